@@ -1,0 +1,148 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Check reports everything that is wrong with the configuration, one fault a line.
+func (c Config) Check() error {
+	if len(c.Queues) > maxQueues || len(c.Placement) > maxRules || len(c.NodeShapes) > maxRules {
+		return fmt.Errorf("the limits are %d queues, %d placement rules and as many node shapes", maxQueues, maxRules)
+	}
+	children := map[string][]string{}
+	paths := slices.Sorted(maps.Keys(c.Queues))
+	for _, path := range paths {
+		if path != Root {
+			children[ParentPath(path)] = append(children[ParentPath(path)], path)
+		}
+	}
+	var faults []error
+	note := func(where string, errs ...error) {
+		for _, err := range errs {
+			if err != nil {
+				faults = append(faults, fmt.Errorf("%s: %w", where, err))
+			}
+		}
+	}
+	for _, path := range paths {
+		note(fmt.Sprintf("queue %q", path), append(c.Queues[path].faults(), c.checkPlace(path))...)
+	}
+	for i, rule := range c.Placement {
+		note(fmt.Sprintf("placement rule %d", i+1), rule.For.check("for"), c.checkRule(rule, children))
+	}
+	for i, shape := range c.NodeShapes {
+		if shape.Capacity.Percent > 0 || shape.Capacity.IsZero() {
+			note(fmt.Sprintf("node shape %d", i+1), errors.New("give its capacity, such as cores=8,memory=32g"))
+		}
+	}
+	if len(children) == 0 && !slices.ContainsFunc(c.Placement, func(r Rule) bool { return r.Create }) {
+		faults = append(faults, errors.New("there must be at least one queue"))
+	}
+	if len(faults) == 0 {
+		_, err := c.promisedBy(Root, children)
+		return err
+	}
+	return errors.Join(faults...)
+}
+
+func (c Config) has(path string) bool {
+	_, ok := c.Queues[path]
+	return ok || path == Root
+}
+
+func (c Config) checkPlace(path string) error {
+	if q := c.Queues[path]; path == Root {
+		if !q.Guaranteed.IsZero() || !q.Max.IsZero() || q.Weight != 0 {
+			return errors.New("it is the whole cluster, so it takes no guaranteed, max or weight")
+		}
+		return nil
+	}
+	if err := checkPath(path); err != nil {
+		return err
+	}
+	if parent := ParentPath(path); !c.has(parent) {
+		return fmt.Errorf("its parent %q is missing; add that too", parent)
+	}
+	return nil
+}
+
+func (q QueueConfig) faults() []error {
+	faults := []error{q.Submit.check("submit"), q.Admin.check("admin")}
+	fault := func(wrong bool, format string, args ...any) {
+		if wrong {
+			faults = append(faults, fmt.Errorf(format, args...))
+		}
+	}
+	fault(q.Weight != 0 && !(q.Weight >= 1/maxWeight && q.Weight <= maxWeight),
+		"weight is %v; it must be above 0 and at most %.0f", q.Weight, maxWeight)
+	fault(q.Order != "" && q.Order != Fair && q.Order != FIFO, "order is %q; it must be fair or fifo", q.Order)
+	fault(q.Guaranteed.exceeds(q.Max), "guaranteed (%v) is more than max (%v)", q.Guaranteed, q.Max)
+	lowest := min(q.MaxRunningApps, q.MaxApps, q.UserMaxRunningApps)
+	for _, limits := range q.Users {
+		lowest = min(lowest, limits.MaxRunningApps)
+	}
+	fault(lowest < 0, "a limit on applications is %d; use a positive number, or 0 for no limit", lowest)
+	if q.Template != nil {
+		fault(q.Template.Template != nil, "a template can't have a template")
+		if err := errors.Join(q.Template.faults()...); err != nil {
+			faults = append(faults, fmt.Errorf("template: %w", err))
+		}
+	}
+	return faults
+}
+
+func (acl ACL) check(setting string) error {
+	for _, entry := range acl {
+		if !aclEntry.MatchString(entry) {
+			return fmt.Errorf(`%s has the entry %q; each must be one user (ada), one group (@analysts) or "*"`, setting, entry)
+		}
+	}
+	return nil
+}
+
+func (c Config) checkRule(rule Rule, children map[string][]string) error {
+	if err := checkPath(expand(rule.Queue, "user", "group")); err != nil {
+		return fmt.Errorf("queue %q: %w; it may also hold {user} and {group}", rule.Queue, err)
+	}
+	fixed, _, varies := strings.Cut(rule.Queue, "{")
+	switch {
+	case (varies || rule.Create) && !c.has(ParentPath(fixed)):
+		return fmt.Errorf("queue %q is missing; add it, or change the rule", ParentPath(fixed))
+	case !varies && !rule.Create && !c.has(fixed):
+		return fmt.Errorf("queue %q is missing; add it, or change the rule", fixed)
+	case len(children[rule.Queue]) > 0:
+		return fmt.Errorf("queue %q holds other queues, so it takes no applications; name one below it", fixed)
+	}
+	return nil
+}
+
+// promisedBy returns what a queue is guaranteed, itself or through those below it, and refuses promises that can't all
+// be kept. Percentages and amounts are summed apart, since how they compare depends on the cluster's size.
+func (c Config) promisedBy(path string, children map[string][]string) (Share, error) {
+	var below Share
+	for _, child := range children[path] {
+		promised, err := c.promisedBy(child, children)
+		if err != nil {
+			return Share{}, err
+		}
+		below = Share{Percent: below.Percent + promised.Percent, Amount: below.Amount.Add(promised.Amount)}
+	}
+	q := c.Queues[path]
+	for _, bound := range []struct {
+		name  string
+		share Share
+	}{{"its own guarantee", q.Guaranteed}, {"its max", q.Max}, {"the cluster", Share{Percent: 100}}} {
+		if below.exceeds(bound.share) {
+			return Share{}, fmt.Errorf("queue %q: the guarantees below it add up to %v, more than %s (%v); lower one of %s",
+				path, below, bound.name, bound.share, strings.Join(children[path], ", "))
+		}
+	}
+	if q.Guaranteed.IsZero() {
+		return below, nil
+	}
+	return q.Guaranteed, nil
+}

@@ -1,0 +1,154 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/conf"
+)
+
+const (
+	// Root names the queue above all others. Its settings are the cluster's; paths leave it out.
+	Root = "root"
+	// DefaultQueue takes the applications that no rule places.
+	DefaultQueue = "default"
+	// DefaultGrace is how long a container is warned before it is preempted.
+	DefaultGrace = 15 * time.Second
+
+	// One queue's app masters leave room for another's, and all of them together leave room for executors.
+	defaultLeafMasterShare = 50
+	defaultRootMasterShare = 75
+
+	maxQueues     = 10_000
+	maxQueueDepth = 16
+	maxRules      = 10_000
+	maxWeight     = 1e6
+)
+
+// Order says which application of a queue is served next, among those of one priority.
+type Order string
+
+// The orders.
+const (
+	Fair Order = "fair" // the user, then the application, that holds least
+	FIFO Order = "fifo" // the oldest application
+)
+
+// Config is all that an operator sets. It is checked and replaced as a whole.
+type Config struct {
+	// Queues are keyed by path, such as etl.nightly. Root may be among them.
+	Queues map[string]QueueConfig `json:"queues" yaml:"queues"`
+	// Placement rules are tried in order.
+	Placement []Rule `json:"placement,omitempty" yaml:"placement,omitempty"`
+	// NodeShapes are nodes that may join later, as in a pool that scales from zero. An ask that fits one waits.
+	NodeShapes []NodeShape `json:"nodeShapes,omitempty" yaml:"nodeShapes,omitempty"`
+}
+
+// QueueConfig is one queue's settings. The zero value of each means no limit, or the default.
+type QueueConfig struct {
+	Guaranteed Share   `json:"guaranteed,omitzero" yaml:"guaranteed,omitempty"`
+	Max        Share   `json:"max,omitzero"        yaml:"max,omitempty"`
+	Weight     float64 `json:"weight,omitempty"    yaml:"weight,omitempty"`
+	// MasterShare is how much of the queue's cap app masters may hold. The first one always starts.
+	MasterShare Percent `json:"masterShare,omitempty" yaml:"masterShare,omitempty"`
+	// Applications past MaxRunningApps wait; those past MaxApps are refused.
+	MaxRunningApps int  `json:"maxRunningApps,omitempty" yaml:"maxRunningApps,omitempty"`
+	MaxApps        int  `json:"maxApps,omitempty"        yaml:"maxApps,omitempty"`
+	Stopped        bool `json:"stopped,omitempty"        yaml:"stopped,omitempty"`
+
+	// UserMax and UserMaxRunningApps limit each user in this queue and those below it, taken together.
+	UserMax            Share `json:"userMax,omitzero"             yaml:"userMax,omitempty"`
+	UserMaxRunningApps int   `json:"userMaxRunningApps,omitempty" yaml:"userMaxRunningApps,omitempty"`
+	// Users replaces those two limits for the users that it names.
+	Users map[string]UserLimits `json:"users,omitempty" yaml:"users,omitempty"`
+
+	// Submit and Admin also hold for the queues below. With no Submit list on its path, a queue is open to all.
+	Submit ACL `json:"submit,omitempty" yaml:"submit,omitempty"`
+	Admin  ACL `json:"admin,omitempty"  yaml:"admin,omitempty"`
+
+	// The queues below inherit these five unless they set their own.
+	Order           Order          `json:"order,omitempty"           yaml:"order,omitempty"`
+	Preemptible     *bool          `json:"preemptible,omitempty"     yaml:"preemptible,omitempty"`
+	PreemptionGrace *conf.Duration `json:"preemptionGrace,omitempty" yaml:"preemptionGrace,omitempty"`
+	MaxRunTime      conf.Duration  `json:"maxRunTime,omitempty"      yaml:"maxRunTime,omitempty"`
+	MaxPriority     *int32         `json:"maxPriority,omitempty"     yaml:"maxPriority,omitempty"`
+
+	// Template is the settings of the queues that placement rules make under this one.
+	Template *QueueConfig `json:"template,omitempty" yaml:"template,omitempty"`
+}
+
+// UserLimits are one user's limits in a queue.
+type UserLimits struct {
+	Max            Share `json:"max,omitzero"             yaml:"max,omitempty"`
+	MaxRunningApps int   `json:"maxRunningApps,omitempty" yaml:"maxRunningApps,omitempty"`
+}
+
+// Rule places applications that name no queue.
+type Rule struct {
+	// For limits the rule to these users and groups.
+	For ACL `json:"for,omitempty" yaml:"for,omitempty"`
+	// Queue is a path, in which {user} stands for the user and {group} for each of their groups in turn.
+	Queue string `json:"queue" yaml:"queue"`
+	// Create makes the queue if it is missing. Without it, the next rule is tried.
+	Create bool `json:"create,omitempty" yaml:"create,omitempty"`
+	// Override applies the rule even to applications that name a queue.
+	Override bool `json:"override,omitempty" yaml:"override,omitempty"`
+}
+
+// NodeShape is a kind of node that may join.
+type NodeShape struct {
+	Capacity  Share             `json:"capacity"            yaml:"capacity"`
+	Labels    map[string]string `json:"labels,omitempty"    yaml:"labels,omitempty"`
+	Exclusive bool              `json:"exclusive,omitempty" yaml:"exclusive,omitempty"`
+}
+
+// ACL lists users ("ada"), groups ("@analysts") or everyone ("*").
+type ACL []string
+
+func (acl ACL) allows(user string, groups []string) bool {
+	return slices.ContainsFunc(acl, func(entry string) bool {
+		if group, ok := strings.CutPrefix(entry, "@"); ok {
+			return slices.Contains(groups, group)
+		}
+		return entry == "*" || entry == user
+	})
+}
+
+// DefaultConfig is a new cluster's: one queue, with no guarantee and no cap.
+func DefaultConfig() Config { return Config{Queues: map[string]QueueConfig{DefaultQueue: {}}} }
+
+// ParentPath returns the path of the queue above, which is Root for a top-level queue.
+func ParentPath(path string) string {
+	if dot := strings.LastIndexByte(path, '.'); dot >= 0 {
+		return path[:dot]
+	}
+	return Root
+}
+
+// CleanPath drops the "root." with which YARN's users begin a path.
+func CleanPath(path string) string { return strings.TrimPrefix(strings.TrimSpace(path), Root+".") }
+
+var (
+	queueName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_@-]{0,127}$`)
+	aclEntry  = regexp.MustCompile(`^(\*|@?[^\s\pC,*@]([^\pC,*]{0,254}[^\s\pC,*])?)$`)
+)
+
+func checkPath(path string) error {
+	names := strings.Split(path, ".")
+	if len(names) > maxQueueDepth {
+		return fmt.Errorf("queues nest at most %d deep", maxQueueDepth)
+	}
+	if names[0] == Root {
+		return errors.New(`leave "root." out of the path`)
+	}
+	for _, name := range names {
+		if !queueName.MatchString(name) {
+			return errors.New("a path is names of up to 128 letters, digits, _ and -, joined by dots, such as etl.nightly")
+		}
+	}
+	return nil
+}

@@ -1,0 +1,172 @@
+// Package vector holds typed columns of values, and batches of them: what flows between the engine's operators.
+//
+// A batch is dense: a filter works on a selection (ascending row numbers) and then takes the rows that are left.
+// Whoever hands on a batch may reuse its buffers once the call returns, so a receiver copies what it keeps, with
+// Append, and never changes what it was given.
+package vector
+
+import (
+	"fmt"
+	"strings"
+)
+
+// Kind is a type without its parameters.
+type Kind uint8
+
+// The kinds of value.
+const (
+	KindNull Kind = iota // the type of an untyped NULL
+	KindBool
+	KindInt8
+	KindInt16
+	KindInt32
+	KindInt64
+	KindDouble
+	KindDecimal
+	KindString
+	KindBinary
+	KindDate      // days since 1970-01-01
+	KindTimestamp // microseconds since 1970-01-01 00:00:00 UTC
+	KindList
+	KindUnsupported // a file's column that can't be read; an error only if a job uses it
+)
+
+// MaxPrecision is the most digits that a decimal has.
+const MaxPrecision = 38
+
+// Type is the type of a column. Every column may hold nulls.
+type Type struct {
+	Kind             Kind
+	Precision, Scale int    // of a decimal
+	Elem             *Type  // of a list
+	Name             string // what the file calls an unsupported type
+}
+
+// The types that have no parameters.
+var (
+	Null      = Type{Kind: KindNull}
+	Bool      = Type{Kind: KindBool}
+	Int8      = Type{Kind: KindInt8}
+	Int16     = Type{Kind: KindInt16}
+	Int32     = Type{Kind: KindInt32}
+	Int64     = Type{Kind: KindInt64}
+	Double    = Type{Kind: KindDouble}
+	String    = Type{Kind: KindString}
+	Binary    = Type{Kind: KindBinary}
+	Date      = Type{Kind: KindDate}
+	Timestamp = Type{Kind: KindTimestamp}
+)
+
+// Decimal is the type of exact numbers with precision digits, scale of them after the point.
+func Decimal(precision, scale int) Type {
+	return Type{Kind: KindDecimal, Precision: precision, Scale: scale}
+}
+
+// List is the type of lists of elem.
+func List(elem Type) Type { return Type{Kind: KindList, Elem: &elem} }
+
+// Unsupported stands for a file's type of that name.
+func Unsupported(name string) Type { return Type{Kind: KindUnsupported, Name: name} }
+
+var kindNames = [...]string{
+	"void", "boolean", "tinyint", "smallint", "int", "bigint", "double", "decimal", "string", "binary", "date", "timestamp",
+}
+
+// String is the type's name in Spark SQL.
+func (t Type) String() string {
+	switch t.Kind {
+	case KindDecimal:
+		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
+	case KindList:
+		return "array<" + t.Elem.String() + ">"
+	case KindUnsupported:
+		return t.Name
+	default:
+		return kindNames[t.Kind]
+	}
+}
+
+// Equal reports whether the types are the same. (== would compare the addresses of lists' element types.)
+func (t Type) Equal(o Type) bool {
+	if t.Kind == KindList && o.Kind == KindList {
+		return t.Elem.Equal(*o.Elem)
+	}
+	return t == o
+}
+
+// IsInteger reports whether t is tinyint, smallint, int or bigint.
+func (t Type) IsInteger() bool { return t.Kind >= KindInt8 && t.Kind <= KindInt64 }
+
+// IsNumeric reports whether t is an integer, double or decimal.
+func (t Type) IsNumeric() bool { return t.Kind >= KindInt8 && t.Kind <= KindDecimal }
+
+// Layout says which fields of a Vector hold its values.
+type Layout uint8
+
+// The layouts.
+const (
+	LayoutInts   Layout = iota // Ints, and High for wide decimals
+	LayoutFloats               // Floats
+	LayoutBytes                // Spans of Bytes
+	LayoutList                 // Spans of Elems
+)
+
+// Layout is how values of type t are held.
+func (t Type) Layout() Layout {
+	switch t.Kind {
+	case KindDouble:
+		return LayoutFloats
+	case KindString, KindBinary:
+		return LayoutBytes
+	case KindList:
+		return LayoutList
+	default:
+		return LayoutInts
+	}
+}
+
+// Field is a named column.
+type Field struct {
+	Name string
+	Type Type
+}
+
+// Schema lists the columns of a table.
+type Schema []Field
+
+// Index finds the first column with that name, in any case, or returns -1.
+func (s Schema) Index(name string) int {
+	for i, field := range s {
+		if strings.EqualFold(field.Name, name) {
+			return i
+		}
+	}
+	return -1
+}
+
+// Names lists the columns' names.
+func (s Schema) Names() []string {
+	names := make([]string, len(s))
+	for i, field := range s {
+		names[i] = field.Name
+	}
+	return names
+}
+
+// Types lists the columns' types.
+func (s Schema) Types() []Type {
+	types := make([]Type, len(s))
+	for i, field := range s {
+		types[i] = field.Type
+	}
+	return types
+}
+
+// String reads like "id bigint, name string".
+func (s Schema) String() string {
+	parts := make([]string, len(s))
+	for i, field := range s {
+		parts[i] = field.Name + " " + field.Type.String()
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,128 @@
+// Package program turns the PROGRAM that a user submits, a Go package or a built job, into binaries to run.
+package program
+
+import (
+	"bytes"
+	"context"
+	"debug/elf"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Program is a job, ready to run. Close it when it has.
+type Program struct {
+	Name string
+	// ForNodes runs in containers, and ForHere as a client-mode driver. On Linux they are one file.
+	ForNodes, ForHere string
+
+	buildDir string
+}
+
+// Prepare checks that name is a bobbin job, and builds it if it is a package; building is called first if so.
+// Every error is the user's to mend.
+func Prepare(ctx context.Context, name string, building func()) (*Program, error) {
+	path, err := filepath.Abs(name)
+	if err != nil {
+		return nil, err
+	}
+	p := &Program{Name: strings.TrimSuffix(filepath.Base(path), ".go"), ForNodes: path, ForHere: path}
+	info, err := os.Stat(path)
+	switch {
+	case errors.Is(err, fs.ErrNotExist) && isImportPath(name):
+		building()
+		err = p.build(ctx, "", name)
+	case errors.Is(err, fs.ErrNotExist):
+		err = errors.New("no such file or folder; give a Go package's folder or a job's binary")
+	case err != nil:
+	case info.IsDir():
+		// Built from within, it belongs to its own module wherever the user stands.
+		building()
+		err = p.build(ctx, path, ".")
+	case strings.HasSuffix(path, ".go"):
+		building()
+		err = p.build(ctx, filepath.Dir(path), filepath.Base(path))
+	}
+	if err == nil {
+		err = checkJob(p.ForNodes)
+	}
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("%s: %w", name, err), p.Close())
+	}
+	return p, nil
+}
+
+// Close removes what was built.
+func (p *Program) Close() error { return os.RemoveAll(p.buildDir) }
+
+func isImportPath(name string) bool {
+	host, _, nested := strings.Cut(name, "/")
+	return nested && strings.Contains(host, ".") && host[0] != '.' && host[0] != '-'
+}
+
+func (p *Program) build(ctx context.Context, dir, pkg string) (err error) {
+	if p.buildDir, err = os.MkdirTemp("", "bobbin-build-"); err != nil {
+		return err
+	}
+	p.ForNodes = filepath.Join(p.buildDir, "linux", p.Name)
+	p.ForHere = filepath.Join(p.buildDir, runtime.GOOS, p.Name)
+	if err := goBuild(ctx, dir, pkg, "linux", p.ForNodes); err != nil || p.ForHere == p.ForNodes {
+		return err
+	}
+	return goBuild(ctx, dir, pkg, runtime.GOOS, p.ForHere)
+}
+
+func goBuild(ctx context.Context, dir, pkg, goos, target string) error {
+	// Without debugger tables a job links faster and is a third smaller to upload; stack traces are unaffected.
+	build := exec.CommandContext(ctx, "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", target, pkg)
+	build.Dir = dir
+	// A static binary runs on any node. The user's own environment comes later, so it wins.
+	build.Env = append(append([]string{"CGO_ENABLED=0"}, os.Environ()...), "GOOS="+goos, "GOTMPDIR="+filepath.Dir(filepath.Dir(target)))
+	build.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	build.Cancel = func() error { return syscall.Kill(-build.Process.Pid, syscall.SIGKILL) }
+	output, err := build.CombinedOutput()
+	switch {
+	case errors.Is(err, exec.ErrNotFound):
+		return errors.New("building a Go package needs `go` on the PATH; install Go, or submit a built job")
+	case err != nil:
+		return fmt.Errorf("it doesn't compile (%w):\n%s", err, bytes.TrimSpace(output))
+	}
+	return nil
+}
+
+// checkJob looks for appmaster.Main in the binary's table of functions, which stripping keeps.
+// Running the file to ask it would run whatever else it might be.
+func checkJob(path string) error {
+	notJob := errors.New("this is not a bobbin job, which is a Go main package that calls appmaster.Main; " +
+		"for any other command use `bobbin run -- COMMAND`")
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	image, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+	if err != nil {
+		return notJob // It is empty, or no regular file.
+	}
+	defer func() { _ = unix.Munmap(image) }()
+	// Joined at run time, or bobbin's own binary would pass.
+	if !bytes.Contains(image, []byte(strings.Join([]string{"bobbin/appmaster", "Main"}, "."))) {
+		return notJob
+	}
+	if !bytes.HasPrefix(image, []byte(elf.ELFMAG)) {
+		return errors.New("this is not a Linux binary; build it with GOOS=linux, or submit its package")
+	}
+	return nil
+}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 
+	"github.com/bobbin/bobbin/appmaster/memory"
 	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
@@ -39,6 +40,7 @@ type Env struct {
 	Executor    string
 	Node        string
 	Settings    settings.Values
+	Memory      *memory.Task // freed when Run returns
 	Metrics     Metrics
 }
 
@@ -46,10 +48,11 @@ type Env struct {
 type IO interface {
 	// Read calls each with every frame in this task's range of Stage.Inputs[input], in a fixed order: by map task,
 	// then by partition, then as written. The frame is valid during the call. An input may be read more than once.
+	// each may call any method of the Env, and its error is returned as it is.
 	Read(ctx context.Context, input int, each func(mapTask int, frame []byte) error) error
-	// Write adds a frame to a partition of a map stage's output, in any order of partitions. It copies the frame,
-	// and spills by itself.
-	Write(partition int, frame []byte) error
+	// Write adds a frame of that many rows to a partition of a map stage's output, in any order of partitions. It
+	// copies the frame, and spills by itself.
+	Write(partition, rows int, frame []byte) error
 	// Emit adds a chunk to a result task's result. It copies the chunk. Keep chunks to a few MiB.
 	Emit(chunk []byte) error
 
@@ -73,12 +76,11 @@ type BlockWriter interface {
 	Commit() error
 }
 
-// Metrics are what a task adds up as it runs. The runtime counts time, shuffle and result bytes, and peak memory.
+// Metrics are what a task adds up as it runs. The runtime counts time, shuffle bytes and rows, result bytes and peak memory.
 type Metrics struct {
-	InputBytes, InputRows             int64
-	OutputBytes, OutputRows           int64
-	ShuffleReadRows, ShuffleWriteRows int64
-	SpillMemoryBytes, SpillDiskBytes  int64 // the size of what was spilled, in memory and as written
+	InputBytes, InputRows            int64
+	OutputBytes, OutputRows          int64
+	SpillMemoryBytes, SpillDiskBytes int64 // the size of what was spilled, in memory and as written
 }
 
 type fatalError struct{ error }

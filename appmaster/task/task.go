@@ -8,7 +8,7 @@
 //	defer runner.Release(scan)
 //	err := runner.Run(ctx, task.Job{Name: "show", Stage: sum, Each: printChunk})
 //
-// Any task may run more than once, also at the same time. It must write the same rows to the same partitions each time.
+// Any task may run more than once, also at the same time.
 package task
 
 import (
@@ -23,7 +23,8 @@ type Runner interface {
 	Run(ctx context.Context, job Job) error
 	// RunMap runs a map stage alone and returns the sizes of what it wrote. Later jobs reuse that output.
 	RunMap(ctx context.Context, name string, stage *Stage) (Sizes, error)
-	// Release frees a map stage's output once no running job needs it. A later job that reads it computes it again.
+	// Release frees a map stage's output once no running job needs it. A later job that reads it computes it again,
+	// and if that job names it through a Stage made since, it must be released again.
 	// It doesn't block, so it suits runtime.AddCleanup.
 	Release(stage *Stage)
 	// NewDataset names a set of cached blocks, one for each partition.
@@ -48,9 +49,10 @@ type Job struct {
 	// Tasks are the tasks of Stage to run, in the order of their results; nil means all of them.
 	Tasks []int
 	// Each gets every chunk that the tasks emit, exactly once and in order, on the goroutine that called Run. The chunk
-	// is its to keep. An error stops the job, and Run returns it. A slow Each holds back the tasks. It may be nil.
+	// is its to keep. An error stops the job, and Run returns it. It may be nil.
 	Each func(task int, chunk []byte) error
-	// Streamed lifts spark.driver.maxResultSize, for a caller that doesn't keep what Each is given.
+	// Streamed is for a caller that doesn't keep what Each is given: Each is called while tasks still run, a slow one
+	// holds them back, and spark.driver.maxResultSize doesn't apply. Otherwise Each is called once all have succeeded.
 	Streamed bool
 }
 
@@ -67,6 +69,9 @@ type Stage struct {
 	Inputs     []Input
 	// Partitions is how many partitions a map stage writes. It is 0 for a result stage.
 	Partitions int
+	// Keyed promises that a rerun puts the same rows in the same partitions even if its bytes differ, as when rows go
+	// by a hash of built-in expressions. Otherwise, a rerun that writes other bytes reruns all that read the old ones.
+	Keyed bool
 	// Blocks is nil, or lists for each task the cached blocks it reads or fills. A task prefers their executor, and
 	// can read them from any other.
 	Blocks [][]Block
@@ -101,7 +106,7 @@ func (in Input) RangeOf(task int) Range {
 // Sizes describe a map stage's output.
 type Sizes struct {
 	Partitions []int64 // bytes in each partition
-	Rows       int64   // the tasks' sum of Metrics.ShuffleWriteRows
+	Rows       []int64 // rows in each partition
 	// ByMap returns what each map task wrote to a partition, to within a tenth; 0 means exactly nothing.
 	ByMap func(partition int) []int64
 }

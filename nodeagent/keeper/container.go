@@ -1,0 +1,203 @@
+package keeper
+
+import (
+	"errors"
+	"fmt"
+	"path/filepath"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+
+	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
+	"github.com/bobbin/bobbin/nodeagent/output"
+)
+
+// Most short tasks end sooner than this, and are spared the cost of being watched.
+const watchAfter = 20 * time.Millisecond
+
+// container is run by one goroutine, its owner, which others poke after changing the record.
+type container struct {
+	record
+	keeper    *keeper
+	group     isolate.Group
+	pipes     [output.Streams]*pipe
+	poked     chan struct{}
+	overLimit atomic.Bool
+}
+
+func (k *keeper) newContainer(r record) *container {
+	return &container{record: r, keeper: k, group: k.home.Group(r.ID, r.Limits), poked: make(chan struct{}, 1)}
+}
+
+// admit needs k.mu.
+func (k *keeper) admit(launch *Launch) {
+	if _, spent := k.spent[launch.ID]; spent || k.containers[launch.ID] != nil || k.closing {
+		return
+	}
+	if !filepath.IsLocal(launch.ID) || filepath.Base(launch.ID) != launch.ID || launch.ID == "." {
+		k.tell(Event{Exit: &Exit{ID: launch.ID, Cause: BadLaunch, Message: "its id can't name a file"}})
+		return
+	}
+	c := k.newContainer(record{
+		ID: launch.ID, Note: launch.Note, SpentUntil: launch.SpentUntil, Limits: launch.Limits,
+		Scratch: launch.Scratch, Output: launch.Output, OutputCap: launch.OutputCap,
+	})
+	k.containers[c.ID] = c
+	err := k.append(entry{ID: c.ID, Record: &c.record})
+	k.owners.Go(func() {
+		if err == nil {
+			err = c.launch(launch)
+		}
+		if err == nil {
+			c.finish(c.supervise())
+			return
+		}
+		failure := AsFailure(err)
+		k.killGroup(c.ID)
+		c.finish(&Exit{Cause: failure.Cause, Code: failure.Code, Message: failure.Message})
+	})
+}
+
+// adopt takes over a container after an upgrade. It needs k.mu.
+func (c *container) adopt() {
+	if c.Status == nil {
+		c.keeper.children.expect(c.PID, c.reaped)
+	}
+	for stream, state := range c.Pipes {
+		c.pipes[stream] = c.capture(stream, state)
+	}
+	c.keeper.owners.Go(func() { c.finish(c.supervise()) })
+}
+
+// discard clears away what is left of a container that an earlier keeper ran.
+func (c *container) discard() {
+	c.keeper.killGroup(c.ID)
+	c.removeScratch()
+}
+
+func (c *container) poke() {
+	select {
+	case c.poked <- struct{}{}:
+	default:
+	}
+}
+
+func (c *container) reaped(status syscall.WaitStatus) {
+	c.keeper.mu.Lock()
+	defer c.keeper.mu.Unlock()
+	c.Status = new(uint32(status))
+	c.poke()
+}
+
+// supervise returns once the first process has ended and all the others have gone.
+func (c *container) supervise() *Exit {
+	var deadline time.Time // when SIGKILL follows SIGTERM
+	var kill <-chan time.Time
+	watch := time.After(watchAfter)
+	for {
+		ended, stopping, grace := c.orders()
+		switch {
+		case ended:
+			return c.exit(c.empty(deadline))
+		case c.overLimit.Load():
+			c.group.Signal(syscall.SIGKILL)
+		case stopping && deadline.IsZero():
+			c.group.Signal(syscall.SIGTERM)
+			deadline, kill = time.Now().Add(grace), time.After(grace)
+		}
+		select {
+		case <-c.poked:
+		case <-kill:
+			c.group.Signal(syscall.SIGKILL)
+			kill = time.After(watchAfter)
+		case <-watch:
+			defer c.group.Watch(func() { c.overLimit.Store(true); c.poke() })()
+		}
+	}
+}
+
+func (c *container) orders() (ended, stopping bool, grace time.Duration) {
+	k := c.keeper
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if c.Status != nil {
+		return true, false, 0
+	}
+	if c.Stop != nil {
+		grace = c.Stop.Grace
+	}
+	if k.closing {
+		grace = shutdownGrace
+	}
+	c.Stopped = c.Stop != nil || k.closing
+	return false, c.Stopped, grace
+}
+
+// empty kills whatever outlives both the first process and the deadline, and removes the group.
+func (c *container) empty(deadline time.Time) isolate.Usage {
+	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+		orphan := c.keeper.children.nextOrphan()
+		usage := c.group.Usage()
+		if err := c.group.Remove(); !errors.Is(err, isolate.ErrBusy) {
+			if err != nil {
+				c.keeper.log.Warn("a cgroup is left behind", zap.Error(err))
+			}
+			return usage
+		}
+		if left := time.Until(deadline); left > 0 {
+			pause = min(pause, left)
+		} else {
+			c.group.Signal(syscall.SIGKILL)
+		}
+		select {
+		case <-orphan:
+		case <-time.After(pause):
+		}
+	}
+}
+
+func (c *container) exit(usage isolate.Usage) *Exit {
+	c.keeper.mu.Lock()
+	defer c.keeper.mu.Unlock()
+	status := syscall.WaitStatus(*c.Status)
+	exit := &Exit{Cause: Exited, Code: shellCode(status), PeakBytes: usage.PeakBytes}
+	switch {
+	case usage.OverMemory:
+		exit.Cause = OverMemory
+	case c.Stopped && c.Stop != nil:
+		exit.Cause, exit.Stop = Stopped, c.Stop
+	case c.Stopped:
+		exit.Cause, exit.Message = Lost, "its node's keeper was stopped"
+	case usage.OverProcesses && exit.Code != 0:
+		exit.Cause = OverProcesses
+	case status.Signaled():
+		exit.Message = fmt.Sprintf("killed by %s (%v)", unix.SignalName(status.Signal()), status.Signal())
+	}
+	return exit
+}
+
+func (c *container) finish(exit *Exit) {
+	exit.ID = c.ID
+	for _, p := range c.pipes {
+		exit.Printed = p.drain() || exit.Printed
+	}
+	k := c.keeper
+	k.mu.Lock()
+	c.Exit = exit
+	k.note(entry{ID: c.ID, Exit: exit})
+	k.tell(Event{Exit: exit})
+	k.mu.Unlock()
+	c.removeScratch()
+}
+
+func (c *container) removeScratch() {
+	if c.Scratch.Path == "" {
+		return
+	}
+	if err := c.keeper.remove(c.Scratch); err != nil {
+		c.keeper.log.Warn("can't remove a container's folder", zap.Error(err))
+	}
+}

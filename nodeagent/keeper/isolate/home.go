@@ -1,0 +1,165 @@
+package isolate
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"github.com/prometheus/procfs"
+)
+
+// v2 allows no process in a cgroup that hands controllers down, so the keeper lives in this leaf.
+const keeperLeaf = "keeper"
+
+// MakeHome makes a cgroup called name beneath the caller's own. If it can't, the error says why and the Home measures.
+func MakeHome(name string) (Home, error) {
+	measured := Home{Kind: Measured, Name: name}
+	own, err := OwnCgroups()
+	if err != nil {
+		return measured, err
+	}
+	home := own.child(name)
+	if own.Kind == CgroupV2 {
+		err = makeV2Home(own.Memory, home.Memory)
+	} else {
+		err = makeV1Home(&home)
+	}
+	if err != nil {
+		return measured, errors.Join(err, home.Remove())
+	}
+	return home, nil
+}
+
+// OwnCgroups finds the cgroups that the calling process is in.
+func OwnCgroups() (Home, error) {
+	self, err := procfs.Self()
+	if err != nil {
+		return Home{}, err
+	}
+	memberships, err := self.Cgroups()
+	if err != nil {
+		return Home{}, err
+	}
+	mounts, err := self.MountInfo()
+	if err != nil {
+		return Home{}, err
+	}
+	find := func(controller string) string { return findCgroup(controller, memberships, mounts) }
+	if memory := find("memory"); memory != "" {
+		return Home{Kind: CgroupV1, Memory: memory, CPU: find("cpu"), PIDs: find("pids")}, nil
+	}
+	dir := find("")
+	if dir == "" {
+		return Home{}, errors.New("no cgroup file system is mounted")
+	}
+	if filepath.Base(dir) == keeperLeaf {
+		dir = filepath.Dir(dir)
+	}
+	return Home{Kind: CgroupV2, Memory: dir, CPU: dir, PIDs: dir}, nil
+}
+
+// findCgroup returns the process's folder under a v1 controller, or under v2 if controller is empty.
+func findCgroup(controller string, memberships []procfs.Cgroup, mounts []*procfs.MountInfo) string {
+	i := slices.IndexFunc(memberships, func(m procfs.Cgroup) bool {
+		return slices.Contains(m.Controllers, controller) || controller == "" && m.HierarchyID == 0
+	})
+	if i < 0 {
+		return ""
+	}
+	for _, mount := range mounts {
+		_, hasController := mount.SuperOptions[controller]
+		serves := mount.FSType == "cgroup" && hasController || mount.FSType == "cgroup2" && controller == ""
+		if rel, err := filepath.Rel(mount.Root, memberships[i].Path); serves && err == nil && filepath.IsLocal(rel) {
+			return filepath.Join(mount.MountPoint, rel)
+		}
+	}
+	return ""
+}
+
+func makeV2Home(own, home string) error {
+	available, err := read(own, "cgroup.controllers")
+	if err != nil {
+		return err
+	}
+	// A user's session is often handed no cpu controller; memory is the one that can't be done without.
+	enable := "+memory"
+	for _, controller := range strings.Fields(available) {
+		if controller == "cpu" || controller == "pids" {
+			enable += " +" + controller
+		}
+	}
+	if slices.Equal(members(own), []int{os.Getpid()}) {
+		leaf := filepath.Join(own, keeperLeaf)
+		if err := errors.Join(mkdir(leaf), write(leaf, "cgroup.procs", "0")); err != nil {
+			return err
+		}
+	}
+	if err := write(own, "cgroup.subtree_control", enable); err != nil {
+		return err
+	}
+	return errors.Join(mkdir(home), write(home, "cgroup.subtree_control", enable))
+}
+
+func makeV1Home(home *Home) error {
+	for _, optional := range []*string{&home.CPU, &home.PIDs} {
+		if *optional != "" && makeV1Dir(*optional) != nil {
+			*optional = ""
+		}
+	}
+	return makeV1Dir(home.Memory)
+}
+
+func makeV1Dir(dir string) error {
+	// A forking thread has to get back to where it came from.
+	if err := write(filepath.Dir(dir), "tasks", strconv.Itoa(os.Getpid())); err != nil {
+		return err
+	}
+	return mkdir(dir)
+}
+
+func (h Home) child(name string) Home {
+	h.Name = name
+	for _, dir := range []*string{&h.Memory, &h.CPU, &h.PIDs} {
+		if *dir != "" {
+			*dir += "/" + name
+		}
+	}
+	return h
+}
+
+func (h Home) dirs() []string {
+	return slices.Compact(slices.DeleteFunc([]string{h.Memory, h.CPU, h.PIDs}, func(dir string) bool { return dir == "" }))
+}
+
+// Groups lists the cgroups that exist in the home.
+func (h Home) Groups() []string {
+	var names []string
+	for _, dir := range h.dirs() {
+		entries, _ := os.ReadDir(dir) // a home that is gone has none
+		for _, entry := range entries {
+			if entry.IsDir() {
+				names = append(names, entry.Name())
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// Remove deletes the home, which must hold no groups.
+func (h Home) Remove() error {
+	for _, dir := range h.dirs() {
+		switch err := syscall.Rmdir(dir); {
+		case errors.Is(err, syscall.EBUSY):
+			return ErrBusy
+		case err != nil && !errors.Is(err, syscall.ENOENT) && !errors.Is(err, syscall.EROFS):
+			return fmt.Errorf("remove %s: %w", dir, err)
+		}
+	}
+	return nil
+}

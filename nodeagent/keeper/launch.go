@@ -1,0 +1,187 @@
+package keeper
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
+	"github.com/bobbin/bobbin/nodeagent/output"
+)
+
+// The codes that a shell gives.
+const (
+	codeCannotRun = 126
+	codeNotFound  = 127
+)
+
+func badLaunch(code int, format string, args ...any) error {
+	return &Failure{Cause: BadLaunch, Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+var devNull = sync.OnceValues(func() (int, error) { return unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
+
+func (c *container) launch(launch *Launch) error {
+	k := c.keeper
+	if len(launch.Args) == 0 {
+		return badLaunch(codeNotFound, "it has no command")
+	}
+	owner, err := k.accounts.of(launch.User)
+	if err != nil {
+		return err
+	}
+	attr := &syscall.ProcAttr{
+		Dir: cmp.Or(launch.Dir, launch.Scratch.String()),
+		Sys: &syscall.SysProcAttr{Setsid: true, Credential: owner.credential},
+	}
+	attr.Env = withDefaults(launch.Env, "USER="+owner.name, "LOGNAME="+owner.name, "HOME="+owner.home, "PWD="+attr.Dir)
+	// A user's folder may be on a dead network mount, so it is tried before anything shared is held.
+	var path string
+	if err := isolate.OnOwnThread(func() error {
+		return owner.access(func() (err error) {
+			path, err = prepare(launch, attr)
+			return err
+		})
+	}); err != nil {
+		return err
+	}
+	k.forks <- struct{}{}
+	defer func() { <-k.forks }()
+	k.steady.RLock()
+	defer k.steady.RUnlock()
+	if err := c.group.Create(); err != nil {
+		return err
+	}
+	return c.fork(path, launch.Args, attr, owner)
+}
+
+func withDefaults(env []string, defaults ...string) []string {
+	for _, variable := range defaults {
+		if name, _, _ := strings.Cut(variable, "="); valueOf(env, name) == "" {
+			env = append(env, variable)
+		}
+	}
+	return env
+}
+
+func valueOf(env []string, name string) string {
+	for _, variable := range env {
+		if key, value, _ := strings.Cut(variable, "="); key == name {
+			return value
+		}
+	}
+	return ""
+}
+
+// prepare makes the scratch folder and finds the program, with the user's access.
+func prepare(launch *Launch, attr *syscall.ProcAttr) (string, error) {
+	if launch.Scratch.Path != "" {
+		if err := makeScratch(launch); err != nil {
+			return "", err
+		}
+	}
+	var stat unix.Stat_t
+	if err := unix.Stat(attr.Dir+"/.", &stat); err != nil {
+		return "", badLaunch(0, "can't start in %s on this node: %v; run from a folder that every node has, or use --scratch", attr.Dir, err)
+	}
+	name := launch.Args[0]
+	dirs := []string{""}
+	if !strings.Contains(name, "/") {
+		dirs = filepath.SplitList(valueOf(attr.Env, "PATH"))
+	}
+	failure := badLaunch(codeNotFound, "%s: command not found on this node", name)
+	for _, dir := range dirs {
+		path := name
+		if dir != "" {
+			path = dir + "/" + name
+		}
+		if !filepath.IsAbs(path) {
+			path = attr.Dir + "/" + path
+		}
+		switch err := unix.Stat(path, &stat); {
+		case err == nil && stat.Mode&unix.S_IFMT == unix.S_IFREG && stat.Mode&0o111 != 0:
+			return path, nil
+		case err == nil || errors.Is(err, fs.ErrPermission) && dir == "":
+			failure = badLaunch(codeCannotRun, "%s: permission denied, or not a program", path)
+		}
+	}
+	return "", failure
+}
+
+func (c *container) fork(path string, args []string, attr *syscall.ProcAttr, owner *account) error {
+	stdin, err := devNull()
+	if err != nil {
+		return err
+	}
+	attr.Files = []uintptr{uintptr(stdin)}
+	var pipes [output.Streams]*pipe
+	defer func() {
+		c.keeper.mu.Lock()
+		defer c.keeper.mu.Unlock()
+		c.pipes = pipes
+	}()
+	for stream := range pipes {
+		reader, writer, err := newPipe(owner)
+		if err != nil {
+			return err
+		}
+		defer func() { _ = unix.Close(writer) }()
+		pipes[stream] = c.capture(stream, pipeState{FD: reader})
+		attr.Files = append(attr.Files, uintptr(writer))
+	}
+	return isolate.OnOwnThread(func() error {
+		return c.group.Start(attr.Sys, func() error {
+			pid, err := c.keeper.children.start(path, args, attr, c.reaped)
+			if errors.Is(err, syscall.ENOEXEC) && isText(path, owner) {
+				pid, err = c.keeper.children.start("/bin/sh", slices.Concat([]string{"sh", path}, args[1:]), attr, c.reaped)
+			}
+			if err != nil {
+				return explainExec(path, err)
+			}
+			c.keeper.mu.Lock()
+			defer c.keeper.mu.Unlock()
+			c.PID = pid
+			c.keeper.tell(Event{Started: c.ID})
+			return nil
+		})
+	})
+}
+
+// isText tells a script with no #! line, which a shell would run, from a program for another machine.
+func isText(path string, owner *account) bool {
+	start := make([]byte, 80)
+	return owner.access(func() error {
+		file, err := os.Open(path)
+		if err != nil {
+			return err
+		}
+		n, _ := file.Read(start) // an empty script is one too
+		start = start[:n]
+		return file.Close()
+	}) == nil && !slices.Contains(start, 0)
+}
+
+func explainExec(path string, err error) error {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	switch errno {
+	case syscall.ENOENT:
+		return badLaunch(codeNotFound, "%s: its interpreter was not found on this node; check its #! line, and that its lines don't end in CRLF", path)
+	case syscall.ENOEXEC:
+		return badLaunch(codeCannotRun, "%s is not a program for this node's system and processor", path)
+	case syscall.EINVAL:
+		return badLaunch(codeCannotRun, "can't run %s: an argument or variable holds a NUL byte", path)
+	case syscall.EACCES, syscall.E2BIG, syscall.ETXTBSY, syscall.ELOOP, syscall.ENOMEM:
+		return badLaunch(codeCannotRun, "can't run %s: %v", path, err)
+	default:
+		return fmt.Errorf("can't run %s: %w", path, err)
+	}
+}

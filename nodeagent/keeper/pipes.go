@@ -1,0 +1,115 @@
+package keeper
+
+import (
+	"errors"
+	"os"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sys/unix"
+
+	"github.com/bobbin/bobbin/nodeagent/output"
+)
+
+// pipe copies one of a container's streams to disk. Its fields change only under keeper.steady.
+type pipe struct {
+	file   *os.File
+	fd     int // 0 once closed
+	writer output.Writer
+	warned bool
+	done   chan struct{}
+}
+
+// pipeState is a pipe as an upgrade hands it over.
+type pipeState struct {
+	FD     int   `json:"fd"`
+	Offset int64 `json:"offset"`
+}
+
+func (p *pipe) state() pipeState {
+	if p == nil {
+		return pipeState{}
+	}
+	return pipeState{p.fd, p.writer.Offset}
+}
+
+// newPipe gives the pipe to its writer, who could not open /dev/stdout otherwise.
+func newPipe(owner *account) (reader, writer int, err error) {
+	var fds [2]int
+	if err := unix.Pipe2(fds[:], unix.O_CLOEXEC); err != nil {
+		return 0, 0, os.NewSyscallError("pipe", err)
+	}
+	_, err = unix.FcntlInt(uintptr(fds[0]), unix.F_SETFL, unix.O_NONBLOCK)
+	if err == nil && owner.credential != nil {
+		err = unix.Fchown(fds[1], owner.uid, owner.gid)
+	}
+	if err != nil {
+		return 0, 0, errors.Join(err, unix.Close(fds[0]), unix.Close(fds[1]))
+	}
+	return fds[0], fds[1], nil
+}
+
+// Buffers are held only while there are bytes to copy, so a quiet container costs none.
+var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
+
+func (c *container) capture(stream int, from pipeState) *pipe {
+	k := c.keeper
+	p := &pipe{fd: from.FD, done: make(chan struct{}), writer: output.Writer{
+		OpenDir: func() (*os.Root, error) { return k.openRoot(c.Output.String()) },
+		Name:    output.Name(c.ID, stream), Cap: c.OutputCap, Owner: k.accounts.agent.uid, Offset: from.Offset,
+	}}
+	if p.fd == 0 {
+		close(p.done)
+		return p
+	}
+	p.file = os.NewFile(uintptr(p.fd), "output")
+	go func() {
+		defer close(p.done)
+		if raw, err := p.file.SyscallConn(); err == nil {
+			_ = raw.Read(func(uintptr) bool { return c.copyAvailable(p) }) // ends at EOF, or when drain says
+		}
+		c.copyAvailable(p)
+		k.steady.RLock()
+		defer k.steady.RUnlock()
+		p.fd = 0
+		_, _ = p.file.Close(), p.writer.Close()
+	}()
+	return p
+}
+
+// copyAvailable reports whether the stream has ended.
+func (c *container) copyAvailable(p *pipe) bool {
+	buffer := buffers.Get().(*[64 << 10]byte)
+	defer buffers.Put(buffer)
+	for {
+		if n, err := c.copyOnce(p, buffer[:]); n <= 0 {
+			return !errors.Is(err, unix.EAGAIN)
+		}
+		c.keeper.tellOutput(c.ID)
+	}
+}
+
+func (c *container) copyOnce(p *pipe, buffer []byte) (int, error) {
+	c.keeper.steady.RLock()
+	defer c.keeper.steady.RUnlock()
+	n, err := unix.Read(p.fd, buffer)
+	if n > 0 {
+		if _, err := p.writer.Write(buffer[:n]); err != nil && !p.warned {
+			p.warned = true
+			c.keeper.log.Warn("a container's output is being lost", zap.String("container", c.ID), zap.Error(err))
+		}
+	}
+	return n, err
+}
+
+// drain copies what is left and reports whether the stream had any output. It doesn't wait for EOF, since the
+// container may have passed the pipe to a process outside itself.
+func (p *pipe) drain() (printed bool) {
+	if p == nil {
+		return false
+	}
+	_ = p.file.SetReadDeadline(time.Unix(0, 1)) // fails if it is closed already
+	<-p.done
+	return p.writer.Offset > 0
+}

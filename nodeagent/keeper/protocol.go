@@ -1,0 +1,161 @@
+package keeper
+
+import (
+	"errors"
+	"net"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
+)
+
+// The agent and the keeper exchange gob-encoded batches, since gob keeps arguments byte for byte and ignores
+// fields that it doesn't know. The two upgrade separately, so changes only add.
+const protocolVersion = 1
+
+// Request is an order to the keeper. One field is set.
+type Request struct {
+	Launch *Launch
+	Stop   *Stop
+	// Forget drops an exited container. Its id stays spent until its Launch's SpentUntil.
+	Forget string
+	Call   *Call
+}
+
+// Launch starts a container, unless its id is known or spent. An Exit follows in every other case.
+type Launch struct {
+	ID string
+	// Note is handed back in Hello, so that the agent need store nothing.
+	Note       []byte
+	SpentUntil time.Time
+	User       string
+	Args       []string
+	// Env gains USER, LOGNAME, HOME and PWD unless it has them.
+	Env    []string
+	Limits isolate.Limits
+	// Scratch, if set, is made for the user with Links and Files in it, and removed at the exit.
+	Scratch Place
+	Links   map[string]string
+	Files   map[string][]byte
+	// Dir is where the command starts; Scratch if empty.
+	Dir string
+	// Output is the folder for what the container prints, and OutputCap bounds each stream.
+	Output    Place
+	OutputCap int64
+}
+
+// Place is a path beneath a folder that the agent owns. The keeper touches files nowhere else.
+type Place struct {
+	Root string `json:"root"`
+	Path string `json:"path"`
+}
+
+func (p Place) String() string { return p.Root + "/" + p.Path }
+
+// Stop ends a container: SIGTERM to every process, then SIGKILL after Grace.
+type Stop struct {
+	ID    string        `json:"-"`
+	Grace time.Duration `json:"grace"`
+	// Status and Message are the agent's reason, handed back in the Exit.
+	Status  int32  `json:"status"`
+	Message string `json:"message"`
+}
+
+// Call is a request with a Reply.
+type Call struct {
+	Number uint64
+	Place  Place
+	// MakeFor makes the folder for that user, readable by the agent's group, and writable by it if AgentWrites.
+	MakeFor     string
+	AgentWrites bool
+	// Remove deletes the place and all beneath it.
+	Remove bool
+}
+
+// Event is news from the keeper. One field is set.
+type Event struct {
+	Hello *Hello
+	// Started and Output carry a container's id. Output says that it has printed since the last such event.
+	Started string
+	Output  string
+	Exit    *Exit
+	Reply   *Reply
+}
+
+// Hello is the first event on a connection, and holds all that the keeper knows.
+type Hello struct {
+	Version    int
+	Isolation  isolate.Kind
+	Containers []Known
+	Spent      map[string]time.Time
+}
+
+// Known is a container that has not been forgotten.
+type Known struct {
+	ID   string
+	Note []byte
+	Exit *Exit
+}
+
+// Cause is why a container ended.
+type Cause string
+
+// The causes.
+const (
+	Exited        Cause = "exited"        // by itself, or by a signal from elsewhere
+	Stopped       Cause = "stopped"       // by a Stop
+	OverMemory    Cause = "overMemory"
+	OverProcesses Cause = "overProcesses"
+	BadLaunch     Cause = "badLaunch"     // it could not start, for a fault in the Launch
+	NodeFault     Cause = "nodeFault"     // it could not start, for a fault of this machine
+	Lost          Cause = "lost"          // the keeper was stopped or killed
+)
+
+// Exit is sent once every process of a container has gone and all its output is on disk.
+type Exit struct {
+	ID    string `json:"-"`
+	Cause Cause  `json:"cause"`
+	// Code is as a shell gives it: 128 plus the number of a fatal signal, 127 for a command not found.
+	Code      int    `json:"code,omitempty"`
+	Message   string `json:"message,omitempty"`
+	Stop      *Stop  `json:"stop,omitempty"`
+	PeakBytes int64  `json:"peakBytes,omitempty"`
+	Printed   bool   `json:"printed,omitempty"`
+}
+
+// Reply answers a Call.
+type Reply struct {
+	Number  uint64
+	Failure *Failure
+}
+
+// Failure is why something could not be done: BadLaunch or NodeFault.
+type Failure struct {
+	Cause   Cause
+	Code    int
+	Message string
+}
+
+func (f *Failure) Error() string { return f.Message }
+
+// AsFailure blames the node for any error that isn't already a Failure.
+func AsFailure(err error) *Failure {
+	if failure, ok := errors.AsType[*Failure](err); ok || err == nil {
+		return failure
+	}
+	return &Failure{Cause: NodeFault, Message: err.Error()}
+}
+
+const socketName = "keeper.sock"
+
+// atSocket gives use an address of dir's socket that fits in the 108 bytes allowed, however long dir is.
+func atSocket[T any](dir string, use func(*net.UnixAddr) (T, error)) (T, error) {
+	file, err := os.Open(dir)
+	if err != nil {
+		var none T
+		return none, err
+	}
+	defer func() { _ = file.Close() }()
+	return use(&net.UnixAddr{Net: "unix", Name: "/proc/self/fd/" + strconv.Itoa(int(file.Fd())) + "/" + socketName})
+}

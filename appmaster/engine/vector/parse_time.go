@@ -1,0 +1,101 @@
+package vector
+
+import (
+	"bytes"
+	"time"
+)
+
+const secondsPerDay = 24 * 60 * 60
+
+// timeText is what is left to read of a date or time. After a mismatch it stays bad.
+type timeText struct {
+	rest []byte
+	bad  bool
+}
+
+func (t *timeText) skip(c byte) bool {
+	if len(t.rest) > 0 && t.rest[0] == c {
+		t.rest = t.rest[1:]
+		return true
+	}
+	return false
+}
+
+// number reads from fewest to most digits, with a value up to limit.
+func (t *timeText) number(fewest, most, limit int) (value int) {
+	n := 0
+	for ; n < most && n < len(t.rest) && t.rest[n]-'0' <= 9; n++ {
+		value = value*10 + int(t.rest[n]-'0')
+	}
+	t.rest, t.bad = t.rest[n:], t.bad || n < fewest || value > limit
+	return value
+}
+
+// cutDate reads yyyy-m-d from the start of text.
+func cutDate(text []byte) (days int64, rest []byte, ok bool) {
+	t := timeText{rest: text}
+	year := t.number(4, 4, 9999)
+	dashes := t.skip('-')
+	month := t.number(1, 2, 12)
+	dashes = t.skip('-') && dashes
+	day := t.number(1, 2, 31)
+	if t.bad || !dashes || month == 0 || day == 0 {
+		return 0, nil, false
+	}
+	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
+	return date.Unix() / secondsPerDay, t.rest, day <= 28 || date.Day() == day
+}
+
+// ParseDate reads yyyy-mm-dd, as days since 1970.
+func ParseDate(text []byte) (int64, bool) {
+	days, rest, ok := cutDate(text)
+	return days, ok && len(rest) == 0
+}
+
+// ParseTimestamp reads a date with an optional time and offset, such as 2024-01-02T03:04:05.678+01:00, as
+// microseconds since 1970. With no offset it is in UTC.
+func ParseTimestamp(text []byte) (int64, bool) {
+	days, rest, ok := cutDate(text)
+	t := timeText{rest: rest, bad: !ok}
+	seconds, micros := 0, 0
+	if t.skip('T') || t.skip(' ') {
+		seconds = 3600 * t.number(1, 2, 23)
+		t.bad = !t.skip(':') || t.bad
+		seconds += 60 * t.number(1, 2, 59)
+		if t.skip(':') {
+			seconds += t.number(1, 2, 59)
+			micros = t.fraction()
+		}
+		seconds -= t.offset()
+	}
+	return (days*secondsPerDay+int64(seconds))*1e6 + int64(micros), !t.bad && len(t.rest) == 0
+}
+
+func (t *timeText) fraction() (micros int) {
+	if !t.skip('.') {
+		return 0
+	}
+	before := len(t.rest)
+	micros = t.number(1, 6, 999999)
+	micros *= int(exactPowers[6-(before-len(t.rest))])
+	t.number(0, 3, 999)
+	return micros
+}
+
+func (t *timeText) offset() (seconds int) {
+	t.skip(' ')
+	t.rest = bytes.TrimPrefix(t.rest, []byte("UTC"))
+	negative := t.skip('-')
+	if !negative && !t.skip('+') {
+		t.skip('Z')
+		return 0
+	}
+	seconds = 3600 * t.number(1, 2, 18)
+	if t.skip(':') || len(t.rest) > 0 {
+		seconds += 60 * t.number(2, 2, 59)
+	}
+	if negative {
+		return -seconds
+	}
+	return seconds
+}

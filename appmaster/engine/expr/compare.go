@@ -1,0 +1,128 @@
+package expr
+
+import (
+	"encoding/binary"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+func init() {
+	// Each table has the result for less, equal and greater.
+	for op, results := range map[string][3]int64{
+		OpEqual: {0, 1, 0}, OpNotEqual: {1, 0, 1}, OpLess: {1, 0, 0},
+		OpLessEqual: {1, 1, 0}, OpGreater: {0, 0, 1}, OpGreaterEqual: {0, 1, 1},
+	} {
+		register(op, function{bind: bindComparison, kernel: comparison(results), total: true, infix: true})
+	}
+	register(OpSame, function{bind: bindComparison, kernel: stateless(same), total: true, seesNulls: true, infix: true})
+	register(OpIn, function{bind: bindComparison, lazy: inList, total: true})
+}
+
+func comparison(results [3]int64) func(*Expr) Kernel {
+	return func(call *Expr) Kernel {
+		return func(out *vector.Vector, args []*vector.Vector) error {
+			a, b := args[0], args[1]
+			switch layout := a.Type.Layout(); {
+			case layout == vector.LayoutInts && !a.IsWide() && !b.IsWide():
+				truth, ys := out.Ints[:len(a.Ints)], b.Ints[:len(a.Ints)]
+				for i, x := range a.Ints {
+					truth[i] = results[vector.Bit(x >= ys[i])+vector.Bit(x > ys[i])]
+				}
+			case layout == vector.LayoutFloats:
+				for i, value := range a.Floats {
+					x, y := vector.OrderedBits(value), vector.OrderedBits(b.Floats[i])
+					out.Ints[i] = results[vector.Bit(x >= y)+vector.Bit(x > y)]
+				}
+			case layout == vector.LayoutBytes && results[0] == results[2] && call.Args[1].IsConstant():
+				equalsText(out.Ints, a, b.BytesAt(0), results[0])
+			default:
+				for i := range out.Ints {
+					out.Ints[i] = results[1+vector.Compare(a, i, b, i)]
+				}
+			}
+			return nil
+		}
+	}
+}
+
+// equalsText sets truth to whether each row is text, inverted if invert is 1. Short text is compared as one word,
+// without the branch on length that would be mispredicted.
+func equalsText(truth []int64, v *vector.Vector, text []byte, invert int64) {
+	var padded [8]byte
+	short := copy(padded[:], text) == len(text)
+	word, mask := binary.LittleEndian.Uint64(padded[:]), uint64(1)<<(8*len(text))-1
+	for i, span := range v.Spans {
+		if short && int(span.Start)+8 <= len(v.Bytes) {
+			differs := binary.LittleEndian.Uint64(v.Bytes[span.Start:])&mask ^ word | uint64(span.Len()^len(text))
+			truth[i] = int64(vector.Bit(differs == 0)) ^ invert
+		} else {
+			truth[i] = int64(vector.Bit(string(v.Bytes[span.Start:span.End]) == string(text))) ^ invert
+		}
+	}
+}
+
+func same(out *vector.Vector, args []*vector.Vector) error {
+	for i := range out.Ints {
+		out.Ints[i] = int64(vector.Bit(vector.Compare(args[0], i, args[1], i) == 0))
+	}
+	return nil
+}
+
+// inList searches the constants of a list by halving, and compares with its other members one by one.
+func inList(call *Expr, args []evaluator) evaluator {
+	var (
+		constants []*vector.Vector
+		others    []evaluator
+	)
+	for i, member := range call.Args[1:] {
+		if member.IsConstant() {
+			constants = append(constants, member.Value)
+		} else {
+			others = append(others, args[i+1])
+		}
+	}
+	slices.SortFunc(constants, func(a, b *vector.Vector) int { return vector.Compare(a, 0, b, 0) })
+	out := vector.New(vector.Bool)
+	return func(b *vector.Batch, rows []int32) (*vector.Vector, error) {
+		v, err := args[0](b, rows)
+		if err != nil {
+			return nil, err
+		}
+		out.Resize(v.Len())
+		addNulls(out, v)
+		findConstants(out.Ints, v, constants)
+		for _, other := range others {
+			member, err := other(b, rows)
+			if err != nil {
+				return nil, err
+			}
+			addNulls(out, member)
+			for i := range out.Ints {
+				out.Ints[i] |= int64(vector.Bit(vector.Compare(v, i, member, i) == 0))
+			}
+		}
+		for i := range out.Nulls {
+			out.Nulls[i] = v.IsNull(i) || out.Nulls[i] && out.Ints[i] == 0
+		}
+		return out, nil
+	}
+}
+
+func findConstants(found []int64, v *vector.Vector, sorted []*vector.Vector) {
+	const few = 16
+	if len(sorted) <= few && v.Type.Layout() == vector.LayoutInts && v.Type.Kind != vector.KindDecimal {
+		clear(found)
+		for _, constant := range sorted {
+			wanted := constant.Ints[0]
+			for i, x := range v.Ints {
+				found[i] |= int64(vector.Bit(x == wanted))
+			}
+		}
+		return
+	}
+	for i := range found {
+		_, ok := slices.BinarySearchFunc(sorted, i, func(constant *vector.Vector, i int) int { return vector.Compare(constant, 0, v, i) })
+		found[i] = int64(vector.Bit(ok))
+	}
+}

@@ -1,0 +1,154 @@
+package expr
+
+import (
+	"math"
+	"math/big"
+
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// exactOperation is arithmetic on integers and decimals: (x·10^left op y·10^right) / 10^drop.
+//
+// A batch is first computed in 64 bits, along with a bound on its operands. Only if the bound allows an overflow is
+// it computed again row by row, in 128 bits or more.
+type exactOperation struct {
+	op                string
+	left, right, drop int
+	limit             float64 // below this, a result fits both int64 and its type
+}
+
+func newExactOperation(call *Expr) *exactOperation {
+	a, b, result := call.Args[0].Type.Scale, call.Args[1].Type.Scale, call.Type.Scale
+	o := &exactOperation{op: call.Op, limit: safeMagnitude(call.Type)}
+	switch call.Op {
+	case "*":
+		o.drop = a + b - result
+	case "/":
+		o.left, o.right = max(0, result+b-a), max(0, a-b-result)
+	default:
+		o.left, o.right, o.drop = max(0, b-a), max(0, a-b), max(a, b)-result
+	}
+	return o
+}
+
+// safeMagnitude is a bound below which any unscaled value fits both int64 and the exact type t. It leaves room for
+// the rounding of the floats that it is compared with.
+func safeMagnitude(t vector.Type) float64 {
+	const margin = 0.999
+	if t.IsInteger() {
+		return margin * math.Ldexp(1, integerBits(t)-1)
+	}
+	return margin * min(math.MaxInt64, math.Pow10(t.Precision))
+}
+
+func integerBits(t vector.Type) int { return 8 << (t.Kind - vector.KindInt8) }
+
+// fits reports whether the exact type t holds the unscaled value x.
+func fits(x vector.Int128, t vector.Type) bool {
+	if t.Kind == vector.KindDecimal {
+		return x.Fits(t.Precision)
+	}
+	unused := 64 - integerBits(t)
+	return x.IsInt64() && int64(x.Lo)<<unused>>unused == int64(x.Lo)
+}
+
+func (o *exactOperation) run(out *vector.Vector, args []*vector.Vector) error {
+	a, b := args[0], args[1]
+	if o.drop == 0 && !a.IsWide() && !b.IsWide() && o.narrow(out.Ints, a.Ints, b.Ints) {
+		return nil
+	}
+	for i := range out.Ints {
+		if out.IsNull(i) {
+			continue
+		}
+		x, y := a.DecimalAt(i), b.DecimalAt(i)
+		if y == (vector.Int128{}) && (o.op == "/" || o.op == "%") {
+			return errDivideByZero
+		}
+		result, ok := o.wide(x, y)
+		if !ok {
+			result, ok = o.unbounded(x, y)
+		}
+		if !ok || !fits(result, out.Type) {
+			return overflow(out.Type)
+		}
+		out.SetDecimal(i, result)
+	}
+	return nil
+}
+
+// narrow computes results in 64 bits, and reports whether they are right.
+func (o *exactOperation) narrow(results, xs, ys []int64) bool {
+	results, ys = results[:len(xs)], ys[:len(xs)]
+	var xBits, yBits int64 // the OR of the magnitudes, less one if negative
+	switch o.op {
+	case "*":
+		for i, x := range xs {
+			y := ys[i]
+			results[i], xBits, yBits = x*y, xBits|(x^x>>63), yBits|(y^y>>63)
+		}
+		return (float64(xBits)+1)*(float64(yBits)+1) < o.limit
+	case "+", "-":
+		xFactor, yFactor := int64(vector.Pow10(o.left).Lo), int64(vector.Pow10(o.right).Lo)
+		if o.op == "-" {
+			yFactor = -yFactor
+		}
+		for i, x := range xs {
+			y := ys[i]
+			results[i], xBits, yBits = x*xFactor+y*yFactor, xBits|(x^x>>63), yBits|(y^y>>63)
+		}
+		return (float64(xBits)+1)*math.Pow10(o.left)+(float64(yBits)+1)*math.Pow10(o.right) < o.limit
+	case "%":
+		for i, x := range xs {
+			if ys[i] == 0 {
+				return false
+			}
+			results[i] = x % ys[i]
+		}
+		return o.left == 0 && o.right == 0
+	}
+	return false
+}
+
+// wide computes one result, unless a step needs more than 128 bits.
+func (o *exactOperation) wide(x, y vector.Int128) (result vector.Int128, ok bool) {
+	x, xOK := x.Rescale(o.left)
+	y, yOK := y.Rescale(o.right)
+	if !xOK || !yOK {
+		return result, false
+	}
+	switch o.op {
+	case "+":
+		result, ok = x.Add(y)
+	case "-":
+		result, ok = x.Add(y.Neg())
+	case "*":
+		result, ok = x.Mul(y)
+	case "/":
+		result, ok = x.DivRound(y), true
+	}
+	if !ok {
+		return result, false
+	}
+	return result.Rescale(-o.drop)
+}
+
+func (o *exactOperation) unbounded(a, b vector.Int128) (vector.Int128, bool) {
+	pow10 := func(n int) *big.Int { return new(big.Int).Exp(big.NewInt(10), big.NewInt(int64(n)), nil) }
+	x, y := a.Big(), b.Big()
+	x.Mul(x, pow10(o.left))
+	y.Mul(y, pow10(o.right))
+	switch o.op {
+	case "+":
+		x.Add(x, y)
+	case "-":
+		x.Sub(x, y)
+	case "*":
+		x.Mul(x, y)
+	case "/":
+		x = vector.DivRoundBig(x, y)
+	case "%":
+		x.Rem(x, y)
+	}
+	return vector.Int128FromBig(vector.DivRoundBig(x, pow10(o.drop)))
+}

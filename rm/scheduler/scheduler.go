@@ -1,98 +1,212 @@
 package scheduler
 
 import (
+	"slices"
 	"time"
-
-	"github.com/bobbin/bobbin/internal/resource"
 )
 
-const coresName, memoryName = "cores", "memory"
-
-func expand(path, user, group string) string { return path }
+// One call of Schedule does about a millisecond of work at most. The unit is a look at one container or node.
+const (
+	workPerCall = 32_000
+	stepCost    = 32 // a grant, or anything else that walks the tree
+)
 
 // Scheduler holds the cluster's queues, nodes and applications.
-type Scheduler struct{}
+type Scheduler struct {
+	config Config
+	root   *queue
+	queues map[string]*queue
+	apps   map[*App]struct{}
 
-// Node is a handle. Owner is the caller's own record.
-type Node struct{ Owner any }
+	names      resourceNames
+	nodes      []*Node // by slot; nil where one was removed
+	freeSlots  []int
+	nodeByName map[string]*Node
+	racks      map[string]*nodeSet
+	// ordinary nodes have no named resources.
+	ordinary nodeSet
+	// free is the room that any ask may have now; freeing is what victims will leave over.
+	free, freeing roomIndex
+	// cursor is the slot at which the next search starts, which spreads containers over the nodes.
+	cursor int
+	// total is the capacity of the schedulable nodes, and perUnit about one over that.
+	total   vector
+	perUnit [dimensions]float64
+	// rosterVersion changes with the nodes and the declared node shapes.
+	rosterVersion uint64
 
-// App is a handle. Owner is the caller's own record.
-type App struct{ Owner any }
+	selectors map[string]*selector
+	classes   map[classKey]*class
+	classByID []*class
+	// A class with asks is closed while it is known that no node has room for it, and open otherwise.
+	open, closed classSet
+	// claimed is the classes that have claims.
+	claimed      classSet
+	reservations []*claim
 
-// Container is a handle. Owner is the caller's own record; the other fields are read-only.
-type Container struct {
-	Owner any
-	App   *App
-	Node  *Node
-	AskID int64
+	// What events have left for Schedule.
+	dirty                 []*Node
+	loosened              []*limit
+	arrivals              []*App
+	resized, nodesChanged bool
+	// recheck asks for a look at whether every ask can still be met, which is due at recheckAt.
+	recheck   bool
+	recheckAt time.Duration
+	// stirred is set by all that could make a preemption possible.
+	stirred bool
+
+	recovering bool
+	now        time.Duration
+	seq        uint64
+	budget     int
+	timers     timers
+	pass       pass
+	plan       plan
+	out, last  Decisions
+	scratch    struct {
+		allowed, classes classSet
+		spots            []spot
+		sets             []*nodeSet
+		candidates       []*Container
+	}
 }
 
-func (c *Container) Shape() resource.Amount   { return resource.Amount{} }
-func (c *Container) Master() bool             { return false }
-func (c *Container) Gang() bool               { return false }
-func (c *Container) TimeLimit() time.Duration { return 0 }
-func (c *Container) KillAt() time.Duration    { return 0 }
-func (c *Container) PreemptedFor() string     { return "" }
-func (n *Node) Spec() NodeSpec                { return NodeSpec{} }
-func (a *App) Queue() string                  { return "" }
-func (a *App) TimeLimit() time.Duration       { return 0 }
-
-func New(config Config) (*Scheduler, error)          { return &Scheduler{}, config.Check() }
-func (s *Scheduler) Config() Config                  { return Config{} }
-func (s *Scheduler) CheckConfig(config Config) error { return nil }
-func (s *Scheduler) Configure(config Config) error   { return nil }
-
-// SetRecovering: while on, nothing is preempted and no ask is refused for want of a node.
-func (s *Scheduler) SetRecovering(on bool) {}
-
-// SetNode adds a node, or updates the one of that name.
-func (s *Scheduler) SetNode(spec NodeSpec) (*Node, error) { return &Node{}, nil }
-
-// RemoveNode forgets a node and releases its containers, which it returns.
-func (s *Scheduler) RemoveNode(n *Node) []*Container { return nil }
-
-// Place changes nothing: it returns the queue that the application would get, or a *Refusal of it or of an ask.
-func (s *Scheduler) Place(spec AppSpec, asks ...Ask) (string, error) { return "", nil }
-
-// AddApp places and adds an application. It never fails for a recovered one.
-func (s *Scheduler) AddApp(spec AppSpec) (*App, error) { return &App{}, nil }
-
-// RemoveApp drops the asks; containers hold their room until released.
-func (s *Scheduler) RemoveApp(a *App) {}
-
-// CheckMove changes nothing: it returns the path of the queue, or why user may not move a there.
-func (s *Scheduler) CheckMove(a *App, queue, user string, groups []string, clusterAdmin bool) (string, error) {
-	return "", nil
+// New returns a scheduler with no nodes and no applications.
+func New(config Config) (*Scheduler, error) {
+	s := &Scheduler{
+		apps: map[*App]struct{}{}, nodeByName: map[string]*Node{}, racks: map[string]*nodeSet{},
+		selectors: map[string]*selector{}, classes: map[classKey]*class{}, timers: newTimers(), recheckAt: Never,
+	}
+	if err := s.Configure(config); err != nil {
+		return nil, err
+	}
+	return s, nil
 }
 
-// MoveApp moves an application to a path that CheckMove returned.
-func (s *Scheduler) MoveApp(a *App, path string) {}
+// SetRecovering says whether known nodes have yet to report. While they have, nothing is preempted, and no ask is
+// refused for want of a node.
+func (s *Scheduler) SetRecovering(on bool) {
+	s.recovering, s.recheck, s.stirred = on, true, true
+}
 
-// AddAsk changes the outstanding count of ask id by ask.Count, not below 0. With Count <= 0 the other fields are ignored.
-func (s *Scheduler) AddAsk(a *App, id int64, ask Ask) error { return nil }
+func (s *Scheduler) nextSeq() uint64 {
+	s.seq++
+	return s.seq
+}
 
-// SetAsk replaces ask id, count included.
-func (s *Scheduler) SetAsk(a *App, id int64, ask Ask) error { return nil }
-func (s *Scheduler) ClearAsks(a *App)                       {}
+// spend takes work from this call's budget, and reports whether there was any left.
+func (s *Scheduler) spend(work int) bool {
+	left := s.budget > 0
+	s.budget -= work
+	return left
+}
 
-// Avoid replaces the nodes on which the application gets nothing.
-func (s *Scheduler) Avoid(a *App, nodes []string) {}
+// Schedule decides what follows from the events since the last call. now never goes back.
+func (s *Scheduler) Schedule(now time.Duration) *Decisions {
+	s.now, s.budget = now, workPerCall
+	s.resize()
+	s.refuseHopeless()
+	s.reviewLoosened()
+	s.admitArrivals()
+	s.reviewDirtyNodes()
+	s.serveClaimsElsewhere()
+	s.reviewDirtyNodes()
+	s.fireTimers()
+	s.grantInOrder()
+	// Preemption is for what is left waiting when all the room has been handed out.
+	if !s.eventsLeft() {
+		s.preempt()
+	}
+	s.settleSpared()
 
-// Recover books a container that an agent reports, even if that overbooks the node.
-func (s *Scheduler) Recover(a *App, n *Node, spec ContainerSpec) *Container { return &Container{} }
+	s.out.Wake = max(now, min(s.timers.next(), s.recheckAt, s.nextPass()))
+	if s.eventsLeft() {
+		s.out.Wake = now
+	}
+	s.out, s.last = s.last, s.out
+	s.out.reset()
+	return &s.last
+}
 
-// Release frees a container's room. A second call does nothing.
-func (s *Scheduler) Release(c *Container)                  {}
-func (s *Scheduler) Schedule(now time.Duration) *Decisions { return &Decisions{Wake: Never} }
+func (s *Scheduler) eventsLeft() bool { return s.budget <= 0 || len(s.dirty)+len(s.loosened) > 0 }
 
-// Why says what the application waits for; it is empty if it waits for nothing.
-func (s *Scheduler) Why(a *App) string { return "" }
+func (d *Decisions) reset() {
+	*d = Decisions{
+		Admitted: emptied(d.Admitted), Granted: emptied(d.Granted), Warned: emptied(d.Warned), Spared: emptied(d.Spared),
+		Preempted: emptied(d.Preempted), Expired: emptied(d.Expired), ExpiredApps: emptied(d.ExpiredApps),
+	}
+}
 
-// Queues lists every queue, parents first, starting with Root (whose Max is the cluster).
-func (s *Scheduler) Queues() []QueueUsage        { return nil }
-func (s *Scheduler) NodeUsage(n *Node) NodeUsage { return NodeUsage{} }
-func (s *Scheduler) AppUsage(a *App) AppUsage    { return AppUsage{} }
+// emptied keeps a slice's memory, but nothing that it pointed to.
+func emptied[T any](list []T) []T {
+	clear(list)
+	return list[:0]
+}
 
-// Headroom is how much more the application could get now (YARN's availableResources).
-func (s *Scheduler) Headroom(a *App) resource.Amount                               { return resource.Amount{} }
-func (s *Scheduler) MayAdminister(user string, groups []string, queue string) bool { return false }
+// Past this many dirty nodes it is cheaper to search for each closed class than to try each on each node.
+const manyDirtyNodes = 32
+
+// reviewDirtyNodes gives freed room to the claims on it, spares victims that are no longer needed, and opens the
+// classes that fit in the rest.
+func (s *Scheduler) reviewDirtyNodes() {
+	if len(s.dirty) > manyDirtyNodes {
+		s.open.unite(&s.closed)
+		s.closed.clear()
+	}
+	done := 0
+	for ; done < len(s.dirty) && s.spend(1); done++ {
+		n := s.dirty[done]
+		if n.slot >= 0 {
+			s.serveClaimsOn(n)
+		}
+		n.dirty = false
+		if n.slot < 0 {
+			continue
+		}
+		s.spareNeedless(n)
+		for id := range s.closed.all() {
+			if c := s.classByID[id]; s.roomFor(c, n, 1) > 0 {
+				s.openClass(c)
+			}
+		}
+	}
+	s.dirty = slices.Delete(s.dirty, 0, done)
+}
+
+// grantInOrder serves whoever is next in line, for as long as anything fits.
+func (s *Scheduler) grantInOrder() {
+	for s.budget > 0 {
+		k := s.firstAsk(&s.open)
+		if k == nil {
+			return
+		}
+		if l := k.limitAgainst(); l != nil {
+			s.spend(stepCost)
+			s.block(k, l)
+		} else if spots := s.findRoom(k); spots == nil {
+			s.spend(stepCost)
+			s.closeClass(k.class)
+		} else if !s.reserveInstead(k, spots[0].node) {
+			s.grant(k, spots)
+		}
+	}
+}
+
+func (s *Scheduler) grant(k *ask, spots []spot) {
+	first := len(s.out.Granted)
+	for _, at := range spots {
+		for range at.count {
+			s.out.Granted = append(s.out.Granted, s.book(k.app, at.node, k.class, k.id, s.now))
+		}
+	}
+	if k.class.gang {
+		g := &gang{slices.Clone(s.out.Granted[first:])}
+		for _, c := range g.members {
+			c.gang = g
+		}
+	}
+	k.since, k.swept, s.stirred = s.now, 0, true
+	s.spend(stepCost * k.class.members)
+	s.changeCount(k, -k.class.members)
+	s.refresh(&k.app.group)
+}

@@ -38,7 +38,9 @@ type Share struct {
 }
 
 // IsZero reports whether nothing is set.
-func (s Share) IsZero() bool { return s.Percent == 0 && len(s.quantities()) == 0 }
+func (s Share) IsZero() bool {
+	return s.Percent == 0 && s.Amount.Cores == 0 && s.Amount.MemoryMiB == 0 && len(s.Amount.Named) == 0
+}
 
 // quantities lists the resources that a fixed amount names. A named one may be there as zero, to cap it at none.
 func (s Share) quantities() map[string]int64 {

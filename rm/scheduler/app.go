@@ -1,0 +1,219 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+// App is a handle on an application.
+type App struct {
+	// Owner is for the caller's own record.
+	Owner any
+
+	group
+	leaf *queue
+	lane *lane
+	// path leads from the root down to the application. totals is all that counts it; limits has the lowest first.
+	path   []*group
+	totals []*usage
+	limits []*limit
+
+	asks    map[int64]*ask
+	avoided []string
+	// youngest ends the list of containers that are not victims. Recovery leaves it unsorted.
+	youngest       *Container
+	unsorted       bool
+	recoveredGangs map[int64]*gang
+	// yieldedTo is the application for which this one lost its master. It takes nothing back from that one.
+	yieldedTo *App
+
+	parkedAt *limit
+	// deadline is Never until the application has started.
+	deadline time.Duration
+	spec     AppSpec
+}
+
+// Queue returns the path of the application's queue.
+func (a *App) Queue() string { return a.leaf.path }
+
+// TimeLimit returns the shorter of the application's limit and its queue's, or zero.
+func (a *App) TimeLimit() time.Duration {
+	own, queue := a.spec.TimeLimit, a.leaf.maxRunTime
+	return min(cmp.Or(own, queue), cmp.Or(queue, own))
+}
+
+func (a *App) removed() bool { return a.running+a.waiting == 0 }
+
+// AddApp places an application and adds it. It never fails for a recovered one.
+func (s *Scheduler) AddApp(spec AppSpec) (*App, error) {
+	path := cmp.Or(spec.Queue, DefaultQueue)
+	if !spec.Recovered {
+		var err error
+		if path, err = s.Place(spec); err != nil {
+			return nil, err
+		}
+	}
+	a := &App{spec: spec, asks: map[int64]*ask{}, deadline: Never}
+	a.app, a.rank.seq = a, s.nextSeq()
+	if spec.Running {
+		a.running = 1
+	} else {
+		a.waiting = 1
+	}
+	s.apps[a] = struct{}{}
+	s.attach(a, path)
+	return a, nil
+}
+
+// RemoveApp ends an application and drops its asks. Its containers hold their room until they are released.
+func (s *Scheduler) RemoveApp(a *App) {
+	if a.removed() {
+		return
+	}
+	s.ClearAsks(a)
+	a.unpark()
+	running, waiting := a.running, a.waiting
+	for _, u := range a.totals {
+		u.running -= running
+		u.waiting -= waiting
+	}
+	s.setDeadline(a)
+	s.loosenAll(a)
+	s.forgetIfDone(a)
+}
+
+func (s *Scheduler) forgetIfDone(a *App) {
+	if a.removed() && a.containers == 0 {
+		s.detach(a)
+		delete(s.apps, a)
+		a.yieldedTo = nil
+	}
+}
+
+// MoveApp moves an application, with its containers, to a queue that CheckMove returned.
+func (s *Scheduler) MoveApp(a *App, path string) {
+	if !a.removed() {
+		s.detach(a)
+		s.attach(a, path)
+		s.recheck = true
+	}
+}
+
+func (s *Scheduler) appsInOrder() []*App {
+	return slices.SortedFunc(maps.Keys(s.apps), func(a, b *App) int { return cmp.Compare(a.rank.seq, b.rank.seq) })
+}
+
+// attach puts an application in a queue, and adds all that it holds to the totals there.
+func (s *Scheduler) attach(a *App, path string) {
+	leaf := s.queueAt(path)
+	s.ensurePlanted(leaf)
+	a.leaf, a.lane, a.byAge = leaf, s.laneFor(a, leaf), leaf.order == FIFO
+	a.rank.share = 0
+	a.lane.adopt(&a.group)
+
+	a.path, a.totals, a.limits = a.path[:0], a.totals[:0], a.limits[:0]
+	for g := &a.group; g != nil; g = g.parent {
+		a.path, a.totals = append(a.path, g), append(a.totals, &g.usage)
+		if g.queue == nil {
+			continue
+		}
+		if u := s.userLimitFor(g.queue, a.spec.User); u != nil {
+			u.apps++
+			a.totals, a.limits = append(a.totals, &u.usage), append(a.limits, &u.limit)
+		}
+		a.limits = append(a.limits, &g.queue.limit)
+	}
+	slices.Reverse(a.path)
+	for _, u := range a.totals[1:] {
+		u.add(&a.usage, 1)
+	}
+	s.refresh(&a.group)
+	s.setDeadline(a)
+	if a.waiting > 0 {
+		s.arrivals = append(s.arrivals, a)
+	}
+	s.stirred = true
+}
+
+func (s *Scheduler) laneFor(a *App, leaf *queue) *lane {
+	key := laneKey{a.spec.User, a.spec.Priority}
+	if leaf.order == FIFO && !leaf.limitsUsers {
+		key.user = ""
+	}
+	l := leaf.lanes[key]
+	if l == nil {
+		l = &lane{key: key}
+		l.byAge, l.rank = leaf.order == FIFO, rank{priority: key.priority, seq: a.rank.seq}
+		if leaf.lanes == nil {
+			leaf.lanes = map[laneKey]*lane{}
+		}
+		leaf.lanes[key] = l
+		leaf.adopt(&l.group)
+	}
+	return l
+}
+
+func (s *Scheduler) userLimitFor(q *queue, user string) *userLimit {
+	limits := q.config.limitsFor(user)
+	if u := q.users[user]; u != nil || limits.Max.IsZero() && limits.MaxRunningApps == 0 {
+		return u
+	}
+	u := &userLimit{}
+	u.limit = limit{of: q, user: user, totals: &u.usage, maxRunning: limits.MaxRunningApps}
+	s.setMax(&u.limit, limits.Max)
+	if q.users == nil {
+		q.users = map[string]*userLimit{}
+	}
+	q.users[user] = u
+	return u
+}
+
+// detach undoes attach. The application loses its claims, which rested on its place in the tree.
+func (s *Scheduler) detach(a *App) {
+	for e := a.children.head(); e != nil; e = e.next() {
+		s.trimClaims(e.ask, 0)
+	}
+	a.unpark()
+	for _, u := range a.totals[1:] {
+		u.add(&a.usage, -1)
+	}
+	s.loosenAll(a)
+	for q := a.leaf; q != nil; q = q.above {
+		if u := q.users[a.spec.User]; u != nil {
+			if u.apps--; u.apps == 0 {
+				delete(q.users, a.spec.User)
+			}
+		}
+	}
+	lowest := &a.lane.group
+	if lowest.children.remove(&a.entry); lowest.children.top == nil {
+		lowest.blocked.clear()
+		a.leaf.children.remove(&lowest.entry)
+		delete(a.leaf.lanes, a.lane.key)
+		lowest = &a.leaf.group
+	}
+	s.refresh(lowest)
+	s.prune(a.leaf)
+}
+
+// start begins the application's time limit, unless it has begun.
+func (s *Scheduler) start(a *App, at time.Duration) {
+	if !a.spec.Running {
+		a.spec.Running, a.spec.Started = true, at
+		s.setDeadline(a)
+	}
+}
+
+func (s *Scheduler) setDeadline(a *App) {
+	deadline := Never
+	if a.spec.Running && !a.removed() {
+		deadline = endOf(a.spec.Started, a.TimeLimit())
+	}
+	if deadline != a.deadline {
+		s.timers.cancel(a.deadline, a.rank.seq)
+		s.timers.set(deadline, a.rank.seq, a)
+		a.deadline = deadline
+	}
+}

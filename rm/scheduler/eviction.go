@@ -1,0 +1,148 @@
+package scheduler
+
+import (
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+)
+
+// eviction is the record of a container's preemption.
+type eviction struct {
+	victim *Container
+	killAt time.Duration
+	seq    uint64
+	cause  cause
+	// The application that the room is for.
+	forID, forQueue string
+}
+
+// KillAt returns when a warned container will be preempted.
+func (c *Container) KillAt() time.Duration {
+	if c.eviction == nil {
+		return Never
+	}
+	return c.eviction.killAt
+}
+
+// PreemptedFor says why the container was warned or preempted. It is empty if it wasn't.
+func (c *Container) PreemptedFor() string {
+	e := c.eviction
+	switch {
+	case e == nil:
+		return ""
+	case e.cause == forGuarantee:
+		return fmt.Sprintf("preempted for %s, to restore the guarantee of queue %q", e.forID, e.forQueue)
+	case e.cause == forFairShare:
+		return fmt.Sprintf("preempted for %s in queue %q, which had less than its fair share", e.forID, e.forQueue)
+	}
+	return fmt.Sprintf("preempted for the older %s, because app masters left no room for any of their containers", e.forID)
+}
+
+// withGang yields c and the other members of its gang, those that are in the given state.
+func (c *Container) withGang(state containerState) iter.Seq[*Container] {
+	return func(yield func(*Container) bool) {
+		members := []*Container{c}
+		if c.gang != nil {
+			members = c.gang.members
+		}
+		for _, member := range members {
+			if member.state == state && !yield(member) {
+				return
+			}
+		}
+	}
+}
+
+// setDoomed takes the container's room out of the loads, or puts it back.
+func (c *Container) setDoomed(doomed bool) {
+	sign, n := -1, c.Node
+	if doomed {
+		sign, n.victims = 1, append(n.victims, c)
+	} else {
+		n.victims = without(n.victims, c)
+	}
+	n.doomed.add(&c.class.shape, sign)
+	for _, u := range c.App.totals {
+		u.load.add(&c.class.shape, -sign)
+	}
+}
+
+// undoomIfNeedless puts a warned container and its gang back in the loads if every promise can be kept without them.
+func (c *Container) undoomIfNeedless() bool {
+	if !c.Node.promised.isZero() && !c.class.shape.fitsIn(new(c.Node.prospect())) {
+		return false
+	}
+	for member := range c.withGang(warned) {
+		member.setDoomed(false)
+	}
+	needed := slices.ContainsFunc(c.App.limits, func(l *limit) bool {
+		return l.capped && !l.totals.held.isZero() && !l.totals.load.fitsIn(&l.max)
+	})
+	for member := range c.withGang(warned) {
+		n := member.Node
+		needed = needed || !n.promised.fitsIn(new(new(n.prospect()).plus(&n.promised, 1)))
+	}
+	if needed {
+		for member := range c.withGang(warned) {
+			member.setDoomed(true)
+		}
+	}
+	return !needed
+}
+
+// warn announces a victim of a committed plan. One that was spared earlier in this call just keeps its old deadline.
+func (s *Scheduler) warn(c *Container, why cause, claimant *App) {
+	if c.eviction == nil {
+		c.eviction = &eviction{victim: c, killAt: s.now + c.App.leaf.grace, seq: s.nextSeq()}
+		s.out.Warned = append(s.out.Warned, c)
+	}
+	e := c.eviction
+	e.cause, e.forID, e.forQueue = why, claimant.spec.ID, claimant.leaf.path
+	if why == forProgress {
+		c.App.yieldedTo = claimant
+	}
+	s.timers.set(e.killAt, e.seq, e)
+	c.App.unlink(c)
+	s.roomChanged(c.Node)
+	s.refresh(&c.App.group)
+}
+
+func (s *Scheduler) spareNeedless(n *Node) {
+	if len(n.victims) == 0 {
+		return
+	}
+	victims := append(s.scratch.candidates[:0], n.victims...)
+	s.scratch.candidates = victims
+	for _, c := range slices.Backward(victims) {
+		if c.state != warned || !c.undoomIfNeedless() {
+			continue
+		}
+		for member := range c.withGang(warned) {
+			member.state = running
+			member.App.link(member)
+			s.timers.cancel(member.eviction.killAt, member.eviction.seq)
+			s.roomChanged(member.Node)
+			s.out.Spared = append(s.out.Spared, member)
+		}
+		s.refresh(&c.App.group)
+		s.stirred = true
+	}
+}
+
+// settleSpared leaves out of the decisions those that were spared only to be chosen again.
+func (s *Scheduler) settleSpared() {
+	s.out.Spared = slices.DeleteFunc(s.out.Spared, func(c *Container) bool { return c.state != running })
+	for _, c := range s.out.Spared {
+		c.eviction = nil
+	}
+}
+
+// kill ends the grace of a container and of its gang, so that none of them is spared alone.
+func (s *Scheduler) kill(c *Container) {
+	for member := range c.withGang(warned) {
+		member.state = killed
+		s.timers.cancel(member.eviction.killAt, member.eviction.seq)
+		s.out.Preempted = append(s.out.Preempted, member)
+	}
+}

@@ -1,0 +1,131 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/resource"
+)
+
+// Asks that already wait are refused only when the nodes have stayed the same for this long, since the first node to
+// join is rarely the last.
+const rosterSettles = 10 * time.Second
+
+// neverFits refuses an ask that passes a fixed cap, or that fits no known node and no declared shape.
+func (s *Scheduler) neverFits(q *queue, user string, spec *Ask, c *class) *Refusal {
+	if refusal := overFixedCap(q, user, spec); refusal != nil {
+		return refusal
+	}
+	if s.recovering || len(s.nodeByName) == 0 || c.fitsRoster == s.rosterVersion {
+		return nil
+	}
+	if !slices.ContainsFunc(s.config.NodeShapes, c.fitsShape) {
+		if refusal := s.fitsNoNode(spec, c); refusal != nil {
+			return refusal
+		}
+	}
+	c.fitsRoster = s.rosterVersion
+	return nil
+}
+
+func (c *class) fitsShape(shape NodeShape) bool {
+	return c.amount.FitsIn(shape.Capacity.Amount) && labelsSuit(c.selector.labels, shape.Labels, shape.Exclusive)
+}
+
+func overFixedCap(q *queue, user string, spec *Ask) *Refusal {
+	for at := q; at != nil; at = at.above {
+		for i, most := range []Share{at.config.Max, at.config.limitsFor(user).Max} {
+			if most.Percent > 0 || most.IsZero() {
+				continue
+			}
+			need := spec.Shape
+			if spec.Gang {
+				need = need.Times(int64(spec.Count))
+			}
+			if (Share{Amount: need}).exceeds(most) {
+				return refuse(NeverFits, "queue %q: %s needs %v, and the queue's %s is %v; ask for less or use another queue",
+					at.path, spec.unit(), need, []string{"max", "userMax"}[i], most)
+			}
+		}
+	}
+	return nil
+}
+
+func (spec *Ask) unit() string {
+	switch {
+	case spec.Gang:
+		return fmt.Sprintf("the gang of %d", spec.Count)
+	case spec.Master:
+		return "the app master"
+	}
+	return "a container"
+}
+
+func (s *Scheduler) fitsNoNode(spec *Ask, c *class) *Refusal {
+	var largest *Node
+	room, exclusive := 0, false
+	for _, n := range s.nodes {
+		switch {
+		case n == nil:
+		case c.selector.suits(&n.spec):
+			if room += c.shape.timesIn(&n.capacity, c.members); room >= c.members {
+				return nil
+			}
+			if largest == nil || c.shape.ratioTo(&n.capacity) < c.shape.ratioTo(&largest.capacity) {
+				largest = n
+			}
+		case n.spec.Exclusive && len(spec.Labels) == 0 && spec.Shape.FitsIn(n.spec.Capacity):
+			exclusive = true
+		}
+	}
+	const wayOut = "declare such nodes under nodeShapes in the queue configuration if they are yet to join"
+	switch {
+	case len(c.selector.missing) > 0:
+		return refuse(NeverFits, "%s needs %v, and no node has any %s; ask for none, or %s",
+			spec.unit(), spec.Shape, someOf(c.selector.missing), wayOut)
+	case exclusive && room == 0:
+		return refuse(NeverFits, "%s needs %v, and only exclusive nodes have that; ask for one of their labels with --label",
+			spec.unit(), spec.Shape)
+	case largest == nil && len(spec.Labels) > 0 || largest == nil && c.selector.strict:
+		return refuse(NeverFits, "no node is%s; see `bobbin admin node list`, or %s", spec.where(), wayOut)
+	case room > 0:
+		return refuse(NeverFits, "%s needs %v for each member, and all the nodes%s together hold only %d; ask for fewer, or %s",
+			spec.unit(), spec.Shape, spec.where(), room, wayOut)
+	}
+	var most resource.Amount
+	if largest != nil {
+		most = largest.spec.Capacity
+	}
+	return refuse(NeverFits, "%s needs %v, and the largest node%s has %v; ask for less, or %s",
+		spec.unit(), spec.Shape, spec.where(), most, wayOut)
+}
+
+// refuseHopeless drops the waiting asks that a change of nodes, queues or caps has left with no way to be met.
+func (s *Scheduler) refuseHopeless() {
+	if s.nodesChanged {
+		s.nodesChanged, s.recheckAt = false, s.now+rosterSettles
+	}
+	settled := s.recheckAt == Never || s.recheckAt <= s.now
+	if !s.recheck && s.recheckAt > s.now {
+		return
+	}
+	if s.recheck = false; settled {
+		s.recheckAt = Never
+	}
+	if s.root.asked == 0 {
+		return
+	}
+	for _, a := range s.appsInOrder() {
+		for _, k := range a.asksInOrder() {
+			refusal := overFixedCap(a.leaf, a.spec.User, &k.spec)
+			if settled {
+				refusal = s.neverFits(a.leaf, a.spec.User, &k.spec, k.class)
+			}
+			if refusal != nil {
+				s.removeAsk(k)
+				s.out.Refused = append(s.out.Refused, RefusedAsk{a, k.id, refusal})
+			}
+		}
+	}
+}

@@ -1,0 +1,163 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+)
+
+// Node is a handle on a node.
+type Node struct {
+	// Owner is for the caller's own record.
+	Owner any
+
+	slot int // its number in every nodeSet; -1 once removed
+	// usable is false while the node is unschedulable, or holds more than it has.
+	usable, dirty  bool
+	capacity, used vector
+	// promised is held for claims that preempt, and doomed is what their victims will give back.
+	promised, doomed vector
+	masters          vector
+	containers       []*Container
+	// promises are served in order, and all before the reservation.
+	promises    []*part
+	reservation *part
+	victims     []*Container
+	searched    uint64 // the last search for victims that looked here
+	spec        NodeSpec
+}
+
+// Spec returns what SetNode was last given.
+func (n *Node) Spec() NodeSpec { return n.spec }
+
+// SetNode adds a node, or updates the one of that name.
+func (s *Scheduler) SetNode(spec NodeSpec) (*Node, error) {
+	if err := spec.Capacity.Check(); err != nil {
+		return nil, refuse(Invalid, "node %q: %v", spec.Name, err)
+	}
+	n := s.nodeByName[spec.Name]
+	if n != nil && n.spec.placesLike(spec) {
+		n.spec = spec
+		return n, nil
+	}
+	names, err := s.names.including(spec.Capacity)
+	if err != nil {
+		return nil, refuse(Invalid, "node %q: %v", spec.Name, err)
+	}
+	newResource := len(names) > len(s.names)
+	s.names = names
+	if n == nil {
+		n = s.addNode(spec.Name)
+	} else {
+		s.listNode(n, false)
+	}
+	n.spec = spec
+	n.capacity, _ = s.names.vector(spec.Capacity)
+	s.listNode(n, true)
+	s.roomChanged(n)
+	s.markDirty(n)
+	if newResource {
+		for _, a := range s.appsInOrder() {
+			s.reclassify(a)
+		}
+	}
+	return n, nil
+}
+
+func (spec NodeSpec) placesLike(o NodeSpec) bool {
+	return spec.Capacity.Equal(o.Capacity) && maps.Equal(spec.Labels, o.Labels) && spec.Rack == o.Rack &&
+		spec.Exclusive == o.Exclusive && (spec.Unschedulable == "") == (o.Unschedulable == "")
+}
+
+func (s *Scheduler) addNode(name string) *Node {
+	n := &Node{slot: len(s.nodes)}
+	if last := len(s.freeSlots) - 1; last >= 0 {
+		n.slot, s.freeSlots = s.freeSlots[last], s.freeSlots[:last]
+		s.nodes[n.slot] = n
+	} else {
+		s.nodes = append(s.nodes, n)
+	}
+	s.nodeByName[name] = n
+	return n
+}
+
+// RemoveNode forgets a node and releases its containers, which it returns.
+func (s *Scheduler) RemoveNode(n *Node) []*Container {
+	if n.slot < 0 {
+		return nil
+	}
+	s.listNode(n, false)
+	dropped := slices.Clone(n.containers)
+	for _, c := range dropped {
+		s.Release(c)
+	}
+	n.spec.Unschedulable = "removed"
+	s.roomChanged(n)
+	delete(s.nodeByName, n.spec.Name)
+	s.nodes[n.slot], s.freeSlots, n.slot = nil, append(s.freeSlots, n.slot), -1
+	return dropped
+}
+
+// listNode enters a node in, or takes it out of, all that depends on its spec.
+func (s *Scheduler) listNode(n *Node, listed bool) {
+	sign := 1
+	if !listed {
+		sign = -1
+		s.dropClaimsOn(n)
+	}
+	if n.spec.Unschedulable == "" {
+		s.total.add(&n.capacity, sign)
+	}
+	for _, sel := range s.selectors {
+		sel.nodes.put(n.slot, listed && sel.allows(&n.spec))
+	}
+	if rack := n.spec.Rack; rack != "" {
+		if s.racks[rack] == nil {
+			s.racks[rack] = &nodeSet{}
+		}
+		s.racks[rack].put(n.slot, listed)
+	}
+	s.ordinary.put(n.slot, listed && [dimensions - firstNamed]int64(n.capacity[firstNamed:]) == [dimensions - firstNamed]int64{})
+	s.resized, s.nodesChanged, s.stirred = true, true, true
+	s.rosterVersion++
+}
+
+// unpromised is the room that is free now, reserved or not.
+func (n *Node) unpromised() vector {
+	room := n.capacity.plus(&n.used, -1)
+	room.add(&n.promised, -1)
+	return room
+}
+
+// prospect is what unpromised will be once the victims are gone.
+func (n *Node) prospect() vector {
+	room := n.unpromised()
+	room.add(&n.doomed, 1)
+	return room
+}
+
+// besideMasters is the most room that waiting could bring. App masters don't count, as they may be what is waiting.
+func (n *Node) besideMasters() vector { return n.capacity.plus(&n.masters, -1) }
+
+// roomChanged brings the indexes up to date with the node.
+func (s *Scheduler) roomChanged(n *Node) {
+	var free, freeing vector
+	if n.usable = n.spec.Unschedulable == "" && n.used.fitsIn(&n.capacity); n.usable {
+		free = n.unpromised()
+		if len(n.victims) > 0 {
+			freeing = free.plus(&n.doomed, 1)
+		}
+		if n.reservation != nil {
+			free.add(&n.reservation.need, -1)
+		}
+	}
+	s.free.set(n.slot, &free)
+	s.freeing.set(n.slot, &freeing)
+}
+
+// markDirty has the next Schedule look at what the node can now do.
+func (s *Scheduler) markDirty(n *Node) {
+	if !n.dirty {
+		n.dirty = true
+		s.dirty = append(s.dirty, n)
+	}
+}

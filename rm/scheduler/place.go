@@ -1,0 +1,189 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+)
+
+// Place changes nothing. It returns the path of the queue that the application would get, or a *Refusal of the
+// application or of one of the asks that it is going to make.
+func (s *Scheduler) Place(spec AppSpec, asks ...Ask) (string, error) {
+	q, refusal := s.chooseQueue(&spec)
+	if refusal == nil {
+		refusal = s.mayEnter(q, &spec, nil)
+	}
+	for i := 0; refusal == nil && i < len(asks); i++ {
+		if refusal = asks[i].check(); refusal == nil {
+			refusal = s.neverFits(q, spec.User, &asks[i], s.classFor(&asks[i], nil))
+		}
+	}
+	if refusal != nil {
+		return "", refusal
+	}
+	return q.path, nil
+}
+
+// expand fills in a rule's path. What can't be in a queue's name is spelt out, the dot as YARN spells it.
+func expand(path, user, group string) string {
+	if !strings.Contains(path, "{") {
+		return path
+	}
+	safe := strings.NewReplacer(".", "_dot_", " ", "_space_", "$", "_dollar_", `\`, "_backslash_", "+", "_plus_", "/", "_slash_")
+	return strings.NewReplacer("{user}", safe.Replace(user), "{group}", safe.Replace(group)).Replace(path)
+}
+
+// ruleQueues returns the queues that a rule offers a user, the first choice first.
+func (s *Scheduler) ruleQueues(rule Rule, user string, groups []string) (queues []*queue) {
+	if len(rule.For) > 0 && !rule.For.allows(user, groups) {
+		return nil
+	}
+	if !strings.Contains(rule.Queue, "{group}") {
+		groups = []string{""}
+	}
+	for _, group := range groups {
+		path := expand(rule.Queue, user, group)
+		q := s.queues[path]
+		if q == nil && rule.Create && checkPath(path) == nil {
+			q = s.queueAt(path)
+		}
+		if q != nil && q.isLeaf() && (rule.Create || !q.onDemand) {
+			queues = append(queues, q)
+		}
+	}
+	return queues
+}
+
+func (s *Scheduler) chooseQueue(spec *AppSpec) (*queue, *Refusal) {
+	asked := cmp.Or(CleanPath(spec.Queue), DefaultQueue)
+	for _, rule := range s.config.Placement {
+		if asked != DefaultQueue && !rule.Override {
+			continue
+		}
+		if queues := s.ruleQueues(rule, spec.User, spec.Groups); len(queues) > 0 {
+			return queues[0], nil
+		}
+	}
+	return s.namedQueue(asked, spec.User, spec.Groups)
+}
+
+// namedQueue finds a queue by its path or, as YARN allows, by a last name that no other has. Queues made on demand are
+// there only for those to whom a rule offers them.
+func (s *Scheduler) namedQueue(name, user string, groups []string) (*queue, *Refusal) {
+	q := s.queues[name]
+	if q != nil && !q.onDemand && q.isLeaf() {
+		return q, nil
+	}
+	for _, rule := range s.config.Placement {
+		for _, offered := range s.ruleQueues(rule, user, groups) {
+			if offered.path == name {
+				return offered, nil
+			}
+		}
+	}
+	var leaves, alike []string
+	for _, path := range slices.Sorted(maps.Keys(s.config.Queues)) {
+		if leaf := s.queues[path]; leaf.isLeaf() {
+			if strings.HasSuffix(path, "."+name) {
+				alike = append(alike, path)
+			}
+			if leaf.acceptsFrom(user, groups) {
+				leaves = append(leaves, path)
+			}
+		}
+	}
+	choices := "none is open to " + user
+	if len(leaves) > 0 {
+		choices = "choose one with --queue: " + someOf(leaves)
+	}
+	switch {
+	case q != nil && !q.isLeaf():
+		return nil, refuse(UnknownQueue, "queue %q only holds other queues; %s", name, choices)
+	case q != nil:
+		return nil, refuse(Denied, "queue %q was made for another user or group; %s", name, choices)
+	case len(alike) == 1:
+		return s.queues[alike[0]], nil
+	}
+	return nil, refuse(UnknownQueue, "there is no queue %.200q; %s", name, choices)
+}
+
+func (q *queue) acceptsFrom(user string, groups []string) bool {
+	listed := false
+	for at := q; at != nil; at = at.above {
+		if at.config.Submit.allows(user, groups) {
+			return true
+		}
+		listed = listed || len(at.config.Submit) > 0
+	}
+	return !listed || q.administeredBy(user, groups)
+}
+
+func (q *queue) administeredBy(user string, groups []string) bool {
+	return q != nil && (q.config.Admin.allows(user, groups) || q.above.administeredBy(user, groups))
+}
+
+// MayAdminister reports whether the admin list of the queue, or of one above it, has the user.
+func (s *Scheduler) MayAdminister(user string, groups []string, queue string) bool {
+	return s.queueAt(queue).administeredBy(user, groups)
+}
+
+// mayEnter checks an application against a queue. moving is the application, if it is already in some queue.
+func (s *Scheduler) mayEnter(q *queue, spec *AppSpec, moving *App) *Refusal {
+	switch {
+	case moving == nil && !q.acceptsFrom(spec.User, spec.Groups):
+		return errNotListed(q, spec.User)
+	case q.stoppedBy != nil:
+		return refuse(QueueStopped, "queue %q is stopped; use another, or have an administrator run `bobbin admin queue start %s`",
+			q.path, q.stoppedBy.path)
+	case q.maxPriority != nil && spec.Priority > *q.maxPriority:
+		return refuse(Denied, "queue %q: priority %d is above its maxPriority of %d; ask for that or less",
+			q.path, spec.Priority, *q.maxPriority)
+	case spec.TimeLimit < 0:
+		return refuse(Invalid, "the time limit %v is negative", spec.TimeLimit)
+	}
+	for at := q; at != nil; at = at.above {
+		inside := moving != nil && slices.Contains(moving.path, &at.group)
+		if most := at.config.MaxApps; most > 0 && at.running+at.waiting >= most && !inside {
+			return refuse(QueueFull, "queue %q already has %s, its maxApps; try again when one has ended, or use another queue",
+				at.path, count(most, "application"))
+		}
+	}
+	return nil
+}
+
+func errNotListed(q *queue, user string) *Refusal {
+	return refuse(Denied, "user %q may not submit to queue %q; use another, or have an administrator add you to its submit list",
+		user, q.path)
+}
+
+// CheckMove changes nothing. It returns the path of the queue named, or a *Refusal if user may not move the application
+// there. Unless they administer the cluster, they must own it or administer its queue, and be let into the new one.
+func (s *Scheduler) CheckMove(a *App, name, user string, groups []string, clusterAdmin bool) (string, error) {
+	if !clusterAdmin && user != a.spec.User && !a.leaf.administeredBy(user, groups) {
+		return "", refuse(Denied, "user %q may not move %s: it belongs to %q, and they don't administer queue %q",
+			user, a.spec.ID, a.spec.User, a.leaf.path)
+	}
+	q, refusal := s.namedQueue(CleanPath(name), a.spec.User, a.spec.Groups)
+	if refusal != nil {
+		return "", refusal
+	}
+	if !clusterAdmin && !q.acceptsFrom(user, groups) {
+		return "", errNotListed(q, user)
+	}
+	if !clusterAdmin && !q.administeredBy(user, groups) {
+		spec := a.spec
+		spec.Queue = q.path
+		if placed, _ := s.chooseQueue(&spec); placed != nil && placed.path != q.path {
+			return "", refuse(Denied, "a placement rule keeps the applications of %q in queue %q", spec.User, placed.path)
+		}
+	}
+	refusal = s.mayEnter(q, &a.spec, a)
+	for _, k := range a.asksInOrder() {
+		refusal = cmp.Or(refusal, overFixedCap(q, a.spec.User, &k.spec))
+	}
+	if refusal != nil {
+		return "", refusal
+	}
+	return q.path, nil
+}

@@ -1,0 +1,172 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+)
+
+type queue struct {
+	group
+	limit
+	path      string
+	config    QueueConfig
+	above     *queue
+	subqueues []*queue
+	lanes     map[laneKey]*lane
+	// users has a limit for each user with applications here, if this queue limits that user.
+	users    map[string]*userLimit
+	onDemand bool
+
+	weight     float64
+	guarantee  vector
+	guaranteed bool
+	// reach is the lowest cap on the path, or the cluster.
+	reach vector
+	inherited
+}
+
+// inherited is the settings that come from above unless a queue has its own.
+type inherited struct {
+	order       Order
+	preemptible bool
+	grace       time.Duration
+	maxRunTime  time.Duration
+	maxPriority *int32
+	stoppedBy   *queue
+	limitsUsers bool
+}
+
+// newQueue makes a queue that knows its place, but isn't in the tree yet.
+func newQueue(path string, config QueueConfig, above *queue) *queue {
+	q := &queue{path: path, config: config, above: above, weight: cmp.Or(config.Weight, 1),
+		inherited: inherited{order: Fair, preemptible: true, grace: DefaultGrace}}
+	q.group.queue = q
+	q.limit = limit{of: q, totals: &q.usage, maxRunning: config.MaxRunningApps}
+	if above != nil {
+		q.inherited = above.inherited
+	}
+	q.order = cmp.Or(config.Order, q.order)
+	q.maxRunTime = cmp.Or(config.MaxRunTime.Std(), q.maxRunTime)
+	q.maxPriority = cmp.Or(config.MaxPriority, q.maxPriority)
+	q.limitsUsers = q.limitsUsers || !config.UserMax.IsZero() || len(config.Users) > 0
+	if config.Preemptible != nil {
+		q.preemptible = *config.Preemptible
+	}
+	if config.PreemptionGrace != nil {
+		q.grace = config.PreemptionGrace.Std()
+	}
+	if config.Stopped {
+		q.stoppedBy = q
+	}
+	return q
+}
+
+func (q *queue) isLeaf() bool {
+	return q.above != nil && len(q.subqueues) == 0 && q.config.Template == nil
+}
+
+// Config returns the configuration in force, which the caller must not change.
+func (s *Scheduler) Config() Config { return s.config }
+
+// CheckConfig is Config.Check, and also refuses to take a queue away from its applications.
+func (s *Scheduler) CheckConfig(config Config) error {
+	if err := config.Check(); err != nil {
+		return err
+	}
+	parents := map[string]bool{}
+	for path, q := range config.Queues {
+		parents[ParentPath(path)] = true
+		parents[path] = parents[path] || q.Template != nil
+	}
+	for _, path := range slices.Sorted(maps.Keys(s.queues)) {
+		switch q := s.queues[path]; {
+		case q.running+q.waiting == 0:
+		case !q.onDemand && !config.has(path):
+			return refuse(Invalid, "queue %q still has %s; stop it and let them end, or move them with `bobbin app move`",
+				path, count(q.running+q.waiting, "application"))
+		case q.isLeaf() && parents[path]:
+			return refuse(Invalid, "queue %q has %s, so it can't hold other queues; let them end, or move them with `bobbin app move`",
+				path, count(q.running+q.waiting, "application"))
+		}
+	}
+	return nil
+}
+
+// Configure replaces the configuration, or changes nothing if Config.Check fails. An application that arrived in a
+// queue since CheckConfig allowed its removal keeps the queue until it ends.
+func (s *Scheduler) Configure(config Config) error {
+	if err := config.Check(); err != nil {
+		return err
+	}
+	apps := s.appsInOrder()
+	for _, a := range apps {
+		s.detach(a)
+	}
+	s.config, s.queues = config, map[string]*queue{}
+	s.root = s.plant(newQueue(Root, config.Queues[Root], nil))
+	for _, path := range slices.Sorted(maps.Keys(config.Queues)) { // a parent sorts before its children
+		if path != Root {
+			s.plant(newQueue(path, config.Queues[path], s.queues[ParentPath(path)]))
+		}
+	}
+	for _, a := range apps {
+		s.attach(a, a.leaf.path)
+	}
+	s.rosterVersion++
+	s.resized, s.recheck = true, true
+	return nil
+}
+
+func (s *Scheduler) plant(q *queue) *queue {
+	s.queues[q.path] = q
+	q.rank.seq = s.nextSeq()
+	if q.above != nil {
+		q.above.subqueues = append(q.above.subqueues, q)
+		q.above.adopt(&q.group)
+	}
+	return q
+}
+
+// queueAt returns the queue at path, or what it would be if made on demand.
+func (s *Scheduler) queueAt(path string) *queue {
+	if q := s.queues[path]; q != nil {
+		return q
+	}
+	above := s.queueAt(ParentPath(path))
+	var config QueueConfig
+	if above.config.Template != nil {
+		config = *above.config.Template
+	}
+	q := newQueue(path, config, above)
+	q.onDemand = true
+	return q
+}
+
+func (s *Scheduler) ensurePlanted(q *queue) {
+	if s.queues[q.path] == q {
+		return
+	}
+	s.ensurePlanted(q.above)
+	s.plant(q)
+	s.sizeLimits(q)
+	s.resized = s.resized || !q.config.Guaranteed.IsZero()
+}
+
+// prune removes queues made on demand that are empty again.
+func (s *Scheduler) prune(q *queue) {
+	for ; q.onDemand && q.children.top == nil; q = q.above {
+		delete(s.queues, q.path)
+		q.above.children.remove(&q.entry)
+		q.above.subqueues = without(q.above.subqueues, q)
+		s.resized = s.resized || q.guaranteed
+	}
+}
+
+func without[T comparable](list []T, item T) []T {
+	if at := slices.Index(list, item); at >= 0 {
+		return slices.Delete(list, at, at+1)
+	}
+	return list
+}

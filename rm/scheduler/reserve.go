@@ -1,0 +1,148 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+	"time"
+)
+
+const (
+	// An ask that is behind in line reserves too, once it has been passed over for this long.
+	passedOverFor = 2 * time.Second
+	// A reservation on whose nodes nothing ends for this long is given up, for what it waits for may itself be waiting
+	// for the reserved room. Each time that happens, the next one waits twice as long.
+	firstPatience = 30 * time.Second
+	reserveRest   = time.Second
+
+	maxReservations = 64
+	// A class may reserve one node, and one more for each so many in the cluster.
+	nodesPerReservation = 200
+)
+
+// reserveInstead is called when k is about to get room on n. If that would pass over a larger ask that n could hold,
+// it reserves for that ask, and reports that k must look again.
+func (s *Scheduler) reserveInstead(k *ask, n *Node) bool {
+	if n.reservation != nil || !s.closed.meets(&s.root.wants) ||
+		len(s.reservations) >= min(maxReservations, max(len(s.nodeByName)/2, 1)) {
+		return false
+	}
+	room, classes := n.reservable(), &s.scratch.classes
+	classes.assign(&s.closed)
+	classes.intersect(&s.root.wants)
+	for id := range classes.all() {
+		c := s.classByID[id]
+		if c.reservations > len(s.nodeByName)/nodesPerReservation || s.now < c.restUntil ||
+			!c.selector.nodes.has(n.slot) || !c.shape.fitsIn(&room) {
+			classes.remove(id)
+		}
+	}
+	large := s.firstAsk(classes)
+	if large == nil {
+		return false
+	}
+	large.since = min(large.since, s.now)
+	if !large.aheadOf(k) && (s.now-large.since < passedOverFor || s.outranks(k, large.app)) {
+		return false
+	}
+	s.spend(stepCost)
+	if l := large.limitAgainst(); l != nil {
+		s.block(large, l)
+	} else if !large.class.gang {
+		s.reserve(large, []spot{{n, 1}})
+	} else if spots := s.spotsForGang(large.class); spots != nil {
+		s.reserve(large, spots)
+	} else {
+		large.class.restUntil = s.now + reserveRest
+	}
+	return true
+}
+
+func (n *Node) reservable() vector {
+	room := n.besideMasters()
+	room.add(&n.promised, -1)
+	return room
+}
+
+// spotsForGang takes the room that is free now, then as few more nodes as it can.
+func (s *Scheduler) spotsForGang(c *class) []spot {
+	var spots []spot
+	missing := c.members
+	for slot := range common(&c.selector.nodes, nil, 0) {
+		if n := s.nodes[slot]; n.usable && n.reservation == nil {
+			spots = append(spots, spot{n, c.shape.timesIn(&s.free.room[slot], missing)})
+			missing -= spots[len(spots)-1].count
+		}
+	}
+	s.spend(len(spots))
+	slices.SortStableFunc(spots, func(a, b spot) int { return cmp.Compare(b.count, a.count) })
+	for i := 0; i < len(spots) && missing > 0; i++ {
+		more := c.shape.timesIn(new(spots[i].node.reservable()), spots[i].count+missing) - spots[i].count
+		spots[i].count += more
+		missing -= more
+	}
+	if missing > 0 {
+		return nil
+	}
+	return slices.DeleteFunc(spots, func(at spot) bool { return at.count == 0 })
+}
+
+func (s *Scheduler) reserve(k *ask, spots []spot) {
+	cl := s.addClaim(k, spots, false)
+	for i := range cl.parts {
+		cl.start = max(cl.start, cl.parts[i].freeBy())
+	}
+	cl.seq = s.nextSeq()
+	s.reviewLater(cl)
+}
+
+// freeBy returns when time limits will have freed the part's room, or Never.
+func (p *part) freeBy() time.Duration {
+	end := func(c *Container) time.Duration { return min(c.deadline(), c.App.deadline) }
+	var timed []*Container
+	for _, c := range p.node.containers {
+		if c.state == running && end(c) != Never {
+			timed = append(timed, c)
+		}
+	}
+	slices.SortFunc(timed, func(a, b *Container) int { return cmp.Compare(end(a), end(b)) })
+	room, by := p.node.prospect(), time.Duration(0)
+	for ; !p.need.fitsIn(&room); timed = timed[1:] {
+		if len(timed) == 0 {
+			return Never
+		}
+		room.add(&timed[0].class.shape, 1)
+		by = end(timed[0])
+	}
+	return by
+}
+
+func (s *Scheduler) reviewLater(cl *claim) {
+	cl.progressed, cl.reviewAt = false, s.now+max(cl.ask.class.patience, firstPatience)
+	s.timers.set(cl.reviewAt, cl.seq, cl)
+}
+
+func (s *Scheduler) reviewReservation(cl *claim) {
+	if cl.progressed || cl.start != Never && cl.start >= s.now {
+		s.reviewLater(cl)
+		return
+	}
+	c := cl.ask.class
+	c.patience, c.restUntil = 2*max(c.patience, firstPatience), s.now+reserveRest
+	s.dropClaim(cl)
+}
+
+// displaceReservation drops a reservation that keeps k from room it has the better right to.
+func (s *Scheduler) displaceReservation(k *ask) bool {
+	c := k.class
+	for _, r := range s.reservations {
+		inTheWay := slices.ContainsFunc(r.parts, func(p part) bool {
+			return c.selector.nodes.has(p.node.slot) && c.shape.fitsIn(new(p.node.unpromised()))
+		})
+		if s.spend(1); inTheWay && s.outranks(k, r.ask.app) && k.limitAgainst() == nil {
+			r.ask.since, r.ask.class.restUntil = s.now, s.now+reserveRest
+			s.dropClaim(r)
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,128 @@
+package scheduler
+
+import "iter"
+
+// spot is a number of containers on one node.
+type spot struct {
+	node  *Node
+	count int
+}
+
+// roomFor returns how many containers of the class the node could start now, up to most. Reserved room counts for
+// those that will have ended before the reservation can be served.
+func (s *Scheduler) roomFor(c *class, n *Node, most int) int {
+	room := &s.free.room[n.slot]
+	if r := n.reservation; r != nil && n.usable && r.claim.start != Never && endOf(s.now, c.timeLimit) <= r.claim.start {
+		room = new(n.unpromised())
+	}
+	switch {
+	case !c.shape.fitsIn(room) || !c.selector.nodes.has(n.slot):
+		return 0
+	case most == 1:
+		return 1
+	}
+	return c.shape.timesIn(room, most)
+}
+
+// findRoom returns where the ask's next grant can go, or nil. Whether there is room depends only on the ask's class.
+// The result is valid until the next call.
+func (s *Scheduler) findRoom(k *ask) []spot {
+	c, spots := k.class, s.scratch.spots[:0]
+	missing, search := c.members, s.nextSeq()
+	for n := range s.candidates(k) {
+		if c.gang {
+			if n.searched == search {
+				continue
+			}
+			n.searched = search
+			s.spend(1)
+		}
+		if count := s.roomFor(c, n, missing); count > 0 {
+			spots = append(spots, spot{n, count})
+			if missing -= count; missing == 0 {
+				break
+			}
+		}
+	}
+	if s.scratch.spots = spots; missing > 0 {
+		return nil
+	}
+	return spots
+}
+
+// Locality is a preference, so the racks of only this many preferred nodes are tried.
+const nearRacks = 4
+
+// candidates yields every node that may have room for the ask, the best first, and some more than once.
+func (s *Scheduler) candidates(k *ask) iter.Seq[*Node] {
+	return func(yield func(*Node) bool) {
+		c := k.class
+		if len(k.spec.Nodes)+len(k.spec.Racks) > 0 && !s.yieldPreferred(k, yield) {
+			return
+		}
+		// Nodes with GPUs and the like come last for asks that have no use for them.
+		if len(s.names) > 0 && len(c.amount.Named) == 0 && !s.yieldFree(c, &s.ordinary, yield) {
+			return
+		}
+		if !s.yieldFree(c, nil, yield) || c.timeLimit == 0 {
+			return
+		}
+		for _, r := range s.reservations {
+			for i := range r.parts {
+				if !yield(r.parts[i].node) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (s *Scheduler) yieldPreferred(k *ask, yield func(*Node) bool) bool {
+	names := k.spec.Nodes
+	for range names {
+		n := s.nodeByName[names[k.nextPlace%len(names)]]
+		k.nextPlace++
+		if s.spend(1); n != nil && !yield(n) {
+			return false
+		}
+	}
+	inRack := func(name string) bool {
+		rack := s.racks[name]
+		s.spend(1)
+		return rack == nil || s.yieldFree(k.class, rack, yield)
+	}
+	for _, rack := range k.spec.Racks {
+		if !inRack(rack) {
+			return false
+		}
+	}
+	for i := range min(len(names), nearRacks) {
+		if n := s.nodeByName[names[(k.nextPlace+i)%len(names)]]; n != nil && !inRack(n.spec.Rack) {
+			return false
+		}
+	}
+	return true
+}
+
+// yieldFree yields the nodes that the index offers for the class, within a set if one is given. App masters are
+// packed onto the first nodes, so that they leave the others whole; all else is spread.
+func (s *Scheduler) yieldFree(c *class, within *nodeSet, yield func(*Node) bool) bool {
+	first, others := c.free[0], append(append(s.scratch.sets[:0], c.free[1:]...), &c.selector.nodes)
+	if within != nil {
+		first, others = within, append(others, first)
+	}
+	s.scratch.sets = others
+	from := s.cursor
+	if c.master {
+		from = 0
+	}
+	for slot := range common(first, others, from) {
+		if !yield(s.nodes[slot]) {
+			if !c.master {
+				s.cursor = slot + 1
+			}
+			return false
+		}
+	}
+	return true
+}

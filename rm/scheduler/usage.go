@@ -1,0 +1,58 @@
+package scheduler
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/bobbin/bobbin/internal/resource"
+)
+
+// Queues lists every queue, each before those below it, starting with Root.
+func (s *Scheduler) Queues() []QueueUsage {
+	s.resize()
+	return s.appendUsage(make([]QueueUsage, 0, len(s.queues)), s.root)
+}
+
+func (s *Scheduler) appendUsage(list []QueueUsage, q *queue) []QueueUsage {
+	amount := s.names.amount
+	list = append(list, QueueUsage{
+		Path: q.path, Leaf: q.isLeaf(), OnDemand: q.onDemand, Stopped: q.stoppedBy != nil, Order: q.order, Weight: q.weight,
+		Guaranteed: amount(q.guarantee), Max: amount(q.reach),
+		Used: amount(q.used), Masters: amount(q.masters), Held: amount(q.held), Pending: amount(q.pending),
+		Containers: q.containers, PendingContainers: q.asked, RunningApps: q.running, WaitingApps: q.waiting,
+	})
+	byPath := func(a, b *queue) int { return cmp.Compare(a.path, b.path) }
+	for _, sub := range slices.SortedFunc(slices.Values(q.subqueues), byPath) {
+		list = s.appendUsage(list, sub)
+	}
+	return list
+}
+
+// NodeUsage returns what is in use on a node.
+func (s *Scheduler) NodeUsage(n *Node) NodeUsage {
+	held := n.promised
+	if n.reservation != nil {
+		held.add(&n.reservation.need, 1)
+	}
+	return NodeUsage{Used: s.names.amount(n.used), Held: s.names.amount(held), Containers: len(n.containers)}
+}
+
+// AppUsage returns what an application holds and asks for.
+func (s *Scheduler) AppUsage(a *App) AppUsage {
+	return AppUsage{
+		Used: s.names.amount(a.used), Pending: s.names.amount(a.pending), Containers: a.containers, PendingContainers: a.asked,
+	}
+}
+
+// Headroom returns how much more the application could get now, were the free room all in one place.
+func (s *Scheduler) Headroom(a *App) resource.Amount {
+	s.resize()
+	room := s.total.plus(&s.root.used, -1)
+	for _, l := range a.limits {
+		if l.capped {
+			room.lowerTo(new(l.max.plus(&l.totals.used, -1)))
+		}
+	}
+	room.clampAtZero()
+	return s.names.amount(room)
+}

@@ -26,8 +26,8 @@ type App struct {
 	youngest       *Container
 	unsorted       bool
 	recoveredGangs map[int64]*gang
-	// yieldedTo is the application for which this one lost its master. It takes nothing back from that one.
-	yieldedTo *App
+	// rescued is set once another's master was evicted to let this one run. No master may then undo that.
+	rescued bool
 
 	parkedAt *limit
 	// deadline is Never until the application has started.
@@ -88,7 +88,6 @@ func (s *Scheduler) forgetIfDone(a *App) {
 	if a.removed() && a.containers == 0 {
 		s.detach(a)
 		delete(s.apps, a)
-		a.yieldedTo = nil
 	}
 }
 

@@ -3,7 +3,6 @@ package scheduler
 import (
 	"iter"
 	"math/bits"
-	"slices"
 )
 
 // classSet is a set of class ids. The first 64, which are all that most clusters use, need no allocation.
@@ -45,8 +44,6 @@ func (s *classSet) trim() {
 
 func (s *classSet) clear()      { s.low, s.high = 0, s.high[:0] }
 func (s *classSet) empty() bool { return s.low == 0 && len(s.high) == 0 }
-
-func (s *classSet) equal(o *classSet) bool { return s.low == o.low && slices.Equal(s.high, o.high) }
 
 func (s *classSet) assign(o *classSet) {
 	s.low = o.low

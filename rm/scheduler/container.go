@@ -119,7 +119,9 @@ func (s *Scheduler) Release(c *Container) {
 		a.unlink(c)
 	} else {
 		c.setDoomed(false)
-		s.timers.cancel(c.eviction.killAt, c.eviction.seq)
+	}
+	if c.eviction != nil {
+		s.setEvictionTimer(c.eviction, Never)
 	}
 	c.state = released
 	last := len(n.containers) - 1

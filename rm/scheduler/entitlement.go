@@ -43,7 +43,10 @@ func (s *Scheduler) starvedBeside(mine, theirs *group, need *vector) bool {
 
 // mayTake returns the cause for which k may have victim lose that much, if there is one.
 func (s *Scheduler) mayTake(k *ask, victim *App, loss *vector) cause {
-	if victim == k.app || victim == k.app.yieldedTo || !victim.leaf.preemptible {
+	if victim == k.app || !victim.leaf.preemptible {
+		return noCause
+	}
+	if k.class.master && victim.rescued && victim.load.plus(loss, -1) == victim.masters {
 		return noCause
 	}
 	depth, need := fork(k.app, victim), &k.class.need
@@ -85,10 +88,10 @@ func (s *Scheduler) outranks(k *ask, other *App) bool {
 
 // mayEvict is mayTake for a container, and with it the rest of its gang. An app master goes only for a guarantee.
 func (s *Scheduler) mayEvict(k *ask, c *Container) cause {
-	if c.state != running {
+	if c.state != running || s.plan.purpose == forewarning && c.eviction != nil {
 		return noCause
 	}
-	if s.plan.deadlocked {
+	if s.plan.purpose == breakingDeadlock {
 		if c.class.master && c.App.rank.seq > k.app.rank.seq && c.App.leaf.preemptible && s.deadlocked(c.App) {
 			return forProgress
 		}

@@ -10,9 +10,10 @@ import (
 // eviction is the record of a container's preemption.
 type eviction struct {
 	victim *Container
-	killAt time.Duration
-	seq    uint64
-	cause  cause
+	// due is when its timer fires: at killAt, or later for a container that is only forewarned.
+	killAt, due time.Duration
+	seq         uint64
+	cause       cause
 	// The application that the room is for.
 	forID, forQueue string
 }
@@ -91,18 +92,27 @@ func (c *Container) undoomIfNeedless() bool {
 	return !needed
 }
 
-// warn announces a victim of a committed plan. One that was spared earlier in this call just keeps its old deadline.
-func (s *Scheduler) warn(c *Container, why cause, claimant *App) {
+// announce warns a container. One that was forewarned, or spared earlier in this call, just keeps its old deadline.
+func (s *Scheduler) announce(c *Container, why cause, claimant *App) {
 	if c.eviction == nil {
-		c.eviction = &eviction{victim: c, killAt: s.now + c.App.leaf.grace, seq: s.nextSeq()}
+		c.eviction = &eviction{victim: c, killAt: s.now + c.App.leaf.grace, due: Never, seq: s.nextSeq()}
 		s.out.Warned = append(s.out.Warned, c)
 	}
 	e := c.eviction
 	e.cause, e.forID, e.forQueue = why, claimant.spec.ID, claimant.leaf.path
-	if why == forProgress {
-		c.App.yieldedTo = claimant
-	}
-	s.timers.set(e.killAt, e.seq, e)
+}
+
+func (s *Scheduler) setEvictionTimer(e *eviction, at time.Duration) {
+	s.timers.cancel(e.due, e.seq)
+	s.timers.set(at, e.seq, e)
+	e.due = at
+}
+
+// warn carries out a committed plan's choice of victim.
+func (s *Scheduler) warn(c *Container, why cause, claimant *App) {
+	s.announce(c, why, claimant)
+	s.setEvictionTimer(c.eviction, c.eviction.killAt)
+	claimant.rescued = claimant.rescued || why == forProgress
 	c.App.unlink(c)
 	s.roomChanged(c.Node)
 	s.refresh(&c.App.group)
@@ -121,7 +131,7 @@ func (s *Scheduler) spareNeedless(n *Node) {
 		for member := range c.withGang(warned) {
 			member.state = running
 			member.App.link(member)
-			s.timers.cancel(member.eviction.killAt, member.eviction.seq)
+			s.setEvictionTimer(member.eviction, Never)
 			s.roomChanged(member.Node)
 			s.out.Spared = append(s.out.Spared, member)
 		}
@@ -132,17 +142,23 @@ func (s *Scheduler) spareNeedless(n *Node) {
 
 // settleSpared leaves out of the decisions those that were spared only to be chosen again.
 func (s *Scheduler) settleSpared() {
-	s.out.Spared = slices.DeleteFunc(s.out.Spared, func(c *Container) bool { return c.state != running })
-	for _, c := range s.out.Spared {
+	s.out.Spared = slices.DeleteFunc(s.out.Spared, func(c *Container) bool {
+		if c.state != running || c.eviction == nil {
+			return true
+		}
 		c.eviction = nil
-	}
+		return false
+	})
 }
 
-// kill ends the grace of a container and of its gang, so that none of them is spared alone.
-func (s *Scheduler) kill(c *Container) {
+// endGrace kills a victim along with its gang, so that none of them is spared alone, or spares one only forewarned.
+func (s *Scheduler) endGrace(c *Container) {
+	if c.eviction.due = Never; c.state == running {
+		s.out.Spared = append(s.out.Spared, c)
+	}
 	for member := range c.withGang(warned) {
 		member.state = killed
-		s.timers.cancel(member.eviction.killAt, member.eviction.seq)
+		s.setEvictionTimer(member.eviction, Never)
 		s.out.Preempted = append(s.out.Preempted, member)
 	}
 }

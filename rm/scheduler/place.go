@@ -88,7 +88,7 @@ func (s *Scheduler) namedQueue(name, user string, groups []string) (*queue, *Ref
 			if strings.HasSuffix(path, "."+name) {
 				alike = append(alike, path)
 			}
-			if leaf.acceptsFrom(user, groups) {
+			if leaf.stoppedBy == nil && leaf.acceptsFrom(user, groups) {
 				leaves = append(leaves, path)
 			}
 		}

@@ -15,10 +15,18 @@ const (
 // plan is a preemption being worked out. Its victims are already out of the loads, and its spots in the nodes'
 // promised room, so that each step sees the ones before; nothing is ranked anew unless it is committed.
 type plan struct {
-	spots      []spot
-	victims    []victim
-	deadlocked bool
+	spots   []spot
+	victims []victim
+	purpose purpose
 }
+
+type purpose uint8
+
+const (
+	restoringShares purpose = iota
+	breakingDeadlock
+	forewarning
+)
 
 type victim struct {
 	container *Container
@@ -26,9 +34,9 @@ type victim struct {
 }
 
 // planFor looks for victims that make the ask's next grant fit, under its caps and on nodes.
-func (s *Scheduler) planFor(k *ask, deadlocked bool) bool {
+func (s *Scheduler) planFor(k *ask, why purpose) bool {
 	p := &s.plan
-	p.spots, p.victims, p.deadlocked = p.spots[:0], emptied(p.victims), deadlocked
+	p.spots, p.victims, p.purpose = p.spots[:0], emptied(p.victims), why
 	ok := s.planUnderCaps(k)
 	for placed := 0; ok && placed < k.class.members; placed++ {
 		n := s.planNode(k)
@@ -206,7 +214,7 @@ func (ns *nodeSearch) done() bool {
 func (s *Scheduler) planNode(k *ask) *Node {
 	c := k.class
 	// Without a right to evict somebody, an ask may not lean on evictions that are under way for others.
-	entitled := len(s.plan.victims) > 0 || s.plan.deadlocked
+	entitled := len(s.plan.victims) > 0 || s.plan.purpose == breakingDeadlock
 	if entitled {
 		if n := s.roomInProspect(c); n != nil {
 			return n
@@ -214,7 +222,7 @@ func (s *Scheduler) planNode(k *ask) *Node {
 	}
 	var found *Node
 	search := nodeSearch{seq: s.nextSeq()}
-	cutShort := s.plan.deadlocked || s.eachVictim(k, 1, maxLooks, func(v *Container, why cause) bool {
+	cutShort := s.plan.purpose == breakingDeadlock || s.eachVictim(k, 1, maxLooks, func(v *Container, why cause) bool {
 		if !entitled {
 			if entitled, found = true, s.roomInProspect(c); found != nil {
 				return false
@@ -266,7 +274,7 @@ func (s *Scheduler) roomInProspect(c *class) *Node {
 // sweep tries nodes in turn, going on where the last sweep for the class left off.
 func (s *Scheduler) sweep(k *ask, search *nodeSearch) {
 	memo, tried := &k.class.search, 0
-	if memo.failedPass == s.pass.number && memo.failedIn == k.app.lane && !s.plan.deadlocked {
+	if memo.failedPass == s.pass.number && memo.failedIn == k.app.lane && s.plan.purpose == restoringShares {
 		return
 	}
 	for slot := range common(&k.class.selector.nodes, nil, memo.cursor) {

@@ -1,6 +1,14 @@
 package scheduler
 
-import "time"
+import (
+	"slices"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/resource"
+)
+
+// A forewarning is withdrawn this long after its grace, if the application hasn't asked by then.
+const forewarningLasts = 30 * time.Second
 
 // Passes are this far apart, and further after one that did much work in vain.
 const (
@@ -93,7 +101,7 @@ func (s *Scheduler) makeRoom(k *ask) bool {
 	if s.displaceReservation(k) {
 		return false
 	}
-	if s.planFor(k, false) || s.deadlocked(k.app) && s.planFor(k, true) {
+	if s.planFor(k, restoringShares) || s.deadlocked(k.app) && s.planFor(k, breakingDeadlock) {
 		s.commitPlan(k)
 		return true
 	}
@@ -111,7 +119,11 @@ func (s *Scheduler) commitPlan(k *ask) {
 	}
 	s.trimClaims(k, k.grants()-1)
 	cl := s.addClaim(k, p.spots, true)
+	ahead := 1
 	for _, v := range p.victims {
+		if v.container.eviction != nil {
+			ahead++ // it may have been forewarned for another, which then needs a new one
+		}
 		cl.victims = append(cl.victims, v.container)
 		s.warn(v.container, v.cause, k.app)
 	}
@@ -120,4 +132,31 @@ func (s *Scheduler) commitPlan(k *ask) {
 	}
 	k.swept, s.stirred = 0, true
 	s.spend(stepCost * (1 + len(p.victims)))
+	if k.class.master && k.app.containers == 0 {
+		for range ahead {
+			s.forewarn(k.app, k.class)
+		}
+	}
+}
+
+// forewarn warns those whose room the first container of a new application is likely to need, along with the victims
+// for its master. Otherwise it would wait out one grace for the master and then another. They are killed only if the
+// application does ask, and they are still the ones to go.
+func (s *Scheduler) forewarn(a *App, master *class) {
+	const likelyMiB = 1024
+	likely := Ask{Shape: resource.Amount{Cores: max(master.amount.Cores, 1), MemoryMiB: max(master.amount.MemoryMiB, likelyMiB)}}
+	k := &ask{app: a, class: s.classFor(&likely, a.avoided)}
+	if !s.planFor(k, forewarning) {
+		return
+	}
+	s.dropNeedlessVictims()
+	victims := slices.Clone(s.plan.victims)
+	s.undoVictims(0)
+	s.unholdPlan(k)
+	for _, v := range victims {
+		if c := v.container; c.eviction == nil {
+			s.announce(c, v.cause, a)
+			s.setEvictionTimer(c.eviction, c.eviction.killAt+forewarningLasts)
+		}
+	}
 }

@@ -108,9 +108,10 @@ func (s *Scheduler) Schedule(now time.Duration) *Decisions {
 	s.refuseHopeless()
 	s.reviewLoosened()
 	s.admitArrivals()
-	s.reviewDirtyNodes()
-	s.serveClaimsElsewhere()
-	s.reviewDirtyNodes()
+	for again := true; again; again = len(s.dirty) > 0 && s.budget > 0 {
+		s.reviewDirtyNodes()
+		s.serveClaimsElsewhere()
+	}
 	s.fireTimers()
 	s.grantInOrder()
 	// Preemption is for what is left waiting when all the room has been handed out.

@@ -56,7 +56,7 @@ func (s *Scheduler) fireTimers() {
 		case *Container:
 			s.out.Expired = append(s.out.Expired, target)
 		case *eviction:
-			s.kill(target.victim)
+			s.endGrace(target.victim)
 		case *claim:
 			s.reviewReservation(target)
 		}

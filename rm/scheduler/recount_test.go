@@ -1,0 +1,164 @@
+package scheduler
+
+import (
+	"fmt"
+	"slices"
+)
+
+// recount works out from the containers, asks and claims all that the scheduler keeps incrementally, and compares.
+func (s *Scheduler) recount() error {
+	want := map[*usage]*usage{}
+	own := map[*App]*usage{}
+	for a := range s.apps {
+		own[a] = &usage{running: a.running, waiting: a.waiting}
+		for _, k := range a.asks {
+			own[a].countAsk(k)
+		}
+	}
+	var total vector
+	for _, n := range s.nodes {
+		if n == nil {
+			continue
+		}
+		if n.spec.Unschedulable == "" {
+			total.add(&n.capacity, 1)
+		}
+		if err := s.recountNode(n, own); err != nil {
+			return fmt.Errorf("node %s: %w", n.spec.Name, err)
+		}
+	}
+	if total != s.total {
+		return fmt.Errorf("the cluster's total is %v, recounted %v", s.total, total)
+	}
+	for _, q := range s.queues {
+		want[&q.usage] = &usage{}
+	}
+	for a, u := range own {
+		for _, kept := range a.totals {
+			if want[kept] == nil {
+				want[kept] = &usage{}
+			}
+			want[kept].add(u, 1)
+		}
+	}
+	for kept, u := range want {
+		if *kept != *u {
+			return fmt.Errorf("totals are %+v, recounted %+v", *kept, *u)
+		}
+	}
+	return s.recountGroup(&s.root.group)
+}
+
+func (u *usage) countAsk(k *ask) {
+	u.asked += k.spec.Count
+	u.pending.add(&k.class.shape, k.spec.Count)
+	for _, cl := range k.claims {
+		u.held.add(&k.class.need, 1)
+		if cl.promise {
+			u.load.add(&k.class.need, 1)
+		}
+		if k.class.master {
+			u.masters.add(&k.class.need, 1)
+		}
+	}
+}
+
+func (s *Scheduler) recountNode(n *Node, own map[*App]*usage) error {
+	var used, doomed, masters, promised vector
+	for at, c := range n.containers {
+		shape, u := &c.class.shape, own[c.App]
+		if int(c.at) != at || c.state == released || slices.Contains(n.victims, c) == (c.state == running) {
+			return fmt.Errorf("container %d is filed wrongly", c.seq)
+		}
+		used.add(shape, 1)
+		u.used.add(shape, 1)
+		u.containers++
+		if c.state == running {
+			u.load.add(shape, 1)
+		} else {
+			doomed.add(shape, 1)
+		}
+		if c.class.master {
+			masters.add(shape, 1)
+			u.masters.add(shape, 1)
+		}
+	}
+	for _, p := range n.promises {
+		promised.add(&p.need, 1)
+	}
+	if got, want := [...]vector{n.used, n.doomed, n.masters, n.promised}, [...]vector{used, doomed, masters, promised}; got != want {
+		return fmt.Errorf("totals are %v, recounted %v", got, want)
+	}
+	if room := n.prospect(); !promised.isZero() && !promised.fitsIn(new(room.plus(&promised, 1))) {
+		return fmt.Errorf("promises %v that its victims won't free", promised)
+	}
+	free, freeing := s.free.room[n.slot], s.freeing.room[n.slot]
+	if s.roomChanged(n); free != s.free.room[n.slot] || freeing != s.freeing.room[n.slot] {
+		return fmt.Errorf("is indexed with %v and %v", free, freeing)
+	}
+	for d, levels := range s.free.levels {
+		for _, l := range levels {
+			if l.nodes.has(n.slot) != (free[d] >= l.least) {
+				return fmt.Errorf("is on the wrong side of level %d", l.least)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Scheduler) recountGroup(g *group) error {
+	var wants classSet
+	for e := g.children.head(); e != nil; e = e.next() {
+		if next := e.next(); next != nil && !e.rank.before(&next.rank) {
+			return fmt.Errorf("%v is ranked before %v", e.rank, next.rank)
+		}
+		wants.unite(&e.wants)
+		if k := e.ask; k != nil {
+			if k.wants.empty() == (k.app.running > 0 && k.grants() > len(k.claims)) || len(k.claims) > k.grants() {
+				return fmt.Errorf("ask %d of %s wants %v", k.id, k.app.spec.ID, k.wants)
+			}
+			continue
+		}
+		if want := s.standing(e.group); !e.group.byAge && e.rank.share != want {
+			return fmt.Errorf("a share is ranked as %v, recounted %v", e.rank.share, want)
+		}
+		if err := s.recountGroup(e.group); err != nil {
+			return err
+		}
+	}
+	if !wants.equal(g.children.wants()) {
+		return fmt.Errorf("children want %v, recounted %v", g.children.wants(), wants)
+	}
+	if wants.subtract(&g.blocked); !wants.equal(&g.wants) {
+		return fmt.Errorf("a group wants %v, recounted %v", g.wants, wants)
+	}
+	return nil
+}
+
+// idleRoom finds, by trying every ask on every node, an ask that is allowed and fits in room that nothing holds.
+func (s *Scheduler) idleRoom() error {
+	for a := range s.apps {
+		if a.waiting > 0 && a.fullLimit() == nil {
+			return fmt.Errorf("%s could be admitted", a.spec.ID)
+		}
+		for _, k := range a.asks {
+			if a.running == 0 || k.limitAgainst() != nil {
+				continue
+			}
+			room := 0
+			for _, n := range s.nodeByName {
+				free := n.capacity.plus(&n.used, -1)
+				held, _ := s.names.vector(s.NodeUsage(n).Held)
+				if n.spec.Unschedulable == "" && n.used.fitsIn(&n.capacity) && k.class.selector.allows(&n.spec) {
+					room += k.class.shape.timesIn(new(free.plus(&held, -1)), k.class.members)
+				}
+			}
+			if room >= k.class.members {
+				return fmt.Errorf("%s waits for %s, which fits", a.spec.ID, k.spec.describe())
+			}
+		}
+	}
+	return nil
+}
+
+func (s *classSet) equal(o *classSet) bool { return s.low == o.low && slices.Equal(s.high, o.high) }

@@ -1,0 +1,122 @@
+// Package ids reads and writes the ids of applications and containers, in YARN's forms, and checks names.
+package ids
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strconv"
+	"strings"
+)
+
+// Application is written application_1767225600000_0001.
+type Application struct {
+	// Cluster is when the leader that took the submission began to lead, in Unix milliseconds.
+	Cluster  int64
+	Sequence int32
+}
+
+// Container is written container_e03_1767225600000_0001_01_000002.
+type Container struct {
+	Application Application
+	Attempt     int32
+	// Epoch is that of the leader that granted it, so no two leaders make the same id.
+	Epoch    int64
+	Sequence int64
+}
+
+func (a Application) String() string {
+	return string(a.appendNumbers(append(make([]byte, 0, 40), "application"...)))
+}
+
+func (a Application) appendNumbers(text []byte) []byte {
+	return appendPadded(appendPadded(text, "_", a.Cluster, 1), "_", int64(a.Sequence), 4)
+}
+
+// Compare orders applications from oldest to newest.
+func (a Application) Compare(b Application) int {
+	return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Sequence, b.Sequence))
+}
+
+func (c Container) String() string {
+	text := append(make([]byte, 0, 64), "container"...)
+	if c.Epoch > 0 {
+		text = appendPadded(text, "_e", c.Epoch, 2)
+	}
+	text = appendPadded(c.Application.appendNumbers(text), "_", int64(c.Attempt), 2)
+	return string(appendPadded(text, "_", c.Sequence, 6))
+}
+
+// An id is made for every grant, which is why this is not Sprintf.
+func appendPadded(text []byte, prefix string, n int64, width int) []byte {
+	var scratch [20]byte
+	digits := strconv.AppendInt(scratch[:0], n, 10)
+	text = append(text, prefix...)
+	for range width - len(digits) {
+		text = append(text, '0')
+	}
+	return append(text, digits...)
+}
+
+// ParseApplication reads an application's id. One that it accepts is safe as a file name.
+func ParseApplication(text string) (Application, error) {
+	var n [2]int64
+	rest, ok := strings.CutPrefix(text, "application_")
+	ok = ok && readNumbers(rest, n[:])
+	id := Application{Cluster: n[0], Sequence: int32(n[1])}
+	if !ok || id.String() != text {
+		return Application{}, fmt.Errorf("%q is not an application id, which reads like application_1767225600000_0001", text)
+	}
+	return id, nil
+}
+
+// ParseContainer reads a container's id. One that it accepts is safe as a file name.
+func ParseContainer(text string) (Container, error) {
+	var n [5]int64
+	numbers := n[:]
+	rest, ok := strings.CutPrefix(text, "container_")
+	rest, hasEpoch := strings.CutPrefix(rest, "e")
+	if !hasEpoch {
+		numbers = n[1:]
+	}
+	ok = ok && readNumbers(rest, numbers)
+	id := Container{Epoch: n[0], Application: Application{n[1], int32(n[2])}, Attempt: int32(n[3]), Sequence: n[4]}
+	if !ok || id.String() != text {
+		return Container{}, fmt.Errorf("%q is not a container id, which reads like container_e01_1767225600000_0001_01_000002", text)
+	}
+	return id, nil
+}
+
+func readNumbers(text string, numbers []int64) bool {
+	for i := range numbers {
+		var part string
+		part, text, _ = strings.Cut(text, "_")
+		n, err := strconv.ParseUint(part, 10, 63)
+		if err != nil {
+			return false
+		}
+		numbers[i] = int64(n)
+	}
+	return true
+}
+
+var (
+	machineName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}(\.[a-z0-9][a-z0-9_-]{0,62}){0,7}$`)
+	userName    = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$`)
+)
+
+// CheckMachine refuses a name for a node or a manager that couldn't go in a certificate or a file name.
+func CheckMachine(name string) error {
+	if len(name) > 200 || !machineName.MatchString(name) {
+		return fmt.Errorf("%q can't name a machine; use a host name in lower case", name)
+	}
+	return nil
+}
+
+// CheckUser refuses a name for a user or a group that couldn't be a Unix account's or a file's.
+func CheckUser(name string) error {
+	if !userName.MatchString(name) {
+		return fmt.Errorf("%q can't name a user or a group; use up to 64 letters, digits and _ . @ -", name)
+	}
+	return nil
+}

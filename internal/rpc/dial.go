@@ -1,0 +1,54 @@
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+)
+
+const (
+	connectTimeout = 5 * time.Second
+	// Clients trust their servers further than servers do their clients: an app master may be sent a million grants at once.
+	maxAnswer = 1 << 30
+)
+
+// Token is the credentials of a call. It is a function so that a renewed token needs no new connection.
+type Token func() string
+
+// FixedToken is a Token that never changes.
+func FixedToken(token string) Token { return func() string { return token } }
+
+// GetRequestMetadata implements credentials.PerRPCCredentials.
+func (t Token) GetRequestMetadata(context.Context, ...string) (map[string]string, error) {
+	return map[string]string{tokenHeader: tokenScheme + t()}, nil
+}
+
+// RequireTransportSecurity implements credentials.PerRPCCredentials.
+func (Token) RequireTransportSecurity() bool { return true }
+
+// Dial returns a connection to host:port that is made on first use, and made again when it breaks.
+// With a nil token, each call must bring its own in grpc.PerRPCCredentials.
+func Dial(address string, config *tls.Config, token Token, options ...grpc.DialOption) (*grpc.ClientConn, error) {
+	if token != nil {
+		options = append(options, grpc.WithPerRPCCredentials(token))
+	}
+	return grpc.NewClient("passthrough:///"+address, append([]grpc.DialOption{
+		grpc.WithTransportCredentials(credentials.NewTLS(config)),
+		grpc.WithNoProxy(),
+		grpc.WithDisableRetry(),
+		grpc.WithStaticStreamWindowSize(window),
+		grpc.WithStaticConnWindowSize(window),
+		grpc.WithReadBufferSize(readBuffer),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(maxAnswer)),
+		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: pingAfter, Timeout: pingTimeout}),
+		grpc.WithConnectParams(grpc.ConnectParams{
+			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.5, Jitter: 0.2, MaxDelay: time.Second},
+			MinConnectTimeout: connectTimeout,
+		}),
+	}, options...)...)
+}

@@ -1,0 +1,109 @@
+// Package rpc sets up gRPC the one way that bobbin uses it: TLS on every connection and a token on every call.
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// MaxMessage is the most that a server accepts in one message, unless it sets its own limit.
+const MaxMessage = 16 << 20
+
+const (
+	tokenHeader = "authorization"
+	tokenScheme = "Bearer "
+	// A silent peer is pinged after pingAfter, which is the least that gRPC allows a client, and dropped after pingTimeout more.
+	pingAfter   = 10 * time.Second
+	pingTimeout = 5 * time.Second
+	// A fixed window spares the pings with which gRPC would size one: they double the packets of small messages.
+	window = 4 << 20
+	// TLS buffers reads already, and a buffer for each of 10,000 connections adds up.
+	readBuffer = 2 << 10
+)
+
+// Verifier returns the identity that a token proves. An error that isn't a gRPC status becomes UNAUTHENTICATED.
+type Verifier func(token string) (*pb.Identity, error)
+
+// NewServer returns a server that refuses every call without a good token. Handlers then call Caller.
+func NewServer(config *tls.Config, verify Verifier, options ...grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append([]grpc.ServerOption{
+		grpc.Creds(credentials.NewTLS(config)),
+		grpc.MaxRecvMsgSize(MaxMessage),
+		grpc.MaxHeaderListSize(16 << 10),
+		grpc.ConnectionTimeout(30 * time.Second),
+		grpc.StaticStreamWindowSize(window),
+		grpc.StaticConnWindowSize(window),
+		grpc.ReadBufferSize(readBuffer),
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: pingAfter, Timeout: 2 * pingTimeout}),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2, PermitWithoutStream: true}),
+		grpc.ChainUnaryInterceptor(verify.unary),
+		grpc.ChainStreamInterceptor(verify.stream),
+	}, options...)...)
+}
+
+type callerKey struct{}
+
+// WithCaller makes id the caller, for a front door that has checked a token by its own protocol.
+func WithCaller(ctx context.Context, id *pb.Identity) context.Context {
+	return context.WithValue(ctx, callerKey{}, id)
+}
+
+// Caller returns who makes the call, or PERMISSION_DENIED if their token is of none of these kinds.
+func Caller(ctx context.Context, kinds ...pb.Identity_Kind) (*pb.Identity, error) {
+	id, _ := ctx.Value(callerKey{}).(*pb.Identity)
+	if id == nil || !slices.Contains(kinds, id.Kind) {
+		kind := strings.ToLower(strings.TrimPrefix(id.GetKind().String(), "KIND_"))
+		return nil, status.Errorf(codes.PermissionDenied, "a token of kind %q may not make this call", kind)
+	}
+	return id, nil
+}
+
+func (verify Verifier) authenticate(ctx context.Context) (context.Context, error) {
+	headers := metadata.ValueFromIncomingContext(ctx, tokenHeader)
+	if len(headers) != 1 {
+		return nil, status.Error(codes.Unauthenticated, "the call carries no token")
+	}
+	id, err := verify(strings.TrimPrefix(headers[0], tokenScheme))
+	if err != nil {
+		if _, isStatus := status.FromError(err); !isStatus {
+			err = status.Error(codes.Unauthenticated, err.Error())
+		}
+		return nil, err
+	}
+	return WithCaller(ctx, id), nil
+}
+
+func (verify Verifier) unary(ctx context.Context, request any, _ *grpc.UnaryServerInfo, handle grpc.UnaryHandler) (any, error) {
+	ctx, err := verify.authenticate(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return handle(ctx, request)
+}
+
+func (verify Verifier) stream(server any, stream grpc.ServerStream, _ *grpc.StreamServerInfo, handle grpc.StreamHandler) error {
+	ctx, err := verify.authenticate(stream.Context())
+	if err != nil {
+		return err
+	}
+	return handle(server, callerStream{stream, ctx})
+}
+
+type callerStream struct {
+	grpc.ServerStream
+	ctx context.Context
+}
+
+func (s callerStream) Context() context.Context { return s.ctx }

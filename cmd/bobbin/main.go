@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"runtime"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -18,6 +17,7 @@ import (
 
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/display"
+	"github.com/bobbin/bobbin/internal/version"
 )
 
 // The headings under which `bobbin --help` lists commands, in this order.
@@ -27,9 +27,6 @@ const (
 	forDaemons  = "Daemons"
 	forOther    = "Other"
 )
-
-// version is set by the linker when a package is built.
-var version string
 
 var console = display.NewConsole(os.Stdout, os.Stderr)
 
@@ -83,10 +80,7 @@ func init() {
 	}, &cli.Command{
 		Name: "version", Category: forOther, Usage: "Print the version",
 		Action: func(*cli.Context) error {
-			if build, ok := debug.ReadBuildInfo(); ok {
-				version = cmp.Or(version, build.Main.Version)
-			}
-			_, err := fmt.Fprintf(console.Stdout, "bobbin %s %s/%s\n", version, runtime.GOOS, runtime.GOARCH)
+			_, err := fmt.Fprintf(console.Stdout, "bobbin %s %s/%s\n", version.Version, runtime.GOOS, runtime.GOARCH)
 			return err
 		},
 	})

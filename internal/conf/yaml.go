@@ -1,0 +1,137 @@
+package conf
+
+import (
+	"encoding"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// DecodeYAML lays a document over the struct that into points to. A key that the struct lacks is an error,
+// which names the line and the nearest key.
+func DecodeYAML(text []byte, into any) error {
+	var document yaml.Node
+	if err := yaml.Unmarshal(text, &document); err != nil || len(document.Content) == 0 {
+		return err
+	}
+	return decode(document.Content[0], into)
+}
+
+// SetYAML is DecodeYAML for one value, in YAML, under a dotted key such as agent.health.maxDiskUse.
+func SetYAML(key, value string, into any) error {
+	node := &yaml.Node{Kind: yaml.ScalarNode, Value: value}
+	if strings.HasPrefix(value, "[") || strings.HasPrefix(value, "{") {
+		var document yaml.Node
+		if yaml.Unmarshal([]byte(value), &document) == nil {
+			node = document.Content[0]
+		}
+	}
+	for _, name := range slices.Backward(strings.Split(key, ".")) {
+		node = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: name}, node}}
+	}
+	return decode(node, into)
+}
+
+func decode(node *yaml.Node, into any) error {
+	if err := checkNode(node, reflect.TypeOf(into), ""); err != nil {
+		return err
+	}
+	return node.Decode(into)
+}
+
+// checkNode finds unknown keys and bad values. The library would name them by Go's types, or not at all.
+func checkNode(node *yaml.Node, t reflect.Type, path string) error {
+	for t.Kind() == reflect.Pointer {
+		t = t.Elem()
+	}
+	sample := reflect.New(t).Interface()
+	_, readsText := sample.(encoding.TextUnmarshaler)
+	_, readsYAML := sample.(yaml.Unmarshaler)
+	switch kind := t.Kind(); {
+	case readsText || readsYAML:
+	case node.Kind == yaml.MappingNode && (kind == reflect.Struct || kind == reflect.Map):
+		return checkMapping(node, t, path)
+	case node.Kind == yaml.SequenceNode && kind == reflect.Slice:
+		for _, item := range node.Content {
+			if err := checkNode(item, t.Elem(), path); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	err := node.Decode(sample)
+	if _, wrongType := errors.AsType[*yaml.TypeError](err); wrongType && !readsYAML {
+		err = fmt.Errorf("expected %s", expected(t.Kind()))
+	}
+	if err != nil && path != "" {
+		err = fmt.Errorf("%s: %w", path, err)
+	}
+	return atLine(node, err)
+}
+
+func checkMapping(node *yaml.Node, t reflect.Type, path string) error {
+	fields := fieldsOf(t)
+	for pair := range slices.Chunk(node.Content, 2) {
+		key, field := pair[0], fields[pair[0].Value]
+		full := strings.TrimPrefix(path+"."+key.Value, ".")
+		switch {
+		case key.Tag == "!!merge":
+			field, full = t, path
+		case t.Kind() == reflect.Map:
+			field = t.Elem()
+		case field == nil:
+			known := slices.Sorted(maps.Keys(fields))
+			if nearest := Nearest(key.Value, known); nearest != "" {
+				return atLine(key, fmt.Errorf("unknown key %q; did you mean %s?", full, nearest))
+			}
+			return atLine(key, fmt.Errorf("unknown key %q; the keys here are %s", full, strings.Join(known, ", ")))
+		}
+		if err := checkNode(pair[1], field, full); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func fieldsOf(t reflect.Type) map[string]reflect.Type {
+	fields := map[string]reflect.Type{}
+	for i := 0; t.Kind() == reflect.Struct && i < t.NumField(); i++ {
+		field := t.Field(i)
+		switch name, options, _ := strings.Cut(field.Tag.Get("yaml"), ","); {
+		case options == "inline":
+			maps.Copy(fields, fieldsOf(field.Type))
+		case name == "" && field.IsExported():
+			fields[strings.ToLower(field.Name)] = field.Type
+		case name != "" && name != "-":
+			fields[name] = field.Type
+		}
+	}
+	return fields
+}
+
+func expected(kind reflect.Kind) string {
+	switch kind {
+	case reflect.Struct, reflect.Map:
+		return "keys with values, as in `key: value`"
+	case reflect.Slice:
+		return "a list, as in [a, b]"
+	case reflect.Bool:
+		return "true or false"
+	case reflect.String:
+		return "one value"
+	default:
+		return "a number"
+	}
+}
+
+func atLine(node *yaml.Node, err error) error {
+	if err == nil || node.Line == 0 {
+		return err
+	}
+	return fmt.Errorf("line %d: %w", node.Line, err)
+}

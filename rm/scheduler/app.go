@@ -28,6 +28,8 @@ type App struct {
 	recoveredGangs map[int64]*gang
 	// rescued is set once another's master was evicted to let this one run. No master may then undo that.
 	rescued bool
+	// hasLost is set once a container was preempted, until the application moves or the queues change.
+	hasLost bool
 
 	parkedAt *limit
 	// deadline is Never until the application has started.
@@ -109,7 +111,7 @@ func (s *Scheduler) attach(a *App, path string) {
 	leaf := s.queueAt(path)
 	s.ensurePlanted(leaf)
 	a.leaf, a.lane, a.byAge = leaf, s.laneFor(a, leaf), leaf.order == FIFO
-	a.rank.share = 0
+	a.rank.share, a.hasLost = 0, false
 	a.lane.adopt(&a.group)
 
 	a.path, a.totals, a.limits = a.path[:0], a.totals[:0], a.limits[:0]

@@ -26,8 +26,9 @@ type ask struct {
 	promises int
 	// since is when the ask began to wait for its next container; Never until Schedule has seen it.
 	since time.Duration
-	// nextPlace rotates through the preferred nodes. swept counts the nodes searched in vain for victims.
-	nextPlace, swept int
+	// nextPlace rotates through the preferred nodes.
+	nextPlace int
+	sweep     sweepState
 }
 
 // grants is how many more times the ask is to be served. A gang is served once.

@@ -204,7 +204,16 @@ func (s *Scheduler) grantClaim(cl *claim, spots []spot) {
 		cl.ask.class.patience = 0
 	}
 	s.endClaim(cl)
-	s.grant(cl.ask, spots)
+	var takeovers uint8
+	if cl.promise {
+		for _, victim := range cl.victims {
+			takeovers = max(takeovers, victim.takeovers)
+		}
+		takeovers = min(takeovers+1, maxTakeovers)
+	}
+	for _, c := range s.grant(cl.ask, spots) {
+		c.takeovers = takeovers
+	}
 }
 
 // serveClaimsElsewhere gives claims the first of any room that came free on other nodes, which spares their victims.

@@ -24,6 +24,8 @@ type Container struct {
 	started        time.Duration
 	at             int32 // its index in Node.containers
 	state          containerState
+	// takeovers is how many times in a row its room was won by preemption.
+	takeovers uint8
 }
 
 type containerState uint8

@@ -2,7 +2,10 @@ package scheduler
 
 // Two applications are compared where their paths part: as two queues, two users of a queue, or two applications of
 // a user. Every preemption either moves room into a guarantee, from where nothing can take it, or lowers the larger
-// of the two shares. So preemption settles.
+// of the two shares. That alone can still go in circles, since what a large victim leaves over is lent again. So an
+// application that has lost containers takes, for its fair share, no room that has changed hands maxTakeovers times:
+// in a circle all have lost, and each turn would add to the count.
+const maxTakeovers = 3
 
 // A share is starved below this part of another's. The margin keeps small differences from costing containers.
 const starvedBelow = 0.8
@@ -106,7 +109,7 @@ func (s *Scheduler) mayEvict(k *ask, c *Container) cause {
 		s.spend(len(c.gang.members) / 8)
 	}
 	why := s.mayTake(k, c.App, loss)
-	if c.class.master && why != forGuarantee {
+	if why == forFairShare && (c.class.master || c.takeovers >= maxTakeovers && k.app.hasLost) {
 		return noCause
 	}
 	return why

@@ -157,7 +157,7 @@ func (s *Scheduler) endGrace(c *Container) {
 		s.out.Spared = append(s.out.Spared, c)
 	}
 	for member := range c.withGang(warned) {
-		member.state = killed
+		member.state, c.App.hasLost = killed, true
 		s.setEvictionTimer(member.eviction, Never)
 		s.out.Preempted = append(s.out.Preempted, member)
 	}

@@ -19,19 +19,19 @@ const (
 
 // pass is one round of looking for victims for the asks that wait. It may take several calls of Schedule.
 type pass struct {
-	number uint64
+	// number counts passes, and version those that followed a change.
+	number, version uint64
+	// unfinished is set when a search was put off.
+	unfinished bool
 	// asks take turns at one grant each; those that get it go on to again.
-	asks, again []*ask
-	next        int
-	wasted      int
-	notBefore   time.Duration
+	asks, again         []*ask
+	next                int
+	wasted, sweptInVain int
+	notBefore           time.Duration
 }
 
 // classSearch is what searches for victims have learnt about a class.
 type classSearch struct {
-	// In failedPass, all nodes within reach were searched in vain for an ask from failedIn.
-	failedPass uint64
-	failedIn   *lane
 	// cursor is the slot at which the next sweep goes on.
 	cursor      int
 	boxedInPass uint64
@@ -44,7 +44,7 @@ func (s *Scheduler) nextPass() time.Duration {
 		return Never
 	case len(s.pass.asks) > 0:
 		return s.now
-	case s.stirred && s.root.asked > 0 && s.root.containers > 0:
+	case (s.stirred || s.pass.unfinished) && s.root.asked > 0 && s.root.containers > 0:
 		return s.pass.notBefore
 	}
 	return Never
@@ -56,8 +56,10 @@ func (s *Scheduler) preempt() {
 		return
 	}
 	if len(p.asks) == 0 {
-		p.number++
-		s.stirred, p.wasted = false, 0
+		if p.number++; s.stirred {
+			p.version++
+		}
+		s.stirred, p.unfinished, p.wasted, p.sweptInVain = false, false, 0, 0
 		s.collectWaiting(&s.root.group)
 	}
 	for p.next < len(p.asks) && s.budget > 0 {
@@ -130,7 +132,7 @@ func (s *Scheduler) commitPlan(k *ask) {
 	if len(p.victims) == 0 {
 		s.markDirty(p.spots[0].node)
 	}
-	k.swept, s.stirred = 0, true
+	k.sweep, s.stirred = sweepState{}, true
 	s.spend(stepCost * (1 + len(p.victims)))
 	if k.class.master && k.app.containers == 0 {
 		for range ahead {

@@ -22,7 +22,7 @@ type world struct {
 	apps       []*App
 	containers []*Container
 	warned     map[*Container]bool
-	preempted  int
+	preempted  []*Container
 	created    int
 }
 
@@ -188,7 +188,7 @@ func (w *world) step() (wake time.Duration) {
 	if err := w.s.recount(); err != nil {
 		w.Fatal(err)
 	}
-	w.preempted += len(d.Preempted)
+	w.preempted = append(w.preempted, d.Preempted...)
 	ended := slices.Concat(d.Preempted, d.Expired)
 	for _, c := range ended {
 		w.release(c)
@@ -314,12 +314,18 @@ func TestPreemptionSettles(t *testing.T) {
 		for range 30 {
 			round()
 		}
-		before := w.preempted
+		w.preempted = nil
 		for range 20 {
 			round()
 		}
-		if w.preempted > before {
-			t.Fatalf("still preempting after 150 s: %d more victims", w.preempted-before)
+		if len(w.preempted) > 0 {
+			for a, ask := range asks {
+				t.Logf("%s of %s in %s holds %d and asks for %s", a.spec.ID, a.spec.User, a.Queue(), a.containers, ask.describe())
+			}
+			for _, c := range w.preempted {
+				t.Logf("%s on %s: %s", c.App.spec.ID, c.Node.spec.Name, c.PreemptedFor())
+			}
+			t.Fatalf("still preempting after 150 s, with queues %+v", w.s.Queues())
 		}
 	})
 }
@@ -386,4 +392,35 @@ func TestManyClasses(t *testing.T) {
 			t.Fatalf("%d asks were never served", w.s.root.asked)
 		}
 	})
+}
+
+// On a cluster too large for one search, the only node where eviction helps is still found, and soon.
+func TestVictimsAreFoundOnALargeCluster(t *testing.T) {
+	const nodes = 3000
+	s, _ := New(Config{Queues: map[string]QueueConfig{"hog": {}, "kept": {Preemptible: new(false)}, "owner": {Guaranteed: Share{Percent: 50}}}})
+	hog, _ := s.AddApp(AppSpec{Queue: "hog"})
+	kept, _ := s.AddApp(AppSpec{Queue: "kept"})
+	core := resource.Amount{Cores: 1}
+	for i := range nodes {
+		n, _ := s.SetNode(NodeSpec{Name: fmt.Sprint(i), Capacity: core.Times(2)})
+		if i == nodes-100 {
+			s.Recover(hog, n, ContainerSpec{Shape: core.Times(2), Started: -time.Hour})
+		} else {
+			s.Recover(hog, n, ContainerSpec{Shape: core})
+			s.Recover(kept, n, ContainerSpec{Shape: core})
+		}
+	}
+	owner, _ := s.AddApp(AppSpec{Queue: "owner"})
+	_ = s.AddAsk(owner, 1, Ask{Shape: core.Times(2), Count: 1})
+	for now := time.Duration(0); now < 2*time.Second; {
+		d := s.Schedule(now)
+		if len(d.Warned) > 0 {
+			if len(d.Warned) != 1 || d.Warned[0].Node.spec.Name != fmt.Sprint(nodes-100) {
+				t.Fatalf("warned %d, the first on %s", len(d.Warned), d.Warned[0].Node.spec.Name)
+			}
+			return
+		}
+		now = d.Wake
+	}
+	t.Fatal("no victim within 2 s")
 }

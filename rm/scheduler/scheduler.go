@@ -193,7 +193,7 @@ func (s *Scheduler) grantInOrder() {
 	}
 }
 
-func (s *Scheduler) grant(k *ask, spots []spot) {
+func (s *Scheduler) grant(k *ask, spots []spot) []*Container {
 	first := len(s.out.Granted)
 	for _, at := range spots {
 		for range at.count {
@@ -206,8 +206,9 @@ func (s *Scheduler) grant(k *ask, spots []spot) {
 			c.gang = g
 		}
 	}
-	k.since, k.swept, s.stirred = s.now, 0, true
+	k.since, k.sweep.nodes, s.stirred = s.now, 0, true
 	s.spend(stepCost * k.class.members)
 	s.changeCount(k, -k.class.members)
 	s.refresh(&k.app.group)
+	return s.out.Granted[first:]
 }

@@ -265,6 +265,11 @@ func (sc *script) schedule() (wake time.Duration) {
 	if list("kill", d.Preempted); len(d.Preempted) > 0 {
 		sc.say("  %s", d.Preempted[0].PreemptedFor())
 	}
+	for _, c := range d.Preempted {
+		if c.Master() {
+			sc.s.ClearAsks(c.App)
+		}
+	}
 	for _, a := range d.ExpiredApps {
 		sc.say("%v expire %s after %v", sc.now, a.Owner.(*scriptApp).name, a.TimeLimit())
 	}

@@ -84,7 +84,7 @@ func (a *accounts) lookUp(name string) (*account, error) {
 		line, err = a.children.output("getent", "passwd", name)
 	}
 	if errors.Is(err, notFound) || err == nil && !strings.EqualFold(strings.Split(line, ":")[0], name) {
-		return nil, badLaunch(0, "this node has no Unix account %q; create it, or set sharedAccount in the keeper's configuration", name)
+		return nil, BadLaunchf("this node has no Unix account %q; create it, or set sharedAccount in the keeper's configuration", name)
 	} else if err != nil {
 		return nil, fmt.Errorf("getent passwd %s: %w", name, err)
 	}
@@ -94,7 +94,7 @@ func (a *accounts) lookUp(name string) (*account, error) {
 	}
 	// The agent's account holds the node's keys, and its group reads every application's files.
 	if found.uid == 0 || found.uid == a.agent.uid || found.gid == a.agent.gid || found.uid < a.cfg.MinUID && a.cfg.SharedAccount == "" {
-		return nil, badLaunch(0, "containers may not run as %s (uid %d): root, the agent's account and group, and uids below "+
+		return nil, BadLaunchf("containers may not run as %s (uid %d): root, the agent's account and group, and uids below "+
 			"minUid (%d) are refused; submit as an ordinary user, or set sharedAccount in the keeper's configuration", name, found.uid, a.cfg.MinUID)
 	}
 	groups, err := a.children.output("id", "-G", name)

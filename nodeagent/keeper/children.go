@@ -9,6 +9,8 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
 )
 
 const commandTimeout = 30 * time.Second
@@ -110,7 +112,10 @@ func (cs *children) output(name string, args ...string) (string, error) {
 	defer func() { _ = reader.Close() }()
 	exited := make(chan syscall.WaitStatus, 1)
 	attr := &syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, writer.Fd(), 2}}
-	pid, err := cs.start(path, append([]string{name}, args...), attr, func(status syscall.WaitStatus) { exited <- status })
+	var pid int
+	isolate.Outside(func() {
+		pid, err = cs.start(path, append([]string{name}, args...), attr, func(status syscall.WaitStatus) { exited <- status })
+	})
 	_ = writer.Close()
 	if err != nil {
 		return "", err

@@ -34,7 +34,7 @@ func (k *keeper) newContainer(r record) *container {
 
 // admit needs k.mu.
 func (k *keeper) admit(launch *Launch) {
-	if _, spent := k.spent[launch.ID]; spent || k.containers[launch.ID] != nil || k.closing {
+	if k.containers[launch.ID] != nil || k.closing {
 		return
 	}
 	if !filepath.IsLocal(launch.ID) || filepath.Base(launch.ID) != launch.ID || launch.ID == "." {
@@ -42,7 +42,7 @@ func (k *keeper) admit(launch *Launch) {
 		return
 	}
 	c := k.newContainer(record{
-		ID: launch.ID, Note: launch.Note, SpentUntil: launch.SpentUntil, Limits: launch.Limits,
+		ID: launch.ID, Note: launch.Note, Limits: launch.Limits,
 		Scratch: launch.Scratch, Output: launch.Output, OutputCap: launch.OutputCap,
 	})
 	k.containers[c.ID] = c
@@ -76,6 +76,21 @@ func (c *container) adopt() {
 func (c *container) discard() {
 	c.keeper.killGroup(c.ID)
 	c.removeScratch()
+}
+
+// ran needs keeper.mu.
+func (c *container) ran() time.Duration {
+	if c.Began == 0 {
+		return 0
+	}
+	return sinceBoot() - c.Began
+}
+
+// sinceBoot is a monotonic clock that, unlike package time's, carries across an upgrade.
+func sinceBoot() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // fails only for an unknown clock
+	return time.Duration(now.Nano())
 }
 
 func (c *container) poke() {
@@ -163,7 +178,10 @@ func (c *container) exit(usage isolate.Usage) *Exit {
 	c.keeper.mu.Lock()
 	defer c.keeper.mu.Unlock()
 	status := syscall.WaitStatus(*c.Status)
-	exit := &Exit{Cause: Exited, Code: shellCode(status), PeakBytes: usage.PeakBytes}
+	exit := &Exit{Cause: Exited, Code: shellCode(status), PeakBytes: usage.PeakBytes, Ran: c.ran()}
+	if status.Signaled() {
+		exit.Signal = int(status.Signal())
+	}
 	switch {
 	case usage.OverMemory:
 		exit.Cause = OverMemory

@@ -99,7 +99,7 @@ func makeScratch(launch *Launch) error {
 	}
 	err := errors.Join(errs...)
 	if errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {
-		return badLaunch(0, "its files' names clash or are too long: %v", err)
+		return BadLaunchf("its files' names clash or are too long: %v", err)
 	}
 	return err
 }

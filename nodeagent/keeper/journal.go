@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"os"
 	"time"
 
@@ -33,24 +32,25 @@ type header struct {
 }
 
 type entry struct {
-	ID        string     `json:"id"`
-	Record    *record    `json:"record,omitempty"`
-	Exit      *Exit      `json:"exit,omitempty"`
-	Forgotten *time.Time `json:"forgotten,omitempty"` // and spent until then
+	ID        string  `json:"id"`
+	Record    *record `json:"record,omitempty"`
+	Exit      *Exit   `json:"exit,omitempty"`
+	Forgotten bool    `json:"forgotten,omitempty"`
 }
 
 // record is what outlives a keeper of each container. keeper.mu guards the fields that change.
 type record struct {
-	ID         string         `json:"-"`
-	Note       []byte         `json:"note,omitempty"`
-	SpentUntil time.Time      `json:"spentUntil"`
-	Limits     isolate.Limits `json:"limits"`
-	Scratch    Place          `json:"scratch,omitzero"`
-	Output     Place          `json:"output"`
-	OutputCap  int64          `json:"outputCap"`
-	Exit       *Exit          `json:"exit,omitempty"`
+	ID        string         `json:"-"`
+	Note      []byte         `json:"note,omitempty"`
+	Limits    isolate.Limits `json:"limits"`
+	Scratch   Place          `json:"scratch,omitzero"`
+	Output    Place          `json:"output"`
+	OutputCap int64          `json:"outputCap"`
+	Exit      *Exit          `json:"exit,omitempty"`
 
 	// The rest matters only across an upgrade.
+	// Began is on the machine's monotonic clock.
+	Began time.Duration             `json:"began,omitempty"`
 	PID   int                       `json:"pid,omitempty"`
 	Pipes [output.Streams]pipeState `json:"pipes,omitzero"`
 	Stop  *Stop                     `json:"stop,omitempty"`
@@ -69,11 +69,10 @@ type journal struct {
 type history struct {
 	header
 	records map[string]*record
-	spent   map[string]time.Time
 }
 
 func (j *journal) read() (history, error) {
-	past := history{records: map[string]*record{}, spent: map[string]time.Time{}}
+	past := history{records: map[string]*record{}}
 	text, err := os.ReadFile(j.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return past, nil
@@ -102,9 +101,8 @@ func (h *history) apply(e entry) {
 		e.Record.ID, h.records[e.ID] = e.ID, e.Record
 	case e.Exit != nil && r != nil:
 		r.Exit = e.Exit
-	case e.Forgotten != nil:
+	case e.Forgotten:
 		delete(h.records, e.ID)
-		h.spent[e.ID] = *e.Forgotten
 	}
 	if r := h.records[e.ID]; r != nil && r.Exit != nil {
 		r.Exit.ID = e.ID
@@ -145,15 +143,10 @@ func (k *keeper) note(entries ...entry) {
 
 // compact replaces the journal with the present state. It needs k.mu.
 func (k *keeper) compact(handedTo string) error {
-	now := time.Now()
-	maps.DeleteFunc(k.spent, func(_ string, until time.Time) bool { return until.Before(now) })
-	k.journal.linesLeft = max(compactAfter, len(k.containers)+len(k.spent))
+	k.journal.linesLeft = max(compactAfter, len(k.containers))
 	text, _ := json.Marshal(header{Version: journalVersion, Home: k.home, HandedTo: handedTo}) // plain data
 	for id, c := range k.containers {
 		text = encode(text, entry{ID: id, Record: &c.record})
-	}
-	for id, until := range k.spent {
-		text = encode(text, entry{ID: id, Forgotten: &until})
 	}
 	if err := renameio.WriteFile(k.journal.path, text, 0o600, renameio.WithTempDir(k.cfg.Dir)); err != nil {
 		return fmt.Errorf("write the journal: %w", err)

@@ -50,7 +50,6 @@ type keeper struct {
 	mu         sync.Mutex
 	journal    *journal
 	containers map[string]*container
-	spent      map[string]time.Time
 	agent      *link[Event, Request]
 	outputNews map[string]bool
 	closing    bool
@@ -76,7 +75,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 
 	k := &keeper{
 		cfg: cfg, log: log, forks: make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
-		containers: map[string]*container{}, spent: map[string]time.Time{}, outputNews: map[string]bool{},
+		containers: map[string]*container{}, outputNews: map[string]bool{},
 	}
 	k.children = newChildren(&k.steady)
 	if k.accounts, err = newAccounts(cfg, k.children); err != nil {
@@ -129,11 +128,15 @@ func (k *keeper) recover(self *process) error {
 		return err
 	}
 	upgraded := past.HandedTo == self.identity
-	k.home, k.spent = past.Home, past.spent
+	k.home = past.Home
 	for id, r := range past.records {
 		c := k.newContainer(*r)
+		if r.Exit == nil && upgraded && r.PID == 0 {
+			c.discard() // it hadn't started, so the agent will send it again
+			continue
+		}
 		k.containers[id] = c
-		if r.Exit == nil && (!upgraded || r.PID == 0) {
+		if r.Exit == nil && !upgraded {
 			c.discard()
 			c.Exit = &Exit{ID: id, Cause: Lost, Message: "its keeper was killed, or its machine restarted", Printed: true}
 		}

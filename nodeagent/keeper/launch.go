@@ -24,6 +24,9 @@ const (
 	codeNotFound  = 127
 )
 
+// BadLaunchf returns a Failure that blames the launch.
+func BadLaunchf(format string, args ...any) error { return badLaunch(0, format, args...) }
+
 func badLaunch(code int, format string, args ...any) error {
 	return &Failure{Cause: BadLaunch, Code: code, Message: fmt.Sprintf(format, args...)}
 }
@@ -43,7 +46,7 @@ func (c *container) launch(launch *Launch) error {
 		Dir: cmp.Or(launch.Dir, launch.Scratch.String()),
 		Sys: &syscall.SysProcAttr{Setsid: true, Credential: owner.credential},
 	}
-	attr.Env = withDefaults(launch.Env, "USER="+owner.name, "LOGNAME="+owner.name, "HOME="+owner.home, "PWD="+attr.Dir)
+	attr.Env = withDefaults(launch.Env, "USER="+owner.name, "LOGNAME="+owner.name, "HOME="+owner.home)
 	// A user's folder may be on a dead network mount, so it is tried before anything shared is held.
 	var path string
 	if err := isolate.OnOwnThread(func() error {
@@ -54,6 +57,7 @@ func (c *container) launch(launch *Launch) error {
 	}); err != nil {
 		return err
 	}
+	attr.Env = append(slices.DeleteFunc(attr.Env, func(v string) bool { return strings.HasPrefix(v, "PWD=") }), "PWD="+attr.Dir)
 	k.forks <- struct{}{}
 	defer func() { <-k.forks }()
 	k.steady.RLock()
@@ -66,20 +70,18 @@ func (c *container) launch(launch *Launch) error {
 
 func withDefaults(env []string, defaults ...string) []string {
 	for _, variable := range defaults {
-		if name, _, _ := strings.Cut(variable, "="); valueOf(env, name) == "" {
+		if name, _, _ := strings.Cut(variable, "="); indexOf(env, name) < 0 {
 			env = append(env, variable)
 		}
 	}
 	return env
 }
 
-func valueOf(env []string, name string) string {
-	for _, variable := range env {
-		if key, value, _ := strings.Cut(variable, "="); key == name {
-			return value
-		}
-	}
-	return ""
+func indexOf(env []string, name string) int {
+	return slices.IndexFunc(env, func(variable string) bool {
+		key, _, _ := strings.Cut(variable, "=")
+		return key == name
+	})
 }
 
 // prepare makes the scratch folder and finds the program, with the user's access.
@@ -90,13 +92,15 @@ func prepare(launch *Launch, attr *syscall.ProcAttr) (string, error) {
 		}
 	}
 	var stat unix.Stat_t
-	if err := unix.Stat(attr.Dir+"/.", &stat); err != nil {
-		return "", badLaunch(0, "can't start in %s on this node: %v; run from a folder that every node has, or use --scratch", attr.Dir, err)
+	if err := unix.Stat(attr.Dir+"/.", &stat); err != nil && launch.DirOptional {
+		attr.Dir = launch.Scratch.String()
+	} else if err != nil {
+		return "", BadLaunchf("can't start in %s on this node: %v; run from a folder that every node has, or use --scratch", attr.Dir, err)
 	}
 	name := launch.Args[0]
 	dirs := []string{""}
-	if !strings.Contains(name, "/") {
-		dirs = filepath.SplitList(valueOf(attr.Env, "PATH"))
+	if i := indexOf(attr.Env, "PATH"); i >= 0 && !strings.Contains(name, "/") {
+		dirs = filepath.SplitList(strings.TrimPrefix(attr.Env[i], "PATH="))
 	}
 	failure := badLaunch(codeNotFound, "%s: command not found on this node", name)
 	for _, dir := range dirs {
@@ -149,7 +153,7 @@ func (c *container) fork(path string, args []string, attr *syscall.ProcAttr, own
 			}
 			c.keeper.mu.Lock()
 			defer c.keeper.mu.Unlock()
-			c.PID = pid
+			c.PID, c.Began = pid, sinceBoot()
 			c.keeper.tell(Event{Started: c.ID})
 			return nil
 		})

@@ -1,61 +1,39 @@
 package keeper
 
 import (
+	"context"
 	"encoding/gob"
 	"errors"
 	"fmt"
 	"net"
-	"sync"
+
+	"github.com/bobbin/bobbin/internal/mailbox"
 )
 
 // link is one end of the socket. Sending never waits, and what piles up meanwhile goes as one batch.
 type link[Out, In any] struct {
 	conn    *net.UnixConn
 	decoder *gob.Decoder
-
-	mu     sync.Mutex
-	filled sync.Cond
-	queue  []Out
-	closed bool
+	outbox  *mailbox.Box[[]Out]
 }
 
-// newLink calls sending, if not nil, with each batch just before it goes.
+// newLink calls sending with each batch just before it goes.
 func newLink[Out, In any](conn *net.UnixConn, sending func([]Out)) *link[Out, In] {
-	l := &link[Out, In]{conn: conn, decoder: gob.NewDecoder(conn)}
-	l.filled.L = &l.mu
+	l := &link[Out, In]{conn: conn, decoder: gob.NewDecoder(conn), outbox: mailbox.New[[]Out]()}
+	encoder := gob.NewEncoder(conn)
 	go func() {
-		encoder := gob.NewEncoder(conn)
-		for batch := l.take(); batch != nil; batch = l.take() {
-			if sending != nil {
-				sending(batch)
-			}
-			if encoder.Encode(batch) != nil {
-				l.Close()
-			}
-		}
+		defer l.Close()
+		_ = l.outbox.Forward(context.Background(), func(batch *[]Out) error { // Receive reports the break
+			sending(*batch)
+			return encoder.Encode(*batch)
+		})
 	}()
 	return l
 }
 
-func (l *link[Out, In]) take() []Out {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	for l.queue == nil && !l.closed {
-		l.filled.Wait()
-	}
-	batch := l.queue
-	l.queue = nil
-	return batch
-}
-
 // Send queues a message. On a closed link it is dropped; the next Hello shows what got through.
 func (l *link[Out, In]) Send(message Out) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.closed {
-		l.queue = append(l.queue, message)
-		l.filled.Signal()
-	}
+	l.outbox.Put(func(batch *[]Out) { *batch = append(*batch, message) })
 }
 
 // Receive waits for the next batch.
@@ -67,10 +45,7 @@ func (l *link[Out, In]) Receive() ([]In, error) {
 
 // Close ends the link.
 func (l *link[Out, In]) Close() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.closed, l.queue = true, nil
-	l.filled.Signal()
+	l.outbox.Close(net.ErrClosed)
 	_ = l.conn.Close()
 }
 
@@ -95,7 +70,7 @@ func Dial(dir string) (*Client, *Hello, error) {
 	if err != nil {
 		return nil, nil, fmt.Errorf("reach the keeper in %s: %w", dir, err)
 	}
-	client := &Client{link: newLink[Request, Event](conn, nil)}
+	client := &Client{link: newLink[Request, Event](conn, func([]Request) {})}
 	events, err := client.Receive()
 	if err == nil && (len(events) == 0 || events[0].Hello == nil) {
 		err = errors.New("it sent no greeting")

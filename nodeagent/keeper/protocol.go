@@ -18,20 +18,19 @@ const protocolVersion = 1
 type Request struct {
 	Launch *Launch
 	Stop   *Stop
-	// Forget drops an exited container. Its id stays spent until its Launch's SpentUntil.
+	// Forget drops an exited container.
 	Forget string
 	Call   *Call
 }
 
-// Launch starts a container, unless its id is known or spent. An Exit follows in every other case.
+// Launch starts a container, unless its id is known. Send it again if the next Hello lacks it.
 type Launch struct {
 	ID string
 	// Note is handed back in Hello, so that the agent need store nothing.
-	Note       []byte
-	SpentUntil time.Time
-	User       string
-	Args       []string
-	// Env gains USER, LOGNAME, HOME and PWD unless it has them.
+	Note []byte
+	User string
+	Args []string
+	// Env gains USER, LOGNAME and HOME unless it has them, and PWD.
 	Env    []string
 	Limits isolate.Limits
 	// Scratch, if set, is made for the user with Links and Files in it, and removed at the exit.
@@ -40,6 +39,8 @@ type Launch struct {
 	Files   map[string][]byte
 	// Dir is where the command starts; Scratch if empty.
 	Dir string
+	// DirOptional falls back on Scratch if the user can't enter Dir.
+	DirOptional bool
 	// Output is the folder for what the container prints, and OutputCap bounds each stream.
 	Output    Place
 	OutputCap int64
@@ -88,13 +89,13 @@ type Hello struct {
 	Version    int
 	Isolation  isolate.Kind
 	Containers []Known
-	Spent      map[string]time.Time
 }
 
 // Known is a container that has not been forgotten.
 type Known struct {
 	ID   string
 	Note []byte
+	Ran  time.Duration
 	Exit *Exit
 }
 
@@ -103,13 +104,13 @@ type Cause string
 
 // The causes.
 const (
-	Exited        Cause = "exited"        // by itself, or by a signal from elsewhere
-	Stopped       Cause = "stopped"       // by a Stop
+	Exited        Cause = "exited"  // by itself, or by a signal from elsewhere
+	Stopped       Cause = "stopped" // by a Stop
 	OverMemory    Cause = "overMemory"
 	OverProcesses Cause = "overProcesses"
-	BadLaunch     Cause = "badLaunch"     // it could not start, for a fault in the Launch
-	NodeFault     Cause = "nodeFault"     // it could not start, for a fault of this machine
-	Lost          Cause = "lost"          // the keeper was stopped or killed
+	BadLaunch     Cause = "badLaunch" // it could not start, for a fault in the Launch
+	NodeFault     Cause = "nodeFault" // it could not start, for a fault of this machine
+	Lost          Cause = "lost"      // the keeper was stopped or killed
 )
 
 // Exit is sent once every process of a container has gone and all its output is on disk.
@@ -117,11 +118,13 @@ type Exit struct {
 	ID    string `json:"-"`
 	Cause Cause  `json:"cause"`
 	// Code is as a shell gives it: 128 plus the number of a fatal signal, 127 for a command not found.
-	Code      int    `json:"code,omitempty"`
-	Message   string `json:"message,omitempty"`
-	Stop      *Stop  `json:"stop,omitempty"`
-	PeakBytes int64  `json:"peakBytes,omitempty"`
-	Printed   bool   `json:"printed,omitempty"`
+	Code      int           `json:"code,omitempty"`
+	Signal    int           `json:"signal,omitempty"`
+	Ran       time.Duration `json:"ran,omitempty"`
+	Message   string        `json:"message,omitempty"`
+	Stop      *Stop         `json:"stop,omitempty"`
+	PeakBytes int64         `json:"peakBytes,omitempty"`
+	Printed   bool          `json:"printed,omitempty"`
 }
 
 // Reply answers a Call.
@@ -141,8 +144,11 @@ func (f *Failure) Error() string { return f.Message }
 
 // AsFailure blames the node for any error that isn't already a Failure.
 func AsFailure(err error) *Failure {
-	if failure, ok := errors.AsType[*Failure](err); ok || err == nil {
-		return failure
+	if err == nil {
+		return nil
+	}
+	if inner, ok := errors.AsType[*Failure](err); ok {
+		return &Failure{Cause: inner.Cause, Code: inner.Code, Message: err.Error()}
 	}
 	return &Failure{Cause: NodeFault, Message: err.Error()}
 }

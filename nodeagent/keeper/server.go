@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"maps"
 	"net"
 	"os"
 	"path/filepath"
@@ -92,9 +91,9 @@ func (k *keeper) greet(agent *link[Event, Request]) {
 	}
 	k.agent = agent
 	clear(k.outputNews)
-	hello := &Hello{Version: protocolVersion, Isolation: k.home.Kind, Spent: maps.Clone(k.spent)}
+	hello := &Hello{Version: protocolVersion, Isolation: k.home.Kind}
 	for id, c := range k.containers {
-		hello.Containers = append(hello.Containers, Known{ID: id, Note: c.Note, Exit: c.Exit})
+		hello.Containers = append(hello.Containers, Known{ID: id, Note: c.Note, Ran: c.ran(), Exit: c.Exit})
 	}
 	agent.Send(Event{Hello: hello})
 }
@@ -116,8 +115,7 @@ func (k *keeper) obey(batch []Request) {
 		default:
 			if c := k.containers[request.Forget]; c != nil && c.Exit != nil {
 				delete(k.containers, c.ID)
-				k.spent[c.ID] = c.SpentUntil
-				forgotten = append(forgotten, entry{ID: c.ID, Forgotten: &c.SpentUntil})
+				forgotten = append(forgotten, entry{ID: c.ID, Forgotten: true})
 			}
 		}
 	}

@@ -3,6 +3,7 @@ package isolate
 import (
 	"errors"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -162,4 +163,15 @@ func (h Home) Remove() error {
 		}
 	}
 	return nil
+}
+
+// MemoryLimit returns the least of the limits on the cgroup and its ancestors, in bytes.
+func (h Home) MemoryLimit() int64 {
+	limit := int64(math.MaxInt64)
+	for dir := h.Memory; len(dir) > 1; dir = filepath.Dir(dir) {
+		if n := max(counter(dir, "memory.max", ""), counter(dir, "memory.limit_in_bytes", "")); n > 0 {
+			limit = min(limit, n)
+		}
+	}
+	return limit
 }

@@ -18,7 +18,7 @@ type Kind string
 const (
 	CgroupV2 Kind = "cgroup v2"
 	CgroupV1 Kind = "cgroup v1"
-	Measured Kind = "measured"
+	Measured Kind = "measuring"
 )
 
 // Limits bound one container.

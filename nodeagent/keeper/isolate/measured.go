@@ -38,6 +38,13 @@ func (*measuredGroup) Create() error { return nil }
 // marking is held while the keeper itself carries a mark for its child to inherit.
 var marking sync.Mutex
 
+// Outside calls fork so that its child is in no group.
+func Outside(fork func()) {
+	marking.Lock()
+	defer marking.Unlock()
+	fork()
+}
+
 func (g *measuredGroup) Start(_ *syscall.SysProcAttr, fork func() error) (err error) {
 	marking.Lock()
 	defer marking.Unlock()

@@ -1,0 +1,222 @@
+// Package nodeagent runs containers on one machine for the rm and for app masters.
+//
+// It holds the grants that the rm pushes, starts each once, fetches its files (package localize), has the keeper run
+// it, serves its output, and reports its exit until the rm acknowledges that. It stores almost nothing: a new agent
+// learns its containers from the keeper and its applications from the work disks.
+package nodeagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/internal/resource"
+	"github.com/bobbin/bobbin/internal/rpc"
+	"github.com/bobbin/bobbin/nodeagent/keeper"
+	"github.com/bobbin/bobbin/nodeagent/localize"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// Agent is the core behind the node's front doors.
+type Agent struct {
+	cfg         Config
+	log         *zap.Logger
+	life        context.Context //nolint:containedctx // Containers' work outlasts the calls that start it.
+	binary      string
+	baseEnv     map[string]string
+	credentials *auth.NodeFile
+	endpoint    *pb.Endpoint
+	host        string
+	capacity    resource.Amount
+	gpus        []string
+	managers    *rpc.Managers
+	keeper      *keeperLink
+	cache       *localize.Cache
+	disks       []*disk
+	recheck     chan struct{}
+
+	// mu guards the rest, and the changing fields of containers, applications and disks. It is never held across I/O.
+	mu           sync.Mutex
+	epoch        int64
+	used         resource.Amount
+	busyGPUs     map[string]bool
+	containers   map[string]*container
+	exits        map[string]*pb.ContainerExit // not yet acknowledged
+	spent        recent[spentGrant]
+	applications map[string]*application
+	ended        recent[struct{}]
+	health       health
+	launches     int
+	reports      *mailbox.Box[pb.NodeReport] // nil while no rm is attached
+	changed      chan struct{}               // see await
+}
+
+// Run serves until ctx ends. Containers go on running after that, unless the machine is shutting down.
+func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
+	if err := cfg.check(); err != nil {
+		return err
+	}
+	lock, err := keeper.LockDir(cfg.Dir)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = lock.Close() }()
+	life, end := context.WithCancel(context.WithoutCancel(ctx))
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer end()
+
+	listener, err := net.Listen("tcp", cfg.Listen)
+	if err != nil {
+		return fmt.Errorf("%w; set listen to a free address of this machine", err)
+	}
+	defer func() { _ = listener.Close() }()
+	a, err := newAgent(life, cfg, log, listener.Addr().(*net.TCPAddr))
+	if err != nil {
+		return err
+	}
+	defer a.managers.Close()
+	unfinished, err := a.scanDisks()
+	if err != nil {
+		return err
+	}
+	workers.Go(func() { a.keeper.run(life) })
+	if a.await(ctx, func() bool { return a.health.isolation != "" }) != nil {
+		return nil
+	}
+	for _, place := range unfinished {
+		workers.Go(func() { a.remove(place) })
+	}
+	server := rpc.NewServer(a.credentials.ServerTLS(), a.credentials.Verify)
+	pb.RegisterAgentServer(server, door{agent: a})
+	defer server.Stop()
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	log.Info("agent ready", zap.String("address", a.endpoint.GetAgentAddress()), zap.Stringer("capacity", a.capacity))
+	ready()
+
+	workers.Go(a.watchDisks)
+	workers.Go(a.watchLeaving)
+	workers.Go(func() {
+		a.runHealthScript()
+		workers.Go(a.watchHealthScript)
+		a.stayAttached()
+	})
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		a.drainIfShuttingDown()
+		return nil
+	}
+}
+
+func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TCPAddr) (*Agent, error) {
+	a := &Agent{
+		cfg: cfg, log: log, life: life, baseEnv: baseEnv(cfg), recheck: make(chan struct{}, 1), busyGPUs: map[string]bool{},
+		containers: map[string]*container{}, exits: map[string]*pb.ContainerExit{}, applications: map[string]*application{},
+	}
+	var err error
+	if a.credentials, err = auth.OpenNodeFile(cfg.Credentials); err != nil {
+		return nil, err
+	}
+	node := a.credentials.Current()
+	var errs [5]error
+	a.binary, errs[0] = os.Executable()
+	a.gpus = findGPUs(cfg)
+	a.capacity, errs[1] = findCapacity(cfg, len(a.gpus))
+	a.host, errs[2] = findHost(cfg, address, node.GetCluster().GetManagers())
+	a.epoch, errs[3] = a.loadEpoch()
+	a.cache, errs[4] = localize.New(fetcher{a}, localize.Limits{Total: int64(cfg.Cache.Size), Entry: int64(cfg.Cache.LargestEntry)})
+	if err := errors.Join(errs[:]...); err != nil {
+		return nil, err
+	}
+	a.endpoint = &pb.Endpoint{Node: node.GetNode(), Rack: cfg.Rack, AgentAddress: a.address(address.Port), ShuffleAddress: a.address(cfg.ShufflePort)}
+	a.keeper = newKeeperLink(a)
+	a.managers, err = rpc.NewManagers(node.GetCluster().GetManagers(), node.Trust.ClientTLS(auth.ManagerServer),
+		func() string { return a.credentials.Current().GetToken() })
+	return a, err
+}
+
+func (a *Agent) address(port int) string { return net.JoinHostPort(a.host, fmt.Sprint(port)) }
+
+// await waits until done, which is called with a.mu held, reports true. Whoever may have made it so calls announce.
+func (a *Agent) await(ctx context.Context, done func() bool) error {
+	for {
+		a.mu.Lock()
+		if done() {
+			a.mu.Unlock()
+			return nil
+		}
+		if a.changed == nil {
+			a.changed = make(chan struct{})
+		}
+		changed := a.changed
+		a.mu.Unlock()
+		select {
+		case <-changed:
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+}
+
+// announce needs a.mu.
+func (a *Agent) announce() {
+	if a.changed != nil {
+		close(a.changed)
+		a.changed = nil
+	}
+}
+
+// pause reports whether the agent is still alive after d.
+func (a *Agent) pause(d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-a.life.Done():
+		return false
+	}
+}
+
+// recent remembers each key for at least recentFor, by dropping the older of two generations.
+type recent[V any] struct {
+	young, old map[string]V
+	turned     time.Time
+}
+
+const recentFor = time.Minute
+
+func (r *recent[V]) put(key string, value V) {
+	if r.age(); r.young == nil {
+		r.young = map[string]V{}
+	}
+	r.young[key] = value
+}
+
+func (r *recent[V]) age() {
+	if time.Since(r.turned) > recentFor {
+		r.young, r.old, r.turned = nil, r.young, time.Now()
+	}
+}
+
+func (r *recent[V]) get(key string) (V, bool) {
+	if value, ok := r.young[key]; ok {
+		return value, true
+	}
+	value, ok := r.old[key]
+	return value, ok
+}
+
+func (r *recent[V]) has(key string) bool {
+	_, ok := r.get(key)
+	return ok
+}

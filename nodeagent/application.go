@@ -1,0 +1,148 @@
+package nodeagent
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bobbin/bobbin/nodeagent/keeper"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	applicationEnded = "its application has ended"
+	// masterGrace lets an app master that has just finished its application exit by itself.
+	masterGrace = 5 * time.Second
+	// readerPatience is how long a stalled reader may keep an ended application's logs on the node.
+	readerPatience = time.Hour
+)
+
+// application is what one application has on this node.
+type application struct {
+	id         string
+	containers map[string]*container
+	hasFiles   bool
+	ending     bool
+	// preparing is held while folders are made, and prepared says on which disks they have been.
+	preparing chan struct{}
+	prepared  map[string]bool
+	applicationLogs
+}
+
+func appPlace(disk, path string) keeper.Place {
+	return keeper.Place{Root: disk, Path: appsDir + "/" + path}
+}
+
+func logPlace(disk, application string) keeper.Place {
+	return keeper.Place{Root: disk, Path: logsDir + "/" + application}
+}
+
+// application finds or adds one. It needs a.mu.
+func (a *Agent) application(id string) *application {
+	app := a.applications[id]
+	if app == nil {
+		app = &application{
+			id: id, containers: map[string]*container{}, ending: a.ended.has(id), preparing: make(chan struct{}, 1), prepared: map[string]bool{},
+			applicationLogs: applicationLogs{indexed: map[string]*containerLog{}, readers: map[*logReader]bool{}},
+		}
+		a.applications[id] = app
+	}
+	return app
+}
+
+// dropIfEmpty needs a.mu.
+func (a *Agent) dropIfEmpty(app *application) {
+	if !app.hasFiles && len(app.containers) == 0 && len(app.readers) == 0 && a.applications[app.id] == app {
+		delete(a.applications, app.id)
+	}
+}
+
+func (a *Agent) makeFolders(ctx context.Context, app *application, user string, disks []string) error {
+	select {
+	case app.preparing <- struct{}{}:
+		defer func() { <-app.preparing }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	for _, disk := range disks {
+		a.mu.Lock()
+		prepared := app.prepared[disk]
+		a.mu.Unlock()
+		if prepared {
+			continue
+		}
+		// The log folder comes first and goes last, so it marks the application for a later agent.
+		if err := os.Mkdir(logPlace(disk, app.id).String(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		// Not cut short with ctx, or the keeper could make the folder after the application's were removed.
+		if err := a.keeper.call(a.life, &keeper.Call{Place: appPlace(disk, app.id), MakeFor: user}); err != nil {
+			return err
+		}
+		a.mu.Lock()
+		app.prepared[disk] = true
+		a.mu.Unlock()
+	}
+	return nil
+}
+
+// endApplication needs a.mu.
+func (a *Agent) endApplication(id string) {
+	a.ended.put(id, struct{}{})
+	app := a.applications[id]
+	if app == nil || app.ending {
+		return
+	}
+	app.ending = true
+	for _, c := range app.containers {
+		if c.grant.GetMaster() && c.phase == launched {
+			a.killAfter(c, masterGrace, pb.Exit_CAUSE_APPLICATION_ENDED, applicationEnded)
+		} else {
+			a.kill(c, pb.Exit_CAUSE_APPLICATION_ENDED, applicationEnded)
+		}
+	}
+	go a.clearAway(app)
+}
+
+func (a *Agent) clearAway(app *application) {
+	if a.await(a.life, func() bool {
+		if len(app.containers) == 0 {
+			app.closeLogs()
+		}
+		return app.complete
+	}) != nil {
+		return
+	}
+	// Files go before logs are handed in, since a full disk may be what keeps the managers from taking them.
+	for _, disk := range a.disks {
+		a.remove(appPlace(disk.dir, app.id))
+	}
+	if !a.handInLogs(app) {
+		return
+	}
+	ctx, cancel := context.WithTimeout(a.life, readerPatience)
+	defer cancel()
+	_ = a.await(ctx, func() bool { app.handedIn = true; return len(app.readers) == 0 })
+	for _, disk := range a.disks {
+		// With no index, what a crash leaves of the logs can't be handed in over the whole.
+		_ = os.Remove(indexPath(disk.dir, app.id))
+	}
+	for _, disk := range a.disks {
+		a.remove(logPlace(disk.dir, app.id))
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.ended.put(app.id, struct{}{})
+	delete(a.applications, app.id)
+	a.announce()
+}
+
+func (a *Agent) remove(place keeper.Place) {
+	if err := a.keeper.call(a.life, &keeper.Call{Place: place, Remove: true}); err != nil && a.life.Err() == nil {
+		a.log.Warn("files are left behind", zap.Stringer("path", place), zap.Error(err))
+	}
+}

@@ -1,0 +1,186 @@
+package nodeagent
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/internal/version"
+	"github.com/bobbin/bobbin/nodeagent/keeper"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// A manager that takes the connection but never answers, as a paused one does, is left after this long.
+const welcomeTimeout = 5 * time.Second
+
+func (a *Agent) stayAttached() {
+	for {
+		err := a.managers.Do(a.life, 30*time.Second, a.attach)
+		if a.life.Err() != nil {
+			return
+		}
+		a.log.Warn("not attached to a manager; containers carry on", zap.Error(err))
+		if !a.pause(time.Second) {
+			return
+		}
+	}
+}
+
+func (a *Agent) attach(connection *grpc.ClientConn) error {
+	ctx, cancel := context.WithCancelCause(a.life)
+	defer cancel(nil)
+	silent := time.AfterFunc(welcomeTimeout, func() { cancel(status.Error(codes.Unavailable, "the manager doesn't answer")) })
+	defer silent.Stop()
+	err := a.converse(ctx, connection, silent)
+	if ctx.Err() != nil {
+		return context.Cause(ctx)
+	}
+	return err
+}
+
+func (a *Agent) converse(ctx context.Context, connection *grpc.ClientConn, silent *time.Timer) error {
+	stream, err := pb.NewNodesClient(connection).Attach(ctx)
+	if err != nil {
+		return err
+	}
+	reports := a.openReports()
+	defer a.closeReports()
+	go func() { _ = reports.Forward(ctx, stream.Send) }() // Recv gives the cause
+	orders, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	silent.Stop()
+	if err := a.welcome(orders.GetWelcome()); err != nil {
+		return err
+	}
+	a.log.Info("attached", zap.String("manager", connection.Target()), zap.Int64("epoch", orders.GetWelcome().GetEpoch()))
+	go beat(ctx, reports, time.Duration(orders.GetWelcome().GetHeartbeatMs())*time.Millisecond)
+	for ; err == nil; orders, err = stream.Recv() {
+		a.renew(orders.GetCredentials())
+		a.obey(orders)
+	}
+	return status.Errorf(codes.Unavailable, "the stream from the manager ended: %v", err)
+}
+
+func beat(ctx context.Context, reports *mailbox.Box[pb.NodeReport], every time.Duration) {
+	for ticks := time.Tick(max(every, 10*time.Millisecond)); ; {
+		select {
+		case <-ticks:
+			reports.Put(func(*pb.NodeReport) {})
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// openReports returns a box that holds the first report.
+func (a *Agent) openReports() *mailbox.Box[pb.NodeReport] {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	hello := &pb.Hello{Protocol: pb.Protocol, Version: version.Version, Endpoint: a.endpoint, Epoch: a.epoch}
+	for _, c := range a.containers {
+		hello.Grants = append(hello.Grants, c.grant)
+	}
+	for id, app := range a.applications {
+		if app.hasFiles {
+			hello.Applications = append(hello.Applications, id)
+		}
+	}
+	a.health.reported = a.status()
+	a.reports = mailbox.New[pb.NodeReport]()
+	a.reports.Put(func(report *pb.NodeReport) {
+		report.Hello, report.Status, report.Exits = hello, a.health.reported, slices.Collect(maps.Values(a.exits))
+	})
+	return a.reports
+}
+
+func (a *Agent) closeReports() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.reports = nil
+}
+
+// reportExit needs a.mu.
+func (a *Agent) reportExit(exit *pb.ContainerExit) {
+	a.exits[exit.GetExit().GetContainer()] = exit
+	if a.reports == nil {
+		return
+	}
+	a.reports.Put(func(report *pb.NodeReport) {
+		if report.Hello == nil {
+			report.Exits = append(report.Exits, &pb.ContainerExit{Exit: exit.GetExit()})
+			return
+		}
+		// The hello is still to go, and must not list the grant as well.
+		report.Hello.Grants = slices.DeleteFunc(report.Hello.Grants, func(g *pb.Grant) bool { return g == exit.GetGrant() })
+		report.Exits = append(report.Exits, exit)
+	})
+}
+
+func (a *Agent) welcome(welcome *pb.Welcome) error {
+	if welcome == nil {
+		return errors.New("the manager sent no welcome")
+	}
+	a.mu.Lock()
+	known := a.epoch
+	a.epoch = max(known, welcome.GetEpoch())
+	a.mu.Unlock()
+	if welcome.GetEpoch() < known {
+		return status.Errorf(codes.Unavailable, "this manager leads in epoch %d, and the node has seen epoch %d", welcome.GetEpoch(), known)
+	}
+	// A full disk must not cut the node off: the epoch in memory guards it until the agent restarts.
+	if welcome.GetEpoch() > known {
+		if err := a.storeEpoch(welcome.GetEpoch()); err != nil {
+			a.log.Warn("can't store the leader's epoch", zap.Error(err))
+		}
+	}
+	return nil
+}
+
+func (a *Agent) renew(credentials *pb.NodeCredentials) {
+	if credentials == nil {
+		return
+	}
+	if err := auth.Save(a.cfg.Credentials, credentials); err != nil {
+		a.log.Error("can't store the node's renewed credentials", zap.Error(err))
+	}
+	a.managers.SetAddresses(credentials.GetCluster().GetManagers())
+}
+
+func (a *Agent) obey(orders *pb.NodeOrders) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, grant := range orders.GetGrants() {
+		a.hold(grant)
+	}
+	for _, launch := range orders.GetLaunches() {
+		if c := a.hold(launch.GetGrant()); c != nil {
+			a.start(c, launch.GetSpec(), launch.GetCredentials())
+		}
+	}
+	for _, kill := range orders.GetKills() {
+		if c := a.containers[kill.GetContainer()]; c != nil {
+			a.kill(c, kill.GetCause(), kill.GetMessage())
+		}
+	}
+	for _, id := range orders.GetAcknowledge() {
+		if a.exits[id] != nil {
+			delete(a.exits, id)
+			a.keeper.send(keeper.Request{Forget: id})
+		}
+	}
+	for _, id := range orders.GetEnded() {
+		a.endApplication(id)
+	}
+	a.announce()
+}

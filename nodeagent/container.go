@@ -1,0 +1,242 @@
+package nodeagent
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/internal/resource"
+	"github.com/bobbin/bobbin/nodeagent/keeper"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	grantLifetime = 60 * time.Second
+	// PushWait is how long to give Start for the rm's push, which an app master's call can overtake.
+	PushWait = 3 * time.Second
+)
+
+// ErrAlreadyStarted is Start's refusal of a grant that has been used.
+var ErrAlreadyStarted = errors.New("the grant has been started before")
+
+type phase int
+
+const (
+	granted   phase = iota // waiting for Start
+	preparing              // fetching files
+	launched               // the keeper has it, or is about to
+)
+
+// container is a grant from its push until its exit is reported.
+type container struct {
+	note
+	grant *pb.Grant
+	app   *application
+	phase phase
+	timer *time.Timer // the grant's expiry, and later the time limit
+	// abandon stops the preparation, and stop says why the container is being killed.
+	abandon context.CancelFunc
+	stop    *keeper.Stop
+	// launch is kept until the keeper has started it, since an upgrade may drop it.
+	launch *keeper.Launch
+	log    *containerLog // nil until it prints
+}
+
+// note is what the keeper holds for the agent with each container.
+type note struct {
+	Grant         []byte   `json:"grant"`
+	Label         string   `json:"label,omitempty"`
+	MemorySetting string   `json:"memorySetting,omitempty"`
+	Disk          string   `json:"disk"`
+	GPUs          []string `json:"gpus,omitempty"`
+	Cached        []string `json:"cached,omitempty"`
+	Yarn          bool     `json:"yarn,omitempty"`
+}
+
+func (c *container) id() string { return c.grant.GetContainer() }
+
+// hold takes room for a grant. It returns nil if the grant is known already, or has been given an exit. It needs a.mu.
+func (a *Agent) hold(grant *pb.Grant) *container {
+	id, err := ids.ParseContainer(grant.GetContainer())
+	if err = errors.Join(err, ids.CheckUser(grant.GetUser())); err != nil {
+		a.log.Error("the manager sent a malformed grant", zap.Error(err))
+		return nil
+	}
+	if a.containers[grant.GetContainer()] != nil || a.exits[grant.GetContainer()] != nil || a.spent.has(grant.GetContainer()) {
+		return nil
+	}
+	free := a.capacity.Sub(a.used)
+	c := a.add(id, grant)
+	switch {
+	case !resource.FromProto(grant.GetResources()).FitsIn(free):
+		a.kill(c, pb.Exit_CAUSE_LOST, fmt.Sprintf("its grant doesn't fit on %s, which has %v free", a.endpoint.GetNode(), free))
+	case grant.GetEpoch() < a.epoch:
+		a.kill(c, pb.Exit_CAUSE_LOST, "its grant is from a manager that no longer leads")
+	case c.app.ending:
+		a.kill(c, pb.Exit_CAUSE_APPLICATION_ENDED, applicationEnded)
+	default:
+		a.killAfter(c, grantLifetime, pb.Exit_CAUSE_EXPIRED, fmt.Sprintf("it was not started within %v of its grant", grantLifetime))
+		return c
+	}
+	return nil
+}
+
+// add needs a.mu.
+func (a *Agent) add(id ids.Container, grant *pb.Grant) *container {
+	c := &container{grant: grant, app: a.application(id.Application.String())}
+	a.containers[c.id()], c.app.containers[c.id()] = c, c
+	a.used = a.used.Add(resource.FromProto(grant.GetResources()))
+	return c
+}
+
+// killAfter replaces the container's timer. It needs a.mu.
+func (a *Agent) killAfter(c *container, d time.Duration, cause pb.Exit_Cause, message string) {
+	c.stopTimer()
+	var timer *time.Timer
+	timer = time.AfterFunc(d, func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		if c.timer == timer {
+			a.kill(c, cause, message)
+		}
+	})
+	c.timer = timer
+}
+
+func (c *container) stopTimer() {
+	if c.timer != nil {
+		c.timer.Stop()
+		c.timer = nil
+	}
+}
+
+// limitTime needs a.mu.
+func (a *Agent) limitTime(c *container, ran time.Duration) {
+	if limit := time.Duration(c.grant.GetTimeLimitMs()) * time.Millisecond; limit > 0 && c.timer == nil {
+		a.killAfter(c, limit-ran, pb.Exit_CAUSE_OVER_TIME, fmt.Sprintf("killed at its time limit of %v", limit))
+	}
+}
+
+// Start takes up a grant for caller, whose token the front door has checked. It waits for the rm's push until ctx
+// ends (see PushWait), and not for the launch: one that fails is an exit.
+func (a *Agent) Start(ctx context.Context, caller *pb.Identity, signature string, spec *pb.LaunchSpec) error {
+	signed, err := a.credentials.Verify(signature)
+	if err != nil || signed.GetKind() != pb.Identity_KIND_GRANT {
+		return errors.New("the grant's signature is not valid on this node")
+	}
+	if signed.GetApplication() != caller.GetApplication() || signed.GetAttempt() != caller.GetAttempt() || signed.GetUser() != caller.GetUser() {
+		return errors.New("the grant belongs to another application or attempt")
+	}
+	id := signed.GetContainer()
+	var refusal error
+	if a.await(ctx, func() bool {
+		c := a.containers[id]
+		switch spent, isSpent := a.spent.get(id); {
+		case c != nil && c.phase == granted:
+			a.start(c, spec, nil)
+		case isSpent && !spent.started:
+			refusal = fmt.Errorf("the grant has ended: %s", spent.exit.Summary())
+		case isSpent || c != nil || a.exits[id] != nil:
+			refusal = ErrAlreadyStarted
+		default:
+			return false
+		}
+		return true
+	}) != nil {
+		return errors.New("this node doesn't hold the grant: it has been used, or has expired")
+	}
+	return refusal
+}
+
+// Stop kills one of caller's containers. One that has ended already is no error.
+func (a *Agent) Stop(caller *pb.Identity, id string) error {
+	if err := owns(caller, id); err != nil {
+		return err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if c := a.containers[id]; c != nil {
+		a.kill(c, pb.Exit_CAUSE_RELEASED, "stopped by its app master")
+	}
+	return nil
+}
+
+// Status returns nil while one of caller's containers lives, and for a minute or more after that, the exit of one
+// that came through YARN's protocols.
+func (a *Agent) Status(caller *pb.Identity, id string) (*pb.Exit, error) {
+	if err := owns(caller, id); err != nil {
+		return nil, err
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	spent, _ := a.spent.get(id)
+	if spent.exit == nil && a.containers[id] == nil {
+		return nil, fmt.Errorf("%s is not on this node", id)
+	}
+	return spent.exit, nil
+}
+
+func owns(caller *pb.Identity, container string) error {
+	id, err := ids.ParseContainer(container)
+	if err == nil && id.Application.String() != caller.GetApplication() {
+		err = fmt.Errorf("%s belongs to another application", container)
+	}
+	return err
+}
+
+// kill leads to an exit with this cause, unless the container ends by itself first. It needs a.mu.
+func (a *Agent) kill(c *container, cause pb.Exit_Cause, message string) {
+	if c.stop != nil {
+		return
+	}
+	c.stop = &keeper.Stop{ID: c.id(), Grace: a.cfg.Containers.KillGrace.Std(), Status: int32(cause), Message: message}
+	switch c.phase {
+	case granted:
+		a.finish(c, &pb.Exit{Cause: cause, Message: message})
+	case preparing:
+		c.abandon()
+	case launched:
+		a.keeper.send(keeper.Request{Stop: c.stop})
+	}
+}
+
+// finish frees the container's room and reports its exit. It needs a.mu.
+func (a *Agent) finish(c *container, exit *pb.Exit) {
+	exit.Container, exit.Label, exit.Message = c.id(), c.Label, strings.ToValidUTF8(exit.GetMessage(), "?")
+	c.stopTimer()
+	delete(a.containers, c.id())
+	delete(c.app.containers, c.id())
+	a.used = a.used.Sub(resource.FromProto(c.grant.GetResources()))
+	for _, gpu := range c.GPUs {
+		delete(a.busyGPUs, gpu)
+	}
+	if len(c.Cached) > 0 {
+		go a.cache.Release(c.Cached...)
+	}
+	spent := spentGrant{started: c.phase != granted}
+	if c.Yarn || !spent.started {
+		spent.exit = exit
+	}
+	a.spent.put(c.id(), spent)
+	if c.log != nil {
+		c.app.logEnded(c.log)
+	}
+	if exit.GetCause() == pb.Exit_CAUSE_NODE_FAULT {
+		clear(c.app.prepared)
+		a.launchFailed(exit.GetMessage())
+	}
+	a.reportExit(&pb.ContainerExit{Exit: exit, Grant: c.grant})
+	a.dropIfEmpty(c.app)
+	a.announce()
+}
+
+// spentGrant answers for a container after it has gone. Most keep no exit, since a node may end 1,000 a second.
+type spentGrant struct {
+	started bool
+	exit    *pb.Exit
+}

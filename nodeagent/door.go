@@ -1,0 +1,52 @@
+package nodeagent
+
+import (
+	"context"
+	"errors"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/internal/rpc"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// door is the gRPC front door.
+type door struct {
+	pb.UnimplementedAgentServer
+	agent *Agent
+}
+
+func (d door) Start(ctx context.Context, request *pb.StartContainers) (*pb.StartResults, error) {
+	caller, err := rpc.Caller(ctx, pb.Identity_KIND_APPLICATION)
+	if err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithTimeout(ctx, PushWait)
+	defer cancel()
+	answer := &pb.StartResults{}
+	for _, one := range request.GetContainers() {
+		result := &pb.StartResults_One{}
+		if err := d.agent.Start(ctx, caller, one.GetSignature(), one.GetSpec()); err != nil {
+			result.Refusal, result.AlreadyStarted = err.Error(), errors.Is(err, ErrAlreadyStarted)
+		}
+		answer.Results = append(answer.Results, result)
+	}
+	return answer, nil
+}
+
+func (d door) Logs(request *pb.LogRequest, stream grpc.ServerStreamingServer[pb.LogChunks]) error {
+	caller, err := rpc.Caller(stream.Context(), pb.Identity_KIND_APPLICATION, pb.Identity_KIND_MANAGER)
+	if err != nil {
+		return err
+	}
+	if caller.GetKind() == pb.Identity_KIND_APPLICATION && caller.GetApplication() != request.GetApplication() {
+		return status.Error(codes.PermissionDenied, "the token is for another application")
+	}
+	if _, err := ids.ParseApplication(request.GetApplication()); err != nil {
+		return status.Error(codes.InvalidArgument, err.Error())
+	}
+	return d.agent.Logs(stream.Context(), request, func(chunks []*pb.LogChunk) error { return stream.Send(&pb.LogChunks{Chunks: chunks}) })
+}

@@ -1,0 +1,171 @@
+package nodeagent
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/nodeagent/keeper"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// greet squares the agent's picture with the keeper's, whichever of them is new.
+func (a *Agent) greet(client *keeper.Client, hello *keeper.Hello) {
+	known := map[string]bool{}
+	a.mu.Lock()
+	a.keeper.client = client
+	for _, k := range hello.Containers {
+		known[k.ID] = true
+		a.adopt(k)
+	}
+	for id, c := range a.containers {
+		if c.phase == launched {
+			a.resend(c, known[id])
+		}
+	}
+	for _, pending := range a.keeper.calls {
+		a.keeper.send(keeper.Request{Call: pending.call})
+	}
+	for _, pending := range a.keeper.jobs {
+		a.keeper.send(keeper.Request{Launch: pending.launch})
+	}
+	a.mu.Unlock()
+	for _, k := range hello.Containers {
+		if k.Exit != nil {
+			a.exited(k.Exit)
+		} else {
+			a.printed(k.ID)
+		}
+	}
+	a.changeHealth(func(h *health) { h.keeper, h.isolation = "", hello.Isolation })
+}
+
+// adopt takes up a container that an earlier agent started. It needs a.mu.
+func (a *Agent) adopt(k keeper.Known) {
+	if _, isJob := a.keeper.jobs[k.ID]; isJob || a.spent.has(k.ID) || a.exits[k.ID] != nil {
+		return
+	}
+	c := a.containers[k.ID]
+	if c == nil {
+		var n note
+		grant := new(pb.Grant)
+		id, err := ids.ParseContainer(k.ID)
+		if errors.Join(err, json.Unmarshal(k.Note, &n), proto.Unmarshal(n.Grant, grant)) != nil {
+			a.keeper.send(keeper.Request{Stop: &keeper.Stop{ID: k.ID}}) // an earlier agent's own job
+			return
+		}
+		c = a.add(id, grant)
+		c.note, c.phase, c.app.hasFiles = n, launched, true
+		a.cache.Hold(c.Cached...)
+		for _, gpu := range c.GPUs {
+			a.busyGPUs[gpu] = true
+		}
+	}
+	a.limitTime(c, k.Ran)
+}
+
+// resend repeats the orders that a broken connection may have dropped. It needs a.mu.
+func (a *Agent) resend(c *container, known bool) {
+	if !known && c.launch == nil {
+		a.finish(c, a.describe(c, &keeper.Exit{Cause: keeper.Lost, Message: "its keeper has no record of it"}))
+		return
+	}
+	if !known {
+		a.keeper.send(keeper.Request{Launch: c.launch})
+	}
+	if c.stop != nil {
+		a.keeper.send(keeper.Request{Stop: c.stop})
+	}
+}
+
+func (a *Agent) hear(event keeper.Event) {
+	switch {
+	case event.Exit != nil:
+		a.exited(event.Exit)
+		return
+	case event.Output != "":
+		a.printed(event.Output)
+		return
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if c := a.containers[event.Started]; c != nil {
+		c.launch = nil
+		a.limitTime(c, 0)
+		a.health.failedLaunches = 0
+	}
+	if reply := event.Reply; reply != nil {
+		if pending, ok := a.keeper.calls[reply.Number]; ok {
+			delete(a.keeper.calls, reply.Number)
+			pending.reply <- reply.Failure
+		}
+	}
+}
+
+func (a *Agent) exited(from *keeper.Exit) {
+	a.mu.Lock()
+	c := a.containers[from.ID]
+	if job, ok := a.keeper.jobs[from.ID]; ok {
+		delete(a.keeper.jobs, from.ID)
+		job.exit <- from
+	}
+	if c == nil && a.exits[from.ID] == nil {
+		a.keeper.send(keeper.Request{Forget: from.ID})
+	}
+	a.mu.Unlock()
+	if c == nil {
+		return
+	}
+	exit := a.describe(c, from)
+	if from.Printed {
+		a.printed(from.ID)
+		if exit.OwnFault() {
+			exit.StderrTail = stderrTail(logPlace(c.Disk, c.app.id), c.id())
+		}
+		a.capLogs(c)
+	}
+	if exit.GetCause() == pb.Exit_CAUSE_NODE_FAULT || exit.GetCause() == pb.Exit_CAUSE_OVER_MEMORY {
+		a.log.Warn("container failed", zap.String("container", c.id()), zap.String("why", exit.GetMessage()))
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.finish(c, exit)
+}
+
+// describe puts an exit in the cluster's terms.
+func (a *Agent) describe(c *container, from *keeper.Exit) *pb.Exit {
+	exit := &pb.Exit{
+		Code: int32(from.Code), Signal: int32(from.Signal), Message: from.Message, PeakMemoryBytes: from.PeakBytes, RanMs: from.Ran.Milliseconds(),
+	}
+	node := a.endpoint.GetNode()
+	switch from.Cause {
+	case keeper.Exited:
+		if from.Code != 0 && from.Message == "" {
+			exit.Message = fmt.Sprintf("exited with status %d", from.Code)
+		}
+	case keeper.Stopped:
+		exit.Cause, exit.Message = pb.Exit_Cause(from.Stop.Status), from.Stop.Message
+	case keeper.OverMemory:
+		limit := conf.Size(c.grant.GetResources().GetMemoryMib()) * conf.MiB
+		// Before Linux 5.19, cgroup v2 keeps no peak.
+		exit.Cause, exit.PeakMemoryBytes = pb.Exit_CAUSE_OVER_MEMORY, cmp.Or(from.PeakBytes, int64(limit))
+		exit.Message = fmt.Sprintf("killed for using too much memory: its peak was %v and its limit is %v; raise %s",
+			conf.Size(exit.GetPeakMemoryBytes()), limit, cmp.Or(c.MemorySetting, "the memory that it asks for"))
+	case keeper.OverProcesses:
+		exit.Message = fmt.Sprintf("exited with status %d after reaching its limit of %d processes and threads (containers.maxProcesses on %s)",
+			from.Code, a.cfg.Containers.MaxProcesses, node)
+	case keeper.BadLaunch:
+		exit.Cause, exit.Message = pb.Exit_CAUSE_LAUNCH_FAILED, fmt.Sprintf("could not start on %s: %s", node, from.Message)
+	case keeper.NodeFault:
+		exit.Cause, exit.Message = pb.Exit_CAUSE_NODE_FAULT, fmt.Sprintf("could not start, for a fault of %s: %s", node, from.Message)
+	default:
+		exit.Cause, exit.Message = pb.Exit_CAUSE_LOST, fmt.Sprintf("lost on %s: %s", node, from.Message)
+	}
+	return exit
+}

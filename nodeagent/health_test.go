@@ -1,0 +1,97 @@
+package nodeagent_test
+
+import (
+	"os"
+	"os/exec"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/conf"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const often = conf.Duration(20 * time.Millisecond)
+
+func (n *node) awaitUnhealthy(why string) {
+	n.t.Helper()
+	n.awaitStatus("the node's fault is: "+why, func(s *pb.NodeStatus) bool {
+		return strings.Contains(s.GetUnhealthy(), why) && (why == "") == (s.GetUnhealthy() == "")
+	})
+}
+
+func (n *node) script(name, text string) string {
+	// Another process writes it, since one that this test forks meanwhile would hold it open and make it busy.
+	check(exec.Command("sh", "-c", `printf '#!/bin/sh\n%s\n' "$1" >"$0.new" && chmod 755 "$0.new" && mv "$0.new" "$0"`, n.path(name), text).Run())
+	return n.path(name)
+}
+
+func TestFullDisksAreAvoided(t *testing.T) {
+	n := newNode(t, func(n *node) {
+		c := &n.agentConfig
+		c.WorkDirs, c.Health.MaxDiskUse, c.Health.DiskInterval = []string{n.path("a"), n.path("b")}, 90, often
+		for _, dir := range c.WorkDirs {
+			check(os.Mkdir(dir, 0o700))
+			if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1m"); err != nil {
+				t.Skipf("can't mount a small disk: %v", err)
+			}
+			t.Cleanup(func() { check(syscall.Unmount(dir, syscall.MNT_DETACH)) })
+		}
+	})
+	a, disks := n.app(1, alice), shell("echo $BOBBIN_LOCAL_DIRS | tr , '\n' | cut -c%d", len(n.dir)+2)
+	fill := func(disk string) { check(os.WriteFile(n.path(disk+"/filler"), make([]byte, 950<<10), 0o600)) }
+	expect(t, "with both good", a.run(disks), "a\nb\n")
+	fill("a")
+	n.awaitStatus("it warns", func(s *pb.NodeStatus) bool { return len(s.GetWarnings()) == 1 && s.GetUnhealthy() == "" })
+	expect(t, "with one full", a.run(disks)+a.run(disks), "b\nb\n")
+	fill("b")
+	n.awaitUnhealthy("more than 90% full (health.maxDiskUse)")
+	check(os.Remove(n.path("a/filler")))
+	n.awaitUnhealthy("")
+	expect(t, "with one freed", a.run(disks), "a\n")
+}
+
+func TestBrokenWorkFolderIsReported(t *testing.T) {
+	n := newNode(t, func(n *node) { n.open("work"); n.agentConfig.Health.DiskInterval = often })
+	a := n.app(1, alice)
+	n.awaitUnhealthy("work: it is not a folder")
+	id := a.grant()
+	a.tryStart(a.signature(id), shell("true"))
+	a.expectExit(id, pb.Exit_CAUSE_NODE_FAULT, 0, "not a folder")
+	check(os.Remove(n.path("work")))
+	n.awaitUnhealthy("")
+	expect(t, "once mended", a.run(shell("echo fine")), "fine\n")
+}
+
+func TestNodeRestsWhenLaunchesKeepFailing(t *testing.T) {
+	n := newNode(t)
+	a := n.app(1, alice)
+	n.open("work/apps/" + a.id.String()) // a fault that the disk check doesn't see
+	for range 3 {
+		a.expectExit(a.start(shell("true")), pb.Exit_CAUSE_NODE_FAULT, 0, "not a directory")
+	}
+	n.awaitUnhealthy("its last 3 launches failed")
+}
+
+func TestHealthScript(t *testing.T) {
+	n := newNode(t, func(n *node) {
+		h := &n.agentConfig.Health
+		h.Script, h.ScriptInterval, h.ScriptTimeout = n.script("health", "echo fine; echo ERROR bad fan"), often, conf.Duration(time.Second)
+	})
+	n.awaitUnhealthy("ERROR bad fan")
+	for _, step := range [][2]string{{"echo no mount; exit 2", "(exit status 2): no mount"}, {"sleep 600", "took more than 1s"}, {"echo fine", ""}} {
+		n.script("health", step[0])
+		n.awaitUnhealthy(step[1])
+	}
+}
+
+func TestHookDrainsTheNode(t *testing.T) {
+	n := newNode(t, func(n *node) {
+		n.agentConfig.Leaving.Hook, n.agentConfig.Leaving.HookInterval = n.script("hook", ""), often
+	})
+	n.script("hook", "echo spot notice")
+	n.awaitStatus("it is leaving", func(s *pb.NodeStatus) bool { return s.GetLeaving() == "spot notice" && s.GetLeavingInMs() > 60_000 })
+	n.script("hook", "")
+	n.awaitStatus("it stays", func(s *pb.NodeStatus) bool { return s.GetLeaving() == "" })
+}

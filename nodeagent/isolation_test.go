@@ -1,0 +1,132 @@
+package nodeagent_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/nodeagent/keeper"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// daemonise is shell text that leaves a process with no parent, session or environment of the container's.
+func (n *node) daemonise(pidFile string) string {
+	return fmt.Sprintf(`(env -i setsid sh -c 'trap "" TERM; echo $$ >%s; exec sleep 600' &)`, n.path(pidFile))
+}
+
+func TestEveryProcessEndsWithItsContainer(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode func(*node)) {
+		n := newNode(t, mode, func(n *node) { n.agentConfig.Containers.KillGrace /= 10 })
+		a := n.app(1, alice)
+		ending := a.start(shell("%s; %s", n.daemonise("left"), n.gate("go")))
+		killed := a.start(shell("%s; exec sleep 600", n.daemonise("stubborn")))
+		left, stubborn := n.awaitPID("left"), n.awaitPID("stubborn")
+		n.open("go")
+		a.expectExit(ending, pb.Exit_CAUSE_EXITED, 0, "")
+		expect(t, "the ended container's daemon lives", alive(left), false)
+		expect(t, "the other's lives", alive(stubborn), true)
+		n.kill(killed)
+		a.expectExit(killed, pb.Exit_CAUSE_PREEMPTED, 143, "preempted")
+		expect(t, "the killed container's daemon lives", alive(stubborn), false)
+
+		late := a.start(shell("sleep 600"), func(g *pb.Grant) { g.TimeLimitMs = 50 })
+		a.expectExit(late, pb.Exit_CAUSE_OVER_TIME, -1, "time limit of 50ms")
+		exit := a.expectExit(a.start(shell("kill -SEGV $$")), pb.Exit_CAUSE_EXITED, 139, "SIGSEGV")
+		expect(t, "signal", exit.GetSignal(), int32(syscall.SIGSEGV))
+	})
+}
+
+func TestKillWaitsOutTheGrace(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode func(*node)) {
+		n := newNode(t, mode, func(n *node) { n.agentConfig.Containers.KillGrace = conf.Duration(patience) })
+		a := n.app(1, alice)
+		id := a.start(shell(`sh -c 'trap "sleep 0.1; echo saved; exit" TERM; echo $$ >%s; while :; do sleep 0.02; done' & wait`, n.path("pid")))
+		n.awaitPID("pid")
+		n.kill(id)
+		a.expectExit(id, pb.Exit_CAUSE_PREEMPTED, 143, "")
+		expect(t, "stdout", a.stdout(id), "saved\n")
+	})
+}
+
+func TestLimitsKillTheWholeContainer(t *testing.T) {
+	inBothModes(t, func(t *testing.T, mode func(*node)) {
+		n := newNode(t, mode, func(n *node) { n.agentConfig.Containers.MaxProcesses = 20 })
+		a := n.app(1, alice)
+		// tail holds a line with no end in memory. Its shell would carry on if only tail were killed.
+		spec := shell("(head -c 100000000 /dev/zero; sleep 600) | tail; sleep 600")
+		spec.MemorySetting = "--memory"
+		exit := a.expectExit(a.start(spec, memory(32)), pb.Exit_CAUSE_OVER_MEMORY, 137, "its limit is 32 MiB; raise --memory")
+		if peak := exit.GetPeakMemoryBytes(); peak < 30<<20 || peak > 200<<20 {
+			t.Errorf("the peak is %d", peak)
+		}
+		a.expectExit(a.start(shell("for i in $(seq 40); do sleep 600 & done; wait")), pb.Exit_CAUSE_EXITED, -1, "limit of 20 processes")
+		expect(t, "files beyond its memory", a.run(shell("head -c 60000000 /dev/zero | wc -c"), memory(32)), "60000000\n")
+	})
+}
+
+func TestCPUWeightFollowsCores(t *testing.T) {
+	n := newNode(t)
+	id := n.app(1, alice).start(shell("echo $$ >%s; exec sleep 600", n.path("pid")), func(g *pb.Grant) { g.Resources.Cores = 3 })
+	n.awaitPID("pid")
+	home := n.home()
+	if home.CPU == "" {
+		t.Skip("no cpu cgroup is writable")
+	}
+	weight, _ := os.ReadFile(filepath.Join(home.CPU, id, "cpu.weight"))
+	shares, _ := os.ReadFile(filepath.Join(home.CPU, id, "cpu.shares"))
+	if string(weight) != "300\n" && string(shares) != "3072\n" {
+		t.Errorf("weight %q, shares %q", weight, shares)
+	}
+	check(end(n.keeper, syscall.SIGTERM))
+	for _, dir := range []string{home.Memory, home.CPU, home.PIDs} {
+		expect(t, dir+" is left", exists(dir), false)
+	}
+}
+
+func TestUsersAreKeptApart(t *testing.T) {
+	n := newNode(t, asInstalled)
+	a, b := n.app(1, alice), n.app(2, bob)
+	archive := n.blob("env", pb.LocalResource_KIND_ARCHIVE, tarOf(map[string]string{"lib/x": "unpacked\n"}))
+	archive.SourceName = "env.tar"
+	id := a.start(with(shell(`id -un; stat -c %%U env/lib/x; cat f env/lib/x; echo map >$BOBBIN_LOCAL_DIRS/shuffle; stat -c '%%a %%U %%G' $BOBBIN_LOCAL_DIRS $BOBBIN_LOCAL_DIRS/shuffle
+		readlink f >/dev/stderr; sleep 600`), n.blob("f", 0, []byte("private\n")), archive))
+	var cached string
+	eventually(t, "it prints", func() bool {
+		cached = strings.TrimSpace(text(must(a.logs(&pb.LogRequest{Stream: pb.Stream_STREAM_STDERR}))))
+		return cached != ""
+	})
+	expect(t, "stdout", a.stdout(id), "bin\nbin\nprivate\nunpacked\n2750 bin daemon\n640 bin daemon\n")
+
+	check(os.WriteFile(n.path("root-only"), []byte("x"), 0o640))
+	appDir := n.path("work/apps/" + a.id.String())
+	for _, path := range []string{
+		appDir + "/shuffle", appDir + "/" + id + "/f", cached, n.path("work/logs/" + a.id.String() + "/" + id + ".stdout"),
+		n.agentConfig.Credentials, n.keeperConfig.Dir + "/journal", n.path("root-only"),
+	} {
+		expect(t, path+" exists", exists(path), true)
+		a.expectExit(b.start(shell("cat %s", path)), pb.Exit_CAUSE_EXITED, 1, "")
+	}
+	for _, path := range []string{appDir + "/shuffle", n.agentConfig.Credentials, n.path("root-only")} {
+		a.expectExit(b.start(with(shell("true"), &pb.LocalResource{Name: "f", Url: "file://" + path})), pb.Exit_CAUSE_LAUNCH_FAILED, -1, "permission denied")
+	}
+	for i, user := range []string{"root", agentAccount} {
+		a.expectExit(n.app(int32(3+i), user).start(shell("true")), pb.Exit_CAUSE_LAUNCH_FAILED, -1, "may not run as "+user)
+	}
+	for i, user := range []string{"no-such-user", "0"} {
+		a.expectExit(n.app(int32(5+i), user).start(shell("true")), pb.Exit_CAUSE_LAUNCH_FAILED, -1, "no Unix account")
+	}
+	if _, _, err := keeper.Dial(n.keeperConfig.Dir); err == nil {
+		t.Error("the keeper accepted an account that isn't the agent's")
+	}
+	a.end()
+	eventually(t, "the application's files go", func() bool { return !exists(appDir) })
+}
+
+func TestSharedAccountRunsEveryone(t *testing.T) {
+	n := newNode(t, asInstalled, func(n *node) { n.keeperConfig.SharedAccount = bob })
+	expect(t, "account", n.app(1, "root").run(shell("id -un; echo $USER")), "nobody\nnobody\n")
+}

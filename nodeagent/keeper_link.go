@@ -1,0 +1,154 @@
+package nodeagent
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"syscall"
+	"time"
+
+	"go.uber.org/zap"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/bobbin/bobbin/nodeagent/keeper"
+)
+
+// An upgrade or a restart takes the keeper away for less than this, and the node stays healthy meanwhile.
+const keeperPatience = 3 * time.Second
+
+// keeperLink keeps the agent connected to its keeper. Agent.mu guards it.
+type keeperLink struct {
+	agent  *Agent
+	client *keeper.Client // nil while there is none
+	calls  map[uint64]pendingCall
+	called uint64
+	jobs   map[string]pendingJob
+}
+
+type pendingCall struct {
+	call  *keeper.Call
+	reply chan *keeper.Failure
+}
+
+// pendingJob is a container of the agent's own.
+type pendingJob struct {
+	launch *keeper.Launch
+	exit   chan *keeper.Exit
+}
+
+func newKeeperLink(a *Agent) *keeperLink {
+	return &keeperLink{agent: a, calls: map[uint64]pendingCall{}, jobs: map[string]pendingJob{}}
+}
+
+// send drops the request if there is no keeper; Agent.greet makes up for that. It needs Agent.mu.
+func (l *keeperLink) send(request keeper.Request) {
+	if l.client != nil {
+		l.client.Send(request)
+	}
+}
+
+func (l *keeperLink) call(ctx context.Context, call *keeper.Call) error {
+	pending := pendingCall{call, make(chan *keeper.Failure, 1)}
+	l.agent.mu.Lock()
+	l.called++
+	call.Number, l.calls[l.called] = l.called, pending
+	l.send(keeper.Request{Call: call})
+	l.agent.mu.Unlock()
+	select {
+	case failure := <-pending.reply:
+		if failure != nil {
+			return failure
+		}
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+func (l *keeperLink) runJob(ctx context.Context, launch *keeper.Launch) (*keeper.Exit, error) {
+	pending := pendingJob{launch, make(chan *keeper.Exit, 1)}
+	l.agent.mu.Lock()
+	l.jobs[launch.ID] = pending
+	l.send(keeper.Request{Launch: launch})
+	l.agent.mu.Unlock()
+	defer context.AfterFunc(ctx, func() {
+		l.agent.mu.Lock()
+		defer l.agent.mu.Unlock()
+		l.send(keeper.Request{Stop: &keeper.Stop{ID: launch.ID}})
+	})()
+	select {
+	case exit := <-pending.exit:
+		return exit, nil
+	case <-l.agent.life.Done():
+		return nil, context.Cause(l.agent.life)
+	}
+}
+
+func (l *keeperLink) run(ctx context.Context) {
+	for {
+		client, hello := l.connect()
+		if client == nil {
+			return
+		}
+		stop := context.AfterFunc(ctx, client.Close)
+		l.agent.greet(client, hello)
+		for events, err := client.Receive(); err == nil; events, err = client.Receive() {
+			for _, event := range events {
+				l.agent.hear(event)
+			}
+		}
+		stop()
+		client.Close()
+	}
+}
+
+func (l *keeperLink) connect() (*keeper.Client, *keeper.Hello) {
+	a := l.agent
+	var started time.Time
+	for since := time.Now(); a.life.Err() == nil; a.pause(min(time.Millisecond+time.Since(since)/10, time.Second)) {
+		client, hello, err := keeper.Dial(a.cfg.KeeperDir)
+		if err == nil {
+			return client, hello
+		}
+		absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
+		if absent && a.cfg.StartKeeper && time.Since(started) > keeperPatience {
+			started = time.Now()
+			if err := l.startKeeper(); err != nil {
+				a.log.Error("can't start the keeper", zap.Error(err))
+			}
+		}
+		if time.Since(since) > keeperPatience {
+			a.changeHealth(func(h *health) { h.keeper = "can't " + err.Error() })
+		}
+	}
+	return nil, nil
+}
+
+// startKeeper gives the keeper a session and a log of its own, so that it outlives the agent.
+func (l *keeperLink) startKeeper() error {
+	cfg := l.agent.cfg
+	if cfg.KeeperConfig == "" {
+		keeperCfg := keeper.DefaultConfig()
+		keeperCfg.Dir, cfg.KeeperConfig = cfg.KeeperDir, filepath.Join(cfg.Dir, "keeper.yaml")
+		text, err := yaml.Marshal(keeperCfg)
+		if err = errors.Join(err, os.WriteFile(cfg.KeeperConfig, text, 0o600)); err != nil {
+			return err
+		}
+	}
+	log, err := os.OpenFile(filepath.Join(cfg.Dir, "keeper.log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	command := exec.Command(l.agent.binary, "keeper", "--config", cfg.KeeperConfig)
+	command.Stdout, command.Stderr, command.SysProcAttr = log, log, &syscall.SysProcAttr{Setsid: true}
+	if err := errors.Join(command.Start(), log.Close()); err != nil {
+		return err
+	}
+	go func() {
+		l.agent.log.Warn("the keeper has ended", zap.String("log", log.Name()), zap.Error(command.Wait()))
+	}()
+	return nil
+}

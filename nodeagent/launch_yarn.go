@@ -1,0 +1,63 @@
+package nodeagent
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"net"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/bobbin/bobbin/nodeagent/keeper"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	yarnScript = "launch_container.sh"
+	yarnTokens = "container_tokens"
+	yarnLogDir = ".logs"
+)
+
+var (
+	shellName      = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	shellReference = regexp.MustCompile(`\$\{?([A-Za-z_]\w*)`)
+)
+
+// launchThroughShell follows YARN, whose clients send shell text and quote it for exactly two rounds of parsing.
+// Its log folder's stdout and stderr lead to the container's own, so they are streamed and capped like any output.
+func (a *Agent) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, asked, own map[string]string) {
+	dir := launch.Scratch.String()
+	logDir := dir + "/" + yarnLogDir
+	_, port, _ := net.SplitHostPort(a.endpoint.GetYarnAddress())
+	maps.Copy(own, map[string]string{
+		"CONTAINER_ID": launch.ID, "NM_HOST": a.host, "NM_PORT": port, "NM_HTTP_PORT": "0",
+		"LOCAL_DIRS": own["BOBBIN_LOCAL_DIRS"], "LOG_DIRS": logDir, "HADOOP_TOKEN_FILE_LOCATION": dir + "/" + yarnTokens,
+	})
+	expand := strings.NewReplacer("<LOG_DIR>", logDir, "<CPS>", ":", "{{", "$", "}}", "").Replace
+
+	var script bytes.Buffer
+	script.WriteString("mkdir -p tmp\n")
+	exported := map[string]bool{}
+	// A value may use another variable, which must then come first.
+	var export func(name string)
+	export = func(name string) {
+		value, ok := asked[name]
+		if _, isOwn := own[name]; !ok || isOwn || exported[name] || !shellName.MatchString(name) {
+			return
+		}
+		exported[name], value = true, expand(value)
+		for _, reference := range shellReference.FindAllStringSubmatch(value, -1) {
+			export(reference[1])
+		}
+		fmt.Fprintf(&script, "export %s=\"%s\"\n", name, value)
+	}
+	for _, name := range slices.Sorted(maps.Keys(asked)) {
+		export(name)
+	}
+	fmt.Fprintf(&script, "exec \"$BASH\" -c \"%s\"\n", expand(string(bytes.Join(spec.GetCommand(), []byte(" ")))))
+
+	launch.Files[yarnScript], launch.Files[yarnTokens] = script.Bytes(), spec.GetYarn().GetTokens()
+	launch.Links[yarnLogDir+"/stdout"], launch.Links[yarnLogDir+"/stderr"] = "/proc/self/fd/1", "/proc/self/fd/2"
+	launch.Args, launch.Dir = []string{"bash", yarnScript}, ""
+}

@@ -1,0 +1,61 @@
+package nodeagent
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"go.uber.org/zap"
+
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const hookTimeout = 10 * time.Second
+
+// watchLeaving runs the hook until the agent stops. A notice that is withdrawn ends the drain.
+func (a *Agent) watchLeaving() {
+	cfg := a.cfg.Leaving
+	for said := ""; cfg.Hook != ""; {
+		text, err := runScript(a.life, hookTimeout, cfg.Hook)
+		if reason := firstLine(text); err == nil && (reason == "") != (said == "") {
+			said = reason
+			a.leave(reason, cfg.Notice.Std())
+		} else if err != nil && a.life.Err() == nil {
+			a.log.Warn("the leaving hook failed", zap.String("hook", cfg.Hook), zap.Error(err))
+		}
+		if !a.pause(cfg.HookInterval.Std()) {
+			return
+		}
+	}
+}
+
+func (a *Agent) leave(reason string, in time.Duration) {
+	a.changeHealth(func(h *health) { h.leaving, h.leavingAt = reason, time.Now().Add(in) })
+}
+
+// drainIfShuttingDown tells a stop of the machine from a stop of the agent alone, which must leave containers be.
+func (a *Agent) drainIfShuttingDown() {
+	patience := a.cfg.Leaving.ShutdownDrain.Std()
+	if os.Getenv("INVOCATION_ID") == "" || patience == 0 {
+		return
+	}
+	// It exits with an error for every state but "running".
+	if state, _ := runScript(a.life, hookTimeout, "systemctl", "is-system-running"); firstLine(state) != "stopping" {
+		return
+	}
+	const reason = "its machine is shutting down"
+	a.leave(reason, patience)
+	a.awaitFor(patience, func() bool { return len(a.applications) == 0 })
+	a.mu.Lock()
+	for _, c := range a.containers {
+		a.kill(c, pb.Exit_CAUSE_DRAINED, reason)
+	}
+	a.mu.Unlock()
+	a.awaitFor(a.cfg.Containers.KillGrace.Std()+2*time.Second, func() bool { return len(a.containers)+len(a.exits) == 0 })
+}
+
+func (a *Agent) awaitFor(patience time.Duration, done func() bool) {
+	ctx, cancel := context.WithTimeout(a.life, patience)
+	defer cancel()
+	_ = a.await(ctx, done) // the caller goes on either way
+}

@@ -1,0 +1,190 @@
+package nodeagent
+
+import (
+	"context"
+	"errors"
+	"os"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/nodeagent/output"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	chunkBytes   = 256 << 10
+	chunkFraming = 100 // about what a chunk takes beside its data
+)
+
+var streams = [output.Streams]pb.Stream{output.Stdout: pb.Stream_STREAM_STDOUT, output.Stderr: pb.Stream_STREAM_STDERR}
+
+// logReader serves one request. It is told which logs have changed, and reads the files at its own pace.
+type logReader struct {
+	agent   *Agent
+	request *pb.LogRequest
+	news    *mailbox.Box[[]*containerLog]
+	waiting map[*containerLog]bool // those in news; guarded by Agent.mu
+
+	dirs    map[string]*os.Root
+	offsets map[*containerLog]*[output.Streams]int64
+	// tailed are the logs that were there at the start, if only their last lines are wanted.
+	tailed map[*containerLog]bool
+	batch  []*pb.LogChunk
+	size   int
+	send   func([]*pb.LogChunk) error
+}
+
+// notice needs Agent.mu.
+func (r *logReader) notice(log *containerLog) {
+	q := r.request
+	wanted := (q.GetContainer() == "" || q.GetContainer() == log.Container) && (q.GetLabel() == "" || q.GetLabel() == log.Label) &&
+		(!q.GetMastersOnly() || log.Master)
+	if wanted && !r.waiting[log] {
+		r.waiting[log] = true
+		r.news.Put(func(logs *[]*containerLog) { *logs = append(*logs, log) })
+	}
+}
+
+// Logs sends an application's output on this node, in batches.
+func (a *Agent) Logs(ctx context.Context, request *pb.LogRequest, send func([]*pb.LogChunk) error) error {
+	r := &logReader{
+		agent: a, request: request, send: send, news: mailbox.New[[]*containerLog](), waiting: map[*containerLog]bool{},
+		dirs: map[string]*os.Root{}, offsets: map[*containerLog]*[output.Streams]int64{}, tailed: map[*containerLog]bool{},
+	}
+	app, err := r.subscribe()
+	if err != nil {
+		return err
+	}
+	defer r.unsubscribe(app)
+	err = r.news.Forward(ctx, func(logs *[]*containerLog) error {
+		for _, log := range *logs {
+			if err := r.read(log); err != nil {
+				return err
+			}
+		}
+		return r.flush()
+	})
+	if errors.Is(err, errAllRead) {
+		return nil
+	}
+	return err
+}
+
+var errAllRead = errors.New("all the output has been read")
+
+func (r *logReader) subscribe() (*application, error) {
+	a, id := r.agent, r.request.GetApplication()
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if app := a.applications[id]; app == nil && a.ended.has(id) || app != nil && app.handedIn {
+		return nil, status.Errorf(codes.NotFound, "the logs of %s have been handed in to the managers", id)
+	}
+	app := a.application(id)
+	app.readers[r] = true
+	for _, log := range app.logs {
+		r.notice(log)
+		if r.request.GetTailLines() > 0 {
+			r.tailed[log] = true
+		}
+	}
+	if !r.request.GetFollow() || app.complete {
+		r.news.Close(errAllRead)
+	}
+	return app, nil
+}
+
+func (r *logReader) unsubscribe(app *application) {
+	for _, dir := range r.dirs {
+		_ = dir.Close()
+	}
+	r.agent.mu.Lock()
+	defer r.agent.mu.Unlock()
+	delete(app.readers, r)
+	r.agent.dropIfEmpty(app)
+	r.agent.announce()
+}
+
+// read sends what one log has gained.
+func (r *logReader) read(log *containerLog) error {
+	r.agent.mu.Lock()
+	delete(r.waiting, log)
+	ended := log.ended // first, so that the files are then whole
+	r.agent.mu.Unlock()
+	if r.offsets[log] == nil {
+		r.offsets[log] = new([output.Streams]int64)
+	}
+	offsets := r.offsets[log]
+	for stream, kind := range streams {
+		if asked := r.request.GetStream(); asked != pb.Stream_STREAM_BOTH && asked != kind {
+			continue
+		}
+		if err := r.readStream(log, stream, &offsets[stream], ended); err != nil {
+			return err
+		}
+	}
+	if delete(r.tailed, log); ended {
+		delete(r.offsets, log)
+	}
+	return nil
+}
+
+// readStream stops at the end that it first finds, so that one container that never pauses doesn't starve the rest.
+func (r *logReader) readStream(log *containerLog, stream int, offset *int64, ended bool) error {
+	name := output.Name(log.Container, stream)
+	dir, err := r.dir(log.disk)
+	if err == nil && r.tailed[log] {
+		*offset, err = output.LastLines(dir, name, int(r.request.GetTailLines()))
+	}
+	var end int64
+	if err == nil {
+		_, end, err = output.Extent(dir, name)
+	}
+	for more := *offset < end || ended && end > 0; more && err == nil; {
+		chunk := &pb.LogChunk{Container: log.Container, Label: log.Label, Master: log.Master, Node: r.agent.endpoint.GetNode(), Stream: streams[stream]}
+		chunk.Data, chunk.Offset, err = output.Read(dir, name, *offset, chunkBytes)
+		if err != nil {
+			break
+		}
+		*offset = chunk.GetOffset() + int64(len(chunk.GetData()))
+		more = *offset < end && len(chunk.GetData()) > 0
+		chunk.End = ended && !more
+		if err := r.add(chunk); err != nil {
+			return err
+		}
+	}
+	// One bad disk must not hide the logs on the others.
+	if err != nil {
+		r.agent.log.Warn("can't read a container's output", zap.String("container", log.Container), zap.Error(err))
+	}
+	return nil
+}
+
+func (r *logReader) dir(disk string) (*os.Root, error) {
+	if r.dirs[disk] == nil {
+		dir, err := os.OpenRoot(logPlace(disk, r.request.GetApplication()).String())
+		if err != nil {
+			return nil, err
+		}
+		r.dirs[disk] = dir
+	}
+	return r.dirs[disk], nil
+}
+
+func (r *logReader) add(chunk *pb.LogChunk) error {
+	r.batch = append(r.batch, chunk)
+	if r.size += len(chunk.GetData()) + chunkFraming; r.size < chunkBytes {
+		return nil
+	}
+	return r.flush()
+}
+
+func (r *logReader) flush() error {
+	batch := r.batch
+	if r.batch, r.size = nil, 0; len(batch) == 0 {
+		return nil
+	}
+	return r.send(batch)
+}

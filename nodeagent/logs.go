@@ -1,0 +1,224 @@
+package nodeagent
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bobbin/bobbin/internal/rpc"
+	"github.com/bobbin/bobbin/nodeagent/keeper"
+	"github.com/bobbin/bobbin/nodeagent/output"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	tailBytes = 2 << 10
+	// handInPatience is how long logs wait for managers that refuse them.
+	handInPatience = time.Hour
+)
+
+// applicationLogs lists an application's containers that have printed. Agent.mu guards it.
+type applicationLogs struct {
+	logs    []*containerLog
+	indexed map[string]*containerLog
+	readers map[*logReader]bool
+	// kept lists the ended containers whose output is still on disk, oldest first, and keptBytes is its size.
+	kept      []*containerLog
+	keptBytes int64
+	// complete says that no more will be printed, and handedIn that the managers have it all.
+	complete, handedIn bool
+}
+
+// containerLog is also a line of the index in an application's log folder.
+type containerLog struct {
+	Container string `json:"container"`
+	Label     string `json:"label,omitempty"`
+	Master    bool   `json:"master,omitempty"`
+	disk      string
+	ended     bool
+	bytes     int64
+}
+
+func indexPath(disk, application string) string {
+	return logPlace(disk, application).String() + "/index"
+}
+
+// loadLogs reads an index. Its logs count as ended until the keeper says otherwise.
+func (app *application) loadLogs(disk string) {
+	text, _ := os.ReadFile(indexPath(disk, app.id)) // there is none until something is printed
+	for line := range bytes.Lines(text) {
+		log := &containerLog{disk: disk, ended: true}
+		if json.Unmarshal(line, log) == nil && app.indexed[log.Container] == nil {
+			app.logs, app.indexed[log.Container] = append(app.logs, log), log
+			app.keep(log, logSize(app.id, log))
+		}
+	}
+}
+
+// printed tells readers that a container may have new output.
+func (a *Agent) printed(id string) {
+	a.mu.Lock()
+	c := a.containers[id]
+	if c == nil {
+		a.mu.Unlock()
+		return
+	}
+	app := c.app
+	isNew := app.indexed[id] == nil
+	if isNew {
+		app.indexed[id] = &containerLog{Container: id, Label: c.Label, Master: c.grant.GetMaster(), disk: c.Disk}
+		app.logs = append(app.logs, app.indexed[id])
+	}
+	c.log = app.indexed[id]
+	c.log.ended = false
+	app.tellReaders(c.log)
+	a.mu.Unlock()
+	if isNew {
+		if err := appendToIndex(app.id, c.log); err != nil {
+			a.log.Warn("can't list a container's output; an agent restart would lose it", zap.String("container", id), zap.Error(err))
+		}
+	}
+}
+
+func appendToIndex(application string, log *containerLog) error {
+	line, err := json.Marshal(log)
+	if err != nil {
+		return err
+	}
+	file, err := os.OpenFile(indexPath(log.disk, application), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+	if err != nil {
+		return err
+	}
+	// The newline comes first, so that a torn line spoils no other.
+	_, err = file.Write(append([]byte{'\n'}, line...))
+	return errors.Join(err, file.Close())
+}
+
+func (l *applicationLogs) tellReaders(log *containerLog) {
+	for reader := range l.readers {
+		reader.notice(log)
+	}
+}
+
+func (l *applicationLogs) logEnded(log *containerLog) {
+	log.ended = true
+	l.tellReaders(log)
+}
+
+func (l *applicationLogs) closeLogs() {
+	l.complete = true
+	for reader := range l.readers {
+		reader.news.Close(errAllRead)
+	}
+}
+
+// keep counts an ended container's output against the application's cap. An app master's is never dropped.
+func (l *applicationLogs) keep(log *containerLog, size int64) {
+	if log.Master || size == 0 {
+		return
+	}
+	if log.bytes == 0 {
+		l.kept = append(l.kept, log)
+	}
+	l.keptBytes += size - log.bytes
+	log.bytes = size
+}
+
+// capLogs drops the output of the application's oldest containers to make room for that of c, which has ended.
+func (a *Agent) capLogs(c *container) {
+	app, size := c.app, logSize(c.app.id, c.log)
+	var drop []*containerLog
+	a.mu.Lock()
+	for app.keep(c.log, size); app.keptBytes > int64(a.cfg.Containers.ApplicationLogCap) && len(app.kept) > 1; app.kept = app.kept[1:] {
+		oldest := app.kept[0]
+		if app.keptBytes, oldest.bytes = app.keptBytes-oldest.bytes, 0; oldest.ended {
+			drop = append(drop, oldest)
+		}
+	}
+	a.mu.Unlock()
+	for _, log := range drop {
+		if err := eachStream(logPlace(log.disk, app.id), log.Container, output.Drop); err != nil {
+			a.log.Warn("can't drop old output", zap.String("container", log.Container), zap.Error(err))
+		}
+	}
+}
+
+func logSize(application string, log *containerLog) (size int64) {
+	_ = eachStream(logPlace(log.disk, application), log.Container, func(dir *os.Root, name string) error { // unreadable counts as empty
+		start, end, err := output.Extent(dir, name)
+		size += end - start
+		return err
+	})
+	return size
+}
+
+func eachStream(place keeper.Place, container string, f func(dir *os.Root, name string) error) error {
+	dir, err := os.OpenRoot(place.String())
+	if err != nil {
+		return err
+	}
+	return errors.Join(f(dir, output.Name(container, output.Stdout)), f(dir, output.Name(container, output.Stderr)), dir.Close())
+}
+
+// stderrTail returns nothing if the file can't be read: the exit matters more.
+func stderrTail(place keeper.Place, container string) []byte {
+	dir, err := os.OpenRoot(place.String())
+	if err != nil {
+		return nil
+	}
+	defer func() { _ = dir.Close() }()
+	name := output.Name(container, output.Stderr)
+	_, end, _ := output.Extent(dir, name)
+	tail, _ := output.ReadRange(dir, name, max(0, end-tailBytes), end)
+	if i := bytes.IndexByte(tail, '\n'); end > tailBytes && i+1 < len(tail) {
+		return tail[i+1:]
+	}
+	return tail
+}
+
+// handInLogs reports false if the agent stopped first.
+func (a *Agent) handInLogs(app *application) bool {
+	for since := time.Now(); len(app.logs) > 0; {
+		err := a.managers.Do(a.life, rpc.Forever, func(connection *grpc.ClientConn) error { return a.upload(connection, app) })
+		if err == nil || status.Code(err) == codes.NotFound {
+			break
+		}
+		if !a.pause(min(time.Second+time.Since(since)/2, time.Minute)) {
+			return false
+		}
+		a.log.Warn("can't hand in logs", zap.String("application", app.id), zap.Error(err))
+		if time.Since(since) > handInPatience {
+			break
+		}
+	}
+	return true
+}
+
+func (a *Agent) upload(connection *grpc.ClientConn, app *application) error {
+	ctx, cancel := context.WithCancel(a.life)
+	defer cancel()
+	stream, err := pb.NewBlobsClient(connection).PutLogs(ctx)
+	if err != nil {
+		return err
+	}
+	if err := stream.Send(&pb.LogUpload{Application: app.id}); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	err = a.Logs(ctx, &pb.LogRequest{Application: app.id}, func(chunks []*pb.LogChunk) error {
+		return stream.Send(&pb.LogUpload{Chunks: chunks})
+	})
+	// Send's EOF means that the answer has come early.
+	if err == nil || errors.Is(err, io.EOF) {
+		_, err = stream.CloseAndRecv()
+	}
+	return err
+}

@@ -1,6 +1,10 @@
 package settings
 
-import "github.com/bobbin/bobbin/internal/conf"
+import (
+	"math"
+
+	"github.com/bobbin/bobbin/internal/conf"
+)
 
 // The DataFrame engine.
 var (
@@ -16,6 +20,10 @@ var (
 	SkewJoin              = boolKey("spark.sql.adaptive.skewJoin.enabled", true)
 	SkewFactor            = floatKey("spark.sql.adaptive.skewJoin.skewedPartitionFactor", 5, 0, 1e6)
 	SkewThreshold         = sizeKey("spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes", 256*conf.MiB, conf.Byte)
+
+	RuntimeFilters = boolKey("spark.sql.optimizer.runtime.bloomFilter.enabled", true)
+	// ForceSpillRows makes operators spill once they hold that many rows, whatever the memory.
+	ForceSpillRows = intKey("spark.shuffle.spill.numElementsForceSpillThreshold", math.MaxInt32, 1)
 
 	// BroadcastThreshold is negative when broadcast joins are off.
 	BroadcastThreshold = declare("spark.sql.autoBroadcastJoinThreshold", 10*conf.MiB, func(text string) (conf.Size, error) {

@@ -62,7 +62,9 @@ func Literal(value *vector.Vector) *Expr { return &Expr{Op: OpLiteral, Type: val
 func Int(t vector.Type, x int64) *Expr { return Literal(&vector.Vector{Type: t, Ints: []int64{x}}) }
 
 // Float is a constant double.
-func Float(x float64) *Expr { return Literal(&vector.Vector{Type: vector.Double, Floats: []float64{x}}) }
+func Float(x float64) *Expr {
+	return Literal(&vector.Vector{Type: vector.Double, Floats: []float64{x}})
+}
 
 // Text is a constant string.
 func Text(x string) *Expr {

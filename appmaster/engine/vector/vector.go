@@ -205,3 +205,10 @@ func (v *Vector) DataSize() int64 {
 	}
 	return size
 }
+
+// ForgetNullsIfNone empties Nulls if no row is null, which lets what follows take its faster paths.
+func (v *Vector) ForgetNullsIfNone() {
+	if !slices.Contains(v.Nulls, true) {
+		v.Nulls = v.Nulls[:0]
+	}
+}

@@ -1,0 +1,261 @@
+package operator
+
+import (
+	"errors"
+
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/task"
+)
+
+// Func is a basic aggregate or window function. The others, such as avg, are expressions of these.
+type Func string
+
+// The aggregate functions. All but First and Last skip nulls.
+const (
+	Count       Func = "count"
+	Sum         Func = "sum" // of exact numbers: a decimal of 38 digits, so that no order of adding overflows early
+	Min         Func = "min"
+	Max         Func = "max"
+	First       Func = "first"
+	Last        Func = "last"
+	CollectList Func = "collect_list"
+	Moments     Func = "moments" // of doubles: a list of their count, mean and sum of squared deviations
+)
+
+// Result is the type that f gives for an argument's type.
+func (f Func) Result(arg vector.Type) vector.Type {
+	switch {
+	case f == Count:
+		return vector.Int64
+	case f == RowNumber || f == Rank || f == DenseRank:
+		return vector.Int32
+	case f == Sum && arg.Kind != vector.KindDouble:
+		return vector.Decimal(vector.MaxPrecision, arg.Scale)
+	case f == CollectList || f == Moments:
+		return vector.List(arg)
+	}
+	return arg
+}
+
+// An accumulator computes one function for every group, column-wise.
+type accumulator interface {
+	// add adds row i of values to group ids[i]. There are now that many groups, and each new one gets a row.
+	add(ids []int32, groups int, values *vector.Vector)
+	// merge is add for values that are results.
+	merge(ids []int32, groups int, results *vector.Vector)
+	// result has a row for each group, and is valid until reset, which must follow. Each of the carried groups, in
+	// ascending order, first takes in the group before it, which makes a running aggregate.
+	result(carried []int32) (*vector.Vector, error)
+	reset()
+	footprint() int64
+}
+
+func newAccumulator(f Func, result vector.Type) accumulator {
+	state := column{vector.New(result)}
+	switch {
+	case f == Count:
+		return &counter{state}
+	case f == Sum && result.Kind == vector.KindDouble:
+		return &floatSum{state}
+	case f == Sum:
+		return &exactSum{column: state}
+	case f == CollectList:
+		return &collector{column: state, elems: vector.New(*result.Elem)}
+	case f == Moments:
+		return &moments{state}
+	}
+	return newPicker(f, result)
+}
+
+// column is an accumulator's state, kept in the form of its result.
+type column struct{ v *vector.Vector }
+
+func (c column) reset()           { c.v.Reset() }
+func (c column) footprint() int64 { return c.v.Footprint() }
+
+// trackNulls keeps null the groups that have had only nulls. Call it before the state grows.
+func (c column) trackNulls(ids []int32, groups int, values *vector.Vector) {
+	if !values.HasNulls() && !c.v.HasNulls() {
+		return
+	}
+	nulls := vector.Extended(c.v.Nulls, groups)
+	for id := c.v.Len(); id < groups; id++ {
+		nulls[id] = true
+	}
+	for i, id := range ids {
+		nulls[id] = nulls[id] && values.IsNull(i)
+	}
+	c.v.Nulls = nulls
+}
+
+func (c column) carryNull(id int32) {
+	if c.v.HasNulls() {
+		c.v.Nulls[id] = c.v.Nulls[id] && c.v.Nulls[id-1]
+	}
+}
+
+type counter struct{ column }
+
+func (c *counter) add(ids []int32, groups int, values *vector.Vector) {
+	c.v.Ints = vector.Extended(c.v.Ints, groups)
+	switch counts := c.v.Ints; {
+	case values.HasNulls():
+		for i, id := range ids {
+			counts[id] += int64(vector.Bit(!values.Nulls[i]))
+		}
+	case groups == 1:
+		counts[0] += int64(len(ids))
+	default:
+		for _, id := range ids {
+			counts[id]++
+		}
+	}
+}
+
+func (c *counter) merge(ids []int32, groups int, results *vector.Vector) {
+	c.v.Ints = vector.Extended(c.v.Ints, groups)
+	addByGroup(c.v.Ints, ids, results.Ints, results.Nulls)
+}
+
+func addByGroup[T int64 | float64](sums []T, ids []int32, values []T, nulls []bool) {
+	for i, x := range values[:len(ids)] {
+		if len(nulls) == 0 || !nulls[i] {
+			sums[ids[i]] += x
+		}
+	}
+}
+
+func (c *counter) result(carried []int32) (*vector.Vector, error) {
+	for _, id := range carried {
+		c.v.Ints[id] += c.v.Ints[id-1]
+	}
+	return c.v, nil
+}
+
+type floatSum struct{ column }
+
+func (s *floatSum) add(ids []int32, groups int, values *vector.Vector) {
+	s.trackNulls(ids, groups, values)
+	s.v.Floats = vector.Extended(s.v.Floats, groups)
+	addByGroup(s.v.Floats, ids, values.Floats, values.Nulls)
+}
+
+func (s *floatSum) merge(ids []int32, groups int, results *vector.Vector) {
+	s.add(ids, groups, results)
+}
+
+func (s *floatSum) result(carried []int32) (*vector.Vector, error) {
+	for _, id := range carried {
+		s.v.Floats[id] += s.v.Floats[id-1]
+		s.carryNull(id)
+	}
+	return s.v, nil
+}
+
+// exactSum adds in 64 bits until some sum needs more.
+type exactSum struct {
+	column
+	overflowed bool
+}
+
+func (s *exactSum) add(ids []int32, groups int, values *vector.Vector) {
+	s.trackNulls(ids, groups, values)
+	s.v.Ints = vector.Extended(s.v.Ints, groups)
+	done := 0
+	if s.v.IsWide() {
+		s.v.High = vector.Extended(s.v.High, groups)
+	} else if !values.IsWide() {
+		done = addNarrow(s.v.Ints, ids, values)
+	}
+	for i := done; i < len(ids); i++ {
+		if !values.IsNull(i) {
+			s.addWide(ids[i], values.DecimalAt(i))
+		}
+	}
+}
+
+// addNarrow returns how many rows it added before a sum would have overflowed.
+func addNarrow(sums []int64, ids []int32, values *vector.Vector) int {
+	nulls := values.Nulls
+	for i, x := range values.Ints[:len(ids)] {
+		if len(nulls) > 0 {
+			x &= int64(vector.Bit(nulls[i]) - 1)
+		}
+		old := sums[ids[i]]
+		sum := old + x
+		if (old^sum)&(x^sum) < 0 {
+			return i
+		}
+		sums[ids[i]] = sum
+	}
+	return len(ids)
+}
+
+func (s *exactSum) addWide(id int32, x vector.Int128) {
+	sum, ok := s.v.DecimalAt(int(id)).Add(x)
+	s.v.SetDecimal(int(id), sum)
+	s.overflowed = s.overflowed || !ok
+}
+
+func (s *exactSum) merge(ids []int32, groups int, results *vector.Vector) {
+	s.add(ids, groups, results)
+}
+
+func (s *exactSum) result(carried []int32) (*vector.Vector, error) {
+	for _, id := range carried {
+		s.addWide(id, s.v.DecimalAt(int(id-1)))
+		s.carryNull(id)
+	}
+	if s.overflowed {
+		return nil, task.Fatal(errors.New("a sum has more than 38 digits (ARITHMETIC_OVERFLOW); Cast its column to double"))
+	}
+	return s.v, nil
+}
+
+// moments uses Welford's and Chan's updates, which stay accurate where a sum of squares would cancel.
+type moments struct{ column }
+
+const momentCount = 3
+
+func (m *moments) grow(groups int) {
+	for at := uint32(momentCount * len(m.v.Spans)); len(m.v.Spans) < groups; at += momentCount {
+		m.v.Spans = append(m.v.Spans, vector.Span{Start: at, End: at + momentCount})
+	}
+	m.v.Elems.Floats = vector.Extended(m.v.Elems.Floats, momentCount*groups)
+}
+
+func (m *moments) combine(id int32, n, mean, squares float64) {
+	if n == 0 {
+		return
+	}
+	state := m.v.Elems.Floats[momentCount*id:]
+	delta, share := mean-state[1], n/(state[0]+n)
+	state[2] += squares + state[0]*share*delta*delta
+	state[1] += share * delta
+	state[0] += n
+}
+
+func (m *moments) add(ids []int32, groups int, values *vector.Vector) {
+	m.grow(groups)
+	for i, id := range ids {
+		m.combine(id, float64(vector.Bit(!values.IsNull(i))), values.Floats[i], 0)
+	}
+}
+
+func (m *moments) merge(ids []int32, groups int, results *vector.Vector) {
+	m.grow(groups)
+	for i, id := range ids {
+		if !results.IsNull(i) {
+			state := results.Elems.Floats[results.Spans[i].Start:]
+			m.combine(id, state[0], state[1], state[2])
+		}
+	}
+}
+
+func (m *moments) result(carried []int32) (*vector.Vector, error) {
+	for _, id := range carried {
+		state := m.v.Elems.Floats[momentCount*(id-1):]
+		m.combine(id, state[0], state[1], state[2])
+	}
+	return m.v, nil
+}

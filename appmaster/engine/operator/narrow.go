@@ -1,0 +1,198 @@
+package operator
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/task"
+)
+
+// Project computes a column for each expression.
+type Project struct {
+	Child Operator
+	Exprs []*expr.Expr
+}
+
+func (op *Project) open(s scope) Stream {
+	child, projector := op.Child.open(s), expr.NewProjector(op.Exprs)
+	return Stream{expr.Types(op.Exprs), func(emit Emit) error {
+		return child.Run(func(b *vector.Batch) error {
+			out, err := projector.Project(b)
+			if err != nil {
+				return err
+			}
+			return emit(out)
+		})
+	}}
+}
+
+// Limit keeps a partition's first rows, and then stops reading.
+type Limit struct {
+	Child Operator
+	Rows  int64
+}
+
+func (op *Limit) open(s scope) Stream {
+	child := op.Child.open(s)
+	return Stream{child.Types, func(emit Emit) error { return limit(child.Run, op.Rows, emit) }}
+}
+
+func limit(run func(Emit) error, rows int64, emit Emit) error {
+	if rows == 0 {
+		return nil
+	}
+	enough := errors.New("enough rows") // one for each use, since limits nest
+	err := run(func(b *vector.Batch) error {
+		if int64(b.Len) > rows {
+			b = b.Slice(0, int(rows))
+		}
+		rows -= int64(b.Len)
+		if err := emit(b); err != nil || rows > 0 {
+			return err
+		}
+		return enough
+	})
+	if errors.Is(err, enough) {
+		return nil
+	}
+	return err
+}
+
+// Sample keeps each row with a probability. The choice depends only on the seed and the row's place.
+type Sample struct {
+	Child    Operator
+	Fraction float64
+	Seed     int64
+}
+
+func (op *Sample) open(s scope) Stream {
+	child := op.Child.open(s)
+	out, seed := vector.NewBatch(child.Types), vector.Mix(vector.Mix(0, uint64(op.Seed)), uint64(s.partition))
+	var (
+		rows  []int32
+		place uint64
+	)
+	return Stream{child.Types, func(emit Emit) error {
+		return child.Run(func(b *vector.Batch) error {
+			rows = rows[:0]
+			for i := range b.Len {
+				if place++; float64(vector.Mix(seed, place)>>11) < op.Fraction*(1<<53) {
+					rows = append(rows, int32(i))
+				}
+			}
+			return emitRows(out, b, rows, emit)
+		})
+	}}
+}
+
+// Explode replaces the last column, a list, with its elements, one to a row.
+type Explode struct{ Child Operator }
+
+func (op *Explode) open(s scope) Stream {
+	child := op.Child.open(s)
+	last := len(child.Types) - 1
+	types := append(slices.Clone(child.Types[:last]), *child.Types[last].Elem)
+	out := vector.NewBatch(types)
+	var rows, elems []int32
+	flush := func(b *vector.Batch, emit Emit) error {
+		for i, column := range b.Columns[:last] {
+			out.Columns[i].Take(column, rows)
+		}
+		out.Columns[last].Take(b.Columns[last].Elems, elems)
+		out.Len, rows, elems = len(rows), rows[:0], elems[:0]
+		return out.Each(emit)
+	}
+	return Stream{types, func(emit Emit) error {
+		return child.Run(func(b *vector.Batch) error {
+			for row, span := range b.Columns[last].Spans {
+				for elem := span.Start; elem < span.End && !b.Columns[last].IsNull(row); elem++ {
+					if rows, elems = append(rows, int32(row)), append(elems, int32(elem)); len(rows) == vector.BatchRows {
+						if err := flush(b, emit); err != nil {
+							return err
+						}
+					}
+				}
+			}
+			return flush(b, emit)
+		})
+	}}
+}
+
+// A Transform is one of the job's Go functions, adapted to turn one partition's batches into others.
+type Transform func(ctx context.Context, env *task.Env, input Stream, emit Emit) error
+
+var transforms = map[string]Transform{}
+
+// RegisterTransform names a Transform. Call it while packages are initialised, so that every process knows it.
+func RegisterTransform(name string, transform Transform) {
+	if _, taken := transforms[name]; taken {
+		panic(fmt.Sprintf("two functions are registered as %q; give each its own name", name))
+	}
+	transforms[name] = transform
+}
+
+// Apply runs a registered Transform.
+type Apply struct {
+	Child Operator
+	Name  string
+	Types []vector.Type
+}
+
+func (op *Apply) open(s scope) Stream {
+	child := op.Child.open(s)
+	return Stream{op.Types, func(emit Emit) error {
+		transform, ok := transforms[op.Name]
+		if !ok {
+			return task.Fatal(fmt.Errorf("executors don't know the function %q; register it in a package-level variable", op.Name))
+		}
+		return transform(s.ctx, s.env, child, emit)
+	}}
+}
+
+// Shift lets Child, whose inputs are numbered from 0, share a stage in which they start at By.
+type Shift struct {
+	Child Operator
+	By    int
+}
+
+func (op *Shift) open(s scope) Stream {
+	s.firstInput += op.By
+	return op.Child.open(s)
+}
+
+// Union has the partitions of each child in turn.
+type Union struct {
+	Children   []Operator
+	Partitions []int
+}
+
+func (op *Union) open(s scope) Stream {
+	child := 0
+	for ; s.partition >= op.Partitions[child]; child++ {
+		s.partition -= op.Partitions[child]
+	}
+	return op.Children[child].open(s)
+}
+
+// Coalesce joins neighbouring partitions: its partition i is the child's from Starts[i] up to Starts[i+1].
+type Coalesce struct {
+	Child  Operator
+	Starts []int
+	Types  []vector.Type
+}
+
+func (op *Coalesce) open(s scope) Stream {
+	return Stream{op.Types, func(emit Emit) error {
+		part := s
+		for part.partition = op.Starts[s.partition]; part.partition < op.Starts[s.partition+1]; part.partition++ {
+			if err := op.Child.open(part).Run(emit); err != nil {
+				return err
+			}
+		}
+		return nil
+	}}
+}

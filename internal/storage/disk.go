@@ -34,14 +34,15 @@ func (d disk) list(ctx context.Context, dir string) ([]Entry, error) {
 	for _, child := range children {
 		path := filepath.Join(dir, child.Name())
 		entry, err := d.stat(ctx, path)
+		entry.Link = child.Type() == fs.ModeSymlink
 		switch {
 		case err == nil:
 			entries = append(entries, entry)
 		case !errors.Is(err, fs.ErrNotExist):
 			return nil, err
-		case child.Type() == fs.ModeSymlink:
+		case entry.Link:
 			// A broken link is listed, so that reading it fails where leaving it out would lose rows in silence.
-			entries = append(entries, Entry{Location: path})
+			entries = append(entries, Entry{Location: path, Link: true})
 		}
 	}
 	return entries, nil
@@ -106,7 +107,24 @@ func (w *diskWriter) Abort() {
 func (disk) mkdirAll(_ context.Context, dir string) error { return os.MkdirAll(dir, 0o777) }
 
 // rename uses the system call because os.Rename refuses to replace an empty folder.
-func (disk) rename(_ context.Context, from, to string) error { return syscall.Rename(from, to) }
+func (disk) rename(_ context.Context, from, to string) error {
+	if err := syscall.Rename(from, to); err != nil {
+		return err
+	}
+	return syncParent(to)
+}
+
+// syncParent makes a new name last, where the file system lets a folder be synced.
+func syncParent(path string) error {
+	dir, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return nil //nolint:nilerr // a folder may be writable without being readable
+	}
+	if err = dir.Sync(); errors.Is(err, syscall.EINVAL) || errors.Is(err, errors.ErrUnsupported) {
+		err = nil
+	}
+	return errors.Join(err, dir.Close())
+}
 
 func (disk) removeAll(_ context.Context, path string) error { return os.RemoveAll(path) }
 

@@ -148,7 +148,9 @@ func (w *hdfsWriter) Abort() {
 	}
 }
 
-func (n namespace) mkdirAll(_ context.Context, dir string) error { return n.client.MkdirAll(dir, 0o755) }
+func (n namespace) mkdirAll(_ context.Context, dir string) error {
+	return n.client.MkdirAll(dir, 0o755)
+}
 
 func (n namespace) rename(_ context.Context, from, to string) error { return n.client.Rename(from, to) }
 

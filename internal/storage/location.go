@@ -60,7 +60,7 @@ func IsLocal(location string) bool {
 	return root == ""
 }
 
-// CanRename reports whether the storage of a location has Rename. S3 doesn't.
+// CanRename reports whether the storage of a location renames in one step. S3 doesn't.
 func CanRename(location string) bool { return !strings.HasPrefix(location, "s3") }
 
 // Join adds elements to a location.

@@ -169,7 +169,23 @@ func (b *bucket) create(ctx context.Context, path string) (Writer, error) {
 
 func (b *bucket) mkdirAll(context.Context, string) error { return nil }
 
-func (b *bucket) rename(context.Context, string, string) error { return errors.ErrUnsupported }
+func (b *bucket) rename(ctx context.Context, from, to string) error {
+	const largestCopy = 5 << 30 // in one request
+	entry, err := b.stat(ctx, from)
+	if err != nil {
+		return err
+	}
+	src, dst := minio.CopySrcOptions{Bucket: b.name, Object: keyOf(from)}, minio.CopyDestOptions{Bucket: b.name, Object: keyOf(to)}
+	if entry.Size < largestCopy {
+		_, err = b.core.Client.CopyObject(ctx, dst, src)
+	} else {
+		_, err = b.core.ComposeObject(ctx, dst, src)
+	}
+	if err == nil {
+		err = b.core.RemoveObject(ctx, b.name, src.Object, minio.RemoveObjectOptions{})
+	}
+	return b.explain(err)
+}
 
 func (b *bucket) removeAll(ctx context.Context, path string) error {
 	var keys []string

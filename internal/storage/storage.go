@@ -40,6 +40,7 @@ type Entry struct {
 	Size     int64
 	Modified time.Time
 	Dir      bool
+	Link     bool // set by List for a symbolic link; the rest describes its target
 }
 
 // Name is the last element of the location.
@@ -209,13 +210,30 @@ func (s *Store) MkdirAll(ctx context.Context, dir string) error {
 	return s.change(dir, func(b backend, path string) error { return b.mkdirAll(ctx, path) })
 }
 
-// Rename moves a file or folder in one step, replacing a file or an empty folder. See [CanRename].
+// Rename moves a file or folder in one step, replacing a file or an empty folder. On S3 it moves only a file, by
+// having the server copy it; see [CanRename].
 func (s *Store) Rename(ctx context.Context, from, to string) error {
 	fromRoot, fromPath := split(from)
 	if toRoot, _ := split(to); toRoot != fromRoot {
 		return fmt.Errorf("%s can't be renamed to %s, which is on other storage", from, to)
 	}
 	return s.change(to, func(b backend, path string) error { return b.rename(ctx, fromPath, path) })
+}
+
+// Replace puts the folder from in the place of the folder to, and leaves the old one at from. Most local disks do that
+// in one step. Elsewhere to is missing for a moment, during which the old folder is at from + "-old".
+func (s *Store) Replace(ctx context.Context, from, to string) error {
+	if IsLocal(to) && exchange(from, to) == nil {
+		return locate(to, syncParent(to))
+	}
+	old := from + "-old"
+	if err := s.Rename(ctx, to, old); err != nil {
+		return err
+	}
+	if err := s.Rename(ctx, from, to); err != nil {
+		return errors.Join(err, s.Rename(ctx, old, to))
+	}
+	return s.Rename(ctx, old, from)
 }
 
 // RemoveAll removes a file, or a folder and all in it. That there is none is no error.

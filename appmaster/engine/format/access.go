@@ -1,0 +1,48 @@
+package format
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"os"
+	"os/user"
+	"strings"
+	"sync"
+
+	"github.com/colinmarc/hdfs/v2/hadoopconf"
+
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/internal/storage"
+)
+
+// resolve returns a path's location and the driver's means to reach it. Those travel with the tasks, so executors
+// need no credentials or Hadoop files of their own.
+func resolve(path string, values settings.Values) (location string, access storage.Config, err error) {
+	if location, err = storage.Resolve(path); err != nil || storage.IsLocal(location) {
+		return location, access, err
+	}
+	site, err := hadoopconf.LoadFromEnvironment()
+	if err != nil {
+		return "", access, fmt.Errorf("read Hadoop's configuration: %w", err)
+	}
+	access = storage.Config{Hadoop: map[string]string{}, Env: map[string]string{}, User: os.Getenv("HADOOP_USER_NAME")}
+	maps.Copy(access.Hadoop, site)
+	maps.Copy(access.Hadoop, values.Prefixed(settings.HadoopPrefix))
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
+			access.Env[name] = value
+		}
+	}
+	if account, err := user.Current(); err == nil {
+		access.User = cmp.Or(access.User, account.Username)
+	}
+	return location, access, nil
+}
+
+// stores keeps connections open from one task to the next. A job has one or two configurations in all.
+var stores sync.Map
+
+func storeFor(access storage.Config) *storage.Store {
+	store, _ := stores.LoadOrStore(fmt.Sprintf("%q", access), storage.New(access))
+	return store.(*storage.Store) //nolint:errcheck,forcetypeassert // the map holds nothing else
+}

@@ -1,0 +1,110 @@
+// Package csv reads and writes CSV: RFC 4180, and the ways in which spreadsheets depart from it.
+//
+// Each task reads its piece of a file alone. It finds the file's dialect from the first lines, and its first record
+// by looking back (see firstRecord). Blocks of records are indexed by their separators, and a field is converted only
+// when the query asks for its column and row.
+package csv
+
+import (
+	"context"
+	"encoding/gob"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+func init() {
+	gob.Register(&reader{})
+	gob.Register(finding{})
+	gob.Register(Encoding{})
+}
+
+// Format is CSV with a user's options for reading it.
+type Format struct {
+	format.TextOptions
+	Header      bool
+	InferSchema bool
+	Schema      vector.Schema // if given, InferSchema doesn't count
+	Delimiter   byte          // 0: what the first lines show
+	Escape      byte          // makes the next quote part of a quoted field, as a second quote always does
+	NullValue   string        // besides an empty field
+	// SkipLines counts only if HasSkipLines, since asking to skip none says that the first line is no title.
+	SkipLines     int
+	HasSkipLines  bool
+	DecimalComma  bool
+	KeepEmptyRows bool
+	Lenient       bool // rows of the wrong width are padded or cut, and values of the wrong type are null
+}
+
+// Name implements format.Format.
+func (Format) Name() string { return "csv" }
+
+// Splittable implements format.Format.
+func (Format) Splittable(location string) bool { return !format.IsCompressed(location) }
+
+// Inspect implements format.Format.
+func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout, error) {
+	if err := checkFlat(f.Schema); err != nil {
+		return format.Layout{}, err
+	}
+	first, err := f.firstFile(ctx, input)
+	if err != nil {
+		return format.Layout{}, err
+	}
+	r := &reader{Format: f, Columns: f.Schema}
+	layout := format.Layout{Rows: first.rows, Reader: r}
+	if f.Schema == nil {
+		if first.width == 0 {
+			return layout, input.Files[0].Invalid("is empty, so it has no columns; name them with frame.Schema")
+		}
+		for i := range first.width {
+			r.Columns = append(r.Columns, vector.Field{Name: first.name(i), Type: vector.String})
+		}
+	}
+	r.Commas = slices.Repeat([]bool{f.DecimalComma}, len(r.Columns))
+	if f.Schema == nil && f.InferSchema {
+		layout.Rows, err = r.infer(ctx, input)
+	}
+	layout.Schema = r.Columns
+	return layout, err
+}
+
+type firstFile struct {
+	*file
+	rows int64 // in the whole input, by estimate
+}
+
+// firstFile opens the first file that isn't empty, if there is one.
+func (f Format) firstFile(ctx context.Context, input *format.Input) (first firstFile, err error) {
+	for i := range input.Files {
+		opened, err := format.Peek(ctx, input, input.Files[i:i+1], f.open)
+		if err != nil {
+			return first, err
+		}
+		if first.file = opened[0]; first.width > 0 {
+			first.rows = first.text.EstimateRows(first.sample, input.Bytes())
+			break
+		}
+	}
+	return first, nil
+}
+
+func checkFlat(schema vector.Schema) error {
+	for _, field := range schema {
+		if field.Type.Kind == vector.KindList {
+			return fmt.Errorf("CSV can't hold the column %q of type %v; use a string, or Parquet or JSON", field.Name, field.Type)
+		}
+	}
+	return nil
+}
+
+// CheckDelimiter refuses a character that can't separate fields.
+func CheckDelimiter(c rune) error {
+	if c <= 0 || c > 127 || c == quote || c == '\n' || c == '\r' {
+		return errors.New("the delimiter must be an ASCII character other than a quote or a line ending")
+	}
+	return nil
+}

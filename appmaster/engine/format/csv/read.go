@@ -1,0 +1,181 @@
+package csv
+
+import (
+	"errors"
+	"unicode/utf8"
+
+	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/source"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// reader reads the files of one table.
+type reader struct {
+	Format  Format
+	Columns vector.Schema
+	Commas  []bool // for each column, whether its numbers have a decimal comma
+}
+
+// chunk is some rows of a block of records.
+type chunk struct {
+	*reader
+	file     *file
+	fields   []int // where each of the table's columns is in the file
+	records  records
+	offset   int64 // of the block
+	first, n int   // the rows
+
+	wanted         []int
+	values         []*vector.Vector
+	texts, pointed *vector.Vector
+}
+
+func (r *reader) Read(piece *format.Piece, request source.Request, emit func(source.Chunk) error) error {
+	c := &chunk{reader: r, wanted: request.Columns}
+	for _, column := range request.Columns {
+		c.values = append(c.values, vector.New(r.Columns[column].Type))
+	}
+	return c.each(piece, func() error { return emit(c) })
+}
+
+// each makes c every chunk of a piece in turn.
+func (c *chunk) each(piece *format.Piece, use func() error) (err error) {
+	c.texts, c.pointed = vector.New(vector.String), vector.New(vector.String)
+	if c.file, err = c.Format.open(piece); err != nil || c.file.width == 0 {
+		return err
+	}
+	text := c.file.text
+	if c.fields, err = c.file.fieldsOf(c.Columns, c.Format.Schema != nil); err != nil {
+		return err
+	}
+	start, err := c.file.firstRecord()
+	if err != nil || start >= text.End {
+		return err
+	}
+	lines, err := text.Lines(start)
+	if err != nil {
+		return err
+	}
+	defer lines.Close()
+	for used := 0; lines.Offset+int64(used) < text.End; {
+		more, err := lines.Next(used)
+		if err != nil {
+			return err
+		} else if !more && len(lines.Block) > 0 {
+			return text.Invalid(lines.Offset, "%w", errUnclosed)
+		} else if !more {
+			break
+		}
+		if used, err = c.eachInBlock(lines, use); err != nil {
+			return err
+		}
+	}
+	text.Done()
+	return nil
+}
+
+func (c *chunk) eachInBlock(lines *format.Lines, use func() error) (int, error) {
+	f := c.file
+	used, wrong := f.tokenize(&c.records, lines.Block, len(lines.Before(f.text.End)), f.width)
+	rows := (len(c.records.ends) - 1) / f.width
+	for c.offset, c.first = lines.Offset, 0; c.first < rows; c.first += c.n {
+		c.n = min(rows-c.first, vector.BatchRows)
+		if err := use(); err != nil {
+			return 0, err
+		}
+	}
+	offset := lines.Offset + int64(used)
+	switch {
+	case wrong == nil || errors.Is(wrong, errUnclosed):
+		return used, nil
+	case !errors.As(wrong, new(widthError)):
+		return 0, f.text.Invalid(offset, "%w", wrong)
+	case c.Format.Header && rows == 0 && lines.Offset == f.data:
+		return 0, f.text.Invalid(offset, "%w as the header has; %s, or else mend the row or add frame.Lenient", wrong, skipHint)
+	default:
+		return 0, f.text.Invalid(offset, "%w; mend it, or add frame.Lenient to pad short rows and cut long ones", wrong)
+	}
+}
+
+func (c *chunk) Len() int { return c.n }
+
+func (c *chunk) Column(i int, rows []int32) (*vector.Vector, error) {
+	if rows == nil {
+		rows = vector.AllRows(c.n)
+	}
+	column, values := c.wanted[i], c.values[i]
+	if values.Type.Layout() == vector.LayoutBytes {
+		c.gather(values, column, rows)
+		return values, c.checkText(values, rows)
+	}
+	texts := c.textsOf(column, rows, values.Type.IsNumeric() && c.Commas[column])
+	for bad := values.Parse(texts); bad >= 0; bad = values.ParseFrom(texts, bad+1) {
+		if !c.Format.Lenient {
+			return nil, c.file.text.Invalid(c.offsetOf(rows[bad]), "%s in the column %q is not of type %v; mend it or the schema, "+
+				"or see frame.NullValue, frame.DecimalComma and frame.Lenient", format.Excerpt(c.texts.BytesAt(bad)), c.Columns[column].Name, values.Type)
+		}
+		values.SetNull(bad)
+	}
+	return values, nil
+}
+
+func (c *chunk) textsOf(column int, rows []int32, decimalComma bool) *vector.Vector {
+	c.gather(c.texts, column, rows)
+	if !decimalComma {
+		return c.texts
+	}
+	c.pointed.Reset()
+	for row := range rows {
+		start := len(c.pointed.Bytes)
+		c.pointed.Bytes = format.AppendWithPoint(c.pointed.Bytes, c.texts.BytesAt(row))
+		c.pointed.EndValue(start)
+	}
+	c.pointed.Nulls = append(c.pointed.Nulls, c.texts.Nulls...)
+	return c.pointed
+}
+
+// gather points a string vector at a column's fields.
+func (c *chunk) gather(v *vector.Vector, column int, rows []int32) {
+	text, width, field := c.records.text, c.file.width, c.fields[column]
+	v.Resize(len(rows))
+	v.Borrow(text)
+	ends, spans := c.records.ends[c.first*width+field:], v.Spans[:len(rows)]
+	var shortest uint32 = 1
+	for i, row := range rows {
+		at := int(row) * width
+		start, end := uint32(ends[at]+1), uint32(ends[at+1])
+		spans[i], shortest = vector.Span{Start: start, End: end}, min(shortest, end-start)
+	}
+	if field == width-1 && c.records.returns {
+		for i, span := range spans {
+			spans[i].End = span.Start + uint32(len(trimReturns(text[span.Start:span.End])))
+			shortest = min(shortest, spans[i].End-span.Start)
+		}
+	}
+	if null := c.Format.NullValue; shortest == 0 || null != "" {
+		for i, span := range spans {
+			if span.Len() == 0 || string(text[span.Start:span.End]) == null {
+				v.SetNull(i)
+			}
+		}
+	}
+}
+
+func (c *chunk) checkText(v *vector.Vector, rows []int32) error {
+	if v.Type.Kind == vector.KindBinary || utf8.Valid(v.Bytes[v.Spans[0].Start:v.Spans[len(rows)-1].End]) {
+		return nil
+	}
+	for i, row := range rows {
+		if err := c.file.text.CheckUTF8(c.offsetOf(row), v.BytesAt(i)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *chunk) offsetOf(row int32) int64 {
+	if len(c.records.starts) > 0 {
+		return c.offset + int64(c.records.starts[c.first+int(row)])
+	}
+	return c.offset + int64(c.records.ends[(c.first+int(row))*c.file.width]) + 1
+}

@@ -1,0 +1,93 @@
+package csv
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+
+	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// Encoding is CSV with a user's options for writing it.
+type Encoding struct {
+	Header      bool
+	Delimiter   byte // 0 means a comma
+	NullValue   string
+	Compression format.Compression
+}
+
+// Extension implements format.Encoding.
+func (e Encoding) Extension(schema vector.Schema) (string, error) {
+	extension, err := e.Compression.Extension()
+	return ".csv" + extension, cmp.Or(err, checkFlat(schema))
+}
+
+// NewEncoder implements format.Encoding.
+func (e Encoding) NewEncoder(w io.Writer, schema vector.Schema) (format.Encoder, error) {
+	rows := &rowWriter{dialect: dialect{delimiter: cmp.Or(e.Delimiter, ',')}, null: e.NullValue}
+	for _, c := range []byte{rows.delimiter, quote, '\n', '\r'} {
+		rows.special[c] = true
+	}
+	var header []byte
+	if e.Header {
+		names := &vector.Batch{Len: 1}
+		for i, field := range schema {
+			names.Columns = append(names.Columns, vector.New(vector.String))
+			names.Columns[i].AppendString(field.Name)
+		}
+		// Quoted, no name can be taken for another delimiter.
+		forHeader := *rows
+		for _, c := range []byte(delimiters) {
+			forHeader.special[c] = true
+		}
+		header = forHeader.appendRow(nil, names, 0)
+	}
+	return format.NewTextEncoder(w, e.Compression, header, rows.appendRow)
+}
+
+type rowWriter struct {
+	dialect
+	null    string
+	special [256]bool // characters that need quotes
+	field   []byte
+}
+
+func (w *rowWriter) appendRow(dst []byte, batch *vector.Batch, row int) []byte {
+	start := len(dst)
+	for i, column := range batch.Columns {
+		if i > 0 {
+			dst = append(dst, w.delimiter)
+		}
+		field := len(dst)
+		if column.IsNull(row) {
+			dst = append(dst, w.null...)
+		} else if dst = column.AppendText(dst, row); w.needsQuotes(dst[field:]) {
+			dst = w.quote(dst, field)
+		}
+	}
+	if w.isBlank(dst[start:]) {
+		// Readers skip a blank line, and this is a row: it has only nulls.
+		dst = append(dst, `""`...)
+	}
+	return append(dst, '\n')
+}
+
+func (w *rowWriter) needsQuotes(text []byte) bool {
+	for _, c := range text {
+		if w.special[c] {
+			return true
+		}
+	}
+	return len(text) == 0 || text[0] <= ' ' || string(text) == w.null
+}
+
+// quote puts what dst has from start on in quotes.
+func (w *rowWriter) quote(dst []byte, start int) []byte {
+	w.field = append(w.field[:0], dst[start:]...)
+	dst = append(dst[:start], quote)
+	for part := range bytes.SplitAfterSeq(w.field, []byte{quote}) {
+		dst = append(append(dst, part...), quote)
+	}
+	return dst
+}

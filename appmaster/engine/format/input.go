@@ -1,0 +1,161 @@
+package format
+
+import (
+	"bytes"
+	"context"
+	"encoding/gob"
+
+	"github.com/bobbin/bobbin/appmaster/engine/source"
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/appmaster/task"
+	"github.com/bobbin/bobbin/internal/storage"
+)
+
+func init() {
+	gob.Register(&survey{})
+	gob.Register(&scan{})
+	gob.Register(&write{})
+}
+
+// surveyOnDriver is the most bytes that the driver reads itself, which takes about as long as a round of tasks.
+const surveyOnDriver = 2 << 20
+
+// Input is the files that a Format inspects.
+type Input struct {
+	Files []File // at least one
+
+	format  Format
+	access  storage.Config
+	cluster source.Cluster
+}
+
+// Bytes is the size of all files.
+func (in *Input) Bytes() int64 { return sizeOf(in.Files) }
+
+func sizeOf(files []File) (size int64) {
+	for _, file := range files {
+		size += file.Size
+	}
+	return size
+}
+
+// Peek opens some of the files on the driver, each as one piece, and returns what look makes of each.
+func Peek[R any](ctx context.Context, in *Input, files []File, look func(*Piece) (R, error)) ([]R, error) {
+	return inParallel(ctx, files, func(ctx context.Context, file File) (result R, err error) {
+		_, err = withPiece(ctx, storeFor(in.access), file, 0, file.Size, func(piece *Piece) error {
+			result, err = look(piece)
+			return err
+		})
+		return result, err
+	})
+}
+
+// A Surveyor sums up pieces, as when it infers types. It travels to executors, so it is registered with gob, as are
+// its findings.
+type Surveyor interface {
+	Survey(piece *Piece) (finding any, err error)
+}
+
+// Survey shows every piece of the input to a surveyor, in tasks unless there is little, and returns the findings.
+func Survey[R any](ctx context.Context, in *Input, name string, surveyor Surveyor) ([]R, error) {
+	if in.Bytes() <= surveyOnDriver {
+		return Peek(ctx, in, in.Files, func(piece *Piece) (R, error) {
+			finding, err := surveyor.Survey(piece)
+			typed, _ := finding.(R)
+			return typed, err
+		})
+	}
+	job := &survey{Work: in.divide(in.cluster, in.Files), Surveyor: surveyor}
+	results, err := in.cluster.Run(ctx, name, job, len(job.Work.Tasks))
+	if err != nil {
+		return nil, err
+	}
+	var findings []R
+	for _, result := range results {
+		var batch []any
+		if err := gob.NewDecoder(bytes.NewReader(result)).Decode(&batch); err != nil {
+			return nil, err
+		}
+		for _, finding := range batch {
+			typed, _ := finding.(R)
+			findings = append(findings, typed)
+		}
+	}
+	return findings, nil
+}
+
+type survey struct {
+	Work     work
+	Surveyor Surveyor
+}
+
+func (s *survey) RunTask(ctx context.Context, env *task.Env) ([]byte, error) {
+	var findings []any
+	err := s.Work.eachPiece(ctx, env, env.Index, func(_ int, piece *Piece) error {
+		finding, err := s.Surveyor.Survey(piece)
+		findings = append(findings, finding)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	var result bytes.Buffer
+	err = gob.NewEncoder(&result).Encode(findings)
+	return result.Bytes(), err
+}
+
+// work is files, cut into pieces and dealt to tasks.
+type work struct {
+	Access storage.Config
+	Files  []File
+	Tasks  [][]cut
+}
+
+// cut is a range of one of a work's files.
+type cut struct {
+	File       int
+	Start, End int64
+}
+
+// divide sizes tasks as Spark does. Unlike Spark it cuts a file into equal pieces, and into whole waves of them, so
+// that no core idles at the end, and it keeps the rows in order.
+func (in *Input) divide(cluster source.Cluster, files []File) work {
+	values, cores := cluster.Settings(), int64(cluster.Parallelism())
+	openCost, largest := int64(settings.OpenCostInBytes.Get(values)), int64(settings.MaxPartitionBytes.Get(values))
+	total := sizeOf(files) + openCost*int64(len(files))
+	size := max(1, min(largest, max(openCost, total/cores)))
+
+	w := work{Access: in.access, Files: files}
+	var filled int64
+	for i, file := range files {
+		pieces := int64(1)
+		if in.format.Splittable(file.Location) {
+			pieces = max(1, (file.Size+size-1)/size)
+		}
+		if pieces > cores && len(files) == 1 {
+			pieces = min(file.Size, (pieces+cores-1)/cores*cores)
+		}
+		step := (file.Size + pieces - 1) / pieces
+		for start := int64(0); start < file.Size; start += step {
+			piece := cut{i, start, min(start+step, file.Size)}
+			if len(w.Tasks) == 0 || start > 0 || filled+piece.End-piece.Start > size {
+				w.Tasks, filled = append(w.Tasks, nil), 0
+			}
+			last := &w.Tasks[len(w.Tasks)-1]
+			*last, filled = append(*last, piece), filled+piece.End-piece.Start+openCost
+		}
+	}
+	return w
+}
+
+func (w *work) eachPiece(ctx context.Context, env *task.Env, index int, use func(file int, piece *Piece) error) error {
+	store := storeFor(w.Access)
+	for _, c := range w.Tasks[index] {
+		read, err := withPiece(ctx, store, w.Files[c.File], c.Start, c.End, func(piece *Piece) error { return use(c.File, piece) })
+		env.Metrics.InputBytes += read
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

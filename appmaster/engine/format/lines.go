@@ -1,0 +1,88 @@
+package format
+
+import (
+	"bytes"
+	"io"
+	"sync"
+)
+
+// padding is how far past its lines a block may be read, by parsers that take many bytes a step.
+const padding = 64
+
+var blocks = sync.Pool{New: func() any { return new([blockSize + padding]byte) }}
+
+// Lines reads a Text in blocks of whole lines.
+type Lines struct {
+	// Block ends in the text's Newline, and has spare capacity after that.
+	Block  []byte
+	Offset int64 // of Block
+
+	text   *Text
+	stream io.ReadCloser
+	pooled *[blockSize + padding]byte
+	buffer []byte // Block, then the start of the next line
+	ended  bool
+}
+
+// Lines starts to read at an offset. Call Next for the first block, and Close at the end.
+func (t *Text) Lines(offset int64) (*Lines, error) {
+	stream, err := t.from(offset)
+	if err != nil {
+		return nil, err
+	}
+	pooled, _ := blocks.Get().(*[blockSize + padding]byte)
+	return &Lines{Offset: offset, text: t, stream: stream, pooled: pooled, buffer: pooled[:0]}, nil
+}
+
+// Next drops the first used bytes of Block and adds lines after the rest. It returns false if there are none to add.
+func (l *Lines) Next(used int) (bool, error) {
+	kept := len(l.Block) - used
+	l.buffer = l.buffer[:copy(l.buffer, l.buffer[used:])]
+	l.Block, l.Offset = l.buffer[:kept], l.Offset+int64(used)
+	for !l.ended {
+		if len(l.buffer) > l.text.MaxRecord {
+			if used > 0 && kept > 0 {
+				return true, nil // the caller is getting on with what it has
+			}
+			return false, l.text.TooLong(l.Offset)
+		}
+		if len(l.buffer) > (cap(l.buffer)-padding)/2 {
+			l.buffer = append(make([]byte, 0, 2*cap(l.buffer)), l.buffer...)
+		}
+		room := l.buffer[len(l.buffer):min(cap(l.buffer)-padding, max(blockSize, l.text.MaxRecord+1))]
+		n, ended, err := l.text.fill(l.stream, room)
+		if err != nil {
+			return false, err
+		}
+		l.buffer, l.ended = l.buffer[:len(l.buffer)+n], ended
+		if ended && len(l.buffer) > 0 && l.buffer[len(l.buffer)-1] != l.text.Newline {
+			l.buffer = append(l.buffer, l.text.Newline)
+		}
+		if end := bytes.LastIndexByte(l.buffer[kept:], l.text.Newline); end >= 0 {
+			l.Block = l.buffer[:kept+end+1]
+			return true, nil
+		}
+	}
+	return false, nil
+}
+
+// Before returns the lines of Block that start before an offset.
+func (l *Lines) Before(offset int64) []byte {
+	switch n := offset - l.Offset; {
+	case n <= 0:
+		return l.Block[:0]
+	case n >= int64(len(l.Block)):
+		return l.Block
+	default:
+		return l.Block[:int(n)+bytes.IndexByte(l.Block[n-1:], l.text.Newline)]
+	}
+}
+
+// Close ends the reading, and gives up Block.
+func (l *Lines) Close() {
+	_ = l.stream.Close()
+	blocks.Put(l.pooled)
+}
+
+// Done records that the text's piece has been read.
+func (t *Text) Done() { t.piece.BytesRead = t.piece.End - t.piece.Start }

@@ -1,0 +1,199 @@
+package format
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"math"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/task"
+	"github.com/bobbin/bobbin/internal/conf"
+)
+
+const (
+	blockSize        = 256 << 10 // stays in a core's cache while it is parsed
+	headSize         = 64 << 10
+	defaultMaxRecord = 8 << 20
+	utf8Mark         = "\xef\xbb\xbf"
+)
+
+// TextOptions are the options that all formats of lines have.
+type TextOptions struct {
+	Encoding  string // a name such as windows-1252; empty means UTF-8, or what a byte-order mark says
+	MaxRecord int    // bytes; 0 means 8 MiB
+}
+
+// Text is a piece of a file of lines, as UTF-8. Its offsets count the bytes after any decompression and decoding.
+type Text struct {
+	First      int64 // where the file's text starts
+	Start, End int64 // the piece
+	Newline    byte
+	MaxRecord  int
+
+	piece   *Piece
+	decoder transform.Transformer // nil if the file's bytes are the text
+}
+
+// OpenText looks at the start of a piece's file. If the file can only be read from its start, the first piece
+// stands for all of it and the others are empty.
+func OpenText(piece *Piece, options TextOptions) (*Text, error) {
+	t := &Text{Start: piece.Start, End: piece.End, Newline: '\n', piece: piece}
+	t.MaxRecord = min(cmp.Or(options.MaxRecord, defaultMaxRecord), 1<<30)
+	if options.Encoding != "" {
+		encoding, err := htmlindex.Get(options.Encoding)
+		if err != nil {
+			return nil, fmt.Errorf("%q is not an encoding; use a name such as utf-8, windows-1252 or shift_jis", options.Encoding)
+		}
+		if encoding != unicode.UTF8 {
+			t.decoder = unicode.BOMOverride(encoding.NewDecoder())
+		}
+	}
+	if t.decoder == nil && IsCompressed(piece.Location) {
+		t.decoder = unicode.BOMOverride(transform.Nop)
+	}
+	head, err := t.head()
+	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
+		t.decoder = unicode.BOMOverride(transform.Nop)
+		head, err = t.head()
+	}
+	if err != nil {
+		return nil, err
+	}
+	if t.decoder != nil {
+		t.Start, t.End = 0, int64(vector.Bit(piece.Start == 0))*math.MaxInt64
+	}
+	if bytes.HasPrefix(head, []byte(utf8Mark)) {
+		t.First = int64(len(utf8Mark))
+	}
+	end := bytes.IndexAny(head, "\r\n")
+	if rest := bytes.TrimLeft(head[max(end, 0):], "\r"); end >= 0 && len(rest) > 0 && rest[0] != '\n' {
+		t.Newline = '\r'
+	}
+	if bytes.IndexByte(head[:min(len(head), 8)], 0) >= 0 || bytes.HasPrefix(head, []byte("PAR1\x15")) {
+		return nil, piece.Invalid("is not text; save it as UTF-8 text, or if it is compressed end its name in .gz or .zst")
+	}
+	return t, nil
+}
+
+func (t *Text) head() ([]byte, error) {
+	r, err := t.from(0)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = r.Close() }()
+	head := make([]byte, t.bufferSize(headSize))
+	n, _, err := t.fill(r, head)
+	return head[:n], err
+}
+
+// bufferSize keeps a small file from costing a large buffer.
+func (t *Text) bufferSize(wanted int64) int {
+	if t.decoder == nil {
+		wanted = min(wanted, t.piece.Size+1)
+	}
+	return int(wanted)
+}
+
+// fill is io.ReadFull, except that it tells the end of the text from a stream that was cut short.
+func (t *Text) fill(r io.Reader, buffer []byte) (n int, ended bool, err error) {
+	for n < len(buffer) && err == nil {
+		var more int
+		more, err = r.Read(buffer[n:])
+		n += more
+	}
+	if err == nil || errors.Is(err, io.EOF) {
+		return n, err != nil, nil
+	}
+	return n, false, fmt.Errorf("read %s: %w", t.piece.Location, err)
+}
+
+type decoded struct {
+	io.Reader
+	closers []io.Closer
+}
+
+func (d decoded) Close() (err error) {
+	for _, closer := range d.closers {
+		err = errors.Join(err, closer.Close())
+	}
+	return err
+}
+
+func (t *Text) from(offset int64) (io.ReadCloser, error) {
+	if t.decoder == nil {
+		return t.piece.Data.From(offset)
+	}
+	stored, err := t.piece.Data.From(0)
+	if err != nil {
+		return nil, err
+	}
+	d := decoded{stored, []io.Closer{stored}}
+	if decompress := decompressorOf(t.piece.Location); decompress != nil && t.piece.Size > 0 {
+		plain, err := decompress(stored)
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("%s is not compressed as its name says: %w", t.piece.Location, err), d.Close())
+		}
+		d = decoded{plain, []io.Closer{plain, stored}}
+	}
+	d.Reader = transform.NewReader(d.Reader, t.decoder)
+	if _, err := io.CopyN(io.Discard, d, offset); err != nil && !errors.Is(err, io.EOF) {
+		return nil, errors.Join(err, d.Close())
+	}
+	return d, nil
+}
+
+// Invalid reports what is wrong at an offset, naming the file and the line.
+func (t *Text) Invalid(offset int64, format string, args ...any) error {
+	line := 1
+	if r, err := t.from(0); err == nil {
+		defer func() { _ = r.Close() }()
+		before, buffer := io.LimitReader(r, offset), make([]byte, blockSize)
+		for ended := false; !ended && err == nil; {
+			var n int
+			n, ended, err = t.fill(before, buffer)
+			line += bytes.Count(buffer[:n], []byte{t.Newline})
+		}
+	}
+	return task.Fatal(fmt.Errorf("%s, line %d: %w", t.piece.Location, line, fmt.Errorf(format, args...)))
+}
+
+// TooLong is the error for a record, at an offset, that passes MaxRecord.
+func (t *Text) TooLong(offset int64) error {
+	return t.Invalid(offset, "the record is longer than %v; close its quote, or raise the limit with frame.MaxRecordBytes",
+		conf.Size(t.MaxRecord))
+}
+
+// CheckUTF8 returns an error if a value, at an offset, is in another encoding.
+func (t *Text) CheckUTF8(offset int64, value []byte) error {
+	if utf8.Valid(value) {
+		return nil
+	}
+	return t.Invalid(offset, "%s is not UTF-8; name the file's encoding, as in frame.Encoding(\"windows-1252\")", Excerpt(value))
+}
+
+// Excerpt quotes a value for an error message.
+func Excerpt(value []byte) string {
+	const most = 60
+	if len(value) > most {
+		return fmt.Sprintf("%q...", value[:most])
+	}
+	return fmt.Sprintf("%q", value)
+}
+
+// EstimateRows guesses the rows of a whole input from a sample of this file's lines.
+func (t *Text) EstimateRows(sample []byte, inputBytes int64) int64 {
+	const usualCompression = 4
+	if IsCompressed(t.piece.Location) {
+		inputBytes *= usualCompression
+	}
+	lineLength := float64(len(sample)+1) / float64(bytes.Count(sample, []byte{t.Newline})+1)
+	return int64(float64(inputBytes) / lineLength)
+}

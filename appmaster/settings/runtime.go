@@ -40,14 +40,14 @@ var (
 	InitialExecutors  = intKey("spark.dynamicAllocation.initialExecutors", 2, 0)
 	AllocationRatio   = floatKey("spark.dynamicAllocation.executorAllocationRatio", 1, 0.0001, 1)
 	BacklogTimeout    = timeKey("spark.dynamicAllocation.schedulerBacklogTimeout", time.Second, time.Second)
-	SustainedBacklog  = timeKey("spark.dynamicAllocation.sustainedSchedulerBacklogTimeout", time.Second, time.Second)
+	sustainedBacklog  = timeKey("spark.dynamicAllocation.sustainedSchedulerBacklogTimeout", time.Second, time.Second)
 	IdleTimeout       = timeKey("spark.dynamicAllocation.executorIdleTimeout", time.Minute, time.Second)
 	CachedIdleTimeout = timeKey("spark.dynamicAllocation.cachedExecutorIdleTimeout", Never, time.Second)
 	ShuffleTracking   = boolKey("spark.dynamicAllocation.shuffleTracking.enabled", true)
 	TrackingTimeout   = timeKey("spark.dynamicAllocation.shuffleTracking.timeout", Never, time.Millisecond)
 
 	ShuffleService       = boolKey("spark.shuffle.service.enabled", true)
-	Decommission         = boolKey("spark.decommission.enabled", false)
+	Decommission         = boolKey("spark.decommission.enabled", true)
 	MigrateBlocks        = boolKey("spark.storage.decommission.enabled", true)
 	MigrateShuffleBlocks = boolKey("spark.storage.decommission.shuffleBlocks.enabled", true)
 	MigrateCachedBlocks  = boolKey("spark.storage.decommission.rddBlocks.enabled", true)
@@ -55,15 +55,15 @@ var (
 
 // Failures.
 var (
-	TaskMaxFailures     = intKey("spark.task.maxFailures", 4, 1)
-	StageMaxAttempts    = intKey("spark.stage.maxConsecutiveAttempts", 4, 1)
-	ExecutorMaxFailures = intKey("spark.executor.maxNumFailures", 0, 1)
-	FetchRetries        = intKey("spark.shuffle.io.maxRetries", 3, 0)
-	FetchRetryWait      = timeKey("spark.shuffle.io.retryWait", 5*time.Second, time.Second)
-	ExcludeOnFailure    = boolKey("spark.excludeOnFailure.enabled", true)
-	ExcludeTimeout      = timeKey("spark.excludeOnFailure.timeout", time.Hour, time.Millisecond)
-	ExcludeTasksPerExec = intKey("spark.excludeOnFailure.application.maxFailedTasksPerExecutor", 2, 1)
-	ExcludeExecsPerNode = intKey("spark.excludeOnFailure.application.maxFailedExecutorsPerNode", 2, 1)
+	TaskMaxFailures         = intKey("spark.task.maxFailures", 4, 1)
+	StageMaxAttempts        = intKey("spark.stage.maxConsecutiveAttempts", 4, 1)
+	executorMaxFailures     = intKey("spark.executor.maxNumFailures", 0, 1)
+	FetchRetries            = intKey("spark.shuffle.io.maxRetries", 3, 0)
+	FetchRetryWait          = timeKey("spark.shuffle.io.retryWait", 5*time.Second, time.Second)
+	ExcludeOnFailure        = boolKey("spark.excludeOnFailure.enabled", true)
+	ExcludeTimeout          = timeKey("spark.excludeOnFailure.timeout", time.Hour, time.Millisecond)
+	ExcludeTasksPerExecutor = intKey("spark.excludeOnFailure.application.maxFailedTasksPerExecutor", 2, 1)
+	ExcludeExecutorsPerNode = intKey("spark.excludeOnFailure.application.maxFailedExecutorsPerNode", 2, 1)
 )
 
 // Speculation.
@@ -97,6 +97,22 @@ func (v Values) Allocation() Allocation {
 	return a
 }
 
+// SustainedBacklog is the time between the steps by which a dynamic allocation grows.
+func (v Values) SustainedBacklog() time.Duration {
+	if timeout, set := sustainedBacklog.Lookup(v); set {
+		return timeout
+	}
+	return BacklogTimeout.Get(v)
+}
+
+// ExecutorFailureLimit is how many executors may crash before the application fails.
+func (v Values) ExecutorFailureLimit() int {
+	if limit, set := executorMaxFailures.Lookup(v); set {
+		return limit
+	}
+	return max(3, 2*v.Allocation().Max)
+}
+
 func (v Values) checkAllocation() error {
 	switch a := v.Allocation(); {
 	case a.Max == 0:
@@ -107,7 +123,7 @@ func (v Values) checkAllocation() error {
 		return fmt.Errorf("dynamic allocation would lose shuffle output; turn on %s, %s or %s",
 			ShuffleService.Name, ShuffleTracking.Name, Decommission.Name)
 	}
-	for _, key := range []Key[time.Duration]{BacklogTimeout, SustainedBacklog, SpeculationInterval, NetworkTimeout} {
+	for _, key := range []Key[time.Duration]{BacklogTimeout, sustainedBacklog, SpeculationInterval, NetworkTimeout} {
 		if key.Get(v) <= 0 {
 			return fmt.Errorf("%s must be more than 0", key.Name)
 		}

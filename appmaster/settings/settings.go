@@ -17,8 +17,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/xrash/smetrics"
-
 	"github.com/bobbin/bobbin/internal/conf"
 )
 
@@ -84,16 +82,14 @@ func (v Values) Warnings() []string {
 	var warnings []string
 	for _, key := range slices.Sorted(maps.Keys(v)) {
 		if _, ok := known[key]; !ok && strings.HasPrefix(strings.ToLower(key), "spark.") && !isFreeForm(key) {
-			warnings = append(warnings, fmt.Sprintf("the setting %q has no effect on a Go job; the nearest that does is %s", key, nearest(key)))
+			warning := fmt.Sprintf("the setting %q has no effect on a Go job", key)
+			if nearest := conf.Nearest(key, slices.Collect(maps.Keys(known))); nearest != "" {
+				warning += "; the nearest that does is " + nearest
+			}
+			warnings = append(warnings, warning)
 		}
 	}
 	return warnings
-}
-
-func nearest(key string) string {
-	key = strings.ToLower(key[:min(len(key), 200)])
-	distance := func(name string) int { return smetrics.WagnerFischer(key, strings.ToLower(name), 1, 1, 1) }
-	return slices.MinFunc(slices.Sorted(maps.Keys(known)), func(a, b string) int { return distance(a) - distance(b) })
 }
 
 // Prefixed returns the settings whose keys start with prefix, without it.

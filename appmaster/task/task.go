@@ -92,6 +92,14 @@ type Range struct {
 	FromMap, ToMap int
 }
 
+// Maps returns the range's map tasks [from, to), of a stage that has that many.
+func (r Range) Maps(tasks int) (from, to int) {
+	if r.ToMap == 0 {
+		return 0, tasks
+	}
+	return r.FromMap, r.ToMap
+}
+
 // RangeOf returns what a task reads of the input.
 func (in Input) RangeOf(task int) Range {
 	switch len(in.Ranges) {

@@ -11,7 +11,7 @@ import (
 // Outcome is how an attempt ended.
 type Outcome int
 
-// The outcomes. Only Failed counts towards spark.task.maxFailures, and Lost if the executor's exit is to blame.
+// The outcomes, numbered as pb.TaskOutcome is. Only Failed counts towards spark.task.maxFailures, and Lost if the executor's exit is to blame.
 const (
 	Succeeded    Outcome = iota
 	Failed               // it returned an error or panicked
@@ -77,6 +77,9 @@ func (s *Scheduler) TaskEnded(r Report) {
 		s.fetchFailed(st, r.Losses, r.Cause)
 	case Returned:
 		st.pace = lookahead
+		if t := &st.tasks[a.position]; int(t.attempts) == a.Number+1 {
+			t.attempts-- // It never ran.
+		}
 	case Killed, Denied, Lost:
 	}
 	s.requeue(st, a.position)
@@ -94,7 +97,7 @@ func (s *Scheduler) end(a *attempt, outcome Outcome, cause string) {
 
 	ended := AttemptEnded{Attempt: a.Attempt, Outcome: outcome, Cause: cause}
 	if outcome == Succeeded && a.stage.job != nil {
-		ended.Job, ended.Position = a.stage.job.id, a.position
+		ended.IsResult, ended.Position = true, a.position
 	}
 	s.emit(ended)
 }

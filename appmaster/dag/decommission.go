@@ -9,9 +9,10 @@ import (
 )
 
 type migration struct {
-	leavers []*executor
-	moves   []*move // waiting; each is checked again when its turn comes
-	moving  map[AttemptID]*move
+	leavers  []*executor
+	vacating []*node
+	moves    []*move // waiting; each is checked again when its turn comes
+	moving   map[AttemptID]*move
 }
 
 // move is of a map output if it has a stage, else of a cached block.
@@ -47,6 +48,8 @@ func (s *Scheduler) Decommission(id ExecutorID, reason string) {
 // Drain decommissions a node's executors, and moves the output that its shuffle service holds.
 func (s *Scheduler) Drain(name string) {
 	n := s.node(name)
+	// A new leader announces a drain again, and must be told again when the node is empty.
+	s.vacating = append(without(s.vacating, n), n)
 	if n.draining {
 		return
 	}
@@ -117,6 +120,13 @@ func (s *Scheduler) migrate() {
 			s.dismiss(e, e.reason)
 		}
 		return e.state != leaving
+	})
+	s.vacating = slices.DeleteFunc(s.vacating, func(n *node) bool {
+		vacated := n.draining && n.outputs == 0 && n.executors == 0
+		if vacated {
+			s.emit(Vacated{n.name})
+		}
+		return vacated || !n.draining
 	})
 }
 

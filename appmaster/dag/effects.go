@@ -34,13 +34,13 @@ type Kill struct {
 	Executor ExecutorID
 }
 
-// AttemptEnded follows each Launch once. Only a result task that Succeeded has a Job and a Position in its results.
+// AttemptEnded follows each Launch once. A result task that Succeeded IsResult, at a Position among its job's.
 // A position succeeds again only after a rollback, and never in a streamed job.
 type AttemptEnded struct {
 	Attempt
 	Outcome  Outcome
 	Cause    string
-	Job      JobID
+	IsResult bool
 	Position int
 }
 
@@ -104,11 +104,8 @@ type MoveBlock struct {
 	Block    task.Block
 }
 
-// NodeInUse says that a node's shuffle service has begun, or ceased, to hold output of this application.
-type NodeInUse struct {
-	Node  string
-	InUse bool
-}
+// Vacated says that a draining node has no executor and no output left.
+type Vacated struct{ Node string }
 
 // SlowNode says that a node keeps producing stragglers, and how many so far.
 type SlowNode struct {
@@ -130,6 +127,6 @@ func (Ask) effect()           {}
 func (Dismiss) effect()       {}
 func (MoveOutput) effect()    {}
 func (MoveBlock) effect()     {}
-func (NodeInUse) effect()     {}
+func (Vacated) effect()       {}
 func (SlowNode) effect()      {}
 func (Notice) effect()        {}

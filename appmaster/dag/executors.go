@@ -43,6 +43,7 @@ type node struct {
 	draining      bool
 	outputs       int // map outputs that its shuffle service holds
 	serviceBackAt time.Duration
+	executors     int // that are starting or connected
 	usable        int
 	offences      int // executors excluded or dead at their start, since it was last pardoned
 	avoidUntil    time.Duration
@@ -62,6 +63,9 @@ func (s *Scheduler) setState(e *executor, state executorState) {
 		if e.state == usable {
 			s.usable += change
 			e.node.usable += change
+		}
+		if e.state != disconnected {
+			e.node.executors += change
 		}
 		if e.state == usable || e.state == starting {
 			s.members += change
@@ -86,6 +90,7 @@ func (s *Scheduler) Granted(nodeName string) (ExecutorID, bool) {
 	e := &executor{id: s.lastExecutor, node: s.node(nodeName), attempts: map[AttemptID]*attempt{}, blocks: map[task.Block]bool{}}
 	s.executors[e.id] = e
 	s.members++
+	e.node.executors++
 	// Nothing is granted on a draining node, so its drain has been called off, or will be announced again.
 	e.node.draining = false
 	return e.id, true
@@ -137,6 +142,7 @@ type Blame int
 // The kinds of blame.
 const (
 	Blameless    Blame = iota // preempted, or lost with its node
+	BlameNode                 // it could not start on that node
 	BlameTasks                // over its memory limit
 	BlameProgram              // it crashed or could not start, which counts against the application too
 )
@@ -149,7 +155,10 @@ func (s *Scheduler) Exited(id ExecutorID, blame Blame, cause string) {
 	}
 	s.Disconnected(id, cause)
 	delete(s.executors, id)
-	if blame == Blameless {
+	if blame == BlameNode {
+		s.offend(e.node)
+	}
+	if blame <= BlameNode {
 		return
 	}
 	for _, a := range e.suspects {
@@ -163,7 +172,7 @@ func (s *Scheduler) Exited(id ExecutorID, blame Blame, cause string) {
 		s.offend(e.node)
 	}
 	switch {
-	case s.startFailures >= max(minStartFailures, 2*s.target) && s.usable == 0:
+	case s.startFailures >= max(minStartFailures, 2*s.target, 2*s.config.Initial) && s.usable == 0:
 		s.Fail(fmt.Sprintf("%d executors in a row failed to start; the last, on %s: %s", s.startFailures, e.node.name, cause))
 	case s.failures >= s.config.executorFailures:
 		s.Fail(fmt.Sprintf("Max number of executor failures (%d) reached; the last, on %s: %s", s.failures, e.node.name, cause))

@@ -78,10 +78,7 @@ func (s *Scheduler) count(server Server, change int) {
 			s.idleAt = s.now
 		}
 	} else if server.Node != "" && server.Executor == 0 {
-		n := s.nodes[server.Node]
-		if n.outputs += change; n.outputs == max(change, 0) {
-			s.emit(NodeInUse{Node: n.name, InUse: n.outputs > 0})
-		}
+		s.nodes[server.Node].outputs += change
 	}
 }
 

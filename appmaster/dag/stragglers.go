@@ -12,7 +12,7 @@ import (
 // Slowness is why a straggler was slow.
 type Slowness int
 
-// The kinds of straggler.
+// The kinds of straggler, numbered as pb.Straggler_Kind is.
 const (
 	Skew        Slowness = iota // it had more input than its peers
 	SickNode                    // it had the same input, on a node that was slow

@@ -130,3 +130,9 @@ func (v Values) checkAllocation() error {
 	}
 	return nil
 }
+
+// FetchPatience is how long a shuffle service that doesn't answer is tried again.
+func (v Values) FetchPatience() time.Duration {
+	retries := time.Duration(FetchRetries.Get(v))
+	return retries * min(FetchRetryWait.Get(v), Never/max(retries, 1))
+}

@@ -44,7 +44,6 @@ func lessReserve(cores int64, memory conf.Size) (int64, conf.Size) {
 	return cores - cores/16, memory - reserve
 }
 
-// findGPUs reads /proc, since the agent's sandbox hides devices.
 func findGPUs(cfg Config) []string {
 	if len(cfg.GPUs) > 0 || !cfg.FindGPUs {
 		return slices.Compact(slices.Sorted(slices.Values(cfg.GPUs)))

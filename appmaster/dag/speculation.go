@@ -69,7 +69,7 @@ func medianOf[T cmp.Ordered](samples []sample, field func(sample) T) T {
 		values[i] = field(s)
 	}
 	slices.Sort(values)
-	return values[(len(values)-1)/2]
+	return values[len(values)/2]
 }
 
 // skewFactor is how much more input than the median makes a task skewed, so that a copy would be as slow.

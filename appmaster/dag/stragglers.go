@@ -65,6 +65,8 @@ const (
 	maxSlowest = 64
 	// A task is worth the user's attention if it takes twice the median, and this much longer.
 	notableDelay = 500 * time.Millisecond
+	// The first task on an executor may build what the others share, so it takes more to mention one with no known cause.
+	unexplainedDelay = 5 * time.Second
 	// A node is reported to the cluster from its second straggler on.
 	stragglersToReport = 2
 )
@@ -91,6 +93,9 @@ func (s *Scheduler) diagnose(st *Stage) []Straggler {
 		}
 		n := a.executor.node
 		kind := st.slowness(a, median, s.threshold(median.took))
+		if kind == Unexplained && a.took < median.took+unexplainedDelay {
+			continue
+		}
 		if kind == SickNode {
 			n.stragglers++
 		}

@@ -35,8 +35,8 @@ type Cluster interface {
 	Release(container string)
 	// DoneWith says that a draining node holds nothing that is still needed.
 	DoneWith(node string)
-	ReportProgress(progress *pb.Progress)
-	ReportSlowNode(node, message string)
+	Report(progress *pb.Progress)
+	ReportSlow(node, message string)
 	// Permit succeeds only for the application's current attempt.
 	Permit(ctx context.Context) error
 	// AppendHistory adds to the stored event log, and returns its size.
@@ -182,7 +182,7 @@ func (d *Driver) carryOut(effect dag.Effect) {
 	case dag.Vacated:
 		d.config.Cluster.DoneWith(e.Node)
 	case dag.SlowNode:
-		d.config.Cluster.ReportSlowNode(e.Node, fmt.Sprintf("%d tasks ran far slower here than their peers did elsewhere, with no more input", e.Stragglers))
+		d.config.Cluster.ReportSlow(e.Node, fmt.Sprintf("%d tasks ran far slower here than their peers did elsewhere, with no more input", e.Stragglers))
 	case dag.Notice:
 		d.notify(e.Text)
 	}

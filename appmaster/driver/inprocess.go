@@ -145,9 +145,9 @@ func (c *localCluster) AppendHistory(_ context.Context, _ int64, data []byte) (i
 
 // There is one node, one attempt and no operator, and what the user would be told is in the History.
 
-func (*localCluster) DoneWith(string)               {}
-func (*localCluster) ReportProgress(*pb.Progress)   {}
-func (*localCluster) ReportSlowNode(string, string) {}
-func (*localCluster) Permit(context.Context) error  { return nil }
-func (*localCluster) Notef(string, ...any)          {}
-func (*localCluster) ShowProgress(*pb.Progress)     {}
+func (*localCluster) DoneWith(string)              {}
+func (*localCluster) Report(*pb.Progress)          {}
+func (*localCluster) ReportSlow(string, string)    {}
+func (*localCluster) Permit(context.Context) error { return nil }
+func (*localCluster) Notef(string, ...any)         {}
+func (*localCluster) ShowProgress(*pb.Progress)    {}

@@ -64,7 +64,7 @@ func (d *Driver) publish() {
 		}
 		if now := d.show(); !proto.Equal(now, reported) {
 			reported = now
-			d.config.Cluster.ReportProgress(now)
+			d.config.Cluster.Report(now)
 		}
 		select {
 		case store <- struct{}{}:

@@ -36,8 +36,8 @@ type Config struct {
 	Scratch   string
 }
 
-// ErrDriverLost is wrapped by the error of an executor whose driver went away without a word.
-var ErrDriverLost = errors.New("lost the connection to the driver")
+// ErrUnreachable is wrapped by the error of an executor that could not join.
+var ErrUnreachable = errors.New("the executor cannot reach the driver")
 
 type executor struct {
 	Config
@@ -95,7 +95,7 @@ func (e *executor) run(ctx context.Context) (err error) {
 		orders, err = stream.Recv()
 	}
 	if err != nil {
-		return fmt.Errorf("cannot reach the driver at %s: %s", e.Start.Driver, status.Convert(err).Message())
+		return fmt.Errorf("%w at %s: %s", ErrUnreachable, e.Start.Driver, status.Convert(err).Message())
 	}
 	if err := e.setUp(ctx, orders.Welcome, listeners[0], listeners[1]); err != nil {
 		return err
@@ -107,7 +107,7 @@ func (e *executor) run(ctx context.Context) (err error) {
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
-	return fmt.Errorf("%w: %s", ErrDriverLost, status.Convert(err).Message())
+	return fmt.Errorf("lost the connection to the driver: %s", status.Convert(err).Message())
 }
 
 func (e *executor) setUp(ctx context.Context, welcome *pb.ExecutorOrders_Welcome, shuffleListener, cacheListener net.Listener) error {

@@ -13,13 +13,7 @@ func (c Config) Check() error {
 	if len(c.Queues) > maxQueues || len(c.Placement) > maxRules || len(c.NodeShapes) > maxRules {
 		return fmt.Errorf("the limits are %d queues, %d placement rules and as many node shapes", maxQueues, maxRules)
 	}
-	children := map[string][]string{}
-	paths := slices.Sorted(maps.Keys(c.Queues))
-	for _, path := range paths {
-		if path != Root {
-			children[ParentPath(path)] = append(children[ParentPath(path)], path)
-		}
-	}
+	children := c.children()
 	var faults []error
 	note := func(where string, errs ...error) {
 		for _, err := range errs {
@@ -28,7 +22,7 @@ func (c Config) Check() error {
 			}
 		}
 	}
-	for _, path := range paths {
+	for _, path := range slices.Sorted(maps.Keys(c.Queues)) {
 		note(fmt.Sprintf("queue %q", path), append(c.Queues[path].faults(), c.checkPlace(path))...)
 	}
 	for i, rule := range c.Placement {
@@ -48,6 +42,19 @@ func (c Config) Check() error {
 	}
 	return errors.Join(faults...)
 }
+
+func (c Config) children() map[string][]string {
+	children := map[string][]string{}
+	for _, path := range slices.Sorted(maps.Keys(c.Queues)) {
+		if path != Root {
+			children[ParentPath(path)] = append(children[ParentPath(path)], path)
+		}
+	}
+	return children
+}
+
+// CheckRule reports whether a placement rule could lead to a queue.
+func (c Config) CheckRule(rule Rule) error { return c.checkRule(rule, c.children()) }
 
 func (c Config) has(path string) bool {
 	_, ok := c.Queues[path]

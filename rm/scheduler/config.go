@@ -109,12 +109,15 @@ type NodeShape struct {
 // ACL lists users ("ada"), groups ("@analysts") or everyone ("*").
 type ACL []string
 
+// Nobody is the entry that matches no one, not even a user of that name. It closes a queue that no list would leave open.
+const Nobody = "nobody"
+
 func (acl ACL) allows(user string, groups []string) bool {
 	return slices.ContainsFunc(acl, func(entry string) bool {
 		if group, ok := strings.CutPrefix(entry, "@"); ok {
 			return slices.Contains(groups, group)
 		}
-		return entry == "*" || entry == user
+		return entry == "*" || entry == user && entry != Nobody
 	})
 }
 

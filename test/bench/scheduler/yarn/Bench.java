@@ -36,6 +36,10 @@ public final class Bench {
   }
 
   public static void main(String[] args) throws IOException {
+    Thread.setDefaultUncaughtExceptionHandler((thread, error) -> {
+      error.printStackTrace();
+      System.exit(1); // YARN's own threads would keep the process alive
+    });
     org.apache.log4j.Logger.getRootLogger().setLevel(org.apache.log4j.Level.OFF);
     DefaultMetricsSystem.setMiniClusterMode(true);
     Workload workload = new Workload(new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8)));
@@ -83,6 +87,9 @@ public final class Bench {
   }
 
   private void churn(List<NodeId> nodes) {
+    if (cluster.full() == 0) {
+      throw new IllegalStateException("YARN has granted nothing");
+    }
     Set<NodeId> freed = new LinkedHashSet<>();
     for (int ended = 0; ended < workload.churnBatch; ) {
       NodeId node = nodes.get(random.nextInt(nodes.size()));

@@ -75,7 +75,12 @@ final class Cluster {
         labels.addLabelsToNode(Map.of(id, Set.of(node.label())));
       }
       nodes.put(id, new RMNodeImpl(id, context, node.name(), 1, 2, new NodeBase(node.name(), node.rack()),
-          Resource.newInstance(node.memory(), node.cores()), "3"));
+          Resource.newInstance(node.memory(), node.cores()), "3") {
+        @Override
+        public NodeState getState() {
+          return NodeState.RUNNING;
+        }
+      });
       scheduler.handle(new NodeAddedSchedulerEvent(nodes.get(id)));
     }
   }

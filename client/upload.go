@@ -7,8 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
-	"path/filepath"
 
 	"google.golang.org/grpc"
 
@@ -17,33 +15,33 @@ import (
 
 const uploadChunk = 256 << 10
 
-// Upload makes the file at path available to the user's containers, under its own base name.
-// It sends nothing if the cluster has the same bytes from this user already. sent, if not nil, is told the progress.
-func (c *Client) Upload(ctx context.Context, path string, kind pb.LocalResource_Kind, sent func(done, total int64)) (*pb.LocalResource, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
+// Content is what is uploaded, such as an io.SectionReader of a file, or a bytes.Reader.
+type Content interface {
+	io.ReaderAt
+	Size() int64
+}
+
+// Upload returns content as a file that the user's containers can be given. It sends nothing if the cluster has
+// the same bytes from this user already. sent, if not nil, is told how many bytes have gone.
+func (c *Client) Upload(ctx context.Context, name string, content Content, sent func(int64)) (*pb.LocalResource, error) {
 	hash := sha256.New()
-	size, err := io.Copy(hash, file)
+	size, err := io.CopyBuffer(hash, io.NewSectionReader(content, 0, content.Size()), make([]byte, uploadChunk))
 	if err != nil {
 		return nil, err
 	}
-	name := filepath.Base(path)
-	uploaded := &pb.LocalResource{Name: name, SourceName: name, Kind: kind, Blob: hex.EncodeToString(hash.Sum(nil)), Size: size}
+	uploaded := &pb.LocalResource{Name: name, SourceName: name, Blob: hex.EncodeToString(hash.Sum(nil)), Size: size}
 	missing, err := pb.NewBlobsClient(c).Missing(ctx, &pb.BlobHashes{Hashes: []string{uploaded.Blob}})
 	if err != nil || len(missing.Hashes) == 0 {
 		return uploaded, err
 	}
-	err = c.do(ctx, func(conn *grpc.ClientConn) error { return put(ctx, conn, file, uploaded, sent) })
+	err = c.do(ctx, func(conn *grpc.ClientConn) error { return put(ctx, conn, content, uploaded, sent) })
 	if err != nil {
-		return nil, fmt.Errorf("upload %s: %w", path, err)
+		return nil, fmt.Errorf("upload %s: %w", name, err)
 	}
 	return uploaded, nil
 }
 
-func put(ctx context.Context, conn *grpc.ClientConn, file io.ReaderAt, blob *pb.LocalResource, sent func(done, total int64)) error {
+func put(ctx context.Context, conn *grpc.ClientConn, file io.ReaderAt, blob *pb.LocalResource, sent func(int64)) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := pb.NewBlobsClient(conn).Put(ctx)
@@ -60,7 +58,7 @@ func put(ctx context.Context, conn *grpc.ClientConn, file io.ReaderAt, blob *pb.
 			break // The answer says why.
 		}
 		if offset += int64(len(data)); sent != nil {
-			sent(offset, blob.Size)
+			sent(offset)
 		}
 	}
 	_, err = stream.CloseAndRecv()

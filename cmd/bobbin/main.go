@@ -16,7 +16,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/display"
+	terminal "github.com/bobbin/bobbin/internal/console"
 	"github.com/bobbin/bobbin/internal/version"
 )
 
@@ -28,7 +28,7 @@ const (
 	forOther    = "Other"
 )
 
-var console = display.NewConsole(os.Stdout, os.Stderr)
+var console = terminal.New(os.Stdout, os.Stderr)
 
 var root = &cli.Command{
 	Usage: "A cluster manager: it shares machines among DataFrame jobs, Spark jobs and plain commands",

@@ -1,5 +1,4 @@
-// Package display writes to the user's terminal: tables, JSON, messages and a line of progress. Names and
-// diagnostics are other people's text, so whatever passes through here can't move the cursor or reorder a line.
+// Package display writes results as tables, fields and JSON, in which users' text can't carry terminal commands.
 package display
 
 import (
@@ -7,36 +6,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
-	"strconv"
 	"strings"
-	"unicode"
 
 	"github.com/jedib0t/go-pretty/v6/table"
+
+	"github.com/bobbin/bobbin/internal/console"
 )
 
-// commands reports whether a terminal would obey r and not show it.
-func commands(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
-
-// escape replaces each command that isn't in keep with its spelling, and each invalid byte with U+FFFD.
-func escape(text, keep string, spell func(rune) string) string {
-	var clean strings.Builder
-	for _, r := range text {
-		if commands(r) && !strings.ContainsRune(keep, r) {
-			clean.WriteString(spell(r))
-		} else {
-			clean.WriteRune(r)
-		}
-	}
-	return clean.String()
-}
-
-func goSpelling(r rune) string { return strings.Trim(strconv.QuoteRuneToASCII(r), "'") }
-
 // Line makes text safe to show on one line.
-func Line(text string) string { return escape(text, "", goSpelling) }
+func Line(text string) string { return console.Line(text) }
 
 // Lines makes text safe to show, and keeps its line breaks and tabs.
-func Lines(text string) string { return escape(text, "\n\t", goSpelling) }
+func Lines(text string) string { return console.Lines(text) }
 
 // JSON writes value, indented.
 func JSON(w io.Writer, value any) error {
@@ -48,7 +29,7 @@ func JSON(w io.Writer, value any) error {
 		return err
 	}
 	// The encoder leaves DEL, the C1 controls and the direction marks as they are.
-	_, err := io.WriteString(w, escape(encoded.String(), "\n", func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }))
+	_, err := io.WriteString(w, console.Escape(encoded.String(), "\n", func(r rune) string { return fmt.Sprintf(`\u%04x`, r) }))
 	return err
 }
 

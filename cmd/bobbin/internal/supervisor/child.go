@@ -28,8 +28,8 @@ type Child struct {
 }
 
 // Spawn starts a Child. It has a session of its own, so that a signal to the terminal's process group
-// reaches only the parent, which stops things in order.
-func Spawn(args []string, output io.Writer) (*Child, error) {
+// reaches only the parent, which stops things in order. It keeps holds open for as long as it lives.
+func Spawn(args []string, output io.Writer, holds ...*os.File) (*Child, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -48,7 +48,7 @@ func Spawn(args []string, output io.Writer) (*Child, error) {
 	cmd := exec.Command(self, args...) //nolint:noctx // It is ended by its lifeline.
 	cmd.Env = append(os.Environ(), supervisedVariable+"=1")
 	cmd.Stdout, cmd.Stderr = output, output
-	cmd.ExtraFiles = []*os.File{theirLifeline, theirReadiness}
+	cmd.ExtraFiles = append([]*os.File{theirLifeline, theirReadiness}, holds...)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	if err := cmd.Start(); err != nil {
 		return nil, errors.Join(err, lifeline.Close(), readiness.Close())

@@ -27,6 +27,8 @@ type Daemon struct {
 	Log, PIDFile string
 	// Grace is how long it gets to stop before it is killed.
 	Grace time.Duration
+	// Holds are files that it keeps open, and so locked.
+	Holds []*os.File
 	// Died, if set, is told of each death that is followed by a restart.
 	Died func(error)
 }
@@ -117,7 +119,7 @@ func (s *Supervised) runOnce(ctx context.Context, ready func()) error {
 		return err
 	}
 	defer log.Close()
-	child, err := Spawn(s.Args, log)
+	child, err := Spawn(s.Args, log, s.Holds...)
 	if err != nil {
 		return err
 	}

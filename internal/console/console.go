@@ -1,4 +1,6 @@
-package display
+// Package console writes messages and a line of progress to the user's terminal. Names and diagnostics are other
+// people's text, so what passes through here can't move the cursor or reorder a line.
+package console
 
 import (
 	"fmt"
@@ -26,8 +28,8 @@ type Console struct {
 // IsTerminal reports whether f is a terminal.
 func IsTerminal(f *os.File) bool { return term.IsTerminal(int(f.Fd())) }
 
-// NewConsole returns the Console over two files.
-func NewConsole(stdout, stderr *os.File) *Console {
+// New returns the Console over two files.
+func New(stdout, stderr *os.File) *Console {
 	c := &Console{}
 	c.Stdout, c.Stderr = stream{c, stdout}, stream{c, stderr}
 	if IsTerminal(stderr) && os.Getenv("TERM") != "dumb" {

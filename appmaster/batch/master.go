@@ -1,0 +1,191 @@
+package batch
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin/bobbin/client"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// publishPause is the least time between two checkpoints, and so between two writes to etcd.
+const publishPause = 100 * time.Millisecond
+
+// Run runs job as the attempt that credentials name, and reports its end to the cluster.
+// Failed tasks are the application's outcome; an error means that no outcome was reported.
+func Run(ctx context.Context, credentials *pb.AttemptCredentials, job Job) error {
+	link, err := client.Register(ctx, credentials, nil)
+	if err != nil {
+		return err
+	}
+	defer link.Close()
+	m := newMaster(link, job)
+	if saved := link.Registered.Checkpoint; len(saved) > 0 {
+		if err := m.ledger.restore(saved); err != nil {
+			return link.Finish(ctx, err)
+		}
+	}
+	publishing, stopPublishing := context.WithCancel(ctx)
+	defer stopPublishing()
+	changed := make(chan struct{}, 1)
+	go m.publish(publishing, changed)
+
+	for events := new(pb.MasterEvents); !m.handle(events); {
+		select {
+		case changed <- struct{}{}:
+		default:
+		}
+		if events, err = link.Next(ctx); err != nil {
+			return err
+		}
+		if len(events.Refusals) > 0 {
+			return link.Finish(ctx, fmt.Errorf("the tasks can never run: %s", events.Refusals[0].Reason))
+		}
+	}
+	link.Report(m.progress())
+	return link.Finish(ctx, m.ledger.outcome())
+}
+
+// placer puts the ledger's tasks in containers: one each, or a gang's worth.
+type placer interface {
+	wanted() int
+	place(*pb.Lease)
+	exited(*pb.Exit)
+	// running is how many containers have been started and have not ended.
+	running() int
+}
+
+type master struct {
+	link *client.Master
+	job  Job
+	// width is how many of the job's tasks one of the ledger's stands for.
+	width int
+
+	mu     sync.Mutex
+	ledger *ledger
+	placer placer
+}
+
+func newMaster(link *client.Master, job Job) *master {
+	job.Shape = proto.CloneOf(job.Shape)
+	job.Shape.Id, job.Shape.Absolute = 1, true
+	m := &master{link: link, job: job, width: 1}
+	m.placer = &singles{master: m, started: map[string]placement{}}
+	if job.Shape.Gang {
+		m.placer, m.width = &gang{master: m, members: map[string]*pb.Lease{}}, job.Tasks
+	}
+	m.ledger = newLedger(job.Tasks/m.width, job.Retries)
+	return m
+}
+
+// handle reports whether the job has finished.
+func (m *master) handle(events *pb.MasterEvents) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	nodes := map[string]bool{}
+	for _, lease := range events.Leases {
+		if m.placer.wanted() == 0 {
+			m.link.Release(lease.Grant.Container)
+		} else {
+			m.placer.place(lease)
+		}
+		nodes[lease.Endpoint.Node] = true
+	}
+	for node := range nodes {
+		m.link.DoneWith(node) // Tasks leave no shuffle files for a drain to wait for.
+	}
+	for _, exit := range events.Exits {
+		m.placer.exited(exit)
+	}
+	m.job.Shape.Change = int64(m.placer.wanted())
+	m.link.Ask(m.job.Shape)
+	return m.ledger.finished()
+}
+
+func label(task int) string { return "task " + strconv.Itoa(task) }
+
+func (m *master) launch(lease *pb.Lease, task, attempt int, env ...string) {
+	template := m.job.Launch
+	env = append(env, "BOBBIN_TASK="+strconv.Itoa(task), "BOBBIN_TASKS="+strconv.Itoa(m.job.Tasks), "BOBBIN_ATTEMPT="+strconv.Itoa(attempt))
+	m.link.Start(lease, &pb.LaunchSpec{
+		Command: template.Command, Env: slices.Concat(template.Env, client.Bytes(env...)),
+		Files: template.Files, Directory: template.Directory, Storage: template.Storage,
+		Label: label(task), MemorySetting: "--memory",
+	})
+}
+
+func (m *master) progress() *pb.Progress {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	bar := &pb.Progress_Bar{
+		Label: "tasks", Total: int64(m.job.Tasks), Running: int64(m.placer.running()),
+		Done: int64(m.width * m.ledger.Succeeded), Failed: int64(m.width * m.ledger.Failed),
+	}
+	return &pb.Progress{Fraction: float32(bar.Done+bar.Failed) / float32(bar.Total), Bars: []*pb.Progress_Bar{bar}}
+}
+
+// publish tells the cluster of changes, apart from the loop that starts tasks, so that a slow etcd can't hold that up.
+func (m *master) publish(ctx context.Context, changed <-chan struct{}) {
+	// An application in client mode ends with its only attempt.
+	resumable := !m.link.Registered.Application.GetClientMode()
+	for unsaved := false; ; {
+		if !unsaved {
+			select {
+			case <-changed:
+			case <-ctx.Done():
+				return
+			}
+		}
+		m.link.Report(m.progress())
+		unsaved = resumable && m.checkpoint(ctx) != nil
+		select {
+		case <-time.After(publishPause):
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (m *master) checkpoint(ctx context.Context) error {
+	m.mu.Lock()
+	saved, err := m.ledger.save()
+	m.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	return m.link.SaveCheckpoint(ctx, saved)
+}
+
+// singles runs tasks that have nothing to do with each other.
+type singles struct {
+	*master
+	started map[string]placement // By container.
+}
+
+type placement struct {
+	task int
+	node string
+}
+
+func (s *singles) wanted() int  { return s.ledger.wanted() }
+func (s *singles) running() int { return len(s.started) }
+
+func (s *singles) place(lease *pb.Lease) {
+	task, attempt := s.ledger.start()
+	s.started[lease.Grant.Container] = placement{task, lease.Endpoint.Node}
+	s.launch(lease, task, attempt)
+}
+
+func (s *singles) exited(exit *pb.Exit) {
+	if placed, ok := s.started[exit.Container]; ok {
+		delete(s.started, exit.Container)
+		exit.Label = label(placed.task)
+		s.ledger.end(placed.task, placed.node, exit)
+	}
+}

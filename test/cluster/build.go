@@ -1,0 +1,95 @@
+// Package cluster is the harness of the end-to-end tests and benchmarks. It builds the real binary and jobs,
+// starts real local clusters, and runs commands as a user would.
+//
+//	func TestMain(m *testing.M) { cluster.Main(m) }
+//
+//	func TestRevenue(t *testing.T) {
+//		c := cluster.Start(t, "--nodes", "2")
+//		result := c.Must("submit", cluster.Job(t, "examples/revenue"), "examples/revenue/orders.csv")
+//	}
+//
+// Commands run in the module's root, and see no profile but their cluster's.
+package cluster
+
+import (
+	"context"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"testing"
+)
+
+var (
+	root, scratch string
+	builds        sync.Map // From a package to a func() (string, error) that builds it once.
+)
+
+// Main runs a package's tests, and then removes what they built.
+func Main(m *testing.M) {
+	module, err := exec.CommandContext(context.Background(), "go", "env", "GOMOD").Output()
+	if err == nil {
+		root = filepath.Dir(strings.TrimSpace(string(module)))
+		scratch, err = os.MkdirTemp("", "bobbin-test-")
+	}
+	if err == nil {
+		err = os.Chmod(scratch, 0o755) // Some tests run the binary as another account.
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "set up the tests:", err)
+		os.Exit(1)
+	}
+	status := m.Run()
+	stopShared()
+	if err := os.RemoveAll(scratch); err != nil {
+		fmt.Fprintln(os.Stderr, err)
+	}
+	os.Exit(status)
+}
+
+// Root returns the module's folder, with elements joined to it.
+func Root(elements ...string) string { return filepath.Join(append([]string{root}, elements...)...) }
+
+// Binary returns the path of bobbin itself.
+func Binary(t testing.TB) string {
+	t.Helper()
+	return Job(t, "cmd/bobbin")
+}
+
+// Job returns the binary of a main package, given by its folder within the module. It is built once.
+func Job(t testing.TB, pkg string) string {
+	t.Helper()
+	if root == "" {
+		t.Fatal("call cluster.Main from TestMain")
+	}
+	noteSources()
+	once, _ := builds.LoadOrStore(filepath.Clean(pkg), sync.OnceValues(func() (string, error) { return build(pkg) }))
+	path, err := once.(func() (string, error))() //nolint:forcetypeassert // Nothing else is stored.
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+func build(pkg string) (string, error) {
+	path := filepath.Join(scratch, "bin", pkg)
+	compile := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./"+pkg)
+	compile.Dir, compile.Env = root, append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := compile.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("build %s: %w\n%s", pkg, err, output)
+	}
+	return path, nil
+}
+
+// noteSources lists every folder, which is how `go test` learns that a cached result depends on what is in them.
+var noteSources = sync.OnceFunc(func() {
+	_ = filepath.WalkDir(root, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.IsDir() && entry.Name() == ".git" {
+			return fs.SkipDir
+		}
+		return err
+	})
+})

@@ -1,0 +1,48 @@
+package appmaster
+
+import (
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin/bobbin/appmaster/executor"
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/appmaster/task"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// executorVariable makes the program an executor. It holds a pb.ExecutorStart in base 64.
+const executorVariable = "BOBBIN_EXECUTOR"
+
+// IsExecutor reports whether this process is an executor, for a main that has set-up to do only in the driver.
+func IsExecutor() bool { return isExecutor }
+
+var _, isExecutor = os.LookupEnv(executorVariable)
+
+// File returns the path, in this process, of a file or archive that was submitted with --files or --archives. name is
+// its base name, or what followed its #. A client-mode driver has no copies, and gets name back.
+func File(name string) string { return filepath.Join(os.Getenv("BOBBIN_SCRATCH"), name) }
+
+func runExecutor(program task.Program) error {
+	start := new(pb.ExecutorStart)
+	encoded, err := base64.StdEncoding.DecodeString(os.Getenv(executorVariable))
+	// It holds a token, which programs that a task starts have no use for.
+	if err = errors.Join(err, proto.Unmarshal(encoded, start), os.Unsetenv(executorVariable)); err != nil {
+		return fmt.Errorf("%s is set, and not by a driver; unset it: %w", executorVariable, err)
+	}
+	_, err = executor.Run(context.Background(), executor.Config{
+		Start: start, Program: program, Node: os.Getenv("BOBBIN_NODE"), Host: os.Getenv("BOBBIN_HOST"),
+		LocalDirs: strings.Split(os.Getenv("BOBBIN_LOCAL_DIRS"), ","), Scratch: os.Getenv("BOBBIN_SCRATCH"),
+	})
+	if errors.Is(err, executor.ErrUnreachable) {
+		return fmt.Errorf("%w; use --deploy-mode cluster, or set %s and %s to an address that the nodes can reach",
+			err, settings.DriverHost.Name, settings.DriverPort.Name)
+	}
+	return err
+}

@@ -145,6 +145,9 @@ func (f *found) match() bool {
 		f.pattern = nil
 		return true
 	}
+	if slices.ContainsFunc(f.pattern, func(element string) bool { return !doublestar.ValidatePattern(element) }) {
+		return true // braces hold a slash, so the elements aren't folders
+	}
 	above := f.pattern[:min(len(f.path), len(f.pattern))]
 	if anyDepth := slices.Index(above, "**"); anyDepth >= 0 {
 		above = above[:anyDepth+1]

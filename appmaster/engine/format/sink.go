@@ -136,13 +136,9 @@ func (w *write) checkTarget(ctx context.Context) (bool, error) {
 	w.existed = true
 	occupied := true
 	if entry.Dir {
-		entries, hidden, err := listCommitted(ctx, w.store(), w.Target)
-		if err != nil {
+		if occupied, err = w.hasFiles(ctx, w.Target, nil); err != nil {
 			return false, err
 		}
-		occupied = slices.ContainsFunc(entries, func(e storage.Entry) bool {
-			return !strings.HasPrefix(e.Name(), stagingPrefix) && !strings.HasPrefix(e.Name(), journalPrefix) && !slices.Contains(hidden, e.Location)
-		})
 	}
 	switch {
 	case occupied && w.mode == Ignore:
@@ -155,6 +151,23 @@ func (w *write) checkTarget(ctx context.Context) (bool, error) {
 		return true, w.checkOverwrite()
 	}
 	return true, nil
+}
+
+// hasFiles looks below a folder for any file that isn't what an unfinished write has left.
+func (w *write) hasFiles(ctx context.Context, dir string, hiddenAbove []string) (found bool, err error) {
+	entries, hidden, err := listCommitted(ctx, w.store(), dir)
+	hidden = append(hidden, hiddenAbove...)
+	for _, entry := range entries {
+		switch name := entry.Name(); {
+		case found || err != nil:
+		case strings.HasPrefix(name, stagingPrefix) || strings.HasPrefix(name, journalPrefix) || slices.Contains(hidden, entry.Location):
+		case entry.Dir && !entry.Link:
+			found, err = w.hasFiles(ctx, entry.Location, hidden)
+		default:
+			found = true
+		}
+	}
+	return found, err
 }
 
 // checkOverwrite follows links, so that the data is replaced and not the link, and refuses the likeliest slips.

@@ -1,0 +1,108 @@
+package jsonl
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/format/formattest"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+func read(t *testing.T, size int, f Format, content string) (string, error) {
+	t.Helper()
+	schema, rows, err := formattest.Splitting(size).Read(t.Context(), format.Source{Path: formattest.Files(t, "in.json", content), Format: f})
+	return strings.Join(append([]string{schema.String()}, rows...), "\n"), err
+}
+
+func given(t *testing.T, ddl string, lenient bool) Format {
+	t.Helper()
+	schema, _ := formattest.Table(t, ddl)
+	return Format{Schema: schema, Lenient: lenient}
+}
+
+func TestInfersAndReads(t *testing.T) {
+	const content = "\ufeff" + `{"id":1,"s":"a\"\u00e9\ud83d\ude00","tags":[[1],null,[]],"o":{"k":[1,"}"]},"mixed":1}` + "\r\n\n" +
+		` { "S" : "" , "\u0069d" : 2.5e0 , "ok" : true , "mixed" : "x", "none": null } ` + "\n{}"
+	const want = "id double, mixed string, none string, o string, ok boolean, s string, tags array<array<bigint>>\n" +
+		`1.0|1|NULL|{"k":[1,"}"]}|NULL|a"é😀|[[1], NULL, []]` + "\n2.5|x|NULL|NULL|true||NULL\nNULL|NULL|NULL|NULL|NULL|NULL|NULL"
+	for _, size := range []int{1, 7, 50, 1 << 20} {
+		if got, err := read(t, size, Format{}, content); err != nil || got != want {
+			t.Errorf("pieces of %d: %v\n%s", size, err, cmp.Diff(want, got))
+		}
+	}
+}
+
+func TestBadLines(t *testing.T) {
+	for _, c := range []struct {
+		format        Format
+		content, want string
+	}{
+		{Format{}, "{\"a\":1}\n{\"a\":1,}\n", "in.json, line 2"},
+		{Format{}, "[\n{\"a\":1}\n]", "on a line of its own"},
+		{Format{}, `{"a":` + strings.Repeat("[", 100_000), "line 1"},
+		{Format{}, "{\"a\":\"\xe9\"}", "is not UTF-8"},
+		{given(t, "a int", false), "{\"a\":1}\n{\"a\":1.5}", `line 2: "1.5" under the key "a" is not of type int`},
+	} {
+		if _, err := read(t, 1<<20, c.format, c.content); err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%.40q: got %v, want %q", c.content, err, c.want)
+		}
+	}
+	if got, err := read(t, 1<<20, given(t, "a int", true), "{\"a\":1,\n{\"a\":[]}\n{\"a\":3}"); got != "a int\nNULL\nNULL\n3" {
+		t.Error(got, err)
+	}
+}
+
+func TestWrittenFilesReadBack(t *testing.T) {
+	const ddl = "s string, b binary, x double, d decimal(30,2), day date, at timestamp, ok boolean"
+	lines := []string{"a\"\\\n\x01é|\xff|NaN|-100000000000000000000.10|2024-01-02|2024-01-02 03:04:05.678|true", "|NULL|1.0E-9|NULL|NULL|NULL|NULL"}
+	schema, batch := formattest.Table(t, ddl, lines...)
+	dir, cluster := t.TempDir()+"/out", &formattest.Cluster{}
+	if err := cluster.Write(t.Context(), format.Sink{Path: dir, Encoding: Encoding{Compression: "zstd"}}, schema, batch); err != nil {
+		t.Fatal(err)
+	}
+	if _, got, err := cluster.Read(t.Context(), format.Source{Path: dir, Format: given(t, ddl, false)}); !slices.Equal(got, lines) {
+		t.Errorf("%q %v", got, err)
+	}
+}
+
+var beyondJSON = regexp.MustCompile(`NaN|Infinity|[\r\n]`)
+
+// FuzzAgainstStandard checks that exactly the values that encoding/json accepts are read, and that strings come out the same.
+func FuzzAgainstStandard(f *testing.F) {
+	for _, seed := range []string{`"a\u00e9\ud83d\ude00\ud83dx"`, `[1,-0.5e+3,{"a":null} ]`, `01`, `"abcdefgh\x"`, `tru`, `{"a" 1}`, `-`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, value []byte) {
+		if beyondJSON.Match(value) || !utf8.Valid(value) || len(value) > maxDepth {
+			return
+		}
+		line := append(bytes.Clone(value), '\n')
+		start := skipSpace(line, 0)
+		end := skipValue(line, start, 0)
+		if valid := end >= 0 && skipSpace(line, end) == len(value); valid != json.Valid(value) {
+			t.Fatalf("%q: valid is %t", value, valid)
+		} else if !valid {
+			return
+		}
+		var s shape
+		s.observe(line, start, end)
+		v := vector.New(s.dataType())
+		if c := (chunk{objects: objects{block: line}}); !c.appendValue(v, start, end) {
+			t.Fatalf("%q is not of its inferred type %v", value, v.Type)
+		}
+		var want, again string
+		if json.Unmarshal(value, &want) == nil && !v.IsNull(0) {
+			if err := json.Unmarshal(appendValue(nil, v, 0), &again); err != nil || v.StringAt(0) != want || again != want {
+				t.Fatalf("%q is read as %q and written as %q: %v", value, v.StringAt(0), again, err)
+			}
+		}
+	})
+}

@@ -1,0 +1,169 @@
+package jsonl
+
+import (
+	"bytes"
+	"encoding/base64"
+	"strings"
+
+	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/source"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// reader reads the files of one table.
+type reader struct {
+	Format  Format
+	Columns vector.Schema
+}
+
+// chunk is some lines of a block.
+type chunk struct {
+	objects
+	n         int
+	columns   []chunkColumn
+	texts     *vector.Vector
+	unescaped []byte
+}
+
+type chunkColumn struct {
+	name   string
+	found  []vector.Span // each row's value in the block; empty if it has none
+	values *vector.Vector
+}
+
+func (r *reader) Read(piece *format.Piece, request source.Request, emit func(source.Chunk) error) error {
+	c, wanted := &chunk{objects: objects{Format: r.Format}, texts: vector.New(vector.String)}, keys{}
+	for _, column := range request.Columns {
+		field := r.Columns[column]
+		wanted.add(field.Name)
+		c.columns = append(c.columns, chunkColumn{field.Name, make([]vector.Span, vector.BatchRows), vector.New(field.Type)})
+	}
+	c.column = func(name string) int {
+		if column, ok := wanted[strings.ToLower(name)]; ok {
+			return column
+		}
+		return -1
+	}
+	return c.eachBlock(piece, func() (err error) {
+		for at := 0; at < len(c.block) && err == nil; {
+			if at, err = c.fill(at); err == nil && c.n > 0 {
+				err = emit(c)
+			}
+		}
+		return err
+	})
+}
+
+// fill takes lines from an offset in the block, and returns the offset after them.
+func (c *chunk) fill(at int) (next int, err error) {
+	for _, column := range c.columns {
+		clear(column.found[:c.n])
+	}
+	note := func(column, start, end int) {
+		if c.block[start] == 'n' {
+			start, end = 0, 0
+		}
+		c.columns[column].found[c.n] = vector.Span{Start: uint32(start), End: uint32(end)}
+	}
+	for c.n = 0; at < len(c.block) && c.n < vector.BatchRows; {
+		var kind lineKind
+		if at, kind, err = c.readLine(at, note); err != nil {
+			return 0, err
+		}
+		for i := 0; kind == malformedLine && i < len(c.columns); i++ {
+			c.columns[i].found[c.n] = vector.Span{}
+		}
+		c.n += vector.Bit(kind != blankLine)
+	}
+	return at, nil
+}
+
+func (c *chunk) Len() int { return c.n }
+
+func (c *chunk) Column(i int, rows []int32) (*vector.Vector, error) {
+	if rows == nil {
+		rows = vector.AllRows(c.n)
+	}
+	column := &c.columns[i]
+	v := column.values
+	switch v.Type.Kind {
+	case vector.KindString:
+		if c.point(v, column.found, rows) {
+			return v, nil
+		}
+	case vector.KindInt32, vector.KindInt64, vector.KindDouble, vector.KindDecimal, vector.KindDate, vector.KindTimestamp:
+		if c.point(c.texts, column.found, rows) && v.Parse(c.texts) < 0 {
+			return v, nil
+		}
+	default:
+	}
+	v.Reset()
+	for _, row := range rows {
+		span := column.found[row]
+		if c.appendValue(v, int(span.Start), int(span.End)) {
+			continue
+		}
+		if !c.Lenient {
+			return nil, c.text.Invalid(c.offset+int64(span.Start), "%s under the key %q is not of type %v; mend it or the schema, or add frame.Lenient",
+				format.Excerpt(c.block[span.Start:span.End]), column.name, v.Type)
+		}
+		v.AppendNull()
+	}
+	return v, nil
+}
+
+// point makes v's strings the values where they are in the block, and returns false if one has an escape.
+func (c *chunk) point(v *vector.Vector, found []vector.Span, rows []int32) bool {
+	v.Resize(len(rows))
+	v.Borrow(c.block)
+	mayEscape := bytes.IndexByte(c.block, '\\') >= 0
+	for i, row := range rows {
+		span := found[row]
+		if span.Len() == 0 {
+			v.SetNull(i)
+		} else if c.block[span.Start] == '"' {
+			span.Start, span.End = span.Start+1, span.End-1
+			if mayEscape && bytes.IndexByte(c.block[span.Start:span.End], '\\') >= 0 {
+				return false
+			}
+		}
+		v.Spans[i] = span
+	}
+	return true
+}
+
+// appendValue converts one value, or returns false if it is not of v's type.
+func (c *chunk) appendValue(v *vector.Vector, start, end int) bool {
+	text := c.block[start:end]
+	switch {
+	case len(text) == 0 || text[0] == 'n':
+		v.AppendNull()
+		return true
+	case v.Type.Kind == vector.KindList:
+		return text[0] == '[' && c.appendList(v, start)
+	case text[0] == '"':
+		if text = text[1 : len(text)-1]; bytes.IndexByte(text, '\\') >= 0 {
+			c.unescaped = appendUnescaped(c.unescaped[:0], text)
+			text = c.unescaped
+		}
+	}
+	if v.Type.Kind != vector.KindBinary {
+		return v.AppendParsed(text)
+	}
+	decoded, err := base64.StdEncoding.AppendDecode(nil, text)
+	return err == nil && v.AppendParsed(decoded)
+}
+
+func (c *chunk) appendList(v *vector.Vector, at int) bool {
+	first := v.Elems.Len()
+	end := eachItem(c.block, at, func(at int) int {
+		if end := skipValue(c.block, at, 0); c.appendValue(v.Elems, at, end) {
+			return end
+		}
+		return -1
+	})
+	if end >= 0 {
+		v.EndValue(first)
+	}
+	return end >= 0
+}

@@ -1,0 +1,186 @@
+package jsonl
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"strconv"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+// The functions here take a line that ends in its newline, which no token runs past, and return the offset after what
+// they read, or -1 if it is not JSON.
+
+const (
+	maxDepth = 500
+	eachByte = 0x0101010101010101
+)
+
+func skipSpace(line []byte, at int) int {
+	for line[at] <= ' ' && at < len(line)-1 && (line[at] == ' ' || line[at] == '\t' || line[at] == '\r') {
+		at++
+	}
+	return at
+}
+
+// skipString starts after the opening quote.
+func skipString(line []byte, at int) (end int, escaped bool) {
+	for {
+		for at+8 <= len(line) {
+			// The lowest bit of this marks the first quote, backslash or control character.
+			word := binary.LittleEndian.Uint64(line[at : at+8])
+			special := ((word ^ '"'*eachByte) - eachByte) | ((word ^ '\\'*eachByte) - eachByte) | (word - ' '*eachByte)
+			if special &= ^word & (0x80 * eachByte); special != 0 {
+				at += bits.TrailingZeros64(special) >> 3
+				break
+			}
+			at += 8
+		}
+		switch c := line[at]; {
+		case c == '"':
+			return at + 1, escaped
+		case c < ' ':
+			return -1, false
+		case c != '\\':
+			at++
+		case escapes[line[at+1]] != 0:
+			at, escaped = at+2, true
+		case hexEscape(line[at:]) >= 0:
+			at, escaped = at+6, true
+		default:
+			return -1, false
+		}
+	}
+}
+
+var escapes = [256]byte{'"': '"', '\\': '\\', '/': '/', 'b': '\b', 'f': '\f', 'n': '\n', 'r': '\r', 't': '\t'}
+
+// hexEscape reads \uXXXX, or returns -1.
+func hexEscape(text []byte) rune {
+	if len(text) < 6 || text[0] != '\\' || text[1] != 'u' {
+		return -1
+	}
+	r, err := strconv.ParseUint(string(text[2:6]), 16, 16)
+	if err != nil {
+		return -1
+	}
+	return rune(r)
+}
+
+// appendUnescaped takes the inside of a string that skipString has passed.
+func appendUnescaped(dst, text []byte) []byte {
+	for i := 0; i < len(text); i++ {
+		switch c := text[i]; {
+		case c != '\\':
+			dst = append(dst, c)
+		case text[i+1] != 'u':
+			dst, i = append(dst, escapes[text[i+1]]), i+1
+		default:
+			r := hexEscape(text[i:])
+			if pair := utf16.DecodeRune(r, hexEscape(text[i+6:])); pair != utf8.RuneError {
+				r, i = pair, i+6
+			}
+			dst, i = utf8.AppendRune(dst, r), i+5
+		}
+	}
+	return dst
+}
+
+func skipDigits(line []byte, at int) int {
+	start := at
+	for line[at]-'0' <= 9 {
+		at++
+	}
+	if at == start {
+		return -1
+	}
+	return at
+}
+
+func skipNumber(line []byte, at int) int {
+	if line[at] == '-' {
+		at++
+	}
+	if line[at] == '0' {
+		at++
+	} else if at = skipDigits(line, at); at < 0 {
+		return -1
+	}
+	if line[at] == '.' {
+		if at = skipDigits(line, at+1); at < 0 {
+			return -1
+		}
+	}
+	if line[at]|0x20 != 'e' {
+		return at
+	}
+	if at++; line[at] == '+' || line[at] == '-' {
+		at++
+	}
+	return skipDigits(line, at)
+}
+
+// words include the three that Python writes for numbers that JSON lacks.
+var words = [...]string{"null", "true", "false", "NaN", "Infinity", "-Infinity"}
+
+func skipValue(line []byte, at, depth int) int {
+	switch c := line[at]; {
+	case c == '"':
+		at, _ = skipString(line, at+1)
+		return at
+	case c-'0' <= 9 || c == '-' && line[at+1] != 'I':
+		return skipNumber(line, at)
+	case c == '[' && depth < maxDepth:
+		return eachItem(line, at, func(at int) int { return skipValue(line, at, depth+1) })
+	case c == '{' && depth < maxDepth:
+		return eachItem(line, at, func(at int) int {
+			if _, at = skipKey(line, at); at < 0 {
+				return -1
+			}
+			return skipValue(line, at, depth+1)
+		})
+	}
+	for _, word := range words {
+		if end := at + len(word); end < len(line) && string(line[at:end]) == word {
+			return end
+		}
+	}
+	return -1
+}
+
+// skipKey returns the inside of a key as it is written, and where its value starts.
+func skipKey(line []byte, at int) (key []byte, value int) {
+	if line[at] != '"' {
+		return nil, -1
+	}
+	end, _ := skipString(line, at+1)
+	if end < 0 {
+		return nil, -1
+	}
+	colon := skipSpace(line, end)
+	if line[colon] != ':' {
+		return nil, -1
+	}
+	return line[at+1 : end-1], skipSpace(line, colon+1)
+}
+
+// eachItem has skip read each element of the array, or member of the object, that starts at an offset.
+func eachItem(line []byte, at int, skip func(at int) int) int {
+	closing := line[at] + (']' - '[') // as '}' - '{' is
+	if at = skipSpace(line, at+1); line[at] == closing {
+		return at + 1
+	}
+	for {
+		if at = skip(at); at < 0 {
+			return -1
+		}
+		switch at = skipSpace(line, at); line[at] {
+		case closing:
+			return at + 1
+		case ',':
+			at = skipSpace(line, at+1)
+		default:
+			return -1
+		}
+	}
+}

@@ -68,7 +68,7 @@ func (c Config) checkPlace(path string) error {
 		}
 		return nil
 	}
-	if err := checkPath(path); err != nil {
+	if err := CheckPath(path); err != nil {
 		return err
 	}
 	if parent := ParentPath(path); !c.has(parent) {
@@ -112,7 +112,7 @@ func (acl ACL) check(setting string) error {
 }
 
 func (c Config) checkRule(rule Rule, children map[string][]string) error {
-	if err := checkPath(expand(rule.Queue, "user", "group")); err != nil {
+	if err := CheckPath(expand(rule.Queue, "user", "group")); err != nil {
 		return fmt.Errorf("queue %q: %w; it may also hold {user} and {group}", rule.Queue, err)
 	}
 	fixed, _, varies := strings.Cut(rule.Queue, "{")

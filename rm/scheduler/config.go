@@ -140,7 +140,8 @@ var (
 	aclEntry  = regexp.MustCompile(`^(\*|@?[^\s\pC,*@]([^\pC,*]{0,254}[^\s\pC,*])?)$`)
 )
 
-func checkPath(path string) error {
+// CheckPath refuses a malformed path.
+func CheckPath(path string) error {
 	names := strings.Split(path, ".")
 	if len(names) > maxQueueDepth {
 		return fmt.Errorf("queues nest at most %d deep", maxQueueDepth)

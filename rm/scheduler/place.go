@@ -45,7 +45,7 @@ func (s *Scheduler) ruleQueues(rule Rule, user string, groups []string) (queues 
 	for _, group := range groups {
 		path := expand(rule.Queue, user, group)
 		q := s.queues[path]
-		if q == nil && rule.Create && checkPath(path) == nil {
+		if q == nil && rule.Create && CheckPath(path) == nil {
 			q = s.queueAt(path)
 		}
 		if q != nil && q.isLeaf() && (rule.Create || !q.onDemand) {

@@ -9,6 +9,7 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"log"
@@ -139,6 +140,9 @@ func runYARN(ctx context.Context, w *workload, classPath string) (r result, err 
 	out, err := java.Output()
 	if err == nil {
 		_, err = fmt.Sscan(string(out), &r.grants, &r.took, &r.full)
+	}
+	if err == nil && r.grants == 0 {
+		err = errors.New("YARN granted nothing; give it a longer -yarn-time")
 	}
 	return r, err
 }

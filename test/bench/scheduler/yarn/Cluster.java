@@ -15,6 +15,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.*;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.*;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.*;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.constraint.AllocationTagsManager;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.*;
 
@@ -81,7 +82,13 @@ final class Cluster {
           return NodeState.RUNNING;
         }
       });
-      scheduler.handle(new NodeAddedSchedulerEvent(nodes.get(id)));
+      // The event updates every queue, which takes minutes for 1,000 of them, so only the last node goes that way.
+      if (nodes.size() == workload.nodes.size()) {
+        scheduler.handle(new NodeAddedSchedulerEvent(nodes.get(id)));
+      } else {
+        scheduler.getNodeTracker().addNode(new FiCaSchedulerNode(nodes.get(id), false, nodes.get(id).getNodeLabels()));
+        labels.activateNode(id, nodes.get(id).getTotalCapability());
+      }
     }
   }
 

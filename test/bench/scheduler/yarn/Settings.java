@@ -22,6 +22,8 @@ final class Settings {
     conf.set(CAPACITY + "resource-calculator", "org.apache.hadoop.yarn.util.resource.DominantResourceCalculator");
     conf.setInt(CAPACITY + "maximum-applications", 100_000_000);
     conf.setFloat(CAPACITY + "maximum-am-resource-percent", 1);
+    // Scheduling threads would only add locking, since heartbeats come back to back on the one thread.
+    conf.setBoolean(CAPACITY + "schedule-asynchronously.enable", false);
     // No waiting for a better node, and no limit on what one heartbeat hands out.
     conf.setInt(CAPACITY + "node-locality-delay", 0);
     conf.setInt(CAPACITY + "rack-locality-additional-delay", 0);

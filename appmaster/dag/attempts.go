@@ -121,6 +121,9 @@ func (s *Scheduler) succeed(a *attempt, r Report) {
 	st.tasks[a.position].done = true
 	st.missing--
 	st.copies = without(st.copies, a.position)
+	// One long task stops the queueing of tasks at once; it takes several short ones to resume. A result takes about a
+	// nanosecond a byte to send.
+	st.pace = max(r.Duration+time.Duration(r.ResultBytes), st.pace/2, time.Microsecond)
 	st.timeSuccess(a, r.Duration, s.config.minRuntime)
 	if st.tasks[a.position].running > 0 {
 		for _, other := range inOrder(st.live) {

@@ -36,8 +36,6 @@ func (st *Stage) timeSuccess(a *attempt, took, notable time.Duration) {
 		st.samples[st.successes%maxSamples] = one
 	}
 	st.successes++
-	// One long task stops the queueing of tasks at once; it takes several short ones to resume.
-	st.pace = max(took, st.pace/2, time.Microsecond)
 	if best, ok := st.fastest[a.executor.node]; !ok || took < best {
 		st.fastest[a.executor.node] = took
 	}

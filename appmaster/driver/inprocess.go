@@ -26,13 +26,20 @@ type Local struct {
 }
 
 // InProcess starts a Local, with spark.executor.instances executors. The caller must call Close.
-func InProcess(program task.Program, values settings.Values) (_ *Local, err error) {
-	values = values.With(settings.ShuffleService.Name, "false").With(settings.DynamicAllocation.Name, "false")
+func InProcess(program task.Program, values settings.Values) (*Local, error) {
+	return inProcess(program, values, time.Now)
+}
+
+func inProcess(program task.Program, values settings.Values, wallClock func() time.Time) (_ *Local, err error) {
+	values = values.With(settings.ShuffleService.Name, "false")
+	if _, set := settings.DynamicAllocation.Lookup(values); !set {
+		values[settings.DynamicAllocation.Name] = "false"
+	}
 	if err := values.Check(); err != nil {
 		return nil, err
 	}
 	c := &localCluster{program: program, started: make(chan struct{}), stop: map[string]func(){}}
-	config := Config{Settings: values, Cluster: c, Console: c, WallClock: time.Now}
+	config := Config{Settings: values, Cluster: c, Console: c, WallClock: wallClock}
 	if config.Credentials, err = ownCredentials(); err != nil {
 		return nil, err
 	}

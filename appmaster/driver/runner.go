@@ -21,12 +21,13 @@ const maxUntaken = 32 << 20
 // job is guarded by the Driver's lock.
 type job struct {
 	task.Job
-	id      dag.JobID
-	results []*result // by position; nil until the task succeeds, and again once taken
-	taken   int
-	untaken int64
-	ended   *dag.JobEnded
-	wake    chan struct{}
+	id       dag.JobID
+	results  []*result // by position; nil until the task succeeds, and again once taken
+	taken    int
+	untaken  int64
+	arriving int64 // bytes that are reported, and that the scheduler has yet to accept or refuse
+	ended    *dag.JobEnded
+	wake     chan struct{}
 }
 
 func (j *job) signal() {
@@ -116,9 +117,9 @@ func (d *Driver) accept(j *job, position int, r *result) {
 }
 
 // throttle is called with every event that may change what a streamed job has waiting.
-func (d *Driver) throttle(j *job, arriving int64) {
+func (d *Driver) throttle(j *job) {
 	limit := len(j.results)
-	if j.untaken+arriving > maxUntaken {
+	if j.untaken+j.arriving > maxUntaken {
 		limit = j.taken + d.scheduler.Executors()*d.config.Settings.Slots()
 	}
 	d.scheduler.Throttle(j.id, max(limit, j.taken+1))
@@ -140,7 +141,7 @@ func (d *Driver) deliver(ctx context.Context, j *job) error {
 			return nil
 		}
 		if running && r.bytes > 0 {
-			d.do(func() { d.throttle(j, 0) })
+			d.do(func() { d.throttle(j) })
 		}
 		if j.Tasks != nil {
 			position = j.Tasks[position]

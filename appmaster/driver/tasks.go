@@ -158,9 +158,10 @@ func (d *Driver) taskReported(from dag.ExecutorID, report *pb.TaskReport, r *res
 			Server: dag.Server{Node: loss.Node, Executor: dag.ExecutorID(loss.Executor)}, Unreachable: loss.Unreachable,
 		})
 	}
-	if j := a.stage.job; j.Streamed && j.results != nil && r != nil {
+	j := a.stage.job
+	if j.arriving += r.size(); j.Streamed && j.results != nil && r != nil {
 		// Before the scheduler fills the slot, the job must count this result as waiting.
-		d.throttle(j, r.bytes)
+		d.throttle(j)
 	}
 	d.scheduler.TaskEnded(told)
 }
@@ -171,7 +172,8 @@ func (d *Driver) attemptEnded(e dag.AttemptEnded) {
 	if a.stage.attempts[a.ID] != nil {
 		d.record(a, e.Outcome, e.Cause)
 	}
-	if j := a.stage.job; e.IsResult && j.results != nil {
+	j := a.stage.job
+	if j.arriving -= a.result.size(); e.IsResult && j.results != nil {
 		d.accept(j, e.Position, cmp.Or(a.result, noResult))
 	} else {
 		a.result.discard()

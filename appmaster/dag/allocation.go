@@ -18,10 +18,12 @@ type allocation struct {
 	asked           int
 	growAt, idleAt  time.Duration
 
-	failures, startFailures int
-	avoid                   []string
-	avoidChanged            bool
-	pardonAt, lastResortAt  time.Duration
+	failures int
+	// Both count from when an executor last joined.
+	startFailures, lastResorts int
+	avoid                      []string
+	avoidChanged               bool
+	pardonAt, lastResortAt     time.Duration
 }
 
 func (s *Scheduler) allocate() {
@@ -67,7 +69,7 @@ func (s *Scheduler) resize() {
 		s.growAt = after(s.now, s.config.backlogTimeout)
 	}
 	if need < s.target {
-		s.target, s.step = max(need, s.config.Min), 1
+		s.target, s.step = max(need, s.floor()), 1
 	}
 	if s.now >= s.growAt {
 		grown := min(max(min(max(s.target, s.members)+s.step, need), s.config.Min), s.config.Max)
@@ -78,6 +80,18 @@ func (s *Scheduler) resize() {
 		}
 		s.target, s.growAt = grown, after(s.now, s.config.sustainedBacklog)
 	}
+}
+
+// initialWait is how long the first executors are asked for even if no task needs them. A job's first stage is often
+// tiny, and starts before any grant can have come.
+const initialWait = 2 * time.Second
+
+func (s *Scheduler) floor() int {
+	if int(s.lastExecutor) >= s.config.Initial || s.now >= initialWait {
+		return s.config.Min
+	}
+	s.idleAt = min(s.idleAt, initialWait)
+	return min(s.config.Initial, s.target)
 }
 
 func (e *executor) idle() bool { return len(e.attempts) == 0 && e.incoming == 0 }

@@ -100,7 +100,9 @@ func (s *Scheduler) pardon() {
 	} else if s.lastResortAt == Never {
 		s.lastResortAt = s.now + lastResortWait
 	}
-	s.pardonAt = s.lastResortAt
+	if s.pardonAt = s.lastResortAt; s.now >= s.lastResortAt {
+		s.lastResorts++
+	}
 	s.avoid = slices.DeleteFunc(s.avoid, func(name string) bool {
 		n := s.nodes[name]
 		if min(n.avoidUntil, s.lastResortAt) > s.now {

@@ -104,7 +104,7 @@ func (s *Scheduler) Joined(id ExecutorID) bool {
 	}
 	s.setState(e, usable)
 	e.joined = true
-	s.startFailures = 0
+	s.startFailures, s.lastResorts = 0, 0
 	s.slotFreed(e)
 	return true
 }
@@ -157,6 +157,9 @@ func (s *Scheduler) Exited(id ExecutorID, blame Blame, cause string) {
 	delete(s.executors, id)
 	if blame == BlameNode {
 		s.offend(e.node)
+		if s.lastResorts >= maxLastResorts && s.usable == 0 {
+			s.Fail(fmt.Sprintf("no node that the cluster offers can start an executor; the last was %s: %s", e.node.name, cause))
+		}
 	}
 	if blame <= BlameNode {
 		return
@@ -179,8 +182,12 @@ func (s *Scheduler) Exited(id ExecutorID, blame Blame, cause string) {
 	}
 }
 
-// minStartFailures leaves room to try another node after avoiding a broken one.
-const minStartFailures = 4
+const (
+	// minStartFailures leaves room to try another node after avoiding a broken one.
+	minStartFailures = 4
+	// maxLastResorts is how often nodes that can't launch are tried again for want of others.
+	maxLastResorts = 2
+)
 
 // NodeLost forgets the output that a node's shuffle service held. Its executors' exits are reported apart.
 func (s *Scheduler) NodeLost(name string) {

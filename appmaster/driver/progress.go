@@ -79,11 +79,16 @@ func (d *Driver) show() *pb.Progress {
 	d.mu.Lock()
 	now := d.describe()
 	d.logRunning()
+	shown := now
+	for _, j := range d.jobs {
+		// The caller of a streamed job may be printing its rows.
+		if j.Streamed || !settings.ShowConsoleProgress.Get(d.config.Settings) {
+			shown = nil
+		}
+	}
 	d.mu.Unlock()
 	d.sayNotices()
-	if settings.ShowConsoleProgress.Get(d.config.Settings) {
-		d.config.Console.ShowProgress(now)
-	}
+	d.config.Console.ShowProgress(shown)
 	return now
 }
 

@@ -29,7 +29,7 @@ var (
 	only     = flag.String("only", "", "run the workloads whose names match this `regexp`")
 	runs     = flag.Int("runs", 5, "runs of bobbin's scheduler, of which the median is shown")
 	withYARN = flag.Bool("yarn", true, "run YARN too")
-	yarnTime = flag.Duration("yarn-time", 20*time.Second, "how long YARN repeats each workload; its best run is shown")
+	yarnTime = flag.Duration("yarn-time", 12*time.Second, "how long YARN repeats each workload; its best run is shown")
 	profile  = flag.String("cpuprofile", "", "write a CPU profile to this `file`")
 )
 

@@ -51,7 +51,7 @@ public final class Bench {
       if (bench == null || !workload.churn) {
         bench = new Bench(workload);
       }
-      results.add(bench.run(workload.churn ? budget / 8 : budget / 2));
+      results.add(bench.run(workload.churn ? budget / 6 : workload.preempt ? budget * 4 : budget));
     }
     Result best = Collections.max(results, Comparator.comparingDouble(Result::rate));
     System.out.println(best.grants() + " " + best.nanos() + " " + best.full());
@@ -74,9 +74,7 @@ public final class Bench {
       if (workload.preempt && turn % nodes.size() == 0) {
         policy.editSchedule(); // warns
         policy.editSchedule(); // kills
-        while (!cluster.events.isEmpty()) {
-          cluster.scheduler.handle(cluster.events.remove());
-        }
+        cluster.handleEvents();
       }
       NodeId node = nodes.get(turn % nodes.size());
       if (cluster.scheduler.getNode(node).getUnallocatedResource().getVirtualCores() > 0) {

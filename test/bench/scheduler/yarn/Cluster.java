@@ -28,10 +28,11 @@ final class Cluster {
   final YarnConfiguration conf;
   final Map<NodeId, RMNode> nodes = new LinkedHashMap<>();
   /** What the scheduler has sent to itself: warnings and kills. */
-  final Deque<SchedulerEvent> events = new ArrayDeque<>();
+  private final Deque<SchedulerEvent> events = new ArrayDeque<>();
 
   private final Workload workload;
   private int lastApp;
+  private long ended;
 
   Cluster(Workload workload) throws IOException {
     this.workload = workload;
@@ -149,10 +150,20 @@ final class Cluster {
   void endAndAskAgain(RMContainer container) {
     scheduler.completedContainer(container,
         ContainerStatus.newInstance(container.getContainerId(), ContainerState.COMPLETE, "", 0), RMContainerEventType.FINISHED);
+    ended++;
     SchedulerApplicationAttempt app = scheduler.getApplicationAttempt(container.getApplicationAttemptId());
     int outstanding = app.getOutstandingAsksCount(container.getAllocatedSchedulerKey());
     app.updateResourceRequests(List.of(request(container.getAllocatedSchedulerKey().getAllocationRequestId(),
         ResourceRequest.ANY, container.getAllocatedResource(), outstanding + 1, "")));
+  }
+
+  /** Carries out the warnings and kills that the preemption policy has decided on. */
+  void handleEvents() {
+    int before = scheduler.getRootQueue().getNumContainers();
+    while (!events.isEmpty()) {
+      scheduler.handle(events.remove());
+    }
+    ended += before - scheduler.getRootQueue().getNumContainers();
   }
 
   void heartbeat(NodeId node) {
@@ -160,7 +171,7 @@ final class Cluster {
   }
 
   long granted() {
-    return scheduler.getRootQueueMetrics().getAggregateAllocatedContainers();
+    return scheduler.getRootQueue().getNumContainers() + ended;
   }
 
   double full() {

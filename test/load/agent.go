@@ -1,0 +1,141 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"fmt"
+	"math/rand/v2"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/internal/rpc"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	nodeCores = 128
+	// A container of the short ask, or an app master, ends after this long.
+	lifetime = time.Second
+)
+
+// agent speaks a node's side of Nodes.Attach. It runs nothing: a container is a grant, and perhaps a timer.
+type agent struct {
+	sim  *simulation
+	name string
+
+	mu    sync.Mutex
+	epoch int64
+	held  map[string]*pb.Grant
+	// exits are those not yet acknowledged.
+	exits  map[string]*pb.ContainerExit
+	outbox *mailbox.Box[pb.NodeReport]
+}
+
+func (s *simulation) runAgent(ctx context.Context, number int) error {
+	a := &agent{sim: s, name: fmt.Sprintf("node-%d", number), held: map[string]*pb.Grant{}, exits: map[string]*pb.ContainerExit{}}
+	token := s.cluster.keys.Sign(&pb.Identity{Kind: pb.Identity_KIND_NODE, Node: a.name, IssuedMs: time.Now().UnixMilli()})
+	leader, err := s.cluster.dial(token.String())
+	if err != nil {
+		return err
+	}
+	defer leader.Close()
+	return leader.Do(ctx, rpc.Forever, func(conn *grpc.ClientConn) error { return a.attach(ctx, conn) })
+}
+
+func (a *agent) hello() *mailbox.Box[pb.NodeReport] {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.outbox = mailbox.New[pb.NodeReport]()
+	a.outbox.Put(func(report *pb.NodeReport) {
+		report.Hello = &pb.Hello{Protocol: pb.Protocol, Epoch: a.epoch, Endpoint: &pb.Endpoint{
+			Node: a.name, AgentAddress: "127.0.0.1:1", ShuffleAddress: "127.0.0.1:1",
+		}}
+		report.Status = &pb.NodeStatus{Capacity: &pb.Resources{Cores: nodeCores, MemoryMib: nodeCores * 4096}}
+		for _, grant := range a.held {
+			report.Hello.Grants = append(report.Hello.Grants, grant)
+		}
+		for _, exit := range a.exits {
+			report.Exits = append(report.Exits, exit)
+		}
+	})
+	return a.outbox
+}
+
+func (a *agent) attach(ctx context.Context, conn *grpc.ClientConn) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := pb.NewNodesClient(conn).Attach(ctx)
+	if err != nil {
+		return err
+	}
+	outbox := a.hello()
+	go func() { _ = outbox.Forward(ctx, stream.Send) }() // Recv reports why the stream broke
+	for {
+		orders, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		if welcome := orders.Welcome; welcome != nil {
+			a.sim.attached.Add(1)
+			defer a.sim.attached.Add(-1)
+			beat(ctx, outbox, time.Duration(welcome.HeartbeatMs)*time.Millisecond, 1-rand.Float64())
+		}
+		a.obey(orders)
+	}
+}
+
+// beat sends heartbeats, the first after a part of the interval, so that nodes that joined together don't beat together.
+func beat(ctx context.Context, outbox *mailbox.Box[pb.NodeReport], interval time.Duration, part float64) {
+	time.AfterFunc(time.Duration(float64(interval)*part), func() {
+		if ctx.Err() == nil {
+			outbox.Put(func(*pb.NodeReport) {})
+			beat(ctx, outbox, interval, 1)
+		}
+	})
+}
+
+func (a *agent) obey(orders *pb.NodeOrders) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.epoch = max(a.epoch, orders.Welcome.GetEpoch())
+	for _, launch := range orders.Launches {
+		orders.Grants = append(orders.Grants, launch.Grant)
+	}
+	var short []string
+	for _, grant := range orders.Grants {
+		if a.held[grant.Container] = grant; grant.Ask != longAsk {
+			short = append(short, grant.Container)
+		}
+	}
+	if len(a.held) > nodeCores {
+		a.sim.fail(fmt.Errorf("%s is overbooked: %d containers on %d cores", a.name, len(a.held), nodeCores))
+	}
+	if len(short) > 0 {
+		time.AfterFunc(lifetime, func() {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			for _, id := range short {
+				a.end(id, pb.Exit_CAUSE_EXITED)
+			}
+		})
+	}
+	for _, kill := range orders.Kills {
+		a.end(kill.Container, kill.Cause)
+	}
+	for _, id := range orders.Acknowledge {
+		delete(a.exits, id)
+	}
+}
+
+func (a *agent) end(id string, cause pb.Exit_Cause) {
+	if grant := a.held[id]; grant != nil {
+		exit := &pb.Exit{Container: id, Cause: cause}
+		delete(a.held, id)
+		a.exits[id] = &pb.ContainerExit{Exit: exit, Grant: grant}
+		a.outbox.Put(func(report *pb.NodeReport) { report.Exits = append(report.Exits, &pb.ContainerExit{Exit: exit}) })
+	}
+}

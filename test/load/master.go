@@ -1,0 +1,135 @@
+//go:build linux
+
+package main
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/internal/rpc"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// Containers of the long ask run to the end of the test.
+const longAsk, shortAsk = 1, 2
+
+var shape = &pb.Resources{Cores: 1, MemoryMib: 4096}
+
+// master speaks a client-mode app master's side of Masters.Negotiate.
+type master struct {
+	sim *simulation
+
+	mu sync.Mutex
+	// held has the node of each container.
+	held map[string]string
+	// due has, for each ask, when each outstanding container was due to be asked for.
+	due    [shortAsk + 1][]time.Time
+	outbox *mailbox.Box[pb.MasterUpdate]
+}
+
+func (m *master) run(ctx context.Context, user *rpc.Managers) error {
+	submission := &pb.Submission{Key: rand.Text(), Name: "load", Type: "load"}
+	submitted, err := rpc.Call(ctx, user, time.Minute, func(conn *grpc.ClientConn) (*pb.Submitted, error) {
+		return pb.NewApplicationsClient(conn).Submit(ctx, submission)
+	})
+	if err != nil {
+		return err
+	}
+	leader, err := m.sim.cluster.dial(submitted.Credentials.Token)
+	if err != nil {
+		return err
+	}
+	defer leader.Close()
+	return leader.Do(ctx, rpc.Forever, func(conn *grpc.ClientConn) error { return m.negotiate(ctx, conn) })
+}
+
+func (m *master) register() *mailbox.Box[pb.MasterUpdate] {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.outbox = mailbox.New[pb.MasterUpdate]()
+	m.outbox.Put(func(update *pb.MasterUpdate) {
+		update.Register = &pb.Register{Protocol: pb.Protocol, Held: maps.Clone(m.held)}
+		for id, due := range m.due {
+			if len(due) > 0 {
+				update.Asks = append(update.Asks, &pb.Ask{Id: int64(id), Change: int64(len(due)), Resources: shape})
+			}
+		}
+	})
+	return m.outbox
+}
+
+func (m *master) negotiate(ctx context.Context, conn *grpc.ClientConn) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := pb.NewMastersClient(conn).Negotiate(ctx)
+	if err != nil {
+		return err
+	}
+	outbox := m.register()
+	go func() { _ = outbox.Forward(ctx, stream.Send) }() // Recv reports why the stream broke
+	for {
+		events, err := stream.Recv()
+		if err != nil {
+			return err
+		}
+		if events.Registered != nil {
+			m.sim.registered.Add(1)
+			defer m.sim.registered.Add(-1)
+		}
+		if len(events.Refusals) > 0 {
+			return fmt.Errorf("an ask was refused: %s", events.Refusals[0].Reason)
+		}
+		m.take(events, time.Now())
+	}
+}
+
+func (m *master) ask(id int64, count int, due time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for range count {
+		m.due[id] = append(m.due[id], due)
+	}
+	m.outbox.Put(func(update *pb.MasterUpdate) {
+		update.Asks = append(update.Asks, &pb.Ask{Id: id, Change: int64(count), Resources: shape})
+	})
+}
+
+func (m *master) take(events *pb.MasterEvents, now time.Time) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var release, acknowledge []string
+	for _, lease := range events.Leases {
+		switch id, ask := lease.Grant.Container, lease.Grant.Ask; {
+		case m.held[id] != "":
+		case lease.Earlier:
+			release = append(release, id)
+		case len(m.due[ask]) == 0:
+			m.sim.fail(fmt.Errorf("%s was granted and never asked for", id))
+		default:
+			m.held[id] = lease.Endpoint.Node
+			m.sim.grants.add(now.Sub(m.due[ask][0]))
+			m.due[ask] = m.due[ask][1:]
+		}
+	}
+	for _, exit := range events.Exits {
+		if acknowledge = append(acknowledge, exit.Container); m.held[exit.Container] == "" {
+			continue
+		}
+		delete(m.held, exit.Container)
+		if m.sim.exits.Add(1); exit.Cause != pb.Exit_CAUSE_EXITED {
+			m.sim.lost.Add(1)
+		}
+	}
+	if len(release)+len(acknowledge) > 0 {
+		m.outbox.Put(func(update *pb.MasterUpdate) {
+			update.Release, update.Acknowledge = append(update.Release, release...), append(update.Acknowledge, acknowledge...)
+		})
+	}
+}

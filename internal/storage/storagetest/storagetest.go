@@ -77,6 +77,7 @@ func HDFS(t testing.TB) (root string, config storage.Config) {
 	}
 	write(t, dir+"/core-site.xml", "<configuration>"+site+"</configuration>")
 	write(t, dir+"/hdfs-site.xml", "<configuration>"+site+"</configuration>")
+	write(t, dir+"/log4j.properties", "log4j.rootLogger=WARN,out\nlog4j.appender.out=org.apache.log4j.ConsoleAppender\nlog4j.appender.out.layout=org.apache.log4j.SimpleLayout")
 	java := func(class string, args ...string) []string {
 		return append([]string{
 			"-Xmx512m", "-XX:TieredStopAtLevel=1", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", dir + ":" + jars + "/*",

@@ -1,0 +1,92 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+const (
+	secondsPerDay = 24 * 60 * 60
+	microsPerDay  = secondsPerDay * 1_000_000
+	// maxDays keeps a date within what a timestamp can hold.
+	maxDays = 106_000_000
+)
+
+var errDateRange = errors.New("the date is out of range (DATETIME_OVERFLOW)")
+
+func dateOf(days int64) time.Time { return time.Unix(days*secondsPerDay, 0).UTC() }
+
+func floorDiv(x, by int64) int64 { return x/by + (x%by)>>63 }
+
+func init() {
+	date, timestamp, integer := vector.Date, vector.Timestamp, vector.Int32
+	for name, part := range map[string]func(time.Time) int{
+		"year":       time.Time.Year,
+		"quarter":    func(t time.Time) int { return (int(t.Month()) + 2) / 3 },
+		"month":      func(t time.Time) int { return int(t.Month()) },
+		"dayofmonth": time.Time.Day,
+		"dayofweek":  func(t time.Time) int { return int(t.Weekday()) + 1 },
+		"dayofyear":  time.Time.YearDay,
+		"weekofyear": func(t time.Time) int { _, week := t.ISOWeek(); return week },
+	} {
+		registerTotal(name, takes(integer, date), func(out *vector.Vector, args []*vector.Vector) error {
+			for i, days := range args[0].Ints {
+				out.Ints[i] = int64(part(dateOf(days)))
+			}
+			return nil
+		})
+	}
+	for name, unit := range map[string][2]int64{"hour": {3600e6, 24}, "minute": {60e6, 60}, "second": {1e6, 60}} {
+		registerTotal(name, takes(integer, timestamp), computesInt(func(args []*vector.Vector, i int) int64 {
+			micros := args[0].Ints[i]
+			return (micros - floorDiv(micros, microsPerDay)*microsPerDay) / unit[0] % unit[1]
+		}))
+	}
+	registerTotal("datediff", takes(integer, date, date), computesInt(func(args []*vector.Vector, i int) int64 {
+		return args[0].Ints[i] - args[1].Ints[i]
+	}))
+	registerTotal("last_day", takes(date, date), computesInt(func(args []*vector.Vector, i int) int64 {
+		year, month, _ := dateOf(args[0].Ints[i]).Date()
+		return time.Date(year, month+1, 0, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay
+	}))
+	register("date_add", function{bind: takes(date, date, integer), kernel: movesDate(func(days, n int64) int64 { return days + n })})
+	register("date_sub", function{bind: takes(date, date, integer), kernel: movesDate(func(days, n int64) int64 { return days - n })})
+	register("add_months", function{bind: takes(date, date, integer), kernel: movesDate(addMonths)})
+	registerPrepared("date_trunc", function{bind: takes(timestamp, vector.String, timestamp), total: true}, 0, dateTrunc)
+}
+
+func movesDate(move func(days, n int64) int64) func(*Expr) Kernel {
+	return stateless(perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
+		if out.Ints[i] = move(args[0].Ints[i], args[1].Ints[i]); out.Ints[i] < -maxDays || out.Ints[i] > maxDays {
+			return errDateRange
+		}
+		return nil
+	}))
+}
+
+// addMonths keeps the day, or takes the month's last if it has no such day.
+func addMonths(days, months int64) int64 {
+	year, month, day := dateOf(days).Date()
+	last := time.Date(year, month+time.Month(months)+1, 0, 0, 0, 0, 0, time.UTC)
+	return last.Unix()/secondsPerDay - int64(max(0, last.Day()-day))
+}
+
+func dateTrunc(unit string) (Kernel, error) {
+	const monday = 4 * microsPerDay // the first after 1970-01-01
+	unit = strings.ToLower(unit)
+	if size, ok := map[string]int64{"week": 7 * microsPerDay, "day": microsPerDay, "dd": microsPerDay, "hour": 3600e6, "minute": 60e6, "second": 1e6}[unit]; ok {
+		return computesInt(func(args []*vector.Vector, i int) int64 { return floorDiv(args[1].Ints[i]-monday, size)*size + monday }), nil
+	}
+	months, ok := map[string]time.Month{"year": 12, "yyyy": 12, "yy": 12, "quarter": 3, "month": 1, "mon": 1, "mm": 1}[unit]
+	if !ok {
+		return nil, fmt.Errorf("%q is not a unit; use year, quarter, month, week, day, hour, minute or second", unit)
+	}
+	return computesInt(func(args []*vector.Vector, i int) int64 {
+		year, month, _ := time.UnixMicro(args[1].Ints[i]).UTC().Date()
+		return time.Date(year, month-(month-1)%months, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+	}), nil
+}

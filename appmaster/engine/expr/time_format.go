@@ -1,0 +1,88 @@
+package expr
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+func init() {
+	text := vector.String
+	registerPrepared("date_format", function{bind: takes(text, vector.Timestamp, text), total: true}, 1, dateFormat)
+	registerPrepared("to_timestamp", function{bind: takes(vector.Timestamp, text, text)}, 1, toTimestamp)
+}
+
+// goLayouts translates the fields of Spark's datetime patterns.
+var goLayouts = map[string]string{
+	"yyyy": "2006", "y": "2006", "yy": "06", "MMMM": "January", "MMM": "Jan", "MM": "01", "M": "1", "dd": "02", "d": "2", "DDD": "002",
+	"EEEE": "Monday", "EEE": "Mon", "E": "Mon", "HH": "15", "H": "15", "hh": "03", "h": "3", "mm": "04", "m": "4", "ss": "05", "s": "5", "a": "PM",
+	".S": ".0", ".SS": ".00", ".SSS": ".000", ".SSSSSS": ".000000", "XXX": "Z07:00", "XX": "Z0700", "X": "Z07", "xxx": "-07:00", "Z": "-0700",
+}
+
+var patternToken = regexp.MustCompile(`(?s)'[^']*'|\.S+|y+|M+|d+|D+|E+|H+|h+|m+|s+|X+|x+|.`)
+
+// patternPart is a field, as a Go layout, or else literal text.
+type patternPart struct{ field, layout, literal string }
+
+func parsePattern(pattern string) (parts []patternPart, err error) {
+	for _, token := range patternToken.FindAllString(pattern, -1) {
+		layout, ok := goLayouts[token]
+		switch c := token[len(token)-1] | 0x20; {
+		case ok:
+			parts = append(parts, patternPart{field: token, layout: layout})
+		case c >= 'a' && c <= 'z' || token == "'":
+			return nil, fmt.Errorf("%q is not a field of a date pattern; write it like yyyy-MM-dd HH:mm:ss.SSS, with other letters in 'quotes'", token)
+		default:
+			parts = append(parts, patternPart{literal: cmp.Or(strings.Trim(token, "'"), "'")})
+		}
+	}
+	return parts, nil
+}
+
+func dateFormat(pattern string) (Kernel, error) {
+	parts, err := parsePattern(pattern)
+	return buildsText(func(dst []byte, args []*vector.Vector, i int) []byte {
+		t := time.UnixMicro(args[0].Ints[i]).UTC()
+		for _, part := range parts {
+			if part.field == "H" && t.Hour() < 10 {
+				dst = append(dst, byte('0'+t.Hour()))
+			} else {
+				dst = t.AppendFormat(append(dst, part.literal...), part.layout)
+			}
+		}
+		return dst
+	}), err
+}
+
+func toTimestamp(pattern string) (Kernel, error) {
+	parts, err := parsePattern(pattern)
+	layout, century, hasYear := "", false, false
+	for _, part := range parts {
+		if strings.ContainsAny(part.literal, "0123456789") {
+			return nil, fmt.Errorf("a pattern to read dates by can't have the digits %q; cut them off the text first", part.literal)
+		}
+		if strings.HasPrefix(part.field, ".S") {
+			part.layout = ".9" // any number of digits
+		}
+		layout, century, hasYear = layout+part.literal+part.layout, century || part.field == "yy", hasYear || strings.HasPrefix(part.field, "y")
+	}
+	// Go reads "_2" as a padded day, so underscores are read as dashes, in the text too.
+	layout = strings.ReplaceAll(layout, "_", "-")
+	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
+		t, err := time.Parse(layout, strings.ReplaceAll(args[0].StringAt(i), "_", "-"))
+		switch {
+		case err != nil:
+			return fmt.Errorf("%s doesn't fit the pattern (CANNOT_PARSE_TIMESTAMP)", describe(args[0], i))
+		case !hasYear:
+			t = t.AddDate(1970, 0, 0)
+		case century && t.Year() < 2000:
+			t = t.AddDate(100, 0, 0)
+		}
+		out.Ints[i] = t.UnixMicro()
+		return nil
+	}), err
+}

@@ -83,6 +83,7 @@ type class struct {
 
 	fitsRoster uint64 // the rosterVersion at which it last proved to fit
 	search     classSearch
+	survey     survey
 }
 
 type classKey struct {
@@ -98,7 +99,7 @@ type classKey struct {
 const idleClasses = 256
 
 func (s *Scheduler) classFor(spec *Ask, avoided []string) *class {
-	if len(s.classes) > 2*len(s.classByID)+idleClasses {
+	if max(len(s.classes), len(s.selectors)) > 2*len(s.classByID)+idleClasses {
 		s.forgetIdleClasses()
 	}
 	shape, missing := s.names.vector(spec.Shape)

@@ -7,6 +7,8 @@ import "slices"
 type plan struct {
 	spots   []spot
 	victims []victim
+	// indexed has the node of each victim that the indexes count on so far.
+	indexed []*Node
 	purpose purpose
 }
 
@@ -57,7 +59,20 @@ func (s *Scheduler) holdInPlan(k *ask, n *Node) {
 	s.roomChanged(n)
 }
 
+// indexVictims lets the search for room see what the plan's victims will leave over.
+func (s *Scheduler) indexVictims() {
+	p := &s.plan
+	for _, v := range p.victims[len(p.indexed):] {
+		p.indexed = append(p.indexed, v.container.Node)
+		s.roomChanged(v.container.Node)
+	}
+}
+
 func (s *Scheduler) releasePlanned(k *ask) {
+	for _, n := range s.plan.indexed {
+		s.roomChanged(n)
+	}
+	s.plan.indexed = emptied(s.plan.indexed)
 	for _, at := range s.plan.spots {
 		at.node.promised.add(&k.class.shape, -at.count)
 		s.roomChanged(at.node)

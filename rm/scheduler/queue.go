@@ -42,7 +42,7 @@ type inherited struct {
 func newQueue(path string, config QueueConfig, above *queue) *queue {
 	q := &queue{path: path, config: config, above: above, weight: cmp.Or(config.Weight, 1),
 		inherited: inherited{order: Fair, preemptible: true, grace: DefaultGrace}}
-	q.group.queue = q
+	q.queue = q
 	q.limit = limit{of: q, totals: &q.usage, maxRunning: config.MaxRunningApps}
 	if above != nil {
 		q.inherited = above.inherited

@@ -39,6 +39,7 @@ func (s *Scheduler) planNode(k *ask) *Node {
 	// Without a right to evict somebody, an ask may not lean on evictions that are under way for others.
 	entitled := len(s.plan.victims) > 0 || s.plan.purpose == breakingDeadlock
 	if entitled {
+		s.indexVictims()
 		if n := s.roomInProspect(c); n != nil {
 			return n
 		}
@@ -80,11 +81,6 @@ func (s *Scheduler) planNode(k *ask) *Node {
 func (s *Scheduler) roomInProspect(c *class) *Node {
 	fits := func(n *Node) bool {
 		return n.usable && c.selector.nodes.has(n.slot) && c.shape.fitsIn(new(n.prospect()))
-	}
-	for _, v := range slices.Backward(s.plan.victims) {
-		if fits(v.container.Node) {
-			return v.container.Node
-		}
 	}
 	for _, sets := range [][]*nodeSet{c.free, c.freeing} {
 		for slot := range common(sets[0], sets[1:], 0) {

@@ -1,7 +1,6 @@
 package scheduler
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -101,8 +100,9 @@ func (s *Scheduler) whyWaiting(k *ask) string {
 	if k.promises > 0 {
 		return s.whyPromised(k)
 	}
-	if text := s.whyNoNode(k); text != "" {
-		return text
+	nodes := s.surveyFor(k.class)
+	if nodes.noNode != "" {
+		return nodes.noNode
 	}
 	if l := k.limitAgainst(); l != nil && k.grants() > len(k.claims) {
 		return s.whyLimited(k, l)
@@ -115,7 +115,13 @@ func (s *Scheduler) whyWaiting(k *ask) string {
 		}
 		return text
 	}
-	return s.whyNoRoom(k)
+	switch {
+	case nodes.noRoom == "":
+		return "there is room, and it is about to be granted"
+	case nodes.boxedIn:
+		return nodes.noRoom + "; app masters are in the way, so it starts when one of them ends"
+	}
+	return nodes.noRoom + "; " + s.whyNoPreemption(k) + "; it starts when containers end or nodes join"
 }
 
 func (s *Scheduler) until(at time.Duration) time.Duration { return max(at-s.now, 0).Round(time.Second) }
@@ -146,34 +152,6 @@ func (s *Scheduler) whyPromised(k *ask) string {
 	return text
 }
 
-// whyNoNode explains an ask that would not fit even on an idle cluster. Otherwise it is empty.
-func (s *Scheduler) whyNoNode(k *ask) string {
-	c, room := k.class, 0
-	var unusable []string
-	for _, n := range s.nodes {
-		if n == nil || !c.selector.suits(&n.spec) || !c.shape.fitsIn(&n.capacity) {
-			continue
-		}
-		switch {
-		case n.spec.Unschedulable != "":
-			unusable = append(unusable, n.spec.Name+" is "+n.spec.Unschedulable)
-		case !c.selector.nodes.has(n.slot):
-			unusable = append(unusable, n.spec.Name+" is avoided by this application")
-		default:
-			if room += c.shape.timesIn(&n.capacity, c.members); room >= c.members {
-				return ""
-			}
-		}
-	}
-	switch {
-	case len(unusable) > 0:
-		return "the nodes that could hold it take no containers: " + someOf(unusable) + "; it starts when they do again, or another joins"
-	case s.recovering:
-		return "the manager has just taken over, and is waiting for nodes to report"
-	}
-	return "the nodes that have joined can't hold it; it starts when one joins that can"
-}
-
 func (s *Scheduler) whyLimited(k *ask, l *limit) string {
 	if !l.overCap(k.class) {
 		return fmt.Sprintf("app masters in %s hold %v, and may hold %v (masterShare, %v of %v); it starts when one of them ends, or after %s",
@@ -196,70 +174,45 @@ func (s *Scheduler) whyLimited(k *ask, l *limit) string {
 		s.names.amount(l.totals.used.plus(&l.totals.held, 1)), setting, most, frees, l.raise("max", "SHARE"))
 }
 
-func (s *Scheduler) whyNoRoom(k *ask) string {
-	c, room, nodes, held := k.class, 0, 0, 0
-	var best *Node
-	var bestFit float64
-	for slot := range common(&c.selector.nodes, nil, 0) {
-		n := s.nodes[slot]
-		if n.spec.Unschedulable != "" || !c.shape.fitsIn(&n.capacity) {
-			continue
-		}
-		if room += s.roomFor(c, n, c.members); room >= c.members {
-			return "there is room, and it is about to be granted"
-		}
-		if nodes++; n.reservation != nil || len(n.promises) > 0 {
-			held++
-		}
-		if fit := covers(&s.free.room[slot], &c.shape); best == nil || fit > bestFit {
-			best, bestFit = n, fit
-		}
-	}
-	free := s.free.room[best.slot]
-	free.clampAtZero()
-	text := fmt.Sprintf("no room on the %s that could hold it (the most free is %v, on %s",
-		count(nodes, "node"), s.names.amount(free), best.spec.Name)
-	if c.gang {
-		text = fmt.Sprintf("there is room for only %d of them at once (on %s", room, count(nodes, "node"))
-	}
-	if held > 0 {
-		text += fmt.Sprintf("; room on %d is held for other asks", held)
-	}
-	if s.boxedIn(c) {
-		return text + "); app masters are in the way, so it starts when one of them ends"
-	}
-	return text + "); " + s.whyNoPreemption(k) + "; it starts when containers end or nodes join"
-}
-
 func (s *Scheduler) whyNoPreemption(k *ask) string {
 	a, q := k.app, k.app.leaf
 	if s.recovering {
 		return "nothing is preempted until all nodes have reported to the new manager"
 	}
 	if a.containers == s.root.containers {
-		return "this application holds all that is in use"
+		return "no other application holds anything"
 	}
 	guarantee := "no guarantee"
 	if q.guaranteed {
 		guarantee = fmt.Sprintf("a guarantee of %v", s.names.amount(q.guarantee))
 	}
 	text := fmt.Sprintf("queue %q holds %v with %s", q.path, s.names.amount(q.used), guarantee)
-	largest := slices.MaxFunc(s.appsInOrder(), func(x, y *App) int {
-		return cmp.Compare(x.used.ratioTo(&s.total), y.used.ratioTo(&s.total))
-	})
-	if largest == a {
-		return text + ", and this application holds the most"
+	other := s.root.lastHolder()
+	if other == a {
+		return text + ", and this application has the weakest claim to more"
 	}
-	text += fmt.Sprintf(", and the largest holder (queue %q) has %v", largest.leaf.path, s.names.amount(largest.used))
+	text += fmt.Sprintf(", and the application with the weakest claim (in queue %q) holds %v", other.leaf.path, s.names.amount(other.used))
 	switch {
-	case !largest.leaf.preemptible:
+	case !other.leaf.preemptible:
 		return text + ", which is not preemptible"
-	case largest.leaf == q && q.order == FIFO:
+	case other.leaf == q && q.order == FIFO:
 		return text + ", which it keeps since the order is fifo"
-	case largest.leaf == q && largest.spec.Priority > a.spec.Priority:
-		return text + fmt.Sprintf(" at the higher priority %d", largest.spec.Priority)
+	case other.leaf == q && other.spec.Priority > a.spec.Priority:
+		return text + fmt.Sprintf(" at the higher priority %d", other.spec.Priority)
 	}
 	return text + "; no preemption that a guarantee or fair share allows would make it fit"
+}
+
+// lastHolder goes down through those that are last in line and hold anything. g must hold something.
+func (g *group) lastHolder() *App {
+	for g.app == nil {
+		e := g.children.tail()
+		for e.group.containers == 0 {
+			e = e.previous()
+		}
+		g = e.group
+	}
+	return g.app
 }
 
 func count(n int, noun string) string {

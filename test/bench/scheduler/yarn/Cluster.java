@@ -14,7 +14,7 @@ import org.apache.hadoop.yarn.server.resourcemanager.rmapp.attempt.*;
 import org.apache.hadoop.yarn.server.resourcemanager.rmcontainer.*;
 import org.apache.hadoop.yarn.server.resourcemanager.rmnode.*;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.*;
-import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.CapacityScheduler;
+import org.apache.hadoop.yarn.server.resourcemanager.scheduler.capacity.*;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.common.fica.FiCaSchedulerNode;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.constraint.AllocationTagsManager;
 import org.apache.hadoop.yarn.server.resourcemanager.scheduler.event.*;
@@ -159,19 +159,23 @@ final class Cluster {
 
   /** Carries out the warnings and kills that the preemption policy has decided on. */
   void handleEvents() {
-    int before = scheduler.getRootQueue().getNumContainers();
+    int before = running();
     while (!events.isEmpty()) {
       scheduler.handle(events.remove());
     }
-    ended += before - scheduler.getRootQueue().getNumContainers();
+    ended += before - running();
   }
 
   void heartbeat(NodeId node) {
     scheduler.handle(new NodeUpdateSchedulerEvent(nodes.get(node)));
   }
 
+  private int running() {
+    return ((AbstractCSQueue) scheduler.getRootQueue()).getNumContainers();
+  }
+
   long granted() {
-    return scheduler.getRootQueue().getNumContainers() + ended;
+    return running() + ended;
   }
 
   double full() {

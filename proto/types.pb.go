@@ -895,7 +895,9 @@ type LogRequest struct {
 	// Start this many lines before the end of each log.
 	TailLines int32 `protobuf:"varint,6,opt,name=tail_lines,json=tailLines,proto3" json:"tail_lines,omitempty"`
 	// Go on, with containers that start later too, until the application has ended and all its output is sent.
-	Follow        bool `protobuf:"varint,7,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,7,opt,name=follow,proto3" json:"follow,omitempty"`
+	// With follow: a container that gets far ahead of this reader waits for it, as on a pipe, so the log cap drops nothing unread.
+	Pace          bool `protobuf:"varint,8,opt,name=pace,proto3" json:"pace,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -975,6 +977,13 @@ func (x *LogRequest) GetTailLines() int32 {
 func (x *LogRequest) GetFollow() bool {
 	if x != nil {
 		return x.Follow
+	}
+	return false
+}
+
+func (x *LogRequest) GetPace() bool {
+	if x != nil {
+		return x.Pace
 	}
 	return false
 }
@@ -1219,7 +1228,7 @@ const file_types_proto_rawDesc = "" +
 	"\rCAUSE_EXPIRED\x10\b\x12\x1b\n" +
 	"\x17CAUSE_APPLICATION_ENDED\x10\t\x12\x11\n" +
 	"\rCAUSE_DRAINED\x10\n" +
-	"\"\xe4\x01\n" +
+	"\"\xf8\x01\n" +
 	"\n" +
 	"LogRequest\x12 \n" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x1c\n" +
@@ -1229,7 +1238,8 @@ const file_types_proto_rawDesc = "" +
 	"\fmasters_only\x18\x05 \x01(\bR\vmastersOnly\x12\x1d\n" +
 	"\n" +
 	"tail_lines\x18\x06 \x01(\x05R\ttailLines\x12\x16\n" +
-	"\x06follow\x18\a \x01(\bR\x06follow\"\xd0\x01\n" +
+	"\x06follow\x18\a \x01(\bR\x06follow\x12\x12\n" +
+	"\x04pace\x18\b \x01(\bR\x04pace\"\xd0\x01\n" +
 	"\bLogChunk\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x12\n" +

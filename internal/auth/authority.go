@@ -4,12 +4,16 @@ import (
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
+	"crypto/sha256"
 	"crypto/tls"
 	"crypto/x509"
 	"crypto/x509/pkix"
 	"encoding/pem"
 	"fmt"
 	"net"
+	"slices"
+	"strconv"
+	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/ids"
@@ -108,14 +112,26 @@ func (a *Authority) NodeCredentials(node string, root *Keyring, managers []strin
 	if err != nil {
 		return nil, err
 	}
+	id := &pb.Identity{Kind: pb.Identity_KIND_NODE, Node: node, IssuedMs: time.Now().UnixMilli(), Serial: Edition(root, managers)}
 	return &pb.NodeCredentials{
 		Format:      Format,
 		Cluster:     a.Cluster(managers),
 		Node:        node,
-		Token:       root.Sign(&pb.Identity{Kind: pb.Identity_KIND_NODE, Node: node, IssuedMs: time.Now().UnixMilli()}).String(),
+		Token:       root.Sign(id).String(),
 		Certificate: certificate,
 		Keys:        root.ForNode(node).Keys(),
 	}, nil
+}
+
+// Edition is the serial in a node's token. It changes with the keys and the managers that its credentials list,
+// so the rm can tell from the token alone when to send new ones.
+func Edition(root *Keyring, managers []string) string {
+	contents := slices.Sorted(slices.Values(managers))
+	for _, key := range root.keys {
+		contents = append(contents, strconv.Itoa(int(key.Id)))
+	}
+	sum := sha256.Sum256([]byte(strings.Join(contents, ",")))
+	return encoding.EncodeToString(sum[:6])
 }
 
 func serverTemplate(name string) *x509.Certificate {

@@ -101,7 +101,7 @@ func (m *Managers) Do(ctx context.Context, patience time.Duration, call func(*gr
 		}
 		waited := time.Since(since)
 		if waited > patience {
-			return fmt.Errorf("%w at %s: %s", ErrUnreachable, strings.Join(addresses, ", "), describe(err))
+			return fmt.Errorf("%w at %s: %s", ErrUnreachable, strings.Join(addresses, ", "), Describe(err))
 		}
 		pause := min(5*time.Millisecond+waited/10, time.Second)
 		select {
@@ -112,8 +112,8 @@ func (m *Managers) Do(ctx context.Context, patience time.Duration, call func(*gr
 	}
 }
 
-// describe drops gRPC's wrapping from the reason that a connection failed.
-func describe(err error) string {
+// Describe drops gRPC's wrapping from the reason that a connection failed.
+func Describe(err error) string {
 	message := status.Convert(err).Message()
 	if _, cause, ok := strings.Cut(message, `desc = "transport: `); ok {
 		return strings.TrimPrefix(strings.TrimSuffix(cause, `"`), "Error while dialing: ")

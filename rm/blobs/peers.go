@@ -1,0 +1,183 @@
+package blobs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bobbin/bobbin/internal/rpc"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	chunkSize   = 256 << 10
+	copyTimeout = 30 * time.Minute
+)
+
+// Peers returns a client for each of the other managers, the leader first.
+type Peers func() []pb.PeersClient
+
+// Send passes all of content to send, a chunk at a time.
+func Send(content io.Reader, send func([]byte) error) error {
+	buffer := make([]byte, chunkSize)
+	for {
+		// gRPC has encoded a message by the time that Send returns, so the buffer can be used again.
+		n, err := content.Read(buffer)
+		if n > 0 {
+			err = send(buffer[:n])
+		}
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
+// Serve sends file and closes it.
+func Serve(file *os.File, stream grpc.ServerStreamingServer[pb.BlobChunk]) error {
+	defer func() { _ = file.Close() }()
+	return Send(file, func(data []byte) error { return stream.Send(&pb.BlobChunk{Data: data}) })
+}
+
+// Spread returns once a majority of the managers hold the file. The rest go on copying it.
+func (s *Store) Spread(ctx context.Context, name Name) error {
+	peers := s.peers()
+	results := make(chan error, len(peers))
+	for _, peer := range peers {
+		go func() {
+			ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), copyTimeout)
+			defer cancel()
+			_, err := peer.Pull(ctx, &pb.PeerFile{Path: string(name)})
+			results <- err
+		}()
+	}
+	var failure error
+	for needed, left := (len(peers)+1)/2, len(peers); needed > 0; left-- {
+		if left < needed {
+			return status.Errorf(codes.Unavailable, "a majority of the managers couldn't store the file: %s", status.Convert(failure).Message())
+		}
+		select {
+		case err := <-results:
+			if err == nil {
+				needed--
+			} else {
+				failure = err
+			}
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		}
+	}
+	return nil
+}
+
+// pull makes sure that this manager has the file. It asks all the others at once, since a silent one would stall it.
+func (s *Store) pull(ctx context.Context, name Name) error {
+	if s.Touch(name) {
+		return nil
+	}
+	pulled := s.pulls.DoChan(string(name), func() (any, error) {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), copyTimeout)
+		defer cancel()
+		peers := s.peers()
+		offers := make(chan offer, len(peers))
+		for _, peer := range peers {
+			go func() { offers <- ask(ctx, peer, name) }()
+		}
+		failure := fmt.Errorf("no manager that is up has %s: %w", name, fs.ErrNotExist)
+		for range peers {
+			if o := <-offers; o.stream != nil {
+				if failure = s.Write(name, o.copyTo); failure == nil {
+					break
+				}
+			}
+		}
+		return nil, failure
+	})
+	select {
+	case result := <-pulled:
+		return result.Err
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+}
+
+// offer is a peer's answer to a read. stream is nil if it doesn't have the file.
+type offer struct {
+	stream grpc.ServerStreamingClient[pb.BlobChunk]
+}
+
+func ask(ctx context.Context, peer pb.PeersClient, name Name) offer {
+	stream, err := peer.Read(ctx, &pb.PeerFile{Path: string(name)})
+	if err == nil {
+		_, err = stream.Recv()
+	}
+	if err != nil {
+		return offer{}
+	}
+	return offer{stream}
+}
+
+func (o offer) copyTo(w io.Writer) error {
+	return rpc.Each(o.stream.Recv, func(chunk *pb.BlobChunk) error {
+		_, err := w.Write(chunk.Data)
+		return err
+	})
+}
+
+// PeerService serves this manager's files to the others.
+type PeerService struct {
+	pb.UnimplementedPeersServer
+	Store *Store
+}
+
+func peerFile(ctx context.Context, file *pb.PeerFile) (Name, error) {
+	if _, err := rpc.Caller(ctx, pb.Identity_KIND_MANAGER); err != nil {
+		return "", err
+	}
+	return ParseName(file.Path)
+}
+
+// Read implements pb.PeersServer. An empty first chunk says that the file is here.
+func (p PeerService) Read(request *pb.PeerFile, stream grpc.ServerStreamingServer[pb.BlobChunk]) error {
+	name, err := peerFile(stream.Context(), request)
+	if err != nil {
+		return err
+	}
+	file, err := os.Open(p.Store.path(name))
+	if err != nil {
+		return status.Error(codes.NotFound, err.Error())
+	}
+	_ = stream.Send(&pb.BlobChunk{}) // If this fails, so does the next.
+	return Serve(file, stream)
+}
+
+// Pull implements pb.PeersServer.
+func (p PeerService) Pull(ctx context.Context, request *pb.PeerFile) (*pb.Empty, error) {
+	name, err := peerFile(ctx, request)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.Empty{}, p.Store.pull(ctx, name)
+}
+
+// Inventory implements pb.PeersServer.
+func (p PeerService) Inventory(_ *pb.Empty, stream grpc.ServerStreamingServer[pb.PeerFile]) error {
+	if _, err := rpc.Caller(stream.Context(), pb.Identity_KIND_MANAGER); err != nil {
+		return err
+	}
+	for _, file := range p.Store.inventory() {
+		if err := stream.Send(&pb.PeerFile{Path: string(file.name)}); err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,128 @@
+package store
+
+import (
+	"context"
+
+	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/bobbin/bobbin/internal/auth"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// Directory is what every manager needs to know, leader or not. It never changes: a newer one replaces it.
+type Directory struct {
+	// Keys is nil until the cluster's first leader has stored them.
+	Keys  *auth.Keyring
+	Users map[string]*pb.UserRecord
+	// Managers is in order of name.
+	Managers []*pb.Manager
+	// Leader is nil when there is none.
+	Leader *pb.Manager
+	// Replaced is closed when there is a newer Directory.
+	Replaced chan struct{}
+
+	leaderLease clientv3.LeaseID
+	revision    int64
+}
+
+func emptyDirectory() *Directory {
+	return &Directory{Users: map[string]*pb.UserRecord{}, Replaced: make(chan struct{})}
+}
+
+// Addresses returns the managers' addresses.
+func (d *Directory) Addresses() []string {
+	addresses := make([]string, len(d.Managers))
+	for i, manager := range d.Managers {
+		addresses[i] = manager.Address
+	}
+	return addresses
+}
+
+// Directory returns the latest that this manager has read.
+func (s *Store) Directory() *Directory {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.directory
+}
+
+// Refresh makes Directory reflect every write that has been acknowledged.
+func (s *Store) Refresh(ctx context.Context) error {
+	var entries []Entry
+	var revision int64
+	err := s.persist(ctx, "read the directory", func(ctx context.Context) (err error) {
+		entries, revision, err = s.list(ctx, directoryPrefix)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	directory, err := decodeDirectory(entries)
+	if err != nil {
+		return err
+	}
+	directory.revision = revision
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if revision > s.directory.revision {
+		close(s.directory.Replaced)
+		s.directory = directory
+	}
+	return nil
+}
+
+func decodeDirectory(entries []Entry) (*Directory, error) {
+	d, alive := emptyDirectory(), map[string]bool{}
+	for _, entry := range entries {
+		var err error
+		switch prefix, name := splitKey(entry.Key); {
+		case entry.Key == keysKey:
+			record := new(pb.KeysRecord)
+			err = entry.decode(record)
+			d.Keys = auth.NewKeyring(record.Keys...)
+		case entry.Key == leaderKey:
+			d.Leader, d.leaderLease = new(pb.Manager), entry.lease
+			err = entry.decode(d.Leader)
+		case prefix == userPrefix:
+			d.Users[name] = new(pb.UserRecord)
+			err = entry.decode(d.Users[name])
+		case prefix == managerPrefix:
+			manager := new(pb.Manager)
+			d.Managers, err = append(d.Managers, manager), entry.decode(manager)
+		case prefix == alivePrefix:
+			alive[name] = true
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	for _, manager := range d.Managers {
+		manager.Alive = alive[manager.Name]
+	}
+	return d, nil
+}
+
+// Run keeps the Directory current and looks after the embedded member, until ctx is done or that member stops.
+func (s *Store) Run(ctx context.Context) error {
+	ctx, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	if s.embedded != nil {
+		upkept := make(chan struct{})
+		defer func() { fail(nil); <-upkept }()
+		go func() { fail(s.embedded.upkeep(ctx)); close(upkept) }()
+	}
+	if _, err := s.readMeta(ctx); err != nil {
+		return err
+	}
+	// Whatever ends a watch, a change or a compaction or a lost etcd leader, the cure is to list again.
+	for {
+		if err := s.Refresh(ctx); err != nil {
+			return err
+		}
+		watching, stop := context.WithCancel(clientv3.WithRequireLeader(ctx))
+		answer := <-s.client.Watch(watching, s.path(directoryPrefix), clientv3.WithPrefix(), clientv3.WithRev(s.Directory().revision+1))
+		stop()
+		if len(answer.Events) == 0 {
+			pause(ctx, retryPause)
+		}
+	}
+}

@@ -1,0 +1,206 @@
+package store
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/url"
+	"strings"
+	"time"
+
+	"go.etcd.io/etcd/api/v3/etcdserverpb"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.etcd.io/etcd/server/v3/embed"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/raft/v3/raftpb"
+	"go.uber.org/zap"
+
+	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/conf"
+)
+
+// etcd wants a peer address even of a member that has no peers.
+const noPeerAddress = "127.0.0.1:1"
+
+// embedded is the etcd member inside this manager. It has no client port: the manager calls it directly.
+type embedded struct {
+	etcd   *embed.Etcd
+	client *clientv3.Client
+	quota  int64
+	log    *zap.Logger
+}
+
+func peerURL(address string) url.URL { return url.URL{Scheme: "https", Host: address} }
+
+func embeddedConfig(config Config, member Member, log *zap.Logger) (*embed.Config, error) {
+	c := embed.NewConfig()
+	c.Name, c.Dir, c.QuotaBackendBytes = member.Name, member.Dir, int64(config.Quota)
+	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(log.Named("etcd").WithOptions(zap.IncreaseLevel(zap.ErrorLevel)))
+	c.ListenClientUrls, c.AdvertiseClientUrls, c.ListenPeerUrls = nil, nil, nil
+	c.InitialClusterToken = fmt.Sprintf("%x", sha256.Sum256([]byte(member.CA)))
+	c.TlsMinVersion = "TLS1.3"
+	c.MaxLearners = 4
+	// The raft log since the last snapshot is kept in memory, and an entry can be a megabyte.
+	c.SnapshotCount, c.SnapshotCatchUpEntries = 1000, 500
+	if config.Joining {
+		c.ClusterState = embed.ClusterStateFlagExisting
+	}
+
+	peers := config.Peers
+	if address, ok := peers[member.Name]; ok {
+		listen, err := listenAddress(address, config.Listen)
+		if err != nil {
+			return nil, err
+		}
+		c.ListenPeerUrls = []url.URL{peerURL(listen)}
+		c.PeerTLSInfo = transport.TLSInfo{
+			CertFile: member.KeyPairFile, KeyFile: member.KeyPairFile, TrustedCAFile: member.CAFile, MinVersion: tls.VersionTLS13,
+			ClientCertAuth: true, SkipClientSANVerify: true, ServerName: auth.ManagerServer,
+		}
+	} else if len(peers) > 0 {
+		return nil, fmt.Errorf("etcd.peers has no address for this manager, %s", member.Name)
+	} else {
+		peers = map[string]string{member.Name: noPeerAddress}
+	}
+	c.AdvertisePeerUrls = []url.URL{peerURL(peers[member.Name])}
+	var initial []string
+	for name, address := range peers {
+		initial = append(initial, name+"=https://"+address)
+	}
+	c.InitialCluster = strings.Join(initial, ",")
+	return c, nil
+}
+
+// listenAddress returns an address with an IP in it, which is all that etcd will listen on.
+func listenAddress(advertised, listen string) (string, error) {
+	if listen == "" {
+		listen = advertised
+	}
+	host, port, err := net.SplitHostPort(listen)
+	if err != nil {
+		return "", fmt.Errorf("etcd's peer address: %w", err)
+	}
+	if net.ParseIP(host) == nil {
+		host = "0.0.0.0"
+	}
+	return net.JoinHostPort(host, port), nil
+}
+
+func startEmbedded(ctx context.Context, config Config, member Member, log *zap.Logger) (*embedded, error) {
+	settings, err := embeddedConfig(config, member, log)
+	if err != nil {
+		return nil, err
+	}
+	etcd, err := embed.StartEtcd(settings)
+	if err != nil {
+		return nil, err
+	}
+	e := &embedded{etcd: etcd, client: v3client.New(etcd.Server), quota: int64(config.Quota), log: log}
+	e.electIfAlone(ctx)
+	return e, nil
+}
+
+// electIfAlone spares a lone member its election time-out, up to a second of waiting for peers that it doesn't have.
+// Short ticks would do that too, but would cost CPU for good and be wrong once a second manager joins.
+func (e *embedded) electIfAlone(ctx context.Context) {
+	server := e.etcd.Server
+	me := uint64(server.MemberID())
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	for len(server.Cluster().Members()) == 1 && !e.hasLeader() {
+		_ = server.Process(ctx, &raftpb.Message{Type: raftpb.MsgTimeoutNow.Enum(), From: &me, To: &me})
+		if !pause(ctx, 2*time.Millisecond) {
+			return
+		}
+	}
+}
+
+func (e *embedded) hasLeader() bool { return e.etcd.Server.Lead() != 0 }
+
+func (e *embedded) stop() {
+	// Close would wait for a successor that may be stopping too; HandOver has done what could be done.
+	e.etcd.Server.HardStop()
+	e.etcd.Close()
+}
+
+// HandOver passes the lead of the embedded etcd to another member, so that stopping this one stalls no write.
+func (s *Store) HandOver() {
+	if s.embedded == nil {
+		return
+	}
+	done := make(chan error, 1)
+	go func() { done <- s.embedded.etcd.Server.TryTransferLeadershipOnShutdown() }()
+	select {
+	case <-done:
+	case <-time.After(time.Second):
+	}
+}
+
+// upkeep promotes learners and keeps this member's database small. It returns when ctx is done or the member stops.
+func (e *embedded) upkeep(ctx context.Context) error {
+	const worthFreeing = int64(256 * conf.MiB)
+	server := e.etcd.Server
+	tick := time.NewTicker(time.Second)
+	defer tick.Stop()
+	for {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-server.StopNotify():
+			return errors.New("the embedded etcd has stopped, as it does when this manager is removed from the cluster")
+		case <-tick.C:
+		}
+		e.promoteLearners(ctx)
+		var err error
+		if size, used := server.Backend().Size(), server.Backend().SizeInUse(); len(server.Alarms()) > 0 {
+			err = e.makeRoom(ctx)
+		} else if size-used > max(used, min(worthFreeing, e.quota/4)) {
+			err = server.Defragment()
+		}
+		if err != nil && ctx.Err() == nil {
+			e.log.Warn("etcd's database couldn't be shrunk", zap.Error(err))
+		}
+	}
+}
+
+// makeRoom does what etcd's manual has an operator do about a full database: compact, defragment, disarm.
+func (e *embedded) makeRoom(ctx context.Context) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	server := e.etcd.Server
+	if kv := server.KV(); kv.Rev() > kv.FirstRev() {
+		if _, err := e.client.Compact(ctx, kv.Rev(), clientv3.WithCompactPhysical()); err != nil {
+			return err
+		}
+		// bbolt counts freed pages as in use until the next commit.
+		server.Backend().ForceCommit()
+	}
+	if server.Backend().Size()-server.Backend().SizeInUse() > e.quota/20 {
+		if err := server.Defragment(); err != nil {
+			return err
+		}
+	}
+	if server.Backend().Size() > e.quota/10*9 {
+		return nil
+	}
+	_, err := e.client.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: uint64(server.MemberID()), Alarm: etcdserverpb.AlarmType_NOSPACE})
+	return err
+}
+
+// Size returns how large etcd's database is, or 0 if etcd doesn't say.
+func (s *Store) Size(ctx context.Context) int64 {
+	if s.embedded != nil {
+		return s.embedded.etcd.Server.Backend().Size()
+	}
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	status, err := s.client.Status(ctx, s.config.Endpoints[0])
+	if err != nil {
+		return 0
+	}
+	return status.DbSize
+}

@@ -1,0 +1,198 @@
+// Package store is all that the rm keeps in etcd.
+//
+// Every manager opens a Store, follows its Directory and campaigns. The winner gets a Term, through which it
+// loads and writes the records; each write is conditional on still leading.
+package store
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	clientv3 "go.etcd.io/etcd/client/v3"
+	"go.uber.org/zap"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	// A request sent to an etcd leader that has died is never answered, so each try gets little time.
+	firstTryTimeout = 400 * time.Millisecond
+	lastTryTimeout  = 6400 * time.Millisecond
+	retryPause      = 25 * time.Millisecond
+	pageSize        = 2000
+)
+
+// Member says who opens the store.
+type Member struct {
+	Name string
+	// Dir holds the embedded member's data.
+	Dir string
+	// CA is the cluster's, in PEM.
+	CA string
+	// CAFile and KeyPairFile secure the embedded members' talk. etcd reads KeyPairFile at each handshake.
+	CAFile, KeyPairFile string
+}
+
+// Store is one manager's connection to etcd.
+type Store struct {
+	config   Config
+	member   Member
+	log      *zap.Logger
+	client   *clientv3.Client
+	embedded *embedded // nil with an external etcd
+
+	mu        sync.Mutex
+	directory *Directory
+}
+
+// Open starts the embedded member or connects to the external etcd. It doesn't wait for a majority.
+func Open(ctx context.Context, config Config, member Member, log *zap.Logger) (*Store, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	s := &Store{config: config, member: member, log: log, directory: emptyDirectory()}
+	var err error
+	if len(config.Endpoints) > 0 {
+		s.client, err = connect(config)
+	} else if s.embedded, err = startEmbedded(ctx, config, member, log); err == nil {
+		s.client = s.embedded.client
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open etcd: %w", err)
+	}
+	return s, nil
+}
+
+func connect(config Config) (*clientv3.Client, error) {
+	settings := clientv3.Config{
+		Endpoints: config.Endpoints, Username: config.Username, Password: config.Password,
+		DialTimeout: 10 * time.Second, DialKeepAliveTime: 10 * time.Second, DialKeepAliveTimeout: 3 * time.Second,
+		Logger: zap.NewNop(),
+	}
+	if config.CA != "" || config.Cert != "" {
+		var err error
+		settings.TLS, err = transport.TLSInfo{TrustedCAFile: config.CA, CertFile: config.Cert, KeyFile: config.Key}.ClientConfig()
+		if err != nil {
+			return nil, err
+		}
+	}
+	return clientv3.New(settings)
+}
+
+// Close stops the embedded member.
+func (s *Store) Close() {
+	_ = s.client.Close()
+	if s.embedded != nil {
+		s.embedded.stop()
+	}
+}
+
+func (s *Store) path(key string) string { return s.config.Prefix + key }
+
+// persist tries request until it succeeds or ctx is done. The request must be safe to repeat.
+func (s *Store) persist(ctx context.Context, what string, request func(context.Context) error) error {
+	warnAt := time.Now().Add(5 * time.Second)
+	for timeout := firstTryTimeout; ; {
+		try, cancel := context.WithTimeout(ctx, timeout)
+		err := request(try)
+		slow := try.Err() != nil
+		cancel()
+		if err == nil {
+			return nil
+		}
+		// With no etcd leader the time-out says nothing of how long the request takes.
+		if slow && (s.embedded == nil || s.embedded.hasLeader()) {
+			timeout = min(2*timeout, lastTryTimeout)
+		}
+		if time.Now().After(warnAt) && ctx.Err() == nil {
+			s.log.Warn("etcd keeps failing; still trying to "+what, zap.Error(err))
+			warnAt = time.Now().Add(time.Minute)
+		}
+		if !pause(ctx, retryPause) {
+			return fmt.Errorf("%s: %w", what, context.Cause(ctx))
+		}
+	}
+}
+
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// Entry is a stored record. Its key lacks the store's prefix.
+type Entry struct {
+	Key   string
+	Value []byte
+	lease clientv3.LeaseID
+}
+
+// list reads all that is under prefix as of one revision, a page at a time.
+func (s *Store) list(ctx context.Context, prefix string, options ...clientv3.OpOption) (entries []Entry, revision int64, err error) {
+	from, end := s.path(prefix), clientv3.GetPrefixRangeEnd(s.path(prefix))
+	for more := true; more; {
+		page, err := s.client.Get(ctx, from, append(options, clientv3.WithRange(end), clientv3.WithLimit(pageSize), clientv3.WithRev(revision))...)
+		if err != nil {
+			return nil, 0, err
+		}
+		if revision == 0 {
+			revision = page.Header.Revision
+		}
+		for _, kv := range page.Kvs {
+			entries = append(entries, Entry{strings.TrimPrefix(string(kv.Key), s.config.Prefix), kv.Value, clientv3.LeaseID(kv.Lease)})
+			from = string(kv.Key) + "\x00"
+		}
+		more = page.More
+	}
+	return entries, revision, nil
+}
+
+func (e Entry) decode(record proto.Message) error {
+	if err := proto.Unmarshal(e.Value, record); err != nil {
+		return fmt.Errorf("the record %s in etcd is damaged: %w", e.Key, err)
+	}
+	return nil
+}
+
+func encode(record proto.Message) []byte {
+	value, err := proto.MarshalOptions{Deterministic: true}.Marshal(record)
+	if err != nil {
+		panic(err) // Only text that isn't UTF-8 does this, and records are made of decoded messages.
+	}
+	return value
+}
+
+// readMeta refuses records that this manager must not touch. It returns an empty Meta for a new cluster.
+func (s *Store) readMeta(ctx context.Context) (*pb.Meta, error) {
+	var found *clientv3.GetResponse
+	err := s.persist(ctx, "read the format version", func(ctx context.Context) (err error) {
+		found, err = s.client.Get(ctx, s.path(metaKey))
+		return err
+	})
+	meta := new(pb.Meta)
+	if err != nil || len(found.Kvs) == 0 {
+		return meta, err
+	}
+	if err := (Entry{Key: metaKey, Value: found.Kvs[0].Value}).decode(meta); err != nil {
+		return nil, err
+	}
+	return meta, s.checkMeta(meta)
+}
+
+func (s *Store) checkMeta(meta *pb.Meta) error {
+	if meta.Format > Format {
+		return fmt.Errorf("the cluster's state has format %d, and this bobbin reads up to format %d; upgrade this manager", meta.Format, Format)
+	}
+	if meta.Ca != s.member.CA {
+		return fmt.Errorf("etcd holds another cluster's state under %s; use `bobbin join`, or another etcd.prefix", s.config.Prefix)
+	}
+	return nil
+}

@@ -52,7 +52,9 @@ func ByHash(user, hash string) (Name, error) {
 }
 
 // Logs names what an application printed on one node.
-func Logs(application, node string) Name { return Name(path.Join(appsDir, application, logsPrefix+node)) }
+func Logs(application, node string) Name {
+	return Name(path.Join(appsDir, application, logsPrefix+node))
+}
 
 // History names an attempt's event log.
 func History(application string, attempt int32) Name {
@@ -96,7 +98,9 @@ func Open(dir string, peers Peers) (*Store, error) {
 func (s *Store) path(name Name) string { return filepath.Join(s.dir, string(name)) }
 
 // Touch reports whether this manager has the file, and marks it as just used.
-func (s *Store) Touch(name Name) bool { return os.Chtimes(s.path(name), time.Time{}, time.Now()) == nil }
+func (s *Store) Touch(name Name) bool {
+	return os.Chtimes(s.path(name), time.Time{}, time.Now()) == nil
+}
 
 // Write stores what fill writes, on this manager only. The file appears whole or not at all.
 func (s *Store) Write(name Name, fill func(io.Writer) error) error {

@@ -22,7 +22,7 @@ const (
 	copyTimeout = 30 * time.Minute
 )
 
-// Peers returns a client for each of the other managers, the leader first.
+// Peers returns a client for each of the other managers.
 type Peers func() []pb.PeersClient
 
 // Send passes all of content to send, a chunk at a time.

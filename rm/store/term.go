@@ -91,7 +91,7 @@ func (t *Term) Full() bool { return t.full.Load() }
 func (t *Term) Resign() { t.store.closeSession(t.session) }
 
 // Write stores changes atomically, however long that takes, and then calls done, unless that is nil.
-// If the term ends first, done is never called, and the changes may or may not be stored.
+// With no changes it waits for the writes before it. If the term ends first, done is never called, and the changes may or may not be stored.
 func (t *Term) Write(done func(), changes ...Change) {
 	t.enqueue(write{changes: changes, done: func(err error) {
 		if err != nil {
@@ -153,7 +153,11 @@ func (t *Term) writeSome(ctx context.Context, queue []write) []write {
 		queue[0].done(ErrTooLarge)
 		return queue[1:]
 	}
-	switch err := t.commit(ctx, latest); {
+	var err error
+	if len(latest) > 0 {
+		err = t.commit(ctx, latest)
+	}
+	switch {
 	case errors.Is(err, ErrFull):
 		queue = slices.DeleteFunc(queue, func(w write) bool {
 			if w.optional {

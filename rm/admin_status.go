@@ -1,0 +1,76 @@
+package rm
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/bobbin/bobbin/internal/resource"
+	"github.com/bobbin/bobbin/internal/version"
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/store"
+)
+
+// adminService is the door for operators.
+type adminService struct {
+	pb.UnimplementedAdminServer
+	m *manager
+}
+
+func (s adminService) Status(ctx context.Context, _ *pb.Empty) (*pb.ClusterStatus, error) {
+	if _, err := s.m.user(ctx); err != nil {
+		return nil, err
+	}
+	status, err := query(ctx, s.m, func(l *leader) (*pb.ClusterStatus, error) { return l.status(), nil })
+	if err != nil {
+		return nil, err
+	}
+	status.EtcdBytes = s.m.store.Size(ctx)
+	return status, nil
+}
+
+func (l *leader) status() *pb.ClusterStatus {
+	root := l.scheduler.Queues()[0]
+	status := &pb.ClusterStatus{
+		Leader: l.self.Name, Epoch: l.term.Meta.Epoch, Version: version.Version, LeaderSinceMs: l.began.UnixMilli(),
+		Managers: l.directory.Managers, Cluster: l.cluster(), Used: root.Used.Proto(), Containers: int64(root.Containers),
+		Nodes: map[string]int32{}, Applications: map[string]int32{},
+	}
+	for state, count := range l.states {
+		status.Applications[pb.Application_State(state).String()] = count
+	}
+	var capacity resource.Amount
+	var states [5]int32
+	for _, n := range l.nodes {
+		if n.removed() {
+			continue
+		}
+		state := n.state()
+		if states[state]++; state == pb.Node_RUNNING {
+			capacity = capacity.Add(resource.FromProto(n.record.Capacity))
+		}
+	}
+	for state, count := range states {
+		status.Nodes[pb.Node_State(state).String()] = count
+	}
+	status.Capacity, status.Warnings = capacity.Proto(), l.warnings()
+	return status
+}
+
+func (l *leader) warnings() []string {
+	var warnings []string
+	if l.term.Full() {
+		warnings = append(warnings, store.ErrFull.Error())
+	}
+	for _, manager := range l.directory.Managers {
+		if !manager.Alive {
+			warnings = append(warnings, fmt.Sprintf("manager %s (%s) is down", manager.Name, manager.Address))
+		}
+	}
+	if len(l.directory.Managers) == 2 && len(l.config.Etcd.Endpoints) == 0 {
+		warnings = append(warnings, "with two managers the cluster stops if either does; add a third")
+	}
+	if l.awaited > 0 {
+		warnings = append(warnings, fmt.Sprintf("%d nodes have yet to report to this leader", l.awaited))
+	}
+	return warnings
+}

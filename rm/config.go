@@ -1,0 +1,92 @@
+// Package rm is the resource manager: it takes applications, tracks nodes, and grants containers.
+//
+// Any number of managers run and one leads. The leader's state belongs to one goroutine, the loop, which never waits
+// on a peer: handlers post events to it, and it answers through mailboxes. Each new leader builds that state from
+// the records in etcd and from what agents and app masters report as they reconnect.
+package rm
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/rm/store"
+)
+
+const day = 24 * time.Hour
+
+// Config is the `rm` section of the configuration file.
+type Config struct {
+	Name string `yaml:"name"`
+	// Dir holds the manager's secrets, its etcd member and its blobs.
+	Dir string `yaml:"dir"`
+	// Address is where to listen. Advertise is how others reach that, when Address doesn't tell.
+	Address   string `yaml:"address"`
+	Advertise string `yaml:"advertise,omitempty"`
+
+	// NodeTimeout is how long a node may be silent before it is lost, and ForgetNodes how long it then stays listed.
+	NodeTimeout conf.Duration `yaml:"nodeTimeout"`
+	ForgetNodes conf.Duration `yaml:"forgetNodes"`
+	// Ended applications are kept, with their logs, up to this many and for this long.
+	KeepApplications int           `yaml:"keepApplications"`
+	KeepFor          conf.Duration `yaml:"keepFor"`
+	// MaxUserApplications bounds each user's waiting and running applications.
+	MaxUserApplications int `yaml:"maxUserApplications"`
+	// BlobSpace is how much disk to spend on programs and logs that no live application needs.
+	BlobSpace conf.Size `yaml:"blobSpace"`
+
+	// Etcd is the file's `etcd` section.
+	Etcd store.Config `yaml:"-"`
+}
+
+// DefaultConfig is a manager's on a machine of its own.
+func DefaultConfig() Config {
+	host, _ := os.Hostname()
+	return Config{
+		Name: strings.ToLower(host), Dir: "/var/lib/bobbin/rm", Address: ":7440",
+		NodeTimeout: conf.Duration(30 * time.Second), ForgetNodes: conf.Duration(7 * day),
+		KeepApplications: 20_000, KeepFor: conf.Duration(30 * day),
+		MaxUserApplications: 10_000, BlobSpace: 20 * conf.GiB,
+		Etcd: store.DefaultConfig(),
+	}
+}
+
+// AuthorityFile is where the manager keeps the cluster's secrets.
+func (c Config) AuthorityFile() string { return filepath.Join(c.Dir, "authority.json") }
+
+// Advertised returns the address at which others reach what this manager serves on listen.
+func (c Config) Advertised(listen string) string {
+	if listen == c.Address && c.Advertise != "" {
+		return c.Advertise
+	}
+	host, port, _ := net.SplitHostPort(listen)
+	if host == "" || net.ParseIP(host).IsUnspecified() {
+		advertised, _, _ := net.SplitHostPort(c.Advertise)
+		hostname, _ := os.Hostname()
+		host = cmp.Or(advertised, hostname)
+	}
+	return net.JoinHostPort(host, port)
+}
+
+func (c Config) check() error {
+	if err := ids.CheckMachine(c.Name); err != nil {
+		return fmt.Errorf("rm.name: %w", err)
+	}
+	if _, _, err := net.SplitHostPort(c.Advertised(c.Address)); err != nil {
+		return fmt.Errorf("rm.advertise: %w", err)
+	}
+	if c.NodeTimeout.Std() < 100*time.Millisecond {
+		return errors.New("rm.nodeTimeout must be at least 100ms")
+	}
+	if c.KeepApplications < 1 || c.MaxUserApplications < 1 || c.KeepFor <= 0 {
+		return errors.New("rm.keepApplications, rm.keepFor and rm.maxUserApplications must be above 0")
+	}
+	return nil
+}

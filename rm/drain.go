@@ -1,0 +1,111 @@
+package rm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const defaultDrainTimeout = time.Hour
+
+// drain is a node's way out of service, by an operator's wish or its agent's.
+type drain struct {
+	draining bool
+	// until is the deadline in the scheduler's time, and overdue says that it has passed.
+	until    time.Duration
+	overdue  bool
+	deadline alarm
+	// whenDrained are called when the node is no longer DRAINING.
+	whenDrained []func()
+}
+
+func (l *leader) setDrainDeadline(n *node, left time.Duration) {
+	n.draining, n.overdue, n.until = true, false, l.now()+left
+	n.deadline.set(l, left, func() {
+		n.overdue = true
+		l.enforceDrain(n)
+		l.reviewDrain(n)
+	})
+}
+
+func (l *leader) enforceDrain(n *node) {
+	if !n.overdue {
+		return
+	}
+	for _, c := range n.containers {
+		c.stop(pb.Exit_CAUSE_DRAINED, fmt.Sprintf("its node, %s, was drained and the deadline passed", n.name))
+	}
+}
+
+// updateDrain follows a change in the operator's deadline or the agent's. The earlier of the two holds.
+func (l *leader) updateDrain(n *node) {
+	var deadlines []time.Duration
+	if stored := n.record.DrainDeadlineMs; stored != 0 {
+		deadlines = append(deadlines, time.Until(time.UnixMilli(stored)))
+	}
+	if n.status.GetLeaving() != "" {
+		deadlines = append(deadlines, milliseconds(n.status.LeavingInMs))
+	}
+	if len(deadlines) > 0 {
+		l.setDrainDeadline(n, slices.Min(deadlines))
+	} else {
+		n.draining, n.overdue = false, false
+		n.deadline.stop()
+	}
+	l.updateNode(n)
+	l.tellHosted(n)
+	l.reviewDrain(n)
+}
+
+func (l *leader) reviewDrain(n *node) {
+	if len(n.whenDrained) == 0 || n.state() == pb.Node_DRAINING {
+		return
+	}
+	for _, done := range n.whenDrained {
+		done()
+	}
+	n.whenDrained = nil
+}
+
+// drainWaitsFor says what keeps a draining node from being drained. It is empty if nothing does.
+func (n *node) drainWaitsFor() string {
+	if n.awaited {
+		return "its agent to report"
+	}
+	if count := len(n.containers) + len(n.strays); count > 0 {
+		return fmt.Sprintf("%d containers to end", count)
+	}
+	needing := map[string]bool{}
+	for a, needed := range n.applications {
+		if needed && !n.overdue {
+			needing[a.id] = true
+		}
+	}
+	if len(needing) == 0 {
+		return ""
+	}
+	names := slices.Sorted(maps.Keys(needing))
+	if len(names) > 3 {
+		names = append(names[:3], fmt.Sprintf("%d more", len(names)-3))
+	}
+	return "the shuffle files of " + strings.Join(names, ", ")
+}
+
+func (n *node) state() pb.Node_State {
+	switch {
+	case n.lost():
+		return pb.Node_LOST
+	case n.draining && n.drainWaitsFor() != "":
+		return pb.Node_DRAINING
+	case n.draining:
+		return pb.Node_DRAINED
+	case n.status.GetUnhealthy() != "":
+		return pb.Node_UNHEALTHY
+	default:
+		return pb.Node_RUNNING
+	}
+}

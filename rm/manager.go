@@ -1,0 +1,198 @@
+package rm
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+
+	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/rpc"
+	"github.com/bobbin/bobbin/internal/version"
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/blobs"
+	"github.com/bobbin/bobbin/rm/store"
+)
+
+// manager is what a process has whether or not it leads.
+type manager struct {
+	config    Config
+	log       *zap.Logger
+	authority *auth.Authority
+	trust     auth.Trust
+	store     *store.Store
+	blobs     *blobs.Store
+	// self is this manager's entry in the directory. Front doors add their addresses before it campaigns.
+	self *pb.Manager
+
+	certificate atomic.Pointer[tls.Certificate]
+	leader      atomic.Pointer[leader] // nil on a standby
+	peers       sync.Map               // *grpc.ClientConn by address
+
+	changingDirectory sync.Mutex
+}
+
+// Run is a manager's life. It calls ready once it leads or knows who does.
+func Run(ctx context.Context, config Config, log *zap.Logger, ready func()) error {
+	// The port comes first: holding it proves that no other process of this manager runs.
+	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Address)
+	if err != nil {
+		return fmt.Errorf("rm.address: %w", err)
+	}
+	defer func() { _ = listener.Close() }()
+	m, err := open(ctx, config, log)
+	if err != nil {
+		return err
+	}
+	defer m.close()
+
+	ready = sync.OnceFunc(ready)
+	// A manager that waits for its fellows has started too.
+	defer time.AfterFunc(10*time.Second, ready).Stop()
+
+	// The lead of etcd is handed over while this manager still leads, so that its successor's first write doesn't stall.
+	running, stop := context.WithCancel(context.WithoutCancel(ctx))
+	defer stop()
+	defer context.AfterFunc(ctx, func() { m.store.HandOver(); stop() })()
+
+	server := m.newServer()
+	group, running := errgroup.WithContext(running)
+	group.Go(func() error { return server.Serve(listener) })
+	group.Go(func() error { return m.store.Run(running) })
+	group.Go(func() error { return m.upkeep(running) })
+	group.Go(func() error {
+		defer server.Stop()
+		return m.campaign(running, ready)
+	})
+	if err := group.Wait(); ctx.Err() == nil {
+		return err
+	}
+	return nil
+}
+
+func open(ctx context.Context, config Config, log *zap.Logger) (*manager, error) {
+	if err := config.check(); err != nil {
+		return nil, err
+	}
+	m := &manager{config: config, log: log, self: &pb.Manager{
+		Name: config.Name, Address: config.Advertised(config.Address), Version: version.Version,
+	}}
+	secrets := new(pb.Authority)
+	err := auth.Load(config.AuthorityFile(), secrets)
+	if err != nil {
+		return nil, fmt.Errorf("this machine is not a manager yet (see `bobbin admin init` and `bobbin join`): %w", err)
+	}
+	if m.authority, err = auth.OpenAuthority(secrets); err != nil {
+		return nil, err
+	}
+	if m.trust, err = auth.NewTrust(secrets.Ca.Chain); err != nil {
+		return nil, err
+	}
+	if err := m.renewCertificate(); err != nil {
+		return nil, err
+	}
+	if m.blobs, err = blobs.Open(filepath.Join(config.Dir, "blobs"), m.otherManagers); err != nil {
+		return nil, err
+	}
+	m.store, err = store.Open(ctx, config.Etcd, m.member(), log)
+	return m, err
+}
+
+func (m *manager) member() store.Member {
+	return store.Member{
+		Name: m.config.Name, Dir: filepath.Join(m.config.Dir, "etcd"), CA: m.authority.Secrets.Ca.Chain,
+		CAFile: filepath.Join(m.config.Dir, "ca.pem"), KeyPairFile: filepath.Join(m.config.Dir, "manager.pem"),
+	}
+}
+
+func (m *manager) close() {
+	for _, connection := range m.peers.Range {
+		_ = connection.(*grpc.ClientConn).Close()
+	}
+	m.store.Close()
+}
+
+func (m *manager) serverTLS() *tls.Config { return auth.ServerTLS(m.certificate.Load) }
+
+func (m *manager) newServer() *grpc.Server {
+	server := rpc.NewServer(m.serverTLS(), m.verify)
+	pb.RegisterApplicationsServer(server, applicationService{m: m})
+	pb.RegisterMastersServer(server, masterService{m: m})
+	pb.RegisterNodesServer(server, nodeService{m: m})
+	pb.RegisterAdminServer(server, adminService{m: m})
+	pb.RegisterBlobsServer(server, blobService{m: m})
+	pb.RegisterPeersServer(server, blobs.PeerService{Store: m.blobs})
+	return server
+}
+
+// campaign leads whenever it can, until ctx is done.
+func (m *manager) campaign(ctx context.Context, ready func()) error {
+	secrets := m.authority.Secrets
+	candidate := store.Candidate{
+		Manager: m.self,
+		Seed: []store.Change{
+			store.PutKeys([]*pb.Key{secrets.FirstKey}),
+			store.PutUser(&pb.UserRecord{
+				User:   &pb.User{Name: secrets.Founder, Admin: true, CreatedMs: secrets.FirstKey.CreatedMs},
+				Serial: secrets.FounderSerial, OldestKey: secrets.FirstKey.Id,
+			}),
+		},
+		AwaitDeath: func(ctx context.Context, leader *pb.Manager) bool {
+			m.log.Info("standing by", zap.String("leader", leader.Name))
+			ready()
+			return m.awaitDeath(ctx, leader.Address)
+		},
+	}
+	for {
+		term, err := m.store.Campaign(ctx, candidate)
+		if err != nil {
+			return err
+		}
+		err = m.lead(term, ready)
+		term.Resign()
+		if !errors.Is(err, store.ErrDeposed) {
+			return err
+		}
+		m.log.Warn("no longer leading")
+	}
+}
+
+func (m *manager) lead(term *store.Term, ready func()) error {
+	state, err := m.store.Load(term.Context())
+	if err != nil {
+		return err
+	}
+	l, err := newLeader(m, term, state)
+	if err != nil {
+		return err
+	}
+	m.log.Info("leading", zap.Int64("epoch", term.Meta.Epoch), zap.Int("applications", len(state.Submissions)), zap.Int("nodes", len(l.nodes)))
+	m.leader.Store(l)
+	defer m.leader.Store(nil)
+	ready()
+	return l.run()
+}
+
+// leading returns this manager's term as leader, or the error that sends a caller to the one that leads.
+func (m *manager) leading() (*leader, error) {
+	if l := m.leader.Load(); l != nil && l.term.Leading() {
+		return l, nil
+	}
+	return nil, m.notLeader()
+}
+
+func (m *manager) notLeader() error {
+	if leader := m.store.Directory().Leader; leader != nil && leader.Address != m.self.Address {
+		return rpc.NotLeader(leader.Address)
+	}
+	return rpc.NotLeader("")
+}

@@ -1,0 +1,105 @@
+package rm
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/ids"
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/scheduler"
+	"github.com/bobbin/bobbin/rm/store"
+)
+
+// newLeader builds a term's state from the records. A new cluster is the case with none.
+func newLeader(m *manager, term *store.Term, state *store.State) (*leader, error) {
+	l := &leader{
+		manager: m, term: term, events: make(chan func(), 4096), began: time.Now(),
+		applications: map[string]*application{}, submissions: map[submissionKey]*application{}, userLoad: map[string]*userLoad{},
+		byAge: btree.NewBTreeGOptions(func(a, b *application) bool { return a.number.Compare(b.number) < 0 }, btree.Options{NoLocks: true}),
+		nodes: map[string]*node{}, storing: map[ids.Application]bool{},
+	}
+	queues := scheduler.DefaultConfig()
+	if state.Queues != nil {
+		queues = scheduler.Config{}
+		if err := json.Unmarshal(state.Queues, &queues); err != nil {
+			return nil, fmt.Errorf("read the stored queues: %w", err)
+		}
+	}
+	var err error
+	if l.scheduler, err = scheduler.New(queues); err != nil {
+		return nil, fmt.Errorf("read the stored queues: %w", err)
+	}
+	l.followDirectory()
+	for _, record := range state.Nodes {
+		l.recoverNode(record)
+	}
+	l.scheduler.SetRecovering(l.awaited > 0)
+	if err := l.recoverApplications(state); err != nil {
+		return nil, err
+	}
+	l.tidy()
+	return l, nil
+}
+
+func (l *leader) recoverApplications(state *store.State) error {
+	for _, record := range state.Applications {
+		number, err := ids.ParseApplication(record.Application.GetId())
+		if err != nil {
+			return fmt.Errorf("read a stored application: %w", err)
+		}
+		a := &application{id: record.Application.Id, number: number, record: record}
+		a.submission, a.checkpoint = state.Submissions[a.id], state.Checkpoints[a.id]
+		l.remember(a)
+		if a.over() {
+			l.ended = append(l.ended, a)
+		} else if a.submission == nil {
+			return fmt.Errorf("%s is stored without its submission", a.id)
+		}
+	}
+	slices.SortFunc(l.ended, func(a, b *application) int {
+		return cmp.Compare(a.record.Application.FinishedMs, b.record.Application.FinishedMs)
+	})
+	// Oldest first, so that each queue keeps its order.
+	for _, a := range l.byAge.Items() {
+		if !a.over() {
+			l.chargeUser(a, 1)
+			l.activate(a, l.config.NodeTimeout.Std())
+		}
+	}
+	return nil
+}
+
+// followDirectory passes changed keys and managers on to the nodes and app masters.
+func (l *leader) followDirectory() {
+	before := l.directory
+	l.directory = l.store.Directory()
+	addresses := l.directory.Addresses()
+	edition := auth.Edition(l.directory.Keys, addresses)
+	if edition == l.edition {
+		return
+	}
+	l.edition = edition
+	for _, n := range l.nodes {
+		n.keys = nil
+		if n.link != nil {
+			l.renewCredentials(n)
+		}
+	}
+	if before == nil || slices.Equal(before.Addresses(), addresses) {
+		return
+	}
+	for _, a := range l.applications {
+		a.tell(func(events *pb.MasterEvents) { events.Managers = addresses })
+	}
+}
+
+// sinceBegan converts a stored time to the scheduler's.
+func (l *leader) sinceBegan(unixMilli int64) time.Duration {
+	return l.now() - max(0, time.Since(time.UnixMilli(unixMilli)))
+}

@@ -1,0 +1,190 @@
+package rm
+
+import (
+	"archive/tar"
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
+
+	"github.com/klauspost/compress/gzip"
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/rpc"
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/blobs"
+	"github.com/bobbin/bobbin/rm/store"
+)
+
+// A snapshot is a .tar.gz of these, in this order: its format, the cluster's secrets, the records in etcd,
+// and the blobs that live applications need.
+const (
+	formatEntry    = "format"
+	authorityEntry = "authority"
+	recordEntries  = "records/"
+	blobEntries    = "blobs/"
+	snapshotFormat = "1\n"
+	// No entry but a blob is larger than a request to etcd.
+	maxSnapshotEntry = 2 << 20
+)
+
+type writerFunc func([]byte) error
+
+func (write writerFunc) Write(data []byte) (int, error) { return len(data), write(data) }
+
+func (s adminService) SaveSnapshot(_ *pb.Empty, stream grpc.ServerStreamingServer[pb.SnapshotChunk]) error {
+	user, err := s.m.administrator(stream.Context())
+	if err != nil {
+		return err
+	}
+	s.m.audit(user, "save snapshot")
+	chunks := bufio.NewWriterSize(writerFunc(func(data []byte) error { return stream.Send(&pb.SnapshotChunk{Data: data}) }), 256<<10)
+	compressed := gzip.NewWriter(chunks)
+	archive := tar.NewWriter(compressed)
+	if err := s.m.writeSnapshot(stream.Context(), archive); err != nil {
+		return err
+	}
+	return errors.Join(archive.Close(), compressed.Close(), chunks.Flush())
+}
+
+func (m *manager) writeSnapshot(ctx context.Context, archive *tar.Writer) error {
+	records, err := m.store.Export(ctx)
+	if err != nil {
+		return err
+	}
+	state, err := store.DecodeState(records)
+	if err != nil {
+		return err
+	}
+	secrets, err := proto.Marshal(m.authority.Secrets)
+	if err != nil {
+		return err
+	}
+	entries := []store.Entry{{Key: formatEntry, Value: []byte(snapshotFormat)}, {Key: authorityEntry, Value: secrets}}
+	for _, record := range records {
+		entries = append(entries, store.Entry{Key: recordEntries + record.Key, Value: record.Value})
+	}
+	for _, entry := range entries {
+		if err := addEntry(archive, entry.Key, int64(len(entry.Value)), strings.NewReader(string(entry.Value))); err != nil {
+			return err
+		}
+	}
+	for name := range blobsInUse(state.Submissions) {
+		if err := m.addBlob(ctx, archive, name); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (m *manager) addBlob(ctx context.Context, archive *tar.Writer, name blobs.Name) error {
+	file, err := m.blobs.Read(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	return addEntry(archive, blobEntries+string(name), info.Size(), file)
+}
+
+func addEntry(archive *tar.Writer, name string, size int64, content io.Reader) error {
+	if err := archive.WriteHeader(&tar.Header{Name: name, Size: size, Mode: 0o600}); err != nil {
+		return err
+	}
+	_, err := io.Copy(archive, content)
+	return err
+}
+
+// Restore makes a stopped manager, whose etcd is empty, the first of the cluster that a snapshot holds.
+func Restore(ctx context.Context, config Config, snapshot io.Reader) error {
+	compressed, err := gzip.NewReader(snapshot)
+	if err != nil {
+		return fmt.Errorf("the file is not a snapshot: %w", err)
+	}
+	archive := tar.NewReader(compressed)
+	if err := restoreSecrets(config, archive); err != nil {
+		return err
+	}
+	m, err := open(ctx, config, zap.NewNop())
+	if err != nil {
+		return err
+	}
+	defer m.close()
+	records, err := m.restoreBlobs(archive)
+	if err == nil {
+		// gzip's checksum comes at the very end.
+		_, err = io.Copy(io.Discard, io.LimitReader(compressed, maxSnapshotEntry))
+	}
+	if err != nil {
+		return fmt.Errorf("the snapshot is damaged or cut short: %w", err)
+	}
+	return m.store.Import(ctx, records)
+}
+
+func readEntry(archive *tar.Reader, name string) ([]byte, error) {
+	header, err := archive.Next()
+	if err != nil || header.Name != name {
+		return nil, fmt.Errorf("the file is not a snapshot: it has no %s", name)
+	}
+	return io.ReadAll(io.LimitReader(archive, maxSnapshotEntry))
+}
+
+func restoreSecrets(config Config, archive *tar.Reader) error {
+	format, err := readEntry(archive, formatEntry)
+	if err != nil {
+		return err
+	}
+	if string(format) != snapshotFormat {
+		return fmt.Errorf("the snapshot has format %.20q, which is newer than this bobbin reads", strings.TrimSpace(string(format)))
+	}
+	encoded, err := readEntry(archive, authorityEntry)
+	if err != nil {
+		return err
+	}
+	secrets, present := new(pb.Authority), new(pb.Authority)
+	if err := proto.Unmarshal(encoded, secrets); err != nil {
+		return fmt.Errorf("the snapshot is damaged: %w", err)
+	}
+	switch err := auth.Load(config.AuthorityFile(), present); {
+	case errors.Is(err, fs.ErrNotExist):
+		if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+			return err
+		}
+		return auth.Save(config.AuthorityFile(), secrets)
+	case err == nil && !proto.Equal(present, secrets):
+		return fmt.Errorf("%s belongs to another cluster; move it away first", config.Dir)
+	default:
+		return err
+	}
+}
+
+// restoreBlobs stores the rest of the snapshot's blobs, and returns its records.
+func (m *manager) restoreBlobs(archive *tar.Reader) ([]store.Entry, error) {
+	var records []store.Entry
+	err := rpc.Each(archive.Next, func(header *tar.Header) error {
+		if key, ok := strings.CutPrefix(header.Name, recordEntries); ok {
+			value, err := io.ReadAll(io.LimitReader(archive, maxSnapshotEntry))
+			records = append(records, store.Entry{Key: key, Value: value})
+			return err
+		}
+		name, err := blobs.ParseName(strings.TrimPrefix(header.Name, blobEntries))
+		if err != nil {
+			return err
+		}
+		return m.blobs.Write(name, func(file io.Writer) error {
+			_, err := io.Copy(file, io.LimitReader(archive, int64(maxBlob)))
+			return err
+		})
+	})
+	return records, err
+}

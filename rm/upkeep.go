@@ -1,0 +1,88 @@
+package rm
+
+import (
+	"context"
+	"net"
+	"time"
+
+	"github.com/google/renameio/v2"
+	"go.uber.org/zap"
+
+	"github.com/bobbin/bobbin/internal/auth"
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/blobs"
+)
+
+// Certificates, which last a year, are replaced at this age.
+const renewAfter = 30 * day
+
+// upkeep is the chores of every manager, leader or not.
+func (m *manager) upkeep(ctx context.Context) error {
+	// The first round comes early, so that a new manager soon has the blobs.
+	for wait := 5 * time.Second; ; wait = 10 * time.Minute {
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-time.After(wait):
+		}
+		if time.Since(m.certificate.Load().Leaf.NotBefore) > renewAfter {
+			if err := m.renewCertificate(); err != nil {
+				m.log.Error("this manager's certificate couldn't be renewed", zap.Error(err))
+			}
+		}
+		if err := m.tendBlobs(ctx); err != nil && ctx.Err() == nil {
+			m.log.Warn("blobs couldn't be tidied", zap.Error(err))
+		}
+	}
+}
+
+func (m *manager) renewCertificate() error {
+	host, _, _ := net.SplitHostPort(m.self.Address)
+	certificate, err := m.authority.ManagerCertificate(host)
+	if err != nil {
+		return err
+	}
+	pair, err := auth.KeyPair(certificate)
+	if err != nil {
+		return err
+	}
+	m.certificate.Store(pair)
+	if len(m.config.Etcd.Peers) == 0 {
+		return nil
+	}
+	member := m.member()
+	if err := renameio.WriteFile(member.CAFile, []byte(member.CA), 0o644); err != nil {
+		return err
+	}
+	return renameio.WriteFile(member.KeyPairFile, []byte(certificate.Chain+certificate.Key), 0o600)
+}
+
+func (m *manager) tendBlobs(ctx context.Context) error {
+	applications, submissions, err := m.store.References(ctx)
+	if err != nil {
+		return err
+	}
+	wanted := blobs.Wanted{Applications: applications, InUse: blobsInUse(submissions)}
+	if err := m.blobs.Sweep(wanted, int64(m.config.BlobSpace)); err != nil {
+		return err
+	}
+	leader := m.store.Directory().Leader
+	if leader == nil || leader.Address == m.self.Address {
+		return nil
+	}
+	connection, err := m.peer(leader.Address)
+	if err != nil {
+		return err
+	}
+	return m.blobs.CatchUp(ctx, pb.NewPeersClient(connection), wanted)
+}
+
+func blobsInUse(submissions map[string]*pb.Submission) map[blobs.Name]bool {
+	inUse := map[blobs.Name]bool{}
+	for _, submission := range submissions {
+		for _, name := range submissionBlobs(submission) {
+			inUse[name] = true
+		}
+	}
+	return inUse
+}

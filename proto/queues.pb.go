@@ -352,9 +352,7 @@ type QueueEdit struct {
 	Action QueueEdit_Action       `protobuf:"varint,1,opt,name=action,proto3,enum=bobbin.QueueEdit_Action" json:"action,omitempty"`
 	Path   string                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
 	// As in Queue.settings. An empty value unsets the key.
-	Settings map[string]string `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	// Chosen at random by the client, so that an edit that is sent again isn't refused for having been made.
-	Key           string `protobuf:"bytes,4,opt,name=key,proto3" json:"key,omitempty"`
+	Settings      map[string]string `protobuf:"bytes,3,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -408,13 +406,6 @@ func (x *QueueEdit) GetSettings() map[string]string {
 		return x.Settings
 	}
 	return nil
-}
-
-func (x *QueueEdit) GetKey() string {
-	if x != nil {
-		return x.Key
-	}
-	return ""
 }
 
 type QueueChanges struct {
@@ -497,12 +488,11 @@ const file_queues_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"8\n" +
 	"\tQueueFile\x12\x12\n" +
 	"\x04yaml\x18\x01 \x01(\fR\x04yaml\x12\x17\n" +
-	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\x9a\x02\n" +
+	"\adry_run\x18\x02 \x01(\bR\x06dryRun\"\x88\x02\n" +
 	"\tQueueEdit\x120\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x18.bobbin.QueueEdit.ActionR\x06action\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\tR\x04path\x12;\n" +
-	"\bsettings\x18\x03 \x03(\v2\x1f.bobbin.QueueEdit.SettingsEntryR\bsettings\x12\x10\n" +
-	"\x03key\x18\x04 \x01(\tR\x03key\x1a;\n" +
+	"\bsettings\x18\x03 \x03(\v2\x1f.bobbin.QueueEdit.SettingsEntryR\bsettings\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +

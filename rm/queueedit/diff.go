@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"reflect"
 	"slices"
 	"strings"
 
@@ -49,7 +50,7 @@ func Diff(before, after scheduler.Config) (lines []string) {
 			lines = append(lines, "- "+path)
 		case path != scheduler.Root && !had:
 			lines = append(lines, strings.TrimSuffix("+ "+path+" "+oneLine(encode(now)), " {}"))
-		default:
+		case !reflect.DeepEqual(old, now):
 			was, is := Settings(old), Settings(now)
 			for _, key := range keysOfBoth(was, is) {
 				if was[key] != is[key] {

@@ -33,11 +33,11 @@ func (c *Container) PreemptedFor() string {
 	case e == nil:
 		return ""
 	case e.cause == forGuarantee:
-		return fmt.Sprintf("preempted for %s, to restore the guarantee of queue %q", e.forID, e.forQueue)
+		return fmt.Sprintf("%s needs the room, to restore the guarantee of queue %q", e.forID, e.forQueue)
 	case e.cause == forFairShare:
-		return fmt.Sprintf("preempted for %s in queue %q, which had less than its fair share", e.forID, e.forQueue)
+		return fmt.Sprintf("%s in queue %q needs the room, having less than its fair share", e.forID, e.forQueue)
 	}
-	return fmt.Sprintf("preempted for the older %s, because app masters left no room for any of their containers", e.forID)
+	return fmt.Sprintf("the older %s needs the room, since app masters left none for their own containers", e.forID)
 }
 
 // withGang yields c and the other members of its gang, those that are in the given state.

@@ -64,12 +64,19 @@ public final class Bench {
     List<NodeId> nodes = new ArrayList<>(cluster.nodes.keySet());
     System.gc();
     long before = cluster.granted();
+    long seen = -1;
     long start = System.nanoTime();
     workload.apps.stream().filter(app -> !app.early()).forEach(cluster::submit);
     for (int turn = 0; cluster.granted() - before < workload.grants && System.nanoTime() - start < atMost; turn++) {
       if (workload.churn) {
         churn(nodes);
         continue;
+      }
+      if (turn % (3 * nodes.size()) == 0) {
+        if (cluster.granted() == seen) {
+          throw new IllegalStateException("YARN is stuck after " + (seen - before) + " grants, so its rate would mean nothing");
+        }
+        seen = cluster.granted();
       }
       if (workload.preempt && turn % nodes.size() == 0) {
         policy.editSchedule(); // warns

@@ -122,7 +122,9 @@ final class Cluster {
         "getSubmissionContext", submission, "getRMAppAttemptMetrics", new RMAppAttemptMetrics(attemptId, context)));
     context.getRMApps().put(id, answering(RMApp.class, Map.of(
         "getApplicationSubmissionContext", submission, "getCurrentAppAttempt", attempt, "getRMAppAttempt", attempt,
-        "getApplicationSchedulingEnvs", Map.of())));
+        "getApplicationSchedulingEnvs", Map.of(),
+        // An app master of no size, so that the limit on app masters holds back no application.
+        "getAMResourceRequests", List.of(request(0, ResourceRequest.ANY, Resource.newInstance(0, 0), 1, "")))));
     scheduler.handle(new AppAddedSchedulerEvent(id, "root." + app.queue(), app.user()));
     scheduler.handle(new AppAttemptAddedSchedulerEvent(attemptId, false));
 

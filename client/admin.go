@@ -6,6 +6,8 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -27,8 +29,18 @@ func (c *Client) SaveSnapshot(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	return Each(stream, func(chunk *pb.SnapshotChunk) error {
+	return plain(rpc.Each(stream.Recv, func(chunk *pb.SnapshotChunk) error {
 		_, err := w.Write(chunk.Data)
 		return err
-	})
+	}))
+}
+
+// Join adds this machine to the cluster that issued the invitation, and returns its secrets.
+func Join(ctx context.Context, invitation auth.Invitation, request *pb.JoinRequest) (*pb.Joined, error) {
+	managers, err := rpc.NewManagers(invitation.Managers, invitation.ClientTLS(), rpc.FixedToken(invitation.Token))
+	if err != nil {
+		return nil, err
+	}
+	defer managers.Close()
+	return pb.NewAdminClient(leader{managers, defaultPatience}).Join(ctx, request)
 }

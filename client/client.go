@@ -16,7 +16,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"io"
 	"time"
 
 	"google.golang.org/grpc"
@@ -103,7 +102,7 @@ func follow[T any](
 		if err != nil {
 			return err
 		}
-		return drain(stream, func(message *T) error { answered = true; return each(message) })
+		return rpc.Each(stream.Recv, func(message *T) error { answered = true; return each(message) })
 	}
 	err := l.do(ctx, read)
 	if answered && status.Code(err) == codes.Unavailable {
@@ -111,26 +110,6 @@ func follow[T any](
 		err = l.do(ctx, read)
 	}
 	return err
-}
-
-// Each calls each with every message of a stream, until the stream ends or each fails.
-func Each[T any](stream grpc.ServerStreamingClient[T], each func(*T) error) error {
-	return plain(drain(stream, each))
-}
-
-func drain[T any](stream interface{ Recv() (*T, error) }, each func(*T) error) error {
-	for {
-		message, err := stream.Recv()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = each(message)
-		}
-		if err != nil {
-			return err
-		}
-	}
 }
 
 // clusterError is a gRPC status that prints as its message alone.

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -28,7 +29,7 @@ func (m *Master) negotiate(registered chan<- *pb.Registered) {
 		}
 		updates := m.startOver()
 		sending.Go(func() { _ = updates.Forward(ctx, stream.Send) }) // Recv tells why a stream broke.
-		err = drain(stream, func(events *pb.MasterEvents) error {
+		err = rpc.Each(stream.Recv, func(events *pb.MasterEvents) error {
 			if events.Registered != nil && registered != nil {
 				registered <- events.Registered
 				registered = nil

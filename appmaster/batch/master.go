@@ -142,8 +142,10 @@ func (m *master) publish(ctx context.Context, changed <-chan struct{}) {
 				return
 			}
 		}
-		m.link.Report(m.progress())
+		// Progress follows the checkpoint, so it doesn't go back with a new attempt.
+		progress := m.progress()
 		unsaved = resumable && m.checkpoint(ctx) != nil
+		m.link.Report(progress)
 		select {
 		case <-time.After(publishPause):
 		case <-ctx.Done():

@@ -22,19 +22,34 @@ func DecodeYAML(text []byte, into any) error {
 	return decode(document.Content[0], into)
 }
 
-// SetYAML is DecodeYAML for one value, in YAML, under a dotted key such as agent.health.maxDiskUse.
+// SetYAML is DecodeYAML for one value under a dotted key, as in Put.
 func SetYAML(key, value string, into any) error {
-	node := &yaml.Node{Kind: yaml.ScalarNode, Value: value}
-	if strings.HasPrefix(value, "[") || strings.HasPrefix(value, "{") {
-		var document yaml.Node
-		if yaml.Unmarshal([]byte(value), &document) == nil {
-			node = document.Content[0]
+	mapping := &yaml.Node{Kind: yaml.MappingNode}
+	Put(mapping, key, value)
+	return decode(mapping, into)
+}
+
+// Put sets a dotted key, such as agent.health.maxDiskUse, in a mapping. A value in [] or {} is a list or a map.
+func Put(mapping *yaml.Node, key, value string) {
+	node := mapping
+	for name := range strings.SplitSeq(key, ".") {
+		if node.Kind != yaml.MappingNode {
+			*node = yaml.Node{Kind: yaml.MappingNode}
 		}
+		at := 0
+		for at < len(node.Content) && node.Content[at].Value != name {
+			at += 2
+		}
+		if at == len(node.Content) {
+			node.Content = append(node.Content, &yaml.Node{Kind: yaml.ScalarNode, Value: name}, &yaml.Node{})
+		}
+		node = node.Content[at+1]
 	}
-	for _, name := range slices.Backward(strings.Split(key, ".")) {
-		node = &yaml.Node{Kind: yaml.MappingNode, Content: []*yaml.Node{{Kind: yaml.ScalarNode, Value: name}, node}}
+	*node = yaml.Node{Kind: yaml.ScalarNode, Value: value}
+	var document yaml.Node
+	if strings.IndexAny(value, "[{") == 0 && yaml.Unmarshal([]byte(value), &document) == nil {
+		*node = *document.Content[0]
 	}
-	return decode(node, into)
 }
 
 func decode(node *yaml.Node, into any) error {

@@ -98,7 +98,7 @@ func goBuild(ctx context.Context, dir, pkg, goos, target string) error {
 	return nil
 }
 
-// checkJob looks for appmaster.Main in the binary's table of functions, which stripping keeps.
+// checkJob looks for the call with which every app master registers, in the binary's table of functions, which stripping keeps.
 // Running the file to ask it would run whatever else it might be.
 func checkJob(path string) error {
 	notJob := errors.New("this is not a bobbin job, which is a Go main package that calls appmaster.Main; " +
@@ -117,8 +117,8 @@ func checkJob(path string) error {
 		return notJob // It is empty, or no regular file.
 	}
 	defer func() { _ = unix.Munmap(image) }()
-	// Joined at run time, or bobbin's own binary would pass.
-	if !bytes.Contains(image, []byte(strings.Join([]string{"bobbin/appmaster", "Main"}, "."))) {
+	// bobbin's own binary has it too, for `bobbin run`.
+	if !bytes.Contains(image, []byte("bobbin/client.Register")) || bytes.Contains(image, []byte("bobbin/cmd/bobbin/internal/program")) {
 		return notJob
 	}
 	if !bytes.HasPrefix(image, []byte(elf.ELFMAG)) {

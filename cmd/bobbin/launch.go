@@ -1,0 +1,197 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/internal/resource"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// What `submit` and `run` share: finding a cluster, submitting, and following the application to its end.
+
+const (
+	clientMode  = "client"
+	clusterMode = "cluster"
+)
+
+func launchFlags() []cli.Flag {
+	return []cli.Flag{
+		cmdline.ChoiceFlag("deploy-mode", clientMode, "run the app master here or on a node: `client|cluster`"),
+		&cli.BoolFlag{Name: "detach", Usage: "print the application's id once it is stored, and return; implies cluster mode"},
+		&cli.StringFlag{Name: "name", Usage: "list the application as `NAME`"},
+		&cli.StringFlag{Name: "queue", Usage: "run in queue `Q`, and not where the cluster's rules place it"},
+		cmdline.CountFlag("priority", 0, math.MinInt32, math.MaxInt32, "go before applications of the same queue with a lower `N`"),
+		cmdline.ListFlag("files", "put the files `A,B` in each container's private folder; PATH#NAME renames one"),
+		cmdline.ListFlag("archives", "unpack the archives `A,B` in each container's private folder"),
+		cmdline.ChoiceFlag("master", "", "use a throwaway cluster, or insist on the profile's: `local|yarn`"),
+		profileFlag(),
+	}
+}
+
+// deployMode settles --deploy-mode and --detach. configured is the mode that a setting gives.
+func deployMode(c *cli.Context, configured string) (string, error) {
+	switch {
+	case c.Bool("detach") && c.IsSet("deploy-mode") && c.String("deploy-mode") == clientMode:
+		return "", cmdline.Usagef("--detach needs cluster mode, since in client mode the app master is this command; leave one out")
+	case c.Bool("detach"):
+		return clusterMode, nil
+	case c.IsSet("deploy-mode"):
+		return c.String("deploy-mode"), nil
+	case configured != clientMode && configured != clusterMode:
+		return "", cmdline.Usagef("the deploy mode %q is not one of client, cluster", configured)
+	}
+	return configured, nil
+}
+
+// interruptible lets an action clean up after Ctrl-C or SIGTERM. A second signal ends the process at once.
+func interruptible(action cli.ActionFunc) cli.ActionFunc {
+	return func(c *cli.Context) error {
+		ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
+		defer stop()
+		context.AfterFunc(ctx, stop)
+		c.Context = ctx
+		return action(c)
+	}
+}
+
+// chooseProfile returns the profile to submit with, or nil for a throwaway cluster.
+func chooseProfile(c *cli.Context, master string) (*client.Profile, error) {
+	if master != "local" {
+		profile, err := client.ReadProfile(c.String("profile"))
+		if master != "" || !errors.Is(err, client.ErrNoProfile) {
+			return &profile, cmdline.WithStatus(cmdline.Refused, err)
+		}
+	}
+	if c.Bool("detach") {
+		return nil, cmdline.Usagef("--detach needs a cluster that outlives this command; start one with `bobbin local`, and use its profile")
+	}
+	return nil, nil //nolint:nilnil // No profile is an answer.
+}
+
+// nodeShape sizes a throwaway cluster's node: fixed, and then each for as many containers as this machine
+// can run at once, from least to most.
+type nodeShape struct {
+	fixed, each resource.Amount
+	least, most int
+	labels      map[string]string
+}
+
+// withCluster calls use with the profile's cluster or, with none, with a throwaway one whose one node is like node.
+func withCluster(ctx context.Context, profile *client.Profile, node nodeShape, use func(*client.Client) error) error {
+	if profile != nil {
+		return withProfile(*profile, use)
+	}
+	throwaway, stop, err := startThrowaway(ctx, node)
+	if err != nil {
+		return err
+	}
+	defer stop()
+	return withProfile(throwaway, use)
+}
+
+// launch is an application to submit and follow.
+type launch struct {
+	submission *pb.Submission
+	// master runs the app master in client mode, and stops it when its context ends. It returns how the app master ended.
+	master func(context.Context, *pb.AttemptCredentials) error
+	// tasksSpeak relays every container's output, and not only the app master's.
+	tasksSpeak bool
+}
+
+// lastWords is how long an app master on this machine has to stop by itself.
+const lastWords = 5 * time.Second
+
+func (l launch) run(c *cli.Context, cluster *client.Client) error {
+	// A submission that Ctrl-C cut short might be stored all the same, with nobody left to kill it.
+	ctx, cancel := context.WithCancel(context.WithoutCancel(c.Context))
+	defer cancel()
+	if c.Context.Err() != nil {
+		return context.Cause(c.Context)
+	}
+	submitted, err := cluster.Submit(ctx, l.submission)
+	if err != nil {
+		return err
+	}
+	id := submitted.Application
+	if c.Bool("detach") {
+		_, err := fmt.Fprintln(console.Stdout, id)
+		return err
+	}
+	console.Notef("submitted %s", id)
+	defer context.AfterFunc(c.Context, func() {
+		if _, err := cluster.Applications.Kill(ctx, &pb.KillApplication{Application: id, Reason: "its submitter was interrupted"}); err != nil {
+			console.Notef("could not kill %s: %v", id, err)
+			cancel()
+		}
+	})()
+
+	relayed := make(chan error, 1)
+	if l.submission.Master != nil || l.tasksSpeak {
+		go func() { relayed <- relayOutput(ctx, cluster, id, !l.tasksSpeak) }()
+	} else {
+		relayed <- nil
+	}
+	var app *pb.Application
+	if l.submission.Master != nil {
+		app, err = watch(ctx, cluster, id, true)
+	} else {
+		app, err = l.superviseMaster(ctx, cluster, submitted)
+	}
+	if err != nil {
+		return fmt.Errorf("lost track of %s, which may still run: %w", id, err)
+	}
+	if err := <-relayed; err != nil {
+		return cmp.Or(outcome(app), fmt.Errorf("%s succeeded, but not all its output came through; see `bobbin app logs`: %w", id, err))
+	}
+	return outcome(app)
+}
+
+// superviseMaster does for an app master on this machine what the cluster does for one in a container:
+// it reports a death that the app master could not, and stops one whose application has ended.
+func (l launch) superviseMaster(ctx context.Context, cluster *client.Client, submitted *pb.Submitted) (*pb.Application, error) {
+	running, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		for running.Err() == nil {
+			// A Go job's driver draws its own progress.
+			app, err := watch(running, cluster, submitted.Application, l.tasksSpeak)
+			if status.Code(err) == codes.Unavailable {
+				console.Notef("%v; the job goes on meanwhile", err)
+				continue
+			}
+			// A program may have more to do after its job, unless it was killed.
+			if app.GetState() == pb.Application_KILLED {
+				time.AfterFunc(lastWords, stop)
+			}
+			return
+		}
+	}()
+	ended := l.master(running, submitted.Credentials)
+	stop()
+
+	ref := &pb.ApplicationRef{Application: submitted.Application}
+	app, err := cluster.Applications.Get(ctx, ref)
+	if err != nil || app.State.Ended() {
+		return app, err
+	}
+	cause := cmp.Or(ended, errors.New("the app master ended without reporting a result"))
+	err = cluster.FinishAttempt(ctx, submitted.Credentials, &pb.FinishAttempt{State: pb.Application_FAILED, Diagnostics: cause.Error()})
+	// The application may have ended meanwhile.
+	if err != nil && status.Code(err) != codes.FailedPrecondition {
+		return nil, err
+	}
+	return cluster.Wait(ctx, submitted.Application)
+}

@@ -1,0 +1,144 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"os"
+	"strconv"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/display"
+	terminal "github.com/bobbin/bobbin/internal/console"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+func init() {
+	register("app", &cli.Command{
+		Name: "logs", Usage: "Print what an application's containers wrote", ArgsUsage: "ID", Action: withClient(printLogs),
+		Description: `Both streams of every container go to standard output, in whole lines. A heading on standard
+error says whose lines follow. It works while the application runs, and after it has ended.`,
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on until the application has ended"},
+			cmdline.CountFlag("tail", 0, 1, math.MaxInt32, "only the last `N` lines of each log"),
+			cmdline.ChoiceFlag("stream", "both", "only `stdout|stderr|both`"),
+			&cli.BoolFlag{Name: "driver", Usage: "only the app master's"},
+			cmdline.CountFlag("executor", 0, 0, math.MaxInt32, "only those of executor `N`"),
+			cmdline.CountFlag("task", 0, 0, math.MaxInt32, "only those of task `N` of a run"),
+			&cli.StringFlag{Name: "container", Usage: "only those of the container `ID`"},
+			profileFlag(),
+		},
+	})
+}
+
+var streamNames = map[pb.Stream]string{pb.Stream_STREAM_STDOUT: "stdout", pb.Stream_STREAM_STDERR: "stderr"}
+
+func printLogs(c *cli.Context, cluster *client.Client) error {
+	request := &pb.LogRequest{
+		Application: c.Args().First(), Container: c.String("container"), MastersOnly: c.Bool("driver"),
+		TailLines: int32(c.Int("tail")), Follow: c.Bool("follow"),
+	}
+	for stream, name := range streamNames {
+		if c.String("stream") == name {
+			request.Stream = stream
+		}
+	}
+	for _, kind := range []string{"executor", "task"} {
+		if c.IsSet(kind) {
+			request.Label = kind + " " + strconv.Itoa(c.Int(kind))
+		}
+	}
+	// These may be somebody else's logs, and an administrator's terminal.
+	onTerminal, last := terminal.IsTerminal(os.Stdout), logSource{}
+	return copyLogs(c.Context, cluster, request, func(out *logOutput, from logSource, lines []byte) {
+		if from != last {
+			heading := fmt.Sprintf("==> %s on %s, %s (%s) <==", cmp.Or(from.label, "container"), from.node, streamNames[from.stream], from.container)
+			out.write(pb.Stream_STREAM_STDERR, []byte(display.Line(heading)+"\n"))
+			last = from
+		}
+		if onTerminal {
+			lines = []byte(display.Lines(string(lines)))
+		}
+		out.write(pb.Stream_STREAM_STDOUT, lines)
+	})
+}
+
+// relayOutput sends what containers write to this process's own two streams, until the application has ended.
+func relayOutput(ctx context.Context, cluster *client.Client, id string, mastersOnly bool) error {
+	request := &pb.LogRequest{Application: id, MastersOnly: mastersOnly, Follow: true, Pace: true}
+	return copyLogs(ctx, cluster, request, func(out *logOutput, from logSource, lines []byte) { out.write(from.stream, lines) })
+}
+
+type logSource struct {
+	container, label, node string
+	stream                 pb.Stream
+}
+
+// longestLine is where a line is broken, so that output with no line ends can't fill the memory.
+const longestLine = 16 << 20
+
+// copyLogs calls show with whole lines, so that two containers' output is never mixed within one.
+func copyLogs(ctx context.Context, cluster *client.Client, request *pb.LogRequest, show func(*logOutput, logSource, []byte)) error {
+	out := &logOutput{buffer: bufio.NewWriterSize(console.Stdout, 64<<10), stream: pb.Stream_STREAM_STDOUT}
+	unfinished := map[logSource][]byte{}
+	// A lone container's output stays byte for byte. Where there are several, one's last line is ended before another's first.
+	openLine := map[pb.Stream]logSource{}
+	emit := func(from logSource, lines []byte) {
+		if before, open := openLine[from.stream]; open && before != from {
+			show(out, before, []byte("\n"))
+		}
+		delete(openLine, from.stream)
+		if show(out, from, lines); lines[len(lines)-1] != '\n' {
+			openLine[from.stream] = from
+		}
+	}
+	err := cluster.Logs(ctx, request, func(chunks []*pb.LogChunk) error {
+		for _, chunk := range chunks {
+			from := logSource{chunk.Container, chunk.Label, chunk.Node, chunk.Stream}
+			text := append(unfinished[from], chunk.Data...)
+			whole := bytes.LastIndexByte(chunk.Data, '\n') + 1
+			if whole > 0 {
+				whole += len(text) - len(chunk.Data)
+			}
+			if chunk.End || len(text) > longestLine {
+				whole = len(text)
+			}
+			if whole > 0 {
+				emit(from, text[:whole])
+			}
+			if unfinished[from] = text[whole:]; whole == len(text) {
+				delete(unfinished, from)
+			}
+		}
+		return out.flush()
+	})
+	for from, text := range unfinished {
+		emit(from, text)
+	}
+	return cmp.Or(err, out.flush())
+}
+
+// logOutput gathers writes to the process's two streams, and keeps their order.
+type logOutput struct {
+	buffer *bufio.Writer
+	stream pb.Stream
+	err    error
+}
+
+func (o *logOutput) write(stream pb.Stream, data []byte) {
+	if stream != o.stream {
+		o.err, o.stream = o.flush(), stream
+		if o.buffer.Reset(console.Stdout); stream == pb.Stream_STREAM_STDERR {
+			o.buffer.Reset(console.Stderr)
+		}
+	}
+	_, _ = o.buffer.Write(data) // The buffer keeps the error for flush.
+}
+
+func (o *logOutput) flush() error { return cmp.Or(o.err, o.buffer.Flush()) }

@@ -1,0 +1,160 @@
+package main
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"errors"
+	"math"
+	"os"
+	"path/filepath"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/bobbin/bobbin/appmaster/batch"
+	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/internal/resource"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	batchMasterCommand = "batch-master"
+	batchJobFile       = "job.json"
+	// The app master is bobbin's own, so a crash says nothing of the job, and the checkpoint makes another try cheap.
+	batchMasterAttempts = 3
+)
+
+var batchMasterRoom = resource.Amount{MemoryMiB: 128}
+
+func init() {
+	register("", &cli.Command{
+		Name: "run", Category: forJobs, Usage: "Run any command as one task or many", ArgsUsage: "-- COMMAND [ARG]...", Action: interruptible(run),
+		Description: `Each task gets a container, with BOBBIN_TASK (from 0), BOBBIN_TASKS, BOBBIN_ATTEMPT (from 1) and
+BOBBIN_NODE set. Tasks start in the directory that you run this from, and their output comes to
+your terminal in whole lines. Ctrl-C kills the application.
+
+A task that is lost or preempted runs again without using a retry, so under faults a task runs
+at least once: make it safe to repeat. With --gang all tasks start together, with RANK,
+WORLD_SIZE, MASTER_ADDR and MASTER_PORT set; when one fails, all are stopped and retried.
+
+  bobbin run --tasks 100 --retries 2 -- sh -c 'gzip part-$BOBBIN_TASK.csv'
+  bobbin run --gang --tasks 8 --resource gpu=1 --memory 32g --detach -- python train.py`,
+		Flags: append([]cli.Flag{
+			cmdline.CountFlag("tasks", 1, 1, batch.MaxTasks, "run the command `N` times"),
+			cmdline.CountFlag("cores", 1, 1, math.MaxInt32, "give each task `N` cores"),
+			cmdline.SizeFlag("memory", "1g", "give each task `SIZE` of memory"),
+			cmdline.ListFlag("resource", "give each task a named resource, such as gpu=1: `NAME=N`"),
+			cmdline.ListFlag("label", "run only on nodes with the label `K=V`"),
+			&cli.BoolFlag{Name: "gang", Usage: "start all tasks at once, or none"},
+			cmdline.CountFlag("retries", 0, 0, math.MaxInt32, "run a task that fails up to `N` more times"),
+			cmdline.TimeFlag("timeout", "", "fail a task that runs for longer than `TIME`"),
+			cmdline.ListFlag("env", "set the variable `K=V` in each task"),
+			&cli.BoolFlag{Name: "scratch", Usage: "start each task in its private folder, $BOBBIN_SCRATCH"},
+		}, launchFlags()...),
+	}, &cli.Command{
+		Name: batchMasterCommand, Hidden: true, Usage: "Be the app master of a run in cluster mode", ArgsUsage: "FILE", Action: beBatchMaster,
+	})
+}
+
+func readBatchJob(c *cli.Context) (batch.Job, error) {
+	room := resource.Amount{Cores: int64(c.Int("cores")), MemoryMiB: cmdline.Size(c, "memory").MiB()}
+	if c.IsSet("resource") {
+		named, err := resource.Parse(strings.Join(c.StringSlice("resource"), ","))
+		if err == nil && named.Cores+named.MemoryMiB != 0 {
+			err = errors.New("give cores with --cores, and memory with --memory")
+		}
+		if err != nil {
+			return batch.Job{}, cmdline.Usagef("--resource: %w", err)
+		}
+		room = room.Add(named)
+	}
+	labels, labelErr := cmdline.Pairs(c, "label")
+	env, envErr := cmdline.Pairs(c, "env")
+	job := batch.Job{
+		Tasks: c.Int("tasks"), Retries: c.Int("retries"),
+		Shape: &pb.Ask{
+			Id: 1, Change: 1, Resources: room.Proto(), Labels: labels, Gang: c.Bool("gang"),
+			TimeLimitMs: (cmdline.Time(c, "timeout") + time.Millisecond - 1).Milliseconds(),
+		},
+		Launch: &pb.LaunchSpec{Command: client.Bytes(c.Args().Slice()...), Env: client.Bytes(assignments(env)...)},
+	}
+	if job.Shape.Gang {
+		job.Shape.Change = int64(job.Tasks)
+	}
+	var dirErr error
+	if !c.Bool("scratch") {
+		job.Launch.Directory, dirErr = os.Getwd()
+	}
+	return job, cmp.Or(labelErr, envErr, dirErr)
+}
+
+func run(c *cli.Context) error {
+	job, jobErr := readBatchJob(c)
+	mode, modeErr := deployMode(c, clientMode)
+	shipments, filesErr := planShipments(commaList(c.StringSlice("files")...), commaList(c.StringSlice("archives")...))
+	profile, profileErr := chooseProfile(c, c.String("master"))
+	if err := cmp.Or(jobErr, modeErr, filesErr, profileErr); err != nil {
+		return err
+	}
+	return withCluster(c.Context, profile, nodeForBatch(job), func(cluster *client.Client) (err error) {
+		if job.Launch.Files, err = ship(c.Context, cluster, shipments); err != nil {
+			return err
+		}
+		l := launch{
+			submission: &pb.Submission{
+				Name: cmp.Or(c.String("name"), strings.ToValidUTF8(filepath.Base(c.Args().First()), "?")), Type: "run",
+				Queue: c.String("queue"), Priority: int32(c.Int("priority")), Files: job.Launch.Files, ExpectedAsk: job.Shape,
+			},
+			master:     func(ctx context.Context, credentials *pb.AttemptCredentials) error { return batch.Run(ctx, credentials, job) },
+			tasksSpeak: true,
+		}
+		if mode == clusterMode {
+			if err := placeBatchMaster(c.Context, cluster, job, l.submission); err != nil {
+				return err
+			}
+		}
+		return l.run(c, cluster)
+	})
+}
+
+// placeBatchMaster has a node run the app master. The job goes as a file, since it may be large and hold secrets.
+func placeBatchMaster(ctx context.Context, cluster *client.Client, job batch.Job, submission *pb.Submission) error {
+	encoded, err := job.Encode()
+	if err != nil {
+		return err
+	}
+	file, err := cluster.Upload(ctx, batchJobFile, bytes.NewReader(encoded), nil)
+	submission.MasterResources, submission.MaxAttempts = batchMasterRoom.Proto(), batchMasterAttempts
+	submission.Master = &pb.LaunchSpec{
+		NodeBobbin: true, Command: client.Bytes(batchMasterCommand, batchJobFile), Files: []*pb.LocalResource{file}, Label: "app master",
+		Env: client.Bytes("GOMEMLIMIT=96MiB"),
+	}
+	return err
+}
+
+func beBatchMaster(c *cli.Context) error {
+	credentials, err := client.AttemptCredentials()
+	if err != nil {
+		return err
+	}
+	encoded, err := os.ReadFile(c.Args().First())
+	if err != nil {
+		return err
+	}
+	job, err := batch.DecodeJob(encoded)
+	if err != nil {
+		return err
+	}
+	return batch.Run(c.Context, credentials, job)
+}
+
+// nodeForBatch has room for a whole gang, or else for as many tasks as this machine can run at once.
+func nodeForBatch(job batch.Job) nodeShape {
+	return nodeShape{
+		fixed: batchMasterRoom, each: resource.FromProto(job.Shape.Resources),
+		least: int(job.Shape.Change), most: job.Tasks, labels: job.Shape.Labels,
+	}
+}

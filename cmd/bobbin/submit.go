@@ -1,0 +1,178 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"maps"
+	"math"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/magiconair/properties"
+	"github.com/urfave/cli/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/program"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+func init() {
+	register("", &cli.Command{
+		Name: "submit", Category: forJobs, Usage: "Run a DataFrame job", ArgsUsage: "PROGRAM [ARG]...", Action: interruptible(submit),
+		Description: `PROGRAM is a Go package, which is built for you, or a job's binary. In both deploy modes the
+driver's output comes to your terminal, it gets its arguments byte for byte, and relative paths
+mean what they mean here. Ctrl-C kills the application. Flags override --conf, which overrides
+--properties-file.
+
+  bobbin submit ./examples/revenue examples/revenue/orders.csv
+  bobbin submit --deploy-mode cluster --num-executors 4 --executor-memory 4g ./job /data/orders`,
+		Flags: append([]cli.Flag{
+			cmdline.CountFlag("num-executors", 0, 1, math.MaxInt32, "keep `N` executors; without this their number follows the work"),
+			cmdline.CountFlag("executor-cores", 1, 1, math.MaxInt32, "give each executor `N` cores"),
+			cmdline.SizeFlag("executor-memory", "1g", "give each executor `SIZE` of memory, before overhead"),
+			cmdline.CountFlag("driver-cores", 1, 1, math.MaxInt32, "give a cluster-mode driver `N` cores"),
+			cmdline.SizeFlag("driver-memory", "1g", "give a cluster-mode driver `SIZE` of memory, before overhead"),
+			cmdline.ListFlag("conf", "a setting, under Spark's name for it, as `KEY=VALUE`"),
+			&cli.StringFlag{Name: "properties-file", Usage: "read settings from `FILE`, written as spark-defaults.conf is"},
+		}, launchFlags()...),
+	})
+}
+
+// flagSettings has the setting that each flag stands for.
+var flagSettings = map[string]string{
+	"num-executors": settings.ExecutorInstances.Name, "executor-cores": settings.ExecutorCores.Name,
+	"executor-memory": settings.ExecutorMemory.Name, "driver-cores": settings.DriverCores.Name,
+	"driver-memory": settings.DriverMemory.Name, "name": settings.AppName.Name, "queue": settings.Queue.Name,
+	"master": settings.Master.Name,
+}
+
+func readSettings(c *cli.Context) (settings.Values, error) {
+	values := settings.Values{}
+	if path := c.String("properties-file"); path != "" {
+		text, err := os.ReadFile(path)
+		if err != nil {
+			return nil, cmdline.Usagef("--properties-file: %w", err)
+		}
+		loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
+		if text, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text); err != nil {
+			return nil, cmdline.Usagef("%s: %w", path, err)
+		}
+		file, err := loader.LoadBytes(text)
+		if err != nil {
+			return nil, cmdline.Usagef("%s: %w", path, err)
+		}
+		for key, value := range file.Map() {
+			values[key] = strings.TrimSpace(value)
+		}
+	}
+	given, err := cmdline.Pairs(c, "conf")
+	if err != nil {
+		return nil, err
+	}
+	maps.Copy(values, given)
+	for flag, key := range flagSettings {
+		if c.IsSet(flag) {
+			values[key] = c.String(flag)
+		}
+	}
+	for flag, key := range map[string]string{"files": settings.Files.Name, "archives": settings.Archives.Name} {
+		if c.IsSet(flag) {
+			values[key] = strings.Join(c.StringSlice(flag), ",")
+		}
+	}
+	values[settings.DeployMode.Name], err = deployMode(c, settings.DeployMode.Get(values))
+	return values, err
+}
+
+func submit(c *cli.Context) error {
+	values, err := readSettings(c)
+	if err != nil {
+		return err
+	}
+	if err := values.Check(); err != nil {
+		return cmdline.WithStatus(cmdline.Refused, err)
+	}
+	for _, warning := range values.Warnings() {
+		console.Notef("warning: %s", warning)
+	}
+	master := settings.Master.Get(values)
+	if !slices.Contains([]string{"", "local", "yarn"}, master) {
+		return cmdline.Usagef("%s: %q is not one of local, yarn", settings.Master.Name, master)
+	}
+	profile, err := chooseProfile(c, master)
+	if err != nil {
+		return err
+	}
+	shipments, err := planShipments(commaList(settings.Files.Get(values)), commaList(settings.Archives.Get(values)))
+	if err != nil {
+		return err
+	}
+	job, err := program.Prepare(c.Context, c.Args().First(), func() { console.Progress("building " + c.Args().First()) })
+	console.Progress("")
+	if err != nil {
+		return cmdline.WithStatus(cmdline.Refused, err)
+	}
+	defer job.Close()
+
+	// The program comes first: that is how the driver finds it.
+	binary := shipment{location: job.ForNodes, name: job.Name, kind: pb.LocalResource_KIND_EXECUTABLE}
+	for slices.ContainsFunc(shipments, func(s shipment) bool { return s.name == binary.name }) {
+		binary.name += "_"
+	}
+	return withCluster(c.Context, profile, nodeForJob(values), func(cluster *client.Client) error {
+		files, err := ship(c.Context, cluster, append([]shipment{binary}, shipments...))
+		if err != nil {
+			return err
+		}
+		l, err := jobLaunch(c, job, values, files)
+		if err != nil {
+			return err
+		}
+		return l.run(c, cluster)
+	})
+}
+
+func jobLaunch(c *cli.Context, job *program.Program, values settings.Values, files []*pb.LocalResource) (launch, error) {
+	l := launch{submission: &pb.Submission{
+		Name: cmp.Or(settings.AppName.Get(values), job.Name), Type: "bobbin", Queue: settings.Queue.Get(values),
+		Priority: int32(c.Int("priority")), MaxAttempts: int32(settings.MaxAppAttempts.Get(values)), Conf: values, Files: files,
+		ExpectedAsk: &pb.Ask{Id: 1, Change: 1, Resources: values.Executor().Amount().Proto()},
+	}}
+	if settings.DeployMode.Get(values) == clientMode {
+		l.master = func(ctx context.Context, credentials *pb.AttemptCredentials) error {
+			if err := job.RunDriver(ctx, c.Args().Tail(), credentials, lastWords); err != nil {
+				return fmt.Errorf("the driver %w", err)
+			}
+			return nil
+		}
+		return l, nil
+	}
+	directory, err := os.Getwd()
+	l.submission.MasterResources = values.Driver().Amount().Proto()
+	l.submission.Master = &pb.LaunchSpec{
+		Command: client.Bytes(append([]string{files[0].Name}, c.Args().Tail()...)...),
+		Env:     client.Bytes(assignments(values.Prefixed(settings.DriverEnvPrefix))...),
+		Files:   files, Storage: values.Prefixed(settings.HadoopPrefix), Directory: directory, DirectoryOptional: true,
+		Label: "driver", MemorySetting: settings.DriverMemory.Name,
+	}
+	return l, err
+}
+
+// nodeForJob has room for the driver, and for the executors that were asked for or else enough to use this machine.
+func nodeForJob(values settings.Values) nodeShape {
+	allocation := values.Allocation()
+	node := nodeShape{each: values.Executor().Amount(), least: max(allocation.Initial, allocation.Min, 1)}
+	if allocation.Dynamic {
+		node.most = allocation.Max
+	}
+	if settings.DeployMode.Get(values) == clusterMode {
+		node.fixed = values.Driver().Amount()
+	}
+	return node
+}

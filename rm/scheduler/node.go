@@ -26,6 +26,12 @@ type Node struct {
 	spec        NodeSpec
 }
 
+// IsSpot reports whether a node with these labels may be taken away at short notice. App masters go there last.
+func IsSpot(labels map[string]string) bool {
+	value, labelled := labels["spot"]
+	return labelled && value != "false"
+}
+
 // Spec returns what SetNode was last given.
 func (n *Node) Spec() NodeSpec { return n.spec }
 
@@ -117,6 +123,7 @@ func (s *Scheduler) listNode(n *Node, listed bool) {
 		s.racks[rack].put(n.slot, listed)
 	}
 	s.ordinary.put(n.slot, listed && [dimensions - firstNamed]int64(n.capacity[firstNamed:]) == [dimensions - firstNamed]int64{})
+	s.steady.put(n.slot, listed && !IsSpot(n.spec.Labels))
 	s.resized, s.nodesChanged, s.stirred = true, true, true
 	s.rosterVersion++
 }

@@ -60,11 +60,15 @@ func (s *Scheduler) candidates(k *ask) iter.Seq[*Node] {
 		if len(k.spec.Nodes)+len(k.spec.Racks) > 0 && !s.yieldPreferred(k, yield) {
 			return
 		}
-		// Nodes with GPUs and the like come last for asks that have no use for them.
-		if len(s.names) > 0 && len(c.amount.Named) == 0 && !s.yieldFree(c, &s.ordinary, yield) {
+		// Nodes with GPUs and the like come last for asks that have no use for them, as spot nodes do for app masters.
+		plain := len(s.names) > 0 && len(c.amount.Named) == 0
+		if c.master && (plain && !s.yieldFree(c, yield, &s.steady, &s.ordinary) || !s.yieldFree(c, yield, &s.steady)) {
 			return
 		}
-		if !s.yieldFree(c, nil, yield) || c.timeLimit == 0 {
+		if plain && !s.yieldFree(c, yield, &s.ordinary) {
+			return
+		}
+		if !s.yieldFree(c, yield) || c.timeLimit == 0 {
 			return
 		}
 		for _, r := range s.reservations {
@@ -89,7 +93,7 @@ func (s *Scheduler) yieldPreferred(k *ask, yield func(*Node) bool) bool {
 	inRack := func(name string) bool {
 		rack := s.racks[name]
 		s.spend(1)
-		return rack == nil || s.yieldFree(k.class, rack, yield)
+		return rack == nil || s.yieldFree(k.class, yield, rack)
 	}
 	for _, rack := range k.spec.Racks {
 		if !inRack(rack) {
@@ -104,19 +108,16 @@ func (s *Scheduler) yieldPreferred(k *ask, yield func(*Node) bool) bool {
 	return true
 }
 
-// yieldFree yields the nodes that the index offers for the class, within a set if one is given. App masters are
+// yieldFree yields the nodes that the index offers for the class, within any sets given. App masters are
 // packed onto the first nodes, so that they leave the others whole; all else is spread.
-func (s *Scheduler) yieldFree(c *class, within *nodeSet, yield func(*Node) bool) bool {
-	first, others := c.free[0], append(append(s.scratch.sets[:0], c.free[1:]...), &c.selector.nodes)
-	if within != nil {
-		first, others = within, append(others, first)
-	}
-	s.scratch.sets = others
+func (s *Scheduler) yieldFree(c *class, yield func(*Node) bool, within ...*nodeSet) bool {
+	sets := append(append(append(s.scratch.sets[:0], within...), c.free...), &c.selector.nodes)
+	s.scratch.sets = sets
 	from := s.cursor
 	if c.master {
 		from = 0
 	}
-	for slot := range common(first, others, from) {
+	for slot := range common(sets[0], sets[1:], from) {
 		if !yield(s.nodes[slot]) {
 			if !c.master {
 				s.cursor = slot + 1

@@ -23,8 +23,8 @@ type Scheduler struct {
 	freeSlots  []int
 	nodeByName map[string]*Node
 	racks      map[string]*nodeSet
-	// ordinary nodes have no named resources.
-	ordinary nodeSet
+	// ordinary nodes have no named resources, and steady ones are not spot nodes.
+	ordinary, steady nodeSet
 	// free is the room that any ask may have now; freeing is what victims will leave over.
 	free, freeing roomIndex
 	// cursor is the slot at which the next search starts, which spreads containers over the nodes.

@@ -3,12 +3,14 @@ package nodeagent_test
 import (
 	"archive/tar"
 	"bytes"
+	"context"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/conf"
 	pb "github.com/bobbin/bobbin/proto"
@@ -103,4 +105,28 @@ func TestLogsStayUnderTheirCap(t *testing.T) {
 	expect(t, "the application's logs are within their cap", sizeOf(n.path("work/logs")) <= logCap+4096, true)
 	dropped := must(a.logs(&pb.LogRequest{Container: id}))[0]
 	expect(t, "the oldest container's log", fmt.Sprint(dropped.GetOffset(), len(dropped.GetData()), dropped.GetEnd()), "41943047 0 true")
+}
+
+func TestPacedReaderLosesNothing(t *testing.T) {
+	n := newNode(t, func(n *node) { n.agentConfig.Containers.LogCap = 4 * conf.MiB })
+	a := n.app(1, alice)
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	reader := must(n.client.Logs(ctx, &pb.LogRequest{Application: a.id.String(), Follow: true, Pace: true}, a.token()))
+	const size = 40 << 20
+	id := a.start(shell("echo; %s; head -c %d /dev/zero", n.gate("go"), 2*size))
+	read := int64(len(text(must(reader.Recv()).GetChunks())))
+	a.run(shell("true")) // by now the keeper has heard of the reader
+	n.open("go")
+	for read < size {
+		time.Sleep(time.Millisecond) // slower than the container
+		for _, chunk := range must(reader.Recv()).GetChunks() {
+			if chunk.GetOffset() != read {
+				t.Fatalf("bytes %d to %d were lost", read, chunk.GetOffset())
+			}
+			read += int64(len(chunk.GetData()))
+		}
+	}
+	leave()
+	a.expectExit(id, pb.Exit_CAUSE_EXITED, 0, "")
 }

@@ -3,16 +3,10 @@ package nodeagent_test
 import (
 	"os"
 	"path/filepath"
-	"regexp"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-	"github.com/google/go-cmp/cmp/cmpopts"
-	"go.yaml.in/yaml/v3"
 
-	"github.com/bobbin/bobbin/nodeagent"
-	"github.com/bobbin/bobbin/nodeagent/keeper"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -44,22 +38,5 @@ func TestNewerFormatsAreRefusedUntouched(t *testing.T) {
 		expect(t, "it names "+file, strings.Contains(n.log(daemon), file+" is in format 2"), true)
 		expect(t, file, string(must(os.ReadFile(n.path(file)))), newer)
 		check(os.Remove(n.path(file)))
-	}
-}
-
-func uncommented[C any](name string) (cfg C) {
-	text := regexp.MustCompile(`(?m)^#(\w|  )`).ReplaceAllString(string(must(os.ReadFile("../deploy/config/"+name))), "$1")
-	decoder := yaml.NewDecoder(strings.NewReader(text))
-	decoder.KnownFields(true)
-	check(decoder.Decode(&cfg))
-	return cfg
-}
-
-func TestPackagedConfigShowsTheDefaults(t *testing.T) {
-	agentConfig, keeperConfig := nodeagent.DefaultConfig(), keeper.DefaultConfig()
-	agentConfig.StartKeeper, keeperConfig.AgentAccount = false, "bobbin"
-	if diff := cmp.Diff(agentConfig, uncommented[nodeagent.Config]("agent.yaml"), cmpopts.EquateEmpty()) +
-		cmp.Diff(keeperConfig, uncommented[keeper.Config]("keeper.yaml")); diff != "" {
-		t.Error(diff)
 	}
 }

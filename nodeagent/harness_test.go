@@ -32,7 +32,7 @@ const patience = 60 * time.Second
 // TestMain lets the test binary stand in for bobbin, so that the agent and the keeper are real processes.
 func TestMain(m *testing.M) {
 	switch args := append(slices.Clone(os.Args), ""); {
-	case slices.Contains(args, "--help"):
+	case slices.Contains(args, "--check"):
 	case args[1] == "keeper":
 		runDaemon(keeper.DefaultConfig(), keeper.Run)
 	case args[1] == "agent":
@@ -46,8 +46,11 @@ func TestMain(m *testing.M) {
 
 func runDaemon[C any](cfg C, run func(context.Context, C, *zap.Logger, func()) error) {
 	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
+	var sections map[string]yaml.Node
 	text, err := os.ReadFile(os.Args[3])
-	if err = errors.Join(err, yaml.Unmarshal(text, &cfg)); err == nil {
+	if err = errors.Join(err, yaml.Unmarshal(text, &sections)); err == nil {
+		section := sections[os.Args[1]]
+		check(section.Decode(&cfg))
 		err = run(ctx, cfg, zap.NewExample(), func() {})
 	}
 	if stop(); err != nil {
@@ -158,7 +161,7 @@ func ownBinary(n *node) {
 func (n *node) path(name string) string { return filepath.Join(n.dir, name) }
 
 func (n *node) startDaemon(name string, cfg any, account *syscall.Credential) *exec.Cmd {
-	check(os.WriteFile(n.path(name+".yaml"), must(yaml.Marshal(cfg)), 0o644))
+	check(os.WriteFile(n.path(name+".yaml"), must(yaml.Marshal(map[string]any{name: cfg})), 0o644))
 	log := must(os.OpenFile(n.path(name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644))
 	command := exec.Command(n.binary, name, "--config", n.path(name+".yaml"))
 	command.Dir, command.Stdout, command.Stderr, command.SysProcAttr = "/", log, log, &syscall.SysProcAttr{Credential: account}

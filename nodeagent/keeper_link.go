@@ -133,7 +133,7 @@ func (l *keeperLink) startKeeper() error {
 	if cfg.KeeperConfig == "" {
 		keeperCfg := keeper.DefaultConfig()
 		keeperCfg.Dir, cfg.KeeperConfig = cfg.KeeperDir, filepath.Join(cfg.Dir, "keeper.yaml")
-		text, err := yaml.Marshal(keeperCfg)
+		text, err := yaml.Marshal(map[string]keeper.Config{"keeper": keeperCfg})
 		if err = errors.Join(err, os.WriteFile(cfg.KeeperConfig, text, 0o600)); err != nil {
 			return err
 		}

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/output"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -26,10 +27,12 @@ type logReader struct {
 	agent   *Agent
 	request *pb.LogRequest
 	news    *mailbox.Box[[]*containerLog]
-	waiting map[*containerLog]bool // those in news; guarded by Agent.mu
+	app     *application
+	// Agent.mu guards these maps: the logs that are in news, and those not yet read to their end.
+	waiting map[*containerLog]bool
+	unread  map[*containerLog]*[output.Streams]position
 
-	dirs    map[string]*os.Root
-	offsets map[*containerLog]*[output.Streams]int64
+	dirs map[string]*os.Root
 	// tailed are the logs that were there at the start, if only their last lines are wanted.
 	tailed map[*containerLog]bool
 	batch  []*pb.LogChunk
@@ -37,14 +40,31 @@ type logReader struct {
 	send   func([]*pb.LogChunk) error
 }
 
+// position is how far a stream has been read, and how far the keeper has been told that it has.
+type position struct{ read, told int64 }
+
 // notice needs Agent.mu.
 func (r *logReader) notice(log *containerLog) {
-	q := r.request
-	wanted := (q.GetContainer() == "" || q.GetContainer() == log.Container) && (q.GetLabel() == "" || q.GetLabel() == log.Label) &&
-		(!q.GetMastersOnly() || log.Master)
-	if wanted && !r.waiting[log] {
-		r.waiting[log] = true
-		r.news.Put(func(logs *[]*containerLog) { *logs = append(*logs, log) })
+	if !r.request.Selects(log.Container, log.Label, log.Master) || r.waiting[log] {
+		return
+	}
+	if r.unread[log] == nil {
+		r.unread[log] = new([output.Streams]position)
+		r.pace(log, output.Stdout, 0)
+		r.pace(log, output.Stderr, 0)
+	}
+	r.waiting[log] = true
+	r.news.Put(func(logs *[]*containerLog) { *logs = append(*logs, log) })
+}
+
+func (r *logReader) wants(stream int) bool {
+	return r.request.GetStream() == pb.Stream_STREAM_BOTH || r.request.GetStream() == streams[stream]
+}
+
+// pace needs Agent.mu.
+func (r *logReader) pace(log *containerLog, stream int, offset int64) {
+	if r.app.pacer == r && !log.ended && r.wants(stream) {
+		r.agent.keeper.send(keeper.Request{Pace: &keeper.Pace{ID: log.Container, Stream: stream, Offset: offset}})
 	}
 }
 
@@ -52,14 +72,13 @@ func (r *logReader) notice(log *containerLog) {
 func (a *Agent) Logs(ctx context.Context, request *pb.LogRequest, send func([]*pb.LogChunk) error) error {
 	r := &logReader{
 		agent: a, request: request, send: send, news: mailbox.New[[]*containerLog](), waiting: map[*containerLog]bool{},
-		dirs: map[string]*os.Root{}, offsets: map[*containerLog]*[output.Streams]int64{}, tailed: map[*containerLog]bool{},
+		dirs: map[string]*os.Root{}, unread: map[*containerLog]*[output.Streams]position{}, tailed: map[*containerLog]bool{},
 	}
-	app, err := r.subscribe()
-	if err != nil {
+	if err := r.subscribe(); err != nil {
 		return err
 	}
-	defer r.unsubscribe(app)
-	err = r.news.Forward(ctx, func(logs *[]*containerLog) error {
+	defer r.unsubscribe()
+	err := r.news.Forward(ctx, func(logs *[]*containerLog) error {
 		for _, log := range *logs {
 			if err := r.read(log); err != nil {
 				return err
@@ -75,15 +94,18 @@ func (a *Agent) Logs(ctx context.Context, request *pb.LogRequest, send func([]*p
 
 var errAllRead = errors.New("all the output has been read")
 
-func (r *logReader) subscribe() (*application, error) {
+func (r *logReader) subscribe() error {
 	a, id := r.agent, r.request.GetApplication()
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if app := a.applications[id]; app == nil && a.ended.has(id) || app != nil && app.handedIn {
-		return nil, status.Errorf(codes.NotFound, "the logs of %s have been handed in to the managers", id)
+		return status.Errorf(codes.NotFound, "the logs of %s have been handed in to the managers", id)
 	}
 	app := a.application(id)
-	app.readers[r] = true
+	r.app, app.readers[r] = app, true
+	if r.request.GetFollow() && r.request.GetPace() && app.pacer == nil {
+		app.pacer = r
+	}
 	for _, log := range app.logs {
 		r.notice(log)
 		if r.request.GetTailLines() > 0 {
@@ -93,17 +115,24 @@ func (r *logReader) subscribe() (*application, error) {
 	if !r.request.GetFollow() || app.complete {
 		r.news.Close(errAllRead)
 	}
-	return app, nil
+	return nil
 }
 
-func (r *logReader) unsubscribe(app *application) {
+func (r *logReader) unsubscribe() {
 	for _, dir := range r.dirs {
 		_ = dir.Close()
 	}
 	r.agent.mu.Lock()
 	defer r.agent.mu.Unlock()
-	delete(app.readers, r)
-	r.agent.dropIfEmpty(app)
+	for log := range r.unread {
+		r.pace(log, output.Stdout, -1)
+		r.pace(log, output.Stderr, -1)
+	}
+	if r.app.pacer == r {
+		r.app.pacer = nil
+	}
+	delete(r.app.readers, r)
+	r.agent.dropIfEmpty(r.app)
 	r.agent.announce()
 }
 
@@ -111,22 +140,27 @@ func (r *logReader) unsubscribe(app *application) {
 func (r *logReader) read(log *containerLog) error {
 	r.agent.mu.Lock()
 	delete(r.waiting, log)
-	ended := log.ended // first, so that the files are then whole
+	at, ended := r.unread[log], log.ended // before reading, so that the files are then whole
 	r.agent.mu.Unlock()
-	if r.offsets[log] == nil {
-		r.offsets[log] = new([output.Streams]int64)
-	}
-	offsets := r.offsets[log]
-	for stream, kind := range streams {
-		if asked := r.request.GetStream(); asked != pb.Stream_STREAM_BOTH && asked != kind {
-			continue
-		}
-		if err := r.readStream(log, stream, &offsets[stream], ended); err != nil {
-			return err
+	for stream := range streams {
+		if r.wants(stream) {
+			if err := r.readStream(log, stream, &at[stream].read, ended); err != nil {
+				return err
+			}
 		}
 	}
-	if delete(r.tailed, log); ended {
-		delete(r.offsets, log)
+	delete(r.tailed, log)
+	r.agent.mu.Lock()
+	defer r.agent.mu.Unlock()
+	if ended {
+		delete(r.unread, log)
+	}
+	for stream := range at {
+		// Well within the lead that the keeper allows.
+		if at[stream].read-at[stream].told > int64(r.agent.cfg.Containers.LogCap)/64 {
+			at[stream].told = at[stream].read
+			r.pace(log, stream, at[stream].read)
+		}
 	}
 	return nil
 }

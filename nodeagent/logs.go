@@ -31,6 +31,8 @@ type applicationLogs struct {
 	logs    []*containerLog
 	indexed map[string]*containerLog
 	readers map[*logReader]bool
+	// pacer is the reader, if any, for which containers wait.
+	pacer *logReader
 	// kept lists the ended containers whose output is still on disk, oldest first, and keptBytes is its size.
 	kept      []*containerLog
 	keptBytes int64
@@ -140,6 +142,9 @@ func (a *Agent) capLogs(c *container) {
 	a.mu.Lock()
 	for app.keep(c.log, size); app.keptBytes > int64(a.cfg.Containers.ApplicationLogCap) && len(app.kept) > 1; app.kept = app.kept[1:] {
 		oldest := app.kept[0]
+		if app.pacer != nil && app.pacer.unread[oldest] != nil {
+			break
+		}
 		if app.keptBytes, oldest.bytes = app.keptBytes-oldest.bytes, 0; oldest.ended {
 			drop = append(drop, oldest)
 		}

@@ -26,10 +26,15 @@ type container struct {
 	pipes     [output.Streams]*pipe
 	poked     chan struct{}
 	overLimit atomic.Bool
+	// readTo and draining are guarded by keeper.mu; see Pace.
+	readTo   [output.Streams]int64
+	draining bool
 }
 
+var unpaced = [output.Streams]int64{-1, -1}
+
 func (k *keeper) newContainer(r record) *container {
-	return &container{record: r, keeper: k, group: k.home.Group(r.ID, r.Limits), poked: make(chan struct{}, 1)}
+	return &container{record: r, keeper: k, group: k.home.Group(r.ID, r.Limits), poked: make(chan struct{}, 1), readTo: unpaced}
 }
 
 // admit needs k.mu.
@@ -199,10 +204,15 @@ func (c *container) exit(usage isolate.Usage) *Exit {
 
 func (c *container) finish(exit *Exit) {
 	exit.ID = c.ID
+	k := c.keeper
+	k.mu.Lock()
+	if c.draining = true; c.readTo != unpaced {
+		k.readOn.Broadcast()
+	}
+	k.mu.Unlock()
 	for _, p := range c.pipes {
 		exit.Printed = p.drain() || exit.Printed
 	}
-	k := c.keeper
 	k.mu.Lock()
 	c.Exit = exit
 	k.note(entry{ID: c.ID, Exit: exit})

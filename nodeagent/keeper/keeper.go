@@ -52,6 +52,7 @@ type keeper struct {
 	containers map[string]*container
 	agent      *link[Event, Request]
 	outputNews map[string]bool
+	readOn     sync.Cond // a reader that paces a container has moved on, or gone
 	closing    bool
 }
 
@@ -77,6 +78,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 		cfg: cfg, log: log, forks: make(chan struct{}, 2*runtime.GOMAXPROCS(0)),
 		containers: map[string]*container{}, outputNews: map[string]bool{},
 	}
+	k.readOn.L = &k.mu
 	k.children = newChildren(&k.steady)
 	if k.accounts, err = newAccounts(cfg, k.children); err != nil {
 		return err

@@ -14,6 +14,7 @@ import (
 
 // pipe copies one of a container's streams to disk. Its fields change only under keeper.steady.
 type pipe struct {
+	stream int
 	file   *os.File
 	fd     int // 0 once closed
 	writer output.Writer
@@ -55,7 +56,7 @@ var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
 func (c *container) capture(stream int, from pipeState) *pipe {
 	k := c.keeper
-	p := &pipe{fd: from.FD, done: make(chan struct{}), writer: output.Writer{
+	p := &pipe{stream: stream, fd: from.FD, done: make(chan struct{}), writer: output.Writer{
 		OpenDir: func() (*os.Root, error) { return k.openRoot(c.Output.String()) },
 		Name:    output.Name(c.ID, stream), Cap: c.OutputCap, Owner: k.accounts.agent.uid, Offset: from.Offset,
 	}}
@@ -86,7 +87,18 @@ func (c *container) copyAvailable(p *pipe) bool {
 		if n, err := c.copyOnce(p, buffer[:]); n <= 0 {
 			return !errors.Is(err, unix.EAGAIN)
 		}
-		c.keeper.tellOutput(c.ID)
+		c.awaitReader(p)
+	}
+}
+
+// awaitReader leaves room for what the pipe may hold at the exit, since a Writer keeps at least half of its cap.
+func (c *container) awaitReader(p *pipe) {
+	k := c.keeper
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.tellOutput(c.ID)
+	for !c.draining && c.readTo[p.stream] >= 0 && p.writer.Offset-c.readTo[p.stream] >= c.OutputCap/4 {
+		k.readOn.Wait()
 	}
 }
 

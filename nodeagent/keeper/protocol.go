@@ -21,6 +21,7 @@ type Request struct {
 	// Forget drops an exited container.
 	Forget string
 	Call   *Call
+	Pace   *Pace
 }
 
 // Launch starts a container, unless its id is known. Send it again if the next Hello lacks it.
@@ -61,6 +62,14 @@ type Stop struct {
 	// Status and Message are the agent's reason, handed back in the Exit.
 	Status  int32  `json:"status"`
 	Message string `json:"message"`
+}
+
+// Pace says how far a reader has got in a stream. The container then waits rather than push unread output past the
+// cap, until the agent disconnects or sends a negative offset.
+type Pace struct {
+	ID     string
+	Stream int
+	Offset int64
 }
 
 // Call is a request with a Reply.

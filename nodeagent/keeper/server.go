@@ -11,6 +11,8 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
+
+	"github.com/bobbin/bobbin/nodeagent/output"
 )
 
 func (k *keeper) listen() (*net.UnixListener, error) {
@@ -69,6 +71,7 @@ func (k *keeper) serve(conn *net.UnixConn) {
 	agent := newLink[Event, Request](conn, k.sending)
 	defer agent.Close()
 	k.greet(agent)
+	defer k.unpaceAll()
 	for {
 		batch, err := agent.Receive()
 		if err != nil {
@@ -81,6 +84,15 @@ func (k *keeper) serve(conn *net.UnixConn) {
 		}
 		k.mu.Unlock()
 	}
+}
+
+func (k *keeper) unpaceAll() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	for _, c := range k.containers {
+		c.readTo = unpaced
+	}
+	k.readOn.Broadcast()
 }
 
 func (k *keeper) greet(agent *link[Event, Request]) {
@@ -109,6 +121,11 @@ func (k *keeper) obey(batch []Request) {
 			if c := k.containers[request.Stop.ID]; c != nil && c.Stop == nil {
 				c.Stop = request.Stop
 				c.poke()
+			}
+		case request.Pace != nil:
+			if c := k.containers[request.Pace.ID]; c != nil && request.Pace.Stream >= 0 && request.Pace.Stream < output.Streams {
+				c.readTo[request.Pace.Stream] = request.Pace.Offset
+				k.readOn.Broadcast()
 			}
 		case request.Call != nil:
 			go k.answer(k.agent, request.Call)
@@ -139,10 +156,8 @@ func (k *keeper) tell(event Event) {
 	}
 }
 
-// tellOutput keeps at most one event a container waiting, however slow the agent.
+// tellOutput keeps at most one event a container waiting, however slow the agent. It needs k.mu.
 func (k *keeper) tellOutput(id string) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
 	if !k.outputNews[id] && k.agent != nil {
 		k.outputNews[id] = true
 		k.agent.Send(Event{Output: id})

@@ -46,8 +46,8 @@ func describeSelf() (process, error) {
 
 // upgrade executes the keeper's binary in place. It returns only if that fails.
 func (k *keeper) upgrade(self process) error {
-	if _, err := k.children.output(self.binary, slices.Concat(os.Args[1:], []string{"--help"})...); err != nil {
-		return fmt.Errorf("%s does not run: %w", self.binary, err)
+	if _, err := k.children.output(self.binary, slices.Concat(os.Args[1:], []string{"--check"})...); err != nil {
+		return fmt.Errorf("%s does not run, or refuses the configuration: %w", self.binary, err)
 	}
 	k.steady.Lock()
 	defer k.steady.Unlock()

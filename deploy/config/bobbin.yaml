@@ -1,0 +1,82 @@
+# Settings for this machine's daemons. They override cluster.yaml, which `bobbin admin init` and `bobbin join` write.
+# Commented settings show their defaults. An unknown key is an error; check with `bobbin agent --config FILE --check`.
+
+# After a change: systemctl restart bobbin-agent (containers keep running).
+agent:
+  # Here systemd runs the keeper.
+  startKeeper: false
+  #keeperDir: /var/lib/bobbin-keeper
+
+  #credentials: /var/lib/bobbin-node/credentials.json
+  #dir: /var/lib/bobbin-node
+
+  # One folder on each disk, owned by bobbin, with mode 0711. List the same ones under shuffle.
+  #workDirs: [/var/lib/bobbin-work]
+
+  #listen: ":7441"
+  #shufflePort: 7337
+  # How other machines reach this one. Empty means the address that leads to the managers.
+  #host: ""
+
+  # What the node offers. 0 means what the machine has, less a core in 16 and a tenth of the memory (at most 8g).
+  #cores: 0
+  #memory: 0
+  # Values for CUDA_VISIBLE_DEVICES, as in [0, 1]. With none, the NVIDIA driver is asked.
+  #gpus: []
+  #findGpus: true
+  # Other countable things, as in {fpga: 2}.
+  #resources: {}
+  # As in {zone: a, spot: "true"}.
+  #labels: {}
+  #rack: ""
+
+  #containers:
+  #  # Variables for every container, as in {JAVA_HOME: /usr/lib/jvm/default-java}.
+  #  env: {}
+  #  # Threads count too.
+  #  maxProcesses: 8192
+  #  # From SIGTERM to SIGKILL.
+  #  killGrace: 1s
+  #  # Output kept on disk for one container, and for all of an application's ended containers. The oldest goes first.
+  #  logCap: 1g
+  #  applicationLogCap: 4g
+
+  #cache:
+  #  # Programs, files and unpacked archives that no container is using are evicted above this.
+  #  size: 10g
+  #  largestEntry: 64g
+
+  #health:
+  #  # A work disk above this percentage isn't used. With none left, the node is unhealthy.
+  #  maxDiskUse: 90
+  #  diskInterval: 5s
+  #  # The node is unhealthy while this program fails, takes too long, or prints a line that starts with ERROR.
+  #  script: ""
+  #  scriptInterval: 1min
+  #  scriptTimeout: 1min
+
+  #leaving:
+  #  # While this program succeeds and prints a reason, the node drains, within `notice`. For spot machines.
+  #  hook: ""
+  #  hookInterval: 5s
+  #  notice: 90s
+  #  # How long a shutdown waits for the node to drain. Raise the unit's TimeoutStopSec with it.
+  #  shutdownDrain: 1min
+
+# After a change: systemctl reload bobbin-keeper (containers keep running).
+keeper:
+  # The account that may give the keeper orders.
+  agentAccount: bobbin
+
+  # Run every container as this account, not as the Unix account of the user who submitted it.
+  # Users can then read each other's files.
+  #sharedAccount: ""
+
+  # Containers never run as root, as the agent's account, or as an account below this uid.
+  #minUid: 1000
+
+  # The journal and the agent's socket.
+  #dir: /var/lib/bobbin-keeper
+
+  # With false, memory is enforced by measuring, and CPU not at all.
+  #cgroups: true

@@ -1,0 +1,119 @@
+#!/bin/bash
+# Runs as root inside the guest that test.sh boots: once on the first boot, and once after the reboot.
+set -Eeuo pipefail
+units=(bobbin-rm bobbin-agent bobbin-keeper bobbin-shuffle)
+examples=/usr/lib/bobbin/examples
+
+fail() {
+	echo "FAILED: $*"
+	journalctl --no-pager -n 80 -u 'bobbin-*'
+	systemctl poweroff
+	exit 1
+}
+trap 'fail "line $LINENO: $BASH_COMMAND"' ERR
+ok() { echo "ok: $*"; }
+as() { runuser -u "$1" -- env -C "/home/$1" "${@:2}"; }
+has() { grep -q -e "$1" <<<"$2" || fail "no '$1' in: $2"; }
+main_pid() { systemctl show -P MainPID "$1"; }
+eventually() {
+	for _ in $(seq 600); do
+		"$@" >/dev/null 2>&1 && return
+		sleep 0.3
+	done
+	fail "gave up waiting for: $*"
+}
+node_is() { bobbin admin node list --output json | grep -q "\"$1\""; }
+
+revenue() {
+	want=$(awk -F, 'NR > 1 && $3 == "paid" { sum[$2] += $4 } END { for (c in sum) print c, sum[c] }' $examples/orders.csv | sort)
+	got=$(as alice bobbin submit --deploy-mode "$1" --executor-memory 256m --driver-memory 256m $examples/revenue $examples/orders.csv |
+		awk -F'|' 'NF == 4 && $3 + 0 != 0 { gsub(/ /, ""); print $2, $3 + 0 }' | sort)
+	[ -n "$want" ] && [ "$got" = "$want" ] || fail "revenue is: $got"
+	ok "the revenue job in $1 mode, as alice"
+}
+
+# Starts a task that prints, waits for the file NAME.go, and prints again. It sets app and task.
+start_waiting() {
+	app=$(as alice bobbin run --detach --memory 64m -- sh -c "echo before; echo \$\$ >$1.pid; until [ -e $1.go ]; do sleep 0.2; done; echo after")
+	eventually test -s "/home/alice/$1.pid"
+	task=$(cat "/home/alice/$1.pid")
+}
+
+install() {
+	useradd -m alice
+	dpkg -i bobbin_1.0.0_amd64.deb >/dev/null
+	[ -z "$(systemd-analyze verify "${units[@]/%/.service}" 2>&1)" ]
+	for _ in first again; do
+		bobbin admin init --user alice --address 127.0.0.1 >/dev/null
+		bobbin join "$(bobbin admin join-token)" >/dev/null
+	done
+	eventually node_is RUNNING
+	systemctl --quiet is-active "${units[@]}"
+	has 'cgroup v2' "$(bobbin admin node show guest)"
+	ok "installed, initialised and joined, twice over, with cgroup v2"
+}
+
+isolation() {
+	has '^alice$' "$(as alice bobbin run --memory 64m -- id -un)"
+	has 'Permission denied' "$(as alice bobbin run --memory 64m -- cat /var/lib/bobbin-node/credentials.json 2>&1 || true)"
+	has 'may not run as root' "$(bobbin run --memory 64m -- true 2>&1 || true)"
+	mkdir -p /home/alice/env && echo unpacked >/home/alice/env/file && tar -C /home/alice/env -czf /home/alice/env.tgz file
+	has '^unpacked$' "$(as alice bobbin run --memory 64m --scratch --archives env.tgz#env -- cat env/file)"
+	ok "containers run, and archives unpack, as their owner"
+	has 'its limit is 64 MiB; raise --memory' "$(as alice bobbin run --memory 64m -- sh -c 'tail /dev/zero; sleep 600' 2>&1 || true)"
+	ok "a memory kill ends the whole container and names the limit"
+}
+
+upgrade() {
+	start_waiting upgrade
+	keeper=$(main_pid bobbin-keeper)
+	dpkg -i bobbin_1.0.1_amd64.deb >/dev/null
+	runs_new_binary() { [ "$(readlink "/proc/$(main_pid "$1")/exe")" = /usr/bin/bobbin ] && systemctl is-active "$1"; }
+	for unit in "${units[@]}"; do eventually runs_new_binary "$unit"; done
+	has 1.0.1 "$(bobbin --version)"
+	[ "$(main_pid bobbin-keeper)" = "$keeper" ]
+	kill -0 "$task"
+	touch /home/alice/upgrade.go
+	as alice bobbin app wait "$app"
+	[ "$(as alice bobbin app logs "$app" | grep -o -e before -e after | xargs)" = "before after" ]
+	ok "a package upgrade under a running container"
+}
+
+killed_keeper() {
+	start_waiting killed
+	kill -KILL "$(main_pid bobbin-keeper)"
+	eventually test ! -e "/proc/$task"
+	touch /home/alice/killed.go
+	as alice bobbin app wait "$app"
+	has 'cgroup v2' "$(bobbin admin node show guest)"
+	ok "a killed keeper leaves no process, and its task runs again"
+}
+
+if [ ! -e rebooted ]; then
+	install
+	revenue cluster
+	revenue client
+	isolation
+	upgrade
+	killed_keeper
+	sed -i 's/^agent:$/&\n  leaving: {shutdownDrain: 10s}/' /etc/bobbin/bobbin.yaml
+	systemctl restart bobbin-agent
+	start_waiting reboot
+	echo "$app" >rebooted
+	systemctl reboot
+	exit
+fi
+
+eventually node_is RUNNING
+has 'its machine is shutting down' "$(journalctl -b -1 -u bobbin-agent)"
+touch /home/alice/reboot.go
+as alice bobbin app wait "$(cat rebooted)"
+ok "the node drained for a reboot, came back by itself, and finished its application"
+revenue cluster
+nothing_left() { [ -z "$(find /var/lib/bobbin-work/{apps,logs} -mindepth 1)$(find /sys/fs/cgroup -name 'container_*')" ]; }
+eventually nothing_left
+dpkg -r bobbin >/dev/null
+[ -z "$(pgrep -x bobbin || true)$(find /sys/fs/cgroup -name 'bobbin*')" ]
+ok "no file, cgroup or process is left"
+echo "ALL CHECKS PASSED"
+systemctl poweroff

@@ -1,0 +1,219 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/display"
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/queueedit"
+	"github.com/bobbin/bobbin/rm/queueimport"
+)
+
+func init() {
+	edit := func(name, usage string, action pb.QueueEdit_Action, fixed map[string]string, flags ...cli.Flag) *cli.Command {
+		return &cli.Command{
+			Name: name, Usage: usage, ArgsUsage: "QUEUE", Flags: append(flags, profileFlag()),
+			Action: withClient(func(c *cli.Context, cluster *client.Client) error { return editQueue(c, cluster, action, fixed) }),
+		}
+	}
+	dryRun := &cli.BoolFlag{Name: "dry-run", Usage: "check the file and show what would change, but change nothing"}
+	register("admin", &cli.Command{Name: "queue", Usage: "Show and change the queues", Subcommands: []*cli.Command{
+		{Name: "list", Usage: "Show the tree of queues and their use", Flags: []cli.Flag{outputFlag(), profileFlag()}, Action: withClient(listQueues)},
+		{
+			Name: "show", Usage: "Show a queue's use and settings", ArgsUsage: "QUEUE",
+			Flags: []cli.Flag{outputFlag(), profileFlag()}, Action: withClient(showQueue),
+		},
+		edit("add", "Add a queue, such as etl.nightly", pb.QueueEdit_ACTION_ADD, nil, queueFlags()...),
+		edit("set", "Change a queue's settings; the value none unsets one, and root is the whole cluster",
+			pb.QueueEdit_ACTION_SET, nil, queueFlags()...),
+		edit("remove", "Remove a queue that has no applications", pb.QueueEdit_ACTION_REMOVE, nil),
+		edit("stop", "Refuse new applications, and let those in the queue end", pb.QueueEdit_ACTION_SET, map[string]string{"stopped": "true"}),
+		edit("start", "Take new applications again", pb.QueueEdit_ACTION_SET, map[string]string{"stopped": ""}),
+		{Name: "export", Usage: "Print the whole configuration as YAML", Flags: []cli.Flag{profileFlag()}, Action: withClient(exportQueues)},
+		{
+			Name: "apply", Usage: "Replace the whole configuration with a file like export's; - is standard input", ArgsUsage: "FILE",
+			Flags: []cli.Flag{dryRun, profileFlag()}, Action: applyQueues,
+		},
+		{
+			Name: "import", Usage: "Replace the whole configuration with YARN's capacity-scheduler.xml or fair-scheduler.xml", ArgsUsage: "FILE",
+			Description: "Each setting that can't be carried over is listed.", Action: importQueues,
+			Flags: []cli.Flag{dryRun, &cli.BoolFlag{Name: "print", Usage: "only print the result as YAML for apply; needs no cluster"}, profileFlag()},
+		},
+	}})
+}
+
+// queueSettings has the usage of each setting that has a flag. The flag's name is the key's, with dashes.
+var queueSettings = [][2]string{
+	{"guaranteed", "restore this `SHARE` by preemption: 50% of the cluster, or cores=8,memory=32g"},
+	{"max", "never let it hold more than this `SHARE`"},
+	{"weight", "give it `N` times the share of a sibling of weight 1"},
+	{"order", "serve its applications in this order: `fair|fifo`"},
+	{"preemption-grace", "warn its containers this `TIME` before they are preempted; 15s if not set"},
+	{"master-share", "let app masters hold this `PERCENT` of its max; 50% if not set, and 75% for root"},
+	{"user-max", "let one user hold at most this `SHARE`"},
+	{"max-running-apps", "run at most `N` applications, and have the others wait"},
+	{"user-max-running-apps", "run at most `N` applications of one user"},
+	{"max-apps", "refuse applications past `N`, running or waiting"},
+	{"max-run-time", "kill applications that have run for this `TIME`"},
+	{"max-priority", "refuse applications with a priority above `N`"},
+	{"submit", "take applications only from this `LIST` of users and groups, such as ada,@analysts"},
+	{"admin", "let this `LIST` of users and groups kill and move its applications, and stop and start it"},
+}
+
+func queueFlags() (flags []cli.Flag) {
+	for _, setting := range queueSettings {
+		if name, usage := setting[0], setting[1]; strings.Contains(usage, "`LIST`") {
+			flags = append(flags, cmdline.ListFlag(name, usage))
+		} else {
+			flags = append(flags, &cli.StringFlag{Name: name, Usage: usage})
+		}
+	}
+	return append(flags, &cli.BoolFlag{
+		Name: "preemptible", Value: true, Usage: "let its containers be preempted; --preemptible=false protects them",
+	})
+}
+
+func settingKey(flag string) string {
+	words := strings.Split(flag, "-")
+	for i := 1; i < len(words); i++ {
+		words[i] = strings.ToUpper(words[i][:1]) + words[i][1:]
+	}
+	return strings.Join(words, "")
+}
+
+// givenSettings returns the settings on the command line. The rm checks their values.
+func givenSettings(c *cli.Context) (map[string]string, error) {
+	settings := map[string]string{}
+	if c.IsSet("preemptible") {
+		settings["preemptible"] = fmt.Sprint(c.Bool("preemptible"))
+	}
+	for _, setting := range queueSettings {
+		name := setting[0]
+		if !c.IsSet(name) {
+			continue
+		}
+		list, value := c.StringSlice(name), c.String(name)
+		if list != nil {
+			value = strings.Join(list, ",")
+		}
+		switch value = strings.TrimSpace(value); {
+		case value == "":
+			return nil, cmdline.Usagef("--%s is empty; give a value, or none to unset it", name)
+		case value == "none":
+			value = ""
+		case list != nil:
+			text, _ := json.Marshal(viewAll(strings.Split(value, ","), strings.TrimSpace)) // JSON is YAML too
+			value = string(text)
+		}
+		settings[settingKey(name)] = value
+	}
+	return settings, nil
+}
+
+func editQueue(c *cli.Context, cluster *client.Client, action pb.QueueEdit_Action, fixed map[string]string) error {
+	settings, err := givenSettings(c)
+	if err != nil {
+		return err
+	}
+	if maps.Copy(settings, fixed); action == pb.QueueEdit_ACTION_SET && len(settings) == 0 {
+		return cmdline.Usagef("give a setting to change, such as --max 50%%; see `bobbin admin queue set --help`")
+	}
+	edit := &pb.QueueEdit{Action: action, Path: c.Args().First(), Settings: settings}
+	return printChanges(pb.NewQueuesClient(cluster).Edit(c.Context, edit))
+}
+
+func printChanges(changes *pb.QueueChanges, err error) error {
+	if err != nil {
+		return err
+	}
+	if len(changes.Lines) == 0 {
+		console.Notef("no change")
+		return nil
+	}
+	_, err = fmt.Fprintln(console.Stdout, strings.Join(viewAll(changes.Lines, display.Line), "\n"))
+	return err
+}
+
+func exportQueues(c *cli.Context, cluster *client.Client) error {
+	file, err := pb.NewQueuesClient(cluster).Export(c.Context, &pb.Empty{})
+	if err == nil {
+		_, err = console.Stdout.Write(file.Yaml)
+	}
+	return err
+}
+
+// readQueueFile reads the command's argument.
+func readQueueFile(c *cli.Context) ([]byte, error) {
+	const most = 8 * queueedit.MaxFile // XML is that much longer
+	file := os.Stdin
+	if path := c.Args().First(); path != "-" {
+		var err error
+		if file, err = os.Open(path); err != nil {
+			return nil, cmdline.WithStatus(cmdline.Refused, err)
+		}
+		defer func() { _ = file.Close() }()
+	}
+	text, err := io.ReadAll(io.LimitReader(file, int64(most)+1))
+	if len(text) > int(most) {
+		err = fmt.Errorf("%s is larger than %v, the limit", c.Args().First(), most)
+	}
+	return text, cmdline.WithStatus(cmdline.Refused, err)
+}
+
+func applyQueues(c *cli.Context) error {
+	text, err := readQueueFile(c)
+	if err != nil {
+		return err
+	}
+	if _, err := queueedit.Parse(text); err != nil {
+		return cmdline.Usagef("%s: %w", c.Args().First(), err)
+	}
+	return sendQueueFile(c, text)
+}
+
+func sendQueueFile(c *cli.Context, text []byte) error {
+	return withClient(func(c *cli.Context, cluster *client.Client) error {
+		err := printChanges(pb.NewQueuesClient(cluster).Apply(c.Context, &pb.QueueFile{Yaml: text, DryRun: c.Bool("dry-run")}))
+		if c.Bool("dry-run") {
+			return done(err, "this was a dry run; the queues are as they were")
+		}
+		return err
+	})(c)
+}
+
+func importQueues(c *cli.Context) error {
+	text, err := readQueueFile(c)
+	if err != nil {
+		return err
+	}
+	imported, unusable := queueimport.Read(bytes.NewReader(text))
+	if imported == nil {
+		return cmdline.Usagef("%s: %w", c.Args().First(), unusable)
+	}
+	for _, skipped := range imported.Skipped {
+		console.Notef("not carried over: %s", display.Line(skipped.String()))
+	}
+	console.Notef("what the file leaves unset has bobbin's defaults: fair order, preemption, idle capacity lent to any user, submit lists enforced")
+	if text, err = queueedit.Format(imported.Config); err == nil && c.Bool("print") {
+		_, err = console.Stdout.Write(text)
+	}
+	switch {
+	case err != nil:
+		return err
+	case unusable != nil:
+		return cmdline.Usagef("%s: %w\nmend the file, or the YAML that --print gives", c.Args().First(), unusable)
+	case c.Bool("print"):
+		return nil
+	}
+	return sendQueueFile(c, text)
+}

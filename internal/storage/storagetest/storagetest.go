@@ -78,6 +78,12 @@ func HDFS(t testing.TB) (root string, config storage.Config) {
 	write(t, dir+"/core-site.xml", "<configuration>"+site+"</configuration>")
 	write(t, dir+"/hdfs-site.xml", "<configuration>"+site+"</configuration>")
 	write(t, dir+"/log4j.properties", "log4j.rootLogger=WARN,out\nlog4j.appender.out=org.apache.log4j.ConsoleAppender\nlog4j.appender.out.layout=org.apache.log4j.SimpleLayout")
+	// The servers want their web pages, which the jars lack.
+	for _, pages := range []string{"hdfs", "datanode", "static"} {
+		if err := os.MkdirAll(filepath.Join(dir, "webapps", pages), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
 	java := func(class string, args ...string) []string {
 		return append([]string{
 			"-Xmx512m", "-XX:TieredStopAtLevel=1", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", dir + ":" + jars + "/*",

@@ -8,7 +8,6 @@ package csv
 import (
 	"context"
 	"encoding/gob"
-	"errors"
 	"fmt"
 	"slices"
 
@@ -97,14 +96,6 @@ func checkFlat(schema vector.Schema) error {
 		if field.Type.Kind == vector.KindList {
 			return fmt.Errorf("CSV can't hold the column %q of type %v; use a string, or Parquet or JSON", field.Name, field.Type)
 		}
-	}
-	return nil
-}
-
-// CheckDelimiter refuses a character that can't separate fields.
-func CheckDelimiter(c rune) error {
-	if c <= 0 || c > 127 || c == quote || c == '\n' || c == '\r' {
-		return errors.New("the delimiter must be an ASCII character other than a quote or a line ending")
 	}
 	return nil
 }

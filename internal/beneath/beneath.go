@@ -52,11 +52,11 @@ func walk(root, path string, lastFlags int) (*os.File, error) {
 	if !filepath.IsLocal(path) {
 		return nil, &fs.PathError{Op: "open", Path: name, Err: fs.ErrInvalid}
 	}
-	fd, err := openAt(unix.AT_FDCWD, root, unix.O_DIRECTORY)
+	fd, err := openAt(unix.AT_FDCWD, root, passThrough)
 	for rest, more := filepath.Clean(path), true; more && err == nil; {
 		var part string
 		part, rest, more = strings.Cut(rest, "/")
-		flags := unix.O_DIRECTORY
+		flags := passThrough
 		if !more {
 			flags = lastFlags | unix.O_NONBLOCK // A named pipe would block the open.
 		}

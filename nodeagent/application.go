@@ -83,6 +83,10 @@ func (a *Agent) makeFolders(ctx context.Context, app *application, user string, 
 		if err := a.keeper.call(a.life, &keeper.Call{Place: appPlace(disk, app.id), MakeFor: user}); err != nil {
 			return err
 		}
+		// The shuffle service removes map output that is no longer needed.
+		if err := a.keeper.call(a.life, &keeper.Call{Place: appPlace(disk, app.id+"/shuffle"), MakeFor: user, AgentWrites: true}); err != nil {
+			return err
+		}
 		a.mu.Lock()
 		app.prepared[disk] = true
 		a.mu.Unlock()

@@ -92,7 +92,7 @@ func TestUsersAreKeptApart(t *testing.T) {
 	a, b := n.app(1, alice), n.app(2, bob)
 	archive := n.blob("env", pb.LocalResource_KIND_ARCHIVE, tarOf(map[string]string{"lib/x": "unpacked\n"}))
 	archive.SourceName = "env.tar"
-	id := a.start(with(shell(`id -un; stat -c %%U env/lib/x; cat f env/lib/x; echo map >$BOBBIN_LOCAL_DIRS/shuffle; stat -c '%%a %%U %%G' $BOBBIN_LOCAL_DIRS $BOBBIN_LOCAL_DIRS/shuffle
+	id := a.start(with(shell(`id -un; stat -c %%U env/lib/x; cat f env/lib/x; echo map >$BOBBIN_LOCAL_DIRS/shuffle/map; stat -c '%%a %%U %%G' $BOBBIN_LOCAL_DIRS $BOBBIN_LOCAL_DIRS/shuffle/map
 		readlink f >/dev/stderr; sleep 600`), n.blob("f", 0, []byte("private\n")), archive))
 	var cached string
 	eventually(t, "it prints", func() bool {
@@ -104,15 +104,18 @@ func TestUsersAreKeptApart(t *testing.T) {
 	check(os.WriteFile(n.path("root-only"), []byte("x"), 0o640))
 	appDir := n.path("work/apps/" + a.id.String())
 	for _, path := range []string{
-		appDir + "/shuffle", appDir + "/" + id + "/f", cached, n.path("work/logs/" + a.id.String() + "/" + id + ".stdout"),
+		appDir + "/shuffle/map", appDir + "/" + id + "/f", cached, n.path("work/logs/" + a.id.String() + "/" + id + ".stdout"),
 		n.agentConfig.Credentials, n.keeperConfig.Dir + "/journal", n.path("root-only"),
 	} {
 		expect(t, path+" exists", exists(path), true)
 		a.expectExit(b.start(shell("cat %s", path)), pb.Exit_CAUSE_EXITED, 1, "")
 	}
-	for _, path := range []string{appDir + "/shuffle", n.agentConfig.Credentials, n.path("root-only")} {
+	for _, path := range []string{appDir + "/shuffle/map", n.agentConfig.Credentials, n.path("root-only")} {
 		a.expectExit(b.start(with(shell("true"), &pb.LocalResource{Name: "f", Url: "file://" + path})), pb.Exit_CAUSE_LAUNCH_FAILED, -1, "permission denied")
 	}
+	b.run(shell("cd $BOBBIN_LOCAL_DIRS; rmdir shuffle; ln -s ../%s shuffle", a.id))
+	n.restartAgent(func() {})
+	b.expectExit(b.start(shell("cat %s/shuffle/map", appDir)), pb.Exit_CAUSE_LAUNCH_FAILED, -1, "not a folder")
 	for i, user := range []string{"root", agentAccount} {
 		a.expectExit(n.app(int32(3+i), user).start(shell("true")), pb.Exit_CAUSE_LAUNCH_FAILED, -1, "may not run as "+user)
 	}

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // openRoot opens a folder of the agent's. Anywhere else, the agent could have root's help to reach what it may not.
@@ -48,15 +50,29 @@ func (k *keeper) makeUserDir(place Place, user string, agentWrites bool) error {
 		mode |= 0o020
 	}
 	return k.inRoot(place, func(root *os.Root) error {
-		if err := root.Mkdir(place.Path, 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		dir, err := root.OpenFile(place.Path, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+		parent, err := root.Open(filepath.Dir(place.Path))
 		if err != nil {
 			return err
 		}
+		defer func() { _ = parent.Close() }()
+		// The parent may be the user's, and os.Root would follow a link of theirs to another user's folder.
+		fd, name := -1, filepath.Base(place.Path)
+		if err = unix.Mkdirat(int(parent.Fd()), name, 0o700); err == nil || errors.Is(err, fs.ErrExist) {
+			fd, err = unix.Openat(int(parent.Fd()), name, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		}
+		if errors.Is(err, unix.ENOTDIR) && isUsers(parent, owner) && k.accounts.switching {
+			return BadLaunchf("%s has been replaced by something that is not a folder", place)
+		} else if err != nil {
+			return &fs.PathError{Op: "make", Path: place.Path, Err: err}
+		}
+		dir := os.NewFile(uintptr(fd), place.String())
 		return errors.Join(dir.Chown(owner.uid, k.accounts.agent.gid), dir.Chmod(mode), dir.Close())
 	})
+}
+
+func isUsers(file *os.File, user *account) bool {
+	var stat unix.Stat_t
+	return unix.Fstat(int(file.Fd()), &stat) == nil && int(stat.Uid) == user.uid
 }
 
 func (k *keeper) remove(place Place) error {

@@ -162,13 +162,12 @@ func (c *Cache) trim(limit int64, onlyDisk string) {
 	}
 }
 
-// evict renames the entry first, so that a removal cut short leaves nothing that looks whole.
+// evict renames the entry first, so that a removal that is slow or cut short touches nothing that looks whole.
 func (c *Cache) evict(e *entry) {
 	doomed := temporary(e.place.Root, path.Dir(e.place.Path))
-	if os.Rename(e.place.String(), doomed.String()) != nil {
-		doomed = e.place
+	if os.Rename(e.place.String(), doomed.String()) == nil {
+		go c.node.Discard(doomed)
 	}
-	go c.node.Discard(doomed)
 	c.total -= e.size
 	e.place, e.size = keeper.Place{}, 0
 }

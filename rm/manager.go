@@ -65,8 +65,15 @@ func Run(ctx context.Context, config Config, log *zap.Logger, ready func()) erro
 	defer context.AfterFunc(ctx, func() { m.store.HandOver(); stop() })()
 
 	server := m.newServer()
+	doors, err := m.openDoors(running)
+	if err != nil {
+		return err
+	}
 	group, running := errgroup.WithContext(running)
 	group.Go(func() error { return server.Serve(listener) })
+	for _, serve := range doors {
+		group.Go(func() error { return serve(running) })
+	}
 	group.Go(func() error { return m.store.Run(running) })
 	group.Go(func() error { return m.upkeep(running) })
 	group.Go(func() error {
@@ -119,19 +126,6 @@ func (m *manager) close() {
 		_ = connection.(*grpc.ClientConn).Close()
 	}
 	m.store.Close()
-}
-
-func (m *manager) serverTLS() *tls.Config { return auth.ServerTLS(m.certificate.Load) }
-
-func (m *manager) newServer() *grpc.Server {
-	server := rpc.NewServer(m.serverTLS(), m.verify)
-	pb.RegisterApplicationsServer(server, applicationService{m: m})
-	pb.RegisterMastersServer(server, masterService{m: m})
-	pb.RegisterNodesServer(server, nodeService{m: m})
-	pb.RegisterAdminServer(server, adminService{m: m})
-	pb.RegisterBlobsServer(server, blobService{m: m})
-	pb.RegisterPeersServer(server, blobs.PeerService{Store: m.blobs})
-	return server
 }
 
 // campaign leads whenever it can, until ctx is done.

@@ -52,7 +52,7 @@ func (i Invitation) ClientTLS() *tls.Config {
 	return &tls.Config{
 		MinVersion:         tls.VersionTLS13,
 		ServerName:         ManagerServer,
-		InsecureSkipVerify: true, //nolint:gosec // VerifyConnection does it, once the handshake has brought the CA.
+		InsecureSkipVerify: true, // VerifyConnection does it, once the handshake has brought the CA.
 		VerifyConnection: func(state tls.ConnectionState) error {
 			chain := state.PeerCertificates
 			ca := chain[len(chain)-1]

@@ -1131,8 +1131,7 @@ var File_admin_proto protoreflect.FileDescriptor
 
 const file_admin_proto_rawDesc = "" +
 	"\n" +
-	"\vadmin.proto\x12\x06bobbin\x1a\x12applications.proto\x1a\n" +
-	"auth.proto\x1a\vtypes.proto\"\x88\x05\n" +
+	"\vadmin.proto\x12\x06bobbin\x1a\x12applications.proto\x1a\x11credentials.proto\x1a\vtypes.proto\"\x88\x05\n" +
 	"\rClusterStatus\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x18\n" +
@@ -1381,7 +1380,7 @@ func file_admin_proto_init() {
 		return
 	}
 	file_applications_proto_init()
-	file_auth_proto_init()
+	file_credentials_proto_init()
 	file_types_proto_init()
 	file_admin_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}

@@ -1436,8 +1436,7 @@ var File_applications_proto protoreflect.FileDescriptor
 
 const file_applications_proto_rawDesc = "" +
 	"\n" +
-	"\x12applications.proto\x12\x06bobbin\x1a\n" +
-	"auth.proto\x1a\vtypes.proto\"\xc6\x04\n" +
+	"\x12applications.proto\x12\x06bobbin\x1a\x11credentials.proto\x1a\vtypes.proto\"\xc6\x04\n" +
 	"\n" +
 	"Submission\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -1682,7 +1681,7 @@ func file_applications_proto_init() {
 	if File_applications_proto != nil {
 		return
 	}
-	file_auth_proto_init()
+	file_credentials_proto_init()
 	file_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -597,8 +597,7 @@ var File_nodes_proto protoreflect.FileDescriptor
 
 const file_nodes_proto_rawDesc = "" +
 	"\n" +
-	"\vnodes.proto\x12\x06bobbin\x1a\n" +
-	"auth.proto\x1a\vtypes.proto\"\x8a\x01\n" +
+	"\vnodes.proto\x12\x06bobbin\x1a\x11credentials.proto\x1a\vtypes.proto\"\x8a\x01\n" +
 	"\n" +
 	"NodeReport\x12#\n" +
 	"\x05hello\x18\x01 \x01(\v2\r.bobbin.HelloR\x05hello\x12+\n" +
@@ -714,7 +713,7 @@ func file_nodes_proto_init() {
 	if File_nodes_proto != nil {
 		return
 	}
-	file_auth_proto_init()
+	file_credentials_proto_init()
 	file_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

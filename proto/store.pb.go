@@ -416,8 +416,7 @@ var File_store_proto protoreflect.FileDescriptor
 
 const file_store_proto_rawDesc = "" +
 	"\n" +
-	"\vstore.proto\x12\x06bobbin\x1a\vadmin.proto\x1a\x12applications.proto\x1a\n" +
-	"auth.proto\x1a\vtypes.proto\"c\n" +
+	"\vstore.proto\x12\x06bobbin\x1a\vadmin.proto\x1a\x12applications.proto\x1a\x11credentials.proto\x1a\vtypes.proto\"c\n" +
 	"\x04Meta\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x1d\n" +
@@ -519,7 +518,7 @@ func file_store_proto_init() {
 	}
 	file_admin_proto_init()
 	file_applications_proto_init()
-	file_auth_proto_init()
+	file_credentials_proto_init()
 	file_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -1271,8 +1271,7 @@ var File_tasks_proto protoreflect.FileDescriptor
 
 const file_tasks_proto_rawDesc = "" +
 	"\n" +
-	"\vtasks.proto\x12\x06bobbin\x1a\n" +
-	"auth.proto\x1a\fevents.proto\"\x8b\x01\n" +
+	"\vtasks.proto\x12\x06bobbin\x1a\x11credentials.proto\x1a\fevents.proto\"\x8b\x01\n" +
 	"\rExecutorStart\x12\x1a\n" +
 	"\bexecutor\x18\x01 \x01(\x05R\bexecutor\x12 \n" +
 	"\vapplication\x18\x02 \x01(\tR\vapplication\x12\x16\n" +
@@ -1457,7 +1456,7 @@ func file_tasks_proto_init() {
 	if File_tasks_proto != nil {
 		return
 	}
-	file_auth_proto_init()
+	file_credentials_proto_init()
 	file_events_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

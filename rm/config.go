@@ -50,7 +50,7 @@ type Config struct {
 func DefaultConfig() Config {
 	host, _ := os.Hostname()
 	return Config{
-		Name: strings.ToLower(host), Dir: "/var/lib/bobbin/rm", Address: ":7440",
+		Name: strings.ToLower(host), Dir: "/var/lib/bobbin-rm", Address: ":7440",
 		NodeTimeout: conf.Duration(30 * time.Second), ForgetNodes: conf.Duration(7 * day),
 		KeepApplications: 20_000, KeepFor: conf.Duration(30 * day),
 		MaxUserApplications: 10_000, BlobSpace: 20 * conf.GiB,

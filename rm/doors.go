@@ -21,6 +21,7 @@ func (m *manager) newServer() *grpc.Server {
 	pb.RegisterNodesServer(server, nodeService{m: m})
 	pb.RegisterAdminServer(server, adminService{m: m})
 	pb.RegisterBlobsServer(server, blobService{m: m})
+	pb.RegisterQueuesServer(server, &queueService{m: m})
 	pb.RegisterPeersServer(server, blobs.PeerService{Store: m.blobs})
 	return server
 }

@@ -138,8 +138,7 @@ func (l *leader) updateNode(n *node) {
 		scheduled, _ = l.scheduler.SetNode(spec)
 	}
 	l.largestNode = nil
-	value, labelled := spec.Labels["spot"]
-	n.scheduled, n.spot, scheduled.Owner = scheduled, labelled && value != "false", n
+	n.scheduled, n.spot, scheduled.Owner = scheduled, scheduler.IsSpot(spec.Labels), n
 }
 
 func (l *leader) nodeKeys(n *node) *auth.Keyring {

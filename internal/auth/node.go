@@ -40,7 +40,9 @@ func (f *NodeFile) Current() *Node {
 }
 
 // Verify checks a token that is meant for this node.
-func (f *NodeFile) Verify(token string) (*pb.Identity, error) { return f.Current().Keyring.Verify(token) }
+func (f *NodeFile) Verify(token string) (*pb.Identity, error) {
+	return f.Current().Keyring.Verify(token)
+}
 
 // ServerTLS serves the node's current certificate.
 func (f *NodeFile) ServerTLS() *tls.Config {

@@ -121,6 +121,9 @@ type hdfsWriter struct {
 }
 
 func (w *hdfsWriter) Write(data []byte) (int, error) {
+	if len(data) == 0 {
+		return 0, nil // the client would start a block, and an empty one never completes
+	}
 	if err := w.writer.SetDeadline(time.Now().Add(hdfsTimeout)); err != nil {
 		return 0, err
 	}

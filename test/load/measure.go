@@ -10,7 +10,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -101,7 +101,7 @@ func (s *simulation) keepListing(ctx context.Context, stop <-chan struct{}) (rep
 			if err != nil {
 				return err
 			}
-			return client.Each(stream, func(*pb.NodeList) error { return nil })
+			return rpc.Each(stream.Recv, func(*pb.NodeList) error { return nil })
 		}},
 	}
 	took := make([]delays, len(kinds))

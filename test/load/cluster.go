@@ -78,8 +78,9 @@ func (c *cluster) launch(ctx context.Context, program string) error {
 	}
 	c.local = local
 	var said []string
+	ready := regexp.MustCompile(`\bready\b`)
 	for lines := bufio.NewScanner(out); lines.Scan(); said = append(said, lines.Text()) {
-		if strings.Contains(lines.Text(), "ready") {
+		if ready.MatchString(lines.Text()) {
 			return nil
 		}
 	}

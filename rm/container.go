@@ -116,7 +116,10 @@ func (l *leader) adopt(n *node, grant *pb.Grant) bool {
 	}
 	c := &container{id: grant.Container, application: a, node: n, epoch: id.Epoch, attempt: id.Attempt, priority: grant.Priority}
 	c.booked = l.scheduler.Recover(a.scheduled, n.scheduled, scheduler.ContainerSpec{
-		AskID: grant.Ask, Shape: shape, Master: grant.Master, Gang: grant.Gang, Started: l.now(), TimeLimit: milliseconds(grant.TimeLimitMs),
+		AskID: grant.Ask, Shape: shape, Master: grant.Master, Gang: grant.Gang, TimeLimit: milliseconds(grant.TimeLimitMs),
+		// Its age isn't reported, so it counts from the start of this term, in the order of its application's grants.
+		// The agent keeps the true time limit.
+		Started: time.Duration(id.Epoch-l.term.Meta.Epoch)*time.Millisecond + min(time.Duration(id.Sequence), time.Millisecond),
 	})
 	l.track(c)
 	if claim, ok := n.claims[c.id]; ok && claim.released {

@@ -29,6 +29,9 @@ type ask struct {
 	// nextPlace rotates through the preferred nodes.
 	nextPlace int
 	sweep     sweepState
+	// The next runLeft containers go on runOn if they fit. largest is the most that have been outstanding.
+	runOn            *Node
+	runLeft, largest int
 }
 
 // grants is how many more times the ask is to be served. A gang is served once.
@@ -122,7 +125,7 @@ func (s *Scheduler) putAsk(a *App, id int64, spec Ask, c *class) {
 	}
 	s.trimClaims(k, spec.Count/c.members)
 	s.changeCount(k, spec.Count-k.spec.Count)
-	k.spec = spec
+	k.spec, k.largest = spec, max(k.largest, spec.Count)
 	a.children.update(&k.entry, rank{priority: spec.Priority, seq: k.rank.seq})
 	s.refresh(&a.group)
 	s.stirred = true

@@ -50,6 +50,21 @@ func (s *Scheduler) findRoom(k *ask) []spot {
 	return spots
 }
 
+// On a large cluster, a large ask gets a few containers on each node before it moves on. It is still spread widely, and
+// costs that many times fewer messages to agents, copies of its files, and shuffle connections.
+const (
+	longestRun = 8
+	// A run is at most this part of the ask, and of the number of nodes.
+	runsPerAsk, nodesPerRun = 12, 32
+)
+
+func (s *Scheduler) continueRun(k *ask, n *Node) {
+	if n != k.runOn || k.runLeft == 0 {
+		k.runOn, k.runLeft = n, max(min(longestRun, k.largest/runsPerAsk, len(s.nodeByName)/nodesPerRun), 1)
+	}
+	k.runLeft--
+}
+
 // Locality is a preference, so the racks of only this many preferred nodes are tried.
 const nearRacks = 4
 
@@ -58,6 +73,9 @@ func (s *Scheduler) candidates(k *ask) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		c := k.class
 		if len(k.spec.Nodes)+len(k.spec.Racks) > 0 && !s.yieldPreferred(k, yield) {
+			return
+		}
+		if k.runLeft > 0 && k.runOn.slot >= 0 && !yield(k.runOn) {
 			return
 		}
 		// Nodes with GPUs and the like come last for asks that have no use for them, as spot nodes do for app masters.

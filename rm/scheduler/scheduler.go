@@ -206,6 +206,7 @@ func (s *Scheduler) grant(k *ask, spots []spot) []*Container {
 			c.gang = g
 		}
 	}
+	s.continueRun(k, spots[0].node)
 	k.since, k.sweep.nodes, s.stirred = s.now, 0, true
 	s.spend(stepCost * k.class.members)
 	s.changeCount(k, -k.class.members)

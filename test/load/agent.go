@@ -3,6 +3,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math/rand/v2"
@@ -28,6 +29,7 @@ type agent struct {
 	name string
 
 	mu    sync.Mutex
+	token string
 	epoch int64
 	held  map[string]*pb.Grant
 	// exits are those not yet acknowledged.
@@ -37,8 +39,12 @@ type agent struct {
 
 func (s *simulation) runAgent(ctx context.Context, number int) error {
 	a := &agent{sim: s, name: fmt.Sprintf("node-%d", number), held: map[string]*pb.Grant{}, exits: map[string]*pb.ContainerExit{}}
-	token := s.cluster.keys.Sign(&pb.Identity{Kind: pb.Identity_KIND_NODE, Node: a.name, IssuedMs: time.Now().UnixMilli()})
-	leader, err := s.cluster.dial(token.String())
+	a.token = s.cluster.keys.Sign(&pb.Identity{Kind: pb.Identity_KIND_NODE, Node: a.name, IssuedMs: time.Now().UnixMilli()}).String()
+	leader, err := s.cluster.dial(func() string {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		return a.token
+	})
 	if err != nil {
 		return err
 	}
@@ -101,7 +107,7 @@ func beat(ctx context.Context, outbox *mailbox.Box[pb.NodeReport], interval time
 func (a *agent) obey(orders *pb.NodeOrders) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.epoch = max(a.epoch, orders.Welcome.GetEpoch())
+	a.epoch, a.token = max(a.epoch, orders.Welcome.GetEpoch()), cmp.Or(orders.Credentials.GetToken(), a.token)
 	for _, launch := range orders.Launches {
 		orders.Grants = append(orders.Grants, launch.Grant)
 	}

@@ -112,8 +112,8 @@ func (c *cluster) stop() {
 }
 
 // dial returns a connection of its own to whichever manager leads.
-func (c *cluster) dial(token string) (*rpc.Managers, error) {
-	return rpc.NewManagers(slices.Clone(c.profile.Managers), c.trust.ClientTLS(auth.ManagerServer), rpc.FixedToken(token))
+func (c *cluster) dial(token rpc.Token) (*rpc.Managers, error) {
+	return rpc.NewManagers(slices.Clone(c.profile.Managers), c.trust.ClientTLS(auth.ManagerServer), token)
 }
 
 func (c *cluster) leader(ctx context.Context) (process, error) {

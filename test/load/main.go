@@ -37,11 +37,14 @@ var (
 	listings   = flag.Bool("listings", true, "list applications, queues and nodes throughout each phase")
 )
 
+const generatorMemory = 6 << 30
+
 func main() {
 	flag.Parse()
 	log.SetFlags(0)
-	// The generator shares its cores with the rm, so it spends memory to keep its collector out of the figures.
-	debug.SetGCPercent(400)
+	// The generator shares its cores with the rm, so it spends memory to keep its own collector out of the figures.
+	debug.SetGCPercent(-1)
+	debug.SetMemoryLimit(generatorMemory)
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	err := run(ctx)
 	if stop(); err != nil {

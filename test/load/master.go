@@ -42,7 +42,7 @@ func (m *master) run(ctx context.Context, user *rpc.Managers) error {
 	if err != nil {
 		return err
 	}
-	leader, err := m.sim.cluster.dial(submitted.Credentials.Token)
+	leader, err := m.sim.cluster.dial(rpc.FixedToken(submitted.Credentials.Token))
 	if err != nil {
 		return err
 	}

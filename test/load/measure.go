@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"os"
+	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -75,6 +76,7 @@ func (s *simulation) measure(ctx context.Context, phase func() error) error {
 	if err != nil {
 		return err
 	}
+	runtime.GC()
 	self := process(os.Getpid())
 	start, rmBefore, selfBefore := time.Now(), leader.cpu(), self.cpu()
 	stop, listed := make(chan struct{}), make(chan string, 1)

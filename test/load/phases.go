@@ -11,9 +11,10 @@ import (
 	"syscall"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
-	"google.golang.org/grpc"
 )
 
 const (
@@ -61,7 +62,7 @@ func (s *simulation) addUsers(ctx context.Context) error {
 	}
 	added, err := s.cluster.admin.Admin.PutUsers(ctx, &list)
 	for _, token := range added.GetTokens() {
-		user, err := s.cluster.dial(token)
+		user, err := s.cluster.dial(rpc.FixedToken(token))
 		if err != nil {
 			return err
 		}

@@ -13,7 +13,6 @@ import (
 	"sync"
 
 	"golang.org/x/sync/semaphore"
-	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/appmaster/memory"
 	"github.com/bobbin/bobbin/appmaster/settings"
@@ -95,7 +94,7 @@ func (e *executor) run(ctx context.Context) (err error) {
 		orders, err = stream.Recv()
 	}
 	if err != nil {
-		return fmt.Errorf("%w at %s: %s", ErrUnreachable, e.Start.Driver, status.Convert(err).Message())
+		return fmt.Errorf("%w at %s: %s", ErrUnreachable, e.Start.Driver, rpc.Describe(err))
 	}
 	if err := e.setUp(ctx, orders.Welcome, listeners[0], listeners[1]); err != nil {
 		return err
@@ -107,7 +106,7 @@ func (e *executor) run(ctx context.Context) (err error) {
 	if errors.Is(err, io.EOF) {
 		return nil
 	}
-	return fmt.Errorf("lost the connection to the driver: %s", status.Convert(err).Message())
+	return fmt.Errorf("lost the connection to the driver: %s", rpc.Describe(err))
 }
 
 func (e *executor) setUp(ctx context.Context, welcome *pb.ExecutorOrders_Welcome, shuffleListener, cacheListener net.Listener) error {

@@ -117,7 +117,7 @@ func (p *peers) readBlock(ctx context.Context, remote *pb.RemoteBlock, each func
 	}
 	p.executor.reportBlock(&pb.BlockUpdate{Block: remote.Block, Executor: remote.Executor})
 	if begun {
-		return true, &fetchError{error: fmt.Errorf("cannot read a cached block from executor %d: %s", remote.Executor, status.Convert(err).Message())}
+		return true, &fetchError{error: fmt.Errorf("cannot read a cached block from executor %d: %s", remote.Executor, rpc.Describe(err))}
 	}
 	return false, nil
 }

@@ -98,6 +98,10 @@ func (s *Store) Campaign(ctx context.Context, candidate Candidate) (*Term, error
 	if _, err := s.readMeta(ctx); err != nil {
 		return nil, err
 	}
+	// A manager that is listed can be counted on for a majority, which a learner can't.
+	for s.embedded != nil && s.embedded.etcd.Server.IsLearner() && pause(ctx, retryPause) {
+		continue
+	}
 	for {
 		se, err := s.openSession(ctx)
 		if err != nil {

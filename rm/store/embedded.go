@@ -18,6 +18,7 @@ import (
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/conf"
@@ -39,7 +40,7 @@ func peerURL(address string) url.URL { return url.URL{Scheme: "https", Host: add
 func embeddedConfig(config Config, member Member, log *zap.Logger) (*embed.Config, error) {
 	c := embed.NewConfig()
 	c.Name, c.Dir, c.QuotaBackendBytes = member.Name, member.Dir, int64(config.Quota)
-	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(log.Named("etcd").WithOptions(zap.IncreaseLevel(zap.ErrorLevel)))
+	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(log.Named("etcd").WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return realErrors{core} })))
 	c.ListenClientUrls, c.AdvertiseClientUrls, c.ListenPeerUrls = nil, nil, nil
 	c.InitialClusterToken = fmt.Sprintf("%x", sha256.Sum256([]byte(member.CA)))
 	c.TlsMinVersion = "TLS1.3"
@@ -73,6 +74,20 @@ func embeddedConfig(config Config, member Member, log *zap.Logger) (*embed.Confi
 	}
 	c.InitialCluster = strings.Join(initial, ",")
 	return c, nil
+}
+
+// realErrors keeps etcd's errors, but for the two that every first start and every clean stop bring.
+type realErrors struct{ zapcore.Core }
+
+func (realErrors) Enabled(level zapcore.Level) bool { return level >= zap.ErrorLevel }
+
+func (c realErrors) With(fields []zap.Field) zapcore.Core { return realErrors{c.Core.With(fields)} }
+
+func (c realErrors) Check(entry zapcore.Entry, checked *zapcore.CheckedEntry) *zapcore.CheckedEntry {
+	if !c.Enabled(entry.Level) || entry.Message == "failed to update storage version" || strings.HasPrefix(entry.Message, "setting up serving") {
+		return checked
+	}
+	return c.Core.Check(entry, checked)
 }
 
 // listenAddress returns an address with an IP in it, which is all that etcd will listen on.

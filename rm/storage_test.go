@@ -1,0 +1,146 @@
+package rm
+
+import (
+	"bytes"
+	"crypto/rand"
+	"flag"
+	"fmt"
+	"os"
+	"strings"
+	"testing"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc/codes"
+
+	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/conf"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+var saveSample = flag.String("save-sample", "", "write the snapshot that TestASnapshotRestoresTheCluster takes to this file")
+
+func (c *testCluster) etcdBytes() conf.Size {
+	return conf.Size(must(c.admin().Status(c.ctx, &pb.Empty{})).EtcdBytes)
+}
+
+func TestEtcdsSizeLevelsOff(t *testing.T) {
+	c := startCluster(t, func(config *Config) { config.Etcd.Quota, config.KeepApplications = 16*conf.MiB, 500 })
+	var group errgroup.Group
+	group.SetLimit(32)
+	// Together they write three times the quota.
+	padding := strings.Repeat("x", 10<<10)
+	for range 5000 {
+		group.Go(func() error {
+			submission := managed()
+			submission.Master.Directory = padding
+			submitted, err := c.Submit(c.ctx, submission)
+			if err == nil {
+				_, err = c.applications().Kill(c.ctx, &pb.KillApplication{Application: submitted.Application})
+			}
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		t.Fatalf("%v, with etcd at %v", err, c.etcdBytes())
+	}
+}
+
+func TestAFullEtcdRefusesSubmissionsAndStopsNothing(t *testing.T) {
+	c := startCluster(t, func(config *Config) { config.Etcd.Quota = 8 * conf.MiB })
+	c.attach("node-1", nil)
+	_, master := c.clientMode()
+	var ids []string
+	for len(ids) < 100 {
+		submitted, err := c.Submit(c.ctx, &pb.Submission{Files: []*pb.LocalResource{{Url: strings.Repeat(rand.Text(), 20_000)}}})
+		if err != nil {
+			wantError(t, err, codes.ResourceExhausted, "etcd is full")
+			break
+		}
+		ids = append(ids, submitted.Application)
+	}
+	master.lease(1)
+	if got := must(c.admin().Status(c.ctx, &pb.Empty{})); !strings.Contains(fmt.Sprint(got.Warnings), "etcd is full") {
+		t.Fatalf("after %d submissions: %v", len(ids), got)
+	}
+	// Ending applications is the way out, so that must work.
+	var group errgroup.Group
+	for _, id := range ids {
+		group.Go(func() error {
+			_, err := c.applications().Kill(c.ctx, &pb.KillApplication{Application: id})
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		t.Fatal(err)
+	}
+	eventually(t, "submissions are taken again", func() bool {
+		_, err := c.Submit(c.ctx, managed())
+		return err == nil
+	})
+	c.restart()
+	if got := len(must(c.List(c.ctx, &pb.ListApplications{}))); got != len(ids)+2 {
+		t.Errorf("%d applications are stored; %d were acknowledged", got, len(ids)+2)
+	}
+}
+
+func TestASnapshotRestoresTheCluster(t *testing.T) {
+	c := startCluster(t, nil)
+	c.addUser(&pb.User{Name: "bob", Groups: []string{"analysts"}})
+	c.attach("node-1", nil)
+	must(c.admin().LabelNode(c.ctx, &pb.NodeLabels{Node: "node-1", Set: map[string]string{"disk": "ssd"}}))
+	must(c.admin().DrainNode(c.ctx, &pb.Drain{Node: "node-1"}))
+	must(c.applications().Kill(c.ctx, &pb.KillApplication{Application: must(c.Submit(c.ctx, managed())).Application}))
+	waiting := managed()
+	waiting.Master.Files = []*pb.LocalResource{must(c.Upload(c.ctx, "job", bytes.NewReader([]byte("program")), func(int64) {}))}
+	must(c.Submit(c.ctx, waiting))
+	var snapshot bytes.Buffer
+	if err := c.SaveSnapshot(c.ctx, &snapshot); err != nil {
+		t.Fatal(err)
+	}
+	if *saveSample != "" {
+		if err := os.WriteFile(*saveSample, snapshot.Bytes(), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	c.managers[0].stop()
+
+	for want, content := range map[string][]byte{"already holds": snapshot.Bytes(), "cut short": snapshot.Bytes()[:snapshot.Len()-4], "not a snapshot": []byte("hello")} {
+		if err := Restore(c.ctx, c.managers[0].config, bytes.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v; want %q", err, want)
+		}
+	}
+	c.checkRestore(snapshot.Bytes())
+}
+
+// The sample holds one of each record, an authority and a blob. Its secrets belong to no cluster.
+func TestASnapshotOfFormat1Opens(t *testing.T) {
+	newCluster(t).checkRestore(must(os.ReadFile("testdata/snapshot-format-1.tar.gz")))
+}
+
+func (c *testCluster) checkRestore(snapshot []byte) {
+	t, m, secrets := c.t, c.addManager(nil), new(pb.Authority)
+	m.config.Dir = t.TempDir()
+	if err := Restore(c.ctx, m.config, bytes.NewReader(snapshot)); err != nil {
+		t.Fatal(err)
+	}
+	if err := auth.Load(m.config.AuthorityFile(), secrets); err != nil {
+		t.Fatal(err)
+	}
+	c.authority = must(auth.OpenAuthority(secrets))
+	c.Client = c.connect(c.authority.FounderToken())
+	m.config.KeepFor = conf.Duration(maxTimeLimit)
+	c.start(m)
+
+	applications, users := must(c.List(c.ctx, &pb.ListApplications{})), must(c.admin().ListUsers(c.ctx, &pb.Empty{})).Users
+	if len(applications) != 2 || applications[1].State != pb.Application_KILLED || len(users) != 2 || users[1].Groups[0] != "analysts" {
+		t.Fatalf("got %v and %v", applications, users)
+	}
+	if node := c.node("node-1"); node.Labels["disk"] != "ssd" || node.DrainDeadlineMs == 0 {
+		t.Errorf("got %v", node)
+	}
+	agent := c.attach("node-2", nil)
+	hash := agent.launch(1).Spec.Files[0].Blob
+	if missing := must(pb.NewBlobsClient(c.Client).Missing(c.ctx, &pb.BlobHashes{Hashes: []string{hash}})); len(missing.Hashes) > 0 || agent.orders.Welcome.Epoch < 1000 {
+		t.Errorf("got %v and %v", missing, agent.orders.Welcome)
+	}
+}

@@ -18,6 +18,28 @@ func init() {
 	for _, op := range []string{"+", "-", "*", "/", "%"} {
 		register(op, function{bind: bindArithmetic(op), kernel: arithmetic, infix: true})
 	}
+	register("negative", function{bind: bindNegative, kernel: stateless(negative)})
+}
+
+func bindNegative(args []*Expr) (vector.Type, error) {
+	if isExact(args[0].Type) {
+		return args[0].Type, nil
+	}
+	return takes(vector.Double, vector.Double)(args)
+}
+
+func negative(out *vector.Vector, args []*vector.Vector) error {
+	for i, x := range args[0].Floats {
+		out.Floats[i] = -x
+	}
+	for i := range args[0].Ints {
+		x := args[0].DecimalAt(i).Neg()
+		if !fits(x, out.Type) && !out.IsNull(i) {
+			return overflow(out.Type)
+		}
+		out.SetDecimal(i, x)
+	}
+	return nil
 }
 
 func bindArithmetic(op string) binder {

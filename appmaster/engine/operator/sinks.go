@@ -41,9 +41,6 @@ func (op *Save) open(s scope) Stream {
 			return err
 		}
 		receipt, err := writer.Close()
-		if err == nil {
-			err = s.env.PermitCommit(s.ctx)
-		}
 		if done = err == nil; !done {
 			return err
 		}

@@ -1,0 +1,267 @@
+package govalue
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+	"unsafe"
+
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+var (
+	timeType    = reflect.TypeFor[time.Time]()
+	decimalType = reflect.TypeFor[Decimal]()
+)
+
+// places are where one field is in each element of a slice.
+type places struct {
+	first  unsafe.Pointer
+	stride uintptr
+	n      int
+}
+
+func at[T any](p places, i int) *T { return (*T)(unsafe.Add(p.first, uintptr(i)*p.stride)) }
+
+// codec moves the values of one Go type.
+type codec struct {
+	sqlType  vector.Type
+	nullable bool
+	read     func(v *vector.Vector, p places) error // sets anything where v is null, unless nullable
+	write    func(v *vector.Vector, p places) error // appends
+}
+
+func (c codec) readAll(v *vector.Vector, p places) error {
+	if !c.nullable && slices.Contains(v.Nulls, true) {
+		return errors.New("a value is null; make the Go type a pointer, or filter out the nulls")
+	}
+	return c.read(v, p)
+}
+
+var plainCodecs = map[reflect.Kind]codec{
+	reflect.Bool: integers[uint8](vector.Bool), reflect.Int: integers[int](vector.Int64),
+	reflect.Int8: integers[int8](vector.Int8), reflect.Int16: integers[int16](vector.Int16),
+	reflect.Int32: integers[int32](vector.Int32), reflect.Int64: integers[int64](vector.Int64),
+	reflect.Float32: floats[float32](), reflect.Float64: floats[float64](),
+	reflect.String: {sqlType: vector.String, read: readStrings, write: writeStrings},
+}
+
+func codecOf(t reflect.Type) (codec, error) {
+	const defaultScale = 18 // as Spark has for a class's decimal field
+	switch kind := t.Kind(); {
+	case t == timeType:
+		return codec{sqlType: vector.Timestamp, read: readTimes, write: writeTimes}, nil
+	case t == decimalType:
+		return codec{sqlType: vector.Decimal(vector.MaxPrecision, defaultScale), read: readDecimals, write: writeDecimals}, nil
+	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
+		return codec{sqlType: vector.Binary, nullable: true, read: readBytes, write: writeBytes}, nil
+	case kind == reflect.Slice && t.Elem() != t:
+		elem, err := codecOf(t.Elem())
+		return lists(t, elem), err
+	case kind == reflect.Pointer && t.Elem() != t:
+		elem, err := codecOf(t.Elem())
+		return pointers(t, elem), err
+	case plainCodecs[kind].read != nil:
+		return plainCodecs[kind], nil
+	}
+	return codec{}, fmt.Errorf("no column can hold a %v; use a bool, signed integer, float, string, []byte, time.Time, "+
+		"Decimal, or a slice of or pointer to one", t)
+}
+
+// extend adds n rows that aren't null, and returns where they start.
+func extend(v *vector.Vector, n int) int {
+	old := v.Len()
+	if v.Type.Kind == vector.KindDouble {
+		v.Floats = vector.Extended(v.Floats, old+n)
+	} else {
+		v.Ints = vector.Extended(v.Ints, old+n)
+	}
+	if v.HasNulls() {
+		v.Nulls = vector.Extended(v.Nulls, old+n)
+	}
+	return old
+}
+
+func convertTo[To, From int | int8 | int16 | int32 | int64 | uint8 | float32 | float64](p places, values []From) {
+	for i, x := range values {
+		*at[To](p, i) = To(x)
+	}
+}
+
+func convertFrom[From, To int | int8 | int16 | int32 | int64 | uint8 | float32 | float64](p places, values []To) {
+	for i := range values {
+		values[i] = To(*at[From](p, i))
+	}
+}
+
+func integers[T int | int8 | int16 | int32 | int64 | uint8](t vector.Type) codec {
+	return codec{
+		sqlType: t,
+		read:    func(v *vector.Vector, p places) error { convertTo[T](p, v.Ints); return nil },
+		write: func(v *vector.Vector, p places) error {
+			from := extend(v, p.n)
+			convertFrom[T](p, v.Ints[from:])
+			return nil
+		},
+	}
+}
+
+func floats[T float32 | float64]() codec {
+	return codec{
+		sqlType: vector.Double,
+		read:    func(v *vector.Vector, p places) error { convertTo[T](p, v.Floats); return nil },
+		write: func(v *vector.Vector, p places) error {
+			from := extend(v, p.n)
+			convertFrom[T](p, v.Floats[from:])
+			return nil
+		},
+	}
+}
+
+// readStrings makes one copy for the whole batch, which the strings share.
+func readStrings(v *vector.Vector, p places) error {
+	own := vector.New(v.Type)
+	own.Append(v, nil)
+	for i := range p.n {
+		*at[string](p, i) = own.StringAt(i)
+	}
+	return nil
+}
+
+func writeStrings(v *vector.Vector, p places) error {
+	for i := range p.n {
+		v.AppendString(*at[string](p, i))
+	}
+	return nil
+}
+
+func readBytes(v *vector.Vector, p places) error {
+	for i := range p.n {
+		if *at[[]byte](p, i) = nil; !v.IsNull(i) {
+			*at[[]byte](p, i) = append([]byte{}, v.BytesAt(i)...)
+		}
+	}
+	return nil
+}
+
+func writeBytes(v *vector.Vector, p places) error {
+	for i := range p.n {
+		if value := *at[[]byte](p, i); value == nil {
+			v.AppendNull()
+		} else {
+			v.AppendBytes(value)
+		}
+	}
+	return nil
+}
+
+const secondsPerDay = 24 * 60 * 60
+
+func timeAt(v *vector.Vector, i int) time.Time {
+	if v.Type.Kind == vector.KindDate {
+		return time.Unix(v.Ints[i]*secondsPerDay, 0).UTC()
+	}
+	return time.UnixMicro(v.Ints[i]).UTC()
+}
+
+func readTimes(v *vector.Vector, p places) error {
+	for i := range p.n {
+		*at[time.Time](p, i) = timeAt(v, i)
+	}
+	return nil
+}
+
+func writeTimes(v *vector.Vector, p places) error {
+	for i := range p.n {
+		if t := at[time.Time](p, i); v.Type.Kind == vector.KindDate {
+			year, month, day := t.Date() // in its own zone, as the job would print it
+			v.AppendInt(time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay)
+		} else {
+			v.AppendInt(t.UnixMicro())
+		}
+	}
+	return nil
+}
+
+func readDecimals(v *vector.Vector, p places) error {
+	for i := range p.n {
+		*at[Decimal](p, i) = Decimal{v.DecimalAt(i), v.Type.Scale}
+	}
+	return nil
+}
+
+func writeDecimals(v *vector.Vector, p places) error {
+	for i := range p.n {
+		d := at[Decimal](p, i)
+		unscaled, ok := d.unscaled.Rescale(v.Type.Scale - d.scale)
+		if !ok || !unscaled.Fits(v.Type.Precision) {
+			return fmt.Errorf("%v doesn't fit %v; give the field a tag such as `bobbin:\",decimal(38,2)\"`", d, v.Type)
+		}
+		v.AppendDecimal(unscaled)
+	}
+	return nil
+}
+
+func pointers(t reflect.Type, elem codec) codec {
+	size := t.Elem().Size()
+	return codec{
+		sqlType: elem.sqlType, nullable: true,
+		read: func(v *vector.Vector, p places) error {
+			targets := places{reflect.MakeSlice(reflect.SliceOf(t.Elem()), p.n, p.n).UnsafePointer(), size, p.n}
+			for i := range p.n {
+				if *at[*byte](p, i) = nil; !v.IsNull(i) {
+					*at[*byte](p, i) = at[byte](targets, i)
+				}
+			}
+			return elem.read(v, targets)
+		},
+		write: func(v *vector.Vector, p places) error {
+			for i := range p.n {
+				if target := *at[unsafe.Pointer](p, i); target == nil {
+					v.AppendNull()
+				} else if err := elem.write(v, places{target, size, 1}); err != nil {
+					return err
+				}
+			}
+			return nil
+		},
+	}
+}
+
+func lists(t reflect.Type, elem codec) codec {
+	size := t.Elem().Size()
+	place := func(p places, i int) reflect.Value { return reflect.NewAt(t, unsafe.Pointer(at[byte](p, i))).Elem() }
+	return codec{
+		sqlType: vector.List(elem.sqlType), nullable: true,
+		read: func(v *vector.Vector, p places) error {
+			own := vector.New(v.Type) // with just the elements of these rows
+			for i := range p.n {
+				own.AppendRow(v, i)
+			}
+			n := own.Elems.Len()
+			all := reflect.MakeSlice(t, n, n)
+			for i, span := range own.Spans {
+				if place(p, i).SetZero(); !v.IsNull(i) {
+					place(p, i).Set(all.Slice3(int(span.Start), int(span.End), int(span.End)))
+				}
+			}
+			return elem.readAll(own.Elems, places{all.UnsafePointer(), size, n})
+		},
+		write: func(v *vector.Vector, p places) error {
+			for i := range p.n {
+				list, start := place(p, i), v.Elems.Len()
+				if list.IsNil() {
+					v.AppendNull()
+					continue
+				}
+				if err := elem.write(v.Elems, places{list.UnsafePointer(), size, list.Len()}); err != nil {
+					return err
+				}
+				v.EndValue(start)
+			}
+			return nil
+		},
+	}
+}

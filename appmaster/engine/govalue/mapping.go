@@ -1,0 +1,156 @@
+// Package govalue converts between batches and Go values: structs, their fields, and plain values.
+//
+// Reflection runs once for each type. Values then move a column at a time, by their offsets in a slice's memory.
+package govalue
+
+import (
+	"cmp"
+	"fmt"
+	"reflect"
+	"strings"
+	"unsafe"
+
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// Mapping relates a Go type to a row: a struct has a column for each exported field, and anything else is one column.
+type Mapping struct {
+	Fields []Field
+	// IsStruct is false if the type is a single value, whose column's name doesn't matter.
+	IsStruct bool
+	size     uintptr
+}
+
+// Field is one column of a Mapping.
+type Field struct {
+	vector.Field
+	goName string
+	offset uintptr
+	codec  codec
+}
+
+// Of returns the mapping of a type. A field's tag may give a name and a type, as in `bobbin:"price,decimal(10,2)"`,
+// or be "-" to leave it out.
+func Of(t reflect.Type) (*Mapping, error) {
+	m := &Mapping{size: t.Size(), IsStruct: t.Kind() == reflect.Struct && t != timeType && t != decimalType}
+	if m.IsStruct {
+		return m, m.addFields(t, 0)
+	}
+	c, err := codecOf(t)
+	m.Fields = []Field{{Field: vector.Field{Name: "value", Type: c.sqlType}, goName: t.String(), codec: c}}
+	return m, err
+}
+
+func (m *Mapping) addFields(t reflect.Type, offset uintptr) error {
+	for f := range t.Fields() {
+		tag := f.Tag.Get("bobbin")
+		var err error
+		switch embedded := f.Anonymous && f.Type.Kind() == reflect.Struct && f.Type != timeType && f.Type != decimalType; {
+		case tag == "-":
+		case embedded:
+			err = m.addFields(f.Type, offset+f.Offset)
+		case f.IsExported():
+			err = m.addField(f, tag, offset)
+		}
+		if err != nil {
+			return fmt.Errorf("the field %s of %v: %w", f.Name, t, err)
+		}
+	}
+	return nil
+}
+
+func (m *Mapping) addField(f reflect.StructField, tag string, offset uintptr) error {
+	c, err := codecOf(f.Type)
+	if err != nil {
+		return err
+	}
+	name, typeName, typed := strings.Cut(tag, ",")
+	field := Field{Field: vector.Field{Name: cmp.Or(name, f.Name), Type: c.sqlType}, goName: f.Name, offset: offset + f.Offset, codec: c}
+	if typed {
+		if field.Type, err = vector.ParseType(typeName); err != nil {
+			return err
+		}
+		if !field.Reads(field.Type).Equal(field.Type) {
+			return fmt.Errorf("a %v can't be a %v; its tag may make a time.Time a date, or size a Decimal", f.Type, field.Type)
+		}
+	}
+	m.Fields = append(m.Fields, field)
+	return nil
+}
+
+// Schema lists the columns that Write makes.
+func (m *Mapping) Schema() vector.Schema {
+	schema := make(vector.Schema, len(m.Fields))
+	for i, f := range m.Fields {
+		schema[i] = f.Field
+	}
+	return schema
+}
+
+// Reads returns the type to which a column must be cast for Read.
+func (f Field) Reads(column vector.Type) vector.Type { return readable(f.codec.sqlType, column) }
+
+func readable(own, column vector.Type) vector.Type {
+	switch {
+	case own.Kind == vector.KindList && column.Kind == vector.KindList:
+		return vector.List(readable(*own.Elem, *column.Elem))
+	case own.Kind == vector.KindDecimal && column.Kind == vector.KindDecimal, own.Kind == vector.KindTimestamp && column.Kind == vector.KindDate:
+		return column
+	}
+	return own
+}
+
+// Read sets rows, a slice of the mapping's type as long as b, to copies of b's rows.
+func (m *Mapping) Read(b *vector.Batch, rows reflect.Value) error {
+	for i, f := range m.Fields {
+		v := b.Columns[i]
+		err := f.codec.readAll(v, places{unsafe.Add(rows.UnsafePointer(), f.offset), m.size, b.Len})
+		if err != nil {
+			return fmt.Errorf("read %s: %w", f.goName, err)
+		}
+	}
+	return nil
+}
+
+// Write appends rows, a slice of the mapping's type, to b.
+func (m *Mapping) Write(b *vector.Batch, rows reflect.Value) error {
+	if rows.Len() == 0 {
+		return nil
+	}
+	for i, f := range m.Fields {
+		if err := f.codec.write(b.Columns[i], places{unsafe.Add(rows.UnsafePointer(), f.offset), m.size, rows.Len()}); err != nil {
+			return fmt.Errorf("write %s: %w", f.goName, err)
+		}
+	}
+	b.Len += rows.Len()
+	return nil
+}
+
+// Value returns row i as nil, a bool, int64, float64, Decimal, string, []byte, time.Time or []any.
+func Value(v *vector.Vector, i int) any {
+	if v.IsNull(i) {
+		return nil
+	}
+	switch v.Type.Kind {
+	case vector.KindBool:
+		return v.Ints[i] == 1
+	case vector.KindDouble:
+		return v.Floats[i]
+	case vector.KindDecimal:
+		return Decimal{v.DecimalAt(i), v.Type.Scale}
+	case vector.KindString:
+		return string(v.BytesAt(i))
+	case vector.KindBinary:
+		return []byte(string(v.BytesAt(i)))
+	case vector.KindDate, vector.KindTimestamp:
+		return timeAt(v, i)
+	case vector.KindList:
+		list := make([]any, v.Spans[i].Len())
+		for j := range list {
+			list[j] = Value(v.Elems, int(v.Spans[i].Start)+j)
+		}
+		return list
+	default:
+		return v.Ints[i]
+	}
+}

@@ -1,0 +1,49 @@
+package plan
+
+import "slices"
+
+// pushLimits moves a limit below computed columns, and merges it with a limit or a sort there, which makes a top-k.
+func pushLimits(n *Node) *Node {
+	n = n.mapInputs(pushLimits)
+	if limit, ok := n.Op.(Limit); ok {
+		return limited(n.Inputs[0], limit.Rows)
+	}
+	return n
+}
+
+func limited(n *Node, rows int64) *Node {
+	switch op := n.Op.(type) {
+	case Compute:
+		return New(op, n.Made, limited(n.Inputs[0], rows))
+	case Limit:
+		return limited(n.Inputs[0], min(rows, op.Rows))
+	case Sort:
+		if rows == 0 {
+			return limited(n.Inputs[0], 0)
+		}
+		if op.Limit == 0 || rows < op.Limit {
+			op.Limit = rows
+		}
+		return New(op, nil, n.Inputs...)
+	}
+	return New(Limit{rows}, nil, n)
+}
+
+// dropUnusedSorts removes the sorts whose order nothing above them keeps.
+func dropUnusedSorts(n *Node, ordered bool) *Node {
+	switch op := n.Op.(type) {
+	case Sort:
+		if !ordered {
+			return dropUnusedSorts(n.Inputs[0], false)
+		}
+		ordered = false
+	case Filter, Compute, Explode:
+	case Join:
+		ordered = false
+	case Aggregate:
+		ordered = slices.ContainsFunc(op.Calls, Call.DependsOnOrder)
+	default:
+		ordered = true
+	}
+	return n.mapInputs(func(input *Node) *Node { return dropUnusedSorts(input, ordered) })
+}

@@ -1,0 +1,218 @@
+// Package plan is a query's logical plan, its estimates, and the passes that optimise it.
+//
+// Columns are known by IDs that are unique in the query, and a node passes on its inputs' columns unless it says
+// otherwise. So selecting, renaming and dropping need no node, and an expression means the same wherever it is moved.
+// Package query prunes the unused columns as it turns a plan into stages. Nodes never change: a pass makes new ones.
+package plan
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/operator"
+	"github.com/bobbin/bobbin/appmaster/engine/source"
+	"github.com/bobbin/bobbin/appmaster/task"
+)
+
+// Node is an operation applied to inputs.
+type Node struct {
+	Op      Op
+	Inputs  []*Node
+	Made    []*expr.Expr // the columns that Op makes
+	Columns []*expr.Expr // all that come out
+
+	// Rows estimates how many rows come out.
+	Rows func() float64
+}
+
+// Op is one of the operations in this file.
+type Op interface{ isOp() }
+
+type (
+	// Scan makes a column for each of the table's.
+	Scan struct{ Table source.Table }
+	// Range makes one column of numbers.
+	Range struct{ operator.Range }
+	// Values makes columns of rows from the driver.
+	Values struct {
+		Frames [][]byte
+		Rows   int
+	}
+	// Cached keeps some of its input's columns on the executors, and passes on only those.
+	Cached struct {
+		Dataset task.Dataset
+		Disk    bool
+		Columns []*expr.Expr
+	}
+	// Filter keeps the rows that pass all its conditions.
+	Filter struct{ Conditions []*expr.Expr }
+	// Compute makes a column for each expression.
+	Compute struct{ Exprs []*expr.Expr }
+	// Aggregate passes on only its keys, and makes a column for each call.
+	Aggregate struct {
+		Keys  []*expr.Expr
+		Calls []Call
+	}
+	// Window makes a column for each call.
+	Window struct {
+		Partition []*expr.Expr
+		Order     []Order
+		Calls     []Call
+	}
+	// Join pairs the rows of two inputs whose keys are equal and that pass the conditions.
+	Join struct {
+		Type       JoinType
+		Keys       [2][]*expr.Expr
+		NullSafe   bool
+		Conditions []*expr.Expr
+	}
+	// Sort orders all rows, and keeps the first Limit if that isn't 0.
+	Sort struct {
+		Order []Order
+		Limit int64
+	}
+	// Limit keeps the first rows.
+	Limit struct{ Rows int64 }
+	// Union makes its columns from these of each input, and passes on no others.
+	Union struct{ Columns [][]*expr.Expr }
+	// Explode makes a row, and a column, of each element of a list.
+	Explode struct{ List *expr.Expr }
+	// Sample keeps each row with a probability.
+	Sample struct {
+		Fraction float64
+		Seed     int64
+	}
+	// Repartition shuffles rows by keys, or evenly if there are none.
+	Repartition struct {
+		Partitions int
+		Keys       []*expr.Expr
+	}
+	// Coalesce joins neighbouring partitions.
+	Coalesce struct{ Partitions int }
+	// Apply gives some columns to a registered operator.Transform, and passes on only what that makes.
+	Apply struct {
+		Name string
+		Args []*expr.Expr
+	}
+)
+
+func (Scan) isOp()        {}
+func (Range) isOp()       {}
+func (Values) isOp()      {}
+func (Cached) isOp()      {}
+func (Filter) isOp()      {}
+func (Compute) isOp()     {}
+func (Aggregate) isOp()   {}
+func (Window) isOp()      {}
+func (Join) isOp()        {}
+func (Sort) isOp()        {}
+func (Limit) isOp()       {}
+func (Union) isOp()       {}
+func (Explode) isOp()     {}
+func (Sample) isOp()      {}
+func (Repartition) isOp() {}
+func (Coalesce) isOp()    {}
+func (Apply) isOp()       {}
+
+// Call is an aggregate or window function of a column.
+type Call struct {
+	Func  operator.Func
+	Arg   *expr.Expr // in an Aggregate, nil counts rows
+	Frame operator.Frame
+}
+
+func (c Call) String() string {
+	if c.Arg == nil {
+		return string(c.Func) + "(1)"
+	}
+	return string(c.Func) + "(" + c.Arg.String() + ")"
+}
+
+// DependsOnOrder reports whether an aggregate's result changes with the order of its rows.
+func (c Call) DependsOnOrder() bool {
+	return c.Func == operator.First || c.Func == operator.Last || c.Func == operator.CollectList
+}
+
+// Order is a column to sort by.
+type Order struct {
+	Column                *expr.Expr
+	Descending, NullsLast bool
+}
+
+func (o Order) String() string {
+	text := o.Column.String()
+	if o.Descending {
+		text += " desc"
+	}
+	if o.NullsLast != o.Descending {
+		text += map[bool]string{true: " nulls last", false: " nulls first"}[o.NullsLast]
+	}
+	return text
+}
+
+// JoinType says which rows a join gives. A right join is a left one with its inputs swapped.
+type JoinType string
+
+// The types of join.
+const (
+	Inner JoinType = "inner"
+	Left  JoinType = "left"
+	Full  JoinType = "full"
+	Semi  JoinType = "semi"
+	Anti  JoinType = "anti"
+)
+
+// HasPairs reports whether the join gives the columns of both inputs.
+func (t JoinType) HasPairs() bool { return t != Semi && t != Anti }
+
+// Keeps says which rows of input 0 or 1 come out on their own.
+func (t JoinType) Keeps(input int) operator.Keep {
+	switch {
+	case t == Full, input == 0 && (t == Left || t == Anti):
+		return operator.KeepUnmatched
+	case input == 0 && t == Semi:
+		return operator.KeepMatched
+	}
+	return operator.KeepNone
+}
+
+// New makes a node.
+func New(op Op, made []*expr.Expr, inputs ...*Node) *Node {
+	n := &Node{Op: op, Inputs: inputs, Made: made}
+	n.Columns, n.Rows = slices.Concat(n.passed(), made), sync.OnceValue(n.estimateRows)
+	return n
+}
+
+func (n *Node) passed() []*expr.Expr {
+	switch op := n.Op.(type) {
+	case Scan, Range, Values, Union, Apply:
+		return nil
+	case Cached:
+		return op.Columns
+	case Aggregate:
+		return op.Keys
+	case Join:
+		if op.Type.HasPairs() {
+			return slices.Concat(n.Inputs[0].Columns, n.Inputs[1].Columns)
+		}
+	}
+	return n.Inputs[0].Columns
+}
+
+// mapInputs returns n with each input replaced.
+func (n *Node) mapInputs(replace func(*Node) *Node) *Node {
+	inputs := make([]*Node, len(n.Inputs))
+	for i, input := range n.Inputs {
+		inputs[i] = replace(input)
+	}
+	if slices.Equal(inputs, n.Inputs) {
+		return n
+	}
+	return New(n.Op, n.Made, inputs...)
+}
+
+// Optimize runs every pass. ordered says whether the order of the result's rows matters.
+func Optimize(n *Node, ordered bool) *Node {
+	return orderJoins(pushLimits(PushFilters(dropUnusedSorts(n, ordered))))
+}

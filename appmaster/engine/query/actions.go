@@ -1,0 +1,123 @@
+package query
+
+import (
+	"context"
+	"errors"
+	"math"
+
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/operator"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
+	"github.com/bobbin/bobbin/appmaster/engine/source"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/task"
+)
+
+// Query is a plan and the columns wanted of it.
+type Query struct {
+	Name    string // the action and the line that called it
+	Root    *plan.Node
+	Columns []*expr.Expr
+}
+
+// Collect hands emit the query's rows in order. If streamed, that is while tasks run and with no limit on their size.
+func (e *Engine) Collect(ctx context.Context, q Query, streamed bool, emit operator.Emit) error {
+	r := e.newRun(ctx, q.Name)
+	defer r.release()
+	root, wanted := plan.Optimize(q.Root, true), int64(math.MaxInt64)
+	limit, limited := root.Op.(plan.Limit)
+	if limited {
+		root, wanted = root.Inputs[0], limit.Rows
+	}
+	p, err := r.lowerTo(root, q.Columns)
+	if err != nil {
+		return err
+	}
+	if limited {
+		p = r.limitEach(p, wanted)
+	}
+	stage, err := r.finalStage(p.then(&operator.Result{Child: p.op}, "Result"))
+	if err != nil {
+		return err
+	}
+	job := task.Job{Name: q.Name, Stage: stage, Streamed: streamed, Each: decoding(expr.Types(q.Columns), func(b *vector.Batch) error {
+		n := min(int64(b.Len), wanted)
+		wanted -= n
+		return b.Slice(0, int(n)).Each(emit)
+	})}
+	if !limited {
+		return e.runner.Run(ctx, job)
+	}
+	// Try one task, and then four times as many each round, until there are enough rows.
+	for done := 0; done < stage.Tasks && wanted > 0 && err == nil; done += len(job.Tasks) {
+		job.Tasks = operator.Positions(done, min(stage.Tasks, max(1, 4*done)))
+		err = e.runner.Run(ctx, job)
+	}
+	return err
+}
+
+func decoding(types []vector.Type, emit operator.Emit) func(int, []byte) error {
+	var decoder vector.Decoder
+	b := vector.NewBatch(types)
+	return func(_ int, frame []byte) error {
+		b.Reset()
+		decoder.Decode(b, frame, nil)
+		return emit(b)
+	}
+}
+
+// Count returns the number of the query's rows. Tasks count their own, so it takes no shuffle.
+func (e *Engine) Count(ctx context.Context, q Query) (rows int64, err error) {
+	r := e.newRun(ctx, q.Name)
+	defer r.release()
+	p, err := r.lowerTo(plan.Optimize(q.Root, false), nil)
+	if err != nil {
+		return 0, err
+	}
+	count := &operator.Aggregate{Child: p.op, Calls: []operator.Call{{Func: operator.Count, Column: -1}}, Partial: true}
+	stage, err := r.finalStage(p.then(&operator.Result{Child: count}, "Count"))
+	if err != nil {
+		return 0, err
+	}
+	err = e.runner.Run(ctx, task.Job{Name: q.Name, Stage: stage, Each: decoding([]vector.Type{vector.Int64}, func(b *vector.Batch) error {
+		rows += b.Columns[0].Ints[0]
+		return nil
+	})})
+	return rows, err
+}
+
+// Save writes the query's rows, whole or not at all.
+func (e *Engine) Save(ctx context.Context, q Query, write source.Write) (err error) {
+	r := e.newRun(ctx, q.Name)
+	defer r.release()
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, write.Abort(context.WithoutCancel(ctx)))
+		}
+	}()
+	p, err := r.lowerTo(plan.Optimize(q.Root, true), q.Columns)
+	if err != nil {
+		return err
+	}
+	stage, err := r.finalStage(p.then(&operator.Save{Child: p.op, Write: write}, "Write"))
+	if err != nil {
+		return err
+	}
+	receipts, err := e.gatherResults(ctx, q.Name, stage)
+	if err != nil {
+		return err
+	}
+	return write.Commit(ctx, receipts)
+}
+
+// Explain returns the stages that estimates lead to, without running any.
+func (e *Engine) Explain(ctx context.Context, q Query) (string, error) {
+	r := e.newRun(ctx, q.Name)
+	r.adaptive, r.dry = false, true
+	defer r.release()
+	p, err := r.lowerTo(plan.Optimize(q.Root, true), q.Columns)
+	if err != nil {
+		return "", err
+	}
+	return r.describe(p.then(p.op, "Result")), nil
+}

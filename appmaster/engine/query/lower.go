@@ -1,0 +1,136 @@
+package query
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/operator"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
+)
+
+// lowerTo returns a closed pipeline with just these columns.
+func (r *run) lowerTo(n *plan.Node, columns []*expr.Expr) (pipeline, error) {
+	p, err := r.lower(n, expr.Columns(columns...))
+	if err != nil {
+		return p, err
+	}
+	return r.close(p.keep(columns)), nil
+}
+
+// lower returns a pipeline with at least the columns in need, and computes no others that it can do without.
+func (r *run) lower(n *plan.Node, need []*expr.Expr) (pipeline, error) {
+	switch op := n.Op.(type) {
+	case plan.Scan:
+		return r.scan(n, nil, need)
+	case plan.Range:
+		return pipeline{columns: n.Made, tasks: op.Partitions}.then(&op.Range, "Range", fmt.Sprint("of ", op.Count)), nil
+	case plan.Values:
+		p, columns := pipeline{columns: n.Made, tasks: len(op.Frames)}, among(n.Made, need)
+		values := &operator.Values{Frames: op.Frames, Columns: p.positions(columns), Types: expr.Types(columns)}
+		p.columns = columns
+		return p.then(values, "Values", plural(op.Rows, "row")), nil
+	case plan.Cached:
+		return r.cached(n, op, need)
+	case plan.Filter:
+		return r.filter(n.Inputs[0], op.Conditions, need)
+	case plan.Compute:
+		return r.compute(n, op, need)
+	case plan.Aggregate:
+		return r.aggregate(n, op, need)
+	case plan.Window:
+		return r.window(n, op, need)
+	case plan.Join:
+		return r.join(n, op, need)
+	case plan.Sort:
+		return r.sort(n.Inputs[0], op, need)
+	case plan.Union:
+		return r.union(n, op, need)
+	case plan.Repartition:
+		return r.repartition(n.Inputs[0], op, need)
+	case plan.Apply:
+		return r.apply(n, op)
+	case plan.Explode:
+		return r.explode(n, op, need)
+	}
+	p, err := r.lowerOnly(n.Inputs[0], need)
+	if err != nil {
+		return p, err
+	}
+	switch op := n.Op.(type) {
+	case plan.Limit:
+		return r.limit(p, op.Rows)
+	case plan.Coalesce:
+		return r.coalesce(p, op.Partitions)
+	case plan.Sample:
+		p = r.close(p)
+		p.unkeyed = true
+		return p.then(&operator.Sample{Child: p.op, Fraction: op.Fraction, Seed: op.Seed}, "Sample", fmt.Sprint(op.Fraction)), nil
+	}
+	panic(fmt.Sprintf("no way to run a %T", n.Op))
+}
+
+// lowerOnly returns a pipeline with just the columns of n that are in need or that the expressions use.
+func (r *run) lowerOnly(n *plan.Node, need []*expr.Expr, exprs ...*expr.Expr) (pipeline, error) {
+	need = needs(n.Columns, need, exprs...)
+	p, err := r.lower(n, need)
+	if err != nil {
+		return p, err
+	}
+	return p.keep(among(p.columns, need)), nil
+}
+
+// needed returns those of a node's own columns that are in need, and their definitions.
+func needed[T any](n *plan.Node, definitions []T, need []*expr.Expr) (columns []*expr.Expr, kept []T) {
+	for i, column := range n.Made {
+		if column.Within(need) {
+			columns, kept = append(columns, column), append(kept, definitions[i])
+		}
+	}
+	return columns, kept
+}
+
+func (r *run) compute(n *plan.Node, op plan.Compute, need []*expr.Expr) (pipeline, error) {
+	columns, exprs := needed(n, op.Exprs, need)
+	p, err := r.lower(n.Inputs[0], needs(n.Inputs[0].Columns, need, exprs...))
+	if err != nil || len(exprs) == 0 {
+		return p, err
+	}
+	passed, sortedBy := among(p.columns, need), p.sortedBy
+	p = p.project(slices.Concat(passed, columns), slices.Concat(passed, exprs))
+	p = p.then(p.op, "Compute", expr.List(exprs))
+	p.sortedBy = sortedBy
+	return p, nil
+}
+
+func (r *run) apply(n *plan.Node, op plan.Apply) (pipeline, error) {
+	p, err := r.lowerTo(n.Inputs[0], op.Args)
+	p.columns, p.placement, p.unkeyed, p.costly = n.Made, placement{}, true, true
+	return p.then(&operator.Apply{Child: p.op, Name: op.Name, Types: expr.Types(n.Made)}, "Call "+op.Name), err
+}
+
+func (r *run) explode(n *plan.Node, op plan.Explode, need []*expr.Expr) (pipeline, error) {
+	p, err := r.lowerOnly(n.Inputs[0], need, op.List)
+	if err != nil {
+		return p, err
+	}
+	passed := among(p.columns, need)
+	p = p.project(slices.Concat(passed, n.Made), append(passed, op.List))
+	return p.then(&operator.Explode{Child: p.op}, "Explode", op.List.String()), nil
+}
+
+func (r *run) limitEach(p pipeline, rows int64) pipeline {
+	p = r.close(p)
+	p.unkeyed = true
+	return p.then(&operator.Limit{Child: p.op, Rows: rows}, "Limit", fmt.Sprint(rows))
+}
+
+func (r *run) limit(p pipeline, rows int64) (_ pipeline, err error) {
+	if p = r.close(p); p.tasks != 1 {
+		p = r.limitEach(p, rows)
+	}
+	if p, err = r.grouped(p, nil); err != nil {
+		return p, err
+	}
+	return r.limitEach(p, rows), nil
+}

@@ -1,0 +1,132 @@
+package query
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/operator"
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/appmaster/task"
+)
+
+// run is one execution of a query.
+type run struct {
+	*Engine
+	ctx      context.Context
+	fail     context.CancelCauseFunc
+	name     string
+	values   settings.Values
+	adaptive bool // exchanges run as soon as they are made
+	dry      bool // nothing runs
+	lastID   atomic.Int64
+
+	made struct {
+		sync.Mutex
+		exchanges []*exchange
+		keySets   []keySet
+	}
+}
+
+// keySet is where a runtime filter finds its keys.
+type keySet struct {
+	from   *exchange
+	column int
+}
+
+func (e *Engine) newRun(ctx context.Context, name string) *run {
+	values := e.Settings()
+	ctx, fail := context.WithCancelCause(ctx)
+	return &run{Engine: e, ctx: ctx, fail: fail, name: name, values: values, adaptive: settings.Adaptive.Get(values)}
+}
+
+func (r *run) release() {
+	r.fail(nil)
+	for _, x := range r.made.exchanges {
+		if !r.dry {
+			r.runner.Release(x.stage)
+		}
+	}
+}
+
+// columnFor names an expression's value. Its ID is negative, unlike those of a plan.
+func (r *run) columnFor(e *expr.Expr) *expr.Expr {
+	return expr.Column(expr.ID(r.lastID.Add(-1)), e.String(), e.Type)
+}
+
+// stage makes a stage of a closed pipeline.
+func (r *run) stage(p pipeline) (*task.Stage, error) {
+	fragment, err := operator.Encode(p.op)
+	stage := &task.Stage{Name: p.name(), Fragment: fragment, Tasks: p.tasks, Blocks: p.blocks, InputBytes: p.inputBytes}
+	for _, in := range p.inputs {
+		stage.Inputs = append(stage.Inputs, task.Input{Stage: in.from.stage, Ranges: in.ranges})
+	}
+	return stage, err
+}
+
+// finalStage also records the plan, now that it is known.
+func (r *run) finalStage(p pipeline) (*task.Stage, error) {
+	r.runner.RecordPlan(task.Plan{Job: r.name, Initial: r.describe(p)})
+	return r.stage(p)
+}
+
+// describe prints the stages that lead to a closed pipeline, in an order in which they can run.
+func (r *run) describe(last pipeline) string {
+	var (
+		text    strings.Builder
+		printed []*exchange
+		visit   func(p pipeline, outcome string)
+	)
+	visit = func(p pipeline, outcome string) {
+		for _, in := range p.inputs {
+			if !slices.Contains(printed, in.from) {
+				visit(in.from.writer, in.from.outcome())
+				printed = append(printed, in.from)
+			}
+		}
+		fmt.Fprintf(&text, "Stage %d: %s%s\n", len(printed)+1, plural(p.tasks, "task"), outcome)
+		for _, s := range p.steps {
+			fmt.Fprintf(&text, "%s%s", strings.Repeat("  ", s.depth+1), strings.TrimSpace(s.title+" "+s.detail))
+			for _, from := range s.reads {
+				fmt.Fprintf(&text, " <- stage %d", slices.Index(printed, from)+1)
+			}
+			text.WriteByte('\n')
+		}
+	}
+	visit(last, "")
+	return text.String()
+}
+
+func plural(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+// each calls do for 0 to n-1, side by side if that runs stages. The first failure stops the whole run.
+func (r *run) each(n int, do func(i int) error) error {
+	var group errgroup.Group
+	if !r.adaptive {
+		group.SetLimit(1)
+	}
+	for i := range n {
+		group.Go(func() error {
+			err := do(i)
+			if err != nil {
+				r.fail(err)
+			}
+			return err
+		})
+	}
+	if group.Wait() != nil {
+		return context.Cause(r.ctx)
+	}
+	return nil
+}

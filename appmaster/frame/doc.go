@@ -1,0 +1,48 @@
+// Package frame is the DataFrame API of bobbin jobs. It follows PySpark's, so most jobs port line by line.
+//
+//	func main() {
+//		appmaster.Main(func(ctx context.Context, s *frame.Session, args []string) error {
+//			return s.ReadCSV(args[0], frame.Header, frame.InferSchema).
+//				Filter(frame.Col("status").Eq("paid")).
+//				GroupBy("customer_id").
+//				Agg(frame.Sum("amount").As("revenue")).
+//				Show(ctx)
+//		})
+//	}
+//
+// # Frames and actions
+//
+// A [DataFrame] comes from a [Session]: from files, [Session.Range] or [Session.FromSlice]. Its transformations are
+// lazy and return no error. The actions, which take a context, run the query; a mistake in any transformation comes
+// back from there, with the line that made it. Frames never change, and actions may run side by side.
+//
+// # Columns
+//
+// As in PySpark, a string given to a frame or a function names a column, in any case: Sum("amount"). A Go value given
+// to a method of [Column] is a constant: Col("status").Eq("paid"). [Col] and [Lit] say the other thing. Go has no
+// operators for columns, so a+b is a.Add(b), a==b is a.Eq(b), a&b is a.And(b), and ~a is a.Not().
+//
+// # Types
+//
+// Typing follows Spark 4 in ANSI mode: overflow, division by zero and a bad cast are errors, null follows SQL's
+// three-valued logic, and NaN equals itself and is greater than any number. Timestamps are in UTC.
+//
+//	boolean                          bool
+//	tinyint, smallint, int, bigint   int8, int16, int32, int64 or int
+//	double                           float64 or float32
+//	decimal(p,s)                     Decimal
+//	string, binary                   string, []byte
+//	date, timestamp                  time.Time
+//	array<T>                         a slice
+//
+// A struct stands for a row. A field matches the column of its name, ignoring case and underscores, so CustomerID
+// reads customer_id. A tag such as `bobbin:"day,date"` or `bobbin:"price,decimal(10,2)"` gives another name, and the
+// type that the field is written as. Only a pointer or a slice can be null.
+//
+// # Go functions
+//
+// Executors run the job's own binary, and closures don't travel. So a function is registered by name in a
+// package-level variable, with [MapFunc], [FlatMapFunc], [PartitionFunc], [ForeachFunc], [Func1] or [Func2]. Pass
+// what it needs from the driver as a column made with [Lit]. It may be called again for the same rows, when a task is
+// retried or a sort samples its input.
+package frame

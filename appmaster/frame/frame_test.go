@@ -1,0 +1,274 @@
+package frame_test
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/bobbin/bobbin/appmaster/frame"
+)
+
+var col = frame.Col
+
+func revenue(s *frame.Session) *frame.DataFrame {
+	return orders(s).Filter(col("status").Eq("paid")).GroupBy("customer_id").Agg(frame.Sum("amount").As("revenue"))
+}
+
+func printed(t *testing.T, action func(context.Context, ...frame.ShowOption) error, options ...frame.ShowOption) string {
+	t.Helper()
+	var text strings.Builder
+	if err := action(t.Context(), append(options, frame.ShowTo(&text))...); err != nil {
+		t.Fatal(err)
+	}
+	return "\n" + text.String()
+}
+
+func TestShow(t *testing.T) {
+	s, _ := start(t)
+	texts := s.FromSlice([]string{"a\tb\x1b", "日本語", strings.Repeat("x", 21)}, 1)
+	for _, c := range []struct{ got, want string }{
+		{printed(t, revenue(s).OrderBy(frame.Desc("revenue")).Show), `
++-----------+-------+
+|customer_id|revenue|
++-----------+-------+
+|         11|  100.0|
+|         10|   25.5|
+|       NULL|    1.0|
++-----------+-------+
+`}, {printed(t, texts.Show), `
++--------------------+
+|               value|
++--------------------+
+|            a\tb\x1b|
+|              日本語|
+|xxxxxxxxxxxxxxxxx...|
++--------------------+
+`}, {printed(t, s.Range(0, 5).Show, frame.ShowRows(1), frame.ShowTruncate(0)), `
++---+
+|id |
++---+
+|0  |
++---+
+only showing top 1 row
+`}, {printed(t, s.Range(0, 0).Show), "\n+---+\n| id|\n+---+\n+---+\n"},
+		{printed(t, s.Range(7, 8).Show, frame.ShowVertical()), "\n-RECORD 0--\n id  | 7   \n"},
+		{printed(t, s.Range(0, 1).GroupBy("id").Agg(frame.CollectList("id")).PrintSchema), `
+root
+ |-- id: long (nullable = true)
+ |-- collect_list(id): array (nullable = true)
+ |    |-- element: long (containsNull = true)
+`},
+	} {
+		if diff := cmp.Diff(c.want, c.got); diff != "" {
+			t.Errorf("(-want +got):\n%s", diff)
+		}
+	}
+}
+
+func TestMistakesNameTheColumnAndTheLine(t *testing.T) {
+	s, _ := start(t)
+	df := orders(s)
+	wantFailure(t, df.GroupBy("custmer_id").Count().Limit(1), "GroupBy at frame_test.go:", `no column "custmer_id" (did you mean "customer_id"?)`)
+	wantFailure(t, df.Filter(col("amount")), "Filter at frame_test.go:", "not boolean")
+	wantFailure(t, df.GroupBy("status").Agg(col("amount")), "Agg at", "neither grouped by nor aggregated")
+	wantFailure(t, df.Filter(frame.Sum("amount").Gt(1)), "belongs in Agg")
+	wantFailure(t, df.Join(df, frame.Lit(true), frame.Inner).Select("status"), "2 columns are named", "Alias")
+	wantFailure(t, df.Union(customers(s)), "4 and 2 columns")
+	wantFailure(t, df.Select(frame.Rank()), "must be followed by Over")
+	wantFailure(t, df.Select(col("amount").Add(frame.Date("2024-01-01"))), "don't mix")
+	wantFailure(t, df.Repartition(0), "from 1 to")
+	wantFailure(t, s.FromSlice([]chan int{}), "no column can hold")
+}
+
+func TestOverflowAndBadCastsAreErrors(t *testing.T) {
+	s, _ := start(t)
+	df := s.Range(0, 3)
+	wantFailure(t, df.Select(col("id").Add(int64(1<<63-2))), "Rows at", "ARITHMETIC_OVERFLOW")
+	wantFailure(t, df.Select(col("id").Cast("int").Mul(1<<30)), "doesn't fit int")
+	wantFailure(t, df.Select(frame.Sum(int64(1<<62))), "doesn't fit bigint")
+	wantFailure(t, df.Select(frame.Lit(1).Div(col("id"))), "DIVIDE_BY_ZERO")
+	wantFailure(t, orders(s).Select(col("status").Cast("int")), "is not a valid int")
+	wantFailure(t, df.Select(col("id").Mul(100).Cast("tinyint")), "200 is not a valid tinyint")
+
+	inverse := frame.Lit(1).Div(col("id"))
+	wantRows(t, df.Select(frame.When(col("id").Ne(0), inverse), col("id").Mul(100).TryCast("tinyint")), "- 0", "1 100", "0.5 -")
+	wantRows(t, df.Filter(col("id").Ne(0)).Filter(inverse.Lt(1)), "2")
+	wantRows(t, df.Filter(col("id").Eq(0).Or(inverse.Lt(1))), "0", "2")
+}
+
+func TestDecimalsAreExact(t *testing.T) {
+	s, _ := start(t)
+	price := col("value").Cast("decimal(10,2)")
+	df := s.FromSlice([]string{"0.10", "0.20", "99999999.99"}).Agg(frame.Sum(price), frame.Avg(price), frame.Max(price.Mul(price).Mul(price)),
+		frame.Min(price.Div(3)), frame.Min(price.Neg().Cast("int")), frame.Min(price.Mod(frame.Dec("0.03"))))
+	wantRows(t, df, "100000000.29 33333333.430000 999999999700000000029999.999999 0.033333 -99999999 0.00")
+	schema, err := df.Schema(t.Context())
+	if got := schema[0].Type.String() + " " + schema[1].Type.String(); err != nil || got != "decimal(20,2) decimal(14,6)" {
+		t.Errorf("the types of sum and avg are %s (%v)", got, err)
+	}
+}
+
+func TestNarrowTransformations(t *testing.T) {
+	s, _ := start(t)
+	df := orders(s)
+	wantRows(t, df.WithColumn("amount", col("amount").Mul(2)).WithColumnRenamed("OrderID", "id").Drop("status", "absent").Filter(col("id").In([]int{1, 5})),
+		"1 10 40", "5 - 2")
+	wantInOrder(t, df.Select("status").OrderBy(frame.Desc("amount"), "orderid").Limit(3), "paid", "paid", "open")
+	wantRows(t, df.Filter(col("customer_id").In(10, nil).Not()))
+	wantRows(t, s.Range(0, 2).Union(s.FromSlice([]float64{0.5})).Coalesce(1), "0", "1", "0.5")
+	wantRows(t, s.FromSlice([][]string{{"a", "b"}, nil, {}, {"c"}}).Select(frame.Explode("value")), "a", "b", "c")
+	wantInOrder(t, s.RangeBy(10, 0, -4), "10", "6", "2")
+	if n, err := s.Range(0, 100_000).Sample(0.1, 7).Count(t.Context()); err != nil || n < 9500 || n > 10500 {
+		t.Errorf("a tenth of 100,000 rows is %d (%v)", n, err)
+	}
+}
+
+func TestAggregates(t *testing.T) {
+	s, _ := start(t)
+	all := []frame.Column{
+		frame.Count("*"), frame.Count("customer_id"), frame.CountDistinct("customer_id"), frame.CountDistinct("amount"),
+		frame.Min("amount"), frame.Max("status"), frame.Avg("customer_id").Cast("int"), frame.VarPop("orderid"), frame.First("orderid"), frame.CollectList("customer_id"),
+	}
+	wantRows(t, orders(s).GroupBy("status").Agg(all...), "paid 4 3 2 4 1 paid 10 2.5 1 [10 10 11]", "open 2 2 2 1 7 open 12 2.25 3 [11 13]")
+	wantRows(t, orders(s).Limit(0).Select(all), "0 0 0 0 - - - - - []")
+	wantRows(t, orders(s).Select("status", "amount").Filter(col("status").Eq("open")).Distinct(), "open 7")
+	wantRows(t, orders(s).DropDuplicates("status").Select("orderid"), "1", "3")
+}
+
+func TestJoins(t *testing.T) {
+	for _, threshold := range []string{"10m", "-1"} {
+		s, _ := start(t, "sql.autoBroadcastJoinThreshold="+threshold)
+		left, right := orders(s).Select("orderid", "customer_id"), customers(s)
+		pairs := []string{"10 1 ann", "10 2 ann", "11 3 bo", "11 4 bo"}
+		wantRows(t, left.Join(right, "customer_id", frame.Inner), pairs...)
+		wantRows(t, left.Join(right, "customer_id", frame.Left), append(pairs, "- 5 -", "13 6 -")...)
+		wantRows(t, left.Join(right, "customer_id", frame.Right), append(pairs, "12 - cy", "- - nobody")...)
+		wantRows(t, left.Join(right, "customer_id", frame.Full), append(pairs, "- 5 -", "13 6 -", "12 - cy", "- - nobody")...)
+		wantRows(t, right.Join(left, "customer_id", frame.Semi), "10 ann", "11 bo")
+		wantRows(t, right.Join(left, "customer_id", frame.Anti), "12 cy", "- nobody")
+		late := left.Col("customer_id").Eq(right.Col("customer_id")).And(col("orderid").Gt(3))
+		wantRows(t, right.Join(left, late, frame.Left).Select("name", "orderid"), "ann -", "bo 4", "cy -", "nobody -")
+		wantRows(t, right.Alias("a").Join(right.Alias("b"), col("a.customer_id").Gt(col("b.customer_id").Add(1)), frame.Full).Select("a.name", "b.name"),
+			"cy ann", "ann -", "bo -", "nobody -", "- bo", "- cy", "- nobody")
+		wantRows(t, left.CrossJoin(right).Select(frame.Count("*")), "24")
+	}
+}
+
+func TestWindows(t *testing.T) {
+	s, _ := start(t)
+	w := frame.Window{}.PartitionBy("status").OrderBy("amount")
+	byID := w.OrderBy("orderid")
+	wantRows(t, orders(s).Select("orderid", frame.RowNumber().Over(byID), frame.Rank().Over(w), frame.Sum("amount").Over(w),
+		frame.Sum("amount").Over(byID.RowsBetween(-1, 0)), frame.Lag("customer_id", 1, -1).Over(byID), frame.Lead("orderid", 2).Over(byID),
+		frame.Count("*").Over(frame.Window{}), frame.Ntile(3).Over(byID), frame.CumeDist().Over(w)),
+		"1 1 3 26.5 20 -1 4 6 1 0.75", "2 2 2 6.5 25.5 10 5 6 1 0.5", "4 3 4 126.5 105.5 10 - 6 2 1", "5 4 1 1 101 11 - 6 3 0.25",
+		"3 1 1 14 7 -1 - 6 1 1", "6 2 1 14 14 11 - 6 2 1")
+}
+
+func TestGoValuesComeBackAsTheyWent(t *testing.T) {
+	type everything struct {
+		Flag  bool
+		Small int8
+		Text  *string
+		Blob  []byte
+		Day   time.Time `bobbin:"day,date"`
+		At    time.Time
+		Price frame.Decimal `bobbin:",decimal(30,2)"`
+		Lists [][]*float64
+	}
+	price, err := frame.ParseDecimal("-1234567890123456789012.50")
+	if err != nil {
+		t.Fatal(err)
+	}
+	day := time.Date(1969, 7, 20, 0, 0, 0, 0, time.UTC)
+	want := []everything{
+		{true, -128, new("é"), []byte{0, 255}, day, day.Add(time.Microsecond), price, [][]*float64{{nil, new(1.5)}, nil, {}}},
+		{Day: day, At: day, Price: price},
+	}
+	s, _ := start(t)
+	var got []everything
+	if err := s.FromSlice(want).Repartition(3).OrderBy("small").Collect(t.Context(), &got); err != nil {
+		t.Fatal(err)
+	}
+	if diff := cmp.Diff(want, got, cmp.Transformer("text", frame.Decimal.String)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	if err := orders(s).Select("customer_id").Collect(t.Context(), new([]int)); err == nil || !strings.Contains(err.Error(), "make the Go type a pointer") {
+		t.Errorf("reading a null into an int gives %v", err)
+	}
+}
+
+var (
+	seen    atomic.Int64
+	counted = frame.MapFunc("counted", func(id int64) (int64, error) { seen.Add(1); return id, nil })
+	words   = frame.FlatMapFunc("words", func(line string, emit func(string) bool) error {
+		for word := range strings.FieldsSeq(line) {
+			emit(word)
+		}
+		return nil
+	})
+	total = frame.ForeachFunc("total", func(ctx context.Context, ids iter.Seq[int64]) error {
+		for id := range ids {
+			seen.Add(id * int64(frame.Task(ctx).Partition))
+		}
+		return nil
+	})
+	repeated = frame.Func2("repeated", func(text string, n *int) (*string, error) {
+		if n == nil {
+			return nil, nil
+		} else if *n < 0 {
+			return nil, errors.New("negative count")
+		}
+		return new(strings.Repeat(text[:1], *n-9)), nil
+	})
+)
+
+func TestGoFunctions(t *testing.T) {
+	s, _ := start(t)
+	wantRows(t, s.FromSlice([]string{"a b", "", "b"}).FlatMap(words).GroupBy("value").Count(), "a 1", "b 2")
+	wantRows(t, orders(s).Select(repeated("status", "customer_id")), "p", "p", "oo", "pp", "-", "oooo")
+	wantFailure(t, orders(s).Select(repeated("status", -1)), "repeated: negative count")
+	seen.Store(0)
+	if err := s.Range(0, 4, 2).ForeachPartition(t.Context(), total); err != nil || seen.Load() != 5 {
+		t.Errorf("the second partition adds up to %d (%v)", seen.Load(), err)
+	}
+}
+
+func TestCacheComputesOnceUntilUnpersist(t *testing.T) {
+	s, _ := start(t)
+	df := s.Range(0, 10_000).Repartition(4).Map(counted).Cache()
+	seen.Store(0)
+	wantRows(t, df.Select(frame.Sum("value")), "49995000")
+	wantRows(t, df.Union(df).Coalesce(3).Join(df, "value", frame.Inner).Select(frame.Count("*")), "20000")
+	if seen.Load() != 10_000 {
+		t.Errorf("cached, the function ran %d times", seen.Load())
+	}
+	wantRows(t, df.Unpersist().Select(frame.Max("value")), "9999")
+	if seen.Load() != 20_000 {
+		t.Errorf("after Unpersist, the function has run %d times", seen.Load())
+	}
+}
+
+func TestTakeAndIterateReadNoMoreThanTheyNeed(t *testing.T) {
+	s, _ := start(t)
+	seen.Store(0)
+	var first []int
+	if err := s.Range(0, 1e12, 1000).Map(counted).Take(t.Context(), 3, &first); err != nil || !cmp.Equal(first, []int{0, 1, 2}) || seen.Load() > 10_000 {
+		t.Errorf("Take gives %v after reading %d rows (%v)", first, seen.Load(), err)
+	}
+	next := int64(0)
+	for id, err := range frame.Iterate[int64](t.Context(), s.Range(0, 1e12, 1e7/10)) {
+		if err != nil || id != next {
+			t.Fatalf("row %d is %d (%v)", next, id, err)
+		}
+		if next++; next == 1_500_000 {
+			break
+		}
+	}
+}

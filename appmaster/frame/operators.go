@@ -1,0 +1,132 @@
+package frame
+
+import (
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// Eq is c = other. Like every comparison, it is null if either side is.
+func (c Column) Eq(other any) Column { return c.infix(expr.OpEqual, other) }
+
+// EqNullSafe is Eq where null equals null, and differs from any value.
+func (c Column) EqNullSafe(other any) Column { return c.infix(expr.OpSame, other) }
+
+// Ne is c != other.
+func (c Column) Ne(other any) Column { return c.infix(expr.OpNotEqual, other) }
+
+// Lt is c < other.
+func (c Column) Lt(other any) Column { return c.infix(expr.OpLess, other) }
+
+// Le is c <= other.
+func (c Column) Le(other any) Column { return c.infix(expr.OpLessEqual, other) }
+
+// Gt is c > other.
+func (c Column) Gt(other any) Column { return c.infix(expr.OpGreater, other) }
+
+// Ge is c >= other.
+func (c Column) Ge(other any) Column { return c.infix(expr.OpGreaterEqual, other) }
+
+// Between is low <= c <= high.
+func (c Column) Between(low, high any) Column { return c.Ge(low).And(c.Le(high)) }
+
+// In is whether c equals any of the values. A slice, other than a []byte, stands for its elements.
+func (c Column) In(values ...any) Column {
+	args := []Column{c}
+	for _, value := range values {
+		if list := reflect.ValueOf(value); list.Kind() == reflect.Slice && list.Type().Elem().Kind() != reflect.Uint8 {
+			for _, elem := range list.Seq2() {
+				args = append(args, Lit(elem.Interface()))
+			}
+		} else {
+			args = append(args, Lit(value))
+		}
+	}
+	return call(expr.OpIn, args...).As("(" + c.name + " IN (" + expr.List(args[1:]) + "))")
+}
+
+// And is c AND other.
+func (c Column) And(other any) Column { return c.infix(expr.OpAnd, other) }
+
+// Or is c OR other.
+func (c Column) Or(other any) Column { return c.infix(expr.OpOr, other) }
+
+// Not is NOT c.
+func (c Column) Not() Column { return call(expr.OpNot, c).As("(NOT " + c.name + ")") }
+
+// IsNull is whether c is null.
+func (c Column) IsNull() Column { return call(expr.OpIsNull, c).As("(" + c.name + " IS NULL)") }
+
+// IsNotNull is whether c has a value.
+func (c Column) IsNotNull() Column { return call(expr.OpNotNull, c).As("(" + c.name + " IS NOT NULL)") }
+
+// Add is c + other.
+func (c Column) Add(other any) Column { return c.infix("+", other) }
+
+// Sub is c - other.
+func (c Column) Sub(other any) Column { return c.infix("-", other) }
+
+// Mul is c * other.
+func (c Column) Mul(other any) Column { return c.infix("*", other) }
+
+// Div is c / other: a decimal if both are exact and one is a decimal, else a double.
+func (c Column) Div(other any) Column { return c.infix("/", other) }
+
+// Mod is the remainder of c / other, with the sign of c.
+func (c Column) Mod(other any) Column { return c.infix("%", other) }
+
+// Neg is -c.
+func (c Column) Neg() Column { return call("negative", c).As("(- " + c.name + ")") }
+
+// When is value where condition is true, and null elsewhere unless When or Otherwise follows. A value is computed only
+// for the rows that choose it.
+func When(condition Column, value any) Column { return choice([]Column{condition, Lit(value)}) }
+
+func choice(branches []Column) Column {
+	c := Column{branches: branches}.Otherwise(nil)
+	c.branches = branches
+	return c
+}
+
+// When adds a branch to [When].
+func (c Column) When(condition Column, value any) Column {
+	if c.branches == nil {
+		return failed(errors.New("the method When must follow the function When"))
+	}
+	return choice(append(slices.Clip(c.branches), condition, Lit(value)))
+}
+
+// Otherwise gives [When] its value for the rows that no branch takes.
+func (c Column) Otherwise(value any) Column {
+	if c.branches == nil {
+		return failed(errors.New("the method Otherwise must follow When"))
+	}
+	name, otherwise := "CASE", Lit(value)
+	for branch := range slices.Chunk(c.branches, 2) {
+		name += " WHEN " + branch[0].name + " THEN " + branch[1].name
+	}
+	if value != nil {
+		name += " ELSE " + otherwise.name
+	}
+	return call(expr.OpCase, append(slices.Clip(c.branches), otherwise)...).As(name + " END")
+}
+
+// Coalesce is the first of the columns that isn't null.
+func Coalesce(columns ...any) Column { return call(expr.OpCoalesce, cols(columns)...) }
+
+// Explode, in Select or WithColumn, makes a row of each element of a list. A null or empty list makes none.
+func Explode(list any) Column {
+	return col(list).derive("col", func(s *scope, e *expr.Expr) (*expr.Expr, error) {
+		if e.Type.Kind != vector.KindList {
+			return nil, fmt.Errorf("%v has type %v, but Explode needs an array", e, e.Type)
+		}
+		op, elem := plan.Explode{List: s.column(e, e.String())}, s.newColumn("col", *e.Type.Elem)
+		s.pending = append(s.pending, pending{op, []*expr.Expr{elem}})
+		return elem, nil
+	})
+}

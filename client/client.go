@@ -38,6 +38,7 @@ const (
 //
 // It is also a grpc.ClientConnInterface to whichever manager leads, so it serves every generated client.
 type Client struct {
+	Profile      Profile
 	Applications pb.ApplicationsClient
 	Admin        pb.AdminClient
 
@@ -54,7 +55,7 @@ func Connect(profile Profile) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{leader: leader{managers, cmp.Or(profile.Timeout.Std(), defaultPatience)}}
+	c := &Client{Profile: profile, leader: leader{managers, cmp.Or(profile.Timeout.Std(), defaultPatience)}}
 	c.Applications, c.Admin = pb.NewApplicationsClient(c), pb.NewAdminClient(c)
 	return c, nil
 }

@@ -52,7 +52,7 @@ type Master struct {
 	register *pb.Register
 	events   *mailbox.Box[pb.MasterEvents]
 	// life ends with Close or with the attempt.
-	life    context.Context //nolint:containedctx // It bounds the goroutines that Start begins.
+	life    context.Context // It bounds the goroutines that Start begins.
 	end     context.CancelCauseFunc
 	running sync.WaitGroup
 
@@ -234,7 +234,9 @@ func (m *Master) DoneWith(node string) {
 func (m *Master) ReportSlow(node, message string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.updates.Put(func(u *pb.MasterUpdate) { u.SlowNodes = append(u.SlowNodes, &pb.SlowNode{Node: node, Message: message}) })
+	m.updates.Put(func(u *pb.MasterUpdate) {
+		u.SlowNodes = append(u.SlowNodes, &pb.SlowNode{Node: node, Message: message})
+	})
 }
 
 // Report replaces what users see of the application's progress. Don't change progress afterwards.

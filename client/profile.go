@@ -33,6 +33,9 @@ type Profile struct {
 	Timeout conf.Duration `yaml:"timeout,omitempty"`
 	// CA is in PEM.
 	CA string `yaml:"ca"`
+
+	// Path is the file that it was read from.
+	Path string `yaml:"-"`
 }
 
 // NewProfile returns the profile of one user of a cluster.
@@ -59,7 +62,7 @@ func ReadProfile(path string) (Profile, error) {
 	if err != nil {
 		return Profile{}, fmt.Errorf("read the profile: %w", err)
 	}
-	var profile Profile
+	profile := Profile{Path: path}
 	switch err := yaml.Unmarshal(text, &profile); {
 	case profile.Format > profileFormat:
 		return Profile{}, fmt.Errorf("%s has format %d, and this bobbin reads format %d; upgrade bobbin", path, profile.Format, profileFormat)

@@ -20,8 +20,8 @@ const (
 	// These keep the summary readable, and a checkpoint within its limit.
 	listedFailures    = 1000
 	explainedFailures = 5
-	savedHistories    = 1000
-	longestReason     = 1500
+	savedHistories    = 500
+	longestReason     = 1000
 )
 
 // ledger knows which tasks have finished, and how. It holds only those in between, so its size follows

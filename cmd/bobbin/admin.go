@@ -27,7 +27,11 @@ var snapshotCommands = &cli.Command{Name: "snapshot", Usage: "Back up and restor
 func init() {
 	register("admin", snapshotCommands, &cli.Command{
 		Name: "status", Usage: "Show the managers, the cluster's use, and what needs attention",
-		Flags: []cli.Flag{outputFlag(), profileFlag()}, Action: withClient(printClusterStatus),
+		Action: withClient(printClusterStatus),
+		Flags: []cli.Flag{
+			&cli.BoolFlag{Name: "update-profile", Usage: "write the managers' present addresses into your profile"},
+			outputFlag(), profileFlag(),
+		},
 	}, &cli.Command{
 		Name: "join-token", Usage: "Print a token with which machines join the cluster", Action: withClient(printJoinToken),
 		Description: "One token serves any number of machines until it expires. It pins the cluster's CA.",
@@ -84,6 +88,9 @@ func printClusterStatus(c *cli.Context, cluster *client.Client) error {
 	if err != nil {
 		return err
 	}
+	if err := checkProfile(cluster.Profile, s.Cluster.GetManagers(), c.Bool("update-profile")); err != nil {
+		return err
+	}
 	view := clusterView{
 		Leader: s.Leader, LeaderSince: moment(s.LeaderSinceMs), Epoch: s.Epoch, Version: s.Version,
 		Nodes: orEmpty(s.Nodes), Applications: orEmpty(s.Applications), Containers: s.Containers,
@@ -109,6 +116,19 @@ func printClusterStatus(c *cli.Context, cluster *client.Client) error {
 		{Name: "etcd", Value: conf.Size(s.EtcdBytes)},
 		{Name: "Warnings", Value: strings.Join(s.Warnings, "\n")},
 	})
+}
+
+// checkProfile finds a profile that was made before some manager joined, and so might not survive a failover.
+func checkProfile(profile client.Profile, managers []string, update bool) error {
+	if !slices.ContainsFunc(managers, func(address string) bool { return !slices.Contains(profile.Managers, address) }) {
+		return nil
+	}
+	if !update {
+		console.Notef("%s doesn't list every manager; add them with --update-profile", profile.Path)
+		return nil
+	}
+	profile.Managers = managers
+	return done(profile.Save(profile.Path), "%s now lists every manager", profile.Path)
 }
 
 // orEmpty keeps null out of JSON.

@@ -68,7 +68,9 @@ func putUsers(ctx context.Context, cluster *client.Client, users []userView) ([]
 	if err != nil {
 		return nil, err
 	}
-	return viewAll(users, func(u userView) client.Profile { return client.NewProfile(tokens.Cluster, u.Name, tokens.Tokens[u.Name]) }), nil
+	return viewAll(users, func(u userView) client.Profile {
+		return client.NewProfile(tokens.Cluster, u.Name, tokens.Tokens[u.Name])
+	}), nil
 }
 
 func addUser(c *cli.Context, cluster *client.Client) error {

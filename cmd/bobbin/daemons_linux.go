@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/localize"
 	"github.com/bobbin/bobbin/rm"
+	"github.com/bobbin/bobbin/shuffleservice"
 )
 
 func init() {
@@ -26,6 +27,7 @@ func init() {
 		daemonCommand("rm", "Run a manager, with its member of etcd", rm.Run, (*config.File).Manager),
 		daemonCommand("agent", "Run a worker's agent", nodeagent.Run, func(f *config.File) nodeagent.Config { return f.Agent }),
 		daemonCommand("keeper", "Run the parent of a worker's containers", keeper.Run, func(f *config.File) keeper.Config { return f.Keeper }),
+		daemonCommand("shuffle", "Run a worker's shuffle service", shuffleservice.Run, func(f *config.File) shuffleservice.Config { return f.Shuffle }),
 		&cli.Command{
 			Name: "localize", Hidden: true, Usage: "Fetch or unpack a container's file, as its owner",
 			Action: func(*cli.Context) error { localize.Main(); return nil },
@@ -63,6 +65,7 @@ func daemonCommand[Config any](
 			defer context.AfterFunc(ctx, func() { notifySystemd(log, systemd.SdNotifyStopping) })()
 			go feedWatchdog(log)
 			err = run(ctx, section(file), log, func() {
+				log.Info("serving")
 				tellParent("")
 				notifySystemd(log, systemd.SdNotifyReady)
 			})

@@ -78,7 +78,7 @@ func chooseProfile(c *cli.Context, master string) (*client.Profile, error) {
 	if c.Bool("detach") {
 		return nil, cmdline.Usagef("--detach needs a cluster that outlives this command; start one with `bobbin local`, and use its profile")
 	}
-	return nil, nil //nolint:nilnil // No profile is an answer.
+	return nil, nil // No profile is an answer.
 }
 
 // nodeShape sizes a throwaway cluster's node: fixed, and then each for as many containers as this machine

@@ -108,7 +108,9 @@ func run(c *cli.Context) error {
 				Name: cmp.Or(c.String("name"), strings.ToValidUTF8(filepath.Base(c.Args().First()), "?")), Type: "run",
 				Queue: c.String("queue"), Priority: int32(c.Int("priority")), Files: job.Launch.Files, ExpectedAsk: job.Shape,
 			},
-			master:     func(ctx context.Context, credentials *pb.AttemptCredentials) error { return batch.Run(ctx, credentials, job) },
+			master: func(ctx context.Context, credentials *pb.AttemptCredentials) error {
+				return batch.Run(ctx, credentials, job)
+			},
 			tasksSpeak: true,
 		}
 		if mode == clusterMode {

@@ -67,7 +67,7 @@ func Job(t testing.TB, pkg string) string {
 	}
 	noteSources()
 	once, _ := builds.LoadOrStore(filepath.Clean(pkg), sync.OnceValues(func() (string, error) { return build(pkg) }))
-	path, err := once.(func() (string, error))() //nolint:forcetypeassert // Nothing else is stored.
+	path, err := once.(func() (string, error))()
 	if err != nil {
 		t.Fatal(err)
 	}

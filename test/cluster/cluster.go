@@ -104,8 +104,8 @@ func (c *Cluster) showLogsOnFailure() {
 		logs, _ := filepath.Glob(filepath.Join(c.State, "logs", "*.log"))
 		for i := 0; c.T.Failed() && i < len(logs); i++ {
 			daemon := strings.TrimSuffix(filepath.Base(logs[i]), ".log")
-			// Each starts with a line that only says so.
-			if lines := strings.Split(strings.TrimSpace(c.Log(daemon)), "\n")[1:]; len(lines) > 0 {
+			lines := strings.Split(strings.TrimSpace(c.Log(daemon)), "\n")
+			if last := lines[len(lines)-1]; !strings.HasSuffix(last, "\tserving") {
 				c.T.Logf("the end of %s's log:\n%s", daemon, strings.Join(lines[max(0, len(lines)-8):], "\n"))
 			}
 		}

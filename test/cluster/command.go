@@ -44,7 +44,7 @@ func NewShell(t testing.TB) Shell { return Shell{T: t, Dir: root} }
 // Command returns a command that has yet to be started.
 func (s Shell) Command(args ...string) *exec.Cmd {
 	s.T.Helper()
-	cmd := exec.Command(Binary(s.T), args...) //nolint:noctx // Launch ends it with the test.
+	cmd := exec.Command(Binary(s.T), args...)
 	// With no home, the developer's own profile is out of reach. Go keeps its settings and caches there, though.
 	cmd.Env = append(append(os.Environ(), goSettings()...), "HOME="+filepath.Join(scratch, "home"), "BOBBIN_PROFILE="+s.Profile)
 	cmd.Env, cmd.Dir = append(cmd.Env, s.Env...), s.Dir
@@ -53,7 +53,7 @@ func (s Shell) Command(args ...string) *exec.Cmd {
 
 var goSettings = sync.OnceValue(func() (env []string) {
 	for _, name := range []string{"GOENV", "GOCACHE", "GOMODCACHE"} {
-		value, _ := exec.Command("go", "env", name).Output() //nolint:noctx // Main has shown that this works.
+		value, _ := exec.Command("go", "env", name).Output()
 		env = append(env, name+"="+strings.TrimSpace(string(value)))
 	}
 	return env

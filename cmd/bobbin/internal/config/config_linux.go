@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/rm"
 	"github.com/bobbin/bobbin/rm/store"
+	"github.com/bobbin/bobbin/shuffleservice"
 )
 
 // File is a configuration file. One may serve every daemon of a machine, each of which reads its own section.
@@ -19,6 +20,7 @@ type File struct {
 	Etcd    store.Config          `yaml:"etcd"`
 	Agent   nodeagent.Config      `yaml:"agent"`
 	Keeper  keeper.Config         `yaml:"keeper"`
+	Shuffle shuffleservice.Config `yaml:"shuffle"`
 }
 
 // Default is what an empty file means.
@@ -26,7 +28,7 @@ func Default() *File {
 	manager := rm.DefaultConfig()
 	return &File{
 		RM: manager, Etcd: manager.Etcd,
-		Agent: nodeagent.DefaultConfig(), Keeper: keeper.DefaultConfig(),
+		Agent: nodeagent.DefaultConfig(), Keeper: keeper.DefaultConfig(), Shuffle: shuffleservice.DefaultConfig(),
 	}
 }
 

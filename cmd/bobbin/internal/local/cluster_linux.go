@@ -114,7 +114,7 @@ func (c *Cluster) start(ctx context.Context, alive *os.File, profilePath string)
 		if err := c.prepareNode(n, authority); err != nil {
 			return err
 		}
-		for _, kind := range []string{"keeper", "agent"} {
+		for _, kind := range []string{"keeper", "agent", "shuffle"} {
 			c.startDaemon(kind, n, numbered("node", n), alive)
 		}
 	}

@@ -66,6 +66,8 @@ func (c *Cluster) prepareNode(n int, authority *auth.Authority) error {
 	// The nodes share one machine's GPUs, and one disk that is not theirs to keep clear.
 	agent.FindGPUs, agent.Health.MaxDiskUse = n == 1, 100
 
+	file.Shuffle.Credentials, file.Shuffle.WorkDirs = agent.Credentials, agent.WorkDirs
+	file.Shuffle.Listen = c.Layout.nodeAddress(n, shufflePort)
 
 	credentials, err := authority.NodeCredentials(name, authority.FirstKeys(), c.Layout.managerAddresses())
 	if err != nil {

@@ -77,7 +77,7 @@ func (m *Machine) load(section string) (bool, error) {
 func (m *Machine) put(key string, value any) {
 	text, isText := value.(string)
 	if !isText {
-		encoded, _ := json.Marshal(value) //nolint:errchkjson // Text always encodes.
+		encoded, _ := json.Marshal(value) // Text always encodes.
 		text = string(encoded)
 	}
 	conf.Put(m.written, key, text)

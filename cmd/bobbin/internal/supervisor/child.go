@@ -45,7 +45,7 @@ func Spawn(args []string, output io.Writer, holds ...*os.File) (*Child, error) {
 	}
 	defer theirReadiness.Close()
 
-	cmd := exec.Command(self, args...) //nolint:noctx // It is ended by its lifeline.
+	cmd := exec.Command(self, args...) // It is ended by its lifeline.
 	cmd.Env = append(os.Environ(), supervisedVariable+"=1")
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.ExtraFiles = append([]*os.File{theirLifeline, theirReadiness}, holds...)

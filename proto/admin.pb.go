@@ -93,6 +93,8 @@ type ClusterStatus struct {
 	Warnings      []string `protobuf:"bytes,11,rep,name=warnings,proto3" json:"warnings,omitempty"`
 	Cluster       *Cluster `protobuf:"bytes,12,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	LeaderSinceMs int64    `protobuf:"varint,13,opt,name=leader_since_ms,json=leaderSinceMs,proto3" json:"leader_since_ms,omitempty"`
+	// The manager whose member leads the embedded etcd.
+	EtcdLeader    string `protobuf:"bytes,14,opt,name=etcd_leader,json=etcdLeader,proto3" json:"etcd_leader,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -216,6 +218,13 @@ func (x *ClusterStatus) GetLeaderSinceMs() int64 {
 		return x.LeaderSinceMs
 	}
 	return 0
+}
+
+func (x *ClusterStatus) GetEtcdLeader() string {
+	if x != nil {
+		return x.EtcdLeader
+	}
+	return ""
 }
 
 type Manager struct {
@@ -1131,7 +1140,7 @@ var File_admin_proto protoreflect.FileDescriptor
 
 const file_admin_proto_rawDesc = "" +
 	"\n" +
-	"\vadmin.proto\x12\x06bobbin\x1a\x12applications.proto\x1a\x11credentials.proto\x1a\vtypes.proto\"\x88\x05\n" +
+	"\vadmin.proto\x12\x06bobbin\x1a\x12applications.proto\x1a\x11credentials.proto\x1a\vtypes.proto\"\xa9\x05\n" +
 	"\rClusterStatus\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x18\n" +
@@ -1149,7 +1158,9 @@ const file_admin_proto_rawDesc = "" +
 	" \x01(\x03R\tetcdBytes\x12\x1a\n" +
 	"\bwarnings\x18\v \x03(\tR\bwarnings\x12)\n" +
 	"\acluster\x18\f \x01(\v2\x0f.bobbin.ClusterR\acluster\x12&\n" +
-	"\x0fleader_since_ms\x18\r \x01(\x03R\rleaderSinceMs\x1a8\n" +
+	"\x0fleader_since_ms\x18\r \x01(\x03R\rleaderSinceMs\x12\x1f\n" +
+	"\vetcd_leader\x18\x0e \x01(\tR\n" +
+	"etcdLeader\x1a8\n" +
 	"\n" +
 	"NodesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +

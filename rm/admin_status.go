@@ -24,7 +24,7 @@ func (s adminService) Status(ctx context.Context, _ *pb.Empty) (*pb.ClusterStatu
 	if err != nil {
 		return nil, err
 	}
-	status.EtcdBytes = s.m.store.Size(ctx)
+	status.EtcdBytes, status.EtcdLeader = s.m.store.Size(ctx), s.m.store.EtcdLeader()
 	return status, nil
 }
 

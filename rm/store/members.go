@@ -102,3 +102,15 @@ func (e *embedded) promoteLearners(ctx context.Context) {
 		}
 	}
 }
+
+// EtcdLeader returns the name of the member that leads the embedded etcd, if one does.
+func (s *Store) EtcdLeader() string {
+	if s.embedded == nil {
+		return ""
+	}
+	server := s.embedded.etcd.Server
+	if leader := server.Cluster().Member(server.Leader()); leader != nil {
+		return leader.Name
+	}
+	return ""
+}

@@ -1,0 +1,93 @@
+package frame
+
+import "math"
+
+// In the functions of this file, positions and lengths count characters, and the first position is 1. Regular
+// expressions are in Go's syntax, which is Java's without look-around and back-references.
+
+// Like matches SQL's pattern, in which % is any text, _ is any character, and \ makes the next of those literal.
+func (c Column) Like(pattern string) Column { return call("like", c, Lit(pattern)) }
+
+// RLike reports whether a regular expression matches anywhere in the string.
+func (c Column) RLike(pattern string) Column { return call("rlike", c, Lit(pattern)) }
+
+// StartsWith tests for a prefix, which is a string or a Column.
+func (c Column) StartsWith(prefix any) Column { return call("startswith", c, Lit(prefix)) }
+
+// EndsWith tests for a suffix, which is a string or a Column.
+func (c Column) EndsWith(suffix any) Column { return call("endswith", c, Lit(suffix)) }
+
+// Contains tests for a part, which is a string or a Column.
+func (c Column) Contains(part any) Column { return call("contains", c, Lit(part)) }
+
+// Substr is [Substring] as a method.
+func (c Column) Substr(start, length any) Column { return Substring(c, start, length) }
+
+// Substring takes up to length characters from start on. A negative start counts from the end.
+func Substring(c, start, length any) Column {
+	return call("substring", col(c), Lit(start), Lit(length))
+}
+
+// SubstringFrom takes all characters from start on.
+func SubstringFrom(c, start any) Column { return Substring(c, start, math.MaxInt32) }
+
+// Upper converts to upper case, one character for another.
+func Upper(c any) Column { return call("upper", col(c)) }
+
+// Lower converts to lower case.
+func Lower(c any) Column { return call("lower", col(c)) }
+
+// Trim removes spaces from both ends.
+func Trim(c any) Column { return call("trim", col(c)) }
+
+// LTrim removes spaces from the start.
+func LTrim(c any) Column { return call("ltrim", col(c)) }
+
+// RTrim removes spaces from the end.
+func RTrim(c any) Column { return call("rtrim", col(c)) }
+
+// Length counts a string's characters, or a binary's bytes.
+func Length(c any) Column { return call("length", col(c)) }
+
+// Instr is the position at which part first occurs, or 0.
+func Instr(c, part any) Column { return call("instr", col(c), Lit(part)) }
+
+// Concat joins strings. It is null if any is.
+func Concat(cs ...any) Column { return callOn("concat", nil, cs) }
+
+// ConcatWS joins strings, and the elements of lists, with a separator between them. It leaves out nulls.
+func ConcatWS(separator string, cs ...any) Column {
+	return callOn("concat_ws", []Column{Lit(separator)}, cs)
+}
+
+// Replace replaces each occurrence of a text.
+func Replace(c, old, replacement any) Column {
+	return call("replace", col(c), Lit(old), Lit(replacement))
+}
+
+// LPad makes a string of exactly that length, by repeating pad before it or by cutting off its end.
+func LPad(c, length, pad any) Column { return call("lpad", col(c), Lit(length), Lit(pad)) }
+
+// RPad is [LPad] with the padding after the string.
+func RPad(c, length, pad any) Column { return call("rpad", col(c), Lit(length), Lit(pad)) }
+
+// Split makes a list of the parts between the matches of a regular expression.
+func Split(c any, pattern string) Column { return call("split", col(c), Lit(pattern)) }
+
+// RegexpExtract is a group of the first match (0 is the whole match), or the empty string.
+func RegexpExtract(c any, pattern string, group int) Column {
+	return call("regexp_extract", col(c), Lit(pattern), Lit(group))
+}
+
+// RegexpReplace replaces each match. In the replacement, $1 is the match's first group and \$ is a dollar.
+func RegexpReplace(c any, pattern string, replacement any) Column {
+	return call("regexp_replace", col(c), Lit(pattern), Lit(replacement))
+}
+
+// callOn calls a function with some arguments, and then any number of columns or their names.
+func callOn(name string, args []Column, cs []any) Column {
+	for _, c := range cs {
+		args = append(args, col(c))
+	}
+	return call(name, args...)
+}

@@ -1,0 +1,66 @@
+package frame
+
+// The functions of this file take dates, timestamps, and strings that hold them. Timestamps are in UTC.
+
+// Year is the year of a date.
+func Year(c any) Column { return call("year", col(c)) }
+
+// Quarter is from 1 to 4.
+func Quarter(c any) Column { return call("quarter", col(c)) }
+
+// Month is from 1 to 12.
+func Month(c any) Column { return call("month", col(c)) }
+
+// DayOfMonth is from 1 to 31.
+func DayOfMonth(c any) Column { return call("dayofmonth", col(c)) }
+
+// DayOfWeek is from 1 for Sunday to 7 for Saturday.
+func DayOfWeek(c any) Column { return call("dayofweek", col(c)) }
+
+// DayOfYear is from 1 to 366.
+func DayOfYear(c any) Column { return call("dayofyear", col(c)) }
+
+// WeekOfYear is the week's number in ISO 8601.
+func WeekOfYear(c any) Column { return call("weekofyear", col(c)) }
+
+// Hour is from 0 to 23.
+func Hour(c any) Column { return call("hour", col(c)) }
+
+// Minute is from 0 to 59.
+func Minute(c any) Column { return call("minute", col(c)) }
+
+// Second is from 0 to 59.
+func Second(c any) Column { return call("second", col(c)) }
+
+// DateAdd is the date that many days later. days is a number, a Column or a column's name.
+func DateAdd(c, days any) Column { return call("date_add", col(c), operand(days)) }
+
+// DateSub is the date that many days earlier.
+func DateSub(c, days any) Column { return call("date_sub", col(c), operand(days)) }
+
+// AddMonths is the same day that many months later, or the last of a month that has no such day.
+func AddMonths(c, months any) Column { return call("add_months", col(c), operand(months)) }
+
+// DateDiff counts the days from start to end.
+func DateDiff(end, start any) Column { return call("datediff", col(end), col(start)) }
+
+// LastDay is the last day of a date's month.
+func LastDay(c any) Column { return call("last_day", col(c)) }
+
+// DateTrunc is the timestamp at which the year, quarter, month, week (on Monday), day, hour, minute or second starts.
+func DateTrunc(unit string, c any) Column { return call("date_trunc", Lit(unit), col(c)) }
+
+// DateFormat writes a timestamp in one of Spark's patterns, such as "yyyy-MM-dd HH:mm:ss.SSS" or "EEE, d MMM yy".
+func DateFormat(c any, pattern string) Column { return call("date_format", col(c), Lit(pattern)) }
+
+// ToTimestamp reads a string in a pattern, as for [DateFormat]. For ISO 8601, Cast is enough.
+func ToTimestamp(c any, pattern string) Column { return call("to_timestamp", col(c), Lit(pattern)) }
+
+// ToDate is [ToTimestamp] without the time of day.
+func ToDate(c any, pattern string) Column { return ToTimestamp(c, pattern).Cast("date") }
+
+// UnixTimestamp counts the seconds since 1970.
+func UnixTimestamp(c any) Column { return col(c).Cast("timestamp").Cast("bigint") }
+
+// TimestampSeconds is the timestamp that many whole seconds after the start of 1970.
+func TimestampSeconds(c any) Column { return col(c).Cast("bigint").Cast("timestamp") }

@@ -51,9 +51,10 @@ func (l *leader) grant(granted []*scheduler.Container) {
 			run++
 		}
 		leases := make([]*pb.Lease, 0, run)
+		var last *pb.Lease
 		for _, booked := range granted[:run] {
-			if lease := l.grantOne(a, booked); lease != nil {
-				leases = append(leases, lease)
+			if last = l.grantOne(a, booked, last); last != nil {
+				leases = append(leases, last)
 			}
 		}
 		if len(leases) > 0 {
@@ -63,8 +64,8 @@ func (l *leader) grant(granted []*scheduler.Container) {
 	}
 }
 
-// grantOne returns nil for an app master's own container.
-func (l *leader) grantOne(a *application, booked *scheduler.Container) *pb.Lease {
+// grantOne returns nil for an app master's own container. previous is as for lease.
+func (l *leader) grantOne(a *application, booked *scheduler.Container, previous *pb.Lease) *pb.Lease {
 	n := booked.Node.Owner.(*node)
 	var started *pb.Attempt
 	if booked.Master() {
@@ -80,15 +81,21 @@ func (l *leader) grantOne(a *application, booked *scheduler.Container) *pb.Lease
 		return nil
 	}
 	c.priority = a.session.asks[booked.AskID].Priority
-	lease := l.lease(c)
+	lease := l.lease(c, previous)
 	n.order(func(orders *pb.NodeOrders) { orders.Grants = append(orders.Grants, lease.Grant) })
 	return lease
 }
 
-func (l *leader) lease(c *container) *pb.Lease {
+// lease signs a grant. previous, if not nil, is the same attempt's last lease, whose node token may do again.
+func (l *leader) lease(c *container, previous *pb.Lease) *pb.Lease {
 	keys := l.nodeKeys(c.node)
 	id := &pb.Identity{Kind: pb.Identity_KIND_APPLICATION, User: c.application.record.Application.User, Application: c.application.id, Attempt: c.attempt}
-	lease := &pb.Lease{Grant: c.grant(), Endpoint: c.node.record.Endpoint, NodeToken: keys.Sign(id).String(), Spot: c.node.spot}
+	lease := &pb.Lease{Grant: c.grant(), Endpoint: c.node.record.Endpoint, Spot: c.node.spot}
+	if previous != nil && previous.Endpoint == lease.Endpoint {
+		lease.NodeToken = previous.NodeToken
+	} else {
+		lease.NodeToken = keys.Sign(id).String()
+	}
 	id.Kind, id.Container = pb.Identity_KIND_GRANT, c.id
 	lease.Signature = keys.Sign(id).String()
 	return lease
@@ -96,7 +103,7 @@ func (l *leader) lease(c *container) *pb.Lease {
 
 // earlierLease is for a container that the app master may or may not have heard of.
 func (l *leader) earlierLease(c *container) *pb.Lease {
-	lease := l.lease(c)
+	lease := l.lease(c, nil)
 	lease.Earlier = true
 	return lease
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"os"
 	"os/signal"
 	"syscall"
 	"time"
@@ -62,6 +63,8 @@ func interruptible(action cli.ActionFunc) cli.ActionFunc {
 		ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
 		defer stop()
 		context.AfterFunc(ctx, stop)
+		// A write to a closed pipe must fail, and not end the process before it has cleaned up.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 		c.Context = ctx
 		return action(c)
 	}
@@ -131,16 +134,23 @@ func (l launch) run(c *cli.Context, cluster *client.Client) error {
 		return err
 	}
 	console.Notef("submitted %s", id)
-	defer context.AfterFunc(c.Context, func() {
-		if _, err := cluster.Applications.Kill(ctx, &pb.KillApplication{Application: id, Reason: "its submitter was interrupted"}); err != nil {
+	kill := func(reason string) {
+		if _, err := cluster.Applications.Kill(ctx, &pb.KillApplication{Application: id, Reason: reason}); err != nil {
 			console.Notef("could not kill %s: %v", id, err)
 			cancel()
 		}
-	})()
+	}
+	defer context.AfterFunc(c.Context, func() { kill("its submitter was interrupted") })()
 
 	relayed := make(chan error, 1)
 	if l.submission.Master != nil || l.tasksSpeak {
-		go func() { relayed <- relayOutput(ctx, cluster, id, !l.tasksSpeak) }()
+		go func() {
+			err := relayOutput(ctx, cluster, id, !l.tasksSpeak)
+			if errors.Is(err, syscall.EPIPE) {
+				kill("nothing reads its output any more")
+			}
+			relayed <- err
+		}()
 	} else {
 		relayed <- nil
 	}

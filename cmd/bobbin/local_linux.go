@@ -10,7 +10,6 @@ import (
 	"maps"
 	"math"
 	"os"
-	"os/signal"
 	"path/filepath"
 	"runtime"
 	"strconv"
@@ -64,8 +63,6 @@ func runLocal(c *cli.Context) (err error) {
 		return cmdline.WithStatus(cmdline.Refused, err)
 	}
 	ctx, tellParent := supervisor.Inherited(c.Context)
-	// Whoever read this process's output may be gone, and the daemons have yet to be stopped.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
 	err = cluster.Run(ctx, func(profile string) {
 		tellParent(profile)
 		_, _ = fmt.Fprintf(console.Stdout, "ready: export %s=%s\n", client.ProfileVariable, shellWord(profile))

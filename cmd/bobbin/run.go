@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/urfave/cli/v2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/appmaster/batch"
 	"github.com/bobbin/bobbin/client"
@@ -150,7 +152,11 @@ func beBatchMaster(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return batch.Run(c.Context, credentials, job)
+	// An attempt that the cluster has ended has nothing to add to the tasks' output.
+	if err := batch.Run(c.Context, credentials, job); status.Code(err) != codes.FailedPrecondition {
+		return err
+	}
+	return nil
 }
 
 // nodeForBatch has room for a whole gang, or else for as many tasks as this machine can run at once.

@@ -49,7 +49,9 @@ func TestUsersAreAppliedAndRevoked(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, "--nodes", "0")
 	c.Dir = t.TempDir()
-	apply := func(text string) cluster.Result { return c.Run("admin", "user", "apply", putFile(t, c.Dir, "team.yaml", text)) }
+	apply := func(text string) cluster.Result {
+		return c.Run("admin", "user", "apply", putFile(t, c.Dir, "team.yaml", text))
+	}
 	const team = "users:\n  - {name: ana, groups: [etl]}\n  - name: ben\n"
 	apply(team+"  - {name: cy, group: [etl]}\n").Expect(2, "line 4", "did you mean groups?")
 	apply(team).Expect(0, "profiles: 2")

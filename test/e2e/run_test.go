@@ -64,6 +64,13 @@ func TestRunShipsFilesToScratch(t *testing.T) {
 	})
 }
 
+func TestRunEndsWhenItsReaderDoes(t *testing.T) {
+	t.Parallel()
+	c := cluster.Shared(t)
+	pipeline := exec.Command("sh", "-c", `"$0" run --profile "$1" --deploy-mode cluster -- yes | head -n 1`, cluster.Binary(t), c.Profile)
+	wantLines(t, cluster.Launch(t, pipeline).Wait().Expect(0, "was killed", "nothing reads its output").Stdout, "y")
+}
+
 func TestGangStartsAndFailsTogether(t *testing.T) {
 	t.Parallel()
 	c := cluster.Shared(t)

@@ -94,7 +94,7 @@ func TestThreeTasksRunAtOnceInFourSlots(t *testing.T) {
 func TestOnlyADriverThatReturnsSucceeds(t *testing.T) {
 	t.Parallel()
 	for step, cause := range map[string]string{
-		"release": "", "error": "the shop is closed", "exit": "status 3", "panic": "the shop is on fire", "gate name=never": "signal 9",
+		"release": "", "error": "the shop is closed", "exit": "status 3", "panic": "the shop is on fire", "gate name=never": "killed by SIGKILL",
 	} {
 		t.Run(step, func(t *testing.T) {
 			t.Parallel()

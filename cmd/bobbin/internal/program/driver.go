@@ -46,7 +46,7 @@ func (p *Program) RunDriver(ctx context.Context, args []string, credentials *pb.
 		return fmt.Errorf("exited with status %d", exit.ExitCode())
 	}
 	waited, _ := exit.Sys().(syscall.WaitStatus)
-	return fmt.Errorf("was killed by signal %d (%s)", waited.Signal(), unix.SignalName(waited.Signal()))
+	return fmt.Errorf("was killed by %s", unix.SignalName(waited.Signal()))
 }
 
 // unnamedFile holds the credentials in a file that is gone when its users are, however they end.

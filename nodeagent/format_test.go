@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-
 	pb "github.com/bobbin/bobbin/proto"
 )
 

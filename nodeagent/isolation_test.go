@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
+	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -66,6 +67,24 @@ func TestLimitsKillTheWholeContainer(t *testing.T) {
 		a.expectExit(a.start(shell("for i in $(seq 40); do sleep 600 & done; wait")), pb.Exit_CAUSE_EXITED, -1, "limit of 20 processes")
 		expect(t, "files beyond its memory", a.run(shell("head -c 60000000 /dev/zero | wc -c"), memory(32)), "60000000\n")
 	})
+}
+
+func TestEachContainerHasItsOwnPeakAndCgroup(t *testing.T) {
+	n := newNode(t)
+	a := n.app(1, alice)
+	a.run(shell("true"))
+	if n.home().Kind == isolate.Measured {
+		t.Skip("no cgroup is writable")
+	}
+	// In a row, so that each may take over the cgroups of the last.
+	for range 3 {
+		heavy := a.exit(a.start(shell("head -c 5000000 /dev/zero | tail >/dev/null"))).GetPeakMemoryBytes()
+		light := a.start(shell("exec cat /proc/self/cgroup"))
+		if peak := a.exit(light).GetPeakMemoryBytes(); peak > heavy-1<<20 {
+			t.Errorf("a light container peaked at %d, after one that peaked at %d", peak, heavy)
+		}
+		expect(t, "its cgroup has its name", strings.Contains(a.stdout(light), light), true)
+	}
 }
 
 func TestCPUWeightFollowsCores(t *testing.T) {

@@ -140,7 +140,7 @@ func TestKeeperThatEndsLeavesNothing(t *testing.T) {
 			a.expectExit(id, pb.Exit_CAUSE_LOST, -1, "keeper was")
 			expect(t, "the daemon lives", alive(daemon), false)
 			expect(t, "stdout", a.stdout(id), "said\n")
-			expect(t, "cgroups", len(n.home().Groups()), 0)
+			eventually(t, "no cgroup is left", func() bool { return len(n.home().Groups()) == 0 })
 			expect(t, "afterwards", a.run(shell("echo fine")), "fine\n")
 		}
 	})

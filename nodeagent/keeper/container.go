@@ -34,7 +34,7 @@ type container struct {
 var unpaced = [output.Streams]int64{-1, -1}
 
 func (k *keeper) newContainer(r record) *container {
-	return &container{record: r, keeper: k, group: k.home.Group(r.ID, r.Limits), poked: make(chan struct{}, 1), readTo: unpaced}
+	return &container{record: r, keeper: k, group: k.spares.Group(k.home, r.ID, r.Limits), poked: make(chan struct{}, 1), readTo: unpaced}
 }
 
 // admit needs k.mu.

@@ -40,6 +40,7 @@ type keeper struct {
 	accounts *accounts
 	children *children
 	home     isolate.Home
+	spares   isolate.Spares
 	forks    chan struct{} // bounds the threads that launches use
 
 	// steady is held shared through every step that leaves something only in this process's memory, such as bytes
@@ -143,6 +144,11 @@ func (k *keeper) recover(self *process) error {
 			c.Exit = &Exit{ID: id, Cause: Lost, Message: "its keeper was killed, or its machine restarted", Printed: true}
 		}
 	}
+	for _, name := range k.home.Groups() {
+		if c := k.containers[name]; c == nil || c.Exit != nil {
+			k.killGroup(name)
+		}
+	}
 	if !upgraded {
 		k.moveHome()
 	}
@@ -165,7 +171,9 @@ func (k *keeper) recover(self *process) error {
 func (k *keeper) moveHome() {
 	dir, _ := filepath.Abs(k.cfg.Dir) // LockDir has opened it
 	name := fmt.Sprintf("bobbin-%.6x", sha256.Sum256([]byte(dir)))
-	k.clearHome()
+	if err := k.home.Remove(); err != nil {
+		k.log.Warn("a cgroup is left behind", zap.Error(err))
+	}
 	k.home = isolate.Home{Kind: isolate.Measured, Name: name}
 	if !k.cfg.Cgroups {
 		return
@@ -173,15 +181,6 @@ func (k *keeper) moveHome() {
 	var err error
 	if k.home, err = isolate.MakeHome(name); err != nil {
 		k.log.Warn("no cgroup is writable, so memory is enforced by measuring, and CPU not at all", zap.Error(err))
-	}
-}
-
-func (k *keeper) clearHome() {
-	for _, name := range k.home.Groups() {
-		k.killGroup(name)
-	}
-	if err := k.home.Remove(); err != nil {
-		k.log.Warn("a cgroup is left behind", zap.Error(err))
 	}
 }
 
@@ -208,6 +207,7 @@ func (k *keeper) shutDown() error {
 	go func() { k.owners.Wait(); close(gone) }()
 	select {
 	case <-gone:
+		k.spares.Clear()
 		return k.home.Remove()
 	case <-time.After(killPatience):
 		return errors.New("some containers' processes won't die; the next keeper will try again")

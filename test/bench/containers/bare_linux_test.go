@@ -15,8 +15,8 @@ import (
 	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
 )
 
-// bareLoop starts and reaps `true`, each in a fresh cgroup of home's, and does nothing else: no pipes, journal or messages.
-func bareLoop(home isolate.Home, tasks, workers int) (time.Duration, error) {
+// bareLoop starts and reaps `true`, each in a cgroup from newGroup, and does nothing else: no pipes, journal or messages.
+func bareLoop(newGroup func(string, isolate.Limits) isolate.Group, tasks, workers int) (time.Duration, error) {
 	path, err := exec.LookPath("true")
 	if err != nil {
 		return 0, err
@@ -28,7 +28,7 @@ func bareLoop(home isolate.Home, tasks, workers int) (time.Duration, error) {
 		group.Go(func() error {
 			return isolate.OnOwnThread(func() (err error) {
 				for task := next.Add(1); task <= int64(tasks) && err == nil; task = next.Add(1) {
-					err = runOne(home.Group(strconv.FormatInt(task, 10), isolate.Limits{MemoryBytes: 1 << 30, Cores: 1, Processes: 8192}), path)
+					err = runOne(newGroup(strconv.FormatInt(task, 10), isolate.Limits{MemoryBytes: 1 << 30, Cores: 1, Processes: 8192}), path)
 				}
 				return err
 			})
@@ -55,5 +55,6 @@ func runOne(group isolate.Group, path string) error {
 	if status != 0 {
 		err = fmt.Errorf("true ended with wait status %d", status)
 	}
+	group.Usage()
 	return errors.Join(err, group.Remove())
 }

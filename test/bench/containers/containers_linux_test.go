@@ -22,7 +22,8 @@ const tasks = 10_000
 
 func TestMain(m *testing.M) { cluster.Main(m) }
 
-// BenchmarkRun sets `bobbin run --tasks 10000 -- true`, from the command's start to its end, beside the bare loop.
+// BenchmarkRun sets `bobbin run --tasks 10000 -- true`, from the command's start to its end, beside the bare loop:
+// once with fresh cgroups for each task, and once reusing them as the keeper does.
 func BenchmarkRun(b *testing.B) {
 	home, err := isolate.MakeHome(fmt.Sprint("bobbin-bench-", os.Getpid()))
 	if err != nil {
@@ -30,20 +31,29 @@ func BenchmarkRun(b *testing.B) {
 	}
 	b.Cleanup(func() { _ = home.Remove() })
 	c := cluster.Start(b, "--nodes", "1", "--cores", "8", "--memory", "8g")
-	var bare, whole []float64
+	var spares isolate.Spares
+	defer spares.Clear()
+	rates := map[string][]float64{}
 	for b.Loop() {
-		took, err := bareLoop(home, tasks, 4)
-		if err != nil {
-			b.Fatal(err)
+		for name, newGroup := range map[string]func(string, isolate.Limits) isolate.Group{
+			"bare-fresh/s":   home.Group,
+			"bare-reusing/s": func(name string, limits isolate.Limits) isolate.Group { return spares.Group(home, name, limits) },
+		} {
+			took, err := bareLoop(newGroup, tasks, 4)
+			if spares.Clear(); err != nil {
+				b.Fatal(err)
+			}
+			rates[name] = append(rates[name], tasks/took.Seconds())
 		}
 		began := time.Now()
 		c.Must("run", "--tasks", strconv.Itoa(tasks), "--", "true")
-		bare, whole = append(bare, tasks/took.Seconds()), append(whole, tasks/time.Since(began).Seconds())
-		b.Logf("%s: the bare loop %.0f/s, bobbin run %.0f/s", home.Kind, bare[len(bare)-1], whole[len(whole)-1])
+		rates["tasks/s"] = append(rates["tasks/s"], tasks/time.Since(began).Seconds())
 	}
-	b.ReportMetric(median(bare), "bare/s")
-	b.ReportMetric(median(whole), "tasks/s")
-	b.ReportMetric(median(whole)/median(bare), "of-bare")
+	b.Log(home.Kind, rates)
+	for name, values := range rates {
+		b.ReportMetric(median(values), name)
+	}
+	b.ReportMetric(median(rates["tasks/s"])/median(rates["bare-reusing/s"]), "of-bare")
 }
 
 // BenchmarkEachOnce has every task print its number, which also shows the cost of output.

@@ -1,0 +1,32 @@
+package nodeagent
+
+import (
+	probes "github.com/bobbin/bobbin/internal/health"
+)
+
+// monitor answers for the keeper too, which has no network.
+func (a *Agent) monitor() probes.Port {
+	locked := func(check func() bool) func() bool {
+		return func() bool {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			return check()
+		}
+	}
+	return probes.OnNode(a.credentials, map[string]func() bool{
+		"manager": locked(func() bool { return a.reports != nil }),
+		"keeper":  locked(func() bool { return a.keeper.client != nil }),
+		"node":    locked(func() bool { return a.status().GetUnhealthy() == "" }),
+	}, a.sample)
+}
+
+func (a *Agent) sample(s *probes.Samples) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	good, _ := a.goodDisks()
+	s.Gauge("node_containers", "Containers that hold room on this node.", float64(len(a.containers)))
+	s.Gauge("node_applications", "Applications that have files on this node.", float64(len(a.applications)))
+	s.Gauge("node_unusable_disks", "Work disks that are full or broken.", float64(len(a.disks)-len(good)))
+	s.Resources("node_capacity", "that this node offers", a.capacity.Proto())
+	s.Resources("node_used", "that this node's containers hold", a.used.Proto())
+}

@@ -20,7 +20,7 @@ import (
 
 const maxLabels = 64
 
-var labelPart = regexp.MustCompile(`^[\pL\pN_][\pL\pN_./:-]{0,127}$`)
+var labelPart = regexp.MustCompile(`^\w[\w./:-]*$`)
 
 func (s adminService) ListNodes(_ *pb.Empty, stream grpc.ServerStreamingServer[pb.NodeList]) error {
 	return s.listNodes(stream.Context(), stream.Send)
@@ -132,7 +132,7 @@ func (s adminService) ResumeNode(ctx context.Context, ref *pb.NodeRef) (*pb.Node
 
 func (s adminService) LabelNode(ctx context.Context, request *pb.NodeLabels) (*pb.Node, error) {
 	for key, value := range request.Set {
-		if !labelPart.MatchString(key) || !labelPart.MatchString(value) {
+		if max(len(key), len(value)) > 128 || !labelPart.MatchString(key) || !labelPart.MatchString(value) {
 			return nil, invalidf("%.300q is not a label; write KEY=VALUE, each of up to 128 letters, digits and _ . / : -", key+"="+value)
 		}
 	}

@@ -101,8 +101,8 @@ func readNumbers(text string, numbers []int64) bool {
 }
 
 var (
-	machineName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]{0,62}(\.[a-z0-9][a-z0-9_-]{0,62}){0,7}$`)
-	userName    = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@-]{0,63}$`)
+	machineName = regexp.MustCompile(`^[a-z0-9][a-z0-9_-]*(\.[a-z0-9][a-z0-9_-]*)*$`)
+	userName    = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.@-]*$`)
 )
 
 // CheckMachine refuses a name for a node or a manager that couldn't go in a certificate or a file name.
@@ -115,7 +115,7 @@ func CheckMachine(name string) error {
 
 // CheckUser refuses a name for a user or a group that couldn't be a Unix account's or a file's.
 func CheckUser(name string) error {
-	if !userName.MatchString(name) {
+	if len(name) > 64 || !userName.MatchString(name) {
 		return fmt.Errorf("%q can't name a user or a group; use up to 64 letters, digits and _ . @ -", name)
 	}
 	return nil

@@ -77,7 +77,7 @@ const (
 	maxNamed    = 8
 )
 
-var validName = regexp.MustCompile(`^[a-z][a-z0-9_./-]{0,62}$`)
+var validName = regexp.MustCompile(`^[a-z][a-z0-9_./-]*$`)
 
 // Check refuses negative or absurd quantities and malformed names.
 func (a Amount) Check() error {
@@ -86,7 +86,7 @@ func (a Amount) Check() error {
 	}
 	low, high := min(a.Cores, a.MemoryMiB), max(a.Cores, a.MemoryMiB)
 	for name, n := range a.Named {
-		if !validName.MatchString(name) || name == "cores" || name == "memory" {
+		if len(name) > 63 || !validName.MatchString(name) || name == "cores" || name == "memory" {
 			return fmt.Errorf("%q can't name a resource; use a lower-case word such as gpu", name)
 		}
 		low, high = min(low, n), max(high, n)

@@ -95,7 +95,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 	for _, place := range unfinished {
 		workers.Go(func() { a.remove(place) })
 	}
-	server := rpc.NewServer(a.credentials.ServerTLS(), a.credentials.Verify)
+	server := rpc.NewServer(a.credentials.ServerTLS(), a.credentials.Verify, a.monitor().BesideGRPC(a.credentials.ServerTLS()))
 	pb.RegisterAgentServer(server, door{agent: a})
 	defer server.Stop()
 	failed := make(chan error, 1)

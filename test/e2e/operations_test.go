@@ -50,7 +50,7 @@ func startVMs(t *testing.T) map[string]vm {
 			t.Skipf("needs %s", tool)
 		}
 	}
-	if exec.Command("unshare", "--net", "--mount", "sh", "-c", "ip link add b type bridge && grep -q overlay /proc/filesystems").Run() != nil {
+	if exec.Command("unshare", "--net", "--mount", "sh", "-c", "ip link add name hub type bridge && grep -q overlay /proc/filesystems").Run() != nil {
 		t.Skip("needs root, with namespaces, bridges and overlayfs")
 	}
 	hub := exec.Command("sleep", "3600")
@@ -59,12 +59,12 @@ func startVMs(t *testing.T) map[string]vm {
 	onHub := func(command string) {
 		cluster.Launch(t, exec.Command("nsenter", "--target", hubPID, "--net", "sh", "-c", command)).Wait().Expect(0)
 	}
-	onHub("ip link add hub up type bridge")
+	onHub("ip link add name hub up type bridge")
 	vms := map[string]vm{}
 	for n := 1; n <= 3; n++ {
 		name := fmt.Sprint("vm", n)
 		vms[name] = startVM(t, name)
-		onHub(fmt.Sprintf("ip link add %s up master hub type veth peer name eth0 netns %s", name, vms[name].pid))
+		onHub(fmt.Sprintf("ip link add name %s up master hub type veth peer name eth0 netns %s", name, vms[name].pid))
 		vms[name].run("root", fmt.Sprintf("ip link set lo up && ip link set eth0 up && ip address add 10.77.0.%d/24 dev eth0", n))
 	}
 	return vms

@@ -80,3 +80,35 @@ keeper:
 
   # With false, memory is enforced by measuring, and CPU not at all.
   #cgroups: true
+
+# After a change: systemctl restart bobbin-shuffle.
+shuffle:
+  # These three must agree with the agent's credentials, workDirs and shufflePort.
+  #credentials: /var/lib/bobbin-node/credentials.json
+  #workDirs: [/var/lib/bobbin-work]
+  #listen: ":7337"
+
+# After a change: systemctl restart bobbin-rm, on one manager at a time (containers keep running).
+# Its name and addresses are in cluster.yaml.
+rm:
+  #dir: /var/lib/bobbin-rm
+  # How long a node may be silent before it is lost, and how long it then stays listed.
+  #nodeTimeout: 30s
+  #forgetNodes: 7d
+  # Ended applications are kept, with their logs, up to this many and for this long.
+  #keepApplications: 20000
+  #keepFor: 30d
+  # Waiting and running applications of one user.
+  #maxUserApplications: 10000
+  # Disk for programs and logs that no live application needs.
+  #blobSpace: 20g
+
+etcd:
+  # The embedded member's database.
+  #quota: 2g
+  # An etcd of your own instead: its client URLs, and the files for TLS.
+  #endpoints: []
+  #ca: ""
+  #cert: ""
+  #key: ""
+  #prefix: /bobbin/

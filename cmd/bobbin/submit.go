@@ -32,16 +32,20 @@ mean what they mean here. Ctrl-C kills the application. Flags override --conf, w
 
   bobbin submit ./examples/revenue examples/revenue/orders.csv
   bobbin submit --deploy-mode cluster --num-executors 4 --executor-memory 4g ./job /data/orders`,
-		Flags: append([]cli.Flag{
-			cmdline.CountFlag("num-executors", 0, 1, math.MaxInt32, "keep `N` executors; without this their number follows the work"),
-			cmdline.CountFlag("executor-cores", 1, 1, math.MaxInt32, "give each executor `N` cores"),
-			cmdline.SizeFlag("executor-memory", "1g", "give each executor `SIZE` of memory, before overhead"),
-			cmdline.CountFlag("driver-cores", 1, 1, math.MaxInt32, "give a cluster-mode driver `N` cores"),
-			cmdline.SizeFlag("driver-memory", "1g", "give a cluster-mode driver `SIZE` of memory, before overhead"),
-			cmdline.ListFlag("conf", "a setting, under Spark's name for it, as `KEY=VALUE`"),
-			&cli.StringFlag{Name: "properties-file", Usage: "read settings from `FILE`, written as spark-defaults.conf is"},
-		}, launchFlags()...),
+		Flags: submitFlags(),
 	})
+}
+
+func submitFlags() []cli.Flag {
+	return append([]cli.Flag{
+		cmdline.CountFlag("num-executors", 0, 1, math.MaxInt32, "keep `N` executors; without this their number follows the work"),
+		cmdline.CountFlag("executor-cores", 1, 1, math.MaxInt32, "give each executor `N` cores"),
+		cmdline.SizeFlag("executor-memory", "1g", "give each executor `SIZE` of memory, before overhead"),
+		cmdline.CountFlag("driver-cores", 1, 1, math.MaxInt32, "give a cluster-mode driver `N` cores"),
+		cmdline.SizeFlag("driver-memory", "1g", "give a cluster-mode driver `SIZE` of memory, before overhead"),
+		cmdline.ListFlag("conf", "a setting, under Spark's name for it, as `KEY=VALUE`"),
+		&cli.StringFlag{Name: "properties-file", Usage: "read settings from `FILE`, written as spark-defaults.conf is"},
+	}, launchFlags()...)
 }
 
 // flagSettings has the setting that each flag stands for.

@@ -57,7 +57,7 @@ func (r *run) join(n *plan.Node, op plan.Join, need []*expr.Expr) (pipeline, err
 		sides[i].estimate()
 	}
 	first, second := sides[1], sides[0]
-	if second.bytes < first.bytes && (len(op.Keys[0]) > 0 || second.keep == operator.KeepNone) {
+	if j.goesBefore(second, first) {
 		first, second = second, first
 	}
 	var err error
@@ -75,6 +75,22 @@ func (r *run) join(n *plan.Node, op plan.Join, need []*expr.Expr) (pipeline, err
 	}
 	return j.joinLarge(first, second)
 }
+
+// goesBefore picks the side to run first: the smaller, unless only the other has keys with which to filter.
+func (j *joining) goesBefore(a, b *side) bool {
+	const negligible = 1 << 20
+	if len(a.keyExprs) == 0 {
+		return a.keep == operator.KeepNone && a.bytes < b.bytes
+	}
+	aFilters, bFilters := len(j.filteringKeys(a, b)) > 0, len(j.filteringKeys(b, a)) > 0
+	if aFilters != bFilters && min(a.bytes, b.bytes) > negligible && aFilters == (a.rows < b.rows) {
+		return aFilters
+	}
+	return a.bytes < b.bytes
+}
+
+// isSmaller reports whether s is the better side to build a table of.
+func (s *side) isSmaller(other *side) bool { return s.tableCost() < other.tableCost() }
 
 func (j *joining) canBroadcast(s *side, alreadyShared float64) bool {
 	return s.keep == operator.KeepNone && s.bytes <= float64(settings.BroadcastThreshold.Get(j.values)) &&
@@ -124,25 +140,40 @@ func (s *side) wrote(written shuffled, err error) error {
 	return nil
 }
 
-// filterBy makes a runtime filter for target of each of from's keys that would drop enough rows.
-func (j *joining) filterBy(from, target *side) {
-	if from.written == nil || target.keep == operator.KeepUnmatched || j.op.NullSafe || !settings.RuntimeFilters.Get(j.values) ||
+// filteringKey is a key of a join, and the fraction of the rows that a runtime filter on it would keep.
+type filteringKey struct {
+	index    int
+	fraction float64
+}
+
+func (j *joining) filteringKeys(from, target *side) (keys []filteringKey) {
+	if target.keep == operator.KeepUnmatched || j.op.NullSafe || !settings.RuntimeFilters.Get(j.values) ||
 		from.rows > mostFilterKeys || from.bytes > mostFilterBytes {
+		return nil
+	}
+	for k, key := range target.keyExprs {
+		if fraction := target.node.KeyFraction(key, from.node, from.keyExprs[k], from.rows); fraction <= mostFilterFraction && !key.CanFail() {
+			keys = append(keys, filteringKey{k, fraction})
+		}
+	}
+	return keys
+}
+
+// filterBy gives target a runtime filter for each of from's keys that would drop enough rows.
+func (j *joining) filterBy(from, target *side) {
+	keys := j.filteringKeys(from, target)
+	if from.written == nil || keys == nil {
 		return
 	}
 	var filters []*expr.Expr
 	j.made.Lock()
-	for k, key := range target.keyExprs {
-		if fraction := target.node.KeyFraction(key, from.node, from.keyExprs[k], from.rows); fraction <= mostFilterFraction && !key.CanFail() {
-			filters = append(filters, plan.InKeys(key, len(j.made.keySets), fraction))
-			j.made.keySets = append(j.made.keySets, keySet{from.written.exchange, expr.Position(from.p.columns, from.keys[k].ID)})
-		}
+	for _, key := range keys {
+		filters = append(filters, plan.InKeys(target.keyExprs[key.index], len(j.made.keySets), key.fraction))
+		j.made.keySets = append(j.made.keySets, keySet{from.written.exchange, expr.Position(from.p.columns, from.keys[key.index].ID)})
 	}
 	j.made.Unlock()
-	if filters != nil {
-		target.node = plan.PushFilters(target.node, filters...)
-		target.estimate()
-	}
+	target.node = plan.PushFilters(target.node, filters...)
+	target.estimate()
 }
 
 func (j *joining) broadcast(probe, build *side) pipeline {
@@ -161,7 +192,7 @@ func (j *joining) joinLarge(first, second *side) (_ pipeline, err error) {
 			return second.p, err
 		}
 		return j.hashJoin(second, first, false), nil
-	case second.written == nil && second.bytes < first.bytes && j.canBroadcast(second, first.p.broadcastCost):
+	case second.written == nil && second.isSmaller(first) && j.canBroadcast(second, first.p.broadcastCost):
 		err = second.wrote(j.gather(second.p))
 	default:
 		err = j.partitionAlike(first, second)
@@ -169,13 +200,13 @@ func (j *joining) joinLarge(first, second *side) (_ pipeline, err error) {
 	if err != nil {
 		return pipeline{}, err
 	}
-	if second.written != nil && second.bytes < first.bytes && j.canBroadcast(second, first.p.broadcastCost) {
+	if second.written != nil && second.isSmaller(first) && j.canBroadcast(second, first.p.broadcastCost) {
 		return j.broadcast(first, second), nil
 	}
 	if err := j.partitionAlike(first, second); err != nil {
 		return pipeline{}, err
 	}
-	if second.bytes < first.bytes {
+	if second.isSmaller(first) {
 		first, second = second, first
 	}
 	return j.partitioned(second, first), nil

@@ -1,0 +1,138 @@
+package frame_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/bobbin/bobbin/appmaster/driver"
+	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/internal/eventlog"
+)
+
+func history(t *testing.T, local *driver.Local) *eventlog.History {
+	t.Helper()
+	h, err := local.History()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return h
+}
+
+// wantPlan checks how often each text occurs in the plan by which the last query ran.
+func wantPlan(t *testing.T, local *driver.Local, counts map[string]int) {
+	t.Helper()
+	plans := history(t, local).Plans
+	plan := plans[len(plans)-1].Initial
+	for text, want := range counts {
+		if got := strings.Count(plan, text); got != want {
+			t.Errorf("%q occurs %d times, not %d, in\n%s", text, got, want, plan)
+		}
+	}
+}
+
+func TestFilterGroupByOrderByMakesThreeStages(t *testing.T) {
+	s, local := start(t)
+	df := revenue(s).OrderBy(frame.Desc("revenue"))
+	want := `
+Stage 1: 3 tasks
+  Values 6 rows
+  Filter (Status = "paid")
+  Partial aggregate [sum(Amount)] by [customer_id]
+  Shuffle by hash of customer_id into 200 partitions
+Stage 2: 200 tasks
+  Read <- stage 1
+  Final aggregate [sum(Amount)] by [customer_id]
+  Shuffle by range of sum(Amount) desc into 200 partitions
+Stage 3: 200 tasks
+  Read <- stage 2
+  Sort by sum(Amount) desc
+  Result
+`
+	if diff := cmp.Diff(want, printed(t, df.Explain)); diff != "" {
+		t.Errorf("(-want +got):\n%s", diff)
+	}
+	wantInOrder(t, df, "11 100", "10 25.5", "- 1")
+	var tasks []int32
+	for _, stage := range history(t, local).Stages {
+		tasks = append(tasks, stage.Tasks)
+	}
+	if !cmp.Equal(tasks, []int32{3, 1, 1}) {
+		t.Errorf("adaptive execution ran stages of %v tasks", tasks)
+	}
+}
+
+func numbers(s *frame.Session, name string, n int64) *frame.DataFrame {
+	return s.Range(0, n, 4).Select(col("id").As(name))
+}
+
+func TestPlannerChoices(t *testing.T) {
+	s, local := start(t, "sql.autoBroadcastJoinThreshold=20k")
+	a, b, c := numbers(s, "a", 100_000), numbers(s, "b", 90_000), numbers(s, "c", 80_000)
+	count := func(df *frame.DataFrame, want string, plan map[string]int) {
+		t.Helper()
+		wantRows(t, df.Select(frame.Count("*")), want)
+		wantPlan(t, local, plan)
+	}
+	t.Run("joins and an aggregate on one key share their shuffles", func(*testing.T) {
+		count(a.Join(b, col("a").Eq(col("b")), frame.Inner).Join(c, col("b").Eq(col("c")), frame.Left).GroupBy("a").Count(),
+			"90000", map[string]int{"Shuffled join": 2, "Shuffle by hash": 3})
+	})
+	t.Run("sides that are partitioned alike stay in place", func(*testing.T) {
+		count(a.Repartition(3, "a").Join(b.Repartition(3, "b"), col("a").Eq(col("b")), frame.Inner), "90000", map[string]int{"Shuffle by hash": 2})
+	})
+	t.Run("a side that proves small is broadcast, and filters the other below its aggregate", func(*testing.T) {
+		few := b.Filter(col("b").Mod(10_000).Lt(1))
+		count(a.GroupBy("a").Count().Join(few, col("a").Eq(col("b")), frame.Inner), "9",
+			map[string]int{"Broadcast join": 1, "by join keys <- stage 1\n  Partial aggregate": 1})
+	})
+	t.Run("joins are ordered so that none is a cross join", func(*testing.T) {
+		count(a.CrossJoin(b).CrossJoin(c).Filter(col("a").Eq(col("c")).And(col("b").Eq(col("c")))), "80000", map[string]int{"on []": 0})
+	})
+	t.Run("a limit on a sort is a top-k", func(*testing.T) {
+		wantInOrder(t, a.OrderBy(frame.Desc("a")).Select(col("a").Add(1)).Limit(2), "100000", "99999")
+		wantPlan(t, local, map[string]int{"Top 2": 2, "range": 0})
+	})
+}
+
+func TestSkewedPartitionsAreSplit(t *testing.T) {
+	s, local := start(t, "sql.autoBroadcastJoinThreshold=-1",
+		"sql.adaptive.skewJoin.skewedPartitionThresholdInBytes=100k", "sql.adaptive.advisoryPartitionSizeInBytes=200k")
+	skewed := s.Range(0, 100_000, 8).Select("id", frame.When(col("id").Mod(10).Eq(0), col("id")).Otherwise(7).As("key"))
+	for how, splits := range map[frame.JoinType]int{frame.Inner: 1, frame.Left: 1, frame.Semi: 1, frame.Right: 0, frame.Full: 0} {
+		wantRows(t, skewed.Join(numbers(s, "key", 100_000), "key", how).Select(frame.Count("id"), frame.Sum("id")), "100000 4999950000")
+		wantPlan(t, local, map[string]int{"1 skewed partition split": splits})
+	}
+}
+
+// TestEverythingSpills leaves tasks no memory beyond each operator's small allowance.
+func TestEverythingSpills(t *testing.T) {
+	const n = 400_000
+	s, local := start(t, "executor.memory=450m", "memory.fraction=0.01", "sql.shuffle.partitions=1", "sql.autoBroadcastJoinThreshold=-1")
+	df := s.Range(0, n, 2).Select("id", col("id").Mul(7919).Mod(n).As("key"), col("id").Mul(1<<30).Cast("string").As("text"))
+	spilled := func() (bytes int64) {
+		for _, stage := range history(t, local).Stages {
+			bytes += stage.Totals.Metrics.SpillDiskBytes
+		}
+		return bytes
+	}
+	byKey := frame.Window{}.OrderBy("key")
+	for name, c := range map[string]struct {
+		df   *frame.DataFrame
+		want string
+	}{
+		"aggregate": {df.GroupBy("text").Agg(frame.Max("key").As("key")).Select(frame.Count("*"), frame.Sum("key")), "400000 79999800000"},
+		"join":      {df.Join(df.Select(col("key").As("id")), "id", frame.Inner).Select(frame.Count("*"), frame.Sum("key")), "400000 79999800000"},
+		"join on one key": {df.WithColumn("one", frame.Lit(1)).Join(numbers(s, "other", 4*n).WithColumn("one", col("other").Add(1)), "one", frame.Full).
+			Select(frame.Count("*"), frame.Count("text")), "1999999 400000"},
+		"sort and window": {df.Select(col("key").Sub(frame.RowNumber().Over(byKey)).As("gap"), frame.Count("text").Over(frame.Window{})).Distinct(), "-1 400000"},
+	} {
+		before := spilled()
+		if wantRows(t, c.df, c.want); spilled() == before {
+			t.Errorf("%s didn't spill", name)
+		}
+	}
+	wantFailure(t, s.Range(0, 4*n).Select(frame.CollectList("id")), "aggregate: one group", "collect_list", "spark.executor.memory")
+	wantFailure(t, s.FromSlice([]string{strings.Repeat("x", 8<<20)}).OrderBy("value"), "sort: one row", "spark.executor.memory")
+}

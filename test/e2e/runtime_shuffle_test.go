@@ -46,6 +46,15 @@ func shuffleFiles(c *cluster.Cluster) (files []string) {
 	return files
 }
 
+// holderOfLatest returns the number of a node, out of two, that has output of the latest stage.
+func holderOfLatest(c *cluster.Cluster) int {
+	latest := slices.MaxFunc(shuffleFiles(c), func(a, b string) int { return strings.Compare(filepath.Base(a), filepath.Base(b)) })
+	if strings.Contains(latest, "node-1") {
+		return 1
+	}
+	return 2
+}
+
 func TestARestartedShuffleServiceServesWhatDepartedExecutorsWrote(t *testing.T) {
 	t.Parallel()
 	c := oneExecutorEach(t, "2")
@@ -159,10 +168,7 @@ func TestShuffleFilesDoNotPileUp(t *testing.T) {
 		cluster.Eventually(t, "only the last shuffle is on disk", func() bool { return len(shuffleFiles(c)) == 4 })
 		r.open("after25")
 	}
-	holder := "agent-1"
-	if !slices.ContainsFunc(shuffleFiles(c), func(path string) bool { return strings.Contains(path, "node-1") }) {
-		holder = "agent-2"
-	}
+	holder := fmt.Sprint("agent-", holderOfLatest(c))
 	c.Signal(holder, syscall.SIGSTOP)
 	c.Must("app", "kill", r.ApplicationID())
 	r.Wait().Expect(1)
@@ -186,7 +192,7 @@ func TestLosingOutputOfARepartitionLosesNoRow(t *testing.T) {
 	}
 	// A service or an executor that has a file open could still read it.
 	for _, w := range r.at("half", 2) {
-		w.kill()
+		w.signal(syscall.SIGKILL)
 	}
 	c.Crash("shuffle-1")
 	c.Crash("shuffle-2")
@@ -256,7 +262,7 @@ func strike(c *cluster.Cluster, r tasksRun, number, kind int) {
 		for pid := range cluster.ProcessesMentioning(c.State) {
 			if env, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)); strings.Contains(string(env), "BOBBIN_NODE="+node+"\x00") &&
 				strings.Contains(string(env), r.ApplicationID()) {
-				waiter{node, pid}.kill()
+				waiter{node, pid}.signal(syscall.SIGKILL)
 			}
 		}
 	}

@@ -15,14 +15,19 @@ import (
 // allIDs is what the tasks job's `count` prints if no row was lost or doubled.
 const allIDs = "100000 rows, 100000 distinct, sum 4999950000\n"
 
-// tasksRun is a run of test/jobs/tasks, in a folder of its own.
+// tasksRun is a run of one of test/jobs, in a folder of its own.
 type tasksRun struct {
 	*cluster.Process
 	shell cluster.Shell
 }
 
-// startTasks takes submit's flags in one string, where KEY=VALUE stands for --conf spark.KEY=VALUE.
 func startTasks(c *cluster.Cluster, flags string, steps ...string) tasksRun {
+	c.T.Helper()
+	return startJob(c, "test/jobs/tasks", flags, steps...)
+}
+
+// startJob takes submit's flags in one string, where KEY=VALUE stands for --conf spark.KEY=VALUE.
+func startJob(c *cluster.Cluster, job, flags string, steps ...string) tasksRun {
 	c.T.Helper()
 	shell, args := c.Shell, []string{"submit"}
 	shell.Dir = c.T.TempDir()
@@ -32,7 +37,7 @@ func startTasks(c *cluster.Cluster, flags string, steps ...string) tasksRun {
 		}
 		args = append(args, flag)
 	}
-	return tasksRun{shell.Go(slices.Concat(args, []string{cluster.Job(c.T, "test/jobs/tasks")}, steps)...), shell}
+	return tasksRun{shell.Go(slices.Concat(args, []string{cluster.Job(c.T, job)}, steps)...), shell}
 }
 
 // waiter is a process that has come to a gate.
@@ -67,7 +72,7 @@ func (r tasksRun) open(gate string) {
 	}
 }
 
-func (w waiter) kill() { _ = syscall.Kill(w.pid, syscall.SIGKILL) } // One that has gone is as good.
+func (w waiter) signal(signal syscall.Signal) { _ = syscall.Kill(w.pid, signal) } // It may have gone.
 
 func (r tasksRun) until(what string, condition func(cluster.Application) bool) cluster.Application {
 	r.shell.T.Helper()
@@ -97,18 +102,16 @@ func (r tasksRun) printed(want string) cluster.Result {
 }
 
 type stageRow struct {
-	Name, State                   string
-	Succeeded, Failed, Copies     int
-	DurationMs, ShuffleWriteBytes int
-	Stragglers                    []string
+	Name, State                string
+	Succeeded, Failed, Copies  int
+	Attempt, ShuffleWriteBytes int
+	Stragglers                 []string
 }
 
 // stage adds up the attempts of the stages with this name.
 func (r tasksRun) stage(name string) (sum stageRow) {
 	r.shell.T.Helper()
-	var rows []stageRow
-	r.shell.JSON(&rows, "app", "stages", r.ApplicationID())
-	for _, row := range rows {
+	for _, row := range r.stages() {
 		if row.Name == name {
 			row.Succeeded, row.Failed, row.Copies = row.Succeeded+sum.Succeeded, row.Failed+sum.Failed, row.Copies+sum.Copies
 			sum = row
@@ -162,7 +165,7 @@ func TestExecutorsComeBack(t *testing.T) {
 	t.Parallel()
 	r := startTasks(cluster.Shared(t), "dyn.initialExecutors=1 dyn.maxExecutors=1 dyn.executorIdleTimeout=200ms dyn.schedulerBacklogTimeout=50ms",
 		"empty tasks=3 hold=last from=2", "gate name=idle", "ids tasks=2 partitions=2", "count")
-	r.at("last", 1)[0].kill()
+	r.at("last", 1)[0].signal(syscall.SIGKILL)
 	r.at("last", 2)
 	r.open("last")
 	r.at("idle", 1)

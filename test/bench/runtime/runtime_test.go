@@ -12,11 +12,15 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bobbin/bobbin/test/cluster"
 )
 
-func TestMain(m *testing.M) { cluster.Main(m) }
+func TestMain(m *testing.M) {
+	cluster.Patience = 10 * time.Minute
+	cluster.Main(m)
+}
 
 // figures returns the number at the end of each line of output that starts with one of the words.
 func figures(b *testing.B, output string, words ...string) (all []float64) {

@@ -19,6 +19,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster"
 	"github.com/bobbin/bobbin/appmaster/task"
+	"github.com/bobbin/bobbin/test/jobs/gate"
 )
 
 func main() {
@@ -62,36 +63,6 @@ func (s step) has(key string) bool {
 	return ok
 }
 
-// await polls, as a file is all that a test and a task share.
-func await(ctx context.Context, done func() bool) error {
-	for !done() {
-		if err := pause(ctx, 5*time.Millisecond); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func pause(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
-// waitAt makes the file NAME.PLACE.NODE.PID, and waits for the file NAME.
-func waitAt(ctx context.Context, name, place string) error {
-	if err := os.WriteFile(fmt.Sprintf("%s.%s.%s.%d", name, place, os.Getenv("BOBBIN_NODE"), os.Getpid()), nil, 0o600); err != nil {
-		return err
-	}
-	return await(ctx, func() bool {
-		_, err := os.Stat(name)
-		return err == nil
-	})
-}
-
 type driver struct {
 	runner  task.Runner
 	dataset task.Dataset
@@ -113,7 +84,7 @@ func (d *driver) take(ctx context.Context, s step) error {
 	case "count":
 		return d.count(ctx, s)
 	case "gate":
-		return waitAt(ctx, s.options["name"], "driver")
+		return gate.Wait(ctx, s.options["name"], "driver")
 	case "peak":
 		var usage syscall.Rusage
 		err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)

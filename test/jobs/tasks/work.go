@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/appmaster/task"
+	"github.com/bobbin/bobbin/test/jobs/gate"
 )
 
 // totalIDs is how many ids the tasks of an `ids` stage share out, from 0 up.
@@ -28,13 +29,13 @@ func prepare(fragment []byte) (task.Prepared, error) {
 	}
 	return task.Func(func(ctx context.Context, env *task.Env) (err error) {
 		if s.has("hold") && env.Index >= s.number("from") {
-			err = waitAt(ctx, s.options["hold"], strconv.Itoa(env.Index))
+			err = gate.Wait(ctx, s.options["hold"], strconv.Itoa(env.Index))
 		}
 		if sleep := time.Duration(s.number("ms")) * time.Millisecond; sleep > 0 && err == nil {
 			if env.Node == s.options["slow"] {
 				sleep *= 30
 			}
-			err = pause(ctx, sleep)
+			err = gate.Sleep(ctx, sleep)
 		}
 		if err != nil {
 			return err
@@ -127,7 +128,7 @@ func count(ctx context.Context, env *task.Env, s step) error {
 		sum += int64(id)
 	}
 	chunk, err := binary.Append(nil, binary.LittleEndian, [3]int64{int64(len(ids)), int64(len(distinct)), sum})
-	return errors.Join(err, pause(ctx, time.Duration(len(ids)*s.number("us"))*time.Microsecond), env.Emit(chunk))
+	return errors.Join(err, gate.Sleep(ctx, time.Duration(len(ids)*s.number("us"))*time.Microsecond), env.Emit(chunk))
 }
 
 // meet ends only once all the stage's tasks run at the same time.
@@ -136,7 +137,7 @@ func meet(ctx context.Context, env *task.Env, s step) error {
 	if err := os.WriteFile(prefix+strconv.Itoa(env.Index), nil, 0o600); err != nil {
 		return err
 	}
-	return await(ctx, func() bool {
+	return gate.Until(ctx, func() bool {
 		present, _ := filepath.Glob(prefix + "*")
 		return len(present) == s.number("tasks")
 	})

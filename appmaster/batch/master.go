@@ -97,6 +97,9 @@ func (m *master) handle(events *pb.MasterEvents) bool {
 		}
 		nodes[lease.Endpoint.Node] = true
 	}
+	for _, change := range events.Nodes {
+		nodes[change.Node] = true
+	}
 	for node := range nodes {
 		m.link.DoneWith(node) // Tasks leave no shuffle files for a drain to wait for.
 	}

@@ -64,6 +64,7 @@ func daemonCommand[Config any](
 			ctx, tellParent := supervisor.Inherited(c.Context)
 			defer context.AfterFunc(ctx, func() { notifySystemd(log, systemd.SdNotifyStopping) })()
 			go feedWatchdog(log)
+			go shrinkWhenIdle()
 			err = run(ctx, section(file), log, func() {
 				log.Info("serving")
 				tellParent("")

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"maps"
 	"math"
@@ -165,7 +166,7 @@ func jobLaunch(c *cli.Context, job *program.Program, values settings.Values, fil
 		Files:   files, Storage: values.Prefixed(settings.HadoopPrefix), Directory: directory, DirectoryOptional: true,
 		Label: "driver", MemorySetting: settings.DriverMemory.Name,
 	}
-	return l, err
+	return l, errors.Join(err, job.Close())
 }
 
 // nodeForJob has room for the driver, and for the executors that were asked for or else enough to use this machine.

@@ -31,18 +31,29 @@ func outcome(app *pb.Application) error {
 func watch(ctx context.Context, cluster *client.Client, id string, showProgress bool) (*pb.Application, error) {
 	var stalls stallNotes
 	defer stalls.update(&pb.Application{})
-	defer console.Progress("")
-	began, attempt := time.Now(), int32(0)
+	// Quick work would only flicker, so progress is held back at first.
+	var progress struct {
+		sync.Mutex
+		line string
+		due  bool
+	}
+	show := func(change func()) {
+		progress.Lock()
+		defer progress.Unlock()
+		if change(); progress.due && showProgress {
+			console.Progress(progress.line)
+		}
+	}
+	defer show(func() { progress.line = "" })
+	defer time.AfterFunc(300*time.Millisecond, func() { show(func() { progress.due = true }) }).Stop()
+	attempt := int32(0)
 	return cluster.Watch(ctx, id, func(app *pb.Application) {
 		stalls.update(app)
 		if attempt > 0 && app.Attempt > attempt {
 			console.Notef("the app master of %s ended early; attempt %d takes over", id, app.Attempt)
 		}
 		attempt = app.Attempt
-		// Quick work would only flicker.
-		if showProgress && time.Since(began) > 300*time.Millisecond {
-			console.Progress(terminal.Bars(app.Progress))
-		}
+		show(func() { progress.line = terminal.Bars(app.Progress) })
 	})
 }
 

@@ -1,9 +1,11 @@
 package conf
 
 import (
+	"bytes"
 	"encoding"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
 	"reflect"
 	"slices"
@@ -15,11 +17,24 @@ import (
 // DecodeYAML lays a document over the struct that into points to. A key that the struct lacks is an error,
 // which names the line and the nearest key.
 func DecodeYAML(text []byte, into any) error {
-	var document yaml.Node
-	if err := yaml.Unmarshal(text, &document); err != nil || len(document.Content) == 0 {
-		return err
+	decoder, found := yaml.NewDecoder(bytes.NewReader(text)), false
+	for {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return nil
+		case err != nil:
+			return err
+		case document.Content[0].Tag == "!!null":
+			continue
+		case found:
+			return atLine(&document, errors.New("the file has more than one document; remove the --- between them"))
+		}
+		if err := decode(document.Content[0], into); err != nil {
+			return err
+		}
+		found = true
 	}
-	return decode(document.Content[0], into)
 }
 
 // SetYAML is DecodeYAML for one value under a dotted key, as in Put.
@@ -80,7 +95,9 @@ func checkNode(node *yaml.Node, t reflect.Type, path string) error {
 		return nil
 	}
 	err := node.Decode(sample)
-	if _, wrongType := errors.AsType[*yaml.TypeError](err); wrongType && !readsYAML {
+	// The library would cut 1.5 down to 1.
+	fraction := node.ShortTag() == "!!float" && reflect.Zero(t).CanInt() && !readsText
+	if _, wrongType := errors.AsType[*yaml.TypeError](err); (wrongType || fraction) && !readsYAML {
 		err = fmt.Errorf("expected %s", expected(t.Kind()))
 	}
 	if err != nil && path != "" {
@@ -139,8 +156,10 @@ func expected(kind reflect.Kind) string {
 		return "true or false"
 	case reflect.String:
 		return "one value"
-	default:
+	case reflect.Float32, reflect.Float64:
 		return "a number"
+	default:
+		return "a whole number"
 	}
 }
 

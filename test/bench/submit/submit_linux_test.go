@@ -44,19 +44,20 @@ func timeJob(b *testing.B, more func() bool, run func() cluster.Result) {
 
 func reportResident(b *testing.B, name string, pids ...int) {
 	b.Helper()
-	var resident uint64
+	var resident, proportional uint64
 	for _, pid := range pids {
 		process, err := procfs.NewProc(pid)
 		if err != nil {
 			b.Fatal(err)
 		}
-		status, err := process.NewStatus()
+		memory, err := process.ProcSMapsRollup()
 		if err != nil {
 			b.Fatal(err)
 		}
-		resident += status.VmRSS
+		resident, proportional = resident+memory.Rss, proportional+memory.Pss
 	}
-	b.ReportMetric(float64(resident)/(1<<20), name+"-MiB")
+	b.ReportMetric(float64(resident)/(1<<20), name+"-RSS-MiB")
+	b.ReportMetric(float64(proportional)/(1<<20), name+"-PSS-MiB")
 }
 
 // BenchmarkRunningCluster includes the first run, which uploads the job and has the nodes fetch it.

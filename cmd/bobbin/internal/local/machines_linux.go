@@ -96,6 +96,9 @@ func (c *Cluster) writeConfig(machine string, file *config.File) error {
 	if err := file.Set(c.Overrides); err != nil {
 		return err
 	}
+	if len(file.Etcd.Endpoints) > 0 {
+		file.Etcd.Peers = nil
+	}
 	text, err := yaml.Marshal(file)
 	if err != nil {
 		return err

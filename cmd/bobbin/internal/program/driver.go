@@ -35,7 +35,10 @@ func (p *Program) RunDriver(ctx context.Context, args []string, credentials *pb.
 	// The parent that the driver ends with is a thread.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	err = driver.Run()
+	if err = driver.Start(); err == nil {
+		_ = p.Close() // The caller closes it again.
+		err = driver.Wait()
+	}
 	exit, exited := errors.AsType[*exec.ExitError](err)
 	switch {
 	case err == nil:

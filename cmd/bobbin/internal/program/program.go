@@ -18,7 +18,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Program is a job, ready to run. Close it when it has.
+// Program is a job, ready to run.
 type Program struct {
 	Name string
 	// ForNodes runs in containers, and ForHere as a client-mode driver. On Linux they are one file.
@@ -60,7 +60,7 @@ func Prepare(ctx context.Context, name string, building func()) (*Program, error
 	return p, nil
 }
 
-// Close removes what was built.
+// Close removes what was built. Call it as soon as that is uploaded or running, so that a kill leaves nothing behind.
 func (p *Program) Close() error { return os.RemoveAll(p.buildDir) }
 
 func isImportPath(name string) bool {
@@ -90,6 +90,8 @@ func goBuild(ctx context.Context, dir, pkg, goos, target string) error {
 	build.Cancel = func() error { return syscall.Kill(-build.Process.Pid, syscall.SIGKILL) }
 	output, err := build.CombinedOutput()
 	switch {
+	case ctx.Err() != nil:
+		return context.Cause(ctx)
 	case errors.Is(err, exec.ErrNotFound):
 		return errors.New("building a Go package needs `go` on the PATH; install Go, or submit a built job")
 	case err != nil:

@@ -13,6 +13,7 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/connectivity"
 	"google.golang.org/grpc/status"
 
 	pb "github.com/bobbin/bobbin/proto"
@@ -80,6 +81,10 @@ func (m *Managers) Close() {
 func (m *Managers) Do(ctx context.Context, patience time.Duration, call func(*grpc.ClientConn) error) error {
 	const lasted = connectTimeout + 2*time.Second
 	since, failures := time.Now(), 0
+	// Someone is waiting. Daemons aren't hurried, since 10,000 of them trying every manager would only slow a failover.
+	if patience != Forever {
+		m.skipSilent(ctx)
+	}
 	for {
 		address, connection, err := m.guess()
 		if err != nil {
@@ -136,6 +141,29 @@ func (m *Managers) guess() (string, *grpc.ClientConn, error) {
 		m.connections[m.leader] = connection
 	}
 	return m.leader, connection, nil
+}
+
+// skipSilent moves on from managers that are slow to connect, so that a machine that is off
+// doesn't cost every command a whole connectTimeout.
+func (m *Managers) skipSilent(ctx context.Context) {
+	const slow = 300 * time.Millisecond
+	m.mu.Lock()
+	others := len(m.addresses) - 1
+	m.mu.Unlock()
+	for range others {
+		address, connection, err := m.guess()
+		if err != nil || connection.GetState() == connectivity.Ready {
+			return
+		}
+		connection.Connect()
+		wait, cancel := context.WithTimeout(ctx, slow)
+		inTime := connection.WaitForStateChange(wait, connectivity.Idle) && connection.WaitForStateChange(wait, connectivity.Connecting)
+		cancel()
+		if inTime {
+			return
+		}
+		m.moveOn(address, nil)
+	}
 }
 
 // moveOn picks the manager to try after failed, and returns them all.

@@ -1,0 +1,89 @@
+package rpc
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"net"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+
+	"github.com/bobbin/bobbin/internal/auth"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+type fakeManager struct {
+	pb.UnimplementedAdminServer
+	answer error
+}
+
+func (f fakeManager) Status(context.Context, *pb.Empty) (*pb.ClusterStatus, error) {
+	return &pb.ClusterStatus{}, f.answer
+}
+
+func listen(t *testing.T) net.Listener {
+	listener := must(net.Listen("tcp", "127.0.0.1:0"))
+	t.Cleanup(func() { _ = listener.Close() })
+	return listener
+}
+
+func serve(t *testing.T, authority *auth.Authority, answer error) string {
+	certificate, listener := must(auth.KeyPair(must(authority.ManagerCertificate()))), listen(t)
+	server := NewServer(auth.ServerTLS(func() *tls.Certificate { return certificate }), authority.FirstKeys().Verify)
+	pb.RegisterAdminServer(server, fakeManager{answer: answer})
+	go func() { _ = server.Serve(listener) }()
+	t.Cleanup(server.Stop)
+	return listener.Addr().String()
+}
+
+// call returns the addresses that were called, in order.
+func call(t *testing.T, authority *auth.Authority, addresses ...string) (called []string, err error) {
+	config := must(auth.NewTrust(authority.Secrets.Ca.Chain)).ClientTLS(auth.ManagerServer)
+	managers := must(NewManagers(addresses, config, FixedToken(authority.FounderToken())))
+	defer managers.Close()
+	err = managers.Do(t.Context(), 0, func(connection *grpc.ClientConn) error {
+		called = append(called, strings.TrimPrefix(connection.Target(), "passthrough:///"))
+		_, err := pb.NewAdminClient(connection).Status(t.Context(), &pb.Empty{})
+		return err
+	})
+	return called, err
+}
+
+func TestAStandbyNamesTheLeader(t *testing.T) {
+	authority := must(auth.NewAuthority("ada"))
+	leader := serve(t, authority, nil)
+	if called, err := call(t, authority, serve(t, authority, NotLeader(leader))); err != nil || called[len(called)-1] != leader {
+		t.Errorf("called %v: %v", called, err)
+	}
+}
+
+func TestASilentManagerIsNotWaitedFor(t *testing.T) {
+	authority := must(auth.NewAuthority("ada"))
+	silent, leader := listen(t).Addr().String(), serve(t, authority, nil)
+	if called, err := call(t, authority, silent, leader); err != nil || called[0] != leader {
+		t.Errorf("called %v: %v", called, err)
+	}
+}
+
+func TestAnUnreachableClusterSaysWhy(t *testing.T) {
+	authority, closed := must(auth.NewAuthority("ada")), listen(t)
+	_ = closed.Close()
+	for want, address := range map[string]string{
+		"connection refused": closed.Addr().String(),
+		"unknown authority":  serve(t, must(auth.NewAuthority("ada")), nil),
+		"no manager leads":   serve(t, authority, NotLeader("")),
+	} {
+		if _, err := call(t, authority, address); !errors.Is(err, ErrUnreachable) || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v; want %q", err, want)
+		}
+	}
+}

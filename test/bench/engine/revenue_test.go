@@ -2,7 +2,9 @@ package engine
 
 import (
 	"fmt"
+	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -24,18 +26,10 @@ func BenchmarkRevenue(b *testing.B) {
 		shown = c.Must("submit", job, *data+"/orders.csv")
 		seconds = append(seconds, time.Since(start).Seconds())
 	}
-	var executors []cluster.Container
-	cluster.Eventually(b, "the executors end", func() bool {
-		app := c.App(shown.ApplicationID())
-		executors = app.Ended
-		return len(app.Running) == 0 && len(executors) > 0
-	})
-	for _, executor := range executors {
-		peak := conf.Size(executor.Exit.PeakMemoryBytes)
-		fmt.Printf("%s used at most %v of its %v\n", executor.Label, peak, containerLimit)
-		if peak == 0 || peak >= containerLimit {
-			b.Errorf("%s: %+v", executor.Label, executor.Exit)
-		}
+	peaks := peakMemory(c.Go("submit", job, *data+"/orders.csv"))
+	fmt.Printf("the executors' peak resident memory, of %v each: %v\n", containerLimit, peaks)
+	if len(peaks) == 0 || slices.Max(peaks) >= containerLimit {
+		b.Error("the executors were not seen to stay within their containers' limit")
 	}
 	all := runJob(b, c, 1, []string{name})[name].Rows
 	c.Stop()
@@ -57,6 +51,23 @@ func BenchmarkRevenue(b *testing.B) {
 	if len(all) != len(sums) {
 		b.Errorf("%d customers, and DuckDB has %d", len(all), len(sums))
 	}
+}
+
+var highWaterMark = regexp.MustCompile(`VmHWM:\s+(\d+) kB`)
+
+// peakMemory watches the containers of a running submit.
+func peakMemory(submit *cluster.Process) []conf.Size {
+	id, peaks := submit.ApplicationID(), map[int]conf.Size{}
+	for ; !submit.Ended(); time.Sleep(20 * time.Millisecond) {
+		for pid := range cluster.ProcessesMentioning(id) {
+			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+			if match := highWaterMark.FindSubmatch(status); match != nil {
+				peaks[pid], _ = conf.ParseSize(string(match[1]), conf.KiB)
+			}
+		}
+	}
+	submit.Wait().Expect(0)
+	return slices.Sorted(maps.Values(peaks))
 }
 
 func rowsOfTable(shown string) (rows [][]string) {

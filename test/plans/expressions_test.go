@@ -1,0 +1,161 @@
+package plans
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"strings"
+
+	"github.com/bobbin/bobbin/appmaster/frame"
+)
+
+// kind is a type, by the name that both bobbin and DuckDB know.
+type kind string
+
+const (
+	integer kind = "bigint"
+	double  kind = "double"
+	decimal kind = "decimal(30,2)"
+	text    kind = "string"
+	date    kind = "date"
+	boolean kind = "boolean"
+)
+
+var kinds = []kind{integer, double, decimal, text, date, boolean}
+
+// values are what tables and constants are drawn from.
+var values = map[kind][]string{
+	integer: {"0", "1", "2", "3", "-1", "7", "1000", "2147483648", "9223372036854775807", "-9223372036854775808"},
+	double:  {"0", "-0", "1", "0.5", "-2.25", "1024", "NaN", "Infinity", "-Infinity", "1.7976931348623157e308", "5e-324"},
+	decimal: {"0", "1", "0.05", "-0.05", "2.50", "99.99", "92233720368547758.08", "-99999999999999999999.99"},
+	text:    {"", "a", "A", "ab", " a ", "a%b", "é", "日本語", "😀", "abcdefg", "abcdefgh", "abcdefgh and more", "abcdefgh and most"},
+	date:    {"1970-01-01", "1969-12-31", "2024-02-29", "2024-03-31", "1600-01-01", "9000-12-31"},
+	boolean: {"true", "false"},
+}
+
+// term is one expression, for bobbin and for DuckDB.
+type term struct {
+	column frame.Column
+	sql    string
+	kind   kind
+}
+
+func of(column frame.Column, k kind, sql string, args ...term) term {
+	texts := make([]any, len(args))
+	for i, arg := range args {
+		texts[i] = arg.sql
+	}
+	return term{column, "(" + fmt.Sprintf(sql, texts...) + ")", k}
+}
+
+func (t term) as(k kind) term { return of(t.column.Cast(string(k)), k, "cast(%s as "+string(k)+")", t) }
+
+func constant(k kind, value string) term { return term{frame.Lit(value), "'" + value + "'", text}.as(k) }
+
+// small brings a number down to where arithmetic neither overflows nor depends on its order.
+func (t term) small() term {
+	if t.kind == double {
+		return of(frame.When(frame.Abs(t.column).Between(0.25, 1e6), t.column), double, "case when abs(%[1]s) between 0.25 and 1e6 then %[1]s end", t)
+	}
+	return of(t.column.Mod(100), t.kind, "%s %% 100", t).as(t.kind)
+}
+
+func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
+
+// expressions draws terms over some columns.
+type expressions struct {
+	*rand.Rand
+	columns []term
+}
+
+func (e expressions) any(depth int) term { return e.of(pick(e.Rand, kinds...), depth) }
+
+func (e expressions) constant(k kind) term { return constant(k, pick(e.Rand, values[k]...)) }
+
+func (e expressions) leaf(k kind) term {
+	for _, i := range e.Perm(len(e.columns)) {
+		if e.columns[i].kind == k && e.IntN(10) > 0 {
+			return e.columns[i]
+		}
+	}
+	if e.IntN(6) == 0 {
+		return term{frame.Lit(nil), "null", k}.as(k)
+	}
+	return e.constant(k)
+}
+
+func (e expressions) of(k kind, depth int) term {
+	if depth == 0 {
+		return e.leaf(k)
+	}
+	a, b := e.of(k, e.IntN(depth)), e.of(k, e.IntN(depth))
+	switch e.IntN(12) {
+	case 0:
+		condition := e.of(boolean, depth-1)
+		return of(frame.When(condition.column, a.column).Otherwise(b.column), k, "case when %s then %s else %s end", condition, a, b)
+	case 1:
+		return of(frame.Coalesce(a.column, b.column), k, "coalesce(%s, %s)", a, b)
+	case 2:
+		return pick(e.Rand, of(frame.Greatest(a.column, b.column), k, "greatest(%s, %s)", a, b), of(frame.NullIf(a.column, b.column), k, "nullif(%s, %s)", a, b))
+	}
+	switch k {
+	case boolean:
+		return e.condition(a, b, depth-1)
+	case text:
+		number := e.of(integer, depth-1)
+		return pick(e.Rand,
+			of(frame.Concat(a.column, b.column), k, "%s || %s", a, b), of(frame.Upper(a.column), k, "upper(%s)", a),
+			of(frame.Trim(a.column), k, "trim(%s)", a), of(frame.Substring(a.column, 2, 8), k, "substring(%s, 2, 8)", a),
+			of(frame.Replace(a.column, "a", b.column), k, "replace(%s, 'a', %s)", a, b), number.as(text))
+	case date:
+		n := e.of(integer, depth-1).small().as("int")
+		return pick(e.Rand,
+			of(frame.DateAdd(a.column, n.column), k, "%s + %s", a, n), of(frame.LastDay(a.column), k, "last_day(%s)", a),
+			of(frame.AddMonths(a.column, n.column), k, "%s + to_months(%s)", a, n).as(k))
+	default:
+		return e.number(a, b, depth-1)
+	}
+}
+
+func (e expressions) number(a, b term, depth int) term {
+	k, x, y := a.kind, a.small(), b.small()
+	choices := []term{of(x.column.Add(y.column), k, "%s + %s", x, y), of(frame.Abs(x.column), k, "abs(%s)", x), e.of(integer, depth).small()}
+	switch k {
+	case integer:
+		day, s, amount := e.of(date, depth), e.of(text, depth), e.of(decimal, depth).small()
+		choices = append(choices, of(x.column.Mul(y.column), k, "%s * %s", x, y), of(frame.Year(day.column), k, "year(%s)", day),
+			of(frame.Length(s.column), k, "length(%s)", s), of(frame.Floor(amount.column), k, "floor(%s)", amount))
+	case decimal:
+		x, y = x.as("decimal(6,2)"), y.as("decimal(6,2)")
+		choices = append(choices, of(a.column.Sub(b.column), k, "%s - %s", a, b), of(x.column.Mul(y.column), k, "%s * %s", x, y),
+			of(frame.Round(a.column, 1), k, "round(%s, 1)", a))
+	default:
+		choices = append(choices, of(a.column.Add(y.column), k, "%s + %s", a, y))
+	}
+	return pick(e.Rand, choices...).as(k)
+}
+
+func (e expressions) condition(p, q term, depth int) term {
+	a, s := e.any(e.IntN(depth+1)), e.of(text, depth)
+	b, c, pattern := pick(e.Rand, e.constant(a.kind), e.of(a.kind, depth)), e.constant(a.kind), pick(e.Rand, "a%", "%b%h%", "_", "%more")
+	x, y := a.column, b.column
+	return pick(e.Rand,
+		of(p.column.And(q.column), boolean, "%s and %s", p, q), of(p.column.Or(q.column), boolean, "%s or %s", p, q),
+		of(p.column.Not(), boolean, "not %s", p), of(x.IsNull(), boolean, "%s is null", a), of(x.IsNotNull(), boolean, "%s is not null", a),
+		of(x.Eq(y), boolean, "%s = %s", a, b), of(x.Ne(y), boolean, "%s <> %s", a, b), of(x.Lt(y), boolean, "%s < %s", a, b),
+		of(x.Ge(y), boolean, "%s >= %s", a, b), of(x.Gt(y), boolean, "%s > %s", a, b), of(x.Between(y, c.column), boolean, "%s between %s and %s", a, b, c),
+		of(x.EqNullSafe(y), boolean, "%s is not distinct from %s", a, b), of(x.In(y, c.column), boolean, "%s in (%s, %s)", a, b, c),
+		of(s.column.Like(pattern), boolean, "%s like '"+strings.ReplaceAll(pattern, "%", "%%")+"'", s))
+}
+
+// aggregate draws an aggregate. over turns it into a window function, or does nothing.
+func (e expressions) aggregate(over func(term) term) term {
+	a, number := e.any(e.IntN(2)), e.of(pick(e.Rand, integer, double, decimal), e.IntN(2))
+	if number.kind != decimal {
+		number = number.small()
+	}
+	choice := pick(e.Rand,
+		of(frame.Count("*"), integer, "count(*)"), of(frame.Count(a.column), integer, "count(%s)", a),
+		of(frame.Min(a.column), a.kind, "min(%s)", a), of(frame.Max(a.column), a.kind, "max(%s)", a),
+		of(frame.Sum(number.column), number.kind, "sum(%s)", number))
+	return over(choice).as(choice.kind)
+}

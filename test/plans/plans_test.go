@@ -1,0 +1,174 @@
+// Package plans runs seeded random queries over awkward data. Each must give the same rows by every route through the
+// engine and, if BOBBIN_TEST_PYTHON names a Python that has duckdb, the rows that DuckDB gives.
+//
+//	go test ./test/plans -plans 2000 -first 1
+package plans
+
+import (
+	"bufio"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/bobbin/bobbin/appmaster"
+	"github.com/bobbin/bobbin/appmaster/frame"
+)
+
+var (
+	plans = flag.Int("plans", 40, "how many queries to draw")
+	first = flag.Int("first", 1, "the seed of the first")
+
+	tableSizes = []int{0, 1, 30, 31, 32, 200, 201, 9000}
+	tableKinds = append([]kind{integer, text}, kinds...)
+)
+
+var routes = []map[string]string{
+	{},
+	{"spark.sql.adaptive.enabled": "false", "spark.sql.shuffle.partitions": "3", "spark.sql.autoBroadcastJoinThreshold": "-1"},
+	{"spark.sql.shuffle.partitions": "1", "spark.shuffle.spill.numElementsForceSpillThreshold": "50", "spark.sql.autoBroadcastJoinThreshold": "-1"},
+	{
+		"spark.sql.shuffle.partitions": "7", "spark.sql.files.maxPartitionBytes": "16k", "spark.sql.autoBroadcastJoinThreshold": "300",
+		"spark.sql.adaptive.advisoryPartitionSizeInBytes": "1k", "spark.sql.adaptive.coalescePartitions.minPartitionSize": "1",
+		"spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes": "100", "spark.sql.adaptive.skewJoin.skewedPartitionFactor": "1",
+	},
+}
+
+// writeTables makes a table of each size. Its first two columns have many values, and the others few.
+func writeTables(t *testing.T, s *frame.Session, dir string) {
+	t.Helper()
+	type row struct{ Cells []*string }
+	random := rand.New(rand.NewPCG(0, 0))
+	for _, size := range tableSizes {
+		rows := make([]row, size)
+		for i := range rows {
+			for column, k := range tableKinds {
+				value := pick(random, values[k]...)
+				if column < 2 {
+					value = fmt.Sprint(random.IntN(i + 1))
+				}
+				// Tables of even size have no nulls, which takes other paths.
+				if rows[i].Cells = append(rows[i].Cells, &value); size%2 == 1 && random.IntN(5) == 0 || size == 9000 && i > 5000 && i%3 == column%3 {
+					rows[i].Cells[column] = nil
+				}
+			}
+		}
+		var columns []any
+		for i, k := range tableKinds {
+			columns = append(columns, frame.Get("cells", i).Cast(string(k)).As(fmt.Sprint("t", i)))
+		}
+		if err := s.FromSlice(rows, 2).Select(columns...).WriteParquet(t.Context(), fmt.Sprintf("%s/%d", dir, size), frame.RowGroupRows(max(8, size/4))); err != nil {
+			t.Fatal(err)
+		}
+	}
+}
+
+// draw returns the query of a seed, and whether the order of its rows counts.
+func draw(s *frame.Session, dir string, seed int) (relation, bool) {
+	p := &planner{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), session: s, dir: dir}
+	r := p.relation(1 + p.IntN(4))
+	if r.most > 20_000 {
+		r = p.group(r)
+	}
+	if p.IntN(3) == 0 {
+		return p.sorted(r), true
+	}
+	return r, false
+}
+
+func linesOf(t *testing.T, df *frame.DataFrame, ordered bool) []string {
+	t.Helper()
+	rows, err := df.Rows(t.Context())
+	if err != nil {
+		return []string{"error: " + err.Error()}
+	}
+	lines := make([]string, len(rows))
+	for i, row := range rows {
+		for j, cell := range row {
+			if cell == any(0.0) {
+				row[j] = 0 // -0.0 equals 0.0, so either may stand for both
+			}
+		}
+		lines[i] = fmt.Sprintf("%#v", fmt.Sprintln(row...))
+	}
+	if !ordered {
+		slices.Sort(lines)
+	}
+	return lines
+}
+
+func difference(got, want []string) string {
+	at := 0
+	for at < len(got) && at < len(want) && got[at] == want[at] {
+		at++
+	}
+	return fmt.Sprintf("%d rows, not %d; from row %d on\n got %.400s\nwant %.400s", len(got), len(want), at,
+		strings.Join(got[at:min(at+2, len(got))], " "), strings.Join(want[at:min(at+2, len(want))], " "))
+}
+
+// startDuckDB returns a function that runs a statement, or nil.
+func startDuckDB(t *testing.T) func(statement string) string {
+	t.Helper()
+	python := os.Getenv("BOBBIN_TEST_PYTHON")
+	if python == "" {
+		t.Log("not compared with DuckDB: BOBBIN_TEST_PYTHON is not set")
+		return nil
+	}
+	command := exec.CommandContext(t.Context(), python, "answers.py")
+	in, inErr := command.StdinPipe()
+	out, outErr := command.StdoutPipe()
+	if err := command.Start(); err != nil || inErr != nil || outErr != nil {
+		t.Fatal(err, inErr, outErr)
+	}
+	t.Cleanup(func() { _ = command.Wait() })
+	answers := bufio.NewReader(out)
+	return func(statement string) string {
+		_, _ = fmt.Fprintln(in, statement)
+		answer, _ := answers.ReadString('\n')
+		return strings.TrimSpace(answer)
+	}
+}
+
+func TestRandomPlans(t *testing.T) {
+	dir, duckDB := t.TempDir(), startDuckDB(t)
+	var sessions []*frame.Session
+	for _, route := range routes {
+		sessions = append(sessions, appmaster.NewSession(t, route))
+	}
+	writeTables(t, sessions[0], dir)
+	withRows, compared := 0, 0
+	for seed := *first; seed < *first+*plans; seed++ {
+		query, ordered := draw(sessions[0], dir, seed)
+		want := linesOf(t, query.df, ordered)
+		if len(want) > 0 && strings.HasPrefix(want[0], "error") {
+			t.Errorf("seed %d: %s\n%s", seed, want[0], query.sql)
+			continue
+		}
+		withRows += min(len(want), 1)
+		for i, s := range sessions[1:] {
+			again, _ := draw(s, dir, seed)
+			if got := linesOf(t, again.df, ordered); !slices.Equal(got, want) {
+				t.Errorf("seed %d by route %d: %s\n%s", seed, i+1, difference(got, want), query.sql)
+			}
+		}
+		if duckDB == nil {
+			continue
+		}
+		if answer := duckDB(fmt.Sprintf("copy (%s) to '%s/answer.parquet'", query.sql, dir)); answer != "ok" {
+			t.Logf("seed %d: DuckDB has no answer: %.200s", seed, answer)
+			continue
+		}
+		compared++
+		if theirs := linesOf(t, sessions[0].ReadParquet(dir+"/answer.parquet"), ordered); !slices.Equal(want, theirs) {
+			t.Errorf("seed %d against DuckDB: %s\n%s", seed, difference(want, theirs), query.sql)
+		}
+	}
+	t.Logf("of %d queries, %d had rows and %d were compared with DuckDB", *plans, withRows, compared)
+	if *plans >= 40 && (withRows < *plans/2 || duckDB != nil && compared < *plans*9/10) {
+		t.Error("too few of the queries show anything")
+	}
+}

@@ -1,0 +1,217 @@
+package plans
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+
+	"github.com/bobbin/bobbin/appmaster/frame"
+)
+
+// relation is one query, for bobbin and for DuckDB.
+type relation struct {
+	df      *frame.DataFrame
+	sql     string
+	columns []term
+	most    int // rows, at most
+}
+
+// planner draws queries. The same seed gives the same query in any session.
+type planner struct {
+	*rand.Rand
+	session *frame.Session
+	dir     string
+	names   int
+	made    []relation // for use again, as in a self-join
+}
+
+func (p *planner) over(r relation) expressions { return expressions{p.Rand, r.columns} }
+
+func columnsOf(terms []term) (columns []any) {
+	for _, t := range terms {
+		columns = append(columns, t.column)
+	}
+	return columns
+}
+
+func sqlOf(terms []term) string {
+	texts := make([]string, len(terms))
+	for i, t := range terms {
+		texts[i] = t.sql
+	}
+	return strings.Join(texts, ", ")
+}
+
+// name gives terms new names. It returns them as a select list, and as the columns that result.
+func (p *planner) name(terms []term) (named, columns []term) {
+	for _, t := range terms {
+		p.names++
+		name := fmt.Sprint("c", p.names)
+		named = append(named, term{t.column.As(name), t.sql + " as " + name, t.kind})
+		columns = append(columns, term{frame.Col(name), name, t.kind})
+	}
+	return named, columns
+}
+
+func (p *planner) project(r relation, terms []term) relation {
+	named, columns := p.name(terms)
+	return relation{r.df.Select(columnsOf(named)...), fmt.Sprintf("select %s from (%s)", sqlOf(named), r.sql), columns, r.most}
+}
+
+func (p *planner) some(least, most int, draw func() term) (terms []term) {
+	for range least + p.IntN(most-least+1) {
+		terms = append(terms, draw())
+	}
+	return terms
+}
+
+func (p *planner) table() relation {
+	rows := pick(p.Rand, tableSizes...)
+	path := fmt.Sprintf("%s/%d", p.dir, rows)
+	r := relation{df: p.session.ReadParquet(path), sql: "from '" + path + "/*.parquet'", most: rows}
+	for i, k := range tableKinds {
+		name := fmt.Sprint("t", i)
+		r.columns = append(r.columns, term{frame.Col(name), name, k})
+	}
+	return r
+}
+
+func (p *planner) relation(depth int) relation {
+	if len(p.made) > 0 && p.IntN(8) == 0 {
+		return pick(p.Rand, p.made...)
+	}
+	if depth == 0 {
+		return p.table()
+	}
+	r := p.relation(depth - 1)
+	e := p.over(r)
+	switch p.IntN(12) {
+	case 0, 1:
+		condition := e.of(boolean, 1+p.IntN(3))
+		r.df, r.sql = r.df.Filter(condition.column), fmt.Sprintf("from (%s) where %s", r.sql, condition.sql)
+	case 2:
+		r = p.project(r, p.some(1, 5, func() term { return e.any(p.IntN(4)) }))
+	case 3, 4, 5:
+		r = p.join(r, p.relation(p.IntN(depth)))
+	case 6, 7:
+		r = p.group(r)
+	case 8:
+		r = p.window(r)
+	case 9:
+		other := p.relation(p.IntN(depth))
+		var matching []term
+		for _, column := range r.columns {
+			matching = append(matching, p.over(other).of(column.kind, p.IntN(2)))
+		}
+		other = p.project(other, matching)
+		r.df, r.sql, r.most = r.df.Union(other.df), fmt.Sprintf("(%s) union all (%s)", r.sql, other.sql), r.most+other.most
+	case 10:
+		r = p.top(r, pick(p.Rand, 0, 1, 10, 5000))
+	default:
+		if r = p.project(r, p.some(1, 3, func() term { return e.any(0) })); p.IntN(2) == 0 {
+			r.df = r.df.Repartition(3, r.columns[0].column)
+		}
+		r.df, r.sql = r.df.Distinct(), fmt.Sprintf("select distinct * from (%s)", r.sql)
+	}
+	p.made = append(p.made, r)
+	return r
+}
+
+// order sorts by the columns in some order, so that only equal rows tie.
+func (p *planner) order(columns []term) (keys []term) {
+	for _, i := range p.Perm(len(columns)) {
+		c := columns[i]
+		keys = append(keys, pick(p.Rand, term{c.column, c.sql + " nulls first", c.kind}, term{c.column.Desc(), c.sql + " desc nulls last", c.kind},
+			term{c.column.Asc().NullsLast(), c.sql + " nulls last", c.kind}))
+	}
+	return keys
+}
+
+func (p *planner) sorted(r relation) relation {
+	keys := p.order(r.columns)
+	r.df, r.sql = r.df.OrderBy(columnsOf(keys)...), fmt.Sprintf("from (%s) order by %s", r.sql, sqlOf(keys))
+	return r
+}
+
+func (p *planner) top(r relation, n int) relation {
+	r = p.sorted(r)
+	r.df, r.sql, r.most = r.df.Limit(n), fmt.Sprintf("%s limit %d", r.sql, n), min(r.most, n)
+	return r
+}
+
+func (p *planner) join(left, right relation) relation {
+	const mostPairs = 400_000
+	if left.most*right.most > mostPairs {
+		right = p.top(right, mostPairs/left.most)
+	}
+	right = p.project(right, right.columns[:min(len(right.columns), 7)])
+	both := slices.Concat(left.columns, right.columns)
+	conditions := p.some(0, 2, func() term {
+		a := p.over(left).any(p.IntN(4) / 3)
+		b := p.over(right).of(a.kind, 0)
+		equal := of(a.column.Eq(b.column), boolean, "%s = %s", a, b)
+		return pick(p.Rand, equal, equal, of(a.column.EqNullSafe(b.column), boolean, "%s is not distinct from %s", a, b))
+	})
+	if len(conditions) == 0 || p.IntN(2) == 0 {
+		conditions = append(conditions, expressions{p.Rand, both}.of(boolean, 2))
+	}
+	on := conditions[0]
+	for _, condition := range conditions[1:] {
+		on = of(on.column.And(condition.column), boolean, "%s and %s", on, condition)
+	}
+	how := pick(p.Rand, frame.Inner, frame.Inner, frame.Left, frame.Right, frame.Full, frame.Semi, frame.Anti)
+	joined := relation{df: left.df.Join(right.df, on.column, how), columns: both, most: (left.most + 1) * (right.most + 1)}
+	joined.sql = fmt.Sprintf("from (%s) %s join (%s) on %s", left.sql, how, right.sql, on.sql)
+	if how == frame.Semi || how == frame.Anti {
+		joined.columns, joined.most = left.columns, left.most
+	}
+	return joined
+}
+
+func (p *planner) group(r relation) relation {
+	e := p.over(r)
+	keys, columns := p.name(p.some(0, 3, func() term { return e.any(p.IntN(2)) }))
+	aggregates, results := p.name(p.some(1, 4, func() term {
+		if a := e.any(0); p.IntN(6) == 0 {
+			return of(frame.CountDistinct(a.column), integer, "count(distinct %s)", a)
+		}
+		return e.aggregate(func(t term) term { return t })
+	}))
+	var computed []frame.Column
+	for _, aggregate := range aggregates {
+		computed = append(computed, aggregate.column)
+	}
+	sql := fmt.Sprintf("select %s from (%s)", sqlOf(slices.Concat(keys, aggregates)), r.sql)
+	if len(keys) > 0 {
+		sql += " group by " + "1,2,3"[:2*len(keys)-1]
+	}
+	return relation{r.df.GroupBy(columnsOf(keys)...).Agg(computed...), sql, slices.Concat(columns, results), max(r.most, 1)}
+}
+
+func (p *planner) window(r relation) relation {
+	e, total := p.over(r), p.IntN(2) == 0
+	partition, order := p.some(0, 2, func() term { return pick(p.Rand, r.columns...) }), p.order(r.columns)
+	if !total {
+		order = order[:1]
+	}
+	window, clause := frame.Window{}.PartitionBy(columnsOf(partition)...).OrderBy(columnsOf(order)...), "order by "+sqlOf(order)
+	if len(partition) > 0 {
+		clause = "partition by " + sqlOf(partition) + " " + clause
+	}
+	within := func(w frame.Window, rows string) func(term) term {
+		return func(t term) term {
+			return term{t.column.Over(w), t.sql[1:len(t.sql)-1] + " over (" + clause + rows + ")", t.kind}
+		}
+	}
+	over, a := within(window, ""), e.any(0)
+	choices := []term{over(of(frame.Rank(), integer, "rank()")), over(of(frame.DenseRank(), integer, "dense_rank()")), e.aggregate(over)}
+	if total {
+		choices = append(choices, over(of(frame.RowNumber(), integer, "row_number()")), over(of(frame.Ntile(3), integer, "ntile(3)")),
+			over(of(frame.Lag(a.column, 2), a.kind, "lag(%s, 2)", a)), over(of(frame.Lead(a.column, 1), a.kind, "lead(%s, 1)", a)),
+			e.aggregate(within(window.RowsBetween(-2, 1), " rows between 2 preceding and 1 following")))
+	}
+	// Equal rows may swap the results of two functions, so there is one.
+	result := pick(p.Rand, choices...)
+	return p.project(r, append(slices.Clone(r.columns), result.as(result.kind)))
+}

@@ -116,7 +116,7 @@ func TestPacedReaderLosesNothing(t *testing.T) {
 	const size = 40 << 20
 	id := a.start(shell("echo; %s; head -c %d /dev/zero", n.gate("go"), 2*size))
 	read := int64(len(text(must(reader.Recv()).GetChunks())))
-	a.run(shell("true")) // by now the keeper has heard of the reader
+	a.run(shell("true")) // by its end the keeper has heard of the reader
 	n.open("go")
 	for read < size {
 		time.Sleep(time.Millisecond) // slower than the container

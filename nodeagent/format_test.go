@@ -27,6 +27,7 @@ func TestSavedFormatsOpen(t *testing.T) {
 }
 
 func TestNewerFormatsAreRefusedUntouched(t *testing.T) {
+	t.Parallel()
 	n := prepareNode(t, func(n *node) { n.keeperConfig.Dir = n.path("keeper") })
 	for file, daemon := range map[string]string{"keeper/journal": "keeper", "agent/agent.json": "agent", "work/format.json": "agent"} {
 		const newer = `{"version":2,"format":2,"home":"moved"}`

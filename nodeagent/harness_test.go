@@ -91,7 +91,12 @@ type node struct {
 
 func newNode(t *testing.T, options ...func(*node)) *node {
 	t.Helper()
-	n := prepareNode(t, options...)
+	t.Parallel()
+	return prepareNode(t, options...).start()
+}
+
+func (n *node) start() *node {
+	n.t.Helper()
 	n.startKeeper()
 	n.startAgent()
 	return n
@@ -99,7 +104,6 @@ func newNode(t *testing.T, options ...func(*node)) *node {
 
 func prepareNode(t *testing.T, options ...func(*node)) *node {
 	t.Helper()
-	t.Parallel()
 	n := &node{manager: newManager(t), dir: t.TempDir(), binary: must(os.Executable())}
 	n.agentConfig, n.keeperConfig = nodeagent.DefaultConfig(), keeper.DefaultConfig()
 	// Longer than a socket's address may be.

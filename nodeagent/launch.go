@@ -64,6 +64,7 @@ func (a *Agent) start(c *container, spec *pb.LaunchSpec, credentials *pb.Attempt
 		default:
 			c.phase, c.launch = launched, launch
 			a.keeper.send(keeper.Request{Launch: launch})
+			c.app.pacer.paceAll(c, 0)
 		}
 	}()
 }

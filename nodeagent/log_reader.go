@@ -50,8 +50,6 @@ func (r *logReader) notice(log *containerLog) {
 	}
 	if r.unread[log] == nil {
 		r.unread[log] = new([output.Streams]position)
-		r.pace(log, output.Stdout, 0)
-		r.pace(log, output.Stderr, 0)
 	}
 	r.waiting[log] = true
 	r.news.Put(func(logs *[]*containerLog) { *logs = append(*logs, log) })
@@ -62,9 +60,18 @@ func (r *logReader) wants(stream int) bool {
 }
 
 // pace needs Agent.mu.
-func (r *logReader) pace(log *containerLog, stream int, offset int64) {
-	if r.app.pacer == r && !log.ended && r.wants(stream) {
-		r.agent.keeper.send(keeper.Request{Pace: &keeper.Pace{ID: log.Container, Stream: stream, Offset: offset}})
+func (r *logReader) pace(container string, stream int, offset int64) {
+	if r.app.pacer == r && r.wants(stream) {
+		r.agent.keeper.send(keeper.Request{Pace: &keeper.Pace{ID: container, Stream: stream, Offset: offset}})
+	}
+}
+
+// paceAll paces each of c's streams, if r isn't nil and follows c. It needs Agent.mu.
+func (r *logReader) paceAll(c *container, offset int64) {
+	if r != nil && c.phase == launched && r.request.Selects(c.id(), c.Label, c.grant.GetMaster()) {
+		for stream := range streams {
+			r.pace(c.id(), stream, offset)
+		}
 	}
 }
 
@@ -105,6 +112,9 @@ func (r *logReader) subscribe() error {
 	r.app, app.readers[r] = app, true
 	if r.request.GetFollow() && r.request.GetPace() && app.pacer == nil {
 		app.pacer = r
+		for _, c := range app.containers {
+			r.paceAll(c, 0)
+		}
 	}
 	for _, log := range app.logs {
 		r.notice(log)
@@ -124,11 +134,10 @@ func (r *logReader) unsubscribe() {
 	}
 	r.agent.mu.Lock()
 	defer r.agent.mu.Unlock()
-	for log := range r.unread {
-		r.pace(log, output.Stdout, -1)
-		r.pace(log, output.Stderr, -1)
-	}
 	if r.app.pacer == r {
+		for _, c := range r.app.containers {
+			r.paceAll(c, -1)
+		}
 		r.app.pacer = nil
 	}
 	delete(r.app.readers, r)
@@ -159,7 +168,7 @@ func (r *logReader) read(log *containerLog) error {
 		// Well within the lead that the keeper allows.
 		if at[stream].read-at[stream].told > int64(r.agent.cfg.Containers.LogCap)/64 {
 			at[stream].told = at[stream].read
-			r.pace(log, stream, at[stream].read)
+			r.pace(log.Container, stream, at[stream].read)
 		}
 	}
 	return nil

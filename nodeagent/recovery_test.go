@@ -147,6 +147,7 @@ func TestKeeperThatEndsLeavesNothing(t *testing.T) {
 }
 
 func TestAgentStartsItsKeeper(t *testing.T) {
+	t.Parallel()
 	n := prepareNode(t)
 	n.startKeeper() // only to write its configuration
 	_ = end(n.keeper, syscall.SIGKILL)

@@ -79,8 +79,8 @@ func (l *leader) forget(a *application) {
 	delete(l.submissions, a.submissionKey())
 }
 
-// activate hands a stored application to the scheduler. An app master that should be running has patience to register.
-func (l *leader) activate(a *application, patience time.Duration) {
+// activate hands a stored application to the scheduler.
+func (l *leader) activate(a *application) {
 	summary := a.record.Application
 	a.containers = map[string]*container{}
 	a.admitted = summary.StartedMs != 0
@@ -94,7 +94,7 @@ func (l *leader) activate(a *application, patience time.Duration) {
 	case current == nil:
 		l.askForMaster(a)
 	case a.clientMode():
-		l.expectMaster(a, patience)
+		l.expectMaster(a, submitterPatience)
 	default:
 		l.expectMaster(a, masterPatience)
 		l.claim(a, current.Container, current.Node)

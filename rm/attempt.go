@@ -21,7 +21,8 @@ import (
 const (
 	masterAsk = 0
 	// How long an app master has to register: in a container, whose files may be large; on the submitter's machine;
-	// and there again after its stream broke.
+	// and there again after its stream broke. A new leader allows the second, as the driver may be slow to notice
+	// that the old one has gone silent.
 	masterPatience    = 10 * time.Minute
 	submitterPatience = time.Minute
 	reconnectPatience = 5 * time.Second

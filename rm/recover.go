@@ -69,7 +69,7 @@ func (l *leader) recoverApplications(state *store.State) error {
 	for _, a := range l.byAge.Items() {
 		if !a.over() {
 			l.chargeUser(a, 1)
-			l.activate(a, l.config.NodeTimeout.Std())
+			l.activate(a)
 		}
 	}
 	return nil

@@ -192,7 +192,7 @@ func (l *leader) accept(caller, owner *pb.User, submission *pb.Submission) (*app
 		}
 		l.remember(a)
 		a.stored(nil)
-		l.activate(a, submitterPatience)
+		l.activate(a)
 	}, store.PutApplication(a.record), store.PutSubmission(a.id, submission))
 	return a, nil
 }

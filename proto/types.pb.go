@@ -310,6 +310,7 @@ type Grant struct {
 	Epoch         int64 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	Master        bool  `protobuf:"varint,8,opt,name=master,proto3" json:"master,omitempty"`
 	Gang          bool  `protobuf:"varint,9,opt,name=gang,proto3" json:"gang,omitempty"`
+	GrantedMs     int64 `protobuf:"varint,10,opt,name=granted_ms,json=grantedMs,proto3" json:"granted_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -405,6 +406,13 @@ func (x *Grant) GetGang() bool {
 		return x.Gang
 	}
 	return false
+}
+
+func (x *Grant) GetGrantedMs() int64 {
+	if x != nil {
+		return x.GrantedMs
+	}
+	return 0
 }
 
 // Endpoint says where a node's daemons listen.
@@ -1148,7 +1156,7 @@ const file_types_proto_rawDesc = "" +
 	"\n" +
 	"NamedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xfe\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9d\x02\n" +
 	"\x05Grant\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x03R\x03ask\x12\x12\n" +
@@ -1158,7 +1166,10 @@ const file_types_proto_rawDesc = "" +
 	"\rtime_limit_ms\x18\x06 \x01(\x03R\vtimeLimitMs\x12\x14\n" +
 	"\x05epoch\x18\a \x01(\x03R\x05epoch\x12\x16\n" +
 	"\x06master\x18\b \x01(\bR\x06master\x12\x12\n" +
-	"\x04gang\x18\t \x01(\bR\x04gang\"\xa3\x01\n" +
+	"\x04gang\x18\t \x01(\bR\x04gang\x12\x1d\n" +
+	"\n" +
+	"granted_ms\x18\n" +
+	" \x01(\x03R\tgrantedMs\"\xa3\x01\n" +
 	"\bEndpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12#\n" +
 	"\ragent_address\x18\x02 \x01(\tR\fagentAddress\x12'\n" +

@@ -1,13 +1,16 @@
 package rm
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/ids"
 	"github.com/bobbin/bobbin/internal/resource"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/scheduler"
+	"github.com/bobbin/bobbin/rm/store"
 )
 
 // container is a grant that has not ended. There can be millions, so it holds little.
@@ -16,11 +19,12 @@ type container struct {
 	application *application
 	node        *node
 	booked      *scheduler.Container
-	// since is when this leader first knew of it.
-	since    time.Duration
-	epoch    int64
-	attempt  int32
-	priority int32
+	// since is the scheduler's time of the grant, and grantedMs the wall clock's.
+	since     time.Duration
+	grantedMs int64
+	epoch     int64
+	attempt   int32
+	priority  int32
 	// unsent is set while an app master's container waits for its attempt to be stored.
 	unsent bool
 	// kill is the order that it has been given, which is repeated if its node reconnects.
@@ -31,13 +35,13 @@ func (c *container) grant() *pb.Grant {
 	return &pb.Grant{
 		Container: c.id, Ask: c.booked.AskID, User: c.application.record.Application.User, Resources: c.booked.Shape().Proto(),
 		Priority: c.priority, TimeLimitMs: c.booked.TimeLimit().Milliseconds(), Epoch: c.epoch,
-		Master: c.booked.Master(), Gang: c.booked.Gang(),
+		Master: c.booked.Master(), Gang: c.booked.Gang(), GrantedMs: c.grantedMs,
 	}
 }
 
 func (l *leader) track(c *container) {
 	a, n := c.application, c.node
-	c.since, c.booked.Owner = l.now(), c
+	c.booked.Owner = c
 	a.containers[c.id], n.containers[c.id] = c, c
 	n.host(a)
 }
@@ -73,6 +77,7 @@ func (l *leader) grantOne(a *application, booked *scheduler.Container, previous 
 	}
 	a.lastSequence++
 	c := &container{application: a, node: n, booked: booked, epoch: l.term.Meta.Epoch, attempt: a.record.Application.Attempt}
+	c.since, c.grantedMs = l.now(), time.Now().UnixMilli()
 	c.id = ids.Container{Application: a.number, Attempt: c.attempt, Epoch: c.epoch, Sequence: a.lastSequence}.String()
 	l.track(c)
 	if started != nil {
@@ -122,17 +127,19 @@ func (l *leader) adopt(n *node, grant *pb.Grant) bool {
 		return false
 	}
 	c := &container{id: grant.Container, application: a, node: n, epoch: id.Epoch, attempt: id.Attempt, priority: grant.Priority}
+	c.grantedMs = cmp.Or(grant.GrantedMs, time.Now().UnixMilli())
+	c.since = l.sinceBegan(c.grantedMs)
 	c.booked = l.scheduler.Recover(a.scheduled, n.scheduled, scheduler.ContainerSpec{
 		AskID: grant.Ask, Shape: shape, Master: grant.Master, Gang: grant.Gang, TimeLimit: milliseconds(grant.TimeLimitMs),
-		// Its age isn't reported, so it counts from the start of this term, in the order of its application's grants.
-		// The agent keeps the true time limit.
-		Started: time.Duration(id.Epoch-l.term.Meta.Epoch)*time.Millisecond + min(time.Duration(id.Sequence), time.Millisecond),
+		Started: c.since,
 	})
 	l.track(c)
 	if claim, ok := n.claims[c.id]; ok && claim.released {
 		c.stop(pb.Exit_CAUSE_RELEASED, releasedMessage)
 	}
-	if a.session != nil && !grant.Master {
+	if a.session != nil && a.session.held[c.id] != nil {
+		delete(a.session.held, c.id)
+	} else if a.session != nil && !grant.Master {
 		lease := l.earlierLease(c)
 		a.tell(func(events *pb.MasterEvents) { events.Leases = append(events.Leases, lease) })
 	}
@@ -179,10 +186,13 @@ func (c *container) sendKill() {
 // exited frees a container's room. reporter is the node that reported the exit, or nil if the rm concluded it.
 func (l *leader) exited(c *container, exit *pb.Exit, reporter *node) {
 	a := c.application
-	if !a.ending {
+	ended := c.view(l)
+	ended.Exit = withoutStderr(exit)
+	if a.ending {
+		last := len(a.containers) == 1
+		a.afterEnd(func() { l.recordLateExit(a, ended, last) })
+	} else {
 		c.charge(a.record.Application, l.now())
-		ended := c.view(l)
-		ended.Exit = withoutStderr(exit)
 		a.keepEnded(ended)
 	}
 	l.scheduler.Release(c.booked)
@@ -194,6 +204,16 @@ func (l *leader) exited(c *container, exit *pb.Exit, reporter *node) {
 	}
 	l.deliver(a, c.attempt, exit, reporter)
 	l.reviewDrain(c.node)
+}
+
+// recordLateExit adds a container that outlived its application to the final record, which is stored again with the last.
+func (l *leader) recordLateExit(a *application, ended *pb.Container, last bool) {
+	a.ended = slices.Clone(a.record.Ended) // Views share the record's.
+	a.keepEnded(ended)
+	a.record.Ended, a.ended = a.ended, nil
+	if last && l.applications[a.id] == a {
+		l.term.Write(nil, store.PutApplication(a.record))
+	}
 }
 
 // deliver takes an exit to whoever it concerns: the attempt that it ends, its app master, or nobody.

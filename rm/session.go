@@ -81,7 +81,7 @@ func (l *leader) register(a *application, register *pb.Register) *MasterSession 
 	a.session = s
 	l.updateState(a)
 
-	first := l.catchUp(a)
+	first := l.catchUp(a, register.Held)
 	s.Events.Put(func(events *pb.MasterEvents) { proto.Merge(events, first) })
 	for _, c := range a.containers {
 		if c.booked.PreemptedFor() != "" {
@@ -91,15 +91,15 @@ func (l *leader) register(a *application, register *pb.Register) *MasterSession 
 	return s
 }
 
-// catchUp is all that an app master may have missed.
-func (l *leader) catchUp(a *application) *pb.MasterEvents {
+// catchUp is all that an app master may have missed, if it holds these containers.
+func (l *leader) catchUp(a *application, held map[string]string) *pb.MasterEvents {
 	events := &pb.MasterEvents{
 		Registered: &pb.Registered{Application: l.summary(a), Conf: a.submission.Conf, Files: a.submission.Files, Checkpoint: a.checkpoint},
 		Managers:   l.directory.Addresses(),
 	}
 	events.Registered.Nodes, events.Registered.LargestNode = l.roster()
 	for _, c := range a.containers {
-		if a.isCurrent(c.attempt) && !c.booked.Master() {
+		if _, known := held[c.id]; !known && a.isCurrent(c.attempt) && !c.booked.Master() {
 			events.Leases = append(events.Leases, l.earlierLease(c))
 		}
 	}

@@ -104,8 +104,8 @@ func (q QueueConfig) faults() []error {
 
 func (acl ACL) check(setting string) error {
 	for _, entry := range acl {
-		if !aclEntry.MatchString(entry) {
-			return fmt.Errorf(`%s has the entry %q; each must be one user (ada), one group (@analysts) or "*"`, setting, entry)
+		if len(entry) > maxNameBytes || !aclEntry.MatchString(entry) {
+			return fmt.Errorf(`%s has the entry %.300q; each must be one user (ada), one group (@analysts) or "*"`, setting, entry)
 		}
 	}
 	return nil

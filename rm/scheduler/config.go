@@ -25,6 +25,7 @@ const (
 
 	maxQueues     = 10_000
 	maxQueueDepth = 16
+	maxNameBytes  = 256
 	maxRules      = 10_000
 	maxWeight     = 1e6
 )
@@ -136,8 +137,8 @@ func ParentPath(path string) string {
 func CleanPath(path string) string { return strings.TrimPrefix(strings.TrimSpace(path), Root+".") }
 
 var (
-	queueName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_@-]{0,127}$`)
-	aclEntry  = regexp.MustCompile(`^(\*|@?[^\s\pC,*@]([^\pC,*]{0,254}[^\s\pC,*])?)$`)
+	queueName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_@-]*$`)
+	aclEntry  = regexp.MustCompile(`^(\*|@?[^\s\pC,*@]([^\pC,*]*[^\s\pC,*])?)$`)
 )
 
 // CheckPath refuses a malformed path.
@@ -150,8 +151,11 @@ func CheckPath(path string) error {
 		return errors.New(`leave "root." out of the path`)
 	}
 	for _, name := range names {
+		if len(name) > maxNameBytes {
+			return fmt.Errorf("a name may be at most %d bytes long", maxNameBytes)
+		}
 		if !queueName.MatchString(name) {
-			return errors.New("a path is names of up to 128 letters, digits, _ and -, joined by dots, such as etl.nightly")
+			return errors.New("a path is names of letters, digits, _ and -, joined by dots, such as etl.nightly")
 		}
 	}
 	return nil

@@ -7,6 +7,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"runtime"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -159,10 +160,18 @@ func (s *simulation) submit(ctx context.Context) error {
 
 // failover kills the leader, and times the next grant and the return of every node and app master.
 func (s *simulation) failover(ctx context.Context) error {
+	var status *pb.ClusterStatus
+	if err := await(ctx, "the leader also leads etcd", func() bool {
+		status, _ = s.cluster.admin.Admin.Status(ctx, &pb.Empty{})
+		return status != nil && status.Leader == status.EtcdLeader
+	}); err != nil {
+		return err
+	}
 	leader, err := s.cluster.leader(ctx)
 	if err != nil {
 		return err
 	}
+	runtime.GC()
 	start := time.Now()
 	if err := syscall.Kill(int(leader), syscall.SIGKILL); err != nil {
 		return err
@@ -178,7 +187,7 @@ func (s *simulation) failover(ctx context.Context) error {
 		"a grant for everyone": func() bool { return s.grants.count() == *masters },
 		"every node back":      func() bool { return s.grants.count() > 0 && s.attached.Load() == int64(*nodes) },
 	}
-	fmt.Println("failover: SIGKILL to the leader")
+	fmt.Printf("failover: SIGKILL to %s, which leads etcd too\n", status.Leader)
 	defer s.grants.take()
 	return await(ctx, "the cluster has recovered", func() bool {
 		for name, reached := range milestones {

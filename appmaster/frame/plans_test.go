@@ -24,7 +24,7 @@ func history(t *testing.T, local *driver.Local) *eventlog.History {
 func wantPlan(t *testing.T, local *driver.Local, counts map[string]int) {
 	t.Helper()
 	plans := history(t, local).Plans
-	plan := plans[len(plans)-1].Initial
+	plan := plans[len(plans)-1].Final
 	for text, want := range counts {
 		if got := strings.Count(plan, text); got != want {
 			t.Errorf("%q occurs %d times, not %d, in\n%s", text, got, want, plan)

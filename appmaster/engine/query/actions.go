@@ -29,14 +29,12 @@ func (e *Engine) Collect(ctx context.Context, q Query, streamed bool, emit opera
 	if limited {
 		root, wanted = root.Inputs[0], limit.Rows
 	}
-	p, err := r.lowerTo(root, q.Columns)
-	if err != nil {
-		return err
-	}
-	if limited {
-		p = r.limitEach(p, wanted)
-	}
-	stage, err := r.finalStage(p.then(&operator.Result{Child: p.op}, "Result"))
+	stage, err := r.lastStage(root, q.Columns, func(p pipeline) pipeline {
+		if limited {
+			p = r.limitEach(p, wanted)
+		}
+		return toDriver(p)
+	})
 	if err != nil {
 		return err
 	}
@@ -56,6 +54,8 @@ func (e *Engine) Collect(ctx context.Context, q Query, streamed bool, emit opera
 	return err
 }
 
+func toDriver(p pipeline) pipeline { return p.then(&operator.Result{Child: p.op}, "Result") }
+
 func decoding(types []vector.Type, emit operator.Emit) func(int, []byte) error {
 	var decoder vector.Decoder
 	b := vector.NewBatch(types)
@@ -70,12 +70,9 @@ func decoding(types []vector.Type, emit operator.Emit) func(int, []byte) error {
 func (e *Engine) Count(ctx context.Context, q Query) (rows int64, err error) {
 	r := e.newRun(ctx, q.Name)
 	defer r.release()
-	p, err := r.lowerTo(plan.Optimize(q.Root, false), nil)
-	if err != nil {
-		return 0, err
-	}
-	count := &operator.Aggregate{Child: p.op, Calls: []operator.Call{{Func: operator.Count, Column: -1}}, Partial: true}
-	stage, err := r.finalStage(p.then(&operator.Result{Child: count}, "Count"))
+	stage, err := r.lastStage(plan.Optimize(q.Root, false), nil, func(p pipeline) pipeline {
+		return toDriver(p.then(&operator.Aggregate{Child: p.op, Calls: []operator.Call{{Func: operator.Count, Column: -1}}, Partial: true}, "Count"))
+	})
 	if err != nil {
 		return 0, err
 	}
@@ -95,11 +92,9 @@ func (e *Engine) Save(ctx context.Context, q Query, write source.Write) (err err
 			err = errors.Join(err, write.Abort(context.WithoutCancel(ctx)))
 		}
 	}()
-	p, err := r.lowerTo(plan.Optimize(q.Root, true), q.Columns)
-	if err != nil {
-		return err
-	}
-	stage, err := r.finalStage(p.then(&operator.Save{Child: p.op, Write: write}, "Write"))
+	stage, err := r.lastStage(plan.Optimize(q.Root, true), q.Columns, func(p pipeline) pipeline {
+		return p.then(&operator.Save{Child: p.op, Write: write}, "Write")
+	})
 	if err != nil {
 		return err
 	}
@@ -112,12 +107,5 @@ func (e *Engine) Save(ctx context.Context, q Query, write source.Write) (err err
 
 // Explain returns the stages that estimates lead to, without running any.
 func (e *Engine) Explain(ctx context.Context, q Query) (string, error) {
-	r := e.newRun(ctx, q.Name)
-	r.adaptive, r.dry = false, true
-	defer r.release()
-	p, err := r.lowerTo(plan.Optimize(q.Root, true), q.Columns)
-	if err != nil {
-		return "", err
-	}
-	return r.describe(p.then(p.op, "Result")), nil
+	return e.explain(ctx, plan.Optimize(q.Root, true), q.Columns, toDriver)
 }

@@ -61,7 +61,7 @@ func (r *run) join(n *plan.Node, op plan.Join, need []*expr.Expr) (pipeline, err
 		first, second = second, first
 	}
 	var err error
-	if first.rows > 4*mostFilterKeys && len(op.Keys[0]) > 0 { // surely of no use to the other side, which needn't wait
+	if first.rows > mostFilterKeys && len(op.Keys[0]) > 0 && !mayShrink(first.node) { // the other side has no cause to wait
 		err = r.each(2, func(i int) error { return j.lowerAndWrite(sides[i]) })
 	} else if err = j.lowerAndWrite(first); err == nil {
 		j.filterBy(first, second)
@@ -74,6 +74,15 @@ func (r *run) join(n *plan.Node, op plan.Join, need []*expr.Expr) (pipeline, err
 		return j.broadcast(second, first), nil
 	}
 	return j.joinLarge(first, second)
+}
+
+// mayShrink reports whether a plan may give far fewer rows than estimated.
+func mayShrink(n *plan.Node) bool {
+	switch n.Op.(type) {
+	case plan.Filter, plan.Join, plan.Aggregate, plan.Apply:
+		return true
+	}
+	return slices.ContainsFunc(n.Inputs, mayShrink)
 }
 
 // goesBefore picks the side to run first: the smaller, unless only the other has keys with which to filter.

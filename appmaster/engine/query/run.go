@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
@@ -61,19 +62,44 @@ func (r *run) columnFor(e *expr.Expr) *expr.Expr {
 }
 
 // stage makes a stage of a closed pipeline.
-func (r *run) stage(p pipeline) (*task.Stage, error) {
-	fragment, err := operator.Encode(p.op)
-	stage := &task.Stage{Name: p.name(), Fragment: fragment, Tasks: p.tasks, Blocks: p.blocks, InputBytes: p.inputBytes}
+func (r *run) stage(p pipeline) (_ *task.Stage, err error) {
+	stage := &task.Stage{Name: p.name(), Tasks: p.tasks, Blocks: p.blocks, InputBytes: p.inputBytes}
 	for _, in := range p.inputs {
 		stage.Inputs = append(stage.Inputs, task.Input{Stage: in.from.stage, Ranges: in.ranges})
 	}
+	stage.Fragment, err = operator.Encode(p.op)
 	return stage, err
 }
 
-// finalStage also records the plan, now that it is known.
-func (r *run) finalStage(p pipeline) (*task.Stage, error) {
-	r.runner.RecordPlan(task.Plan{Job: r.name, Initial: r.describe(p)})
+// lastStage lowers a plan to its result stage, which finish ends, and puts it in the event log.
+func (r *run) lastStage(root *plan.Node, columns []*expr.Expr, finish func(pipeline) pipeline) (*task.Stage, error) {
+	p, err := r.lowerTo(root, columns)
+	record := task.Plan{Job: r.name}
+	if err == nil {
+		p = finish(p)
+		record.Initial = r.describe(p)
+	}
+	if r.adaptive && len(r.made.exchanges) > 0 {
+		// The log does without the estimated plan if that fails, as it does once the query is cancelled.
+		estimated, _ := r.explain(r.ctx, root, columns, finish)
+		record.Initial, record.Final = estimated, record.Initial
+	}
+	if r.runner.RecordPlan(record); err != nil {
+		return nil, err
+	}
 	return r.stage(p)
+}
+
+// explain describes the stages that estimates lead to.
+func (e *Engine) explain(ctx context.Context, root *plan.Node, columns []*expr.Expr, finish func(pipeline) pipeline) (string, error) {
+	r := e.newRun(ctx, "")
+	r.adaptive, r.dry = false, true
+	defer r.release()
+	p, err := r.lowerTo(root, columns)
+	if err != nil {
+		return "", err
+	}
+	return r.describe(finish(p)), nil
 }
 
 // describe prints the stages that lead to a closed pipeline, in an order in which they can run.

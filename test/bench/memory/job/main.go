@@ -1,0 +1,93 @@
+// Job runs one workload that strains memory or balance, checks its answer, and prints its seconds: job WORKLOAD ROWS
+package main
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/bobbin/bobbin/appmaster"
+	"github.com/bobbin/bobbin/appmaster/frame"
+)
+
+var col = frame.Col
+
+// wide has rows of 256 bytes that don't pack. key runs through the same numbers as id, in another order.
+func wide(s *frame.Session, rows int64) *frame.DataFrame {
+	const prime = 1_000_003
+	return s.Range(0, rows, 16).
+		Select("id", col("id").Mul(prime).Mod(rows).As("key"), frame.RPad(col("id").Cast("string"), 240, "abcdefghijklmnopqrstuvwxyz").As("text"))
+}
+
+type row struct {
+	Key  int64
+	Text string
+}
+
+// consecutive passes on keys that follow their predecessor in the partition, so a wrong order loses some.
+var consecutive = frame.PartitionFunc("consecutive", func(_ context.Context, rows iter.Seq[row], emit func(int64) bool) error {
+	previous := int64(-1)
+	for r := range rows {
+		if previous < 0 || r.Key == previous+1 {
+			emit(r.Key)
+		}
+		previous = r.Key
+	}
+	return nil
+})
+
+// paced takes a microsecond a row without using a core, so that a small machine can stand in for many slots.
+var paced = frame.PartitionFunc("paced", func(_ context.Context, ids iter.Seq[int64], emit func(int64) bool) error {
+	const rowsPerPause = 10_000
+	n := 0
+	for id := range ids {
+		if n++; n%rowsPerPause == 0 {
+			time.Sleep(rowsPerPause * time.Microsecond)
+		}
+		emit(id)
+	}
+	return nil
+})
+
+func skewedJoin(s *frame.Session, rows int64) *frame.DataFrame {
+	facts := s.Range(0, rows, 16).Select("id", frame.When(col("id").Mod(10).Eq(0), col("id").Mod(rows/4)).Otherwise(7).As("key"))
+	return facts.Join(s.Range(0, rows/4).Select(col("id").As("key")), "key", frame.Inner).Select(col("id").As("value"))
+}
+
+// Each workload has a column, value, with the numbers below rows.
+var workloads = map[string]func(s *frame.Session, rows int64) *frame.DataFrame{
+	"sort": func(s *frame.Session, rows int64) *frame.DataFrame {
+		return wide(s, rows).OrderBy("key").MapPartitions(consecutive)
+	},
+	"group": func(s *frame.Session, rows int64) *frame.DataFrame {
+		return wide(s, rows).GroupBy("text").Agg(frame.Max("key").As("value"))
+	},
+	"join": func(s *frame.Session, rows int64) *frame.DataFrame {
+		return wide(s, rows).Alias("a").Join(wide(s, rows).Alias("b"), col("a.key").Eq(col("b.id")), frame.Inner).
+			Filter(frame.Length("a.text").Eq(frame.Length("b.text")).Or(col("a.id").Lt(0))).Select(col("b.key").As("value"))
+	},
+	"skew":       skewedJoin,
+	"paced-skew": func(s *frame.Session, rows int64) *frame.DataFrame { return skewedJoin(s, rows).MapPartitions(paced) },
+}
+
+func main() {
+	appmaster.Main(func(ctx context.Context, s *frame.Session, args []string) error {
+		rows, err := strconv.ParseInt(args[1], 10, 64)
+		if err != nil {
+			return err
+		}
+		start := time.Now()
+		got, err := workloads[args[0]](s, rows).Agg(frame.Count("*"), frame.Sum("value")).Rows(ctx)
+		if err != nil {
+			return err
+		}
+		if want := (frame.Row{rows, rows * (rows - 1) / 2}); !slices.Equal(got[0], want) {
+			return fmt.Errorf("the count and sum are %v, not %v", got[0], want)
+		}
+		_, err = fmt.Print(time.Since(start).Seconds())
+		return err
+	})
+}

@@ -2,6 +2,7 @@ version: "2"
 
 run:
   timeout: 15m
+  allow-parallel-runners: true
 
 issues:
   max-issues-per-linter: 0

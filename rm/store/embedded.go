@@ -147,8 +147,11 @@ func (s *Store) HandOver() {
 	if s.embedded == nil {
 		return
 	}
-	done := make(chan error, 1)
-	go func() { done <- s.embedded.etcd.Server.TryTransferLeadershipOnShutdown() }()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		_ = s.embedded.etcd.Server.TryTransferLeadershipOnShutdown() // Without it the others hold an election.
+	}()
 	select {
 	case <-done:
 	case <-time.After(time.Second):

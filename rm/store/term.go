@@ -67,8 +67,8 @@ func (s *Store) beginTerm(se *session, seed []Change) (*Term, error) {
 		changes = append(changes, seed...)
 	}
 	go t.writeAll()
-	stored := make(chan error, 1)
-	t.Write(func() { stored <- nil }, changes...)
+	stored := make(chan struct{})
+	t.Write(func() { close(stored) }, changes...)
 	select {
 	case <-stored:
 		return t, s.Refresh(se.ctx)

@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
@@ -117,6 +118,15 @@ func upload(ctx context.Context, cluster *client.Client, s shipment) (*pb.LocalR
 	return cluster.Upload(ctx, s.name, io.NewSectionReader(file, 0, size), func(sent int64) {
 		console.Progress(fmt.Sprintf("uploading %s: %v of %v", s.name, conf.Size(sent), conf.Size(size)))
 	})
+}
+
+// workingDirectory is where containers start.
+func workingDirectory() (string, error) {
+	dir, err := os.Getwd()
+	if err == nil && !utf8.ValidString(dir) {
+		err = fmt.Errorf("the name of this directory, %q, is not UTF-8; run from another", dir)
+	}
+	return dir, cmdline.WithStatus(cmdline.Refused, err)
 }
 
 // assignments writes a map as KEY=VALUE entries, in order.

@@ -88,7 +88,7 @@ func readBatchJob(c *cli.Context) (batch.Job, error) {
 	}
 	var dirErr error
 	if !c.Bool("scratch") {
-		job.Launch.Directory, dirErr = os.Getwd()
+		job.Launch.Directory, dirErr = workingDirectory()
 	}
 	return job, cmp.Or(labelErr, envErr, dirErr)
 }

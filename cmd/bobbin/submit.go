@@ -158,7 +158,7 @@ func jobLaunch(c *cli.Context, job *program.Program, values settings.Values, fil
 		}
 		return l, nil
 	}
-	directory, err := os.Getwd()
+	directory, err := workingDirectory()
 	l.submission.MasterResources = values.Driver().Amount().Proto()
 	l.submission.Master = &pb.LaunchSpec{
 		Command: client.Bytes(append([]string{files[0].Name}, c.Args().Tail()...)...),

@@ -13,11 +13,14 @@ package cluster
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -37,6 +40,10 @@ func Main(m *testing.M) {
 	}
 	if err == nil {
 		err = os.Chmod(scratch, 0o755) // Some tests run the binary as another account.
+	}
+	if err == nil {
+		// These tests mostly wait on other processes. The command line, parsed later, overrides this.
+		err = flag.Set("test.parallel", strconv.Itoa(2*runtime.GOMAXPROCS(0)))
 	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "set up the tests:", err)

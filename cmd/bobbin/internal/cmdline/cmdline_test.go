@@ -44,6 +44,7 @@ func TestRun(t *testing.T) {
 		{"app move 7 8 --queue q", `unexpected argument "8"`, Refused},
 		{"run --memroy 1g ls", "unknown flag --memroy (did you mean --memory?)", Refused},
 		{"run --memory lots ls", `--memory: "lots" is not a size`, Refused},
+		{"run --mode \xff ls", `--mode: "\xff" is not UTF-8`, Refused},
 		{"run --tasks x ls", `--tasks: "x" is not a number`, Refused},
 		{"run --tasks 10 ls", "--tasks: 10 is out of range; give 1 to 9", Refused},
 		{"run --mode yarn ls", `"yarn" is not one of client, cluster`, Refused},

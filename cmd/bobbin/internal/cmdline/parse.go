@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
 
@@ -104,6 +105,10 @@ func (l *line) check() error {
 	for _, flag := range l.flags {
 		if findFlag(l.command, flag.name) == nil {
 			return l.mistake("unknown flag --%s%s", flag.name, suggest(flag.name, "--", flagNames(l.command)))
+		}
+		// A task's variables are bytes, as its arguments are. All else is text to the cluster.
+		if i := slices.IndexFunc(flag.words, func(word string) bool { return !utf8.ValidString(word) }); i >= 0 && flag.name != "env" {
+			return l.mistake("--%s: %q is not UTF-8", flag.name, flag.words[i])
 		}
 	}
 	if l.awaiting != "" {

@@ -58,7 +58,7 @@ func (f *File) Set(entries []string) error {
 	return nil
 }
 
-// PasswordFile, in rm.dir, holds etcd.password, since every account can read the configuration.
+// PasswordFile holds etcd.password in rm.dir, since every account can read the configuration.
 const PasswordFile = "etcd-password"
 
 // Manager returns the two sections that a manager reads, as one.

@@ -120,6 +120,7 @@ func startDriver(ctx context.Context, master *client.Master, credentials *pb.Att
 
 // follow passes the cluster's events on until the attempt is over, and returns why it is.
 func follow(ctx context.Context, master *client.Master, d *driver.Driver) error {
+	d.Apply(&pb.MasterEvents{Registered: master.Registered})
 	for {
 		events, err := master.Next(ctx)
 		if err != nil {

@@ -36,6 +36,8 @@ const (
 	TaskOutcome_TASK_RETURNED       TaskOutcome = 6
 	TaskOutcome_TASK_LOST           TaskOutcome = 7
 	TaskOutcome_TASK_RESULT_TOO_BIG TaskOutcome = 8
+	// Its node's local disk is full or failing.
+	TaskOutcome_TASK_DISK_FAILED TaskOutcome = 9
 )
 
 // Enum value maps for TaskOutcome.
@@ -50,6 +52,7 @@ var (
 		6: "TASK_RETURNED",
 		7: "TASK_LOST",
 		8: "TASK_RESULT_TOO_BIG",
+		9: "TASK_DISK_FAILED",
 	}
 	TaskOutcome_value = map[string]int32{
 		"TASK_SUCCEEDED":      0,
@@ -61,6 +64,7 @@ var (
 		"TASK_RETURNED":       6,
 		"TASK_LOST":           7,
 		"TASK_RESULT_TOO_BIG": 8,
+		"TASK_DISK_FAILED":    9,
 	}
 )
 
@@ -1765,7 +1769,7 @@ const file_events_proto_rawDesc = "" +
 	"PLACE_GONE\x10\x00\x12\x10\n" +
 	"\fPLACE_MEMORY\x10\x01\x12\x0e\n" +
 	"\n" +
-	"PLACE_DISK\x10\x02*\xb6\x01\n" +
+	"PLACE_DISK\x10\x02*\xcc\x01\n" +
 	"\vTaskOutcome\x12\x12\n" +
 	"\x0eTASK_SUCCEEDED\x10\x00\x12\x0f\n" +
 	"\vTASK_FAILED\x10\x01\x12\x0e\n" +
@@ -1776,7 +1780,8 @@ const file_events_proto_rawDesc = "" +
 	"\vTASK_DENIED\x10\x05\x12\x11\n" +
 	"\rTASK_RETURNED\x10\x06\x12\r\n" +
 	"\tTASK_LOST\x10\a\x12\x17\n" +
-	"\x13TASK_RESULT_TOO_BIG\x10\bB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
+	"\x13TASK_RESULT_TOO_BIG\x10\b\x12\x14\n" +
+	"\x10TASK_DISK_FAILED\x10\tB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
 	file_events_proto_rawDescOnce sync.Once

@@ -21,6 +21,7 @@ type allocation struct {
 	failures int
 	// Both count from when an executor last joined.
 	startFailures, lastResorts int
+	clusterSize                int
 	avoid                      []string
 	avoidChanged               bool
 	pardonAt, lastResortAt     time.Duration

@@ -22,10 +22,11 @@ const (
 	Returned             // unstarted, from an executor's queue
 	Lost                 // with its executor
 	ResultTooBig         // on its own it passes spark.driver.maxResultSize
+	DiskFailed           // its node's local disk is full or failing
 )
 
 func (o Outcome) String() string {
-	return [...]string{"succeeded", "failed", "fatal", "fetch-failed", "killed", "denied", "returned", "lost", "result-too-big"}[o]
+	return [...]string{"succeeded", "failed", "fatal", "fetch-failed", "killed", "denied", "returned", "lost", "result-too-big", "disk-failed"}[o]
 }
 
 // Report is an executor's word that an attempt has ended.
@@ -69,6 +70,8 @@ func (s *Scheduler) TaskEnded(r Report) {
 		s.succeed(a, r)
 	case Failed:
 		s.fail(a, r.Cause)
+	case DiskFailed:
+		s.diskFailed(a, r.Cause)
 	case Fatal:
 		s.abort(st, r.Cause)
 	case ResultTooBig:
@@ -159,11 +162,7 @@ func (s *Scheduler) fail(a *attempt, cause string) {
 	if st.run == nil || st.id != a.Stage || st.tasks[a.position].done {
 		return
 	}
-	t := st.troubles[a.position]
-	if t == nil {
-		t = &trouble{}
-		st.troubles[a.position] = t
-	}
+	t := st.troubleOf(a.position)
 	if t.failedOn = append(t.failedOn, a.executor); len(t.failedOn) >= s.config.taskFailures {
 		s.abort(st, fmt.Sprintf(stageFailure+"Task %[1]d in stage %[2]d.%[3]d failed %[4]d times, most recent failure: "+
 			"Lost task %[1]d.%[5]d in stage %[2]d.%[3]d (TID %[6]d) (%[7]s executor %[8]d): %[9]s",

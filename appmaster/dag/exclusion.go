@@ -6,8 +6,42 @@ import (
 	"time"
 )
 
-// trouble is a task's counted failures in one run of its stage.
-type trouble struct{ failedOn []*executor }
+// trouble is a task's failures in one run of its stage.
+type trouble struct {
+	failedOn []*executor // those that count
+	badDisks int
+}
+
+func (st *Stage) troubleOf(position int) *trouble {
+	if st.troubles[position] == nil {
+		st.troubles[position] = new(trouble)
+	}
+	return st.troubles[position]
+}
+
+const (
+	// A task that meets a bad disk this often is taken to need more room than any node has.
+	maxBadDisks = 4
+	// diskRest is short, since a full disk empties when applications end.
+	diskRest = 5 * time.Minute
+)
+
+// diskFailed leaves a node even if all executors are there, since a retry would fail within milliseconds.
+func (s *Scheduler) diskFailed(a *attempt, cause string) {
+	st, n := a.stage, a.executor.node
+	t := st.troubleOf(a.position)
+	if t.badDisks++; t.badDisks >= maxBadDisks {
+		s.abort(st, fmt.Sprintf(stageFailure+"Task %d in stage %d met a full or failing local disk %d times, most recently on %s: %s; "+
+			"free room in the nodes' work folders, or spread the job over more nodes", a.Index, st.id, t.badDisks, n.name, cause))
+		return
+	}
+	s.shun(n, diskRest, "its local disk failed a task: "+cause)
+	for _, e := range inOrder(s.executors) {
+		if e.node == n && e.state == usable {
+			s.retire(e, "its node's local disk is full or failing", s.config.migrateShuffle, s.config.migrateCached)
+		}
+	}
+}
 
 // failuresPerNode is how often a task may fail on a node before it looks for another.
 const failuresPerNode = 2
@@ -77,18 +111,33 @@ func (s *Scheduler) exclude(e *executor, why string) {
 
 // offend keeps new executors off a node whose executors keep failing.
 func (s *Scheduler) offend(n *node) {
-	if n.offences++; n.offences < s.config.executorsPerNode || n.avoidUntil > s.now {
+	if n.offences++; n.offences >= s.config.executorsPerNode {
+		s.shun(n, s.config.excludeTimeout, fmt.Sprintf("%d have failed there", n.offences))
+	}
+}
+
+func (s *Scheduler) shun(n *node, period time.Duration, why string) {
+	if slices.Contains(s.avoid, n.name) {
 		return
 	}
-	s.emit(Notice{fmt.Sprintf("no more executors are asked for on %s: %d have failed there", n.name, n.offences)})
-	n.avoidUntil = after(s.now, s.config.excludeTimeout)
+	s.emit(Notice{fmt.Sprintf("no more executors are asked for on %s: %s", n.name, why)})
+	n.avoidUntil = after(s.now, period)
 	s.pardonAt = min(s.pardonAt, n.avoidUntil)
 	s.avoid = append(s.avoid, n.name)
 	s.avoidChanged = true
 }
 
-// lastResortWait is how long an application with no executor waits for a node that it doesn't avoid.
-const lastResortWait = time.Second
+// ClusterHas says how many nodes the cluster has, as far as is known.
+func (s *Scheduler) ClusterHas(nodes int) { s.clusterSize = nodes }
+
+// lastResortWait is how long an application with no executor waits for a node that it doesn't avoid. If there are
+// such nodes they may only be busy.
+func (s *Scheduler) lastResortWait() time.Duration {
+	if len(s.avoid) < s.clusterSize {
+		return 30 * time.Second
+	}
+	return time.Second
+}
 
 // pardon stops avoiding the nodes whose time is up, and all of them if they may be all there is.
 func (s *Scheduler) pardon() {
@@ -98,7 +147,7 @@ func (s *Scheduler) pardon() {
 	if s.members > 0 || s.shortfall() == 0 {
 		s.lastResortAt = Never
 	} else if s.lastResortAt == Never {
-		s.lastResortAt = s.now + lastResortWait
+		s.lastResortAt = s.now + s.lastResortWait()
 	}
 	if s.pardonAt = s.lastResortAt; s.now >= s.lastResortAt {
 		s.lastResorts++

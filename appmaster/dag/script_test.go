@@ -125,7 +125,7 @@ func (sc *script) apply(verb string, c command) {
 		}
 	}
 	for _, arg := range c.args {
-		if outcome := slices.Index([]string{"ok", "fail", "fatal", "fetchfail", "killed", "denied", "return"}, verb); outcome >= 0 {
+		if outcome := slices.Index([]string{"ok", "fail", "fatal", "fetchfail", "killed", "denied", "return", "", "", "diskfail"}, verb); outcome >= 0 {
 			for _, r := range sc.match(arg) {
 				sc.s.TaskEnded(sc.report(r, dag.Outcome(outcome), c))
 			}
@@ -183,6 +183,8 @@ func (sc *script) applyToCluster(verb, arg string, c command) {
 		sc.s.Decommission(executor(), "preempted")
 	case "drain":
 		sc.s.Drain(arg)
+	case "nodes":
+		sc.s.ClusterHas(number(arg))
 	case "lose":
 		sc.s.NodeLost(arg)
 	case "cached":

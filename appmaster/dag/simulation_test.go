@@ -315,6 +315,9 @@ func (w *world) work(e dag.Launch, parents []int32, inputs [][]dag.Output) (repo
 	if w.unlucky(12) {
 		return dag.Report{Outcome: pick(w, []dag.Outcome{dag.Failed, dag.Returned})}
 	}
+	if e.Number == 0 && w.unlucky(100) {
+		return dag.Report{Outcome: dag.DiskFailed}
+	}
 	made := w.made[e.ID]
 	for i, outputs := range inputs {
 		for m, output := range outputs {
@@ -344,7 +347,7 @@ func (w *world) work(e dag.Launch, parents []int32, inputs [][]dag.Output) (repo
 			made[name] = w.IntN(2)
 		}
 		digest := fnv.New64()
-		fmt.Fprint(digest, made)
+		_, _ = fmt.Fprint(digest, made)
 		report.Digest, report.Written = digest.Sum64(), []dag.Written{{Bytes: 1, Rows: 1}}
 		w.files[file{e.Stage, int32(e.Number), e.Index, w.executors[e.Executor]}] = made
 	}

@@ -18,6 +18,9 @@ import (
 // Apply takes what the cluster has to say.
 func (d *Driver) Apply(events *pb.MasterEvents) {
 	d.do(func() {
+		if events.Registered != nil {
+			d.scheduler.ClusterHas(int(events.Registered.Nodes))
+		}
 		for _, lease := range events.Leases {
 			d.granted(lease)
 		}

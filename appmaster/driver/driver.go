@@ -75,7 +75,7 @@ type Driver struct {
 	shuffles  *blocks.Client
 	spool     *spool
 	log       *eventLog
-	closing   context.Context //nolint:containedctx // It ends the Driver's own goroutines.
+	closing   context.Context // It ends the Driver's own goroutines.
 	cancel    context.CancelFunc
 	workers   sync.WaitGroup
 

@@ -6,7 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/bobbin/bobbin/appmaster/task"
@@ -33,7 +37,7 @@ type attempt struct {
 	inputs   []*mapOutputs
 	report   *pb.TaskReport
 	queuedAt time.Time
-	ctx      context.Context //nolint:containedctx // Emit and Write take none, and must stop when the task is killed.
+	ctx      context.Context // Emit and Write take none, and must stop when the task is killed.
 	cancel   context.CancelFunc
 	permits  chan bool
 
@@ -107,10 +111,28 @@ func (a *attempt) outcomeOf(err error) pb.TaskOutcome {
 		return pb.TaskOutcome_TASK_DENIED
 	case errors.Is(err, errResultTooBig):
 		return pb.TaskOutcome_TASK_RESULT_TOO_BIG
+	case a.executor.isDiskFault(err):
+		return pb.TaskOutcome_TASK_DISK_FAILED
 	case task.IsFatal(err):
 		return pb.TaskOutcome_TASK_FATAL
 	}
 	return pb.TaskOutcome_TASK_FAILED
+}
+
+// isDiskFault is only for the node's own folders: a shared disk that is full is so from every node.
+func (e *executor) isDiskFault(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	if !slices.Contains([]syscall.Errno{syscall.ENOSPC, syscall.EDQUOT, syscall.EIO, syscall.EROFS}, errno) {
+		return false
+	}
+	var path string
+	if failure, ok := errors.AsType[*os.PathError](err); ok {
+		path = failure.Path
+	} else if failure, ok := errors.AsType[*os.LinkError](err); ok {
+		path = failure.New
+	}
+	within := func(dir string) bool { return strings.HasPrefix(path, filepath.Clean(dir)+"/") }
+	return within(e.Scratch) || slices.ContainsFunc(e.LocalDirs, within)
 }
 
 func (a *attempt) measure(took time.Duration) {

@@ -41,7 +41,7 @@ func Append(log []byte, event *pb.Event) ([]byte, error) {
 
 // Write takes the next bytes of a log, and applies the events that they complete.
 func (h *History) Write(data []byte) (int, error) {
-	rest := append(h.partial, data...) //nolint:gocritic // What is left of it is stored back below.
+	rest := append(h.partial, data...) // What is left of it is stored back below.
 	for {
 		size, n := protowire.ConsumeVarint(rest)
 		if size > maxEventBytes || n < 0 && len(rest) >= protowire.SizeVarint(maxEventBytes) {

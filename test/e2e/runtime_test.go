@@ -161,6 +161,15 @@ func TestATaskThatKillsItsExecutorFailsTheJob(t *testing.T) {
 		Wait().Expect(1, "failed 1 times", "spark.executor.memory")
 }
 
+func TestAFullDiskFailsAJobOnlyIfEveryNodeHasOne(t *testing.T) {
+	t.Parallel()
+	c := oneExecutorEach(t, "2")
+	// The one executor starts on either node, so at least one of these has to leave its node.
+	r := startTasks(c, "--num-executors 1 task.maxFailures=1", "empty tasks=2 full=node-1", "ids tasks=2 partitions=2 full=node-2", "count")
+	r.printed(allIDs).Expect(0, "its local disk failed a task", "no space left")
+	startTasks(c, "--num-executors 1", "empty tasks=1 full=all").Wait().Expect(1, "met a full or failing local disk 4 times", "no space left")
+}
+
 func TestExecutorsComeBack(t *testing.T) {
 	t.Parallel()
 	r := startTasks(cluster.Shared(t), "dyn.initialExecutors=1 dyn.maxExecutors=1 dyn.executorIdleTimeout=200ms dyn.schedulerBacklogTimeout=50ms",

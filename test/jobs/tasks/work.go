@@ -20,7 +20,7 @@ import (
 const totalIDs = 100_000
 
 // prepare gives every verb these options: `hold=NAME` has the tasks from `from` on wait at a gate, and `ms` has each
-// sleep, 30 times as long on the node `slow`.
+// sleep, 30 times as long on the node `slow`; on the node `full`, or all, the disk is full.
 func prepare(fragment []byte) (task.Prepared, error) {
 	s := parse(string(fragment))
 	work, ok := verbs[s.verb]
@@ -37,11 +37,27 @@ func prepare(fragment []byte) (task.Prepared, error) {
 			}
 			err = gate.Sleep(ctx, sleep)
 		}
+		if err == nil && (env.Node == s.options["full"] || s.options["full"] == "all") {
+			err = fillDisk(env)
+		}
 		if err != nil {
 			return err
 		}
 		return work(ctx, env, s)
 	}), nil
+}
+
+// fillDisk spills to a scratch file that has no room.
+func fillDisk(env *task.Env) error {
+	dir, err := env.Scratch()
+	if err != nil {
+		return err
+	}
+	spill := filepath.Join(dir, "spill")
+	if err := os.Symlink("/dev/full", spill); err != nil {
+		return err
+	}
+	return os.WriteFile(spill, []byte("rows"), 0o600)
 }
 
 var verbs = map[string]func(context.Context, *task.Env, step) error{

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -42,7 +43,12 @@ type Managers struct {
 	mu          sync.Mutex
 	addresses   []string
 	leader      string // The best guess.
-	connections map[string]*grpc.ClientConn
+	connections map[string]*connection
+}
+
+type connection struct {
+	*grpc.ClientConn
+	calls atomic.Int32
 }
 
 // NewManagers connects to nothing yet.
@@ -52,7 +58,7 @@ func NewManagers(addresses []string, config *tls.Config, token Token) (*Managers
 	}
 	return &Managers{
 		config: config, token: token,
-		addresses: addresses, leader: addresses[0], connections: map[string]*grpc.ClientConn{},
+		addresses: addresses, leader: addresses[0], connections: map[string]*connection{},
 	}, nil
 }
 
@@ -79,40 +85,81 @@ func (m *Managers) Close() {
 // It gives up when no leader has answered for patience. A call may hold a stream for hours: patience starts anew
 // when one that lasted breaks.
 func (m *Managers) Do(ctx context.Context, patience time.Duration, call func(*grpc.ClientConn) error) error {
-	const lasted = connectTimeout + 2*time.Second
-	since, failures := time.Now(), 0
+	const (
+		lasted = connectTimeout + 2*time.Second
+		// A manager that answers but knows no leader is given this long to learn of one, which saves a handshake.
+		electionTakes = 2 * time.Second
+	)
 	// Someone is waiting. Daemons aren't hurried, since 10,000 of them trying every manager would only slow a failover.
-	if patience != Forever {
-		m.skipSilent(ctx)
+	hurried := patience != Forever
+	if hurried {
+		m.skipSilent(ctx, true)
 	}
-	for {
-		address, connection, err := m.guess()
-		if err != nil {
-			return err
-		}
+	for since, failures, turns := time.Now(), 0, 0; ; {
 		began := time.Now()
-		err = call(connection)
+		address, state, err := m.try(call)
 		if status.Code(err) != codes.Unavailable || ctx.Err() != nil {
 			return err
 		}
 		if time.Since(began) > lasted {
-			since, failures = time.Now(), 0
+			since, failures, turns = time.Now(), 0, 0
 		}
 		failures++
-		addresses := m.moveOn(address, err)
-		// Every manager gets its turn, however short the patience.
-		if failures <= len(addresses) {
+		waited, named := time.Since(since), len(status.Convert(err).Details()) > 0
+		if failures == 1 && !named && state != connectivity.TransientFailure {
+			// What broke may be only the stream or the connection, so the same manager is tried first.
+			m.skipSilent(ctx, hurried)
 			continue
 		}
-		waited := time.Since(since)
-		if waited > patience {
-			return fmt.Errorf("%w at %s: %s", ErrUnreachable, strings.Join(addresses, ", "), Describe(err))
+		if named || state != connectivity.Ready || waited >= min(electionTakes, patience/3) {
+			addresses := m.moveOn(address, err)
+			// Every manager gets its turn, however short the patience.
+			if turns++; turns <= len(addresses) {
+				continue
+			}
+			if waited > patience {
+				return fmt.Errorf("%w at %s: %s", ErrUnreachable, strings.Join(addresses, ", "), Describe(err))
+			}
 		}
-		pause := min(5*time.Millisecond+waited/10, time.Second)
+		pause := 5*time.Millisecond + waited/10
+		if !hurried {
+			pause = 100*time.Millisecond + waited/3
+		}
+		pause = min(pause, time.Second)
 		select {
 		case <-time.After(pause/2 + rand.N(pause/2)):
 		case <-ctx.Done():
 			return context.Cause(ctx)
+		}
+	}
+}
+
+// try runs call against the best guess, and returns the state in which it left the connection.
+func (m *Managers) try(call func(*grpc.ClientConn) error) (string, connectivity.State, error) {
+	// A call that lasts this long has found its manager.
+	const settled = 250 * time.Millisecond
+	address, used, err := m.guess(1)
+	if err != nil {
+		return "", connectivity.Shutdown, err
+	}
+	settle := time.AfterFunc(settled, func() { m.closeUnused(func(other string, _ *connection) bool { return other != m.leader }) })
+	err = call(used.ClientConn)
+	settle.Stop()
+	state := used.GetState()
+	used.calls.Add(-1)
+	// Left open, a connection that has failed would be redialled for ever.
+	m.closeUnused(func(_ string, c *connection) bool { return c.GetState() == connectivity.TransientFailure })
+	return address, state, err
+}
+
+// closeUnused closes the connections that no call is using and that unwanted picks. That is called under the lock.
+func (m *Managers) closeUnused(unwanted func(address string, c *connection) bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for address, c := range m.connections {
+		if c.calls.Load() == 0 && unwanted(address, c) {
+			_ = c.Close()
+			delete(m.connections, address)
 		}
 	}
 }
@@ -126,32 +173,36 @@ func Describe(err error) string {
 	return message
 }
 
-func (m *Managers) guess() (string, *grpc.ClientConn, error) {
+// guess returns the connection to the likely leader, and counts that many more calls on it.
+func (m *Managers) guess(calls int32) (string, *connection, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.connections == nil {
 		return "", nil, status.Error(codes.Canceled, "the client is closed")
 	}
-	connection := m.connections[m.leader]
-	if connection == nil {
-		var err error
-		if connection, err = Dial(m.leader, m.config, m.token); err != nil {
+	if m.connections[m.leader] == nil {
+		dialled, err := Dial(m.leader, m.config, m.token)
+		if err != nil {
 			return "", nil, err
 		}
-		m.connections[m.leader] = connection
+		m.connections[m.leader] = &connection{ClientConn: dialled}
 	}
-	return m.leader, connection, nil
+	m.connections[m.leader].calls.Add(calls)
+	return m.leader, m.connections[m.leader], nil
 }
 
 // skipSilent moves on from managers that are slow to connect, so that a machine that is off
-// doesn't cost every command a whole connectTimeout.
-func (m *Managers) skipSilent(ctx context.Context) {
+// doesn't cost every command a whole connectTimeout. Without all, it moves on at most once.
+func (m *Managers) skipSilent(ctx context.Context, all bool) {
 	const slow = 300 * time.Millisecond
 	m.mu.Lock()
 	others := len(m.addresses) - 1
 	m.mu.Unlock()
+	if !all {
+		others = min(others, 1)
+	}
 	for range others {
-		address, connection, err := m.guess()
+		address, connection, err := m.guess(0)
 		if err != nil || connection.GetState() == connectivity.Ready {
 			return
 		}

@@ -2,7 +2,6 @@ package rm
 
 import (
 	"bytes"
-	"crypto/rand"
 	"flag"
 	"fmt"
 	"os"
@@ -50,18 +49,20 @@ func TestAFullEtcdRefusesSubmissionsAndStopsNothing(t *testing.T) {
 	c.attach("node-1", nil)
 	_, master := c.clientMode()
 	var ids []string
-	for len(ids) < 100 {
-		submitted, err := c.Submit(c.ctx, &pb.Submission{Files: []*pb.LocalResource{{Url: strings.Repeat(rand.Text(), 20_000)}}})
-		if err != nil {
-			wantError(t, err, codes.ResourceExhausted, "etcd is full")
-			break
+	submitLarge := func() (*pb.Submitted, error) {
+		return c.Submit(c.ctx, &pb.Submission{Files: []*pb.LocalResource{{Url: strings.Repeat("x", 100<<10)}}})
+	}
+	// etcd raises its alarm early on, for space that compacting frees. It is really full once that no longer helps.
+	eventually(t, "etcd is full of live data", func() bool {
+		submitted, err := submitLarge()
+		for ; err == nil; submitted, err = submitLarge() {
+			ids = append(ids, submitted.Application)
 		}
-		ids = append(ids, submitted.Application)
-	}
+		wantError(t, err, codes.ResourceExhausted, "etcd is full")
+		return len(ids) > 50 && strings.Contains(fmt.Sprint(c.status().Warnings), "etcd is full")
+	})
 	master.lease(1)
-	if got := must(c.admin().Status(c.ctx, &pb.Empty{})); !strings.Contains(fmt.Sprint(got.Warnings), "etcd is full") {
-		t.Fatalf("after %d submissions: %v", len(ids), got)
-	}
+	c.restart()
 	// Ending applications is the way out, so that must work.
 	var group errgroup.Group
 	for _, id := range ids {

@@ -174,7 +174,7 @@ func (e *embedded) upkeep(ctx context.Context) error {
 		}
 		e.promoteLearners(ctx)
 		var err error
-		if size, used := server.Backend().Size(), server.Backend().SizeInUse(); len(server.Alarms()) > 0 {
+		if size, used := server.Backend().Size(), server.Backend().SizeInUse(); len(server.Alarms()) > 0 || e.nearlyFull() {
 			err = e.makeRoom(ctx)
 		} else if size-used > max(used, min(worthFreeing, e.quota/4)) {
 			err = server.Defragment()
@@ -184,6 +184,11 @@ func (e *embedded) upkeep(ctx context.Context) error {
 		}
 	}
 }
+
+// nearlyFull keeps the last quarter of the quota for elections and for ending applications, which is what frees room.
+func (e *embedded) nearlyFull() bool { return e.etcd.Server.Backend().SizeInUse() > e.quota/4*3 }
+
+func (s *Store) nearlyFull() bool { return s.embedded != nil && s.embedded.nearlyFull() }
 
 // makeRoom does what etcd's manual has an operator do about a full database: compact, defragment, disarm.
 func (e *embedded) makeRoom(ctx context.Context) error {
@@ -202,7 +207,7 @@ func (e *embedded) makeRoom(ctx context.Context) error {
 			return err
 		}
 	}
-	if server.Backend().Size() > e.quota/10*9 {
+	if len(server.Alarms()) == 0 || server.Backend().Size() > e.quota/10*9 {
 		return nil
 	}
 	_, err := e.client.AlarmDisarm(ctx, &clientv3.AlarmMember{MemberID: uint64(server.MemberID()), Alarm: etcdserverpb.AlarmType_NOSPACE})

@@ -26,8 +26,8 @@ const (
 )
 
 var (
-	// ErrFull is the answer to Try while etcd is over its quota.
-	ErrFull = errors.New("etcd is full, so nothing new can be stored; running work goes on. Raise etcd.quota or lower rm.keepApplications")
+	// ErrFull is the answer to Try while etcd is over its quota, or close to it.
+	ErrFull = errors.New("etcd is full, so nothing new can be stored; running work goes on. End some applications, or raise etcd.quota")
 	// ErrTooLarge is the answer to Try for changes that etcd couldn't take in one request.
 	ErrTooLarge = errors.New("the change is too large to store")
 )
@@ -84,8 +84,8 @@ func (t *Term) Context() context.Context { return t.session.ctx }
 // in the instant that a paused process resumes.
 func (t *Term) Leading() bool { return t.session.good() }
 
-// Full reports whether etcd refused the last write for lack of space.
-func (t *Term) Full() bool { return t.full.Load() }
+// Full reports whether Try would be refused for lack of space.
+func (t *Term) Full() bool { return t.full.Load() || t.store.nearlyFull() }
 
 // Resign ends the term and lets another manager take over at once.
 func (t *Term) Resign() { t.store.closeSession(t.session) }
@@ -130,10 +130,22 @@ func (t *Term) writeAll() {
 		if more, err := t.inbox.Take(wait); err == nil {
 			queue = append(queue, *more...)
 		}
+		if t.store.nearlyFull() {
+			queue = refuseOptional(queue)
+		}
 		if len(queue) > 0 {
 			queue = t.writeSome(ctx, queue)
 		}
 	}
+}
+
+func refuseOptional(queue []write) []write {
+	return slices.DeleteFunc(queue, func(w write) bool {
+		if w.optional {
+			w.done(ErrFull)
+		}
+		return w.optional
+	})
 }
 
 // writeSome stores as much of queue as one transaction holds, and returns the rest.
@@ -159,13 +171,7 @@ func (t *Term) writeSome(ctx context.Context, queue []write) []write {
 	}
 	switch {
 	case errors.Is(err, ErrFull):
-		queue = slices.DeleteFunc(queue, func(w write) bool {
-			if w.optional {
-				w.done(ErrFull)
-			}
-			return w.optional
-		})
-		if len(queue) > 0 {
+		if queue = refuseOptional(queue); len(queue) > 0 {
 			pause(ctx, fullPause)
 		}
 		return queue

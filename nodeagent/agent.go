@@ -98,8 +98,10 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 	server := rpc.NewServer(a.credentials.ServerTLS(), a.credentials.Verify, a.monitor().BesideGRPC(a.credentials.ServerTLS()))
 	pb.RegisterAgentServer(server, door{agent: a})
 	defer server.Stop()
-	failed := make(chan error, 1)
-	go func() { failed <- server.Serve(listener) }()
+	ownPort, serveYarn := a.sharePort(listener)
+	failed := make(chan error, 2)
+	go func() { failed <- server.Serve(ownPort) }()
+	workers.Go(func() { failed <- serveYarn() })
 	log.Info("agent ready", zap.String("address", a.endpoint.GetAgentAddress()), zap.Stringer("capacity", a.capacity))
 	ready()
 

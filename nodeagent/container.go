@@ -161,7 +161,7 @@ func (a *Agent) Stop(caller *pb.Identity, id string) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if c := a.containers[id]; c != nil {
-		a.kill(c, pb.Exit_CAUSE_RELEASED, "stopped by its app master")
+		a.kill(c, pb.Exit_CAUSE_RELEASED, pb.StoppedByMaster)
 	}
 	return nil
 }

@@ -96,13 +96,14 @@ func (a *Agent) prepare(ctx context.Context, c *container, spec *pb.LaunchSpec, 
 		return nil, err
 	}
 	own := a.ownEnv(c, launch, disks)
-	var errs [3]error
+	var errs [4]error
 	if credentials != nil {
 		own["BOBBIN_CREDENTIALS"] = launch.Scratch.String() + "/" + credentialsFile
 		launch.Files[credentialsFile], errs[0] = auth.Encode(credentials)
 	}
 	if c.Yarn {
 		a.launchThroughShell(launch, spec, asked, own)
+		errs[3] = placeYarnSecrets(c, launch, spec.GetYarn(), credentials)
 		asked = nil
 	} else {
 		launch.Args = a.command(spec, launch)

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/beneath"
+	"github.com/bobbin/bobbin/internal/yarnwire"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -29,7 +31,7 @@ var (
 func (a *Agent) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, asked, own map[string]string) {
 	dir := launch.Scratch.String()
 	logDir := dir + "/" + yarnLogDir
-	_, port, _ := net.SplitHostPort(a.endpoint.GetYarnAddress())
+	_, port, _ := net.SplitHostPort(a.endpoint.GetAgentAddress())
 	maps.Copy(own, map[string]string{
 		"CONTAINER_ID": launch.ID, "NM_HOST": a.host, "NM_PORT": port, "NM_HTTP_PORT": "0",
 		"LOCAL_DIRS": own["BOBBIN_LOCAL_DIRS"], "LOG_DIRS": logDir, "HADOOP_TOKEN_FILE_LOCATION": dir + "/" + yarnTokens,
@@ -57,7 +59,26 @@ func (a *Agent) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, a
 	}
 	fmt.Fprintf(&script, "exec \"$BASH\" -c \"%s\"\n", expand(string(bytes.Join(spec.GetCommand(), []byte(" ")))))
 
-	launch.Files[yarnScript], launch.Files[yarnTokens] = script.Bytes(), spec.GetYarn().GetTokens()
+	launch.Files[yarnScript] = script.Bytes()
 	launch.Links[yarnLogDir+"/stdout"], launch.Links[yarnLogDir+"/stderr"] = "/proc/self/fd/1", "/proc/self/fd/2"
 	launch.Args, launch.Dir = []string{"bash", yarnScript}, ""
+}
+
+// placeYarnSecrets gives an app master its own tokens, and the shuffle service the secret that Spark's executors prove.
+func placeYarnSecrets(c *container, launch *keeper.Launch, yarn *pb.YarnLaunch, master *pb.AttemptCredentials) error {
+	launch.Files[yarnTokens] = yarn.GetTokens()
+	if master != nil {
+		tokens, err := yarnwire.ParseCredentials(yarn.GetTokens())
+		if err != nil {
+			return keeper.BadLaunchf("%v", err)
+		}
+		tokens.Add(yarnwire.NewToken(master.GetToken(), yarnwire.MasterTokenKind, ""))
+		tokens.Add(yarnwire.StagingToken(master.GetToken()))
+		launch.Files[yarnTokens] = tokens.Bytes()
+	}
+	if secret := yarn.GetServiceData()[yarnwire.ShuffleService]; len(secret) > 0 {
+		place := appPlace(c.Disk, c.app.id+"/shuffle")
+		return beneath.WriteFile(place.Root, place.Path, yarnwire.ShuffleSecretFile, secret)
+	}
+	return nil
 }

@@ -2,6 +2,9 @@ package pb
 
 import "fmt"
 
+// StoppedByMaster is the message of a container that its app master stopped at the node, which YARN tells from a release.
+const StoppedByMaster = "stopped by its app master"
+
 // The statuses that YARN gives to containers that didn't end by themselves.
 var causeStatus = map[Exit_Cause]int32{
 	Exit_CAUSE_RELEASED:          -100,

@@ -76,8 +76,9 @@ func Run(ctx context.Context, config Config, log *zap.Logger, ready func()) erro
 		return err
 	}
 	group, running := errgroup.WithContext(running)
-	group.Go(func() error { return server.Serve(listener) })
-	for _, serve := range doors {
+	ownPort, yarnDoor := m.sharePort(running, listener)
+	group.Go(func() error { return server.Serve(ownPort) })
+	for _, serve := range append(doors, yarnDoor) {
 		group.Go(func() error { return serve(running) })
 	}
 	group.Go(func() error { return m.store.Run(running) })

@@ -1,21 +1,31 @@
 // Package shuffleservice is the daemon that serves a node's map output, so that the executors that wrote it can go.
 //
+// One port has bobbin's protocol, Spark's, and the health endpoints.
 // It keeps no state: a token names an application, and the application's files are under the agent's work disks.
 package shuffleservice
 
 import (
 	"context"
+	"crypto/tls"
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"path/filepath"
+	"slices"
+	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
 
+	"github.com/bobbin/bobbin/internal/accept"
 	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/health"
 	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/internal/portshare"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/shuffleservice/blocks"
+	"github.com/bobbin/bobbin/shuffleservice/sparkapi"
 )
 
 // Config is a shuffle service's configuration. It must agree with the agent's.
@@ -51,8 +61,27 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 		return fmt.Errorf("shuffle.listen: %w", err)
 	}
 	log.Info("serving map output", zap.Stringer("address", listener.Addr()), zap.Strings("workDirs", cfg.WorkDirs))
+	const own, spark, monitoring = 0, 1, 2
+	group, ctx := errgroup.WithContext(ctx)
+	ports := portshare.Split(ctx, listener, 3, func(opening portshare.Opening) int {
+		switch {
+		case !opening.TLS:
+			return spark
+		case slices.Contains(opening.Protocols, health.HTTP):
+			return monitoring
+		default:
+			return own
+		}
+	})
+	group.Go(func() error { return blocks.Serve(ctx, ports[own], node.ServerTLS(), authorizer(node, cfg.WorkDirs)) })
+	group.Go(func() error { return sparkapi.Serve(ctx, ports[spark], cfg.WorkDirs) })
+	group.Go(func() error { return serveHealth(ctx, ports[monitoring], node, cfg.WorkDirs) })
 	ready()
-	return blocks.Serve(ctx, listener, node.ServerTLS(), func(token string) (*blocks.Store, error) {
+	return group.Wait()
+}
+
+func authorizer(node *auth.NodeFile, disks []string) blocks.Authorizer {
+	return func(token string) (*blocks.Store, error) {
 		id, err := node.Verify(token)
 		if err != nil {
 			return nil, err
@@ -60,6 +89,21 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 		if _, err := ids.ParseApplication(id.Application); err != nil || id.Kind != pb.Identity_KIND_APPLICATION {
 			return nil, errors.New("only an application's token for this node can reach map output")
 		}
-		return blocks.NewStoreBeneath(cfg.WorkDirs, filepath.Join("apps", id.Application)), nil
+		return blocks.NewStoreBeneath(disks, filepath.Join("apps", id.Application)), nil
+	}
+}
+
+func serveHealth(ctx context.Context, listener net.Listener, node *auth.NodeFile, disks []string) error {
+	const maxScrapers, handshakeTimeout = 256, 30 * time.Second
+	there := func(disk string) bool { _, err := os.Stat(disk); return err == nil }
+	monitor := health.OnNode(node, map[string]func() bool{"disks": func() bool { return slices.ContainsFunc(disks, there) }}, func(*health.Samples) {})
+	config := node.ServerTLS()
+	config.NextProtos = []string{health.HTTP}
+	return accept.Serve(ctx, listener, maxScrapers, func(ctx context.Context, plain net.Conn) {
+		ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+		defer cancel()
+		if conn := tls.Server(plain, config); conn.HandshakeContext(ctx) == nil {
+			monitor.Serve(conn)
+		}
 	})
 }

@@ -119,15 +119,19 @@ const lastWords = 5 * time.Second
 
 func (l launch) run(c *cli.Context, cluster *client.Client) error {
 	// A submission that Ctrl-C cut short might be stored all the same, with nobody left to kill it.
-	ctx, cancel := context.WithCancel(context.WithoutCancel(c.Context))
-	defer cancel()
 	if c.Context.Err() != nil {
 		return context.Cause(c.Context)
 	}
-	submitted, err := cluster.Submit(ctx, l.submission)
+	submitted, err := cluster.Submit(context.WithoutCancel(c.Context), l.submission)
 	if err != nil {
 		return err
 	}
+	return l.follow(c, cluster, submitted)
+}
+
+func (l launch) follow(c *cli.Context, cluster *client.Client, submitted *pb.Submitted) (err error) {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(c.Context))
+	defer cancel()
 	id := submitted.Application
 	if c.Bool("detach") {
 		_, err := fmt.Fprintln(console.Stdout, id)

@@ -44,19 +44,24 @@ func printLogs(c *cli.Context, cluster *client.Client) error {
 		Application: c.Args().First(), Container: c.String("container"), MastersOnly: c.Bool("driver"),
 		TailLines: int32(c.Int("tail")), Follow: c.Bool("follow"),
 	}
-	for stream, name := range streamNames {
-		if c.String("stream") == name {
-			request.Stream = stream
-		}
-	}
 	for _, kind := range []string{"executor", "task"} {
 		if c.IsSet(kind) {
 			request.Label = kind + " " + strconv.Itoa(c.Int(kind))
 		}
 	}
+	return showLogs(c.Context, cluster, request, c.String("stream"))
+}
+
+// showLogs prints only the stream of that name, if there is one.
+func showLogs(ctx context.Context, cluster *client.Client, request *pb.LogRequest, streamName string) error {
+	for stream, name := range streamNames {
+		if streamName == name {
+			request.Stream = stream
+		}
+	}
 	// These may be somebody else's logs, and an administrator's terminal.
 	onTerminal, last := terminal.IsTerminal(os.Stdout), logSource{}
-	return copyLogs(c.Context, cluster, request, func(out *logOutput, from logSource, lines []byte) {
+	return copyLogs(ctx, cluster, request, func(out *logOutput, from logSource, lines []byte) {
 		if from != last {
 			heading := fmt.Sprintf("==> %s on %s, %s (%s) <==", cmp.Or(from.label, "container"), from.node, streamNames[from.stream], from.container)
 			out.write(pb.Stream_STREAM_STDERR, []byte(display.Line(heading)+"\n"))

@@ -29,7 +29,8 @@ func init() {
 		Description: `PROGRAM is a Go package, which is built for you, or a job's binary. In both deploy modes the
 driver's output comes to your terminal, it gets its arguments byte for byte, and relative paths
 mean what they mean here. Ctrl-C kills the application. Flags override --conf, which overrides
---properties-file.
+--properties-file. A .py or .jar is run by the Spark on this machine, and as on YARN its paths
+must mean the same on every node.
 
   bobbin submit ./examples/revenue examples/revenue/orders.csv
   bobbin submit --deploy-mode cluster --num-executors 4 --executor-memory 4g ./job /data/orders`,
@@ -46,7 +47,7 @@ func submitFlags() []cli.Flag {
 		cmdline.SizeFlag("driver-memory", "1g", "give a cluster-mode driver `SIZE` of memory, before overhead"),
 		cmdline.ListFlag("conf", "a setting, under Spark's name for it, as `KEY=VALUE`"),
 		&cli.StringFlag{Name: "properties-file", Usage: "read settings from `FILE`, written as spark-defaults.conf is"},
-	}, launchFlags()...)
+	}, append(launchFlags(), sparkFlags()...)...)
 }
 
 // flagSettings has the setting that each flag stands for.
@@ -99,6 +100,11 @@ func submit(c *cli.Context) error {
 	values, err := readSettings(c)
 	if err != nil {
 		return err
+	}
+	if isSpark, err := isSparkProgram(c); err != nil {
+		return err
+	} else if isSpark {
+		return submitSpark(c, values)
 	}
 	if err := values.Check(); err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)

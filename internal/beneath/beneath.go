@@ -5,7 +5,9 @@
 package beneath
 
 import (
+	"crypto/rand"
 	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -77,4 +79,38 @@ func openAt(dir int, name string, flags int) (int, error) {
 			return fd, err
 		}
 	}
+}
+
+// WriteFile replaces the file called name, in the folder at path, atomically. Its group may read it.
+func WriteFile(root, path, name string, data []byte) error {
+	dir, err := OpenDir(root, path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = dir.Close() }()
+	at, temporary := int(dir.Fd()), "."+rand.Text()
+	fd, err := unix.Openat(at, temporary, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o640)
+	if err == nil {
+		file := os.NewFile(uintptr(fd), name)
+		_, err = file.Write(data)
+		err = errors.Join(err, file.Close())
+	}
+	if err == nil {
+		err = unix.Renameat(at, temporary, at, filepath.Base(name))
+	}
+	if err != nil {
+		_ = Unlink(dir, temporary)
+		return &fs.PathError{Op: "write", Path: filepath.Join(dir.Name(), name), Err: err}
+	}
+	return nil
+}
+
+// ReadFile returns the first limit bytes of the file at path.
+func ReadFile(root, path string, limit int64) ([]byte, error) {
+	file, _, err := Open(root, path)
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = file.Close() }()
+	return io.ReadAll(io.LimitReader(file, limit))
 }

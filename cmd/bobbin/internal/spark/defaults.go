@@ -1,0 +1,119 @@
+package spark
+
+import (
+	"bytes"
+	_ "embed"
+	"fmt"
+	"maps"
+	"path/filepath"
+	"strings"
+
+	javaprops "github.com/magiconair/properties"
+
+	"github.com/bobbin/bobbin/internal/yarnwire"
+)
+
+const (
+	defaultsFile = "spark-defaults.conf"
+	envFile      = "spark-env.sh"
+	dynamicKey   = "spark.dynamicAllocation.enabled"
+)
+
+//go:embed spark-env.sh
+var envScript string
+
+func parseDefaults(conf folder) (properties, error) {
+	loader := javaprops.Loader{Encoding: javaprops.UTF8, DisableExpansion: true}
+	parsed, err := loader.LoadBytes(bytes.TrimPrefix(conf[defaultsFile], []byte("\ufeff")))
+	if err != nil {
+		return nil, fmt.Errorf("your %s: %w", defaultsFile, err)
+	}
+	settings := parsed.Map()
+	for key, value := range settings {
+		settings[key] = strings.TrimSpace(value)
+	}
+	return settings, nil
+}
+
+// Defaults returns the settings in the user's spark-defaults.conf.
+func (h *Home) Defaults() (map[string]string, error) {
+	conf, err := h.userConf()
+	if err != nil {
+		return nil, err
+	}
+	return parseDefaults(conf)
+}
+
+// addSparkSettings lays the user's settings over our suggestions, and over those, what the cluster needs.
+func (e Environment) addSparkSettings(conf folder, staging bool) error {
+	theirs, err := parseDefaults(conf)
+	if err != nil {
+		return err
+	}
+	maps.Copy(theirs, e.Settings)
+	settings := e.suggestions(theirs, staging)
+	maps.Copy(settings, theirs)
+	settings["spark.authenticate"], settings["spark.shuffle.service.port"] = "true", e.ShufflePort
+	settings["spark.shuffle.service.name"] = yarnwire.ShuffleService
+
+	out := javaprops.NewProperties()
+	out.DisableExpansion = true
+	for key, value := range settings {
+		out.MustSet(key, value)
+	}
+	out.Sort()
+	var text bytes.Buffer
+	if _, err := out.Write(&text, javaprops.UTF8); err != nil {
+		return err
+	}
+	conf[defaultsFile] = text.Bytes()
+	conf[envFile] = e.envFile(conf[envFile], theirs[dynamicKey] == "")
+	return nil
+}
+
+func (e Environment) suggestions(theirs properties, staging bool) properties {
+	settings := properties{
+		"spark.master": "yarn", "spark.shuffle.service.enabled": "true",
+		// The app master runs inside a client-mode driver, which saves starting a JVM.
+		"spark.yarn.unmanagedAM.enabled": "true", "spark.yarn.clientLaunchMonitorInterval": "50ms",
+		"spark.yarn.report.interval": "250ms", "spark.yarn.report.loggingFrequency": "120",
+	}
+	if theirs[dynamicKey] == "" && theirs["spark.executor.instances"] == "" {
+		// The driver plans its first query while the first executor starts.
+		settings[dynamicKey], settings["spark.dynamicAllocation.initialExecutors"] = "true", "1"
+		settings["spark.scheduler.minRegisteredResourcesRatio"] = "0"
+	}
+	if e.OnThisMachine() {
+		settings["spark.yarn.appMasterEnv.SPARK_LOCAL_IP"] = "127.0.0.1"
+	}
+	if staging {
+		settings["spark.yarn.stagingDir"] = yarnwire.StagingURL + "/staging"
+	}
+	if e.Home == nil || theirs["spark.yarn.jars"] != "" || theirs["spark.yarn.archive"] != "" {
+		return settings
+	}
+	jars := filepath.Join(e.Home.Dir, "jars", "*")
+	if e.JarsBlob == "" {
+		settings["spark.yarn.jars"] = "local:" + jars
+	} else if staging {
+		settings["spark.yarn.archive"] = yarnwire.StagingURL + yarnwire.BlobFolder + e.JarsBlob + "/spark-jars.zip"
+	}
+	for _, role := range []string{"spark.driver.", "spark.executor."} {
+		if e.ClassData != "" && theirs[role+"extraClassPath"] == "" && theirs[role+"defaultJavaOptions"] == "" && e.JarsBlob == "" {
+			// The JVM uses the archive only if the jars come first. If it is missing or doesn't fit, nothing is said.
+			settings[role+"extraClassPath"] = jars
+			settings[role+"defaultJavaOptions"] = `-Xshare:auto -Xlog:cds*=off "-XX:SharedArchiveFile=` + e.ClassData + `"`
+		}
+	}
+	return settings
+}
+
+// envFile ends by undoing any change that the user's own lines made to where the configuration is.
+func (e Environment) envFile(theirs []byte, ourDynamicAllocation bool) []byte {
+	hadoop := Quote(filepath.Join(e.Dir, "hadoop"))
+	script := fmt.Appendf(theirs, "\n\nexport HADOOP_CONF_DIR=%s YARN_CONF_DIR=%[1]s\nbobbin_dynamic=%t\n", hadoop, ourDynamicAllocation)
+	if e.OnThisMachine() {
+		script = append(script, "export SPARK_LOCAL_IP=${SPARK_LOCAL_IP:-127.0.0.1}\n"...)
+	}
+	return append(script, envScript...)
+}

@@ -1,0 +1,201 @@
+package spark
+
+import (
+	"bytes"
+	"crypto/sha1" //nolint:gosec // Java's key store format is fixed.
+	"encoding/binary"
+	"encoding/pem"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/bobbin/bobbin/internal/yarnwire"
+)
+
+const (
+	tokensVariable = "HADOOP_TOKEN_FILE_LOCATION"
+	trustVariable  = "BOBBIN_TRUSTSTORE"
+	trustFile      = "bobbin-ca.jks"
+)
+
+type properties = map[string]string
+
+// addHadoopSettings reports whether the managers' staging area can be used.
+// It can't if the user has a trust store of their own, since Hadoop's clients have only one.
+func (e Environment) addHadoopSettings(conf folder) (staging bool, err error) {
+	theirs := properties{}
+	for _, name := range []string{"core-site.xml", "hdfs-site.xml", "ssl-client.xml", "resource-types.xml"} {
+		if err := readSite(conf[name], theirs); err != nil {
+			return false, fmt.Errorf("your %s: %w", name, err)
+		}
+	}
+	if strings.EqualFold(theirs["hadoop.security.authentication"], "kerberos") {
+		return false, errors.New("your core-site.xml turns on Kerberos, which bobbin does not support")
+	}
+	alongside := func(key, value string) string { return strings.TrimPrefix(theirs[key]+","+value, ",") }
+	sites := map[string]properties{
+		"core-site.xml": {"hadoop.rpc.protection": "privacy"},
+		"yarn-site.xml": e.yarnSite(),
+	}
+	if !strings.Contains(theirs["yarn.resource-types"], yarnwire.GPU) {
+		sites["resource-types.xml"] = properties{"yarn.resource-types": alongside("yarn.resource-types", yarnwire.GPU)}
+	}
+	if staging = theirs["ssl.client.truststore.location"] == ""; staging {
+		sites["hdfs-site.xml"] = e.stagingSite(alongside("dfs.nameservices", yarnwire.StagingHost))
+		// In a container the variable is unset, and the file is among those that Spark sent.
+		sites["ssl-client.xml"] = properties{
+			"ssl.client.truststore.location": "${env." + trustVariable + ":-__spark_conf__/__hadoop_conf__/" + trustFile + "}",
+			"ssl.client.truststore.type":     "jks", "ssl.client.truststore.password": "",
+		}
+		conf[trustFile] = trustStore(e.CA)
+	}
+	for name, ours := range sites {
+		if conf[name], err = overlaySite(conf[name], ours); err != nil {
+			return false, fmt.Errorf("your %s: %w", name, err)
+		}
+	}
+	return staging, nil
+}
+
+func (e Environment) yarnSite() properties {
+	const rm = "yarn.resourcemanager."
+	// Hadoop's default pause between tries is 30 s, far longer than a failover. It still tries for 15 minutes.
+	site := properties{
+		rm + "connect.retry-interval.ms": "250", "yarn.client.failover-sleep-base-ms": "100", "yarn.client.failover-sleep-max-ms": "500",
+		"yarn.client.failover-max-attempts": "1800", "yarn.client.nodemanager-connect.retry-interval-ms": "500",
+		"yarn.client.application-client-protocol.poll-interval-ms": "20",
+		"yarn.client.failover-proxy-provider":                      "org.apache.hadoop.yarn.client.ConfiguredRMFailoverProxyProvider",
+		"yarn.timeline-service.enabled":                            "false", "yarn.federation.enabled": "false",
+		rm + "ha.enabled": fmt.Sprint(len(e.Managers) > 1),
+	}
+	var ids []string
+	for i, manager := range e.Managers {
+		id, suffix := fmt.Sprint("bobbin", i+1), ""
+		if len(e.Managers) > 1 {
+			suffix = "." + id
+		}
+		ids = append(ids, id)
+		for _, key := range []string{"address", "scheduler.address", "webapp.address", "webapp.https.address"} {
+			site[rm+key+suffix] = manager.Address
+		}
+	}
+	site[rm+"ha.rm-ids"] = strings.Join(ids, ",")
+	return site
+}
+
+func (e Environment) stagingSite(nameServices string) properties {
+	const service = yarnwire.StagingHost
+	site := properties{
+		"dfs.nameservices": nameServices,
+		"dfs.client.failover.proxy.provider." + service: "org.apache.hadoop.hdfs.server.namenode.ha.ConfiguredFailoverProxyProvider",
+	}
+	var ids []string
+	for i, manager := range e.Managers {
+		ids = append(ids, fmt.Sprint("rm", i+1))
+		site["dfs.namenode.https-address."+service+"."+ids[i]] = manager.Address
+	}
+	site["dfs.ha.namenodes."+service] = strings.Join(ids, ",")
+	return site
+}
+
+// tokens keeps those that the user had, for HDFS and the like.
+func (e Environment) tokens() ([]byte, error) {
+	theirs, _ := os.ReadFile(os.Getenv(tokensVariable)) // Hadoop passes over a missing file too.
+	credentials, err := yarnwire.ParseCredentials(theirs)
+	if err != nil {
+		return nil, fmt.Errorf("$%s: %w", tokensVariable, err)
+	}
+	// Hadoop picks a token by the address that it dials, by name or by number.
+	var services []string
+	for _, manager := range e.Managers {
+		services = append(services, manager.Address)
+		host, port, _ := net.SplitHostPort(manager.Address)
+		addresses, _ := net.LookupHost(host) //nolint:noctx // The resolver has its own time limit.
+		for _, address := range addresses {
+			services = append(services, address+":"+port)
+		}
+	}
+	credentials.DropClusterTokens()
+	credentials.Add(yarnwire.NewToken(e.Token, yarnwire.UserTokenKind, strings.Join(slices.Compact(services), ",")))
+	credentials.Add(yarnwire.StagingToken(e.Token))
+	return credentials.Bytes(), nil
+}
+
+type property struct {
+	XMLName xml.Name `xml:"property"`
+	Name    string   `xml:"name"`
+	Value   string   `xml:"value"`
+	Final   string   `xml:"final"`
+}
+
+// siteDecoder leaves bytes as they are, whatever encoding the file declares, so that its offsets are the file's.
+func siteDecoder(site []byte) *xml.Decoder {
+	ascii := bytes.Clone(site)
+	for i, b := range ascii {
+		if b >= 0x80 {
+			ascii[i] = ' '
+		}
+	}
+	decoder := xml.NewDecoder(bytes.NewReader(ascii))
+	decoder.CharsetReader = func(_ string, text io.Reader) (io.Reader, error) { return text, nil }
+	return decoder
+}
+
+func readSite(site []byte, into properties) error {
+	var parsed struct {
+		Properties []property `xml:"property"`
+	}
+	if err := siteDecoder(site).Decode(&parsed); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	for _, p := range parsed.Properties {
+		into[strings.TrimSpace(p.Name)] = strings.TrimSpace(p.Value)
+	}
+	return nil
+}
+
+// overlaySite leaves the user's text as it is, includes and all. Ours go first and are final, so that they
+// win even over theirs that are final, which would otherwise send a job to the old cluster.
+func overlaySite(site []byte, ours properties) ([]byte, error) {
+	var added []property
+	for _, name := range slices.Sorted(maps.Keys(ours)) {
+		added = append(added, property{Name: name, Value: ours[name], Final: "true"})
+	}
+	text, err := xml.MarshalIndent(added, "  ", "  ")
+	for decoder := siteDecoder(site); err == nil; {
+		var token xml.Token
+		token, err = decoder.Token()
+		if _, isRoot := token.(xml.StartElement); isRoot {
+			at := decoder.InputOffset()
+			if bytes.HasSuffix(site[:at], []byte("/>")) {
+				break
+			}
+			return slices.Concat(site[:at], []byte("\n"), text, site[at:]), nil
+		}
+	}
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	return fmt.Appendf(nil, "<configuration>\n%s\n</configuration>\n", text), nil
+}
+
+// trustStore returns a Java key store, with an empty password, that trusts one certificate.
+func trustStore(ca string) []byte {
+	const magic, version, entries, trusted = 0xfeedfeed, 2, 1, 2
+	block, _ := pem.Decode([]byte(ca)) // The client has connected with it.
+	var store []byte
+	for _, word := range []uint32{magic, version, entries, trusted} {
+		store = binary.BigEndian.AppendUint32(store, word)
+	}
+	// Its alias, a date of zero, and its type.
+	store = append(store, "\x00\x06bobbin"+"\x00\x00\x00\x00\x00\x00\x00\x00"+"\x00\x05X.509"...)
+	store = append(binary.BigEndian.AppendUint32(store, uint32(len(block.Bytes))), block.Bytes...)
+	digest := sha1.Sum(append([]byte("Mighty Aphrodite"), store...)) //nolint:gosec // The format is fixed, salt and all.
+	return append(store, digest[:]...)
+}

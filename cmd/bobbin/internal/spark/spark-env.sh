@@ -1,0 +1,37 @@
+# shellcheck shell=bash disable=SC2154
+# Spark's scripts source this with their own arguments, so it can translate the flags that need it.
+export SPARK_LAUNCHER_OPTS="${SPARK_LAUNCHER_OPTS:--XX:TieredStopAtLevel=1 -XX:+UseSerialGC}"
+if [[ ${1-} == org.apache.spark.deploy.SparkSubmit || ${0##*/} == pyspark ]]; then
+  bobbin_first=() bobbin_flags=()
+  if [[ ${1-} == org.apache.spark.deploy.SparkSubmit ]]; then
+    bobbin_first=("$1")
+    shift
+  fi
+  while [[ ${1-} == -* ]]; do
+    case $1 in
+      --*=* | -v | --verbose | --supervise | --load-spark-defaults | -h | --help | --version) bobbin_flag=("$1") ;;
+      *) bobbin_flag=("${@:1:2}") ;;
+    esac
+    shift ${#bobbin_flag[@]}
+    bobbin_text=${bobbin_flag[0]}${bobbin_flag[1]+=${bobbin_flag[1]}}
+    case $bobbin_text in
+      # Hadoop's proxy users hold no tokens. The service account proves itself, and names the user in its submission.
+      --proxy-user=*)
+        export HADOOP_USER_NAME=${bobbin_text#*=}
+        bobbin_flag=(--conf "spark.yarn.appMasterEnv.BOBBIN_PROXY_USER=${bobbin_text#*=}")
+        ;;
+      # A job that fixes its number of executors keeps it, unless it asks for dynamic allocation too.
+      --num-executors=* | --conf=spark.executor.instances=* | --conf=spark.dynamicAllocation.enabled=false)
+        if [[ $bobbin_dynamic == true ]]; then
+          bobbin_first+=(--conf spark.dynamicAllocation.enabled=false --conf spark.scheduler.minRegisteredResourcesRatio=0.8)
+        fi
+        ;;
+      # This JVM only submits.
+      --deploy-mode=cluster) SPARK_SUBMIT_OPTS="-XX:TieredStopAtLevel=1 ${SPARK_SUBMIT_OPTS-}" ;;
+    esac
+    bobbin_flags+=("${bobbin_flag[@]}")
+  done
+  set -- "${bobbin_first[@]}" "${bobbin_flags[@]}" "$@"
+  unset bobbin_first bobbin_flags bobbin_flag bobbin_text
+fi
+unset bobbin_dynamic

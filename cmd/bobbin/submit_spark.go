@@ -1,0 +1,148 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/spark"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// passedFlags go to spark-submit as they are.
+var passedFlags = map[string]string{
+	"class": "start a jar at the class `NAME`", "jars": "add the jars `A,B`", "py-files": "add `A,B` to Python's path",
+	"packages": "add the Maven artifacts `A,B`", "exclude-packages": "leave out the Maven artifacts `A,B`",
+	"repositories": "look for artifacts in `A,B` too", "driver-java-options": "give the driver's JVM `OPTIONS`",
+	"driver-class-path": "add `PATH` to the driver's class path", "driver-library-path": "add `PATH` to the driver's library path",
+	"proxy-user": "as a service account, submit for `USER`",
+}
+
+func sparkFlags() []cli.Flag {
+	flags := sparkSetupFlags()
+	for _, name := range slices.Sorted(maps.Keys(passedFlags)) {
+		flags = append(flags, &cli.StringFlag{Name: name, Usage: "Spark: " + passedFlags[name]})
+	}
+	return flags
+}
+
+// isSparkProgram also refuses Spark's flags for any other program.
+func isSparkProgram(c *cli.Context) (bool, error) {
+	if slices.Contains([]string{".py", ".jar"}, strings.ToLower(filepath.Ext(c.Args().First()))) {
+		return true, nil
+	}
+	for name := range passedFlags {
+		if c.IsSet(name) {
+			return false, cmdline.Usagef("--%s is only for Spark's programs, which are .py or .jar files", name)
+		}
+	}
+	return false, nil
+}
+
+func submitSpark(c *cli.Context, values settings.Values) error {
+	if program := c.Args().First(); !strings.Contains(program, ":") {
+		if _, err := os.Stat(program); err != nil {
+			return cmdline.WithStatus(cmdline.Refused, err)
+		}
+	}
+	home, err := spark.FindHome(c.Context)
+	if err != nil {
+		return cmdline.WithStatus(cmdline.Refused, err)
+	}
+	all, err := home.Defaults()
+	if err != nil {
+		return cmdline.WithStatus(cmdline.Refused, err)
+	}
+	profile, err := chooseProfile(c, c.String("master"))
+	if err != nil {
+		return err
+	}
+	maps.Copy(all, values)
+	// The tag is how the application is found again.
+	tag := "bobbin-submit-" + strings.ToLower(rand.Text())
+	values["spark.yarn.tags"], values[settings.Master.Name] = strings.TrimPrefix(all["spark.yarn.tags"]+","+tag, ","), "yarn"
+	values["spark.yarn.submit.waitAppCompletion"] = "false"
+	if c.IsSet("priority") {
+		values["spark.yarn.priority"] = c.String("priority")
+	}
+	if profile == nil {
+		// Spark has more kinds of overhead than Go's jobs, and in client mode it may want a container for its app master.
+		node := nodeForJob(all)
+		node.fixed = settings.Values(all).Driver().Amount()
+		node.fixed.MemoryMiB += node.fixed.MemoryMiB + node.each.MemoryMiB*int64(node.least)
+		throwaway, stop, err := startThrowaway(c.Context, node)
+		if err != nil {
+			return err
+		}
+		defer stop()
+		profile = &throwaway
+	}
+	return withProfile(*profile, func(cluster *client.Client) error {
+		if err := runSparkSubmit(c, spark.Environment{Home: home, Settings: values}, *profile, cluster); err != nil {
+			killTagged(c.Context, cluster, tag)
+			return cmp.Or(context.Cause(c.Context), err)
+		}
+		if values[settings.DeployMode.Name] == clientMode {
+			return nil
+		}
+		list, err := cluster.Applications.List(context.WithoutCancel(c.Context), &pb.ListApplications{Tags: []string{tag}, Limit: 1})
+		if err != nil || len(list.Applications) == 0 {
+			return cmp.Or(err, fmt.Errorf("spark-submit succeeded, but no application has its tag %s", tag))
+		}
+		// An app master that is set means cluster mode.
+		return launch{submission: &pb.Submission{Master: &pb.LaunchSpec{}}}.follow(c, cluster, &pb.Submitted{Application: list.Applications[0].Id})
+	})
+}
+
+// killTagged ends what a spark-submit that failed or was interrupted has left behind.
+func killTagged(ctx context.Context, cluster *client.Client, tag string) {
+	ctx = context.WithoutCancel(ctx)
+	live := []pb.Application_State{pb.Application_PENDING, pb.Application_RUNNING}
+	list, _ := cluster.Applications.List(ctx, &pb.ListApplications{Tags: []string{tag}, States: live}) // Its own error is the one to show.
+	for _, app := range list.GetApplications() {
+		if _, err := cluster.Applications.Kill(ctx, &pb.KillApplication{Application: app.Id, Reason: "its spark-submit has ended"}); err != nil {
+			console.Notef("could not kill %s: %v", app.Id, err)
+		}
+	}
+}
+
+func runSparkSubmit(c *cli.Context, setup spark.Environment, profile client.Profile, cluster *client.Client) (err error) {
+	if setup.Dir, err = os.MkdirTemp("", "bobbin-spark-"); err != nil {
+		return err
+	}
+	defer func() { _ = os.RemoveAll(setup.Dir) }()
+	args := []string{"--deploy-mode", setup.Settings[settings.DeployMode.Name]}
+	// On YARN these two flags stand for other settings than those of their names.
+	for flag, key := range map[string]string{"files": settings.Files.Name, "archives": settings.Archives.Name} {
+		if c.IsSet(flag) {
+			args = append(args, "--"+flag, setup.Settings[key])
+			delete(setup.Settings, key)
+		}
+	}
+	for name := range passedFlags {
+		if c.IsSet(name) {
+			args = append(args, "--"+name, c.String(name))
+		}
+	}
+	env, err := writeSparkEnvironment(c, setup, profile, cluster)
+	if err != nil {
+		return err
+	}
+	cmd := stoppable(c.Context, setup.Home.Submit(), append(args, c.Args().Slice()...)...)
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), assignments(env)...), os.Stdin, os.Stdout, os.Stderr
+	if err := cmd.Run(); err != nil {
+		return cmdline.WithStatus(cmdline.Failed, fmt.Errorf("spark-submit: %w", err))
+	}
+	return nil
+}

@@ -1,0 +1,91 @@
+package yarnwire
+
+import (
+	"fmt"
+	"maps"
+	"net"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/proto/yarn"
+)
+
+const (
+	// StagingScheme and StagingHost name the managers' staging area, as a file system of Hadoop's.
+	StagingScheme = "swebhdfs"
+	StagingHost   = "bobbin"
+	// StagingURL is its root.
+	StagingURL = StagingScheme + "://" + StagingHost
+	// BlobFolder has each of the caller's blobs as HASH/ANY-NAME.
+	BlobFolder = "/blobs/"
+
+	// ProxyUserVariable, in an app master's environment, names the user for whom a service account submits.
+	ProxyUserVariable = "BOBBIN_PROXY_USER"
+
+	// ShuffleService is the key of Spark's secret in a launch's service data.
+	ShuffleService = "spark_shuffle"
+	// ShuffleSecretFile, in the application's shuffle folder, is where the agent leaves that for the shuffle service.
+	ShuffleSecretFile = "spark-secret"
+)
+
+// LaunchSpec translates a launch. Files in the staging area become the blobs that staged has for their paths.
+// No token for the managers gets through: an app master's own is added by its node.
+func LaunchSpec(launch *yarn.Launch, staged map[string]string) (*pb.LaunchSpec, error) {
+	credentials, err := ParseCredentials(launch.GetCredentials())
+	if err != nil {
+		return nil, err
+	}
+	credentials.DropClusterTokens()
+	spec := &pb.LaunchSpec{Yarn: &pb.YarnLaunch{Tokens: credentials.Bytes(), ServiceData: launch.GetServiceData()}}
+	for _, word := range launch.GetCommand() {
+		spec.Command = append(spec.Command, []byte(word))
+	}
+	if at := slices.Index(launch.GetCommand(), "--executor-id"); at >= 0 && at+1 < len(launch.Command) {
+		spec.Label, spec.MemorySetting = "executor "+launch.Command[at+1], "spark.executor.memoryOverhead"
+	}
+	for _, name := range slices.Sorted(maps.Keys(launch.GetEnv())) {
+		spec.Env = append(spec.Env, []byte(name+"="+launch.Env[name]))
+	}
+	for _, name := range slices.Sorted(maps.Keys(launch.GetFiles())) {
+		file, err := localResource(name, launch.Files[name], staged)
+		if err != nil {
+			return nil, err
+		}
+		spec.Files = append(spec.Files, file)
+	}
+	return spec, nil
+}
+
+// StagedPath returns the path of a file that is in the staging area.
+func StagedPath(file *yarn.File) (string, bool) {
+	url := file.GetUrl()
+	return url.GetPath(), url.GetScheme() == StagingScheme && url.GetHost() == StagingHost
+}
+
+func localResource(name string, file *yarn.File, staged map[string]string) (*pb.LocalResource, error) {
+	url := file.GetUrl()
+	out := &pb.LocalResource{Name: name, SourceName: path.Base(url.GetPath())}
+	if file.GetKind() == yarn.FileKind_FILE_KIND_PATTERN {
+		return nil, fmt.Errorf("the file %s has the type PATTERN, which bobbin does not unpack; send it as ARCHIVE", name)
+	}
+	if file.GetKind() == yarn.FileKind_FILE_KIND_ARCHIVE {
+		out.Kind = pb.LocalResource_KIND_ARCHIVE
+	}
+	if stagedPath, ok := StagedPath(file); ok {
+		if out.Blob = staged[stagedPath]; out.Blob == "" {
+			return nil, fmt.Errorf("%s was not staged with this application; submit it again", stagedPath)
+		}
+		return out, nil
+	}
+	out.Url, out.Size, out.ModifiedMs = url.GetPath(), file.GetSize(), file.GetModifiedMs()
+	if scheme, host := strings.ToLower(url.GetScheme()), url.GetHost(); scheme != "" && scheme != "file" {
+		if url.Port > 0 {
+			host = net.JoinHostPort(host, strconv.Itoa(int(url.Port)))
+		}
+		out.Url = scheme + "://" + host + url.Path
+	}
+	return out, nil
+}

@@ -1,0 +1,35 @@
+package nodeagent
+
+import (
+	"context"
+	"net"
+
+	"github.com/bobbin/bobbin/internal/portshare"
+	"github.com/bobbin/bobbin/nodeagent/yarnapi"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// sharePort returns what is left of the agent's port for gRPC, and the function that serves YARN's protocol on it.
+func (a *Agent) sharePort(listener net.Listener) (net.Listener, func() error) {
+	const own, hadoop = 0, 1
+	ports := portshare.Split(a.life, listener, 2, func(opening portshare.Opening) int {
+		if opening.TLS {
+			return own
+		}
+		return hadoop
+	})
+	passwords := func(identifier []byte) (*pb.Identity, []byte, error) {
+		return a.credentials.Current().Keyring.Password(identifier)
+	}
+	return ports[own], func() error { return yarnapi.Serve(a.life, yarnCore{a}, passwords, ports[hadoop]) }
+}
+
+// yarnCore is the agent as yarnapi needs it.
+type yarnCore struct{ *Agent }
+
+func (c yarnCore) Start(ctx context.Context, caller *pb.Identity, signature string, spec *pb.LaunchSpec) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, PushWait)
+	defer cancel()
+	signed, _ := c.credentials.Verify(signature) // Start says what is wrong with it.
+	return signed.GetContainer(), c.Agent.Start(ctx, caller, signature, spec)
+}

@@ -1,0 +1,102 @@
+// Package yarnapi is the agent's front door for YARN's app masters, which start, stop and look at containers through it.
+package yarnapi
+
+import (
+	"context"
+	"errors"
+	"net"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/rpc"
+	"github.com/bobbin/bobbin/internal/yarnwire"
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/proto/yarn"
+)
+
+// Core is the agent behind the door. It checks that a container is the caller's.
+type Core interface {
+	// Start returns the id of the container that signature names.
+	Start(ctx context.Context, caller *pb.Identity, signature string, spec *pb.LaunchSpec) (string, error)
+	Stop(caller *pb.Identity, id string) error
+	// Status returns nil while the container lives.
+	Status(caller *pb.Identity, id string) (*pb.Exit, error)
+}
+
+type door struct{ core Core }
+
+// Serve serves until ctx ends.
+func Serve(ctx context.Context, core Core, passwords hadooprpc.Passwords, listener net.Listener) error {
+	d, s := door{core}, hadooprpc.NewServer(passwords)
+	hadooprpc.Handle(s, yarnwire.NodeProtocol, "startContainers", d.start)
+	hadooprpc.Handle(s, yarnwire.NodeProtocol, "stopContainers", d.stop)
+	hadooprpc.Handle(s, yarnwire.NodeProtocol, "getContainerStatuses", d.statuses)
+	return s.Serve(ctx, listener)
+}
+
+func failure(id *yarn.ContainerId, err error) *yarn.Failure {
+	e := hadooprpc.AsError(err)
+	return &yarn.Failure{Id: id, Exception: &yarn.Exception{Class: string(e.Class), Message: e.Message}}
+}
+
+func (d door) start(ctx context.Context, request *yarn.StartContainers) (*yarn.Started, error) {
+	caller, err := rpc.Caller(ctx, pb.Identity_KIND_APPLICATION)
+	if err != nil {
+		return nil, err
+	}
+	answer := new(yarn.Started)
+	for _, one := range request.Containers {
+		ticket := new(yarn.Ticket)
+		if proto.Unmarshal(one.Token.GetIdentifier(), ticket) != nil {
+			return nil, errors.New("the container's token is not one of this cluster's")
+		}
+		spec, err := yarnwire.LaunchSpec(one.Launch, ticket.StagedBlobs)
+		if err != nil {
+			return nil, err
+		}
+		text, err := d.core.Start(ctx, caller, ticket.Signature, spec)
+		switch id := yarnwire.ContainerID(text); {
+		case err == nil:
+			answer.Started = append(answer.Started, id)
+		case id != nil:
+			answer.Failures = append(answer.Failures, failure(id, err))
+		default:
+			return nil, err
+		}
+	}
+	return answer, nil
+}
+
+func (d door) stop(ctx context.Context, request *yarn.ContainerIds) (*yarn.Stopped, error) {
+	caller, err := rpc.Caller(ctx, pb.Identity_KIND_APPLICATION)
+	if err != nil {
+		return nil, err
+	}
+	answer := new(yarn.Stopped)
+	for _, id := range request.Ids {
+		if err := d.core.Stop(caller, yarnwire.ContainerText(id)); err != nil {
+			answer.Failures = append(answer.Failures, failure(id, err))
+		} else {
+			answer.Stopped = append(answer.Stopped, id)
+		}
+	}
+	return answer, nil
+}
+
+func (d door) statuses(ctx context.Context, request *yarn.ContainerIds) (*yarn.Statuses, error) {
+	caller, err := rpc.Caller(ctx, pb.Identity_KIND_APPLICATION)
+	if err != nil {
+		return nil, err
+	}
+	answer := new(yarn.Statuses)
+	for _, id := range request.Ids {
+		text := yarnwire.ContainerText(id)
+		if exit, err := d.core.Status(caller, text); err != nil {
+			answer.Failures = append(answer.Failures, failure(id, err))
+		} else {
+			answer.Statuses = append(answer.Statuses, yarnwire.Status(text, exit))
+		}
+	}
+	return answer, nil
+}

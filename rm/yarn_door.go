@@ -1,0 +1,184 @@
+package rm
+
+import (
+	"context"
+	"io"
+	"net"
+	"os"
+	"path/filepath"
+
+	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/internal/portshare"
+	"github.com/bobbin/bobbin/internal/rpc"
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/blobs"
+	"github.com/bobbin/bobbin/rm/yarnapi"
+)
+
+// sharePort serves YARN's protocols on the manager's own port, and returns the listener that is left for gRPC.
+// bobbin's clients are the ones that ask for the managers' name.
+func (m *manager) sharePort(ctx context.Context, listener net.Listener) (net.Listener, door) {
+	const own, hadoop, web = 0, 1, 2
+	ports := portshare.Split(ctx, listener, 3, func(opening portshare.Opening) int {
+		switch {
+		case !opening.TLS:
+			return hadoop
+		case opening.ServerName == auth.ManagerServer:
+			return own
+		default:
+			return web
+		}
+	})
+	return ports[own], func(ctx context.Context) error {
+		core := yarnCore{applicationService{m: m}}
+		return yarnapi.Serve(ctx, core, ports[hadoop], ports[web], m.serverTLS(), filepath.Join(m.config.Dir, "staging"))
+	}
+}
+
+// yarnCore is the manager as yarnapi needs it.
+type yarnCore struct{ applicationService }
+
+func (c yarnCore) Password(identifier []byte) (*pb.Identity, []byte, error) {
+	keys := c.m.store.Directory().Keys
+	if keys == nil {
+		return nil, nil, c.m.notLeader()
+	}
+	return keys.Password(identifier)
+}
+
+func (c yarnCore) Verify(token string) (*pb.Identity, error) { return c.m.verify(token) }
+
+func (c yarnCore) User(ctx context.Context) (string, error) {
+	user, err := c.m.user(ctx)
+	return user.GetName(), err
+}
+
+func (c yarnCore) Reserve(ctx context.Context) (string, *pb.Resources, error) {
+	if _, err := c.m.user(ctx); err != nil {
+		return "", nil, err
+	}
+	type reservation struct {
+		id      string
+		largest *pb.Resources
+	}
+	r, err := query(ctx, c.m, func(l *leader) (reservation, error) {
+		_, largest := l.roster()
+		return reservation{l.reserveID().String(), largest}, nil
+	})
+	return r.id, r.largest, err
+}
+
+func (c yarnCore) Report(ctx context.Context, id string) (*pb.Application, string, error) {
+	type report struct {
+		view  *pb.Application
+		token string
+	}
+	r, err := managing(ctx, c.m, id, func(l *leader, user *pb.User, a *application, answer func(report, error)) {
+		r := report{view: l.summary(a)}
+		r.view.Waiting = l.why(a)
+		if r.view.ClientMode && r.view.State == pb.Application_PENDING && user.Name == a.record.Submitter {
+			r.token = l.directory.Keys.Sign(a.attemptIdentity()).String()
+		}
+		answer(r, nil)
+	})
+	return r.view, r.token, err
+}
+
+func (c yarnCore) Status(ctx context.Context) (*pb.ClusterStatus, error) {
+	return adminService{m: c.m}.Status(ctx, nil)
+}
+
+func (c yarnCore) Nodes(ctx context.Context) (nodes []*pb.Node, err error) {
+	err = adminService{m: c.m}.listNodes(ctx, func(list *pb.NodeList) error {
+		nodes = append(nodes, list.Nodes...)
+		return nil
+	})
+	return nodes, err
+}
+
+func (c yarnCore) Queues(ctx context.Context) (*pb.QueueList, error) {
+	return (&queueService{m: c.m}).List(ctx, nil)
+}
+
+func (c yarnCore) blobName(ctx context.Context, proxyUser, hash string) (blobs.Name, error) {
+	_, owner, err := c.m.actingFor(ctx, proxyUser)
+	if err != nil {
+		return "", err
+	}
+	name, err := blobs.ByHash(owner.Name, hash)
+	return name, invalid(err)
+}
+
+func (c yarnCore) OpenBlob(ctx context.Context, hash string) (*os.File, error) {
+	name, err := c.blobName(ctx, "", hash)
+	if err != nil {
+		return nil, err
+	}
+	return c.m.blobs.Read(ctx, name)
+}
+
+func (c yarnCore) KeepBlob(ctx context.Context, proxyUser, hash string, content io.Reader) error {
+	name, err := c.blobName(ctx, proxyUser, hash)
+	if err != nil {
+		return err
+	}
+	if c.m.blobs.Touch(name) {
+		return c.m.blobs.Spread(ctx, name)
+	}
+	return c.m.putBlob(ctx, name, func(file io.Writer) error {
+		_, err := io.Copy(file, content)
+		return err
+	})
+}
+
+func (c yarnCore) Files(ctx context.Context, id string) ([]*pb.LocalResource, error) {
+	master, err := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT)
+	if err != nil {
+		return inspect(ctx, c.m, id, func(_ *leader, a *application) []*pb.LocalResource { return a.submission.GetFiles() })
+	}
+	return query(ctx, c.m, func(l *leader) ([]*pb.LocalResource, error) {
+		a, err := l.attemptOf(master)
+		if err != nil {
+			return nil, err
+		}
+		return a.submission.Files, nil
+	})
+}
+
+func (c yarnCore) OpenMaster(ctx context.Context, register *pb.Register) (yarnapi.Session, *mailbox.Box[pb.MasterEvents], error) {
+	session, err := c.m.openMaster(ctx, register)
+	if err != nil {
+		return nil, nil, err
+	}
+	return session, session.Events, nil
+}
+
+func (c yarnCore) Roster(ctx context.Context, withHosts bool) (int32, map[string][]string, error) {
+	master, err := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT)
+	if err != nil {
+		return 0, nil, err
+	}
+	hosts := map[string][]string{}
+	count, err := query(ctx, c.m, func(l *leader) (int32, error) {
+		if _, err := l.attemptOf(master); err != nil {
+			return 0, err
+		}
+		if withHosts {
+			for name, n := range l.nodes {
+				host, _, _ := net.SplitHostPort(n.record.Endpoint.GetAgentAddress())
+				if hosts[host] = append(hosts[host], name); host != name {
+					hosts[name] = append(hosts[name], name)
+				}
+			}
+		}
+		count, _ := l.roster()
+		return count, nil
+	})
+	return count, hosts, err
+}
+
+func (c yarnCore) Finish(ctx context.Context, request *pb.FinishAttempt) error {
+	_, err := masterService{m: c.m}.Finish(ctx, request)
+	return err
+}

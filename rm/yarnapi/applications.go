@@ -1,0 +1,108 @@
+package yarnapi
+
+import (
+	"context"
+	"slices"
+
+	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/yarnwire"
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/proto/yarn"
+)
+
+func (d *door) report(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.ApplicationAnswer, error) {
+	app, token, err := d.core.Report(ctx, yarnwire.ApplicationText(ref.Id))
+	if err != nil {
+		return nil, err
+	}
+	report := yarnwire.Report(app)
+	if token != "" {
+		report.MasterToken = yarnwire.NewToken(token, yarnwire.MasterTokenKind, "").Proto()
+	}
+	return &yarn.ApplicationAnswer{Application: report}, nil
+}
+
+func (d *door) applications(ctx context.Context, request *yarn.ListApplications) (*yarn.Applications, error) {
+	reports, err := yarnwire.List(request, func(page *pb.ListApplications) (*pb.ApplicationList, error) { return d.core.List(ctx, page) })
+	return &yarn.Applications{Applications: reports}, err
+}
+
+func (d *door) kill(ctx context.Context, request *yarn.Kill) (*yarn.Done, error) {
+	_, err := d.core.Kill(ctx, &pb.KillApplication{Application: yarnwire.ApplicationText(request.Id), Reason: request.Reason})
+	return &yarn.Done{Done: true}, err
+}
+
+func (d *door) move(ctx context.Context, request *yarn.Move) (*yarn.Empty, error) {
+	_, err := d.core.Move(ctx, &pb.MoveApplication{Application: yarnwire.ApplicationText(request.Id), Queue: request.Queue})
+	return &yarn.Empty{}, err
+}
+
+func (d *door) get(ctx context.Context, id *yarn.ApplicationId) (*pb.Application, error) {
+	return d.core.Get(ctx, &pb.ApplicationRef{Application: yarnwire.ApplicationText(id)})
+}
+
+var lastAttemptStates = map[pb.Application_State]yarn.AttemptState{
+	pb.Application_PENDING: yarn.AttemptState_ATTEMPT_LAUNCHED, pb.Application_RUNNING: yarn.AttemptState_ATTEMPT_RUNNING,
+	pb.Application_SUCCEEDED: yarn.AttemptState_ATTEMPT_FINISHED, pb.Application_FAILED: yarn.AttemptState_ATTEMPT_FAILED,
+	pb.Application_KILLED: yarn.AttemptState_ATTEMPT_KILLED,
+}
+
+func (d *door) attempts(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.Attempts, error) {
+	app, err := d.get(ctx, ref.Id)
+	list := new(yarn.Attempts)
+	for _, attempt := range app.GetDetails().GetAttempts() {
+		report := &yarn.Attempt{
+			Id: &yarn.AttemptId{Application: ref.Id, Number: attempt.Number}, Container: yarnwire.ContainerID(attempt.Container),
+			StartedMs: attempt.StartedMs, State: yarn.AttemptState_ATTEMPT_FAILED, Diagnostics: new(attempt.Exit.GetMessage()),
+		}
+		if attempt.Exit == nil {
+			report.State, report.Diagnostics = lastAttemptStates[app.State], &app.Diagnostics
+			report.Host, report.Port, report.TrackingUrl = app.MasterHost, app.MasterPort, app.TrackingUrl
+		}
+		list.Attempts = append(list.Attempts, report)
+	}
+	return list, err
+}
+
+func (d *door) attempt(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Attempts, error) {
+	list, err := d.attempts(ctx, &yarn.ApplicationRef{Id: ref.Id.GetApplication()})
+	list.Attempts = slices.DeleteFunc(list.Attempts, func(a *yarn.Attempt) bool { return a.Id.Number != ref.Id.GetNumber() })
+	if err == nil && len(list.Attempts) == 0 {
+		err = hadooprpc.NoAttempt.Errorf("%s has had no attempt %d", yarnwire.ApplicationText(ref.Id.GetApplication()), ref.Id.GetNumber())
+	}
+	return list, err
+}
+
+func (d *door) containers(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Containers, error) {
+	app, err := d.get(ctx, ref.Id.GetApplication())
+	if err != nil {
+		return nil, err
+	}
+	nodes, err := d.core.Nodes(ctx)
+	endpoints := map[string]*pb.Endpoint{}
+	for _, node := range nodes {
+		endpoints[node.Name] = node.Endpoint
+	}
+	list := new(yarn.Containers)
+	for _, c := range app.Details.GetRunning() {
+		if id := yarnwire.ContainerID(c.Id); id.Attempt.Number == ref.Id.GetNumber() {
+			list.Containers = append(list.Containers, &yarn.ContainerReport{
+				Id: id, Resource: yarnwire.Resource(c.Resources), Node: yarnwire.NodeID(endpoints[c.Node]), GrantedMs: c.GrantedMs,
+				State: yarn.ContainerState_CONTAINER_RUNNING, Diagnostics: new(""),
+			})
+		}
+	}
+	return list, err
+}
+
+func (d *door) container(ctx context.Context, ref *yarn.ContainerRef) (*yarn.Containers, error) {
+	list, err := d.containers(ctx, &yarn.AttemptRef{Id: ref.Id.GetAttempt()})
+	if err != nil {
+		return nil, err
+	}
+	list.Containers = slices.DeleteFunc(list.Containers, func(c *yarn.ContainerReport) bool { return c.Id.Number != ref.Id.GetNumber() })
+	if len(list.Containers) == 0 {
+		return nil, hadooprpc.NoContainer.Errorf("%s is not running", yarnwire.ContainerText(ref.Id))
+	}
+	return list, nil
+}

@@ -1,0 +1,229 @@
+package yarnapi
+
+import (
+	"context"
+	"math"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/internal/rpc"
+	"github.com/bobbin/bobbin/internal/yarnwire"
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/proto/yarn"
+)
+
+const (
+	// An app master's session ends after masterSilence, as in YARN, or hungUpSilence after its connection closed.
+	masterSilence = 10 * time.Minute
+	hungUpSilence = 30 * time.Second
+	// maxHold is how long allocate waits for news while asks are unmet. Spark can't change its asks meanwhile.
+	maxHold = 250 * time.Millisecond
+	// hostsMaxAge is how stale the table from hosts to nodes may be.
+	hostsMaxAge = 10 * time.Second
+)
+
+type attemptKey struct {
+	application string
+	attempt     int32
+}
+
+// master turns one app master's polls into a session's stream.
+type master struct {
+	session Session
+	events  *mailbox.Box[pb.MasterEvents]
+	expiry  *time.Timer
+
+	// mu is held for a whole allocate.
+	mu sync.Mutex
+	// connection identifies the one that was last heard from, by its context's Done channel.
+	connection <-chan struct{}
+	asks       askTable
+	news       news
+	// last is the latest answer. It is repeated if the app master didn't get it.
+	last *yarn.Allocation
+}
+
+func attemptOf(ctx context.Context) (attemptKey, error) {
+	id, err := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT)
+	return attemptKey{id.GetApplication(), id.GetAttempt()}, err
+}
+
+// masterError gives the end of an attempt the class at which an app master stops.
+func masterError(err error) error {
+	if status.Code(err) == codes.FailedPrecondition {
+		return hadooprpc.NoAttempt.Errorf("%s", status.Convert(err).Message())
+	}
+	return err
+}
+
+func (d *door) register(ctx context.Context, request *yarn.Register) (*yarn.Registered, error) {
+	key, err := attemptOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	m := &master{last: new(yarn.Allocation)}
+	m.session, m.events, err = d.core.OpenMaster(ctx, &pb.Register{
+		Protocol: pb.Protocol, Host: request.Host, Port: request.Port, TrackingUrl: request.TrackingUrl,
+	})
+	if err != nil {
+		return nil, masterError(err)
+	}
+	first, err := m.events.Take(ctx)
+	if err != nil {
+		m.session.Close()
+		return nil, masterError(err)
+	}
+	m.asks = newAskTable(first.Registered.GetConf()[labelSetting])
+	m.news = newNews(first.Registered.GetFiles())
+	m.news.add(first, &m.asks)
+
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.masters[key] = m
+	m.expiry = time.AfterFunc(masterSilence, func() { d.drop(key, m) })
+	m.heard(ctx)
+	return &yarn.Registered{Largest: largestContainer(first.Registered.GetLargestNode()), Queue: first.Registered.GetApplication().GetQueue()}, nil
+}
+
+// heard needs m.mu, once m is shared.
+func (m *master) heard(ctx context.Context) {
+	m.expiry.Reset(masterSilence)
+	if m.connection != ctx.Done() {
+		m.connection = ctx.Done()
+		context.AfterFunc(ctx, func() {
+			m.mu.Lock()
+			defer m.mu.Unlock()
+			if m.connection == ctx.Done() {
+				m.expiry.Reset(hungUpSilence)
+			}
+		})
+	}
+}
+
+func (d *door) drop(key attemptKey, m *master) {
+	m.session.Close()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.masters[key] == m {
+		delete(d.masters, key)
+	}
+}
+
+func (d *door) finish(ctx context.Context, request *yarn.Finish) (*yarn.Done, error) {
+	finish := &pb.FinishAttempt{State: pb.Application_FAILED, Diagnostics: request.Diagnostics}
+	switch request.Status { //nolint:exhaustive // The rest are failures.
+	case yarn.FinalStatus_FINAL_SUCCEEDED:
+		finish.State = pb.Application_SUCCEEDED
+	case yarn.FinalStatus_FINAL_KILLED:
+		finish.State = pb.Application_KILLED
+	}
+	return &yarn.Done{Done: true}, masterError(d.core.Finish(ctx, finish))
+}
+
+func (d *door) allocate(ctx context.Context, request *yarn.Allocate) (*yarn.Allocation, error) {
+	key, err := attemptOf(ctx)
+	if err != nil {
+		return nil, err
+	}
+	d.mu.Lock()
+	m, hosts := d.masters[key], d.hosts
+	stale := time.Since(d.hostsRead) > hostsMaxAge && (len(request.Asks) > 0 || request.Avoid != nil)
+	d.mu.Unlock()
+	nodes, fresh, err := d.core.Roster(ctx, stale)
+	if err != nil {
+		return nil, masterError(err)
+	}
+	if stale {
+		d.mu.Lock()
+		hosts, d.hosts, d.hostsRead = fresh, fresh, time.Now()
+		d.mu.Unlock()
+	}
+	if m != nil {
+		answer, err := m.allocate(ctx, request, nodes, hosts)
+		if _, sessionOver := status.FromError(err); err == nil || !sessionOver {
+			return answer, err
+		}
+		d.drop(key, m)
+	}
+	return nil, hadooprpc.NotRegistered.Errorf("the app master of %s must register with this leader", key.application)
+}
+
+// allocate returns an error with a gRPC status only when the session is over.
+func (m *master) allocate(ctx context.Context, request *yarn.Allocate, nodes int32, hosts map[string][]string) (*yarn.Allocation, error) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.heard(ctx)
+	nextID := (request.ResponseId + 1) & math.MaxInt32
+	if nextID == m.last.ResponseId {
+		return m.last, nil
+	}
+	if request.ResponseId != m.last.ResponseId {
+		return nil, hadooprpc.BadMasterCall.Errorf("the response id is %d, and should be %d", request.ResponseId, m.last.ResponseId)
+	}
+	// Grants that the app master has yet to see count against the totals that it sends, so they are gathered first.
+	if err := m.gather(ctx, 0); err != nil {
+		return nil, err
+	}
+	update, err := m.update(request, hosts)
+	if err != nil {
+		return nil, err
+	}
+	scheduled := make(chan struct{})
+	m.session.Update(update, func() { close(scheduled) })
+	select {
+	case <-scheduled:
+	case <-time.After(maxHold): // The leader has stepped down, or is very busy.
+	}
+	if err = m.gather(ctx, 0); err == nil && m.news.empty() && m.asks.unmet() {
+		err = m.gather(ctx, maxHold)
+	}
+	if err != nil {
+		return nil, err
+	}
+	answer, err := m.news.take(&m.asks)
+	if err == nil {
+		answer.ResponseId, answer.NodeCount, m.last = nextID, nodes, answer
+	}
+	return answer, err
+}
+
+func (m *master) gather(ctx context.Context, patience time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	events, err := m.events.Take(ctx)
+	if err == nil {
+		m.news.add(events, &m.asks)
+	} else if _, closed := status.FromError(err); closed {
+		return err
+	}
+	return nil
+}
+
+func (m *master) update(request *yarn.Allocate, hosts map[string][]string) (*pb.MasterUpdate, error) {
+	if len(request.Updates)+len(request.ConstrainedAsks) > 0 {
+		return nil, hadooprpc.InvalidResource.Errorf("bobbin serves neither container updates nor placement constraints")
+	}
+	asks, err := m.asks.apply(request.Asks, hosts)
+	update := &pb.MasterUpdate{Asks: asks}
+	if request.Progress >= 0 && request.Progress <= 1 {
+		update.Progress = &pb.Progress{Fraction: request.Progress}
+	}
+	for _, id := range request.Release {
+		update.Release = append(update.Release, yarnwire.ContainerText(id))
+	}
+	for _, ended := range m.last.Ended {
+		update.Acknowledge = append(update.Acknowledge, yarnwire.ContainerText(ended.Id))
+	}
+	for _, host := range request.Avoid.GetAdd() {
+		update.AvoidNodes = append(update.AvoidNodes, hosts[host]...)
+	}
+	for _, host := range request.Avoid.GetRemove() {
+		update.AllowNodes = append(update.AllowNodes, hosts[host]...)
+	}
+	return update, err
+}

@@ -1,0 +1,96 @@
+package yarnapi
+
+import (
+	"cmp"
+	"context"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/yarnwire"
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/proto/yarn"
+)
+
+const (
+	defaultAttempts = 2
+	// labelSetting keeps the application's label expression, which holds for asks that have none.
+	labelSetting = "yarn.nodeLabelExpression"
+)
+
+func (d *door) newApplication(ctx context.Context, _ *yarn.Empty) (*yarn.NewApplication, error) {
+	id, largest, err := d.core.Reserve(ctx)
+	return &yarn.NewApplication{Id: yarnwire.ApplicationID(id), Largest: largestContainer(largest)}, err
+}
+
+// largestContainer sets no limit while there are no nodes, so that a client waits for one rather than give up.
+func largestContainer(largestNode *pb.Resources) *yarn.Resource {
+	if largestNode.GetMemoryMib() == 0 {
+		return &yarn.Resource{MemoryMib: math.MaxInt32, Cores: math.MaxInt32}
+	}
+	return yarnwire.Resource(largestNode)
+}
+
+func (d *door) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, error) {
+	in := request.GetSubmission()
+	out := &pb.Submission{
+		Application: yarnwire.ApplicationText(in.GetId()), Name: in.GetName(), Queue: in.GetQueue(), Type: cmp.Or(in.GetType(), "YARN"),
+		Priority: in.GetPriority().GetValue(), Tags: in.GetTags(), MaxAttempts: cmp.Or(in.GetMaxAttempts(), defaultAttempts),
+		ProxyUser: in.GetMaster().GetEnv()[yarnwire.ProxyUserVariable],
+	}
+	if _, _, err := d.core.Report(ctx, out.Application); err == nil {
+		// A repeat of a call whose answer was lost. Its staged files are gone, and the core needs none to answer it.
+		_, err := d.core.Submit(ctx, out)
+		return &yarn.Empty{}, err
+	}
+	if label := in.GetLabel(); label != "" {
+		out.Conf = map[string]string{labelSetting: label}
+	}
+	for _, timeout := range in.GetTimeouts() {
+		out.TimeLimitMs = min(max(timeout.Seconds, 0), math.MaxInt32) * 1000
+	}
+	staged, err := d.keepStaged(ctx, out, in.GetMaster())
+	if err == nil && !in.GetUnmanaged() {
+		err = addMaster(out, in, staged)
+	}
+	if err == nil {
+		_, err = d.core.Submit(ctx, out)
+	}
+	if err != nil {
+		return nil, err
+	}
+	user, err := d.core.User(ctx)
+	d.staging.remove(user, out.Application)
+	return &yarn.Empty{}, err
+}
+
+func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string) (err error) {
+	size := in.GetResource()
+	for _, ask := range in.GetMasterAsks() {
+		if ask.Label != "" {
+			return hadooprpc.InvalidResource.Errorf("bobbin places no app master by label; unset spark.yarn.am.nodeLabelExpression")
+		}
+		size = cmp.Or(ask.Resource, size)
+	}
+	out.MasterResources = yarnwire.Resources(size)
+	if out.Master, err = yarnwire.LaunchSpec(in.GetMaster(), staged); err != nil {
+		return err
+	}
+	out.Master.Label = "app master"
+	if slices.Contains(in.GetMaster().GetCommand(), "org.apache.spark.deploy.yarn.ApplicationMaster") {
+		out.Master.Label, out.Master.MemorySetting = "driver", "spark.driver.memoryOverhead"
+	}
+	return nil
+}
+
+// labelsOf reads a label expression: KEY=VALUE, or the name of a partition, which is the label partition=NAME.
+func labelsOf(expression string) map[string]string {
+	if expression == "" {
+		return nil
+	}
+	if key, value, ok := strings.Cut(expression, "="); ok {
+		return map[string]string{key: value}
+	}
+	return map[string]string{"partition": expression}
+}

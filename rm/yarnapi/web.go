@@ -1,0 +1,92 @@
+package yarnapi
+
+import (
+	"encoding/json"
+	"net/http"
+	"strings"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/rpc"
+	"github.com/bobbin/bobbin/internal/yarnwire"
+)
+
+type object = map[string]any
+
+// endpoint returns what to answer as JSON, or nil if it has answered.
+type endpoint func(http.ResponseWriter, *http.Request) (object, error)
+
+func (d *door) webHandler() http.Handler {
+	mux := http.NewServeMux()
+	for pattern, serve := range map[string]endpoint{
+		webHDFSRoot + "/":                    d.webHDFS,
+		"GET /ws/v1/cluster":                 d.restInfo,
+		"GET /ws/v1/cluster/info":            d.restInfo,
+		"GET /ws/v1/cluster/metrics":         d.restMetrics,
+		"GET /ws/v1/cluster/nodes":           d.restNodes,
+		"GET /ws/v1/cluster/nodes/{id}":      d.restNodes,
+		"GET /ws/v1/cluster/apps":            d.restApplications,
+		"GET /ws/v1/cluster/apps/{id}":       d.restApplication,
+		"GET /ws/v1/cluster/apps/{id}/state": d.restState,
+		"PUT /ws/v1/cluster/apps/{id}/state": d.restKill,
+		"/": func(_ http.ResponseWriter, r *http.Request) (object, error) {
+			return nil, status.Errorf(codes.NotFound, "bobbin does not serve %s %s", r.Method, r.URL.Path)
+		},
+	} {
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { d.serveWeb(w, r, serve) })
+	}
+	return mux
+}
+
+func (d *door) serveWeb(w http.ResponseWriter, r *http.Request, serve endpoint) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	var answer object
+	caller, err := d.core.Verify(tokenOf(r))
+	if _, hasCode := status.FromError(err); !hasCode {
+		err = status.Errorf(codes.Unauthenticated, "%v; send your profile's token as a bearer token, or as the password", err)
+	}
+	if err == nil {
+		answer, err = serve(w, r.WithContext(rpc.WithCaller(r.Context(), caller)))
+	}
+	if err != nil {
+		e := hadooprpc.AsError(err)
+		code := httpStatus(err)
+		if e.Class == hadooprpc.Standby && strings.HasPrefix(r.URL.Path, webHDFSRoot) {
+			code = http.StatusForbidden // As a standby NameNode answers.
+		}
+		w.WriteHeader(code)
+		name := string(e.Class)
+		answer = object{"RemoteException": object{"exception": name[strings.LastIndexByte(name, '.')+1:], "javaClassName": name, "message": e.Message}}
+	}
+	if answer != nil {
+		_ = json.NewEncoder(w).Encode(answer) // It fails only when the client has gone.
+	}
+}
+
+func tokenOf(r *http.Request) string {
+	if token, err := yarnwire.ParseURLToken(r.URL.Query().Get("delegation")); err == nil {
+		return token.String()
+	}
+	if _, password, ok := r.BasicAuth(); ok {
+		return password
+	}
+	return strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer ")
+}
+
+var httpStatuses = map[codes.Code]int{
+	codes.Unauthenticated: http.StatusUnauthorized, codes.PermissionDenied: http.StatusForbidden,
+	codes.NotFound: http.StatusNotFound, codes.Unavailable: http.StatusServiceUnavailable,
+}
+
+func httpStatus(err error) int {
+	if code, ok := httpStatuses[status.Code(err)]; ok {
+		return code
+	}
+	if hadooprpc.AsError(err).Class == hadooprpc.NoFile {
+		return http.StatusNotFound
+	}
+	return http.StatusBadRequest
+}

@@ -1,0 +1,86 @@
+package yarnapi
+
+import (
+	"context"
+	"io"
+	"net/http"
+	"strings"
+
+	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/rpc"
+	"github.com/bobbin/bobbin/internal/yarnwire"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const webHDFSRoot = "/webhdfs/v1"
+
+// webHDFS serves what Spark needs to stage files. Folders above an application's own exist always, and hold nothing.
+func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
+	ctx, path, query := r.Context(), strings.TrimPrefix(r.URL.Path, webHDFSRoot), r.URL.Query()
+	operation := r.Method + " " + strings.ToUpper(query.Get("op"))
+	application, name := splitPath(path)
+	user, err := d.core.User(ctx)
+	// An app master looks up its application's files, and tries to delete them at its end.
+	if _, notMaster := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT); err != nil && (notMaster != nil || r.Method == http.MethodPut) {
+		return nil, err
+	}
+	switch operation {
+	case "GET GETFILESTATUS":
+		if name == "" && !strings.HasPrefix(path, yarnwire.BlobFolder) {
+			return fileStatus("DIRECTORY", user, 0), nil
+		}
+		size, err := d.stagedSize(ctx, user, application, path)
+		return fileStatus("FILE", user, size), err
+	case "GET GETHOMEDIRECTORY":
+		return object{"Path": "/" + user}, nil
+	case "PUT MKDIRS":
+		if name != "" {
+			return nil, hadooprpc.IOFailure.Errorf("the folder %s can't be staged; send it as an archive", name)
+		}
+	case "PUT SETPERMISSION", "PUT SETREPLICATION":
+	case "PUT CREATE":
+		if !query.Has("data") {
+			w.Header().Set("Location", "https://"+r.Host+r.URL.RequestURI()+"&data=true")
+			w.WriteHeader(http.StatusTemporaryRedirect)
+		} else if err = d.staging.put(user, path, r.Body); err == nil {
+			w.WriteHeader(http.StatusCreated)
+		}
+		return nil, err
+	case "DELETE DELETE":
+		if name == "" {
+			d.staging.remove(user, application)
+		}
+	default:
+		return nil, hadooprpc.IOFailure.Errorf("bobbin's staging area does not serve %.100s", operation)
+	}
+	return object{"boolean": true}, nil
+}
+
+// stagedSize takes "" as the user for an app master.
+func (d *door) stagedSize(ctx context.Context, user, application, path string) (int64, error) {
+	missing := hadooprpc.NoFile.Errorf("%s is not staged", path)
+	if user != "" {
+		file, _, err := d.openStaged(ctx, user, path)
+		if missing = err; err == nil {
+			defer func() { _ = file.Close() }()
+			return file.Seek(0, io.SeekEnd)
+		}
+	}
+	files, err := d.core.Files(ctx, application)
+	if err != nil && hadooprpc.AsError(err).Class == hadooprpc.Standby {
+		return 0, err
+	}
+	for _, file := range files {
+		if file.Name == path {
+			return file.Size, nil
+		}
+	}
+	return 0, missing
+}
+
+func fileStatus(kind, owner string, size int64) object {
+	return object{"FileStatus": object{
+		"pathSuffix": "", "type": kind, "length": size, "owner": owner, "group": owner, "permission": "700",
+		"accessTime": stagedTime, "modificationTime": stagedTime, "blockSize": 128 << 20, "replication": 1,
+	}}
+}

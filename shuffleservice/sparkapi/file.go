@@ -1,0 +1,99 @@
+package sparkapi
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/bobbin/bobbin/internal/beneath"
+	"github.com/bobbin/bobbin/internal/filecache"
+)
+
+// An index of up to smallIndex bytes, which is 1,023 partitions, is kept in memory. A larger one is kept open.
+const smallIndex = 8 << 10
+
+var openFiles = filecache.New[fileKey, *blockFile](1024)
+
+// source is a map task's output, or a partition of a cached RDD, whose id is then in shuffle.
+type source struct {
+	cached  bool
+	shuffle int32
+	id      int64
+}
+
+type fileKey struct {
+	executor string
+	source
+}
+
+// blockFile is a source's data. A map output also has an index: the offset of each partition, and of the end.
+type blockFile struct {
+	*os.File
+	size      int64
+	index     []byte
+	indexFile *os.File
+}
+
+func (e *executor) openFile(name string) (*os.File, int64, error) {
+	folder := e.folderOf(name)
+	return beneath.Open(folder.disk, folder.path+"/"+name)
+}
+
+func (e *executor) open(s source) (f *blockFile, err error) {
+	f = new(blockFile)
+	if s.cached {
+		f.File, f.size, err = e.openFile(fmt.Sprintf("rdd_%d_%d", s.shuffle, s.id))
+		return f, err
+	}
+	name := fmt.Sprintf("shuffle_%d_%d_0", s.shuffle, s.id)
+	index, size, err := e.openFile(name + ".index")
+	if err != nil {
+		return nil, err
+	}
+	if size > smallIndex {
+		f.indexFile = index
+	} else {
+		f.index = make([]byte, size)
+		_, err = index.ReadAt(f.index, 0)
+		err = errors.Join(err, index.Close())
+	}
+	if err == nil {
+		f.File, f.size, err = e.openFile(name + ".data")
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	return f, nil
+}
+
+func (f *blockFile) Close() error {
+	if f.indexFile != nil {
+		_ = f.indexFile.Close()
+	}
+	return f.File.Close()
+}
+
+// offset returns -1 for a partition that the index lacks.
+func (f *blockFile) offset(partition int32) int64 {
+	at := 8 * int64(partition)
+	if at >= 0 && at+8 <= int64(len(f.index)) {
+		return int64(be.Uint64(f.index[at:]))
+	}
+	var entry [8]byte
+	if _, err := f.indexFile.ReadAt(entry[:], at); err != nil {
+		return -1
+	}
+	return int64(be.Uint64(entry[:]))
+}
+
+func (f *blockFile) find(c chunk) (offset, size int64, err error) {
+	if c.cached {
+		return 0, f.size, nil
+	}
+	start, end := f.offset(c.from), f.offset(c.to)
+	if start < 0 || end < start || end > f.size {
+		return 0, 0, fmt.Errorf("%s lacks partitions %d to %d, or is cut short", f.Name(), c.from, c.to-1)
+	}
+	return start, end - start, nil
+}

@@ -1,0 +1,211 @@
+// Package sparkapi serves Apache Spark's map output and cached blocks, in the protocol of its external shuffle service.
+//
+// A connection proves its application's secret before anything else, and then reaches only that application's files.
+// Secrets and executors' registrations are files in the application's folder, so a restart loses nothing.
+package sparkapi
+
+import (
+	"bufio"
+	"context"
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/accept"
+	"github.com/bobbin/bobbin/internal/digestmd5"
+)
+
+const (
+	maxConnections = 16 << 10
+	openingTimeout = 30 * time.Second
+	// Spark's own limit on silence is 2 minutes, after which it closes an idle connection.
+	idleTimeout = 10 * time.Minute
+
+	readBuffer  = 16 << 10
+	writeBuffer = 128 << 10
+)
+
+var (
+	errAnonymous  = errors.New("this shuffle service serves only jobs that set spark.authenticate=true, as `bobbin env` does")
+	errEncryption = errors.New("this shuffle service can't encrypt Spark's connections, and won't serve this job in plain text; " +
+		"use spark.io.encryption.enabled=true in place of spark.network.crypto.enabled, or set spark.shuffle.service.enabled=false")
+
+	// Only a connection that is answering holds one of these.
+	outputs = sync.Pool{New: func() any { return new([writeBuffer]byte) }}
+)
+
+// Serve serves the applications under the agent's work disks until ctx ends, and closes the listener.
+func Serve(ctx context.Context, listener net.Listener, disks []string) error {
+	return accept.Serve(ctx, listener, maxConnections, func(_ context.Context, conn net.Conn) { serveConn(conn, disks) })
+}
+
+type connection struct {
+	net.Conn
+	disks []string
+	in    *bufio.Reader
+	// out gathers answers while more requests are at hand.
+	out      []byte
+	borrowed *[writeBuffer]byte
+
+	challenge *digestmd5.Challenge
+	// barred is why the connection will never be served.
+	barred error
+	app    *application
+	streamTable
+}
+
+func serveConn(conn net.Conn, disks []string) {
+	c := &connection{Conn: conn, disks: disks, in: bufio.NewReaderSize(conn, readBuffer)}
+	defer c.rest()
+	_ = c.SetDeadline(time.Now().Add(openingTimeout)) // It fails only on a closed connection, as the read then does.
+	for {
+		frame, err := c.readFrame()
+		if err == nil {
+			err = c.serveFrame(&reader{rest: frame})
+		}
+		if err != nil {
+			return
+		}
+	}
+}
+
+// rest lets go of all that a connection needs only while it answers.
+func (c *connection) rest() {
+	c.closeFile()
+	if c.borrowed != nil {
+		outputs.Put(c.borrowed)
+	}
+	c.out, c.borrowed = nil, nil
+}
+
+func (c *connection) flush() (err error) {
+	if c.app != nil {
+		_ = c.SetDeadline(time.Now().Add(idleTimeout))
+	}
+	if len(c.out) > 0 {
+		_, err = c.Write(c.out)
+		c.out = c.out[:0]
+	}
+	return err
+}
+
+// peek returns the next n bytes. Before it waits for them, it sends what has been gathered.
+func (c *connection) peek(n int) ([]byte, error) {
+	if c.in.Buffered() < n {
+		if err := c.flush(); err != nil {
+			return nil, err
+		}
+		c.rest()
+	}
+	return c.in.Peek(min(n, readBuffer))
+}
+
+// readFrame returns a frame from its type on, which is valid until the next.
+func (c *connection) readFrame() ([]byte, error) {
+	header, err := c.peek(lengthSize)
+	if err != nil {
+		return nil, err
+	}
+	size := be.Uint64(header)
+	if size <= lengthSize || size > maxFrame || c.app == nil && size > maxOpeningFrame {
+		return nil, errMalformed
+	}
+	frame, err := c.peek(int(size))
+	if err != nil {
+		return nil, err
+	}
+	if size > readBuffer {
+		frame = make([]byte, size)
+		_, err = io.ReadFull(c.in, frame)
+	} else {
+		_, err = c.in.Discard(len(frame))
+	}
+	if c.borrowed == nil {
+		c.borrowed = outputs.Get().(*[writeBuffer]byte)
+		c.out = c.borrowed[:0]
+	}
+	return frame[lengthSize:], err
+}
+
+func (c *connection) serveFrame(r *reader) error {
+	if len(c.out) > writeBuffer-smallBlock-1<<10 {
+		if err := c.flush(); err != nil {
+			return err
+		}
+	}
+	switch r.byte() {
+	case frameChunkRequest:
+		return c.serveChunk(r)
+	case frameStreamRequest:
+		return c.serveStream(r)
+	case frameCall:
+		id := appendInt64(nil, r.int64())
+		answer, err := c.call(&reader{rest: r.bytes()})
+		if err != nil {
+			c.out = appendFrame(c.out, frameCallFailure, appendString(id, err.Error()))
+		} else {
+			c.out = appendFrame(c.out, frameAnswer, appendString(id, string(answer)))
+		}
+		return r.err
+	default:
+		return errMalformed
+	}
+}
+
+func (c *connection) call(r *reader) ([]byte, error) {
+	kind := r.byte()
+	if kind == callEncryptedAccess {
+		// Spark would fall back to SASL on this connection, and go on in plain text without a word.
+		c.barred = errEncryption
+	}
+	switch {
+	case c.barred != nil:
+		return nil, c.barred
+	case c.app == nil && kind == callSASL:
+		return c.authenticate(r)
+	case c.app == nil:
+		return nil, errAnonymous
+	}
+	serve := calls[kind]
+	if serve == nil {
+		return nil, fmt.Errorf("bobbin does not serve the shuffle message of type %d; push-based shuffle is not supported", kind)
+	}
+	if id := r.string(); id != c.app.id {
+		return nil, fmt.Errorf("this connection is %s's, and can't reach the files of %.100q", c.app.id, id)
+	}
+	return serve(c, r)
+}
+
+func (c *connection) authenticate(r *reader) ([]byte, error) {
+	id, token := r.string(), r.bytes()
+	if r.err != nil {
+		return nil, r.err
+	}
+	if c.challenge == nil {
+		c.challenge = new(digestmd5.NewChallenge(digestmd5.Plain))
+		return c.challenge.Bytes(), nil
+	}
+	app := &application{id: id, disks: c.disks}
+	last, _, err := c.challenge.Verify(token, func(string) (string, error) {
+		secret, err := app.secret()
+		return password(secret), err
+	})
+	if c.barred = err; err == nil {
+		c.app = app
+	}
+	return last, err
+}
+
+// password is the secret as Netty's base64 writes it, in lines of 76.
+func password(secret []byte) string {
+	const line = 76
+	text, wrapped := base64.StdEncoding.EncodeToString(secret), ""
+	for ; len(text) > line; text = text[line:] {
+		wrapped += text[:line] + "\n"
+	}
+	return wrapped + text
+}

@@ -421,11 +421,14 @@ func (x *NodeOrders) GetEnded() []string {
 }
 
 type Welcome struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Epoch         int64                  `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	HeartbeatMs   int64                  `protobuf:"varint,2,opt,name=heartbeat_ms,json=heartbeatMs,proto3" json:"heartbeat_ms,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Epoch       int64                  `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	HeartbeatMs int64                  `protobuf:"varint,2,opt,name=heartbeat_ms,json=heartbeatMs,proto3" json:"heartbeat_ms,omitempty"`
+	// How long to wait, when this stream breaks, before attaching again. Agents that all came at once would each take
+	// as long as the last.
+	ReattachAfterMs int64 `protobuf:"varint,3,opt,name=reattach_after_ms,json=reattachAfterMs,proto3" json:"reattach_after_ms,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Welcome) Reset() {
@@ -468,6 +471,13 @@ func (x *Welcome) GetEpoch() int64 {
 func (x *Welcome) GetHeartbeatMs() int64 {
 	if x != nil {
 		return x.HeartbeatMs
+	}
+	return 0
+}
+
+func (x *Welcome) GetReattachAfterMs() int64 {
+	if x != nil {
+		return x.ReattachAfterMs
 	}
 	return 0
 }
@@ -633,10 +643,11 @@ const file_nodes_proto_rawDesc = "" +
 	"\blaunches\x18\x04 \x03(\v2\x14.bobbin.MasterLaunchR\blaunches\x12\"\n" +
 	"\x05kills\x18\x05 \x03(\v2\f.bobbin.KillR\x05kills\x12 \n" +
 	"\vacknowledge\x18\x06 \x03(\tR\vacknowledge\x12\x14\n" +
-	"\x05ended\x18\a \x03(\tR\x05ended\"B\n" +
+	"\x05ended\x18\a \x03(\tR\x05ended\"n\n" +
 	"\aWelcome\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12!\n" +
-	"\fheartbeat_ms\x18\x02 \x01(\x03R\vheartbeatMs\"\x99\x01\n" +
+	"\fheartbeat_ms\x18\x02 \x01(\x03R\vheartbeatMs\x12*\n" +
+	"\x11reattach_after_ms\x18\x03 \x01(\x03R\x0freattachAfterMs\"\x99\x01\n" +
 	"\fMasterLaunch\x12#\n" +
 	"\x05grant\x18\x01 \x01(\v2\r.bobbin.GrantR\x05grant\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.bobbin.LaunchSpecR\x04spec\x12<\n" +

@@ -21,7 +21,9 @@ import (
 
 const (
 	heartbeatsPerTimeout = 4
-	maxNodeDescription   = 16 << 10
+	// After a failover agents come back one after another, this far apart.
+	reattachSpacing    = 600 * time.Microsecond
+	maxNodeDescription = 16 << 10
 )
 
 var errDetached = status.Error(codes.Unavailable, "the node was given up, or has attached again")
@@ -135,6 +137,7 @@ func (l *leader) attach(id *pb.Identity, report *pb.NodeReport) (attachment, err
 	l.checkSilence(n)
 	n.order(func(orders *pb.NodeOrders) {
 		orders.Welcome = &pb.Welcome{Epoch: l.term.Meta.Epoch, HeartbeatMs: l.config.NodeTimeout.Std().Milliseconds() / heartbeatsPerTimeout}
+		orders.Welcome.ReattachAfterMs = min((time.Duration(len(l.nodes)-l.awaited) * reattachSpacing).Milliseconds(), orders.Welcome.HeartbeatMs)
 	})
 	if id.Serial != l.edition || time.Since(time.UnixMilli(id.IssuedMs)) > renewAfter {
 		l.renewCredentials(n)

@@ -26,6 +26,9 @@ var ErrUnreachable = errors.New("the cluster doesn't answer")
 // Forever is the patience of a caller that has nothing else to do.
 const Forever = time.Duration(1<<63 - 1)
 
+// A call that lasts this long has found its manager.
+const settled = 250 * time.Millisecond
+
 // NotLeader is a standby's answer. leader is the leader's address, or empty if there is none.
 func NotLeader(leader string) error {
 	answer := status.New(codes.Unavailable, "no manager leads: etcd is down or has no majority, or an election is under way")
@@ -95,35 +98,40 @@ func (m *Managers) Do(ctx context.Context, patience time.Duration, call func(*gr
 	if hurried {
 		m.skipSilent(ctx, true)
 	}
-	for since, failures, turns := time.Now(), 0, 0; ; {
+	// Patience counts from since, and turns. Pace counts from the last call that worked for a while: broke, and failures.
+	since, turns := time.Now(), 0
+	for broke, failures := since, 0; ; {
 		began := time.Now()
 		address, state, err := m.try(call)
 		if status.Code(err) != codes.Unavailable || ctx.Err() != nil {
 			return err
 		}
 		if time.Since(began) > lasted {
-			since, failures, turns = time.Now(), 0, 0
+			since, turns = time.Now(), 0
+		}
+		if time.Since(began) > settled && state != connectivity.TransientFailure {
+			broke, failures = time.Now(), 0
 		}
 		failures++
-		waited, named := time.Since(since), len(status.Convert(err).Details()) > 0
-		if failures == 1 && !named && state != connectivity.TransientFailure {
+		named, overdue := len(status.Convert(err).Details()) > 0, time.Since(since) > patience
+		if failures == 1 && !named && !overdue && state != connectivity.TransientFailure {
 			// What broke may be only the stream or the connection, so the same manager is tried first.
 			m.skipSilent(ctx, hurried)
 			continue
 		}
-		if named || state != connectivity.Ready || waited >= min(electionTakes, patience/3) {
+		if named || overdue || state != connectivity.Ready || time.Since(broke) >= min(electionTakes, patience/3) {
 			addresses := m.moveOn(address, err)
 			// Every manager gets its turn, however short the patience.
-			if turns++; turns <= len(addresses) {
-				continue
-			}
-			if waited > patience {
+			if turns++; overdue && turns > len(addresses) {
 				return fmt.Errorf("%w at %s: %s", ErrUnreachable, strings.Join(addresses, ", "), Describe(err))
 			}
+			if overdue || failures <= len(addresses)+1 {
+				continue
+			}
 		}
-		pause := 5*time.Millisecond + waited/10
+		pause := 5*time.Millisecond + time.Since(broke)/10
 		if !hurried {
-			pause = 100*time.Millisecond + waited/3
+			pause = 20*time.Millisecond + time.Since(broke)/4
 		}
 		pause = min(pause, time.Second)
 		select {
@@ -136,8 +144,6 @@ func (m *Managers) Do(ctx context.Context, patience time.Duration, call func(*gr
 
 // try runs call against the best guess, and returns the state in which it left the connection.
 func (m *Managers) try(call func(*grpc.ClientConn) error) (string, connectivity.State, error) {
-	// A call that lasts this long has found its manager.
-	const settled = 250 * time.Millisecond
 	address, used, err := m.guess(1)
 	if err != nil {
 		return "", connectivity.Shutdown, err

@@ -87,6 +87,7 @@ func (a *agent) attach(ctx context.Context, conn *grpc.ClientConn) error {
 		}
 		if welcome := orders.Welcome; welcome != nil {
 			a.sim.attached.Add(1)
+			defer time.Sleep(time.Duration(welcome.ReattachAfterMs) * time.Millisecond)
 			defer a.sim.attached.Add(-1)
 			beat(ctx, outbox, time.Duration(welcome.HeartbeatMs)*time.Millisecond, 1-rand.Float64())
 		}

@@ -189,6 +189,11 @@ func (s *simulation) failover(ctx context.Context) error {
 	}
 	fmt.Printf("failover: SIGKILL to %s, which leads etcd too\n", status.Leader)
 	defer s.grants.take()
+	defer func() {
+		if len(milestones) > 0 {
+			fmt.Printf("  only %d nodes, %d app masters and %d grants\n", s.attached.Load(), s.registered.Load(), s.grants.count())
+		}
+	}()
 	return await(ctx, "the cluster has recovered", func() bool {
 		for name, reached := range milestones {
 			if reached() {

@@ -49,7 +49,9 @@ func of(column frame.Column, k kind, sql string, args ...term) term {
 
 func (t term) as(k kind) term { return of(t.column.Cast(string(k)), k, "cast(%s as "+string(k)+")", t) }
 
-func constant(k kind, value string) term { return term{frame.Lit(value), "'" + value + "'", text}.as(k) }
+func constant(k kind, value string) term {
+	return term{frame.Lit(value), "'" + value + "'", text}.as(k)
+}
 
 // small brings a number down to where arithmetic neither overflows nor depends on its order.
 func (t term) small() term {

@@ -44,5 +44,5 @@ var stores sync.Map
 
 func storeFor(access storage.Config) *storage.Store {
 	store, _ := stores.LoadOrStore(fmt.Sprintf("%q", access), storage.New(access))
-	return store.(*storage.Store) //nolint:errcheck,forcetypeassert // the map holds nothing else
+	return store.(*storage.Store) //nolint:forcetypeassert // the map holds nothing else
 }

@@ -87,8 +87,8 @@ func (r *reader) Survey(piece *format.Piece) (any, error) {
 	}}
 	observe := func(column, start, end int) { found.Shapes[column].observe(o.block, start, end) }
 	err := o.eachBlock(piece, func() (err error) {
-		for at, kind := 0, objectLine; at < len(o.block) && err == nil; found.Rows += int64(vector.Bit(kind != blankLine)) {
-			at, kind, err = o.readLine(at, observe)
+		for at := 0; at < len(o.block) && err == nil; found.Rows++ {
+			at, _, err = o.readLine(at, observe)
 		}
 		if len(columns) > maxColumns {
 			return piece.Invalid("has more than %d different keys; name the ones to read with frame.Schema", maxColumns)

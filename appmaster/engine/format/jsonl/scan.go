@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"bytes"
 	"encoding/binary"
 	"math/bits"
 	"strconv"
@@ -69,21 +70,21 @@ func hexEscape(text []byte) rune {
 
 // appendUnescaped takes the inside of a string that skipString has passed.
 func appendUnescaped(dst, text []byte) []byte {
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c != '\\':
-			dst = append(dst, c)
-		case text[i+1] != 'u':
-			dst, i = append(dst, escapes[text[i+1]]), i+1
-		default:
-			r := hexEscape(text[i:])
-			if pair := utf16.DecodeRune(r, hexEscape(text[i+6:])); pair != utf8.RuneError {
-				r, i = pair, i+6
-			}
-			dst, i = utf8.AppendRune(dst, r), i+5
+	for {
+		at := bytes.IndexByte(text, '\\')
+		if at < 0 {
+			return append(dst, text...)
 		}
+		if dst, text = append(dst, text[:at]...), text[at:]; text[1] != 'u' {
+			dst, text = append(dst, escapes[text[1]]), text[2:]
+			continue
+		}
+		r := hexEscape(text)
+		if pair := utf16.DecodeRune(r, hexEscape(text[6:])); pair != utf8.RuneError {
+			r, text = pair, text[6:]
+		}
+		dst, text = utf8.AppendRune(dst, r), text[6:]
 	}
-	return dst
 }
 
 func skipDigits(line []byte, at int) int {

@@ -78,7 +78,8 @@ func hadoopLZ4(dst, src []byte) (n int, err error) {
 		if n == runEnd {
 			runEnd, src = n+int(binary.BigEndian.Uint32(src)), src[4:]
 		}
-		end, more := 4+int(binary.BigEndian.Uint32(src)), 0
+		end := 4 + int(binary.BigEndian.Uint32(src))
+		var more int
 		more, err = lz4.UncompressBlock(src[4:end], dst[n:])
 		n, src = n+more, src[end:]
 	}

@@ -30,7 +30,7 @@ type Encoding struct {
 func (e Encoding) Extension(schema vector.Schema) (string, error) {
 	for _, field := range schema {
 		if kind := leafOf(field.Type).Kind; kind == vector.KindNull || kind == vector.KindUnsupported {
-			return "", fmt.Errorf("Parquet can't hold the column %q of type %v; cast it or drop it", field.Name, field.Type) //nolint:staticcheck // a name
+			return "", fmt.Errorf("a Parquet file can't hold the column %q of type %v; cast it or drop it", field.Name, field.Type)
 		}
 	}
 	_, extension, err := codecNamed(e.Compression)

@@ -237,8 +237,10 @@ type Manager struct {
 	Version     string                 `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
 	// Where Spark's clients stage their files.
 	StagingAddress string `protobuf:"bytes,7,opt,name=staging_address,json=stagingAddress,proto3" json:"staging_address,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Where running applications' own UIs are shown, under /proxy/ID/.
+	ProxyAddress  string `protobuf:"bytes,9,opt,name=proxy_address,json=proxyAddress,proto3" json:"proxy_address,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Manager) Reset() {
@@ -316,6 +318,13 @@ func (x *Manager) GetVersion() string {
 func (x *Manager) GetStagingAddress() string {
 	if x != nil {
 		return x.StagingAddress
+	}
+	return ""
+}
+
+func (x *Manager) GetProxyAddress() string {
+	if x != nil {
+		return x.ProxyAddress
 	}
 	return ""
 }
@@ -1167,7 +1176,7 @@ const file_admin_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a?\n" +
 	"\x11ApplicationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xd4\x01\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xf9\x01\n" +
 	"\aManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -1176,7 +1185,8 @@ const file_admin_proto_rawDesc = "" +
 	"\vweb_address\x18\x05 \x01(\tR\n" +
 	"webAddress\x12\x18\n" +
 	"\aversion\x18\x06 \x01(\tR\aversion\x12'\n" +
-	"\x0fstaging_address\x18\a \x01(\tR\x0estagingAddress\"\x86\x05\n" +
+	"\x0fstaging_address\x18\a \x01(\tR\x0estagingAddress\x12#\n" +
+	"\rproxy_address\x18\t \x01(\tR\fproxyAddress\"\x86\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x12.bobbin.Node.StateR\x05state\x12\x1e\n" +

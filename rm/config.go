@@ -42,6 +42,9 @@ type Config struct {
 	// BlobSpace is how much disk to spend on programs and logs that no live application needs.
 	BlobSpace conf.Size `yaml:"blobSpace"`
 
+	Web        WebConfig        `yaml:"web"`
+	LogStorage LogStorageConfig `yaml:"logStorage,omitempty"`
+
 	// Etcd is the file's `etcd` section.
 	Etcd store.Config `yaml:"-"`
 }

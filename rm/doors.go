@@ -22,6 +22,7 @@ func (m *manager) newServer() *grpc.Server {
 	pb.RegisterAdminServer(server, adminService{m: m})
 	pb.RegisterBlobsServer(server, blobService{m: m})
 	pb.RegisterQueuesServer(server, &queueService{m: m})
+	pb.RegisterMonitoringServer(server, monitoringService{m: m})
 	pb.RegisterPeersServer(server, blobs.PeerService{Store: m.blobs})
 	return server
 }
@@ -32,7 +33,7 @@ type door func(ctx context.Context) error
 // openDoors listens on the other ports, and puts their addresses in m.self.
 func (m *manager) openDoors(ctx context.Context) ([]door, error) {
 	var doors []door
-	for _, open := range []func(context.Context) (door, error){} {
+	for _, open := range []func(context.Context) (door, error){m.openLogStorage, m.openWeb} {
 		serve, err := open(ctx)
 		if err != nil {
 			return nil, err

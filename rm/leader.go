@@ -41,6 +41,8 @@ type leader struct {
 	lastSequence int32
 	// storing has the ids of the submissions that are on their way to etcd.
 	storing map[ids.Application]bool
+	// usage is that of the applications that are forgotten.
+	usage usageLedger
 
 	nodes map[string]*node
 	// awaited counts the nodes in the roster that have neither reported to this leader nor timed out.

@@ -41,6 +41,7 @@ type manager struct {
 	peers       sync.Map               // *grpc.ClientConn by address
 
 	changingDirectory sync.Mutex
+	tickets           tickets
 }
 
 // Run is a manager's life. It calls ready once it leads or knows who does.

@@ -22,7 +22,7 @@ func newLeader(m *manager, term *store.Term, state *store.State) (*leader, error
 		manager: m, term: term, events: make(chan func(), 4096), began: time.Now(),
 		applications: map[string]*application{}, submissions: map[submissionKey]*application{}, userLoad: map[string]*userLoad{},
 		byAge: btree.NewBTreeGOptions(func(a, b *application) bool { return a.number.Compare(b.number) < 0 }, btree.Options{NoLocks: true}),
-		nodes: map[string]*node{}, storing: map[ids.Application]bool{},
+		nodes: map[string]*node{}, storing: map[ids.Application]bool{}, usage: loadUsage(state.Usage),
 	}
 	queues := scheduler.DefaultConfig()
 	if state.Queues != nil {

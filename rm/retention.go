@@ -33,7 +33,7 @@ func (l *leader) forgetOldApplications() {
 		a := l.ended[0]
 		l.ended[0], l.ended = nil, l.ended[1:]
 		l.forget(a)
-		l.term.Write(nil, store.DeleteApplication(a.id))
+		l.term.Write(nil, l.usage.retire(a.record.Application)...)
 	}
 }
 

@@ -108,7 +108,9 @@ func (a *Authority) NodeCredentials(node string, root *Keyring, managers []strin
 	if err := ids.CheckMachine(node); err != nil {
 		return nil, err
 	}
-	certificate, err := createCertificate(serverTemplate(NodeServer(node)), CertificateLifetime, &a.ca)
+	template := serverTemplate(NodeServer(node))
+	template.DNSNames = append(template.DNSNames, AnyNodeServer)
+	certificate, err := createCertificate(template, CertificateLifetime, &a.ca)
 	if err != nil {
 		return nil, err
 	}

@@ -4,11 +4,14 @@
 package health
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"net/http"
 	"slices"
 	"strings"
+
+	"google.golang.org/grpc/status"
 )
 
 // Daemon is what a daemon says of itself.
@@ -16,9 +19,9 @@ type Daemon struct {
 	// Checks, by name, report whether it can do its work now.
 	Checks map[string]func() bool
 	// Metrics adds its own to those of the process. An error fails the scrape.
-	Metrics func(*Samples) error
-	// Admit returns nil for a token that may read the metrics.
-	Admit func(token string) error
+	Metrics func(context.Context, *Samples) error
+	// Admit returns the context in which a token may read the metrics.
+	Admit func(ctx context.Context, token string) (context.Context, error)
 }
 
 // Register adds the endpoints to mux. Only /metrics needs a token, so the others say no more than a check's name.
@@ -46,10 +49,11 @@ func (d Daemon) Guard(next http.Handler) http.Handler {
 		if !inHeader {
 			token = r.URL.Query().Get("token")
 		}
-		if err := d.Admit(token); err != nil {
-			http.Error(w, err.Error()+"; `bobbin admin scrape-token` sets up a scraper", http.StatusUnauthorized)
+		ctx, err := d.Admit(r.Context(), token)
+		if err != nil {
+			http.Error(w, status.Convert(err).Message()+"; `bobbin admin scrape-token` sets up a scraper", http.StatusUnauthorized)
 			return
 		}
-		next.ServeHTTP(w, r)
+		next.ServeHTTP(w, r.WithContext(ctx))
 	})
 }

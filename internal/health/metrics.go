@@ -53,7 +53,7 @@ func (d Daemon) serveMetrics(w http.ResponseWriter, r *http.Request) {
 	for name, passes := range d.Checks {
 		samples.Flag("ready", "Whether a readiness check passes.", passes(), "check", name)
 	}
-	if err := d.Metrics(&samples); err != nil {
+	if err := d.Metrics(r.Context(), &samples); err != nil {
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}

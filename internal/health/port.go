@@ -29,10 +29,10 @@ func OnNode(node *auth.NodeFile, checks map[string]func() bool, metrics func(*Sa
 	mux := http.NewServeMux()
 	Daemon{
 		Checks:  checks,
-		Metrics: func(s *Samples) error { metrics(s); return nil },
-		Admit: func(token string) error {
+		Metrics: func(_ context.Context, s *Samples) error { metrics(s); return nil },
+		Admit: func(ctx context.Context, token string) (context.Context, error) {
 			_, err := node.Current().Keyring.ForMetrics().Verify(token)
-			return err
+			return ctx, err
 		},
 	}.Register(mux)
 	return Port{mux}

@@ -80,6 +80,9 @@ func (n Name) application() string {
 
 // Store is one manager's files.
 type Store struct {
+	// Archive, if there is one, is set before the store is used.
+	Archive *Archive
+
 	dir   string
 	peers Peers
 	pulls singleflight.Group

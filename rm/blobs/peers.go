@@ -50,6 +50,9 @@ func Serve(file *os.File, stream grpc.ServerStreamingServer[pb.BlobChunk]) error
 
 // Spread returns once a majority of the managers hold the file. The rest go on copying it.
 func (s *Store) Spread(ctx context.Context, name Name) error {
+	if s.archive(ctx, name) {
+		return nil
+	}
 	peers := s.peers()
 	results := make(chan error, len(peers))
 	for _, peer := range peers {
@@ -100,7 +103,7 @@ func (s *Store) pull(ctx context.Context, name Name) error {
 				}
 			}
 		}
-		return nil, failure
+		return nil, s.retrieve(ctx, name, failure)
 	})
 	select {
 	case result := <-pulled:

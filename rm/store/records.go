@@ -100,6 +100,7 @@ type State struct {
 	Submissions map[string]*pb.Submission
 	Checkpoints map[string][]byte
 	Nodes       []*pb.NodeRecord
+	Usage       []*pb.Usage
 }
 
 // Load reads the state.
@@ -132,6 +133,9 @@ func DecodeState(entries []Entry) (*State, error) {
 			err = entry.decode(state.Submissions[name])
 		case prefix == checkpointPrefix:
 			state.Checkpoints[name] = entry.Value
+		case prefix == usagePrefix:
+			record := new(pb.Usage)
+			state.Usage, err = append(state.Usage, record), entry.decode(record)
 		case prefix == nodePrefix:
 			record := new(pb.NodeRecord)
 			state.Nodes, err = append(state.Nodes, record), entry.decode(record)

@@ -46,6 +46,8 @@ const (
 	etcdPort
 	agentPort
 	shufflePort
+	webPort
+	proxyPort
 	portCount
 )
 

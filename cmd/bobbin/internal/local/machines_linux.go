@@ -41,6 +41,7 @@ func (c *Cluster) openAuthority() (*auth.Authority, error) {
 func (c *Cluster) prepareManager(n int, authority *auth.Authority) error {
 	file, name := config.Default(), numbered("rm", n)
 	file.RM.Name, file.RM.Dir, file.RM.Address = name, c.path(name), c.Layout.managerAddress(n, rmPort)
+	file.RM.Web.Address, file.RM.Web.ProxyAddress = c.Layout.managerAddress(n, webPort), c.Layout.managerAddress(n, proxyPort)
 	if c.Layout.Managers > 1 {
 		file.Etcd.Peers = map[string]string{}
 		for peer := 1; peer <= c.Layout.Managers; peer++ {

@@ -1,0 +1,81 @@
+package findings
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/bobbin/bobbin/internal/conf"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	leastSpill = conf.MiB
+	// Memory is called unused when a container left this much, and two thirds of its limit.
+	leastUnused = 2 * conf.GiB
+	// Sizes that are advised are multiples of this.
+	sizeStep = 256 * conf.MiB
+)
+
+// spill works out what would have let the hungriest task keep everything in memory.
+func (s *stage) spill() []found {
+	sums, executor := s.Totals.Metrics, s.cluster.Start
+	if conf.Size(sums.GetSpillDiskBytes()) < leastSpill {
+		return nil
+	}
+	spilled, need := 0, int64(1)
+	for _, a := range s.Attempts {
+		if m := a.Metrics; a.Outcome == pb.TaskOutcome_TASK_SUCCEEDED && m.GetSpillDiskBytes() > 0 {
+			spilled, need = spilled+1, max(need, m.PeakMemoryBytes+max(m.SpillMemoryBytes, m.SpillDiskBytes))
+		}
+	}
+	text := fmt.Sprintf("%d of %s wrote %v to disk for want of memory.", spilled, count(int(s.Totals.Succeeded), "task"), conf.Size(sums.SpillDiskBytes))
+	slots := int64(max(executor.Slots, 1))
+	switch lacking := need*slots - executor.PoolBytes; {
+	case executor.PoolBytes <= 0:
+	case lacking <= 0:
+		text += " An executor's memory would have held them, so cached data or a setting that forces spills took the room."
+	default:
+		// What is added to the heap is shared with the pool as the heap is now, which errs on the safe side.
+		heap := float64(executor.HeapBytes) * (1 + float64(lacking)/float64(executor.PoolBytes))
+		ways := []string{"spark.executor.memory=" + setting(conf.Size(heap))}
+		if fit := executor.PoolBytes / need; fit > 0 {
+			ways = append(ways, fmt.Sprintf("spark.executor.cores=%d", fit*int64(executor.Cores)/slots))
+		}
+		ways = append(ways, fmt.Sprintf("%d partitions", int64(s.Tasks)*((need*slots+executor.PoolBytes-1)/executor.PoolBytes)))
+		text += fmt.Sprintf(" The largest needed about %v, and each of an executor's %s has %v. Any one of these would end it: %s.",
+			conf.Size(need), count(int(slots), "slot"), conf.Size(executor.PoolBytes/slots), strings.Join(ways, "; "))
+	}
+	// No log says how long spilling took. This ranks it as if the disk wrote and read back 100 MiB a second.
+	cost := time.Duration(sums.SpillDiskBytes/int64(conf.MiB)) * 10 * time.Millisecond
+	return []found{{kind: pb.Finding_SPILL, cost: cost, title: s.title("Spill"), text: text}}
+}
+
+// setting rounds a size up, and writes it as flags and settings take it.
+func setting(size conf.Size) string {
+	text, _ := ((size + sizeStep - 1) / sizeStep * sizeStep).MarshalText() // It never fails.
+	return string(text)
+}
+
+// unusedMemory compares peaks with limits, for each size of container. Only a success shows how much the work needs.
+func unusedMemory(app *pb.Application) (all []*pb.Finding) {
+	if app.GetState() != pb.Application_SUCCEEDED {
+		return nil
+	}
+	peaks := map[conf.Size][]conf.Size{}
+	for _, c := range app.GetDetails().GetEnded() {
+		if limit, peak := conf.Size(c.GetResources().GetMemoryMib())*conf.MiB, conf.Size(c.GetExit().GetPeakMemoryBytes()); peak > 0 {
+			peaks[limit] = append(peaks[limit], peak)
+		}
+	}
+	for _, limit := range slices.Sorted(maps.Keys(peaks)) {
+		if peak := slices.Max(peaks[limit]); limit-peak >= leastUnused && 3*peak <= limit {
+			all = append(all, &pb.Finding{Kind: pb.Finding_UNUSED_MEMORY, Title: "Memory asked for and never used", Text: fmt.Sprintf(
+				"Of the last %s of %v to end, none used more than %v. About %s would do, and would start sooner and leave room for others.",
+				count(len(peaks[limit]), "container"), limit, peak, setting(peak*3/2))})
+		}
+	}
+	return all
+}

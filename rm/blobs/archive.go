@@ -1,0 +1,91 @@
+package blobs
+
+import (
+	"context"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/bobbin/bobbin/internal/storage"
+)
+
+// Archive is a folder in object storage that keeps applications' files, of which the managers' copies are then a cache.
+type Archive struct {
+	Storage *storage.Store
+	// Dir belongs to this cluster alone.
+	Dir string
+	// Failed hears of a file that went to the managers instead.
+	Failed func(error)
+}
+
+func (a *Archive) location(name Name) string { return storage.Join(a.Dir, layout, string(name)) }
+
+// archive reports whether the file is now in the archive.
+func (s *Store) archive(ctx context.Context, name Name) bool {
+	if s.Archive == nil || name.application() == "" {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
+	defer cancel()
+	err := s.Archive.put(ctx, name, s.path(name))
+	if err != nil {
+		s.Archive.Failed(err)
+	}
+	return err == nil
+}
+
+func (a *Archive) put(ctx context.Context, name Name, path string) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = file.Close() }()
+	if err := a.Storage.MkdirAll(ctx, storage.Dir(a.location(name))); err != nil {
+		return err
+	}
+	copied, err := a.Storage.Create(ctx, a.location(name))
+	if err != nil {
+		return err
+	}
+	defer copied.Abort()
+	if _, err := io.Copy(copied, file); err != nil {
+		return err
+	}
+	return copied.Close()
+}
+
+// retrieve copies from the archive a file that the managers failed to give. If the archive lacks it too, that failure stands.
+func (s *Store) retrieve(ctx context.Context, name Name, failure error) error {
+	if failure == nil || s.Archive == nil || name.application() == "" {
+		return failure
+	}
+	archived, err := s.Archive.Storage.Read(ctx, s.Archive.location(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return failure
+	} else if err != nil {
+		return err
+	}
+	defer func() { _ = archived.Close() }()
+	return s.Write(name, func(file io.Writer) error {
+		_, err := io.Copy(file, archived)
+		return err
+	})
+}
+
+// Expire removes the files of forgotten applications. It lists them before it calls remembered, so a new one is safe.
+func (a *Archive) Expire(ctx context.Context, remembered func() (map[string]bool, error)) error {
+	folders, err := a.Storage.List(ctx, a.location(appsDir))
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	} else if err != nil {
+		return err
+	}
+	known, err := remembered()
+	for _, folder := range folders {
+		if err == nil && !known[folder.Name()] {
+			err = a.Storage.RemoveAll(ctx, folder.Location)
+		}
+	}
+	return err
+}

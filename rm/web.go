@@ -1,0 +1,74 @@
+package rm
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/bobbin/bobbin/rm/web"
+)
+
+// openWeb listens for the pages, the API and the metrics, and for the proxy to applications' own UIs.
+func (m *manager) openWeb(ctx context.Context) (door, error) {
+	config := m.config.Web
+	config.Address, config.ProxyAddress = cmp.Or(config.Address, m.besideOwn(3)), cmp.Or(config.ProxyAddress, m.besideOwn(4))
+	secure, err := config.tls(m.serverTLS())
+	if err != nil {
+		return nil, err
+	}
+	pages, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Address)
+	if err != nil {
+		return nil, fmt.Errorf("rm.web.address: %w", err)
+	}
+	proxy, err := new(net.ListenConfig).Listen(ctx, "tcp", config.ProxyAddress)
+	if err != nil {
+		return nil, errors.Join(fmt.Errorf("rm.web.proxyAddress: %w", err), pages.Close())
+	}
+	m.self.WebAddress, m.self.ProxyAddress = m.advertised(config.Address, pages), m.advertised(config.ProxyAddress, proxy)
+
+	cluster := newWebCluster(m)
+	proxyAddress := proxy.Addr().(*net.TCPAddr).AddrPort()
+	site := web.New(cluster, m.clusterID(), fmt.Sprint(proxyAddress.Port()))
+	mux := http.NewServeMux()
+	mux.Handle("/", site.Handler())
+	m.serveMetrics(mux)
+	return func(ctx context.Context) error {
+		group, ctx := errgroup.WithContext(ctx)
+		for listener, handler := range map[net.Listener]http.Handler{pages: mux, proxy: site.Proxy(proxyAddress.Addr().Unmap())} {
+			// Browsers that don't know the cluster's CA fail handshakes all day.
+			quiet, _ := zap.NewStdLogAt(m.log, zap.DebugLevel) // It fails only for an unknown level.
+			server := &http.Server{
+				Handler: handler, TLSConfig: secure.Clone(), ErrorLog: quiet,
+				ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
+			}
+			context.AfterFunc(ctx, func() { _ = server.Close() })
+			group.Go(func() error { return server.ServeTLS(listener, "", "") })
+		}
+		cluster.use.record(ctx, m)
+		if err := group.Wait(); !errors.Is(err, http.ErrServerClosed) {
+			return err
+		}
+		return nil
+	}, nil
+}
+
+// besideOwn keeps to the interface of rm.address, so that the pages are no more exposed than the rest.
+func (m *manager) besideOwn(ports int) string {
+	host, port, _ := net.SplitHostPort(m.config.Address) // The manager listens there already.
+	number, _ := strconv.Atoi(port)
+	return net.JoinHostPort(host, strconv.Itoa(number+ports))
+}
+
+// advertised is Config.Advertised with the port that was really taken.
+func (m *manager) advertised(address string, listener net.Listener) string {
+	host, _, _ := net.SplitHostPort(m.config.Advertised(address))
+	return net.JoinHostPort(host, fmt.Sprint(listener.Addr().(*net.TCPAddr).Port))
+}

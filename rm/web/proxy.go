@@ -1,0 +1,98 @@
+package web
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/netip"
+	"net/url"
+	"path"
+	"strings"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const proxyTimeout = time.Minute
+
+func proxyPath(application string) string { return "/proxy/" + application }
+
+func (s *Site) goToOwnUI(w http.ResponseWriter, r *request) error {
+	app, err := s.application(r)
+	if err == nil {
+		host := net.JoinHostPort((&url.URL{Host: r.Host}).Hostname(), s.proxyPort)
+		http.Redirect(w, r.Request, "https://"+host+proxyPath(app.Id)+"/", http.StatusFound)
+	}
+	return err
+}
+
+// Proxy shows running applications' own UIs to those who may manage them; Spark's admits only a manager's address.
+// Users write those pages, so it must be served on a port of its own, where they can't act as ours.
+// from is the manager's address. Only one on loopback may be sent to loopback.
+func (s *Site) Proxy(from netip.Addr) http.Handler {
+	dialer := &net.Dialer{Timeout: proxyTimeout, ControlContext: func(_ context.Context, _, address string, _ syscall.RawConn) error {
+		// An application picks the address, and mustn't reach what only this machine can.
+		to, err := netip.ParseAddrPort(address)
+		if ip := to.Addr().Unmap(); err != nil || !(ip.IsGlobalUnicast() && !metadataNetwork.Contains(ip) || ip.IsLoopback() && from.IsLoopback()) {
+			return fmt.Errorf("%s is private to the manager's machine", address)
+		}
+		return nil
+	}}
+	if from.IsLoopback() {
+		dialer.LocalAddr = &net.TCPAddr{IP: from.AsSlice()}
+	}
+	transport := &http.Transport{DialContext: dialer.DialContext, ResponseHeaderTimeout: proxyTimeout, IdleConnTimeout: proxyTimeout}
+	mux := http.NewServeMux()
+	mux.Handle("GET /proxy/{id}/", s.signedIn(func(w http.ResponseWriter, r *request) error {
+		app, err := s.application(r)
+		if err != nil {
+			return err
+		}
+		target, err := url.Parse(app.TrackingUrl)
+		if err != nil || target.Host == "" || app.State.Ended() {
+			return status.Errorf(codes.NotFound, "%s has no UI of its own running; its Stages page has what it recorded", app.Id)
+		}
+		proxyTo(target, proxyPath(app.Id), r, transport).ServeHTTP(w, r.Request)
+		return nil
+	}))
+	mux.Handle("GET /static/{file}", http.FileServerFS(static))
+	return s.atLeader((*pb.Manager).GetProxyAddress, mux)
+}
+
+// Clouds keep a machine's own services at link-local addresses, but for these.
+var metadataNetwork = netip.MustParsePrefix("fd00:ec2::/32")
+
+func proxyTo(target *url.URL, base string, r *request, transport http.RoundTripper) http.Handler {
+	return http.StripPrefix(base, &httputil.ReverseProxy{
+		Transport: transport,
+		Rewrite: func(proxied *httputil.ProxyRequest) {
+			proxied.SetURL(target)
+			proxied.Out.Header = http.Header{"Accept": r.Header["Accept"], "X-Forwarded-Context": {base}}
+		},
+		ModifyResponse: func(response *http.Response) error {
+			// All applications share this origin, so each page is kept to its own folder and may open no window on another's.
+			header := http.Header{
+				"Content-Type": response.Header["Content-Type"], "Content-Disposition": response.Header["Content-Disposition"],
+				"Cache-Control": {"no-store"}, "Cross-Origin-Resource-Policy": {"same-origin"},
+				"Content-Security-Policy": {"sandbox allow-scripts allow-same-origin allow-forms allow-modals allow-downloads; " +
+					"default-src " + r.Host + base + "/ data: 'unsafe-inline' 'unsafe-eval'; worker-src 'none'; frame-src 'none'; frame-ancestors 'none'"},
+			}
+			if next, err := response.Location(); err == nil {
+				within := strings.TrimPrefix(next.Path, base)
+				folder := path.Join(base, path.Clean("/"+within)) + within[len(strings.TrimRight(within, "/")):]
+				header.Set("Location", (&url.URL{Path: folder, RawQuery: next.RawQuery}).String())
+			}
+			response.Header = header
+			return nil
+		},
+		ErrorHandler: func(w http.ResponseWriter, _ *http.Request, err error) {
+			refuse(w, r, status.Errorf(codes.Unavailable, "the application's own UI can't be reached: %v", err))
+		},
+	})
+}

@@ -1,0 +1,65 @@
+package rm
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	firstUseInterval = 2 * time.Second
+	// With samples this far apart, they span more than a day.
+	lastUseInterval = 4 * time.Minute
+	maxUseSamples   = 400
+)
+
+// useHistory is the cluster's use since this manager began to lead, in fewer samples the longer that is.
+type useHistory struct {
+	mu   sync.Mutex
+	kept []*pb.UseSample
+}
+
+func (h *useHistory) samples() []*pb.UseSample {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	return slices.Clone(h.kept)
+}
+
+// record takes samples until ctx is done.
+func (h *useHistory) record(ctx context.Context, m *manager) {
+	for interval := firstUseInterval; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case <-time.After(interval):
+		}
+		sample, _ := query(ctx, m, func(l *leader) (*pb.UseSample, error) { // A standby gets none.
+			root := l.scheduler.Queues()[0]
+			return &pb.UseSample{AtMs: time.Now().UnixMilli(), Capacity: root.Max.Proto(), Used: root.Used.Proto(), Pending: root.Pending.Proto()}, nil
+		})
+		interval = h.add(sample, interval)
+	}
+}
+
+// add returns how long to wait for the next sample.
+func (h *useHistory) add(sample *pb.UseSample, interval time.Duration) time.Duration {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	switch h.kept = append(h.kept, sample); {
+	case sample == nil:
+		h.kept, interval = nil, firstUseInterval
+	case len(h.kept) <= maxUseSamples:
+	case interval >= lastUseInterval:
+		h.kept = slices.Delete(h.kept, 0, 1)
+	default:
+		var halved []*pb.UseSample
+		for pair := range slices.Chunk(h.kept, 2) {
+			halved = append(halved, pair[0])
+		}
+		h.kept, interval = halved, 2*interval
+	}
+	return interval
+}

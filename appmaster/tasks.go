@@ -138,21 +138,20 @@ func supervise(ctx context.Context, user terminal, job func(context.Context) err
 	defer signal.Stop(signals)
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	done := make(chan error, 1)
+	done, outcome := make(chan struct{}), errors.New("the job called runtime.Goexit")
 	go func() {
-		err := errors.New("the job called runtime.Goexit")
+		defer close(done)
 		defer func() {
 			if value := recover(); value != nil {
-				err = task.Panicked(value)
+				outcome = task.Panicked(value)
 			}
-			done <- err
 		}()
-		err = job(ctx)
+		outcome = job(ctx)
 	}()
 
 	select {
-	case err := <-done:
-		return err
+	case <-done:
+		return outcome
 	case <-ctx.Done():
 	case received := <-signals:
 		cancel()

@@ -133,6 +133,6 @@ func (v Values) checkAllocation() error {
 
 // FetchPatience is how long a shuffle service that doesn't answer is tried again.
 func (v Values) FetchPatience() time.Duration {
-	retries := time.Duration(FetchRetries.Get(v))
-	return retries * min(FetchRetryWait.Get(v), Never/max(retries, 1))
+	retries := int64(FetchRetries.Get(v))
+	return time.Duration(retries * min(int64(FetchRetryWait.Get(v)), int64(Never)/max(retries, 1)))
 }

@@ -153,11 +153,11 @@ func (w *write) commitByJournal(ctx context.Context, moves []move) (err error) {
 	if err := w.writeRecord(ctx, location, journal); err != nil {
 		return err
 	}
-	if err := w.settle(ctx, location, journal); err != nil {
-		return err
+	if err = w.settle(ctx, location, journal); err == nil {
+		err = w.writeManifest(ctx, w.Target, moves)
 	}
-	if err := w.writeManifest(ctx, w.Target, moves); err != nil {
-		return err
+	if err != nil {
+		return fmt.Errorf("the new files are in place, so don't append them again, but tidying up failed: %w", err)
 	}
 	_ = w.Abort(ctx)
 	return nil

@@ -152,6 +152,13 @@ func (c *chunk) gather(v *vector.Vector, column int, rows []int32) {
 			shortest = min(shortest, spans[i].End-span.Start)
 		}
 	}
+	if c.records.quotes {
+		for i, span := range spans {
+			quoted := uint32(vector.Bit(text[span.Start] == quote))
+			spans[i] = vector.Span{Start: span.Start + quoted, End: span.End - quoted}
+			shortest = min(shortest, spans[i].End-spans[i].Start)
+		}
+	}
 	if null := c.Format.NullValue; shortest == 0 || null != "" {
 		for i, span := range spans {
 			if span.Len() == 0 || string(text[span.Start:span.End]) == null {

@@ -25,11 +25,12 @@ type records struct {
 	ends     []int32
 	starts   []int32 // each row's offset in the block; empty if text is the block itself
 	returns  bool    // a row's last field may still end in \r
+	quotes   bool    // a field may still be in quotes
 	unquoted []byte  // the buffer for a text that isn't the block
 }
 
 func (r *records) reset() {
-	r.ends, r.starts, r.unquoted, r.returns = append(r.ends[:0], -1), r.starts[:0], r.unquoted[:0], false
+	*r = records{ends: append(r.ends[:0], -1), starts: r.starts[:0], unquoted: r.unquoted[:0]}
 }
 
 func (r *records) endField() {
@@ -60,7 +61,7 @@ var (
 // the block doesn't hold all of, or that is wrong.
 func (d *dialect) tokenize(r *records, block []byte, limit, width int) (used int, err error) {
 	r.reset()
-	if !d.padded && bytes.IndexByte(block[:limit], quote) < 0 && d.index(r, block[:limit], width) {
+	if d.index(r, block[:limit], width) {
 		return limit, nil
 	}
 	r.reset()

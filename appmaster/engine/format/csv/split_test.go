@@ -80,13 +80,32 @@ func FuzzAgainstStandard(f *testing.F) {
 }
 
 func TestRandomRecordsAgainstStandard(t *testing.T) {
-	field := rapid.StringOfN(rapid.SampledFrom([]rune("\"\n, aé")), 0, 6, -1)
 	rapid.Check(t, func(r *rapid.T) {
+		// Without quotes and newlines in the fields, the records take the fast way.
+		letters := rapid.SampledFrom([]string{"\"\n, aé", ", aé"}).Draw(r, "letters")
+		field := rapid.StringOfN(rapid.SampledFrom([]rune(letters)), 0, 20, -1)
 		var body bytes.Buffer
 		if err := standard.NewWriter(&body).WriteAll(rapid.SliceOf(rapid.SliceOfN(field, 2, 2)).Draw(r, "records")); err != nil {
 			r.Fatal(err)
 		}
 		agreeWithStandard(t, body.String(), rapid.IntRange(1, 40).Draw(r, "size"))
+	})
+}
+
+// Whenever the fast way takes a block, it must find what the careful way does.
+func TestIndexAgreesWithParseRecord(t *testing.T) {
+	field := rapid.SampledFrom([]string{"", "a", "abcdefghijklm", `""`, `"a,b"`, "\"a\r\"", `"abcdefg"`, `"a"`, "a", `a"`, `"a"b`, `"a""b"`, `"`, "\"a\"\r"})
+	rapid.Check(t, func(r *rapid.T) {
+		content, newline := "a,b\n"+strings.Repeat("1,2\n", rapid.IntRange(0, 16).Draw(r, "offset")), rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(r, "newline")
+		for _, fields := range rapid.SliceOfN(rapid.SliceOfN(field, 2, 2), 1, 4).Draw(r, "records") {
+			content += strings.Join(fields, ",") + newline
+		}
+		f := Format{Header: true, Delimiter: ','}
+		fast, fastErr := read(t, &formattest.Cluster{}, f, content)
+		careful, carefulErr := read(t, &formattest.Cluster{}, f, content+"\n") // a blank line rules out the fast way
+		if (fastErr == nil) != (carefulErr == nil) || fastErr == nil && fast != careful {
+			r.Fatalf("%q: %q, %v; but carefully %q, %v", content, fast, fastErr, careful, carefulErr)
+		}
 	})
 }
 
@@ -106,9 +125,15 @@ func TestWrittenFilesReadBack(t *testing.T) {
 }
 
 func BenchmarkInferAndRead(b *testing.B) {
+	b.Run("plain", func(b *testing.B) { inferAndRead(b, "paid", "refunded", "paid") })
+	b.Run("quoted", func(b *testing.B) { inferAndRead(b, `"paid"`, `"refunded, in part"`, `"paid"`) })
+}
+
+func inferAndRead(b *testing.B, statuses ...string) {
+	b.Helper()
 	content := []byte("order_id,customer_id,status,amount\n")
 	for i := range 1_000_000 {
-		content = fmt.Appendf(content, "%d,%d,%s,%d.%02d\n", i+1e7, i*7919%100_000, []string{"paid", "refunded", "paid"}[i*i%7%3], i*31%500, i%100)
+		content = fmt.Appendf(content, "%d,%d,%s,%d.%02d\n", i+1e7, i*7919%100_000, statuses[i*i%7%3], i*31%500, i%100)
 	}
 	src, cluster := format.Source{Path: formattest.Files(b, "in.csv", string(content)), Format: inferring}, &formattest.Cluster{}
 	b.SetBytes(int64(len(content)))

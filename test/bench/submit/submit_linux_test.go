@@ -1,7 +1,7 @@
 // Package submit_test measures a small job from the command's start to its end, and what idle daemons hold.
 // With SPARK_HOME set, it measures Spark's standalone cluster in the same run.
 //
-//	go test ./test/bench/submit -bench . -benchtime 21x
+//	go test ./test/bench/submit -bench . -benchtime 7x
 package submit_test
 
 import (
@@ -25,10 +25,10 @@ const orders = "examples/revenue/orders.csv"
 func TestMain(m *testing.M) { cluster.Main(m) }
 
 // timeJob reports the median and the slowest of the runs.
-func timeJob(b *testing.B, more func() bool, run func() cluster.Result) {
+func timeJob(b *testing.B, run func() cluster.Result) {
 	b.Helper()
 	var took []float64
-	for more() {
+	for b.Loop() {
 		began := time.Now()
 		result := run()
 		took = append(took, time.Since(began).Seconds()*1000)
@@ -65,7 +65,7 @@ func BenchmarkRunningCluster(b *testing.B) {
 	for _, mode := range []string{"client", "cluster"} {
 		b.Run(mode, func(b *testing.B) {
 			c, job := cluster.Start(b), cluster.Job(b, "examples/revenue")
-			timeJob(b, b.Loop, func() cluster.Result { return c.Must("submit", "--deploy-mode", mode, job, orders) })
+			timeJob(b, func() cluster.Result { return c.Must("submit", "--deploy-mode", mode, job, orders) })
 		})
 	}
 }
@@ -74,7 +74,7 @@ func BenchmarkThrowawayCluster(b *testing.B) {
 	for _, mode := range []string{"client", "cluster"} {
 		b.Run(mode, func(b *testing.B) {
 			shell, job := cluster.NewShell(b), cluster.Job(b, "examples/revenue")
-			timeJob(b, b.Loop, func() cluster.Result { return shell.Must("submit", "--deploy-mode", mode, job, orders) })
+			timeJob(b, func() cluster.Result { return shell.Must("submit", "--deploy-mode", mode, job, orders) })
 		})
 	}
 }
@@ -93,7 +93,7 @@ func BenchmarkIdleMemory(b *testing.B) {
 	reportResident(b, "node", c.PID("agent-1"), c.PID("keeper-1"), c.PID("shuffle-1"))
 }
 
-// BenchmarkSpark runs the job three times, whatever -benchtime says, on a master and two workers of two cores.
+// BenchmarkSpark runs the job on a master and two workers of two cores.
 func BenchmarkSpark(b *testing.B) {
 	home, dir := os.Getenv("SPARK_HOME"), b.TempDir()
 	if home == "" {
@@ -119,8 +119,7 @@ func BenchmarkSpark(b *testing.B) {
 	shuffle := spark("spark-class", deploy+"ExternalShuffleService")
 	shuffle.Await("Starting shuffle service")
 
-	runs := 0
-	timeJob(b, func() bool { runs++; return runs <= 3 }, func() cluster.Result {
+	timeJob(b, func() cluster.Result {
 		return spark("spark-submit", "--master", url, "--total-executor-cores", "2", "--executor-cores", "2", "--driver-java-options", quickJVM,
 			"--conf", "spark.executor.extraJavaOptions="+quickJVM, "--conf", "spark.ui.enabled=false", "--conf", "spark.sql.shuffle.partitions=2",
 			cluster.Root("test/bench/submit/revenue.py"), cluster.Root(orders)).Wait().Expect(0)
@@ -128,8 +127,6 @@ func BenchmarkSpark(b *testing.B) {
 	time.Sleep(settle)
 	reportResident(b, "master", master.PID())
 	reportResident(b, "node", worker.PID(), shuffle.PID())
-	for b.Loop() { // Or the benchmark would be run again, to reach the count.
-	}
 }
 
 func freePort(b *testing.B) int {

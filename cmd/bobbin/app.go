@@ -46,13 +46,13 @@ func init() {
 	})
 }
 
-func withApplication(action func(*cli.Context, *pb.Application) error) cli.ActionFunc {
+func withApplication(action func(*cli.Context, *client.Client, *pb.Application) error) cli.ActionFunc {
 	return withClient(func(c *cli.Context, cluster *client.Client) error {
 		app, err := cluster.Applications.Get(c.Context, &pb.ApplicationRef{Application: c.Args().First()})
 		if err != nil {
 			return err
 		}
-		return action(c, app)
+		return action(c, cluster, app)
 	})
 }
 
@@ -75,7 +75,7 @@ func listApplications(c *cli.Context, cluster *client.Client) error {
 	})
 }
 
-func printApplication(c *cli.Context, app *pb.Application) error {
+func printApplication(c *cli.Context, _ *client.Client, app *pb.Application) error {
 	a := viewApplication(app)
 	return printOne(c, a, []display.Field{
 		{Name: "ID", Value: a.ID},
@@ -98,18 +98,20 @@ func printApplication(c *cli.Context, app *pb.Application) error {
 	})
 }
 
-func explainApplication(c *cli.Context, app *pb.Application) error {
+func explainApplication(c *cli.Context, cluster *client.Client, app *pb.Application) error {
 	why := cmp.Or(app.Waiting, "it waits for nothing: it has all the containers that it asked for")
+	found := findingList{}
 	switch {
 	case app.State.Ended():
+		found = findingsOf(c.Context, cluster, app)
 		why = strings.TrimSuffix("it "+pastTense[app.State]+": "+app.Diagnostics, ": ")
 	case app.State == pb.Application_PENDING && app.Waiting == "":
 		why = cmp.Or(app.Diagnostics, "its app master is starting")
 	}
 	if c.String("output") == "json" {
-		return display.JSON(console.Stdout, map[string]string{"id": app.Id, "state": app.State.String(), "why": why})
+		return display.JSON(console.Stdout, map[string]any{"id": app.Id, "state": app.State.String(), "why": why, "findings": found})
 	}
-	_, err := fmt.Fprintln(console.Stdout, display.Lines(why))
+	_, err := fmt.Fprintln(console.Stdout, display.Lines(why+found.String()))
 	return err
 }
 

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -23,6 +24,8 @@ func DecodeYAML(text []byte, into any) error {
 		switch err := decoder.Decode(&document); {
 		case errors.Is(err, io.EOF):
 			return nil
+		case err != nil && unseenBlank.Match(text):
+			return fmt.Errorf("%w; the file has tabs or no-break spaces, where YAML wants plain spaces", err)
 		case err != nil:
 			return err
 		case document.Content[0].Tag == "!!null":
@@ -36,6 +39,8 @@ func DecodeYAML(text []byte, into any) error {
 		found = true
 	}
 }
+
+var unseenBlank = regexp.MustCompile(`(?m)^ *\t|\x{A0}`)
 
 // SetYAML is DecodeYAML for one value under a dotted key, as in Put.
 func SetYAML(key, value string, into any) error {
@@ -157,9 +162,9 @@ func expected(kind reflect.Kind) string {
 	case reflect.String:
 		return "one value"
 	case reflect.Float32, reflect.Float64:
-		return "a number"
+		return "a number, without quotes"
 	default:
-		return "a whole number"
+		return "a whole number, without quotes"
 	}
 }
 

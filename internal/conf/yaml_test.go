@@ -21,6 +21,7 @@ func TestDecodeYAMLNamesTheLineAndTheKey(t *testing.T) {
 		"agent:\n#  cores: 1\n":         "{{1 GiB 0 [] map[]}} <nil>",
 		"agent:\n  cores: 2\n":          "{{1 GiB 2 [] map[]}} <nil>",
 		"agent:\n  workdirs: [a]\n":     `line 2: unknown key "agent.workdirs"; did you mean workDirs?`,
+		"agent:\n\tcores: 1\n":          "tabs or no-break spaces",
 		"elephant: 1\n":                 "the keys here are agent",
 		"agent:\n  memory: lots\n":      `line 2: agent.memory: "lots" is not a size`,
 		"agent:\n  workDirs: /data\n":   "line 2: agent.workDirs: expected a list",

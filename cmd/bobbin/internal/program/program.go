@@ -2,11 +2,14 @@
 package program
 
 import (
+	"bufio"
 	"bytes"
 	"context"
+	"debug/buildinfo"
 	"debug/elf"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"os/exec"
@@ -14,8 +17,6 @@ import (
 	"runtime"
 	"strings"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // Program is a job, ready to run.
@@ -110,21 +111,35 @@ func checkJob(path string) error {
 		return err
 	}
 	defer file.Close()
-	info, err := file.Stat()
-	if err != nil {
-		return err
-	}
-	image, err := unix.Mmap(int(file.Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
-	if err != nil {
-		return notJob // It is empty, or no regular file.
-	}
-	defer func() { _ = unix.Munmap(image) }()
-	// bobbin's own binary has it too, for `bobbin run`.
-	if !bytes.Contains(image, []byte("bobbin/client.Register")) || bytes.Contains(image, []byte("bobbin/cmd/bobbin/internal/program")) {
+	build, err := buildinfo.Read(file)
+	// bobbin's own binary has the call too, for `bobbin run`.
+	if err != nil || strings.HasSuffix(build.Path, "/bobbin/cmd/bobbin") {
 		return notJob
 	}
-	if !bytes.HasPrefix(image, []byte(elf.ELFMAG)) {
+	image, err := elf.NewFile(file)
+	if err != nil {
 		return errors.New("this is not a Linux binary; build it with GOOS=linux, or submit its package")
 	}
-	return nil
+	for _, section := range image.Sections {
+		if strings.HasSuffix(section.Name, ".gopclntab") {
+			if found, err := contains(section.Open(), []byte("bobbin/client.Register")); found || err != nil {
+				return err
+			}
+		}
+	}
+	return notJob
+}
+
+func contains(r io.Reader, text []byte) (bool, error) {
+	window := bufio.NewReaderSize(r, 256<<10)
+	for {
+		data, err := window.Peek(window.Size())
+		if found := bytes.Contains(data, text); found || errors.Is(err, io.EOF) {
+			return found, nil
+		}
+		if err != nil {
+			return false, err
+		}
+		_, _ = window.Discard(len(data) - len(text)) // What has been peeked at is there.
+	}
 }

@@ -5,8 +5,8 @@ units=(bobbin-rm bobbin-agent bobbin-keeper bobbin-shuffle)
 examples=/usr/lib/bobbin/examples
 
 fail() {
-	echo "FAILED: $*"
-	journalctl --no-pager -n 80 -u 'bobbin-*'
+	echo "FAILED: $*" >&2
+	journalctl --no-pager -n 80 -u 'bobbin-*' >&2
 	systemctl poweroff
 	exit 1
 }
@@ -26,7 +26,7 @@ node_is() { bobbin admin node list --output json | grep -q "\"$1\""; }
 
 revenue() {
 	want=$(awk -F, 'NR > 1 && $3 == "paid" { sum[$2] += $4 } END { for (c in sum) print c, sum[c] }' $examples/orders.csv | sort)
-	got=$(as alice bobbin submit --deploy-mode "$1" --executor-memory 256m --driver-memory 256m $examples/revenue $examples/orders.csv |
+	got=$(as alice bobbin submit --deploy-mode "$1" $examples/revenue $examples/orders.csv |
 		awk -F'|' 'NF == 4 && $3 + 0 != 0 { gsub(/ /, ""); print $2, $3 + 0 }' | sort)
 	[ -n "$want" ] && [ "$got" = "$want" ] || fail "revenue is: $got"
 	ok "the revenue job in $1 mode, as alice"

@@ -35,7 +35,7 @@ systemctl --quiet --root "$root" enable checks.service
 systemctl --quiet --root "$root" mask serial-getty@ttyS0.service
 mkfs.ext4 -q -d "$root" "$work/disk" 4G
 
-timeout 30m qemu-system-x86_64 -accel "${ACCEL:-tcg}" -smp 2 -m 2048 -nic none -display none -monitor none -serial stdio \
+timeout 30m qemu-system-x86_64 -accel "${ACCEL:-tcg}" -smp 2 -m 6144 -nic none -display none -monitor none -serial stdio \
 	-drive "file=$work/disk,format=raw,if=virtio,cache=unsafe" -kernel "$base/vmlinuz" -initrd "$base/initrd.img" \
 	-append 'root=/dev/vda rw console=ttyS0 quiet systemd.show_status=no' </dev/null | tee "$work/console"
 grep -q '^ALL CHECKS PASSED' "$work/console"

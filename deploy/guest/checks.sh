@@ -1,6 +1,8 @@
 #!/bin/bash
 # Runs as root inside the guest that test.sh boots: once on the first boot, and once after the reboot.
 set -Eeuo pipefail
+# The console is a terminal, on which bobbin would draw progress bars.
+exec 2> >(cat)
 units=(bobbin-rm bobbin-agent bobbin-keeper bobbin-shuffle)
 examples=/usr/lib/bobbin/examples
 
@@ -56,7 +58,8 @@ install() {
 isolation() {
 	has '^alice$' "$(as alice bobbin run --memory 64m -- id -un)"
 	has 'Permission denied' "$(as alice bobbin run --memory 64m -- cat /var/lib/bobbin-node/credentials.json 2>&1 || true)"
-	has 'may not run as root' "$(bobbin run --memory 64m -- true 2>&1 || true)"
+	bobbin admin user add root --out root.yaml
+	has 'may not run as root' "$(bobbin run --profile root.yaml --memory 64m -- true 2>&1 || true)"
 	mkdir -p /home/alice/env && echo unpacked >/home/alice/env/file && tar -C /home/alice/env -czf /home/alice/env.tgz file
 	has '^unpacked$' "$(as alice bobbin run --memory 64m --scratch --archives env.tgz#env -- cat env/file)"
 	ok "containers run, and archives unpack, as their owner"

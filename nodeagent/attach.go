@@ -65,6 +65,8 @@ func (a *Agent) converse(ctx context.Context, connection *grpc.ClientConn, silen
 	}
 	a.log.Info("attached", zap.String("manager", connection.Target()), zap.Int64("epoch", orders.GetWelcome().GetEpoch()))
 	go beat(ctx, reports, time.Duration(orders.GetWelcome().GetHeartbeatMs())*time.Millisecond)
+	// The nodes take turns, so that a new leader isn't met with all their handshakes at once.
+	defer a.pause(time.Duration(orders.GetWelcome().GetReattachAfterMs()) * time.Millisecond)
 	for ; err == nil; orders, err = stream.Recv() {
 		a.renew(orders.GetCredentials())
 		a.obey(orders)

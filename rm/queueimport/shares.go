@@ -49,7 +49,7 @@ var (
 // parseResources reads "[memory=10Gi,vcores=4,yarn.io/gpu=1]", "vcores=4, memory-mb=4096", "4096 mb, 4 vcores", "50%"
 // and "50% cpu, 50% memory".
 func parseResources(text string) (share scheduler.Share, err error) {
-	clean := runOn.ReplaceAllString(strings.ToLower(strings.Trim(strings.TrimSpace(text), "[]")), "$1,$2")
+	clean := runOn.ReplaceAllString(strings.ToLower(strings.Trim(strings.Join(strings.Fields(text), " "), "[]")), "$1,$2")
 	percents, amounts := map[float64]bool{}, 0
 	for _, part := range splitList(clean) {
 		name, value, named := strings.Cut(part, "=")

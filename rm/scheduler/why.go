@@ -29,11 +29,10 @@ func (s *Scheduler) Why(a *App) string {
 }
 
 func whyNotAdmitted(a *App, l *limit) string {
-	ahead := 0
-	for _, other := range l.parked {
-		if admitsLater(a, other) < 0 {
-			ahead++
-		}
+	at, parked := slices.BinarySearchFunc(l.parked, a, admitsLater)
+	ahead := len(l.parked) - at
+	if parked {
+		ahead--
 	}
 	return fmt.Sprintf("waiting to be admitted: %s already runs %s, and its limit is %d (%d more ahead of this one); "+
 		"it starts when enough of them end, or after %s", l.subject(), count(l.totals.running, "application"), l.maxRunning,

@@ -32,7 +32,7 @@ func newBobbinRun(w *workload) (*bobbinRun, error) {
 		config.Queues[scheduler.Root] = scheduler.QueueConfig{PreemptionGrace: new(conf.Duration(0))}
 	}
 	s, err := scheduler.New(config)
-	for i := 0; err == nil && i < nodeCount; i++ {
+	for i := 0; err == nil && i < nodeCount(); i++ {
 		_, err = s.SetNode(scheduler.NodeSpec{Name: nodeName(i), Rack: rackName(i), Labels: labels(w.labelOf(i)),
 			Capacity: resource.Amount{Cores: nodeCores, MemoryMiB: nodeMiB}})
 	}
@@ -122,5 +122,5 @@ func runBobbin(w *workload) (result, error) {
 	}
 	took := time.Since(start)
 	cluster := r.s.Queues()[0]
-	return result{r.granted, took, float64(cluster.Used.Cores) / slots, r.longest}, err
+	return result{r.granted, took, float64(cluster.Used.Cores) / float64(slots()), r.longest}, err
 }

@@ -27,6 +27,7 @@ const harness = "test/bench/scheduler/yarn"
 
 var (
 	only     = flag.String("only", "", "run the workloads whose names match this `regexp`")
+	scale    = flag.Int("scale", 1, "make the cluster and the work this many times larger")
 	runs     = flag.Int("runs", 5, "runs of bobbin's scheduler, of which the median is shown")
 	withYARN = flag.Bool("yarn", true, "run YARN too")
 	yarnTime = flag.Duration("yarn-time", 12*time.Second, "how long YARN repeats each workload; its best run is shown")

@@ -8,15 +8,19 @@ import (
 )
 
 const (
-	nodeCount    = 5000
 	nodeCores    = 16
 	nodeMiB      = 64 * 1024
 	nodesPerRack = 40
-	slots        = nodeCount * nodeCores
 
 	// In churn, this many containers end between two rounds of scheduling, and their owners ask for as many again.
 	churnBatch = 100
 )
+
+// The workloads grow with the cluster, from the sizes that they have at this many nodes.
+const usualNodes = 5000
+
+func nodeCount() int { return usualNodes * *scale }
+func slots() int     { return nodeCount() * nodeCores }
 
 // A workload is given unchanged to both schedulers. The early applications are served before the clock starts.
 type workload struct {
@@ -86,24 +90,24 @@ func plain(count int) func() []ask {
 func workloads() []*workload {
 	random := rand.New(rand.NewPCG(1, 2))
 
-	fill := &workload{name: "fill", grants: slots}
-	fill.apps = spread(100, fill.tree("", 1), plain(slots/100))
+	fill := &workload{name: "fill", grants: slots()}
+	fill.apps = spread(100, fill.tree("", 1), plain(slots()/100))
 
-	small := &workload{name: "small-apps", grants: slots}
-	small.apps = spread(10_000, small.tree("", 3), plain(slots/10_000))
+	small := &workload{name: "small-apps", grants: slots()}
+	small.apps = spread(10_000**scale, small.tree("", 3), plain(8))
 
 	churn := &workload{name: "churn", grants: 300_000, churn: true}
 	shape := 0
-	churn.early = spread(1000, churn.tree("", 2), func() []ask {
+	churn.early = spread(1000**scale, churn.tree("", 2), func() []ask {
 		shape = (shape + 7) % 50
 		return []ask{{200, 1 + shape%5, 2048 * (1 + shape/5), "", -1}}
 	})
 
-	local := &workload{name: "locality", labels: []string{"a", "b", "c", "d"}, grants: slots * 9 / 10}
-	local.apps = spread(1000, local.tree("", 2), func() (asks []ask) {
+	local := &workload{name: "locality", labels: []string{"a", "b", "c", "d"}, grants: slots() * 9 / 10}
+	local.apps = spread(1000**scale, local.tree("", 2), func() (asks []ask) {
 		label := random.IntN(len(local.labels))
 		for range 18 {
-			node := random.IntN(nodeCount/len(local.labels))*len(local.labels) + label
+			node := random.IntN(nodeCount()/len(local.labels))*len(local.labels) + label
 			asks = append(asks, ask{4, 1, nodeMiB / nodeCores, local.labels[label], node})
 		}
 		return asks
@@ -111,8 +115,8 @@ func workloads() []*workload {
 
 	// Ten borrowers hold the cluster; then the guaranteed queues ask for half of it, in containers of one or two victims.
 	preempt := &workload{name: "preemption", preempt: true, queues: []queue{{"borrowers", 10}, {"owners", 90}}}
-	preempt.early = spread(10, []string{"borrowers"}, plain(slots/5))
-	preempt.apps = spread(100, preempt.tree("owners", 2), func() []ask {
+	preempt.early = spread(10, []string{"borrowers"}, plain(slots()/5))
+	preempt.apps = spread(100**scale, preempt.tree("owners", 2), func() []ask {
 		preempt.grants += 300
 		return append(plain(200)(), ask{100, 2, 2 * nodeMiB / nodeCores, "", -1})
 	})
@@ -131,7 +135,7 @@ func (w *workload) write(to io.Writer) error {
 		return label
 	}
 	line("run", w.grants, w.churn, churnBatch, w.preempt)
-	for i := range nodeCount {
+	for i := range nodeCount() {
 		line("node", nodeName(i), rackName(i), nodeCores, nodeMiB, orDash(w.labelOf(i)))
 	}
 	for _, q := range w.queues {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"strings"
 	"testing"
 
@@ -57,6 +58,34 @@ func TestWrongFileOptions(t *testing.T) {
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestTextFilesPassThroughSparkAndDuckDB(t *testing.T) {
+	python := os.Getenv("BOBBIN_TEST_PYTHON")
+	if python == "" {
+		t.Skip("set BOBBIN_TEST_PYTHON to a Python that has duckdb and pyspark")
+	}
+	const ddl = "id bigint, note string, x double, day date, moment timestamp"
+	ctx, s, dir, id := t.Context(), appmaster.NewSession(t, nil), t.TempDir(), frame.Col("id")
+	rows := s.Range(0, 50, 1).Select(id, frame.When(id.Gt(0), frame.Concat(frame.Lit("é,\n\"\\"), id)).As("note"), id.Div(1e5).As("x"),
+		frame.DateAdd(frame.Date("2024-02-01"), id).As("day"), frame.Timestamp("2024-01-02 03:04:05.678").As("moment"))
+	want, err := rows.Rows(ctx)
+	if err = errors.Join(err, rows.WriteCSV(ctx, dir+"/csv", frame.Header), rows.WriteJSON(ctx, dir+"/json")); err != nil {
+		t.Fatal(err)
+	}
+	if output, err := exec.CommandContext(ctx, python, "testdata/text_peers.py", dir, ddl).CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
+	}
+	for name, df := range map[string]*frame.DataFrame{
+		"Spark's CSV":   s.ReadCSV(dir+"/spark-csv", frame.Header, frame.InferSchema, frame.Escape('\\')),
+		"DuckDB's CSV":  s.ReadCSV(dir+"/duckdb-csv*", frame.Header, frame.InferSchema),
+		"Spark's JSON":  s.ReadJSON(dir+"/spark-json", frame.Schema(ddl)),
+		"DuckDB's JSON": s.ReadJSON(dir+"/duckdb-json*", frame.Schema(ddl)),
+	} {
+		if got, err := df.Rows(ctx); err != nil || fmt.Sprint(got) != fmt.Sprint(want) {
+			t.Errorf("%s: %.300s, %v", name, fmt.Sprint(got), err)
 		}
 	}
 }

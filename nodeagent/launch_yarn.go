@@ -35,6 +35,7 @@ func (a *Agent) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, a
 	maps.Copy(own, map[string]string{
 		"CONTAINER_ID": launch.ID, "NM_HOST": a.host, "NM_PORT": port, "NM_HTTP_PORT": "0",
 		"LOCAL_DIRS": own["BOBBIN_LOCAL_DIRS"], "LOG_DIRS": logDir, "HADOOP_TOKEN_FILE_LOCATION": dir + "/" + yarnTokens,
+		"APPLICATION_WEB_PROXY_BASE": "/proxy/" + own["BOBBIN_APPLICATION"],
 	})
 	expand := strings.NewReplacer("<LOG_DIR>", logDir, "<CPS>", ":", "{{", "$", "}}", "").Replace
 

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"net"
+	neturl "net/url"
 	"path"
 	"slices"
 	"strconv"
@@ -24,6 +25,9 @@ const (
 
 	// ProxyUserVariable, in an app master's environment, names the user for whom a service account submits.
 	ProxyUserVariable = "BOBBIN_PROXY_USER"
+	// StorageVariable, in a launch's environment, has the Hadoop settings with which its files are fetched from S3 or HDFS,
+	// as a URL's query. Spark hides a variable with such a name in its logs and pages.
+	StorageVariable = "BOBBIN_STORAGE_SECRETS"
 
 	// ShuffleService is the key of Spark's secret in a launch's service data.
 	ShuffleService = "spark_shuffle"
@@ -47,7 +51,17 @@ func LaunchSpec(launch *yarn.Launch, staged map[string]string) (*pb.LaunchSpec, 
 		spec.Label, spec.MemorySetting = "executor "+launch.Command[at+1], "spark.executor.memoryOverhead"
 	}
 	for _, name := range slices.Sorted(maps.Keys(launch.GetEnv())) {
-		spec.Env = append(spec.Env, []byte(name+"="+launch.Env[name]))
+		if name != StorageVariable {
+			spec.Env = append(spec.Env, []byte(name+"="+launch.Env[name]))
+		}
+	}
+	storage, err := neturl.ParseQuery(launch.GetEnv()[StorageVariable])
+	if err != nil {
+		return nil, fmt.Errorf("$%s is not as `bobbin env` wrote it", StorageVariable)
+	}
+	spec.Storage = map[string]string{}
+	for key := range storage {
+		spec.Storage[strings.ToValidUTF8(key, "")] = strings.ToValidUTF8(storage.Get(key), "")
 	}
 	for _, name := range slices.Sorted(maps.Keys(launch.GetFiles())) {
 		file, err := localResource(name, launch.Files[name], staged)

@@ -5,6 +5,7 @@ import (
 	_ "embed"
 	"fmt"
 	"maps"
+	"net/url"
 	"path/filepath"
 	"strings"
 
@@ -45,7 +46,7 @@ func (h *Home) Defaults() (map[string]string, error) {
 }
 
 // addSparkSettings lays the user's settings over our suggestions, and over those, what the cluster needs.
-func (e Environment) addSparkSettings(conf folder, staging bool) error {
+func (e Environment) addSparkSettings(conf folder, sites properties, staging bool) error {
 	theirs, err := parseDefaults(conf)
 	if err != nil {
 		return err
@@ -55,6 +56,10 @@ func (e Environment) addSparkSettings(conf folder, staging bool) error {
 	maps.Copy(settings, theirs)
 	settings["spark.authenticate"], settings["spark.shuffle.service.port"] = "true", e.ShufflePort
 	settings["spark.shuffle.service.name"] = yarnwire.ShuffleService
+	if storage := storageSettings(sites, theirs); storage != "" {
+		settings["spark.yarn.appMasterEnv."+yarnwire.StorageVariable] = storage
+		settings["spark.executorEnv."+yarnwire.StorageVariable] = storage
+	}
 
 	out := javaprops.NewProperties()
 	out.DisableExpansion = true
@@ -69,6 +74,19 @@ func (e Environment) addSparkSettings(conf folder, staging bool) error {
 	conf[defaultsFile] = text.Bytes()
 	conf[envFile] = e.envFile(conf[envFile], theirs[dynamicKey] == "")
 	return nil
+}
+
+// storageSettings lets nodes fetch, with the job's own keys, the files of a job that stages them on S3 or HDFS.
+func storageSettings(sites, settings properties) string {
+	query := url.Values{}
+	for _, source := range []properties{sites, settings} {
+		for key, value := range source {
+			if key = strings.TrimPrefix(key, "spark.hadoop."); strings.HasPrefix(key, "fs.") || strings.HasPrefix(key, "dfs.") {
+				query.Set(key, value)
+			}
+		}
+	}
+	return query.Encode()
 }
 
 func (e Environment) suggestions(theirs properties, staging bool) properties {

@@ -71,12 +71,18 @@ func (e Environment) Write() (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	staging, err := e.addHadoopSettings(hadoop)
+	sites, err := readSites(hadoop)
+	if err != nil {
+		return nil, err
+	}
+	// Hadoop's clients have only one trust store, so a user who has their own can't reach the managers' staging area.
+	staging := sites["ssl.client.truststore.location"] == ""
+	err = e.addHadoopSettings(hadoop, sites, staging)
 	if err != nil {
 		return nil, err
 	}
 	tokens, err := e.tokens()
-	if err = cmp.Or(err, e.addSparkSettings(spark, staging), os.MkdirAll(e.Dir, 0o700)); err != nil {
+	if err = cmp.Or(err, e.addSparkSettings(spark, sites, staging), os.MkdirAll(e.Dir, 0o700)); err != nil {
 		return nil, err
 	}
 	bin := folder{"yarn": e.yarnScript()}

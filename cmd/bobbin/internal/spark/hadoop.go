@@ -26,18 +26,20 @@ const (
 
 type properties = map[string]string
 
-// addHadoopSettings reports whether the managers' staging area can be used.
-// It can't if the user has a trust store of their own, since Hadoop's clients have only one.
-func (e Environment) addHadoopSettings(conf folder) (staging bool, err error) {
+func readSites(conf folder) (properties, error) {
 	theirs := properties{}
 	for _, name := range []string{"core-site.xml", "hdfs-site.xml", "ssl-client.xml", "resource-types.xml"} {
 		if err := readSite(conf[name], theirs); err != nil {
-			return false, fmt.Errorf("your %s: %w", name, err)
+			return nil, fmt.Errorf("your %s: %w", name, err)
 		}
 	}
 	if strings.EqualFold(theirs["hadoop.security.authentication"], "kerberos") {
-		return false, errors.New("your core-site.xml turns on Kerberos, which bobbin does not support")
+		return nil, errors.New("your core-site.xml turns on Kerberos, which bobbin does not support")
 	}
+	return theirs, nil
+}
+
+func (e Environment) addHadoopSettings(conf folder, theirs properties, staging bool) (err error) {
 	alongside := func(key, value string) string { return strings.TrimPrefix(theirs[key]+","+value, ",") }
 	sites := map[string]properties{
 		"core-site.xml": {"hadoop.rpc.protection": "privacy"},
@@ -46,7 +48,7 @@ func (e Environment) addHadoopSettings(conf folder) (staging bool, err error) {
 	if !strings.Contains(theirs["yarn.resource-types"], yarnwire.GPU) {
 		sites["resource-types.xml"] = properties{"yarn.resource-types": alongside("yarn.resource-types", yarnwire.GPU)}
 	}
-	if staging = theirs["ssl.client.truststore.location"] == ""; staging {
+	if staging {
 		sites["hdfs-site.xml"] = e.stagingSite(alongside("dfs.nameservices", yarnwire.StagingHost))
 		// In a container the variable is unset, and the file is among those that Spark sent.
 		sites["ssl-client.xml"] = properties{
@@ -57,10 +59,10 @@ func (e Environment) addHadoopSettings(conf folder) (staging bool, err error) {
 	}
 	for name, ours := range sites {
 		if conf[name], err = overlaySite(conf[name], ours); err != nil {
-			return false, fmt.Errorf("your %s: %w", name, err)
+			return fmt.Errorf("your %s: %w", name, err)
 		}
 	}
-	return staging, nil
+	return nil
 }
 
 func (e Environment) yarnSite() properties {

@@ -41,6 +41,8 @@ func (a *Agent) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, a
 
 	var script bytes.Buffer
 	script.WriteString("mkdir -p tmp\n")
+	// Commands name $JAVA_HOME, which few machines set for their services.
+	script.WriteString(`[ "$JAVA_HOME" ] || ! java=$(type -P java) || { java=$(readlink -f "$java"); export JAVA_HOME=${java%/bin/java}; }` + "\n")
 	exported := map[string]bool{}
 	// A value may use another variable, which must then come first.
 	var export func(name string)

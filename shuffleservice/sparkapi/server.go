@@ -40,7 +40,9 @@ var (
 
 // Serve serves the applications under the agent's work disks until ctx ends, and closes the listener.
 func Serve(ctx context.Context, listener net.Listener, disks []string) error {
-	return accept.Serve(ctx, listener, maxConnections, func(_ context.Context, conn net.Conn) { serveConn(conn, disks) })
+	return accept.Serve(ctx, listener, maxConnections, func(_ context.Context, conn net.Conn) {
+		(&connection{Conn: conn, disks: disks, in: bufio.NewReaderSize(conn, readBuffer)}).serve()
+	})
 }
 
 type connection struct {
@@ -58,8 +60,7 @@ type connection struct {
 	streamTable
 }
 
-func serveConn(conn net.Conn, disks []string) {
-	c := &connection{Conn: conn, disks: disks, in: bufio.NewReaderSize(conn, readBuffer)}
+func (c *connection) serve() {
 	defer c.rest()
 	_ = c.SetDeadline(time.Now().Add(openingTimeout)) // It fails only on a closed connection, as the read then does.
 	for {

@@ -1,0 +1,102 @@
+package spark
+
+import (
+	"encoding/pem"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+func write(t *testing.T, theirs folder) (map[string]string, error) {
+	dir := t.TempDir()
+	if err := theirs.write(dir, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for name, value := range map[string]string{"HADOOP_CONF_DIR": dir, "SPARK_CONF_DIR": dir, "YARN_CONF_DIR": "", tokensVariable: ""} {
+		t.Setenv(name, value)
+	}
+	e := Environment{Dir: filepath.Join(t.TempDir(), "it's here"), Cluster: Cluster{
+		Managers: []*pb.Manager{{Address: "127.0.0.1:7440"}}, Token: "c2VjcmV0.c2VjcmV0", ShufflePort: "7337",
+		CA: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: []byte("ca")})),
+	}}
+	env, err := e.Write()
+	if err != nil {
+		return nil, err
+	}
+	// A second `eval "$(bobbin env)"` starts from what the first exported.
+	for name, value := range env {
+		t.Setenv(name, value)
+	}
+	return e.Write()
+}
+
+func TestTheUsersSettingsStay(t *testing.T) {
+	site := func(key, value string) []byte {
+		return []byte("\ufeff<?xml version=\"1.0\" encoding=\"ISO-8859-1\"?>\r\n<!-- caf\xe9 <configuration> -->\r\n<configuration>\r\n<property><name>" +
+			key + "</name><value>" + value + "</value><final>true</final></property></configuration>")
+	}
+	env, err := write(t, folder{
+		"hdfs-site.xml": site("dfs.nameservices", "prod"), "yarn-site.xml": site("yarn.resourcemanager.address", "old:8032"),
+		"core-site.xml": []byte("<configuration/>"), "hive-site.xml": []byte("as it was"),
+		defaultsFile: []byte("\ufeffspark.shuffle.service.enabled  false \r\nspark.authenticate false\r\nspark.x ${env:X} C:\\\\é\r\n"),
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	read := func(variable, name string) []byte {
+		text, _ := os.ReadFile(filepath.Join(env[variable], name))
+		return text
+	}
+	for name, inOrder := range map[string][]string{
+		"hdfs-site.xml": {"caf\xe9", ">prod,bobbin<", ">prod<"}, "yarn-site.xml": {"127.0.0.1:7440", "old:8032"},
+		"core-site.xml": {"privacy"}, "hive-site.xml": {"as it was"},
+	} {
+		rest, found := string(read("HADOOP_CONF_DIR", name)), true
+		for _, part := range inOrder {
+			if _, rest, found = strings.Cut(rest, part); !found || strings.Contains(rest, "bobbin,bobbin") {
+				t.Errorf("%s lacks %q, or has it out of order", name, part)
+			}
+		}
+	}
+	got, err := parseDefaults(folder{defaultsFile: read("SPARK_CONF_DIR", defaultsFile)})
+	if got["spark.shuffle.service.enabled"] != "false" || got["spark.authenticate"] != "true" || got["spark.x"] != `${env:X} C:\é` {
+		t.Errorf("got %v, %v", got, err)
+	}
+	if strings.HasPrefix(env[tokensVariable], env["HADOOP_CONF_DIR"]) {
+		t.Error("the token is in the folder that Spark sends to containers")
+	}
+}
+
+func TestSettingsThatCannotWorkAreRefused(t *testing.T) {
+	for site, want := range map[string]string{
+		"<configuration><property><name>hadoop.security.authentication</name><value>kerberos</value></property></configuration>": "Kerberos",
+		"<configuration><property>": "your core-site.xml: XML syntax error",
+	} {
+		if _, err := write(t, folder{"core-site.xml": []byte(site)}); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("got %v, want %q", err, want)
+		}
+	}
+}
+
+func TestFlagsAreTranslatedAndTheJobsArgumentsLeftAlone(t *testing.T) {
+	env, err := write(t, folder{envFile: []byte("export HADOOP_CONF_DIR=/etc/hadoop")})
+	if err != nil {
+		t.Fatal(err)
+	}
+	const class = "org.apache.spark.deploy.SparkSubmit"
+	for given, want := range map[string]string{
+		"-v|--name|a b|--proxy-user|ada|job.py|--proxy-user|": "-v|--name|a b|--conf|spark.yarn.appMasterEnv.BOBBIN_PROXY_USER=ada|job.py|--proxy-user|",
+		"--num-executors=3|job.py":                            "--conf|spark.dynamicAllocation.enabled=false|--conf|spark.scheduler.minRegisteredResourcesRatio=0.8|--num-executors=3|job.py",
+		"--class":                                             "--class",
+	} {
+		script := `. "$SPARK_CONF_DIR/spark-env.sh"; IFS='|'; echo "$HADOOP_CONF_DIR|$*"`
+		got, err := exec.CommandContext(t.Context(), "bash", append([]string{"-c", script, "spark-class", class}, strings.Split(given, "|")...)...).CombinedOutput()
+		if string(got) != env["HADOOP_CONF_DIR"]+"|"+class+"|"+want+"\n" {
+			t.Errorf("%s became %s (%v)", given, got, err)
+		}
+	}
+}

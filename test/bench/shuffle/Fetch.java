@@ -1,0 +1,62 @@
+import java.util.concurrent.Semaphore;
+import java.util.concurrent.atomic.AtomicLong;
+import org.apache.spark.network.buffer.ManagedBuffer;
+import org.apache.spark.network.sasl.SecretKeyHolder;
+import org.apache.spark.network.shuffle.BlockFetchingListener;
+import org.apache.spark.network.shuffle.ExternalBlockStoreClient;
+import org.apache.spark.network.shuffle.protocol.ExecutorShuffleInfo;
+import org.apache.spark.network.util.MapConfigProvider;
+import org.apache.spark.network.util.TransportConf;
+
+/**
+ * Fetches as reducers do, one partition of every map at a time, with Spark's own client.
+ * Arguments: application, folder. Each line of input is: host port secret shuffle side blockSize milliseconds.
+ */
+public class Fetch {
+  static final int REDUCERS = 4;
+
+  public static void main(String[] args) throws Exception {
+    var input = new java.util.Scanner(System.in);
+    while (input.hasNext()) {
+      String host = input.next();
+      int port = input.nextInt();
+      String secret = input.next();
+      var keys = new SecretKeyHolder() {
+        public String getSaslUser(String application) { return "sparkSaslUser"; }
+        public String getSecretKey(String application) { return secret; }
+      };
+      try (var client = new ExternalBlockStoreClient(new TransportConf("shuffle", MapConfigProvider.EMPTY), keys, !secret.equals("-"), 60_000)) {
+        client.init(args[0]);
+        client.registerWithShuffleServer(host, port, "1",
+            new ExecutorShuffleInfo(new String[] {args[1]}, 64, "org.apache.spark.shuffle.sort.SortShuffleManager"));
+        System.out.println("blocks " + fetch(client, host, port, input.nextInt(), input.nextInt(), input.nextInt(), input.nextInt()));
+      }
+    }
+  }
+
+  static long fetch(ExternalBlockStoreClient client, String host, int port, int shuffle, int side, int blockSize, int milliseconds) throws Exception {
+    var room = new Semaphore(REDUCERS * side);
+    var blocks = new AtomicLong();
+    var listener = new BlockFetchingListener() {
+      public void onBlockFetchSuccess(String id, ManagedBuffer data) {
+        if (data.size() != blockSize) onBlockFetchFailure(id, new Exception("wrong size"));
+        blocks.incrementAndGet();
+        room.release();
+      }
+
+      public void onBlockFetchFailure(String id, Throwable why) {
+        why.printStackTrace();
+        Runtime.getRuntime().halt(1);
+      }
+    };
+    long end = System.nanoTime() + milliseconds * 1_000_000L;
+    for (int partition = 0; System.nanoTime() < end; partition = (partition + 1) % side) {
+      var ids = new String[side];
+      for (int map = 0; map < side; map++) ids[map] = "shuffle_" + shuffle + "_" + map + "_" + partition;
+      room.acquire(side);
+      client.fetchBlocks(host, port, "1", ids, listener, null);
+    }
+    room.acquire(REDUCERS * side);
+    return blocks.get();
+  }
+}

@@ -1,0 +1,121 @@
+package yarn_test
+
+import (
+	"fmt"
+	"maps"
+	"math/rand/v2"
+	"net"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/bobbin/bobbin/test/cluster"
+)
+
+type site = map[string]string
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func hadoopJars(b *testing.B) string {
+	dir := os.Getenv("BOBBIN_TEST_YARN_JARS")
+	if dir == "" {
+		b.Skip("set BOBBIN_TEST_YARN_JARS to a folder with the jars that pom.xml names")
+	}
+	return dir + "/*"
+}
+
+func writeSite(dir, name string, properties site) {
+	text := "<configuration>\n"
+	for key, value := range properties {
+		text += fmt.Sprintf("<property><name>%s</name><value>%s</value></property>\n", key, value)
+	}
+	must(0, os.WriteFile(filepath.Join(dir, name), []byte(text+"</configuration>\n"), 0o600))
+}
+
+// hadoop is a real YARN, with each daemon in a process of its own, on its own loopback address.
+type hadoop struct {
+	system
+	network  string
+	site     site
+	managers []*cluster.Process
+}
+
+func (h *hadoop) daemon(b *testing.B, own site, classAndArgs ...string) *cluster.Process {
+	dir, all := b.TempDir(), maps.Clone(h.site)
+	maps.Copy(all, own)
+	writeSite(dir, "yarn-site.xml", all)
+	writeSite(dir, "core-site.xml", site{"hadoop.tmp.dir": dir})
+	writeSite(dir, "capacity-scheduler.xml", site{"yarn.scheduler.capacity.root.queues": "default", "yarn.scheduler.capacity.root.default.capacity": "100"})
+	cmd := exec.Command("java", append([]string{
+		"--add-opens=java.base/java.lang=ALL-UNNAMED", "-Dyarn.log.dir=" + dir, "-Dzookeeper.admin.enableServer=false", "-cp", dir + ":" + hadoopJars(b),
+	}, classAndArgs...)...)
+	java := must(filepath.EvalSymlinks(cmd.Path))
+	cmd.Env, cmd.Dir = append(os.Environ(), "JAVA_HOME="+strings.TrimSuffix(java, "/bin/java")), dir
+	return cluster.Launch(b, cmd)
+}
+
+func newHadoop(b *testing.B, settings site) *hadoop {
+	h := &hadoop{network: fmt.Sprintf("127.%d.%d.", 1+rand.N(250), rand.N(250))}
+	h.site = site{
+		"yarn.resourcemanager.hostname": h.network + "1", "yarn.nodemanager.resource.memory-mb": "8192", "yarn.nodemanager.resource.cpu-vcores": "8",
+		"yarn.nodemanager.vmem-check-enabled": "false", "yarn.nodemanager.disk-health-checker.enable": "false",
+		"yarn.resourcemanager.connect.retry-interval.ms": "250",
+	}
+	maps.Copy(h.site, settings)
+	dir := b.TempDir()
+	h.system = system{name: "yarn", env: append(os.Environ(), "HADOOP_CONF_DIR="+dir, "SPARK_LOCAL_IP=127.0.0.1"), conf: dir}
+	writeSite(dir, "yarn-site.xml", h.site)
+	return h
+}
+
+const resourceManager = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager"
+
+func startHadoop(b *testing.B, settings site) *hadoop {
+	h := newHadoop(b, settings)
+	h.pids = append(h.pids, h.daemon(b, nil, resourceManager).PID())
+	for _, host := range []string{h.network + "11", h.network + "12"} {
+		h.pids = append(h.pids, h.daemon(b, site{"yarn.nodemanager.hostname": host}, "org.apache.hadoop.yarn.server.nodemanager.NodeManager").PID())
+	}
+	// A node's pages are the last thing that it starts before it registers.
+	awaitPorts(b, h.network+"1:8032", h.network+"11:8042", h.network+"12:8042")
+	return h
+}
+
+// startHadoopPair starts an active manager, a standby and their ZooKeeper.
+func startHadoopPair(b *testing.B) *hadoop {
+	h := newHadoop(b, nil)
+	const rm = "yarn.resourcemanager."
+	delete(h.site, rm+"hostname")
+	maps.Copy(h.site, site{
+		rm + "ha.enabled": "true", rm + "ha.rm-ids": "1,2", rm + "cluster-id": "peer", "hadoop.zk.address": h.network + "9:2181",
+		rm + "hostname.1": h.network + "1", rm + "hostname.2": h.network + "2", "yarn.client.failover-sleep-base-ms": "100",
+		"yarn.client.failover-sleep-max-ms": "500", rm + "recovery.enabled": "true",
+		rm + "store.class": "org.apache.hadoop.yarn.server.resourcemanager.recovery.ZKRMStateStore",
+	})
+	writeSite(h.conf, "yarn-site.xml", h.site)
+	zoo := filepath.Join(b.TempDir(), "zoo.cfg")
+	must(0, os.WriteFile(zoo, fmt.Appendf(nil, "tickTime=2000\ndataDir=%s\nclientPort=2181\nclientPortAddress=%s9\n", filepath.Dir(zoo), h.network), 0o600))
+	h.daemon(b, nil, "org.apache.zookeeper.server.ZooKeeperServerMain", zoo)
+	awaitPorts(b, h.network+"9:2181")
+	h.managers = append(h.managers, h.daemon(b, site{rm + "ha.id": "1"}, resourceManager))
+	awaitPorts(b, h.network+"1:8032")
+	h.managers = append(h.managers, h.daemon(b, site{rm + "ha.id": "2"}, resourceManager))
+	awaitPorts(b, h.network+"2:8033")
+	return h
+}
+
+func awaitPorts(b *testing.B, addresses ...string) {
+	for _, address := range addresses {
+		cluster.Eventually(b, address+" listens", func() bool {
+			conn, err := new(net.Dialer).DialContext(b.Context(), "tcp", address)
+			return err == nil && conn.Close() == nil
+		})
+	}
+}

@@ -1,0 +1,29 @@
+<!-- The jars of the YARN that bobbin is compared with: mvn dependency:copy-dependencies -DoutputDirectory=DIR -->
+<project>
+  <modelVersion>4.0.0</modelVersion>
+  <groupId>bobbin</groupId>
+  <artifactId>yarn-peer</artifactId>
+  <version>1</version>
+  <dependencies>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-yarn-server-resourcemanager</artifactId>
+      <version>3.4.2</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-yarn-server-nodemanager</artifactId>
+      <version>3.4.2</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-common</artifactId>
+      <version>3.4.2</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-yarn-client</artifactId>
+      <version>3.4.2</version>
+    </dependency>
+  </dependencies>
+</project>

@@ -1,0 +1,164 @@
+package spark_test
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/proto/yarn"
+	"github.com/bobbin/bobbin/test/cluster"
+)
+
+// caller makes calls of one protocol, each on a new connection.
+type caller struct {
+	t                 *testing.T
+	address, protocol string
+	token             auth.Token
+}
+
+func (c caller) try(name string, request, response proto.Message) error {
+	conn, err := new(net.Dialer).DialContext(c.t.Context(), "tcp", c.address)
+	if err != nil {
+		return err
+	}
+	defer func() { _ = conn.Close() }()
+	rpc, err := hadooprpc.NewClient(conn, c.token)
+	if err != nil {
+		return err
+	}
+	return rpc.Call(c.protocol, name, request, response)
+}
+
+func call[T proto.Message](c caller, name string, request proto.Message, response T) T {
+	c.t.Helper()
+	if err := c.try(name, request, response); err != nil {
+		c.t.Fatalf("%s: %v", name, err)
+	}
+	return response
+}
+
+func (c caller) refused(name string, request proto.Message, class hadooprpc.Class, text string) {
+	c.t.Helper()
+	err := c.try(name, request, new(yarn.Empty))
+	if e, ok := errors.AsType[*hadooprpc.Error](err); !ok || e.Class != class || !strings.Contains(e.Message, text) {
+		c.t.Fatalf("%s: got %#v, want %s: %s", name, err, class, text)
+	}
+}
+
+func (c caller) as(protocol, address string, token *yarn.Token) caller {
+	return caller{c.t, address, protocol, auth.Token{Identifier: token.Identifier, Password: token.Password}}
+}
+
+type user struct {
+	caller
+	profile client.Profile
+}
+
+func userOf(t *testing.T, shell cluster.Shell) user {
+	profile := must(client.ReadProfile(shell.Profile))
+	return user{caller{t, profile.Managers[0], yarnwire.ClientProtocol, must(auth.ParseToken(profile.Token))}, profile}
+}
+
+// web returns the status and the body.
+func (u user) web(method, path, body string) string {
+	roots := x509.NewCertPool()
+	roots.AppendCertsFromPEM([]byte(u.profile.CA))
+	request := must(http.NewRequestWithContext(u.t.Context(), method, "https://"+u.address+path, strings.NewReader(body)))
+	request.Header.Set("Authorization", "Bearer "+u.profile.Token)
+	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true}
+	response := must((&http.Client{Transport: transport}).Do(request))
+	defer func() { _ = response.Body.Close() }()
+	return fmt.Sprintf("%d %s", response.StatusCode, must(io.ReadAll(response.Body)))
+}
+
+func (u user) report(id *yarn.ApplicationId) *yarn.Application {
+	return call(u.caller, "getApplicationReport", &yarn.ApplicationRef{Id: id}, new(yarn.ApplicationAnswer)).Application
+}
+
+func (u user) newID() *yarn.ApplicationId {
+	return call(u.caller, "getNewApplication", new(yarn.Empty), new(yarn.NewApplication)).Id
+}
+
+// stage returns a launch that has one staged file, and the user's token as Spark would send it.
+func (u user) stage(id *yarn.ApplicationId, command string) *yarn.Launch {
+	path := "/staging/" + yarnwire.ApplicationText(id) + "/note"
+	wantText(u.t, u.web("PUT", "/webhdfs/v1"+path+"?op=CREATE", "a staged note\n"), "201")
+	credentials := new(yarnwire.Credentials)
+	credentials.Add(yarnwire.NewToken(u.profile.Token, yarnwire.UserTokenKind, u.address))
+	credentials.Add(yarnwire.StagingToken(u.profile.Token))
+	credentials.Add(yarnwire.NewToken("AAAA.AAAA", "HDFS_DELEGATION_TOKEN", "hdfs"))
+	return &yarn.Launch{
+		Command: []string{command}, Credentials: credentials.Bytes(),
+		Files: map[string]*yarn.File{"note": {Url: &yarn.Url{Scheme: yarnwire.StagingScheme, Host: yarnwire.StagingHost, Path: path}}},
+	}
+}
+
+var small = &yarn.Resource{Cores: 1, MemoryMib: 64}
+
+// master is an unmanaged app master.
+type master struct {
+	caller
+	id       *yarn.ApplicationId
+	launch   *yarn.Launch
+	response int32
+	nodes    map[string]*yarn.Token
+}
+
+func (u user) startMaster(command string) *master {
+	m := &master{id: u.newID(), nodes: map[string]*yarn.Token{}}
+	m.launch = u.stage(m.id, command)
+	for range 2 {
+		call(u.caller, "submitApplication", &yarn.Submit{Submission: &yarn.Submission{Id: m.id, Unmanaged: true, Master: m.launch}}, new(yarn.Empty))
+	}
+	m.caller = u.as(yarnwire.MasterProtocol, u.address, u.report(m.id).MasterToken)
+	call(m.caller, "registerApplicationMaster", new(yarn.Register), new(yarn.Registered))
+	return m
+}
+
+func (m *master) allocate(request *yarn.Allocate) *yarn.Allocation {
+	request.ResponseId = m.response
+	answer := call(m.caller, "allocate", request, new(yarn.Allocation))
+	m.response = answer.ResponseId
+	for _, token := range answer.NodeTokens {
+		m.nodes[token.Token.GetService()] = token.Token
+	}
+	return answer
+}
+
+func (m *master) await(what string, condition func(*yarn.Allocation) bool) (answer *yarn.Allocation) {
+	cluster.Eventually(m.t, what, func() bool { answer = m.allocate(new(yarn.Allocate)); return condition(answer) })
+	return answer
+}
+
+func (m *master) grant(asks ...*yarn.Ask) *yarn.Container {
+	answer := m.allocate(&yarn.Allocate{Asks: append(asks, &yarn.Ask{Place: "*", Resource: small, Count: 1})})
+	if len(answer.Granted) == 0 {
+		answer = m.await("a grant comes", func(a *yarn.Allocation) bool { return len(a.Granted) > 0 })
+	}
+	return answer.Granted[0]
+}
+
+func (m *master) node(c *yarn.Container) caller {
+	return m.as(yarnwire.NodeProtocol, c.HttpAddress, m.nodes[c.HttpAddress])
+}
+
+func (m *master) start(node caller, c *yarn.Container) []*yarn.Failure {
+	request := &yarn.StartContainers{Containers: []*yarn.StartContainer{{Launch: m.launch, Token: c.Token}}}
+	return call(node, "startContainers", request, new(yarn.Started)).Failures
+}
+
+func (m *master) awaitExit() *yarn.ContainerStatus {
+	return m.await("a container ends", func(a *yarn.Allocation) bool { return len(a.Ended) > 0 }).Ended[0]
+}

@@ -40,6 +40,8 @@ func TestMain(m *testing.M) {
 	case args[1] == "localize":
 		localize.Main()
 	default:
+		// Under the race detector, every process would wait a second as it exits.
+		check(os.Setenv("GORACE", "atexit_sleep_ms=0"))
 		os.Exit(m.Run())
 	}
 }
@@ -112,6 +114,7 @@ func prepareNode(t *testing.T, options ...func(*node)) *node {
 	c.Dir, c.Credentials, c.WorkDirs = n.path("agent"), n.path("agent/credentials"), []string{n.path("work")}
 	c.KeeperDir, c.StartKeeper, c.Listen, c.FindGPUs = n.keeperConfig.Dir, false, "127.0.0.1:0", false
 	c.Cores, c.Memory, c.Health.MaxDiskUse = 64, 16*conf.GiB, 100
+	c.Containers.Env = map[string]string{"GORACE": os.Getenv("GORACE")}
 	check(os.Mkdir(c.Dir, 0o700))
 	check(auth.Save(c.Credentials, n.credentials))
 	for _, option := range options {

@@ -7,7 +7,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"syscall"
 
@@ -117,7 +116,7 @@ func makeV1Home(home *Home) error {
 
 func makeV1Dir(dir string) error {
 	// A forking thread has to get back to where it came from.
-	if err := write(filepath.Dir(dir), "tasks", strconv.Itoa(os.Getpid())); err != nil {
+	if err := write(filepath.Dir(dir), "tasks", "0"); err != nil {
 		return err
 	}
 	return mkdir(dir)

@@ -120,8 +120,14 @@ func floats[T float32 | float64]() codec {
 	}
 }
 
-// readStrings makes one copy for the whole batch, which the strings share.
+// readStrings makes one copy for the whole batch, which the strings share. A dictionary never changes, so needs none.
 func readStrings(v *vector.Vector, p places) error {
+	if v.Dict != nil {
+		for i, code := range v.Codes {
+			*at[string](p, i) = v.Dict.StringAt(int(code))
+		}
+		return nil
+	}
 	own := vector.New(v.Type)
 	own.Append(v, nil)
 	for i := range p.n {

@@ -75,23 +75,29 @@ func rangeRouter(order []SortKey, bounds *vector.Batch) router {
 	return func(b *vector.Batch, partitions []int32) {
 		keys := view(b, keyColumns(order))
 		words = order[0].leadWords(words, keys.Columns[0])
+		countBelow(partitions, boundWords, words)
 		for i, word := range words {
-			at := countBelow(boundWords, word)
-			if at < len(boundWords) && boundWords[at] == word {
-				at += sort.Search(len(boundWords)-at, func(j int) bool { return compareRows(order, bounds, at+j, keys, i) >= 0 })
+			if at := int(partitions[i]); at < len(boundWords) && boundWords[at] == word {
+				partitions[i] += int32(sort.Search(len(boundWords)-at, func(j int) bool { return compareRows(order, bounds, at+j, keys, i) >= 0 }))
 			}
-			partitions[i] = int32(at)
 		}
 	}
 }
 
-// countBelow is a binary search with no branch to mispredict. sorted must not be empty.
-func countBelow(sorted []uint64, word uint64) int {
-	at := 0
-	for n := len(sorted); n > 1; n -= n / 2 {
-		at += n / 2 & -vector.Bit(sorted[at+n/2-1] < word)
+// countBelow sets each count to how many of sorted, which must not be empty, are less than its word. The binary
+// searches advance together and without branches, so that none waits for its previous step.
+func countBelow(counts []int32, sorted, words []uint64) {
+	counts = counts[:len(words)]
+	clear(counts)
+	advance := func(step int32) {
+		for i, word := range words {
+			counts[i] += step & -int32(vector.Bit(sorted[counts[i]+step-1] < word))
+		}
 	}
-	return at + vector.Bit(sorted[at] < word)
+	for n := int32(len(sorted)); n > 1; n -= n / 2 {
+		advance(n / 2)
+	}
+	advance(1)
 }
 
 // scatter divides rows among partitions. It gathers many batches first, so that each partition gets a sizeable frame.

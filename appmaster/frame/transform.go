@@ -184,6 +184,10 @@ func (df *DataFrame) union(other *DataFrame, byName bool) *DataFrame {
 				op.Columns[side] = append(op.Columns[side], s.column(e, schema[i].Name))
 			}
 		}
-		return first.fresh(op, schema, first.finish().node, second.finish().node), nil
+		inputs := []*plan.Node{first.finish().node, second.finish().node}
+		if below, ok := inputs[0].Op.(plan.Union); ok && slices.Equal(inputs[0].Made, op.Columns[0]) { // as a loop builds it
+			op.Columns, inputs = slices.Concat(below.Columns, op.Columns[1:]), slices.Concat(inputs[0].Inputs, inputs[1:])
+		}
+		return first.fresh(op, schema, inputs...), nil
 	})
 }

@@ -128,6 +128,15 @@ func Position(columns []*Expr, id ID) int {
 	return slices.IndexFunc(columns, func(column *Expr) bool { return column.ID == id })
 }
 
+// Positions is Position for many look-ups.
+func Positions(columns []*Expr) map[ID]int {
+	positions := make(map[ID]int, len(columns))
+	for i, column := range slices.Backward(columns) {
+		positions[column.ID] = i
+	}
+	return positions
+}
+
 // Within reports whether e uses no columns but these.
 func (e *Expr) Within(columns []*Expr) bool {
 	return !e.Any(func(part *Expr) bool { return part.IsColumn() && Position(columns, part.ID) < 0 })
@@ -151,13 +160,17 @@ func (e *Expr) Replace(with func(*Expr) *Expr) *Expr {
 
 // Bind returns the expressions with each column's ID replaced by its position in layout.
 func Bind(layout []*Expr, exprs ...*Expr) []*Expr {
-	bound := make([]*Expr, len(exprs))
+	bound, positions := make([]*Expr, len(exprs)), Positions(layout)
 	for i, e := range exprs {
 		bound[i] = e.Replace(func(part *Expr) *Expr {
 			if !part.IsColumn() {
 				return nil
 			}
-			return Column(ID(Position(layout, part.ID)), part.Name, part.Type)
+			position, ok := positions[part.ID]
+			if !ok {
+				panic(fmt.Sprintf("the column %v was planned away, but %v needs it", part, e))
+			}
+			return Column(ID(position), part.Name, part.Type)
 		})
 	}
 	return bound

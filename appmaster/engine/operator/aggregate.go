@@ -175,7 +175,7 @@ func (a *aggregation) complete(run func(Emit) error, level int, emit Emit) error
 		if spill == nil {
 			spill = newHashSpill(a.scope, a.types, Positions(0, a.op.Keys), level)
 		}
-		a.scope.env.Metrics.SpillMemoryBytes += a.footprint()
+		a.scope.env.Metrics.SpillMemoryBytes += 2 * a.footprint()
 		defer a.free()
 		return a.flush(a.grouper.table.keys, spill.add)
 	}

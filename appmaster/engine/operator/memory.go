@@ -82,7 +82,7 @@ func (r *rowBuffer) cost(b *vector.Batch) int64 { return 2*b.DataSize() + r.perR
 func (r *rowBuffer) add(b *vector.Batch, spill func() error) error {
 	cost := r.cost(b)
 	if r.Len > 0 && (r.Len >= r.spillRows || !r.memory.cover(r.bytes+cost)) {
-		r.memory.scope.env.Metrics.SpillMemoryBytes += r.DataSize()
+		r.memory.scope.env.Metrics.SpillMemoryBytes += r.bytes
 		if err := spill(); err != nil {
 			return err
 		}

@@ -11,21 +11,38 @@ import (
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
-// Project computes a column for each expression.
+// Project computes and picks columns, in steps. One operator holds a run of them, since a fragment's encoding slows
+// with its depth, and jobs add columns in loops.
 type Project struct {
 	Child Operator
-	Exprs []*expr.Expr
+	Steps []Projection
+}
+
+// Projection picks its output from the columns before it, followed by one for each expression.
+type Projection struct {
+	Exprs  []*expr.Expr
+	Output []int
 }
 
 func (op *Project) open(s scope) Stream {
-	child, projector := op.Child.open(s), expr.NewProjector(op.Exprs)
-	return Stream{expr.Types(op.Exprs), func(emit Emit) error {
+	stream := op.Child.open(s)
+	for _, step := range op.Steps {
+		stream = step.after(stream)
+	}
+	return stream
+}
+
+func (p Projection) after(child Stream) Stream {
+	projector := expr.NewProjector(p.Exprs)
+	var all vector.Batch
+	return Stream{pick(slices.Concat(child.Types, expr.Types(p.Exprs)), p.Output), func(emit Emit) error {
 		return child.Run(func(b *vector.Batch) error {
-			out, err := projector.Project(b)
+			computed, err := projector.Project(b)
 			if err != nil {
 				return err
 			}
-			return emit(out)
+			all.Columns, all.Len = append(append(all.Columns[:0], b.Columns...), computed.Columns...), b.Len
+			return emit(view(&all, p.Output))
 		})
 	}}
 }

@@ -5,12 +5,13 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// Result sends rows to the driver, a frame to a chunk.
+// Result sends rows to the driver, a frame to a chunk. They go unpacked, so that spark.driver.maxResultSize limits
+// what the driver will hold.
 type Result struct{ Child Operator }
 
 func (op *Result) open(s scope) Stream {
 	return Stream{Run: func(Emit) error {
-		var f framer
+		f := framer{encoder: vector.Encoder{Unpacked: true}}
 		return op.Child.open(s).Run(func(b *vector.Batch) error { return f.each(b, s.env.Emit) })
 	}}
 }

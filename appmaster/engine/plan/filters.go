@@ -54,6 +54,9 @@ func movedBelow(n *Node, condition *expr.Expr) *expr.Expr {
 	switch op := n.Op.(type) {
 	case Compute:
 		moved := substitute(condition, n.Made, op.Exprs)
+		if condition.Op == OpInKeys && moved.CanFail() {
+			return nil // further down it would meet rows that the query never computes this for
+		}
 		parts := 0
 		if moved.Equal(condition) || !moved.CallsUser() && !moved.Any(func(*expr.Expr) bool { parts++; return parts > mostParts }) {
 			return moved
@@ -164,7 +167,8 @@ func pushIntoJoin(n *Node, op Join, extra []*expr.Expr) *Node {
 	}
 	op.Conditions = nil
 	for _, condition := range own {
-		if !op.pushOwn(condition, n.Inputs, &pushed) {
+		// A runtime filter on both inputs is dropped: a join can't evaluate it, and it only ever saves work.
+		if !op.pushOwn(condition, n.Inputs, &pushed) && condition.Op != OpInKeys {
 			op.add(condition, n.Inputs)
 		}
 	}

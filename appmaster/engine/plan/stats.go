@@ -50,7 +50,7 @@ func (n *Node) columnStats(column *expr.Expr) valueStats {
 	if at := expr.Position(n.Made, column.ID); at >= 0 {
 		return n.madeStats(at)
 	}
-	side := slices.IndexFunc(n.Inputs, func(input *Node) bool { return column.Within(input.Columns) })
+	side := vector.Bit(len(n.Inputs) == 2 && column.Within(n.Inputs[1].Columns))
 	s := n.Inputs[side].stats(column)
 	switch op := n.Op.(type) {
 	case Filter:

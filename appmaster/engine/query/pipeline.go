@@ -90,7 +90,20 @@ func (p pipeline) positions(columns []*expr.Expr) []int {
 // project makes the pipeline's columns the given ones, with the values of exprs.
 func (p pipeline) project(columns, exprs []*expr.Expr) pipeline {
 	if !slices.EqualFunc(exprs, p.columns, (*expr.Expr).Equal) {
-		p.op = &operator.Project{Child: p.op, Exprs: expr.Bind(p.columns, exprs...)}
+		var step operator.Projection
+		for _, e := range expr.Bind(p.columns, exprs...) {
+			position := int(e.ID)
+			if !e.IsColumn() {
+				position, step.Exprs = len(p.columns)+len(step.Exprs), append(step.Exprs, e)
+			}
+			step.Output = append(step.Output, position)
+		}
+		op := operator.Project{Child: p.op}
+		if below, ok := p.op.(*operator.Project); ok {
+			op = *below
+		}
+		op.Steps = append(slices.Clip(op.Steps), step)
+		p.op = &op
 	}
 	p.columns = columns
 	if slices.ContainsFunc(exprs, (*expr.Expr).CallsUser) {
@@ -134,7 +147,11 @@ func (pl placement) groups(keys []*expr.Expr) bool { return pl.single || pl.keyO
 
 // among returns the columns that are in wanted.
 func among(columns, wanted []*expr.Expr) []*expr.Expr {
-	return slices.DeleteFunc(slices.Clone(columns), func(column *expr.Expr) bool { return !column.Within(wanted) })
+	positions := expr.Positions(wanted)
+	return slices.DeleteFunc(slices.Clone(columns), func(column *expr.Expr) bool {
+		_, ok := positions[column.ID]
+		return !ok
+	})
 }
 
 // needs returns the columns of from that are in need or that the expressions use.

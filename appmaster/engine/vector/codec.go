@@ -21,6 +21,9 @@ const (
 
 // Encoder turns batches into frames. The zero value is ready.
 type Encoder struct {
+	// Unpacked makes a frame about as large as its rows are in memory.
+	Unpacked bool
+
 	ints  []int64
 	spans []Span
 }
@@ -41,7 +44,7 @@ func (e *Encoder) Encode(dst []byte, b *Batch, rows []int32) []byte {
 }
 
 func (e *Encoder) column(dst []byte, v *Vector, rows []int32, n int) []byte {
-	coded := v.Dict != nil && v.Dict.Len() <= n/4
+	coded := v.Dict != nil && v.Dict.Len() <= n/4 && !e.Unpacked
 	dst = append(dst, byte(hasNulls*Bit(v.HasNulls())|isWide*Bit(v.IsWide())|isCoded*Bit(coded)))
 	if v.HasNulls() {
 		for i := range n {
@@ -56,23 +59,23 @@ func (e *Encoder) column(dst []byte, v *Vector, rows []int32, n int) []byte {
 		for i := range e.ints {
 			e.ints[i] = int64(v.Codes[rowAt(rows, i)])
 		}
-		return pack(dst, e.ints)
+		return e.pack(dst, e.ints)
 	case layout == LayoutInts:
-		if dst = pack(dst, e.gather(v.Ints, rows)); v.IsWide() {
-			dst = pack(dst, e.gather(v.High, rows))
+		if dst = e.pack(dst, e.gather(v.Ints, rows)); v.IsWide() {
+			dst = e.pack(dst, e.gather(v.High, rows))
 		}
 		return dst
 	case layout == LayoutFloats:
 		for i := range e.ints {
 			e.ints[i] = int64(math.Float64bits(v.Floats[rowAt(rows, i)]))
 		}
-		return pack(dst, e.ints)
+		return e.pack(dst, e.ints)
 	}
 	e.spans = appendRows(e.spans[:0], v.Spans, rows)
 	for i, span := range e.spans {
 		e.ints[i] = int64(span.Len())
 	}
-	if dst = pack(dst, e.ints); v.Type.Kind != KindList {
+	if dst = e.pack(dst, e.ints); v.Type.Kind != KindList {
 		return copySpans(dst, v.Bytes, e.spans)
 	}
 	elems := []int32{}

@@ -11,6 +11,10 @@ func Bounds(values []int64) (low, high int64) {
 		return 0, 0
 	}
 	low, high = values[0], values[0]
+	for ; len(values) >= 4; values = values[4:] { // so that few comparisons wait for the one before
+		a, b, c, d := values[0], values[1], values[2], values[3]
+		low, high = min(low, min(min(a, b), min(c, d))), max(high, max(max(a, b), max(c, d)))
+	}
 	for _, x := range values {
 		low, high = min(low, x), max(high, x)
 	}
@@ -18,9 +22,12 @@ func Bounds(values []int64) (low, high int64) {
 }
 
 // pack appends values less their minimum. Whole bytes make each value one overlapping store, and one masked load.
-func pack(dst []byte, values []int64) []byte {
+func (e *Encoder) pack(dst []byte, values []int64) []byte {
 	low, high := Bounds(values)
 	width := (bits.Len64(uint64(high-low)) + 7) / 8
+	if e.Unpacked {
+		width = 8
+	}
 	dst = append(binary.AppendVarint(dst, low), byte(width))
 	if width == 0 {
 		return dst

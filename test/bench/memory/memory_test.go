@@ -4,6 +4,7 @@
 package memory
 
 import (
+	"fmt"
 	"strconv"
 	"testing"
 	"time"
@@ -16,15 +17,14 @@ func TestMain(m *testing.M) {
 	cluster.Main(m)
 }
 
-// submit returns the workload's seconds, and its application. The job checks its own answer.
-func submit(b *testing.B, c *cluster.Cluster, workload string, rows int, flags ...string) (float64, string) {
+// submit returns the workload's seconds, an executor's peak memory, and its application. The job checks its own answer.
+func submit(b *testing.B, c *cluster.Cluster, workload string, rows int, flags ...string) (seconds float64, peakKiB int64, id string) {
 	b.Helper()
 	result := c.Must(append(append([]string{"submit"}, flags...), cluster.Job(b, "test/bench/memory/job"), workload, strconv.Itoa(rows))...)
-	seconds, err := strconv.ParseFloat(result.Stdout, 64)
-	if err != nil {
+	if _, err := fmt.Sscan(result.Stdout, &seconds, &peakKiB); err != nil {
 		b.Fatal(result)
 	}
-	return seconds, result.ApplicationID()
+	return seconds, peakKiB, result.ApplicationID()
 }
 
 // With 4 shuffle partitions, one partition alone is more than twice the heap.
@@ -33,11 +33,11 @@ func BenchmarkTenTimesMemory(b *testing.B) {
 	for _, workload := range []string{"sort", "group", "join"} {
 		b.Run(workload, func(b *testing.B) {
 			c := cluster.Start(b, "--nodes", "1", "--cores", "2", "--memory", "2g")
-			seconds, id := submit(b, c, workload, 10*heap*mib/rowBytes,
+			seconds, peakKiB, id := submit(b, c, workload, 10*heap*mib/rowBytes,
 				"--num-executors", "1", "--executor-cores", "2", "--executor-memory", "450m", "--conf", "spark.sql.shuffle.partitions=4")
 			var (
-				stages        []struct{ SpillBytes, Failed int64 }
-				spilled, peak int64
+				stages  []struct{ SpillBytes, Failed int64 }
+				spilled int64
 			)
 			c.JSON(&stages, "app", "stages", id)
 			for _, stage := range stages {
@@ -45,15 +45,12 @@ func BenchmarkTenTimesMemory(b *testing.B) {
 					b.Errorf("%d tasks failed", stage.Failed)
 				}
 			}
-			for _, ended := range c.AwaitApp(id, "its executor has ended", func(app cluster.Application) bool { return len(app.Ended) > 0 }).Ended {
-				peak = max(peak, ended.Exit.PeakMemoryBytes)
-			}
-			if spilled == 0 || peak > container*mib {
-				b.Errorf("it spilled %d bytes, and its container peaked at %d", spilled, peak)
+			if spilled == 0 || peakKiB>>10 > container {
+				b.Errorf("it spilled %d bytes, and its executor peaked at %d KiB", spilled, peakKiB)
 			}
 			b.ReportMetric(seconds*1e9, "ns/op")
 			b.ReportMetric(float64(spilled/mib), "MiB-spilled")
-			b.ReportMetric(float64(peak/mib), "MiB-peak")
+			b.ReportMetric(float64(peakKiB>>10), "MiB-peak")
 		})
 	}
 }
@@ -65,7 +62,7 @@ func BenchmarkSkewedJoin(b *testing.B) {
 			c := cluster.Start(b, "--nodes", "2", "--cores", cores, "--memory", "4g")
 			seconds := map[string]float64{}
 			for _, split := range []string{"true", "false"} {
-				seconds[split], _ = submit(b, c, workload, 24_000_000, "--num-executors", "2", "--executor-cores", cores, "--executor-memory", "2g",
+				seconds[split], _, _ = submit(b, c, workload, 24_000_000, "--num-executors", "2", "--executor-cores", cores, "--executor-memory", "2g",
 					"--conf", "spark.sql.adaptive.skewJoin.enabled="+split)
 			}
 			b.ReportMetric(seconds["true"]*1e9, "ns/op")

@@ -1,4 +1,5 @@
-// Job runs one workload that strains memory or balance, checks its answer, and prints its seconds: job WORKLOAD ROWS
+// Job runs one workload that strains memory or balance, checks its answer, and prints its seconds and an executor's
+// peak memory in KiB: job WORKLOAD ROWS
 package main
 
 import (
@@ -7,6 +8,7 @@ import (
 	"iter"
 	"slices"
 	"strconv"
+	"syscall"
 	"time"
 
 	"github.com/bobbin/bobbin/appmaster"
@@ -52,6 +54,13 @@ var paced = frame.PartitionFunc("paced", func(_ context.Context, ids iter.Seq[in
 	return nil
 })
 
+// peakKiB is the most resident memory that its executor has had. The cgroup's figure would count cached files too.
+var peakKiB = frame.Func1("peak", func(int64) (int64, error) {
+	var usage syscall.Rusage
+	err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)
+	return usage.Maxrss, err
+})
+
 func skewedJoin(s *frame.Session, rows int64) *frame.DataFrame {
 	facts := s.Range(0, rows, 16).Select("id", frame.When(col("id").Mod(10).Eq(0), col("id").Mod(rows/4)).Otherwise(7).As("key"))
 	return facts.Join(s.Range(0, rows/4).Select(col("id").As("key")), "key", frame.Inner).Select(col("id").As("value"))
@@ -87,7 +96,11 @@ func main() {
 		if want := (frame.Row{rows, rows * (rows - 1) / 2}); !slices.Equal(got[0], want) {
 			return fmt.Errorf("the count and sum are %v, not %v", got[0], want)
 		}
-		_, err = fmt.Print(time.Since(start).Seconds())
+		seconds := time.Since(start).Seconds()
+		if got, err = s.Range(0, 1).Select(peakKiB("id")).Rows(ctx); err != nil {
+			return err
+		}
+		_, err = fmt.Println(seconds, got[0][0])
 		return err
 	})
 }

@@ -1,0 +1,49 @@
+package frame_test
+
+import (
+	"fmt"
+	"testing"
+
+	"github.com/bobbin/bobbin/appmaster/frame"
+)
+
+func TestMaxResultSizeCountsRowsAsTheDriverWouldHoldThem(t *testing.T) {
+	s, _ := start(t, "driver.maxResultSize=1m")
+	wantFailure(t, s.Range(0, 200_000).Select(frame.Lit(1)), "spark.driver.maxResultSize")
+	wantRows(t, s.Range(0, 1), "0")
+}
+
+func TestRuntimeFiltersChangeNoOutcome(t *testing.T) {
+	s, _ := start(t)
+	a, few := numbers(s, "a", 1000), numbers(s, "key", 2)
+	pairs := a.Join(numbers(s, "b", 1000), col("a").Eq(col("b").Add(1)), frame.Inner)
+	wantRows(t, pairs.WithColumn("key", frame.Greatest("a", "b")).Join(few, "key", frame.Inner), "1 1 0")
+	// The first join drops the row whose a is 0.
+	wantRows(t, pairs.WithColumn("key", frame.Lit(1).Mod(col("a"))).Join(few.Filter(col("key").Eq(0).Or(col("key").Eq(5))), "key", frame.Inner), "0 1 0")
+}
+
+func TestPlansBuiltInLoops(t *testing.T) {
+	const n = 500
+	s, _ := start(t)
+	wide, long := s.Range(0, 2).WithColumn("c0", col("id")), s.Range(0, 1)
+	for i := 1; i <= n; i++ {
+		wide = wide.WithColumn(fmt.Sprint("c", i), col(fmt.Sprint("c", i-1)).Add(1))
+		long = long.Union(s.Range(int64(i), int64(i+1)))
+	}
+	t.Run("columns", func(t *testing.T) {
+		rows, err := wide.Join(s.Range(1, 2), "id", frame.Inner).OrderBy("c7").Rows(t.Context())
+		if err != nil || len(rows) != 1 || rows[0][n+1] != int64(n+1) {
+			t.Errorf("%d rows (%v)", len(rows), err)
+		}
+	})
+	t.Run("unions", func(t *testing.T) { wantRows(t, long.Select(frame.Sum("id")), "125250") })
+}
+
+func TestALargeSlice(t *testing.T) {
+	s, _ := start(t)
+	values := make([]int64, 3_000_000)
+	for i := range values {
+		values[i] = int64(i) << 40
+	}
+	wantRows(t, s.FromSlice(values).Select(frame.Count("value")), "3000000")
+}

@@ -151,7 +151,7 @@ func (s *site) checkJobs(jobs []job) (acknowledged int) {
 		if a := byName[j.title]; a.ID != j.id || a.State != j.state {
 			s.T.Errorf("%s (%s) should have %s: %+v\n%v", j.title, j.id, j.state, a, j.submitted)
 		} else if wrong := j.wrong(s, j); wrong != "" {
-			s.T.Errorf("%s (%s): %s", j.title, j.id, wrong)
+			s.T.Errorf("%s (%s): %s\n%v", j.title, j.id, wrong, s.Run("app", "logs", j.id))
 		}
 	}
 	if acknowledged < len(jobs)/2 {

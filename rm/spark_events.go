@@ -32,6 +32,10 @@ func (m *manager) importSparkEvents(ctx context.Context, id string, log io.Reade
 	return err
 }
 
+func (c yarnCore) ImportEvents(ctx context.Context, id string, log io.Reader) error {
+	return c.m.importSparkEvents(ctx, id, log)
+}
+
 func (m *manager) latestAttempt(ctx context.Context, id string) (int32, error) {
 	if caller, err := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT); err == nil && caller.Application == id {
 		return caller.Attempt, nil

@@ -55,7 +55,8 @@ func (c *histories) get(application string, attempt int32) *history {
 	defer c.mu.Unlock()
 	h := &history{application: application, attempt: attempt, medians: map[*eventlog.Stage]time.Duration{}}
 	if i := slices.IndexFunc(c.recent, func(h *history) bool { return h.application == application && h.attempt == attempt }); i >= 0 {
-		h, c.recent = c.recent[i], slices.Delete(c.recent, i, i+1)
+		h = c.recent[i]
+		c.recent = slices.Delete(c.recent, i, i+1)
 	}
 	var kept int64
 	c.recent = slices.Insert(slices.DeleteFunc(c.recent, func(other *history) bool {

@@ -18,6 +18,9 @@ const webHDFSRoot = "/webhdfs/v1"
 func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 	ctx, path, query := r.Context(), strings.TrimPrefix(r.URL.Path, webHDFSRoot), r.URL.Query()
 	operation := r.Method + " " + strings.ToUpper(query.Get("op"))
+	if file, isEvents := strings.CutPrefix(path+"/", yarnwire.EventsFolder+"/"); isEvents {
+		return d.eventLog(w, r, operation, strings.TrimSuffix(file, "/"))
+	}
 	application, name := splitPath(path)
 	user, err := d.core.User(ctx)
 	// An app master looks up its application's files, and tries to delete them at its end.
@@ -39,13 +42,7 @@ func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 		}
 	case "PUT SETPERMISSION", "PUT SETREPLICATION":
 	case "PUT CREATE":
-		if !query.Has("data") {
-			w.Header().Set("Location", "https://"+r.Host+r.URL.RequestURI()+"&data=true")
-			w.WriteHeader(http.StatusTemporaryRedirect)
-		} else if err = d.staging.put(user, path, r.Body); err == nil {
-			w.WriteHeader(http.StatusCreated)
-		}
-		return nil, err
+		return nil, create(w, r, func() error { return d.staging.put(user, path, r.Body) })
 	case "DELETE DELETE":
 		if name == "" {
 			d.staging.remove(user, application)
@@ -54,6 +51,17 @@ func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 		return nil, hadooprpc.IOFailure.Errorf("bobbin's staging area does not serve %.100s", operation)
 	}
 	return object{"boolean": true}, nil
+}
+
+// create is WebHDFS's two steps: the first only learns where to send the file.
+func create(w http.ResponseWriter, r *http.Request, store func() error) (err error) {
+	if !r.URL.Query().Has("data") {
+		w.Header().Set("Location", "https://"+r.Host+r.URL.RequestURI()+"&data=true")
+		w.WriteHeader(http.StatusTemporaryRedirect)
+	} else if err = store(); err == nil {
+		w.WriteHeader(http.StatusCreated)
+	}
+	return err
 }
 
 // stagedSize takes "" as the user for an app master.

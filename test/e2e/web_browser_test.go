@@ -40,7 +40,7 @@ func TestBrowserFollowsAJob(t *testing.T) {
 	b.press("Applications")
 	b.awaitText("orders by region", markup+`\x1b[31m`)
 	b.picture("applications")
-	b.do(chromedp.KeyEvent("/ORDERS\r"))
+	b.do(chromedp.KeyEvent("/\bORDERS\r")) // chromedp types the slash even though the page has taken it.
 	b.await(`location.search.includes("ORDERS") && document.querySelectorAll("tbody tr").length === 1`)
 	b.press("orders by region")
 	b.awaitText(job, "(hidden)", "Peak memory")

@@ -29,7 +29,7 @@ var (
 	nodes      = flag.Int("nodes", 10_000, "simulated agents")
 	masters    = flag.Int("masters", 1000, "simulated app masters")
 	containers = flag.Int("containers", 1_000_000, "containers that run throughout")
-	phases     = flag.String("phases", "bulk,single,submit", "which of bulk, single, submit and failover to run, in `order`")
+	phases     = flag.String("phases", "bulk,single,submit", "which of bulk, single, submit, failover and pages to run, in `order`")
 	length     = flag.Duration("time", 15*time.Second, "how long each phase offers work")
 	bulkRate   = flag.Float64("bulk-rate", 20_000, "containers asked for a second, in asks of 100")
 	singleRate = flag.Float64("single-rate", 2000, "asks for one container a second")
@@ -55,11 +55,12 @@ func main() {
 func run(ctx context.Context) error {
 	known := map[string]func(*simulation, context.Context) error{
 		"bulk": (*simulation).bulk, "single": (*simulation).single, "submit": (*simulation).submit, "failover": (*simulation).failover,
+		"pages": (*simulation).pages,
 	}
 	steps := []func(*simulation, context.Context) error{(*simulation).join, (*simulation).fill}
 	for name := range strings.SplitSeq(*phases, ",") {
 		if known[name] == nil {
-			return fmt.Errorf("-phases: %q is not one of bulk, single, submit and failover", name)
+			return fmt.Errorf("-phases: %q is not one of bulk, single, submit, failover and pages", name)
 		}
 		steps = append(steps, known[name])
 	}

@@ -57,6 +57,7 @@ func (c *converter) attempt(e *event) *pb.TaskAttempt {
 }
 
 func (c *converter) startTask(e *event) {
+	c.slotsOf(e.Task.Executor).take(e.Task.ID)
 	c.emit(e.Task.Launched, &pb.Event{What: &pb.Event_TaskRunning{TaskRunning: c.attempt(e)}})
 }
 
@@ -75,26 +76,48 @@ func (c *converter) endTask(e *event) {
 		attempt.Cause = shorten(cause[:min(len(cause), 2<<10)])
 	}
 	attempt.Metrics = e.Metrics.proto()
-	attempt.Metrics.RunUs, attempt.Metrics.Slot = 1000*max(0, e.Task.Finished-e.Task.Launched), c.takeSlot(e.Task)
+	attempt.Metrics.RunUs, attempt.Metrics.Slot = 1000*max(0, e.Task.Finished-e.Task.Launched), c.slotsOf(e.Task.Executor).release(e.Task.ID)
 	c.emit(e.Task.Finished, &pb.Event{What: &pb.Event_TaskEnd{TaskEnd: attempt}})
 }
 
-// takeSlot picks the slot that was freed closest to the task's launch. Spark notes a task's end a moment after it has
-// given the slot to the next, so the closest may be a little later.
-func (c *converter) takeSlot(task taskInfo) int32 {
-	if c.slots[task.Executor] == nil {
-		c.slots[task.Executor] = make([]int64, min(max(c.start.Slots, 1), 1024))
+// slots numbers an executor's slots, which Spark doesn't. It logs a task's start before the end of the one that it
+// follows, so a task may have to wait for its number.
+type slots struct {
+	taken         map[int64]int32 // by task
+	free          []int32
+	waiting       []int64
+	count, unused int32
+}
+
+func (c *converter) slotsOf(executor string) *slots {
+	if c.slots[executor] == nil {
+		c.slots[executor] = &slots{taken: map[int64]int32{}, count: max(c.start.Slots, 1)}
 	}
-	freed := c.slots[task.Executor]
-	const lateMs = 50
-	best := slices.Index(freed, slices.Min(freed))
-	for slot, at := range freed {
-		if at <= task.Launched+min(lateMs, (task.Finished-task.Launched)/2) && at > freed[best] {
-			best = slot
-		}
+	return c.slots[executor]
+}
+
+func (s *slots) take(task int64) {
+	switch {
+	case len(s.free) > 0:
+		s.taken[task], s.free = s.free[0], s.free[1:]
+	case s.unused < s.count:
+		s.taken[task], s.unused = s.unused, s.unused+1
+	default:
+		s.waiting = append(s.waiting, task)
 	}
-	freed[best] = task.Finished
-	return int32(best)
+}
+
+func (s *slots) release(task int64) int32 {
+	slot, had := s.taken[task]
+	switch delete(s.taken, task); {
+	case !had:
+		s.waiting = slices.DeleteFunc(s.waiting, func(other int64) bool { return other == task })
+	case len(s.waiting) > 0:
+		s.taken[s.waiting[0]], s.waiting = slot, s.waiting[1:]
+	default:
+		s.free = append(s.free, slot)
+	}
+	return slot
 }
 
 func (c *converter) updateBlock(e *event) {

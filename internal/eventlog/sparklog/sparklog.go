@@ -29,7 +29,7 @@ var ErrNotSparks = errors.New("this is not Spark's event log as plain JSON lines
 // A last line that is cut short is left out, since a driver that was killed leaves one.
 func Convert(to io.Writer, from io.Reader) error {
 	c := converter{
-		jobs: map[int32]int32{}, slots: map[string][]int64{}, datasets: map[int32]bool{},
+		jobs: map[int32]int32{}, slots: map[string]*slots{}, datasets: map[int32]bool{},
 		plans: map[int64]*pb.QueryPlan{}, shuffles: map[int32]int32{}, producers: map[int32]int32{},
 	}
 	output := bufio.NewWriter(to)
@@ -42,7 +42,7 @@ func Convert(to io.Writer, from io.Reader) error {
 		var e event
 		// Listeners may add events of their own, in which a field's name means something else.
 		if err := json.Unmarshal(lines.Bytes(), &e); e.Kind == "" {
-			if c.start == nil || lines.Scan() {
+			if number == 1 || lines.Scan() {
 				return errors.Join(fmt.Errorf("line %d: %w", number, ErrNotSparks), err)
 			}
 			break
@@ -77,9 +77,8 @@ type converter struct {
 	// early are the events from before the application's start, which opens our log.
 	early []*event
 
-	jobs map[int32]int32 // by stage
-	// slots has when each slot of an executor was last freed. Spark doesn't number them.
-	slots    map[string][]int64
+	jobs     map[int32]int32   // by stage
+	slots    map[string]*slots // by executor
 	datasets map[int32]bool
 	plans    map[int64]*pb.QueryPlan // by execution
 	// A job that reuses a shuffle names a new stage for it, which never runs. These two lead from such a stage to its

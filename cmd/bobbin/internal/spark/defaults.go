@@ -107,6 +107,13 @@ func (e Environment) suggestions(theirs properties, staging bool) properties {
 	if staging {
 		settings["spark.yarn.stagingDir"] = yarnwire.StagingURL + "/staging"
 	}
+	// The Stages pages are drawn from this log. Spark writes only one, so a user's own history server comes first.
+	if staging && theirs["spark.eventLog.enabled"] == "" && theirs["spark.eventLog.dir"] == "" {
+		maps.Copy(settings, properties{
+			"spark.eventLog.enabled": "true", "spark.eventLog.dir": yarnwire.StagingURL + yarnwire.EventsFolder,
+			"spark.eventLog.compress": "false", "spark.eventLog.rolling.enabled": "false", "spark.eventLog.logBlockUpdates.enabled": "true",
+		})
+	}
 	if e.Home == nil || theirs["spark.yarn.jars"] != "" || theirs["spark.yarn.archive"] != "" {
 		return settings
 	}

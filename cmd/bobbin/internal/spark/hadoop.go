@@ -83,9 +83,11 @@ func (e Environment) yarnSite() properties {
 			suffix = "." + id
 		}
 		ids = append(ids, id)
-		for _, key := range []string{"address", "scheduler.address", "webapp.address", "webapp.https.address"} {
+		for _, key := range []string{"address", "scheduler.address", "webapp.https.address"} {
 			site[rm+key+suffix] = manager.Address
 		}
+		// Spark's own UI admits only requests from this host.
+		site[rm+"webapp.address"+suffix] = manager.ProxyAddress
 	}
 	site[rm+"ha.rm-ids"] = strings.Join(ids, ",")
 	return site

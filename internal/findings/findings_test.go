@@ -1,0 +1,83 @@
+package findings_test
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/bobbin/bobbin/internal/eventlog"
+	"github.com/bobbin/bobbin/internal/findings"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const slotsEach, mib = 4, 1 << 20
+
+// play runs one stage on so many executors, each on a node of its own, and returns its findings.
+func play(executors, tasks int, measure func(task, executor int) *pb.TaskMetrics) []*pb.Finding {
+	var h eventlog.History
+	apply := func(at int64, event *pb.Event) {
+		event.AtUs = at
+		if err := h.Apply(event); err != nil {
+			panic(err)
+		}
+	}
+	apply(0, &pb.Event{What: &pb.Event_Start{Start: &pb.LogStart{Format: 1, Cores: slotsEach, Slots: slotsEach, HeapBytes: 2048 * mib, PoolBytes: 1024 * mib}}})
+	for e := range int32(executors) {
+		apply(0, &pb.Event{What: &pb.Event_ExecutorAdded{ExecutorAdded: &pb.ExecutorAdded{Executor: e, Node: fmt.Sprint("node-", e)}}})
+	}
+	apply(0, &pb.Event{What: &pb.Event_StageStart{StageStart: &pb.StageStart{Tasks: int32(tasks), Missing: int32(tasks)}}})
+	free := make([]int64, executors*slotsEach)
+	for task := range tasks {
+		slot := slices.Index(free, slices.Min(free))
+		attempt := &pb.TaskAttempt{Index: int32(task), Executor: int32(slot / slotsEach), LaunchedUs: free[slot], Metrics: measure(task, slot/slotsEach)}
+		free[slot] += attempt.Metrics.RunUs
+		apply(free[slot], &pb.Event{What: &pb.Event_TaskEnd{TaskEnd: attempt}})
+	}
+	apply(slices.Max(free), &pb.Event{What: &pb.Event_StageEnd{StageEnd: new(pb.StageEnd)}})
+	return findings.Of(nil, &h)
+}
+
+func task(took time.Duration, bytes int64) *pb.TaskMetrics {
+	return &pb.TaskMetrics{RunUs: took.Microseconds(), ShuffleReadBytes: bytes}
+}
+
+func TestEvenFullWavesHaveNoFindings(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		executors, waves := rapid.IntRange(1, 8).Draw(t, "executors"), rapid.IntRange(1, 6).Draw(t, "waves")
+		usual := time.Duration(rapid.Int64Range(1, 600_000).Draw(t, "ms")) * time.Millisecond
+		found := play(executors, executors*slotsEach*waves, func(int, int) *pb.TaskMetrics {
+			percent := rapid.Int64Range(75, 125).Draw(t, "percent")
+			return task(usual*time.Duration(percent)/100, percent*mib)
+		})
+		if len(found) > 0 {
+			t.Fatal(found)
+		}
+	})
+}
+
+func TestCausesAreToldApart(t *testing.T) {
+	unless := func(slow bool, slowTask *pb.TaskMetrics) *pb.TaskMetrics {
+		if slow {
+			return slowTask
+		}
+		return task(10*time.Second, 50*mib)
+	}
+	for want, measure := range map[string]func(task, executor int) *pb.TaskMetrics{
+		"Skew in stage 0. Task 5 read 500 MiB":  func(n, _ int) *pb.TaskMetrics { return unless(n == 5, task(time.Minute, 500*mib)) },
+		"Slow node node-2 in stage 0. 4 of its": func(_, e int) *pb.TaskMetrics { return unless(e == 2, task(time.Minute, 50*mib)) },
+		// One slow task among its node's quick ones proves nothing of the node.
+		"": func(n, _ int) *pb.TaskMetrics { return unless(n == 5, task(time.Minute, 50*mib)) },
+		"spark.executor.memory=4g; spark.executor.cores=2; 96 partitions": func(n, _ int) *pb.TaskMetrics {
+			return unless(n == 5, &pb.TaskMetrics{RunUs: 10e6, PeakMemoryBytes: 256 * mib, SpillMemoryBytes: 256 * mib, SpillDiskBytes: 90 * mib})
+		},
+	} {
+		found := play(4, 48, measure)
+		if len(found) != min(len(want), 1) || want != "" && !strings.Contains(found[0].Title+". "+found[0].Text, want) {
+			t.Errorf("got %v, want %q", found, want)
+		}
+	}
+}

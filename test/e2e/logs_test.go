@@ -1,0 +1,135 @@
+package e2e
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"syscall"
+	"testing"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/bobbin/bobbin/internal/storage"
+	"github.com/bobbin/bobbin/internal/storage/storagetest"
+	"github.com/bobbin/bobbin/test/cluster"
+)
+
+// awaitCollected waits until the manager has so many nodes' logs of an application, and returns their folder.
+func awaitCollected(t *testing.T, c *cluster.Cluster, id string, nodes int) string {
+	t.Helper()
+	return filepath.Dir(awaitFiles(t, nodes, filepath.Join(c.State, "rm-1", "blobs", "*", "applications", id, "logs-*"))[0])
+}
+
+func loseNode(t *testing.T, c *cluster.Cluster) {
+	t.Helper()
+	c.Signal("agent-1", syscall.SIGSTOP)
+	t.Cleanup(func() { c.Signal("agent-1", syscall.SIGCONT) })
+	cluster.Eventually(t, "the node is lost", func() bool { return strings.Contains(c.Must("admin", "node", "list").Stdout, "LOST") })
+}
+
+func TestLogsReadTheSameWhileRunningAfterTheEndAndWithoutTheNode(t *testing.T) {
+	t.Parallel()
+	c, dir := cluster.Start(t, "--nodes", "1", "--cores", "2", "--set", "rm.nodeTimeout=3s"), t.TempDir()
+	id := c.Detach("run", "--tasks", "2", "--", "sh", "-c",
+		`for n in 1 2 3; do echo out $BOBBIN_TASK.$n; done; echo err $BOBBIN_TASK >&2; until [ -e "$0/go" ]; do sleep 0.05; done`, dir)
+	following := c.Go("app", "logs", id, "-f")
+	for _, last := range []string{"out 0.3", "out 1.3", "err 0", "err 1"} {
+		following.Await(last)
+	}
+	container := regexp.MustCompile(`task 1 on .*\((\w+)\)`).FindStringSubmatch(following.SoFar().Stderr)[1]
+	wantAll := func() {
+		t.Helper()
+		logs := func(flags ...string) string { return c.Must(append([]string{"app", "logs", id}, flags...)...).Stdout }
+		wantLines(t, logs("--task", "0"), "out 0.1", "out 0.2", "out 0.3", "err 0")
+		wantLines(t, logs("--container", container, "--stream", "stderr"), "err 1")
+		wantLines(t, logs("--stream", "stdout", "--tail", "1"), "out 0.3", "out 1.3")
+	}
+	wantAll()
+	putFile(t, dir, "go", "")
+	following.Wait().Expect(0)
+	wantAll()
+	awaitCollected(t, c, id, 1)
+	loseNode(t, c)
+	wantAll()
+	wantText(t, c.Must("app", "logs", id, "-f").Stdout, "out 1.3")
+}
+
+func diskUse(dir string) (bytes int64) {
+	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && entry.Type().IsRegular() {
+			if info, err := entry.Info(); err == nil { // Files come and go as the log rotates.
+				bytes += info.Size()
+			}
+		}
+		return nil
+	})
+	return bytes
+}
+
+func TestAFloodOfOutputStaysUnderTheLogCap(t *testing.T) {
+	t.Parallel()
+	const logCap, lines = 10 << 20, 200 << 10
+	c, dir := cluster.Start(t, "--nodes", "1", "--set", "agent.containers.logCap=10m"), t.TempDir()
+	id := c.Detach("run", "--", "sh", "-c", fmt.Sprintf(
+		`yes "$(printf '%%01023d' 0)" | head -n %d; echo newest; touch "$0/printed"; until [ -e "$0/go" ]; do sleep 0.05; done`, lines), dir)
+	var most int64
+	cluster.Eventually(t, "all is printed", func() bool {
+		most = max(most, diskUse(filepath.Join(c.State, "node-1", "work", "logs")))
+		_, err := os.Stat(filepath.Join(dir, "printed"))
+		return err == nil && most > 0
+	})
+	if t.Logf("at most %.1f MiB on disk", float64(most)/(1<<20)); most > logCap*3/2 {
+		t.Fatal("that is far over the cap")
+	}
+	newest := func() bool { return c.Must("app", "logs", id, "--task", "0", "--tail", "1").Stdout == "newest\n" }
+	wantLossMarked := func() {
+		t.Helper()
+		kept := c.Must("app", "logs", id, "--task", "0").Stdout
+		if len(kept) < logCap/4 || len(kept) > logCap*11/10 || !strings.Contains(kept, "MiB of output were dropped here") || !newest() {
+			t.Fatalf("got %d bytes, from %.200q", len(kept), kept)
+		}
+		wantText(t, openSite(t, c.Shell).get("/applications/"+id+"/logs"), "newest", "MiB came before this")
+	}
+	cluster.Eventually(t, "the newest line is readable", newest)
+	wantLossMarked()
+	putFile(t, dir, "go", "")
+	c.Must("app", "wait", id)
+	awaitCollected(t, c, id, 1)
+	wantLossMarked()
+}
+
+func TestLogsGoToObjectStorageAndExpire(t *testing.T) {
+	t.Parallel()
+	storagetest.Each(t, func(t *testing.T, root string, config storage.Config) {
+		t.Helper()
+		settings, err := yaml.Marshal(config.Hadoop)
+		check(t, err)
+		flags := []string{"--nodes", "1", "--set", "rm.logStorage.url=" + root,
+			"--set", "rm.logStorage.settingsFile=" + putFile(t, t.TempDir(), "storage.yaml", string(settings))}
+		c := cluster.Start(t, flags...)
+		id := c.Must("run", "--", "echo", "kept far away").ApplicationID()
+		store := storage.New(config)
+		defer func() { _ = store.Close() }()
+		stored := func() bool {
+			clusters, _ := store.List(t.Context(), root) // On S3 there is no folder until there is a file.
+			if len(clusters) == 0 {
+				return false
+			}
+			file, err := store.Stat(t.Context(), storage.Join(clusters[0].Location, "v1", "applications", id, "logs-node-1"))
+			return err == nil && file.Size > 0
+		}
+		cluster.Eventually(t, "the logs are stored", stored)
+		copies := awaitCollected(t, c, id, 1)
+		c.Stop()
+		check(t, errors.Join(os.RemoveAll(copies), os.RemoveAll(filepath.Join(c.State, "node-1", "work"))))
+		c.Restart(flags...)
+		wantLines(t, c.Must("app", "logs", id).Stdout, "kept far away")
+		c.Stop()
+		c.Restart(append(flags, "--set", "rm.keepFor=200ms")...)
+		cluster.Eventually(t, "the logs expire", func() bool { return !stored() })
+	})
+}

@@ -21,6 +21,8 @@ type drain struct {
 	deadline alarm
 	// whenDrained are called when the node is no longer DRAINING.
 	whenDrained []func()
+	// logsSaved is set from when saveLogs begins.
+	logsSaved, savingLogs bool
 }
 
 func (l *leader) setDrainDeadline(n *node, left time.Duration) {
@@ -62,6 +64,7 @@ func (l *leader) updateDrain(n *node) {
 }
 
 func (l *leader) reviewDrain(n *node) {
+	l.saveLogs(n)
 	if len(n.whenDrained) == 0 || n.state() == pb.Node_DRAINING {
 		return
 	}
@@ -85,7 +88,9 @@ func (n *node) drainWaitsFor() string {
 			needing[a.id] = true
 		}
 	}
-	if len(needing) == 0 {
+	if len(needing) == 0 && n.savingLogs {
+		return "its logs to be saved"
+	} else if len(needing) == 0 {
 		return ""
 	}
 	names := slices.Sorted(maps.Keys(needing))

@@ -132,8 +132,11 @@ func (r logReader) read(ctx context.Context, node string) error {
 		}
 		unreadable = errors.New("it is lost")
 		if source.address != "" {
-			err = r.readAgent(ctx, node, source)
-			if code := status.Code(err); code == codes.NotFound {
+			// An agent that has restarted doesn't know what it handed in before, and just sends nothing.
+			counted, sent := r, false
+			counted.send = func(chunks *pb.LogChunks) error { sent = true; return r.send(chunks) }
+			err = counted.readAgent(ctx, node, source)
+			if code := status.Code(err); code == codes.NotFound || err == nil && !sent && !source.writing {
 				unreadable = nil
 				break
 			} else if code != codes.Unavailable {
@@ -151,6 +154,9 @@ func (r logReader) read(ctx context.Context, node string) error {
 		}
 	}
 	file, err := r.m.blobs.Read(ctx, bundle)
+	if errors.Is(err, fs.ErrNotExist) {
+		file, err = r.m.blobs.Read(ctx, blobs.SavedLogs(r.request.Application, node))
+	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return r.explain(node, unreadable)
 	} else if err != nil {

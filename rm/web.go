@@ -5,9 +5,11 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
 	"net"
 	"net/http"
 	"strconv"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -43,10 +45,8 @@ func (m *manager) openWeb(ctx context.Context) (door, error) {
 	return func(ctx context.Context) error {
 		group, ctx := errgroup.WithContext(ctx)
 		for listener, handler := range map[net.Listener]http.Handler{pages: mux, proxy: site.Proxy(proxyAddress.Addr().Unmap())} {
-			// Browsers that don't know the cluster's CA fail handshakes all day.
-			quiet, _ := zap.NewStdLogAt(m.log, zap.DebugLevel) // It fails only for an unknown level.
 			server := &http.Server{
-				Handler: handler, TLSConfig: secure.Clone(), ErrorLog: quiet,
+				Handler: handler, TLSConfig: secure.Clone(), ErrorLog: log.New(webErrors{m.log}, "", 0),
 				ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 			}
 			context.AfterFunc(ctx, func() { _ = server.Close() })
@@ -58,6 +58,18 @@ func (m *manager) openWeb(ctx context.Context) (door, error) {
 		}
 		return nil
 	}, nil
+}
+
+// webErrors logs a handler's panic. The rest is mostly browsers that don't know the cluster's CA.
+type webErrors struct{ log *zap.Logger }
+
+func (e webErrors) Write(line []byte) (int, error) {
+	level := zap.DebugLevel
+	if strings.Contains(string(line), "panic serving") {
+		level = zap.ErrorLevel
+	}
+	e.log.Log(level, string(line))
+	return len(line), nil
 }
 
 // besideOwn keeps to the interface of rm.address, so that the pages are no more exposed than the rest.

@@ -45,7 +45,7 @@ func (s *stage) spill() []found {
 			ways = append(ways, fmt.Sprintf("spark.executor.cores=%d", fit*int64(executor.Cores)/slots))
 		}
 		ways = append(ways, fmt.Sprintf("%d partitions", int64(s.Tasks)*((need*slots+executor.PoolBytes-1)/executor.PoolBytes)))
-		text += fmt.Sprintf(" The largest needed about %v, and each of an executor's %s has %v. Any one of these would end it: %s.",
+		text += fmt.Sprintf(" The largest needed about %v, and with %s to an executor, a task has %v. Any one of these would end it: %s.",
 			conf.Size(need), count(int(slots), "slot"), conf.Size(executor.PoolBytes/slots), strings.Join(ways, "; "))
 	}
 	// No log says how long spilling took. This ranks it as if the disk wrote and read back 100 MiB a second.

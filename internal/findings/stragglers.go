@@ -41,9 +41,9 @@ func (s *stage) stragglers() (all []found) {
 		worst := longest(skewed)
 		all = append(all, found{
 			kind: pb.Finding_SKEW, cost: worst.To - worst.From - s.median, title: s.title("Skew"),
-			text: fmt.Sprintf("Task %d read %v in %d rows against a median of %v in %d, and took %v against %v. "+
+			text: fmt.Sprintf("Task %d read %v (%d rows) and took %v; the median task read %v (%d rows) and took %v. "+
 				"A few keys or files hold most of the data, so more executors would not help: filter out or salt the largest keys, or split the largest files.",
-				worst.Index, conf.Size(input(worst.Metrics)), rows(worst.Metrics), conf.Size(usualBytes), usualRows, brief(worst.To-worst.From), brief(s.median)),
+				worst.Index, conf.Size(input(worst.Metrics)), rows(worst.Metrics), brief(worst.To-worst.From), conf.Size(usualBytes), usualRows, brief(s.median)),
 		})
 	}
 	return append(all, s.sickNode(onNode)...)

@@ -56,6 +56,11 @@ func Logs(application, node string) Name {
 	return Name(path.Join(appsDir, application, logsPrefix+node))
 }
 
+// SavedLogs names what it had printed there when the node was drained. Logs, if that comes, has all of it.
+func SavedLogs(application, node string) Name {
+	return Name(path.Join(appsDir, application, "saved-"+node))
+}
+
 // History names an attempt's event log.
 func History(application string, attempt int32) Name {
 	return Name(path.Join(appsDir, application, fmt.Sprint(historyStart, attempt)))

@@ -58,6 +58,21 @@ func TestLogsReadTheSameWhileRunningAfterTheEndAndWithoutTheNode(t *testing.T) {
 	wantText(t, c.Must("app", "logs", id, "-f").Stdout, "out 1.3")
 }
 
+func TestADrainedNodesLogsOutliveItWhileTheApplicationRuns(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, "--nodes", "2", "--set", "rm.nodeTimeout=3s")
+	c.Must("admin", "node", "drain", "node-2", "--wait")
+	// The task is run again elsewhere.
+	running := c.Go("run", "--", "sh", "-c", "echo last words on $BOBBIN_NODE; sleep 600")
+	id := running.ApplicationID()
+	running.Await("last words on node-1")
+	c.Must("admin", "node", "resume", "node-2")
+	c.Must("admin", "node", "drain", "node-1", "--timeout", "1ms", "--wait")
+	running.Await("last words on node-2")
+	loseNode(t, c)
+	wantLines(t, c.Must("app", "logs", id).Stdout, "last words on node-1", "last words on node-2")
+}
+
 func diskUse(dir string) (bytes int64) {
 	_ = filepath.WalkDir(dir, func(_ string, entry fs.DirEntry, err error) error {
 		if err == nil && entry.Type().IsRegular() {

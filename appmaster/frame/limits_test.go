@@ -22,6 +22,13 @@ func TestRuntimeFiltersChangeNoOutcome(t *testing.T) {
 	wantRows(t, pairs.WithColumn("key", frame.Lit(1).Mod(col("a"))).Join(few.Filter(col("key").Eq(0).Or(col("key").Eq(5))), "key", frame.Inner), "0 1 0")
 }
 
+func TestAnOrderWithinPartitionsIsNoOrderOfAllRows(t *testing.T) {
+	s, _ := start(t, "sql.adaptive.coalescePartitions.minPartitionSize=64m")
+	df := s.Range(0, 200_000).WithColumn("one", frame.Count("*").Over(frame.Window{}.PartitionBy("id"))).
+		Select(frame.Sum("one").Over(frame.Window{}.OrderBy("id")).Sub(col("id")))
+	wantRows(t, df.Distinct(), "1")
+}
+
 func TestPlansBuiltInLoops(t *testing.T) {
 	const n = 500
 	s, _ := start(t)

@@ -36,17 +36,17 @@ func TestFilterGroupByOrderByMakesThreeStages(t *testing.T) {
 	s, local := start(t)
 	df := revenue(s).OrderBy(frame.Desc("revenue"))
 	want := `
-Stage 1: 3 tasks
+Stage A (values, partial aggregate): 3 tasks
   Values 6 rows
   Filter (Status = "paid")
   Partial aggregate [sum(Amount)] by [customer_id]
   Shuffle by hash of customer_id into 200 partitions
-Stage 2: 200 tasks
-  Read <- stage 1
+Stage B (final aggregate): 200 tasks
+  Read <- stage A
   Final aggregate [sum(Amount)] by [customer_id]
   Shuffle by range of sum(Amount) desc into 200 partitions
-Stage 3: 200 tasks
-  Read <- stage 2
+Stage C (sort, result): 200 tasks
+  Read <- stage B
   Sort by sum(Amount) desc
   Result
 `
@@ -85,7 +85,7 @@ func TestPlannerChoices(t *testing.T) {
 	t.Run("a side that proves small is broadcast, and filters the other below its aggregate", func(*testing.T) {
 		few := b.Filter(col("b").Mod(10_000).Lt(1))
 		count(a.GroupBy("a").Count().Join(few, col("a").Eq(col("b")), frame.Inner), "9",
-			map[string]int{"Broadcast join": 1, "by join keys <- stage 1\n  Partial aggregate": 1})
+			map[string]int{"Broadcast join": 1, "by join keys <- stage A\n  Partial aggregate": 1})
 	})
 	t.Run("joins are ordered so that none is a cross join", func(*testing.T) {
 		count(a.CrossJoin(b).CrossJoin(c).Filter(col("a").Eq(col("c")).And(col("b").Eq(col("c")))), "80000", map[string]int{"on []": 0})

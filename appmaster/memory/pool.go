@@ -7,6 +7,7 @@ package memory
 import (
 	"context"
 	"sync"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/conf"
 )
@@ -69,13 +70,14 @@ type Task struct {
 	pool       *Pool
 	held, peak int64
 	active     bool
+	waited     bool // in vain, so it waits no more
 }
 
 // NewTask opens an account, which must be closed. It counts towards the shares only once it asks for memory.
 func (p *Pool) NewTask() *Task { return &Task{pool: p} }
 
 // Acquire takes bytes more, or reports that the task must spill. With N active tasks, each may hold 1/N of what the
-// cache doesn't protect. A task that has less than half that share waits for others to spill or end, until ctx does.
+// cache doesn't protect. A task that has less than half that share waits a while for others to spill or end.
 func (t *Task) Acquire(ctx context.Context, bytes int64) bool {
 	p := t.pool
 	p.mu.Lock()
@@ -99,10 +101,10 @@ func (t *Task) Acquire(ctx context.Context, bytes int64) bool {
 		if p.reclaim(bytes-p.free()) || bytes <= p.free() {
 			continue
 		}
-		if t.held >= share/2 || t.held == p.execution {
+		if t.held >= share/2 || t.held == p.execution || t.waited {
 			break
 		}
-		p.wait(ctx)
+		t.waited = !p.wait(ctx)
 	}
 	t.leaveIfIdle()
 	return false
@@ -119,7 +121,10 @@ func (p *Pool) reclaim(bytes int64) bool {
 	return p.evict(bytes) > 0
 }
 
-func (p *Pool) wait(ctx context.Context) {
+// wait reports whether anything changed. It gives up, since the task that holds the memory may in turn be waiting for
+// this one: for it to deliver its rows first, say.
+func (p *Pool) wait(ctx context.Context) bool {
+	const patience = 5 * time.Second
 	if p.changed == nil {
 		p.changed = make(chan struct{})
 	}
@@ -128,8 +133,11 @@ func (p *Pool) wait(ctx context.Context) {
 	defer p.mu.Lock()
 	select {
 	case <-changed:
+		return true
 	case <-ctx.Done():
+	case <-time.After(patience):
 	}
+	return false
 }
 
 func (t *Task) leaveIfIdle() {

@@ -34,6 +34,15 @@ func TestTasksEvictTheCacheOnlyDownToItsProtectedSize(t *testing.T) {
 	}
 }
 
+func TestATaskSpillsRatherThanWaitForEver(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		pool := NewPool(Layout{Pool: 100}, nil)
+		if !pool.NewTask().Acquire(t.Context(), 95) || pool.NewTask().Acquire(t.Context(), 20) {
+			t.Error("two tasks hold more than the pool, or the first was refused")
+		}
+	})
+}
+
 func TestALateTaskWaitsForItsShare(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		pool := NewPool(Layout{Pool: 100}, nil)

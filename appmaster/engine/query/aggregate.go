@@ -72,7 +72,7 @@ func (r *run) window(n *plan.Node, op plan.Window, need []*expr.Expr) (pipeline,
 		order = append(order, plan.Order{Column: column})
 	}
 	order = append(order, op.Order...)
-	sortedBy := ""
+	sortedBy := fmt.Sprintln(len(op.Partition)) // the order holds only within partitions
 	for _, key := range order {
 		sortedBy += fmt.Sprintln(key.Column.ID, key.Descending, key.NullsLast)
 	}

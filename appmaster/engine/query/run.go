@@ -116,17 +116,25 @@ func (r *run) describe(last pipeline) string {
 				printed = append(printed, in.from)
 			}
 		}
-		fmt.Fprintf(&text, "Stage %d: %s%s\n", len(printed)+1, plural(p.tasks, "task"), outcome)
+		fmt.Fprintf(&text, "Stage %s (%s): %s%s\n", letters(len(printed)), p.name(), plural(p.tasks, "task"), outcome)
 		for _, s := range p.steps {
 			fmt.Fprintf(&text, "%s%s", strings.Repeat("  ", s.depth+1), strings.TrimSpace(s.title+" "+s.detail))
 			for _, from := range s.reads {
-				fmt.Fprintf(&text, " <- stage %d", slices.Index(printed, from)+1)
+				fmt.Fprintf(&text, " <- stage %s", letters(slices.Index(printed, from)))
 			}
 			text.WriteByte('\n')
 		}
 	}
 	visit(last, "")
 	return text.String()
+}
+
+// letters labels a plan's stages A to Z, AA and so on. Numbers would be taken for those that the runtime gives them.
+func letters(n int) string {
+	if n < 0 {
+		return ""
+	}
+	return letters(n/26-1) + string(rune('A'+n%26))
 }
 
 func plural(n int, noun string) string {

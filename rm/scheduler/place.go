@@ -153,6 +153,10 @@ func (s *Scheduler) mayEnter(q *queue, spec *AppSpec, moving *App) *Refusal {
 }
 
 func errNotListed(q *queue, user string) *Refusal {
+	if user == Nobody {
+		return refuse(Denied, "user %q may not submit to queue %q; in a submit list that name means no one, so list a group of theirs",
+			user, q.path)
+	}
 	return refuse(Denied, "user %q may not submit to queue %q; use another, or have an administrator add you to its submit list",
 		user, q.path)
 }

@@ -74,6 +74,8 @@ func (a *agent) hello() *mailbox.Box[pb.NodeReport] {
 func (a *agent) attach(ctx context.Context, conn *grpc.ClientConn) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	opened := a.sim.agentsOpening.enter()
+	defer opened()
 	stream, err := pb.NewNodesClient(conn).Attach(ctx)
 	if err != nil {
 		return err
@@ -86,6 +88,7 @@ func (a *agent) attach(ctx context.Context, conn *grpc.ClientConn) error {
 			return err
 		}
 		if welcome := orders.Welcome; welcome != nil {
+			opened()
 			a.sim.attached.Add(1)
 			defer time.Sleep(time.Duration(welcome.ReattachAfterMs) * time.Millisecond)
 			defer a.sim.attached.Add(-1)

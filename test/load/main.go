@@ -71,7 +71,7 @@ func run(ctx context.Context) error {
 	defer cluster.stop()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
-	sim := &simulation{cluster: cluster, fail: fail}
+	sim := &simulation{cluster: cluster, fail: fail, agentsOpening: make(turnstile, 64), mastersOpening: make(turnstile, 16)}
 	for _, step := range steps {
 		if err := step(sim, ctx); err != nil {
 			return err

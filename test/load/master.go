@@ -68,6 +68,8 @@ func (m *master) register() *mailbox.Box[pb.MasterUpdate] {
 func (m *master) negotiate(ctx context.Context, conn *grpc.ClientConn) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	opened := m.sim.mastersOpening.enter()
+	defer opened()
 	stream, err := pb.NewMastersClient(conn).Negotiate(ctx)
 	if err != nil {
 		return err
@@ -80,6 +82,7 @@ func (m *master) negotiate(ctx context.Context, conn *grpc.ClientConn) error {
 			return err
 		}
 		if events.Registered != nil {
+			opened()
 			m.sim.registered.Add(1)
 			defer m.sim.registered.Add(-1)
 		}

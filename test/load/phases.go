@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -25,7 +26,19 @@ const (
 	connecting, filling = 200, 20_000
 )
 
+// turnstile bounds the streams that are being opened at once. Each real client would have a machine of its own for its
+// half of a handshake; here all share the rm's cores, and 11,000 at once would time each other out.
+type turnstile chan struct{}
+
+// enter waits for a turn, and returns the function that ends it, which may be called again.
+func (t turnstile) enter() func() {
+	t <- struct{}{}
+	return sync.OnceFunc(func() { <-t })
+}
+
 type simulation struct {
+	agentsOpening, mastersOpening turnstile
+
 	cluster *cluster
 	fail    context.CancelCauseFunc
 	users   []*rpc.Managers
@@ -189,12 +202,13 @@ func (s *simulation) failover(ctx context.Context) error {
 	}
 	fmt.Printf("failover: SIGKILL to %s, which leads etcd too\n", status.Leader)
 	defer s.grants.take()
-	defer func() {
-		if len(milestones) > 0 {
-			fmt.Printf("  only %d nodes, %d app masters and %d grants\n", s.attached.Load(), s.registered.Load(), s.grants.count())
-		}
-	}()
+	const reportEvery = 5 * time.Second
+	nextReport := reportEvery
 	return await(ctx, "the cluster has recovered", func() bool {
+		if time.Since(start) > nextReport {
+			fmt.Printf("  at %v: %d nodes, %d app masters, %d grants\n", nextReport, s.attached.Load(), s.registered.Load(), s.grants.count())
+			nextReport += reportEvery
+		}
 		for name, reached := range milestones {
 			if reached() {
 				fmt.Printf("  %s after %.1f s\n", name, time.Since(start).Seconds())

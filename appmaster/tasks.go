@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/appmaster/driver"
@@ -52,6 +53,12 @@ func (t terminal) ShowProgress(progress *pb.Progress) { t.Progress(console.Bars(
 
 // errReported stands for a failure that the cluster has been told of, and `bobbin submit` prints.
 var errReported = errors.New("the failure has been reported")
+
+// attemptOverError says why the cluster ended this attempt, which `bobbin submit` learns from the cluster too.
+type attemptOverError string
+
+func (e attemptOverError) Error() string        { return string(e) }
+func (e attemptOverError) Is(target error) bool { return target == errReported }
 
 const (
 	// stopGrace is how long a job whose context has ended gets to tidy up.
@@ -123,7 +130,9 @@ func follow(ctx context.Context, master *client.Master, d *driver.Driver) error 
 	d.Apply(&pb.MasterEvents{Registered: master.Registered})
 	for {
 		events, err := master.Next(ctx)
-		if err != nil {
+		if status.Code(err) == codes.FailedPrecondition {
+			return attemptOverError(status.Convert(err).Message())
+		} else if err != nil {
 			return errors.New(status.Convert(err).Message())
 		}
 		d.Apply(events)

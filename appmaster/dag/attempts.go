@@ -152,8 +152,12 @@ func (s *Scheduler) succeed(a *attempt, r Report) {
 }
 
 func (s *Scheduler) abortForSize(st *Stage, tasks int, bytes int64) {
+	size := conf.Size(bytes).String()
+	if size == s.config.maxResultSize.String() { // Rounding hides the excess.
+		size = fmt.Sprint(bytes, " bytes")
+	}
 	s.abort(st, fmt.Sprintf(stageFailure+"Total size of serialized results of %d tasks (%v) is bigger than %s (%v); "+
-		"iterate over the rows, write them to files, or raise the setting", tasks, conf.Size(bytes), settings.MaxResultSize.Name, s.config.maxResultSize))
+		"iterate over the rows, write them to files, or raise the setting", tasks, size, settings.MaxResultSize.Name, s.config.maxResultSize))
 }
 
 // fail counts a failure against a task.

@@ -88,7 +88,11 @@ func (d *Driver) exited(r *remote, exit *pb.Exit) {
 	}
 	d.forget(r, cause, exit.PeakMemoryBytes)
 	if r.hello != nil {
-		d.notify(fmt.Sprintf("lost executor %d on %s (exit status %d): %s", r.id, r.node, exit.Status(), cause))
+		lost := fmt.Sprintf("lost executor %d on %s", r.id, r.node)
+		if status := fmt.Sprint("status ", exit.Status()); !strings.Contains(exit.Summary(), status) {
+			lost += " (exit " + status + ")"
+		}
+		d.notify(lost + ": " + cause)
 	}
 	d.scheduler.Exited(r.id, blame, cause)
 }

@@ -156,9 +156,23 @@ func TestAJobRunByItselfSaysHowToSubmitIt(t *testing.T) {
 
 func TestATaskThatKillsItsExecutorFailsTheJob(t *testing.T) {
 	t.Parallel()
-	startTasks(cluster.Shared(t), "dyn.maxExecutors=3", "crash tasks=1").Wait().Expect(1, "Task 0 in stage 0.0 failed 4 times", "status 9")
+	crashed := startTasks(cluster.Shared(t), "dyn.maxExecutors=3", "crash tasks=1").Wait().Expect(1, "Task 0 in stage 0.0 failed 4 times", "lost executor", "status 9")
+	if strings.Contains(crashed.Stderr, "(exit status 9): exited with status 9") {
+		t.Errorf("the status is given twice:\n%s", crashed.Stderr)
+	}
 	startTasks(cluster.Shared(t), "--num-executors 1 --executor-memory 450m executor.memoryOverhead=0 task.maxFailures=1", "hog tasks=1 mib=600").
 		Wait().Expect(1, "failed 1 times", "spark.executor.memory")
+}
+
+func TestAKillIsReportedOnce(t *testing.T) {
+	t.Parallel()
+	c := cluster.Shared(t)
+	r := startTasks(c, "--num-executors 1", "gate name=idle")
+	r.at("idle", 1)
+	c.Must("app", "kill", r.ApplicationID(), "--reason", "wrong input")
+	if said := r.Wait().Expect(1, "was killed").Stderr; strings.Count(said, "wrong input") != 1 {
+		t.Error(said)
+	}
 }
 
 func TestAFullDiskFailsAJobOnlyIfEveryNodeHasOne(t *testing.T) {

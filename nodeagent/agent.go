@@ -53,6 +53,7 @@ type Agent struct {
 	spent        recent[spentGrant]
 	applications map[string]*application
 	ended        recent[struct{}]
+	unlisted     map[*containerLog]*application // logs whose lines are yet to be written to their index
 	health       health
 	launches     int
 	reports      *mailbox.Box[pb.NodeReport] // nil while no rm is attached
@@ -123,7 +124,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 
 func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TCPAddr) (*Agent, error) {
 	a := &Agent{
-		cfg: cfg, log: log, life: life, baseEnv: baseEnv(cfg), recheck: make(chan struct{}, 1), busyGPUs: map[string]bool{},
+		cfg: cfg, log: log, life: life, baseEnv: baseEnv(cfg), recheck: make(chan struct{}, 1), busyGPUs: map[string]bool{}, unlisted: map[*containerLog]*application{},
 		containers: map[string]*container{}, exits: map[string]*pb.ContainerExit{}, applications: map[string]*application{},
 	}
 	var err error

@@ -67,6 +67,7 @@ func (a *Agent) watchDisks() {
 		for _, full := range a.checkDisks() {
 			a.cache.Free(full)
 		}
+		a.writeIndexes()
 		a.mu.Lock()
 		a.spent.age()
 		a.ended.age()

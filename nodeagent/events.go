@@ -125,6 +125,7 @@ func (a *Agent) exited(from *keeper.Exit) {
 	exit := a.describe(c, from)
 	if from.Printed {
 		a.printed(from.ID)
+		a.markLoss(c, from.LostTo)
 		if exit.OwnFault() {
 			exit.StderrTail = stderrTail(logPlace(c.Disk, c.app.id), c.id())
 		}

@@ -1,6 +1,7 @@
 package nodeagent_test
 
 import (
+	"fmt"
 	"os"
 	"os/exec"
 	"strings"
@@ -27,16 +28,51 @@ func (n *node) script(name, text string) string {
 	return n.path(name)
 }
 
+func (n *node) mountSmallDisk(dir string) {
+	check(os.Mkdir(dir, 0o700))
+	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1m"); err != nil {
+		n.t.Skipf("can't mount a small disk: %v", err)
+	}
+	n.t.Cleanup(func() { check(syscall.Unmount(dir, syscall.MNT_DETACH)) })
+}
+
+func TestOutputWaitsOutAFullDisk(t *testing.T) {
+	n := newNode(t, func(n *node) { n.mountSmallDisk(n.path("work")) })
+	a := n.app(1, alice)
+	printer := func(name, before, after string) string {
+		id := a.start(shell("%s; echo $$ >%s; %s; %s", before, n.path(name), n.gate("go"), after))
+		n.awaitPID(name)
+		return id
+	}
+	short, long := printer("short", ":", "echo result"), printer("long", "echo 0", "seq 50000")
+	killed := printer("killed", ":", "echo lost; exec sleep 600")
+	eventually(t, "it prints", func() bool { return a.stdout(long) == "0\n" })
+	if os.WriteFile(n.path("work/filler"), make([]byte, 2<<20), 0o600) == nil {
+		t.Fatal("the disk did not fill")
+	}
+	n.open("go")
+	eventually(t, "all three wait", func() bool { return strings.Count(n.log("keeper"), "so it waits") >= 3 })
+	n.upgradeKeeper()
+	n.kill(killed)
+	a.expectExit(killed, pb.Exit_CAUSE_PREEMPTED, 143, "")
+	mark := must(a.logs(&pb.LogRequest{Container: killed}))[0]
+	expect(t, "the killed one's loss", fmt.Sprint(mark.GetOffset(), len(mark.GetData()), mark.GetEnd()), "5 0 true")
+
+	check(os.Remove(n.path("work/filler")))
+	a.expectExit(short, pb.Exit_CAUSE_EXITED, 0, "")
+	a.expectExit(long, pb.Exit_CAUSE_EXITED, 0, "")
+	n.restartAgent(func() {})
+	expect(t, "the short output", a.stdout(short), "result\n")
+	expect(t, "the long output", a.stdout(long), string(must(exec.Command("seq", "0", "50000").Output())))
+	expect(t, "the loss after a restart", must(a.logs(&pb.LogRequest{Container: killed}))[0].GetOffset(), 5)
+}
+
 func TestFullDisksAreAvoided(t *testing.T) {
 	n := newNode(t, func(n *node) {
 		c := &n.agentConfig
 		c.WorkDirs, c.Health.MaxDiskUse, c.Health.DiskInterval = []string{n.path("a"), n.path("b")}, 90, often
 		for _, dir := range c.WorkDirs {
-			check(os.Mkdir(dir, 0o700))
-			if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1m"); err != nil {
-				t.Skipf("can't mount a small disk: %v", err)
-			}
-			t.Cleanup(func() { check(syscall.Unmount(dir, syscall.MNT_DETACH)) })
+			n.mountSmallDisk(dir)
 		}
 	})
 	a, disks := n.app(1, alice), shell("echo $BOBBIN_LOCAL_DIRS | tr , '\n' | cut -c%d", len(n.dir)+2)

@@ -185,15 +185,16 @@ func (r *logReader) readStream(log *containerLog, stream int, offset *int64, end
 	if err == nil {
 		_, end, err = output.Extent(dir, name)
 	}
+	lostEnd := ended && log.LostTo[stream] > end
 	for more := *offset < end || ended && end > 0; more && err == nil; {
-		chunk := &pb.LogChunk{Container: log.Container, Label: log.Label, Master: log.Master, Node: r.agent.endpoint.GetNode(), Stream: streams[stream]}
+		chunk := r.chunk(log, stream)
 		chunk.Data, chunk.Offset, err = output.Read(dir, name, *offset, chunkBytes)
 		if err != nil {
 			break
 		}
 		*offset = chunk.GetOffset() + int64(len(chunk.GetData()))
 		more = *offset < end && len(chunk.GetData()) > 0
-		chunk.End = ended && !more
+		chunk.End = ended && !more && !lostEnd
 		if err := r.add(chunk); err != nil {
 			return err
 		}
@@ -202,7 +203,16 @@ func (r *logReader) readStream(log *containerLog, stream int, offset *int64, end
 	if err != nil {
 		r.agent.log.Warn("can't read a container's output", zap.String("container", log.Container), zap.Error(err))
 	}
+	if lostEnd {
+		chunk := r.chunk(log, stream)
+		chunk.Offset, chunk.End = log.LostTo[stream], true
+		return r.add(chunk)
+	}
 	return nil
+}
+
+func (r *logReader) chunk(log *containerLog, stream int) *pb.LogChunk {
+	return &pb.LogChunk{Container: log.Container, Label: log.Label, Master: log.Master, Node: r.agent.endpoint.GetNode(), Stream: streams[stream]}
 }
 
 func (r *logReader) dir(disk string) (*os.Root, error) {

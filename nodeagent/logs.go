@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"maps"
 	"os"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -45,9 +47,11 @@ type containerLog struct {
 	Container string `json:"container"`
 	Label     string `json:"label,omitempty"`
 	Master    bool   `json:"master,omitempty"`
-	disk      string
-	ended     bool
-	bytes     int64
+	// LostTo is as in keeper.Exit.
+	LostTo [output.Streams]int64 `json:"lostTo,omitzero"`
+	disk   string
+	ended  bool
+	bytes  int64
 }
 
 func indexPath(disk, application string) string {
@@ -59,7 +63,12 @@ func (app *application) loadLogs(disk string) {
 	text, _ := os.ReadFile(indexPath(disk, app.id)) // there is none until something is printed
 	for line := range bytes.Lines(text) {
 		log := &containerLog{disk: disk, ended: true}
-		if json.Unmarshal(line, log) == nil && app.indexed[log.Container] == nil {
+		if json.Unmarshal(line, log) != nil {
+			continue
+		}
+		if earlier := app.indexed[log.Container]; earlier != nil {
+			earlier.LostTo = log.LostTo
+		} else {
 			app.logs, app.indexed[log.Container] = append(app.logs, log), log
 			app.keep(log, logSize(app.id, log))
 		}
@@ -75,18 +84,42 @@ func (a *Agent) printed(id string) {
 		return
 	}
 	app := c.app
-	isNew := app.indexed[id] == nil
-	if isNew {
+	if app.indexed[id] == nil {
 		app.indexed[id] = &containerLog{Container: id, Label: c.Label, Master: c.grant.GetMaster(), disk: c.Disk}
-		app.logs = append(app.logs, app.indexed[id])
+		app.logs, a.unlisted[app.indexed[id]] = append(app.logs, app.indexed[id]), app
 	}
 	c.log = app.indexed[id]
 	c.log.ended = false
 	app.tellReaders(c.log)
 	a.mu.Unlock()
-	if isNew {
-		if err := appendToIndex(app.id, c.log); err != nil {
-			a.log.Warn("can't list a container's output; an agent restart would lose it", zap.String("container", id), zap.Error(err))
+	a.writeIndexes()
+}
+
+// markLoss records where the streams end whose last bytes are not on disk.
+func (a *Agent) markLoss(c *container, lostTo [output.Streams]int64) {
+	if lostTo == [output.Streams]int64{} {
+		return
+	}
+	a.log.Warn("the end of a container's output could not be stored", zap.String("container", c.id()))
+	a.mu.Lock()
+	c.log.LostTo, a.unlisted[c.log] = lostTo, c.app
+	a.mu.Unlock()
+	a.writeIndexes()
+}
+
+// writeIndexes leaves for its next call the lines that a full disk refuses. Only an agent restart needs them.
+func (a *Agent) writeIndexes() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	for _, log := range slices.Collect(maps.Keys(a.unlisted)) {
+		app, line := a.unlisted[log], *log
+		if delete(a.unlisted, log); app == nil || app.handedIn {
+			continue
+		}
+		a.mu.Unlock()
+		err := appendToIndex(app.id, &line)
+		if a.mu.Lock(); err != nil {
+			a.unlisted[log] = app
 		}
 	}
 }

@@ -210,8 +210,13 @@ func (c *container) finish(exit *Exit) {
 		k.readOn.Broadcast()
 	}
 	k.mu.Unlock()
-	for _, p := range c.pipes {
-		exit.Printed = p.drain() || exit.Printed
+	for stream, p := range c.pipes {
+		if p.drain() {
+			exit.Printed = true
+			if !p.failingSince.IsZero() {
+				exit.LostTo[stream] = p.writer.Offset
+			}
+		}
 	}
 	k.mu.Lock()
 	c.Exit = exit

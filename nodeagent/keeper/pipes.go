@@ -12,27 +12,36 @@ import (
 	"github.com/bobbin/bobbin/nodeagent/output"
 )
 
+// Output that can't be stored is tried again for storePatience. After that it is dropped, and readers see the gap.
+const (
+	storePatience = time.Minute
+	storeRetry    = 50 * time.Millisecond
+)
+
 // pipe copies one of a container's streams to disk. Its fields change only under keeper.steady.
 type pipe struct {
 	stream int
 	file   *os.File
 	fd     int // 0 once closed
 	writer output.Writer
-	warned bool
-	done   chan struct{}
+	// unwritten has been read but not yet stored, and failingSince is when storing began to fail.
+	unwritten    []byte
+	failingSince time.Time
+	done         chan struct{}
 }
 
 // pipeState is a pipe as an upgrade hands it over.
 type pipeState struct {
-	FD     int   `json:"fd"`
-	Offset int64 `json:"offset"`
+	FD        int    `json:"fd"`
+	Offset    int64  `json:"offset"`
+	Unwritten []byte `json:"unwritten,omitempty"`
 }
 
 func (p *pipe) state() pipeState {
 	if p == nil {
 		return pipeState{}
 	}
-	return pipeState{p.fd, p.writer.Offset}
+	return pipeState{p.fd, p.writer.Offset, p.unwritten}
 }
 
 // newPipe gives the pipe to its writer, who could not open /dev/stdout otherwise.
@@ -56,7 +65,7 @@ var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
 func (c *container) capture(stream int, from pipeState) *pipe {
 	k := c.keeper
-	p := &pipe{stream: stream, fd: from.FD, done: make(chan struct{}), writer: output.Writer{
+	p := &pipe{stream: stream, fd: from.FD, unwritten: from.Unwritten, done: make(chan struct{}), writer: output.Writer{
 		OpenDir: func() (*os.Root, error) { return k.openRoot(c.Output.String()) },
 		Name:    output.Name(c.ID, stream), Cap: c.OutputCap, Owner: k.accounts.agent.uid, Offset: from.Offset,
 	}}
@@ -67,6 +76,7 @@ func (c *container) capture(stream int, from pipeState) *pipe {
 	p.file = os.NewFile(uintptr(p.fd), "output")
 	go func() {
 		defer close(p.done)
+		c.storeAll(p)
 		if raw, err := p.file.SyscallConn(); err == nil {
 			_ = raw.Read(func(uintptr) bool { return c.copyAvailable(p) }) // ends at EOF, or when drain says
 		}
@@ -87,6 +97,7 @@ func (c *container) copyAvailable(p *pipe) bool {
 		if n, err := c.copyOnce(p, buffer[:]); n <= 0 {
 			return !errors.Is(err, unix.EAGAIN)
 		}
+		c.storeAll(p)
 		c.awaitReader(p)
 	}
 }
@@ -107,12 +118,41 @@ func (c *container) copyOnce(p *pipe, buffer []byte) (int, error) {
 	defer c.keeper.steady.RUnlock()
 	n, err := unix.Read(p.fd, buffer)
 	if n > 0 {
-		if _, err := p.writer.Write(buffer[:n]); err != nil && !p.warned {
-			p.warned = true
-			c.keeper.log.Warn("a container's output is being lost", zap.String("container", c.ID), zap.Error(err))
-		}
+		p.unwritten = buffer[:n]
+		c.store(p)
 	}
 	return n, err
+}
+
+// storeAll waits out a full disk, and meanwhile the container waits on its pipe.
+func (c *container) storeAll(p *pipe) {
+	for len(p.unwritten) > 0 {
+		time.Sleep(storeRetry)
+		c.keeper.steady.RLock()
+		c.store(p)
+		c.keeper.steady.RUnlock()
+	}
+}
+
+// store tries once. It needs keeper.steady.
+func (c *container) store(p *pipe) {
+	n, err := p.writer.Write(p.unwritten)
+	if p.unwritten = p.unwritten[n:]; err == nil {
+		p.unwritten, p.failingSince = nil, time.Time{}
+		return
+	}
+	k := c.keeper
+	if p.failingSince.IsZero() {
+		p.failingSince = time.Now()
+		k.log.Warn("can't store a container's output, so it waits", zap.String("container", c.ID), zap.Error(err))
+	}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	// The room of a container that has been killed is wanted now.
+	if time.Since(p.failingSince) > storePatience || c.Stopped || k.closing {
+		p.writer.Offset += int64(len(p.unwritten))
+		p.unwritten = nil
+	}
 }
 
 // drain copies what is left and reports whether the stream had any output. It doesn't wait for EOF, since the

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
+	"github.com/bobbin/bobbin/nodeagent/output"
 )
 
 // The agent and the keeper exchange gob-encoded batches, since gob keeps arguments byte for byte and ignores
@@ -134,6 +135,8 @@ type Exit struct {
 	Stop      *Stop         `json:"stop,omitempty"`
 	PeakBytes int64         `json:"peakBytes,omitempty"`
 	Printed   bool          `json:"printed,omitempty"`
+	// LostTo is the length of each stream whose last bytes could not be stored, and 0 for the others.
+	LostTo [output.Streams]int64 `json:"lostTo,omitzero"`
 }
 
 // Reply answers a Call.

@@ -22,15 +22,14 @@ type Writer struct {
 	current segment
 }
 
-// Write appends data. What can't be stored, as on a full disk, is skipped, and readers see the gap.
+// Write appends data. After an error, as on a full disk, write the rest again, or add its length to Offset to leave a gap.
 func (w *Writer) Write(data []byte) (int, error) {
-	end := w.Offset + int64(len(data))
-	defer func() { w.Offset = end }()
 	if err := w.makeRoom(); err != nil {
 		return 0, err
 	}
 	n, err := w.current.file.Write(data)
 	w.current.end += int64(n)
+	w.Offset = w.current.end
 	return n, err
 }
 
@@ -77,7 +76,7 @@ func (w *Writer) rotate(dir *os.Root) error {
 	}
 	_, err = fmt.Fprintf(file, headerFormat, formatVersion, w.Offset)
 	if err = errors.Join(err, file.Chown(w.Owner, -1)); err != nil {
-		return errors.Join(err, file.Close())
+		return errors.Join(err, file.Close(), dir.Remove(w.Name))
 	}
 	w.current = segment{file, w.Offset, w.Offset}
 	return nil

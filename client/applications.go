@@ -47,7 +47,7 @@ func (c *Client) Watch(ctx context.Context, id string, changed func(*pb.Applicat
 		last = app
 		changed(app)
 		return nil
-	})
+	}, c.Outage)
 	return last, err
 }
 

@@ -41,6 +41,8 @@ type Client struct {
 	Profile      Profile
 	Applications pb.ApplicationsClient
 	Admin        pb.AdminClient
+	// Outage is told when Watch has lost the cluster for longer than a failover takes, and goes on trying.
+	Outage func(error)
 
 	leader
 }
@@ -55,7 +57,7 @@ func Connect(profile Profile) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{Profile: profile, leader: leader{managers, cmp.Or(profile.Timeout.Std(), defaultPatience)}}
+	c := &Client{Profile: profile, Outage: func(error) {}, leader: leader{managers, cmp.Or(profile.Timeout.Std(), defaultPatience)}}
 	c.Applications, c.Admin = pb.NewApplicationsClient(c), pb.NewAdminClient(c)
 	return c, nil
 }
@@ -96,6 +98,7 @@ func (l leader) NewStream(
 // follow reads a stream to its end, and opens it again after a failover.
 func follow[T any](
 	ctx context.Context, l leader, open func(*grpc.ClientConn) (grpc.ServerStreamingClient[T], error), each func(*T) error,
+	outage ...func(error),
 ) error {
 	answered := false
 	read := func(conn *grpc.ClientConn) error {
@@ -107,6 +110,9 @@ func follow[T any](
 	}
 	err := l.do(ctx, read)
 	if answered && status.Code(err) == codes.Unavailable {
+		for _, tell := range outage {
+			tell(err)
+		}
 		l.patience *= followingPatience
 		err = l.do(ctx, read)
 	}

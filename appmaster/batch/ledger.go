@@ -99,6 +99,9 @@ func (l *ledger) fail(task int, node string, exit *pb.Exit) {
 	}
 	if len(l.Reasons) < explainedFailures {
 		reason := fmt.Sprintf("%s on %s: %s", exit.Label, node, exit.Summary())
+		if exit.Cause == pb.Exit_CAUSE_LAUNCH_FAILED && strings.Contains(exit.Message, node) {
+			reason = exit.Label + " " + exit.Message
+		}
 		if starts := l.open[task].Starts; starts > 1 {
 			reason += fmt.Sprintf(" (attempt %d)", starts)
 		}

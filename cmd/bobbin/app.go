@@ -104,7 +104,7 @@ func explainApplication(c *cli.Context, cluster *client.Client, app *pb.Applicat
 	switch {
 	case app.State.Ended():
 		found = findingsOf(c.Context, cluster, app)
-		why = strings.TrimSuffix("it "+pastTense[app.State]+": "+app.Diagnostics, ": ")
+		why = "it " + howItEnded(app)
 	case app.State == pb.Application_PENDING && app.Waiting == "":
 		why = cmp.Or(app.Diagnostics, "its app master is starting")
 	}

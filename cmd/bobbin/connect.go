@@ -1,7 +1,11 @@
 package main
 
 import (
+	"fmt"
+
 	"github.com/urfave/cli/v2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
@@ -29,5 +33,11 @@ func withProfile(profile client.Profile, use func(*client.Client) error) error {
 		return cmdline.Usagef("the profile: %w", err)
 	}
 	defer cluster.Close()
-	return use(cluster)
+	cluster.Outage = func(err error) { console.Notef("%v; still trying", err) }
+	err = use(cluster)
+	if status.Code(err) == codes.Unavailable {
+		return fmt.Errorf("%w\nCheck that the cluster of %s is running (`bobbin local --dir DIR` starts a local one again); "+
+			"submit and run also take --master local", err, profile.Path)
+	}
+	return err
 }

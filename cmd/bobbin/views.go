@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 
@@ -93,6 +94,11 @@ func viewApplication(app *pb.Application) applicationView {
 		TrackingURL: app.TrackingUrl, CoreSeconds: app.CoreSeconds, MemoryMiBSeconds: app.MemoryMibSeconds,
 		Conf: app.Details.GetConf(), Attempts: viewAll(app.Details.GetAttempts(), viewAttempt),
 		Running: viewAll(app.Details.GetRunning(), viewContainer), Ended: viewAll(app.Details.GetEnded(), viewContainer),
+	}
+	for i, running := range view.Running {
+		if slices.ContainsFunc(view.Attempts, func(a attemptView) bool { return a.Container == running.ID }) {
+			view.Running[i].Label = "app master"
+		}
 	}
 	if app.ClientMode {
 		view.DeployMode = clientMode

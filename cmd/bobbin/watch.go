@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"strings"
 	"sync"
@@ -23,8 +22,16 @@ func outcome(app *pb.Application) error {
 	if app.State == pb.Application_SUCCEEDED {
 		return nil
 	}
-	text := strings.TrimSuffix(fmt.Sprintf("%s %s: %s", app.Id, pastTense[app.State], strings.TrimSpace(app.Diagnostics)), ": ")
-	return cmdline.WithStatus(cmdline.Failed, errors.New(text))
+	return cmdline.WithStatus(cmdline.Failed, fmt.Errorf("%s %s", app.Id, howItEnded(app)))
+}
+
+// howItEnded reads like "failed: no such file" or "was killed by ana".
+func howItEnded(app *pb.Application) string {
+	diagnostics := strings.TrimSpace(app.Diagnostics)
+	if app.State == pb.Application_KILLED && strings.HasPrefix(diagnostics, "killed ") {
+		return "was " + diagnostics
+	}
+	return strings.TrimSuffix(pastTense[app.State]+": "+diagnostics, ": ")
 }
 
 // watch waits for an application to end, and meanwhile tells the user why it waits and of each new attempt.
@@ -93,7 +100,11 @@ func (s *stallNotes) print() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.app.Waiting != "" && s.app.Waiting != s.printed {
-		console.Notef("%s is waiting: %s", s.app.Id, s.app.Waiting)
+		joint := " is waiting: "
+		if strings.HasPrefix(s.app.Waiting, "waiting ") {
+			joint = " is "
+		}
+		console.Notef("%s", s.app.Id+joint+s.app.Waiting)
 		s.printed, s.notBefore = s.app.Waiting, time.Now().Add(betweenNotes)
 	}
 	s.timer = nil

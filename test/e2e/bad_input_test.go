@@ -80,7 +80,7 @@ func TestClusterThatIsDownIsNoReasonToRunLocally(t *testing.T) {
 	}
 	job := cluster.Job(t, "examples/revenue")
 	for _, args := range [][]string{{"submit", job, ordersFile}, {"run", "true"}, {"app", "list"}, {"admin", "node", "list"}} {
-		c.Run(args...).Expect(3, profile.Managers[0], "refused")
+		c.Run(args...).Expect(3, profile.Managers[0], "refused", c.Profile, "bobbin local")
 	}
 	cluster.NewShell(t).Run("submit", "--master", "yarn", job, ordersFile).Expect(2, "no profile")
 }

@@ -148,7 +148,7 @@ func TestWaitReasonIsPrintedUntilANodeJoins(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, "--nodes", "0")
 	job := c.Go("run", "--deploy-mode", "cluster", "--", "echo", "ran")
-	job.Await("is waiting: .*no nodes")
+	job.Await("is waiting.*no nodes")
 	wantText(t, c.Must("app", "why", job.ApplicationID()).Stdout, "no nodes")
 	wantText(t, c.Must("app", "status", job.ApplicationID()).Stdout, "PENDING", "no nodes")
 	c.Stop()

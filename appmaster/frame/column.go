@@ -194,13 +194,13 @@ func (c Column) Desc() Column {
 	return c
 }
 
-// NullsFirst, after Asc or Desc, puts nulls before all values.
+// NullsFirst puts nulls before all values. It follows Asc or Desc.
 func (c Column) NullsFirst() Column {
 	c.nullsLast = false
 	return c
 }
 
-// NullsLast, after Asc or Desc, puts nulls after all values.
+// NullsLast puts nulls after all values. It follows Asc or Desc.
 func (c Column) NullsLast() Column {
 	c.nullsLast = true
 	return c

@@ -89,9 +89,10 @@ func joinUsing(left, right *scope, names []string, how JoinType) (relation, erro
 	}
 	s, shown := join(left, right, conditions, how), slices.Clone(keys[0])
 	for k, condition := range conditions {
-		if how == Right {
+		switch how {
+		case Right:
 			shown[k] = keys[1][k]
-		} else if how == Full {
+		case Full:
 			either, err := expr.Call(expr.OpCoalesce, condition.Args...)
 			if err != nil {
 				return relation{}, err

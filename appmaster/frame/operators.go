@@ -119,7 +119,7 @@ func (c Column) Otherwise(value any) Column {
 // Coalesce is the first of the columns that isn't null.
 func Coalesce(columns ...any) Column { return call(expr.OpCoalesce, cols(columns)...) }
 
-// Explode, in Select or WithColumn, makes a row of each element of a list. A null or empty list makes none.
+// Explode makes a row of each element of a list, in Select or WithColumn. A null or empty list makes none.
 func Explode(list any) Column {
 	return col(list).derive("col", func(s *scope, e *expr.Expr) (*expr.Expr, error) {
 		if e.Type.Kind != vector.KindList {

@@ -92,7 +92,7 @@ func TestPlannerChoices(t *testing.T) {
 	})
 	t.Run("a limit on a sort is a top-k", func(*testing.T) {
 		wantInOrder(t, a.OrderBy(frame.Desc("a")).Select(col("a").Add(1)).Limit(2), "100000", "99999")
-		wantPlan(t, local, map[string]int{"Top 2": 2, "range": 0})
+		wantPlan(t, local, map[string]int{"Top 2": 2, "by range": 0})
 	})
 }
 

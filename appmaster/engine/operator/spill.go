@@ -3,6 +3,7 @@ package operator
 import (
 	"bufio"
 	"encoding/binary"
+	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -73,7 +74,7 @@ func (f *spillFile) reader() frameReader {
 			return nil, err
 		}
 		size, err := binary.ReadUvarint(in)
-		if failed != nil || err == io.EOF {
+		if failed != nil || errors.Is(err, io.EOF) {
 			return nil, spillError(failed)
 		}
 		if err == nil {

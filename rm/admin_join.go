@@ -91,10 +91,10 @@ func (s adminService) joinManager(ctx context.Context, id *pb.Identity, request 
 func (s adminService) RemoveManager(ctx context.Context, request *pb.Manager) (*pb.Empty, error) {
 	return &pb.Empty{}, s.m.changeDirectory(ctx, func(by *pb.User, directory *store.Directory) ([]store.Change, error) {
 		i := slices.IndexFunc(directory.Managers, func(manager *pb.Manager) bool { return manager.Name == request.Name })
-		if i < 0 {
+		if i < 0 && !slices.Contains(s.m.store.Unstarted(), request.Name) {
 			return nil, status.Errorf(codes.NotFound, "there is no manager %.200q; `bobbin admin status` shows them", request.Name)
 		}
-		if directory.Managers[i].Alive {
+		if i >= 0 && directory.Managers[i].Alive {
 			return nil, status.Errorf(codes.FailedPrecondition, "manager %s is running; stop it first", request.Name)
 		}
 		if err := s.m.store.RemoveMember(ctx, request.Name); err != nil {

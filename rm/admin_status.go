@@ -66,6 +66,9 @@ func (l *leader) warnings() []string {
 			warnings = append(warnings, fmt.Sprintf("manager %s (%s) is down", manager.Name, manager.Address))
 		}
 	}
+	for _, address := range l.store.Unstarted() {
+		warnings = append(warnings, fmt.Sprintf("a manager has joined from %s and has yet to start; to give it up, `bobbin admin manager remove %[1]s`", address))
+	}
 	if len(l.directory.Managers) == 2 && len(l.config.Etcd.Endpoints) == 0 {
 		warnings = append(warnings, "with two managers the cluster stops if either does; add a third")
 	}

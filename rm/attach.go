@@ -127,7 +127,7 @@ func (l *leader) attach(id *pb.Identity, report *pb.NodeReport) (attachment, err
 		n = l.addNode(&pb.NodeRecord{Endpoint: hello.Endpoint})
 	}
 	if id.IssuedMs <= n.record.RemovedMs {
-		return attachment{}, status.Errorf(codes.PermissionDenied, "node %s was removed from the cluster; run `bobbin join` on it again", n.name)
+		return attachment{}, status.Errorf(codes.PermissionDenied, "node %s was removed from the cluster; bring it back with `bobbin join --anew TOKEN`", n.name)
 	}
 	if n.link != nil {
 		n.link.Close(errDetached)

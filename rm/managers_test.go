@@ -32,7 +32,6 @@ func (c *testCluster) joinManager() *testManager {
 	joining := pb.NewAdminClient(c.connect(invitation.Token))
 	must(joining.Join(c.ctx, request))
 	m.config.Etcd.Peers, m.config.Etcd.Joining = must(joining.Join(c.ctx, request)).Peers, true
-	c.start(m)
 	return m
 }
 
@@ -40,8 +39,15 @@ func TestManagersAreAddedAndReplaced(t *testing.T) {
 	c := newCluster(t)
 	first := c.addManager(func(config *Config) { config.Etcd.Peers = map[string]string{"rm-1": c.address(1, 17442)} })
 	c.start(first)
-	c.joinManager()
-	c.joinManager()
+	// Both join before either starts, as under Ansible; and a third joins and is given up.
+	second, third, never := c.joinManager(), c.joinManager(), c.joinManager()
+	address := never.config.Etcd.Peers[never.config.Name]
+	if warnings := fmt.Sprint(c.status().Warnings); !strings.Contains(warnings, address) {
+		t.Errorf("got %s", warnings)
+	}
+	must(c.admin().RemoveManager(c.ctx, &pb.Manager{Name: address}))
+	c.managers = c.managers[:3]
+	c.start(second, third)
 	eventually(t, "all three are in the directory", func() bool { return len(c.status().Managers) == 3 })
 	submission := managed()
 	submission.Master.Files = []*pb.LocalResource{must(c.Upload(c.ctx, "job", bytes.NewReader([]byte("program")), func(int64) {}))}
@@ -56,7 +62,7 @@ func TestManagersAreAddedAndReplaced(t *testing.T) {
 	submission.Key = "second"
 	must(c.Submit(c.ctx, submission)) // Its program outlived the manager that took it.
 	must(c.admin().RemoveManager(c.ctx, &pb.Manager{Name: "rm-1"}))
-	c.joinManager()
+	c.start(c.joinManager())
 	eventually(t, "rm-4 has replaced rm-1", func() bool {
 		return slices.Equal(c.status().Cluster.Managers, []string{c.address(2, 17440), c.address(3, 17440), c.address(4, 17440)})
 	})

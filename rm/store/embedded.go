@@ -16,6 +16,8 @@ import (
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/v3client"
+	"go.etcd.io/etcd/server/v3/storage/datadir"
+	"go.etcd.io/etcd/server/v3/storage/wal"
 	"go.etcd.io/raft/v3/raftpb"
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
@@ -68,6 +70,12 @@ func embeddedConfig(config Config, member Member, log *zap.Logger) (*embed.Confi
 		peers = map[string]string{member.Name: noPeerAddress}
 	}
 	c.AdvertisePeerUrls = []url.URL{peerURL(peers[member.Name])}
+	if config.Joining && !wal.Exist(datadir.ToWALDir(c.Dir)) {
+		var err error
+		if peers, err = currentPeers(peers, member.Name, c.PeerTLSInfo); err != nil {
+			return nil, err
+		}
+	}
 	var initial []string
 	for name, address := range peers {
 		initial = append(initial, name+"=https://"+address)

@@ -10,6 +10,9 @@ import (
 
 	"go.etcd.io/etcd/api/v3/etcdserverpb"
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
+	"go.etcd.io/etcd/client/pkg/v3/transport"
+	"go.etcd.io/etcd/server/v3/etcdserver"
+	"go.etcd.io/etcd/server/v3/etcdserver/api/rafthttp"
 	"go.uber.org/zap"
 )
 
@@ -21,9 +24,7 @@ func (s *Store) members(ctx context.Context) ([]*etcdserverpb.Member, error) {
 	return list.Members, nil
 }
 
-func peerAddress(member *etcdserverpb.Member) string {
-	return strings.TrimPrefix(member.PeerURLs[0], "https://")
-}
+func peerAddress(urls []string) string { return strings.TrimPrefix(urls[0], "https://") }
 
 // whenHealthy repeats a change of membership that etcd refuses until its members have been connected for 5 s.
 func whenHealthy(ctx context.Context, change func() error) error {
@@ -52,15 +53,12 @@ func (s *Store) AddMember(ctx context.Context, name, address string) (Config, er
 	peers, added := map[string]string{name: address}, false
 	for _, member := range members {
 		switch {
-		case member.Name == name || member.Name != "" && peerAddress(member) == address:
-			return Config{}, fmt.Errorf("the manager %s at %s is a member already; to replace it, remove it first", member.Name, peerAddress(member))
-		case peerAddress(member) == address:
+		case member.Name == name || member.Name != "" && peerAddress(member.PeerURLs) == address:
+			return Config{}, fmt.Errorf("the manager %s at %s is a member already; to replace it, remove it first", member.Name, peerAddress(member.PeerURLs))
+		case peerAddress(member.PeerURLs) == address:
 			added = true
-		case member.Name == "":
-			// It has yet to start and tell its name; etcd matches members by address.
-			peers[fmt.Sprintf("joining-%x", member.ID)] = peerAddress(member)
-		default:
-			peers[member.Name] = peerAddress(member)
+		case member.Name != "":
+			peers[member.Name] = peerAddress(member.PeerURLs)
 		}
 	}
 	if !added {
@@ -72,13 +70,57 @@ func (s *Store) AddMember(ctx context.Context, name, address string) (Config, er
 	return Config{Peers: peers, Joining: true}, err
 }
 
-// RemoveMember takes a manager out of the embedded etcd, if it is in it.
+// currentPeers asks the known peers who the members are. etcd turns away a joiner whose list is out of date,
+// as it is when another manager has joined since.
+func currentPeers(known map[string]string, me string, security transport.TLSInfo) (map[string]string, error) {
+	var urls []string
+	for name, address := range known {
+		if name != me {
+			urls = append(urls, "https://"+address)
+		}
+	}
+	roundTripper, err := rafthttp.NewRoundTripper(security, 2*time.Second)
+	if err != nil {
+		return nil, err
+	}
+	cluster, err := etcdserver.GetClusterFromRemotePeers(zap.NewNop(), urls, roundTripper)
+	if err != nil {
+		return nil, fmt.Errorf("no manager answers at %s, and this one can't join without", strings.Join(urls, ", "))
+	}
+	peers := map[string]string{}
+	for _, member := range cluster.Members() {
+		// etcd matches members by address, and one that has yet to start has no name.
+		name, address := member.ID.String(), peerAddress(member.PeerURLs)
+		if address == known[me] {
+			name = me
+		}
+		peers[name] = address
+	}
+	return peers, nil
+}
+
+// Unstarted returns the peer addresses of the managers that have joined and never started.
+func (s *Store) Unstarted() (addresses []string) {
+	if s.embedded == nil {
+		return nil
+	}
+	for _, member := range s.embedded.etcd.Server.Cluster().Members() {
+		if !member.IsStarted() {
+			addresses = append(addresses, peerAddress(member.PeerURLs))
+		}
+	}
+	return addresses
+}
+
+// RemoveMember takes a manager, given by its name or its peer address, out of the embedded etcd, if it is in it.
 func (s *Store) RemoveMember(ctx context.Context, name string) error {
 	if s.embedded == nil {
 		return nil
 	}
 	members, err := s.members(ctx)
-	i := slices.IndexFunc(members, func(member *etcdserverpb.Member) bool { return member.Name == name })
+	i := slices.IndexFunc(members, func(member *etcdserverpb.Member) bool {
+		return member.Name == name || peerAddress(member.PeerURLs) == name
+	})
 	if i < 0 {
 		return err
 	}

@@ -50,8 +50,8 @@ func (h *History) Write(data []byte) (int, error) {
 		if n < 0 || uint64(len(rest)-n) < size {
 			break
 		}
-		event := new(pb.Event)
-		if proto.Unmarshal(rest[n:n+int(size)], event) != nil {
+		event, err := h.decoder.decode(rest[n : n+int(size)])
+		if err != nil {
 			return 0, ErrNotALog
 		}
 		if err := h.Apply(event); err != nil {

@@ -2,7 +2,6 @@ package eventlog
 
 import (
 	"fmt"
-	"slices"
 	"time"
 
 	pb "github.com/bobbin/bobbin/proto"
@@ -21,6 +20,7 @@ type History struct {
 	Notices   []string
 
 	partial   []byte
+	decoder   decoder
 	executors map[int32]*Executor
 	jobs      map[int32]*Job
 	stages    map[int32]*Stage // the latest attempt of each
@@ -77,7 +77,7 @@ type Attempt struct {
 
 // Quantiles returns the value of the stage's successful attempts at each fraction, or nil if there are none.
 func (s *Stage) Quantiles(value func(*pb.TaskMetrics) int64, fractions ...float64) []int64 {
-	var values, picked []int64
+	values, picked := make([]int64, 0, len(s.Attempts)), []int64(nil)
 	for _, a := range s.Attempts {
 		if a.Outcome == pb.TaskOutcome_TASK_SUCCEEDED {
 			values = append(values, value(a.Metrics))
@@ -86,9 +86,8 @@ func (s *Stage) Quantiles(value func(*pb.TaskMetrics) int64, fractions ...float6
 	if len(values) == 0 {
 		return nil
 	}
-	slices.Sort(values)
 	for _, fraction := range fractions {
-		picked = append(picked, values[int(fraction*float64(len(values)-1))])
+		picked = append(picked, Nth(values, int(fraction*float64(len(values)-1))))
 	}
 	return picked
 }

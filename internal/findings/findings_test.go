@@ -71,7 +71,7 @@ func TestCausesAreToldApart(t *testing.T) {
 		"Slow node node-2 in stage 0. 4 of its": func(_, e int) *pb.TaskMetrics { return unless(e == 2, task(time.Minute, 50*mib)) },
 		// One slow task among its node's quick ones proves nothing of the node.
 		"": func(n, _ int) *pb.TaskMetrics { return unless(n == 5, task(time.Minute, 50*mib)) },
-		"spark.executor.memory=4g; spark.executor.cores=2; 96 partitions": func(n, _ int) *pb.TaskMetrics {
+		"spark.executor.memory=3840m; spark.executor.cores=2; 96 partitions": func(n, _ int) *pb.TaskMetrics {
 			return unless(n == 5, &pb.TaskMetrics{RunUs: 10e6, PeakMemoryBytes: 256 * mib, SpillMemoryBytes: 256 * mib, SpillDiskBytes: 90 * mib})
 		},
 	} {

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/eventlog"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -38,8 +39,7 @@ func (s *stage) spill() []found {
 	case lacking <= 0:
 		text += " An executor's memory would have held them, so cached data or a setting that forces spills took the room."
 	default:
-		// What is added to the heap is shared with the pool as the heap is now, which errs on the safe side.
-		heap := float64(executor.HeapBytes) * (1 + float64(lacking)/float64(executor.PoolBytes))
+		heap := float64(executor.HeapBytes) + float64(executor.HeapBytes-int64(eventlog.ReservedHeap))*float64(lacking)/float64(executor.PoolBytes)
 		ways := []string{"spark.executor.memory=" + setting(conf.Size(heap))}
 		if fit := executor.PoolBytes / need; fit > 0 {
 			ways = append(ways, fmt.Sprintf("spark.executor.cores=%d", fit*int64(executor.Cores)/slots))

@@ -70,9 +70,13 @@ func drawGraph(stages []*pb.StageSummary) graphDrawing {
 	for _, box := range d.Boxes {
 		for _, parent := range parents(box, boxes) {
 			x, y := parent.X+boxWidth, parent.Y+boxHeight/2
+			labelY := y - 6
+			if box.Y < parent.Y {
+				labelY = y + 15
+			}
 			d.Edges = append(d.Edges, graphEdge{
 				Path:  fmt.Sprintf("M%d %dC%d %d %d %d %d %d", x, y, x+48, y, box.X-32, box.Y+boxHeight/2, box.X-2, box.Y+boxHeight/2),
-				Label: bytes(parent.Totals.GetMetrics().GetShuffleWriteBytes()), X: x + 4, Y: y - 6,
+				Label: bytes(parent.Totals.GetMetrics().GetShuffleWriteBytes()), X: x + 4, Y: labelY,
 			})
 		}
 	}

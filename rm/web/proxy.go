@@ -2,6 +2,7 @@ package web
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net"
 	"net/http"
@@ -84,6 +85,9 @@ func proxyTo(target *url.URL, base string, r *request, transport http.RoundTripp
 					"default-src " + r.Host + base + "/ data: 'unsafe-inline' 'unsafe-eval'; worker-src 'none'; frame-src 'none'; frame-ancestors 'none'"},
 			}
 			if next, err := response.Location(); err == nil {
+				if strings.HasPrefix(next.Path, "/proxy/redirect/") {
+					return errors.New("Spark admits only the managers that `bobbin env` knew of, at their advertised addresses") //nolint:staticcheck // It is a name.
+				}
 				within := strings.TrimPrefix(next.Path, base)
 				folder := path.Join(base, path.Clean("/"+within)) + within[len(strings.TrimRight(within, "/")):]
 				header.Set("Location", (&url.URL{Path: folder, RawQuery: next.RawQuery}).String())

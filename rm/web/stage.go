@@ -70,10 +70,11 @@ func attempts(s *eventlog.Stage) []eventlog.Attempt {
 }
 
 func failed(a *pb.TaskAttempt) bool {
-	var totals pb.TaskTotals
-	if a.Outcome != pb.TaskOutcome_TASK_SUCCEEDED {
-		eventlog.Count(&totals, a)
+	if a.Outcome == pb.TaskOutcome_TASK_SUCCEEDED {
+		return false
 	}
+	var totals pb.TaskTotals
+	eventlog.Count(&totals, a)
 	return totals.Failed > 0
 }
 
@@ -94,19 +95,24 @@ func (h *history) pageOfTasks(r *request, tasks []eventlog.Attempt) (page []even
 	for _, m := range metrics {
 		orders[m.name] = func(a eventlog.Attempt) int64 { return m.value(a.Metrics) }
 	}
-	type ranked struct{ weight, position int64 }
-	weight, ranking := choice(r, "sort", r.Param("sort"), orders), make([]ranked, len(tasks))
+	weight, weights := choice(r, "sort", r.Param("sort"), orders), make([]int64, len(tasks))
 	for i, a := range tasks {
-		ranking[i] = ranked{weight(a), int64(i)}
+		weights[i] = weight(a)
 	}
-	slices.SortFunc(ranking, func(a, b ranked) int {
-		if a.weight != b.weight {
-			return cmp.Compare(b.weight, a.weight)
+	if len(tasks) == 0 {
+		return nil
+	}
+	// Only those that can be on this page or an earlier one are sorted.
+	lightest := eventlog.Nth(slices.Clone(weights), max(0, len(tasks)-r.offset()-r.limit()))
+	var heavy []int
+	for i := range tasks {
+		if weights[i] >= lightest {
+			heavy = append(heavy, i)
 		}
-		return cmp.Compare(a.position, b.position)
-	})
-	for _, task := range window(r, ranking) {
-		page = append(page, tasks[task.position])
+	}
+	slices.SortFunc(heavy, func(a, b int) int { return cmp.Or(cmp.Compare(weights[b], weights[a]), a-b) })
+	for _, i := range window(r, heavy) {
+		page = append(page, tasks[i])
 	}
 	return page
 }

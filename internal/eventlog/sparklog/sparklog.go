@@ -152,7 +152,6 @@ func (c *converter) open(kind string, e *event) {
 
 // describeExecutors follows Spark's defaults and its formula for unified memory.
 func (c *converter) describeExecutors() *pb.LogStart {
-	const reserved = 300 * conf.MiB
 	number := func(key string, usual float64) float64 {
 		if n, err := strconv.ParseFloat(c.settings[key], 64); err == nil && n > 0 && n < math.MaxInt16 {
 			return n
@@ -169,7 +168,7 @@ func (c *converter) describeExecutors() *pb.LogStart {
 	}
 	return &pb.LogStart{
 		Cores: int32(cores), Slots: int32(cores / number("spark.task.cpus", 1)),
-		HeapBytes: int64(heap), PoolBytes: int64(float64(heap-reserved) * number("spark.memory.fraction", 0.6)),
+		HeapBytes: int64(heap), PoolBytes: int64(float64(heap-eventlog.ReservedHeap) * number("spark.memory.fraction", 0.6)),
 	}
 }
 

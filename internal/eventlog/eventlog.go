@@ -41,6 +41,9 @@ func Append(log []byte, event *pb.Event) ([]byte, error) {
 
 // Write takes the next bytes of a log, and applies the events that they complete.
 func (h *History) Write(data []byte) (int, error) {
+	if h.decoder == nil {
+		h.decoder = new(decoder)
+	}
 	rest := append(h.partial, data...) // What is left of it is stored back below.
 	for {
 		size, n := protowire.ConsumeVarint(rest)

@@ -20,7 +20,7 @@ type History struct {
 	Notices   []string
 
 	partial   []byte
-	decoder   decoder
+	decoder   *decoder
 	executors map[int32]*Executor
 	jobs      map[int32]*Job
 	stages    map[int32]*Stage // the latest attempt of each

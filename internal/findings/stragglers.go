@@ -2,6 +2,7 @@ package findings
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/conf"
@@ -50,7 +51,7 @@ func (s *stage) stragglers() (all []found) {
 }
 
 // sickNode blames the node where most tasks were slow, if there is one. A single slow task may be slow for its rows,
-// unless a copy elsewhere was not.
+// unless a copy elsewhere was not, or the driver has told the user that the node is to blame.
 func (s *stage) sickNode(slowOn map[string][]eventlog.Attempt) (worst []found) {
 	ran, overtaken := map[string]int{}, map[int32]bool{}
 	for _, a := range s.Attempts {
@@ -65,7 +66,7 @@ func (s *stage) sickNode(slowOn map[string][]eventlog.Attempt) (worst []found) {
 	for node, slow := range slowOn {
 		slowest := longest(slow)
 		took := slowest.To - slowest.From
-		if len(ran) < 2 || 2*len(slow) <= ran[node] || len(slow) < 2 && !overtaken[slowest.Index] || took <= most {
+		if len(ran) < 2 || 2*len(slow) <= ran[node] || len(slow) < 2 && !overtaken[slowest.Index] && !s.blames(node) || took <= most {
 			continue
 		}
 		most, worst = took, []found{{
@@ -76,4 +77,12 @@ func (s *stage) sickNode(slowOn map[string][]eventlog.Attempt) (worst []found) {
 		}}
 	}
 	return worst
+}
+
+func (s *stage) blames(node string) bool {
+	return slices.ContainsFunc(s.cluster.Jobs, func(job *eventlog.Job) bool {
+		return slices.ContainsFunc(job.Stragglers, func(g *pb.Straggler) bool {
+			return g.Kind == pb.Straggler_KIND_SICK_NODE && g.Stage == s.Stage.Stage && g.Node == node
+		})
+	})
 }

@@ -86,7 +86,7 @@ func proxyTo(target *url.URL, base string, r *request, transport http.RoundTripp
 			}
 			if next, err := response.Location(); err == nil {
 				if strings.HasPrefix(next.Path, "/proxy/redirect/") {
-					return errors.New("Spark admits only the managers that `bobbin env` knew of, at their advertised addresses") //nolint:staticcheck // It is a name.
+					return errors.New("Spark admits only the managers that `bobbin env` knew of, at their advertised addresses")
 				}
 				within := strings.TrimPrefix(next.Path, base)
 				folder := path.Join(base, path.Clean("/"+within)) + within[len(strings.TrimRight(within, "/")):]

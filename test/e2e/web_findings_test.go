@@ -60,12 +60,12 @@ func TestEachFindingAppearsOnItsJob(t *testing.T) {
 
 func TestSickNodeIsFound(t *testing.T) {
 	t.Parallel()
-	c := cluster.Start(t, "--nodes", "2", "--cores", "2")
+	c := cluster.Start(t, "--nodes", "2", "--cores", "1")
 	job := c.Shell
 	job.Dir = t.TempDir()
 	// The meeting waits for both executors.
-	id := job.Must("submit", "--num-executors", "2", "--executor-cores", "2", cluster.Job(t, "test/jobs/tasks"),
-		"meet tasks=4", "empty tasks=16 ms=80 slow=node-2").ApplicationID()
+	id := job.Must("submit", "--num-executors", "2", cluster.Job(t, "test/jobs/tasks"),
+		"meet tasks=2", "empty tasks=8 ms=80 slow=node-2").ApplicationID()
 	found, _ := whyFindings(job, id)
 	if !slices.ContainsFunc(found, func(f finding) bool { return f.Kind == "SICK_NODE" && f.Title == "Slow node node-2 in stage 1" }) {
 		t.Fatalf("found %+v", found)

@@ -131,8 +131,8 @@ func openBrowser(t *testing.T) *browser {
 	t.Cleanup(cancel)
 	messages := chromedp.Console(b.ctx)
 	go func() {
-		for message := range messages {
-			if message.IsException() || message.Source == "security" {
+		for message, err := range messages {
+			if err == nil && (message.IsException() || message.Source == "security") {
 				b.mu.Lock()
 				b.problems = append(b.problems, message.Text)
 				b.mu.Unlock()

@@ -22,7 +22,10 @@ func TestSparkHasStagesFindingsAndItsOwnUI(t *testing.T) {
 			id := newest(c.Shell).ID
 			browser := http.Client{Jar: must(cookiejar.New(nil))}
 			visit := func(url string) (text, landed string) {
-				response := must(browser.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil))))
+				response, err := browser.Do(must(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)))
+				if err != nil {
+					t.Fatal(err)
+				}
 				defer func() { _ = response.Body.Close() }()
 				return string(must(io.ReadAll(response.Body))), response.Request.URL.String()
 			}

@@ -2,9 +2,12 @@ package client
 
 import (
 	"context"
+	"fmt"
 	"io"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/rpc"
@@ -42,5 +45,9 @@ func Join(ctx context.Context, invitation auth.Invitation, request *pb.JoinReque
 		return nil, err
 	}
 	defer managers.Close()
-	return pb.NewAdminClient(leader{managers, defaultPatience}).Join(ctx, request)
+	joined, err := pb.NewAdminClient(leader{managers, defaultPatience}).Join(ctx, request)
+	if status.Code(err) == codes.Unauthenticated {
+		err = fmt.Errorf("%w; get another with `bobbin admin join-token`", err)
+	}
+	return joined, err
 }

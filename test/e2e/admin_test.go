@@ -130,3 +130,15 @@ func TestLocalClusterOutlivesItsDaemonsAndKeepsItsState(t *testing.T) {
 	}
 	wantLines(t, c.Must("app", "logs", id).Stdout, "kept")
 }
+
+func TestInitRunsAgainOnlyAsTheSameManager(t *testing.T) {
+	t.Parallel()
+	shell, root := cluster.NewShell(t), t.TempDir()
+	initAs := func(name, address string) cluster.Result {
+		return shell.Run("admin", "init", "--root", root, "--user", "ana", "--name", name, "--address", address)
+	}
+	initAs("m1", "127.0.0.1").Expect(0)
+	initAs("m1", "127.0.0.1").Expect(0)
+	initAs("m9", "127.0.0.1").Expect(2, "the manager m1 at 127.0.0.1")
+	initAs("m1", "127.0.0.9").Expect(2, "to start over")
+}

@@ -35,6 +35,8 @@ type Machine struct {
 	// Root is put before every path. It is "/" on a machine that bobbin is installed on.
 	Root string
 	Name string
+	// Named says that Name was asked for, and isn't just the host name.
+	Named bool
 	// Host is how other machines reach this one. Empty means the address from which the network is reached.
 	Host string
 	// Set holds further settings to keep, by their dotted keys.

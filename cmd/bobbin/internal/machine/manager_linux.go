@@ -49,6 +49,11 @@ func (m *Machine) readManager() (*manager, error) {
 	if err := mgr.findAddresses(m.Host); err != nil {
 		return nil, err
 	}
+	// Both are in etcd's list of members, and in every profile and worker's credentials.
+	if host, _, _ := net.SplitHostPort(mgr.Advertise); (m.Named && m.Name != mgr.Name) || (m.Host != "" && m.Host != host) {
+		return nil, fmt.Errorf("this machine is set up as the manager %s at %s, which --name and --address can't change; "+
+			"to start over, stop it and remove %s and the rm and etcd sections of %s", mgr.Name, host, mgr.Dir, m.configPath(writtenFile))
+	}
 	m.put("rm.advertise", mgr.Advertise)
 	if err = auth.Load(mgr.AuthorityFile(), mgr.secrets); errors.Is(err, fs.ErrNotExist) {
 		mgr.secrets, err = nil, nil

@@ -151,7 +151,8 @@ func TestFetchReturnsWholeWritesInOrder(t *testing.T) {
 		}
 		slices.SortStableFunc(want, func(a, b write) int { return cmp.Or(a.mapID-b.mapID, a.partition-b.partition) })
 		check(n.client.Fetch(t.Context(), Request{first, inputs, from, to}, func(b Block) error {
-			for rest, ok := b.Data, true; len(rest) > 0; want = want[1:] {
+			var ok bool
+			for rest := b.Data; len(rest) > 0; want = want[1:] {
 				if rest, ok = bytes.CutPrefix(rest, want[0].data); !ok || int(b.Map) != want[0].mapID || b.Partition != want[0].partition {
 					t.Fatalf("map %d, partition %d is not what comes next", b.Map, b.Partition)
 				}

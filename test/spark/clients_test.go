@@ -78,7 +78,10 @@ func (u user) web(method, path, body string) string {
 	request := must(http.NewRequestWithContext(u.t.Context(), method, "https://"+u.address+path, strings.NewReader(body)))
 	request.Header.Set("Authorization", "Bearer "+u.profile.Token)
 	transport := &http.Transport{TLSClientConfig: &tls.Config{RootCAs: roots, MinVersion: tls.VersionTLS12}, DisableKeepAlives: true}
-	response := must((&http.Client{Transport: transport}).Do(request))
+	response, err := (&http.Client{Transport: transport}).Do(request)
+	if err != nil {
+		u.t.Fatal(err)
+	}
 	defer func() { _ = response.Body.Close() }()
 	return fmt.Sprintf("%d %s", response.StatusCode, must(io.ReadAll(response.Body)))
 }

@@ -11,6 +11,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -21,7 +22,7 @@ const sparkVariable = "BOBBIN_TEST_SPARK"
 
 func TestMain(m *testing.M) {
 	if os.Getenv(sparkVariable) != "" {
-		cluster.Patience = 10 * time.Minute
+		cluster.Patience = 4 * time.Minute
 	}
 	cluster.Main(m)
 }
@@ -105,9 +106,11 @@ func startSteps(t *testing.T, c *cluster.Cluster, settings ...string) *steps {
 	for _, setting := range append(settings, "spark.shuffle.readHostLocalDisk=false", "spark.ui.enabled=false") {
 		args = append(args, "--conf", setting)
 	}
-	cmd := withEnv(c.Shell, append(args, testdata("steps.py"))...)
-	s := &steps{t: t, input: must(cmd.StdinPipe())}
-	s.Process = cluster.Launch(t, cmd)
+	// spark-submit gives Python no standard input.
+	pipe := filepath.Join(t.TempDir(), "steps")
+	must(0, syscall.Mkfifo(pipe, 0o600))
+	s := &steps{t: t, input: must(os.OpenFile(pipe, os.O_RDWR, 0))}
+	s.Process = cluster.Launch(t, withEnv(c.Shell, append(args, testdata("steps.py"), pipe)...))
 	s.Await("ready for steps")
 	s.id = newest(c.Shell).ID
 	return s

@@ -1,4 +1,4 @@
-"""Runs one shuffle for each line of standard input, so that a test can do things to the cluster in between."""
+"""Runs one shuffle for each line of the pipe that it is given, so that a test can do things to the cluster in between."""
 
 import os
 import sys
@@ -29,7 +29,7 @@ def shuffled(step: str, argument: str) -> RDD:
 
 
 print("ready for steps", flush=True)
-for line in sys.stdin:
+for line in open(sys.argv[1]):
     number, name, *rest = line.split()
     if name != "again":
         sums = shuffled(name, "".join(rest))

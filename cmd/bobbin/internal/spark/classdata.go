@@ -66,7 +66,7 @@ func (c *ClassData) Build(ctx context.Context, wait bool, submit func(args ...st
 	}
 	removeOlder(c.Path)
 	if err = c.build(ctx, submit); err != nil && ctx.Err() == nil {
-		err = fmt.Errorf("Spark's class-data archive could not be built; remove %s.failed to try again: %w", c.Path, err) //nolint:staticcheck // A name.
+		err = fmt.Errorf("Spark's class-data archive could not be built; remove %s.failed to try again: %w", c.Path, err)
 		return errors.Join(err, os.WriteFile(c.Path+".failed", []byte(err.Error()), 0o600))
 	}
 	return err

@@ -55,7 +55,8 @@ func TestTheUsersSettingsStay(t *testing.T) {
 		"hdfs-site.xml": {"caf\xe9", ">prod,bobbin<", ">prod<"}, "yarn-site.xml": {"127.0.0.1:7440", "old:8032"},
 		"core-site.xml": {"privacy"}, "hive-site.xml": {"as it was"},
 	} {
-		rest, found := string(read("HADOOP_CONF_DIR", name)), true
+		var found bool
+		rest := string(read("HADOOP_CONF_DIR", name))
 		for _, part := range inOrder {
 			if _, rest, found = strings.Cut(rest, part); !found || strings.Contains(rest, "bobbin,bobbin") {
 				t.Errorf("%s lacks %q, or has it out of order", name, part)

@@ -57,6 +57,7 @@ func TestInteractiveSessionWithFilesAsAProxyUser(t *testing.T) {
 	module := writeFile(t, t.TempDir(), "helper.py", "def shout(path):\n    return open(path).read().upper()\n")
 	archive := zipOf(t, "data.zip", "word.txt", []byte("unpacked"))
 	cmd := withEnv(service, "pyspark", "--proxy-user", "ada", "--num-executors", "1", "--py-files", module, "--archives", archive+"#data")
+	cmd.Env = append(cmd.Env, "PYSPARK_DRIVER_PYTHON_OPTS=-i") // As on a terminal.
 	cmd.Stdin = strings.NewReader(`import helper
 print(sc.parallelize(["data/word.txt"], 1).map(helper.shout).collect(), "dynamic", sc.getConf().get("spark.dynamicAllocation.enabled"))
 `)
@@ -97,9 +98,11 @@ func TestAirflowSubmitsTracksAndCancels(t *testing.T) {
 	}
 	c := cluster.Start(t, "--cores", "4", "--memory", "8g")
 	job := writeFile(t, t.TempDir(), "nap.py", "import sys, time, pyspark\nc = pyspark.SparkContext()\ntime.sleep(int(sys.argv[1]))\nc.stop()\n")
+	u := userOf(t, c.Shell)
 	c.Env = []string{
-		"AIRFLOW_HOME=" + t.TempDir(),
-		`AIRFLOW_CONN_SPARK_DEFAULT={"conn_type": "spark", "host": "yarn", "extra": {"deploy-mode": "cluster"}}`,
+		"AIRFLOW_HOME=" + t.TempDir(), "TOKEN=" + u.profile.Token, "NO_PROXY=*", "REQUESTS_CA_BUNDLE=" + writeFile(t, t.TempDir(), "ca.pem", u.profile.CA),
+		`AIRFLOW_CONN_SPARK_DEFAULT={"conn_type": "spark", "host": "yarn", "extra": {"deploy-mode": "cluster", ` +
+			`"yarn_resourcemanager_webapp_address": "https://` + u.address + `"}}`,
 	}
 	cluster.Launch(t, withEnv(c.Shell, python, testdata("airflow_task.py"), job)).Wait().Expect(0)
 	var apps []cluster.Application

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/bobbin/bobbin/test/cluster"
@@ -58,7 +59,14 @@ func (h *hadoop) daemon(b *testing.B, own site, classAndArgs ...string) *cluster
 	}, classAndArgs...)...)
 	java := must(filepath.EvalSymlinks(cmd.Path))
 	cmd.Env, cmd.Dir = append(os.Environ(), "JAVA_HOME="+strings.TrimSuffix(java, "/bin/java")), dir
-	return cluster.Launch(b, cmd)
+	process := cluster.Launch(b, cmd)
+	// A NodeManager takes its time over SIGTERM.
+	b.Cleanup(func() {
+		if process.Signal(syscall.SIGKILL); b.Failed() {
+			b.Log(process.SoFar())
+		}
+	})
+	return process
 }
 
 func newHadoop(b *testing.B, settings site) *hadoop {

@@ -25,5 +25,10 @@
       <artifactId>hadoop-yarn-client</artifactId>
       <version>3.4.2</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-yarn-server-timelineservice</artifactId>
+      <version>3.4.2</version>
+    </dependency>
   </dependencies>
 </project>

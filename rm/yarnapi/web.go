@@ -42,6 +42,10 @@ func (d *door) webHandler() http.Handler {
 
 func (d *door) serveWeb(w http.ResponseWriter, r *http.Request, serve endpoint) {
 	w.Header().Set("Content-Type", "application/json")
+	if strings.HasPrefix(r.URL.Path, webHDFSRoot) {
+		// The Hadoop in Spark 4.3 lacks the classes to parse a content type, and parses none if there is none.
+		w.Header()["Content-Type"] = nil
+	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	var answer object
 	caller, err := d.core.Verify(tokenOf(r))

@@ -44,7 +44,7 @@ func must[T any](value T, err error) T {
 // withEnv returns a command that runs as it would after `eval "$(bobbin env)"`.
 func withEnv(s cluster.Shell, args ...string) *exec.Cmd {
 	template := s.Command()
-	script := `exports=$("$0" env --class-data=wait) && eval "$exports" && exec "$@"`
+	script := `exports=$("$0" env --class-data=${BOBBIN_CLASS_DATA:-wait}) && eval "$exports" && exec "$@"`
 	cmd := exec.Command("bash", append([]string{"-c", script, template.Path}, args...)...)
 	// The developer's cache, so that the class-data archive is built only once.
 	cmd.Env, cmd.Dir = append(template.Env, "XDG_CACHE_HOME="+must(os.UserCacheDir())), template.Dir

@@ -8,6 +8,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
@@ -65,7 +67,6 @@ func TestLimitsKillTheWholeContainer(t *testing.T) {
 			t.Errorf("the peak is %d", peak)
 		}
 		a.expectExit(a.start(shell("for i in $(seq 40); do sleep 600 & done; wait")), pb.Exit_CAUSE_EXITED, -1, "limit of 20 processes")
-		expect(t, "files beyond its memory", a.run(shell("head -c 60000000 /dev/zero | wc -c"), memory(32)), "60000000\n")
 	})
 }
 
@@ -84,6 +85,19 @@ func TestEachContainerHasItsOwnPeakAndCgroup(t *testing.T) {
 			t.Errorf("a light container peaked at %d, after one that peaked at %d", peak, heavy)
 		}
 		expect(t, "its cgroup has its name", strings.Contains(a.stdout(light), light), true)
+	}
+}
+
+func TestPeakLeavesOutThePageCache(t *testing.T) {
+	n := newNode(t)
+	var stat syscall.Statfs_t
+	if check(syscall.Statfs(n.dir, &stat)); stat.Type == unix.TMPFS_MAGIC {
+		t.Skip("files in the temporary folder are memory")
+	}
+	a := n.app(1, alice)
+	exit := a.expectExit(a.start(shell("head -c 60000000 /dev/zero >spill")), pb.Exit_CAUSE_EXITED, 0, "")
+	if peak := exit.GetPeakMemoryBytes(); peak > 20<<20 {
+		t.Errorf("the peak is %d", peak)
 	}
 }
 

@@ -18,9 +18,12 @@ import (
 type cgroup struct {
 	at     Home
 	limits Limits
+	peak   *cacheless
 }
 
-func (h Home) cgroup(name string, limits Limits) cgroup { return cgroup{h.child(name), limits} }
+func (h Home) cgroup(name string, limits Limits) cgroup {
+	return cgroup{h.child(name), limits, new(cacheless)}
+}
 
 // setting is a value for a cgroup's file. An optional one is skipped where the kernel lacks the file.
 type setting struct {
@@ -62,11 +65,15 @@ func (c cgroup) Signal(sig syscall.Signal) {
 }
 
 func (c cgroup) usage(peakFile, eventsFile string) Usage {
-	return Usage{
+	used := Usage{
 		PeakBytes:     counter(c.at.Memory, peakFile, ""),
 		OverMemory:    counter(c.at.Memory, eventsFile, "oom_kill ") > 0,
 		OverProcesses: c.at.PIDs != "" && counter(c.at.PIDs, "pids.events", "max ") > 0,
 	}
+	if used.charged = used.PeakBytes; !used.OverMemory {
+		used.PeakBytes = c.peak.of(c.at.Memory, used.PeakBytes)
+	}
+	return used
 }
 
 func (c cgroup) Remove() error { return c.at.Remove() }
@@ -93,8 +100,8 @@ func (g v2Group) Start(attr *syscall.SysProcAttr, fork func() error) error {
 	return fork()
 }
 
-// Watch has nothing to do: memory.oom.group makes the kernel kill every process.
-func (v2Group) Watch(func()) func() { return func() {} }
+// Watch need not kill: memory.oom.group makes the kernel kill every process.
+func (g v2Group) Watch(func()) func() { return g.peak.watch(g.at.Memory) }
 
 func (g v2Group) Usage() Usage { return g.usage("memory.peak", "memory.events") }
 
@@ -120,11 +127,16 @@ func (g v1Group) Start(_ *syscall.SysProcAttr, fork func() error) (err error) {
 	return fork()
 }
 
-// Watch is needed since v1's kernel kills one process and leaves the rest.
 func (g v1Group) Watch(kill func()) func() {
+	stopPeak, stopOOM := g.peak.watch(g.at.Memory), g.watchOOM(kill)
+	return func() { stopPeak(); stopOOM() }
+}
+
+// watchOOM is needed since v1's kernel kills one process and leaves the rest.
+func (g v1Group) watchOOM(kill func()) func() {
 	events, err := g.oomEvents()
 	if err != nil {
-		return poll(func() bool { return g.Usage().OverMemory }, kill)
+		return poll(measureEvery, func() bool { return g.Usage().OverMemory }, kill)
 	}
 	go func() {
 		// The event comes before the kill is counted, and also comes when an ancestor is the one out of memory.
@@ -174,9 +186,13 @@ func members(dir string) []int {
 	return pids
 }
 
-// counter returns the number on the first line that starts with prefix, or 0.
 func counter(dir, file, prefix string) int64 {
 	text, _ := read(dir, file) // older kernels lack some counters
+	return number(text, prefix)
+}
+
+// number returns that on the first line that starts with prefix, or 0.
+func number(text, prefix string) int64 {
 	for line := range strings.Lines(text) {
 		if rest, ok := strings.CutPrefix(line, prefix); ok {
 			n, _ := strconv.ParseInt(strings.TrimSpace(rest), 10, 64)

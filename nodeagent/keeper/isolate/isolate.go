@@ -30,9 +30,11 @@ type Limits struct {
 
 // Usage is what a container has used so far.
 type Usage struct {
+	// PeakBytes leaves out the page cache, unless the container was killed for its memory.
 	PeakBytes     int64
 	OverMemory    bool
 	OverProcesses bool
+	charged       int64 // the peak with the page cache
 }
 
 // ErrBusy is Remove's answer while processes remain.

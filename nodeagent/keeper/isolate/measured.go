@@ -56,7 +56,7 @@ func (g *measuredGroup) Start(_ *syscall.SysProcAttr, fork func() error) (err er
 	return fork()
 }
 
-func (g *measuredGroup) Watch(kill func()) func() { return poll(g.measure, kill) }
+func (g *measuredGroup) Watch(kill func()) func() { return poll(measureEvery, g.measure, kill) }
 
 func (g *measuredGroup) measure() (over bool) {
 	var resident, threads int64
@@ -84,7 +84,7 @@ func (g *measuredGroup) measure() (over bool) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	g.used = Usage{max(g.used.PeakBytes, resident), resident > g.limits.MemoryBytes, threads > g.limits.Processes}
+	g.used = Usage{PeakBytes: max(g.used.PeakBytes, resident), OverMemory: resident > g.limits.MemoryBytes, OverProcesses: threads > g.limits.Processes}
 	return g.used.OverMemory || g.used.OverProcesses
 }
 
@@ -153,14 +153,14 @@ func recentMarks() map[uint64][]int {
 }
 
 // poll calls kill once over reports true.
-func poll(over func() bool, kill func()) (stop func()) {
+func poll(every time.Duration, over func() bool, kill func()) (stop func()) {
 	stopped := make(chan struct{})
 	go func() {
 		for !over() {
 			select {
 			case <-stopped:
 				return
-			case <-time.After(measureEvery):
+			case <-time.After(every):
 			}
 		}
 		kill()

@@ -92,7 +92,7 @@ func (g *reusableGroup) Signal(sig syscall.Signal) {
 
 func (g *reusableGroup) Usage() Usage {
 	used := g.v1Group.Usage()
-	g.light = used.PeakBytes < sparePeak && !used.OverMemory && !used.OverProcesses
+	g.light = used.charged < sparePeak && !used.OverMemory && !used.OverProcesses
 	return used
 }
 

@@ -40,6 +40,7 @@ func (l *leader) status() *pb.ClusterStatus {
 	}
 	var capacity resource.Amount
 	var states [5]int32
+	var ailing []string
 	for _, n := range l.nodes {
 		if n.removed() {
 			continue
@@ -47,12 +48,14 @@ func (l *leader) status() *pb.ClusterStatus {
 		state := n.state()
 		if states[state]++; state == pb.Node_RUNNING {
 			capacity = capacity.Add(resource.FromProto(n.record.Capacity))
+		} else if state == pb.Node_UNHEALTHY || state == pb.Node_LOST {
+			ailing = append(ailing, fmt.Sprintf("node %s is %s", n.name, n.hindrance()))
 		}
 	}
 	for state, count := range states {
 		status.Nodes[pb.Node_State(state).String()] = count
 	}
-	status.Capacity, status.Warnings = capacity.Proto(), l.warnings()
+	status.Capacity, status.Warnings = capacity.Proto(), append(l.warnings(), firstFew(ailing, "more nodes are lost or unhealthy")...)
 	return status
 }
 

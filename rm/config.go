@@ -93,3 +93,5 @@ func (c Config) check() error {
 	}
 	return nil
 }
+
+func (c Config) etcdDir() string { return filepath.Join(c.Dir, "etcd") }

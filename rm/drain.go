@@ -93,11 +93,15 @@ func (n *node) drainWaitsFor() string {
 	} else if len(needing) == 0 {
 		return ""
 	}
-	names := slices.Sorted(maps.Keys(needing))
-	if len(names) > 3 {
-		names = append(names[:3], fmt.Sprintf("%d more", len(names)-3))
+	return "the shuffle files of " + strings.Join(firstFew(slices.Collect(maps.Keys(needing)), "more"), ", ")
+}
+
+// firstFew sorts lines, and replaces all but three with their number.
+func firstFew(lines []string, rest string) []string {
+	if slices.Sort(lines); len(lines) > 3 {
+		return append(lines[:3], fmt.Sprint(len(lines)-3, " ", rest))
 	}
-	return "the shuffle files of " + strings.Join(names, ", ")
+	return lines
 }
 
 func (n *node) state() pb.Node_State {

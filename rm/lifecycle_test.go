@@ -89,6 +89,9 @@ func TestALostNodeKillsWhatWasGivenUpWhenItReturns(t *testing.T) {
 	if exit := master.exit(1); exit.Cause != pb.Exit_CAUSE_LOST || master.events.Nodes[0].State != pb.NodeChange_LOST || c.node("node-1").State != pb.Node_LOST {
 		t.Fatalf("got %v", master.events)
 	}
+	if warnings := c.status().Warnings; !slices.Contains(warnings, "node node-1 is lost") {
+		t.Errorf("got the warnings %q", warnings)
+	}
 	grant := master.events.Leases[0].Grant
 	agent := c.attach("node-1", []*pb.Grant{grant})
 	if kill := agent.until(func(o *pb.NodeOrders) bool { return len(o.Kills) > 0 }).Kills[0]; kill.Container != grant.Container {

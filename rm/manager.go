@@ -124,7 +124,7 @@ func open(ctx context.Context, config Config, log *zap.Logger) (*manager, error)
 
 func (m *manager) member() store.Member {
 	return store.Member{
-		Name: m.config.Name, Dir: filepath.Join(m.config.Dir, "etcd"), CA: m.authority.Secrets.Ca.Chain,
+		Name: m.config.Name, Dir: m.config.etcdDir(), CA: m.authority.Secrets.Ca.Chain,
 		CAFile: filepath.Join(m.config.Dir, "ca.pem"), KeyPairFile: filepath.Join(m.config.Dir, "manager.pem"),
 	}
 }

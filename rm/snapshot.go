@@ -106,7 +106,15 @@ func addEntry(archive *tar.Writer, name string, size int64, content io.Reader) e
 }
 
 // Restore makes a stopped manager, whose etcd is empty, the first of the cluster that a snapshot holds.
-func Restore(ctx context.Context, config Config, snapshot io.Reader) error {
+func Restore(ctx context.Context, config Config, snapshot io.Reader) (err error) {
+	if _, err := os.Stat(config.etcdDir()); err == nil {
+		return fmt.Errorf("%s already holds a cluster; stop the manager and move that folder aside first", config.Dir)
+	}
+	defer func() {
+		if err != nil {
+			_ = os.RemoveAll(config.etcdDir()) // So that another try can be made.
+		}
+	}()
 	compressed, err := gzip.NewReader(snapshot)
 	if err != nil {
 		return fmt.Errorf("the file is not a snapshot: %w", err)

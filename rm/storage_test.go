@@ -105,11 +105,16 @@ func TestASnapshotRestoresTheCluster(t *testing.T) {
 	}
 	c.managers[0].stop()
 
-	for want, content := range map[string][]byte{"already holds": snapshot.Bytes(), "cut short": snapshot.Bytes()[:snapshot.Len()-4], "not a snapshot": []byte("hello")} {
-		if err := Restore(c.ctx, c.managers[0].config, bytes.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) {
+	refused := func(config Config, content []byte, want string) {
+		if err := Restore(c.ctx, config, bytes.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want %q", err, want)
 		}
 	}
+	config := c.managers[0].config
+	refused(config, snapshot.Bytes(), "already holds")
+	config.Dir = t.TempDir()
+	refused(config, snapshot.Bytes()[:snapshot.Len()-4], "cut short")
+	refused(config, []byte("hello"), "not a snapshot")
 	c.checkRestore(snapshot.Bytes())
 }
 

@@ -80,7 +80,7 @@ class DuckDB:
 
 
 class Spark:
-    """Local mode on 2 cores, with the settings that were fastest on this data."""
+    """Local mode on 2 cores, tuned for a small machine."""
 
     def __init__(self, scratch: Path) -> None:
         import pyspark

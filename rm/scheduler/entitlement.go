@@ -91,7 +91,11 @@ func (s *Scheduler) outranks(k *ask, other *App) bool {
 
 // mayEvict is mayTake for a container, and with it the rest of its gang. An app master goes only for a guarantee.
 func (s *Scheduler) mayEvict(k *ask, c *Container) cause {
-	if c.state != running || s.plan.purpose == forewarning && c.eviction != nil {
+	if c.state != running {
+		return noCause
+	}
+	if e := c.eviction; e != nil && e.forewarned && e.forID != k.app.spec.ID && s.plan.purpose != lastResort {
+		s.plan.passedOver = true
 		return noCause
 	}
 	if s.plan.purpose == breakingDeadlock {

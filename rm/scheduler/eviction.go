@@ -16,6 +16,8 @@ type eviction struct {
 	cause       cause
 	// The application that the room is for.
 	forID, forQueue string
+	// forewarned is set until a promise counts on the container.
+	forewarned bool
 }
 
 // KillAt returns when a warned container will be preempted.
@@ -111,6 +113,7 @@ func (s *Scheduler) setEvictionTimer(e *eviction, at time.Duration) {
 // warn carries out a committed plan's choice of victim.
 func (s *Scheduler) warn(c *Container, why cause, claimant *App) {
 	s.announce(c, why, claimant)
+	c.eviction.forewarned = false
 	s.setEvictionTimer(c.eviction, c.eviction.killAt)
 	claimant.rescued = claimant.rescued || why == forProgress
 	c.App.unlink(c)

@@ -10,6 +10,8 @@ type plan struct {
 	// indexed has the node of each victim that the indexes count on so far.
 	indexed []*Node
 	purpose purpose
+	// passedOver is set if a container was left alone for being forewarned.
+	passedOver bool
 }
 
 type purpose uint8
@@ -18,6 +20,8 @@ const (
 	restoringShares purpose = iota
 	breakingDeadlock
 	forewarning
+	// lastResort is restoringShares, and may take those that are forewarned for other applications.
+	lastResort
 )
 
 type victim struct {
@@ -29,6 +33,7 @@ type victim struct {
 func (s *Scheduler) planFor(k *ask, why purpose) bool {
 	p := &s.plan
 	p.spots, p.victims, p.purpose = p.spots[:0], emptied(p.victims), why
+	p.passedOver = false
 	ok := s.planUnderCaps(k)
 	for placed := 0; ok && placed < k.class.members; placed++ {
 		n := s.planNode(k)

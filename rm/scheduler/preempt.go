@@ -103,7 +103,8 @@ func (s *Scheduler) makeRoom(k *ask) bool {
 	if s.displaceReservation(k) {
 		return false
 	}
-	if s.planFor(k, restoringShares) || s.deadlocked(k.app) && s.planFor(k, breakingDeadlock) {
+	if s.planFor(k, restoringShares) || s.plan.passedOver && s.planFor(k, lastResort) ||
+		s.deadlocked(k.app) && s.planFor(k, breakingDeadlock) {
 		s.commitPlan(k)
 		return true
 	}
@@ -121,11 +122,7 @@ func (s *Scheduler) commitPlan(k *ask) {
 	}
 	s.trimClaims(k, k.grants()-1)
 	cl := s.addClaim(k, p.spots, true)
-	ahead := 1
 	for _, v := range p.victims {
-		if v.container.eviction != nil {
-			ahead++ // it may have been forewarned for another, which then needs a new one
-		}
 		cl.victims = append(cl.victims, v.container)
 		s.warn(v.container, v.cause, k.app)
 	}
@@ -135,9 +132,7 @@ func (s *Scheduler) commitPlan(k *ask) {
 	k.sweep, s.stirred = sweepState{}, true
 	s.spend(stepCost * (1 + len(p.victims)))
 	if k.class.master && k.app.containers == 0 {
-		for range ahead {
-			s.forewarn(k.app, k.class)
-		}
+		s.forewarn(k.app, k.class)
 	}
 }
 
@@ -158,6 +153,7 @@ func (s *Scheduler) forewarn(a *App, master *class) {
 	for _, v := range victims {
 		if c := v.container; c.eviction == nil {
 			s.announce(c, v.cause, a)
+			c.eviction.forewarned = true
 			s.setEvictionTimer(c.eviction, c.eviction.killAt+forewarningLasts)
 		}
 	}

@@ -160,16 +160,29 @@ func (s blobService) PutLogs(stream grpc.ClientStreamingServer[pb.LogUpload, pb.
 	if err != nil {
 		return err
 	}
-	err = s.m.putBlob(ctx, blobs.Logs(first.Application, id.Node), func(file io.Writer) error {
-		bundle := blobs.NewBundleWriter(file)
-		write := func(upload *pb.LogUpload) error { return bundle.Add(upload.Chunks) }
-		if err := write(first); err != nil {
-			return err
-		}
-		return errors.Join(rpc.Each(stream.Recv, write), bundle.Close())
-	})
-	if err != nil {
+	// An agent that restarts may hand in again what is left of logs that it has removed: part of them, or nothing.
+	name := blobs.Logs(first.Application, id.Node)
+	if s.m.blobs.Touch(name) {
+		err = s.m.blobs.Spread(ctx, name)
+	} else {
+		err = s.m.putBlob(ctx, name, func(file io.Writer) error { return writeBundle(file, first, stream.Recv) })
+	}
+	if err != nil && !errors.Is(err, errNoOutput) {
 		return err
 	}
 	return stream.SendAndClose(&pb.Empty{})
+}
+
+var errNoOutput = errors.New("the logs are empty")
+
+func writeBundle(file io.Writer, first *pb.LogUpload, receive func() (*pb.LogUpload, error)) error {
+	bundle, empty := blobs.NewBundleWriter(file), true
+	write := func(upload *pb.LogUpload) error {
+		empty = empty && len(upload.Chunks) == 0
+		return bundle.Add(upload.Chunks)
+	}
+	if err := errors.Join(write(first), rpc.Each(receive, write), bundle.Close()); err != nil || !empty {
+		return err
+	}
+	return errNoOutput
 }

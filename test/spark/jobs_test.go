@@ -13,13 +13,10 @@ import (
 	"github.com/bobbin/bobbin/test/cluster"
 )
 
-var (
-	revenueJob  = []string{cluster.Root("examples/revenue/revenue_job.py"), cluster.Root("examples/revenue/orders.csv")}
-	revenueRows = []string{"101| 150.75|", "102|   80.0|", "103|   60.0|"}
-)
-
 func TestRevenueInBothModes(t *testing.T) {
 	needSpark(t)
+	revenueJob := []string{cluster.Root("examples/revenue/revenue_job.py"), cluster.Root("examples/revenue/orders.csv")}
+	revenueRows := []string{"101| 150.75|", "102|   80.0|", "103|   60.0|"}
 	c := cluster.Shared(t)
 	client := sparkSubmit(c.Shell, append([]string{"--deploy-mode", "client"}, revenueJob...)...).Expect(0)
 	wantText(t, client.Stdout, revenueRows...)

@@ -92,7 +92,7 @@ func newLogger(c *cli.Context) (*zap.Logger, error) {
 	level, err := zapcore.ParseLevel(c.String("log-level"))
 	layout := zap.NewProductionEncoderConfig()
 	layout.EncodeTime, layout.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
-	encoder := zapcore.NewConsoleEncoder(layout)
+	encoder := zapcore.NewConsoleEncoder(forJournal(layout))
 	if c.String("log-format") == "json" {
 		encoder = zapcore.NewJSONEncoder(layout)
 	}

@@ -77,17 +77,24 @@ type Attempt struct {
 
 // Quantiles returns the value of the stage's successful attempts at each fraction, or nil if there are none.
 func (s *Stage) Quantiles(value func(*pb.TaskMetrics) int64, fractions ...float64) []int64 {
-	values, picked := make([]int64, 0, len(s.Attempts)), []int64(nil)
+	return s.QuantilesOfEach([]func(*pb.TaskMetrics) int64{value}, fractions...)[0]
+}
+
+// QuantilesOfEach is Quantiles for several values in one pass, since reaching a large stage's attempts is most of the cost.
+func (s *Stage) QuantilesOfEach(values []func(*pb.TaskMetrics) int64, fractions ...float64) [][]int64 {
+	columns, picked, rows := make([]int64, len(values)*len(s.Attempts)), make([][]int64, len(values)), 0
 	for _, a := range s.Attempts {
 		if a.Outcome == pb.TaskOutcome_TASK_SUCCEEDED {
-			values = append(values, value(a.Metrics))
+			for i, value := range values {
+				columns[i*len(s.Attempts)+rows] = value(a.Metrics)
+			}
+			rows++
 		}
 	}
-	if len(values) == 0 {
-		return nil
-	}
-	for _, fraction := range fractions {
-		picked = append(picked, Nth(values, int(fraction*float64(len(values)-1))))
+	for i := 0; i < len(values) && rows > 0; i++ {
+		for _, fraction := range fractions {
+			picked[i] = append(picked[i], Nth(columns[i*len(s.Attempts):][:rows], int(fraction*float64(rows-1))))
+		}
 	}
 	return picked
 }

@@ -46,11 +46,7 @@ func stage(r *request, h *history, page *pb.ApplicationPage) error {
 	}
 	nodes := h.nodes()
 	view := &pb.StageView{Summary: h.summary(s), Timeline: h.timeline([]*eventlog.Stage{s}, false), Nodes: byNode(s, nodes)}
-	for _, m := range metrics {
-		if m.value(s.Totals.Metrics) > 0 && len(s.Attempts) > 0 {
-			view.Quantiles = append(view.Quantiles, &pb.StageView_Quantiles{Metric: m.name, Values: s.Quantiles(m.value, 0, 0.25, 0.5, 0.75, 0.95, 1)})
-		}
-	}
+	view.Quantiles = quantiles(s)
 	tasks := attempts(s)
 	view.Total = int32(len(tasks))
 	for _, a := range h.pageOfTasks(r, tasks) {
@@ -61,6 +57,20 @@ func stage(r *request, h *history, page *pb.ApplicationPage) error {
 	}
 	page.Stage = view
 	return nil
+}
+
+// quantiles leaves out the metrics that are zero for every task.
+func quantiles(s *eventlog.Stage) (rows []*pb.StageView_Quantiles) {
+	var values []func(*pb.TaskMetrics) int64
+	for _, m := range metrics {
+		if m.value(s.Totals.Metrics) > 0 && len(s.Attempts) > 0 {
+			rows, values = append(rows, &pb.StageView_Quantiles{Metric: m.name}), append(values, m.value)
+		}
+	}
+	for i, picked := range s.QuantilesOfEach(values, 0, 0.25, 0.5, 0.75, 0.95, 1) {
+		rows[i].Values = picked
+	}
+	return rows
 }
 
 // attempts returns those that have ended, and then those that run. The caller mustn't change the list.

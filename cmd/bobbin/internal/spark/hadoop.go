@@ -89,6 +89,10 @@ func (e Environment) yarnSite() properties {
 		// Spark's own UI admits only requests from this host.
 		site[rm+"webapp.address"+suffix] = manager.ProxyAddress
 	}
+	if len(e.Managers) == 1 {
+		// Hadoop would put this machine's name in place of a lone manager's loopback address.
+		site["yarn.web-proxy.address"] = e.Managers[0].ProxyAddress
+	}
 	site[rm+"ha.rm-ids"] = strings.Join(ids, ",")
 	return site
 }

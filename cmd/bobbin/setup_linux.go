@@ -81,7 +81,7 @@ func withMachine(setUp func(*cli.Context, *machine.Machine) ([]string, error)) c
 
 func describeMachine(c *cli.Context) (*machine.Machine, error) {
 	hostName, _ := os.Hostname() // Without one, the check asks for --name.
-	m := &machine.Machine{Name: cmp.Or(c.String("name"), strings.ToLower(hostName)), Named: c.IsSet("name"), Host: c.String("address")}
+	m := &machine.Machine{Name: cmp.Or(c.String("name"), strings.ToLower(hostName)), Named: c.IsSet("name"), Host: c.String("address"), Note: console.Notef}
 	if err := ids.CheckMachine(m.Name); err != nil {
 		return nil, fmt.Errorf("%w; give another with --name", err)
 	}

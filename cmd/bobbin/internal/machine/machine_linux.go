@@ -42,6 +42,9 @@ type Machine struct {
 	// Set holds further settings to keep, by their dotted keys.
 	Set map[string]string
 
+	// Note is told when a join finds its work done, and so doesn't ask the cluster.
+	Note func(format string, args ...any)
+
 	// written is cluster.yaml as it will be saved.
 	written *yaml.Node
 	// restart is set once running daemons would be out of date.

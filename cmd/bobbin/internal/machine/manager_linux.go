@@ -186,6 +186,7 @@ func (m *Machine) JoinAsManager(ctx context.Context, invitation auth.Invitation)
 	case mgr.secrets != nil && !invitation.Pins(mgr.secrets.Ca.GetChain()):
 		return "", fmt.Errorf("this machine is a manager of another cluster; to start over, stop bobbin-rm and remove %s", mgr.Dir)
 	case mgr.secrets != nil:
+		m.Note("keeping what an earlier join made; if this manager was removed or the cluster restored since, move %s aside and join again", mgr.Dir)
 		return mgr.Name, m.saveManager(ctx, mgr)
 	}
 	// A failure to write comes before the cluster hears of this machine.

@@ -126,7 +126,7 @@ func Remove(config scheduler.Config, path string) (scheduler.Config, error) {
 // NoSuchQueue is the error for a path that is not among the known ones.
 func NoSuchQueue(path string, known []string) error {
 	if nearest := conf.Nearest(path, known); nearest != "" {
-		return fmt.Errorf("there is no queue %.200q; did you mean %s?", path, nearest) //nolint:staticcheck // It is a question.
+		return fmt.Errorf("there is no queue %.200q; did you mean %s?", path, nearest)
 	}
 	return fmt.Errorf("there is no queue %.200q; see `bobbin admin queue list`", path)
 }

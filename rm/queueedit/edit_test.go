@@ -84,7 +84,7 @@ func TestDiffOfEdits(t *testing.T) {
 
 func TestMistakesAreNamed(t *testing.T) {
 	for text, want := range map[string]string{
-		"queues:\n  a: {garanteed: 5%}":          "line 2: unknown key \"queues.a.garanteed\"; did you mean guaranteed?",
+		"queues:\n  a: {guarantee: 5%}":          "line 2: unknown key \"queues.a.guarantee\"; did you mean guaranteed?",
 		"queues:\n  a: {max: 0.5}":               "write it as 50%",
 		"queues:\n  a: {max: 'cores=1,cores=2'}": "twice",
 		"queues: {a: {}, root.a: {}}":            "twice",

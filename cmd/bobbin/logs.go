@@ -61,7 +61,7 @@ func showLogs(ctx context.Context, cluster *client.Client, request *pb.LogReques
 	}
 	// These may be somebody else's logs, and an administrator's terminal.
 	onTerminal, last := terminal.IsTerminal(os.Stdout), logSource{}
-	return copyLogs(ctx, cluster, request, func(out *logOutput, from logSource, lines []byte) {
+	err := copyLogs(ctx, cluster, request, func(out *logOutput, from logSource, lines []byte) {
 		if from != last {
 			heading := fmt.Sprintf("==> %s on %s, %s (%s) <==", cmp.Or(from.label, "container"), from.node, streamNames[from.stream], from.container)
 			out.write(pb.Stream_STREAM_STDERR, []byte(display.Line(heading)+"\n"))
@@ -72,6 +72,10 @@ func showLogs(ctx context.Context, cluster *client.Client, request *pb.LogReques
 		}
 		out.write(pb.Stream_STREAM_STDOUT, lines)
 	})
+	if err == nil && last == (logSource{}) {
+		console.Notef("no output: no container matches, those that do wrote nothing, or the logs are no longer kept")
+	}
+	return err
 }
 
 // relayOutput sends what containers write to this process's own two streams, until the application has ended.

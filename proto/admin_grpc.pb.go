@@ -2,7 +2,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             (unknown)
-// source: admin.proto
+// source: bobbin/admin.proto
 
 package pb
 
@@ -674,5 +674,5 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			ServerStreams: true,
 		},
 	},
-	Metadata: "admin.proto",
+	Metadata: "bobbin/admin.proto",
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: agent.proto
+// source: bobbin/agent.proto
 
 package pb
 
@@ -30,7 +30,7 @@ type StartContainers struct {
 
 func (x *StartContainers) Reset() {
 	*x = StartContainers{}
-	mi := &file_agent_proto_msgTypes[0]
+	mi := &file_bobbin_agent_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -42,7 +42,7 @@ func (x *StartContainers) String() string {
 func (*StartContainers) ProtoMessage() {}
 
 func (x *StartContainers) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[0]
+	mi := &file_bobbin_agent_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -55,7 +55,7 @@ func (x *StartContainers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainers.ProtoReflect.Descriptor instead.
 func (*StartContainers) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_agent_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *StartContainers) GetContainers() []*StartContainers_One {
@@ -75,7 +75,7 @@ type StartResults struct {
 
 func (x *StartResults) Reset() {
 	*x = StartResults{}
-	mi := &file_agent_proto_msgTypes[1]
+	mi := &file_bobbin_agent_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -87,7 +87,7 @@ func (x *StartResults) String() string {
 func (*StartResults) ProtoMessage() {}
 
 func (x *StartResults) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[1]
+	mi := &file_bobbin_agent_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -100,7 +100,7 @@ func (x *StartResults) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartResults.ProtoReflect.Descriptor instead.
 func (*StartResults) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_agent_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *StartResults) GetResults() []*StartResults_One {
@@ -120,7 +120,7 @@ type StartContainers_One struct {
 
 func (x *StartContainers_One) Reset() {
 	*x = StartContainers_One{}
-	mi := &file_agent_proto_msgTypes[2]
+	mi := &file_bobbin_agent_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -132,7 +132,7 @@ func (x *StartContainers_One) String() string {
 func (*StartContainers_One) ProtoMessage() {}
 
 func (x *StartContainers_One) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[2]
+	mi := &file_bobbin_agent_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -145,7 +145,7 @@ func (x *StartContainers_One) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartContainers_One.ProtoReflect.Descriptor instead.
 func (*StartContainers_One) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{0, 0}
+	return file_bobbin_agent_proto_rawDescGZIP(), []int{0, 0}
 }
 
 func (x *StartContainers_One) GetSignature() string {
@@ -174,7 +174,7 @@ type StartResults_One struct {
 
 func (x *StartResults_One) Reset() {
 	*x = StartResults_One{}
-	mi := &file_agent_proto_msgTypes[3]
+	mi := &file_bobbin_agent_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -186,7 +186,7 @@ func (x *StartResults_One) String() string {
 func (*StartResults_One) ProtoMessage() {}
 
 func (x *StartResults_One) ProtoReflect() protoreflect.Message {
-	mi := &file_agent_proto_msgTypes[3]
+	mi := &file_bobbin_agent_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -199,7 +199,7 @@ func (x *StartResults_One) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartResults_One.ProtoReflect.Descriptor instead.
 func (*StartResults_One) Descriptor() ([]byte, []int) {
-	return file_agent_proto_rawDescGZIP(), []int{1, 0}
+	return file_bobbin_agent_proto_rawDescGZIP(), []int{1, 0}
 }
 
 func (x *StartResults_One) GetRefusal() string {
@@ -216,11 +216,11 @@ func (x *StartResults_One) GetAlreadyStarted() bool {
 	return false
 }
 
-var File_agent_proto protoreflect.FileDescriptor
+var File_bobbin_agent_proto protoreflect.FileDescriptor
 
-const file_agent_proto_rawDesc = "" +
+const file_bobbin_agent_proto_rawDesc = "" +
 	"\n" +
-	"\vagent.proto\x12\x06bobbin\x1a\vtypes.proto\"\x9b\x01\n" +
+	"\x12bobbin/agent.proto\x12\x06bobbin\x1a\x12bobbin/types.proto\"\x9b\x01\n" +
 	"\x0fStartContainers\x12;\n" +
 	"\n" +
 	"containers\x18\x01 \x03(\v2\x1b.bobbin.StartContainers.OneR\n" +
@@ -238,19 +238,19 @@ const file_agent_proto_rawDesc = "" +
 	"\x04Logs\x12\x12.bobbin.LogRequest\x1a\x11.bobbin.LogChunks0\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_agent_proto_rawDescOnce sync.Once
-	file_agent_proto_rawDescData []byte
+	file_bobbin_agent_proto_rawDescOnce sync.Once
+	file_bobbin_agent_proto_rawDescData []byte
 )
 
-func file_agent_proto_rawDescGZIP() []byte {
-	file_agent_proto_rawDescOnce.Do(func() {
-		file_agent_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_agent_proto_rawDesc), len(file_agent_proto_rawDesc)))
+func file_bobbin_agent_proto_rawDescGZIP() []byte {
+	file_bobbin_agent_proto_rawDescOnce.Do(func() {
+		file_bobbin_agent_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_agent_proto_rawDesc), len(file_bobbin_agent_proto_rawDesc)))
 	})
-	return file_agent_proto_rawDescData
+	return file_bobbin_agent_proto_rawDescData
 }
 
-var file_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
-var file_agent_proto_goTypes = []any{
+var file_bobbin_agent_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_bobbin_agent_proto_goTypes = []any{
 	(*StartContainers)(nil),     // 0: bobbin.StartContainers
 	(*StartResults)(nil),        // 1: bobbin.StartResults
 	(*StartContainers_One)(nil), // 2: bobbin.StartContainers.One
@@ -259,7 +259,7 @@ var file_agent_proto_goTypes = []any{
 	(*LogRequest)(nil),          // 5: bobbin.LogRequest
 	(*LogChunks)(nil),           // 6: bobbin.LogChunks
 }
-var file_agent_proto_depIdxs = []int32{
+var file_bobbin_agent_proto_depIdxs = []int32{
 	2, // 0: bobbin.StartContainers.containers:type_name -> bobbin.StartContainers.One
 	3, // 1: bobbin.StartResults.results:type_name -> bobbin.StartResults.One
 	4, // 2: bobbin.StartContainers.One.spec:type_name -> bobbin.LaunchSpec
@@ -274,27 +274,27 @@ var file_agent_proto_depIdxs = []int32{
 	0, // [0:3] is the sub-list for field type_name
 }
 
-func init() { file_agent_proto_init() }
-func file_agent_proto_init() {
-	if File_agent_proto != nil {
+func init() { file_bobbin_agent_proto_init() }
+func file_bobbin_agent_proto_init() {
+	if File_bobbin_agent_proto != nil {
 		return
 	}
-	file_types_proto_init()
+	file_bobbin_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_agent_proto_rawDesc), len(file_agent_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_agent_proto_rawDesc), len(file_bobbin_agent_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_agent_proto_goTypes,
-		DependencyIndexes: file_agent_proto_depIdxs,
-		MessageInfos:      file_agent_proto_msgTypes,
+		GoTypes:           file_bobbin_agent_proto_goTypes,
+		DependencyIndexes: file_bobbin_agent_proto_depIdxs,
+		MessageInfos:      file_bobbin_agent_proto_msgTypes,
 	}.Build()
-	File_agent_proto = out.File
-	file_agent_proto_goTypes = nil
-	file_agent_proto_depIdxs = nil
+	File_bobbin_agent_proto = out.File
+	file_bobbin_agent_proto_goTypes = nil
+	file_bobbin_agent_proto_depIdxs = nil
 }

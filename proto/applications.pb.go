@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: applications.proto
+// source: bobbin/applications.proto
 
 package pb
 
@@ -60,11 +60,11 @@ func (x Application_State) String() string {
 }
 
 func (Application_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_applications_proto_enumTypes[0].Descriptor()
+	return file_bobbin_applications_proto_enumTypes[0].Descriptor()
 }
 
 func (Application_State) Type() protoreflect.EnumType {
-	return &file_applications_proto_enumTypes[0]
+	return &file_bobbin_applications_proto_enumTypes[0]
 }
 
 func (x Application_State) Number() protoreflect.EnumNumber {
@@ -73,7 +73,7 @@ func (x Application_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Application_State.Descriptor instead.
 func (Application_State) EnumDescriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{4, 0}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{4, 0}
 }
 
 type Submission struct {
@@ -109,7 +109,7 @@ type Submission struct {
 
 func (x *Submission) Reset() {
 	*x = Submission{}
-	mi := &file_applications_proto_msgTypes[0]
+	mi := &file_bobbin_applications_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -121,7 +121,7 @@ func (x *Submission) String() string {
 func (*Submission) ProtoMessage() {}
 
 func (x *Submission) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[0]
+	mi := &file_bobbin_applications_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -134,7 +134,7 @@ func (x *Submission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Submission.ProtoReflect.Descriptor instead.
 func (*Submission) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Submission) GetKey() string {
@@ -267,7 +267,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_applications_proto_msgTypes[1]
+	mi := &file_bobbin_applications_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -279,7 +279,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[1]
+	mi := &file_bobbin_applications_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -292,7 +292,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Ask) GetId() int64 {
@@ -376,7 +376,7 @@ type Submitted struct {
 
 func (x *Submitted) Reset() {
 	*x = Submitted{}
-	mi := &file_applications_proto_msgTypes[2]
+	mi := &file_bobbin_applications_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -388,7 +388,7 @@ func (x *Submitted) String() string {
 func (*Submitted) ProtoMessage() {}
 
 func (x *Submitted) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[2]
+	mi := &file_bobbin_applications_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -401,7 +401,7 @@ func (x *Submitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Submitted.ProtoReflect.Descriptor instead.
 func (*Submitted) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Submitted) GetApplication() string {
@@ -427,7 +427,7 @@ type ApplicationRef struct {
 
 func (x *ApplicationRef) Reset() {
 	*x = ApplicationRef{}
-	mi := &file_applications_proto_msgTypes[3]
+	mi := &file_bobbin_applications_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -439,7 +439,7 @@ func (x *ApplicationRef) String() string {
 func (*ApplicationRef) ProtoMessage() {}
 
 func (x *ApplicationRef) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[3]
+	mi := &file_bobbin_applications_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -452,7 +452,7 @@ func (x *ApplicationRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationRef.ProtoReflect.Descriptor instead.
 func (*ApplicationRef) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ApplicationRef) GetApplication() string {
@@ -498,7 +498,7 @@ type Application struct {
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_applications_proto_msgTypes[4]
+	mi := &file_bobbin_applications_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +510,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[4]
+	mi := &file_bobbin_applications_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +523,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Application) GetId() string {
@@ -709,7 +709,7 @@ type ApplicationDetails struct {
 
 func (x *ApplicationDetails) Reset() {
 	*x = ApplicationDetails{}
-	mi := &file_applications_proto_msgTypes[5]
+	mi := &file_bobbin_applications_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -721,7 +721,7 @@ func (x *ApplicationDetails) String() string {
 func (*ApplicationDetails) ProtoMessage() {}
 
 func (x *ApplicationDetails) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[5]
+	mi := &file_bobbin_applications_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -734,7 +734,7 @@ func (x *ApplicationDetails) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationDetails.ProtoReflect.Descriptor instead.
 func (*ApplicationDetails) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *ApplicationDetails) GetConf() map[string]string {
@@ -780,7 +780,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_applications_proto_msgTypes[6]
+	mi := &file_bobbin_applications_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +792,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[6]
+	mi := &file_bobbin_applications_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +805,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -856,7 +856,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_applications_proto_msgTypes[7]
+	mi := &file_bobbin_applications_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -868,7 +868,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[7]
+	mi := &file_bobbin_applications_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -881,7 +881,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Container) GetId() string {
@@ -932,7 +932,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_applications_proto_msgTypes[8]
+	mi := &file_bobbin_applications_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -944,7 +944,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[8]
+	mi := &file_bobbin_applications_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -957,7 +957,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Progress) GetFraction() float32 {
@@ -1002,7 +1002,7 @@ type ListApplications struct {
 
 func (x *ListApplications) Reset() {
 	*x = ListApplications{}
-	mi := &file_applications_proto_msgTypes[9]
+	mi := &file_bobbin_applications_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1014,7 +1014,7 @@ func (x *ListApplications) String() string {
 func (*ListApplications) ProtoMessage() {}
 
 func (x *ListApplications) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[9]
+	mi := &file_bobbin_applications_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1027,7 +1027,7 @@ func (x *ListApplications) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApplications.ProtoReflect.Descriptor instead.
 func (*ListApplications) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListApplications) GetStates() []Application_State {
@@ -1097,7 +1097,7 @@ type ApplicationList struct {
 
 func (x *ApplicationList) Reset() {
 	*x = ApplicationList{}
-	mi := &file_applications_proto_msgTypes[10]
+	mi := &file_bobbin_applications_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1109,7 +1109,7 @@ func (x *ApplicationList) String() string {
 func (*ApplicationList) ProtoMessage() {}
 
 func (x *ApplicationList) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[10]
+	mi := &file_bobbin_applications_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1122,7 +1122,7 @@ func (x *ApplicationList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationList.ProtoReflect.Descriptor instead.
 func (*ApplicationList) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ApplicationList) GetApplications() []*Application {
@@ -1149,7 +1149,7 @@ type KillApplication struct {
 
 func (x *KillApplication) Reset() {
 	*x = KillApplication{}
-	mi := &file_applications_proto_msgTypes[11]
+	mi := &file_bobbin_applications_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1161,7 +1161,7 @@ func (x *KillApplication) String() string {
 func (*KillApplication) ProtoMessage() {}
 
 func (x *KillApplication) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[11]
+	mi := &file_bobbin_applications_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1174,7 +1174,7 @@ func (x *KillApplication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplication.ProtoReflect.Descriptor instead.
 func (*KillApplication) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{11}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *KillApplication) GetApplication() string {
@@ -1201,7 +1201,7 @@ type MoveApplication struct {
 
 func (x *MoveApplication) Reset() {
 	*x = MoveApplication{}
-	mi := &file_applications_proto_msgTypes[12]
+	mi := &file_bobbin_applications_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1213,7 +1213,7 @@ func (x *MoveApplication) String() string {
 func (*MoveApplication) ProtoMessage() {}
 
 func (x *MoveApplication) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[12]
+	mi := &file_bobbin_applications_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1226,7 +1226,7 @@ func (x *MoveApplication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveApplication.ProtoReflect.Descriptor instead.
 func (*MoveApplication) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{12}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *MoveApplication) GetApplication() string {
@@ -1255,7 +1255,7 @@ type HistoryRequest struct {
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_applications_proto_msgTypes[13]
+	mi := &file_bobbin_applications_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1267,7 +1267,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[13]
+	mi := &file_bobbin_applications_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1280,7 +1280,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{13}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *HistoryRequest) GetApplication() string {
@@ -1314,7 +1314,7 @@ type HistoryChunk struct {
 
 func (x *HistoryChunk) Reset() {
 	*x = HistoryChunk{}
-	mi := &file_applications_proto_msgTypes[14]
+	mi := &file_bobbin_applications_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1326,7 @@ func (x *HistoryChunk) String() string {
 func (*HistoryChunk) ProtoMessage() {}
 
 func (x *HistoryChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[14]
+	mi := &file_bobbin_applications_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1339,7 @@ func (x *HistoryChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryChunk.ProtoReflect.Descriptor instead.
 func (*HistoryChunk) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{14}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *HistoryChunk) GetOffset() int64 {
@@ -1369,7 +1369,7 @@ type Progress_Bar struct {
 
 func (x *Progress_Bar) Reset() {
 	*x = Progress_Bar{}
-	mi := &file_applications_proto_msgTypes[18]
+	mi := &file_bobbin_applications_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1381,7 +1381,7 @@ func (x *Progress_Bar) String() string {
 func (*Progress_Bar) ProtoMessage() {}
 
 func (x *Progress_Bar) ProtoReflect() protoreflect.Message {
-	mi := &file_applications_proto_msgTypes[18]
+	mi := &file_bobbin_applications_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1394,7 +1394,7 @@ func (x *Progress_Bar) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress_Bar.ProtoReflect.Descriptor instead.
 func (*Progress_Bar) Descriptor() ([]byte, []int) {
-	return file_applications_proto_rawDescGZIP(), []int{8, 0}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{8, 0}
 }
 
 func (x *Progress_Bar) GetLabel() string {
@@ -1432,11 +1432,11 @@ func (x *Progress_Bar) GetFailed() int64 {
 	return 0
 }
 
-var File_applications_proto protoreflect.FileDescriptor
+var File_bobbin_applications_proto protoreflect.FileDescriptor
 
-const file_applications_proto_rawDesc = "" +
+const file_bobbin_applications_proto_rawDesc = "" +
 	"\n" +
-	"\x12applications.proto\x12\x06bobbin\x1a\x11credentials.proto\x1a\vtypes.proto\"\xc6\x04\n" +
+	"\x19bobbin/applications.proto\x12\x06bobbin\x1a\x18bobbin/credentials.proto\x1a\x12bobbin/types.proto\"\xc6\x04\n" +
 	"\n" +
 	"Submission\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -1588,20 +1588,20 @@ const file_applications_proto_rawDesc = "" +
 	"\aHistory\x12\x16.bobbin.HistoryRequest\x1a\x14.bobbin.HistoryChunk0\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_applications_proto_rawDescOnce sync.Once
-	file_applications_proto_rawDescData []byte
+	file_bobbin_applications_proto_rawDescOnce sync.Once
+	file_bobbin_applications_proto_rawDescData []byte
 )
 
-func file_applications_proto_rawDescGZIP() []byte {
-	file_applications_proto_rawDescOnce.Do(func() {
-		file_applications_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_applications_proto_rawDesc), len(file_applications_proto_rawDesc)))
+func file_bobbin_applications_proto_rawDescGZIP() []byte {
+	file_bobbin_applications_proto_rawDescOnce.Do(func() {
+		file_bobbin_applications_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_applications_proto_rawDesc), len(file_bobbin_applications_proto_rawDesc)))
 	})
-	return file_applications_proto_rawDescData
+	return file_bobbin_applications_proto_rawDescData
 }
 
-var file_applications_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_applications_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
-var file_applications_proto_goTypes = []any{
+var file_bobbin_applications_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_bobbin_applications_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_bobbin_applications_proto_goTypes = []any{
 	(Application_State)(0),     // 0: bobbin.Application.State
 	(*Submission)(nil),         // 1: bobbin.Submission
 	(*Ask)(nil),                // 2: bobbin.Ask
@@ -1630,7 +1630,7 @@ var file_applications_proto_goTypes = []any{
 	(*LogRequest)(nil),         // 25: bobbin.LogRequest
 	(*LogChunks)(nil),          // 26: bobbin.LogChunks
 }
-var file_applications_proto_depIdxs = []int32{
+var file_bobbin_applications_proto_depIdxs = []int32{
 	20, // 0: bobbin.Submission.master:type_name -> bobbin.LaunchSpec
 	21, // 1: bobbin.Submission.master_resources:type_name -> bobbin.Resources
 	16, // 2: bobbin.Submission.conf:type_name -> bobbin.Submission.ConfEntry
@@ -1676,29 +1676,29 @@ var file_applications_proto_depIdxs = []int32{
 	0,  // [0:22] is the sub-list for field type_name
 }
 
-func init() { file_applications_proto_init() }
-func file_applications_proto_init() {
-	if File_applications_proto != nil {
+func init() { file_bobbin_applications_proto_init() }
+func file_bobbin_applications_proto_init() {
+	if File_bobbin_applications_proto != nil {
 		return
 	}
-	file_credentials_proto_init()
-	file_types_proto_init()
+	file_bobbin_credentials_proto_init()
+	file_bobbin_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_applications_proto_rawDesc), len(file_applications_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_applications_proto_rawDesc), len(file_bobbin_applications_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_applications_proto_goTypes,
-		DependencyIndexes: file_applications_proto_depIdxs,
-		EnumInfos:         file_applications_proto_enumTypes,
-		MessageInfos:      file_applications_proto_msgTypes,
+		GoTypes:           file_bobbin_applications_proto_goTypes,
+		DependencyIndexes: file_bobbin_applications_proto_depIdxs,
+		EnumInfos:         file_bobbin_applications_proto_enumTypes,
+		MessageInfos:      file_bobbin_applications_proto_msgTypes,
 	}.Build()
-	File_applications_proto = out.File
-	file_applications_proto_goTypes = nil
-	file_applications_proto_depIdxs = nil
+	File_bobbin_applications_proto = out.File
+	file_bobbin_applications_proto_goTypes = nil
+	file_bobbin_applications_proto_depIdxs = nil
 }

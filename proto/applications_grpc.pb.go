@@ -2,7 +2,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             (unknown)
-// source: applications.proto
+// source: bobbin/applications.proto
 
 package pb
 
@@ -413,5 +413,5 @@ var Applications_ServiceDesc = grpc.ServiceDesc{
 			ServerStreams: true,
 		},
 	},
-	Metadata: "applications.proto",
+	Metadata: "bobbin/applications.proto",
 }

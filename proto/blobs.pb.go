@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: blobs.proto
+// source: bobbin/blobs.proto
 
 package pb
 
@@ -33,7 +33,7 @@ type BlobHashes struct {
 
 func (x *BlobHashes) Reset() {
 	*x = BlobHashes{}
-	mi := &file_blobs_proto_msgTypes[0]
+	mi := &file_bobbin_blobs_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -45,7 +45,7 @@ func (x *BlobHashes) String() string {
 func (*BlobHashes) ProtoMessage() {}
 
 func (x *BlobHashes) ProtoReflect() protoreflect.Message {
-	mi := &file_blobs_proto_msgTypes[0]
+	mi := &file_bobbin_blobs_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -58,7 +58,7 @@ func (x *BlobHashes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlobHashes.ProtoReflect.Descriptor instead.
 func (*BlobHashes) Descriptor() ([]byte, []int) {
-	return file_blobs_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *BlobHashes) GetHashes() []string {
@@ -87,7 +87,7 @@ type BlobChunk struct {
 
 func (x *BlobChunk) Reset() {
 	*x = BlobChunk{}
-	mi := &file_blobs_proto_msgTypes[1]
+	mi := &file_bobbin_blobs_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -99,7 +99,7 @@ func (x *BlobChunk) String() string {
 func (*BlobChunk) ProtoMessage() {}
 
 func (x *BlobChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_blobs_proto_msgTypes[1]
+	mi := &file_bobbin_blobs_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -112,7 +112,7 @@ func (x *BlobChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlobChunk.ProtoReflect.Descriptor instead.
 func (*BlobChunk) Descriptor() ([]byte, []int) {
-	return file_blobs_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *BlobChunk) GetHash() string {
@@ -146,7 +146,7 @@ type BlobRef struct {
 
 func (x *BlobRef) Reset() {
 	*x = BlobRef{}
-	mi := &file_blobs_proto_msgTypes[2]
+	mi := &file_bobbin_blobs_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -158,7 +158,7 @@ func (x *BlobRef) String() string {
 func (*BlobRef) ProtoMessage() {}
 
 func (x *BlobRef) ProtoReflect() protoreflect.Message {
-	mi := &file_blobs_proto_msgTypes[2]
+	mi := &file_bobbin_blobs_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -171,7 +171,7 @@ func (x *BlobRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlobRef.ProtoReflect.Descriptor instead.
 func (*BlobRef) Descriptor() ([]byte, []int) {
-	return file_blobs_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *BlobRef) GetApplication() string {
@@ -198,7 +198,7 @@ type LogUpload struct {
 
 func (x *LogUpload) Reset() {
 	*x = LogUpload{}
-	mi := &file_blobs_proto_msgTypes[3]
+	mi := &file_bobbin_blobs_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +210,7 @@ func (x *LogUpload) String() string {
 func (*LogUpload) ProtoMessage() {}
 
 func (x *LogUpload) ProtoReflect() protoreflect.Message {
-	mi := &file_blobs_proto_msgTypes[3]
+	mi := &file_bobbin_blobs_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +223,7 @@ func (x *LogUpload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogUpload.ProtoReflect.Descriptor instead.
 func (*LogUpload) Descriptor() ([]byte, []int) {
-	return file_blobs_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *LogUpload) GetApplication() string {
@@ -249,7 +249,7 @@ type PeerFile struct {
 
 func (x *PeerFile) Reset() {
 	*x = PeerFile{}
-	mi := &file_blobs_proto_msgTypes[4]
+	mi := &file_bobbin_blobs_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -261,7 +261,7 @@ func (x *PeerFile) String() string {
 func (*PeerFile) ProtoMessage() {}
 
 func (x *PeerFile) ProtoReflect() protoreflect.Message {
-	mi := &file_blobs_proto_msgTypes[4]
+	mi := &file_bobbin_blobs_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -274,7 +274,7 @@ func (x *PeerFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerFile.ProtoReflect.Descriptor instead.
 func (*PeerFile) Descriptor() ([]byte, []int) {
-	return file_blobs_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *PeerFile) GetPath() string {
@@ -284,11 +284,11 @@ func (x *PeerFile) GetPath() string {
 	return ""
 }
 
-var File_blobs_proto protoreflect.FileDescriptor
+var File_bobbin_blobs_proto protoreflect.FileDescriptor
 
-const file_blobs_proto_rawDesc = "" +
+const file_bobbin_blobs_proto_rawDesc = "" +
 	"\n" +
-	"\vblobs.proto\x12\x06bobbin\x1a\vtypes.proto\"C\n" +
+	"\x12bobbin/blobs.proto\x12\x06bobbin\x1a\x12bobbin/types.proto\"C\n" +
 	"\n" +
 	"BlobHashes\x12\x16\n" +
 	"\x06hashes\x18\x01 \x03(\tR\x06hashes\x12\x1d\n" +
@@ -318,19 +318,19 @@ const file_blobs_proto_rawDesc = "" +
 	"\tInventory\x12\r.bobbin.Empty\x1a\x10.bobbin.PeerFile0\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_blobs_proto_rawDescOnce sync.Once
-	file_blobs_proto_rawDescData []byte
+	file_bobbin_blobs_proto_rawDescOnce sync.Once
+	file_bobbin_blobs_proto_rawDescData []byte
 )
 
-func file_blobs_proto_rawDescGZIP() []byte {
-	file_blobs_proto_rawDescOnce.Do(func() {
-		file_blobs_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_blobs_proto_rawDesc), len(file_blobs_proto_rawDesc)))
+func file_bobbin_blobs_proto_rawDescGZIP() []byte {
+	file_bobbin_blobs_proto_rawDescOnce.Do(func() {
+		file_bobbin_blobs_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_blobs_proto_rawDesc), len(file_bobbin_blobs_proto_rawDesc)))
 	})
-	return file_blobs_proto_rawDescData
+	return file_bobbin_blobs_proto_rawDescData
 }
 
-var file_blobs_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
-var file_blobs_proto_goTypes = []any{
+var file_bobbin_blobs_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_bobbin_blobs_proto_goTypes = []any{
 	(*BlobHashes)(nil), // 0: bobbin.BlobHashes
 	(*BlobChunk)(nil),  // 1: bobbin.BlobChunk
 	(*BlobRef)(nil),    // 2: bobbin.BlobRef
@@ -339,7 +339,7 @@ var file_blobs_proto_goTypes = []any{
 	(*LogChunk)(nil),   // 5: bobbin.LogChunk
 	(*Empty)(nil),      // 6: bobbin.Empty
 }
-var file_blobs_proto_depIdxs = []int32{
+var file_bobbin_blobs_proto_depIdxs = []int32{
 	5, // 0: bobbin.LogUpload.chunks:type_name -> bobbin.LogChunk
 	0, // 1: bobbin.Blobs.Missing:input_type -> bobbin.BlobHashes
 	1, // 2: bobbin.Blobs.Put:input_type -> bobbin.BlobChunk
@@ -362,27 +362,27 @@ var file_blobs_proto_depIdxs = []int32{
 	0, // [0:1] is the sub-list for field type_name
 }
 
-func init() { file_blobs_proto_init() }
-func file_blobs_proto_init() {
-	if File_blobs_proto != nil {
+func init() { file_bobbin_blobs_proto_init() }
+func file_bobbin_blobs_proto_init() {
+	if File_bobbin_blobs_proto != nil {
 		return
 	}
-	file_types_proto_init()
+	file_bobbin_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_blobs_proto_rawDesc), len(file_blobs_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_blobs_proto_rawDesc), len(file_bobbin_blobs_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   5,
 			NumExtensions: 0,
 			NumServices:   2,
 		},
-		GoTypes:           file_blobs_proto_goTypes,
-		DependencyIndexes: file_blobs_proto_depIdxs,
-		MessageInfos:      file_blobs_proto_msgTypes,
+		GoTypes:           file_bobbin_blobs_proto_goTypes,
+		DependencyIndexes: file_bobbin_blobs_proto_depIdxs,
+		MessageInfos:      file_bobbin_blobs_proto_msgTypes,
 	}.Build()
-	File_blobs_proto = out.File
-	file_blobs_proto_goTypes = nil
-	file_blobs_proto_depIdxs = nil
+	File_bobbin_blobs_proto = out.File
+	file_bobbin_blobs_proto_goTypes = nil
+	file_bobbin_blobs_proto_depIdxs = nil
 }

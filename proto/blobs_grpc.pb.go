@@ -2,7 +2,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             (unknown)
-// source: blobs.proto
+// source: bobbin/blobs.proto
 
 package pb
 
@@ -235,7 +235,7 @@ var Blobs_ServiceDesc = grpc.ServiceDesc{
 			ClientStreams: true,
 		},
 	},
-	Metadata: "blobs.proto",
+	Metadata: "bobbin/blobs.proto",
 }
 
 const (
@@ -426,5 +426,5 @@ var Peers_ServiceDesc = grpc.ServiceDesc{
 			ServerStreams: true,
 		},
 	},
-	Metadata: "blobs.proto",
+	Metadata: "bobbin/blobs.proto",
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: credentials.proto
+// source: bobbin/credentials.proto
 
 package pb
 
@@ -80,11 +80,11 @@ func (x Identity_Kind) String() string {
 }
 
 func (Identity_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_credentials_proto_enumTypes[0].Descriptor()
+	return file_bobbin_credentials_proto_enumTypes[0].Descriptor()
 }
 
 func (Identity_Kind) Type() protoreflect.EnumType {
-	return &file_credentials_proto_enumTypes[0]
+	return &file_bobbin_credentials_proto_enumTypes[0]
 }
 
 func (x Identity_Kind) Number() protoreflect.EnumNumber {
@@ -93,7 +93,7 @@ func (x Identity_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Identity_Kind.Descriptor instead.
 func (Identity_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_credentials_proto_rawDescGZIP(), []int{0, 0}
+	return file_bobbin_credentials_proto_rawDescGZIP(), []int{0, 0}
 }
 
 // Identity is the signed part of a token.
@@ -117,7 +117,7 @@ type Identity struct {
 
 func (x *Identity) Reset() {
 	*x = Identity{}
-	mi := &file_credentials_proto_msgTypes[0]
+	mi := &file_bobbin_credentials_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -129,7 +129,7 @@ func (x *Identity) String() string {
 func (*Identity) ProtoMessage() {}
 
 func (x *Identity) ProtoReflect() protoreflect.Message {
-	mi := &file_credentials_proto_msgTypes[0]
+	mi := &file_bobbin_credentials_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -142,7 +142,7 @@ func (x *Identity) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Identity.ProtoReflect.Descriptor instead.
 func (*Identity) Descriptor() ([]byte, []int) {
-	return file_credentials_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_credentials_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Identity) GetKind() Identity_Kind {
@@ -233,7 +233,7 @@ type Key struct {
 
 func (x *Key) Reset() {
 	*x = Key{}
-	mi := &file_credentials_proto_msgTypes[1]
+	mi := &file_bobbin_credentials_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -245,7 +245,7 @@ func (x *Key) String() string {
 func (*Key) ProtoMessage() {}
 
 func (x *Key) ProtoReflect() protoreflect.Message {
-	mi := &file_credentials_proto_msgTypes[1]
+	mi := &file_bobbin_credentials_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -258,7 +258,7 @@ func (x *Key) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Key.ProtoReflect.Descriptor instead.
 func (*Key) Descriptor() ([]byte, []int) {
-	return file_credentials_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_credentials_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Key) GetId() uint32 {
@@ -293,7 +293,7 @@ type Certificate struct {
 
 func (x *Certificate) Reset() {
 	*x = Certificate{}
-	mi := &file_credentials_proto_msgTypes[2]
+	mi := &file_bobbin_credentials_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -305,7 +305,7 @@ func (x *Certificate) String() string {
 func (*Certificate) ProtoMessage() {}
 
 func (x *Certificate) ProtoReflect() protoreflect.Message {
-	mi := &file_credentials_proto_msgTypes[2]
+	mi := &file_bobbin_credentials_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -318,7 +318,7 @@ func (x *Certificate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Certificate.ProtoReflect.Descriptor instead.
 func (*Certificate) Descriptor() ([]byte, []int) {
-	return file_credentials_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_credentials_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Certificate) GetChain() string {
@@ -347,7 +347,7 @@ type Cluster struct {
 
 func (x *Cluster) Reset() {
 	*x = Cluster{}
-	mi := &file_credentials_proto_msgTypes[3]
+	mi := &file_bobbin_credentials_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -359,7 +359,7 @@ func (x *Cluster) String() string {
 func (*Cluster) ProtoMessage() {}
 
 func (x *Cluster) ProtoReflect() protoreflect.Message {
-	mi := &file_credentials_proto_msgTypes[3]
+	mi := &file_bobbin_credentials_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -372,7 +372,7 @@ func (x *Cluster) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Cluster.ProtoReflect.Descriptor instead.
 func (*Cluster) Descriptor() ([]byte, []int) {
-	return file_credentials_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_credentials_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Cluster) GetManagers() []string {
@@ -404,7 +404,7 @@ type Authority struct {
 
 func (x *Authority) Reset() {
 	*x = Authority{}
-	mi := &file_credentials_proto_msgTypes[4]
+	mi := &file_bobbin_credentials_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -416,7 +416,7 @@ func (x *Authority) String() string {
 func (*Authority) ProtoMessage() {}
 
 func (x *Authority) ProtoReflect() protoreflect.Message {
-	mi := &file_credentials_proto_msgTypes[4]
+	mi := &file_bobbin_credentials_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -429,7 +429,7 @@ func (x *Authority) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Authority.ProtoReflect.Descriptor instead.
 func (*Authority) Descriptor() ([]byte, []int) {
-	return file_credentials_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_credentials_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Authority) GetFormat() int32 {
@@ -483,7 +483,7 @@ type NodeCredentials struct {
 
 func (x *NodeCredentials) Reset() {
 	*x = NodeCredentials{}
-	mi := &file_credentials_proto_msgTypes[5]
+	mi := &file_bobbin_credentials_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -495,7 +495,7 @@ func (x *NodeCredentials) String() string {
 func (*NodeCredentials) ProtoMessage() {}
 
 func (x *NodeCredentials) ProtoReflect() protoreflect.Message {
-	mi := &file_credentials_proto_msgTypes[5]
+	mi := &file_bobbin_credentials_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -508,7 +508,7 @@ func (x *NodeCredentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeCredentials.ProtoReflect.Descriptor instead.
 func (*NodeCredentials) Descriptor() ([]byte, []int) {
-	return file_credentials_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_credentials_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeCredentials) GetFormat() int32 {
@@ -569,7 +569,7 @@ type AttemptCredentials struct {
 
 func (x *AttemptCredentials) Reset() {
 	*x = AttemptCredentials{}
-	mi := &file_credentials_proto_msgTypes[6]
+	mi := &file_bobbin_credentials_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -581,7 +581,7 @@ func (x *AttemptCredentials) String() string {
 func (*AttemptCredentials) ProtoMessage() {}
 
 func (x *AttemptCredentials) ProtoReflect() protoreflect.Message {
-	mi := &file_credentials_proto_msgTypes[6]
+	mi := &file_bobbin_credentials_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -594,7 +594,7 @@ func (x *AttemptCredentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptCredentials.ProtoReflect.Descriptor instead.
 func (*AttemptCredentials) Descriptor() ([]byte, []int) {
-	return file_credentials_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_credentials_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *AttemptCredentials) GetFormat() int32 {
@@ -639,11 +639,11 @@ func (x *AttemptCredentials) GetCertificate() *Certificate {
 	return nil
 }
 
-var File_credentials_proto protoreflect.FileDescriptor
+var File_bobbin_credentials_proto protoreflect.FileDescriptor
 
-const file_credentials_proto_rawDesc = "" +
+const file_bobbin_credentials_proto_rawDesc = "" +
 	"\n" +
-	"\x11credentials.proto\x12\x06bobbin\"\xe1\x03\n" +
+	"\x18bobbin/credentials.proto\x12\x06bobbin\"\xe1\x03\n" +
 	"\bIdentity\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.bobbin.Identity.KindR\x04kind\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\rR\x03key\x12\x12\n" +
@@ -702,20 +702,20 @@ const file_credentials_proto_rawDesc = "" +
 	"\vcertificate\x18\x06 \x01(\v2\x13.bobbin.CertificateR\vcertificateB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_credentials_proto_rawDescOnce sync.Once
-	file_credentials_proto_rawDescData []byte
+	file_bobbin_credentials_proto_rawDescOnce sync.Once
+	file_bobbin_credentials_proto_rawDescData []byte
 )
 
-func file_credentials_proto_rawDescGZIP() []byte {
-	file_credentials_proto_rawDescOnce.Do(func() {
-		file_credentials_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_credentials_proto_rawDesc), len(file_credentials_proto_rawDesc)))
+func file_bobbin_credentials_proto_rawDescGZIP() []byte {
+	file_bobbin_credentials_proto_rawDescOnce.Do(func() {
+		file_bobbin_credentials_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_credentials_proto_rawDesc), len(file_bobbin_credentials_proto_rawDesc)))
 	})
-	return file_credentials_proto_rawDescData
+	return file_bobbin_credentials_proto_rawDescData
 }
 
-var file_credentials_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_credentials_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
-var file_credentials_proto_goTypes = []any{
+var file_bobbin_credentials_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_bobbin_credentials_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_bobbin_credentials_proto_goTypes = []any{
 	(Identity_Kind)(0),         // 0: bobbin.Identity.Kind
 	(*Identity)(nil),           // 1: bobbin.Identity
 	(*Key)(nil),                // 2: bobbin.Key
@@ -725,7 +725,7 @@ var file_credentials_proto_goTypes = []any{
 	(*NodeCredentials)(nil),    // 6: bobbin.NodeCredentials
 	(*AttemptCredentials)(nil), // 7: bobbin.AttemptCredentials
 }
-var file_credentials_proto_depIdxs = []int32{
+var file_bobbin_credentials_proto_depIdxs = []int32{
 	0, // 0: bobbin.Identity.kind:type_name -> bobbin.Identity.Kind
 	3, // 1: bobbin.Authority.ca:type_name -> bobbin.Certificate
 	2, // 2: bobbin.Authority.first_key:type_name -> bobbin.Key
@@ -741,27 +741,27 @@ var file_credentials_proto_depIdxs = []int32{
 	0, // [0:8] is the sub-list for field type_name
 }
 
-func init() { file_credentials_proto_init() }
-func file_credentials_proto_init() {
-	if File_credentials_proto != nil {
+func init() { file_bobbin_credentials_proto_init() }
+func file_bobbin_credentials_proto_init() {
+	if File_bobbin_credentials_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_credentials_proto_rawDesc), len(file_credentials_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_credentials_proto_rawDesc), len(file_bobbin_credentials_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_credentials_proto_goTypes,
-		DependencyIndexes: file_credentials_proto_depIdxs,
-		EnumInfos:         file_credentials_proto_enumTypes,
-		MessageInfos:      file_credentials_proto_msgTypes,
+		GoTypes:           file_bobbin_credentials_proto_goTypes,
+		DependencyIndexes: file_bobbin_credentials_proto_depIdxs,
+		EnumInfos:         file_bobbin_credentials_proto_enumTypes,
+		MessageInfos:      file_bobbin_credentials_proto_msgTypes,
 	}.Build()
-	File_credentials_proto = out.File
-	file_credentials_proto_goTypes = nil
-	file_credentials_proto_depIdxs = nil
+	File_bobbin_credentials_proto = out.File
+	file_bobbin_credentials_proto_goTypes = nil
+	file_bobbin_credentials_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: events.proto
+// source: bobbin/events.proto
 
 package pb
 
@@ -79,11 +79,11 @@ func (x TaskOutcome) String() string {
 }
 
 func (TaskOutcome) Descriptor() protoreflect.EnumDescriptor {
-	return file_events_proto_enumTypes[0].Descriptor()
+	return file_bobbin_events_proto_enumTypes[0].Descriptor()
 }
 
 func (TaskOutcome) Type() protoreflect.EnumType {
-	return &file_events_proto_enumTypes[0]
+	return &file_bobbin_events_proto_enumTypes[0]
 }
 
 func (x TaskOutcome) Number() protoreflect.EnumNumber {
@@ -92,7 +92,7 @@ func (x TaskOutcome) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use TaskOutcome.Descriptor instead.
 func (TaskOutcome) EnumDescriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{0}
 }
 
 type Straggler_Kind int32
@@ -128,11 +128,11 @@ func (x Straggler_Kind) String() string {
 }
 
 func (Straggler_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_events_proto_enumTypes[1].Descriptor()
+	return file_bobbin_events_proto_enumTypes[1].Descriptor()
 }
 
 func (Straggler_Kind) Type() protoreflect.EnumType {
-	return &file_events_proto_enumTypes[1]
+	return &file_bobbin_events_proto_enumTypes[1]
 }
 
 func (x Straggler_Kind) Number() protoreflect.EnumNumber {
@@ -141,7 +141,7 @@ func (x Straggler_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Straggler_Kind.Descriptor instead.
 func (Straggler_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{6, 0}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{6, 0}
 }
 
 type BlockUpdate_Place int32
@@ -177,11 +177,11 @@ func (x BlockUpdate_Place) String() string {
 }
 
 func (BlockUpdate_Place) Descriptor() protoreflect.EnumDescriptor {
-	return file_events_proto_enumTypes[2].Descriptor()
+	return file_bobbin_events_proto_enumTypes[2].Descriptor()
 }
 
 func (BlockUpdate_Place) Type() protoreflect.EnumType {
-	return &file_events_proto_enumTypes[2]
+	return &file_bobbin_events_proto_enumTypes[2]
 }
 
 func (x BlockUpdate_Place) Number() protoreflect.EnumNumber {
@@ -190,7 +190,7 @@ func (x BlockUpdate_Place) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BlockUpdate_Place.Descriptor instead.
 func (BlockUpdate_Place) EnumDescriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{15, 0}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{15, 0}
 }
 
 // Event is one record of an application attempt's event log; internal/eventlog writes and reads them.
@@ -221,7 +221,7 @@ type Event struct {
 
 func (x *Event) Reset() {
 	*x = Event{}
-	mi := &file_events_proto_msgTypes[0]
+	mi := &file_bobbin_events_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -233,7 +233,7 @@ func (x *Event) String() string {
 func (*Event) ProtoMessage() {}
 
 func (x *Event) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[0]
+	mi := &file_bobbin_events_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -246,7 +246,7 @@ func (x *Event) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Event.ProtoReflect.Descriptor instead.
 func (*Event) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Event) GetAtUs() int64 {
@@ -500,7 +500,7 @@ type LogStart struct {
 
 func (x *LogStart) Reset() {
 	*x = LogStart{}
-	mi := &file_events_proto_msgTypes[1]
+	mi := &file_bobbin_events_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -512,7 +512,7 @@ func (x *LogStart) String() string {
 func (*LogStart) ProtoMessage() {}
 
 func (x *LogStart) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[1]
+	mi := &file_bobbin_events_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -525,7 +525,7 @@ func (x *LogStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogStart.ProtoReflect.Descriptor instead.
 func (*LogStart) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *LogStart) GetFormat() int32 {
@@ -588,7 +588,7 @@ type ExecutorAdded struct {
 
 func (x *ExecutorAdded) Reset() {
 	*x = ExecutorAdded{}
-	mi := &file_events_proto_msgTypes[2]
+	mi := &file_bobbin_events_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +600,7 @@ func (x *ExecutorAdded) String() string {
 func (*ExecutorAdded) ProtoMessage() {}
 
 func (x *ExecutorAdded) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[2]
+	mi := &file_bobbin_events_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -613,7 +613,7 @@ func (x *ExecutorAdded) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorAdded.ProtoReflect.Descriptor instead.
 func (*ExecutorAdded) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ExecutorAdded) GetExecutor() int32 {
@@ -649,7 +649,7 @@ type ExecutorRemoved struct {
 
 func (x *ExecutorRemoved) Reset() {
 	*x = ExecutorRemoved{}
-	mi := &file_events_proto_msgTypes[3]
+	mi := &file_bobbin_events_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -661,7 +661,7 @@ func (x *ExecutorRemoved) String() string {
 func (*ExecutorRemoved) ProtoMessage() {}
 
 func (x *ExecutorRemoved) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[3]
+	mi := &file_bobbin_events_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -674,7 +674,7 @@ func (x *ExecutorRemoved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorRemoved.ProtoReflect.Descriptor instead.
 func (*ExecutorRemoved) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ExecutorRemoved) GetExecutor() int32 {
@@ -708,7 +708,7 @@ type JobStart struct {
 
 func (x *JobStart) Reset() {
 	*x = JobStart{}
-	mi := &file_events_proto_msgTypes[4]
+	mi := &file_bobbin_events_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -720,7 +720,7 @@ func (x *JobStart) String() string {
 func (*JobStart) ProtoMessage() {}
 
 func (x *JobStart) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[4]
+	mi := &file_bobbin_events_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -733,7 +733,7 @@ func (x *JobStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobStart.ProtoReflect.Descriptor instead.
 func (*JobStart) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *JobStart) GetJob() int32 {
@@ -762,7 +762,7 @@ type JobEnd struct {
 
 func (x *JobEnd) Reset() {
 	*x = JobEnd{}
-	mi := &file_events_proto_msgTypes[5]
+	mi := &file_bobbin_events_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -774,7 +774,7 @@ func (x *JobEnd) String() string {
 func (*JobEnd) ProtoMessage() {}
 
 func (x *JobEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[5]
+	mi := &file_bobbin_events_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -787,7 +787,7 @@ func (x *JobEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEnd.ProtoReflect.Descriptor instead.
 func (*JobEnd) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *JobEnd) GetJob() int32 {
@@ -826,7 +826,7 @@ type Straggler struct {
 
 func (x *Straggler) Reset() {
 	*x = Straggler{}
-	mi := &file_events_proto_msgTypes[6]
+	mi := &file_bobbin_events_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -838,7 +838,7 @@ func (x *Straggler) String() string {
 func (*Straggler) ProtoMessage() {}
 
 func (x *Straggler) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[6]
+	mi := &file_bobbin_events_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -851,7 +851,7 @@ func (x *Straggler) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Straggler.ProtoReflect.Descriptor instead.
 func (*Straggler) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Straggler) GetKind() Straggler_Kind {
@@ -907,7 +907,7 @@ type StageStart struct {
 
 func (x *StageStart) Reset() {
 	*x = StageStart{}
-	mi := &file_events_proto_msgTypes[7]
+	mi := &file_bobbin_events_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -919,7 +919,7 @@ func (x *StageStart) String() string {
 func (*StageStart) ProtoMessage() {}
 
 func (x *StageStart) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[7]
+	mi := &file_bobbin_events_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -932,7 +932,7 @@ func (x *StageStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageStart.ProtoReflect.Descriptor instead.
 func (*StageStart) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StageStart) GetStage() int32 {
@@ -997,7 +997,7 @@ type StageEnd struct {
 
 func (x *StageEnd) Reset() {
 	*x = StageEnd{}
-	mi := &file_events_proto_msgTypes[8]
+	mi := &file_bobbin_events_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1009,7 +1009,7 @@ func (x *StageEnd) String() string {
 func (*StageEnd) ProtoMessage() {}
 
 func (x *StageEnd) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[8]
+	mi := &file_bobbin_events_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1022,7 +1022,7 @@ func (x *StageEnd) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageEnd.ProtoReflect.Descriptor instead.
 func (*StageEnd) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *StageEnd) GetStage() int32 {
@@ -1068,7 +1068,7 @@ type TaskTotals struct {
 
 func (x *TaskTotals) Reset() {
 	*x = TaskTotals{}
-	mi := &file_events_proto_msgTypes[9]
+	mi := &file_bobbin_events_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1080,7 +1080,7 @@ func (x *TaskTotals) String() string {
 func (*TaskTotals) ProtoMessage() {}
 
 func (x *TaskTotals) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[9]
+	mi := &file_bobbin_events_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1093,7 +1093,7 @@ func (x *TaskTotals) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskTotals.ProtoReflect.Descriptor instead.
 func (*TaskTotals) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *TaskTotals) GetSucceeded() int64 {
@@ -1144,7 +1144,7 @@ type TaskAttempt struct {
 
 func (x *TaskAttempt) Reset() {
 	*x = TaskAttempt{}
-	mi := &file_events_proto_msgTypes[10]
+	mi := &file_bobbin_events_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1156,7 +1156,7 @@ func (x *TaskAttempt) String() string {
 func (*TaskAttempt) ProtoMessage() {}
 
 func (x *TaskAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[10]
+	mi := &file_bobbin_events_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1169,7 +1169,7 @@ func (x *TaskAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskAttempt.ProtoReflect.Descriptor instead.
 func (*TaskAttempt) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *TaskAttempt) GetId() int64 {
@@ -1267,7 +1267,7 @@ type TaskMetrics struct {
 
 func (x *TaskMetrics) Reset() {
 	*x = TaskMetrics{}
-	mi := &file_events_proto_msgTypes[11]
+	mi := &file_bobbin_events_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1279,7 +1279,7 @@ func (x *TaskMetrics) String() string {
 func (*TaskMetrics) ProtoMessage() {}
 
 func (x *TaskMetrics) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[11]
+	mi := &file_bobbin_events_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1292,7 +1292,7 @@ func (x *TaskMetrics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskMetrics.ProtoReflect.Descriptor instead.
 func (*TaskMetrics) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{11}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *TaskMetrics) GetRunUs() int64 {
@@ -1413,7 +1413,7 @@ type QueryPlan struct {
 
 func (x *QueryPlan) Reset() {
 	*x = QueryPlan{}
-	mi := &file_events_proto_msgTypes[12]
+	mi := &file_bobbin_events_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1425,7 +1425,7 @@ func (x *QueryPlan) String() string {
 func (*QueryPlan) ProtoMessage() {}
 
 func (x *QueryPlan) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[12]
+	mi := &file_bobbin_events_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1438,7 +1438,7 @@ func (x *QueryPlan) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueryPlan.ProtoReflect.Descriptor instead.
 func (*QueryPlan) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{12}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *QueryPlan) GetJob() string {
@@ -1472,7 +1472,7 @@ type DatasetNamed struct {
 
 func (x *DatasetNamed) Reset() {
 	*x = DatasetNamed{}
-	mi := &file_events_proto_msgTypes[13]
+	mi := &file_bobbin_events_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1484,7 +1484,7 @@ func (x *DatasetNamed) String() string {
 func (*DatasetNamed) ProtoMessage() {}
 
 func (x *DatasetNamed) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[13]
+	mi := &file_bobbin_events_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1497,7 +1497,7 @@ func (x *DatasetNamed) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatasetNamed.ProtoReflect.Descriptor instead.
 func (*DatasetNamed) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{13}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DatasetNamed) GetDataset() int32 {
@@ -1524,7 +1524,7 @@ type CachedBlock struct {
 
 func (x *CachedBlock) Reset() {
 	*x = CachedBlock{}
-	mi := &file_events_proto_msgTypes[14]
+	mi := &file_bobbin_events_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1536,7 +1536,7 @@ func (x *CachedBlock) String() string {
 func (*CachedBlock) ProtoMessage() {}
 
 func (x *CachedBlock) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[14]
+	mi := &file_bobbin_events_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1549,7 +1549,7 @@ func (x *CachedBlock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CachedBlock.ProtoReflect.Descriptor instead.
 func (*CachedBlock) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{14}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *CachedBlock) GetDataset() int32 {
@@ -1578,7 +1578,7 @@ type BlockUpdate struct {
 
 func (x *BlockUpdate) Reset() {
 	*x = BlockUpdate{}
-	mi := &file_events_proto_msgTypes[15]
+	mi := &file_bobbin_events_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1590,7 +1590,7 @@ func (x *BlockUpdate) String() string {
 func (*BlockUpdate) ProtoMessage() {}
 
 func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_events_proto_msgTypes[15]
+	mi := &file_bobbin_events_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1603,7 +1603,7 @@ func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockUpdate.ProtoReflect.Descriptor instead.
 func (*BlockUpdate) Descriptor() ([]byte, []int) {
-	return file_events_proto_rawDescGZIP(), []int{15}
+	return file_bobbin_events_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *BlockUpdate) GetBlock() *CachedBlock {
@@ -1634,11 +1634,11 @@ func (x *BlockUpdate) GetBytes() int64 {
 	return 0
 }
 
-var File_events_proto protoreflect.FileDescriptor
+var File_bobbin_events_proto protoreflect.FileDescriptor
 
-const file_events_proto_rawDesc = "" +
+const file_bobbin_events_proto_rawDesc = "" +
 	"\n" +
-	"\fevents.proto\x12\x06bobbin\"\xba\x05\n" +
+	"\x13bobbin/events.proto\x12\x06bobbin\"\xba\x05\n" +
 	"\x05Event\x12\x13\n" +
 	"\x05at_us\x18\x01 \x01(\x03R\x04atUs\x12(\n" +
 	"\x05start\x18\x02 \x01(\v2\x10.bobbin.LogStartH\x00R\x05start\x12>\n" +
@@ -1784,20 +1784,20 @@ const file_events_proto_rawDesc = "" +
 	"\x10TASK_DISK_FAILED\x10\tB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_events_proto_rawDescOnce sync.Once
-	file_events_proto_rawDescData []byte
+	file_bobbin_events_proto_rawDescOnce sync.Once
+	file_bobbin_events_proto_rawDescData []byte
 )
 
-func file_events_proto_rawDescGZIP() []byte {
-	file_events_proto_rawDescOnce.Do(func() {
-		file_events_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_events_proto_rawDesc), len(file_events_proto_rawDesc)))
+func file_bobbin_events_proto_rawDescGZIP() []byte {
+	file_bobbin_events_proto_rawDescOnce.Do(func() {
+		file_bobbin_events_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_events_proto_rawDesc), len(file_bobbin_events_proto_rawDesc)))
 	})
-	return file_events_proto_rawDescData
+	return file_bobbin_events_proto_rawDescData
 }
 
-var file_events_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_events_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
-var file_events_proto_goTypes = []any{
+var file_bobbin_events_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_bobbin_events_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_bobbin_events_proto_goTypes = []any{
 	(TaskOutcome)(0),        // 0: bobbin.TaskOutcome
 	(Straggler_Kind)(0),     // 1: bobbin.Straggler.Kind
 	(BlockUpdate_Place)(0),  // 2: bobbin.BlockUpdate.Place
@@ -1818,7 +1818,7 @@ var file_events_proto_goTypes = []any{
 	(*CachedBlock)(nil),     // 17: bobbin.CachedBlock
 	(*BlockUpdate)(nil),     // 18: bobbin.BlockUpdate
 }
-var file_events_proto_depIdxs = []int32{
+var file_bobbin_events_proto_depIdxs = []int32{
 	4,  // 0: bobbin.Event.start:type_name -> bobbin.LogStart
 	5,  // 1: bobbin.Event.executor_added:type_name -> bobbin.ExecutorAdded
 	6,  // 2: bobbin.Event.executor_removed:type_name -> bobbin.ExecutorRemoved
@@ -1846,12 +1846,12 @@ var file_events_proto_depIdxs = []int32{
 	0,  // [0:20] is the sub-list for field type_name
 }
 
-func init() { file_events_proto_init() }
-func file_events_proto_init() {
-	if File_events_proto != nil {
+func init() { file_bobbin_events_proto_init() }
+func file_bobbin_events_proto_init() {
+	if File_bobbin_events_proto != nil {
 		return
 	}
-	file_events_proto_msgTypes[0].OneofWrappers = []any{
+	file_bobbin_events_proto_msgTypes[0].OneofWrappers = []any{
 		(*Event_Start)(nil),
 		(*Event_ExecutorAdded)(nil),
 		(*Event_ExecutorRemoved)(nil),
@@ -1871,18 +1871,18 @@ func file_events_proto_init() {
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_events_proto_rawDesc), len(file_events_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_events_proto_rawDesc), len(file_bobbin_events_proto_rawDesc)),
 			NumEnums:      3,
 			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_events_proto_goTypes,
-		DependencyIndexes: file_events_proto_depIdxs,
-		EnumInfos:         file_events_proto_enumTypes,
-		MessageInfos:      file_events_proto_msgTypes,
+		GoTypes:           file_bobbin_events_proto_goTypes,
+		DependencyIndexes: file_bobbin_events_proto_depIdxs,
+		EnumInfos:         file_bobbin_events_proto_enumTypes,
+		MessageInfos:      file_bobbin_events_proto_msgTypes,
 	}.Build()
-	File_events_proto = out.File
-	file_events_proto_goTypes = nil
-	file_events_proto_depIdxs = nil
+	File_bobbin_events_proto = out.File
+	file_bobbin_events_proto_goTypes = nil
+	file_bobbin_events_proto_depIdxs = nil
 }

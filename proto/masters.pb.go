@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: masters.proto
+// source: bobbin/masters.proto
 
 package pb
 
@@ -55,11 +55,11 @@ func (x NodeChange_State) String() string {
 }
 
 func (NodeChange_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_masters_proto_enumTypes[0].Descriptor()
+	return file_bobbin_masters_proto_enumTypes[0].Descriptor()
 }
 
 func (NodeChange_State) Type() protoreflect.EnumType {
-	return &file_masters_proto_enumTypes[0]
+	return &file_bobbin_masters_proto_enumTypes[0]
 }
 
 func (x NodeChange_State) Number() protoreflect.EnumNumber {
@@ -68,7 +68,7 @@ func (x NodeChange_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use NodeChange_State.Descriptor instead.
 func (NodeChange_State) EnumDescriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{7, 0}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type MasterUpdate struct {
@@ -93,7 +93,7 @@ type MasterUpdate struct {
 
 func (x *MasterUpdate) Reset() {
 	*x = MasterUpdate{}
-	mi := &file_masters_proto_msgTypes[0]
+	mi := &file_bobbin_masters_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -105,7 +105,7 @@ func (x *MasterUpdate) String() string {
 func (*MasterUpdate) ProtoMessage() {}
 
 func (x *MasterUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[0]
+	mi := &file_bobbin_masters_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -118,7 +118,7 @@ func (x *MasterUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MasterUpdate.ProtoReflect.Descriptor instead.
 func (*MasterUpdate) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *MasterUpdate) GetRegister() *Register {
@@ -198,7 +198,7 @@ type Register struct {
 
 func (x *Register) Reset() {
 	*x = Register{}
-	mi := &file_masters_proto_msgTypes[1]
+	mi := &file_bobbin_masters_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +210,7 @@ func (x *Register) String() string {
 func (*Register) ProtoMessage() {}
 
 func (x *Register) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[1]
+	mi := &file_bobbin_masters_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +223,7 @@ func (x *Register) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Register.ProtoReflect.Descriptor instead.
 func (*Register) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Register) GetProtocol() int32 {
@@ -271,7 +271,7 @@ type SlowNode struct {
 
 func (x *SlowNode) Reset() {
 	*x = SlowNode{}
-	mi := &file_masters_proto_msgTypes[2]
+	mi := &file_bobbin_masters_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -283,7 +283,7 @@ func (x *SlowNode) String() string {
 func (*SlowNode) ProtoMessage() {}
 
 func (x *SlowNode) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[2]
+	mi := &file_bobbin_masters_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -296,7 +296,7 @@ func (x *SlowNode) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SlowNode.ProtoReflect.Descriptor instead.
 func (*SlowNode) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *SlowNode) GetNode() string {
@@ -332,7 +332,7 @@ type MasterEvents struct {
 
 func (x *MasterEvents) Reset() {
 	*x = MasterEvents{}
-	mi := &file_masters_proto_msgTypes[3]
+	mi := &file_bobbin_masters_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -344,7 +344,7 @@ func (x *MasterEvents) String() string {
 func (*MasterEvents) ProtoMessage() {}
 
 func (x *MasterEvents) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[3]
+	mi := &file_bobbin_masters_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -357,7 +357,7 @@ func (x *MasterEvents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MasterEvents.ProtoReflect.Descriptor instead.
 func (*MasterEvents) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *MasterEvents) GetRegistered() *Registered {
@@ -424,7 +424,7 @@ type Registered struct {
 
 func (x *Registered) Reset() {
 	*x = Registered{}
-	mi := &file_masters_proto_msgTypes[4]
+	mi := &file_bobbin_masters_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -436,7 +436,7 @@ func (x *Registered) String() string {
 func (*Registered) ProtoMessage() {}
 
 func (x *Registered) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[4]
+	mi := &file_bobbin_masters_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -449,7 +449,7 @@ func (x *Registered) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Registered.ProtoReflect.Descriptor instead.
 func (*Registered) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Registered) GetApplication() *Application {
@@ -513,7 +513,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_masters_proto_msgTypes[5]
+	mi := &file_bobbin_masters_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -525,7 +525,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[5]
+	mi := &file_bobbin_masters_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -538,7 +538,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Lease) GetGrant() *Grant {
@@ -596,7 +596,7 @@ type Warning struct {
 
 func (x *Warning) Reset() {
 	*x = Warning{}
-	mi := &file_masters_proto_msgTypes[6]
+	mi := &file_bobbin_masters_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -608,7 +608,7 @@ func (x *Warning) String() string {
 func (*Warning) ProtoMessage() {}
 
 func (x *Warning) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[6]
+	mi := &file_bobbin_masters_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -621,7 +621,7 @@ func (x *Warning) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Warning.ProtoReflect.Descriptor instead.
 func (*Warning) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Warning) GetContainer() string {
@@ -666,7 +666,7 @@ type NodeChange struct {
 
 func (x *NodeChange) Reset() {
 	*x = NodeChange{}
-	mi := &file_masters_proto_msgTypes[7]
+	mi := &file_bobbin_masters_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -678,7 +678,7 @@ func (x *NodeChange) String() string {
 func (*NodeChange) ProtoMessage() {}
 
 func (x *NodeChange) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[7]
+	mi := &file_bobbin_masters_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -691,7 +691,7 @@ func (x *NodeChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeChange.ProtoReflect.Descriptor instead.
 func (*NodeChange) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *NodeChange) GetNode() string {
@@ -732,7 +732,7 @@ type Refusal struct {
 
 func (x *Refusal) Reset() {
 	*x = Refusal{}
-	mi := &file_masters_proto_msgTypes[8]
+	mi := &file_bobbin_masters_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +744,7 @@ func (x *Refusal) String() string {
 func (*Refusal) ProtoMessage() {}
 
 func (x *Refusal) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[8]
+	mi := &file_bobbin_masters_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +757,7 @@ func (x *Refusal) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Refusal.ProtoReflect.Descriptor instead.
 func (*Refusal) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Refusal) GetAsk() int64 {
@@ -787,7 +787,7 @@ type FinishAttempt struct {
 
 func (x *FinishAttempt) Reset() {
 	*x = FinishAttempt{}
-	mi := &file_masters_proto_msgTypes[9]
+	mi := &file_bobbin_masters_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -799,7 +799,7 @@ func (x *FinishAttempt) String() string {
 func (*FinishAttempt) ProtoMessage() {}
 
 func (x *FinishAttempt) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[9]
+	mi := &file_bobbin_masters_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -812,7 +812,7 @@ func (x *FinishAttempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishAttempt.ProtoReflect.Descriptor instead.
 func (*FinishAttempt) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FinishAttempt) GetState() Application_State {
@@ -845,7 +845,7 @@ type Checkpoint struct {
 
 func (x *Checkpoint) Reset() {
 	*x = Checkpoint{}
-	mi := &file_masters_proto_msgTypes[10]
+	mi := &file_bobbin_masters_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +857,7 @@ func (x *Checkpoint) String() string {
 func (*Checkpoint) ProtoMessage() {}
 
 func (x *Checkpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[10]
+	mi := &file_bobbin_masters_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +870,7 @@ func (x *Checkpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checkpoint.ProtoReflect.Descriptor instead.
 func (*Checkpoint) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Checkpoint) GetData() []byte {
@@ -889,7 +889,7 @@ type HistorySize struct {
 
 func (x *HistorySize) Reset() {
 	*x = HistorySize{}
-	mi := &file_masters_proto_msgTypes[11]
+	mi := &file_bobbin_masters_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +901,7 @@ func (x *HistorySize) String() string {
 func (*HistorySize) ProtoMessage() {}
 
 func (x *HistorySize) ProtoReflect() protoreflect.Message {
-	mi := &file_masters_proto_msgTypes[11]
+	mi := &file_bobbin_masters_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +914,7 @@ func (x *HistorySize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistorySize.ProtoReflect.Descriptor instead.
 func (*HistorySize) Descriptor() ([]byte, []int) {
-	return file_masters_proto_rawDescGZIP(), []int{11}
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *HistorySize) GetSize() int64 {
@@ -924,11 +924,11 @@ func (x *HistorySize) GetSize() int64 {
 	return 0
 }
 
-var File_masters_proto protoreflect.FileDescriptor
+var File_bobbin_masters_proto protoreflect.FileDescriptor
 
-const file_masters_proto_rawDesc = "" +
+const file_bobbin_masters_proto_rawDesc = "" +
 	"\n" +
-	"\rmasters.proto\x12\x06bobbin\x1a\x12applications.proto\x1a\vtypes.proto\"\xe2\x02\n" +
+	"\x14bobbin/masters.proto\x12\x06bobbin\x1a\x19bobbin/applications.proto\x1a\x12bobbin/types.proto\"\xe2\x02\n" +
 	"\fMasterUpdate\x12,\n" +
 	"\bregister\x18\x01 \x01(\v2\x10.bobbin.RegisterR\bregister\x12\x1f\n" +
 	"\x04asks\x18\x02 \x03(\v2\v.bobbin.AskR\x04asks\x12\x18\n" +
@@ -1020,20 +1020,20 @@ const file_masters_proto_rawDesc = "" +
 	"\rAppendHistory\x12\x14.bobbin.HistoryChunk\x1a\x13.bobbin.HistorySizeB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_masters_proto_rawDescOnce sync.Once
-	file_masters_proto_rawDescData []byte
+	file_bobbin_masters_proto_rawDescOnce sync.Once
+	file_bobbin_masters_proto_rawDescData []byte
 )
 
-func file_masters_proto_rawDescGZIP() []byte {
-	file_masters_proto_rawDescOnce.Do(func() {
-		file_masters_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_masters_proto_rawDesc), len(file_masters_proto_rawDesc)))
+func file_bobbin_masters_proto_rawDescGZIP() []byte {
+	file_bobbin_masters_proto_rawDescOnce.Do(func() {
+		file_bobbin_masters_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_masters_proto_rawDesc), len(file_bobbin_masters_proto_rawDesc)))
 	})
-	return file_masters_proto_rawDescData
+	return file_bobbin_masters_proto_rawDescData
 }
 
-var file_masters_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_masters_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
-var file_masters_proto_goTypes = []any{
+var file_bobbin_masters_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_bobbin_masters_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_bobbin_masters_proto_goTypes = []any{
 	(NodeChange_State)(0),  // 0: bobbin.NodeChange.State
 	(*MasterUpdate)(nil),   // 1: bobbin.MasterUpdate
 	(*Register)(nil),       // 2: bobbin.Register
@@ -1061,7 +1061,7 @@ var file_masters_proto_goTypes = []any{
 	(*Empty)(nil),          // 24: bobbin.Empty
 	(*HistoryChunk)(nil),   // 25: bobbin.HistoryChunk
 }
-var file_masters_proto_depIdxs = []int32{
+var file_bobbin_masters_proto_depIdxs = []int32{
 	2,  // 0: bobbin.MasterUpdate.register:type_name -> bobbin.Register
 	15, // 1: bobbin.MasterUpdate.asks:type_name -> bobbin.Ask
 	16, // 2: bobbin.MasterUpdate.progress:type_name -> bobbin.Progress
@@ -1099,29 +1099,29 @@ var file_masters_proto_depIdxs = []int32{
 	0,  // [0:20] is the sub-list for field type_name
 }
 
-func init() { file_masters_proto_init() }
-func file_masters_proto_init() {
-	if File_masters_proto != nil {
+func init() { file_bobbin_masters_proto_init() }
+func file_bobbin_masters_proto_init() {
+	if File_bobbin_masters_proto != nil {
 		return
 	}
-	file_applications_proto_init()
-	file_types_proto_init()
+	file_bobbin_applications_proto_init()
+	file_bobbin_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_masters_proto_rawDesc), len(file_masters_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_masters_proto_rawDesc), len(file_bobbin_masters_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_masters_proto_goTypes,
-		DependencyIndexes: file_masters_proto_depIdxs,
-		EnumInfos:         file_masters_proto_enumTypes,
-		MessageInfos:      file_masters_proto_msgTypes,
+		GoTypes:           file_bobbin_masters_proto_goTypes,
+		DependencyIndexes: file_bobbin_masters_proto_depIdxs,
+		EnumInfos:         file_bobbin_masters_proto_enumTypes,
+		MessageInfos:      file_bobbin_masters_proto_msgTypes,
 	}.Build()
-	File_masters_proto = out.File
-	file_masters_proto_goTypes = nil
-	file_masters_proto_depIdxs = nil
+	File_bobbin_masters_proto = out.File
+	file_bobbin_masters_proto_goTypes = nil
+	file_bobbin_masters_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             (unknown)
-// source: masters.proto
+// source: bobbin/masters.proto
 
 package pb
 
@@ -286,5 +286,5 @@ var Masters_ServiceDesc = grpc.ServiceDesc{
 			ClientStreams: true,
 		},
 	},
-	Metadata: "masters.proto",
+	Metadata: "bobbin/masters.proto",
 }

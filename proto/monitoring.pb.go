@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: monitoring.proto
+// source: bobbin/monitoring.proto
 
 package pb
 
@@ -66,11 +66,11 @@ func (x Finding_Kind) String() string {
 }
 
 func (Finding_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_monitoring_proto_enumTypes[0].Descriptor()
+	return file_bobbin_monitoring_proto_enumTypes[0].Descriptor()
 }
 
 func (Finding_Kind) Type() protoreflect.EnumType {
-	return &file_monitoring_proto_enumTypes[0]
+	return &file_bobbin_monitoring_proto_enumTypes[0]
 }
 
 func (x Finding_Kind) Number() protoreflect.EnumNumber {
@@ -79,7 +79,7 @@ func (x Finding_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Finding_Kind.Descriptor instead.
 func (Finding_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_monitoring_proto_rawDescGZIP(), []int{6, 0}
+	return file_bobbin_monitoring_proto_rawDescGZIP(), []int{6, 0}
 }
 
 type Ticket struct {
@@ -96,7 +96,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_monitoring_proto_msgTypes[0]
+	mi := &file_bobbin_monitoring_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -108,7 +108,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_monitoring_proto_msgTypes[0]
+	mi := &file_bobbin_monitoring_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -121,7 +121,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_monitoring_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_monitoring_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Ticket) GetText() string {
@@ -154,7 +154,7 @@ type ScrapeTokenRequest struct {
 
 func (x *ScrapeTokenRequest) Reset() {
 	*x = ScrapeTokenRequest{}
-	mi := &file_monitoring_proto_msgTypes[1]
+	mi := &file_bobbin_monitoring_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -166,7 +166,7 @@ func (x *ScrapeTokenRequest) String() string {
 func (*ScrapeTokenRequest) ProtoMessage() {}
 
 func (x *ScrapeTokenRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_monitoring_proto_msgTypes[1]
+	mi := &file_bobbin_monitoring_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -179,7 +179,7 @@ func (x *ScrapeTokenRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScrapeTokenRequest.ProtoReflect.Descriptor instead.
 func (*ScrapeTokenRequest) Descriptor() ([]byte, []int) {
-	return file_monitoring_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_monitoring_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *ScrapeTokenRequest) GetUser() string {
@@ -200,7 +200,7 @@ type ScrapeToken struct {
 
 func (x *ScrapeToken) Reset() {
 	*x = ScrapeToken{}
-	mi := &file_monitoring_proto_msgTypes[2]
+	mi := &file_bobbin_monitoring_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -212,7 +212,7 @@ func (x *ScrapeToken) String() string {
 func (*ScrapeToken) ProtoMessage() {}
 
 func (x *ScrapeToken) ProtoReflect() protoreflect.Message {
-	mi := &file_monitoring_proto_msgTypes[2]
+	mi := &file_bobbin_monitoring_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -225,7 +225,7 @@ func (x *ScrapeToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ScrapeToken.ProtoReflect.Descriptor instead.
 func (*ScrapeToken) Descriptor() ([]byte, []int) {
-	return file_monitoring_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_monitoring_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ScrapeToken) GetText() string {
@@ -262,7 +262,7 @@ type UsageRequest struct {
 
 func (x *UsageRequest) Reset() {
 	*x = UsageRequest{}
-	mi := &file_monitoring_proto_msgTypes[3]
+	mi := &file_bobbin_monitoring_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -274,7 +274,7 @@ func (x *UsageRequest) String() string {
 func (*UsageRequest) ProtoMessage() {}
 
 func (x *UsageRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_monitoring_proto_msgTypes[3]
+	mi := &file_bobbin_monitoring_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -287,7 +287,7 @@ func (x *UsageRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageRequest.ProtoReflect.Descriptor instead.
 func (*UsageRequest) Descriptor() ([]byte, []int) {
-	return file_monitoring_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_monitoring_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *UsageRequest) GetFrom() string {
@@ -321,7 +321,7 @@ type UsageReport struct {
 
 func (x *UsageReport) Reset() {
 	*x = UsageReport{}
-	mi := &file_monitoring_proto_msgTypes[4]
+	mi := &file_bobbin_monitoring_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -333,7 +333,7 @@ func (x *UsageReport) String() string {
 func (*UsageReport) ProtoMessage() {}
 
 func (x *UsageReport) ProtoReflect() protoreflect.Message {
-	mi := &file_monitoring_proto_msgTypes[4]
+	mi := &file_bobbin_monitoring_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -346,7 +346,7 @@ func (x *UsageReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UsageReport.ProtoReflect.Descriptor instead.
 func (*UsageReport) Descriptor() ([]byte, []int) {
-	return file_monitoring_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_monitoring_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *UsageReport) GetUsage() []*Usage {
@@ -373,7 +373,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_monitoring_proto_msgTypes[5]
+	mi := &file_bobbin_monitoring_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -385,7 +385,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_monitoring_proto_msgTypes[5]
+	mi := &file_bobbin_monitoring_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -398,7 +398,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_monitoring_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_monitoring_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Usage) GetMonth() string {
@@ -459,7 +459,7 @@ type Finding struct {
 
 func (x *Finding) Reset() {
 	*x = Finding{}
-	mi := &file_monitoring_proto_msgTypes[6]
+	mi := &file_bobbin_monitoring_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +471,7 @@ func (x *Finding) String() string {
 func (*Finding) ProtoMessage() {}
 
 func (x *Finding) ProtoReflect() protoreflect.Message {
-	mi := &file_monitoring_proto_msgTypes[6]
+	mi := &file_bobbin_monitoring_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +484,7 @@ func (x *Finding) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finding.ProtoReflect.Descriptor instead.
 func (*Finding) Descriptor() ([]byte, []int) {
-	return file_monitoring_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_monitoring_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Finding) GetKind() Finding_Kind {
@@ -515,11 +515,11 @@ func (x *Finding) GetText() string {
 	return ""
 }
 
-var File_monitoring_proto protoreflect.FileDescriptor
+var File_bobbin_monitoring_proto protoreflect.FileDescriptor
 
-const file_monitoring_proto_rawDesc = "" +
+const file_bobbin_monitoring_proto_rawDesc = "" +
 	"\n" +
-	"\x10monitoring.proto\x12\x06bobbin\x1a\x11credentials.proto\x1a\vtypes.proto\"W\n" +
+	"\x17bobbin/monitoring.proto\x12\x06bobbin\x1a\x18bobbin/credentials.proto\x1a\x12bobbin/types.proto\"W\n" +
 	"\x06Ticket\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12\x1f\n" +
 	"\vweb_address\x18\x02 \x01(\tR\n" +
@@ -566,20 +566,20 @@ const file_monitoring_proto_rawDesc = "" +
 	"\bGetUsage\x12\x14.bobbin.UsageRequest\x1a\x13.bobbin.UsageReportB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_monitoring_proto_rawDescOnce sync.Once
-	file_monitoring_proto_rawDescData []byte
+	file_bobbin_monitoring_proto_rawDescOnce sync.Once
+	file_bobbin_monitoring_proto_rawDescData []byte
 )
 
-func file_monitoring_proto_rawDescGZIP() []byte {
-	file_monitoring_proto_rawDescOnce.Do(func() {
-		file_monitoring_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_monitoring_proto_rawDesc), len(file_monitoring_proto_rawDesc)))
+func file_bobbin_monitoring_proto_rawDescGZIP() []byte {
+	file_bobbin_monitoring_proto_rawDescOnce.Do(func() {
+		file_bobbin_monitoring_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_monitoring_proto_rawDesc), len(file_bobbin_monitoring_proto_rawDesc)))
 	})
-	return file_monitoring_proto_rawDescData
+	return file_bobbin_monitoring_proto_rawDescData
 }
 
-var file_monitoring_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_monitoring_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
-var file_monitoring_proto_goTypes = []any{
+var file_bobbin_monitoring_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_bobbin_monitoring_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_bobbin_monitoring_proto_goTypes = []any{
 	(Finding_Kind)(0),          // 0: bobbin.Finding.Kind
 	(*Ticket)(nil),             // 1: bobbin.Ticket
 	(*ScrapeTokenRequest)(nil), // 2: bobbin.ScrapeTokenRequest
@@ -591,7 +591,7 @@ var file_monitoring_proto_goTypes = []any{
 	(*Cluster)(nil),            // 8: bobbin.Cluster
 	(*Empty)(nil),              // 9: bobbin.Empty
 }
-var file_monitoring_proto_depIdxs = []int32{
+var file_bobbin_monitoring_proto_depIdxs = []int32{
 	8, // 0: bobbin.ScrapeToken.cluster:type_name -> bobbin.Cluster
 	6, // 1: bobbin.UsageReport.usage:type_name -> bobbin.Usage
 	0, // 2: bobbin.Finding.kind:type_name -> bobbin.Finding.Kind
@@ -608,30 +608,30 @@ var file_monitoring_proto_depIdxs = []int32{
 	0, // [0:3] is the sub-list for field type_name
 }
 
-func init() { file_monitoring_proto_init() }
-func file_monitoring_proto_init() {
-	if File_monitoring_proto != nil {
+func init() { file_bobbin_monitoring_proto_init() }
+func file_bobbin_monitoring_proto_init() {
+	if File_bobbin_monitoring_proto != nil {
 		return
 	}
-	file_credentials_proto_init()
-	file_types_proto_init()
-	file_monitoring_proto_msgTypes[6].OneofWrappers = []any{}
+	file_bobbin_credentials_proto_init()
+	file_bobbin_types_proto_init()
+	file_bobbin_monitoring_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_monitoring_proto_rawDesc), len(file_monitoring_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_monitoring_proto_rawDesc), len(file_bobbin_monitoring_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_monitoring_proto_goTypes,
-		DependencyIndexes: file_monitoring_proto_depIdxs,
-		EnumInfos:         file_monitoring_proto_enumTypes,
-		MessageInfos:      file_monitoring_proto_msgTypes,
+		GoTypes:           file_bobbin_monitoring_proto_goTypes,
+		DependencyIndexes: file_bobbin_monitoring_proto_depIdxs,
+		EnumInfos:         file_bobbin_monitoring_proto_enumTypes,
+		MessageInfos:      file_bobbin_monitoring_proto_msgTypes,
 	}.Build()
-	File_monitoring_proto = out.File
-	file_monitoring_proto_goTypes = nil
-	file_monitoring_proto_depIdxs = nil
+	File_bobbin_monitoring_proto = out.File
+	file_bobbin_monitoring_proto_goTypes = nil
+	file_bobbin_monitoring_proto_depIdxs = nil
 }

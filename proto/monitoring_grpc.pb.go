@@ -2,7 +2,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             (unknown)
-// source: monitoring.proto
+// source: bobbin/monitoring.proto
 
 package pb
 
@@ -201,5 +201,5 @@ var Monitoring_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
-	Metadata: "monitoring.proto",
+	Metadata: "bobbin/monitoring.proto",
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: nodes.proto
+// source: bobbin/nodes.proto
 
 package pb
 
@@ -35,7 +35,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_nodes_proto_msgTypes[0]
+	mi := &file_bobbin_nodes_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -47,7 +47,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_nodes_proto_msgTypes[0]
+	mi := &file_bobbin_nodes_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -60,7 +60,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_nodes_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *NodeReport) GetHello() *Hello {
@@ -101,7 +101,7 @@ type Hello struct {
 
 func (x *Hello) Reset() {
 	*x = Hello{}
-	mi := &file_nodes_proto_msgTypes[1]
+	mi := &file_bobbin_nodes_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -113,7 +113,7 @@ func (x *Hello) String() string {
 func (*Hello) ProtoMessage() {}
 
 func (x *Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_nodes_proto_msgTypes[1]
+	mi := &file_bobbin_nodes_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -126,7 +126,7 @@ func (x *Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hello.ProtoReflect.Descriptor instead.
 func (*Hello) Descriptor() ([]byte, []int) {
-	return file_nodes_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Hello) GetProtocol() int32 {
@@ -182,7 +182,7 @@ type ContainerExit struct {
 
 func (x *ContainerExit) Reset() {
 	*x = ContainerExit{}
-	mi := &file_nodes_proto_msgTypes[2]
+	mi := &file_bobbin_nodes_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -194,7 +194,7 @@ func (x *ContainerExit) String() string {
 func (*ContainerExit) ProtoMessage() {}
 
 func (x *ContainerExit) ProtoReflect() protoreflect.Message {
-	mi := &file_nodes_proto_msgTypes[2]
+	mi := &file_bobbin_nodes_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -207,7 +207,7 @@ func (x *ContainerExit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerExit.ProtoReflect.Descriptor instead.
 func (*ContainerExit) Descriptor() ([]byte, []int) {
-	return file_nodes_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ContainerExit) GetExit() *Exit {
@@ -243,7 +243,7 @@ type NodeStatus struct {
 
 func (x *NodeStatus) Reset() {
 	*x = NodeStatus{}
-	mi := &file_nodes_proto_msgTypes[3]
+	mi := &file_bobbin_nodes_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -255,7 +255,7 @@ func (x *NodeStatus) String() string {
 func (*NodeStatus) ProtoMessage() {}
 
 func (x *NodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_nodes_proto_msgTypes[3]
+	mi := &file_bobbin_nodes_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -268,7 +268,7 @@ func (x *NodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeStatus.ProtoReflect.Descriptor instead.
 func (*NodeStatus) Descriptor() ([]byte, []int) {
-	return file_nodes_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeStatus) GetCapacity() *Resources {
@@ -343,7 +343,7 @@ type NodeOrders struct {
 
 func (x *NodeOrders) Reset() {
 	*x = NodeOrders{}
-	mi := &file_nodes_proto_msgTypes[4]
+	mi := &file_bobbin_nodes_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +355,7 @@ func (x *NodeOrders) String() string {
 func (*NodeOrders) ProtoMessage() {}
 
 func (x *NodeOrders) ProtoReflect() protoreflect.Message {
-	mi := &file_nodes_proto_msgTypes[4]
+	mi := &file_bobbin_nodes_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +368,7 @@ func (x *NodeOrders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeOrders.ProtoReflect.Descriptor instead.
 func (*NodeOrders) Descriptor() ([]byte, []int) {
-	return file_nodes_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NodeOrders) GetWelcome() *Welcome {
@@ -433,7 +433,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_nodes_proto_msgTypes[5]
+	mi := &file_bobbin_nodes_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -445,7 +445,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_nodes_proto_msgTypes[5]
+	mi := &file_bobbin_nodes_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -458,7 +458,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_nodes_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Welcome) GetEpoch() int64 {
@@ -493,7 +493,7 @@ type MasterLaunch struct {
 
 func (x *MasterLaunch) Reset() {
 	*x = MasterLaunch{}
-	mi := &file_nodes_proto_msgTypes[6]
+	mi := &file_bobbin_nodes_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -505,7 +505,7 @@ func (x *MasterLaunch) String() string {
 func (*MasterLaunch) ProtoMessage() {}
 
 func (x *MasterLaunch) ProtoReflect() protoreflect.Message {
-	mi := &file_nodes_proto_msgTypes[6]
+	mi := &file_bobbin_nodes_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -518,7 +518,7 @@ func (x *MasterLaunch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MasterLaunch.ProtoReflect.Descriptor instead.
 func (*MasterLaunch) Descriptor() ([]byte, []int) {
-	return file_nodes_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *MasterLaunch) GetGrant() *Grant {
@@ -554,7 +554,7 @@ type Kill struct {
 
 func (x *Kill) Reset() {
 	*x = Kill{}
-	mi := &file_nodes_proto_msgTypes[7]
+	mi := &file_bobbin_nodes_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -566,7 +566,7 @@ func (x *Kill) String() string {
 func (*Kill) ProtoMessage() {}
 
 func (x *Kill) ProtoReflect() protoreflect.Message {
-	mi := &file_nodes_proto_msgTypes[7]
+	mi := &file_bobbin_nodes_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -579,7 +579,7 @@ func (x *Kill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kill.ProtoReflect.Descriptor instead.
 func (*Kill) Descriptor() ([]byte, []int) {
-	return file_nodes_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Kill) GetContainer() string {
@@ -603,11 +603,11 @@ func (x *Kill) GetMessage() string {
 	return ""
 }
 
-var File_nodes_proto protoreflect.FileDescriptor
+var File_bobbin_nodes_proto protoreflect.FileDescriptor
 
-const file_nodes_proto_rawDesc = "" +
+const file_bobbin_nodes_proto_rawDesc = "" +
 	"\n" +
-	"\vnodes.proto\x12\x06bobbin\x1a\x11credentials.proto\x1a\vtypes.proto\"\x8a\x01\n" +
+	"\x12bobbin/nodes.proto\x12\x06bobbin\x1a\x18bobbin/credentials.proto\x1a\x12bobbin/types.proto\"\x8a\x01\n" +
 	"\n" +
 	"NodeReport\x12#\n" +
 	"\x05hello\x18\x01 \x01(\v2\r.bobbin.HelloR\x05hello\x12+\n" +
@@ -660,19 +660,19 @@ const file_nodes_proto_rawDesc = "" +
 	"\x06Attach\x12\x12.bobbin.NodeReport\x1a\x12.bobbin.NodeOrders(\x010\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_nodes_proto_rawDescOnce sync.Once
-	file_nodes_proto_rawDescData []byte
+	file_bobbin_nodes_proto_rawDescOnce sync.Once
+	file_bobbin_nodes_proto_rawDescData []byte
 )
 
-func file_nodes_proto_rawDescGZIP() []byte {
-	file_nodes_proto_rawDescOnce.Do(func() {
-		file_nodes_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_nodes_proto_rawDesc), len(file_nodes_proto_rawDesc)))
+func file_bobbin_nodes_proto_rawDescGZIP() []byte {
+	file_bobbin_nodes_proto_rawDescOnce.Do(func() {
+		file_bobbin_nodes_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_nodes_proto_rawDesc), len(file_bobbin_nodes_proto_rawDesc)))
 	})
-	return file_nodes_proto_rawDescData
+	return file_bobbin_nodes_proto_rawDescData
 }
 
-var file_nodes_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
-var file_nodes_proto_goTypes = []any{
+var file_bobbin_nodes_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_bobbin_nodes_proto_goTypes = []any{
 	(*NodeReport)(nil),         // 0: bobbin.NodeReport
 	(*Hello)(nil),              // 1: bobbin.Hello
 	(*ContainerExit)(nil),      // 2: bobbin.ContainerExit
@@ -691,7 +691,7 @@ var file_nodes_proto_goTypes = []any{
 	(*AttemptCredentials)(nil), // 15: bobbin.AttemptCredentials
 	(Exit_Cause)(0),            // 16: bobbin.Exit.Cause
 }
-var file_nodes_proto_depIdxs = []int32{
+var file_bobbin_nodes_proto_depIdxs = []int32{
 	1,  // 0: bobbin.NodeReport.hello:type_name -> bobbin.Hello
 	2,  // 1: bobbin.NodeReport.exits:type_name -> bobbin.ContainerExit
 	3,  // 2: bobbin.NodeReport.status:type_name -> bobbin.NodeStatus
@@ -719,28 +719,28 @@ var file_nodes_proto_depIdxs = []int32{
 	0,  // [0:18] is the sub-list for field type_name
 }
 
-func init() { file_nodes_proto_init() }
-func file_nodes_proto_init() {
-	if File_nodes_proto != nil {
+func init() { file_bobbin_nodes_proto_init() }
+func file_bobbin_nodes_proto_init() {
+	if File_bobbin_nodes_proto != nil {
 		return
 	}
-	file_credentials_proto_init()
-	file_types_proto_init()
+	file_bobbin_credentials_proto_init()
+	file_bobbin_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_nodes_proto_rawDesc), len(file_nodes_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_nodes_proto_rawDesc), len(file_bobbin_nodes_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_nodes_proto_goTypes,
-		DependencyIndexes: file_nodes_proto_depIdxs,
-		MessageInfos:      file_nodes_proto_msgTypes,
+		GoTypes:           file_bobbin_nodes_proto_goTypes,
+		DependencyIndexes: file_bobbin_nodes_proto_depIdxs,
+		MessageInfos:      file_bobbin_nodes_proto_msgTypes,
 	}.Build()
-	File_nodes_proto = out.File
-	file_nodes_proto_goTypes = nil
-	file_nodes_proto_depIdxs = nil
+	File_bobbin_nodes_proto = out.File
+	file_bobbin_nodes_proto_goTypes = nil
+	file_bobbin_nodes_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             (unknown)
-// source: nodes.proto
+// source: bobbin/nodes.proto
 
 package pb
 
@@ -119,5 +119,5 @@ var Nodes_ServiceDesc = grpc.ServiceDesc{
 			ClientStreams: true,
 		},
 	},
-	Metadata: "nodes.proto",
+	Metadata: "bobbin/nodes.proto",
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: pages.proto
+// source: bobbin/pages.proto
 
 package pb
 
@@ -58,11 +58,11 @@ func (x Period_State) String() string {
 }
 
 func (Period_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_pages_proto_enumTypes[0].Descriptor()
+	return file_bobbin_pages_proto_enumTypes[0].Descriptor()
 }
 
 func (Period_State) Type() protoreflect.EnumType {
-	return &file_pages_proto_enumTypes[0]
+	return &file_bobbin_pages_proto_enumTypes[0]
 }
 
 func (x Period_State) Number() protoreflect.EnumNumber {
@@ -71,7 +71,7 @@ func (x Period_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Period_State.Descriptor instead.
 func (Period_State) EnumDescriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{6, 0}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{6, 0}
 }
 
 // Where bars are merged, the later kind shows.
@@ -117,11 +117,11 @@ func (x Timeline_Bar_Kind) String() string {
 }
 
 func (Timeline_Bar_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_pages_proto_enumTypes[1].Descriptor()
+	return file_bobbin_pages_proto_enumTypes[1].Descriptor()
 }
 
 func (Timeline_Bar_Kind) Type() protoreflect.EnumType {
-	return &file_pages_proto_enumTypes[1]
+	return &file_bobbin_pages_proto_enumTypes[1]
 }
 
 func (x Timeline_Bar_Kind) Number() protoreflect.EnumNumber {
@@ -130,7 +130,7 @@ func (x Timeline_Bar_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Timeline_Bar_Kind.Descriptor instead.
 func (Timeline_Bar_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{13, 1, 0}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{13, 1, 0}
 }
 
 type ClusterPage struct {
@@ -146,7 +146,7 @@ type ClusterPage struct {
 
 func (x *ClusterPage) Reset() {
 	*x = ClusterPage{}
-	mi := &file_pages_proto_msgTypes[0]
+	mi := &file_bobbin_pages_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -158,7 +158,7 @@ func (x *ClusterPage) String() string {
 func (*ClusterPage) ProtoMessage() {}
 
 func (x *ClusterPage) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[0]
+	mi := &file_bobbin_pages_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -171,7 +171,7 @@ func (x *ClusterPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterPage.ProtoReflect.Descriptor instead.
 func (*ClusterPage) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *ClusterPage) GetStatus() *ClusterStatus {
@@ -216,7 +216,7 @@ type Demand struct {
 
 func (x *Demand) Reset() {
 	*x = Demand{}
-	mi := &file_pages_proto_msgTypes[1]
+	mi := &file_bobbin_pages_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -228,7 +228,7 @@ func (x *Demand) String() string {
 func (*Demand) ProtoMessage() {}
 
 func (x *Demand) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[1]
+	mi := &file_bobbin_pages_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -241,7 +241,7 @@ func (x *Demand) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Demand.ProtoReflect.Descriptor instead.
 func (*Demand) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Demand) GetQueue() string {
@@ -284,7 +284,7 @@ type UseSample struct {
 
 func (x *UseSample) Reset() {
 	*x = UseSample{}
-	mi := &file_pages_proto_msgTypes[2]
+	mi := &file_bobbin_pages_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -296,7 +296,7 @@ func (x *UseSample) String() string {
 func (*UseSample) ProtoMessage() {}
 
 func (x *UseSample) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[2]
+	mi := &file_bobbin_pages_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -309,7 +309,7 @@ func (x *UseSample) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UseSample.ProtoReflect.Descriptor instead.
 func (*UseSample) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *UseSample) GetAtMs() int64 {
@@ -351,7 +351,7 @@ type NodesPage struct {
 
 func (x *NodesPage) Reset() {
 	*x = NodesPage{}
-	mi := &file_pages_proto_msgTypes[3]
+	mi := &file_bobbin_pages_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -363,7 +363,7 @@ func (x *NodesPage) String() string {
 func (*NodesPage) ProtoMessage() {}
 
 func (x *NodesPage) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[3]
+	mi := &file_bobbin_pages_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -376,7 +376,7 @@ func (x *NodesPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodesPage.ProtoReflect.Descriptor instead.
 func (*NodesPage) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodesPage) GetNodes() []*Node {
@@ -408,7 +408,7 @@ type ApplicationPage struct {
 
 func (x *ApplicationPage) Reset() {
 	*x = ApplicationPage{}
-	mi := &file_pages_proto_msgTypes[4]
+	mi := &file_bobbin_pages_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -420,7 +420,7 @@ func (x *ApplicationPage) String() string {
 func (*ApplicationPage) ProtoMessage() {}
 
 func (x *ApplicationPage) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[4]
+	mi := &file_bobbin_pages_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -433,7 +433,7 @@ func (x *ApplicationPage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationPage.ProtoReflect.Descriptor instead.
 func (*ApplicationPage) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *ApplicationPage) GetApplication() *Application {
@@ -495,7 +495,7 @@ type JobsView struct {
 
 func (x *JobsView) Reset() {
 	*x = JobsView{}
-	mi := &file_pages_proto_msgTypes[5]
+	mi := &file_bobbin_pages_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -507,7 +507,7 @@ func (x *JobsView) String() string {
 func (*JobsView) ProtoMessage() {}
 
 func (x *JobsView) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[5]
+	mi := &file_bobbin_pages_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -520,7 +520,7 @@ func (x *JobsView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobsView.ProtoReflect.Descriptor instead.
 func (*JobsView) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *JobsView) GetJobs() []*JobSummary {
@@ -578,7 +578,7 @@ type Period struct {
 
 func (x *Period) Reset() {
 	*x = Period{}
-	mi := &file_pages_proto_msgTypes[6]
+	mi := &file_bobbin_pages_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -590,7 +590,7 @@ func (x *Period) String() string {
 func (*Period) ProtoMessage() {}
 
 func (x *Period) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[6]
+	mi := &file_bobbin_pages_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -603,7 +603,7 @@ func (x *Period) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Period.ProtoReflect.Descriptor instead.
 func (*Period) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Period) GetState() Period_State {
@@ -648,7 +648,7 @@ type JobSummary struct {
 
 func (x *JobSummary) Reset() {
 	*x = JobSummary{}
-	mi := &file_pages_proto_msgTypes[7]
+	mi := &file_bobbin_pages_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -660,7 +660,7 @@ func (x *JobSummary) String() string {
 func (*JobSummary) ProtoMessage() {}
 
 func (x *JobSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[7]
+	mi := &file_bobbin_pages_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -673,7 +673,7 @@ func (x *JobSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobSummary.ProtoReflect.Descriptor instead.
 func (*JobSummary) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JobSummary) GetJob() int32 {
@@ -730,7 +730,7 @@ type CachedData struct {
 
 func (x *CachedData) Reset() {
 	*x = CachedData{}
-	mi := &file_pages_proto_msgTypes[8]
+	mi := &file_bobbin_pages_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -742,7 +742,7 @@ func (x *CachedData) String() string {
 func (*CachedData) ProtoMessage() {}
 
 func (x *CachedData) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[8]
+	mi := &file_bobbin_pages_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -755,7 +755,7 @@ func (x *CachedData) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CachedData.ProtoReflect.Descriptor instead.
 func (*CachedData) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *CachedData) GetName() string {
@@ -799,7 +799,7 @@ type ExecutorSummary struct {
 
 func (x *ExecutorSummary) Reset() {
 	*x = ExecutorSummary{}
-	mi := &file_pages_proto_msgTypes[9]
+	mi := &file_bobbin_pages_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -811,7 +811,7 @@ func (x *ExecutorSummary) String() string {
 func (*ExecutorSummary) ProtoMessage() {}
 
 func (x *ExecutorSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[9]
+	mi := &file_bobbin_pages_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -824,7 +824,7 @@ func (x *ExecutorSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorSummary.ProtoReflect.Descriptor instead.
 func (*ExecutorSummary) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ExecutorSummary) GetAdded() *ExecutorAdded {
@@ -867,7 +867,7 @@ type StagesView struct {
 
 func (x *StagesView) Reset() {
 	*x = StagesView{}
-	mi := &file_pages_proto_msgTypes[10]
+	mi := &file_bobbin_pages_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -879,7 +879,7 @@ func (x *StagesView) String() string {
 func (*StagesView) ProtoMessage() {}
 
 func (x *StagesView) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[10]
+	mi := &file_bobbin_pages_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -892,7 +892,7 @@ func (x *StagesView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StagesView.ProtoReflect.Descriptor instead.
 func (*StagesView) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StagesView) GetStages() []*StageSummary {
@@ -930,7 +930,7 @@ type StageSummary struct {
 
 func (x *StageSummary) Reset() {
 	*x = StageSummary{}
-	mi := &file_pages_proto_msgTypes[11]
+	mi := &file_bobbin_pages_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -942,7 +942,7 @@ func (x *StageSummary) String() string {
 func (*StageSummary) ProtoMessage() {}
 
 func (x *StageSummary) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[11]
+	mi := &file_bobbin_pages_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -955,7 +955,7 @@ func (x *StageSummary) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageSummary.ProtoReflect.Descriptor instead.
 func (*StageSummary) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{11}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *StageSummary) GetStart() *StageStart {
@@ -1008,7 +1008,7 @@ type StageView struct {
 
 func (x *StageView) Reset() {
 	*x = StageView{}
-	mi := &file_pages_proto_msgTypes[12]
+	mi := &file_bobbin_pages_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1020,7 +1020,7 @@ func (x *StageView) String() string {
 func (*StageView) ProtoMessage() {}
 
 func (x *StageView) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[12]
+	mi := &file_bobbin_pages_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1033,7 +1033,7 @@ func (x *StageView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageView.ProtoReflect.Descriptor instead.
 func (*StageView) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{12}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *StageView) GetSummary() *StageSummary {
@@ -1092,7 +1092,7 @@ type Timeline struct {
 
 func (x *Timeline) Reset() {
 	*x = Timeline{}
-	mi := &file_pages_proto_msgTypes[13]
+	mi := &file_bobbin_pages_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1104,7 +1104,7 @@ func (x *Timeline) String() string {
 func (*Timeline) ProtoMessage() {}
 
 func (x *Timeline) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[13]
+	mi := &file_bobbin_pages_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1117,7 +1117,7 @@ func (x *Timeline) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeline.ProtoReflect.Descriptor instead.
 func (*Timeline) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{13}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Timeline) GetFromSeconds() float64 {
@@ -1166,7 +1166,7 @@ type LogsView struct {
 
 func (x *LogsView) Reset() {
 	*x = LogsView{}
-	mi := &file_pages_proto_msgTypes[14]
+	mi := &file_bobbin_pages_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1178,7 +1178,7 @@ func (x *LogsView) String() string {
 func (*LogsView) ProtoMessage() {}
 
 func (x *LogsView) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[14]
+	mi := &file_bobbin_pages_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1191,7 +1191,7 @@ func (x *LogsView) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsView.ProtoReflect.Descriptor instead.
 func (*LogsView) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{14}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *LogsView) GetLogs() []*LogsView_Log {
@@ -1220,7 +1220,7 @@ type StageView_Quantiles struct {
 
 func (x *StageView_Quantiles) Reset() {
 	*x = StageView_Quantiles{}
-	mi := &file_pages_proto_msgTypes[15]
+	mi := &file_bobbin_pages_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1232,7 +1232,7 @@ func (x *StageView_Quantiles) String() string {
 func (*StageView_Quantiles) ProtoMessage() {}
 
 func (x *StageView_Quantiles) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[15]
+	mi := &file_bobbin_pages_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1245,7 +1245,7 @@ func (x *StageView_Quantiles) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageView_Quantiles.ProtoReflect.Descriptor instead.
 func (*StageView_Quantiles) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{12, 0}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{12, 0}
 }
 
 func (x *StageView_Quantiles) GetMetric() string {
@@ -1272,7 +1272,7 @@ type StageView_Node struct {
 
 func (x *StageView_Node) Reset() {
 	*x = StageView_Node{}
-	mi := &file_pages_proto_msgTypes[16]
+	mi := &file_bobbin_pages_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1284,7 +1284,7 @@ func (x *StageView_Node) String() string {
 func (*StageView_Node) ProtoMessage() {}
 
 func (x *StageView_Node) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[16]
+	mi := &file_bobbin_pages_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1297,7 +1297,7 @@ func (x *StageView_Node) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageView_Node.ProtoReflect.Descriptor instead.
 func (*StageView_Node) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{12, 1}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{12, 1}
 }
 
 func (x *StageView_Node) GetNode() string {
@@ -1327,7 +1327,7 @@ type StageView_Task struct {
 
 func (x *StageView_Task) Reset() {
 	*x = StageView_Task{}
-	mi := &file_pages_proto_msgTypes[17]
+	mi := &file_bobbin_pages_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1339,7 +1339,7 @@ func (x *StageView_Task) String() string {
 func (*StageView_Task) ProtoMessage() {}
 
 func (x *StageView_Task) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[17]
+	mi := &file_bobbin_pages_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1352,7 +1352,7 @@ func (x *StageView_Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageView_Task.ProtoReflect.Descriptor instead.
 func (*StageView_Task) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{12, 2}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{12, 2}
 }
 
 func (x *StageView_Task) GetAttempt() *TaskAttempt {
@@ -1404,7 +1404,7 @@ type Timeline_Row struct {
 
 func (x *Timeline_Row) Reset() {
 	*x = Timeline_Row{}
-	mi := &file_pages_proto_msgTypes[18]
+	mi := &file_bobbin_pages_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1416,7 +1416,7 @@ func (x *Timeline_Row) String() string {
 func (*Timeline_Row) ProtoMessage() {}
 
 func (x *Timeline_Row) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[18]
+	mi := &file_bobbin_pages_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1429,7 +1429,7 @@ func (x *Timeline_Row) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeline_Row.ProtoReflect.Descriptor instead.
 func (*Timeline_Row) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{13, 0}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{13, 0}
 }
 
 func (x *Timeline_Row) GetLabel() string {
@@ -1468,7 +1468,7 @@ type Timeline_Bar struct {
 
 func (x *Timeline_Bar) Reset() {
 	*x = Timeline_Bar{}
-	mi := &file_pages_proto_msgTypes[19]
+	mi := &file_bobbin_pages_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1480,7 +1480,7 @@ func (x *Timeline_Bar) String() string {
 func (*Timeline_Bar) ProtoMessage() {}
 
 func (x *Timeline_Bar) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[19]
+	mi := &file_bobbin_pages_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1493,7 +1493,7 @@ func (x *Timeline_Bar) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Timeline_Bar.ProtoReflect.Descriptor instead.
 func (*Timeline_Bar) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{13, 1}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{13, 1}
 }
 
 func (x *Timeline_Bar) GetRow() int32 {
@@ -1554,7 +1554,7 @@ type LogsView_Log struct {
 
 func (x *LogsView_Log) Reset() {
 	*x = LogsView_Log{}
-	mi := &file_pages_proto_msgTypes[20]
+	mi := &file_bobbin_pages_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1566,7 @@ func (x *LogsView_Log) String() string {
 func (*LogsView_Log) ProtoMessage() {}
 
 func (x *LogsView_Log) ProtoReflect() protoreflect.Message {
-	mi := &file_pages_proto_msgTypes[20]
+	mi := &file_bobbin_pages_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1579,7 @@ func (x *LogsView_Log) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogsView_Log.ProtoReflect.Descriptor instead.
 func (*LogsView_Log) Descriptor() ([]byte, []int) {
-	return file_pages_proto_rawDescGZIP(), []int{14, 0}
+	return file_bobbin_pages_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *LogsView_Log) GetContainer() string {
@@ -1624,11 +1624,11 @@ func (x *LogsView_Log) GetText() string {
 	return ""
 }
 
-var File_pages_proto protoreflect.FileDescriptor
+var File_bobbin_pages_proto protoreflect.FileDescriptor
 
-const file_pages_proto_rawDesc = "" +
+const file_bobbin_pages_proto_rawDesc = "" +
 	"\n" +
-	"\vpages.proto\x12\x06bobbin\x1a\vadmin.proto\x1a\x12applications.proto\x1a\fevents.proto\x1a\x10monitoring.proto\x1a\fqueues.proto\x1a\vtypes.proto\"\xb0\x01\n" +
+	"\x12bobbin/pages.proto\x12\x06bobbin\x1a\x12bobbin/admin.proto\x1a\x19bobbin/applications.proto\x1a\x13bobbin/events.proto\x1a\x17bobbin/monitoring.proto\x1a\x13bobbin/queues.proto\x1a\x12bobbin/types.proto\"\xb0\x01\n" +
 	"\vClusterPage\x12-\n" +
 	"\x06status\x18\x01 \x01(\v2\x15.bobbin.ClusterStatusR\x06status\x12%\n" +
 	"\x06queues\x18\x02 \x03(\v2\r.bobbin.QueueR\x06queues\x12&\n" +
@@ -1768,20 +1768,20 @@ const file_pages_proto_rawDesc = "" +
 	"\x04text\x18\x06 \x01(\tR\x04textB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_pages_proto_rawDescOnce sync.Once
-	file_pages_proto_rawDescData []byte
+	file_bobbin_pages_proto_rawDescOnce sync.Once
+	file_bobbin_pages_proto_rawDescData []byte
 )
 
-func file_pages_proto_rawDescGZIP() []byte {
-	file_pages_proto_rawDescOnce.Do(func() {
-		file_pages_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_pages_proto_rawDesc), len(file_pages_proto_rawDesc)))
+func file_bobbin_pages_proto_rawDescGZIP() []byte {
+	file_bobbin_pages_proto_rawDescOnce.Do(func() {
+		file_bobbin_pages_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_pages_proto_rawDesc), len(file_bobbin_pages_proto_rawDesc)))
 	})
-	return file_pages_proto_rawDescData
+	return file_bobbin_pages_proto_rawDescData
 }
 
-var file_pages_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_pages_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
-var file_pages_proto_goTypes = []any{
+var file_bobbin_pages_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
+var file_bobbin_pages_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
+var file_bobbin_pages_proto_goTypes = []any{
 	(Period_State)(0),           // 0: bobbin.Period.State
 	(Timeline_Bar_Kind)(0),      // 1: bobbin.Timeline.Bar.Kind
 	(*ClusterPage)(nil),         // 2: bobbin.ClusterPage
@@ -1819,7 +1819,7 @@ var file_pages_proto_goTypes = []any{
 	(*TaskAttempt)(nil),         // 34: bobbin.TaskAttempt
 	(Stream)(0),                 // 35: bobbin.Stream
 }
-var file_pages_proto_depIdxs = []int32{
+var file_bobbin_pages_proto_depIdxs = []int32{
 	23, // 0: bobbin.ClusterPage.status:type_name -> bobbin.ClusterStatus
 	24, // 1: bobbin.ClusterPage.queues:type_name -> bobbin.Queue
 	3,  // 2: bobbin.ClusterPage.demand:type_name -> bobbin.Demand
@@ -1867,33 +1867,33 @@ var file_pages_proto_depIdxs = []int32{
 	0,  // [0:40] is the sub-list for field type_name
 }
 
-func init() { file_pages_proto_init() }
-func file_pages_proto_init() {
-	if File_pages_proto != nil {
+func init() { file_bobbin_pages_proto_init() }
+func file_bobbin_pages_proto_init() {
+	if File_bobbin_pages_proto != nil {
 		return
 	}
-	file_admin_proto_init()
-	file_applications_proto_init()
-	file_events_proto_init()
-	file_monitoring_proto_init()
-	file_queues_proto_init()
-	file_types_proto_init()
+	file_bobbin_admin_proto_init()
+	file_bobbin_applications_proto_init()
+	file_bobbin_events_proto_init()
+	file_bobbin_monitoring_proto_init()
+	file_bobbin_queues_proto_init()
+	file_bobbin_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_pages_proto_rawDesc), len(file_pages_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_pages_proto_rawDesc), len(file_bobbin_pages_proto_rawDesc)),
 			NumEnums:      2,
 			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_pages_proto_goTypes,
-		DependencyIndexes: file_pages_proto_depIdxs,
-		EnumInfos:         file_pages_proto_enumTypes,
-		MessageInfos:      file_pages_proto_msgTypes,
+		GoTypes:           file_bobbin_pages_proto_goTypes,
+		DependencyIndexes: file_bobbin_pages_proto_depIdxs,
+		EnumInfos:         file_bobbin_pages_proto_enumTypes,
+		MessageInfos:      file_bobbin_pages_proto_msgTypes,
 	}.Build()
-	File_pages_proto = out.File
-	file_pages_proto_goTypes = nil
-	file_pages_proto_depIdxs = nil
+	File_bobbin_pages_proto = out.File
+	file_bobbin_pages_proto_goTypes = nil
+	file_bobbin_pages_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: queues.proto
+// source: bobbin/queues.proto
 
 package pb
 
@@ -55,11 +55,11 @@ func (x QueueEdit_Action) String() string {
 }
 
 func (QueueEdit_Action) Descriptor() protoreflect.EnumDescriptor {
-	return file_queues_proto_enumTypes[0].Descriptor()
+	return file_bobbin_queues_proto_enumTypes[0].Descriptor()
 }
 
 func (QueueEdit_Action) Type() protoreflect.EnumType {
-	return &file_queues_proto_enumTypes[0]
+	return &file_bobbin_queues_proto_enumTypes[0]
 }
 
 func (x QueueEdit_Action) Number() protoreflect.EnumNumber {
@@ -68,7 +68,7 @@ func (x QueueEdit_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use QueueEdit_Action.Descriptor instead.
 func (QueueEdit_Action) EnumDescriptor() ([]byte, []int) {
-	return file_queues_proto_rawDescGZIP(), []int{3, 0}
+	return file_bobbin_queues_proto_rawDescGZIP(), []int{3, 0}
 }
 
 type QueueList struct {
@@ -81,7 +81,7 @@ type QueueList struct {
 
 func (x *QueueList) Reset() {
 	*x = QueueList{}
-	mi := &file_queues_proto_msgTypes[0]
+	mi := &file_bobbin_queues_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -93,7 +93,7 @@ func (x *QueueList) String() string {
 func (*QueueList) ProtoMessage() {}
 
 func (x *QueueList) ProtoReflect() protoreflect.Message {
-	mi := &file_queues_proto_msgTypes[0]
+	mi := &file_bobbin_queues_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -106,7 +106,7 @@ func (x *QueueList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueList.ProtoReflect.Descriptor instead.
 func (*QueueList) Descriptor() ([]byte, []int) {
-	return file_queues_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_queues_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *QueueList) GetQueues() []*Queue {
@@ -147,7 +147,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_queues_proto_msgTypes[1]
+	mi := &file_bobbin_queues_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -159,7 +159,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_queues_proto_msgTypes[1]
+	mi := &file_bobbin_queues_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -172,7 +172,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_queues_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_queues_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Queue) GetPath() string {
@@ -305,7 +305,7 @@ type QueueFile struct {
 
 func (x *QueueFile) Reset() {
 	*x = QueueFile{}
-	mi := &file_queues_proto_msgTypes[2]
+	mi := &file_bobbin_queues_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -317,7 +317,7 @@ func (x *QueueFile) String() string {
 func (*QueueFile) ProtoMessage() {}
 
 func (x *QueueFile) ProtoReflect() protoreflect.Message {
-	mi := &file_queues_proto_msgTypes[2]
+	mi := &file_bobbin_queues_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -330,7 +330,7 @@ func (x *QueueFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueFile.ProtoReflect.Descriptor instead.
 func (*QueueFile) Descriptor() ([]byte, []int) {
-	return file_queues_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_queues_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *QueueFile) GetYaml() []byte {
@@ -359,7 +359,7 @@ type QueueEdit struct {
 
 func (x *QueueEdit) Reset() {
 	*x = QueueEdit{}
-	mi := &file_queues_proto_msgTypes[3]
+	mi := &file_bobbin_queues_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +371,7 @@ func (x *QueueEdit) String() string {
 func (*QueueEdit) ProtoMessage() {}
 
 func (x *QueueEdit) ProtoReflect() protoreflect.Message {
-	mi := &file_queues_proto_msgTypes[3]
+	mi := &file_bobbin_queues_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +384,7 @@ func (x *QueueEdit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueEdit.ProtoReflect.Descriptor instead.
 func (*QueueEdit) Descriptor() ([]byte, []int) {
-	return file_queues_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_queues_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *QueueEdit) GetAction() QueueEdit_Action {
@@ -418,7 +418,7 @@ type QueueChanges struct {
 
 func (x *QueueChanges) Reset() {
 	*x = QueueChanges{}
-	mi := &file_queues_proto_msgTypes[4]
+	mi := &file_bobbin_queues_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -430,7 +430,7 @@ func (x *QueueChanges) String() string {
 func (*QueueChanges) ProtoMessage() {}
 
 func (x *QueueChanges) ProtoReflect() protoreflect.Message {
-	mi := &file_queues_proto_msgTypes[4]
+	mi := &file_bobbin_queues_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -443,7 +443,7 @@ func (x *QueueChanges) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueChanges.ProtoReflect.Descriptor instead.
 func (*QueueChanges) Descriptor() ([]byte, []int) {
-	return file_queues_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_queues_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *QueueChanges) GetLines() []string {
@@ -453,11 +453,11 @@ func (x *QueueChanges) GetLines() []string {
 	return nil
 }
 
-var File_queues_proto protoreflect.FileDescriptor
+var File_bobbin_queues_proto protoreflect.FileDescriptor
 
-const file_queues_proto_rawDesc = "" +
+const file_bobbin_queues_proto_rawDesc = "" +
 	"\n" +
-	"\fqueues.proto\x12\x06bobbin\x1a\vtypes.proto\"2\n" +
+	"\x13bobbin/queues.proto\x12\x06bobbin\x1a\x12bobbin/types.proto\"2\n" +
 	"\tQueueList\x12%\n" +
 	"\x06queues\x18\x01 \x03(\v2\r.bobbin.QueueR\x06queues\"\xbf\x05\n" +
 	"\x05Queue\x12\x12\n" +
@@ -511,20 +511,20 @@ const file_queues_proto_rawDesc = "" +
 	"\x04Edit\x12\x11.bobbin.QueueEdit\x1a\x14.bobbin.QueueChangesB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_queues_proto_rawDescOnce sync.Once
-	file_queues_proto_rawDescData []byte
+	file_bobbin_queues_proto_rawDescOnce sync.Once
+	file_bobbin_queues_proto_rawDescData []byte
 )
 
-func file_queues_proto_rawDescGZIP() []byte {
-	file_queues_proto_rawDescOnce.Do(func() {
-		file_queues_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_queues_proto_rawDesc), len(file_queues_proto_rawDesc)))
+func file_bobbin_queues_proto_rawDescGZIP() []byte {
+	file_bobbin_queues_proto_rawDescOnce.Do(func() {
+		file_bobbin_queues_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_queues_proto_rawDesc), len(file_bobbin_queues_proto_rawDesc)))
 	})
-	return file_queues_proto_rawDescData
+	return file_bobbin_queues_proto_rawDescData
 }
 
-var file_queues_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_queues_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
-var file_queues_proto_goTypes = []any{
+var file_bobbin_queues_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_bobbin_queues_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_bobbin_queues_proto_goTypes = []any{
 	(QueueEdit_Action)(0), // 0: bobbin.QueueEdit.Action
 	(*QueueList)(nil),     // 1: bobbin.QueueList
 	(*Queue)(nil),         // 2: bobbin.Queue
@@ -536,7 +536,7 @@ var file_queues_proto_goTypes = []any{
 	(*Resources)(nil),     // 8: bobbin.Resources
 	(*Empty)(nil),         // 9: bobbin.Empty
 }
-var file_queues_proto_depIdxs = []int32{
+var file_bobbin_queues_proto_depIdxs = []int32{
 	2,  // 0: bobbin.QueueList.queues:type_name -> bobbin.Queue
 	8,  // 1: bobbin.Queue.guaranteed:type_name -> bobbin.Resources
 	8,  // 2: bobbin.Queue.max:type_name -> bobbin.Resources
@@ -562,28 +562,28 @@ var file_queues_proto_depIdxs = []int32{
 	0,  // [0:10] is the sub-list for field type_name
 }
 
-func init() { file_queues_proto_init() }
-func file_queues_proto_init() {
-	if File_queues_proto != nil {
+func init() { file_bobbin_queues_proto_init() }
+func file_bobbin_queues_proto_init() {
+	if File_bobbin_queues_proto != nil {
 		return
 	}
-	file_types_proto_init()
+	file_bobbin_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_queues_proto_rawDesc), len(file_queues_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_queues_proto_rawDesc), len(file_bobbin_queues_proto_rawDesc)),
 			NumEnums:      1,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_queues_proto_goTypes,
-		DependencyIndexes: file_queues_proto_depIdxs,
-		EnumInfos:         file_queues_proto_enumTypes,
-		MessageInfos:      file_queues_proto_msgTypes,
+		GoTypes:           file_bobbin_queues_proto_goTypes,
+		DependencyIndexes: file_bobbin_queues_proto_depIdxs,
+		EnumInfos:         file_bobbin_queues_proto_enumTypes,
+		MessageInfos:      file_bobbin_queues_proto_msgTypes,
 	}.Build()
-	File_queues_proto = out.File
-	file_queues_proto_goTypes = nil
-	file_queues_proto_depIdxs = nil
+	File_bobbin_queues_proto = out.File
+	file_bobbin_queues_proto_goTypes = nil
+	file_bobbin_queues_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             (unknown)
-// source: queues.proto
+// source: bobbin/queues.proto
 
 package pb
 
@@ -241,5 +241,5 @@ var Queues_ServiceDesc = grpc.ServiceDesc{
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
-	Metadata: "queues.proto",
+	Metadata: "bobbin/queues.proto",
 }

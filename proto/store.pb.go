@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: store.proto
+// source: bobbin/store.proto
 
 package pb
 
@@ -37,7 +37,7 @@ type Meta struct {
 
 func (x *Meta) Reset() {
 	*x = Meta{}
-	mi := &file_store_proto_msgTypes[0]
+	mi := &file_bobbin_store_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -49,7 +49,7 @@ func (x *Meta) String() string {
 func (*Meta) ProtoMessage() {}
 
 func (x *Meta) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[0]
+	mi := &file_bobbin_store_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -62,7 +62,7 @@ func (x *Meta) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Meta.ProtoReflect.Descriptor instead.
 func (*Meta) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_store_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *Meta) GetFormat() int32 {
@@ -113,7 +113,7 @@ type ApplicationRecord struct {
 
 func (x *ApplicationRecord) Reset() {
 	*x = ApplicationRecord{}
-	mi := &file_store_proto_msgTypes[1]
+	mi := &file_bobbin_store_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -125,7 +125,7 @@ func (x *ApplicationRecord) String() string {
 func (*ApplicationRecord) ProtoMessage() {}
 
 func (x *ApplicationRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[1]
+	mi := &file_bobbin_store_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -138,7 +138,7 @@ func (x *ApplicationRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationRecord.ProtoReflect.Descriptor instead.
 func (*ApplicationRecord) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_store_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *ApplicationRecord) GetApplication() *Application {
@@ -221,7 +221,7 @@ type NodeRecord struct {
 
 func (x *NodeRecord) Reset() {
 	*x = NodeRecord{}
-	mi := &file_store_proto_msgTypes[2]
+	mi := &file_bobbin_store_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -233,7 +233,7 @@ func (x *NodeRecord) String() string {
 func (*NodeRecord) ProtoMessage() {}
 
 func (x *NodeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[2]
+	mi := &file_bobbin_store_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -246,7 +246,7 @@ func (x *NodeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRecord.ProtoReflect.Descriptor instead.
 func (*NodeRecord) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_store_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *NodeRecord) GetEndpoint() *Endpoint {
@@ -318,7 +318,7 @@ type UserRecord struct {
 
 func (x *UserRecord) Reset() {
 	*x = UserRecord{}
-	mi := &file_store_proto_msgTypes[3]
+	mi := &file_bobbin_store_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -330,7 +330,7 @@ func (x *UserRecord) String() string {
 func (*UserRecord) ProtoMessage() {}
 
 func (x *UserRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[3]
+	mi := &file_bobbin_store_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -343,7 +343,7 @@ func (x *UserRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UserRecord.ProtoReflect.Descriptor instead.
 func (*UserRecord) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_store_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *UserRecord) GetUser() *User {
@@ -377,7 +377,7 @@ type KeysRecord struct {
 
 func (x *KeysRecord) Reset() {
 	*x = KeysRecord{}
-	mi := &file_store_proto_msgTypes[4]
+	mi := &file_bobbin_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -389,7 +389,7 @@ func (x *KeysRecord) String() string {
 func (*KeysRecord) ProtoMessage() {}
 
 func (x *KeysRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_store_proto_msgTypes[4]
+	mi := &file_bobbin_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -402,7 +402,7 @@ func (x *KeysRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeysRecord.ProtoReflect.Descriptor instead.
 func (*KeysRecord) Descriptor() ([]byte, []int) {
-	return file_store_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *KeysRecord) GetKeys() []*Key {
@@ -412,11 +412,11 @@ func (x *KeysRecord) GetKeys() []*Key {
 	return nil
 }
 
-var File_store_proto protoreflect.FileDescriptor
+var File_bobbin_store_proto protoreflect.FileDescriptor
 
-const file_store_proto_rawDesc = "" +
+const file_bobbin_store_proto_rawDesc = "" +
 	"\n" +
-	"\vstore.proto\x12\x06bobbin\x1a\vadmin.proto\x1a\x12applications.proto\x1a\x11credentials.proto\x1a\vtypes.proto\"c\n" +
+	"\x12bobbin/store.proto\x12\x06bobbin\x1a\x12bobbin/admin.proto\x1a\x19bobbin/applications.proto\x1a\x18bobbin/credentials.proto\x1a\x12bobbin/types.proto\"c\n" +
 	"\x04Meta\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x1d\n" +
@@ -464,19 +464,19 @@ const file_store_proto_rawDesc = "" +
 	"\x04keys\x18\x01 \x03(\v2\v.bobbin.KeyR\x04keysB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_store_proto_rawDescOnce sync.Once
-	file_store_proto_rawDescData []byte
+	file_bobbin_store_proto_rawDescOnce sync.Once
+	file_bobbin_store_proto_rawDescData []byte
 )
 
-func file_store_proto_rawDescGZIP() []byte {
-	file_store_proto_rawDescOnce.Do(func() {
-		file_store_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_store_proto_rawDesc), len(file_store_proto_rawDesc)))
+func file_bobbin_store_proto_rawDescGZIP() []byte {
+	file_bobbin_store_proto_rawDescOnce.Do(func() {
+		file_bobbin_store_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_store_proto_rawDesc), len(file_bobbin_store_proto_rawDesc)))
 	})
-	return file_store_proto_rawDescData
+	return file_bobbin_store_proto_rawDescData
 }
 
-var file_store_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
-var file_store_proto_goTypes = []any{
+var file_bobbin_store_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_bobbin_store_proto_goTypes = []any{
 	(*Meta)(nil),              // 0: bobbin.Meta
 	(*ApplicationRecord)(nil), // 1: bobbin.ApplicationRecord
 	(*NodeRecord)(nil),        // 2: bobbin.NodeRecord
@@ -493,7 +493,7 @@ var file_store_proto_goTypes = []any{
 	(*User)(nil),              // 13: bobbin.User
 	(*Key)(nil),               // 14: bobbin.Key
 }
-var file_store_proto_depIdxs = []int32{
+var file_bobbin_store_proto_depIdxs = []int32{
 	8,  // 0: bobbin.ApplicationRecord.application:type_name -> bobbin.Application
 	9,  // 1: bobbin.ApplicationRecord.attempts:type_name -> bobbin.Attempt
 	5,  // 2: bobbin.ApplicationRecord.conf:type_name -> bobbin.ApplicationRecord.ConfEntry
@@ -511,30 +511,30 @@ var file_store_proto_depIdxs = []int32{
 	0,  // [0:10] is the sub-list for field type_name
 }
 
-func init() { file_store_proto_init() }
-func file_store_proto_init() {
-	if File_store_proto != nil {
+func init() { file_bobbin_store_proto_init() }
+func file_bobbin_store_proto_init() {
+	if File_bobbin_store_proto != nil {
 		return
 	}
-	file_admin_proto_init()
-	file_applications_proto_init()
-	file_credentials_proto_init()
-	file_types_proto_init()
+	file_bobbin_admin_proto_init()
+	file_bobbin_applications_proto_init()
+	file_bobbin_credentials_proto_init()
+	file_bobbin_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_store_proto_rawDesc), len(file_store_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_store_proto_rawDesc), len(file_bobbin_store_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_store_proto_goTypes,
-		DependencyIndexes: file_store_proto_depIdxs,
-		MessageInfos:      file_store_proto_msgTypes,
+		GoTypes:           file_bobbin_store_proto_goTypes,
+		DependencyIndexes: file_bobbin_store_proto_depIdxs,
+		MessageInfos:      file_bobbin_store_proto_msgTypes,
 	}.Build()
-	File_store_proto = out.File
-	file_store_proto_goTypes = nil
-	file_store_proto_depIdxs = nil
+	File_bobbin_store_proto = out.File
+	file_bobbin_store_proto_goTypes = nil
+	file_bobbin_store_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: tasks.proto
+// source: bobbin/tasks.proto
 
 package pb
 
@@ -35,7 +35,7 @@ type ExecutorStart struct {
 
 func (x *ExecutorStart) Reset() {
 	*x = ExecutorStart{}
-	mi := &file_tasks_proto_msgTypes[0]
+	mi := &file_bobbin_tasks_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -47,7 +47,7 @@ func (x *ExecutorStart) String() string {
 func (*ExecutorStart) ProtoMessage() {}
 
 func (x *ExecutorStart) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[0]
+	mi := &file_bobbin_tasks_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -60,7 +60,7 @@ func (x *ExecutorStart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorStart.ProtoReflect.Descriptor instead.
 func (*ExecutorStart) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *ExecutorStart) GetExecutor() int32 {
@@ -115,7 +115,7 @@ type ExecutorReports struct {
 
 func (x *ExecutorReports) Reset() {
 	*x = ExecutorReports{}
-	mi := &file_tasks_proto_msgTypes[1]
+	mi := &file_bobbin_tasks_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -127,7 +127,7 @@ func (x *ExecutorReports) String() string {
 func (*ExecutorReports) ProtoMessage() {}
 
 func (x *ExecutorReports) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[1]
+	mi := &file_bobbin_tasks_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -140,7 +140,7 @@ func (x *ExecutorReports) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorReports.ProtoReflect.Descriptor instead.
 func (*ExecutorReports) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *ExecutorReports) GetHello() *ExecutorReports_Hello {
@@ -202,7 +202,7 @@ type TaskReport struct {
 
 func (x *TaskReport) Reset() {
 	*x = TaskReport{}
-	mi := &file_tasks_proto_msgTypes[2]
+	mi := &file_bobbin_tasks_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -214,7 +214,7 @@ func (x *TaskReport) String() string {
 func (*TaskReport) ProtoMessage() {}
 
 func (x *TaskReport) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[2]
+	mi := &file_bobbin_tasks_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -227,7 +227,7 @@ func (x *TaskReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskReport.ProtoReflect.Descriptor instead.
 func (*TaskReport) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *TaskReport) GetId() int64 {
@@ -298,7 +298,7 @@ type ExecutorOrders struct {
 
 func (x *ExecutorOrders) Reset() {
 	*x = ExecutorOrders{}
-	mi := &file_tasks_proto_msgTypes[3]
+	mi := &file_bobbin_tasks_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -310,7 +310,7 @@ func (x *ExecutorOrders) String() string {
 func (*ExecutorOrders) ProtoMessage() {}
 
 func (x *ExecutorOrders) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[3]
+	mi := &file_bobbin_tasks_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -323,7 +323,7 @@ func (x *ExecutorOrders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorOrders.ProtoReflect.Descriptor instead.
 func (*ExecutorOrders) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ExecutorOrders) GetWelcome() *ExecutorOrders_Welcome {
@@ -406,7 +406,7 @@ type StageOrder struct {
 
 func (x *StageOrder) Reset() {
 	*x = StageOrder{}
-	mi := &file_tasks_proto_msgTypes[4]
+	mi := &file_bobbin_tasks_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -418,7 +418,7 @@ func (x *StageOrder) String() string {
 func (*StageOrder) ProtoMessage() {}
 
 func (x *StageOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[4]
+	mi := &file_bobbin_tasks_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -431,7 +431,7 @@ func (x *StageOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StageOrder.ProtoReflect.Descriptor instead.
 func (*StageOrder) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StageOrder) GetKey() int64 {
@@ -490,7 +490,7 @@ type MapOutputs struct {
 
 func (x *MapOutputs) Reset() {
 	*x = MapOutputs{}
-	mi := &file_tasks_proto_msgTypes[5]
+	mi := &file_bobbin_tasks_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -502,7 +502,7 @@ func (x *MapOutputs) String() string {
 func (*MapOutputs) ProtoMessage() {}
 
 func (x *MapOutputs) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[5]
+	mi := &file_bobbin_tasks_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -515,7 +515,7 @@ func (x *MapOutputs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MapOutputs.ProtoReflect.Descriptor instead.
 func (*MapOutputs) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *MapOutputs) GetStage() int32 {
@@ -559,7 +559,7 @@ type OutputServer struct {
 
 func (x *OutputServer) Reset() {
 	*x = OutputServer{}
-	mi := &file_tasks_proto_msgTypes[6]
+	mi := &file_bobbin_tasks_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -571,7 +571,7 @@ func (x *OutputServer) String() string {
 func (*OutputServer) ProtoMessage() {}
 
 func (x *OutputServer) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[6]
+	mi := &file_bobbin_tasks_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -584,7 +584,7 @@ func (x *OutputServer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OutputServer.ProtoReflect.Descriptor instead.
 func (*OutputServer) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *OutputServer) GetNode() string {
@@ -631,7 +631,7 @@ type TaskOrder struct {
 
 func (x *TaskOrder) Reset() {
 	*x = TaskOrder{}
-	mi := &file_tasks_proto_msgTypes[7]
+	mi := &file_bobbin_tasks_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -643,7 +643,7 @@ func (x *TaskOrder) String() string {
 func (*TaskOrder) ProtoMessage() {}
 
 func (x *TaskOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[7]
+	mi := &file_bobbin_tasks_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -656,7 +656,7 @@ func (x *TaskOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskOrder.ProtoReflect.Descriptor instead.
 func (*TaskOrder) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *TaskOrder) GetId() int64 {
@@ -719,7 +719,7 @@ type RemoteBlock struct {
 
 func (x *RemoteBlock) Reset() {
 	*x = RemoteBlock{}
-	mi := &file_tasks_proto_msgTypes[8]
+	mi := &file_bobbin_tasks_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +731,7 @@ func (x *RemoteBlock) String() string {
 func (*RemoteBlock) ProtoMessage() {}
 
 func (x *RemoteBlock) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[8]
+	mi := &file_bobbin_tasks_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +744,7 @@ func (x *RemoteBlock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RemoteBlock.ProtoReflect.Descriptor instead.
 func (*RemoteBlock) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *RemoteBlock) GetBlock() *CachedBlock {
@@ -783,7 +783,7 @@ type MoveOrder struct {
 
 func (x *MoveOrder) Reset() {
 	*x = MoveOrder{}
-	mi := &file_tasks_proto_msgTypes[9]
+	mi := &file_bobbin_tasks_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -795,7 +795,7 @@ func (x *MoveOrder) String() string {
 func (*MoveOrder) ProtoMessage() {}
 
 func (x *MoveOrder) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[9]
+	mi := &file_bobbin_tasks_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -808,7 +808,7 @@ func (x *MoveOrder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveOrder.ProtoReflect.Descriptor instead.
 func (*MoveOrder) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *MoveOrder) GetId() int64 {
@@ -864,7 +864,7 @@ type CachedFrame struct {
 
 func (x *CachedFrame) Reset() {
 	*x = CachedFrame{}
-	mi := &file_tasks_proto_msgTypes[10]
+	mi := &file_bobbin_tasks_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -876,7 +876,7 @@ func (x *CachedFrame) String() string {
 func (*CachedFrame) ProtoMessage() {}
 
 func (x *CachedFrame) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[10]
+	mi := &file_bobbin_tasks_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -889,7 +889,7 @@ func (x *CachedFrame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CachedFrame.ProtoReflect.Descriptor instead.
 func (*CachedFrame) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *CachedFrame) GetData() []byte {
@@ -916,7 +916,7 @@ type ExecutorReports_Hello struct {
 
 func (x *ExecutorReports_Hello) Reset() {
 	*x = ExecutorReports_Hello{}
-	mi := &file_tasks_proto_msgTypes[11]
+	mi := &file_bobbin_tasks_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -928,7 +928,7 @@ func (x *ExecutorReports_Hello) String() string {
 func (*ExecutorReports_Hello) ProtoMessage() {}
 
 func (x *ExecutorReports_Hello) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[11]
+	mi := &file_bobbin_tasks_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -941,7 +941,7 @@ func (x *ExecutorReports_Hello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorReports_Hello.ProtoReflect.Descriptor instead.
 func (*ExecutorReports_Hello) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{1, 0}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{1, 0}
 }
 
 func (x *ExecutorReports_Hello) GetShuffleAddress() string {
@@ -968,7 +968,7 @@ type ExecutorReports_Chunk struct {
 
 func (x *ExecutorReports_Chunk) Reset() {
 	*x = ExecutorReports_Chunk{}
-	mi := &file_tasks_proto_msgTypes[12]
+	mi := &file_bobbin_tasks_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -980,7 +980,7 @@ func (x *ExecutorReports_Chunk) String() string {
 func (*ExecutorReports_Chunk) ProtoMessage() {}
 
 func (x *ExecutorReports_Chunk) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[12]
+	mi := &file_bobbin_tasks_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -993,7 +993,7 @@ func (x *ExecutorReports_Chunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorReports_Chunk.ProtoReflect.Descriptor instead.
 func (*ExecutorReports_Chunk) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{1, 1}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{1, 1}
 }
 
 func (x *ExecutorReports_Chunk) GetTask() int64 {
@@ -1020,7 +1020,7 @@ type ExecutorReports_Moved struct {
 
 func (x *ExecutorReports_Moved) Reset() {
 	*x = ExecutorReports_Moved{}
-	mi := &file_tasks_proto_msgTypes[13]
+	mi := &file_bobbin_tasks_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1032,7 +1032,7 @@ func (x *ExecutorReports_Moved) String() string {
 func (*ExecutorReports_Moved) ProtoMessage() {}
 
 func (x *ExecutorReports_Moved) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[13]
+	mi := &file_bobbin_tasks_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1045,7 +1045,7 @@ func (x *ExecutorReports_Moved) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorReports_Moved.ProtoReflect.Descriptor instead.
 func (*ExecutorReports_Moved) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{1, 2}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{1, 2}
 }
 
 func (x *ExecutorReports_Moved) GetId() int64 {
@@ -1076,7 +1076,7 @@ type TaskReport_Loss struct {
 
 func (x *TaskReport_Loss) Reset() {
 	*x = TaskReport_Loss{}
-	mi := &file_tasks_proto_msgTypes[14]
+	mi := &file_bobbin_tasks_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1088,7 +1088,7 @@ func (x *TaskReport_Loss) String() string {
 func (*TaskReport_Loss) ProtoMessage() {}
 
 func (x *TaskReport_Loss) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[14]
+	mi := &file_bobbin_tasks_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1101,7 +1101,7 @@ func (x *TaskReport_Loss) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TaskReport_Loss.ProtoReflect.Descriptor instead.
 func (*TaskReport_Loss) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{2, 0}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{2, 0}
 }
 
 func (x *TaskReport_Loss) GetStage() int32 {
@@ -1159,7 +1159,7 @@ type ExecutorOrders_Welcome struct {
 
 func (x *ExecutorOrders_Welcome) Reset() {
 	*x = ExecutorOrders_Welcome{}
-	mi := &file_tasks_proto_msgTypes[15]
+	mi := &file_bobbin_tasks_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1171,7 +1171,7 @@ func (x *ExecutorOrders_Welcome) String() string {
 func (*ExecutorOrders_Welcome) ProtoMessage() {}
 
 func (x *ExecutorOrders_Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[15]
+	mi := &file_bobbin_tasks_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1184,7 +1184,7 @@ func (x *ExecutorOrders_Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorOrders_Welcome.ProtoReflect.Descriptor instead.
 func (*ExecutorOrders_Welcome) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{3, 0}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{3, 0}
 }
 
 func (x *ExecutorOrders_Welcome) GetAttempt() int32 {
@@ -1225,7 +1225,7 @@ type ExecutorOrders_Permit struct {
 
 func (x *ExecutorOrders_Permit) Reset() {
 	*x = ExecutorOrders_Permit{}
-	mi := &file_tasks_proto_msgTypes[16]
+	mi := &file_bobbin_tasks_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1237,7 +1237,7 @@ func (x *ExecutorOrders_Permit) String() string {
 func (*ExecutorOrders_Permit) ProtoMessage() {}
 
 func (x *ExecutorOrders_Permit) ProtoReflect() protoreflect.Message {
-	mi := &file_tasks_proto_msgTypes[16]
+	mi := &file_bobbin_tasks_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1250,7 +1250,7 @@ func (x *ExecutorOrders_Permit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExecutorOrders_Permit.ProtoReflect.Descriptor instead.
 func (*ExecutorOrders_Permit) Descriptor() ([]byte, []int) {
-	return file_tasks_proto_rawDescGZIP(), []int{3, 1}
+	return file_bobbin_tasks_proto_rawDescGZIP(), []int{3, 1}
 }
 
 func (x *ExecutorOrders_Permit) GetTask() int64 {
@@ -1267,11 +1267,11 @@ func (x *ExecutorOrders_Permit) GetGranted() bool {
 	return false
 }
 
-var File_tasks_proto protoreflect.FileDescriptor
+var File_bobbin_tasks_proto protoreflect.FileDescriptor
 
-const file_tasks_proto_rawDesc = "" +
+const file_bobbin_tasks_proto_rawDesc = "" +
 	"\n" +
-	"\vtasks.proto\x12\x06bobbin\x1a\x11credentials.proto\x1a\fevents.proto\"\x8b\x01\n" +
+	"\x12bobbin/tasks.proto\x12\x06bobbin\x1a\x18bobbin/credentials.proto\x1a\x13bobbin/events.proto\"\x8b\x01\n" +
 	"\rExecutorStart\x12\x1a\n" +
 	"\bexecutor\x18\x01 \x01(\x05R\bexecutor\x12 \n" +
 	"\vapplication\x18\x02 \x01(\tR\vapplication\x12\x16\n" +
@@ -1381,19 +1381,19 @@ const file_tasks_proto_rawDesc = "" +
 	"\tReadBlock\x12\x13.bobbin.CachedBlock\x1a\x13.bobbin.CachedFrame0\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_tasks_proto_rawDescOnce sync.Once
-	file_tasks_proto_rawDescData []byte
+	file_bobbin_tasks_proto_rawDescOnce sync.Once
+	file_bobbin_tasks_proto_rawDescData []byte
 )
 
-func file_tasks_proto_rawDescGZIP() []byte {
-	file_tasks_proto_rawDescOnce.Do(func() {
-		file_tasks_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_tasks_proto_rawDesc), len(file_tasks_proto_rawDesc)))
+func file_bobbin_tasks_proto_rawDescGZIP() []byte {
+	file_bobbin_tasks_proto_rawDescOnce.Do(func() {
+		file_bobbin_tasks_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_tasks_proto_rawDesc), len(file_bobbin_tasks_proto_rawDesc)))
 	})
-	return file_tasks_proto_rawDescData
+	return file_bobbin_tasks_proto_rawDescData
 }
 
-var file_tasks_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
-var file_tasks_proto_goTypes = []any{
+var file_bobbin_tasks_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
+var file_bobbin_tasks_proto_goTypes = []any{
 	(*ExecutorStart)(nil),          // 0: bobbin.ExecutorStart
 	(*ExecutorReports)(nil),        // 1: bobbin.ExecutorReports
 	(*TaskReport)(nil),             // 2: bobbin.TaskReport
@@ -1418,7 +1418,7 @@ var file_tasks_proto_goTypes = []any{
 	(*CachedBlock)(nil),            // 21: bobbin.CachedBlock
 	(*Certificate)(nil),            // 22: bobbin.Certificate
 }
-var file_tasks_proto_depIdxs = []int32{
+var file_bobbin_tasks_proto_depIdxs = []int32{
 	11, // 0: bobbin.ExecutorReports.hello:type_name -> bobbin.ExecutorReports.Hello
 	12, // 1: bobbin.ExecutorReports.chunks:type_name -> bobbin.ExecutorReports.Chunk
 	18, // 2: bobbin.ExecutorReports.blocks:type_name -> bobbin.BlockUpdate
@@ -1451,28 +1451,28 @@ var file_tasks_proto_depIdxs = []int32{
 	0,  // [0:21] is the sub-list for field type_name
 }
 
-func init() { file_tasks_proto_init() }
-func file_tasks_proto_init() {
-	if File_tasks_proto != nil {
+func init() { file_bobbin_tasks_proto_init() }
+func file_bobbin_tasks_proto_init() {
+	if File_bobbin_tasks_proto != nil {
 		return
 	}
-	file_credentials_proto_init()
-	file_events_proto_init()
+	file_bobbin_credentials_proto_init()
+	file_bobbin_events_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_tasks_proto_rawDesc), len(file_tasks_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_tasks_proto_rawDesc), len(file_bobbin_tasks_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   2,
 		},
-		GoTypes:           file_tasks_proto_goTypes,
-		DependencyIndexes: file_tasks_proto_depIdxs,
-		MessageInfos:      file_tasks_proto_msgTypes,
+		GoTypes:           file_bobbin_tasks_proto_goTypes,
+		DependencyIndexes: file_bobbin_tasks_proto_depIdxs,
+		MessageInfos:      file_bobbin_tasks_proto_msgTypes,
 	}.Build()
-	File_tasks_proto = out.File
-	file_tasks_proto_goTypes = nil
-	file_tasks_proto_depIdxs = nil
+	File_bobbin_tasks_proto = out.File
+	file_bobbin_tasks_proto_goTypes = nil
+	file_bobbin_tasks_proto_depIdxs = nil
 }

@@ -2,7 +2,7 @@
 // versions:
 // - protoc-gen-go-grpc v1.6.2
 // - protoc             (unknown)
-// source: tasks.proto
+// source: bobbin/tasks.proto
 
 package pb
 
@@ -119,7 +119,7 @@ var Tasks_ServiceDesc = grpc.ServiceDesc{
 			ClientStreams: true,
 		},
 	},
-	Metadata: "tasks.proto",
+	Metadata: "bobbin/tasks.proto",
 }
 
 const (
@@ -230,5 +230,5 @@ var Cache_ServiceDesc = grpc.ServiceDesc{
 			ServerStreams: true,
 		},
 	},
-	Metadata: "tasks.proto",
+	Metadata: "bobbin/tasks.proto",
 }

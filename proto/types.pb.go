@@ -2,7 +2,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12-devel
 // 	protoc        (unknown)
-// source: types.proto
+// source: bobbin/types.proto
 
 package pb
 
@@ -54,11 +54,11 @@ func (x Stream) String() string {
 }
 
 func (Stream) Descriptor() protoreflect.EnumDescriptor {
-	return file_types_proto_enumTypes[0].Descriptor()
+	return file_bobbin_types_proto_enumTypes[0].Descriptor()
 }
 
 func (Stream) Type() protoreflect.EnumType {
-	return &file_types_proto_enumTypes[0]
+	return &file_bobbin_types_proto_enumTypes[0]
 }
 
 func (x Stream) Number() protoreflect.EnumNumber {
@@ -67,7 +67,7 @@ func (x Stream) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Stream.Descriptor instead.
 func (Stream) EnumDescriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{0}
 }
 
 type LocalResource_Kind int32
@@ -104,11 +104,11 @@ func (x LocalResource_Kind) String() string {
 }
 
 func (LocalResource_Kind) Descriptor() protoreflect.EnumDescriptor {
-	return file_types_proto_enumTypes[1].Descriptor()
+	return file_bobbin_types_proto_enumTypes[1].Descriptor()
 }
 
 func (LocalResource_Kind) Type() protoreflect.EnumType {
-	return &file_types_proto_enumTypes[1]
+	return &file_bobbin_types_proto_enumTypes[1]
 }
 
 func (x LocalResource_Kind) Number() protoreflect.EnumNumber {
@@ -117,7 +117,7 @@ func (x LocalResource_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use LocalResource_Kind.Descriptor instead.
 func (LocalResource_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{6, 0}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{6, 0}
 }
 
 type Exit_Cause int32
@@ -183,11 +183,11 @@ func (x Exit_Cause) String() string {
 }
 
 func (Exit_Cause) Descriptor() protoreflect.EnumDescriptor {
-	return file_types_proto_enumTypes[2].Descriptor()
+	return file_bobbin_types_proto_enumTypes[2].Descriptor()
 }
 
 func (Exit_Cause) Type() protoreflect.EnumType {
-	return &file_types_proto_enumTypes[2]
+	return &file_bobbin_types_proto_enumTypes[2]
 }
 
 func (x Exit_Cause) Number() protoreflect.EnumNumber {
@@ -196,7 +196,7 @@ func (x Exit_Cause) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Exit_Cause.Descriptor instead.
 func (Exit_Cause) EnumDescriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{7, 0}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{7, 0}
 }
 
 type Empty struct {
@@ -207,7 +207,7 @@ type Empty struct {
 
 func (x *Empty) Reset() {
 	*x = Empty{}
-	mi := &file_types_proto_msgTypes[0]
+	mi := &file_bobbin_types_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -219,7 +219,7 @@ func (x *Empty) String() string {
 func (*Empty) ProtoMessage() {}
 
 func (x *Empty) ProtoReflect() protoreflect.Message {
-	mi := &file_types_proto_msgTypes[0]
+	mi := &file_bobbin_types_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -232,7 +232,7 @@ func (x *Empty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Empty.ProtoReflect.Descriptor instead.
 func (*Empty) Descriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{0}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{0}
 }
 
 type Resources struct {
@@ -246,7 +246,7 @@ type Resources struct {
 
 func (x *Resources) Reset() {
 	*x = Resources{}
-	mi := &file_types_proto_msgTypes[1]
+	mi := &file_bobbin_types_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -258,7 +258,7 @@ func (x *Resources) String() string {
 func (*Resources) ProtoMessage() {}
 
 func (x *Resources) ProtoReflect() protoreflect.Message {
-	mi := &file_types_proto_msgTypes[1]
+	mi := &file_bobbin_types_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -271,7 +271,7 @@ func (x *Resources) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Resources.ProtoReflect.Descriptor instead.
 func (*Resources) Descriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{1}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Resources) GetCores() int64 {
@@ -317,7 +317,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_types_proto_msgTypes[2]
+	mi := &file_bobbin_types_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -329,7 +329,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_types_proto_msgTypes[2]
+	mi := &file_bobbin_types_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -342,7 +342,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Grant) GetContainer() string {
@@ -430,7 +430,7 @@ type Endpoint struct {
 
 func (x *Endpoint) Reset() {
 	*x = Endpoint{}
-	mi := &file_types_proto_msgTypes[3]
+	mi := &file_bobbin_types_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -442,7 +442,7 @@ func (x *Endpoint) String() string {
 func (*Endpoint) ProtoMessage() {}
 
 func (x *Endpoint) ProtoReflect() protoreflect.Message {
-	mi := &file_types_proto_msgTypes[3]
+	mi := &file_bobbin_types_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -455,7 +455,7 @@ func (x *Endpoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Endpoint.ProtoReflect.Descriptor instead.
 func (*Endpoint) Descriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Endpoint) GetNode() string {
@@ -526,7 +526,7 @@ type LaunchSpec struct {
 
 func (x *LaunchSpec) Reset() {
 	*x = LaunchSpec{}
-	mi := &file_types_proto_msgTypes[4]
+	mi := &file_bobbin_types_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -538,7 +538,7 @@ func (x *LaunchSpec) String() string {
 func (*LaunchSpec) ProtoMessage() {}
 
 func (x *LaunchSpec) ProtoReflect() protoreflect.Message {
-	mi := &file_types_proto_msgTypes[4]
+	mi := &file_bobbin_types_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -551,7 +551,7 @@ func (x *LaunchSpec) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LaunchSpec.ProtoReflect.Descriptor instead.
 func (*LaunchSpec) Descriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *LaunchSpec) GetCommand() [][]byte {
@@ -635,7 +635,7 @@ type YarnLaunch struct {
 
 func (x *YarnLaunch) Reset() {
 	*x = YarnLaunch{}
-	mi := &file_types_proto_msgTypes[5]
+	mi := &file_bobbin_types_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -647,7 +647,7 @@ func (x *YarnLaunch) String() string {
 func (*YarnLaunch) ProtoMessage() {}
 
 func (x *YarnLaunch) ProtoReflect() protoreflect.Message {
-	mi := &file_types_proto_msgTypes[5]
+	mi := &file_bobbin_types_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -660,7 +660,7 @@ func (x *YarnLaunch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use YarnLaunch.ProtoReflect.Descriptor instead.
 func (*YarnLaunch) Descriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *YarnLaunch) GetTokens() []byte {
@@ -696,7 +696,7 @@ type LocalResource struct {
 
 func (x *LocalResource) Reset() {
 	*x = LocalResource{}
-	mi := &file_types_proto_msgTypes[6]
+	mi := &file_bobbin_types_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -708,7 +708,7 @@ func (x *LocalResource) String() string {
 func (*LocalResource) ProtoMessage() {}
 
 func (x *LocalResource) ProtoReflect() protoreflect.Message {
-	mi := &file_types_proto_msgTypes[6]
+	mi := &file_bobbin_types_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -721,7 +721,7 @@ func (x *LocalResource) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LocalResource.ProtoReflect.Descriptor instead.
 func (*LocalResource) Descriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LocalResource) GetName() string {
@@ -801,7 +801,7 @@ type Exit struct {
 
 func (x *Exit) Reset() {
 	*x = Exit{}
-	mi := &file_types_proto_msgTypes[7]
+	mi := &file_bobbin_types_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +813,7 @@ func (x *Exit) String() string {
 func (*Exit) ProtoMessage() {}
 
 func (x *Exit) ProtoReflect() protoreflect.Message {
-	mi := &file_types_proto_msgTypes[7]
+	mi := &file_bobbin_types_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +826,7 @@ func (x *Exit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Exit.ProtoReflect.Descriptor instead.
 func (*Exit) Descriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Exit) GetContainer() string {
@@ -912,7 +912,7 @@ type LogRequest struct {
 
 func (x *LogRequest) Reset() {
 	*x = LogRequest{}
-	mi := &file_types_proto_msgTypes[8]
+	mi := &file_bobbin_types_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -924,7 +924,7 @@ func (x *LogRequest) String() string {
 func (*LogRequest) ProtoMessage() {}
 
 func (x *LogRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_types_proto_msgTypes[8]
+	mi := &file_bobbin_types_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -937,7 +937,7 @@ func (x *LogRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogRequest.ProtoReflect.Descriptor instead.
 func (*LogRequest) Descriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LogRequest) GetApplication() string {
@@ -1014,7 +1014,7 @@ type LogChunk struct {
 
 func (x *LogChunk) Reset() {
 	*x = LogChunk{}
-	mi := &file_types_proto_msgTypes[9]
+	mi := &file_bobbin_types_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1026,7 +1026,7 @@ func (x *LogChunk) String() string {
 func (*LogChunk) ProtoMessage() {}
 
 func (x *LogChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_types_proto_msgTypes[9]
+	mi := &file_bobbin_types_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1039,7 +1039,7 @@ func (x *LogChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunk.ProtoReflect.Descriptor instead.
 func (*LogChunk) Descriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LogChunk) GetContainer() string {
@@ -1107,7 +1107,7 @@ type LogChunks struct {
 
 func (x *LogChunks) Reset() {
 	*x = LogChunks{}
-	mi := &file_types_proto_msgTypes[10]
+	mi := &file_bobbin_types_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1119,7 +1119,7 @@ func (x *LogChunks) String() string {
 func (*LogChunks) ProtoMessage() {}
 
 func (x *LogChunks) ProtoReflect() protoreflect.Message {
-	mi := &file_types_proto_msgTypes[10]
+	mi := &file_bobbin_types_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1132,7 +1132,7 @@ func (x *LogChunks) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogChunks.ProtoReflect.Descriptor instead.
 func (*LogChunks) Descriptor() ([]byte, []int) {
-	return file_types_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_types_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LogChunks) GetChunks() []*LogChunk {
@@ -1142,11 +1142,11 @@ func (x *LogChunks) GetChunks() []*LogChunk {
 	return nil
 }
 
-var File_types_proto protoreflect.FileDescriptor
+var File_bobbin_types_proto protoreflect.FileDescriptor
 
-const file_types_proto_rawDesc = "" +
+const file_bobbin_types_proto_rawDesc = "" +
 	"\n" +
-	"\vtypes.proto\x12\x06bobbin\"\a\n" +
+	"\x12bobbin/types.proto\x12\x06bobbin\"\a\n" +
 	"\x05Empty\"\xae\x01\n" +
 	"\tResources\x12\x14\n" +
 	"\x05cores\x18\x01 \x01(\x03R\x05cores\x12\x1d\n" +
@@ -1268,20 +1268,20 @@ const file_types_proto_rawDesc = "" +
 	"\rSTREAM_STDERR\x10\x02B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
-	file_types_proto_rawDescOnce sync.Once
-	file_types_proto_rawDescData []byte
+	file_bobbin_types_proto_rawDescOnce sync.Once
+	file_bobbin_types_proto_rawDescData []byte
 )
 
-func file_types_proto_rawDescGZIP() []byte {
-	file_types_proto_rawDescOnce.Do(func() {
-		file_types_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_types_proto_rawDesc), len(file_types_proto_rawDesc)))
+func file_bobbin_types_proto_rawDescGZIP() []byte {
+	file_bobbin_types_proto_rawDescOnce.Do(func() {
+		file_bobbin_types_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_bobbin_types_proto_rawDesc), len(file_bobbin_types_proto_rawDesc)))
 	})
-	return file_types_proto_rawDescData
+	return file_bobbin_types_proto_rawDescData
 }
 
-var file_types_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_types_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
-var file_types_proto_goTypes = []any{
+var file_bobbin_types_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
+var file_bobbin_types_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_bobbin_types_proto_goTypes = []any{
 	(Stream)(0),             // 0: bobbin.Stream
 	(LocalResource_Kind)(0), // 1: bobbin.LocalResource.Kind
 	(Exit_Cause)(0),         // 2: bobbin.Exit.Cause
@@ -1300,7 +1300,7 @@ var file_types_proto_goTypes = []any{
 	nil,                     // 15: bobbin.LaunchSpec.StorageEntry
 	nil,                     // 16: bobbin.YarnLaunch.ServiceDataEntry
 }
-var file_types_proto_depIdxs = []int32{
+var file_bobbin_types_proto_depIdxs = []int32{
 	14, // 0: bobbin.Resources.named:type_name -> bobbin.Resources.NamedEntry
 	4,  // 1: bobbin.Grant.resources:type_name -> bobbin.Resources
 	9,  // 2: bobbin.LaunchSpec.files:type_name -> bobbin.LocalResource
@@ -1319,27 +1319,27 @@ var file_types_proto_depIdxs = []int32{
 	0,  // [0:11] is the sub-list for field type_name
 }
 
-func init() { file_types_proto_init() }
-func file_types_proto_init() {
-	if File_types_proto != nil {
+func init() { file_bobbin_types_proto_init() }
+func file_bobbin_types_proto_init() {
+	if File_bobbin_types_proto != nil {
 		return
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_types_proto_rawDesc), len(file_types_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_types_proto_rawDesc), len(file_bobbin_types_proto_rawDesc)),
 			NumEnums:      3,
 			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
-		GoTypes:           file_types_proto_goTypes,
-		DependencyIndexes: file_types_proto_depIdxs,
-		EnumInfos:         file_types_proto_enumTypes,
-		MessageInfos:      file_types_proto_msgTypes,
+		GoTypes:           file_bobbin_types_proto_goTypes,
+		DependencyIndexes: file_bobbin_types_proto_depIdxs,
+		EnumInfos:         file_bobbin_types_proto_enumTypes,
+		MessageInfos:      file_bobbin_types_proto_msgTypes,
 	}.Build()
-	File_types_proto = out.File
-	file_types_proto_goTypes = nil
-	file_types_proto_depIdxs = nil
+	File_bobbin_types_proto = out.File
+	file_bobbin_types_proto_goTypes = nil
+	file_bobbin_types_proto_depIdxs = nil
 }

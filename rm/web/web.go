@@ -1,6 +1,6 @@
 // Package web serves the cluster's pages and the JSON API.
 //
-// Each page is a function from a request to one message of proto/pages.proto. At its own path the message is drawn by a
+// Each page is a function from a request to one message of pages.proto. At its own path the message is drawn by a
 // template, and under /api/v1 it is sent as JSON, so the two can't differ. The package holds no policy: the Cluster
 // decides what a caller may see.
 package web

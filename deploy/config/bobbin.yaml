@@ -92,6 +92,7 @@ shuffle:
 # Its name and addresses are in cluster.yaml.
 rm:
   #dir: /var/lib/bobbin-rm
+  #address: ":7440"
   # How long a node may be silent before it is lost, and how long it then stays listed.
   #nodeTimeout: 30s
   #forgetNodes: 7d
@@ -103,6 +104,16 @@ rm:
   # Disk for programs and logs that no live application needs.
   #blobSpace: 20g
 
+  #web:
+  #  # The pages, API and metrics; and running Spark applications' own pages. Empty means the port of `address` plus 3 and 4.
+  #  address: ""
+  #  proxyAddress: ""
+  #  # PEM files with which browsers trust the pages. Without them, use `bobbin ui`.
+  #  certificate: ""
+  #  key: ""
+
+  # To keep logs in object storage, see logStorage in docs/monitoring.md.
+
 etcd:
   # The embedded member's database.
   #quota: 2g
@@ -111,4 +122,5 @@ etcd:
   #ca: ""
   #cert: ""
   #key: ""
+  #username: ""
   #prefix: /bobbin/

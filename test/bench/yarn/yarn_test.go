@@ -59,7 +59,10 @@ func compile(b *testing.B) (classPath string) {
 }
 
 func (s system) conformance(classPath, what string) *exec.Cmd {
-	cmd := exec.Command("java", "-XX:TieredStopAtLevel=1", "-cp", s.conf+":"+classPath, "Conformance", what)
+	// For each container Hadoop's client looks up its node's name, which for a loopback address would time the DNS server.
+	hosts := filepath.Join(s.conf, "hosts")
+	must(0, os.WriteFile(hosts, []byte("127.0.0.1 localhost "+must(os.Hostname())+"\n"), 0o600))
+	cmd := exec.Command("java", "-XX:TieredStopAtLevel=1", "-Djdk.net.hosts.file="+hosts, "-cp", s.conf+":"+classPath, "Conformance", what)
 	cmd.Env = s.env
 	return cmd
 }

@@ -92,7 +92,7 @@ func parseBool(text []byte) (value int64, ok bool) {
 	return 0, false
 }
 
-// The two loops below read a number of up to eight characters as one word, with no branch on its length.
+// The loops below read a number of up to eight characters as one word, with no branch on its length.
 const (
 	eachByte   = 0x0101010101010101
 	zeroDigits = '0' * eachByte
@@ -150,4 +150,26 @@ func shortFloats(dst []float64, text []byte, spans []Span) int {
 		dst[i] = float64(int64(joinDigits(word))) / divisor
 	}
 	return len(spans)
+}
+
+// AllShortNumbers reports whether shortInts, or with point shortFloats, would take each of rows fields. Since it works
+// out no value and needs no spans, it is several times quicker. Field i lies between ends[i*step] and the next of ends.
+func AllShortNumbers(text []byte, ends []int32, step, rows int, point bool) bool {
+	text = text[:cap(text)]
+	allowed := uint64(Bit(point))
+	for at := 0; at < rows*step; at += step {
+		start := int(ends[at]) + 1
+		n := uint(int(ends[at+1]) - start)
+		if n-1 >= 8 || start+8 > len(text) {
+			return false
+		}
+		word := (binary.LittleEndian.Uint64(text[start:start+8]) ^ zeroDigits) << ((64 - 8*n) & 63)
+		// The lowest byte that is no digit must be a point, the only one, and not alone.
+		others := (word | (word + 0x76*eachByte)) & (0x80 * eachByte)
+		first := (others & -others) >> 7
+		if others&(others-1) != 0 || word&(first*0xff) != first*('.'^'0')*allowed || n == 1 && others != 0 {
+			return false
+		}
+	}
+	return true
 }

@@ -44,11 +44,17 @@ func (r *reader) Survey(piece *format.Piece) (any, error) {
 	err := c.each(piece, func() error {
 		found.Rows, found.CommaDelimited = found.Rows+int64(c.n), c.file.delimiter == ','
 		for i := range found.Guesses {
-			if guess := &found.Guesses[i]; !guess.Settled() {
+			if guess := &found.Guesses[i]; !guess.Settled() && !c.confirms(i, guess.Type()) {
 				guess.Observe(c.textsOf(i, vector.AllRows(c.n), r.Commas[i]), scratch)
 			}
 		}
 		return nil
 	})
 	return found, err
+}
+
+// confirms reports whether a column plainly holds only numbers of the type guessed so far, as it usually does.
+func (c *chunk) confirms(column int, guessed vector.Type) bool {
+	double := guessed.Kind == vector.KindDouble
+	return (double || guessed.IsInteger()) && vector.AllShortNumbers(c.records.text, c.endsOf(column), c.file.width, c.n, double)
 }

@@ -134,18 +134,33 @@ func (c *chunk) textsOf(column int, rows []int32, decimalComma bool) *vector.Vec
 	return c.pointed
 }
 
+// endsOf returns the separators from the one before the column's first field.
+func (c *chunk) endsOf(column int) []int32 {
+	return c.records.ends[c.first*c.file.width+c.fields[column]:]
+}
+
+// fillSpans returns 0 if a field is empty. Inlined, its loop would run out of registers.
+//
+//go:noinline
+func fillSpans(spans []vector.Span, ends, rows []int32, width int) (shortest uint32) {
+	spans, shortest = spans[:len(rows)], 1
+	for i, row := range rows {
+		pair := ends[int(row)*width:][:2]
+		start, end := uint32(pair[0]+1), uint32(pair[1])
+		if spans[i] = (vector.Span{Start: start, End: end}); start == end {
+			shortest = 0
+		}
+	}
+	return shortest
+}
+
 // gather points a string vector at a column's fields.
 func (c *chunk) gather(v *vector.Vector, column int, rows []int32) {
 	text, width, field := c.records.text, c.file.width, c.fields[column]
 	v.Resize(len(rows))
 	v.Borrow(text)
-	ends, spans := c.records.ends[c.first*width+field:], v.Spans[:len(rows)]
-	var shortest uint32 = 1
-	for i, row := range rows {
-		at := int(row) * width
-		start, end := uint32(ends[at]+1), uint32(ends[at+1])
-		spans[i], shortest = vector.Span{Start: start, End: end}, min(shortest, end-start)
-	}
+	spans := v.Spans[:len(rows)]
+	shortest := fillSpans(spans, c.endsOf(column), rows, width)
 	if field == width-1 && c.records.returns {
 		for i, span := range spans {
 			spans[i].End = span.Start + uint32(len(trimReturns(text[span.Start:span.End])))

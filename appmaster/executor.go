@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -41,6 +42,8 @@ func runExecutor(program task.Program) error {
 		LocalDirs: strings.Split(os.Getenv("BOBBIN_LOCAL_DIRS"), ","), Scratch: os.Getenv("BOBBIN_SCRATCH"),
 	})
 	if errors.Is(err, executor.ErrUnreachable) {
+		// One that started just as its job ended is about to be stopped, and shouldn't leave an error in a good job's logs.
+		time.Sleep(500 * time.Millisecond)
 		return fmt.Errorf("%w; use --deploy-mode cluster, or set %s and %s to an address that the nodes can reach",
 			err, settings.DriverHost.Name, settings.DriverPort.Name)
 	}

@@ -22,5 +22,5 @@ func TestLogsOutliveAnAgentThatRestartsJustAfterHandingThemIn(t *testing.T) {
 	c.Crash("agent-1")
 	c.Must("run", "--", "echo", "attached again")
 	awaitHandIn()
-	wantRevenue(t, c.Must("app", "logs", id).Stdout)
+	wantRevenue(t, c.Must("app", "logs", id, "--driver", "--stream", "stdout").Stdout)
 }

@@ -85,12 +85,17 @@ func TestAFullEtcdRefusesSubmissionsAndStopsNothing(t *testing.T) {
 }
 
 func TestASnapshotRestoresTheCluster(t *testing.T) {
-	c := startCluster(t, nil)
+	c := startCluster(t, func(config *Config) { config.KeepApplications = 1 })
+	must(pb.NewQueuesClient(c.Client).Apply(c.ctx, &pb.QueueFile{Yaml: []byte("queues: {default: {}, etl: {guaranteed: 40%, weight: 3}}")}))
 	c.addUser(&pb.User{Name: "bob", Groups: []string{"analysts"}})
 	c.attach("node-1", nil)
 	must(c.admin().LabelNode(c.ctx, &pb.NodeLabels{Node: "node-1", Set: map[string]string{"disk": "ssd"}}))
 	must(c.admin().DrainNode(c.ctx, &pb.Drain{Node: "node-1"}))
-	must(c.applications().Kill(c.ctx, &pb.KillApplication{Application: must(c.Submit(c.ctx, managed())).Application}))
+	for range 2 { // The first is forgotten, and leaves only its usage.
+		must(c.applications().Kill(c.ctx, &pb.KillApplication{Application: must(c.Submit(c.ctx, managed())).Application}))
+	}
+	credentials, _ := c.clientMode()
+	must(pb.NewMastersClient(c.connect(credentials.Token)).SaveCheckpoint(c.ctx, &pb.Checkpoint{Data: []byte("half done")}))
 	waiting := managed()
 	waiting.Master.Files = []*pb.LocalResource{must(c.Upload(c.ctx, "job", bytes.NewReader([]byte("program")), func(int64) {}))}
 	must(c.Submit(c.ctx, waiting))
@@ -138,8 +143,15 @@ func (c *testCluster) checkRestore(snapshot []byte) {
 	c.start(m)
 
 	applications, users := must(c.List(c.ctx, &pb.ListApplications{})), must(c.admin().ListUsers(c.ctx, &pb.Empty{})).Users
-	if len(applications) != 2 || applications[1].State != pb.Application_KILLED || len(users) != 2 || users[1].Groups[0] != "analysts" {
+	if len(applications) != 3 || applications[2].State != pb.Application_KILLED || len(users) != 2 || users[1].Groups[0] != "analysts" {
 		t.Fatalf("got %v and %v", applications, users)
+	}
+	attempt := &pb.Identity{Kind: pb.Identity_KIND_ATTEMPT, User: "ada", Application: applications[1].Id, Attempt: 1}
+	checkpoint := must(c.tryRegister(&pb.AttemptCredentials{Token: c.authority.FirstKeys().Sign(attempt).String()})).events.Registered.Checkpoint
+	queues := string(must(pb.NewQueuesClient(c.Client).Export(c.ctx, &pb.Empty{})).Yaml)
+	usage := must(pb.NewMonitoringClient(c.Client).GetUsage(c.ctx, &pb.UsageRequest{})).Usage
+	if string(checkpoint) != "half done" || !strings.Contains(queues, "40%") || usage[0].Applications != 4 {
+		t.Errorf("got %q, %q and %v", checkpoint, queues, usage)
 	}
 	if node := c.node("node-1"); node.Labels["disk"] != "ssd" || node.DrainDeadlineMs == 0 {
 		t.Errorf("got %v", node)

@@ -228,15 +228,12 @@ func (x *ClusterStatus) GetEtcdLeader() string {
 }
 
 type Manager struct {
-	state       protoimpl.MessageState `protogen:"open.v1"`
-	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Address     string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
-	Alive       bool                   `protobuf:"varint,3,opt,name=alive,proto3" json:"alive,omitempty"`
-	YarnAddress string                 `protobuf:"bytes,4,opt,name=yarn_address,json=yarnAddress,proto3" json:"yarn_address,omitempty"`
-	WebAddress  string                 `protobuf:"bytes,5,opt,name=web_address,json=webAddress,proto3" json:"web_address,omitempty"`
-	Version     string                 `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
-	// Where Spark's clients stage their files.
-	StagingAddress string `protobuf:"bytes,7,opt,name=staging_address,json=stagingAddress,proto3" json:"staging_address,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Name       string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Address    string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Alive      bool                   `protobuf:"varint,3,opt,name=alive,proto3" json:"alive,omitempty"`
+	WebAddress string                 `protobuf:"bytes,5,opt,name=web_address,json=webAddress,proto3" json:"web_address,omitempty"`
+	Version    string                 `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
 	// Where running applications' own UIs are shown, under /proxy/ID/.
 	ProxyAddress  string `protobuf:"bytes,9,opt,name=proxy_address,json=proxyAddress,proto3" json:"proxy_address,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -294,13 +291,6 @@ func (x *Manager) GetAlive() bool {
 	return false
 }
 
-func (x *Manager) GetYarnAddress() string {
-	if x != nil {
-		return x.YarnAddress
-	}
-	return ""
-}
-
 func (x *Manager) GetWebAddress() string {
 	if x != nil {
 		return x.WebAddress
@@ -311,13 +301,6 @@ func (x *Manager) GetWebAddress() string {
 func (x *Manager) GetVersion() string {
 	if x != nil {
 		return x.Version
-	}
-	return ""
-}
-
-func (x *Manager) GetStagingAddress() string {
-	if x != nil {
-		return x.StagingAddress
 	}
 	return ""
 }
@@ -1176,16 +1159,14 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a?\n" +
 	"\x11ApplicationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xf9\x01\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xad\x01\n" +
 	"\aManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
-	"\x05alive\x18\x03 \x01(\bR\x05alive\x12!\n" +
-	"\fyarn_address\x18\x04 \x01(\tR\vyarnAddress\x12\x1f\n" +
+	"\x05alive\x18\x03 \x01(\bR\x05alive\x12\x1f\n" +
 	"\vweb_address\x18\x05 \x01(\tR\n" +
 	"webAddress\x12\x18\n" +
-	"\aversion\x18\x06 \x01(\tR\aversion\x12'\n" +
-	"\x0fstaging_address\x18\a \x01(\tR\x0estagingAddress\x12#\n" +
+	"\aversion\x18\x06 \x01(\tR\aversion\x12#\n" +
 	"\rproxy_address\x18\t \x01(\tR\fproxyAddress\"\x86\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +

@@ -422,7 +422,6 @@ type Endpoint struct {
 	// Each is host:port.
 	AgentAddress   string `protobuf:"bytes,2,opt,name=agent_address,json=agentAddress,proto3" json:"agent_address,omitempty"`
 	ShuffleAddress string `protobuf:"bytes,3,opt,name=shuffle_address,json=shuffleAddress,proto3" json:"shuffle_address,omitempty"`
-	YarnAddress    string `protobuf:"bytes,4,opt,name=yarn_address,json=yarnAddress,proto3" json:"yarn_address,omitempty"`
 	Rack           string `protobuf:"bytes,5,opt,name=rack,proto3" json:"rack,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -475,13 +474,6 @@ func (x *Endpoint) GetAgentAddress() string {
 func (x *Endpoint) GetShuffleAddress() string {
 	if x != nil {
 		return x.ShuffleAddress
-	}
-	return ""
-}
-
-func (x *Endpoint) GetYarnAddress() string {
-	if x != nil {
-		return x.YarnAddress
 	}
 	return ""
 }
@@ -1169,12 +1161,11 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\x04gang\x18\t \x01(\bR\x04gang\x12\x1d\n" +
 	"\n" +
 	"granted_ms\x18\n" +
-	" \x01(\x03R\tgrantedMs\"\xa3\x01\n" +
+	" \x01(\x03R\tgrantedMs\"\x80\x01\n" +
 	"\bEndpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12#\n" +
 	"\ragent_address\x18\x02 \x01(\tR\fagentAddress\x12'\n" +
-	"\x0fshuffle_address\x18\x03 \x01(\tR\x0eshuffleAddress\x12!\n" +
-	"\fyarn_address\x18\x04 \x01(\tR\vyarnAddress\x12\x12\n" +
+	"\x0fshuffle_address\x18\x03 \x01(\tR\x0eshuffleAddress\x12\x12\n" +
 	"\x04rack\x18\x05 \x01(\tR\x04rack\"\xaf\x03\n" +
 	"\n" +
 	"LaunchSpec\x12\x18\n" +

@@ -81,7 +81,7 @@ func beat(ctx context.Context, reports *mailbox.Box[pb.NodeReport], every time.D
 func (a *Agent) openReports() *mailbox.Box[pb.NodeReport] {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	hello := &pb.Hello{Protocol: pb.Protocol, Version: version.Version, Endpoint: a.endpoint, Epoch: a.epoch}
+	hello := &pb.Hello{Protocol: pb.Protocol, Format: version.Format, Version: version.Version, Endpoint: a.endpoint, Epoch: a.epoch}
 	for _, c := range a.containers {
 		hello.Grants = append(hello.Grants, c.grant)
 	}

@@ -94,7 +94,9 @@ type ClusterStatus struct {
 	Cluster       *Cluster `protobuf:"bytes,12,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	LeaderSinceMs int64    `protobuf:"varint,13,opt,name=leader_since_ms,json=leaderSinceMs,proto3" json:"leader_since_ms,omitempty"`
 	// The manager whose member leads the embedded etcd.
-	EtcdLeader    string `protobuf:"bytes,14,opt,name=etcd_leader,json=etcdLeader,proto3" json:"etcd_leader,omitempty"`
+	EtcdLeader string `protobuf:"bytes,14,opt,name=etcd_leader,json=etcdLeader,proto3" json:"etcd_leader,omitempty"`
+	// The cluster's format. It is below the leader's from an upgrade until FinalizeUpgrade.
+	Format        int32 `protobuf:"varint,15,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -227,6 +229,13 @@ func (x *ClusterStatus) GetEtcdLeader() string {
 	return ""
 }
 
+func (x *ClusterStatus) GetFormat() int32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
+}
+
 type Manager struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Name       string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -235,7 +244,9 @@ type Manager struct {
 	WebAddress string                 `protobuf:"bytes,5,opt,name=web_address,json=webAddress,proto3" json:"web_address,omitempty"`
 	Version    string                 `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
 	// Where running applications' own UIs are shown, under /proxy/ID/.
-	ProxyAddress  string `protobuf:"bytes,9,opt,name=proxy_address,json=proxyAddress,proto3" json:"proxy_address,omitempty"`
+	ProxyAddress string `protobuf:"bytes,9,opt,name=proxy_address,json=proxyAddress,proto3" json:"proxy_address,omitempty"`
+	// The newest format that it knows; 0 means 1.
+	Format        int32 `protobuf:"varint,10,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -310,6 +321,13 @@ func (x *Manager) GetProxyAddress() string {
 		return x.ProxyAddress
 	}
 	return ""
+}
+
+func (x *Manager) GetFormat() int32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
 }
 
 type Node struct {
@@ -1141,7 +1159,7 @@ var File_bobbin_admin_proto protoreflect.FileDescriptor
 
 const file_bobbin_admin_proto_rawDesc = "" +
 	"\n" +
-	"\x12bobbin/admin.proto\x12\x06bobbin\x1a\x19bobbin/applications.proto\x1a\x18bobbin/credentials.proto\x1a\x12bobbin/types.proto\"\xa9\x05\n" +
+	"\x12bobbin/admin.proto\x12\x06bobbin\x1a\x19bobbin/applications.proto\x1a\x18bobbin/credentials.proto\x1a\x12bobbin/types.proto\"\xc1\x05\n" +
 	"\rClusterStatus\x12\x16\n" +
 	"\x06leader\x18\x01 \x01(\tR\x06leader\x12\x14\n" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x18\n" +
@@ -1161,14 +1179,15 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\acluster\x18\f \x01(\v2\x0f.bobbin.ClusterR\acluster\x12&\n" +
 	"\x0fleader_since_ms\x18\r \x01(\x03R\rleaderSinceMs\x12\x1f\n" +
 	"\vetcd_leader\x18\x0e \x01(\tR\n" +
-	"etcdLeader\x1a8\n" +
+	"etcdLeader\x12\x16\n" +
+	"\x06format\x18\x0f \x01(\x05R\x06format\x1a8\n" +
 	"\n" +
 	"NodesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a?\n" +
 	"\x11ApplicationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xad\x01\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xc5\x01\n" +
 	"\aManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -1176,7 +1195,9 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\vweb_address\x18\x05 \x01(\tR\n" +
 	"webAddress\x12\x18\n" +
 	"\aversion\x18\x06 \x01(\tR\aversion\x12#\n" +
-	"\rproxy_address\x18\t \x01(\tR\fproxyAddress\"\x86\x05\n" +
+	"\rproxy_address\x18\t \x01(\tR\fproxyAddress\x12\x16\n" +
+	"\x06format\x18\n" +
+	" \x01(\x05R\x06format\"\x86\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x12.bobbin.Node.StateR\x05state\x12\x1e\n" +
@@ -1262,7 +1283,7 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"#\n" +
 	"\rSnapshotChunk\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xae\x06\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data2\xdf\x06\n" +
 	"\x05Admin\x12$\n" +
 	"\x04Ping\x12\r.bobbin.Empty\x1a\r.bobbin.Empty\x12.\n" +
 	"\x06Status\x12\r.bobbin.Empty\x1a\x15.bobbin.ClusterStatus\x12.\n" +
@@ -1282,7 +1303,8 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\x0fCreateJoinToken\x12\x18.bobbin.JoinTokenRequest\x1a\x11.bobbin.JoinToken\x12+\n" +
 	"\x04Join\x12\x13.bobbin.JoinRequest\x1a\x0e.bobbin.Joined\x121\n" +
 	"\vCheckMember\x12\x13.bobbin.JoinRequest\x1a\r.bobbin.Empty\x12/\n" +
-	"\rRemoveManager\x12\x0f.bobbin.Manager\x1a\r.bobbin.Empty\x126\n" +
+	"\rRemoveManager\x12\x0f.bobbin.Manager\x1a\r.bobbin.Empty\x12/\n" +
+	"\x0fFinalizeUpgrade\x12\r.bobbin.Empty\x1a\r.bobbin.Empty\x126\n" +
 	"\fSaveSnapshot\x12\r.bobbin.Empty\x1a\x15.bobbin.SnapshotChunk0\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
@@ -1367,26 +1389,28 @@ var file_bobbin_admin_proto_depIdxs = []int32{
 	13, // 33: bobbin.Admin.Join:input_type -> bobbin.JoinRequest
 	13, // 34: bobbin.Admin.CheckMember:input_type -> bobbin.JoinRequest
 	2,  // 35: bobbin.Admin.RemoveManager:input_type -> bobbin.Manager
-	28, // 36: bobbin.Admin.SaveSnapshot:input_type -> bobbin.Empty
-	28, // 37: bobbin.Admin.Ping:output_type -> bobbin.Empty
-	1,  // 38: bobbin.Admin.Status:output_type -> bobbin.ClusterStatus
-	4,  // 39: bobbin.Admin.ListNodes:output_type -> bobbin.NodeList
-	3,  // 40: bobbin.Admin.GetNode:output_type -> bobbin.Node
-	3,  // 41: bobbin.Admin.DrainNode:output_type -> bobbin.Node
-	3,  // 42: bobbin.Admin.AwaitDrained:output_type -> bobbin.Node
-	3,  // 43: bobbin.Admin.ResumeNode:output_type -> bobbin.Node
-	3,  // 44: bobbin.Admin.LabelNode:output_type -> bobbin.Node
-	28, // 45: bobbin.Admin.RemoveNode:output_type -> bobbin.Empty
-	10, // 46: bobbin.Admin.PutUsers:output_type -> bobbin.UserTokens
-	9,  // 47: bobbin.Admin.ListUsers:output_type -> bobbin.UserList
-	28, // 48: bobbin.Admin.RevokeUser:output_type -> bobbin.Empty
-	12, // 49: bobbin.Admin.CreateJoinToken:output_type -> bobbin.JoinToken
-	14, // 50: bobbin.Admin.Join:output_type -> bobbin.Joined
-	28, // 51: bobbin.Admin.CheckMember:output_type -> bobbin.Empty
-	28, // 52: bobbin.Admin.RemoveManager:output_type -> bobbin.Empty
-	15, // 53: bobbin.Admin.SaveSnapshot:output_type -> bobbin.SnapshotChunk
-	37, // [37:54] is the sub-list for method output_type
-	20, // [20:37] is the sub-list for method input_type
+	28, // 36: bobbin.Admin.FinalizeUpgrade:input_type -> bobbin.Empty
+	28, // 37: bobbin.Admin.SaveSnapshot:input_type -> bobbin.Empty
+	28, // 38: bobbin.Admin.Ping:output_type -> bobbin.Empty
+	1,  // 39: bobbin.Admin.Status:output_type -> bobbin.ClusterStatus
+	4,  // 40: bobbin.Admin.ListNodes:output_type -> bobbin.NodeList
+	3,  // 41: bobbin.Admin.GetNode:output_type -> bobbin.Node
+	3,  // 42: bobbin.Admin.DrainNode:output_type -> bobbin.Node
+	3,  // 43: bobbin.Admin.AwaitDrained:output_type -> bobbin.Node
+	3,  // 44: bobbin.Admin.ResumeNode:output_type -> bobbin.Node
+	3,  // 45: bobbin.Admin.LabelNode:output_type -> bobbin.Node
+	28, // 46: bobbin.Admin.RemoveNode:output_type -> bobbin.Empty
+	10, // 47: bobbin.Admin.PutUsers:output_type -> bobbin.UserTokens
+	9,  // 48: bobbin.Admin.ListUsers:output_type -> bobbin.UserList
+	28, // 49: bobbin.Admin.RevokeUser:output_type -> bobbin.Empty
+	12, // 50: bobbin.Admin.CreateJoinToken:output_type -> bobbin.JoinToken
+	14, // 51: bobbin.Admin.Join:output_type -> bobbin.Joined
+	28, // 52: bobbin.Admin.CheckMember:output_type -> bobbin.Empty
+	28, // 53: bobbin.Admin.RemoveManager:output_type -> bobbin.Empty
+	28, // 54: bobbin.Admin.FinalizeUpgrade:output_type -> bobbin.Empty
+	15, // 55: bobbin.Admin.SaveSnapshot:output_type -> bobbin.SnapshotChunk
+	38, // [38:56] is the sub-list for method output_type
+	20, // [20:38] is the sub-list for method input_type
 	20, // [20:20] is the sub-list for extension type_name
 	20, // [20:20] is the sub-list for extension extendee
 	0,  // [0:20] is the sub-list for field type_name

@@ -35,6 +35,7 @@ const (
 	Admin_Join_FullMethodName            = "/bobbin.Admin/Join"
 	Admin_CheckMember_FullMethodName     = "/bobbin.Admin/CheckMember"
 	Admin_RemoveManager_FullMethodName   = "/bobbin.Admin/RemoveManager"
+	Admin_FinalizeUpgrade_FullMethodName = "/bobbin.Admin/FinalizeUpgrade"
 	Admin_SaveSnapshot_FullMethodName    = "/bobbin.Admin/SaveSnapshot"
 )
 
@@ -69,6 +70,8 @@ type AdminClient interface {
 	CheckMember(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*Empty, error)
 	// RemoveManager takes a manager out of the cluster, and out of the embedded etcd.
 	RemoveManager(ctx context.Context, in *Manager, opts ...grpc.CallOption) (*Empty, error)
+	// FinalizeUpgrade lets the cluster store what the release before refuses, once every daemon runs this one.
+	FinalizeUpgrade(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error)
 	// SaveSnapshot sends a file that rm.Restore reads.
 	SaveSnapshot(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SnapshotChunk], error)
 }
@@ -250,6 +253,16 @@ func (c *adminClient) RemoveManager(ctx context.Context, in *Manager, opts ...gr
 	return out, nil
 }
 
+func (c *adminClient) FinalizeUpgrade(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Admin_FinalizeUpgrade_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *adminClient) SaveSnapshot(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[SnapshotChunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[1], Admin_SaveSnapshot_FullMethodName, cOpts...)
@@ -300,6 +313,8 @@ type AdminServer interface {
 	CheckMember(context.Context, *JoinRequest) (*Empty, error)
 	// RemoveManager takes a manager out of the cluster, and out of the embedded etcd.
 	RemoveManager(context.Context, *Manager) (*Empty, error)
+	// FinalizeUpgrade lets the cluster store what the release before refuses, once every daemon runs this one.
+	FinalizeUpgrade(context.Context, *Empty) (*Empty, error)
 	// SaveSnapshot sends a file that rm.Restore reads.
 	SaveSnapshot(*Empty, grpc.ServerStreamingServer[SnapshotChunk]) error
 	mustEmbedUnimplementedAdminServer()
@@ -359,6 +374,9 @@ func (UnimplementedAdminServer) CheckMember(context.Context, *JoinRequest) (*Emp
 }
 func (UnimplementedAdminServer) RemoveManager(context.Context, *Manager) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method RemoveManager not implemented")
+}
+func (UnimplementedAdminServer) FinalizeUpgrade(context.Context, *Empty) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method FinalizeUpgrade not implemented")
 }
 func (UnimplementedAdminServer) SaveSnapshot(*Empty, grpc.ServerStreamingServer[SnapshotChunk]) error {
 	return status.Error(codes.Unimplemented, "method SaveSnapshot not implemented")
@@ -665,6 +683,24 @@ func _Admin_RemoveManager_Handler(srv interface{}, ctx context.Context, dec func
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_FinalizeUpgrade_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).FinalizeUpgrade(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_FinalizeUpgrade_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).FinalizeUpgrade(ctx, req.(*Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Admin_SaveSnapshot_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(Empty)
 	if err := stream.RecvMsg(m); err != nil {
@@ -742,6 +778,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RemoveManager",
 			Handler:    _Admin_RemoveManager_Handler,
+		},
+		{
+			MethodName: "FinalizeUpgrade",
+			Handler:    _Admin_FinalizeUpgrade_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

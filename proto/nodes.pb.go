@@ -94,7 +94,9 @@ type Hello struct {
 	// Every grant that it holds, started or not. The rm counts all others on this node as lost.
 	Grants []*Grant `protobuf:"bytes,5,rep,name=grants,proto3" json:"grants,omitempty"`
 	// The applications that have files here. Those that have ended come back in `ended`.
-	Applications  []string `protobuf:"bytes,6,rep,name=applications,proto3" json:"applications,omitempty"`
+	Applications []string `protobuf:"bytes,6,rep,name=applications,proto3" json:"applications,omitempty"`
+	// The newest cluster format that it knows; 0 means 1.
+	Format        int32 `protobuf:"varint,7,opt,name=format,proto3" json:"format,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -169,6 +171,13 @@ func (x *Hello) GetApplications() []string {
 		return x.Applications
 	}
 	return nil
+}
+
+func (x *Hello) GetFormat() int32 {
+	if x != nil {
+		return x.Format
+	}
+	return 0
 }
 
 type ContainerExit struct {
@@ -610,14 +619,15 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"NodeReport\x12#\n" +
 	"\x05hello\x18\x01 \x01(\v2\r.bobbin.HelloR\x05hello\x12+\n" +
 	"\x05exits\x18\x02 \x03(\v2\x15.bobbin.ContainerExitR\x05exits\x12*\n" +
-	"\x06status\x18\x03 \x01(\v2\x12.bobbin.NodeStatusR\x06status\"\xcc\x01\n" +
+	"\x06status\x18\x03 \x01(\v2\x12.bobbin.NodeStatusR\x06status\"\xe4\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12,\n" +
 	"\bendpoint\x18\x03 \x01(\v2\x10.bobbin.EndpointR\bendpoint\x12\x14\n" +
 	"\x05epoch\x18\x04 \x01(\x03R\x05epoch\x12%\n" +
 	"\x06grants\x18\x05 \x03(\v2\r.bobbin.GrantR\x06grants\x12\"\n" +
-	"\fapplications\x18\x06 \x03(\tR\fapplications\"V\n" +
+	"\fapplications\x18\x06 \x03(\tR\fapplications\x12\x16\n" +
+	"\x06format\x18\a \x01(\x05R\x06format\"V\n" +
 	"\rContainerExit\x12 \n" +
 	"\x04exit\x18\x01 \x01(\v2\f.bobbin.ExitR\x04exit\x12#\n" +
 	"\x05grant\x18\x02 \x01(\v2\r.bobbin.GrantR\x05grant\"\xc8\x02\n" +

@@ -24,7 +24,7 @@ const (
 // Meta is rewritten by each new leader.
 type Meta struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// The version of all the records.
+	// The version of all the records. Only FinalizeUpgrade raises it.
 	Format int32 `protobuf:"varint,1,opt,name=format,proto3" json:"format,omitempty"`
 	Epoch  int64 `protobuf:"varint,2,opt,name=epoch,proto3" json:"epoch,omitempty"`
 	// The number in the ids of the applications that this leader takes. Like the epoch, it only rises.

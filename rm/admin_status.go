@@ -37,7 +37,7 @@ func (s adminService) Status(ctx context.Context, _ *pb.Empty) (*pb.ClusterStatu
 func (l *leader) status() *pb.ClusterStatus {
 	root := l.scheduler.Total()
 	status := &pb.ClusterStatus{
-		Leader: l.self.Name, Epoch: l.term.Meta.Epoch, Version: version.Version, LeaderSinceMs: l.began.UnixMilli(),
+		Leader: l.self.Name, Epoch: l.term.Meta.Epoch, Version: version.Version, Format: l.term.Format(), LeaderSinceMs: l.began.UnixMilli(),
 		Managers: l.directory.Managers, Cluster: l.cluster(), Used: root.Used.Proto(), Containers: int64(root.Containers),
 		Nodes: map[string]int32{}, Applications: map[string]int32{}, Warnings: l.warnings(),
 	}
@@ -82,6 +82,9 @@ func (l *leader) warnings() []string {
 	}
 	if len(l.directory.Managers) == 2 && len(l.config.Etcd.Endpoints) == 0 {
 		warnings = append(warnings, "with two managers the cluster stops if either does; add a third")
+	}
+	if !l.finalized() {
+		warnings = append(warnings, notFinalized)
 	}
 	if l.awaited > 0 {
 		warnings = append(warnings, fmt.Sprintf("%d nodes have yet to report to this leader", l.awaited))

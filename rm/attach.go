@@ -126,6 +126,9 @@ func (l *leader) attach(id *pb.Identity, report *pb.NodeReport) (attachment, err
 	if hello.Epoch > l.term.Meta.Epoch {
 		return attachment{}, status.Errorf(codes.Unavailable, "the node has followed a leader of epoch %d, and this one's is %d", hello.Epoch, l.term.Meta.Epoch)
 	}
+	if err := l.checkFormat(hello); err != nil {
+		return attachment{}, err
+	}
 	n := l.nodes[id.Node]
 	if n == nil {
 		n = l.addNode(&pb.NodeRecord{Endpoint: hello.Endpoint})
@@ -137,6 +140,7 @@ func (l *leader) attach(id *pb.Identity, report *pb.NodeReport) (attachment, err
 		n.link.Close(errDetached)
 	}
 	n.link, n.version, n.issuedMs, n.acknowledged = mailbox.New[pb.NodeOrders](), hello.Version, id.IssuedMs, nil
+	n.format = hello.Format
 	n.heard.Store(int64(l.now()))
 	if n.awaited {
 		l.lastReturn = l.now()

@@ -21,6 +21,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/store"
 	"github.com/bobbin/bobbin/test/must"
@@ -103,8 +104,8 @@ func TestOnAnExternalEtcd(t *testing.T) {
 		m.stop()
 	}
 	for want, meta := range map[string]*pb.Meta{
-		fmt.Sprint("format ", store.Format+1): {Format: store.Format + 1},
-		"another cluster":                     {Format: store.Format, Ca: "another"},
+		fmt.Sprint("format ", version.Format+1): {Format: version.Format + 1},
+		"another cluster":                       {Format: version.Format, Ca: "another"},
 	} {
 		before := must.Get(direct.Put(c.ctx, etcd.Prefix+"meta", string(must.Get(proto.Marshal(meta))))).Header.Revision
 		err := Run(c.ctx, c.managers[0].config, zap.NewNop(), func() {})

@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/rpc"
+	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/test/must"
 )
@@ -189,7 +190,7 @@ func (c *testCluster) nodeToken(name string) string {
 
 func (c *testCluster) tryAttach(token, name string, grants []*pb.Grant, exits ...*pb.Exit) (testAgent, error) {
 	report := &pb.NodeReport{
-		Hello:  &pb.Hello{Protocol: pb.Protocol, Endpoint: &pb.Endpoint{Node: name, AgentAddress: c.address(200, 1)}, Grants: grants},
+		Hello:  &pb.Hello{Protocol: pb.Protocol, Format: version.Format, Endpoint: &pb.Endpoint{Node: name, AgentAddress: c.address(200, 1)}, Grants: grants},
 		Status: &pb.NodeStatus{Capacity: &pb.Resources{Cores: 4, MemoryMib: 4096}},
 	}
 	for _, exit := range exits {

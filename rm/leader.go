@@ -180,12 +180,14 @@ func (l *leader) write(stored func(), changes ...store.Change) {
 
 // try stores changes that may be refused, and then runs done on the loop, with an error fit for the caller.
 func (l *leader) try(done func(error), changes ...store.Change) {
-	l.term.Try(func(err error) {
-		if err != nil {
-			err = status.Error(codes.ResourceExhausted, err.Error())
-		}
-		l.do(func() { done(err) })
-	}, changes...)
+	l.term.Try(func(err error) { l.do(func() { done(refusedWrite(err)) }) }, changes...)
+}
+
+func refusedWrite(err error) error {
+	if err == nil {
+		return nil
+	}
+	return status.Error(codes.ResourceExhausted, err.Error())
 }
 
 // await runs begin on the loop, and waits for it or for something that it set going to answer.

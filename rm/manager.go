@@ -99,7 +99,7 @@ func open(ctx context.Context, config Config, log *zap.Logger) (*manager, error)
 		return nil, err
 	}
 	m := &manager{config: config, log: log, self: &pb.Manager{
-		Name: config.Name, Address: config.Advertised(config.Address), Version: version.Version,
+		Name: config.Name, Address: config.Advertised(config.Address), Version: version.Version, Format: version.Format,
 	}}
 	m.elected.Store(new(make(chan struct{})))
 	secrets := new(pb.Authority)

@@ -26,6 +26,7 @@ type node struct {
 	record    *pb.NodeRecord
 	status    *pb.NodeStatus
 	version   string
+	format    int32
 	spot      bool
 	scheduled *scheduler.Node // nil once removed
 

@@ -77,6 +77,7 @@ type clusterView struct {
 	LeaderSince  moment           `json:"leaderSince"`
 	Epoch        int64            `json:"epoch"`
 	Version      string           `json:"version"`
+	Format       int32            `json:"format"`
 	Managers     []managerView    `json:"managers"`
 	Nodes        map[string]int32 `json:"nodes"`
 	Applications map[string]int32 `json:"applications"`
@@ -96,7 +97,7 @@ func printClusterStatus(c *cli.Context, cluster *client.Client) error {
 		return err
 	}
 	view := clusterView{
-		Leader: s.Leader, LeaderSince: moment(s.LeaderSinceMs), Epoch: s.Epoch, Version: s.Version,
+		Leader: s.Leader, LeaderSince: moment(s.LeaderSinceMs), Epoch: s.Epoch, Version: s.Version, Format: s.Format,
 		Nodes: orEmpty(s.Nodes), Applications: orEmpty(s.Applications), Containers: s.Containers,
 		Capacity: viewAmount(s.Capacity), Used: viewAmount(s.Used), EtcdBytes: s.EtcdBytes, Warnings: append([]string{}, s.Warnings...),
 	}

@@ -10,9 +10,6 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-// Format is the version of the records.
-const Format = 1
-
 const (
 	metaKey = "meta"
 	// Rewritten by every transaction of a leader, so that a retry can tell whether the first try got through.

@@ -20,6 +20,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/pause"
+	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -203,8 +204,8 @@ func (s *Store) readMeta(ctx context.Context) (*pb.Meta, error) {
 }
 
 func (s *Store) checkMeta(meta *pb.Meta) error {
-	if meta.Format > Format {
-		return fmt.Errorf("the cluster's state has format %d, and this bobbin reads up to format %d; upgrade this manager", meta.Format, Format)
+	if meta.Format > version.Format {
+		return fmt.Errorf("the cluster's state has format %d, and this bobbin reads up to format %d; upgrade this manager", meta.Format, version.Format)
 	}
 	if meta.Ca != s.member.CA {
 		return fmt.Errorf("etcd holds another cluster's state under %s; use `bobbin join`, or another etcd.prefix", s.config.Prefix)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/mailbox"
 	"github.com/bobbin/bobbin/internal/pause"
+	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -38,8 +40,9 @@ var (
 
 // Term is one manager's time as leader. Its writes reach etcd in the order that they were made, in batches.
 type Term struct {
-	// Meta has the term's epoch.
-	Meta *pb.Meta
+	// Meta has the term's epoch. It never changes; Format is the cluster's now.
+	Meta   *pb.Meta
+	format atomic.Int32
 
 	store    *Store
 	session  *session
@@ -71,8 +74,9 @@ func (s *Store) beginTerm(se *session, seed []Change) (*Term, error) {
 		return nil, err
 	}
 	t := &Term{store: s, session: se, sequence: last.GetModRevision(), mostOperations: maxOperations, mostBytes: maxBytes, inbox: mailbox.New[[]write](), Meta: &pb.Meta{
-		Format: Format, Epoch: meta.Epoch + 1, ClusterMs: max(time.Now().UnixMilli(), meta.ClusterMs+1), Ca: s.member.CA,
+		Format: cmp.Or(meta.Format, version.Format), Epoch: meta.Epoch + 1, ClusterMs: max(time.Now().UnixMilli(), meta.ClusterMs+1), Ca: s.member.CA,
 	}}
+	t.format.Store(t.Meta.Format)
 	changes := []Change{put(metaKey, t.Meta)}
 	if meta.Format == 0 {
 		changes = append(changes, seed...)

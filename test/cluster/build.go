@@ -28,8 +28,11 @@ import (
 
 var (
 	root, scratch string
-	builds        sync.Map // From a package to a func() (string, error) that builds it once.
+	builds        sync.Map // From a binary's path to a func() error that builds it once.
 )
+
+// builtVariable may name a folder of binaries to use in place of building them, each under its package's path: cmd/bobbin.
+const builtVariable = "BOBBIN_TEST_BUILT"
 
 // Main runs a package's tests, and then removes what they built.
 func Main(m *testing.M) {
@@ -72,23 +75,31 @@ func Job(t testing.TB, pkg string) string {
 	if root == "" {
 		t.Fatal("call cluster.Main from TestMain")
 	}
+	if built := os.Getenv(builtVariable); built != "" {
+		if path, err := exec.LookPath(filepath.Join(built, pkg)); err == nil {
+			return path
+		}
+	}
 	noteSources()
-	once, _ := builds.LoadOrStore(filepath.Clean(pkg), sync.OnceValues(func() (string, error) { return build(pkg) }))
-	path, err := once.(func() (string, error))()
-	if err != nil {
+	return buildOnce(t, root, pkg, filepath.Join(scratch, "bin", pkg))
+}
+
+func buildOnce(t testing.TB, module, pkg, path string) string {
+	t.Helper()
+	once, _ := builds.LoadOrStore(path, sync.OnceValue(func() error { return build(module, pkg, path) }))
+	if err := once.(func() error)(); err != nil {
 		t.Fatal(err)
 	}
 	return path
 }
 
-func build(pkg string) (string, error) {
-	path := filepath.Join(scratch, "bin", pkg)
+func build(module, pkg, path string) error {
 	compile := exec.CommandContext(context.Background(), "go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", path, "./"+pkg)
-	compile.Dir, compile.Env = root, append(os.Environ(), "CGO_ENABLED=0")
+	compile.Dir, compile.Env = module, append(os.Environ(), "CGO_ENABLED=0")
 	if output, err := compile.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("build %s: %w\n%s", pkg, err, output)
+		return fmt.Errorf("build %s: %w\n%s", pkg, err, output)
 	}
-	return path, nil
+	return nil
 }
 
 // noteSources lists every folder, which is how `go test` learns that a cached result depends on what is in them.

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/mailbox"
 	"github.com/bobbin/bobbin/internal/rpc"
+	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -62,7 +63,7 @@ func (a *agent) hello(stream context.Context, _ string) *mailbox.Box[pb.NodeRepo
 	defer a.mu.Unlock()
 	a.stream, a.outbox = stream, mailbox.New[pb.NodeReport]()
 	a.outbox.Put(func(report *pb.NodeReport) {
-		report.Hello = &pb.Hello{Protocol: pb.Protocol, Epoch: a.epoch, Endpoint: &pb.Endpoint{
+		report.Hello = &pb.Hello{Protocol: pb.Protocol, Format: version.Format, Epoch: a.epoch, Endpoint: &pb.Endpoint{
 			Node: a.name, AgentAddress: "127.0.0.1:1", ShuffleAddress: "127.0.0.1:1",
 		}}
 		report.Status = &pb.NodeStatus{Capacity: &pb.Resources{Cores: nodeCores, MemoryMib: nodeCores * 4096}}

@@ -319,7 +319,9 @@ type UserRecord struct {
 	// In each of the user's tokens, so that one from before a revocation is never good again.
 	Serial string `protobuf:"bytes,2,opt,name=serial,proto3" json:"serial,omitempty"`
 	// The oldest key that signed one of them.
-	OldestKey     uint32 `protobuf:"varint,3,opt,name=oldest_key,json=oldestKey,proto3" json:"oldest_key,omitempty"`
+	OldestKey uint32 `protobuf:"varint,3,opt,name=oldest_key,json=oldestKey,proto3" json:"oldest_key,omitempty"`
+	// When each browser's session that has been signed out would have expired, in order.
+	SignedOut     []int64 `protobuf:"varint,4,rep,packed,name=signed_out,json=signedOut,proto3" json:"signed_out,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -373,6 +375,13 @@ func (x *UserRecord) GetOldestKey() uint32 {
 		return x.OldestKey
 	}
 	return 0
+}
+
+func (x *UserRecord) GetSignedOut() []int64 {
+	if x != nil {
+		return x.SignedOut
+	}
+	return nil
 }
 
 type KeysRecord struct {
@@ -547,13 +556,15 @@ const file_bobbin_store_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aA\n" +
 	"\x13OperatorLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"e\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x84\x01\n" +
 	"\n" +
 	"UserRecord\x12 \n" +
 	"\x04user\x18\x01 \x01(\v2\f.bobbin.UserR\x04user\x12\x16\n" +
 	"\x06serial\x18\x02 \x01(\tR\x06serial\x12\x1d\n" +
 	"\n" +
-	"oldest_key\x18\x03 \x01(\rR\toldestKey\"-\n" +
+	"oldest_key\x18\x03 \x01(\rR\toldestKey\x12\x1d\n" +
+	"\n" +
+	"signed_out\x18\x04 \x03(\x03R\tsignedOut\"-\n" +
 	"\n" +
 	"KeysRecord\x12\x1f\n" +
 	"\x04keys\x18\x01 \x03(\v2\v.bobbin.KeyR\x04keys\"\x9b\x01\n" +

@@ -22,12 +22,18 @@ const (
 	maxUserLists   = 256
 )
 
+type directoryPlan func(by *pb.User, directory *store.Directory) ([]store.Change, error)
+
 // changeDirectory stores what plan makes of the directory, for an administrator. One change is made at a time,
 // and each is seen by the next.
-func (m *manager) changeDirectory(ctx context.Context, plan func(by *pb.User, directory *store.Directory) ([]store.Change, error)) error {
+func (m *manager) changeDirectory(ctx context.Context, plan directoryPlan) error {
+	return m.changeDirectoryAs(ctx, m.administrator, plan)
+}
+
+func (m *manager) changeDirectoryAs(ctx context.Context, caller func(context.Context) (*pb.User, error), plan directoryPlan) error {
 	m.changingDirectory.Lock()
 	defer m.changingDirectory.Unlock()
-	by, err := m.administrator(ctx)
+	by, err := caller(ctx)
 	if err != nil {
 		return err
 	}
@@ -92,7 +98,7 @@ func (s adminService) PutUsers(ctx context.Context, request *pb.UserList) (*pb.U
 			answer.Tokens[user.Name] = directory.Keys.Sign(id).String()
 			record := &pb.UserRecord{User: user, Serial: id.Serial, OldestKey: id.Key}
 			if before != nil {
-				record.OldestKey = before.OldestKey
+				record.OldestKey, record.SignedOut = before.OldestKey, before.SignedOut
 			}
 			users[user.Name], changes = record, append(changes, store.PutUser(record))
 		}

@@ -48,7 +48,8 @@ func (s applicationService) Get(ctx context.Context, ref *pb.ApplicationRef) (*p
 		view.Waiting, view.Details = l.why(a), l.details(a)
 		return view
 	})
-	if err == nil && !view.State.Ended() {
+	// An ended application's too, since what counts as a secret may have grown since they were stored.
+	if err == nil {
 		view.Details.Conf = shownConf(view.Details.Conf)
 	}
 	return view, err

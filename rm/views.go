@@ -2,8 +2,6 @@ package rm
 
 import (
 	"cmp"
-	"maps"
-	"regexp"
 	"slices"
 	"time"
 
@@ -32,7 +30,7 @@ func (l *leader) why(a *application) string {
 	return l.scheduler.Why(a.scheduled)
 }
 
-// details leaves a live application's settings to the caller, since hiding their secrets is too slow for the loop.
+// details leaves it to the caller to hide the settings' secrets, which is too slow for the loop.
 func (l *leader) details(a *application) *pb.ApplicationDetails {
 	details := &pb.ApplicationDetails{Conf: a.record.Conf, Ended: a.record.Ended, Memory: a.record.Memory, Running: l.containerViews(a.containers)}
 	if !a.over() {
@@ -57,25 +55,6 @@ func (l *leader) containerViews(containers map[string]*container) []*pb.Containe
 
 func (c *container) view(l *leader) *pb.Container {
 	return &pb.Container{Id: c.id, Node: c.node.name, Resources: c.booked.Shape().Proto(), GrantedMs: l.began.Add(c.since).UnixMilli()}
-}
-
-// Spark hides a setting when its key or its value has one of the first four. The last is a password in a URL.
-var secretLike = regexp.MustCompile(`(?i)secret|passw(or)?d|token|access[._]?key|api[._]?key|private[._]?key|credential|://[^/@\s]+:[^/@\s]+@`)
-
-// shownConf returns settings without their secrets, and no more of them than is worth storing.
-func shownConf(conf map[string]string) map[string]string {
-	shown, room := make(map[string]string, len(conf)), maxRecordedConf
-	for _, key := range slices.Sorted(maps.Keys(conf)) {
-		value := shorten(conf[key], 1<<10)
-		if secretLike.MatchString(key) || secretLike.MatchString(conf[key]) {
-			value = "(hidden)"
-		}
-		if room -= len(key) + len(value); room < 0 {
-			break
-		}
-		shown[key] = value
-	}
-	return shown
 }
 
 // roster returns how many nodes are not lost, and the most of each resource that one has.

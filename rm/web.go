@@ -38,7 +38,7 @@ func (m *manager) openWeb(ctx context.Context) (door, error) {
 
 	cluster := newWebCluster(m)
 	proxyAddress := proxy.Addr().(*net.TCPAddr).AddrPort()
-	site := web.New(cluster, m.clusterID(), fmt.Sprint(proxyAddress.Port()))
+	site := web.New(cluster, fmt.Sprint(pages.Addr().(*net.TCPAddr).Port), fmt.Sprint(proxyAddress.Port()))
 	mux := http.NewServeMux()
 	mux.Handle("/", site.Handler())
 	m.serveMetrics(mux)

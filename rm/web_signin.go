@@ -70,27 +70,7 @@ func (c *webCluster) Redeem(text string) (string, error) {
 	if delete(t.unused, text); found.expired() {
 		return "", status.Errorf(codes.Unauthenticated, "this link has been used, or is over %v minutes old", ticketLifetime.Minutes())
 	}
-	return c.m.store.Directory().Keys.ForPages().Sign(&pb.Identity{
+	return c.signSession(&pb.Identity{
 		Kind: pb.Identity_KIND_USER, User: found.user, Serial: found.serial, ExpiresMs: time.Now().Add(web.SessionLifetime).UnixMilli(),
-	}).String(), nil
-}
-
-func (c *webCluster) Authenticate(ctx context.Context, token, session string) (context.Context, string, error) {
-	if _, err := c.m.leading(); err != nil {
-		return nil, "", status.Error(codes.Unavailable, "no manager leads the cluster just now")
-	}
-	keys := c.m.store.Directory().Keys
-	if token == "" {
-		keys, token = keys.ForPages(), session
-	}
-	if token == "" {
-		return nil, "", status.Error(codes.Unauthenticated, "you are not signed in")
-	}
-	id, err := keys.Verify(token)
-	if err != nil {
-		return nil, "", status.Error(codes.Unauthenticated, err.Error())
-	}
-	ctx = rpc.WithCaller(ctx, id)
-	user, err := c.m.user(ctx)
-	return ctx, user.GetName(), err
+	}), nil
 }

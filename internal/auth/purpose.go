@@ -4,7 +4,7 @@ package auth
 const AnyNodeServer = "nodes.bobbin"
 
 // ForPages derives the keys of browsers' sessions, which are thus good at no other door. No node's name has a space.
-func (k *Keyring) ForPages() *Keyring { return k.ForNode("the pages") }
+func (k *Keyring) ForPages() *Keyring { return k.ForNode("the sessions") }
 
 // ForMetrics derives, from the root's keys or a node's, those of tokens that only read metrics there.
 func (k *Keyring) ForMetrics() *Keyring { return k.ForNode("the metrics") }

@@ -19,7 +19,7 @@ func (oneApplication) ReadLogs(_ context.Context, _ *pb.LogRequest, send func(*p
 }
 
 func TestTheAPIRefusesInJSONWhatItWouldIgnore(t *testing.T) {
-	site := New(oneApplication{}, "test", "").Handler()
+	site := New(oneApplication{}, "", "").Handler()
 	for path, want := range map[string]struct {
 		code int
 		says string
@@ -43,7 +43,7 @@ func TestTheAPIRefusesInJSONWhatItWouldIgnore(t *testing.T) {
 }
 
 func TestANoticeIsShownApartFromTheLogs(t *testing.T) {
-	site := New(oneApplication{}, "test", "").Handler()
+	site := New(oneApplication{}, "", "").Handler()
 	for path, want := range map[string]string{
 		"/applications/a/logs":                 `<p class="note">Note: node-3 is lost.</p>`,
 		apiPrefix + "/applications/a/logs":     `["node-3 is lost"]`,

@@ -47,7 +47,7 @@ func (s *Site) kill(r *request) (proto.Message, error) {
 func (s *Site) killAndShow(w http.ResponseWriter, r *request) error {
 	_, err := s.kill(r)
 	if err == nil {
-		http.Redirect(w, r.Request, applicationPath(r.Param("id")), http.StatusSeeOther)
+		http.Redirect(w, r.Request, prefix(r.Request)+applicationPath(r.Param("id")), http.StatusSeeOther)
 	}
 	return err
 }

@@ -24,13 +24,33 @@ const proxyTimeout = time.Minute
 
 func proxyPath(application string) string { return "/proxy/" + application }
 
+func onPort(r *http.Request, port string) string {
+	return "https://" + net.JoinHostPort((&url.URL{Host: r.Host}).Hostname(), port)
+}
+
+// goToOwnUI gives the browser a session of its own for that, since an application's scripts can read their page's prefix.
 func (s *Site) goToOwnUI(w http.ResponseWriter, r *request) error {
 	app, err := s.application(r)
-	if err == nil {
-		host := net.JoinHostPort((&url.URL{Host: r.Host}).Hostname(), s.proxyPort)
-		http.Redirect(w, r.Request, "https://"+host+proxyPath(app.Id)+"/", http.StatusFound)
+	if err != nil {
+		return err
 	}
-	return err
+	next := onPort(r.Request, s.proxyPort)
+	if session := s.cluster.Narrow(r.Context(), app.Id); session != "" {
+		next += giveSession(w, session)
+	}
+	http.Redirect(w, r.Request, next+proxyPath(app.Id)+"/", http.StatusFound)
+	return nil
+}
+
+// viaPages sends a browser that has no session for an application's UI, as from a link that Spark printed, to get one.
+func (s *Site) viaPages(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if _, err := r.Cookie(cookieName); err != nil && r.Header.Get("Sec-Fetch-Mode") == "navigate" && r.Header.Get("Authorization") == "" {
+			http.Redirect(w, r, onPort(r, s.pagesPort)+applicationPath(url.PathEscape(r.PathValue("id")))+"/ui", http.StatusFound)
+		} else {
+			next.ServeHTTP(w, r)
+		}
+	})
 }
 
 // Proxy shows running applications' own UIs to those who may manage them; Spark's admits only a manager's address.
@@ -50,7 +70,8 @@ func (s *Site) Proxy(from netip.Addr) http.Handler {
 	}
 	transport := &http.Transport{DialContext: dialer.DialContext, ResponseHeaderTimeout: proxyTimeout, IdleConnTimeout: proxyTimeout}
 	mux := http.NewServeMux()
-	mux.Handle("GET /proxy/{id}/", s.signedIn(func(w http.ResponseWriter, r *request) error {
+	scope := func(r *http.Request) string { return r.PathValue("id") }
+	mux.Handle("GET /proxy/{id}/", s.viaPages(s.admitting(scope, func(w http.ResponseWriter, r *request) error {
 		app, err := s.application(r)
 		if err != nil {
 			return err
@@ -61,15 +82,16 @@ func (s *Site) Proxy(from netip.Addr) http.Handler {
 		}
 		proxyTo(target, proxyPath(app.Id), r, transport).ServeHTTP(w, r.Request)
 		return nil
-	}))
+	})))
 	mux.Handle("GET /static/{file}", http.FileServerFS(static))
-	return s.atLeader((*pb.Manager).GetProxyAddress, mux)
+	return s.atLeader((*pb.Manager).GetProxyAddress, beneathPrefixes(mux))
 }
 
 // Clouds keep a machine's own services at link-local addresses, but for these.
 var metadataNetwork = netip.MustParsePrefix("fd00:ec2::/32")
 
 func proxyTo(target *url.URL, base string, r *request, transport http.RoundTripper) http.Handler {
+	prefixed := prefix(r.Request) + base
 	return http.StripPrefix(base, &httputil.ReverseProxy{
 		Transport: transport,
 		Rewrite: func(proxied *httputil.ProxyRequest) {
@@ -82,14 +104,14 @@ func proxyTo(target *url.URL, base string, r *request, transport http.RoundTripp
 				"Content-Type": response.Header["Content-Type"], "Content-Disposition": response.Header["Content-Disposition"],
 				"Cache-Control": {"no-store"}, "Cross-Origin-Resource-Policy": {"same-origin"},
 				"Content-Security-Policy": {"sandbox allow-scripts allow-same-origin allow-forms allow-modals allow-downloads; " +
-					"default-src " + r.Host + base + "/ data: 'unsafe-inline' 'unsafe-eval'; worker-src 'none'; frame-src 'none'; frame-ancestors 'none'"},
+					"default-src " + r.Host + base + "/ " + r.Host + prefixed + "/ data: 'unsafe-inline' 'unsafe-eval'; worker-src 'none'; frame-src 'none'; frame-ancestors 'none'"},
 			}
 			if next, err := response.Location(); err == nil {
 				if strings.HasPrefix(next.Path, "/proxy/redirect/") {
 					return errors.New("Spark admits only the managers that `bobbin env` knew of, at their advertised addresses")
 				}
 				within := strings.TrimPrefix(next.Path, base)
-				folder := path.Join(base, path.Clean("/"+within)) + within[len(strings.TrimRight(within, "/")):]
+				folder := path.Join(prefixed, path.Clean("/"+within)) + within[len(strings.TrimRight(within, "/")):]
 				header.Set("Location", (&url.URL{Path: folder, RawQuery: next.RawQuery}).String())
 			}
 			response.Header = header

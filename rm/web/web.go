@@ -24,8 +24,11 @@ type Cluster interface {
 	Leader() *pb.Manager
 	// Redeem trades a ticket for a browser's session.
 	Redeem(ticket string) (session string, err error)
-	// Authenticate checks a user's token or else a session. It returns the context for the calls below, and the user's name.
-	Authenticate(ctx context.Context, token, session string) (context.Context, string, error)
+	// Authenticate returns the context for the calls below, and the user's name.
+	Authenticate(context.Context, Credentials) (context.Context, string, error)
+	// Narrow returns a session that shows only one application's own UI, and ends with the caller's. A caller with a token gets none.
+	Narrow(ctx context.Context, application string) (session string)
+	SignOut(context.Context) error
 
 	Overview(context.Context) (*pb.ClusterPage, error)
 	Nodes(context.Context, NodeFilter) (*pb.NodesPage, error)
@@ -40,6 +43,13 @@ type Cluster interface {
 	ImportSparkEvents(ctx context.Context, application string, log io.Reader) error
 }
 
+// Credentials are a user's token, or else a session.
+type Credentials struct {
+	Token, Session string
+	// Application is the one that the session must have been narrowed to, if any.
+	Application string
+}
+
 // NodeFilter picks a page of nodes.
 type NodeFilter struct {
 	// Search is part of a name or a rack, or of a label as KEY=VALUE.
@@ -51,16 +61,14 @@ type NodeFilter struct {
 // Site is one manager's pages.
 type Site struct {
 	cluster Cluster
-	// cookie differs between clusters, as browsers send a host's cookies to all its ports.
-	cookie string
-	// proxyPort is where Proxy is served.
-	proxyPort string
-	histories histories
+	// pagesPort and proxyPort are where Handler and Proxy are served.
+	pagesPort, proxyPort string
+	histories            histories
 }
 
-// New returns the pages of a cluster. id tells it from other clusters.
-func New(cluster Cluster, id, proxyPort string) *Site {
-	return &Site{cluster: cluster, cookie: "bobbin-" + id, proxyPort: proxyPort}
+// New returns the pages of a cluster.
+func New(cluster Cluster, pagesPort, proxyPort string) *Site {
+	return &Site{cluster: cluster, pagesPort: pagesPort, proxyPort: proxyPort}
 }
 
 //go:embed static
@@ -103,9 +111,9 @@ func (s *Site) Handler() http.Handler {
 	mux.Handle("GET /applications/{id}/ui", s.signedIn(s.goToOwnUI))
 	mux.Handle("GET /{$}", http.RedirectHandler("/cluster", http.StatusFound))
 	mux.HandleFunc("GET /signin", s.signIn)
-	mux.HandleFunc("POST /signout", s.signOut)
+	mux.Handle("POST /signout", s.signedIn(s.signOut))
 	mux.Handle("GET /static/{file}", http.FileServerFS(static))
-	return s.atLeader((*pb.Manager).GetWebAddress, guarded(mux))
+	return s.atLeader((*pb.Manager).GetWebAddress, guarded(beneathPrefixes(mux)))
 }
 
 // guarded keeps other sites from acting through a browser, and a page from loading or running what isn't ours.

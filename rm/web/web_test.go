@@ -25,7 +25,7 @@ type oneApplication struct {
 
 func (oneApplication) Leader() *pb.Manager { return nil }
 
-func (oneApplication) Authenticate(ctx context.Context, _, _ string) (context.Context, string, error) {
+func (oneApplication) Authenticate(ctx context.Context, _ Credentials) (context.Context, string, error) {
 	return ctx, "maria", nil
 }
 
@@ -82,7 +82,7 @@ func TestAnyHistoryIsDrawnAndItsTextStaysText(t *testing.T) {
 		for _, event := range rapid.SliceOfN(rapid.Custom(anyEvent), 10, 40).Draw(t, "events") {
 			log, _ = eventlog.Append(log, event)
 		}
-		pages := New(oneApplication{log: log}, "test", "").Handler()
+		pages := New(oneApplication{log: log}, "", "").Handler()
 		for _, page := range []string{"", "/jobs", "/stages", "/stages?job=1", "/stages/0"} {
 			answer := get(pages, "/applications/application_1_0001"+page)
 			if text := answer.Body.String(); answer.Code != http.StatusOK || strings.Contains(text, "<b ") || strings.ContainsAny(text, "\x1b\u202e") {
@@ -109,7 +109,7 @@ func TestOnlyAManagerOnLoopbackProxiesToLoopback(t *testing.T) {
 		w.WriteHeader(http.StatusFound)
 	}))
 	defer ui.Close()
-	site, page := New(oneApplication{ui: ui.URL}, "test", ""), "/proxy/application_1_0001/"
+	site, page := New(oneApplication{ui: ui.URL}, "", ""), "/proxy/application_1_0001/"
 	if answer := get(site.Proxy(netip.IPv6Unspecified()), page); !strings.Contains(answer.Body.String(), "private to the manager") {
 		t.Errorf("answered %d: %s", answer.Code, answer.Body)
 	}

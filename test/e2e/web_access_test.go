@@ -17,8 +17,8 @@ import (
 	"github.com/bobbin/bobbin/test/cluster"
 )
 
-// signIn returns the Cookie header of a new session.
-func signIn(pages site, user cluster.Shell) string {
+// signIn returns the pages as a new session sees them, and its Cookie header.
+func signIn(pages site, user cluster.Shell) (site, string) {
 	pages.t.Helper()
 	link := strings.TrimPrefix(strings.TrimSpace(user.Must("ui", "--direct", "--no-browser").Stdout), pages.base)
 	if strings.Contains(link, pages.token) {
@@ -26,11 +26,13 @@ func signIn(pages site, user cluster.Shell) string {
 	}
 	pages = pages.withToken("")
 	pages.want(http.StatusForbidden, http.MethodGet, link, "Sec-Fetch-Site", "cross-site")
-	cookie := pages.want(http.StatusSeeOther, http.MethodGet, link).header.Get("Set-Cookie")
+	header := pages.want(http.StatusSeeOther, http.MethodGet, link).header
+	cookie := header.Get("Set-Cookie")
 	wantText(pages.t, cookie, "HttpOnly", "Secure")
 	wantText(pages.t, pages.want(http.StatusUnauthorized, http.MethodGet, link).body, "has been used")
 	cookie, _, _ = strings.Cut(cookie, ";")
-	return cookie
+	pages.base += strings.TrimSuffix(header.Get("Location"), "/cluster")
+	return pages, cookie
 }
 
 func wantRefusedByGRPC(t *testing.T, user cluster.Shell, token string) {
@@ -80,17 +82,17 @@ func TestPagesKeepToAccessRules(t *testing.T) {
 		wantText(t, own.want(http.StatusBadRequest, http.MethodGet, "/api/v1"+page).body, `{"error":`, says)
 	}
 
-	session := signIn(own, owner)
-	nobody.want(http.StatusOK, http.MethodGet, path, "Cookie", session)
-	nobody.want(http.StatusMethodNotAllowed, http.MethodGet, path+"/kill", "Cookie", session)
-	nobody.want(http.StatusForbidden, http.MethodPost, path+"/kill", "Cookie", session, "Origin", "https://elsewhere.test")
+	browser, session := signIn(own, owner)
+	browser.want(http.StatusOK, http.MethodGet, path, "Cookie", session)
+	browser.want(http.StatusMethodNotAllowed, http.MethodGet, path+"/kill", "Cookie", session)
+	browser.want(http.StatusForbidden, http.MethodPost, path+"/kill", "Cookie", session, "Origin", "https://elsewhere.test")
 	_, sessionToken, _ := strings.Cut(session, "=")
 	wantRefusedByGRPC(t, owner, sessionToken)
 	var killed pb.Application
 	check(t, protojson.Unmarshal([]byte(own.want(http.StatusOK, http.MethodPost, "/api/v1"+path+"/kill?reason=enough").body), &killed))
 	wantText(t, killed.Diagnostics, "killed by maria: enough")
 	c.Must("admin", "user", "revoke", "maria")
-	wantText(t, nobody.want(http.StatusUnauthorized, http.MethodGet, path, "Cookie", session).body, "revoked")
+	wantText(t, browser.want(http.StatusUnauthorized, http.MethodGet, path, "Cookie", session).body, "revoked")
 }
 
 func TestPagesFollowTheLeader(t *testing.T) {
@@ -106,7 +108,8 @@ func TestPagesFollowTheLeader(t *testing.T) {
 		}
 	}
 	relayed := site{t, c.Go("ui", "--no-browser").Await(`http://[\d.:]+`), "", pages.client}
-	session := signIn(pages, c.Shell)
+	browser, session := signIn(pages, c.Shell)
+	relayed.base += strings.TrimPrefix(browser.base, pages.base)
 	c.Crash(before.Status.Leader)
 	cluster.Eventually(t, "the session works at the next leader", func() bool {
 		var after pb.ClusterPage
@@ -126,13 +129,7 @@ func TestAnApplicationsOwnUIIsShownOnAPortOfItsOwn(t *testing.T) {
 		_, _ = fmt.Fprintf(w, "at %s with %q", r.URL.Path, r.Header.Get("Cookie")+r.Header.Get("Authorization"))
 	}))
 	defer ui.Close()
-	submitted, err := c.Client().Submit(t.Context(), &pb.Submission{Name: "own UI", Type: "SPARK"})
-	check(t, err)
-	master, err := client.Register(t.Context(), submitted.Credentials, &pb.Register{TrackingUrl: ui.URL})
-	check(t, err)
-	defer master.Close()
-
-	pages, path := openSite(t, c.Shell), "/applications/"+submitted.Application
+	pages, path := openSite(t, c.Shell), "/applications/"+registerUI(t, c, ui.URL)
 	wantText(t, pages.get(path), path+"/ui", "Spark UI")
 	link, err := url.Parse(pages.want(http.StatusFound, http.MethodGet, path+"/ui").header.Get("Location"))
 	check(t, err)
@@ -143,4 +140,26 @@ func TestAnApplicationsOwnUIIsShownOnAPortOfItsOwn(t *testing.T) {
 	}
 	proxy.withToken("").want(http.StatusUnauthorized, http.MethodGet, link.Path)
 	proxy.withToken(openSite(t, c.AddUser("sam")).token).want(http.StatusForbidden, http.MethodGet, link.Path)
+
+	// What a browser gets for the UI opens nothing else, and ends with its session.
+	browser, session := signIn(pages, c.Shell)
+	header := browser.want(http.StatusFound, http.MethodGet, path+"/ui", "Cookie", session).header
+	narrow, _, _ := strings.Cut(header.Get("Set-Cookie"), ";")
+	prefix, _, _ := strings.Cut(strings.TrimPrefix(header.Get("Location"), proxy.base), "/proxy/")
+	proxy = proxy.withToken("")
+	proxy.want(http.StatusOK, http.MethodGet, prefix+link.Path+"jobs/", "Cookie", narrow)
+	proxy.want(http.StatusUnauthorized, http.MethodGet, prefix+"/proxy/application_1_0001/", "Cookie", narrow)
+	pages.withToken("").want(http.StatusUnauthorized, http.MethodGet, prefix+path, "Cookie", narrow)
+	browser.want(http.StatusSeeOther, http.MethodPost, "/signout", "Cookie", session)
+	proxy.want(http.StatusUnauthorized, http.MethodGet, prefix+link.Path+"jobs/", "Cookie", narrow)
+}
+
+// registerUI returns the id of a running application whose own UI is at address.
+func registerUI(t *testing.T, c *cluster.Cluster, address string) string {
+	submitted, err := c.Client().Submit(t.Context(), &pb.Submission{Name: "own UI", Type: "SPARK"})
+	check(t, err)
+	master, err := client.Register(t.Context(), submitted.Credentials, &pb.Register{TrackingUrl: address})
+	check(t, err)
+	t.Cleanup(master.Close)
+	return submitted.Application
 }

@@ -69,8 +69,11 @@ func TestBrowserFollowsAJob(t *testing.T) {
 	b.await(`window.sameDocument && document.activeElement.className === "log"`)
 	b.picture("logs")
 
-	// Another port of this host is the nearest that a site can be: the browser sends it our cookie with the form.
-	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+	// Another port of this host is the nearest that a site can be.
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if got := r.Header.Get("Cookie") + r.Referer(); strings.Contains(got, "bobbin") || strings.Contains(got, "/s/") {
+			t.Errorf("another port was sent %s", got)
+		}
 		_, _ = fmt.Fprintf(w, `<!doctype html><form method="post" action="%s/applications/%s/kill"><button>Win a prize</button></form>`, base, other)
 	}))
 	defer elsewhere.Close()
@@ -97,4 +100,33 @@ func TestBrowserFollowsAJob(t *testing.T) {
 			b.picture(visit[2])
 		}
 	}
+}
+
+func TestAnApplicationsOwnUIWorksInABrowser(t *testing.T) {
+	t.Parallel()
+	b, c := openBrowser(t), cluster.Start(t, "--nodes", "0")
+	ui := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		switch base := r.Header.Get("X-Forwarded-Context"); r.URL.Path {
+		case "/":
+			http.Redirect(w, r, "/jobs/", http.StatusFound)
+		case "/static/ui.js":
+			_, _ = fmt.Fprintf(w, `fetch("%s/api/").then(r => r.text()).then(text => document.body.append(text))`, base)
+		case "/api/":
+			_, _ = fmt.Fprint(w, "fetched")
+		default:
+			_, _ = fmt.Fprintf(w, `<!doctype html><body>at %s <a href="%s/stages/">Next</a><script src="%[2]s/static/ui.js"></script>`, r.URL.Path, base)
+		}
+	}))
+	defer ui.Close()
+	b.do(chromedp.Navigate(c.Go("ui", registerUI(t, c, ui.URL), "--no-browser").Await(`http://\S+`)))
+	b.await(`!document.querySelector("a[target]").removeAttribute("target")`) // The test has one tab.
+	b.press("Spark UI")
+	b.awaitText("at /jobs/", "fetched")
+	b.press("Next")
+	b.awaitText("at /stages/", "fetched")
+	// Spark prints such a link, with no session's prefix.
+	bare, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.links[0].href`))
+	check(t, err)
+	b.do(chromedp.Navigate(bare))
+	b.awaitText("at /jobs/", "fetched")
 }

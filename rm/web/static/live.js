@@ -103,6 +103,18 @@ function offerThemes() {
   };
 }
 
+/** Takes a bookmark or another person's link to this browser's session, whose cookie goes only beneath its prefix. @returns {void} */
+function findSession() {
+  const [, prefix = "", page = "/"] = location.pathname.match(/^(\/s\/[0-9a-f]{24})?(\/.*)/) ?? [];
+  const known = localStorage.getItem("prefix");
+  // Applications' own scripts share the storage of their UIs' port.
+  if (page.startsWith("/proxy/") || page === "/signin") return;
+  if (!byId("sign-in")) {
+    if (prefix && document.querySelector("header nav")) localStorage.setItem("prefix", prefix);
+  } else if (known === prefix) localStorage.removeItem("prefix");
+  else if (known) location.replace(known + page + location.search + location.hash);
+}
+
 document.addEventListener("keydown", (event) => {
   const search = document.querySelector("input[type=search]");
   if (event.key === "/" && search instanceof HTMLInputElement && !(event.target instanceof HTMLInputElement)) {
@@ -110,6 +122,7 @@ document.addEventListener("keydown", (event) => {
     search.focus();
   }
 });
+findSession();
 offerThemes();
 localiseTimes(document);
 for (const log of document.querySelectorAll(".log")) log.scrollTop = log.scrollHeight;

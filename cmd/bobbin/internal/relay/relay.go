@@ -98,8 +98,12 @@ func (r *Relay) makeLocal(response *http.Response) error {
 	for i, cookie := range response.Header["Set-Cookie"] {
 		response.Header["Set-Cookie"][i] = strings.Replace(cookie, "; Secure", "", 1)
 	}
-	if next, err := url.Parse(response.Header.Get("Location")); err == nil && next.IsAbs() && strings.HasPrefix(next.Path, "/proxy/") {
-		next.Scheme, next.Host = "http", net.JoinHostPort(next.Hostname(), strconv.Itoa(r.proxy.Addr().(*net.TCPAddr).Port))
+	if next, err := url.Parse(response.Header.Get("Location")); err == nil && next.IsAbs() {
+		listener := r.pages
+		if strings.Contains(next.Path, "/proxy/") {
+			listener = r.proxy
+		}
+		next.Scheme, next.Host = "http", net.JoinHostPort(next.Hostname(), strconv.Itoa(listener.Addr().(*net.TCPAddr).Port))
 		response.Header.Set("Location", next.String())
 	}
 	return nil

@@ -37,6 +37,8 @@ type Shell struct {
 	Dir     string
 	// Env holds further KEY=VALUE entries.
 	Env []string
+	// Binary is the bobbin to run, if not this tree's.
+	Binary string
 }
 
 // NewShell returns a Shell with no profile, so `submit` and `run` use a throwaway cluster.
@@ -45,7 +47,10 @@ func NewShell(t testing.TB) Shell { return Shell{T: t, Dir: root} }
 // Command returns a command that has yet to be started.
 func (s Shell) Command(args ...string) *exec.Cmd {
 	s.T.Helper()
-	cmd := exec.Command(Binary(s.T), args...)
+	if s.Binary == "" {
+		s.Binary = Binary(s.T)
+	}
+	cmd := exec.Command(s.Binary, args...)
 	cmd.Env, cmd.Dir = s.Environ(), s.Dir
 	return cmd
 }

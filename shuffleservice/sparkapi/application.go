@@ -4,11 +4,14 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"math"
+	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/beneath"
 	"github.com/bobbin/bobbin/internal/ids"
@@ -52,13 +55,28 @@ func (a *application) dir() string { return filepath.Join("apps", a.id) }
 // recordDir is the one folder of the application's that this service can write to.
 func (a *application) recordDir() string { return filepath.Join(a.dir(), "shuffle") }
 
-func (a *application) readRecord(name string, limit int64) (data []byte, err error) {
+// readRecord reads the newest copy. A disk that was out of use when a later attempt came has the earlier one's.
+func (a *application) readRecord(name string, limit int64) ([]byte, error) {
+	var newest *os.File
+	var written time.Time
+	var failure error
 	for _, disk := range a.disks {
-		if data, err = beneath.ReadFile(disk, filepath.Join(a.recordDir(), name), limit); err == nil {
-			break
+		file, _, err := beneath.Open(disk, filepath.Join(a.recordDir(), name))
+		if err != nil {
+			failure = err
+			continue
+		}
+		defer func() { _ = file.Close() }()
+		if info, err := file.Stat(); err != nil {
+			failure = err
+		} else if newest == nil || info.ModTime().After(written) {
+			newest, written = file, info.ModTime()
 		}
 	}
-	return data, err
+	if newest == nil {
+		return nil, failure
+	}
+	return io.ReadAll(io.LimitReader(newest, limit))
 }
 
 func (a *application) secret() ([]byte, error) {

@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	// Blocks up to smallBlock are gathered into one write. The kernel sends larger ones from the page cache.
+	// Blocks up to smallBlock are gathered into one write. In plain text, the kernel sends larger ones from the page cache.
 	smallBlock = 32 << 10
 	// maxOpenChunks bounds what one connection has asked for and not yet fetched.
 	maxOpenChunks = 2 << 20
@@ -125,9 +125,8 @@ func (c *connection) serveStream(r *reader) error {
 // send adds bytes of c.file to the answer. Their length has been promised, so a failure must end the connection.
 func (c *connection) send(offset, size int64) (err error) {
 	file := c.file.Value
-	if start := len(c.out); size <= smallBlock && int(size) <= cap(c.out)-start {
-		c.out = c.out[:start+int(size)]
-		_, err = file.ReadAt(c.out[start:], offset)
+	if size <= smallBlock || c.encrypt != nil {
+		err = c.gather(file, offset, size)
 	} else if err = c.flush(); err == nil {
 		err = c.sendFile(file, offset, size)
 	}
@@ -137,12 +136,26 @@ func (c *connection) send(offset, size int64) (err error) {
 	return err
 }
 
+// gather reads through c.out, and flushes it as often as it fills.
+func (c *connection) gather(file *blockFile, offset, size int64) (err error) {
+	for size > 0 && err == nil {
+		start := len(c.out)
+		if n := min(size, int64(cap(c.out)-start)); n == 0 {
+			err = c.flush()
+		} else {
+			c.out = c.out[:start+int(n)]
+			_, err = file.ReadAt(c.out[start:], offset)
+			offset, size = offset+n, size-n
+		}
+	}
+	return err
+}
+
 // sendFile is not io.Copy, whose sendfile would move the position of a file that connections share.
 func (c *connection) sendFile(file *blockFile, offset, size int64) error {
 	socket, ok := c.Conn.(syscall.Conn)
 	if !ok {
-		_, err := io.CopyN(c.Conn, io.NewSectionReader(file, offset, size), size)
-		return err
+		return c.gather(file, offset, size)
 	}
 	raw, err := socket.SyscallConn()
 	if err != nil {

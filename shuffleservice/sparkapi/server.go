@@ -1,11 +1,13 @@
 // Package sparkapi serves Apache Spark's map output and cached blocks, in the protocol of its external shuffle service.
 //
 // A connection proves its application's secret before anything else, and then reaches only that application's files.
+// It proves it either by a key exchange, after which all is encrypted, or by SASL, after which nothing is.
 // Secrets and executors' registrations are files in the application's folder, so a restart loses nothing.
 package sparkapi
 
 import (
 	"bufio"
+	"cmp"
 	"context"
 	"encoding/base64"
 	"errors"
@@ -25,23 +27,29 @@ const (
 	// Spark's own limit on silence is 2 minutes, after which it closes an idle connection.
 	idleTimeout = 10 * time.Minute
 
-	readBuffer  = 16 << 10
-	writeBuffer = 128 << 10
+	readBuffer = 16 << 10
+	// decryptedBuffer is a second one for reading, which only an encrypted connection has.
+	decryptedBuffer = 4 << 10
+	// writeBuffer is a whole number of segments, since Spark's client takes as much memory for a short one.
+	writeBuffer = 4 * plainSegment
 )
 
 var (
-	errAnonymous  = errors.New("this shuffle service serves only jobs that set spark.authenticate=true, as `bobbin env` does")
-	errEncryption = errors.New("this shuffle service can't encrypt Spark's connections, and won't serve this job in plain text; " +
-		"use spark.io.encryption.enabled=true in place of spark.network.crypto.enabled, or set spark.shuffle.service.enabled=false")
+	errAnonymous = errors.New("this shuffle service serves only jobs that set spark.authenticate=true, as `bobbin env` does")
 
 	// Only a connection that is answering holds one of these.
-	outputs = sync.Pool{New: func() any { return new([writeBuffer]byte) }}
+	outputs = sync.Pool{New: func() any { return new(output) }}
 )
+
+type output struct {
+	plain  [writeBuffer]byte
+	sealed [maxGCMOpening + writeBuffer/plainSegment*sealedSegment]byte
+}
 
 // Serve serves the applications under the agent's work disks until ctx ends, and closes the listener.
 func Serve(ctx context.Context, listener net.Listener, disks []string) error {
 	return accept.Serve(ctx, listener, maxConnections, func(_ context.Context, conn net.Conn) {
-		(&connection{Conn: conn, disks: disks, in: bufio.NewReaderSize(conn, readBuffer)}).serve()
+		(&connection{Conn: conn, disks: disks}).serve()
 	})
 }
 
@@ -51,9 +59,13 @@ type connection struct {
 	in    *bufio.Reader
 	// out gathers answers while more requests are at hand.
 	out      []byte
-	borrowed *[writeBuffer]byte
+	borrowed *output
+	// encrypt is nil on a connection in plain text.
+	encrypt encrypter
 
 	challenge *digestmd5.Challenge
+	// exchanged is set from the key exchange until encryption starts.
+	exchanged *exchange
 	// barred is why the connection will never be served.
 	barred error
 	app    *application
@@ -62,16 +74,30 @@ type connection struct {
 
 func (c *connection) serve() {
 	defer c.rest()
+	c.in = bufio.NewReaderSize(c, readBuffer)
 	_ = c.SetDeadline(time.Now().Add(openingTimeout)) // It fails only on a closed connection, as the read then does.
 	for {
 		frame, err := c.readFrame()
 		if err == nil {
 			err = c.serveFrame(&reader{rest: frame})
 		}
+		if err == nil && c.exchanged != nil {
+			err = c.startEncryption()
+		}
 		if err != nil {
 			return
 		}
 	}
+}
+
+// startEncryption follows the answer to the key exchange, which goes in the clear.
+func (c *connection) startEncryption() error {
+	if err := c.flush(); err != nil {
+		return err
+	}
+	decrypted, encrypt, err := c.exchanged.openSession(c.in)
+	c.in, c.encrypt, c.exchanged = bufio.NewReaderSize(decrypted, decryptedBuffer), encrypt, nil
+	return err
 }
 
 // rest lets go of all that a connection needs only while it answers.
@@ -87,27 +113,28 @@ func (c *connection) flush() (err error) {
 	if c.app != nil {
 		_ = c.SetDeadline(time.Now().Add(idleTimeout))
 	}
-	if len(c.out) > 0 {
-		_, err = c.Write(c.out)
+	if out := c.out; len(out) > 0 {
+		if c.encrypt != nil {
+			out = c.encrypt(c.borrowed.sealed[:], out)
+		}
+		_, err = c.Write(out)
 		c.out = c.out[:0]
 	}
 	return err
 }
 
-// peek returns the next n bytes. Before it waits for them, it sends what has been gathered.
-func (c *connection) peek(n int) ([]byte, error) {
-	if c.in.Buffered() < n {
-		if err := c.flush(); err != nil {
-			return nil, err
-		}
-		c.rest()
+// Read sends what has been gathered before it waits for more requests.
+func (c *connection) Read(p []byte) (int, error) {
+	if err := c.flush(); err != nil {
+		return 0, err
 	}
-	return c.in.Peek(min(n, readBuffer))
+	c.rest()
+	return c.Conn.Read(p)
 }
 
 // readFrame returns a frame from its type on, which is valid until the next.
 func (c *connection) readFrame() ([]byte, error) {
-	header, err := c.peek(lengthSize)
+	header, err := c.in.Peek(lengthSize)
 	if err != nil {
 		return nil, err
 	}
@@ -115,19 +142,19 @@ func (c *connection) readFrame() ([]byte, error) {
 	if size <= lengthSize || size > maxFrame || c.app == nil && size > maxOpeningFrame {
 		return nil, errMalformed
 	}
-	frame, err := c.peek(int(size))
+	frame, err := c.in.Peek(min(int(size), c.in.Size()))
 	if err != nil {
 		return nil, err
 	}
-	if size > readBuffer {
+	if int(size) > len(frame) {
 		frame = make([]byte, size)
 		_, err = io.ReadFull(c.in, frame)
 	} else {
 		_, err = c.in.Discard(len(frame))
 	}
 	if c.borrowed == nil {
-		c.borrowed = outputs.Get().(*[writeBuffer]byte)
-		c.out = c.borrowed[:0]
+		c.borrowed = outputs.Get().(*output)
+		c.out = c.borrowed.plain[:0]
 	}
 	return frame[lengthSize:], err
 }
@@ -159,13 +186,11 @@ func (c *connection) serveFrame(r *reader) error {
 
 func (c *connection) call(r *reader) ([]byte, error) {
 	kind := r.byte()
-	if kind == callEncryptedAccess {
-		// Spark would fall back to SASL on this connection, and go on in plain text without a word.
-		c.barred = errEncryption
-	}
 	switch {
 	case c.barred != nil:
 		return nil, c.barred
+	case c.app == nil && kind == callKeyExchange:
+		return c.exchangeKeys(r)
 	case c.app == nil && kind == callSASL:
 		return c.authenticate(r)
 	case c.app == nil:
@@ -179,6 +204,20 @@ func (c *connection) call(r *reader) ([]byte, error) {
 		return nil, fmt.Errorf("this connection is %s's, and can't reach the files of %.100q", c.app.id, id)
 	}
 	return serve(c, r)
+}
+
+func (c *connection) exchangeKeys(r *reader) (answer []byte, err error) {
+	challenge := keyMessage{r.string(), r.bytes(), r.bytes()}
+	app := &application{id: challenge.application, disks: c.disks}
+	secret, err := app.secret()
+	if err = cmp.Or(r.err, err); err == nil {
+		answer, c.exchanged, err = answerKey(challenge, secret)
+	}
+	// After a failure Spark may try SASL on this connection, and would go on in plain text without a word.
+	if c.barred = err; err == nil {
+		c.app = app
+	}
+	return answer, err
 }
 
 func (c *connection) authenticate(r *reader) ([]byte, error) {

@@ -1,7 +1,6 @@
 package sparkapi
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -46,9 +45,9 @@ func newDisk(t testing.TB) string {
 
 type client struct{ net.Conn }
 
-func dial(t *testing.T, disk string) client {
+func dial(t *testing.T, disks ...string) client {
 	listener := must.Get(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-	go func() { check(Serve(t.Context(), listener, []string{disk})) }()
+	go func() { check(Serve(t.Context(), listener, disks)) }()
 	conn := must.Get(new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String()))
 	t.Cleanup(func() { _ = conn.Close() })
 	return client{conn}
@@ -175,16 +174,14 @@ func TestOnlyAnApplicationReachesItsFiles(t *testing.T) {
 	}
 }
 
-func TestAJobThatAsksForEncryptionIsNotServedInPlainText(t *testing.T) {
-	c := dial(t, newDisk(t))
-	_, err := c.call(callEncryptedAccess, mine, nil)
-	wantError(t, err, "can't encrypt")
-	wantError(t, c.signIn(mine, secretOf(mine)), "can't encrypt")
+// playback is a connection that says what it was given, and hears nothing.
+type playback struct {
+	net.Conn
+	said io.Reader
 }
 
-type discard struct{ net.Conn }
-
-func (discard) Write(p []byte) (int, error) { return len(p), nil }
+func (p playback) Read(b []byte) (int, error) { return p.said.Read(b) }
+func (playback) Write(p []byte) (int, error)  { return len(p), nil }
 
 func FuzzFrames(f *testing.F) {
 	disk := newDisk(f)
@@ -193,10 +190,11 @@ func FuzzFrames(f *testing.F) {
 	seed = appendFrame(appendFrame(seed, frameChunkRequest, appendInt32(appendInt64(nil, 1), 0)), frameStreamRequest, appendString(nil, "1_1"))
 	f.Add(seed, true)
 	f.Add(appendFrame(nil, frameCall, callFrame(callSASL, mine, appendString(nil, ""))), false)
+	f.Add(appendFrame(nil, frameCall, callFrame(callKeyExchange, mine, appendString(appendString(nil, "salt"), strings.Repeat("k", 60)))), false)
 	f.Fuzz(func(t *testing.T, frames []byte, known bool) {
 		pipe, _ := net.Pipe()
 		defer func() { _ = pipe.Close() }()
-		c := &connection{Conn: discard{pipe}, disks: []string{disk}, in: bufio.NewReaderSize(bytes.NewReader(frames), readBuffer)}
+		c := &connection{Conn: playback{pipe, bytes.NewReader(frames)}, disks: []string{disk}}
 		if known {
 			c.app = &application{id: mine, disks: c.disks}
 		}

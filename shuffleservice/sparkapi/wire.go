@@ -25,18 +25,18 @@ const (
 
 // The first byte of a call's or an answer's body.
 const (
-	callOpenBlocks      = 0
-	callRegister        = 2
-	answerStream        = 3
-	callRemove          = 7
-	answerRemoved       = 8
-	callFetch           = 9
-	callLocalDirs       = 10
-	answerLocalDirs     = 11
-	callDiagnose        = 16
-	answerDiagnosis     = 17
-	callSASL            = 0xea
-	callEncryptedAccess = 0xfb
+	callOpenBlocks  = 0
+	callRegister    = 2
+	answerStream    = 3
+	callRemove      = 7
+	answerRemoved   = 8
+	callFetch       = 9
+	callLocalDirs   = 10
+	answerLocalDirs = 11
+	callDiagnose    = 16
+	answerDiagnosis = 17
+	callSASL        = 0xea
+	callKeyExchange = 0xfb
 )
 
 var (

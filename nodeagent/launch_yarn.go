@@ -107,7 +107,7 @@ func listGPUs(count int) []byte {
 }
 
 // placeYarnSecrets gives an app master its own tokens, and the shuffle service the secret that Spark's executors prove.
-func placeYarnSecrets(c *container, launch *keeper.Launch, yarn *pb.YarnLaunch, master *pb.AttemptCredentials) error {
+func placeYarnSecrets(c *container, launch *keeper.Launch, yarn *pb.YarnLaunch, master *pb.AttemptCredentials, disks []string) error {
 	launch.Files[yarnTokens] = yarn.GetTokens()
 	if master != nil {
 		tokens, err := yarnwire.ParseCredentials(yarn.GetTokens())
@@ -118,9 +118,16 @@ func placeYarnSecrets(c *container, launch *keeper.Launch, yarn *pb.YarnLaunch, 
 		tokens.Add(yarnwire.StagingToken(master.GetToken()))
 		launch.Files[yarnTokens] = tokens.Bytes()
 	}
-	if secret := yarnwire.ShuffleSecret(yarn); len(secret) > 0 {
-		place := appPlace(c.Disk, c.app.id+"/shuffle")
-		return beneath.WriteFile(place.Root, place.Path, yarnwire.ShuffleSecretFile, secret)
+	secret := yarnwire.ShuffleSecret(yarn)
+	if len(secret) == 0 {
+		return nil
+	}
+	// Each attempt has its own, which replaces the one before on every disk. Any one copy will do.
+	for _, disk := range disks {
+		place := appPlace(disk, c.app.id+"/shuffle")
+		if err := beneath.WriteFile(place.Root, place.Path, yarnwire.ShuffleSecretFile, secret); err != nil && disk == c.Disk {
+			return err
+		}
 	}
 	return nil
 }

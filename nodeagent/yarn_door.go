@@ -5,8 +5,10 @@ import (
 	"net"
 
 	"github.com/bobbin/bobbin/internal/portshare"
+	"github.com/bobbin/bobbin/internal/yarnwire"
 	"github.com/bobbin/bobbin/nodeagent/yarnapi"
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/proto/yarn"
 )
 
 // sharePort returns what is left of the agent's port for gRPC, and the function that serves YARN's protocol on it.
@@ -27,9 +29,16 @@ func (a *Agent) sharePort(listener net.Listener) (net.Listener, func() error) {
 // yarnCore is the agent as yarnapi needs it.
 type yarnCore struct{ *Agent }
 
-func (c yarnCore) Start(ctx context.Context, caller *pb.Identity, signature string, spec *pb.LaunchSpec) (string, error) {
+func (c yarnCore) Start(ctx context.Context, caller *pb.Identity, ticket *yarn.Ticket, spec *pb.LaunchSpec) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, PushWait)
 	defer cancel()
-	signed, _ := c.credentials.Verify(signature) // Start says what is wrong with it.
-	return signed.GetContainer(), c.Agent.Start(ctx, caller, signature, spec)
+	signed, _ := c.credentials.Verify(ticket.Signature) // Start says what is wrong with it.
+	if len(ticket.SealedSecrets) > 0 {
+		secrets := new(pb.LaunchSecrets)
+		if err := c.credentials.Current().Keyring.Unseal(caller.Application, ticket.SealedSecrets, secrets); err != nil {
+			return signed.GetContainer(), err
+		}
+		yarnwire.AddSecrets(spec, secrets.Storage, secrets.ContainerEnv)
+	}
+	return signed.GetContainer(), c.Agent.Start(ctx, caller, ticket.Signature, spec)
 }

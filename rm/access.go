@@ -41,6 +41,9 @@ func (m *manager) user(ctx context.Context) (*pb.User, error) {
 		return nil, status.Errorf(codes.Unauthenticated, "the token of user %s has been revoked; ask an administrator for a new profile", id.User)
 	}
 	if user := record.User; len(id.From) > 0 {
+		if err := m.useHadoopToken(id); err != nil {
+			return nil, err
+		}
 		return &pb.User{Name: user.Name, Groups: user.Groups, ProxyFor: user.ProxyFor, Narrow: true}, nil
 	}
 	return record.User, nil

@@ -159,6 +159,19 @@ func (c yarnCore) Roster(ctx context.Context, withHosts bool) (int32, map[string
 }
 
 func (c yarnCore) Finish(ctx context.Context, request *pb.FinishAttempt) error {
-	_, err := masterService{m: c.m}.Finish(ctx, request)
+	master, err := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT)
+	if err == nil && request.State == pb.Application_SUCCEEDED {
+		stopped, err := await(ctx, c.m, func(l *leader, answer func(bool, error)) {
+			if l.stopSession(master) {
+				l.write(func() { answer(true, nil) })
+			} else {
+				answer(false, nil)
+			}
+		})
+		if stopped || err != nil {
+			return err
+		}
+	}
+	_, err = masterService{m: c.m}.Finish(ctx, request)
 	return err
 }

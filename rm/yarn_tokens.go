@@ -16,12 +16,16 @@ import (
 
 // Spark sends every token that it holds to each node that starts an executor, and Hadoop's clients read theirs once
 // and may run for months. So a user's token for them can be neither secret from nodes nor short-lived. It is tied
-// to the submitting machine's address instead, and has none of an administrator's rights.
+// to the submitting machine's address instead, has none of an administrator's rights, and lapses after long disuse.
 
 const maxTokenNetworks = 16
 
 func (s applicationService) CreateHadoopToken(ctx context.Context, request *pb.HadoopTokenRequest) (*pb.HadoopToken, error) {
 	user, err := s.m.user(ctx)
+	if err != nil {
+		return nil, err
+	}
+	l, err := s.m.leading()
 	if err != nil {
 		return nil, err
 	}
@@ -43,6 +47,7 @@ func (s applicationService) CreateHadoopToken(ctx context.Context, request *pb.H
 	}
 	slices.Sort(id.From)
 	id.From = slices.Compact(id.From)
+	l.dateToken(id)
 	return &pb.HadoopToken{Text: directory.Keys.ForHadoop().Sign(id).String()}, nil
 }
 

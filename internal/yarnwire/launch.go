@@ -31,7 +31,11 @@ const (
 	// that sends it on. An app master's launch that has the variable, with any value, gets both from its node.
 	EventsVariable = "BOBBIN_SPARK_EVENTS"
 	EventsCommand  = "spark-events"
-	// StorageVariable, in a launch's environment, has the Hadoop settings with which its files are fetched from S3 or HDFS,
+	// DriverVariable, in an app master's environment, names a driver that bobbin's client watches and reports on.
+	DriverVariable = "BOBBIN_DRIVER"
+	// SecretsVariable, in an app master's environment, has sealed LaunchSecrets.
+	SecretsVariable = "BOBBIN_SEALED_SECRETS"
+	// StorageVariable does for LaunchSecrets.Storage until an upgrade is finalised: it is in each launch's environment,
 	// as a URL's query. Spark hides a variable with such a name in its logs and pages.
 	StorageVariable = "BOBBIN_STORAGE_SECRETS"
 
@@ -57,7 +61,7 @@ func LaunchSpec(launch *yarn.Launch, staged map[string]string) (*pb.LaunchSpec, 
 		spec.Label, spec.MemorySetting = "executor "+launch.Command[at+1], "spark.executor.memoryOverhead"
 	}
 	for _, name := range slices.Sorted(maps.Keys(launch.GetEnv())) {
-		if name != StorageVariable {
+		if name != StorageVariable && name != SecretsVariable {
 			spec.Env = append(spec.Env, []byte(name+"="+launch.Env[name]))
 		}
 	}
@@ -77,6 +81,25 @@ func LaunchSpec(launch *yarn.Launch, staged map[string]string) (*pb.LaunchSpec, 
 		spec.Files = append(spec.Files, file)
 	}
 	return spec, nil
+}
+
+// FetchesFromStorage reports whether a launch has a file that nodes need storage's keys for.
+func FetchesFromStorage(launch *yarn.Launch) bool {
+	for _, file := range launch.GetFiles() {
+		scheme := strings.ToLower(file.GetUrl().GetScheme())
+		if _, staged := StagedPath(file); !staged && scheme != "" && scheme != "file" {
+			return true
+		}
+	}
+	return false
+}
+
+// AddSecrets adds to what LaunchSpec returned. The launch's own variables come later, and so win.
+func AddSecrets(spec *pb.LaunchSpec, storage, env map[string]string) {
+	maps.Copy(spec.Storage, storage)
+	for name, value := range env {
+		spec.Env = slices.Insert(spec.Env, 0, []byte(name+"="+value))
+	}
 }
 
 // TracebackHint ends the report of a driver that failed, whose standard error has only Java's side of the story.

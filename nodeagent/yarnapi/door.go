@@ -17,8 +17,8 @@ import (
 
 // Core is the agent behind the door. It checks that a container is the caller's.
 type Core interface {
-	// Start returns the id of the container that signature names.
-	Start(ctx context.Context, caller *pb.Identity, signature string, spec *pb.LaunchSpec) (string, error)
+	// Start adds the ticket's secrets to spec, and returns the id of the container that the ticket names.
+	Start(ctx context.Context, caller *pb.Identity, ticket *yarn.Ticket, spec *pb.LaunchSpec) (string, error)
 	Stop(caller *pb.Identity, id string) error
 	// Status returns nil while the container lives.
 	Status(caller *pb.Identity, id string) (*pb.Exit, error)
@@ -55,7 +55,7 @@ func (d door) start(ctx context.Context, request *yarn.StartContainers) (*yarn.S
 		if err != nil {
 			return nil, err
 		}
-		text, err := d.core.Start(ctx, caller, ticket.Signature, spec)
+		text, err := d.core.Start(ctx, caller, ticket, spec)
 		switch id := yarnwire.ContainerID(text); {
 		case err == nil:
 			answer.Started = append(answer.Started, id)

@@ -32,6 +32,8 @@ type Core interface {
 
 	Reserve(ctx context.Context) (id string, largestNode *pb.Resources, err error)
 	Submit(context.Context, *pb.Submission) (*pb.Submitted, error)
+	// Unseal opens what Applications.SealSecrets sealed for the calling user.
+	Unseal(ctx context.Context, text string) (*pb.LaunchSecrets, error)
 	// Report is a cheap Get, without the details. It adds the app master's token for the submitter who is to run it.
 	Report(ctx context.Context, id string) (app *pb.Application, masterToken string, err error)
 	Get(context.Context, *pb.ApplicationRef) (*pb.Application, error)

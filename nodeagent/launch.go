@@ -103,7 +103,7 @@ func (a *Agent) prepare(ctx context.Context, c *container, spec *pb.LaunchSpec, 
 	}
 	if c.Yarn {
 		a.launchThroughShell(launch, spec, asked, own)
-		errs[3] = placeYarnSecrets(c, launch, spec.GetYarn(), credentials)
+		errs[3] = placeYarnSecrets(c, launch, spec.GetYarn(), credentials, disks)
 		asked = nil
 	} else {
 		launch.Args = a.command(spec, launch)

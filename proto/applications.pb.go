@@ -73,7 +73,7 @@ func (x Application_State) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Application_State.Descriptor instead.
 func (Application_State) EnumDescriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{6, 0}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{9, 0}
 }
 
 type HadoopTokenRequest struct {
@@ -165,6 +165,174 @@ func (x *HadoopToken) GetText() string {
 	return ""
 }
 
+// LaunchSecrets is what YARN's launches need, and Hadoop RPC should not carry.
+type LaunchSecrets struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// As in LaunchSpec.
+	Storage map[string]string `protobuf:"bytes,1,rep,name=storage,proto3" json:"storage,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// Variables for the app master, and for the other containers. A launch's own come first.
+	MasterEnv     map[string]string `protobuf:"bytes,2,rep,name=master_env,json=masterEnv,proto3" json:"master_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	ContainerEnv  map[string]string `protobuf:"bytes,3,rep,name=container_env,json=containerEnv,proto3" json:"container_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LaunchSecrets) Reset() {
+	*x = LaunchSecrets{}
+	mi := &file_bobbin_applications_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LaunchSecrets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LaunchSecrets) ProtoMessage() {}
+
+func (x *LaunchSecrets) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_applications_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LaunchSecrets.ProtoReflect.Descriptor instead.
+func (*LaunchSecrets) Descriptor() ([]byte, []int) {
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *LaunchSecrets) GetStorage() map[string]string {
+	if x != nil {
+		return x.Storage
+	}
+	return nil
+}
+
+func (x *LaunchSecrets) GetMasterEnv() map[string]string {
+	if x != nil {
+		return x.MasterEnv
+	}
+	return nil
+}
+
+func (x *LaunchSecrets) GetContainerEnv() map[string]string {
+	if x != nil {
+		return x.ContainerEnv
+	}
+	return nil
+}
+
+type SealedSecrets struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SealedSecrets) Reset() {
+	*x = SealedSecrets{}
+	mi := &file_bobbin_applications_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SealedSecrets) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SealedSecrets) ProtoMessage() {}
+
+func (x *SealedSecrets) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_applications_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SealedSecrets.ProtoReflect.Descriptor instead.
+func (*SealedSecrets) Descriptor() ([]byte, []int) {
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *SealedSecrets) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+type DriverReport struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Driver string                 `protobuf:"bytes,1,opt,name=driver,proto3" json:"driver,omitempty"`
+	Exited bool                   `protobuf:"varint,2,opt,name=exited,proto3" json:"exited,omitempty"`
+	// Why, if it exited with an error or was killed.
+	Failure       string `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DriverReport) Reset() {
+	*x = DriverReport{}
+	mi := &file_bobbin_applications_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DriverReport) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DriverReport) ProtoMessage() {}
+
+func (x *DriverReport) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_applications_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DriverReport.ProtoReflect.Descriptor instead.
+func (*DriverReport) Descriptor() ([]byte, []int) {
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *DriverReport) GetDriver() string {
+	if x != nil {
+		return x.Driver
+	}
+	return ""
+}
+
+func (x *DriverReport) GetExited() bool {
+	if x != nil {
+		return x.Exited
+	}
+	return false
+}
+
+func (x *DriverReport) GetFailure() string {
+	if x != nil {
+		return x.Failure
+	}
+	return ""
+}
+
 type Submission struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Chosen at random by the client. A repeat with the same key gets the first one's answer.
@@ -192,14 +360,18 @@ type Submission struct {
 	// A service account may submit for this user.
 	ProxyUser string `protobuf:"bytes,14,opt,name=proxy_user,json=proxyUser,proto3" json:"proxy_user,omitempty"`
 	// An id that the rm reserved beforehand, as YARN's clients do.
-	Application   string `protobuf:"bytes,15,opt,name=application,proto3" json:"application,omitempty"`
+	Application string `protobuf:"bytes,15,opt,name=application,proto3" json:"application,omitempty"`
+	// Names a process that the submitter watches. A YARN app master's success then waits for ReportDriver.
+	Driver string `protobuf:"bytes,16,opt,name=driver,proto3" json:"driver,omitempty"`
+	// For the containers that a YARN app master starts.
+	Secrets       *LaunchSecrets `protobuf:"bytes,17,opt,name=secrets,proto3" json:"secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Submission) Reset() {
 	*x = Submission{}
-	mi := &file_bobbin_applications_proto_msgTypes[2]
+	mi := &file_bobbin_applications_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -211,7 +383,7 @@ func (x *Submission) String() string {
 func (*Submission) ProtoMessage() {}
 
 func (x *Submission) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[2]
+	mi := &file_bobbin_applications_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -224,7 +396,7 @@ func (x *Submission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Submission.ProtoReflect.Descriptor instead.
 func (*Submission) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Submission) GetKey() string {
@@ -332,6 +504,20 @@ func (x *Submission) GetApplication() string {
 	return ""
 }
 
+func (x *Submission) GetDriver() string {
+	if x != nil {
+		return x.Driver
+	}
+	return ""
+}
+
+func (x *Submission) GetSecrets() *LaunchSecrets {
+	if x != nil {
+		return x.Secrets
+	}
+	return nil
+}
+
 // Ask is a kind of container that an app master wants.
 type Ask struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -357,7 +543,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_bobbin_applications_proto_msgTypes[3]
+	mi := &file_bobbin_applications_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -369,7 +555,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[3]
+	mi := &file_bobbin_applications_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -382,7 +568,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Ask) GetId() int64 {
@@ -466,7 +652,7 @@ type Submitted struct {
 
 func (x *Submitted) Reset() {
 	*x = Submitted{}
-	mi := &file_bobbin_applications_proto_msgTypes[4]
+	mi := &file_bobbin_applications_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -478,7 +664,7 @@ func (x *Submitted) String() string {
 func (*Submitted) ProtoMessage() {}
 
 func (x *Submitted) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[4]
+	mi := &file_bobbin_applications_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -491,7 +677,7 @@ func (x *Submitted) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Submitted.ProtoReflect.Descriptor instead.
 func (*Submitted) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Submitted) GetApplication() string {
@@ -517,7 +703,7 @@ type ApplicationRef struct {
 
 func (x *ApplicationRef) Reset() {
 	*x = ApplicationRef{}
-	mi := &file_bobbin_applications_proto_msgTypes[5]
+	mi := &file_bobbin_applications_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -529,7 +715,7 @@ func (x *ApplicationRef) String() string {
 func (*ApplicationRef) ProtoMessage() {}
 
 func (x *ApplicationRef) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[5]
+	mi := &file_bobbin_applications_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -542,7 +728,7 @@ func (x *ApplicationRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationRef.ProtoReflect.Descriptor instead.
 func (*ApplicationRef) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ApplicationRef) GetApplication() string {
@@ -588,7 +774,7 @@ type Application struct {
 
 func (x *Application) Reset() {
 	*x = Application{}
-	mi := &file_bobbin_applications_proto_msgTypes[6]
+	mi := &file_bobbin_applications_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -600,7 +786,7 @@ func (x *Application) String() string {
 func (*Application) ProtoMessage() {}
 
 func (x *Application) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[6]
+	mi := &file_bobbin_applications_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -613,7 +799,7 @@ func (x *Application) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Application.ProtoReflect.Descriptor instead.
 func (*Application) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Application) GetId() string {
@@ -801,7 +987,7 @@ type ApplicationDetails struct {
 
 func (x *ApplicationDetails) Reset() {
 	*x = ApplicationDetails{}
-	mi := &file_bobbin_applications_proto_msgTypes[7]
+	mi := &file_bobbin_applications_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -813,7 +999,7 @@ func (x *ApplicationDetails) String() string {
 func (*ApplicationDetails) ProtoMessage() {}
 
 func (x *ApplicationDetails) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[7]
+	mi := &file_bobbin_applications_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -826,7 +1012,7 @@ func (x *ApplicationDetails) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationDetails.ProtoReflect.Descriptor instead.
 func (*ApplicationDetails) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ApplicationDetails) GetConf() map[string]string {
@@ -880,7 +1066,7 @@ type MemoryUse struct {
 
 func (x *MemoryUse) Reset() {
 	*x = MemoryUse{}
-	mi := &file_bobbin_applications_proto_msgTypes[8]
+	mi := &file_bobbin_applications_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -892,7 +1078,7 @@ func (x *MemoryUse) String() string {
 func (*MemoryUse) ProtoMessage() {}
 
 func (x *MemoryUse) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[8]
+	mi := &file_bobbin_applications_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -905,7 +1091,7 @@ func (x *MemoryUse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MemoryUse.ProtoReflect.Descriptor instead.
 func (*MemoryUse) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *MemoryUse) GetLimitMib() int64 {
@@ -965,7 +1151,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_bobbin_applications_proto_msgTypes[9]
+	mi := &file_bobbin_applications_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -977,7 +1163,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[9]
+	mi := &file_bobbin_applications_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -990,7 +1176,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Attempt) GetNumber() int32 {
@@ -1041,7 +1227,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_bobbin_applications_proto_msgTypes[10]
+	mi := &file_bobbin_applications_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1053,7 +1239,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[10]
+	mi := &file_bobbin_applications_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1066,7 +1252,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Container) GetId() string {
@@ -1117,7 +1303,7 @@ type Progress struct {
 
 func (x *Progress) Reset() {
 	*x = Progress{}
-	mi := &file_bobbin_applications_proto_msgTypes[11]
+	mi := &file_bobbin_applications_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1129,7 +1315,7 @@ func (x *Progress) String() string {
 func (*Progress) ProtoMessage() {}
 
 func (x *Progress) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[11]
+	mi := &file_bobbin_applications_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1142,7 +1328,7 @@ func (x *Progress) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress.ProtoReflect.Descriptor instead.
 func (*Progress) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{11}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Progress) GetFraction() float32 {
@@ -1187,7 +1373,7 @@ type ListApplications struct {
 
 func (x *ListApplications) Reset() {
 	*x = ListApplications{}
-	mi := &file_bobbin_applications_proto_msgTypes[12]
+	mi := &file_bobbin_applications_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1199,7 +1385,7 @@ func (x *ListApplications) String() string {
 func (*ListApplications) ProtoMessage() {}
 
 func (x *ListApplications) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[12]
+	mi := &file_bobbin_applications_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1212,7 +1398,7 @@ func (x *ListApplications) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListApplications.ProtoReflect.Descriptor instead.
 func (*ListApplications) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{12}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *ListApplications) GetStates() []Application_State {
@@ -1282,7 +1468,7 @@ type ApplicationList struct {
 
 func (x *ApplicationList) Reset() {
 	*x = ApplicationList{}
-	mi := &file_bobbin_applications_proto_msgTypes[13]
+	mi := &file_bobbin_applications_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1294,7 +1480,7 @@ func (x *ApplicationList) String() string {
 func (*ApplicationList) ProtoMessage() {}
 
 func (x *ApplicationList) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[13]
+	mi := &file_bobbin_applications_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1307,7 +1493,7 @@ func (x *ApplicationList) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ApplicationList.ProtoReflect.Descriptor instead.
 func (*ApplicationList) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{13}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ApplicationList) GetApplications() []*Application {
@@ -1334,7 +1520,7 @@ type KillApplication struct {
 
 func (x *KillApplication) Reset() {
 	*x = KillApplication{}
-	mi := &file_bobbin_applications_proto_msgTypes[14]
+	mi := &file_bobbin_applications_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1346,7 +1532,7 @@ func (x *KillApplication) String() string {
 func (*KillApplication) ProtoMessage() {}
 
 func (x *KillApplication) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[14]
+	mi := &file_bobbin_applications_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1359,7 +1545,7 @@ func (x *KillApplication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KillApplication.ProtoReflect.Descriptor instead.
 func (*KillApplication) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{14}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *KillApplication) GetApplication() string {
@@ -1386,7 +1572,7 @@ type MoveApplication struct {
 
 func (x *MoveApplication) Reset() {
 	*x = MoveApplication{}
-	mi := &file_bobbin_applications_proto_msgTypes[15]
+	mi := &file_bobbin_applications_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1398,7 +1584,7 @@ func (x *MoveApplication) String() string {
 func (*MoveApplication) ProtoMessage() {}
 
 func (x *MoveApplication) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[15]
+	mi := &file_bobbin_applications_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1411,7 +1597,7 @@ func (x *MoveApplication) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MoveApplication.ProtoReflect.Descriptor instead.
 func (*MoveApplication) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{15}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *MoveApplication) GetApplication() string {
@@ -1440,7 +1626,7 @@ type HistoryRequest struct {
 
 func (x *HistoryRequest) Reset() {
 	*x = HistoryRequest{}
-	mi := &file_bobbin_applications_proto_msgTypes[16]
+	mi := &file_bobbin_applications_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +1638,7 @@ func (x *HistoryRequest) String() string {
 func (*HistoryRequest) ProtoMessage() {}
 
 func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[16]
+	mi := &file_bobbin_applications_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +1651,7 @@ func (x *HistoryRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryRequest.ProtoReflect.Descriptor instead.
 func (*HistoryRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{16}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *HistoryRequest) GetApplication() string {
@@ -1499,7 +1685,7 @@ type HistoryChunk struct {
 
 func (x *HistoryChunk) Reset() {
 	*x = HistoryChunk{}
-	mi := &file_bobbin_applications_proto_msgTypes[17]
+	mi := &file_bobbin_applications_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1511,7 +1697,7 @@ func (x *HistoryChunk) String() string {
 func (*HistoryChunk) ProtoMessage() {}
 
 func (x *HistoryChunk) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[17]
+	mi := &file_bobbin_applications_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1524,7 +1710,7 @@ func (x *HistoryChunk) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryChunk.ProtoReflect.Descriptor instead.
 func (*HistoryChunk) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{17}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *HistoryChunk) GetOffset() int64 {
@@ -1554,7 +1740,7 @@ type HistoryUpload struct {
 
 func (x *HistoryUpload) Reset() {
 	*x = HistoryUpload{}
-	mi := &file_bobbin_applications_proto_msgTypes[18]
+	mi := &file_bobbin_applications_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1566,7 +1752,7 @@ func (x *HistoryUpload) String() string {
 func (*HistoryUpload) ProtoMessage() {}
 
 func (x *HistoryUpload) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[18]
+	mi := &file_bobbin_applications_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1579,7 +1765,7 @@ func (x *HistoryUpload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistoryUpload.ProtoReflect.Descriptor instead.
 func (*HistoryUpload) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{18}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *HistoryUpload) GetApplication() string {
@@ -1619,7 +1805,7 @@ type HistorySize struct {
 
 func (x *HistorySize) Reset() {
 	*x = HistorySize{}
-	mi := &file_bobbin_applications_proto_msgTypes[19]
+	mi := &file_bobbin_applications_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1631,7 +1817,7 @@ func (x *HistorySize) String() string {
 func (*HistorySize) ProtoMessage() {}
 
 func (x *HistorySize) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[19]
+	mi := &file_bobbin_applications_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1644,7 +1830,7 @@ func (x *HistorySize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HistorySize.ProtoReflect.Descriptor instead.
 func (*HistorySize) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{19}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *HistorySize) GetSize() int64 {
@@ -1667,7 +1853,7 @@ type Progress_Bar struct {
 
 func (x *Progress_Bar) Reset() {
 	*x = Progress_Bar{}
-	mi := &file_bobbin_applications_proto_msgTypes[23]
+	mi := &file_bobbin_applications_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1679,7 +1865,7 @@ func (x *Progress_Bar) String() string {
 func (*Progress_Bar) ProtoMessage() {}
 
 func (x *Progress_Bar) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[23]
+	mi := &file_bobbin_applications_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1692,7 +1878,7 @@ func (x *Progress_Bar) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Progress_Bar.ProtoReflect.Descriptor instead.
 func (*Progress_Bar) Descriptor() ([]byte, []int) {
-	return file_bobbin_applications_proto_rawDescGZIP(), []int{11, 0}
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{14, 0}
 }
 
 func (x *Progress_Bar) GetLabel() string {
@@ -1738,7 +1924,27 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\x12HadoopTokenRequest\x12\x12\n" +
 	"\x04from\x18\x01 \x03(\tR\x04from\"!\n" +
 	"\vHadoopToken\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text\"\xc6\x04\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\"\x9b\x03\n" +
+	"\rLaunchSecrets\x12<\n" +
+	"\astorage\x18\x01 \x03(\v2\".bobbin.LaunchSecrets.StorageEntryR\astorage\x12C\n" +
+	"\n" +
+	"master_env\x18\x02 \x03(\v2$.bobbin.LaunchSecrets.MasterEnvEntryR\tmasterEnv\x12L\n" +
+	"\rcontainer_env\x18\x03 \x03(\v2'.bobbin.LaunchSecrets.ContainerEnvEntryR\fcontainerEnv\x1a:\n" +
+	"\fStorageEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eMasterEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a?\n" +
+	"\x11ContainerEnvEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"#\n" +
+	"\rSealedSecrets\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\"X\n" +
+	"\fDriverReport\x12\x16\n" +
+	"\x06driver\x18\x01 \x01(\tR\x06driver\x12\x16\n" +
+	"\x06exited\x18\x02 \x01(\bR\x06exited\x12\x18\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"\x8f\x05\n" +
 	"\n" +
 	"Submission\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -1757,7 +1963,9 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\fexpected_ask\x18\r \x01(\v2\v.bobbin.AskR\vexpectedAsk\x12\x1d\n" +
 	"\n" +
 	"proxy_user\x18\x0e \x01(\tR\tproxyUser\x12 \n" +
-	"\vapplication\x18\x0f \x01(\tR\vapplication\x1a7\n" +
+	"\vapplication\x18\x0f \x01(\tR\vapplication\x12\x16\n" +
+	"\x06driver\x18\x10 \x01(\tR\x06driver\x12/\n" +
+	"\asecrets\x18\x11 \x01(\v2\x15.bobbin.LaunchSecretsR\asecrets\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x03\n" +
@@ -1895,7 +2103,7 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\"!\n" +
 	"\vHistorySize\x12\x12\n" +
-	"\x04size\x18\x01 \x01(\x03R\x04size2\xbe\x04\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size2\xb0\x05\n" +
 	"\fApplications\x12/\n" +
 	"\x06Submit\x12\x12.bobbin.Submission\x1a\x11.bobbin.Submitted\x122\n" +
 	"\x03Get\x12\x16.bobbin.ApplicationRef\x1a\x13.bobbin.Application\x129\n" +
@@ -1907,7 +2115,9 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\aHistory\x12\x16.bobbin.HistoryRequest\x1a\x14.bobbin.HistoryChunk0\x01\x128\n" +
 	"\n" +
 	"PutHistory\x12\x15.bobbin.HistoryUpload\x1a\x13.bobbin.HistorySize\x12D\n" +
-	"\x11CreateHadoopToken\x12\x1a.bobbin.HadoopTokenRequest\x1a\x13.bobbin.HadoopTokenB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
+	"\x11CreateHadoopToken\x12\x1a.bobbin.HadoopTokenRequest\x1a\x13.bobbin.HadoopToken\x12;\n" +
+	"\vSealSecrets\x12\x15.bobbin.LaunchSecrets\x1a\x15.bobbin.SealedSecrets\x123\n" +
+	"\fReportDriver\x12\x14.bobbin.DriverReport\x1a\r.bobbin.EmptyB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
 	file_bobbin_applications_proto_rawDescOnce sync.Once
@@ -1922,90 +2132,105 @@ func file_bobbin_applications_proto_rawDescGZIP() []byte {
 }
 
 var file_bobbin_applications_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_bobbin_applications_proto_msgTypes = make([]protoimpl.MessageInfo, 24)
+var file_bobbin_applications_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_bobbin_applications_proto_goTypes = []any{
 	(Application_State)(0),     // 0: bobbin.Application.State
 	(*HadoopTokenRequest)(nil), // 1: bobbin.HadoopTokenRequest
 	(*HadoopToken)(nil),        // 2: bobbin.HadoopToken
-	(*Submission)(nil),         // 3: bobbin.Submission
-	(*Ask)(nil),                // 4: bobbin.Ask
-	(*Submitted)(nil),          // 5: bobbin.Submitted
-	(*ApplicationRef)(nil),     // 6: bobbin.ApplicationRef
-	(*Application)(nil),        // 7: bobbin.Application
-	(*ApplicationDetails)(nil), // 8: bobbin.ApplicationDetails
-	(*MemoryUse)(nil),          // 9: bobbin.MemoryUse
-	(*Attempt)(nil),            // 10: bobbin.Attempt
-	(*Container)(nil),          // 11: bobbin.Container
-	(*Progress)(nil),           // 12: bobbin.Progress
-	(*ListApplications)(nil),   // 13: bobbin.ListApplications
-	(*ApplicationList)(nil),    // 14: bobbin.ApplicationList
-	(*KillApplication)(nil),    // 15: bobbin.KillApplication
-	(*MoveApplication)(nil),    // 16: bobbin.MoveApplication
-	(*HistoryRequest)(nil),     // 17: bobbin.HistoryRequest
-	(*HistoryChunk)(nil),       // 18: bobbin.HistoryChunk
-	(*HistoryUpload)(nil),      // 19: bobbin.HistoryUpload
-	(*HistorySize)(nil),        // 20: bobbin.HistorySize
-	nil,                        // 21: bobbin.Submission.ConfEntry
-	nil,                        // 22: bobbin.Ask.LabelsEntry
-	nil,                        // 23: bobbin.ApplicationDetails.ConfEntry
-	(*Progress_Bar)(nil),       // 24: bobbin.Progress.Bar
-	(*LaunchSpec)(nil),         // 25: bobbin.LaunchSpec
-	(*Resources)(nil),          // 26: bobbin.Resources
-	(*LocalResource)(nil),      // 27: bobbin.LocalResource
-	(*AttemptCredentials)(nil), // 28: bobbin.AttemptCredentials
-	(*Exit)(nil),               // 29: bobbin.Exit
-	(*LogRequest)(nil),         // 30: bobbin.LogRequest
-	(*LogChunks)(nil),          // 31: bobbin.LogChunks
+	(*LaunchSecrets)(nil),      // 3: bobbin.LaunchSecrets
+	(*SealedSecrets)(nil),      // 4: bobbin.SealedSecrets
+	(*DriverReport)(nil),       // 5: bobbin.DriverReport
+	(*Submission)(nil),         // 6: bobbin.Submission
+	(*Ask)(nil),                // 7: bobbin.Ask
+	(*Submitted)(nil),          // 8: bobbin.Submitted
+	(*ApplicationRef)(nil),     // 9: bobbin.ApplicationRef
+	(*Application)(nil),        // 10: bobbin.Application
+	(*ApplicationDetails)(nil), // 11: bobbin.ApplicationDetails
+	(*MemoryUse)(nil),          // 12: bobbin.MemoryUse
+	(*Attempt)(nil),            // 13: bobbin.Attempt
+	(*Container)(nil),          // 14: bobbin.Container
+	(*Progress)(nil),           // 15: bobbin.Progress
+	(*ListApplications)(nil),   // 16: bobbin.ListApplications
+	(*ApplicationList)(nil),    // 17: bobbin.ApplicationList
+	(*KillApplication)(nil),    // 18: bobbin.KillApplication
+	(*MoveApplication)(nil),    // 19: bobbin.MoveApplication
+	(*HistoryRequest)(nil),     // 20: bobbin.HistoryRequest
+	(*HistoryChunk)(nil),       // 21: bobbin.HistoryChunk
+	(*HistoryUpload)(nil),      // 22: bobbin.HistoryUpload
+	(*HistorySize)(nil),        // 23: bobbin.HistorySize
+	nil,                        // 24: bobbin.LaunchSecrets.StorageEntry
+	nil,                        // 25: bobbin.LaunchSecrets.MasterEnvEntry
+	nil,                        // 26: bobbin.LaunchSecrets.ContainerEnvEntry
+	nil,                        // 27: bobbin.Submission.ConfEntry
+	nil,                        // 28: bobbin.Ask.LabelsEntry
+	nil,                        // 29: bobbin.ApplicationDetails.ConfEntry
+	(*Progress_Bar)(nil),       // 30: bobbin.Progress.Bar
+	(*LaunchSpec)(nil),         // 31: bobbin.LaunchSpec
+	(*Resources)(nil),          // 32: bobbin.Resources
+	(*LocalResource)(nil),      // 33: bobbin.LocalResource
+	(*AttemptCredentials)(nil), // 34: bobbin.AttemptCredentials
+	(*Exit)(nil),               // 35: bobbin.Exit
+	(*LogRequest)(nil),         // 36: bobbin.LogRequest
+	(*LogChunks)(nil),          // 37: bobbin.LogChunks
+	(*Empty)(nil),              // 38: bobbin.Empty
 }
 var file_bobbin_applications_proto_depIdxs = []int32{
-	25, // 0: bobbin.Submission.master:type_name -> bobbin.LaunchSpec
-	26, // 1: bobbin.Submission.master_resources:type_name -> bobbin.Resources
-	21, // 2: bobbin.Submission.conf:type_name -> bobbin.Submission.ConfEntry
-	27, // 3: bobbin.Submission.files:type_name -> bobbin.LocalResource
-	4,  // 4: bobbin.Submission.expected_ask:type_name -> bobbin.Ask
-	26, // 5: bobbin.Ask.resources:type_name -> bobbin.Resources
-	22, // 6: bobbin.Ask.labels:type_name -> bobbin.Ask.LabelsEntry
-	28, // 7: bobbin.Submitted.credentials:type_name -> bobbin.AttemptCredentials
-	0,  // 8: bobbin.Application.state:type_name -> bobbin.Application.State
-	26, // 9: bobbin.Application.used:type_name -> bobbin.Resources
-	12, // 10: bobbin.Application.progress:type_name -> bobbin.Progress
-	8,  // 11: bobbin.Application.details:type_name -> bobbin.ApplicationDetails
-	23, // 12: bobbin.ApplicationDetails.conf:type_name -> bobbin.ApplicationDetails.ConfEntry
-	10, // 13: bobbin.ApplicationDetails.attempts:type_name -> bobbin.Attempt
-	11, // 14: bobbin.ApplicationDetails.running:type_name -> bobbin.Container
-	11, // 15: bobbin.ApplicationDetails.ended:type_name -> bobbin.Container
-	9,  // 16: bobbin.ApplicationDetails.memory:type_name -> bobbin.MemoryUse
-	29, // 17: bobbin.Attempt.exit:type_name -> bobbin.Exit
-	26, // 18: bobbin.Container.resources:type_name -> bobbin.Resources
-	29, // 19: bobbin.Container.exit:type_name -> bobbin.Exit
-	24, // 20: bobbin.Progress.bars:type_name -> bobbin.Progress.Bar
-	0,  // 21: bobbin.ListApplications.states:type_name -> bobbin.Application.State
-	7,  // 22: bobbin.ApplicationList.applications:type_name -> bobbin.Application
-	3,  // 23: bobbin.Applications.Submit:input_type -> bobbin.Submission
-	6,  // 24: bobbin.Applications.Get:input_type -> bobbin.ApplicationRef
-	13, // 25: bobbin.Applications.List:input_type -> bobbin.ListApplications
-	6,  // 26: bobbin.Applications.Watch:input_type -> bobbin.ApplicationRef
-	15, // 27: bobbin.Applications.Kill:input_type -> bobbin.KillApplication
-	16, // 28: bobbin.Applications.Move:input_type -> bobbin.MoveApplication
-	30, // 29: bobbin.Applications.Logs:input_type -> bobbin.LogRequest
-	17, // 30: bobbin.Applications.History:input_type -> bobbin.HistoryRequest
-	19, // 31: bobbin.Applications.PutHistory:input_type -> bobbin.HistoryUpload
-	1,  // 32: bobbin.Applications.CreateHadoopToken:input_type -> bobbin.HadoopTokenRequest
-	5,  // 33: bobbin.Applications.Submit:output_type -> bobbin.Submitted
-	7,  // 34: bobbin.Applications.Get:output_type -> bobbin.Application
-	14, // 35: bobbin.Applications.List:output_type -> bobbin.ApplicationList
-	7,  // 36: bobbin.Applications.Watch:output_type -> bobbin.Application
-	7,  // 37: bobbin.Applications.Kill:output_type -> bobbin.Application
-	7,  // 38: bobbin.Applications.Move:output_type -> bobbin.Application
-	31, // 39: bobbin.Applications.Logs:output_type -> bobbin.LogChunks
-	18, // 40: bobbin.Applications.History:output_type -> bobbin.HistoryChunk
-	20, // 41: bobbin.Applications.PutHistory:output_type -> bobbin.HistorySize
-	2,  // 42: bobbin.Applications.CreateHadoopToken:output_type -> bobbin.HadoopToken
-	33, // [33:43] is the sub-list for method output_type
-	23, // [23:33] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	24, // 0: bobbin.LaunchSecrets.storage:type_name -> bobbin.LaunchSecrets.StorageEntry
+	25, // 1: bobbin.LaunchSecrets.master_env:type_name -> bobbin.LaunchSecrets.MasterEnvEntry
+	26, // 2: bobbin.LaunchSecrets.container_env:type_name -> bobbin.LaunchSecrets.ContainerEnvEntry
+	31, // 3: bobbin.Submission.master:type_name -> bobbin.LaunchSpec
+	32, // 4: bobbin.Submission.master_resources:type_name -> bobbin.Resources
+	27, // 5: bobbin.Submission.conf:type_name -> bobbin.Submission.ConfEntry
+	33, // 6: bobbin.Submission.files:type_name -> bobbin.LocalResource
+	7,  // 7: bobbin.Submission.expected_ask:type_name -> bobbin.Ask
+	3,  // 8: bobbin.Submission.secrets:type_name -> bobbin.LaunchSecrets
+	32, // 9: bobbin.Ask.resources:type_name -> bobbin.Resources
+	28, // 10: bobbin.Ask.labels:type_name -> bobbin.Ask.LabelsEntry
+	34, // 11: bobbin.Submitted.credentials:type_name -> bobbin.AttemptCredentials
+	0,  // 12: bobbin.Application.state:type_name -> bobbin.Application.State
+	32, // 13: bobbin.Application.used:type_name -> bobbin.Resources
+	15, // 14: bobbin.Application.progress:type_name -> bobbin.Progress
+	11, // 15: bobbin.Application.details:type_name -> bobbin.ApplicationDetails
+	29, // 16: bobbin.ApplicationDetails.conf:type_name -> bobbin.ApplicationDetails.ConfEntry
+	13, // 17: bobbin.ApplicationDetails.attempts:type_name -> bobbin.Attempt
+	14, // 18: bobbin.ApplicationDetails.running:type_name -> bobbin.Container
+	14, // 19: bobbin.ApplicationDetails.ended:type_name -> bobbin.Container
+	12, // 20: bobbin.ApplicationDetails.memory:type_name -> bobbin.MemoryUse
+	35, // 21: bobbin.Attempt.exit:type_name -> bobbin.Exit
+	32, // 22: bobbin.Container.resources:type_name -> bobbin.Resources
+	35, // 23: bobbin.Container.exit:type_name -> bobbin.Exit
+	30, // 24: bobbin.Progress.bars:type_name -> bobbin.Progress.Bar
+	0,  // 25: bobbin.ListApplications.states:type_name -> bobbin.Application.State
+	10, // 26: bobbin.ApplicationList.applications:type_name -> bobbin.Application
+	6,  // 27: bobbin.Applications.Submit:input_type -> bobbin.Submission
+	9,  // 28: bobbin.Applications.Get:input_type -> bobbin.ApplicationRef
+	16, // 29: bobbin.Applications.List:input_type -> bobbin.ListApplications
+	9,  // 30: bobbin.Applications.Watch:input_type -> bobbin.ApplicationRef
+	18, // 31: bobbin.Applications.Kill:input_type -> bobbin.KillApplication
+	19, // 32: bobbin.Applications.Move:input_type -> bobbin.MoveApplication
+	36, // 33: bobbin.Applications.Logs:input_type -> bobbin.LogRequest
+	20, // 34: bobbin.Applications.History:input_type -> bobbin.HistoryRequest
+	22, // 35: bobbin.Applications.PutHistory:input_type -> bobbin.HistoryUpload
+	1,  // 36: bobbin.Applications.CreateHadoopToken:input_type -> bobbin.HadoopTokenRequest
+	3,  // 37: bobbin.Applications.SealSecrets:input_type -> bobbin.LaunchSecrets
+	5,  // 38: bobbin.Applications.ReportDriver:input_type -> bobbin.DriverReport
+	8,  // 39: bobbin.Applications.Submit:output_type -> bobbin.Submitted
+	10, // 40: bobbin.Applications.Get:output_type -> bobbin.Application
+	17, // 41: bobbin.Applications.List:output_type -> bobbin.ApplicationList
+	10, // 42: bobbin.Applications.Watch:output_type -> bobbin.Application
+	10, // 43: bobbin.Applications.Kill:output_type -> bobbin.Application
+	10, // 44: bobbin.Applications.Move:output_type -> bobbin.Application
+	37, // 45: bobbin.Applications.Logs:output_type -> bobbin.LogChunks
+	21, // 46: bobbin.Applications.History:output_type -> bobbin.HistoryChunk
+	23, // 47: bobbin.Applications.PutHistory:output_type -> bobbin.HistorySize
+	2,  // 48: bobbin.Applications.CreateHadoopToken:output_type -> bobbin.HadoopToken
+	4,  // 49: bobbin.Applications.SealSecrets:output_type -> bobbin.SealedSecrets
+	38, // 50: bobbin.Applications.ReportDriver:output_type -> bobbin.Empty
+	39, // [39:51] is the sub-list for method output_type
+	27, // [27:39] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_applications_proto_init() }
@@ -2021,7 +2246,7 @@ func file_bobbin_applications_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_applications_proto_rawDesc), len(file_bobbin_applications_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   24,
+			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,8 @@ const (
 	Applications_History_FullMethodName           = "/bobbin.Applications/History"
 	Applications_PutHistory_FullMethodName        = "/bobbin.Applications/PutHistory"
 	Applications_CreateHadoopToken_FullMethodName = "/bobbin.Applications/CreateHadoopToken"
+	Applications_SealSecrets_FullMethodName       = "/bobbin.Applications/SealSecrets"
+	Applications_ReportDriver_FullMethodName      = "/bobbin.Applications/ReportDriver"
 )
 
 // ApplicationsClient is the client API for Applications service.
@@ -59,6 +61,11 @@ type ApplicationsClient interface {
 	// CreateHadoopToken answers with a token for Hadoop's clients. It is good only for YARN's protocols and staging,
 	// for the caller's own applications, and from the caller's address and the networks that the request adds.
 	CreateHadoopToken(ctx context.Context, in *HadoopTokenRequest, opts ...grpc.CallOption) (*HadoopToken, error)
+	// SealSecrets answers with text that only the managers can read, for the caller's own submissions by Hadoop RPC.
+	SealSecrets(ctx context.Context, in *LaunchSecrets, opts ...grpc.CallOption) (*SealedSecrets, error)
+	// ReportDriver says that the process that the caller's submissions name as their `driver` lives, or how it ended.
+	// Call it more often than once a minute. It answers once any end that follows from it is stored.
+	ReportDriver(ctx context.Context, in *DriverReport, opts ...grpc.CallOption) (*Empty, error)
 }
 
 type applicationsClient struct {
@@ -196,6 +203,26 @@ func (c *applicationsClient) CreateHadoopToken(ctx context.Context, in *HadoopTo
 	return out, nil
 }
 
+func (c *applicationsClient) SealSecrets(ctx context.Context, in *LaunchSecrets, opts ...grpc.CallOption) (*SealedSecrets, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(SealedSecrets)
+	err := c.cc.Invoke(ctx, Applications_SealSecrets_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *applicationsClient) ReportDriver(ctx context.Context, in *DriverReport, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Applications_ReportDriver_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // ApplicationsServer is the server API for Applications service.
 // All implementations must embed UnimplementedApplicationsServer
 // for forward compatibility.
@@ -224,6 +251,11 @@ type ApplicationsServer interface {
 	// CreateHadoopToken answers with a token for Hadoop's clients. It is good only for YARN's protocols and staging,
 	// for the caller's own applications, and from the caller's address and the networks that the request adds.
 	CreateHadoopToken(context.Context, *HadoopTokenRequest) (*HadoopToken, error)
+	// SealSecrets answers with text that only the managers can read, for the caller's own submissions by Hadoop RPC.
+	SealSecrets(context.Context, *LaunchSecrets) (*SealedSecrets, error)
+	// ReportDriver says that the process that the caller's submissions name as their `driver` lives, or how it ended.
+	// Call it more often than once a minute. It answers once any end that follows from it is stored.
+	ReportDriver(context.Context, *DriverReport) (*Empty, error)
 	mustEmbedUnimplementedApplicationsServer()
 }
 
@@ -263,6 +295,12 @@ func (UnimplementedApplicationsServer) PutHistory(context.Context, *HistoryUploa
 }
 func (UnimplementedApplicationsServer) CreateHadoopToken(context.Context, *HadoopTokenRequest) (*HadoopToken, error) {
 	return nil, status.Error(codes.Unimplemented, "method CreateHadoopToken not implemented")
+}
+func (UnimplementedApplicationsServer) SealSecrets(context.Context, *LaunchSecrets) (*SealedSecrets, error) {
+	return nil, status.Error(codes.Unimplemented, "method SealSecrets not implemented")
+}
+func (UnimplementedApplicationsServer) ReportDriver(context.Context, *DriverReport) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method ReportDriver not implemented")
 }
 func (UnimplementedApplicationsServer) mustEmbedUnimplementedApplicationsServer() {}
 func (UnimplementedApplicationsServer) testEmbeddedByValue()                      {}
@@ -444,6 +482,42 @@ func _Applications_CreateHadoopToken_Handler(srv interface{}, ctx context.Contex
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Applications_SealSecrets_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LaunchSecrets)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApplicationsServer).SealSecrets(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Applications_SealSecrets_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApplicationsServer).SealSecrets(ctx, req.(*LaunchSecrets))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Applications_ReportDriver_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DriverReport)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApplicationsServer).ReportDriver(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Applications_ReportDriver_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApplicationsServer).ReportDriver(ctx, req.(*DriverReport))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Applications_ServiceDesc is the grpc.ServiceDesc for Applications service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -478,6 +552,14 @@ var Applications_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "CreateHadoopToken",
 			Handler:    _Applications_CreateHadoopToken_Handler,
+		},
+		{
+			MethodName: "SealSecrets",
+			Handler:    _Applications_SealSecrets_Handler,
+		},
+		{
+			MethodName: "ReportDriver",
+			Handler:    _Applications_ReportDriver_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

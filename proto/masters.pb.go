@@ -513,8 +513,10 @@ type Lease struct {
 	NodeToken string `protobuf:"bytes,4,opt,name=node_token,json=nodeToken,proto3" json:"node_token,omitempty"`
 	// It was granted before this stream opened, so it meets none of this stream's asks.
 	// Release it if it is unknown to you.
-	Earlier       bool `protobuf:"varint,5,opt,name=earlier,proto3" json:"earlier,omitempty"`
-	Spot          bool `protobuf:"varint,6,opt,name=spot,proto3" json:"spot,omitempty"`
+	Earlier bool `protobuf:"varint,5,opt,name=earlier,proto3" json:"earlier,omitempty"`
+	Spot    bool `protobuf:"varint,6,opt,name=spot,proto3" json:"spot,omitempty"`
+	// Submission.secrets, which only this node can open.
+	SealedSecrets []byte `protobuf:"bytes,7,opt,name=sealed_secrets,json=sealedSecrets,proto3" json:"sealed_secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -589,6 +591,13 @@ func (x *Lease) GetSpot() bool {
 		return x.Spot
 	}
 	return false
+}
+
+func (x *Lease) GetSealedSecrets() []byte {
+	if x != nil {
+		return x.SealedSecrets
+	}
+	return nil
 }
 
 type Warning struct {
@@ -941,7 +950,7 @@ const file_bobbin_masters_proto_rawDesc = "" +
 	"\flargest_node\x18\x06 \x01(\v2\x11.bobbin.ResourcesR\vlargestNode\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xc5\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xec\x01\n" +
 	"\x05Lease\x12#\n" +
 	"\x05grant\x18\x01 \x01(\v2\r.bobbin.GrantR\x05grant\x12,\n" +
 	"\bendpoint\x18\x02 \x01(\v2\x10.bobbin.EndpointR\bendpoint\x12\x1c\n" +
@@ -949,7 +958,8 @@ const file_bobbin_masters_proto_rawDesc = "" +
 	"\n" +
 	"node_token\x18\x04 \x01(\tR\tnodeToken\x12\x18\n" +
 	"\aearlier\x18\x05 \x01(\bR\aearlier\x12\x12\n" +
-	"\x04spot\x18\x06 \x01(\bR\x04spot\"x\n" +
+	"\x04spot\x18\x06 \x01(\bR\x04spot\x12%\n" +
+	"\x0esealed_secrets\x18\a \x01(\fR\rsealedSecrets\"x\n" +
 	"\aWarning\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x19\n" +
 	"\bgrace_ms\x18\x02 \x01(\x03R\agraceMs\x12\x16\n" +

@@ -104,12 +104,14 @@ type ApplicationRecord struct {
 	// Attempts that ended by their own fault.
 	Failures int32 `protobuf:"varint,6,opt,name=failures,proto3" json:"failures,omitempty"`
 	// These three are filled in at the end, when the submission is deleted.
-	Conf          map[string]string `protobuf:"bytes,7,rep,name=conf,proto3" json:"conf,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Ended         []*Container      `protobuf:"bytes,8,rep,name=ended,proto3" json:"ended,omitempty"`
-	Nodes         []string          `protobuf:"bytes,9,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	Memory        []*MemoryUse      `protobuf:"bytes,10,rep,name=memory,proto3" json:"memory,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Conf   map[string]string `protobuf:"bytes,7,rep,name=conf,proto3" json:"conf,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Ended  []*Container      `protobuf:"bytes,8,rep,name=ended,proto3" json:"ended,omitempty"`
+	Nodes  []string          `protobuf:"bytes,9,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Memory []*MemoryUse      `protobuf:"bytes,10,rep,name=memory,proto3" json:"memory,omitempty"`
+	// When the app master of a watched driver said that it had succeeded.
+	SessionStoppedMs int64 `protobuf:"varint,11,opt,name=session_stopped_ms,json=sessionStoppedMs,proto3" json:"session_stopped_ms,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *ApplicationRecord) Reset() {
@@ -210,6 +212,13 @@ func (x *ApplicationRecord) GetMemory() []*MemoryUse {
 		return x.Memory
 	}
 	return nil
+}
+
+func (x *ApplicationRecord) GetSessionStoppedMs() int64 {
+	if x != nil {
+		return x.SessionStoppedMs
+	}
+	return 0
 }
 
 type NodeRecord struct {
@@ -524,7 +533,7 @@ const file_bobbin_store_proto_rawDesc = "" +
 	"\x05epoch\x18\x02 \x01(\x03R\x05epoch\x12\x1d\n" +
 	"\n" +
 	"cluster_ms\x18\x03 \x01(\x03R\tclusterMs\x12\x0e\n" +
-	"\x02ca\x18\x04 \x01(\tR\x02ca\"\xcc\x03\n" +
+	"\x02ca\x18\x04 \x01(\tR\x02ca\"\xfa\x03\n" +
 	"\x11ApplicationRecord\x125\n" +
 	"\vapplication\x18\x01 \x01(\v2\x13.bobbin.ApplicationR\vapplication\x12+\n" +
 	"\battempts\x18\x02 \x03(\v2\x0f.bobbin.AttemptR\battempts\x12\x16\n" +
@@ -536,7 +545,8 @@ const file_bobbin_store_proto_rawDesc = "" +
 	"\x05ended\x18\b \x03(\v2\x11.bobbin.ContainerR\x05ended\x12\x14\n" +
 	"\x05nodes\x18\t \x03(\tR\x05nodes\x12)\n" +
 	"\x06memory\x18\n" +
-	" \x03(\v2\x11.bobbin.MemoryUseR\x06memory\x1a7\n" +
+	" \x03(\v2\x11.bobbin.MemoryUseR\x06memory\x12,\n" +
+	"\x12session_stopped_ms\x18\v \x01(\x03R\x10sessionStoppedMs\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x87\x04\n" +

@@ -100,6 +100,7 @@ func (l *leader) activate(a *application) {
 		l.expectMaster(a, masterPatience)
 		l.claim(a, current.Container, current.Node)
 	}
+	l.watchDriver(a)
 }
 
 func milliseconds(n int64) time.Duration { return time.Duration(n) * time.Millisecond }

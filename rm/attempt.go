@@ -56,7 +56,7 @@ func (a *application) currentAttempt() *pb.Attempt {
 }
 
 func (a *application) isCurrent(attempt int32) bool {
-	return !a.ending && attempt > 0 && a.currentAttempt().GetNumber() == attempt
+	return !a.ending && !a.sessionStopped() && attempt > 0 && a.currentAttempt().GetNumber() == attempt
 }
 
 // attemptOf returns the application whose current attempt id names.

@@ -37,6 +37,8 @@ type Config struct {
 	// Ended applications are kept, with their logs, up to this many and for this long.
 	KeepApplications int           `yaml:"keepApplications"`
 	KeepFor          conf.Duration `yaml:"keepFor"`
+	// HadoopTokenIdle is how long a token of `bobbin env` may go unused before it lapses.
+	HadoopTokenIdle conf.Duration `yaml:"hadoopTokenIdle"`
 	// MaxUserApplications bounds each user's waiting and running applications.
 	MaxUserApplications int `yaml:"maxUserApplications"`
 	// BlobSpace is how much disk to spend on programs and logs that no live application needs.
@@ -55,7 +57,7 @@ func DefaultConfig() Config {
 	return Config{
 		Name: strings.ToLower(host), Dir: "/var/lib/bobbin-rm", Address: ":7440",
 		NodeTimeout: conf.Duration(30 * time.Second), ForgetNodes: conf.Duration(7 * day),
-		KeepApplications: 20_000, KeepFor: conf.Duration(30 * day),
+		KeepApplications: 20_000, KeepFor: conf.Duration(30 * day), HadoopTokenIdle: conf.Duration(90 * day),
 		MaxUserApplications: 10_000, BlobSpace: 20 * conf.GiB,
 		Etcd: store.DefaultConfig(),
 	}
@@ -87,6 +89,9 @@ func (c Config) check() error {
 	}
 	if c.NodeTimeout.Std() < 100*time.Millisecond {
 		return errors.New("rm.nodeTimeout must be at least 100ms")
+	}
+	if c.HadoopTokenIdle.Std() < time.Second {
+		return errors.New("rm.hadoopTokenIdle must be at least 1s")
 	}
 	if c.KeepApplications < 1 || c.MaxUserApplications < 1 || c.KeepFor <= 0 {
 		return errors.New("rm.keepApplications, rm.keepFor and rm.maxUserApplications must be above 0")

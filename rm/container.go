@@ -96,7 +96,7 @@ func (l *leader) grantOne(a *application, booked *scheduler.Container, previous 
 func (l *leader) lease(c *container, previous *pb.Lease) *pb.Lease {
 	keys := l.nodeKeys(c.node)
 	id := &pb.Identity{Kind: pb.Identity_KIND_APPLICATION, User: c.application.record.Application.User, Application: c.application.id, Attempt: c.attempt}
-	lease := &pb.Lease{Grant: c.grant(), Endpoint: c.node.record.Endpoint, Spot: c.node.spot}
+	lease := &pb.Lease{Grant: c.grant(), Endpoint: c.node.record.Endpoint, Spot: c.node.spot, SealedSecrets: c.application.sealedSecrets(keys)}
 	if previous != nil && previous.Endpoint == lease.Endpoint {
 		lease.NodeToken = previous.NodeToken
 	} else {

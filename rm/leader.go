@@ -19,13 +19,14 @@ import (
 // The loop schedules after at most this many events, so a flood of them delays no grant for long.
 const eventsPerRound = 256
 
-// leader is one term's state. Only the loop touches it, apart from manager, term, events and streams.
+// leader is one term's state. Only the loop touches it, apart from manager, term, events, streams and tokenUses.
 type leader struct {
 	*manager
 	term   *store.Term
 	events chan func()
 	// streams counts those of agents and app masters.
-	streams atomic.Int64
+	streams   atomic.Int64
+	tokenUses tokenUses
 	// began is the zero of the scheduler's time, which is monotonic.
 	began time.Time
 
@@ -45,6 +46,7 @@ type leader struct {
 	submissions  map[submissionKey]*application
 	userLoad     map[string]*userLoad
 	lastSequence int32
+	drivers      watchedDrivers
 	// storing has the ids of the submissions that are on their way to etcd.
 	storing map[ids.Application]bool
 	// usage is that of the applications that are forgotten, and endedUsage that of all that have ended.

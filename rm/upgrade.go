@@ -23,6 +23,9 @@ func (s adminService) FinalizeUpgrade(ctx context.Context, _ *pb.Empty) (*pb.Emp
 	if err != nil {
 		return nil, err
 	}
+	if err := s.checkShuffleServices(ctx); err != nil {
+		return nil, err
+	}
 	return await(ctx, s.m, func(l *leader, answer func(*pb.Empty, error)) {
 		if l.finalized() {
 			answer(&pb.Empty{}, nil)
@@ -30,6 +33,7 @@ func (s adminService) FinalizeUpgrade(ctx context.Context, _ *pb.Empty) (*pb.Emp
 			answer(nil, status.Errorf(codes.FailedPrecondition, "the upgrade can't be finalised yet: %s", strings.Join(firstFew(behind, "more"), "; ")))
 		} else {
 			l.audit(user, "finalize upgrade")
+			l.startTokenClocks()
 			l.term.Finalize(func(err error) { answer(&pb.Empty{}, refusedWrite(err)) })
 		}
 	})

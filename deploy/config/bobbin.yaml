@@ -99,6 +99,8 @@ rm:
   # Ended applications are kept, with their logs, up to this many and for this long.
   #keepApplications: 20000
   #keepFor: 30d
+  # The token that `bobbin env` gives Spark lapses when it has gone unused for this long.
+  #hadoopTokenIdle: 90d
   # Waiting and running applications of one user.
   #maxUserApplications: 10000
   # Disk for programs and logs that no live application needs.

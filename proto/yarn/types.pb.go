@@ -1190,6 +1190,7 @@ type Ticket struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Signature     string                 `protobuf:"bytes,1,opt,name=signature,proto3" json:"signature,omitempty"`
 	StagedBlobs   map[string]string      `protobuf:"bytes,2,rep,name=staged_blobs,json=stagedBlobs,proto3" json:"staged_blobs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	SealedSecrets []byte                 `protobuf:"bytes,3,opt,name=sealed_secrets,json=sealedSecrets,proto3" json:"sealed_secrets,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1234,6 +1235,13 @@ func (x *Ticket) GetSignature() string {
 func (x *Ticket) GetStagedBlobs() map[string]string {
 	if x != nil {
 		return x.StagedBlobs
+	}
+	return nil
+}
+
+func (x *Ticket) GetSealedSecrets() []byte {
+	if x != nil {
+		return x.SealedSecrets
 	}
 	return nil
 }
@@ -1348,10 +1356,11 @@ const file_yarn_types_proto_rawDesc = "" +
 	"\n" +
 	"request_id\x18\b \x01(\x03H\x01R\trequestId\x88\x01\x01B\x11\n" +
 	"\x0f_relax_localityB\r\n" +
-	"\v_request_id\"\xaf\x01\n" +
+	"\v_request_id\"\xd6\x01\n" +
 	"\x06Ticket\x12\x1c\n" +
 	"\tsignature\x18\x01 \x01(\tR\tsignature\x12G\n" +
-	"\fstaged_blobs\x18\x02 \x03(\v2$.bobbin.yarn.Ticket.StagedBlobsEntryR\vstagedBlobs\x1a>\n" +
+	"\fstaged_blobs\x18\x02 \x03(\v2$.bobbin.yarn.Ticket.StagedBlobsEntryR\vstagedBlobs\x12%\n" +
+	"\x0esealed_secrets\x18\x03 \x01(\fR\rsealedSecrets\x1a>\n" +
 	"\x10StagedBlobsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*a\n" +

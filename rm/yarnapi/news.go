@@ -93,7 +93,7 @@ func (n *news) addGrant(answer *yarn.Allocation, lease *pb.Lease, asked *yarn.As
 	node, address := yarnwire.NodeID(lease.Endpoint), lease.Endpoint.GetAgentAddress()
 	token := yarnwire.Token{Kind: yarnwire.ContainerTokenKind, Service: address}
 	var err error
-	token.Identifier, err = proto.Marshal(&yarn.Ticket{Signature: lease.Signature, StagedBlobs: n.staged})
+	token.Identifier, err = proto.Marshal(&yarn.Ticket{Signature: lease.Signature, StagedBlobs: n.staged, SealedSecrets: lease.SealedSecrets})
 	answer.Granted = append(answer.Granted, &yarn.Container{
 		Id: yarnwire.ContainerID(lease.Grant.Container), Node: node, HttpAddress: address, Token: token.Proto(),
 		Resource: yarnwire.Resource(lease.Grant.Resources), Priority: &yarn.Priority{Value: asked.Priority.GetValue()}, RequestId: asked.RequestId,

@@ -55,6 +55,9 @@ func (d *door) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, e
 		err = addMaster(out, in, staged)
 	}
 	if err == nil {
+		err = d.addClientSettings(ctx, out, in.GetMaster())
+	}
+	if err == nil {
 		_, err = d.core.Submit(ctx, out)
 	}
 	if err != nil {

@@ -1,0 +1,44 @@
+package store
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/timestamppb"
+)
+
+const tokenUsePrefix = "token-uses/"
+
+// TokenID tells one of a user's tokens from the rest.
+type TokenID struct{ User, Hash string }
+
+func (t TokenID) key() string { return tokenUsePrefix + t.User + " " + t.Hash }
+
+// PutTokenUse stores when a token was last used.
+func PutTokenUse(token TokenID, at time.Time) Change { return put(token.key(), timestamppb.New(at)) }
+
+// DeleteTokenUse undoes PutTokenUse.
+func DeleteTokenUse(token TokenID) Change { return remove(token.key()) }
+
+// TokenUses returns all that PutTokenUse has stored.
+func (s *Store) TokenUses(ctx context.Context) (map[TokenID]time.Time, error) {
+	var entries []Entry
+	err := s.persist(ctx, "load the tokens' last uses", func(ctx context.Context) (err error) {
+		entries, _, err = s.list(ctx, tokenUsePrefix)
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	uses := map[TokenID]time.Time{}
+	for _, entry := range entries {
+		at := new(timestamppb.Timestamp)
+		if err := entry.decode(at); err != nil {
+			return nil, err
+		}
+		user, hash, _ := strings.Cut(strings.TrimPrefix(entry.Key, tokenUsePrefix), " ")
+		uses[TokenID{user, hash}] = at.AsTime()
+	}
+	return uses, nil
+}

@@ -32,6 +32,8 @@ type App struct {
 	rescued bool
 	// hasLost is set once a container was preempted, until the application moves or the queues change.
 	hasLost bool
+	// madeWay is set once its master was evicted for being in the way of another's containers. Its next is packed tightly.
+	madeWay bool
 
 	parkedAt *limit
 	// deadline is Never until the application has started.
@@ -79,6 +81,7 @@ func (s *Scheduler) RemoveApp(a *App) {
 	s.ClearAsks(a)
 	a.unpark()
 	running, waiting := a.running, a.waiting
+	a.countApps(-running, -waiting)
 	for _, u := range a.totals {
 		u.running -= running
 		u.waiting -= waiting
@@ -100,6 +103,7 @@ func (s *Scheduler) MoveApp(a *App, path string) {
 	if !a.removed() {
 		s.detach(a)
 		s.attach(a, path)
+		s.reclassify(a)
 		s.recheck = true
 	}
 }
@@ -132,6 +136,7 @@ func (s *Scheduler) attach(a *App, path string) {
 	for _, u := range a.totals[1:] {
 		u.add(&a.usage, 1)
 	}
+	a.countHolder(1)
 	s.refresh(&a.group)
 	s.setDeadline(a)
 	if a.waiting > 0 {
@@ -182,6 +187,7 @@ func (s *Scheduler) detach(a *App) {
 	for _, u := range a.totals[1:] {
 		u.add(&a.usage, -1)
 	}
+	a.countHolder(-1)
 	s.loosenAll(a)
 	for q := a.leaf; q != nil; q = q.above {
 		if u := q.users[a.spec.User]; u != nil {

@@ -72,7 +72,7 @@ func (s *Scheduler) SetAsk(a *App, id int64, spec Ask) error {
 	if refusal := spec.check(); refusal != nil {
 		return refusal
 	}
-	c := s.classFor(&spec, a.avoided)
+	c := s.classFor(&spec, a)
 	if k == nil || k.class != c {
 		if k == nil && len(a.asks) >= maxAsksPerApp || c.asks == 0 && a.classCount() >= maxClassesPerApp {
 			return refuse(Invalid, "an application may have %d asks outstanding, of %d different kinds; ask for fewer at a time",
@@ -178,6 +178,6 @@ func (a *App) asksInOrder() (asks []*ask) {
 
 func (s *Scheduler) reclassify(a *App) {
 	for _, k := range a.asksInOrder() {
-		s.putAsk(a, k.id, k.spec, s.classFor(&k.spec, a.avoided))
+		s.putAsk(a, k.id, k.spec, s.classFor(&k.spec, a))
 	}
 }

@@ -89,6 +89,12 @@ func (cl *claim) charge(sign int) {
 			u.masters.add(&c.need, sign)
 		}
 	}
+	if c.master {
+		cl.ask.app.countMasters(&c.need, sign)
+		for i := range cl.parts {
+			cl.parts[i].node.countMasters(c.user, &cl.parts[i].need, sign)
+		}
+	}
 }
 
 // endClaim lets go of the room, and leaves it to the caller to refresh the application.

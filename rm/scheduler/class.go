@@ -84,12 +84,18 @@ type classKey struct {
 	gang      bool
 	master    bool
 	timeLimit time.Duration
+	masterPlace
 }
 
 // Classes and selectors outlive their asks, since a selector costs a pass over the nodes. This many idle ones are kept.
 const idleClasses = 256
 
-func (s *Scheduler) classFor(spec *Ask, avoided []string) *class {
+// classFor takes a nil application for a class that will not be granted.
+func (s *Scheduler) classFor(spec *Ask, a *App) *class {
+	var avoided []string
+	if a != nil {
+		avoided = a.avoided
+	}
 	if max(len(s.classes), len(s.selectors)) > 2*len(s.classByID)+idleClasses {
 		s.forgetIdleClasses()
 	}
@@ -98,6 +104,9 @@ func (s *Scheduler) classFor(spec *Ask, avoided []string) *class {
 		gang: spec.Gang, master: spec.Master, timeLimit: spec.TimeLimit}
 	if spec.Gang {
 		key.members = max(spec.Count, 1)
+	}
+	if spec.Master && a != nil {
+		key.masterPlace = s.masterPlaceOf(a)
 	}
 	c := s.classes[key]
 	if c == nil {

@@ -107,6 +107,8 @@ func (s *Scheduler) charge(c *Container, sign int) {
 	c.Node.used.add(shape, sign)
 	if c.class.master {
 		c.Node.masters.add(shape, sign)
+		c.Node.countMasters(c.App.spec.User, shape, sign)
+		c.App.countMasters(shape, sign)
 	}
 	s.roomChanged(c.Node)
 }

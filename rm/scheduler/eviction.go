@@ -116,6 +116,7 @@ func (s *Scheduler) warn(c *Container, why cause, claimant *App) {
 	c.eviction.forewarned = false
 	s.setEvictionTimer(c.eviction, c.eviction.killAt)
 	claimant.rescued = claimant.rescued || why == forProgress
+	c.App.madeWay = c.App.madeWay || why == forProgress
 	c.App.unlink(c)
 	s.roomChanged(c.Node)
 	s.refresh(&c.App.group)

@@ -21,6 +21,8 @@ type limit struct {
 	maxRunning int
 	// parked applications wait for this limit to admit them. The next one is last.
 	parked []*App
+	// vacated is set when a running application has left since they were last looked at.
+	vacated bool
 }
 
 type userLimit struct {
@@ -47,7 +49,8 @@ func (l *limit) overCap(c *class) bool {
 }
 
 func (l *limit) overMasterShare(c *class) bool {
-	return c.master && l.capsMasters && !l.totals.masters.isZero() && !c.need.fitsBeside(&l.totals.masters, &l.maxMasters)
+	return c.master && l.capsMasters && !l.totals.masters.isZero() && !c.need.fitsBeside(&l.totals.masters, &l.maxMasters) &&
+		!l.of.lendsToMaster(c)
 }
 
 func (l *limit) forbids(c *class) bool { return l.overCap(c) || l.overMasterShare(c) }
@@ -105,14 +108,27 @@ func (s *Scheduler) reviewLoosened() {
 			}
 		}
 		l.stalled = nil
-		for len(l.parked) > 0 && !l.full() {
-			a := l.parked[len(l.parked)-1]
-			l.parked, a.parkedAt = l.parked[:len(l.parked)-1], nil
-			s.tryAdmit(a)
+		if l.vacated && len(l.parked) > 0 {
+			priority := l.parked[len(l.parked)-1].spec.Priority
+			s.admitParked(l, func(a *App) bool {
+				return l.of.order == Fair && a.spec.Priority == priority && l.of.holders.of(a.spec.User).running == 0
+			})
+			s.admitParked(l, func(*App) bool { return true })
 		}
+		l.vacated = false
 	}
 	clear(s.loosened)
 	s.loosened = s.loosened[:0]
+}
+
+// admitParked lets in those whose turn it is, in order, as far as the limit allows.
+func (s *Scheduler) admitParked(l *limit, theirTurn func(*App) bool) {
+	for at := len(l.parked) - 1; at >= 0 && !l.full(); at-- {
+		if a := l.parked[at]; theirTurn(a) && !l.keepsOut(a) {
+			a.unpark()
+			s.tryAdmit(a)
+		}
+	}
 }
 
 func (s *Scheduler) unblock(gate *group, l *limit) {
@@ -130,8 +146,18 @@ func (s *Scheduler) unblock(gate *group, l *limit) {
 
 func (l *limit) full() bool { return l.maxRunning > 0 && l.totals.running >= l.maxRunning }
 
+// keepsOut reports whether the limit is full, or keeps the rest for other users. Nothing is kept from a user whose
+// own limit the operator has set.
+func (l *limit) keepsOut(a *App) bool {
+	if l.maxRunning == 0 || l.full() || l.user != "" {
+		return l.full()
+	}
+	user := a.spec.User
+	return l.of.keepsFrom(user, l.of.holders.of(user).running, l.totals.running, l.maxRunning) && l.of.config.limitsFor(user).MaxRunningApps == 0
+}
+
 func (a *App) fullLimit() *limit {
-	if at := slices.IndexFunc(a.limits, (*limit).full); at >= 0 {
+	if at := slices.IndexFunc(a.limits, func(l *limit) bool { return l.keepsOut(a) }); at >= 0 {
 		return a.limits[at]
 	}
 	return nil
@@ -165,6 +191,7 @@ func (s *Scheduler) tryAdmit(a *App) {
 
 func (s *Scheduler) admit(a *App) {
 	a.unpark()
+	a.countApps(1, -1)
 	for _, u := range a.totals {
 		u.waiting--
 		u.running++

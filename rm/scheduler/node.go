@@ -17,7 +17,9 @@ type Node struct {
 	// promised is held for claims that preempt, and doomed is what their victims will give back.
 	promised, doomed vector
 	masters          vector
-	containers       []*Container
+	// mastersOf has each user's part of masters, and the room that is held for more of theirs.
+	mastersOf  map[string]vector
+	containers []*Container
 	// promises are served in order, and all before the reservation.
 	promises    []*part
 	reservation *part

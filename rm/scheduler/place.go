@@ -143,10 +143,16 @@ func (s *Scheduler) mayEnter(q *queue, spec *AppSpec, moving *App) *Refusal {
 		return refuse(Invalid, "the time limit %v is negative", spec.TimeLimit)
 	}
 	for at := q; at != nil; at = at.above {
-		inside := moving != nil && slices.Contains(moving.path, &at.group)
-		if most := at.config.MaxApps; most > 0 && at.running+at.waiting >= most && !inside {
-			return refuse(QueueFull, "queue %q already has %s, its maxApps; try again when one has ended, or use another queue",
-				at.path, count(most, "application"))
+		most, all, mine := at.config.MaxApps, at.running+at.waiting, at.holders.of(spec.User)
+		switch {
+		case most == 0 || moving != nil && slices.Contains(moving.path, &at.group):
+		case all >= most:
+			top := at.holders.most(func(h *holder) float64 { return float64(h.running + h.waiting) })
+			return refuse(QueueFull, "queue %q already has %s, its maxApps; try again when one has ended, or use another queue; user %q has %d",
+				at.path, count(most, "application"), top.user, top.running+top.waiting)
+		case at.keepsFrom(spec.User, mine.running+mine.waiting, all, most):
+			return refuse(QueueFull, "user %q has %s in queue %q, and the rest of its maxApps of %d is kept for other users; "+
+				"try again when one has ended, or use another queue", spec.User, count(mine.running+mine.waiting, "application"), at.path, most)
 		}
 	}
 	return nil

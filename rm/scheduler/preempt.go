@@ -143,7 +143,7 @@ func (s *Scheduler) commitPlan(k *ask) {
 func (s *Scheduler) forewarn(a *App, master *class) {
 	const likelyMiB = 1024
 	likely := Ask{Shape: resource.Amount{Cores: max(master.amount.Cores, 1), MemoryMiB: max(master.amount.MemoryMiB, likelyMiB)}}
-	k := &ask{app: a, class: s.classFor(cmp.Or(a.spec.Expected, &likely), a.avoided)}
+	k := &ask{app: a, class: s.classFor(cmp.Or(a.spec.Expected, &likely), a)}
 	if !s.planFor(k, forewarning) {
 		return
 	}

@@ -47,7 +47,7 @@ func (w *world) randomConfig() Config {
 			UserMax:         oneOf(w, Share{}, Share{}, Share{}, Share{Percent: 30}, fixed(5)),
 			Weight:          oneOf(w, 1.0, 2),
 			Order:           oneOf(w, Fair, Fair, FIFO),
-			MaxRunningApps:  oneOf(w, 0, 0, 0, 2),
+			MaxRunningApps:  oneOf(w, 0, 0, 0, 2, 3),
 			PreemptionGrace: new(conf.Duration(oneOf(w, 3*time.Second, 0))),
 		}
 	}

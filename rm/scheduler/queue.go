@@ -17,6 +17,7 @@ type queue struct {
 	lanes     map[laneKey]*lane
 	// users has a limit for each user with applications here, if this queue limits that user.
 	users    map[string]*userLimit
+	holders  holders
 	onDemand bool
 
 	weight     float64
@@ -116,6 +117,7 @@ func (s *Scheduler) Configure(config Config) error {
 	}
 	for _, a := range apps {
 		s.attach(a, a.leaf.path)
+		s.reclassify(a)
 	}
 	s.rosterVersion++
 	s.resized, s.recheck = true, true

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -46,7 +47,25 @@ func (s *Scheduler) recount() error {
 			return fmt.Errorf("totals are %+v, recounted %+v", *kept, *u)
 		}
 	}
+	for _, q := range s.queues {
+		if err := q.recountHolders(own); err != nil {
+			return err
+		}
+	}
 	return s.recountGroup(&s.root.group)
+}
+
+func (q *queue) recountHolders(own map[*App]*usage) error {
+	want := map[string]holder{}
+	for a, u := range own {
+		if h := want[a.spec.User]; slices.Contains(a.path, &q.group) {
+			want[a.spec.User] = holder{a.spec.User, h.masters.plus(&u.masters, 1), h.running + u.running, h.waiting + u.waiting, h.apps + 1}
+		}
+	}
+	if !maps.EqualFunc(q.holders.byUser, want, func(kept *holder, h holder) bool { return *kept == h }) {
+		return fmt.Errorf("the users of %s differ from the recounted %+v", q.path, want)
+	}
+	return nil
 }
 
 func (u *usage) countAsk(k *ask) {
@@ -85,6 +104,18 @@ func (s *Scheduler) recountNode(n *Node, own map[*App]*usage) error {
 	}
 	for _, p := range n.promises {
 		promised.add(&p.need, 1)
+	}
+	byUser := masters
+	for _, p := range append(slices.Clone(n.promises), n.reservation) {
+		if p != nil && p.claim.ask.class.master {
+			byUser.add(&p.need, 1)
+		}
+	}
+	for _, held := range n.mastersOf {
+		byUser.add(&held, -1)
+	}
+	if !byUser.isZero() {
+		return fmt.Errorf("its users' masters are out by %v", byUser)
 	}
 	if got, want := [...]vector{n.used, n.doomed, n.masters, n.promised}, [...]vector{used, doomed, masters, promised}; got != want {
 		return fmt.Errorf("totals are %v, recounted %v", got, want)
@@ -149,7 +180,7 @@ func (s *Scheduler) idleRoom() error {
 			for _, n := range s.nodeByName {
 				free := n.capacity.plus(&n.used, -1)
 				held, _ := s.names.vector(s.NodeUsage(n).Held)
-				if n.spec.Unschedulable == "" && n.used.fitsIn(&n.capacity) && k.class.selector.allows(&n.spec) {
+				if n.spec.Unschedulable == "" && n.used.fitsIn(&n.capacity) && k.class.selector.allows(&n.spec) && k.class.mayUse(n) {
 					room += k.class.shape.timesIn(new(free.plus(&held, -1)), k.class.members)
 				}
 			}

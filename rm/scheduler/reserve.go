@@ -32,7 +32,7 @@ func (s *Scheduler) reserveInstead(k *ask, n *Node) bool {
 	for id := range classes.all() {
 		c := s.classByID[id]
 		if c.reservations > len(s.nodeByName)/nodesPerReservation || s.now < c.restUntil ||
-			!c.selector.nodes.has(n.slot) || !c.shape.fitsIn(&room) {
+			!c.mayUse(n) || !c.shape.fitsIn(&room) {
 			classes.remove(id)
 		}
 	}
@@ -136,7 +136,7 @@ func (s *Scheduler) displaceReservation(k *ask) bool {
 	c := k.class
 	for _, r := range s.reservations {
 		inTheWay := slices.ContainsFunc(r.parts, func(p part) bool {
-			return c.selector.nodes.has(p.node.slot) && c.shape.fitsIn(new(p.node.unpromised()))
+			return c.mayUse(p.node) && c.shape.fitsIn(new(p.node.unpromised()))
 		})
 		if s.spend(1); inTheWay && s.outranks(k, r.ask.app) && k.limitAgainst() == nil {
 			r.ask.since, r.ask.class.restUntil = s.now, s.now+reserveRest

@@ -16,7 +16,7 @@ func (s *Scheduler) roomFor(c *class, n *Node, most int) int {
 		room = new(n.unpromised())
 	}
 	switch {
-	case !c.shape.fitsIn(room) || !c.selector.nodes.has(n.slot):
+	case !c.shape.fitsIn(room) || !c.mayUse(n):
 		return 0
 	case most == 1:
 		return 1

@@ -141,6 +141,16 @@ func (sc *script) run(line string) {
 		for _, q := range sc.s.Queues() {
 			sc.say("%s: uses %v; guaranteed %v; max %v", q.Path, q.Used, q.Guaranteed, q.Max)
 		}
+	case "crowding":
+		sc.say("%s", cmp.Or(strings.Join(sc.s.Crowding(), "\n"), "none"))
+	case "submit": // USER COUNT SHAPE; applications USER1, USER2..., each with a master
+		for range must.Get(strconv.Atoi(args[1])) {
+			name := fmt.Sprint(args[0], len(sc.apps)+1)
+			o["user"], o["master"] = args[0], ""
+			if sc.addApp(name, o); sc.apps[name] != nil {
+				sc.runOnApp("ask", sc.apps[name], []string{"1", args[2]}, o)
+			}
+		}
 	case "usage":
 		sc.say("%+v", sc.s.NodeUsage(sc.nodes[args[0]]))
 	default:

@@ -63,6 +63,7 @@ func (s *Scheduler) sizeLimits(q *queue) {
 		q.reach = q.above.reach
 	}
 	q.reach.lowerTo(&q.max)
+	q.holders.heaviest = nil
 	if share := q.masterShare(); share > 0 {
 		q.capsMasters, q.maxMasters = true, q.reach.percent(share)
 	}

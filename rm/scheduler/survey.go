@@ -59,7 +59,7 @@ func (s *Scheduler) whyNoNode(c *class) string {
 
 // whyNoRoom describes the room that there is. It is empty if that is enough.
 func (s *Scheduler) whyNoRoom(c *class) string {
-	room, nodes, held := 0, 0, 0
+	room, nodes, held, kept := 0, 0, 0, 0
 	var best *Node
 	var bestFit float64
 	for slot := range common(&c.selector.nodes, nil, 0) {
@@ -72,6 +72,9 @@ func (s *Scheduler) whyNoRoom(c *class) string {
 		}
 		if nodes++; n.reservation != nil || len(n.promises) > 0 {
 			held++
+		}
+		if !c.mayUse(n) {
+			kept++
 		}
 		if fit := covers(&s.free.room[slot], &c.shape); best == nil || fit > bestFit {
 			best, bestFit = n, fit
@@ -86,6 +89,9 @@ func (s *Scheduler) whyNoRoom(c *class) string {
 	}
 	if held > 0 {
 		text += fmt.Sprintf("; room on %d is held for other asks", held)
+	}
+	if kept > 0 {
+		text += fmt.Sprintf("; the app masters of user %q hold %v of %s, and the rest there is kept for others", c.user, c.nodePart, count(kept, "node"))
 	}
 	return text + ")"
 }

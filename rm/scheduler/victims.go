@@ -52,7 +52,7 @@ func (s *Scheduler) planNode(k *ask) *Node {
 				return false
 			}
 		}
-		if n := v.Node; v.gang == nil && !v.class.master && n.usable && c.selector.nodes.has(n.slot) {
+		if n := v.Node; v.gang == nil && !v.class.master && n.usable && c.mayUse(n) {
 			if room := n.prospect(); !c.shape.fitsIn(&room) && c.shape.fitsIn(new(room.plus(&v.class.shape, 1))) {
 				s.addVictim(v, why)
 				found = n
@@ -80,7 +80,7 @@ func (s *Scheduler) planNode(k *ask) *Node {
 // roomInProspect returns a node on which the class fits with no further victim.
 func (s *Scheduler) roomInProspect(c *class) *Node {
 	fits := func(n *Node) bool {
-		return n.usable && c.selector.nodes.has(n.slot) && c.shape.fitsIn(new(n.prospect()))
+		return n.usable && c.mayUse(n) && c.shape.fitsIn(new(n.prospect()))
 	}
 	for _, sets := range [][]*nodeSet{c.free, c.freeing} {
 		for slot := range common(sets[0], sets[1:], 0) {
@@ -134,7 +134,7 @@ type sweepState struct {
 }
 
 func (s *Scheduler) consider(k *ask, n *Node, search *nodeSearch) {
-	if n.searched == search.seq || !n.usable || !k.class.selector.nodes.has(n.slot) || !k.class.shape.fitsIn(&n.capacity) {
+	if n.searched == search.seq || !n.usable || !k.class.mayUse(n) || !k.class.shape.fitsIn(&n.capacity) {
 		return
 	}
 	n.searched = search.seq

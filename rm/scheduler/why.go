@@ -34,9 +34,17 @@ func whyNotAdmitted(a *App, l *limit) string {
 	if parked {
 		ahead--
 	}
+	holder := ""
+	if l.user == "" {
+		top := l.of.mostRunning()
+		holder = fmt.Sprintf("user %q runs %d; ", top.user, top.running)
+	}
+	if !l.full() {
+		holder += "the rest is kept for users who run fewer; "
+	}
 	return fmt.Sprintf("waiting to be admitted: %s already runs %s, and its limit is %d (%d more ahead of this one); "+
-		"it starts when enough of them end, or after %s", l.subject(), count(l.totals.running, "application"), l.maxRunning,
-		ahead, l.raise("max-running-apps", "N"))
+		"%sit starts when enough of them end, or after %s", l.subject(), count(l.totals.running, "application"), l.maxRunning,
+		ahead, holder, l.raise("max-running-apps", "N"))
 }
 
 func (l *limit) subject() string {
@@ -150,9 +158,11 @@ func (s *Scheduler) whyPromised(k *ask) string {
 
 func (s *Scheduler) whyLimited(k *ask, l *limit) string {
 	if !l.overCap(k.class) {
-		return fmt.Sprintf("app masters in %s hold %v, and may hold %v (masterShare, %v of %v); it starts when one of them ends, or after %s",
+		top := l.of.mostMasters()
+		return fmt.Sprintf("app masters in %s hold %v, and may hold %v (masterShare, %v of %v); those of user %q hold %v; "+
+			"it starts when one of them ends, or after %s",
 			l.subject(), s.names.amount(l.totals.masters), s.names.amount(l.maxMasters), l.of.masterShare(),
-			s.names.amount(l.of.reach), l.raise("master-share", "PERCENT"))
+			s.names.amount(l.of.reach), top.user, s.names.amount(top.masters), l.raise("master-share", "PERCENT"))
 	}
 	setting, share := "max", l.of.config.Max
 	if l.user != "" {

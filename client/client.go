@@ -41,7 +41,7 @@ type Client struct {
 	Profile      Profile
 	Applications pb.ApplicationsClient
 	Admin        pb.AdminClient
-	// Outage is told when Watch has lost the cluster for longer than a failover takes, and goes on trying.
+	// Outage is told when Watch has lost the cluster for longer than a failover takes, or Relay is refused, and goes on trying.
 	Outage func(error)
 
 	leader

@@ -48,7 +48,7 @@ func TestProfileFormats(t *testing.T) {
 func TestLogsReadAgainGiveEachByteOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		log := rapid.SliceOfN(rapid.Byte(), 1, 50).Draw(t, "log")
-		read, got := logPositions{offsets: map[logKey]int64{}, fromStart: true}, ""
+		read, got := newLogReading(&pb.LogRequest{}), ""
 		for at := 0; at < len(log); {
 			end := rapid.IntRange(at+1, len(log)).Draw(t, "end")
 			chunk := &pb.LogChunk{Offset: int64(at), Data: log[at:end]}
@@ -58,8 +58,8 @@ func TestLogsReadAgainGiveEachByteOnce(t *testing.T) {
 			}
 		}
 		after := &pb.LogChunk{Offset: int64(len(log)) + 2048, Data: []byte("x")}
-		if read.advance(after); got != string(log) || !strings.Contains(string(after.Data), "2 KiB of output were dropped") {
-			t.Fatalf("got %q and then %q", got, after.Data)
+		if lost := read.advance(after); got != string(log) || lost != 2048 || string(after.Data) != "x" {
+			t.Fatalf("got %q, and then %q after a gap of %d", got, after.Data, lost)
 		}
 	})
 }

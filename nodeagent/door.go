@@ -8,10 +8,14 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/ids"
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 )
+
+// streamMemory bounds what the agent holds for users' connections.
+const streamMemory = 256 * conf.MiB
 
 // door is the gRPC front door.
 type door struct {
@@ -48,5 +52,5 @@ func (d door) Logs(request *pb.LogRequest, stream grpc.ServerStreamingServer[pb.
 	if _, err := ids.ParseApplication(request.GetApplication()); err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
-	return d.agent.Logs(stream.Context(), request, func(chunks []*pb.LogChunk) error { return stream.Send(&pb.LogChunks{Chunks: chunks}) })
+	return d.agent.readLogs(stream.Context(), request, stream.Send)
 }

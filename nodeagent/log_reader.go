@@ -1,6 +1,7 @@
 package nodeagent
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"os"
@@ -18,6 +19,7 @@ import (
 
 const (
 	chunkBytes   = logbundle.MaxChunk
+	leastBatch   = 4 << 10
 	chunkFraming = 100 // about what a chunk takes beside its data
 )
 
@@ -29,20 +31,23 @@ type logReader struct {
 	request *pb.LogRequest
 	news    *mailbox.Box[[]*containerLog]
 	app     *application
-	// Agent.mu guards these maps: the logs that are in news, and those not yet read to their end.
-	waiting map[*containerLog]bool
-	unread  map[*containerLog]*[output.Streams]position
+	// Agent.mu guards these: the logs that are in news, those not yet read to their end, and a pacer's dues.
+	waiting          map[*containerLog]bool
+	unread           map[*containerLog]*progress
+	unconfirmed      map[*containerLog]progress
+	unconfirmedBytes int64
+	receipt          *receipt
 
 	dirs logDirs
 	// tailed are the logs that were there at the start, if only their last lines are wanted.
 	tailed map[*containerLog]bool
 	batch  []*pb.LogChunk
-	size   int
-	send   func([]*pb.LogChunk) error
+	// size is the batch's, which is sent when it reaches limit.
+	size, limit int
+	// endedNs is the last that was sent.
+	endedNs int64
+	send    func(*pb.LogChunks) error
 }
-
-// position is how far a stream has been read, and how far the keeper has been told that it has.
-type position struct{ read, told int64 }
 
 // notice needs Agent.mu.
 func (r *logReader) notice(log *containerLog) {
@@ -50,37 +55,29 @@ func (r *logReader) notice(log *containerLog) {
 		return
 	}
 	if r.unread[log] == nil {
-		r.unread[log] = new([output.Streams]position)
+		r.unread[log] = new(progress)
 	}
 	r.waiting[log] = true
 	r.news.Put(func(logs *[]*containerLog) { *logs = append(*logs, log) })
 }
 
-func (r *logReader) wants(stream int) bool {
-	return r.request.GetStream() == pb.Stream_STREAM_BOTH || r.request.GetStream() == streams[stream]
-}
+// wake has the reader look again at what it is to confirm.
+func (r *logReader) wake() { r.news.Put(func(*[]*containerLog) {}) }
 
-// pace needs Agent.mu.
-func (r *logReader) pace(container string, stream int, offset int64) {
-	if r.app.pacer == r && r.wants(stream) {
-		r.agent.keeper.send(keeper.Request{Pace: &keeper.Pace{ID: container, Stream: stream, Offset: offset}})
-	}
-}
-
-// paceAll paces each of c's streams, if r isn't nil and follows c. It needs Agent.mu.
-func (r *logReader) paceAll(c *container, offset int64) {
-	if r != nil && c.phase == launched && r.request.Selects(c.id(), c.Label, c.grant.GetMaster()) {
-		for stream := range streams {
-			r.pace(c.id(), stream, offset)
-		}
-	}
+func wants(request *pb.LogRequest, stream int) bool {
+	return request.GetStream() == pb.Stream_STREAM_BOTH || request.GetStream() == streams[stream]
 }
 
 // Logs sends an application's output on this node, in batches.
 func (a *Agent) Logs(ctx context.Context, request *pb.LogRequest, send func([]*pb.LogChunk) error) error {
+	return a.readLogs(ctx, request, func(batch *pb.LogChunks) error { return send(batch.GetChunks()) })
+}
+
+func (a *Agent) readLogs(ctx context.Context, request *pb.LogRequest, send func(*pb.LogChunks) error) error {
 	r := &logReader{
 		agent: a, request: request, send: send, news: mailbox.New[[]*containerLog](), waiting: map[*containerLog]bool{},
-		dirs: logDirs{}, unread: map[*containerLog]*[output.Streams]position{}, tailed: map[*containerLog]bool{},
+		dirs: logDirs{}, unread: map[*containerLog]*progress{}, unconfirmed: map[*containerLog]progress{}, tailed: map[*containerLog]bool{},
+		limit: min(max(cmp.Or(int(request.GetBatchBytes()), chunkBytes), leastBatch), chunkBytes),
 	}
 	if err := r.subscribe(); err != nil {
 		return err
@@ -92,7 +89,7 @@ func (a *Agent) Logs(ctx context.Context, request *pb.LogRequest, send func([]*p
 				return err
 			}
 		}
-		return r.flush()
+		return r.endRound()
 	})
 	if errors.Is(err, errAllRead) {
 		return nil
@@ -111,11 +108,8 @@ func (r *logReader) subscribe() error {
 	}
 	app := a.application(id)
 	r.app, app.readers[r] = app, true
-	if r.request.GetFollow() && r.request.GetPace() && app.pacer == nil {
-		app.pacer = r
-		for _, c := range app.containers {
-			r.paceAll(c, 0)
-		}
+	if r.paces() && app.pacer == nil {
+		a.setPacer(app, r, false)
 	}
 	for _, log := range app.logs {
 		r.notice(log)
@@ -133,13 +127,8 @@ func (r *logReader) unsubscribe() {
 	r.dirs.close()
 	r.agent.mu.Lock()
 	defer r.agent.mu.Unlock()
-	if r.app.pacer == r {
-		for _, c := range r.app.containers {
-			r.paceAll(c, -1)
-		}
-		r.app.pacer = nil
-	}
 	delete(r.app.readers, r)
+	r.agent.dropPacer(r)
 	r.agent.dropIfEmpty(r.app)
 	r.agent.announce()
 }
@@ -150,9 +139,10 @@ func (r *logReader) read(log *containerLog) error {
 	delete(r.waiting, log)
 	at, ended := r.unread[log], log.ended // before reading, so that the files are then whole
 	r.agent.mu.Unlock()
+	before := *at
 	for stream := range streams {
-		if r.wants(stream) {
-			if err := r.readStream(log, stream, &at[stream].read, ended); err != nil {
+		if wants(r.request, stream) {
+			if err := r.readStream(log, stream, &at.offsets[stream], ended); err != nil {
 				return err
 			}
 		}
@@ -160,17 +150,27 @@ func (r *logReader) read(log *containerLog) error {
 	delete(r.tailed, log)
 	r.agent.mu.Lock()
 	defer r.agent.mu.Unlock()
-	if ended {
+	if at.whole = ended; ended {
 		delete(r.unread, log)
 	}
-	for stream := range at {
-		// Well within the lead that the keeper allows.
-		if at[stream].read-at[stream].told > int64(r.agent.cfg.Containers.LogCap)/64 {
-			at[stream].told = at[stream].read
-			r.pace(log.Container, stream, at[stream].read)
+	r.sent(log, before, *at)
+	return nil
+}
+
+// endRound sends the rest of what has been read, and tells a reader that confirms how far that is.
+func (r *logReader) endRound() error {
+	r.agent.mu.Lock()
+	batch, endedNs := &pb.LogChunks{Receipt: r.nextReceipt()}, r.app.endedNs
+	for log := range r.waiting {
+		if log.ended {
+			endedNs = min(endedNs, log.endedNs-1)
 		}
 	}
-	return nil
+	r.agent.mu.Unlock()
+	if r.request.GetReceipts() && endedNs > r.endedNs {
+		batch.EndedNs, r.endedNs = endedNs, endedNs
+	}
+	return r.flush(batch)
 }
 
 // readStream stops at the end that it first finds, so that one container that never pauses doesn't starve the rest.
@@ -184,10 +184,14 @@ func (r *logReader) readStream(log *containerLog, stream int, offset *int64, end
 	if err == nil {
 		_, end, err = output.Extent(dir, name)
 	}
-	lostEnd := ended && log.LostTo[stream] > end
+	var lostTo int64
+	if ended {
+		lostTo = log.LostTo[stream]
+	}
+	lostEnd := lostTo > end
 	for more := *offset < end || ended && end > 0; more && err == nil; {
 		chunk := r.agent.logChunk(log, stream)
-		chunk.Data, chunk.Offset, err = output.Read(dir, name, *offset, chunkBytes)
+		chunk.Data, chunk.Offset, err = output.Read(dir, name, *offset, r.limit)
 		if err != nil {
 			break
 		}
@@ -198,13 +202,14 @@ func (r *logReader) readStream(log *containerLog, stream int, offset *int64, end
 			return err
 		}
 	}
-	// One bad disk must not hide the logs on the others.
+	// One bad disk must not hide the logs on the others. What can't be read shows as a gap, of a byte if its size is unknown.
 	if err != nil {
 		r.agent.log.Warn("can't read a container's output", zap.String("container", log.Container), zap.Error(err))
+		lostEnd, lostTo = ended || !r.request.GetFollow(), max(lostTo, end, *offset+1)
 	}
 	if lostEnd {
 		chunk := r.agent.logChunk(log, stream)
-		chunk.Offset, chunk.End = log.LostTo[stream], true
+		chunk.Offset, chunk.End = lostTo, true
 		return r.add(chunk)
 	}
 	return nil
@@ -237,15 +242,15 @@ func (d logDirs) close() {
 
 func (r *logReader) add(chunk *pb.LogChunk) error {
 	r.batch = append(r.batch, chunk)
-	if r.size += len(chunk.GetData()) + chunkFraming; r.size < chunkBytes {
+	if r.size += len(chunk.GetData()) + chunkFraming; r.size < r.limit {
 		return nil
 	}
-	return r.flush()
+	return r.flush(new(pb.LogChunks))
 }
 
-func (r *logReader) flush() error {
-	batch := r.batch
-	if r.batch, r.size = nil, 0; len(batch) == 0 {
+func (r *logReader) flush(batch *pb.LogChunks) error {
+	batch.Chunks, r.batch, r.size = r.batch, nil, 0
+	if len(batch.GetChunks()) == 0 && batch.GetReceipt() == 0 && batch.GetEndedNs() == 0 {
 		return nil
 	}
 	return r.send(batch)

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -21,8 +22,9 @@ type applicationLogs struct {
 	logs    []*containerLog
 	indexed map[string]*containerLog
 	readers map[*logReader]bool
-	// pacer is the reader, if any, for which containers wait.
-	pacer *logReader
+	pacing
+	// endedNs is when the last of the logs ended. It only rises.
+	endedNs int64
 	// kept lists the ended containers whose output is still on disk, oldest first, and keptBytes is its size.
 	kept      []*containerLog
 	keptBytes int64
@@ -35,12 +37,20 @@ type containerLog struct {
 	Container string `json:"container"`
 	Label     string `json:"label,omitempty"`
 	Master    bool   `json:"master,omitempty"`
+	Paced     bool   `json:"paced,omitempty"`
 	// LostTo is as in keeper.Exit.
 	LostTo [output.Streams]int64 `json:"lostTo,omitzero"`
 	disk   string
 	ended  bool
 	bytes  int64
 	copied [output.Streams]copied
+	// confirmed is what the pacer has written out, and endedNs is 0 for a log that an earlier agent saw end.
+	confirmed progress
+	endedNs   int64
+}
+
+func (c *container) newLog() *containerLog {
+	return &containerLog{Container: c.id(), Label: c.Label, Master: c.grant.GetMaster(), Paced: c.grant.GetPaced(), disk: c.Disk}
 }
 
 func indexPath(disk, application string) string {
@@ -60,6 +70,7 @@ func (app *application) loadLogs(disk string) {
 		} else {
 			app.logs, app.indexed[log.Container] = append(app.logs, log), log
 			app.keep(log, logSize(app.id, log))
+			app.endedNs = time.Now().UnixNano()
 		}
 	}
 }
@@ -74,7 +85,7 @@ func (a *Agent) printed(id string) {
 	}
 	app := c.app
 	if app.indexed[id] == nil {
-		app.indexed[id] = &containerLog{Container: id, Label: c.Label, Master: c.grant.GetMaster(), disk: c.Disk}
+		app.indexed[id] = c.newLog()
 		app.logs, a.unlisted[app.indexed[id]] = append(app.logs, app.indexed[id]), app
 	}
 	c.log = app.indexed[id]
@@ -134,12 +145,14 @@ func (l *applicationLogs) tellReaders(log *containerLog) {
 }
 
 func (l *applicationLogs) logEnded(log *containerLog) {
-	log.ended = true
+	l.endedNs = max(l.endedNs+1, time.Now().UnixNano())
+	log.ended, log.endedNs = true, l.endedNs
 	l.tellReaders(log)
 }
 
 func (l *applicationLogs) closeLogs() {
 	l.complete = true
+	l.stopExpecting()
 	for reader := range l.readers {
 		reader.news.Close(errAllRead)
 	}
@@ -157,16 +170,27 @@ func (l *applicationLogs) keep(log *containerLog, size int64) {
 	log.bytes = size
 }
 
-// capLogs drops the output of the application's oldest containers to make room for that of c, which has ended.
+// capLogs makes room for the output of c, which has ended.
 func (a *Agent) capLogs(c *container) {
-	app, size := c.app, logSize(c.app.id, c.log)
+	size := logSize(c.app.id, c.log)
+	a.mu.Lock()
+	c.app.keep(c.log, size)
+	a.mu.Unlock()
+	a.trimLogs(c.app)
+}
+
+// overCap needs a.mu.
+func (a *Agent) overCap(app *application) bool {
+	return app.keptBytes > int64(a.cfg.Containers.ApplicationLogCap) && len(app.kept) > 1
+}
+
+// trimLogs drops the output of the application's oldest containers, as far as its cap asks and its pacer allows.
+func (a *Agent) trimLogs(app *application) {
 	var drop []*containerLog
 	a.mu.Lock()
-	for app.keep(c.log, size); app.keptBytes > int64(a.cfg.Containers.ApplicationLogCap) && len(app.kept) > 1; app.kept = app.kept[1:] {
+	for ; a.overCap(app) && !app.owes(app.kept[0]); app.kept = app.kept[1:] {
 		oldest := app.kept[0]
-		if app.pacer != nil && app.pacer.unread[oldest] != nil {
-			break
-		}
+		a.announce()
 		if app.keptBytes, oldest.bytes = app.keptBytes-oldest.bytes, 0; oldest.ended {
 			drop = append(drop, oldest)
 		}

@@ -18,7 +18,7 @@ const maxRequest = 128 << 20
 func (m *manager) serverTLS() *tls.Config { return auth.ServerTLS(m.certificate.Load) }
 
 func (m *manager) newServer() *grpc.Server {
-	server := rpc.NewServer(m.serverTLS(), m.checkSignature,
+	server := rpc.NewServer(m.serverTLS(), m.checkSignature, rpc.Metered(m.streamBudget, rpc.ServerCredentials(m.serverTLS())),
 		grpc.UnaryInterceptor(m.admitUnary), grpc.StreamInterceptor(m.admitStream), grpc.MaxRecvMsgSize(maxRequest))
 	pb.RegisterApplicationsServer(server, applicationService{m: m})
 	pb.RegisterMastersServer(server, masterService{m: m})

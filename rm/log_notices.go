@@ -18,11 +18,28 @@ const (
 	mostNamedNodes = 5
 )
 
+// inherited reports whether an application may have had containers that this leader never heard of.
+func (l *leader) inherited(a *application) bool {
+	summary, began := a.record.Application, l.began.UnixMilli()
+	return summary.SubmittedMs <= began && (!a.over() || summary.FinishedMs >= began) && len(a.record.Attempts) > 0
+}
+
+// lostUnreported is like unreportedNodes, for those that this leader gave up waiting for.
+func (l *leader) lostUnreported(a *application, request *pb.LogRequest) (names []string) {
+	if !l.inherited(a) || request.MastersOnly {
+		return nil
+	}
+	for name, n := range l.nodes {
+		if n.record.LostMs >= l.began.UnixMilli() && n.status == nil && !n.removed() {
+			names = append(names, name)
+		}
+	}
+	return names
+}
+
 // unreportedNodes names the nodes that may have logs that request asks for, but have yet to tell this leader what they hold.
 func (l *leader) unreportedNodes(a *application, request *pb.LogRequest) (names []string) {
-	summary, began := a.record.Application, l.began.UnixMilli()
-	inherited := summary.SubmittedMs <= began && (!a.over() || summary.FinishedMs >= began)
-	if l.awaited == 0 || !inherited || len(a.record.Attempts) == 0 || request.MastersOnly {
+	if l.awaited == 0 || !l.inherited(a) || request.MastersOnly {
 		return nil
 	}
 	for name, n := range l.nodes {
@@ -62,6 +79,8 @@ type logGap struct {
 	node, notice string
 	// copied says that the managers have all but the end, and so know which containers were there.
 	copied bool
+	// absent says that no logs were found, which is no loss unless something is known to have printed there.
+	absent bool
 }
 
 func newLogTally() *logTally { return &logTally{heard: map[string]bool{}} }
@@ -71,7 +90,7 @@ func (t *logTally) pass(node string, chunks *pb.LogChunks, send func(*pb.LogChun
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.heard[node] = true
-	return send(&pb.LogChunks{Chunks: chunks.Chunks}) // Notices are not a node's to give.
+	return send(&pb.LogChunks{Chunks: chunks.Chunks, Node: node, Receipt: chunks.Receipt, EndedNs: chunks.EndedNs}) // Notices are not a node's to give.
 }
 
 func (t *logTally) add(gap logGap) {
@@ -86,6 +105,10 @@ func (t *logTally) unreadable(node string, copied bool, why error) {
 		loss = "may lack their last seconds"
 	}
 	t.add(logGap{node: node, copied: copied, notice: fmt.Sprintf("the logs on %s %s: %v", node, loss, why)})
+}
+
+func (t *logTally) absent(node string) {
+	t.add(logGap{node: node, absent: true, notice: fmt.Sprintf("the logs on %s are no longer kept", node)})
 }
 
 func (t *logTally) unreported(nodes []string) {
@@ -105,10 +128,32 @@ func (t *logTally) notices(request *pb.LogRequest) (notices []string) {
 	for _, gap := range t.gaps {
 		// A container is on one node, but a task may have been tried on several.
 		elsewhere := len(t.heard) > 0 && !t.heard[gap.node] && (request.Container != "" || request.Label != "" && gap.copied)
-		if !elsewhere {
+		if !elsewhere && !gap.absent {
 			notices = append(notices, gap.notice)
 		}
 	}
 	slices.Sort(notices)
 	return notices
+}
+
+// sendGaps ends a reader's stream with what it may have missed.
+func (r logReader) sendGaps(ctx context.Context, send func(*pb.LogChunks) error) (err error) {
+	last := new(pb.LogChunks)
+	if !r.request.Confirms {
+		last.Notices = r.tally.notices(r.request)
+	} else if len(r.tally.gaps) > 0 {
+		last.Gaps, err = inspect(ctx, r.m, r.request.Application, func(l *leader, a *application) (gaps []*pb.LogGap) {
+			for _, gap := range r.tally.gaps {
+				owed := l.outputOwed(a, r.request, gap.node)
+				if !gap.absent || owed != noOutput && owed != unknownOutput {
+					gaps = append(gaps, &pb.LogGap{Node: gap.node, Notice: gap.notice, EndedNs: owed})
+				}
+			}
+			return gaps
+		})
+	}
+	if err != nil || len(last.Notices)+len(last.Gaps) == 0 {
+		return err
+	}
+	return send(last)
 }

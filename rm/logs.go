@@ -41,11 +41,15 @@ func (s applicationService) logs(ctx context.Context, request *pb.LogRequest, se
 	if err := s.m.awaitReports(ctx, request); err != nil {
 		return err
 	}
+	if request.Confirms {
+		defer w.relaying(ctx)()
+	}
+	call := ctx
 	group, ctx := errgroup.WithContext(ctx)
 	if !request.Follow {
 		group.SetLimit(1 + nodesAtOnce) // One searches for them.
 	}
-	reader := logReader{m: s.m, request: request, tally: newLogTally()}
+	reader := logReader{m: s.m, request: request, tally: newLogTally(), stored: make(chan struct{}, nodesAtOnce)}
 	group.Go(func() error {
 		var turn chan struct{}
 		for begun, seen := map[string]bool{}, 0; ; {
@@ -53,6 +57,10 @@ func (s applicationService) logs(ctx context.Context, request *pb.LogRequest, se
 				found := a.logNodes(request, seen)
 				if found.over || !request.Follow {
 					found.unreported = l.unreportedNodes(a, request)
+				}
+				// A follower waits to hear from them all. Those that were lost first may have taken logs with them.
+				if request.Follow && found.over {
+					found.over, found.unreported = len(found.unreported) == 0, l.lostUnreported(a, request)
 				}
 				return found
 			})
@@ -65,6 +73,7 @@ func (s applicationService) logs(ctx context.Context, request *pb.LogRequest, se
 			}
 			for _, name := range found.names {
 				if !begun[name] {
+					reader.narrow = request.Follow && len(begun) >= wideStreams
 					begun[name], turn = true, reader.begin(ctx, group, name, turn, send)
 				}
 			}
@@ -77,11 +86,10 @@ func (s applicationService) logs(ctx context.Context, request *pb.LogRequest, se
 			}
 		}
 	})
-	err = group.Wait()
-	if notices := reader.tally.notices(request); err == nil && len(notices) > 0 {
-		return send(&pb.LogChunks{Notices: notices})
+	if err := group.Wait(); err != nil {
+		return err
 	}
-	return err
+	return reader.sendGaps(call, send)
 }
 
 type logNodes struct {
@@ -111,6 +119,10 @@ type logReader struct {
 	m       *manager
 	request *pb.LogRequest
 	tally   *logTally
+	// stored has a token for each node whose stored logs are being read.
+	stored chan struct{}
+	// narrow has this node's logs come in small batches.
+	narrow bool
 }
 
 // begin reads a node's logs, and returns what is closed once they are sent. Unless they are followed, they wait for turn.
@@ -148,13 +160,15 @@ type logSource struct {
 	keys    *auth.Keyring
 	// writing says that more may come.
 	writing bool
+	// awaited says that the node has yet to tell this leader what runs there.
+	awaited bool
 }
 
 func (r logReader) source(ctx context.Context, node string) (logSource, error) {
 	return inspect(ctx, r.m, r.request.Application, func(l *leader, a *application) logSource {
 		source := logSource{writing: !a.over()}
 		if n := l.nodes[node]; n != nil && !n.lost() {
-			source.address, source.keys = n.record.Endpoint.AgentAddress, l.nodeKeys(n)
+			source.address, source.keys, source.awaited = n.record.Endpoint.AgentAddress, l.nodeKeys(n), n.awaited
 			for _, c := range n.containers {
 				source.writing = source.writing || c.application == a
 			}
@@ -172,11 +186,18 @@ func (r logReader) read(ctx context.Context, node string, send func(*pb.LogChunk
 			return err
 		}
 		unreadable = errors.New("it is lost")
-		if source.address != "" {
+		if source.address != "" && (source.writing || !source.awaited || !r.request.Follow) {
 			// An agent that has restarted doesn't know what it handed in before, and just sends nothing.
 			sent := false
 			err = r.readAgent(ctx, node, source, func(chunks *pb.LogChunks) error { sent = true; return send(chunks) })
-			if code := status.Code(err); code == codes.NotFound || err == nil && !sent && !source.writing {
+			if sent && r.request.Follow && r.request.TailLines != 0 {
+				r.request = proto.CloneOf(r.request)
+				r.request.TailLines = 0 // The next tail would leave out what is printed meanwhile.
+			}
+			if code := status.Code(err); code == codes.NotFound {
+				unreadable = errHandedIn
+				break
+			} else if err == nil && !sent && !source.writing {
 				unreadable = nil
 				break
 			} else if code != codes.Unavailable {
@@ -200,10 +221,18 @@ func (r logReader) read(ctx context.Context, node string, send func(*pb.LogChunk
 	return r.readStored(ctx, node, unreadable, send)
 }
 
+var errHandedIn = errors.New("it no longer has them, and the managers didn't get them all")
+
 // readStored sends what the node handed in, or else what the managers took from it earlier.
 // If a part may be missing because the node is unreadable, it notes that in the tally.
 func (r logReader) readStored(ctx context.Context, node string, unreadable error, send func(*pb.LogChunks) error) error {
-	id, copied := r.request.Application, false
+	select {
+	case r.stored <- struct{}{}:
+		defer func() { <-r.stored }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	id, copied, whole := r.request.Application, false, false
 	var index logbundle.Index
 	for _, name := range []blobs.Name{blobs.Logs(id, node), blobs.CopiedLogs(id, node), blobs.SavedLogs(id, node)} {
 		file, err := r.m.blobs.ReadGrowing(ctx, name)
@@ -214,28 +243,17 @@ func (r logReader) readStored(ctx context.Context, node string, unreadable error
 		}
 		defer func() { _ = file.Close() }()
 		if index.Add(file); name != blobs.CopiedLogs(id, node) {
-			unreadable = nil
+			whole = true
 			break
 		}
 		copied = true
 	}
-	if unreadable != nil {
+	switch {
+	case whole:
+	case unreadable != nil && (copied || !errors.Is(unreadable, errHandedIn)):
 		r.tally.unreadable(node, copied, unreadable)
+	case !copied:
+		r.tally.absent(node)
 	}
-	return index.Send(r.request, send)
-}
-
-func (r logReader) readAgent(ctx context.Context, node string, source logSource, send func(*pb.LogChunks) error) error {
-	connection, err := rpc.Dial(source.address, r.m.trust.ClientTLS(auth.NodeServer(node)), rpc.FixedToken(managerToken(source.keys)))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = connection.Close() }()
-	request := proto.CloneOf(r.request)
-	request.Follow = request.Follow && source.writing
-	stream, err := pb.NewAgentClient(connection).Logs(ctx, request)
-	if err != nil {
-		return err
-	}
-	return rpc.Each(stream.Recv, send)
+	return index.Send(r.request, func(batch *pb.LogChunks) error { return holding(ctx, batch, 0, send) })
 }

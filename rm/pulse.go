@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/budget"
 	"github.com/bobbin/bobbin/internal/mailbox"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -23,6 +24,8 @@ func forward[T any](ctx context.Context, l *leader, box *mailbox.Box[T], spread 
 	l.streams.Add(1)
 	defer l.streams.Add(-1)
 	place := rand.Float64()
+	backlog := backlog{account: budget.Of(ctx)}
+	defer backlog.end()
 	var beat func(part float64)
 	beat = func(part float64) {
 		all := func(each time.Duration) time.Duration { return time.Duration(l.streams.Load()) * each }
@@ -31,6 +34,7 @@ func forward[T any](ctx context.Context, l *leader, box *mailbox.Box[T], spread 
 		if spread {
 			pulse.ReturnAfterMs = int64(place * float64(min(all(returnSpacing), l.config.NodeTimeout.Std()/heartbeatsPerTimeout).Milliseconds()))
 		}
+		backlog.review(box.Backlog())
 		box.Put(func(message *T) { set(message, pulse) })
 		time.AfterFunc(time.Duration(part*float64(interval)), func() {
 			if ctx.Err() == nil {

@@ -76,6 +76,8 @@ type launch struct {
 	master func(context.Context, *pb.AttemptCredentials) error
 	// tasksSpeak relays every container's output, and not only the app master's.
 	tasksSpeak bool
+	// finishOutput, if set, is that of jobStreams.
+	finishOutput func() error
 }
 
 // lastWords is how long an app master on this machine has to stop by itself.
@@ -85,6 +87,13 @@ func (l launch) run(c *cli.Context, cluster *client.Client) error {
 	// A submission that Ctrl-C cut short might be stored all the same, with nobody left to kill it.
 	if c.Context.Err() != nil {
 		return context.Cause(c.Context)
+	}
+	switch {
+	case c.Bool("detach"):
+	case l.tasksSpeak:
+		l.submission.Relay = pb.Submission_RELAY_ALL
+	case l.submission.Master != nil:
+		l.submission.Relay = pb.Submission_RELAY_MASTER
 	}
 	submitted, err := cluster.Submit(context.WithoutCancel(c.Context), l.submission)
 	if err != nil {
@@ -110,12 +119,14 @@ func (l launch) follow(c *cli.Context, cluster *client.Client, submitted *pb.Sub
 	}
 	defer context.AfterFunc(c.Context, func() { kill("its submitter was interrupted") })()
 
-	relayed := make(chan error, 1)
+	relayed, ended := make(chan error, 1), make(chan struct{})
 	if l.submission.Master != nil || l.tasksSpeak {
 		go func() {
-			err := relayOutput(ctx, cluster, id, !l.tasksSpeak)
+			err := relayOutput(ctx, cluster, id, !l.tasksSpeak, ended)
 			if errors.Is(err, syscall.EPIPE) {
 				kill("nothing reads its output any more")
+			} else if _, unwritten := errors.AsType[*os.PathError](err); unwritten {
+				console.Notef("%v; the job goes on, and `bobbin app logs %s` has its output", err, id)
 			}
 			relayed <- err
 		}()
@@ -123,18 +134,25 @@ func (l launch) follow(c *cli.Context, cluster *client.Client, submitted *pb.Sub
 		relayed <- nil
 	}
 	var app *pb.Application
+	var unwritten error
 	if l.submission.Master != nil {
 		app, err = watch(ctx, cluster, id, true)
 	} else {
-		app, err = l.superviseMaster(ctx, cluster, submitted)
+		if app, err = l.superviseMaster(ctx, cluster, submitted); l.finishOutput != nil {
+			unwritten = l.finishOutput()
+		}
 	}
 	if err != nil {
 		return fmt.Errorf("lost track of %s, which may still run: %w", id, err)
 	}
-	if err := <-relayed; err != nil {
-		return cmp.Or(outcome(app), fmt.Errorf("%s succeeded, but not all its output came through; see `bobbin app logs`: %w", id, err))
+	close(ended)
+	lost := cmp.Or(<-relayed, unwritten)
+	if err = outcome(app); err == nil {
+		return notAllOutput(id+", which succeeded,", lost)
+	} else if lost != nil && !errors.Is(lost, syscall.EPIPE) {
+		console.Notef("%v", notAllOutput(id, lost))
 	}
-	return outcome(app)
+	return err
 }
 
 // superviseMaster does for an app master on this machine what the cluster does for one in a container:

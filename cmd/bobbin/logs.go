@@ -11,6 +11,8 @@ import (
 	"strconv"
 
 	"github.com/urfave/cli/v2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
@@ -23,7 +25,8 @@ func init() {
 		Name: "logs", Usage: "Print what an application's containers wrote", ArgsUsage: "ID", Action: withClient(printLogs),
 		Description: `Both streams of every container go to standard output, in whole lines. A heading on standard
 error says whose lines follow. It works while the application runs, and after it has ended.
-Notices of what may be missing go to standard error too.`,
+If any output is or may be missing, it prints the rest, says so on standard error, and exits
+with status 1.`,
 		Flags: []cli.Flag{
 			&cli.BoolFlag{Name: "follow", Aliases: []string{"f"}, Usage: "go on until the application has ended"},
 			cmdline.CountFlag("tail", 0, 0, math.MaxInt32, "only the last `N` lines of each log; 0 with --follow for only new ones"),
@@ -72,7 +75,8 @@ func showLogs(ctx context.Context, cluster *client.Client, request *pb.LogReques
 	}
 	// These may be somebody else's logs, and an administrator's terminal.
 	onTerminal, last := terminal.IsTerminal(os.Stdout), logSource{}
-	err := copyLogs(ctx, cluster, request, func(out *logOutput, from logSource, lines []byte) {
+	read := func(each func(*pb.LogChunks) error) error { return cluster.Logs(ctx, request, each) }
+	err := copyLogs(read, func(out *logOutput, from logSource, lines []byte) {
 		if from != last {
 			heading := fmt.Sprintf("==> %s on %s, %s (%s) <==", cmp.Or(from.label, "container"), from.node, streamNames[from.stream], from.container)
 			out.write(pb.Stream_STREAM_STDERR, []byte(terminal.Line(heading)+"\n"))
@@ -83,7 +87,7 @@ func showLogs(ctx context.Context, cluster *client.Client, request *pb.LogReques
 		}
 		out.write(pb.Stream_STREAM_STDOUT, lines)
 	})
-	if err == nil && last == (logSource{}) && request.TailLines != client.NewLinesOnly {
+	if (err == nil || status.Code(err) == codes.DataLoss) && last == (logSource{}) && request.TailLines != client.NewLinesOnly {
 		explainNoOutput(ctx, cluster, request)
 	}
 	return err
@@ -116,9 +120,9 @@ func explainNoOutput(ctx context.Context, cluster *client.Client, request *pb.Lo
 }
 
 // relayOutput sends what containers write to this process's own two streams, until the application has ended.
-func relayOutput(ctx context.Context, cluster *client.Client, id string, mastersOnly bool) error {
-	request := &pb.LogRequest{Application: id, MastersOnly: mastersOnly, Follow: true, Pace: true}
-	return copyLogs(ctx, cluster, request, func(out *logOutput, from logSource, lines []byte) { out.write(from.stream, lines) })
+func relayOutput(ctx context.Context, cluster *client.Client, id string, mastersOnly bool, ended <-chan struct{}) error {
+	read := func(each func(*pb.LogChunks) error) error { return cluster.Relay(ctx, id, mastersOnly, ended, each) }
+	return copyLogs(read, func(out *logOutput, from logSource, lines []byte) { out.write(from.stream, lines) })
 }
 
 type logSource struct {
@@ -130,7 +134,7 @@ type logSource struct {
 const longestLine = 16 << 20
 
 // copyLogs calls show with whole lines, so that two containers' output is never mixed within one.
-func copyLogs(ctx context.Context, cluster *client.Client, request *pb.LogRequest, show func(*logOutput, logSource, []byte)) error {
+func copyLogs(read func(each func(*pb.LogChunks) error) error, show func(*logOutput, logSource, []byte)) error {
 	out := &logOutput{buffer: bufio.NewWriterSize(console.Stdout, 64<<10), stream: pb.Stream_STREAM_STDOUT}
 	unfinished := map[logSource][]byte{}
 	// A lone container's output stays byte for byte. Where there are several, one's last line is ended before another's first.
@@ -147,9 +151,7 @@ func copyLogs(ctx context.Context, cluster *client.Client, request *pb.LogReques
 			openLine[from.stream] = from
 		}
 	}
-	var notices []string
-	err := cluster.Logs(ctx, request, func(batch *pb.LogChunks) error {
-		notices = batch.Notices
+	err := read(func(batch *pb.LogChunks) error {
 		for _, chunk := range batch.Chunks {
 			from := logSource{chunk.Container, chunk.Label, chunk.Node, chunk.Stream}
 			// Only the line that spans two chunks is copied.
@@ -165,16 +167,16 @@ func copyLogs(ctx context.Context, cluster *client.Client, request *pb.LogReques
 				delete(unfinished, from)
 			}
 		}
-		return out.flush()
+		err := out.flush()
+		for _, notice := range batch.Notices {
+			console.Notef("%s", notice)
+		}
+		return err
 	})
 	for from, text := range unfinished {
 		emit(from, text)
 	}
-	err = cmp.Or(err, out.flush())
-	for _, notice := range notices {
-		console.Notef("%s", notice)
-	}
-	return err
+	return cmp.Or(err, out.flush())
 }
 
 // logOutput gathers writes to the process's two streams, and keeps their order.

@@ -7,11 +7,17 @@ import (
 	"net"
 	"sync"
 	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bobbin/bobbin/internal/budget"
+	"github.com/bobbin/bobbin/internal/conf"
 )
 
 // Serve calls handle for each connection, in a goroutine of its own, and closes the connection afterwards.
-// Connections beyond limit wait in the listener's backlog. When ctx ends, Serve closes the listener and all
-// connections, and returns nil once the handlers have.
+// Connections are charged to ctx's budget, or else to one with room for limit of them; handle should Claim budget.Of its
+// context once it knows the user. When ctx ends, Serve closes the listener and all connections, and returns nil once
+// the handlers have.
 func Serve(ctx context.Context, listener net.Listener, limit int, handle func(context.Context, net.Conn)) error {
 	var handlers sync.WaitGroup
 	defer handlers.Wait()
@@ -21,29 +27,27 @@ func Serve(ctx context.Context, listener net.Listener, limit int, handle func(co
 		<-ctx.Done()
 		_ = listener.Close()
 	})
-	slots := make(chan struct{}, limit)
+	pool := budget.PoolOf(ctx)
+	if pool == nil {
+		pool = budget.New("the server at "+listener.Addr().String(), conf.Size(limit)*budget.Connection, "", zap.NewNop())
+	}
 	for {
-		select {
-		case slots <- struct{}{}:
-		case <-ctx.Done():
-			return nil
-		}
 		conn, err := listener.Accept()
 		switch {
 		case err == nil:
 			handlers.Go(func() {
-				stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-				handle(ctx, conn)
-				stop()
-				_ = conn.Close()
-				<-slots
+				account := pool.OpenFor(conn)
+				defer account.Close()
+				defer context.AfterFunc(ctx, account.Close)()
+				if account.Take(budget.Connection) == nil {
+					handle(budget.With(ctx, account), conn)
+				}
 			})
 		case ctx.Err() != nil:
 			return nil
 		case errors.Is(err, net.ErrClosed):
 			return err
 		default: // Such as too many open files, which passes.
-			<-slots
 			time.Sleep(50 * time.Millisecond)
 		}
 	}

@@ -48,7 +48,7 @@ func FuzzCalls(f *testing.F) {
 	f.Fuzz(func(t *testing.T, calls []byte) {
 		var answers bytes.Buffer
 		conn, _ := net.Pipe()
-		s.serveCalls(t.Context(), conn, scripted{bytes.NewReader(calls), &answers})
+		s.serveCalls(t.Context(), conn, scripted{bytes.NewReader(calls), &answers}, new(meteredReader))
 		_ = conn.Close()
 		for answers.Len() > 0 {
 			if p, err := readPacket(&answers, MaxPacket); err != nil || p.next(new(yarn.ResponseHeader)) != nil {

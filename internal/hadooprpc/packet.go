@@ -45,9 +45,10 @@ func readPacket(r io.Reader, limit int) (packet, error) {
 	if int64(size) > int64(limit) {
 		return nil, fmt.Errorf("%w: it has %d bytes, and the limit is %d", errMalformed, size, limit)
 	}
-	p := make(packet, size)
-	_, err := io.ReadFull(r, p)
-	return p, err
+	// Room is made as the bytes come, since only those are charged to the caller.
+	p := bytes.NewBuffer(make([]byte, 0, min(size, maxOpeningPacket)+bytes.MinRead))
+	_, err := io.CopyN(p, r, int64(size))
+	return p.Bytes(), err
 }
 
 func (p *packet) next(messages ...proto.Message) error {

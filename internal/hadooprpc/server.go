@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/accept"
+	"github.com/bobbin/bobbin/internal/budget"
 	"github.com/bobbin/bobbin/internal/digestmd5"
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
@@ -94,8 +95,27 @@ func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
 		}
 		return
 	}
-	stream := &sealed{conn: plain, layer: layer, header: responseTo(&yarn.RequestHeader{Call: saslCall}, nil, 0)}
-	s.serveCalls(rpc.WithCaller(ctx, caller), conn, stream)
+	requests := &meteredReader{ReadWriter: plain, account: budget.Of(ctx)}
+	stream := &sealed{conn: requests, layer: layer, header: responseTo(&yarn.RequestHeader{Call: saslCall}, nil, 0)}
+	s.serveCalls(rpc.WithCaller(ctx, caller), conn, stream, requests)
+}
+
+// meteredReader charges requests as they arrive. Whoever is done with one gives back what was taken for it.
+type meteredReader struct {
+	io.ReadWriter
+	account *budget.Account
+	taken   int64
+	refusal error
+}
+
+func (r *meteredReader) Read(data []byte) (int, error) {
+	const copies = 3 // Sealed, opened and decoded.
+	n, err := r.ReadWriter.Read(data)
+	if r.refusal = r.account.Take(copies * int64(n)); r.refusal != nil {
+		return 0, r.refusal
+	}
+	r.taken += copies * int64(n)
+	return n, err
 }
 
 // authenticate leaves the header of the packet that it read last in header.
@@ -151,7 +171,7 @@ func (s *Server) authenticate(conn io.ReadWriter, from string, header *yarn.Requ
 	return caller, layer, writePacket(conn, responseTo(header, nil, 0), &yarn.Sasl{Step: yarn.SaslStep_SASL_SUCCESS.Enum(), Token: last})
 }
 
-func (s *Server) serveCalls(ctx context.Context, conn net.Conn, stream io.ReadWriter) {
+func (s *Server) serveCalls(ctx context.Context, conn net.Conn, stream io.ReadWriter, requests *meteredReader) {
 	var calls sync.WaitGroup
 	defer calls.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -171,23 +191,31 @@ func (s *Server) serveCalls(ctx context.Context, conn net.Conn, stream io.ReadWr
 		if err == nil {
 			err = p.next(header)
 		}
-		if errors.Is(err, errMalformed) {
+		if errors.Is(err, errMalformed) || requests.refusal != nil {
 			answer(responseTo(header, err, yarn.Outcome_OUTCOME_FATAL))
 		}
 		if err != nil {
 			return
 		}
-		if header.Call == contextCall || header.Call == pingCall {
+		account, taken := requests.account, requests.taken
+		if requests.taken = 0; header.Call == contextCall || header.Call == pingCall {
+			account.Give(taken)
 			continue
 		}
 		slots <- struct{}{}
 		calls.Go(func() {
 			defer func() { <-slots }()
+			defer account.Give(taken)
 			hangUp := false
-			if response, err := s.call(context.WithValue(ctx, hangUpKey{}, &hangUp), p); err != nil {
+			response, err := s.call(context.WithValue(ctx, hangUpKey{}, &hangUp), p)
+			held := budget.Call + 3*int64(proto.Size(response))
+			if err != nil {
+				answer(responseTo(header, err, yarn.Outcome_OUTCOME_ERROR))
+			} else if err := account.Take(held); err != nil {
 				answer(responseTo(header, err, yarn.Outcome_OUTCOME_ERROR))
 			} else {
 				answer(responseTo(header, nil, 0), response)
+				account.Give(held)
 			}
 			if hangUp {
 				_ = conn.Close()

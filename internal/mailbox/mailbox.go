@@ -10,6 +10,7 @@ import (
 type Box[T any] struct {
 	mu      sync.Mutex
 	pending *T
+	puts    int
 	closed  error
 	ready   chan struct{}
 }
@@ -28,7 +29,15 @@ func (b *Box[T]) Put(add func(*T)) {
 		b.pending = new(T)
 		b.wake()
 	}
+	b.puts++
 	add(b.pending)
+}
+
+// Backlog is how many Puts wait to be taken.
+func (b *Box[T]) Backlog() int {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.puts
 }
 
 // Close makes Take return cause, once it has returned what is pending. The first cause stands.
@@ -53,7 +62,7 @@ func (b *Box[T]) Take(ctx context.Context) (*T, error) {
 	for {
 		b.mu.Lock()
 		batch, closed := b.pending, b.closed
-		b.pending = nil
+		b.pending, b.puts = nil, 0
 		b.mu.Unlock()
 		if batch != nil {
 			return batch, nil

@@ -10,11 +10,11 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
+	"github.com/bobbin/bobbin/internal/budget"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -40,7 +40,7 @@ type Verifier func(token string) (*pb.Identity, error)
 // NewServer returns a server that refuses every call without a good token. Handlers then call Caller.
 func NewServer(config *tls.Config, verify Verifier, options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append([]grpc.ServerOption{
-		grpc.Creds(takingTurns(credentials.NewTLS(config))),
+		grpc.Creds(ServerCredentials(config)),
 		grpc.MaxRecvMsgSize(MaxMessage),
 		grpc.MaxHeaderListSize(16 << 10),
 		grpc.ConnectionTimeout(handshakeTimeout),
@@ -51,13 +51,16 @@ func NewServer(config *tls.Config, verify Verifier, options ...grpc.ServerOption
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: pingAfter / 2, PermitWithoutStream: true}),
 		// An interceptor would run only once a request had been read, so a stranger could fill memory with requests.
 		grpc.InTapHandle(verify.authenticate),
+		grpc.ChainUnaryInterceptor(meterUnary),
+		grpc.ChainStreamInterceptor(meterStream),
 	}, options...)...)
 }
 
 type callerKey struct{}
 
-// WithCaller makes id the caller, for a front door that has checked a token by its own protocol.
+// WithCaller makes id the caller, who pays for the connection. It is for a front door that has checked a token by its own protocol.
 func WithCaller(ctx context.Context, id *pb.Identity) context.Context {
+	budget.Of(ctx).Claim(id.GetUser())
 	return context.WithValue(ctx, callerKey{}, id)
 }
 
@@ -83,5 +86,5 @@ func (verify Verifier) authenticate(ctx context.Context, call *tap.Info) (contex
 		}
 		return ctx, err
 	}
-	return WithCaller(ctx, id), nil
+	return meter(WithCaller(ctx, id), id)
 }

@@ -20,7 +20,6 @@ const (
 
 // pipe copies one of a container's streams to disk. Its fields change only under keeper.steady.
 type pipe struct {
-	stream int
 	file   *os.File
 	fd     int // 0 once closed
 	writer output.Writer
@@ -28,6 +27,8 @@ type pipe struct {
 	unwritten    []byte
 	failingSince time.Time
 	done         chan struct{}
+	// readTo is its container's, and keeper.mu guards it.
+	readTo *int64
 }
 
 // pipeState is a pipe as an upgrade hands it over.
@@ -35,13 +36,20 @@ type pipeState struct {
 	FD        int    `json:"fd"`
 	Offset    int64  `json:"offset"`
 	Unwritten []byte `json:"unwritten,omitempty"`
+	// ReadTo is absent if the stream isn't paced.
+	ReadTo *int64 `json:"readTo,omitempty"`
 }
 
+// state needs keeper.mu.
 func (p *pipe) state() pipeState {
 	if p == nil {
 		return pipeState{}
 	}
-	return pipeState{p.fd, p.writer.Offset, p.unwritten}
+	state := pipeState{FD: p.fd, Offset: p.writer.Offset, Unwritten: p.unwritten}
+	if *p.readTo >= 0 {
+		state.ReadTo = new(*p.readTo)
+	}
+	return state
 }
 
 // newPipe gives the pipe to its writer, who could not open /dev/stdout otherwise.
@@ -65,7 +73,10 @@ var buffers = sync.Pool{New: func() any { return new([64 << 10]byte) }}
 
 func (c *container) capture(stream int, from pipeState) *pipe {
 	k := c.keeper
-	p := &pipe{stream: stream, fd: from.FD, unwritten: from.Unwritten, done: make(chan struct{}), writer: output.Writer{
+	if from.ReadTo != nil { // Only after an upgrade, when the caller has k.mu.
+		c.readTo[stream] = *from.ReadTo
+	}
+	p := &pipe{readTo: &c.readTo[stream], fd: from.FD, unwritten: from.Unwritten, done: make(chan struct{}), writer: output.Writer{
 		OpenDir: func() (*os.Root, error) { return k.openRoot(c.Output.String()) },
 		Name:    output.Name(c.ID, stream), Cap: c.OutputCap, Owner: k.accounts.agent.uid, Offset: from.Offset,
 	}}
@@ -99,17 +110,6 @@ func (c *container) copyAvailable(p *pipe) bool {
 		}
 		c.storeAll(p)
 		c.awaitReader(p)
-	}
-}
-
-// awaitReader leaves room for what the pipe may hold at the exit, since a Writer keeps at least half of its cap.
-func (c *container) awaitReader(p *pipe) {
-	k := c.keeper
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	k.tellOutput(c.ID)
-	for !c.draining && c.readTo[p.stream] >= 0 && p.writer.Offset-c.readTo[p.stream] >= c.OutputCap/4 {
-		k.readOn.Wait()
 	}
 }
 

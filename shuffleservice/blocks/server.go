@@ -9,15 +9,18 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/accept"
+	"github.com/bobbin/bobbin/internal/budget"
 )
 
 const (
 	maxConnections = 16 << 10
-	// maxReplies is how many replies are written at once. Only they hold buffers and files.
+	// maxReplies is how many replies are written at once. Only they hold buffers and files. One whose client
+	// doesn't read for stallAfter gives up its turn, and is charged to its user instead.
 	maxReplies     = 64
 	replyChunkSize = 128 << 10
 
 	firstRequestTimeout = 30 * time.Second
+	stallAfter          = 50 * time.Millisecond
 	replyTimeout        = 30 * time.Second
 	serverIdleTimeout   = 2 * time.Minute
 )
@@ -63,7 +66,10 @@ func (c *corkedConn) Write(p []byte) (int, error) {
 
 type serverConn struct {
 	*tls.Conn
-	raw corkedConn
+	raw     corkedConn
+	account *budget.Account
+	// stall runs while a part of a reply is being sent.
+	stall *time.Timer
 }
 
 func (c *serverConn) send(plain, scratch []byte) error {
@@ -72,13 +78,15 @@ func (c *serverConn) send(plain, scratch []byte) error {
 	sealed := c.raw.gathered
 	c.raw.gathered = nil
 	if err == nil {
+		c.stall.Reset(stallAfter)
 		_, err = c.raw.Write(sealed)
+		c.stall.Stop()
 	}
 	return err
 }
 
-func (s *server) serveConn(_ context.Context, raw net.Conn) {
-	conn := &serverConn{raw: corkedConn{Conn: raw}}
+func (s *server) serveConn(ctx context.Context, raw net.Conn) {
+	conn := &serverConn{raw: corkedConn{Conn: raw}, account: budget.Of(ctx)}
 	conn.Conn = tls.Server(&conn.raw, s.config)
 	var err error
 	for timeout := firstRequestTimeout; err == nil; timeout = serverIdleTimeout {
@@ -99,8 +107,8 @@ func (s *server) serveRequest(conn *serverConn) error {
 	if err != nil {
 		return refusal(err.Error())
 	}
-	s.replies <- struct{}{}
-	defer func() { <-s.replies }()
+	conn.account.Claim(store.User)
+	defer s.takeTurn(conn)()
 	_ = conn.SetDeadline(time.Now().Add(replyTimeout))
 	switch r.op {
 	case opFetch:
@@ -117,6 +125,28 @@ func (s *server) serveRequest(conn *serverConn) error {
 		return err
 	default:
 		return refusal("this node does not know the shuffle operation; upgrade the node")
+	}
+}
+
+// takeTurn waits until a reply may be written.
+func (s *server) takeTurn(conn *serverConn) (done func()) {
+	const held = 2 * replyChunkSize
+	s.replies <- struct{}{}
+	var turn sync.Once
+	charged := false
+	conn.stall = time.AfterFunc(replyTimeout, func() {
+		turn.Do(func() {
+			if charged = conn.account.TakeBulk(held) == nil; !charged {
+				conn.account.Close()
+			}
+			<-s.replies
+		})
+	})
+	return func() {
+		conn.stall.Stop()
+		if turn.Do(func() { <-s.replies }); charged {
+			conn.account.Give(held)
+		}
 	}
 }
 

@@ -55,6 +55,9 @@ type fileKey struct {
 
 // Store is one application's map output on one node. It is safe for concurrent use.
 type Store struct {
+	// User pays for the connections that a server serves it on.
+	User string
+
 	roots []string
 	path  string
 	id    string

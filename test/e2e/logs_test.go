@@ -145,14 +145,14 @@ func TestLogsOutliveANodeThatDiesAndThenTheLeader(t *testing.T) {
 	running.Await("last words on node-2")
 	wantAll := func() {
 		t.Helper()
-		logs := c.Run("app", "logs", id).Expect(0, "bobbin: the logs on node-1 may lack their last seconds: it is lost").Stdout
+		logs := c.Run("app", "logs", id).Expect(1, "bobbin: the logs on node-1 may lack their last seconds: it is lost").Stdout
 		wantText(t, logs, "last words on node-1", "last words on node-2")
 		if lines := strings.Count(logs, "\n"); lines != 2*20001 {
 			t.Fatalf("got %d lines", lines)
 		}
 	}
 	wantAll()
-	c.Run("app", "logs", id, "--task", "7").Expect(0, "no container matches")
+	c.Run("app", "logs", id, "--task", "7").Expect(1, "no container matches", "may be missing")
 	c.Go("app", "logs", id, "-f").Await("last words on node-1")
 	awaitFiles(t, 3, copies)
 	var status struct{ Leader string }
@@ -197,8 +197,8 @@ func TestAFloodOfOutputStaysUnderTheLogCap(t *testing.T) {
 	newest := func() bool { return c.Must("app", "logs", id, "--task", "0", "--tail", "1").Stdout == "newest\n" }
 	wantLossMarked := func() {
 		t.Helper()
-		kept := c.Must("app", "logs", id, "--task", "0").Stdout
-		if len(kept) < logCap/4 || len(kept) > logCap*11/10 || !strings.Contains(kept, "MiB of output were dropped here") || !newest() {
+		kept := c.Run("app", "logs", id, "--task", "0").Expect(1, "MiB of the stdout of task 0", "agent.containers.logCap").Stdout
+		if len(kept) < logCap/4 || len(kept) > logCap*11/10 || strings.Trim(kept, "0\n") != "newest" || !newest() {
 			t.Fatalf("got %d bytes, from %.200q", len(kept), kept)
 		}
 		wantText(t, openSite(t, c.Shell).get("/applications/"+id+"/logs"), "newest", "MiB came before this")

@@ -1,0 +1,70 @@
+package main
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"os"
+	"syscall"
+	"time"
+
+	terminal "github.com/bobbin/bobbin/internal/console"
+)
+
+// jobStreams returns the standard output and error for a driver on this machine, and what to call once it has ended.
+// That returns an error if not all that it printed was written.
+//
+// Output to a file passes through this process, since few programs check their writes. A terminal or a pipe is left to
+// the driver, which must see it as it is, and learns if it breaks.
+func jobStreams() (stdout, stderr *os.File, finish func() error) {
+	info, err := os.Stdout.Stat()
+	if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 || terminal.IsTerminal(os.Stdout) {
+		return os.Stdout, os.Stderr, func() error { return nil }
+	}
+	printed, stdout, err := os.Pipe()
+	if err != nil {
+		return os.Stdout, os.Stderr, func() error { return err }
+	}
+	// One file gets one pipe, which keeps the order of the two.
+	if other, err := os.Stderr.Stat(); err == nil && os.SameFile(info, other) {
+		stderr = stdout
+	}
+	out, copied := new(firstFailure), make(chan struct{})
+	go func() {
+		defer close(copied)
+		_, _ = io.Copy(out, printed) // It ends at the deadline.
+	}()
+	return stdout, cmp.Or(stderr, os.Stderr), func() error {
+		// A process that the driver left behind may keep the pipe open, so only what it holds now is waited for.
+		const largestPipe = 1 << 20
+		_ = printed.SetReadDeadline(time.Now())
+		<-copied
+		if raw, err := printed.SyscallConn(); err == nil {
+			_ = raw.Control(func(fd uintptr) {
+				rest := make([]byte, largestPipe)
+				if n, _ := syscall.Read(int(fd), rest); n > 0 {
+					_, _ = out.Write(rest[:n])
+				}
+			})
+		}
+		return cmp.Or(out.err, stdout.Close(), printed.Close())
+	}
+}
+
+// firstFailure writes to standard output. It goes on taking output after a failure, so that the job can do its work.
+type firstFailure struct{ err error }
+
+func (f *firstFailure) Write(data []byte) (int, error) {
+	if f.err == nil {
+		_, f.err = os.Stdout.Write(data)
+	}
+	return len(data), nil
+}
+
+// notAllOutput is the error of a command whose job's output did not all arrive.
+func notAllOutput(job string, why error) error {
+	if why == nil {
+		return nil
+	}
+	return fmt.Errorf("not all the output of %s came through: %w", job, why)
+}

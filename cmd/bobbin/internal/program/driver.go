@@ -19,14 +19,14 @@ import (
 
 // RunDriver runs the job here, on this process's terminal, as the attempt that credentials name. When ctx ends,
 // the driver has grace to stop. The error says how it ended, as in "exited with status 3".
-func (p *Program) RunDriver(ctx context.Context, args []string, credentials *pb.AttemptCredentials, grace time.Duration) error {
+func (p *Program) RunDriver(ctx context.Context, args []string, stdout, stderr *os.File, credentials *pb.AttemptCredentials, grace time.Duration) error {
 	secrets, err := unnamedFile(credentials)
 	if err != nil {
 		return fmt.Errorf("could not be given its credentials: %w", err)
 	}
 	defer secrets.Close()
 	driver := exec.CommandContext(ctx, p.ForHere, args...)
-	driver.Stdin, driver.Stdout, driver.Stderr = os.Stdin, os.Stdout, os.Stderr
+	driver.Stdin, driver.Stdout, driver.Stderr = os.Stdin, stdout, stderr
 	driver.ExtraFiles = []*os.File{secrets}
 	driver.Env = append(os.Environ(), client.CredentialsVariable+"=/dev/fd/3")
 	driver.SysProcAttr = endWithParent()

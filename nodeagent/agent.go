@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/budget"
 	"github.com/bobbin/bobbin/internal/mailbox"
 	"github.com/bobbin/bobbin/internal/resource"
 	"github.com/bobbin/bobbin/internal/rpc"
@@ -42,6 +43,7 @@ type Agent struct {
 	cache       *localize.Cache
 	disks       []*disk
 	recheck     chan struct{}
+	streams     *budget.Pool
 
 	// mu guards the rest, and the changing fields of containers, applications and disks. It is never held across I/O.
 	mu           sync.Mutex
@@ -97,7 +99,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 	for _, place := range unfinished {
 		workers.Go(func() { a.remove(place) })
 	}
-	server := rpc.NewServer(a.credentials.ServerTLS(), a.credentials.Verify, a.monitor().BesideGRPC(a.credentials.ServerTLS()))
+	server := rpc.NewServer(a.credentials.ServerTLS(), a.credentials.Verify, rpc.Metered(a.streams, a.monitor().BesideGRPC(a.credentials.ServerTLS())))
 	pb.RegisterAgentServer(server, door{agent: a})
 	defer server.Stop()
 	ownPort, serveYarn := a.sharePort(listener)
@@ -146,7 +148,7 @@ func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TC
 		return nil, err
 	}
 	a.endpoint = &pb.Endpoint{Node: node.GetNode(), Rack: cfg.Rack, AgentAddress: a.address(address.Port), ShuffleAddress: a.address(cfg.ShufflePort)}
-	a.keeper = newKeeperLink(a)
+	a.keeper, a.streams = newKeeperLink(a), budget.New("the agent of "+node.GetNode(), streamMemory, "", log)
 	a.managers, err = rpc.NewManagers(node.GetCluster().GetManagers(), node.Trust.ClientTLS(auth.ManagerServer),
 		func() string { return a.credentials.Current().GetToken() })
 	return a, err

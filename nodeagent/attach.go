@@ -173,6 +173,7 @@ func (a *Agent) obey(orders *pb.NodeOrders) {
 			a.keeper.send(keeper.Request{Forget: id})
 		}
 	}
+	a.takeReceipts(orders.GetReceipts())
 	for _, id := range orders.GetEnded() {
 		a.endApplication(id)
 	}

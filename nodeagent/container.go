@@ -234,6 +234,7 @@ func (a *Agent) finish(c *container, exit *pb.Exit) {
 	if c.log != nil {
 		c.app.logEnded(c.log)
 	}
+	exit.OutputEndedNs = max(1, c.app.endedNs)
 	if exit.GetCause() == pb.Exit_CAUSE_NODE_FAULT {
 		clear(c.app.prepared)
 		a.launchFailed(exit.GetMessage())

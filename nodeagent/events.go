@@ -82,6 +82,7 @@ func (a *Agent) resend(c *container, known bool) {
 	if c.stop != nil {
 		a.keeper.send(keeper.Request{Stop: c.stop})
 	}
+	a.pace(c)
 }
 
 func (a *Agent) hear(event keeper.Event) {

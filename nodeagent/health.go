@@ -45,6 +45,7 @@ func (a *Agent) status() *pb.NodeStatus {
 	if len(good) > 0 && diskProblem != "" {
 		status.Warnings, diskProblem = []string{diskProblem}, ""
 	}
+	status.Warnings = append(status.Warnings, a.streams.Warnings()...)
 	status.Unhealthy = strings.ToValidUTF8(cmp.Or(h.keeper, diskProblem, h.script, h.launches), "?")
 	if h.leaving != "" {
 		status.LeavingInMs = max(1, time.Until(h.leavingAt).Milliseconds())

@@ -64,7 +64,7 @@ func (a *Agent) start(c *container, spec *pb.LaunchSpec, credentials *pb.Attempt
 		default:
 			c.phase, c.launch = launched, launch
 			a.keeper.send(keeper.Request{Launch: launch})
-			c.app.pacer.paceAll(c, 0)
+			a.pace(c)
 		}
 	}()
 }
@@ -75,6 +75,9 @@ func shorten(text string) string { return strings.ToValidUTF8(text[:min(len(text
 func (a *Agent) prepare(ctx context.Context, c *container, spec *pb.LaunchSpec, credentials *pb.AttemptCredentials, disks []string) (*keeper.Launch, error) {
 	if len(spec.GetFiles()) > maxFiles {
 		return nil, keeper.BadLaunchf("it has %d files, and the limit is %d; send them as an archive", len(spec.GetFiles()), maxFiles)
+	}
+	if err := a.awaitPacer(ctx, c); err != nil {
+		return nil, err
 	}
 	if err := a.makeFolders(ctx, c.app, c.grant.GetUser(), disks); err != nil {
 		return nil, err

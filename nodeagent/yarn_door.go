@@ -4,6 +4,7 @@ import (
 	"context"
 	"net"
 
+	"github.com/bobbin/bobbin/internal/budget"
 	"github.com/bobbin/bobbin/internal/portshare"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	"github.com/bobbin/bobbin/nodeagent/yarnapi"
@@ -23,7 +24,9 @@ func (a *Agent) sharePort(listener net.Listener) (net.Listener, func() error) {
 	passwords := func(identifier []byte, _ string) (*pb.Identity, []byte, error) {
 		return a.credentials.Current().Keyring.Password(identifier)
 	}
-	return ports[own], func() error { return yarnapi.Serve(a.life, yarnCore{a}, passwords, ports[hadoop]) }
+	return ports[own], func() error {
+		return yarnapi.Serve(budget.WithPool(a.life, a.streams), yarnCore{a}, passwords, ports[hadoop])
+	}
 }
 
 // yarnCore is the agent as yarnapi needs it.

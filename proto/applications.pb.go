@@ -21,6 +21,55 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type Submission_Relay int32
+
+const (
+	Submission_RELAY_NOTHING Submission_Relay = 0
+	Submission_RELAY_MASTER  Submission_Relay = 1
+	Submission_RELAY_ALL     Submission_Relay = 2
+)
+
+// Enum value maps for Submission_Relay.
+var (
+	Submission_Relay_name = map[int32]string{
+		0: "RELAY_NOTHING",
+		1: "RELAY_MASTER",
+		2: "RELAY_ALL",
+	}
+	Submission_Relay_value = map[string]int32{
+		"RELAY_NOTHING": 0,
+		"RELAY_MASTER":  1,
+		"RELAY_ALL":     2,
+	}
+)
+
+func (x Submission_Relay) Enum() *Submission_Relay {
+	p := new(Submission_Relay)
+	*p = x
+	return p
+}
+
+func (x Submission_Relay) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Submission_Relay) Descriptor() protoreflect.EnumDescriptor {
+	return file_bobbin_applications_proto_enumTypes[0].Descriptor()
+}
+
+func (Submission_Relay) Type() protoreflect.EnumType {
+	return &file_bobbin_applications_proto_enumTypes[0]
+}
+
+func (x Submission_Relay) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Submission_Relay.Descriptor instead.
+func (Submission_Relay) EnumDescriptor() ([]byte, []int) {
+	return file_bobbin_applications_proto_rawDescGZIP(), []int{5, 0}
+}
+
 type Application_State int32
 
 const (
@@ -60,11 +109,11 @@ func (x Application_State) String() string {
 }
 
 func (Application_State) Descriptor() protoreflect.EnumDescriptor {
-	return file_bobbin_applications_proto_enumTypes[0].Descriptor()
+	return file_bobbin_applications_proto_enumTypes[1].Descriptor()
 }
 
 func (Application_State) Type() protoreflect.EnumType {
-	return &file_bobbin_applications_proto_enumTypes[0]
+	return &file_bobbin_applications_proto_enumTypes[1]
 }
 
 func (x Application_State) Number() protoreflect.EnumNumber {
@@ -364,7 +413,9 @@ type Submission struct {
 	// Names a process that the submitter watches. A YARN app master's success then waits for ReportDriver.
 	Driver string `protobuf:"bytes,16,opt,name=driver,proto3" json:"driver,omitempty"`
 	// For the containers that a YARN app master starts.
-	Secrets       *LaunchSecrets `protobuf:"bytes,17,opt,name=secrets,proto3" json:"secrets,omitempty"`
+	Secrets *LaunchSecrets `protobuf:"bytes,17,opt,name=secrets,proto3" json:"secrets,omitempty"`
+	// Whose output the submitter is going to read, with LogRequest.confirms. Those containers wait for it from their start.
+	Relay         Submission_Relay `protobuf:"varint,20,opt,name=relay,proto3,enum=bobbin.Submission_Relay" json:"relay,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -516,6 +567,13 @@ func (x *Submission) GetSecrets() *LaunchSecrets {
 		return x.Secrets
 	}
 	return nil
+}
+
+func (x *Submission) GetRelay() Submission_Relay {
+	if x != nil {
+		return x.Relay
+	}
+	return Submission_RELAY_NOTHING
 }
 
 // Ask is a kind of container that an app master wants.
@@ -1944,7 +2002,7 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\fDriverReport\x12\x16\n" +
 	"\x06driver\x18\x01 \x01(\tR\x06driver\x12\x16\n" +
 	"\x06exited\x18\x02 \x01(\bR\x06exited\x12\x18\n" +
-	"\afailure\x18\x03 \x01(\tR\afailure\"\x8f\x05\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"\xfc\x05\n" +
 	"\n" +
 	"Submission\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -1965,10 +2023,15 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"proxy_user\x18\x0e \x01(\tR\tproxyUser\x12 \n" +
 	"\vapplication\x18\x0f \x01(\tR\vapplication\x12\x16\n" +
 	"\x06driver\x18\x10 \x01(\tR\x06driver\x12/\n" +
-	"\asecrets\x18\x11 \x01(\v2\x15.bobbin.LaunchSecretsR\asecrets\x1a7\n" +
+	"\asecrets\x18\x11 \x01(\v2\x15.bobbin.LaunchSecretsR\asecrets\x12.\n" +
+	"\x05relay\x18\x14 \x01(\x0e2\x18.bobbin.Submission.RelayR\x05relay\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8c\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +
+	"\x05Relay\x12\x11\n" +
+	"\rRELAY_NOTHING\x10\x00\x12\x10\n" +
+	"\fRELAY_MASTER\x10\x01\x12\r\n" +
+	"\tRELAY_ALL\x10\x02\"\x8c\x03\n" +
 	"\x03Ask\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x03R\x02id\x12\x16\n" +
 	"\x06change\x18\x02 \x01(\x03R\x06change\x12/\n" +
@@ -2103,7 +2166,7 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\x04data\x18\x03 \x01(\fR\x04data\x12\x12\n" +
 	"\x04last\x18\x04 \x01(\bR\x04last\"!\n" +
 	"\vHistorySize\x12\x12\n" +
-	"\x04size\x18\x01 \x01(\x03R\x04size2\xb0\x05\n" +
+	"\x04size\x18\x01 \x01(\x03R\x04size2\xe2\x05\n" +
 	"\fApplications\x12/\n" +
 	"\x06Submit\x12\x12.bobbin.Submission\x1a\x11.bobbin.Submitted\x122\n" +
 	"\x03Get\x12\x16.bobbin.ApplicationRef\x1a\x13.bobbin.Application\x129\n" +
@@ -2111,7 +2174,8 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\x05Watch\x12\x16.bobbin.ApplicationRef\x1a\x13.bobbin.Application0\x01\x124\n" +
 	"\x04Kill\x12\x17.bobbin.KillApplication\x1a\x13.bobbin.Application\x124\n" +
 	"\x04Move\x12\x17.bobbin.MoveApplication\x1a\x13.bobbin.Application\x12/\n" +
-	"\x04Logs\x12\x12.bobbin.LogRequest\x1a\x11.bobbin.LogChunks0\x01\x129\n" +
+	"\x04Logs\x12\x12.bobbin.LogRequest\x1a\x11.bobbin.LogChunks0\x01\x120\n" +
+	"\vConfirmLogs\x12\x12.bobbin.LogReceipt\x1a\r.bobbin.Empty\x129\n" +
 	"\aHistory\x12\x16.bobbin.HistoryRequest\x1a\x14.bobbin.HistoryChunk0\x01\x128\n" +
 	"\n" +
 	"PutHistory\x12\x15.bobbin.HistoryUpload\x1a\x13.bobbin.HistorySize\x12D\n" +
@@ -2131,106 +2195,111 @@ func file_bobbin_applications_proto_rawDescGZIP() []byte {
 	return file_bobbin_applications_proto_rawDescData
 }
 
-var file_bobbin_applications_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_bobbin_applications_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_bobbin_applications_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
 var file_bobbin_applications_proto_goTypes = []any{
-	(Application_State)(0),     // 0: bobbin.Application.State
-	(*HadoopTokenRequest)(nil), // 1: bobbin.HadoopTokenRequest
-	(*HadoopToken)(nil),        // 2: bobbin.HadoopToken
-	(*LaunchSecrets)(nil),      // 3: bobbin.LaunchSecrets
-	(*SealedSecrets)(nil),      // 4: bobbin.SealedSecrets
-	(*DriverReport)(nil),       // 5: bobbin.DriverReport
-	(*Submission)(nil),         // 6: bobbin.Submission
-	(*Ask)(nil),                // 7: bobbin.Ask
-	(*Submitted)(nil),          // 8: bobbin.Submitted
-	(*ApplicationRef)(nil),     // 9: bobbin.ApplicationRef
-	(*Application)(nil),        // 10: bobbin.Application
-	(*ApplicationDetails)(nil), // 11: bobbin.ApplicationDetails
-	(*MemoryUse)(nil),          // 12: bobbin.MemoryUse
-	(*Attempt)(nil),            // 13: bobbin.Attempt
-	(*Container)(nil),          // 14: bobbin.Container
-	(*Progress)(nil),           // 15: bobbin.Progress
-	(*ListApplications)(nil),   // 16: bobbin.ListApplications
-	(*ApplicationList)(nil),    // 17: bobbin.ApplicationList
-	(*KillApplication)(nil),    // 18: bobbin.KillApplication
-	(*MoveApplication)(nil),    // 19: bobbin.MoveApplication
-	(*HistoryRequest)(nil),     // 20: bobbin.HistoryRequest
-	(*HistoryChunk)(nil),       // 21: bobbin.HistoryChunk
-	(*HistoryUpload)(nil),      // 22: bobbin.HistoryUpload
-	(*HistorySize)(nil),        // 23: bobbin.HistorySize
-	nil,                        // 24: bobbin.LaunchSecrets.StorageEntry
-	nil,                        // 25: bobbin.LaunchSecrets.MasterEnvEntry
-	nil,                        // 26: bobbin.LaunchSecrets.ContainerEnvEntry
-	nil,                        // 27: bobbin.Submission.ConfEntry
-	nil,                        // 28: bobbin.Ask.LabelsEntry
-	nil,                        // 29: bobbin.ApplicationDetails.ConfEntry
-	(*Progress_Bar)(nil),       // 30: bobbin.Progress.Bar
-	(*LaunchSpec)(nil),         // 31: bobbin.LaunchSpec
-	(*Resources)(nil),          // 32: bobbin.Resources
-	(*LocalResource)(nil),      // 33: bobbin.LocalResource
-	(*AttemptCredentials)(nil), // 34: bobbin.AttemptCredentials
-	(*Exit)(nil),               // 35: bobbin.Exit
-	(*LogRequest)(nil),         // 36: bobbin.LogRequest
-	(*LogChunks)(nil),          // 37: bobbin.LogChunks
-	(*Empty)(nil),              // 38: bobbin.Empty
+	(Submission_Relay)(0),      // 0: bobbin.Submission.Relay
+	(Application_State)(0),     // 1: bobbin.Application.State
+	(*HadoopTokenRequest)(nil), // 2: bobbin.HadoopTokenRequest
+	(*HadoopToken)(nil),        // 3: bobbin.HadoopToken
+	(*LaunchSecrets)(nil),      // 4: bobbin.LaunchSecrets
+	(*SealedSecrets)(nil),      // 5: bobbin.SealedSecrets
+	(*DriverReport)(nil),       // 6: bobbin.DriverReport
+	(*Submission)(nil),         // 7: bobbin.Submission
+	(*Ask)(nil),                // 8: bobbin.Ask
+	(*Submitted)(nil),          // 9: bobbin.Submitted
+	(*ApplicationRef)(nil),     // 10: bobbin.ApplicationRef
+	(*Application)(nil),        // 11: bobbin.Application
+	(*ApplicationDetails)(nil), // 12: bobbin.ApplicationDetails
+	(*MemoryUse)(nil),          // 13: bobbin.MemoryUse
+	(*Attempt)(nil),            // 14: bobbin.Attempt
+	(*Container)(nil),          // 15: bobbin.Container
+	(*Progress)(nil),           // 16: bobbin.Progress
+	(*ListApplications)(nil),   // 17: bobbin.ListApplications
+	(*ApplicationList)(nil),    // 18: bobbin.ApplicationList
+	(*KillApplication)(nil),    // 19: bobbin.KillApplication
+	(*MoveApplication)(nil),    // 20: bobbin.MoveApplication
+	(*HistoryRequest)(nil),     // 21: bobbin.HistoryRequest
+	(*HistoryChunk)(nil),       // 22: bobbin.HistoryChunk
+	(*HistoryUpload)(nil),      // 23: bobbin.HistoryUpload
+	(*HistorySize)(nil),        // 24: bobbin.HistorySize
+	nil,                        // 25: bobbin.LaunchSecrets.StorageEntry
+	nil,                        // 26: bobbin.LaunchSecrets.MasterEnvEntry
+	nil,                        // 27: bobbin.LaunchSecrets.ContainerEnvEntry
+	nil,                        // 28: bobbin.Submission.ConfEntry
+	nil,                        // 29: bobbin.Ask.LabelsEntry
+	nil,                        // 30: bobbin.ApplicationDetails.ConfEntry
+	(*Progress_Bar)(nil),       // 31: bobbin.Progress.Bar
+	(*LaunchSpec)(nil),         // 32: bobbin.LaunchSpec
+	(*Resources)(nil),          // 33: bobbin.Resources
+	(*LocalResource)(nil),      // 34: bobbin.LocalResource
+	(*AttemptCredentials)(nil), // 35: bobbin.AttemptCredentials
+	(*Exit)(nil),               // 36: bobbin.Exit
+	(*LogRequest)(nil),         // 37: bobbin.LogRequest
+	(*LogReceipt)(nil),         // 38: bobbin.LogReceipt
+	(*LogChunks)(nil),          // 39: bobbin.LogChunks
+	(*Empty)(nil),              // 40: bobbin.Empty
 }
 var file_bobbin_applications_proto_depIdxs = []int32{
-	24, // 0: bobbin.LaunchSecrets.storage:type_name -> bobbin.LaunchSecrets.StorageEntry
-	25, // 1: bobbin.LaunchSecrets.master_env:type_name -> bobbin.LaunchSecrets.MasterEnvEntry
-	26, // 2: bobbin.LaunchSecrets.container_env:type_name -> bobbin.LaunchSecrets.ContainerEnvEntry
-	31, // 3: bobbin.Submission.master:type_name -> bobbin.LaunchSpec
-	32, // 4: bobbin.Submission.master_resources:type_name -> bobbin.Resources
-	27, // 5: bobbin.Submission.conf:type_name -> bobbin.Submission.ConfEntry
-	33, // 6: bobbin.Submission.files:type_name -> bobbin.LocalResource
-	7,  // 7: bobbin.Submission.expected_ask:type_name -> bobbin.Ask
-	3,  // 8: bobbin.Submission.secrets:type_name -> bobbin.LaunchSecrets
-	32, // 9: bobbin.Ask.resources:type_name -> bobbin.Resources
-	28, // 10: bobbin.Ask.labels:type_name -> bobbin.Ask.LabelsEntry
-	34, // 11: bobbin.Submitted.credentials:type_name -> bobbin.AttemptCredentials
-	0,  // 12: bobbin.Application.state:type_name -> bobbin.Application.State
-	32, // 13: bobbin.Application.used:type_name -> bobbin.Resources
-	15, // 14: bobbin.Application.progress:type_name -> bobbin.Progress
-	11, // 15: bobbin.Application.details:type_name -> bobbin.ApplicationDetails
-	29, // 16: bobbin.ApplicationDetails.conf:type_name -> bobbin.ApplicationDetails.ConfEntry
-	13, // 17: bobbin.ApplicationDetails.attempts:type_name -> bobbin.Attempt
-	14, // 18: bobbin.ApplicationDetails.running:type_name -> bobbin.Container
-	14, // 19: bobbin.ApplicationDetails.ended:type_name -> bobbin.Container
-	12, // 20: bobbin.ApplicationDetails.memory:type_name -> bobbin.MemoryUse
-	35, // 21: bobbin.Attempt.exit:type_name -> bobbin.Exit
-	32, // 22: bobbin.Container.resources:type_name -> bobbin.Resources
-	35, // 23: bobbin.Container.exit:type_name -> bobbin.Exit
-	30, // 24: bobbin.Progress.bars:type_name -> bobbin.Progress.Bar
-	0,  // 25: bobbin.ListApplications.states:type_name -> bobbin.Application.State
-	10, // 26: bobbin.ApplicationList.applications:type_name -> bobbin.Application
-	6,  // 27: bobbin.Applications.Submit:input_type -> bobbin.Submission
-	9,  // 28: bobbin.Applications.Get:input_type -> bobbin.ApplicationRef
-	16, // 29: bobbin.Applications.List:input_type -> bobbin.ListApplications
-	9,  // 30: bobbin.Applications.Watch:input_type -> bobbin.ApplicationRef
-	18, // 31: bobbin.Applications.Kill:input_type -> bobbin.KillApplication
-	19, // 32: bobbin.Applications.Move:input_type -> bobbin.MoveApplication
-	36, // 33: bobbin.Applications.Logs:input_type -> bobbin.LogRequest
-	20, // 34: bobbin.Applications.History:input_type -> bobbin.HistoryRequest
-	22, // 35: bobbin.Applications.PutHistory:input_type -> bobbin.HistoryUpload
-	1,  // 36: bobbin.Applications.CreateHadoopToken:input_type -> bobbin.HadoopTokenRequest
-	3,  // 37: bobbin.Applications.SealSecrets:input_type -> bobbin.LaunchSecrets
-	5,  // 38: bobbin.Applications.ReportDriver:input_type -> bobbin.DriverReport
-	8,  // 39: bobbin.Applications.Submit:output_type -> bobbin.Submitted
-	10, // 40: bobbin.Applications.Get:output_type -> bobbin.Application
-	17, // 41: bobbin.Applications.List:output_type -> bobbin.ApplicationList
-	10, // 42: bobbin.Applications.Watch:output_type -> bobbin.Application
-	10, // 43: bobbin.Applications.Kill:output_type -> bobbin.Application
-	10, // 44: bobbin.Applications.Move:output_type -> bobbin.Application
-	37, // 45: bobbin.Applications.Logs:output_type -> bobbin.LogChunks
-	21, // 46: bobbin.Applications.History:output_type -> bobbin.HistoryChunk
-	23, // 47: bobbin.Applications.PutHistory:output_type -> bobbin.HistorySize
-	2,  // 48: bobbin.Applications.CreateHadoopToken:output_type -> bobbin.HadoopToken
-	4,  // 49: bobbin.Applications.SealSecrets:output_type -> bobbin.SealedSecrets
-	38, // 50: bobbin.Applications.ReportDriver:output_type -> bobbin.Empty
-	39, // [39:51] is the sub-list for method output_type
-	27, // [27:39] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	25, // 0: bobbin.LaunchSecrets.storage:type_name -> bobbin.LaunchSecrets.StorageEntry
+	26, // 1: bobbin.LaunchSecrets.master_env:type_name -> bobbin.LaunchSecrets.MasterEnvEntry
+	27, // 2: bobbin.LaunchSecrets.container_env:type_name -> bobbin.LaunchSecrets.ContainerEnvEntry
+	32, // 3: bobbin.Submission.master:type_name -> bobbin.LaunchSpec
+	33, // 4: bobbin.Submission.master_resources:type_name -> bobbin.Resources
+	28, // 5: bobbin.Submission.conf:type_name -> bobbin.Submission.ConfEntry
+	34, // 6: bobbin.Submission.files:type_name -> bobbin.LocalResource
+	8,  // 7: bobbin.Submission.expected_ask:type_name -> bobbin.Ask
+	4,  // 8: bobbin.Submission.secrets:type_name -> bobbin.LaunchSecrets
+	0,  // 9: bobbin.Submission.relay:type_name -> bobbin.Submission.Relay
+	33, // 10: bobbin.Ask.resources:type_name -> bobbin.Resources
+	29, // 11: bobbin.Ask.labels:type_name -> bobbin.Ask.LabelsEntry
+	35, // 12: bobbin.Submitted.credentials:type_name -> bobbin.AttemptCredentials
+	1,  // 13: bobbin.Application.state:type_name -> bobbin.Application.State
+	33, // 14: bobbin.Application.used:type_name -> bobbin.Resources
+	16, // 15: bobbin.Application.progress:type_name -> bobbin.Progress
+	12, // 16: bobbin.Application.details:type_name -> bobbin.ApplicationDetails
+	30, // 17: bobbin.ApplicationDetails.conf:type_name -> bobbin.ApplicationDetails.ConfEntry
+	14, // 18: bobbin.ApplicationDetails.attempts:type_name -> bobbin.Attempt
+	15, // 19: bobbin.ApplicationDetails.running:type_name -> bobbin.Container
+	15, // 20: bobbin.ApplicationDetails.ended:type_name -> bobbin.Container
+	13, // 21: bobbin.ApplicationDetails.memory:type_name -> bobbin.MemoryUse
+	36, // 22: bobbin.Attempt.exit:type_name -> bobbin.Exit
+	33, // 23: bobbin.Container.resources:type_name -> bobbin.Resources
+	36, // 24: bobbin.Container.exit:type_name -> bobbin.Exit
+	31, // 25: bobbin.Progress.bars:type_name -> bobbin.Progress.Bar
+	1,  // 26: bobbin.ListApplications.states:type_name -> bobbin.Application.State
+	11, // 27: bobbin.ApplicationList.applications:type_name -> bobbin.Application
+	7,  // 28: bobbin.Applications.Submit:input_type -> bobbin.Submission
+	10, // 29: bobbin.Applications.Get:input_type -> bobbin.ApplicationRef
+	17, // 30: bobbin.Applications.List:input_type -> bobbin.ListApplications
+	10, // 31: bobbin.Applications.Watch:input_type -> bobbin.ApplicationRef
+	19, // 32: bobbin.Applications.Kill:input_type -> bobbin.KillApplication
+	20, // 33: bobbin.Applications.Move:input_type -> bobbin.MoveApplication
+	37, // 34: bobbin.Applications.Logs:input_type -> bobbin.LogRequest
+	38, // 35: bobbin.Applications.ConfirmLogs:input_type -> bobbin.LogReceipt
+	21, // 36: bobbin.Applications.History:input_type -> bobbin.HistoryRequest
+	23, // 37: bobbin.Applications.PutHistory:input_type -> bobbin.HistoryUpload
+	2,  // 38: bobbin.Applications.CreateHadoopToken:input_type -> bobbin.HadoopTokenRequest
+	4,  // 39: bobbin.Applications.SealSecrets:input_type -> bobbin.LaunchSecrets
+	6,  // 40: bobbin.Applications.ReportDriver:input_type -> bobbin.DriverReport
+	9,  // 41: bobbin.Applications.Submit:output_type -> bobbin.Submitted
+	11, // 42: bobbin.Applications.Get:output_type -> bobbin.Application
+	18, // 43: bobbin.Applications.List:output_type -> bobbin.ApplicationList
+	11, // 44: bobbin.Applications.Watch:output_type -> bobbin.Application
+	11, // 45: bobbin.Applications.Kill:output_type -> bobbin.Application
+	11, // 46: bobbin.Applications.Move:output_type -> bobbin.Application
+	39, // 47: bobbin.Applications.Logs:output_type -> bobbin.LogChunks
+	40, // 48: bobbin.Applications.ConfirmLogs:output_type -> bobbin.Empty
+	22, // 49: bobbin.Applications.History:output_type -> bobbin.HistoryChunk
+	24, // 50: bobbin.Applications.PutHistory:output_type -> bobbin.HistorySize
+	3,  // 51: bobbin.Applications.CreateHadoopToken:output_type -> bobbin.HadoopToken
+	5,  // 52: bobbin.Applications.SealSecrets:output_type -> bobbin.SealedSecrets
+	40, // 53: bobbin.Applications.ReportDriver:output_type -> bobbin.Empty
+	41, // [41:54] is the sub-list for method output_type
+	28, // [28:41] is the sub-list for method input_type
+	28, // [28:28] is the sub-list for extension type_name
+	28, // [28:28] is the sub-list for extension extendee
+	0,  // [0:28] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_applications_proto_init() }
@@ -2245,7 +2314,7 @@ func file_bobbin_applications_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_applications_proto_rawDesc), len(file_bobbin_applications_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   30,
 			NumExtensions: 0,
 			NumServices:   1,

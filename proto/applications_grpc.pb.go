@@ -26,6 +26,7 @@ const (
 	Applications_Kill_FullMethodName              = "/bobbin.Applications/Kill"
 	Applications_Move_FullMethodName              = "/bobbin.Applications/Move"
 	Applications_Logs_FullMethodName              = "/bobbin.Applications/Logs"
+	Applications_ConfirmLogs_FullMethodName       = "/bobbin.Applications/ConfirmLogs"
 	Applications_History_FullMethodName           = "/bobbin.Applications/History"
 	Applications_PutHistory_FullMethodName        = "/bobbin.Applications/PutHistory"
 	Applications_CreateHadoopToken_FullMethodName = "/bobbin.Applications/CreateHadoopToken"
@@ -53,6 +54,7 @@ type ApplicationsClient interface {
 	Kill(ctx context.Context, in *KillApplication, opts ...grpc.CallOption) (*Application, error)
 	Move(ctx context.Context, in *MoveApplication, opts ...grpc.CallOption) (*Application, error)
 	Logs(ctx context.Context, in *LogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogChunks], error)
+	ConfirmLogs(ctx context.Context, in *LogReceipt, opts ...grpc.CallOption) (*Empty, error)
 	// History sends what an attempt has recorded with Masters.AppendHistory or PutHistory.
 	History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HistoryChunk], error)
 	// PutHistory is Masters.AppendHistory for a driver that keeps no log of bobbin's itself, and works after its end too.
@@ -164,6 +166,16 @@ func (c *applicationsClient) Logs(ctx context.Context, in *LogRequest, opts ...g
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Applications_LogsClient = grpc.ServerStreamingClient[LogChunks]
 
+func (c *applicationsClient) ConfirmLogs(ctx context.Context, in *LogReceipt, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Applications_ConfirmLogs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *applicationsClient) History(ctx context.Context, in *HistoryRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[HistoryChunk], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	stream, err := c.cc.NewStream(ctx, &Applications_ServiceDesc.Streams[2], Applications_History_FullMethodName, cOpts...)
@@ -243,6 +255,7 @@ type ApplicationsServer interface {
 	Kill(context.Context, *KillApplication) (*Application, error)
 	Move(context.Context, *MoveApplication) (*Application, error)
 	Logs(*LogRequest, grpc.ServerStreamingServer[LogChunks]) error
+	ConfirmLogs(context.Context, *LogReceipt) (*Empty, error)
 	// History sends what an attempt has recorded with Masters.AppendHistory or PutHistory.
 	History(*HistoryRequest, grpc.ServerStreamingServer[HistoryChunk]) error
 	// PutHistory is Masters.AppendHistory for a driver that keeps no log of bobbin's itself, and works after its end too.
@@ -286,6 +299,9 @@ func (UnimplementedApplicationsServer) Move(context.Context, *MoveApplication) (
 }
 func (UnimplementedApplicationsServer) Logs(*LogRequest, grpc.ServerStreamingServer[LogChunks]) error {
 	return status.Error(codes.Unimplemented, "method Logs not implemented")
+}
+func (UnimplementedApplicationsServer) ConfirmLogs(context.Context, *LogReceipt) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method ConfirmLogs not implemented")
 }
 func (UnimplementedApplicationsServer) History(*HistoryRequest, grpc.ServerStreamingServer[HistoryChunk]) error {
 	return status.Error(codes.Unimplemented, "method History not implemented")
@@ -435,6 +451,24 @@ func _Applications_Logs_Handler(srv interface{}, stream grpc.ServerStream) error
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Applications_LogsServer = grpc.ServerStreamingServer[LogChunks]
 
+func _Applications_ConfirmLogs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LogReceipt)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(ApplicationsServer).ConfirmLogs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Applications_ConfirmLogs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(ApplicationsServer).ConfirmLogs(ctx, req.(*LogReceipt))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Applications_History_Handler(srv interface{}, stream grpc.ServerStream) error {
 	m := new(HistoryRequest)
 	if err := stream.RecvMsg(m); err != nil {
@@ -544,6 +578,10 @@ var Applications_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Move",
 			Handler:    _Applications_Move_Handler,
+		},
+		{
+			MethodName: "ConfirmLogs",
+			Handler:    _Applications_ConfirmLogs_Handler,
 		},
 		{
 			MethodName: "PutHistory",

@@ -345,8 +345,9 @@ type NodeOrders struct {
 	Acknowledge []string `protobuf:"bytes,6,rep,name=acknowledge,proto3" json:"acknowledge,omitempty"`
 	// Applications that are over: kill their containers, giving an app master 5 s to end by itself; then hand in
 	// their logs with Blobs.PutLogs, and remove all their files.
-	Ended         []string `protobuf:"bytes,7,rep,name=ended,proto3" json:"ended,omitempty"`
-	Pulse         *Pulse   `protobuf:"bytes,8,opt,name=pulse,proto3" json:"pulse,omitempty"`
+	Ended         []string      `protobuf:"bytes,7,rep,name=ended,proto3" json:"ended,omitempty"`
+	Pulse         *Pulse        `protobuf:"bytes,8,opt,name=pulse,proto3" json:"pulse,omitempty"`
+	Receipts      []*LogReceipt `protobuf:"bytes,12,rep,name=receipts,proto3" json:"receipts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -433,6 +434,13 @@ func (x *NodeOrders) GetEnded() []string {
 func (x *NodeOrders) GetPulse() *Pulse {
 	if x != nil {
 		return x.Pulse
+	}
+	return nil
+}
+
+func (x *NodeOrders) GetReceipts() []*LogReceipt {
+	if x != nil {
+		return x.Receipts
 	}
 	return nil
 }
@@ -642,7 +650,7 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\rleaving_in_ms\x18\a \x01(\x03R\vleavingInMs\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xcc\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfc\x02\n" +
 	"\n" +
 	"NodeOrders\x12)\n" +
 	"\awelcome\x18\x01 \x01(\v2\x0f.bobbin.WelcomeR\awelcome\x129\n" +
@@ -652,7 +660,8 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\x05kills\x18\x05 \x03(\v2\f.bobbin.KillR\x05kills\x12 \n" +
 	"\vacknowledge\x18\x06 \x03(\tR\vacknowledge\x12\x14\n" +
 	"\x05ended\x18\a \x03(\tR\x05ended\x12#\n" +
-	"\x05pulse\x18\b \x01(\v2\r.bobbin.PulseR\x05pulse\"B\n" +
+	"\x05pulse\x18\b \x01(\v2\r.bobbin.PulseR\x05pulse\x12.\n" +
+	"\breceipts\x18\f \x03(\v2\x12.bobbin.LogReceiptR\breceipts\"B\n" +
 	"\aWelcome\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12!\n" +
 	"\fheartbeat_ms\x18\x02 \x01(\x03R\vheartbeatMs\"\x99\x01\n" +
@@ -696,9 +705,10 @@ var file_bobbin_nodes_proto_goTypes = []any{
 	(*Resources)(nil),          // 12: bobbin.Resources
 	(*NodeCredentials)(nil),    // 13: bobbin.NodeCredentials
 	(*Pulse)(nil),              // 14: bobbin.Pulse
-	(*LaunchSpec)(nil),         // 15: bobbin.LaunchSpec
-	(*AttemptCredentials)(nil), // 16: bobbin.AttemptCredentials
-	(Exit_Cause)(0),            // 17: bobbin.Exit.Cause
+	(*LogReceipt)(nil),         // 15: bobbin.LogReceipt
+	(*LaunchSpec)(nil),         // 16: bobbin.LaunchSpec
+	(*AttemptCredentials)(nil), // 17: bobbin.AttemptCredentials
+	(Exit_Cause)(0),            // 18: bobbin.Exit.Cause
 }
 var file_bobbin_nodes_proto_depIdxs = []int32{
 	1,  // 0: bobbin.NodeReport.hello:type_name -> bobbin.Hello
@@ -716,17 +726,18 @@ var file_bobbin_nodes_proto_depIdxs = []int32{
 	6,  // 12: bobbin.NodeOrders.launches:type_name -> bobbin.MasterLaunch
 	7,  // 13: bobbin.NodeOrders.kills:type_name -> bobbin.Kill
 	14, // 14: bobbin.NodeOrders.pulse:type_name -> bobbin.Pulse
-	10, // 15: bobbin.MasterLaunch.grant:type_name -> bobbin.Grant
-	15, // 16: bobbin.MasterLaunch.spec:type_name -> bobbin.LaunchSpec
-	16, // 17: bobbin.MasterLaunch.credentials:type_name -> bobbin.AttemptCredentials
-	17, // 18: bobbin.Kill.cause:type_name -> bobbin.Exit.Cause
-	0,  // 19: bobbin.Nodes.Attach:input_type -> bobbin.NodeReport
-	4,  // 20: bobbin.Nodes.Attach:output_type -> bobbin.NodeOrders
-	20, // [20:21] is the sub-list for method output_type
-	19, // [19:20] is the sub-list for method input_type
-	19, // [19:19] is the sub-list for extension type_name
-	19, // [19:19] is the sub-list for extension extendee
-	0,  // [0:19] is the sub-list for field type_name
+	15, // 15: bobbin.NodeOrders.receipts:type_name -> bobbin.LogReceipt
+	10, // 16: bobbin.MasterLaunch.grant:type_name -> bobbin.Grant
+	16, // 17: bobbin.MasterLaunch.spec:type_name -> bobbin.LaunchSpec
+	17, // 18: bobbin.MasterLaunch.credentials:type_name -> bobbin.AttemptCredentials
+	18, // 19: bobbin.Kill.cause:type_name -> bobbin.Exit.Cause
+	0,  // 20: bobbin.Nodes.Attach:input_type -> bobbin.NodeReport
+	4,  // 21: bobbin.Nodes.Attach:output_type -> bobbin.NodeOrders
+	21, // [21:22] is the sub-list for method output_type
+	20, // [20:21] is the sub-list for method input_type
+	20, // [20:20] is the sub-list for extension type_name
+	20, // [20:20] is the sub-list for extension extendee
+	0,  // [0:20] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_nodes_proto_init() }

@@ -372,10 +372,12 @@ type Grant struct {
 	// The agent kills the container after it has run this long; 0 for no limit.
 	TimeLimitMs int64 `protobuf:"varint,6,opt,name=time_limit_ms,json=timeLimitMs,proto3" json:"time_limit_ms,omitempty"`
 	// The epoch of the leader that made the grant.
-	Epoch         int64 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	Master        bool  `protobuf:"varint,8,opt,name=master,proto3" json:"master,omitempty"`
-	Gang          bool  `protobuf:"varint,9,opt,name=gang,proto3" json:"gang,omitempty"`
-	GrantedMs     int64 `protobuf:"varint,10,opt,name=granted_ms,json=grantedMs,proto3" json:"granted_ms,omitempty"`
+	Epoch     int64 `protobuf:"varint,7,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	Master    bool  `protobuf:"varint,8,opt,name=master,proto3" json:"master,omitempty"`
+	Gang      bool  `protobuf:"varint,9,opt,name=gang,proto3" json:"gang,omitempty"`
+	GrantedMs int64 `protobuf:"varint,10,opt,name=granted_ms,json=grantedMs,proto3" json:"granted_ms,omitempty"`
+	// The submitter relays its output, so it is paced from its start; see LogRequest.pace.
+	Paced         bool `protobuf:"varint,11,opt,name=paced,proto3" json:"paced,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -478,6 +480,13 @@ func (x *Grant) GetGrantedMs() int64 {
 		return x.GrantedMs
 	}
 	return 0
+}
+
+func (x *Grant) GetPaced() bool {
+	if x != nil {
+		return x.Paced
+	}
+	return false
 }
 
 // Endpoint says where a node's daemons listen.
@@ -843,8 +852,10 @@ type Exit struct {
 	PeakMemoryBytes int64  `protobuf:"varint,7,opt,name=peak_memory_bytes,json=peakMemoryBytes,proto3" json:"peak_memory_bytes,omitempty"`
 	RanMs           int64  `protobuf:"varint,8,opt,name=ran_ms,json=ranMs,proto3" json:"ran_ms,omitempty"`
 	Label           string `protobuf:"bytes,9,opt,name=label,proto3" json:"label,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// When the last of the application's containers that printed on this node ended, by the node's clock; 1 if none has.
+	OutputEndedNs int64 `protobuf:"varint,15,opt,name=output_ended_ns,json=outputEndedNs,proto3" json:"output_ended_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Exit) Reset() {
@@ -940,6 +951,13 @@ func (x *Exit) GetLabel() string {
 	return ""
 }
 
+func (x *Exit) GetOutputEndedNs() int64 {
+	if x != nil {
+		return x.OutputEndedNs
+	}
+	return 0
+}
+
 type LogRequest struct {
 	state       protoimpl.MessageState `protogen:"open.v1"`
 	Application string                 `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
@@ -953,7 +971,14 @@ type LogRequest struct {
 	// Go on, with containers that start later too, until the application has ended and all its output is sent.
 	Follow bool `protobuf:"varint,7,opt,name=follow,proto3" json:"follow,omitempty"`
 	// With follow: a container that gets far ahead of this reader waits for it, as on a pipe, so the log cap drops nothing unread.
-	Pace          bool `protobuf:"varint,8,opt,name=pace,proto3" json:"pace,omitempty"`
+	Pace bool `protobuf:"varint,8,opt,name=pace,proto3" json:"pace,omitempty"`
+	// With pace: the reader confirms the receipts that it is sent. Only what it has confirmed counts as read, and
+	// containers go on waiting while it is away, for up to an hour. It is sent gaps in place of notices.
+	Confirms bool `protobuf:"varint,9,opt,name=confirms,proto3" json:"confirms,omitempty"`
+	// From a leader to an agent: the leader passes receipts on. An older one would pass on only `confirms`.
+	Receipts bool `protobuf:"varint,10,opt,name=receipts,proto3" json:"receipts,omitempty"`
+	// From a leader to an agent: smaller batches than the usual 256 KiB.
+	BatchBytes    int32 `protobuf:"varint,11,opt,name=batch_bytes,json=batchBytes,proto3" json:"batch_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1042,6 +1067,27 @@ func (x *LogRequest) GetPace() bool {
 		return x.Pace
 	}
 	return false
+}
+
+func (x *LogRequest) GetConfirms() bool {
+	if x != nil {
+		return x.Confirms
+	}
+	return false
+}
+
+func (x *LogRequest) GetReceipts() bool {
+	if x != nil {
+		return x.Receipts
+	}
+	return false
+}
+
+func (x *LogRequest) GetBatchBytes() int32 {
+	if x != nil {
+		return x.BatchBytes
+	}
+	return 0
 }
 
 type LogChunk struct {
@@ -1150,7 +1196,14 @@ type LogChunks struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Chunks []*LogChunk            `protobuf:"bytes,1,rep,name=chunks,proto3" json:"chunks,omitempty"`
 	// The leader's own words on what may be missing. They come after all the output.
-	Notices       []string `protobuf:"bytes,2,rep,name=notices,proto3" json:"notices,omitempty"`
+	Notices []string `protobuf:"bytes,2,rep,name=notices,proto3" json:"notices,omitempty"`
+	// The rest is for a reader that confirms. `node` is where this batch is from.
+	Node string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
+	// If not 0, to be confirmed once this batch is written.
+	Receipt uint64 `protobuf:"varint,4,opt,name=receipt,proto3" json:"receipt,omitempty"`
+	// If not 0, all is now sent of the node's containers that ended up to this time; see Exit.output_ended_ns.
+	EndedNs       int64     `protobuf:"varint,5,opt,name=ended_ns,json=endedNs,proto3" json:"ended_ns,omitempty"`
+	Gaps          []*LogGap `protobuf:"bytes,6,rep,name=gaps,proto3" json:"gaps,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1199,6 +1252,158 @@ func (x *LogChunks) GetNotices() []string {
 	return nil
 }
 
+func (x *LogChunks) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *LogChunks) GetReceipt() uint64 {
+	if x != nil {
+		return x.Receipt
+	}
+	return 0
+}
+
+func (x *LogChunks) GetEndedNs() int64 {
+	if x != nil {
+		return x.EndedNs
+	}
+	return 0
+}
+
+func (x *LogChunks) GetGaps() []*LogGap {
+	if x != nil {
+		return x.Gaps
+	}
+	return nil
+}
+
+// LogGap is a node whose logs can't all be read. For a reader that has had them up to `ended_ns`, all that is missing
+// is from containers that were cut off, and whose work was done again.
+type LogGap struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          string                 `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Notice        string                 `protobuf:"bytes,2,opt,name=notice,proto3" json:"notice,omitempty"`
+	EndedNs       int64                  `protobuf:"varint,3,opt,name=ended_ns,json=endedNs,proto3" json:"ended_ns,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogGap) Reset() {
+	*x = LogGap{}
+	mi := &file_bobbin_types_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogGap) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogGap) ProtoMessage() {}
+
+func (x *LogGap) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_types_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogGap.ProtoReflect.Descriptor instead.
+func (*LogGap) Descriptor() ([]byte, []int) {
+	return file_bobbin_types_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *LogGap) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *LogGap) GetNotice() string {
+	if x != nil {
+		return x.Notice
+	}
+	return ""
+}
+
+func (x *LogGap) GetEndedNs() int64 {
+	if x != nil {
+		return x.EndedNs
+	}
+	return 0
+}
+
+// LogReceipt confirms LogChunks.receipt.
+type LogReceipt struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Application string                 `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
+	Node        string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	// From a leader to an agent, 0 says that the reader has left for good.
+	Number        uint64 `protobuf:"varint,3,opt,name=number,proto3" json:"number,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogReceipt) Reset() {
+	*x = LogReceipt{}
+	mi := &file_bobbin_types_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogReceipt) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogReceipt) ProtoMessage() {}
+
+func (x *LogReceipt) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_types_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogReceipt.ProtoReflect.Descriptor instead.
+func (*LogReceipt) Descriptor() ([]byte, []int) {
+	return file_bobbin_types_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *LogReceipt) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+func (x *LogReceipt) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *LogReceipt) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
 var File_bobbin_types_proto protoreflect.FileDescriptor
 
 const file_bobbin_types_proto_rawDesc = "" +
@@ -1218,7 +1423,7 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\n" +
 	"NamedEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x9d\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xb3\x02\n" +
 	"\x05Grant\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x10\n" +
 	"\x03ask\x18\x02 \x01(\x03R\x03ask\x12\x12\n" +
@@ -1231,7 +1436,8 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\x04gang\x18\t \x01(\bR\x04gang\x12\x1d\n" +
 	"\n" +
 	"granted_ms\x18\n" +
-	" \x01(\x03R\tgrantedMs\"\x80\x01\n" +
+	" \x01(\x03R\tgrantedMs\x12\x14\n" +
+	"\x05paced\x18\v \x01(\bR\x05paced\"\x80\x01\n" +
 	"\bEndpoint\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12#\n" +
 	"\ragent_address\x18\x02 \x01(\tR\fagentAddress\x12'\n" +
@@ -1274,7 +1480,7 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\x04Kind\x12\r\n" +
 	"\tKIND_FILE\x10\x00\x12\x13\n" +
 	"\x0fKIND_EXECUTABLE\x10\x01\x12\x10\n" +
-	"\fKIND_ARCHIVE\x10\x02\"\x81\x04\n" +
+	"\fKIND_ARCHIVE\x10\x02\"\xa9\x04\n" +
 	"\x04Exit\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12(\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x12.bobbin.Exit.CauseR\x05cause\x12\x12\n" +
@@ -1285,7 +1491,8 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"stderrTail\x12*\n" +
 	"\x11peak_memory_bytes\x18\a \x01(\x03R\x0fpeakMemoryBytes\x12\x15\n" +
 	"\x06ran_ms\x18\b \x01(\x03R\x05ranMs\x12\x14\n" +
-	"\x05label\x18\t \x01(\tR\x05label\"\xf0\x01\n" +
+	"\x05label\x18\t \x01(\tR\x05label\x12&\n" +
+	"\x0foutput_ended_ns\x18\x0f \x01(\x03R\routputEndedNs\"\xf0\x01\n" +
 	"\x05Cause\x12\x10\n" +
 	"\fCAUSE_EXITED\x10\x00\x12\x12\n" +
 	"\x0eCAUSE_RELEASED\x10\x01\x12\x13\n" +
@@ -1299,7 +1506,7 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\rCAUSE_EXPIRED\x10\b\x12\x1b\n" +
 	"\x17CAUSE_APPLICATION_ENDED\x10\t\x12\x11\n" +
 	"\rCAUSE_DRAINED\x10\n" +
-	"\"\xf8\x01\n" +
+	"\"\xd1\x02\n" +
 	"\n" +
 	"LogRequest\x12 \n" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x1c\n" +
@@ -1310,7 +1517,12 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\n" +
 	"tail_lines\x18\x06 \x01(\x05R\ttailLines\x12\x16\n" +
 	"\x06follow\x18\a \x01(\bR\x06follow\x12\x12\n" +
-	"\x04pace\x18\b \x01(\bR\x04pace\"\xd0\x01\n" +
+	"\x04pace\x18\b \x01(\bR\x04pace\x12\x1a\n" +
+	"\bconfirms\x18\t \x01(\bR\bconfirms\x12\x1a\n" +
+	"\breceipts\x18\n" +
+	" \x01(\bR\breceipts\x12\x1f\n" +
+	"\vbatch_bytes\x18\v \x01(\x05R\n" +
+	"batchBytes\"\xd0\x01\n" +
 	"\bLogChunk\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x12\n" +
@@ -1319,10 +1531,23 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\x06offset\x18\x05 \x01(\x03R\x06offset\x12\x12\n" +
 	"\x04data\x18\x06 \x01(\fR\x04data\x12\x10\n" +
 	"\x03end\x18\a \x01(\bR\x03end\x12\x16\n" +
-	"\x06master\x18\b \x01(\bR\x06master\"O\n" +
+	"\x06master\x18\b \x01(\bR\x06master\"\xbc\x01\n" +
 	"\tLogChunks\x12(\n" +
 	"\x06chunks\x18\x01 \x03(\v2\x10.bobbin.LogChunkR\x06chunks\x12\x18\n" +
-	"\anotices\x18\x02 \x03(\tR\anotices*?\n" +
+	"\anotices\x18\x02 \x03(\tR\anotices\x12\x12\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\x12\x18\n" +
+	"\areceipt\x18\x04 \x01(\x04R\areceipt\x12\x19\n" +
+	"\bended_ns\x18\x05 \x01(\x03R\aendedNs\x12\"\n" +
+	"\x04gaps\x18\x06 \x03(\v2\x0e.bobbin.LogGapR\x04gaps\"O\n" +
+	"\x06LogGap\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x16\n" +
+	"\x06notice\x18\x02 \x01(\tR\x06notice\x12\x19\n" +
+	"\bended_ns\x18\x03 \x01(\x03R\aendedNs\"Z\n" +
+	"\n" +
+	"LogReceipt\x12 \n" +
+	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x16\n" +
+	"\x06number\x18\x03 \x01(\x04R\x06number*?\n" +
 	"\x06Stream\x12\x0f\n" +
 	"\vSTREAM_BOTH\x10\x00\x12\x11\n" +
 	"\rSTREAM_STDOUT\x10\x01\x12\x11\n" +
@@ -1341,7 +1566,7 @@ func file_bobbin_types_proto_rawDescGZIP() []byte {
 }
 
 var file_bobbin_types_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_bobbin_types_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_bobbin_types_proto_msgTypes = make([]protoimpl.MessageInfo, 17)
 var file_bobbin_types_proto_goTypes = []any{
 	(Stream)(0),             // 0: bobbin.Stream
 	(LocalResource_Kind)(0), // 1: bobbin.LocalResource.Kind
@@ -1358,27 +1583,30 @@ var file_bobbin_types_proto_goTypes = []any{
 	(*LogRequest)(nil),      // 12: bobbin.LogRequest
 	(*LogChunk)(nil),        // 13: bobbin.LogChunk
 	(*LogChunks)(nil),       // 14: bobbin.LogChunks
-	nil,                     // 15: bobbin.Resources.NamedEntry
-	nil,                     // 16: bobbin.LaunchSpec.StorageEntry
-	nil,                     // 17: bobbin.YarnLaunch.ServiceDataEntry
+	(*LogGap)(nil),          // 15: bobbin.LogGap
+	(*LogReceipt)(nil),      // 16: bobbin.LogReceipt
+	nil,                     // 17: bobbin.Resources.NamedEntry
+	nil,                     // 18: bobbin.LaunchSpec.StorageEntry
+	nil,                     // 19: bobbin.YarnLaunch.ServiceDataEntry
 }
 var file_bobbin_types_proto_depIdxs = []int32{
-	15, // 0: bobbin.Resources.named:type_name -> bobbin.Resources.NamedEntry
+	17, // 0: bobbin.Resources.named:type_name -> bobbin.Resources.NamedEntry
 	5,  // 1: bobbin.Grant.resources:type_name -> bobbin.Resources
 	10, // 2: bobbin.LaunchSpec.files:type_name -> bobbin.LocalResource
 	9,  // 3: bobbin.LaunchSpec.yarn:type_name -> bobbin.YarnLaunch
-	16, // 4: bobbin.LaunchSpec.storage:type_name -> bobbin.LaunchSpec.StorageEntry
-	17, // 5: bobbin.YarnLaunch.service_data:type_name -> bobbin.YarnLaunch.ServiceDataEntry
+	18, // 4: bobbin.LaunchSpec.storage:type_name -> bobbin.LaunchSpec.StorageEntry
+	19, // 5: bobbin.YarnLaunch.service_data:type_name -> bobbin.YarnLaunch.ServiceDataEntry
 	1,  // 6: bobbin.LocalResource.kind:type_name -> bobbin.LocalResource.Kind
 	2,  // 7: bobbin.Exit.cause:type_name -> bobbin.Exit.Cause
 	0,  // 8: bobbin.LogRequest.stream:type_name -> bobbin.Stream
 	0,  // 9: bobbin.LogChunk.stream:type_name -> bobbin.Stream
 	13, // 10: bobbin.LogChunks.chunks:type_name -> bobbin.LogChunk
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	15, // 11: bobbin.LogChunks.gaps:type_name -> bobbin.LogGap
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_types_proto_init() }
@@ -1392,7 +1620,7 @@ func file_bobbin_types_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_types_proto_rawDesc), len(file_bobbin_types_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   15,
+			NumMessages:   17,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -65,7 +65,7 @@ func countNodes(status *pb.ClusterStatus, nodes *btree.BTreeG[nodeBrief]) {
 }
 
 func (l *leader) warnings() []string {
-	var warnings []string
+	warnings := l.streamBudget.Warnings()
 	if l.term.Full() {
 		warnings = append(warnings, store.ErrFull.Error())
 	}

@@ -48,6 +48,7 @@ type application struct {
 	ended    []*pb.Container
 	progress *pb.Progress
 	watchers map[chan struct{}]struct{}
+	relay    relay
 
 	attempt
 }

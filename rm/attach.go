@@ -215,6 +215,7 @@ func (l *leader) reconcile(n *node, report *pb.NodeReport) {
 		}
 	}
 	for _, id := range report.Hello.Applications {
+		l.applications[id].noteLateNode(n)
 		l.hostOrEnd(n, id)
 	}
 	l.settleClaims(n, why)

@@ -43,6 +43,8 @@ type Config struct {
 	MaxUserApplications int `yaml:"maxUserApplications"`
 	// BlobSpace is how much disk to spend on programs and logs that no live application needs.
 	BlobSpace conf.Size `yaml:"blobSpace"`
+	// StreamMemory bounds what is held for users' connections, with a little more for each node.
+	StreamMemory conf.Size `yaml:"streamMemory,omitempty"`
 
 	Web        WebConfig        `yaml:"web"`
 	LogStorage LogStorageConfig `yaml:"logStorage,omitempty"`
@@ -58,7 +60,7 @@ func DefaultConfig() Config {
 		Name: strings.ToLower(host), Dir: "/var/lib/bobbin-rm", Address: ":7440",
 		NodeTimeout: conf.Duration(30 * time.Second), ForgetNodes: conf.Duration(7 * day),
 		KeepApplications: 20_000, KeepFor: conf.Duration(30 * day), HadoopTokenIdle: conf.Duration(90 * day),
-		MaxUserApplications: 10_000, BlobSpace: 20 * conf.GiB,
+		MaxUserApplications: 10_000, BlobSpace: 20 * conf.GiB, StreamMemory: 256 * conf.MiB,
 		Etcd: store.DefaultConfig(),
 	}
 }
@@ -92,6 +94,9 @@ func (c Config) check() error {
 	}
 	if c.HadoopTokenIdle.Std() < time.Second {
 		return errors.New("rm.hadoopTokenIdle must be at least 1s")
+	}
+	if c.StreamMemory < leastStreamMemory {
+		return fmt.Errorf("rm.streamMemory must be at least %v", leastStreamMemory)
 	}
 	if c.KeepApplications < 1 || c.MaxUserApplications < 1 || c.KeepFor <= 0 {
 		return errors.New("rm.keepApplications, rm.keepFor and rm.maxUserApplications must be above 0")

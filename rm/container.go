@@ -35,7 +35,7 @@ func (c *container) grant() *pb.Grant {
 	return &pb.Grant{
 		Container: c.id, Ask: c.booked.AskID, User: c.application.record.Application.User, Resources: c.booked.Shape().Proto(),
 		Priority: c.priority, TimeLimitMs: c.booked.TimeLimit().Milliseconds(), Epoch: c.epoch,
-		Master: c.booked.Master(), Gang: c.booked.Gang(), GrantedMs: c.grantedMs,
+		Master: c.booked.Master(), Gang: c.booked.Gang(), GrantedMs: c.grantedMs, Paced: c.application.paces(c.booked.Master()),
 	}
 }
 
@@ -218,6 +218,7 @@ func (l *leader) recordLateExit(a *application, ended *pb.Container, last bool) 
 
 // deliver takes an exit to whoever it concerns: the attempt that it ends, its app master, or nobody.
 func (l *leader) deliver(a *application, attempt int32, exit *pb.Exit, reporter *node) {
+	a.noteOutput(reporter, exit)
 	switch {
 	case a == nil || !a.isCurrent(attempt):
 		reporter.acknowledge(exit.Container)

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/budget"
 	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
@@ -31,6 +32,9 @@ type manager struct {
 	trust     auth.Trust
 	store     *store.Store
 	blobs     *blobs.Store
+	// streamBudget bounds what is held for users' connections, at every door.
+	streamBudget *budget.Pool
+	agents       agentLinks
 	// self is this manager's entry in the directory. Front doors add their addresses before it campaigns.
 	self *pb.Manager
 
@@ -98,7 +102,7 @@ func open(ctx context.Context, config Config, log *zap.Logger) (*manager, error)
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	m := &manager{config: config, log: log, self: &pb.Manager{
+	m := &manager{config: config, log: log, streamBudget: newStreamBudget(config, log), self: &pb.Manager{
 		Name: config.Name, Address: config.Advertised(config.Address), Version: version.Version, Format: version.Format,
 	}}
 	m.elected.Store(new(make(chan struct{})))

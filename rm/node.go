@@ -61,6 +61,7 @@ func (n *node) removed() bool { return n.record.RemovedMs != 0 && n.scheduled ==
 func (l *leader) addNode(record *pb.NodeRecord) *node {
 	n := &node{name: record.Endpoint.Node, record: record, containers: map[string]*container{}, applications: map[*application]bool{}}
 	l.nodes[n.name] = n
+	l.fitStreamBudget()
 	return n
 }
 

@@ -49,6 +49,7 @@ func (m *manager) openWeb(ctx context.Context) (door, error) {
 				Handler: handler, TLSConfig: secure.Clone(), ErrorLog: log.New(webErrors{m.log}, "", 0),
 				ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute, MaxHeaderBytes: 64 << 10,
 			}
+			m.streamBudget.Meter(server)
 			context.AfterFunc(ctx, func() { _ = server.Close() })
 			group.Go(func() error { return server.ServeTLS(listener, "", "") })
 		}

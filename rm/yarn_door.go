@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc/connectivity"
 
 	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/budget"
 	"github.com/bobbin/bobbin/internal/mailbox"
 	"github.com/bobbin/bobbin/internal/pause"
 	"github.com/bobbin/bobbin/internal/portshare"
@@ -32,7 +33,7 @@ func (m *manager) sharePort(ctx context.Context, listener net.Listener) (net.Lis
 	})
 	return ports[own], func(ctx context.Context) error {
 		core := yarnCore{applicationService{m: m}, &staging{manager: m}}
-		return yarnapi.Serve(ctx, core, ports[hadoop], ports[web], m.serverTLS())
+		return yarnapi.Serve(budget.WithPool(ctx, m.streamBudget), core, ports[hadoop], ports[web], m.serverTLS())
 	}
 }
 

@@ -20,6 +20,8 @@ import (
 
 	"github.com/bobbin/bobbin/internal/accept"
 	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/budget"
+	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/health"
 	"github.com/bobbin/bobbin/internal/ids"
 	"github.com/bobbin/bobbin/internal/portshare"
@@ -27,6 +29,9 @@ import (
 	"github.com/bobbin/bobbin/shuffleservice/blocks"
 	"github.com/bobbin/bobbin/shuffleservice/sparkapi"
 )
+
+// streamMemory bounds what the service holds for its connections, and has room for some 20,000.
+const streamMemory = conf.GiB
 
 // Config is a shuffle service's configuration. It must agree with the agent's.
 type Config struct {
@@ -62,7 +67,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 	}
 	log.Info("serving map output", zap.Stringer("address", listener.Addr()), zap.Strings("workDirs", cfg.WorkDirs))
 	const own, spark, monitoring = 0, 1, 2
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := errgroup.WithContext(budget.WithPool(ctx, budget.New("the shuffle service of "+node.Current().GetNode(), streamMemory, "", log)))
 	ports := portshare.Split(ctx, listener, 3, func(opening portshare.Opening) int {
 		switch {
 		case !opening.TLS:
@@ -89,7 +94,9 @@ func authorizer(node *auth.NodeFile, disks []string) blocks.Authorizer {
 		if _, err := ids.ParseApplication(id.Application); err != nil || id.Kind != pb.Identity_KIND_APPLICATION {
 			return nil, errors.New("only an application's token for this node can reach map output")
 		}
-		return blocks.NewStoreBeneath(disks, filepath.Join("apps", id.Application)), nil
+		store := blocks.NewStoreBeneath(disks, filepath.Join("apps", id.Application))
+		store.User = id.User
+		return store, nil
 	}
 }
 

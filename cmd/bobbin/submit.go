@@ -156,8 +156,10 @@ func jobLaunch(c *cli.Context, job *program.Program, values settings.Values, fil
 		ExpectedAsk: &pb.Ask{Id: 1, Change: 1, Resources: values.Executor().Amount().Proto()},
 	}}
 	if settings.DeployMode.Get(values) == clientMode {
+		stdout, stderr, finish := jobStreams()
+		l.finishOutput = finish
 		l.master = func(ctx context.Context, credentials *pb.AttemptCredentials) error {
-			if err := job.RunDriver(ctx, c.Args().Tail(), credentials, lastWords); err != nil {
+			if err := job.RunDriver(ctx, c.Args().Tail(), stdout, stderr, credentials, lastWords); err != nil {
 				return fmt.Errorf("the driver %w", err)
 			}
 			return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -152,7 +153,9 @@ func runSparkSubmit(c *cli.Context, setup spark.Environment, profile client.Prof
 		}
 	}()
 	cmd := stoppable(c.Context, setup.Home.Submit(), append(args, c.Args().Slice()...)...)
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), assignments(env)...), os.Stdin, os.Stdout, os.Stderr
+	stdout, stderr, finishOutput := jobStreams()
+	defer func() { err = errors.Join(err, notAllOutput("spark-submit", finishOutput())) }()
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), assignments(env)...), os.Stdin, stdout, stderr
 	if err := cmd.Run(); err != nil {
 		return cmdline.WithStatus(cmdline.Failed, fmt.Errorf("spark-submit: %w", err))
 	}

@@ -105,6 +105,8 @@ rm:
   #maxUserApplications: 10000
   # Disk for programs and logs that no live application needs.
   #blobSpace: 20g
+  # Memory for users' connections and streams, to which 256 KiB is added for each node.
+  #streamMemory: 256m
 
   #web:
   #  # The pages, API and metrics; and running Spark applications' own pages. Empty means the port of `address` plus 3 and 4.

@@ -7,7 +7,6 @@ import (
 	"net/http"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
 
 	"github.com/bobbin/bobbin/internal/auth"
@@ -68,11 +67,11 @@ func (l *oneConnection) Accept() (conn net.Conn, err error) {
 func (l *oneConnection) Addr() net.Addr { return l.address }
 func (l *oneConnection) Close() error   { return nil }
 
-// BesideGRPC is the option with which a gRPC server leaves to p every client that doesn't insist on HTTP/2.
-func (p Port) BesideGRPC(config *tls.Config) grpc.ServerOption {
+// BesideGRPC are the credentials with which a gRPC server leaves to p every client that doesn't insist on HTTP/2.
+func (p Port) BesideGRPC(config *tls.Config) credentials.TransportCredentials {
 	config = config.Clone()
 	config.NextProtos = []string{HTTP, "h2"}
-	return grpc.Creds(sharedPort{credentials.NewTLS(config), config, p})
+	return sharedPort{credentials.NewTLS(config), config, p}
 }
 
 type sharedPort struct {

@@ -26,8 +26,9 @@ type container struct {
 	pipes     [output.Streams]*pipe
 	poked     chan struct{}
 	overLimit atomic.Bool
-	// readTo and draining are guarded by keeper.mu; see Pace.
+	// readTo, pacedBy and draining are guarded by keeper.mu; see Pace.
 	readTo   [output.Streams]int64
+	pacedBy  *link[Event, Request]
 	draining bool
 }
 

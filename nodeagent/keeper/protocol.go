@@ -68,7 +68,7 @@ type Stop struct {
 }
 
 // Pace says how far a reader has got in a stream. The container then waits rather than push unread output past the
-// cap, until the agent disconnects or sends a negative offset.
+// cap, until a negative offset, or until another agent has come and not sent one.
 type Pace struct {
 	ID     string
 	Stream int

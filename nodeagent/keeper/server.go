@@ -13,8 +13,6 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
-
-	"github.com/bobbin/bobbin/nodeagent/output"
 )
 
 func (k *keeper) listen() (*net.UnixListener, error) {
@@ -73,7 +71,7 @@ func (k *keeper) serve(conn *net.UnixConn) {
 	agent := newLink[Event, Request](conn, k.sending)
 	defer agent.Close()
 	k.greet(agent)
-	defer k.unpaceAll()
+	k.handOverPaces(agent)
 	for {
 		batch, err := agent.Receive()
 		if err != nil {
@@ -86,15 +84,6 @@ func (k *keeper) serve(conn *net.UnixConn) {
 		}
 		k.mu.Unlock()
 	}
-}
-
-func (k *keeper) unpaceAll() {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	for _, c := range k.containers {
-		c.readTo = unpaced
-	}
-	k.readOn.Broadcast()
 }
 
 func (k *keeper) greet(agent *link[Event, Request]) {
@@ -125,10 +114,7 @@ func (k *keeper) obey(batch []Request) {
 				c.poke()
 			}
 		case request.Pace != nil:
-			if c := k.containers[request.Pace.ID]; c != nil && request.Pace.Stream >= 0 && request.Pace.Stream < output.Streams {
-				c.readTo[request.Pace.Stream] = request.Pace.Offset
-				k.readOn.Broadcast()
-			}
+			k.pace(request.Pace)
 		case request.Call != nil:
 			go k.answer(k.agent, request.Call)
 		default:

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bobbin/bobbin/internal/budget"
 	"github.com/bobbin/bobbin/internal/hadooprpc"
 	"github.com/bobbin/bobbin/internal/mailbox"
 	"github.com/bobbin/bobbin/internal/yarnwire"
@@ -90,6 +91,7 @@ func Serve(ctx context.Context, core Core, hadoop, web net.Listener, config *tls
 		Handler: d.webHandler(), ReadHeaderTimeout: 30 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 32 << 10,
 		ErrorLog: log.New(io.Discard, "", 0),
 	}
+	budget.PoolOf(ctx).Meter(server)
 	config.MinVersion = tls.VersionTLS12 // For Java 8.
 	group, ctx := errgroup.WithContext(ctx)
 	context.AfterFunc(ctx, func() { _ = server.Close() })

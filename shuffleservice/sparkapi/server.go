@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/accept"
+	"github.com/bobbin/bobbin/internal/budget"
 	"github.com/bobbin/bobbin/internal/digestmd5"
 )
 
@@ -48,8 +49,8 @@ type output struct {
 
 // Serve serves the applications under the agent's work disks until ctx ends, and closes the listener.
 func Serve(ctx context.Context, listener net.Listener, disks []string) error {
-	return accept.Serve(ctx, listener, maxConnections, func(_ context.Context, conn net.Conn) {
-		(&connection{Conn: conn, disks: disks}).serve()
+	return accept.Serve(ctx, listener, maxConnections, func(ctx context.Context, conn net.Conn) {
+		(&connection{Conn: conn, disks: disks, account: budget.Of(ctx)}).serve()
 	})
 }
 
@@ -60,6 +61,9 @@ type connection struct {
 	// out gathers answers while more requests are at hand.
 	out      []byte
 	borrowed *output
+	// account is charged held, for the buffers of the requests in hand.
+	account *budget.Account
+	held    int64
 	// encrypt is nil on a connection in plain text.
 	encrypt encrypter
 
@@ -106,7 +110,8 @@ func (c *connection) rest() {
 	if c.borrowed != nil {
 		outputs.Put(c.borrowed)
 	}
-	c.out, c.borrowed = nil, nil
+	c.account.Give(c.held)
+	c.out, c.borrowed, c.held = nil, nil, 0
 }
 
 func (c *connection) flush() (err error) {
@@ -147,12 +152,20 @@ func (c *connection) readFrame() ([]byte, error) {
 		return nil, err
 	}
 	if int(size) > len(frame) {
+		if err := c.account.Take(int64(size)); err != nil {
+			return nil, err
+		}
+		defer c.account.Give(int64(size))
 		frame = make([]byte, size)
 		_, err = io.ReadFull(c.in, frame)
 	} else {
 		_, err = c.in.Discard(len(frame))
 	}
 	if c.borrowed == nil {
+		if err := c.account.Take(2 * writeBuffer); err != nil {
+			return nil, err
+		}
+		c.held = 2 * writeBuffer
 		c.borrowed = outputs.Get().(*output)
 		c.out = c.borrowed.plain[:0]
 	}
@@ -216,6 +229,7 @@ func (c *connection) exchangeKeys(r *reader) (answer []byte, err error) {
 	// After a failure Spark may try SASL on this connection, and would go on in plain text without a word.
 	if c.barred = err; err == nil {
 		c.app = app
+		c.account.Claim(app.id)
 	}
 	return answer, err
 }
@@ -236,6 +250,7 @@ func (c *connection) authenticate(r *reader) ([]byte, error) {
 	})
 	if c.barred = err; err == nil {
 		c.app = app
+		c.account.Claim(app.id)
 	}
 	return last, err
 }

@@ -33,7 +33,7 @@ func newChildren(steady *sync.RWMutex) *children {
 func (cs *children) start(path string, args []string, attr *syscall.ProcAttr, exited func(syscall.WaitStatus)) (int, error) {
 	cs.starting.RLock()
 	defer cs.starting.RUnlock()
-	pid, err := syscall.ForkExec(path, args, attr)
+	pid, err := isolate.ForkExec(path, args, attr)
 	if err == nil {
 		cs.expect(pid, exited)
 	}
@@ -69,6 +69,9 @@ func (cs *children) reapOne() bool {
 	pid, _ := syscall.Wait4(-1, &status, syscall.WNOHANG, nil) // the only error is having no children
 	if pid <= 0 {
 		return false
+	}
+	if status.Stopped() {
+		return true // see isolate.ForkExec
 	}
 	exited := cs.claim(pid)
 	if exited == nil {

@@ -51,6 +51,8 @@ func (k *keeper) admit(launch *Launch) {
 		ID: launch.ID, Note: launch.Note, User: launch.User, Limits: launch.Limits,
 		Scratch: launch.Scratch, LogFolder: launch.LogFolder, Output: launch.Output, OutputCap: launch.OutputCap,
 	})
+	// Go's runtime, unlike Java's, doesn't read its cgroup's memory limit. The rest is for what it doesn't count.
+	launch.Env = withDefaults(launch.Env, fmt.Sprint("GOMEMLIMIT=", launch.Limits.MemoryBytes/10*9))
 	k.containers[c.ID] = c
 	err := k.append(entry{ID: c.ID, Record: &c.record})
 	k.owners.Go(func() {
@@ -62,7 +64,7 @@ func (k *keeper) admit(launch *Launch) {
 			return
 		}
 		failure := AsFailure(err)
-		k.killGroup(c.ID)
+		k.killGroups(c.ID)
 		c.finish(&Exit{Cause: failure.Cause, Code: failure.Code, Message: failure.Message})
 	})
 }
@@ -76,12 +78,6 @@ func (c *container) adopt() {
 		c.pipes[stream] = c.capture(stream, state)
 	}
 	c.keeper.owners.Go(func() { c.finish(c.supervise()) })
-}
-
-// discard clears away what is left of a container that an earlier keeper ran.
-func (c *container) discard() {
-	c.keeper.killGroup(c.ID)
-	c.removeScratch()
 }
 
 // ran needs keeper.mu.
@@ -191,7 +187,7 @@ func (c *container) exit(usage isolate.Usage) *Exit {
 	}
 	switch {
 	case usage.OverMemory:
-		exit.Cause = OverMemory
+		exit.Cause, exit.NodeOutOfMemory = OverMemory, usage.NodeOutOfMemory
 	case c.Stopped && c.Stop != nil:
 		exit.Cause, exit.Stop = Stopped, c.Stop
 	case c.Stopped:

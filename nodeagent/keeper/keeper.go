@@ -132,25 +132,33 @@ func (k *keeper) recover(self *process) error {
 	}
 	upgraded := past.HandedTo == self.identity
 	k.home = past.Home
+	remains := k.home.Groups()
+	var unstarted, lost []*container
 	for id, r := range past.records {
 		c := k.newContainer(*r)
-		if r.Exit == nil && upgraded && r.PID == 0 {
-			c.discard() // it hadn't started, so the agent will send it again
-			continue
+		switch {
+		case r.Exit != nil:
+		case !upgraded:
+			c.Exit = &Exit{ID: id, Cause: Lost, Message: "its keeper was killed, or its machine restarted", Printed: true}
+			remains, lost = append(remains, id), append(lost, c)
+		case r.PID == 0:
+			remains, unstarted = append(remains, id), append(unstarted, c)
+			continue // the agent will send it again
 		}
 		k.containers[id] = c
-		if r.Exit == nil && !upgraded {
-			c.discard()
-			c.Exit = &Exit{ID: id, Cause: Lost, Message: "its keeper was killed, or its machine restarted", Printed: true}
-		}
 	}
-	for _, name := range k.home.Groups() {
-		if c := k.containers[name]; c == nil || c.Exit != nil {
-			k.killGroup(name)
-		}
+	k.killGroups(slices.DeleteFunc(remains, func(id string) bool { return k.containers[id] != nil && k.containers[id].Exit == nil })...)
+	for _, c := range unstarted {
+		c.removeScratch()
+	}
+	// The disk on which a process is stuck would hold up the start too.
+	for _, c := range lost {
+		k.owners.Go(c.removeScratch)
 	}
 	if !upgraded {
 		k.moveHome()
+	} else if err := k.home.MakeReadable(); err != nil {
+		k.log.Warn("containers can't read their limits", zap.Error(err))
 	}
 	if err := k.compact(""); err != nil {
 		return errors.Join(err, k.home.Remove())
@@ -184,15 +192,31 @@ func (k *keeper) moveHome() {
 	}
 }
 
-// killGroup ends processes that are not this keeper's children, so no signal tells when they have gone.
-func (k *keeper) killGroup(name string) {
-	group := k.home.Group(name, isolate.Limits{})
-	for deadline := time.Now().Add(killPatience); errors.Is(group.Remove(), isolate.ErrBusy); time.Sleep(time.Millisecond) {
-		if time.Now().After(deadline) {
-			k.log.Warn("a container's processes won't die", zap.String("container", name))
-			return
+// killGroups ends processes that are not this keeper's children, so no signal tells when they have gone.
+// It waits killPatience for all the groups together, and goes on trying afterwards.
+func (k *keeper) killGroups(names ...string) {
+	home, gone := k.home, make(chan struct{})
+	go func() {
+		defer close(gone)
+		for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+			names = slices.DeleteFunc(names, func(name string) bool {
+				group := home.Group(name, isolate.Limits{})
+				busy := errors.Is(group.Remove(), isolate.ErrBusy)
+				if busy {
+					group.Signal(syscall.SIGKILL)
+				}
+				return !busy
+			})
+			if len(names) == 0 {
+				return
+			}
+			time.Sleep(pause)
 		}
-		group.Signal(syscall.SIGKILL)
+	}()
+	select {
+	case <-gone:
+	case <-time.After(killPatience):
+		k.log.Warn("some containers' processes won't die; look for state D in ps", zap.String("cgroup", home.Memory))
 	}
 }
 
@@ -205,11 +229,16 @@ func (k *keeper) shutDown() error {
 	k.mu.Unlock()
 	gone := make(chan struct{})
 	go func() { k.owners.Wait(); close(gone) }()
+	var err error
 	select {
 	case <-gone:
 		k.spares.Clear()
-		return k.home.Remove()
+		if err = k.home.Remove(); err == nil {
+			return nil
+		}
 	case <-time.After(killPatience):
-		return errors.New("some containers' processes won't die; the next keeper will try again")
+		err = isolate.ErrBusy
 	}
+	// The unit does this too, for a keeper that is killed, but systemd before 240 can't run its command.
+	return errors.Join(fmt.Errorf("the next keeper will try again to clear away the containers: %w", err), isolate.ReleaseControllers())
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strconv"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // cgroup is what v1 and v2 have in common.
@@ -62,14 +60,14 @@ func (c cgroup) Signal(sig syscall.Signal) {
 	}
 }
 
-func (c cgroup) usage(peakFile, eventsFile string) Usage {
+// usage is given the kernel's peak, whether an OOM killer struck, and whether the cgroup's own limit was reached.
+func (c cgroup) usage(peak int64, killed, atLimit bool) Usage {
 	used := Usage{
-		PeakBytes:     counter(c.at.Memory, peakFile, ""),
-		OverMemory:    counter(c.at.Memory, eventsFile, "oom_kill ") > 0,
+		PeakBytes: peak, charged: peak, OverMemory: killed, NodeOutOfMemory: killed && !atLimit,
 		OverProcesses: c.at.PIDs != "" && counter(c.at.PIDs, "pids.events", "max ") > 0,
 	}
-	if used.charged = used.PeakBytes; !used.OverMemory {
-		used.PeakBytes = c.peak.of(c.at.Memory, used.PeakBytes)
+	if !killed || !atLimit {
+		used.PeakBytes = c.peak.of(c.at.Memory, peak)
 	}
 	return used
 }
@@ -85,30 +83,3 @@ func (c cgroup) Remove() error {
 	}
 	return c.at.Remove()
 }
-
-type v2Group struct{ cgroup }
-
-func (g v2Group) Create() error {
-	dir := g.at.Memory
-	return g.create(
-		setting{dir, "memory.max", g.limits.MemoryBytes, false},
-		setting{dir, "memory.swap.max", 0, true},
-		setting{dir, "memory.oom.group", 1, false},
-		setting{dir, "cpu.weight", g.weight(100, 10000), true},
-	)
-}
-
-func (g v2Group) Start(attr *syscall.SysProcAttr, fork func() error) error {
-	fd, err := open(g.at.Memory, ".", unix.O_PATH)
-	if err != nil {
-		return err
-	}
-	defer closeFD(fd)
-	attr.UseCgroupFD, attr.CgroupFD = true, fd
-	return fork()
-}
-
-// Watch need not kill: memory.oom.group makes the kernel kill every process.
-func (g v2Group) Watch(func()) func() { return g.peak.watch(g.at.Memory) }
-
-func (g v2Group) Usage() Usage { return g.usage("memory.peak", "memory.events") }

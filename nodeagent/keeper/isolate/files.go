@@ -96,9 +96,12 @@ func write(dir, file, value string) error {
 	}
 }
 
+// dirMode lets a container read its limits, by which Java and others size themselves. Only the files' owner can write them.
+const dirMode = 0o755
+
 func mkdir(dir string) error {
-	if err := os.Mkdir(dir, 0o750); !errors.Is(err, fs.ErrExist) {
+	if err := os.Mkdir(dir, dirMode); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	return nil
+	return os.Chmod(dir, dirMode) // the keeper's umask has cut it
 }

@@ -4,17 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/prometheus/procfs"
 )
-
-// v2 allows no process in a cgroup that hands controllers down, so the keeper lives in this leaf.
-const keeperLeaf = "keeper"
 
 // MakeHome makes a cgroup called name beneath the caller's own. If it can't, the error says why and the Home measures.
 func MakeHome(name string) (Home, error) {
@@ -57,7 +52,7 @@ func OwnCgroups() (Home, error) {
 	if dir == "" {
 		return Home{}, errors.New("no cgroup file system is mounted")
 	}
-	if filepath.Base(dir) == keeperLeaf {
+	if leaf := filepath.Base(dir); leaf == keeperLeaf || leaf == systemdLeaf {
 		dir = filepath.Dir(dir)
 	}
 	return Home{Kind: CgroupV2, Memory: dir, CPU: dir, PIDs: dir}, nil
@@ -79,30 +74,6 @@ func findCgroup(controller string, memberships []procfs.Cgroup, mounts []*procfs
 		}
 	}
 	return ""
-}
-
-func makeV2Home(own, home string) error {
-	available, err := read(own, "cgroup.controllers")
-	if err != nil {
-		return err
-	}
-	// A user's session is often handed no cpu controller; memory is the one that can't be done without.
-	enable := "+memory"
-	for _, controller := range strings.Fields(available) {
-		if controller == "cpu" || controller == "pids" {
-			enable += " +" + controller
-		}
-	}
-	if slices.Equal(members(own), []int{os.Getpid()}) {
-		leaf := filepath.Join(own, keeperLeaf)
-		if err := errors.Join(mkdir(leaf), write(leaf, "cgroup.procs", "0")); err != nil {
-			return err
-		}
-	}
-	if err := write(own, "cgroup.subtree_control", enable); err != nil {
-		return err
-	}
-	return errors.Join(mkdir(home), write(home, "cgroup.subtree_control", enable))
 }
 
 func makeV1Home(home *Home) error {
@@ -144,6 +115,14 @@ func (h Home) Groups() []string {
 	}
 	slices.Sort(names)
 	return slices.Compact(names)
+}
+
+// MakeReadable opens a home that an earlier keeper made as mkdir would have.
+func (h Home) MakeReadable() (err error) {
+	for _, top := range h.dirs() {
+		err = errors.Join(err, syscall.Chmod(top, dirMode))
+	}
+	return err
 }
 
 // Remove deletes the home, which must hold no groups.

@@ -30,11 +30,12 @@ type Limits struct {
 
 // Usage is what a container has used so far.
 type Usage struct {
-	// PeakBytes leaves out the page cache, unless the container was killed for its memory.
-	PeakBytes     int64
-	OverMemory    bool
-	OverProcesses bool
-	charged       int64 // the peak with the page cache
+	// PeakBytes leaves out the page cache, unless the container was killed at its memory limit.
+	PeakBytes int64
+	// OverMemory is any kill for want of memory. NodeOutOfMemory adds that the container's own limit was not the cause.
+	OverMemory, NodeOutOfMemory bool
+	OverProcesses               bool
+	charged                     int64 // the peak with the page cache
 }
 
 // ErrBusy is Remove's answer while processes remain.
@@ -44,7 +45,7 @@ var ErrBusy = errors.New("processes remain")
 type Group interface {
 	// Create makes the group, empty.
 	Create() error
-	// Start calls fork so that its child is born in the group. It must run inside OnOwnThread.
+	// Start calls fork, which gives attr to ForkExec, so that the child starts in the group. It must run inside OnOwnThread.
 	Start(attr *syscall.SysProcAttr, fork func() error) error
 	// Watch calls kill, from any goroutine, if the group passes a limit and the kernel doesn't end all of it.
 	Watch(kill func()) (stop func())

@@ -30,6 +30,14 @@ func (p *cacheless) watch(dir string) (stop func()) {
 	return poll(sampleEvery, func() bool { p.sample(dir); return false }, nil)
 }
 
+// sampled stands in for the peak where the kernel keeps none.
+func (p *cacheless) sampled(dir string) int64 {
+	p.sample(dir)
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.own
+}
+
 // of corrects the kernel's peak. A small one is not worth the reading.
 func (p *cacheless) of(dir string, peak int64) int64 {
 	if peak < sparePeak {

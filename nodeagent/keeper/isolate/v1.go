@@ -81,4 +81,9 @@ func (g v1Group) oomEvents() (*os.File, error) {
 	return os.NewFile(uintptr(events), "oom events"), nil
 }
 
-func (g v1Group) Usage() Usage { return g.usage("memory.max_usage_in_bytes", "memory.oom_control") }
+// Usage goes by the peak to tell whose memory ran out, since v1 counts every OOM killer's kills together.
+func (g v1Group) Usage() Usage {
+	const slack = 4 << 20 // the kernel charges in batches
+	peak := counter(g.at.Memory, "memory.max_usage_in_bytes", "")
+	return g.usage(peak, counter(g.at.Memory, "memory.oom_control", "oom_kill ") > 0, peak+slack >= g.limits.MemoryBytes/10*9)
+}

@@ -22,6 +22,7 @@ contents:
   - {src: usr/share/zsh/site-functions/*, dst: /usr/share/zsh/site-functions/, packager: rpm}
   - {src: usr/share/doc/bobbin, dst: /usr/share/doc/bobbin, type: tree}
   - {src: etc/bobbin/*, dst: /etc/bobbin/, type: config|noreplace}
+  - {src: etc/needrestart/conf.d/*, dst: /etc/needrestart/conf.d/, type: config|noreplace}
 scripts:
   postinstall: after-install.sh
   preremove: ../before-remove.sh

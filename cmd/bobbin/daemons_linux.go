@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"os"
-	"time"
 
 	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/urfave/cli/v2"
@@ -14,9 +13,12 @@ import (
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/config"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/supervisor"
+	"github.com/bobbin/bobbin/internal/health"
+	"github.com/bobbin/bobbin/internal/pause"
 	"github.com/bobbin/bobbin/internal/version"
 	"github.com/bobbin/bobbin/nodeagent"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
+	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
 	"github.com/bobbin/bobbin/nodeagent/localize"
 	"github.com/bobbin/bobbin/rm"
 	"github.com/bobbin/bobbin/shuffleservice"
@@ -31,6 +33,10 @@ func init() {
 		&cli.Command{
 			Name: "localize", Hidden: true, Usage: "Fetch or unpack a container's file, as its owner",
 			Action: func(*cli.Context) error { localize.Main(); return nil },
+		},
+		&cli.Command{
+			Name: "release-cgroup", Hidden: true, Usage: "Let systemd start the next keeper in the cgroup of one that has ended",
+			Action: func(*cli.Context) error { return isolate.ReleaseControllers() },
 		},
 	)
 }
@@ -63,7 +69,8 @@ func daemonCommand[Config any](
 			log.Info("starting", zap.String("daemon", name), zap.String("version", version.Version))
 			ctx, tellParent := supervisor.Inherited(c.Context)
 			defer context.AfterFunc(ctx, func() { notifySystemd(log, systemd.SdNotifyStopping) })()
-			go feedWatchdog(log)
+			ctx, watchdog := health.WithWatchdog(ctx)
+			go feedWatchdog(ctx, log, watchdog)
 			go shrinkWhenIdle()
 			err = run(ctx, section(file), log, func() {
 				log.Info("serving")
@@ -106,7 +113,8 @@ func notifySystemd(log *zap.Logger, state string) {
 	}
 }
 
-func feedWatchdog(log *zap.Logger) {
+// feedWatchdog stops when the daemon is told to, as systemd's watchdog then does.
+func feedWatchdog(ctx context.Context, log *zap.Logger, watchdog *health.Watchdog) {
 	limit, err := systemd.SdWatchdogEnabled(false)
 	if err != nil {
 		log.Warn("could not read systemd's watchdog setting", zap.Error(err))
@@ -114,7 +122,11 @@ func feedWatchdog(log *zap.Logger) {
 	if limit == 0 {
 		return
 	}
-	for range time.Tick(limit / 3) {
-		notifySystemd(log, systemd.SdNotifyWatchdog)
+	for ; ctx.Err() == nil; pause.For(ctx, limit/10) {
+		if err := watchdog.Probe(); err == nil {
+			notifySystemd(log, systemd.SdNotifyWatchdog)
+		} else if ctx.Err() == nil {
+			log.Warn("systemd will restart this daemon unless it recovers", zap.Error(err))
+		}
 	}
 }

@@ -21,9 +21,11 @@ import (
 	"path/filepath"
 	"runtime"
 	"strconv"
-	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/bobbin/bobbin/test/must"
 )
 
 var (
@@ -32,14 +34,19 @@ var (
 )
 
 // builtVariable may name a folder of binaries to use in place of building them, each under its package's path: cmd/bobbin.
+// Those of the last release are under released/.
 const builtVariable = "BOBBIN_TEST_BUILT"
+
+// patienceVariable may lengthen Patience for a slow machine, such as an emulated one.
+const patienceVariable = "BOBBIN_TEST_PATIENCE"
 
 // Main runs a package's tests, and then removes what they built.
 func Main(m *testing.M) {
-	module, err := exec.CommandContext(context.Background(), "go", "env", "GOMOD").Output()
-	if err == nil {
-		root = filepath.Dir(strings.TrimSpace(string(module)))
-		scratch, err = os.MkdirTemp("", "bobbin-test-")
+	var err error
+	root = must.Module()
+	scratch, err = os.MkdirTemp("", "bobbin-test-")
+	if text := os.Getenv(patienceVariable); text != "" && err == nil {
+		Patience, err = time.ParseDuration(text)
 	}
 	if err == nil {
 		err = os.Chmod(scratch, 0o755) // Some tests run the binary as another account.
@@ -75,17 +82,30 @@ func Job(t testing.TB, pkg string) string {
 	if root == "" {
 		t.Fatal("call cluster.Main from TestMain")
 	}
-	if built := os.Getenv(builtVariable); built != "" {
-		if path, err := exec.LookPath(filepath.Join(built, pkg)); err == nil {
-			return path
-		}
+	if path, ok := prebuilt(pkg); ok {
+		return path
 	}
 	noteSources()
 	return buildOnce(t, root, pkg, filepath.Join(scratch, "bin", pkg))
 }
 
+func prebuilt(name string) (path string, ok bool) {
+	built := os.Getenv(builtVariable)
+	path, err := exec.LookPath(filepath.Join(built, name))
+	return path, built != "" && err == nil
+}
+
+// NeedGo skips a test that compiles, on a machine that can't.
+func NeedGo(t testing.TB) {
+	t.Helper()
+	if _, err := exec.LookPath("go"); err != nil {
+		t.Skip("needs Go, to compile")
+	}
+}
+
 func buildOnce(t testing.TB, module, pkg, path string) string {
 	t.Helper()
+	NeedGo(t)
 	once, _ := builds.LoadOrStore(path, sync.OnceValue(func() error { return build(module, pkg, path) }))
 	if err := once.(func() error)(); err != nil {
 		t.Fatal(err)

@@ -15,6 +15,9 @@ const Release = "6cbff39"
 // Released is Job, as of the last release. The test is skipped in a copy of the module that has no git history.
 func Released(t testing.TB, pkg string) string {
 	t.Helper()
+	if path, ok := prebuilt("released/" + pkg); ok {
+		return path
+	}
 	if err := exec.CommandContext(t.Context(), "git", "-C", root, "cat-file", "-e", Release).Run(); err != nil {
 		t.Skipf("needs git, and commit %s: %v", Release, err)
 	}

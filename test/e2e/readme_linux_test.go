@@ -18,6 +18,7 @@ var lastsUntilStopped = regexp.MustCompile(`(?m)^(bobbin local [^&#\n]*|bobbin u
 // typeIn runs blocks of the README in one shell, as a reader would, in a home of its own and with no network.
 func typeIn(t *testing.T, blocks ...string) string {
 	t.Helper()
+	cluster.NeedGo(t)
 	home := t.TempDir()
 	script := strings.NewReplacer(
 		"/tmp/cluster", filepath.Join(home, "cluster"), "/path/to/your/clone", cluster.Root(),

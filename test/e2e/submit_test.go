@@ -63,6 +63,7 @@ func TestRevenueJob(t *testing.T) {
 
 func TestPackageRunsOnThrowawayCluster(t *testing.T) {
 	t.Parallel()
+	cluster.NeedGo(t)
 	shell, tmp := cluster.NewShell(t), t.TempDir()
 	shell.Env = []string{"TMPDIR=" + tmp}
 	wantRevenue(t, shell.Run("submit", "--deploy-mode", "cluster", "./examples/revenue", ordersFile).Expect(0, "throwaway").Stdout)

@@ -88,6 +88,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 		return err
 	}
 	defer a.managers.Close()
+	a.watchLock()
 	unfinished, err := a.scanDisks()
 	if err != nil {
 		return err

@@ -155,14 +155,12 @@ func (a *Agent) describe(c *container, from *keeper.Exit) *pb.Exit {
 		exit.Cause, exit.Message = pb.Exit_Cause(from.Stop.Status), from.Stop.Message
 	case keeper.OverMemory:
 		limit := conf.Size(c.grant.GetResources().GetMemoryMib()) * conf.MiB
-		// Before Linux 5.19, cgroup v2 keeps no peak.
-		exit.Cause, exit.PeakMemoryBytes = pb.Exit_CAUSE_OVER_MEMORY, cmp.Or(from.PeakBytes, int64(limit))
+		exit.Cause = pb.Exit_CAUSE_OVER_MEMORY
 		exit.Message = fmt.Sprintf("killed for using too much memory: its peak was %v and its limit is %v; raise %s",
-			conf.Size(exit.GetPeakMemoryBytes()), limit, cmp.Or(c.MemorySetting, "the memory that it asks for"))
-		// The kernel counts a kill for the machine's want of memory in the same place.
-		if peak := conf.Size(exit.GetPeakMemoryBytes()); peak+4*conf.MiB < limit/10*9 {
+			conf.Size(from.PeakBytes), limit, cmp.Or(c.MemorySetting, "the memory that it asks for"))
+		if from.NodeOutOfMemory {
 			exit.Message = fmt.Sprintf("killed because %s ran out of memory: its peak was only %v of its %v; lower agent.memory there, or stop what else runs",
-				node, peak, limit)
+				node, conf.Size(from.PeakBytes), limit)
 		}
 	case keeper.OverProcesses:
 		exit.Message = fmt.Sprintf("exited with status %d after reaching its limit of %d processes and threads (containers.maxProcesses on %s)",

@@ -18,6 +18,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/budget"
+	"github.com/bobbin/bobbin/internal/health"
 	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
@@ -65,6 +66,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger, ready func()) erro
 		return err
 	}
 	defer m.close()
+	health.Watch(ctx, m.probeLoop)
 
 	ready = sync.OnceFunc(ready)
 	// A manager that waits for its fellows has started too.

@@ -81,6 +81,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 	group.Go(func() error { return blocks.Serve(ctx, ports[own], node.ServerTLS(), authorizer(node, cfg.WorkDirs)) })
 	group.Go(func() error { return sparkapi.Serve(ctx, ports[spark], cfg.WorkDirs) })
 	group.Go(func() error { return serveHealth(ctx, ports[monitoring], node, cfg.WorkDirs) })
+	health.Watch(ctx, portProbe(listener.Addr().String()))
 	ready()
 	return group.Wait()
 }

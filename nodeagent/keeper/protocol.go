@@ -139,6 +139,8 @@ type Exit struct {
 	Stop      *Stop         `json:"stop,omitempty"`
 	PeakBytes int64         `json:"peakBytes,omitempty"`
 	Printed   bool          `json:"printed,omitempty"`
+	// NodeOutOfMemory says of OverMemory that the container was within its own limit.
+	NodeOutOfMemory bool `json:"nodeOutOfMemory,omitempty"`
 	// LostTo is the length of each stream whose last bytes could not be stored, and 0 for the others.
 	LostTo [output.Streams]int64 `json:"lostTo,omitzero"`
 }

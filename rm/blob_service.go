@@ -5,7 +5,6 @@ import (
 	"errors"
 	"io"
 	"io/fs"
-	"syscall"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -42,7 +41,7 @@ func (s blobService) Missing(ctx context.Context, request *pb.BlobHashes) (*pb.B
 		if err != nil {
 			return nil, invalid(err)
 		}
-		if !s.m.blobs.Touch(name) {
+		if !s.m.blobs.Has(name) {
 			missing.Hashes = append(missing.Hashes, hash)
 		} else if err := s.m.blobs.Spread(ctx, name); err != nil {
 			return nil, err
@@ -80,18 +79,19 @@ func (s blobService) Put(stream grpc.ClientStreamingServer[pb.BlobChunk, pb.Empt
 	return stream.SendAndClose(&pb.Empty{})
 }
 
-// putBlob stores what fill writes on a majority of the managers.
+// putBlob stores an upload, which fill writes, on a majority of the managers.
 func (m *manager) putBlob(ctx context.Context, name blobs.Name, fill func(io.Writer) error) error {
-	err := m.blobs.Write(name, func(file io.Writer) error { return fill(&boundedWriter{file, maxBlob}) })
-	switch {
-	case errors.Is(err, blobs.ErrWrongHash):
+	err := m.blobs.Write(name, bounded(fill))
+	if errors.Is(err, blobs.ErrWrongHash) {
 		return invalid(err)
-	case errors.Is(err, syscall.ENOSPC):
-		return status.Errorf(codes.ResourceExhausted, "the disk of manager %s is full", m.self.Name)
-	case err != nil:
+	} else if err != nil {
 		return err
 	}
 	return m.blobs.Spread(ctx, name)
+}
+
+func bounded(fill func(io.Writer) error) func(io.Writer) error {
+	return func(file io.Writer) error { return fill(&boundedWriter{file, maxBlob}) }
 }
 
 type boundedWriter struct {
@@ -129,9 +129,9 @@ func (s blobService) Get(ref *pb.BlobRef, stream grpc.ServerStreamingServer[pb.B
 	if err != nil {
 		return invalid(err)
 	}
-	file, err := s.m.blobs.Read(ctx, name)
+	file, err := s.m.blobs.ReadChecked(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
-		return status.Error(codes.NotFound, err.Error())
+		return status.Errorf(codes.NotFound, "%v; submit it again", err)
 	} else if err != nil {
 		return err
 	}

@@ -36,7 +36,7 @@ func (l *leader) saveLogs(n *node) {
 		ctx, cancel := context.WithTimeout(l.term.Context(), saveLogsTimeout)
 		defer cancel()
 		for _, id := range applications {
-			err := l.putBlob(ctx, blobs.SavedLogs(id, n.name), func(file io.Writer) error {
+			err := l.blobs.WriteLogs(ctx, blobs.SavedLogs(id, n.name), bounded(func(file io.Writer) error {
 				reader := logReader{m: l.manager, request: &pb.LogRequest{Application: id}}
 				return reader.readAgent(ctx, n.name, source, func(batch *pb.LogChunks) error {
 					bundle, err := logbundle.Append(nil, batch.Chunks...)
@@ -45,7 +45,7 @@ func (l *leader) saveLogs(n *node) {
 					}
 					return err
 				})
-			})
+			}))
 			if err != nil && status.Code(err) != codes.NotFound {
 				l.log.Warn("a draining node's logs couldn't be saved", zap.String("node", n.name), zap.String("application", id), zap.Error(err))
 			}

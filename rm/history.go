@@ -8,6 +8,8 @@ import (
 	"io/fs"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
@@ -23,8 +25,12 @@ func (s applicationService) history(ctx context.Context, request *pb.HistoryRequ
 	if err != nil {
 		return err
 	}
-	file, err := s.m.blobs.ReadGrowing(ctx, blobs.History(request.Application, cmp.Or(request.Attempt, latest)))
+	name := blobs.History(request.Application, cmp.Or(request.Attempt, latest))
+	file, err := s.m.blobs.ReadGrowing(ctx, name)
 	if errors.Is(err, fs.ErrNotExist) {
+		if loss := s.m.blobs.Loss(name); loss != "" {
+			return status.Errorf(codes.NotFound, "the event log of %s was %s", request.Application, loss)
+		}
 		return nil
 	} else if err != nil {
 		return err

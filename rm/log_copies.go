@@ -1,6 +1,7 @@
 package rm
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
@@ -26,7 +27,7 @@ const (
 	copyBytesASecond = 128 * conf.MiB
 	leastCopyPause   = time.Second
 	mostInACopyCall  = 8 * conf.MiB
-	// A copy may grow to its share of rm.blobSpace, within these bounds.
+	// A copy may grow to its share of rm.blobSpace, or of its user's quota if that is less, within these bounds.
 	leastCopyRoom, mostCopyRoom = 64 * conf.KiB, 256 * conf.MiB
 )
 
@@ -69,23 +70,26 @@ func (s blobService) CopyLogs(ctx context.Context, request *pb.LogCopies) (*pb.L
 		return nil, err
 	}
 	for _, c := range t.wanted {
-		room := min(max(s.m.config.BlobSpace/2/conf.Size(t.nodes*t.hosted), leastCopyRoom), mostCopyRoom)
+		space := min(s.m.config.BlobSpace, conf.Size(s.m.blobs.Quota(blobs.CopiedLogs(c.Application, id.Node))))
+		room := min(max(space/2/conf.Size(t.nodes*t.hosted), leastCopyRoom), mostCopyRoom)
 		err = errors.Join(err, t.copies.add(s.m.blobs, id.Node, c, min(int64(room), c.Cap)))
 	}
 	return logAllowance(t.nodes), err
 }
 
-// add extends a copy, and cuts it to half of its room when that is full.
+// add extends a copy, and cuts it to half of its room when that is full. One that the disk has no room for
+// keeps only its end, and fails nothing: the node has the whole, and the others in the call must go on.
 func (c *logCopies) add(store *blobs.Store, node string, more *pb.LogCopy, room int64) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	name := blobs.CopiedLogs(more.Application, node)
 	trim := func(limit int64) error {
-		return store.Rewrite(name, func(to io.Writer, from io.ReaderAt) error {
-			var index logbundle.Index
-			index.Add(from)
-			return index.Trim(to, limit)
-		})
+		err := store.Rewrite(name, func(to io.Writer, from io.ReaderAt) error { return logbundle.Trim(to, limit, from) })
+		if status.Code(err) == codes.ResourceExhausted {
+			store.Abandon(name)
+			return nil
+		}
+		return err
 	}
 	if c.begun == nil {
 		c.begun = map[string]bool{}
@@ -97,6 +101,15 @@ func (c *logCopies) add(store *blobs.Store, node string, more *pb.LogCopy, room 
 		}
 	}
 	size, err := store.Append(name, blobs.AtEnd, more.Bundle)
+	if status.Code(err) == codes.ResourceExhausted {
+		err = store.Rewrite(name, func(to io.Writer, from io.ReaderAt) error {
+			return logbundle.Trim(to, int64(leastCopyRoom)/2, from, bytes.NewReader(more.Bundle))
+		})
+		if c.begun[more.Application] = err == nil; status.Code(err) == codes.ResourceExhausted {
+			return nil
+		}
+		return err
+	}
 	if c.begun[more.Application] = err == nil; err == nil && size > room {
 		return trim(room / 2)
 	}

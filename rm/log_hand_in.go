@@ -55,7 +55,7 @@ func (m *manager) takeLogs(ctx context.Context, name blobs.Name, receive func() 
 	if m.blobs.Touch(name) {
 		return m.blobs.Spread(ctx, name)
 	}
-	return m.putBlob(ctx, name, func(file io.Writer) error {
+	return m.blobs.WriteLogs(ctx, name, bounded(func(file io.Writer) error {
 		size := 0
 		err := rpc.Each(receive, func(upload *pb.LogUpload) error {
 			n, err := file.Write(upload.Bundle)
@@ -66,5 +66,5 @@ func (m *manager) takeLogs(ctx context.Context, name blobs.Name, receive func() 
 			return errNoOutput
 		}
 		return err
-	})
+	}))
 }

@@ -31,13 +31,35 @@ func (l *leader) tidy() {
 }
 
 func (l *leader) forgetOldApplications() {
-	oldest := time.Now().Add(-l.config.KeepFor.Std()).UnixMilli()
-	for len(l.ended) > l.config.KeepApplications || len(l.ended) > 0 && l.ended[0].record.Application.FinishedMs < oldest {
-		a := l.ended[0]
-		l.ended[0], l.ended = nil, l.ended[1:]
-		l.forget(a)
-		l.term.Write(nil, l.usage.retire(a.record.Application)...)
+	for _, a := range l.ended.expire(time.Now().Add(-l.config.KeepFor.Std())) {
+		l.retire(a)
 	}
+	for l.ended.count > l.config.KeepApplications {
+		l.retireEarly(l.ended.takeFromMost(byCount), "rm.keepApplications")
+	}
+}
+
+// rememberEnded keeps an application that has just ended. Only this makes room in etcd, and for little more than it
+// takes, so that a smaller quota forgets nothing at a stroke.
+func (l *leader) rememberEnded(a *application) {
+	floor := l.ended.bytes - recordOverhead
+	for l.ended.add(a); l.ended.bytes > max(l.store.Quota()/endedShare, floor) && l.ended.count > 1; {
+		l.retireEarly(l.ended.takeFromMost(byBytes), "their part of etcd.quota")
+	}
+	l.forgetOldApplications()
+}
+
+func (l *leader) retireEarly(a *application, limit string) {
+	// It is usual for old applications to make way.
+	if summary := a.record.Application; time.Since(time.UnixMilli(summary.FinishedMs)) < time.Hour {
+		l.heavyUsers.warn(summary.User, "has most of the ended applications, which are at "+limit+", so theirs are forgotten within the hour")
+	}
+	l.retire(a)
+}
+
+func (l *leader) retire(a *application) {
+	l.forget(a)
+	l.term.Write(nil, l.usage.retire(a.record.Application)...)
 }
 
 func (l *leader) tidyNode(n *node) {

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 
+	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/conf"
 	pb "github.com/bobbin/bobbin/proto"
@@ -50,8 +51,13 @@ func TestAFullEtcdRefusesSubmissionsAndStopsNothing(t *testing.T) {
 	c.attach("node-1", nil)
 	_, master := c.clientMode()
 	var ids []string
+	// One user alone can't fill it.
+	users := make([]*client.Client, 20)
+	for i := range users {
+		users[i] = c.addUser(&pb.User{Name: fmt.Sprint("user", i)})
+	}
 	submitLarge := func() (*pb.Submitted, error) {
-		return c.Submit(c.ctx, &pb.Submission{Files: []*pb.LocalResource{{Url: strings.Repeat("x", 100<<10)}}})
+		return users[len(ids)%len(users)].Submit(c.ctx, &pb.Submission{Files: []*pb.LocalResource{{Url: strings.Repeat("x", 100<<10)}}})
 	}
 	// etcd raises its alarm early on, for space that compacting frees. It is really full once that no longer helps.
 	eventually(t, "etcd is full of live data", func() bool {

@@ -2,13 +2,18 @@ package rm
 
 import (
 	"context"
+	"fmt"
 	"net"
+	"slices"
+	"strings"
+	"sync"
 	"time"
 
 	"github.com/google/renameio/v2"
 	"go.uber.org/zap"
 
 	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/pause"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
 )
@@ -17,12 +22,20 @@ const (
 	// Certificates, which last a year, are replaced at this age.
 	renewAfter = 30 * day
 	// settleTime lets nodes and app masters send a new leader their files again, before a former one offers its own.
-	settleTime  = 5 * time.Second
-	upkeepRetry = 15 * time.Second
+	settleTime    = 5 * time.Second
+	upkeepRetry   = 15 * time.Second
+	guardInterval = time.Second
 )
 
 // upkeep is the chores of every manager, leader or not.
 func (m *manager) upkeep(ctx context.Context) error {
+	var guard sync.WaitGroup
+	defer guard.Wait()
+	guard.Go(func() {
+		for pause.For(ctx, guardInterval) {
+			m.blobs.Guard()
+		}
+	})
 	// A round comes soon after the start, so that a new manager has the blobs, and after a change of leader,
 	// so that a former one hands over what it alone has.
 	due := time.NewTimer(settleTime)
@@ -80,15 +93,11 @@ func (m *manager) blobGrace() time.Duration {
 }
 
 func (m *manager) tendBlobs(ctx context.Context) error {
-	applications, submissions, err := m.store.References(ctx)
+	wanted, err := m.blobs.Limits.Catalog.Wanted(ctx)
 	if err != nil {
 		return err
 	}
-	wanted := blobs.Wanted{Applications: applications, Live: map[string]bool{}, InUse: blobsInUse(submissions)}
-	for id := range submissions {
-		wanted.Live[id] = true
-	}
-	if err := m.blobs.Sweep(wanted, int64(m.config.BlobSpace), m.blobGrace()); err != nil {
+	if err := m.blobs.Sweep(ctx, wanted); err != nil {
 		return err
 	}
 	leader := m.store.Directory().Leader
@@ -110,4 +119,16 @@ func blobsInUse(submissions map[string]*pb.Submission) map[blobs.Name]bool {
 		}
 	}
 	return inUse
+}
+
+// lackingBlob is the notice for a file that a snapshot goes without.
+func lackingBlob(name blobs.Name, submissions map[string]*pb.Submission) string {
+	var needing []string
+	for id, submission := range submissions {
+		if slices.Contains(submissionBlobs(submission), name) {
+			needing = append(needing, id)
+		}
+	}
+	return fmt.Sprintf("the snapshot lacks %s, of which no manager that is up has a sound copy; until its user uploads it again, no new node can run %s",
+		name, strings.Join(firstFew(needing, "more"), ", "))
 }

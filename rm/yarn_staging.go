@@ -2,8 +2,6 @@ package rm
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
 	"io"
 	"os"
 	"sync"
@@ -96,15 +94,25 @@ func (s *staging) Stage(ctx context.Context, application, path string, content i
 	if len(path) > maxStagedPath || !utf8.ValidString(path) {
 		return invalidf("a staged file's path must be UTF-8, of at most %d bytes; rename %.200q", maxStagedPath, path)
 	}
-	var count int
-	if err := s.visit(ctx, func(files stagedFiles) { count = len(files) }); err != nil {
+	file := &pb.StagedFile{User: user.Name, Application: application, Path: path}
+	var count, size int
+	err = s.visit(ctx, func(files stagedFiles) {
+		for path := range files {
+			count, size = count+1, size+2*len(path)+recordOverhead
+		}
+	})
+	if err != nil {
 		return err
 	}
-	if count >= maxStagedFiles {
+	if count >= maxStagedFiles || int64(size) >= s.manager.store.Quota()/stagedShare {
+		s.manager.heavyUsers.warn(user.Name, "has staged as many files as one user may, so more are refused")
 		return status.Errorf(codes.ResourceExhausted, "%s has staged %d files for applications not yet submitted, which is the limit", user.Name, count)
 	}
-	file := &pb.StagedFile{User: user.Name, Application: application, Path: path}
-	if err := s.upload(ctx, file, content); err != nil {
+	file.Blob, err = s.manager.blobs.Upload(ctx, user.Name, bounded(func(to io.Writer) (err error) {
+		file.Size, err = io.Copy(to, content)
+		return err
+	}))
+	if err != nil {
 		return err
 	}
 	file.StagedMs = time.Now().UnixMilli()
@@ -115,24 +123,6 @@ func (s *staging) Stage(ctx context.Context, application, path string, content i
 		return err
 	}
 	return s.visit(ctx, func(files stagedFiles) { files[path] = file })
-}
-
-// upload spools content first, since a blob's name is its hash. Most uploads turn out to be blobs already.
-func (s *staging) upload(ctx context.Context, file *pb.StagedFile, content io.Reader) error {
-	spool, err := os.CreateTemp(s.manager.config.Dir, "staged-")
-	if err != nil {
-		return err
-	}
-	defer func() { _ = spool.Close() }()
-	if err := os.Remove(spool.Name()); err != nil {
-		return err
-	}
-	hash := sha256.New()
-	if file.Size, err = io.Copy(&boundedWriter{io.MultiWriter(spool, hash), maxBlob}, content); err != nil {
-		return err
-	}
-	file.Blob = hex.EncodeToString(hash.Sum(nil))
-	return s.keep(ctx, "", file.Blob, io.NewSectionReader(spool, 0, file.Size))
 }
 
 func (s *staging) Staged(ctx context.Context, application string) (map[string]*pb.LocalResource, error) {
@@ -184,7 +174,7 @@ func (s *staging) keep(ctx context.Context, proxyUser, hash string, content io.R
 	if err != nil {
 		return err
 	}
-	if s.manager.blobs.Touch(name) {
+	if s.manager.blobs.Has(name) {
 		return s.manager.blobs.Spread(ctx, name)
 	}
 	return s.manager.putBlob(ctx, name, func(file io.Writer) error {

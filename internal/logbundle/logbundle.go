@@ -102,6 +102,25 @@ func (x *Index) Add(file io.ReaderAt) {
 	}
 }
 
+// Check reads all of a bundle. The error for one that is empty or stops within a piece is io.ErrUnexpectedEOF.
+func Check(file io.ReaderAt) error {
+	source := io.NewSectionReader(file, 0, math.MaxInt64)
+	for reader, empty := bufio.NewReader(source), true; ; empty = false {
+		if _, err := reader.Peek(1); errors.Is(err, io.EOF) && !empty {
+			return nil
+		}
+		p, _, err := nextPiece(source, reader)
+		if p.file = file; err == nil {
+			_, err = p.unpack()
+		}
+		if errors.Is(err, io.EOF) {
+			return io.ErrUnexpectedEOF
+		} else if err != nil {
+			return err
+		}
+	}
+}
+
 // nextPiece reads a header, and passes over its block. reader buffers source.
 func nextPiece(source *io.SectionReader, reader *bufio.Reader) (piece, *pb.LogPiece, error) {
 	position := func() int64 {

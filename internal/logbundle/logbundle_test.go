@@ -90,7 +90,7 @@ func TestTrimmingKeepsTheEndOfEveryLog(t *testing.T) {
 	const limit = 32 << 10
 	trimmed := func(bundle []byte) *Index {
 		var out bytes.Buffer
-		if err := index(bundle).Trim(&out, limit); err != nil || out.Len() > limit*11/10 || out.Len() < limit/2 {
+		if err := Trim(&out, limit, bytes.NewReader(bundle)); err != nil || out.Len() > limit*11/10 || out.Len() < limit/2 {
 			t.Fatalf("got %d bytes, %v", out.Len(), err)
 		}
 		return index(out.Bytes())

@@ -22,9 +22,13 @@ func Share(wants []int64, total int64) int64 {
 	return math.MaxInt64
 }
 
-// Trim writes a bundle of about limit bytes at most, with the end of each log: a noisy one doesn't push out a quiet one.
+// Trim writes the bundles as one of about limit bytes at most, with the end of each log: a noisy one doesn't push out a quiet one.
 // If there are too many for that, those that have been silent longest go, and app masters' last. Damage is left out.
-func (x *Index) Trim(file io.Writer, limit int64) error {
+func Trim(file io.Writer, limit int64, bundles ...io.ReaderAt) error {
+	var x Index
+	for _, bundle := range bundles {
+		x.Add(bundle)
+	}
 	logs := slices.SortedFunc(slices.Values(x.logs), func(a, b *log) int { return cmp.Compare(a.rank(), b.rank()) })
 	sizes, least := make([]int64, len(logs)), int64(0)
 	for i, l := range slices.Backward(logs) {

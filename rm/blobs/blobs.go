@@ -1,25 +1,25 @@
 // Package blobs keeps bulk on the managers' disks: users' programs by hash, and applications' logs and histories.
 //
 // A file is written once, on the leader, and copied to the other managers. One that a manager lacks is fetched from
-// the others when it is needed.
+// the others when it is needed, and so is one that it finds damaged.
+//
+// Each manager bounds its own disk, by a ledger in memory of whose each file is and whether it may go. Every byte is
+// admitted before it is written. A user over their quota is refused, or their logs are trimmed. When the disk is down
+// to etcd's reserve, the heaviest user's files that no live application needs are dropped.
 package blobs
 
 import (
 	"context"
-	"crypto/sha256"
-	"encoding/hex"
-	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path"
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"time"
 
-	"github.com/google/renameio/v2"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/bobbin/bobbin/internal/ids"
@@ -32,12 +32,10 @@ const (
 	appsDir      = "applications"
 	incomingDir  = "incoming"
 	logsStart    = "logs-"
+	savedStart   = "saved-"
 	copiedStart  = "copied-"
 	historyStart = "history-"
 )
-
-// ErrWrongHash is the error for content that doesn't have the hash that names it.
-var ErrWrongHash = errors.New("the content doesn't have the hash that was given for it; did the file change during the upload?")
 
 // Name is a file's place in the store.
 type Name string
@@ -59,7 +57,7 @@ func Logs(application, node string) Name {
 
 // SavedLogs names what it had printed there when the node was drained. Logs, if that comes, has all of it.
 func SavedLogs(application, node string) Name {
-	return Name(path.Join(appsDir, application, "saved-"+node))
+	return Name(path.Join(appsDir, application, savedStart+node))
 }
 
 // CopiedLogs names what the node has copied to the leader while the application ran. It is a growing file.
@@ -89,63 +87,72 @@ func (n Name) application() string {
 	return ""
 }
 
-// Store is one manager's files.
-type Store struct {
-	// Archive, if there is one, is set before the store is used.
-	Archive *Archive
+// folder is the user of an upload, and the application of any other file.
+func (n Name) folder() string { return path.Base(path.Dir(string(n))) }
 
-	dir   string
-	peers Peers
-	pulls singleflight.Group
+// is reports whether an application's file is of the kind whose names start so.
+func (n Name) is(start string) bool {
+	return n.application() != "" && strings.HasPrefix(path.Base(string(n)), start)
+}
+
+// Store is one manager's files. Its exported fields are optional, and are set before it is used.
+type Store struct {
+	Archive *Archive
+	Limits  Limits
+	// Damaged hears of each file that fails a check.
+	Damaged func(Name)
+
+	dir           string
+	peers         Peers
+	pulls, checks singleflight.Group
+
+	mu     sync.Mutex
+	ledger ledger
+	// owners has the users of applications, by id.
+	owners map[string]string
+	// unwritten is what has been admitted, and may not yet show in the disk's free space.
+	unwritten int64
+
+	reviewing  sync.Mutex
+	nextReview time.Time
 }
 
 // Open takes up the files in dir, and drops uploads that were cut short.
 func Open(dir string, peers Peers) (*Store, error) {
-	s := &Store{dir: filepath.Join(dir, layout), peers: peers}
+	s := &Store{dir: filepath.Join(dir, layout), peers: peers, ledger: newLedger(), owners: map[string]string{}}
 	incoming := filepath.Join(s.dir, incomingDir)
-	if err := os.RemoveAll(incoming); err != nil {
-		return nil, err
+	// The folder itself stays, since a full disk might not give it back.
+	cutShort, _ := os.ReadDir(incoming)
+	for _, file := range cutShort {
+		if err := os.RemoveAll(filepath.Join(incoming, file.Name())); err != nil {
+			return nil, err
+		}
 	}
+	s.recount()
 	return s, os.MkdirAll(incoming, 0o700)
 }
 
 func (s *Store) path(name Name) string { return filepath.Join(s.dir, string(name)) }
 
-// Touch reports whether this manager has the file, and marks it as just used.
-func (s *Store) Touch(name Name) bool {
-	return os.Chtimes(s.path(name), time.Time{}, time.Now()) == nil
-}
-
-// Write stores what fill writes, on this manager only. The file appears whole or not at all.
-func (s *Store) Write(name Name, fill func(io.Writer) error) error {
-	file, err := renameio.NewPendingFile(s.path(name), renameio.WithTempDir(filepath.Join(s.dir, incomingDir)), renameio.WithPermissions(0o600))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Cleanup() }()
-	hash := sha256.New()
-	var to io.Writer = file
-	if name.application() == "" {
-		to = io.MultiWriter(file, hash)
-	}
-	if err := fill(to); err != nil {
-		return err
-	}
-	if name.application() == "" && hex.EncodeToString(hash.Sum(nil)) != path.Base(string(name)) {
-		return ErrWrongHash
-	}
-	if err := os.MkdirAll(filepath.Dir(s.path(name)), 0o700); err != nil {
-		return err
-	}
-	return file.CloseAtomicallyReplace()
-}
-
-// Read opens the file, fetching it from another manager if need be. The error for one that none has is fs.ErrNotExist.
+// Read opens the file, fetching it from another manager if it is missing or damaged. The error for one that none has
+// is fs.ErrNotExist. An upload that has not changed since it was checked is trusted, so that a submission doesn't wait.
 func (s *Store) Read(ctx context.Context, name Name) (*os.File, error) {
-	if err := s.pull(ctx, name, 0); err != nil {
-		return nil, err
+	return s.open(ctx, name, name.application() != "")
+}
+
+// ReadChecked is Read for an upload whose content is about to be used.
+func (s *Store) ReadChecked(ctx context.Context, name Name) (*os.File, error) {
+	return s.open(ctx, name, true)
+}
+
+func (s *Store) open(ctx context.Context, name Name, scrub bool) (*os.File, error) {
+	failure := s.pull(ctx, name, 0, scrub)
+	// Damaged logs that nobody has better are read as far as they can be.
+	file, err := os.Open(s.path(name))
+	if err != nil && failure != nil {
+		return nil, failure
 	}
-	return os.Open(s.path(name))
+	return file, err
 }
 
 // LoggedNodes returns the nodes of whose logs of the application this manager or the archive has any. It may repeat one.

@@ -47,15 +47,16 @@ func TestSweepKeepsWhatIsNeededOrRecent(t *testing.T) {
 		return name
 	}
 	const month = 30 * 24 * time.Hour
-	running, fresh := add(hashed("a"), "a", month), add(hashed("b"), "b", 0)
+	running, fresh := add(hashed("a"), "a", month), add(hashed("b"), "b", 30*time.Minute)
 	remembered, yesterday := add(Logs("known", "n"), "c", month), add(hashed("d"), "d", 24*time.Hour)
 	add(hashed("e"), "e", month)
 	add(Logs("forgotten", "n"), "f", 2*time.Hour)
 	for _, step := range []struct {
 		limit int64
 		kept  []Name
-	}{{100, []Name{running, fresh, remembered, yesterday}}, {3, []Name{running, fresh, yesterday}}, {0, []Name{running, fresh}}} {
-		if err := s.Sweep(Wanted{Applications: map[string]bool{"known": true}, InUse: map[Name]bool{running: true}}, step.limit, time.Hour); err != nil {
+	}{{100, []Name{running, fresh, remembered, yesterday}}, {2, []Name{running, fresh, yesterday, remembered.marker(dropped)}}, {0, []Name{running, fresh, remembered.marker(dropped)}}} {
+		s.Limits = Limits{Spare: step.limit, Grace: time.Hour}
+		if err := s.Sweep(t.Context(), Wanted{At: time.Now(), Applications: map[string]bool{"known": true}, InUse: map[Name]bool{running: true}}); err != nil {
 			t.Fatal(err)
 		}
 		for _, name := range step.kept {
@@ -85,7 +86,7 @@ type directPeer struct {
 
 type inventoryStream struct {
 	grpc.ServerStreamingClient[pb.PeerFile]
-	files []stored
+	files []entry
 }
 
 func (s *inventoryStream) Recv() (*pb.PeerFile, error) {

@@ -18,8 +18,9 @@ import (
 )
 
 const (
-	chunkSize   = 256 << 10
-	copyTimeout = 30 * time.Minute
+	chunkSize      = 256 << 10
+	copyTimeout    = 30 * time.Minute
+	repairPatience = 30 * time.Second
 )
 
 // Peers returns a client for each of the other managers.
@@ -49,6 +50,7 @@ func Serve(file *os.File, stream grpc.ServerStreamingServer[pb.BlobChunk]) error
 }
 
 // Spread returns once a majority of the managers hold the file. The rest go on copying it.
+// Where its owner is over their quota on too many, an upload is refused, and an application's file makes do with fewer copies.
 func (s *Store) Spread(ctx context.Context, name Name) error {
 	if s.archive(ctx, name) {
 		return nil
@@ -69,14 +71,16 @@ func (s *Store) Spread(ctx context.Context, name Name) error {
 	}
 	var failure error
 	for needed, left := (len(peers)+1)/2, len(peers); needed > 0; left-- {
-		if left < needed {
+		if left < needed && status.Code(failure) == codes.ResourceExhausted {
+			return s.refusedByPeers(name, failure)
+		} else if left < needed {
 			return status.Errorf(codes.Unavailable, "a majority of the managers couldn't store the file: %s", status.Convert(failure).Message())
 		}
 		select {
 		case err := <-results:
 			if err == nil {
 				needed--
-			} else {
+			} else if status.Code(failure) != codes.ResourceExhausted {
 				failure = err
 			}
 		case <-ctx.Done():
@@ -86,31 +90,56 @@ func (s *Store) Spread(ctx context.Context, name Name) error {
 	return nil
 }
 
+func (s *Store) refusedByPeers(name Name, refusal error) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.warn(s.knownOwner(name), "has reached their quota on the standbys' disks, so their uploads are refused and their logs have fewer copies")
+	if name.application() != "" {
+		return nil
+	}
+	return refusal
+}
+
 // has reports whether this manager has the file, at that size unless it is 0: a few are written again when they have grown.
 func (s *Store) has(name Name, size int64) bool {
 	file, err := os.Stat(s.path(name))
 	return err == nil && (size == 0 || size == file.Size())
 }
 
-// pull makes sure that this manager has the file. It asks all the others at once, since a silent one would stall it.
-func (s *Store) pull(ctx context.Context, name Name, size int64) error {
-	if s.has(name, size) && s.Touch(name) {
+// pull makes sure that this manager has a sound copy of the file. It asks all the others at once, since a silent one would stall it.
+func (s *Store) pull(ctx context.Context, name Name, size int64, scrub bool) error {
+	if s.has(name, size) && s.sound(name, scrub) && s.Touch(name) {
 		return nil
 	}
 	pulled := s.pulls.DoChan(fmt.Sprint(name, " ", size), func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), copyTimeout)
 		defer cancel()
+		// Damaged logs are still worth reading, so a silent peer isn't waited for long.
+		var impatient <-chan time.Time
+		if s.has(name, size) {
+			impatient = time.After(repairPatience)
+		}
 		peers := s.peers()
 		offers := make(chan offer, len(peers))
 		for _, peer := range peers {
 			go func() { offers <- ask(ctx, peer, &pb.PeerFile{Path: string(name), Size: size}) }()
 		}
-		failure := fmt.Errorf("no manager that is up has %s: %w", name, fs.ErrNotExist)
+		failure := fmt.Errorf("no manager that is up has a sound copy of %s: %w", name, fs.ErrNotExist)
 		for range peers {
-			if o := <-offers; o.stream != nil {
-				if failure = s.Write(name, o.copyTo); failure == nil {
-					break
-				}
+			var o offer
+			select {
+			case o = <-offers:
+			case <-impatient:
+				return nil, s.retrieve(ctx, name, failure)
+			}
+			if o.stream == nil {
+				continue
+			}
+			// A peer of an earlier release offers what it has unchecked.
+			if err := s.Write(name, o.copyTo); err == nil || overQuota(err) {
+				return nil, err
+			} else if !errors.Is(err, ErrWrongHash) {
+				failure = err
 			}
 		}
 		return nil, s.retrieve(ctx, name, failure)
@@ -165,7 +194,8 @@ func (p PeerService) Read(request *pb.PeerFile, stream grpc.ServerStreamingServe
 	if err != nil {
 		return err
 	}
-	if !p.Store.has(name, request.Size) {
+	// A file that is asked for by its size has just been written, or checked, by the one who spreads it.
+	if !p.Store.has(name, request.Size) || request.Size == 0 && !p.Store.sound(name, true) {
 		return status.Errorf(codes.NotFound, "this manager doesn't have %s", name)
 	}
 	file, err := os.Open(p.Store.path(name))
@@ -182,7 +212,11 @@ func (p PeerService) Pull(ctx context.Context, request *pb.PeerFile) (*pb.Empty,
 	if err != nil {
 		return nil, err
 	}
-	return &pb.Empty{}, p.Store.pull(ctx, name, request.Size)
+	err = p.Store.pull(ctx, name, request.Size, false)
+	if status.Code(err) == codes.ResourceExhausted && !overQuota(err) {
+		err = status.Error(codes.Unavailable, err.Error()) // A full disk is worth another try.
+	}
+	return &pb.Empty{}, err
 }
 
 // Inventory implements pb.PeersServer.
@@ -191,7 +225,7 @@ func (p PeerService) Inventory(_ *pb.Empty, stream grpc.ServerStreamingServer[pb
 		return err
 	}
 	for _, file := range p.Store.inventory() {
-		if err := stream.Send(&pb.PeerFile{Path: string(file.name)}); err != nil {
+		if err := stream.Send(&pb.PeerFile{Path: string(file.name), Size: file.size}); err != nil {
 			return err
 		}
 	}

@@ -1,6 +1,7 @@
 package blobs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io/fs"
@@ -16,60 +17,52 @@ import (
 
 const keepUnused = 7 * 24 * time.Hour
 
-// Wanted says which files are still needed.
-type Wanted struct {
-	// Applications has the ids of all that the rm remembers.
-	Applications map[string]bool
-	// Live has the ids of those that have not ended, and InUse the files that they were submitted with.
-	Live  map[string]bool
-	InUse map[Name]bool
-}
-
-func (w Wanted) has(name Name) bool { return w.InUse[name] || w.Applications[name.application()] }
-
-type stored struct {
-	name Name
-	fs.FileInfo
-}
-
-func (s *Store) inventory() []stored {
-	var files []stored
-	_ = fs.WalkDir(os.DirFS(s.dir), ".", func(path string, entry fs.DirEntry, _ error) error {
-		if name, err := ParseName(path); err == nil {
-			if info, err := entry.Info(); err == nil {
-				files = append(files, stored{name, info})
-			}
-		}
-		return nil
-	})
-	return files
-}
-
 // Sweep removes the files of forgotten applications, and users' files that have gone unused for a week.
-// Then, while more than limit bytes are left, it removes the least recently used that no live application needs.
-// It spares files used within grace, since one that was just uploaded or asked after is about to be named in a submission.
-func (s *Store) Sweep(wanted Wanted, limit int64, grace time.Duration) error {
-	files := s.inventory()
-	slices.SortFunc(files, func(a, b stored) int { return a.ModTime().Compare(b.ModTime()) })
-	var total int64
-	for _, file := range files {
-		total += file.Size()
+// Then, while more than Limits.Spare is left that no live application needs, it drops the heaviest user's least recently used.
+// It spares files used within Limits.Grace, since one that was just uploaded or asked after is about to be named in a submission.
+func (s *Store) Sweep(ctx context.Context, wanted Wanted) (failures error) {
+	s.recount()
+	if err := s.review(ctx, wanted); err != nil {
+		return err
 	}
-	var failures error
-	for _, file := range files {
-		age, application := time.Since(file.ModTime()), file.name.application()
-		expired := application == "" && age > keepUnused || application != "" && !wanted.Applications[application]
-		if wanted.InUse[file.name] || wanted.Live[application] || age < grace || !expired && total <= limit {
-			continue
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	recent := s.recent()
+	for name, e := range s.ledger.files {
+		application := name.application()
+		expired := application == "" && time.Since(e.used) > keepUnused || application != "" && !wanted.Applications[application]
+		if expired && e.need == spare && e.used.Before(recent) {
+			failures = errors.Join(failures, s.remove(name))
+			_ = os.Remove(filepath.Dir(s.path(name))) // Only an empty folder goes.
 		}
-		failures = errors.Join(failures, os.Remove(s.path(file.name)))
-		_ = os.Remove(filepath.Dir(s.path(file.name))) // Only an empty folder goes.
-		total -= file.Size()
 	}
+	// A user whose files are too recent to go keeps the excess for now: others don't pay in their place.
+	chosen, _ := victims(s.ledger.everyone(), s.ledger.usage[spare]+s.ledger.usage[fresh]-s.Limits.Spare, recent, func(*entry, int64) bool { return true })
+	s.drop(slices.DeleteFunc(chosen, func(e *entry) bool { return e.used.After(recent) }))
 	return failures
 }
 
-// CatchUp fetches the wanted files that the leader has and this manager missed.
+// Free drops at least so many bytes that no live application needs, if there are, for a manager whose etcd has no room to start.
+func (s *Store) Free(bytes int64) {
+	s.reviewIfDue()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	chosen, _ := victims(s.ledger.everyone(), bytes, s.recent(), func(*entry, int64) bool { return true })
+	s.drop(chosen)
+}
+
+// worthCopying keeps a standby with a small disk from dropping one file for another, round after round.
+func (s *Store) worthCopying(name Name, size int64, wanted Wanted) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !wanted.has(name) || strings.HasSuffix(string(name), growingSuffix) || s.ledger.files[name] != nil {
+		return false
+	}
+	room := s.room()
+	return wanted.InUse[name] || wanted.Live[name.application()] || s.ledger.files[name.marker(dropped)] == nil && room.Free-size >= room.Reserve
+}
+
+// CatchUp fetches the wanted files that the leader has and this manager missed, as far as there is room.
 // Then it seals the files that grew here while it led, and that nobody is sending to the leader again.
 func (s *Store) CatchUp(ctx context.Context, leader pb.PeersClient, wanted Wanted) error {
 	stream, err := leader.Inventory(ctx, &pb.Empty{})
@@ -77,16 +70,19 @@ func (s *Store) CatchUp(ctx context.Context, leader pb.PeersClient, wanted Wante
 		return err
 	}
 	superseded := map[Name]bool{}
+	var missed error
 	err = rpc.Each(stream.Recv, func(file *pb.PeerFile) error {
 		superseded[Name(strings.Replace(strings.TrimSuffix(file.Path, growingSuffix), "/"+logsStart, "/"+copiedStart, 1))] = true
 		name, err := ParseName(file.Path)
-		if err != nil || !wanted.has(name) || strings.HasSuffix(file.Path, growingSuffix) {
+		if err != nil || !s.worthCopying(name, file.Size, wanted) {
 			return err
 		}
-		if _, err := os.Stat(s.path(name)); err == nil {
-			return nil
+		// One that is damaged there, gone by now or too large must not hold up the rest.
+		err = s.pull(ctx, name, 0, false)
+		if _, refused := errors.AsType[*Refusal](err); !refused && !errors.Is(err, fs.ErrNotExist) {
+			missed = cmp.Or(missed, err)
 		}
-		return s.pull(ctx, name, 0)
+		return nil
 	})
 	for _, file := range s.inventory() {
 		switch name, growing := strings.CutSuffix(string(file.name), growingSuffix); {
@@ -96,9 +92,9 @@ func (s *Store) CatchUp(ctx context.Context, leader pb.PeersClient, wanted Wante
 		default:
 			if err = s.Seal(ctx, Name(name)); err != nil {
 				// Only a growing file is offered again.
-				err = errors.Join(err, os.Rename(s.path(Name(name)), s.path(file.name)))
+				err = errors.Join(err, s.Unseal(Name(name)))
 			}
 		}
 	}
-	return err
+	return errors.Join(err, missed)
 }

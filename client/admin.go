@@ -28,11 +28,19 @@ func (c *Client) Nodes(ctx context.Context) (nodes []*pb.Node, err error) {
 
 // SaveSnapshot writes the cluster's state to w. If it fails, as on a failover, what was written is of no use.
 func (c *Client) SaveSnapshot(ctx context.Context, w io.Writer) error {
+	return c.SaveSnapshotNoting(ctx, w, func(string) {})
+}
+
+// SaveSnapshotNoting is SaveSnapshot that tells note of each file that no manager had, and so the snapshot lacks.
+func (c *Client) SaveSnapshotNoting(ctx context.Context, w io.Writer, note func(string)) error {
 	stream, err := c.Admin.SaveSnapshot(ctx, &pb.Empty{})
 	if err != nil {
 		return err
 	}
 	return plain(rpc.Each(stream.Recv, func(chunk *pb.SnapshotChunk) error {
+		if chunk.Notice != "" {
+			note(chunk.Notice)
+		}
 		_, err := w.Write(chunk.Data)
 		return err
 	}))

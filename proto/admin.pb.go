@@ -246,7 +246,9 @@ type Manager struct {
 	// Where running applications' own UIs are shown, under /proxy/ID/.
 	ProxyAddress string `protobuf:"bytes,9,opt,name=proxy_address,json=proxyAddress,proto3" json:"proxy_address,omitempty"`
 	// The newest format that it knows; 0 means 1.
-	Format        int32 `protobuf:"varint,10,opt,name=format,proto3" json:"format,omitempty"`
+	Format int32 `protobuf:"varint,10,opt,name=format,proto3" json:"format,omitempty"`
+	// How large its embedded member lets the database grow; 0 if it has none or doesn't say.
+	EtcdQuota     int64 `protobuf:"varint,15,opt,name=etcd_quota,json=etcdQuota,proto3" json:"etcd_quota,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -326,6 +328,13 @@ func (x *Manager) GetProxyAddress() string {
 func (x *Manager) GetFormat() int32 {
 	if x != nil {
 		return x.Format
+	}
+	return 0
+}
+
+func (x *Manager) GetEtcdQuota() int64 {
+	if x != nil {
+		return x.EtcdQuota
 	}
 	return 0
 }
@@ -1112,8 +1121,10 @@ func (x *Joined) GetEndpoints() []string {
 }
 
 type SnapshotChunk struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Data  []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// Says what the snapshot lacks.
+	Notice        string `protobuf:"bytes,2,opt,name=notice,proto3" json:"notice,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1155,6 +1166,13 @@ func (x *SnapshotChunk) GetData() []byte {
 	return nil
 }
 
+func (x *SnapshotChunk) GetNotice() string {
+	if x != nil {
+		return x.Notice
+	}
+	return ""
+}
+
 var File_bobbin_admin_proto protoreflect.FileDescriptor
 
 const file_bobbin_admin_proto_rawDesc = "" +
@@ -1187,7 +1205,7 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a?\n" +
 	"\x11ApplicationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xc5\x01\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xe4\x01\n" +
 	"\aManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -1197,7 +1215,9 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\aversion\x18\x06 \x01(\tR\aversion\x12#\n" +
 	"\rproxy_address\x18\t \x01(\tR\fproxyAddress\x12\x16\n" +
 	"\x06format\x18\n" +
-	" \x01(\x05R\x06format\"\x86\x05\n" +
+	" \x01(\x05R\x06format\x12\x1d\n" +
+	"\n" +
+	"etcd_quota\x18\x0f \x01(\x03R\tetcdQuota\"\x86\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x12.bobbin.Node.StateR\x05state\x12\x1e\n" +
@@ -1281,9 +1301,10 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\n" +
 	"PeersEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"#\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +
 	"\rSnapshotChunk\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\xdf\x06\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x16\n" +
+	"\x06notice\x18\x02 \x01(\tR\x06notice2\xdf\x06\n" +
 	"\x05Admin\x12$\n" +
 	"\x04Ping\x12\r.bobbin.Empty\x1a\r.bobbin.Empty\x12.\n" +
 	"\x06Status\x12\r.bobbin.Empty\x1a\x15.bobbin.ClusterStatus\x12.\n" +

@@ -30,6 +30,7 @@ func (s adminService) Status(ctx context.Context, _ *pb.Empty) (*pb.ClusterStatu
 		return nil, err
 	}
 	countNodes(status, nodes)
+	status.Warnings = append(status.Warnings, s.m.roomWarnings()...)
 	status.EtcdBytes, status.EtcdLeader = s.m.store.Size(), s.m.store.EtcdLeader()
 	return status, nil
 }

@@ -175,9 +175,8 @@ func (l *leader) announceEnd(a *application, final *pb.ApplicationRecord) {
 	a.nodes, a.ended = nil, nil
 	a.dropContainersIfDone()
 	a.stored(nil)
-	l.ended = append(l.ended, a)
 	l.endedUsage.charge(summary)
-	l.forgetOldApplications()
+	l.rememberEnded(a)
 }
 
 // dropContainersIfDone frees the map, which stays as large as it ever was, for the weeks that the application is kept.

@@ -45,6 +45,8 @@ type Config struct {
 	BlobSpace conf.Size `yaml:"blobSpace"`
 	// StreamMemory bounds what is held for users' connections, with a little more for each node.
 	StreamMemory conf.Size `yaml:"streamMemory,omitempty"`
+	// UserBlobSpace, unless 0, caps each user's quota, which is otherwise half of the room that the others leave.
+	UserBlobSpace conf.Size `yaml:"userBlobSpace,omitempty"`
 
 	Web        WebConfig        `yaml:"web"`
 	LogStorage LogStorageConfig `yaml:"logStorage,omitempty"`

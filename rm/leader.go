@@ -39,9 +39,9 @@ type leader struct {
 	tidying     alarm
 
 	applications map[string]*application
-	// byAge has the same applications, and ended those that are over, in the order that they ended.
+	// byAge has the same applications, and ended those that are over.
 	byAge        *btree.BTreeG[listing]
-	ended        []*application
+	ended        endedApplications
 	states       [5]int32 // by pb.Application_State
 	submissions  map[submissionKey]*application
 	userLoad     map[string]*userLoad

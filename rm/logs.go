@@ -236,6 +236,9 @@ func (r logReader) readStored(ctx context.Context, node string, unreadable error
 	var index logbundle.Index
 	for _, name := range []blobs.Name{blobs.Logs(id, node), blobs.CopiedLogs(id, node), blobs.SavedLogs(id, node)} {
 		file, err := r.m.blobs.ReadGrowing(ctx, name)
+		if loss := r.m.blobs.Loss(name); loss != "" {
+			r.tally.add(logGap{node: node, notice: "the logs on " + node + " were " + loss})
+		}
 		if errors.Is(err, fs.ErrNotExist) {
 			continue
 		} else if err != nil {

@@ -46,6 +46,7 @@ type manager struct {
 	peers   sync.Map // *grpc.ClientConn by address
 
 	changingDirectory sync.Mutex
+	heavyUsers        heavyUsers
 	tickets           tickets
 }
 
@@ -66,6 +67,7 @@ func Run(ctx context.Context, config Config, log *zap.Logger, ready func()) erro
 		return err
 	}
 	defer m.close()
+	m.limitBlobs()
 	health.Watch(ctx, m.probeLoop)
 
 	ready = sync.OnceFunc(ready)
@@ -119,10 +121,10 @@ func open(ctx context.Context, config Config, log *zap.Logger) (*manager, error)
 	if m.trust, err = auth.NewTrust(secrets.Ca.Chain); err != nil {
 		return nil, err
 	}
-	if err := m.renewCertificate(); err != nil {
+	if err := m.openBlobs(); err != nil {
 		return nil, err
 	}
-	if m.blobs, err = blobs.Open(filepath.Join(config.Dir, "blobs"), m.otherManagers); err != nil {
+	if err := m.renewCertificate(); err != nil {
 		return nil, err
 	}
 	m.store, err = store.Open(ctx, config.Etcd, m.member(), log)

@@ -12,7 +12,6 @@ import (
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
-	"github.com/bobbin/bobbin/rm/store"
 )
 
 const maxCheckpoint = 256 << 10
@@ -89,14 +88,7 @@ func (s masterService) SaveCheckpoint(ctx context.Context, checkpoint *pb.Checkp
 	if len(checkpoint.Data) > maxCheckpoint {
 		return nil, invalidf("the checkpoint is %d bytes; the limit is %d", len(checkpoint.Data), maxCheckpoint)
 	}
-	return s.forAttempt(ctx, func(l *leader, a *application, done func(error)) {
-		l.try(func(err error) {
-			if err == nil && !a.over() {
-				a.checkpoint = checkpoint.Data
-			}
-			done(err)
-		}, store.PutCheckpoint(a.id, checkpoint.Data))
-	})
+	return s.forAttempt(ctx, func(l *leader, a *application, done func(error)) { l.saveCheckpoint(a, checkpoint.Data, done) })
 }
 
 func (s masterService) Permit(ctx context.Context, _ *pb.Empty) (*pb.Empty, error) {

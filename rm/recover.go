@@ -1,7 +1,6 @@
 package rm
 
 import (
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -55,15 +54,12 @@ func (l *leader) recoverApplications(state *store.State) error {
 		a.submission, a.checkpoint = state.Submissions[a.id], state.Checkpoints[a.id]
 		l.remember(a)
 		if a.over() {
-			l.ended = append(l.ended, a)
+			l.ended.add(a)
 			l.endedUsage.charge(record.Application)
 		} else if a.submission == nil {
 			return fmt.Errorf("%s is stored without its submission", a.id)
 		}
 	}
-	slices.SortFunc(l.ended, func(a, b *application) int {
-		return cmp.Compare(a.record.Application.FinishedMs, b.record.Application.FinishedMs)
-	})
 	// Oldest first, so that each queue keeps its order.
 	for _, listed := range l.byAge.Items() {
 		if a := listed.application; !a.over() {

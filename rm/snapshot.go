@@ -37,13 +37,14 @@ func (s adminService) SaveSnapshot(_ *pb.Empty, stream grpc.ServerStreamingServe
 	chunks := bufio.NewWriterSize(writerFunc(func(data []byte) error { return stream.Send(&pb.SnapshotChunk{Data: data}) }), 256<<10)
 	compressed := gzip.NewWriter(chunks)
 	archive := tar.NewWriter(compressed)
-	if err := s.m.writeSnapshot(stream.Context(), archive); err != nil {
+	notify := func(notice string) error { return stream.Send(&pb.SnapshotChunk{Notice: notice}) }
+	if err := s.m.writeSnapshot(stream.Context(), archive, notify); err != nil {
 		return err
 	}
 	return errors.Join(archive.Close(), compressed.Close(), chunks.Flush())
 }
 
-func (m *manager) writeSnapshot(ctx context.Context, archive *tar.Writer) error {
+func (m *manager) writeSnapshot(ctx context.Context, archive *tar.Writer, notify func(string) error) error {
 	records, err := m.store.Export(ctx)
 	if err != nil {
 		return err
@@ -68,7 +69,11 @@ func (m *manager) writeSnapshot(ctx context.Context, archive *tar.Writer) error 
 		}
 	}
 	for name := range blobsInUse(state.Submissions) {
-		if err := m.addBlob(ctx, archive, name); err != nil {
+		err := m.addBlob(ctx, archive, name)
+		if errors.Is(err, fs.ErrNotExist) {
+			err = notify(lackingBlob(name, state.Submissions))
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -76,7 +81,7 @@ func (m *manager) writeSnapshot(ctx context.Context, archive *tar.Writer) error 
 }
 
 func (m *manager) addBlob(ctx context.Context, archive *tar.Writer, name blobs.Name) error {
-	file, err := m.blobs.Read(ctx, name)
+	file, err := m.blobs.ReadChecked(ctx, name)
 	if err != nil {
 		return err
 	}

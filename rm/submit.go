@@ -51,7 +51,7 @@ func (l *leader) chargeUser(a *application, sign int) {
 		l.userLoad[name] = load
 	}
 	load.applications += sign
-	load.bytes += conf.Size(sign * proto.Size(a.submission))
+	load.bytes += conf.Size(sign * (proto.Size(a.submission) + len(a.checkpoint)))
 	if load.applications == 0 {
 		delete(l.userLoad, name)
 	}
@@ -228,10 +228,8 @@ func (l *leader) checkLoad(user string, submission *pb.Submission) error {
 		return nil
 	case load.applications >= l.config.MaxUserApplications:
 		return status.Errorf(codes.ResourceExhausted, "%s has %d applications waiting or running, the most that rm.maxUserApplications allows; wait for some to end", user, load.applications)
-	case load.bytes+conf.Size(proto.Size(submission)) > maxUserSubmissions:
-		return status.Errorf(codes.ResourceExhausted, "the settings and environments of %s's waiting and running applications are at the limit of %v; wait for some to end", user, maxUserSubmissions)
 	}
-	return nil
+	return l.checkRecordRoom(user, proto.Size(submission))
 }
 
 // refusal gives one of the scheduler's errors its gRPC code.

@@ -194,7 +194,7 @@ func saveSnapshot(c *cli.Context, cluster *client.Client) error {
 		return cmdline.Usagef("can't write %s: %w", path, cmp.Or(errors.Unwrap(err), err)) // err names a temporary file.
 	}
 	defer func() { _ = file.Cleanup() }()
-	if err := cluster.SaveSnapshot(c.Context, file); err != nil {
+	if err := cluster.SaveSnapshotNoting(c.Context, file, func(notice string) { console.Notef("%s", notice) }); err != nil {
 		return err
 	}
 	return done(file.CloseAtomicallyReplace(), "saved the cluster's state in %s", path)

@@ -107,6 +107,8 @@ rm:
   #blobSpace: 20g
   # Memory for users' connections and streams, to which 256 KiB is added for each node.
   #streamMemory: 256m
+  # Disk for one user's new uploads and live applications. It is never more than half of what the others leave; 0 means that.
+  #userBlobSpace: 0
 
   #web:
   #  # The pages, API and metrics; and running Spark applications' own pages. Empty means the port of `address` plus 3 and 4.
@@ -119,7 +121,7 @@ rm:
   # To keep logs in object storage, see logStorage in docs/monitoring.md.
 
 etcd:
-  # The embedded member's database.
+  # The embedded member's database. It is held to a twelfth of the disk.
   #quota: 2g
   # An etcd of your own instead: its client URLs, and the files for TLS.
   #endpoints: []

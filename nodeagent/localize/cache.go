@@ -78,6 +78,8 @@ type entry struct {
 	used  time.Time
 	place keeper.Place // zero until filled
 	size  int64
+	// checked is the blob as it was when it last had its hash. It belongs to whoever holds fetch.
+	checked fs.FileInfo
 }
 
 // New returns an empty cache.
@@ -224,11 +226,11 @@ func (c *Cache) fill(ctx context.Context, e *entry, request Request) (string, er
 	c.mu.Unlock()
 	if place.Path != "" {
 		file := filepath.Join(place.String(), fileName(request.File))
-		if _, err := os.Lstat(file); err == nil {
+		if e.intact(file, request.File) {
 			return file, nil
 		}
 		c.mu.Lock()
-		c.evict(e) // its disk has failed, or someone has tidied up
+		c.evict(e) // its disk has failed, or someone has tidied up or written to it
 		c.mu.Unlock()
 	}
 	userDir := keeper.Place{Root: request.Disk, Path: Dir + "/" + request.User}
@@ -245,6 +247,7 @@ func (c *Cache) fill(ctx context.Context, e *entry, request Request) (string, er
 		go c.node.Discard(work)
 		return "", err
 	}
+	e.checked, _ = os.Lstat(filepath.Join(place.String(), fileName(request.File)))
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	e.place, e.size = place, size

@@ -115,11 +115,13 @@ func startEmbedded(ctx context.Context, config Config, member Member, log *zap.L
 	if err != nil {
 		return nil, err
 	}
+	purgeEvery := fitDisk(settings)
 	etcd, err := embed.StartEtcd(settings)
 	if err != nil {
 		return nil, err
 	}
 	e := &embedded{etcd: etcd, client: v3client.New(etcd.Server), log: log}
+	e.purgeLog(purgeEvery)
 	e.electIfAlone(ctx)
 	return e, nil
 }

@@ -47,16 +47,13 @@ func (s *Store) Size() int64 {
 	return s.space.size.Load()
 }
 
-// quota is the configured one where etcd doesn't say, as it doesn't before 3.6.
-func (s *Store) quota() int64 { return cmp.Or(s.space.quota.Load(), int64(s.config.Quota)) }
-
 // nearlyFull keeps the last quarter of the quota for elections and for ending applications, which is what frees room.
 func (s *Store) nearlyFull() bool {
 	used := s.space.used.Load()
 	if s.embedded != nil {
 		used = s.embedded.etcd.Server.Backend().SizeInUse()
 	}
-	return used > s.quota()/4*3
+	return used > s.Quota()/4*3
 }
 
 // Trouble says why etcd couldn't be shrunk when that was last tried, if it couldn't.
@@ -130,12 +127,12 @@ func (s *Store) tend(ctx context.Context, members map[string]clientv3.Maintenanc
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)
 	defer cancel()
 	alarmed := slices.ContainsFunc(databases[0].Errors, func(text string) bool { return strings.Contains(text, "NOSPACE") })
-	if alarmed || s.space.size.Load() > s.quota()/4*3 {
+	if alarmed || s.space.size.Load() > s.Quota()/4*3 {
 		s.noteTrouble(ctx, s.makeRoom(ctx, members, databases[0].Header.Revision, alarmed))
 		return
 	}
 	for _, d := range databases {
-		if d.DbSize-d.DbSizeInUse > max(d.DbSizeInUse, min(worthFreeing, s.quota()/4)) && rand.N(defragmentOdds) == 0 {
+		if d.DbSize-d.DbSizeInUse > max(d.DbSizeInUse, min(worthFreeing, s.Quota()/4)) && rand.N(defragmentOdds) == 0 {
 			_, err := d.Defragment(ctx, "")
 			s.noteTrouble(ctx, err)
 		}
@@ -154,13 +151,13 @@ func (s *Store) makeRoom(ctx context.Context, members map[string]clientv3.Mainte
 		s.space.compacted = revision
 	}
 	for _, d := range s.measure(ctx, members) {
-		if d.DbSize-d.DbSizeInUse > s.quota()/20 {
+		if d.DbSize-d.DbSizeInUse > s.Quota()/20 {
 			if _, err := d.Defragment(ctx, ""); err != nil {
 				return err
 			}
 		}
 	}
-	if s.measure(ctx, members); !alarmed || s.space.size.Load() > s.quota()/10*9 {
+	if s.measure(ctx, members); !alarmed || s.space.size.Load() > s.Quota()/10*9 {
 		return nil
 	}
 	// Every member's alarm goes, or that of one that is down would stop all writes. One that is still full raises its own again.

@@ -274,7 +274,7 @@ func (t *Term) compactIfDue(ctx context.Context, bytes int) {
 	if t.compactTo == 0 {
 		t.compactTo = t.sequence
 	}
-	if t.written += conf.Size(bytes + overheadPerWrite); t.written < min(compactAfter, conf.Size(t.store.quota())/16) {
+	if t.written += conf.Size(bytes + overheadPerWrite); t.written < min(compactAfter, conf.Size(t.store.Quota())/16) {
 		return
 	}
 	go func(revision int64) {

@@ -11,11 +11,8 @@ import (
 
 // A client-mode Spark driver tells YARN that it has succeeded whenever its session stops, even on its way out with an
 // error. So bobbin's client watches the driver's process and reports on it, and an application whose submission names
-// such a driver ends as that does. In between it is RUNNING, and holds no container.
-
-// driverLinger is how long a program may go on after its session before the application stops waiting for it.
-// Meanwhile the application has its place in its queue, and its files on the nodes.
-const driverLinger = 10 * time.Minute
+// such a driver ends as that does. In between it is RUNNING, and holds no container. It does keep its place in its
+// queue and its files on the nodes, so it waits only for rm.driverLinger.
 
 type driverKey struct{ submitter, driver string }
 
@@ -87,7 +84,7 @@ func (s applicationService) ReportDriver(ctx context.Context, report *pb.DriverR
 	return await(ctx, s.m, func(l *leader, answer func(*pb.Empty, error)) {
 		a := l.drivers[driverKey{user.Name, report.Driver}]
 		if a != nil && !a.ending {
-			l.hearDriver(a, report, time.Now())
+			l.hearDriver(a, report)
 		}
 		if a != nil && a.ending {
 			a.afterEnd(func() { answer(&pb.Empty{}, nil) })
@@ -97,15 +94,15 @@ func (s applicationService) ReportDriver(ctx context.Context, report *pb.DriverR
 	})
 }
 
-func (l *leader) hearDriver(a *application, report *pb.DriverReport, now time.Time) {
-	switch {
+func (l *leader) hearDriver(a *application, report *pb.DriverReport) {
+	switch linger := l.config.DriverLinger; {
 	case report.Failure != "":
 		l.end(a, pb.Application_FAILED, report.Failure)
 	case report.Exited:
 		l.end(a, pb.Application_SUCCEEDED, "")
 	case !a.sessionStopped():
-	case now.Sub(time.UnixMilli(a.record.SessionStoppedMs)) > driverLinger:
-		l.end(a, pb.Application_SUCCEEDED, fmt.Sprintf("its program was still running %v after it stopped its session; what it does since is not recorded", driverLinger))
+	case time.Since(time.UnixMilli(a.record.SessionStoppedMs)) > linger.Std():
+		l.end(a, pb.Application_SUCCEEDED, fmt.Sprintf("its program was still running %v after it stopped its session; what it does since is not recorded", linger))
 	default:
 		l.expectDriver(a)
 	}

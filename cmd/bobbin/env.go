@@ -20,7 +20,11 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-const defaultShufflePort = "7337"
+const (
+	defaultShufflePort = "7337"
+	// sealingFormat is the first in which every node opens sealed secrets and speaks Spark's encryption.
+	sealingFormat = 2
+)
 
 func init() {
 	register("", &cli.Command{
@@ -79,6 +83,7 @@ func printEnv(c *cli.Context) error {
 		return err
 	}
 	setup.EventsSender = []string{yarnwire.EventsCommand, "--profile=" + profilePath}
+	setup.DriverWatcher = []string{watchDriverCommand, "--profile=" + profilePath}
 	flags := sparkSetupArgs(c)
 	setup.Renewal = append([]string{"env", "--profile=" + setup.Profile}, flags...)
 	if setup.Dir, err = spark.CacheDir("env", slices.Concat(setup.Home.Origins(), []string{profile.CA, profile.User}, flags)...); err != nil {
@@ -101,7 +106,12 @@ func writeSparkEnvironment(c *cli.Context, setup spark.Environment, profile clie
 	if err != nil {
 		return nil, err
 	}
-	setup.Cluster = spark.Cluster{Managers: status.Managers, CA: profile.CA}
+	setup.Cluster = spark.Cluster{Managers: status.Managers, CA: profile.CA, Finalized: status.Format >= sealingFormat}
+	setup.DynamicCheck = []string{checkDynamicCommand}
+	setup.Seal = func(secrets *pb.LaunchSecrets) (string, error) {
+		sealed, err := cluster.Applications.SealSecrets(c.Context, secrets)
+		return sealed.GetText(), err
+	}
 	if setup.Token, err = cluster.HadoopToken(c.Context, c.StringSlice("token-from")...); err != nil {
 		return nil, err
 	}

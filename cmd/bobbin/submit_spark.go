@@ -137,6 +137,11 @@ func runSparkSubmit(c *cli.Context, setup spark.Environment, profile client.Prof
 			args = append(args, "--"+name, c.String(name))
 		}
 	}
+	driver := spark.NewDriver(cluster.Applications, c.Args().First())
+	watched := setup.Settings[settings.DeployMode.Name] == clientMode
+	if watched {
+		setup.Settings[spark.DriverSetting] = driver.ID
+	}
 	env, err := writeSparkEnvironment(c, setup, profile, cluster)
 	if err != nil {
 		return err
@@ -156,7 +161,14 @@ func runSparkSubmit(c *cli.Context, setup spark.Environment, profile client.Prof
 	stdout, stderr, finishOutput := jobStreams()
 	defer func() { err = errors.Join(err, notAllOutput("spark-submit", finishOutput())) }()
 	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), assignments(env)...), os.Stdin, stdout, stderr
-	if err := cmd.Run(); err != nil {
+	err = driver.Run(cmd, nil)
+	// One that was interrupted is killed instead.
+	if watched && cmd.ProcessState != nil && c.Context.Err() == nil {
+		if err := driver.Report(cmd.ProcessState); err != nil {
+			console.Notef("warning: %v", err)
+		}
+	}
+	if err != nil {
 		return cmdline.WithStatus(cmdline.Failed, fmt.Errorf("spark-submit: %w", err))
 	}
 	return nil

@@ -130,13 +130,26 @@ type master struct {
 	nodes    map[string]*yarn.Token
 }
 
-func (u user) startMaster(command string) *master {
-	m := &master{id: u.newID(), nodes: map[string]*yarn.Token{}}
-	m.launch = u.stage(m.id, command)
+func (u user) startMaster(command string) *master { return u.startMasterWith(command, nil) }
+
+func (u user) startMasterWith(command string, env map[string]string) *master {
+	id := u.newID()
+	launch := u.stage(id, command)
+	launch.Env = env
 	for range 2 {
-		call(u.caller, "submitApplication", &yarn.Submit{Submission: &yarn.Submission{Id: m.id, Unmanaged: true, Master: m.launch}}, new(yarn.Empty))
+		call(u.caller, "submitApplication", &yarn.Submit{Submission: &yarn.Submission{Id: id, Unmanaged: true, Master: launch}}, new(yarn.Empty))
 	}
-	m.caller = u.as(yarnwire.MasterProtocol, u.address, u.report(m.id).MasterToken)
+	return u.register(id, launch)
+}
+
+func (u user) register(id *yarn.ApplicationId, launch *yarn.Launch) *master {
+	m := u.registerWith(id, u.report(id).MasterToken)
+	m.launch = launch
+	return m
+}
+
+func (u user) registerWith(id *yarn.ApplicationId, token *yarn.Token) *master {
+	m := &master{caller: u.as(yarnwire.MasterProtocol, u.address, token), id: id, nodes: map[string]*yarn.Token{}}
 	call(m.caller, "registerApplicationMaster", new(yarn.Register), new(yarn.Registered))
 	return m
 }

@@ -115,7 +115,7 @@ spark.stop()
 	cmd := withEnv(service, args...)
 	cmd.Env, cmd.Stdin = append(cmd.Env, "PYSPARK_DRIVER_PYTHON_OPTS=-i"), strings.NewReader(typed) // As on a terminal.
 	result := cluster.Launch(t, cmd).Wait().Expect(0)
-	wantText(t, result.Stdout, "['UNPACKED'] dynamic false")
+	wantText(t, result.Stdout, "['UNPACKED'] dynamic None")
 	if app := newest(c.Shell); app.User != "ada" || app.State != "SUCCEEDED" || !strings.Contains(result.Stdout, "again as "+app.ID) {
 		t.Errorf("the application is %+v\n%v", app, result)
 	}

@@ -15,6 +15,7 @@ public class Probe {
   public static void main(String[] args) {
     try (JavaSparkContext context = new JavaSparkContext(new SparkConf())) {
       System.out.println("arguments " + String.join("|", args));
+      if (List.of(args).contains("throw")) throw new IllegalStateException("as asked");
       List<Long> numbers = LongStream.range(0, 1000).boxed().toList();
       long total = context.parallelize(numbers, 2).mapToPair(n -> new Tuple2<>(n % 7, n)).reduceByKey(Long::sum, 2).values().reduce(Long::sum);
       System.out.println("total " + total);

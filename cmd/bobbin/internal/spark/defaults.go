@@ -5,8 +5,8 @@ import (
 	_ "embed"
 	"fmt"
 	"maps"
-	"net/url"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	javaprops "github.com/magiconair/properties"
@@ -16,8 +16,12 @@ import (
 
 const (
 	defaultsFile = "spark-defaults.conf"
-	envFile      = "spark-env.sh"
-	dynamicKey   = "spark.dynamicAllocation.enabled"
+	// ownJarsFile takes its place for a job whose flags say where Spark's jars are, or in what order.
+	ownJarsFile = "spark-own-jars.conf"
+	envFile     = "spark-env.sh"
+
+	dynamicKey        = "spark.dynamicAllocation.enabled"
+	shuffleServiceKey = "spark.shuffle.service.enabled"
 )
 
 //go:embed spark-env.sh
@@ -52,57 +56,66 @@ func (e Environment) addSparkSettings(conf folder, sites properties, staging boo
 		return err
 	}
 	maps.Copy(theirs, e.Settings)
-	settings, start := e.suggestions(theirs, staging), e.startUp(theirs, staging)
-	maps.Copy(settings, start.settings)
-	maps.Copy(settings, theirs)
-	settings["spark.authenticate"], settings["spark.shuffle.service.port"] = "true", e.ShufflePort
-	settings["spark.shuffle.service.name"] = yarnwire.ShuffleService
-	if storage := storageSettings(sites, theirs); storage != "" {
-		settings["spark.yarn.appMasterEnv."+yarnwire.StorageVariable] = storage
-		settings["spark.executorEnv."+yarnwire.StorageVariable] = storage
+	if err := e.hideSecrets(theirs, sites); err != nil {
+		return err
 	}
+	needed := properties{"spark.authenticate": "true", "spark.shuffle.service.port": e.ShufflePort, "spark.shuffle.service.name": yarnwire.ShuffleService}
+	suggested, encryption, start := e.suggestions(theirs, staging), e.encryption(theirs), e.startUp(theirs, staging)
+	conf[envFile] = e.envFile(conf[envFile], theirs, start)
+	if conf[defaultsFile], err = formatDefaults(suggested, encryption, start.settings, theirs, needed); err != nil {
+		return err
+	}
+	delete(encryption, cipherKey)
+	conf[ownJarsFile], err = formatDefaults(suggested, encryption, theirs, needed)
+	return err
+}
 
+// formatDefaults lets each layer override those before it.
+func formatDefaults(layers ...properties) ([]byte, error) {
 	out := javaprops.NewProperties()
 	out.DisableExpansion = true
-	for key, value := range settings {
-		out.MustSet(key, value)
+	for _, layer := range layers {
+		for key, value := range layer {
+			out.MustSet(key, value)
+		}
 	}
 	out.Sort()
 	var text bytes.Buffer
-	if _, err := out.Write(&text, javaprops.UTF8); err != nil {
-		return err
-	}
-	conf[defaultsFile] = text.Bytes()
-	conf[envFile] = e.envFile(conf[envFile], theirs, start)
-	return nil
+	_, err := out.Write(&text, javaprops.UTF8)
+	return text.Bytes(), err
 }
 
-// storageSettings lets nodes fetch, with the job's own keys, the files of a job that stages them on S3 or HDFS.
-func storageSettings(sites, settings properties) string {
-	query := url.Values{}
-	for _, source := range []properties{sites, settings} {
-		for key, value := range source {
-			if key = strings.TrimPrefix(key, "spark.hadoop."); strings.HasPrefix(key, "fs.") || strings.HasPrefix(key, "dfs.") {
-				query.Set(key, value)
-			}
+// confFlags returns those of settings that the user hasn't chosen, as the shell's text for spark-submit's flags.
+func confFlags(settings, theirs properties) string {
+	var flags []string
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		if theirs[key] == "" {
+			flags = append(flags, "--conf", Quote(key+"="+settings[key]))
 		}
 	}
-	return query.Encode()
+	return strings.Join(flags, " ")
+}
+
+// programFlags returns the lines that spark-env.sh needs for the suggestions that depend on a program and its flags.
+func programFlags(theirs properties) string {
+	var dynamic properties
+	if theirs[dynamicKey]+theirs["spark.executor.instances"]+theirs["spark.streaming.dynamicAllocation.enabled"] == "" {
+		// The driver plans its first query while the first executor starts.
+		dynamic = properties{dynamicKey: "true", "spark.dynamicAllocation.initialExecutors": "1", "spark.scheduler.minRegisteredResourcesRatio": "0"}
+	}
+	jars := theirs["spark.jars"] + "," + theirs["spark.jars.packages"] + "," + theirs["spark.driver.extraClassPath"]
+	return fmt.Sprintf("bobbin_dynamic=(%s)\nbobbin_libraries=(%s %s)\nbobbin_without_service=(%s)\n", confFlags(dynamic, theirs),
+		Quote("--jars="+jars), Quote("--py-files=,"+theirs["spark.submit.pyFiles"]), confFlags(properties{cipherKey: ctr}, theirs))
 }
 
 func (e Environment) suggestions(theirs properties, staging bool) properties {
 	settings := properties{
-		"spark.master": "yarn", "spark.shuffle.service.enabled": "true",
+		"spark.master": "yarn", shuffleServiceKey: "true",
 		// The app master runs inside a client-mode driver, which saves starting a JVM.
 		"spark.yarn.unmanagedAM.enabled": "true", "spark.yarn.clientLaunchMonitorInterval": "50ms",
 		"spark.yarn.report.interval": "250ms", "spark.yarn.report.loggingFrequency": "120",
 		// Spark makes a new client for each executor, so a connection that was kept would only hold threads.
 		"spark.hadoop." + keptNodeConnections: "0",
-	}
-	if theirs[dynamicKey] == "" && theirs["spark.executor.instances"] == "" {
-		// The driver plans its first query while the first executor starts.
-		settings[dynamicKey], settings["spark.dynamicAllocation.initialExecutors"] = "true", "1"
-		settings["spark.scheduler.minRegisteredResourcesRatio"] = "0"
 	}
 	if e.OnThisMachine() {
 		settings["spark.yarn.appMasterEnv.SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -113,8 +126,8 @@ func (e Environment) suggestions(theirs properties, staging bool) properties {
 	if logsEventsForUs(theirs) {
 		maps.Copy(settings, properties{
 			"spark.eventLog.enabled": "true", "spark.eventLog.dir": "${env:" + yarnwire.EventsVariable + "}",
-			"spark.yarn.appMasterEnv." + yarnwire.EventsVariable: "wanted",
-			"spark.eventLog.compress":                            "false", "spark.eventLog.rolling.enabled": "false", "spark.eventLog.logBlockUpdates.enabled": "true",
+			masterEnvPrefix + yarnwire.EventsVariable: "wanted",
+			"spark.eventLog.compress":                 "false", "spark.eventLog.rolling.enabled": "false", "spark.eventLog.logBlockUpdates.enabled": "true",
 		})
 	}
 	return settings
@@ -128,14 +141,20 @@ func logsEventsForUs(theirs properties) bool {
 // envFile ends by undoing any change that the user's own lines made to where the configuration is.
 func (e Environment) envFile(theirScript []byte, theirs properties, start startUp) []byte {
 	hadoop := Quote(filepath.Join(e.Dir, "hadoop"))
-	script := fmt.Appendf(e.renewal(), "%s\n\nexport HADOOP_CONF_DIR=%s YARN_CONF_DIR=%[2]s\nbobbin_dynamic=%t\n", theirScript, hadoop, theirs[dynamicKey] == "")
+	script := fmt.Appendf(e.renewal(), "%s\n\nexport HADOOP_CONF_DIR=%s YARN_CONF_DIR=%[2]s\n", theirScript, hadoop)
+	if e.DynamicCheck != nil {
+		script = fmt.Appendf(script, "bobbin_check=(%s)\n", e.command(e.DynamicCheck))
+	}
+	if e.DriverWatcher != nil {
+		script = fmt.Appendf(script, "bobbin_watcher=(%s)\n", e.command(e.DriverWatcher))
+	}
 	if e.EventsSender != nil && logsEventsForUs(theirs) {
 		script = fmt.Appendf(script, "bobbin_sender=(%s)\n", e.command(e.EventsSender))
 	}
 	if e.OnThisMachine() {
 		script = append(script, "export SPARK_LOCAL_IP=${SPARK_LOCAL_IP:-127.0.0.1}\n"...)
 	}
-	return append(script, start.variables()+envScript...)
+	return append(script, programFlags(theirs)+start.variables()+envScript...)
 }
 
 // renewal serves a service that evaluates `bobbin env` once and submits for months, while managers change and sweep

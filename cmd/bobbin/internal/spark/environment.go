@@ -25,6 +25,9 @@ type Cluster struct {
 	Managers    []*pb.Manager
 	CA, Token   string
 	ShufflePort string
+	// Finalized says that every node speaks Spark's encryption, and can open what Seal returns.
+	Finalized bool
+	Seal      func(*pb.LaunchSecrets) (string, error)
 }
 
 // OnThisMachine reports whether the cluster is one of `bobbin local`.
@@ -59,6 +62,10 @@ type Environment struct {
 	// EventsSender is the arguments of Bobbin that, with a folder after them, run SendEvents beside a driver on this machine.
 	// Without them the caller does that, and names the folder in yarnwire.EventsVariable.
 	EventsSender []string
+	// DriverWatcher is the arguments of Bobbin that run a client-mode driver's JVM as a Driver. Without them the caller does that.
+	DriverWatcher []string
+	// DynamicCheck is the arguments of Bobbin that, with a program after them, run CheckDynamic.
+	DynamicCheck []string
 }
 
 // Write writes the configuration, and returns the variables that put it in force.

@@ -95,7 +95,10 @@ func TestFlagsAreTranslatedAndTheJobsArgumentsLeftAlone(t *testing.T) {
 	}
 	for given, want := range map[string]string{
 		"-v|--name|a b|--proxy-user|ada|job.py|--proxy-user|": "-v|--name|a b|--conf|spark.yarn.appMasterEnv.BOBBIN_PROXY_USER=ada|job.py|--proxy-user|",
-		"--num-executors=3|job.py":                            "--conf|spark.dynamicAllocation.enabled=false|--conf|spark.scheduler.minRegisteredResourcesRatio=0.8|--num-executors=3|job.py",
+		"--num-executors=3|job.py":                            "--num-executors=3|job.py",
+		"-c|spark.authenticate=false|job.py":                  "job.py",
+		"--conf=spark.shuffle.service.enabled=false|job.py":   "--conf|spark.network.crypto.cipher=AES/CTR/NoPadding|--conf=spark.shuffle.service.enabled=false|job.py",
+		"--conf=spark.yarn.jars=x|job.py":                     "--properties-file|" + filepath.Join(env["SPARK_CONF_DIR"], ownJarsFile) + "|--conf=spark.yarn.jars=x|job.py",
 		"--class":                                             "--class",
 	} {
 		if got := source(t, `$HADOOP_CONF_DIR|$*`, strings.Split(given, "|")...); got != env["HADOOP_CONF_DIR"]+"|"+submitClass+"|"+want {

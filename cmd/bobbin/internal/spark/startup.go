@@ -21,9 +21,13 @@ type startUp struct {
 	python []string
 }
 
+func namesSparksJars(theirs properties) bool {
+	return theirs["spark.yarn.jars"] != "" || theirs["spark.yarn.archive"] != ""
+}
+
 func (e Environment) startUp(theirs properties, staging bool) startUp {
 	s := startUp{settings: properties{}}
-	if e.Home == nil || theirs["spark.yarn.jars"] != "" || theirs["spark.yarn.archive"] != "" {
+	if e.Home == nil || namesSparksJars(theirs) {
 		return s
 	}
 	use := func(role, classPath, archive string) properties {
@@ -76,11 +80,7 @@ func classDataOptions(archive string) string {
 
 // variables returns the lines that spark-env.sh needs.
 func (s startUp) variables() string {
-	var flags []string
-	for _, key := range slices.Sorted(maps.Keys(s.cluster)) {
-		flags = append(flags, "--conf", Quote(key+"="+s.cluster[key]))
-	}
-	script := fmt.Sprintf("bobbin_cluster_flags=(%s)\nbobbin_submitter=%s\n", strings.Join(flags, " "), Quote(s.submitter))
+	script := fmt.Sprintf("bobbin_cluster_flags=(%s)\nbobbin_submitter=%s\n", confFlags(s.cluster, nil), Quote(s.submitter))
 	if s.submitter != "" {
 		script += `bobbin_submitter+=${SPARK_DIST_CLASSPATH:+":\"$SPARK_DIST_CLASSPATH\""}` + "\n"
 	}

@@ -2,6 +2,11 @@
 
 package spark
 
-import "os"
+import (
+	"os"
+	"syscall"
+)
 
 func freeStart(*os.File, int64) {}
+
+func diesWithParent() *syscall.SysProcAttr { return nil }

@@ -1,0 +1,153 @@
+package spark
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"syscall"
+	"time"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bobbin/bobbin/internal/pause"
+	"github.com/bobbin/bobbin/internal/yarnwire"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	// DriverSetting, with a Driver's ID, makes the applications that its process submits end as that process does.
+	DriverSetting = masterEnvPrefix + yarnwire.DriverVariable
+
+	driverHeartbeat = 10 * time.Second
+	// reportPatience outlasts a failover.
+	reportPatience = 30 * time.Second
+)
+
+// Driver watches a client-mode driver for the cluster. Spark itself reports success however its program ends.
+type Driver struct {
+	ID      string
+	cluster pb.ApplicationsClient
+	python  bool
+	output  outputTail
+}
+
+// NewDriver takes the program's path as spark-submit does.
+func NewDriver(cluster pb.ApplicationsClient, program string) *Driver {
+	return &Driver{ID: rand.Text(), cluster: cluster, python: isPython(program)}
+}
+
+func isPython(program string) bool { return strings.HasSuffix(strings.ToLower(program), ".py") }
+
+// Run is cmd.Run, and passes signals on. cmd.ProcessState is nil if it didn't start.
+func (d *Driver) Run(cmd *exec.Cmd, signals <-chan os.Signal) error {
+	// Spark puts all that Python prints on standard output.
+	errorStream := &cmd.Stderr
+	if d.python {
+		errorStream = &cmd.Stdout
+	}
+	pipe, input, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer func() { _ = pipe.Close() }()
+	d.output.next, *errorStream = *errorStream, input
+
+	// The child is killed when the thread that started it ends.
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	cmd.SysProcAttr = diesWithParent()
+	err = cmd.Start()
+	if _ = input.Close(); err != nil {
+		return err
+	}
+	running, exited := context.WithCancel(context.Background())
+	defer exited()
+	go d.sendHeartbeats(running)
+	go func() {
+		for {
+			select {
+			case signal := <-signals:
+				_ = cmd.Process.Signal(signal) // It fails once the driver has exited.
+			case <-running.Done():
+				return
+			}
+		}
+	}()
+	defer d.output.follow(pipe)()
+	return cmd.Wait()
+}
+
+func (d *Driver) sendHeartbeats(ctx context.Context) {
+	for pause.For(ctx, driverHeartbeat) {
+		_, _ = d.cluster.ReportDriver(ctx, &pb.DriverReport{Driver: d.ID}) // Spark says so if the cluster is away.
+	}
+}
+
+// Report tells the cluster how the driver ended.
+func (d *Driver) Report(ended *os.ProcessState) error {
+	report := &pb.DriverReport{Driver: d.ID, Exited: true}
+	switch code := ExitStatus(ended); {
+	case code > signalled && code <= signalled+int(syscall.SIGTERM):
+		report.Failure = fmt.Sprintf("the driver was stopped by signal %d (%v), with exit status %d", code-signalled, syscall.Signal(code-signalled), code)
+	case code != 0:
+		report.Failure = strings.TrimSpace(fmt.Sprintf("the driver exited with status %d\n%s", code, lastError(string(d.output.kept), d.python)))
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), reportPatience)
+	defer cancel()
+	// A manager that doesn't serve the call doesn't wait for it either.
+	if _, err := d.cluster.ReportDriver(ctx, report); err != nil && status.Code(err) != codes.Unimplemented {
+		return fmt.Errorf("the cluster wasn't told how the driver ended, and will show it as cut off: %w", err)
+	}
+	return nil
+}
+
+const signalled = 128
+
+// ExitStatus is a process's, as a shell gives it.
+func ExitStatus(ended *os.ProcessState) int {
+	if wait := ended.Sys().(syscall.WaitStatus); wait.Signaled() {
+		return signalled + int(wait.Signal())
+	}
+	return ended.ExitCode()
+}
+
+// outputTail passes a stream on, and keeps its end.
+type outputTail struct {
+	next io.Writer
+	kept []byte
+}
+
+func (t *outputTail) Write(data []byte) (int, error) {
+	// A Python error that comes from Java is followed by long stack traces.
+	const enough = 256 << 10
+	if t.kept = append(t.kept, data...); len(t.kept) > 2*enough {
+		t.kept = append(t.kept[:0], t.kept[len(t.kept)-enough:]...)
+	}
+	_, _ = t.next.Write(data) // A JVM, too, goes on when its reader has gone.
+	return len(data), nil
+}
+
+// follow copies from pipe. Call finish once the writer has exited: it passes on the rest, however slow the reader,
+// and doesn't wait for processes that were left holding the pipe.
+func (t *outputTail) follow(pipe *os.File) (finish func()) {
+	const largestPipe = 1 << 20
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		_, _ = io.Copy(t, pipe) // It ends at the deadline below, if not before.
+	}()
+	return func() {
+		_ = pipe.SetReadDeadline(time.Now())
+		<-copied
+		_ = pipe.SetReadDeadline(time.Now().Add(time.Second))
+		rest := make([]byte, largestPipe)
+		n, _ := pipe.Read(rest)
+		_, _ = t.Write(rest[:n])
+	}
+}

@@ -1,0 +1,52 @@
+package spark
+
+import (
+	"net/url"
+	"regexp"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin/bobbin/internal/yarnwire"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const masterEnvPrefix, executorEnvPrefix = "spark.yarn.appMasterEnv.", "spark.executorEnv."
+
+var secretVariable = regexp.MustCompile(`(?i)secret|passw|credential|(^|_)(token|key|pass|pwd)(_|$)`)
+
+// hideSecrets keeps from Hadoop RPC what nodes must have before a container starts: secret variables, and the keys
+// with which to fetch the files of a job that stages them on S3 or HDFS. Other settings travel in a staged file.
+func (e Environment) hideSecrets(settings, sites properties) error {
+	secrets := &pb.LaunchSecrets{Storage: properties{}, MasterEnv: properties{}, ContainerEnv: properties{}}
+	query := url.Values{}
+	for _, source := range []properties{sites, settings} {
+		for key, value := range source {
+			if key = strings.TrimPrefix(key, "spark.hadoop."); strings.HasPrefix(key, "fs.") || strings.HasPrefix(key, "dfs.") {
+				secrets.Storage[key] = strings.ToValidUTF8(value, "")
+				query.Set(key, value)
+			}
+		}
+	}
+	if !e.Finalized {
+		// A node of the release before can't open what is sealed.
+		if len(query) > 0 {
+			settings[masterEnvPrefix+yarnwire.StorageVariable], settings[executorEnvPrefix+yarnwire.StorageVariable] = query.Encode(), query.Encode()
+		}
+		return nil
+	}
+	for prefix, env := range map[string]properties{masterEnvPrefix: secrets.MasterEnv, executorEnvPrefix: secrets.ContainerEnv} {
+		for key, value := range settings {
+			if name, ok := strings.CutPrefix(key, prefix); ok && secretVariable.MatchString(name) {
+				env[name] = strings.ToValidUTF8(value, "")
+				delete(settings, key)
+			}
+		}
+	}
+	if proto.Size(secrets) == 0 {
+		return nil
+	}
+	sealed, err := e.Seal(secrets)
+	settings[masterEnvPrefix+yarnwire.SecretsVariable] = sealed
+	return err
+}

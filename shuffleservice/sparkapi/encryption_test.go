@@ -21,7 +21,7 @@ import (
 	"github.com/bobbin/bobbin/test/must"
 )
 
-// These share the ciphers' code with the server. test/spark has Spark's own client speak each of them.
+// These share the ciphers' code with the server. test/bench/shuffle has Spark's own client speak each of them.
 
 // exchangeKeys is the client's side of the exchange.
 func (c client) exchangeKeys(app string, secret []byte) (*exchange, error) {

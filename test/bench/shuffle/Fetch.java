@@ -10,7 +10,8 @@ import org.apache.spark.network.util.TransportConf;
 
 /**
  * Fetches as reducers do, one partition of every map at a time, with Spark's own client.
- * Arguments: application, folder. Each line of input is: host port secret shuffle maps partitions blockSize milliseconds.
+ * Arguments: application, folder. Each line of input is: host port secret cipher keyVersion shuffle maps partitions blockSize milliseconds.
+ * A secret or a cipher of "-" is none.
  */
 public class Fetch {
   static final int REDUCERS = 4;
@@ -21,11 +22,16 @@ public class Fetch {
       String host = input.next();
       int port = input.nextInt();
       String secret = input.next();
+      String cipher = input.next();
+      var settings = new MapConfigProvider(java.util.Map.of(
+          "spark.network.crypto.enabled", String.valueOf(!cipher.equals("-")), "spark.network.crypto.cipher", cipher,
+          "spark.network.crypto.authEngineVersion", input.next(), "spark.network.crypto.saslFallback", "false",
+          "spark.network.crypto.config.cipher.classes", "org.apache.commons.crypto.cipher.JceCipher"));
       var keys = new SecretKeyHolder() {
         public String getSaslUser(String application) { return "sparkSaslUser"; }
         public String getSecretKey(String application) { return secret; }
       };
-      try (var client = new ExternalBlockStoreClient(new TransportConf("shuffle", MapConfigProvider.EMPTY), keys, !secret.equals("-"), 60_000)) {
+      try (var client = new ExternalBlockStoreClient(new TransportConf("shuffle", settings), keys, !secret.equals("-"), 60_000)) {
         client.init(args[0]);
         client.registerWithShuffleServer(host, port, "1",
             new ExecutorShuffleInfo(new String[] {args[1]}, 64, "org.apache.spark.shuffle.sort.SortShuffleManager"));

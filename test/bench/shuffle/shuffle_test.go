@@ -3,6 +3,7 @@
 // Four reducers each fetch one partition of every map at a time, over loopback and from the page cache, for 3 s after
 // warming up. Spark's service is 4.1's, with its usual heap and no authentication. bobbin's authenticates Spark's client,
 // and on its own protocol adds TLS and checksums, so large blocks are set beside TLS that carries nothing else.
+// In the rows that name a cipher, both services authenticate and encrypt, and Spark's client decrypts on the same cores.
 package shuffle_test
 
 import (
@@ -74,7 +75,7 @@ type service struct {
 	source   *blocks.Source
 }
 
-func start(b *testing.B, loads ...load) service {
+func start(b testing.TB, loads ...load) service {
 	c := cluster.Start(b, "--nodes", "1")
 	s := service{dir: filepath.Join(c.State, "node-1/work/apps", application), pid: c.PID("shuffle-1")}
 	s.nodeFile = must.Get(auth.OpenNodeFile(filepath.Join(c.State, "node-1/credentials.json")))
@@ -141,22 +142,28 @@ func (s service) fetch(ctx context.Context, l load, n int, d time.Duration) int 
 
 // measure returns small blocks per second of the server's CPU time, or the throughput of large ones.
 func measure(pid int, l load, warmUp time.Duration, fetch func(time.Duration) int) figure.Amount {
+	perCPU, throughput := measureBoth(pid, l, warmUp, fetch)
+	if l == large {
+		return throughput
+	}
+	return perCPU
+}
+
+func measureBoth(pid int, l load, warmUp time.Duration, fetch func(time.Duration) int) (perCPU, throughput figure.Amount) {
 	fetch(warmUp)
 	cpu, began := cluster.CPUTime(pid), time.Now()
 	count := float64(fetch(measured))
-	if l == large {
-		return figure.Rate(count*float64(l.block)/time.Since(began).Seconds()/1e9, "GB/s")
-	}
-	return figure.Rate(count/(cluster.CPUTime(pid)-cpu).Seconds(), "blocks per server CPU-second")
+	return figure.Rate(count/(cluster.CPUTime(pid)-cpu).Seconds(), "blocks per server CPU-second"),
+		figure.Rate(count*float64(l.block)/time.Since(began).Seconds()/1e9, "GB/s")
 }
 
-func startSparksService(b *testing.B, jars string) (pid int, address string) {
+func startSparksService(b *testing.B, jars string, options ...string) (pid int, address string) {
 	probe := must.Get(new(net.ListenConfig).Listen(b.Context(), "tcp", "127.0.0.1:0"))
 	address = probe.Addr().String()
 	must.Get(0, probe.Close())
-	service := cluster.Launch(b, exec.Command("java", "-Xmx1g", "-cp", jars, "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
+	service := cluster.Launch(b, exec.Command("java", append(options, "-Xmx1g", "-cp", jars, "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
 		"--add-opens=java.base/java.nio=ALL-UNNAMED", "-Dio.netty.tryReflectionSetAccessible=true",
-		"-Dspark.shuffle.service.port="+strings.TrimPrefix(address, "127.0.0.1:"), "org.apache.spark.deploy.ExternalShuffleService"))
+		"-Dspark.shuffle.service.port="+strings.TrimPrefix(address, "127.0.0.1:"), "org.apache.spark.deploy.ExternalShuffleService")...))
 	cluster.Eventually(b, "Spark's service listens", func() bool {
 		conn, err := new(net.Dialer).DialContext(b.Context(), "tcp", address)
 		return err == nil && conn.Close() == nil
@@ -164,16 +171,22 @@ func startSparksService(b *testing.B, jars string) (pid int, address string) {
 	return service.PID(), address
 }
 
-func BenchmarkFetch(b *testing.B) {
-	loads, jars := []load{small, many, large}, filepath.Join(peers.SparkHome(b), "jars", "*")
-	s := start(b, loads...)
-	sparksPID, sparksAddress := startSparksService(b, jars)
+// security is how Spark's client connects. Each "-" is none.
+type security struct {
+	secret, cipher string
+	keyVersion     int
+}
+
+var anonymous, authenticated = security{"-", "-", 1}, security{secret, "-", 1}
+
+// startSparksClient returns what makes a function for measure.
+func (s service) startSparksClient(b testing.TB, jars string) func(address string, how security, l load) func(time.Duration) int {
 	cmd := exec.Command("java", "-cp", jars, cluster.Root("test/bench/shuffle/Fetch.java"), application, s.dir+"/spark")
 	input, rounds := must.Get(cmd.StdinPipe()), 0
 	client := cluster.Launch(b, cmd)
-	sparksClient := func(address, secret string, l load) func(time.Duration) int {
+	return func(address string, how security, l load) func(time.Duration) int {
 		return func(d time.Duration) (count int) {
-			must.Get(fmt.Fprintln(input, strings.Replace(address, ":", " ", 1), secret, l.shuffle, l.maps, l.partitions, l.block, d.Milliseconds()))
+			must.Get(fmt.Fprintln(input, strings.Replace(address, ":", " ", 1), how.secret, how.cipher, how.keyVersion, l.shuffle, l.maps, l.partitions, l.block, d.Milliseconds()))
 			time.Sleep(d)
 			rounds++
 			lines := client.Await(fmt.Sprintf(`(blocks \d+\n){%d}`, rounds))
@@ -181,11 +194,18 @@ func BenchmarkFetch(b *testing.B) {
 			return count
 		}
 	}
+}
+
+func BenchmarkFetch(b *testing.B) {
+	loads, jars := []load{small, many, large}, filepath.Join(peers.SparkHome(b), "jars", "*")
+	s := start(b, loads...)
+	sparksPID, sparksAddress := startSparksService(b, jars)
+	sparksClient := s.startSparksClient(b, jars)
 	const peer = "Spark's service"
 	theirs := map[load]figure.Amount{}
 	for _, l := range loads {
-		theirs[l] = measure(sparksPID, l, l.warmUp, sparksClient(sparksAddress, "-", l))
-		ours := measure(s.pid, l, time.Second, sparksClient(s.source.Address, secret, l))
+		theirs[l] = measure(sparksPID, l, l.warmUp, sparksClient(sparksAddress, anonymous, l))
+		ours := measure(s.pid, l, time.Second, sparksClient(s.source.Address, authenticated, l))
 		figure.Row{Feature: "Serving blocks", Via: figure.Spark, Size: l.String(), Bobbin: ours, Peer: peer, Theirs: theirs[l]}.Report()
 	}
 	figure.Row{

@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/tap"
 	"github.com/bobbin/bobbin/internal/pause"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
@@ -51,19 +52,19 @@ func (d *Driver) Run(cmd *exec.Cmd, signals <-chan os.Signal) error {
 	if d.python {
 		errorStream = &cmd.Stdout
 	}
-	pipe, input, err := os.Pipe()
+	d.output.next = *errorStream
+	input, drain, err := tap.Open(&d.output)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = pipe.Close() }()
-	d.output.next, *errorStream = *errorStream, input
+	defer func() { _ = drain() }() // It fails only to close a pipe.
+	*errorStream = input
 
 	// The child is killed when the thread that started it ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	cmd.SysProcAttr = diesWithParent()
-	err = cmd.Start()
-	if _ = input.Close(); err != nil {
+	if err := cmd.Start(); err != nil {
 		return err
 	}
 	running, exited := context.WithCancel(context.Background())
@@ -79,7 +80,6 @@ func (d *Driver) Run(cmd *exec.Cmd, signals <-chan os.Signal) error {
 			}
 		}
 	}()
-	defer d.output.follow(pipe)()
 	return cmd.Wait()
 }
 
@@ -131,23 +131,4 @@ func (t *outputTail) Write(data []byte) (int, error) {
 	}
 	_, _ = t.next.Write(data) // A JVM, too, goes on when its reader has gone.
 	return len(data), nil
-}
-
-// follow copies from pipe. Call finish once the writer has exited: it passes on the rest, however slow the reader,
-// and doesn't wait for processes that were left holding the pipe.
-func (t *outputTail) follow(pipe *os.File) (finish func()) {
-	const largestPipe = 1 << 20
-	copied := make(chan struct{})
-	go func() {
-		defer close(copied)
-		_, _ = io.Copy(t, pipe) // It ends at the deadline below, if not before.
-	}()
-	return func() {
-		_ = pipe.SetReadDeadline(time.Now())
-		<-copied
-		_ = pipe.SetReadDeadline(time.Now().Add(time.Second))
-		rest := make([]byte, largestPipe)
-		n, _ := pipe.Read(rest)
-		_, _ = t.Write(rest[:n])
-	}
 }

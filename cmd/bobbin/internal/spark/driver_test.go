@@ -1,13 +1,6 @@
 package spark
 
-import (
-	"bytes"
-	"io"
-	"os"
-	"testing"
-
-	"github.com/bobbin/bobbin/test/must"
-)
+import "testing"
 
 func TestTheLastErrorIsFound(t *testing.T) {
 	const traceback, thrown = "Traceback (most recent call last):\n  File \"job.py\", line 2\n", "Exception in thread \"main\" java.lang.Error: a\n"
@@ -24,18 +17,5 @@ func TestTheLastErrorIsFound(t *testing.T) {
 		if got := lastError(c.output, c.python); got != c.want {
 			t.Errorf("%q gave %q", c.output, got)
 		}
-	}
-}
-
-func TestASlowReaderGetsAllOutputThoughThePipeStaysOpen(t *testing.T) {
-	pipe, input, err := os.Pipe()
-	must.Do(err)
-	defer func() { _, _ = pipe.Close(), input.Close() }()
-	reader, stalled := io.Pipe()
-	finish, written := (&outputTail{next: stalled}).follow(pipe), bytes.Repeat([]byte("line\n"), 12_000)
-	must.Get(input.Write(written))
-	go func() { finish(); _ = stalled.Close() }()
-	if got := must.Get(io.ReadAll(reader)); !bytes.Equal(got, written) {
-		t.Errorf("%d bytes of %d came", len(got), len(written))
 	}
 }

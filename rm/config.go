@@ -37,6 +37,8 @@ type Config struct {
 	// Ended applications are kept, with their logs, up to this many and for this long.
 	KeepApplications int           `yaml:"keepApplications"`
 	KeepFor          conf.Duration `yaml:"keepFor"`
+	// DriverLinger is how long a client-mode Spark application waits, after its session stops, for its program's exit status.
+	DriverLinger conf.Duration `yaml:"driverLinger"`
 	// HadoopTokenIdle is how long a token of `bobbin env` may go unused before it lapses.
 	HadoopTokenIdle conf.Duration `yaml:"hadoopTokenIdle"`
 	// MaxUserApplications bounds each user's waiting and running applications.
@@ -61,7 +63,7 @@ func DefaultConfig() Config {
 	return Config{
 		Name: strings.ToLower(host), Dir: "/var/lib/bobbin-rm", Address: ":7440",
 		NodeTimeout: conf.Duration(30 * time.Second), ForgetNodes: conf.Duration(7 * day),
-		KeepApplications: 20_000, KeepFor: conf.Duration(30 * day), HadoopTokenIdle: conf.Duration(90 * day),
+		KeepApplications: 20_000, KeepFor: conf.Duration(30 * day), HadoopTokenIdle: conf.Duration(90 * day), DriverLinger: conf.Duration(10 * time.Minute),
 		MaxUserApplications: 10_000, BlobSpace: 20 * conf.GiB, StreamMemory: 256 * conf.MiB,
 		Etcd: store.DefaultConfig(),
 	}

@@ -23,13 +23,14 @@ func (s adminService) FinalizeUpgrade(ctx context.Context, _ *pb.Empty) (*pb.Emp
 	if err != nil {
 		return nil, err
 	}
-	if err := s.checkShuffleServices(ctx); err != nil {
+	shuffleBehind, err := s.oldShuffleServices(ctx)
+	if err != nil {
 		return nil, err
 	}
 	return await(ctx, s.m, func(l *leader, answer func(*pb.Empty, error)) {
 		if l.finalized() {
 			answer(&pb.Empty{}, nil)
-		} else if behind := l.notUpgraded(); len(behind) > 0 {
+		} else if behind := append(l.notUpgraded(), shuffleBehind...); len(behind) > 0 {
 			answer(nil, status.Errorf(codes.FailedPrecondition, "the upgrade can't be finalised yet: %s", strings.Join(firstFew(behind, "more"), "; ")))
 		} else {
 			l.audit(user, "finalize upgrade")

@@ -3,11 +3,9 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"os"
-	"syscall"
-	"time"
 
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/tap"
 	terminal "github.com/bobbin/bobbin/internal/console"
 )
 
@@ -21,7 +19,8 @@ func jobStreams() (stdout, stderr *os.File, finish func() error) {
 	if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 || terminal.IsTerminal(os.Stdout) {
 		return os.Stdout, os.Stderr, func() error { return nil }
 	}
-	printed, stdout, err := os.Pipe()
+	out := new(firstFailure)
+	stdout, drain, err := tap.Open(out)
 	if err != nil {
 		return os.Stdout, os.Stderr, func() error { return err }
 	}
@@ -29,25 +28,9 @@ func jobStreams() (stdout, stderr *os.File, finish func() error) {
 	if other, err := os.Stderr.Stat(); err == nil && os.SameFile(info, other) {
 		stderr = stdout
 	}
-	out, copied := new(firstFailure), make(chan struct{})
-	go func() {
-		defer close(copied)
-		_, _ = io.Copy(out, printed) // It ends at the deadline.
-	}()
 	return stdout, cmp.Or(stderr, os.Stderr), func() error {
-		// A process that the driver left behind may keep the pipe open, so only what it holds now is waited for.
-		const largestPipe = 1 << 20
-		_ = printed.SetReadDeadline(time.Now())
-		<-copied
-		if raw, err := printed.SyscallConn(); err == nil {
-			_ = raw.Control(func(fd uintptr) {
-				rest := make([]byte, largestPipe)
-				if n, _ := syscall.Read(int(fd), rest); n > 0 {
-					_, _ = out.Write(rest[:n])
-				}
-			})
-		}
-		return cmp.Or(out.err, stdout.Close(), printed.Close())
+		err := drain()
+		return cmp.Or(out.err, err)
 	}
 }
 

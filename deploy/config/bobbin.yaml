@@ -101,6 +101,8 @@ rm:
   #keepFor: 30d
   # The token that `bobbin env` gives Spark lapses when it has gone unused for this long.
   #hadoopTokenIdle: 90d
+  # How long a client-mode Spark application waits, after its session stops, for its program's exit status.
+  #driverLinger: 10min
   # Waiting and running applications of one user.
   #maxUserApplications: 10000
   # Disk for programs and logs that no live application needs.

@@ -178,7 +178,9 @@ func TestAnUpgradeKeepsEverythingAndCanBeUndone(t *testing.T) {
 	s.wantRestorable(release, "new.snapshot", 22, stored["admin user list"])
 
 	s.roll(current, s.managers, managerDaemons)
-	s.roll(current, s.workers, workerDaemons)
+	s.roll(current, s.workers, []string{"keeper", "agent"})
+	operator.Run("admin", "upgrade", "finalize").Expect(2, "the shuffle service of node-1 runs an earlier release")
+	s.roll(current, s.workers, []string{"shuffle"})
 	s.maria.Binary = current
 	s.maria.Run("admin", "upgrade", "finalize").Expect(2, "only an administrator")
 	operator.Must("admin", "upgrade", "finalize")

@@ -81,7 +81,12 @@ func runDriver(user terminal, job TaskJob) error {
 	d, outcome := startDriver(ctx, master, credentials, user)
 	if outcome == nil {
 		go func() { stop(follow(ctx, master, d)) }()
-		outcome = supervise(ctx, user, func(ctx context.Context) error { return job(ctx, d, os.Args[1:]) })
+		// In a container, SIGKILL comes when the time that the cluster gave is up.
+		signalGrace := pb.LongestNotice
+		if master.Registered.Application.GetClientMode() {
+			signalGrace = stopGrace
+		}
+		outcome = supervise(ctx, user, signalGrace, func(ctx context.Context) error { return job(ctx, d, os.Args[1:]) })
 		if ctx.Err() != nil {
 			return context.Cause(ctx)
 		}
@@ -141,7 +146,7 @@ func follow(ctx context.Context, master *client.Master, d *driver.Driver) error 
 
 // supervise runs the job, and returns even if that panics, or ignores the end of its context. On SIGINT or SIGTERM the
 // process dies of that signal once the job has tidied up: whoever sent it knows why, and reports it.
-func supervise(ctx context.Context, user terminal, job func(context.Context) error) error {
+func supervise(ctx context.Context, user terminal, signalGrace time.Duration, job func(context.Context) error) error {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
 	defer signal.Stop(signals)
@@ -158,18 +163,25 @@ func supervise(ctx context.Context, user terminal, job func(context.Context) err
 		outcome = job(ctx)
 	}()
 
+	grace := stopGrace
 	select {
 	case <-done:
+		// A job that catches the signal too may have returned early for it. Stop waits for one that is being delivered.
+		if signal.Stop(signals); len(signals) > 0 {
+			user.ShowProgress(nil)
+			die((<-signals).(syscall.Signal))
+		}
 		return outcome
 	case <-ctx.Done():
 	case received := <-signals:
 		cancel()
+		grace = signalGrace
 		defer die(received.(syscall.Signal))
 	}
 	select {
 	case <-done:
 	case <-signals:
-	case <-time.After(stopGrace):
+	case <-time.After(grace):
 	}
 	user.ShowProgress(nil)
 	return context.Cause(ctx)

@@ -19,6 +19,8 @@ const (
 	grantLifetime = 60 * time.Second
 	// PushWait is how long to give Start for the rm's push, which an app master's call can overtake.
 	PushWait = 3 * time.Second
+	// supersededGrace bounds killGrace for what is left of an attempt, since the next one may be doing the same work.
+	supersededGrace = time.Second
 )
 
 // ErrAlreadyStarted is Start's refusal of a grant that has been used.
@@ -191,10 +193,33 @@ func owns(caller *pb.Identity, container string) error {
 
 // kill leads to an exit with this cause, unless the container ends by itself first. It needs a.mu.
 func (a *Agent) kill(c *container, cause pb.Exit_Cause, message string) {
-	if c.stop != nil {
-		return
+	grace := a.cfg.Containers.KillGrace.Std()
+	switch {
+	case c.stop != nil && cause == pb.Exit_CAUSE_RELEASED:
+		return // A gang's members are given back when the first of them ends, and keep their notice.
+	case cause == pb.Exit_CAUSE_APPLICATION_ENDED && !c.app.ending:
+		grace = min(grace, supersededGrace)
 	}
-	c.stop = &keeper.Stop{ID: c.id(), Grace: a.cfg.Containers.KillGrace.Std(), Status: int32(cause), Message: message}
+	a.stopWithin(c, grace, cause, message)
+}
+
+// giveNotice sends SIGTERM now for a kill that is due later. Executors are left to their drivers, which are warned and
+// need all of the time to move their work. Only a label tells them, in every release. It needs a.mu.
+func (a *Agent) giveNotice(c *container, cause pb.Exit_Cause, message string, dueIn time.Duration) {
+	if c.grant.GetMaster() || !c.Yarn && !strings.HasPrefix(c.Label, "executor ") {
+		a.stopWithin(c, dueIn+a.cfg.Containers.KillGrace.Std(), cause, message)
+	}
+}
+
+// stopWithin can only hasten a stop that has begun, whose cause stands. It needs a.mu.
+func (a *Agent) stopWithin(c *container, grace time.Duration, cause pb.Exit_Cause, message string) {
+	if c.stop != nil {
+		if grace >= c.stop.Grace {
+			return
+		}
+		cause, message = pb.Exit_Cause(c.stop.Status), c.stop.Message
+	}
+	c.stop = &keeper.Stop{ID: c.id(), Grace: grace, Status: int32(cause), Message: message}
 	switch c.phase {
 	case granted:
 		a.finish(c, &pb.Exit{Cause: cause, Message: message})
@@ -216,6 +241,7 @@ func (a *Agent) killAll(cause pb.Exit_Cause, message string) {
 // finish frees the container's room and reports its exit. It needs a.mu.
 func (a *Agent) finish(c *container, exit *pb.Exit) {
 	exit.Container, exit.Label, exit.Message = c.id(), c.Label, strings.ToValidUTF8(exit.GetMessage(), "?")
+	exit.NeverStarted = c.phase != launched || exit.GetCause() == pb.Exit_CAUSE_NODE_FAULT && exit.GetRanMs() == 0
 	c.stopTimer()
 	delete(a.containers, c.id())
 	delete(c.app.containers, c.id())

@@ -46,7 +46,16 @@ func (a *Agent) drainIfShuttingDown() {
 	}
 	const reason = "its machine is shutting down"
 	a.leave(reason, patience)
-	a.awaitFor(patience, func() bool { return len(a.applications) == 0 })
+	idle := func() bool { return len(a.applications) == 0 }
+	// The leader gives notice a little sooner, if there is one. It must be first, to know not to believe an app master.
+	ahead := pb.NoticeWithin(patience) * 9 / 10
+	a.awaitFor(patience-ahead, idle)
+	a.mu.Lock()
+	for _, c := range a.containers {
+		a.giveNotice(c, pb.Exit_CAUSE_DRAINED, reason, ahead)
+	}
+	a.mu.Unlock()
+	a.awaitFor(ahead, idle)
 	a.killAll(pb.Exit_CAUSE_DRAINED, reason)
 	a.awaitFor(a.cfg.Containers.KillGrace.Std()+2*time.Second, func() bool { return len(a.containers)+len(a.exits) == 0 })
 }

@@ -151,15 +151,20 @@ func (l *leader) expectMaster(a *application, patience time.Duration) {
 	a.deadline.set(l, patience, func() {
 		if a.clientMode() {
 			l.end(a, pb.Application_FAILED, fmt.Sprintf("its driver, on the machine that submitted it, has died or been cut off for %v", patience))
-		} else {
-			l.endAttempt(a, &pb.Exit{Code: 1, Message: fmt.Sprintf("was not in touch with the cluster for %v", patience)})
+			return
 		}
+		exit := &pb.Exit{Code: 1, Message: fmt.Sprintf("was not in touch with the cluster for %v", patience)}
+		if a.submission.AtMostOnce {
+			exit.Cause = pb.Exit_CAUSE_LOST // It may be running still.
+		}
+		l.endAttempt(a, exit)
 	})
 }
 
 // endAttempt follows the end of an app master that didn't finish its application: with another attempt, or with failure.
 func (l *leader) endAttempt(a *application, exit *pb.Exit) {
 	current := a.currentAttempt()
+	exit = asStopped(current, exit)
 	why := masterFailure(current, exit)
 	if a.submission.Master.GetYarn() != nil && exit.OwnFault() {
 		why += "\n" + yarnwire.TracebackHint(a.id)
@@ -167,6 +172,9 @@ func (l *leader) endAttempt(a *application, exit *pb.Exit) {
 	current.Exit = withoutStderr(exit)
 	if exit.OwnFault() || exit.Succeeded() {
 		a.record.Failures++
+	} else if a.submission.AtMostOnce && !exit.NeverStarted {
+		l.end(a, pb.Application_FAILED, why+"\nit was submitted to run at most once, so it is not run again; some or all of its work may be done")
+		return
 	}
 	if a.record.Failures >= max(1, a.submission.MaxAttempts) || current.Number >= maxAttempts {
 		l.end(a, pb.Application_FAILED, why)
@@ -174,6 +182,7 @@ func (l *leader) endAttempt(a *application, exit *pb.Exit) {
 	}
 	l.closeAttempt(a)
 	for _, c := range a.containers {
+		c.kill = nil // This order cuts short the grace of an earlier one.
 		c.stop(pb.Exit_CAUSE_APPLICATION_ENDED, "its app master is gone")
 	}
 	l.scheduler.ClearAsks(a.scheduled)

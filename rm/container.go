@@ -28,7 +28,8 @@ type container struct {
 	// unsent is set while an app master's container waits for its attempt to be stored.
 	unsent bool
 	// kill is the order that it has been given, which is repeated if its node reconnects.
-	kill *pb.Kill
+	kill   *pb.Kill
+	notice *notice
 }
 
 func (c *container) grant() *pb.Grant {
@@ -135,6 +136,10 @@ func (l *leader) adopt(n *node, grant *pb.Grant) bool {
 		Started: c.since,
 	})
 	l.track(c)
+	if stopped := a.currentAttempt().Stopped; grant.Master && stopped != nil {
+		// The last leader may not have got to send it. If it did, the earlier time holds.
+		c.notice = &notice{stopped.Cause, stopped.Message, l.now() + pb.LongestNotice}
+	}
 	switch s := a.session; {
 	case s == nil || grant.Master:
 	case s.released[c.id]:
@@ -253,18 +258,22 @@ func withoutStderr(e *pb.Exit) *pb.Exit {
 func (l *leader) preempt(decisions *scheduler.Decisions) {
 	for _, booked := range decisions.Warned {
 		l.warn(booked.Owner.(*container))
+		l.noticeBeforePreemption(booked.Owner.(*container))
 	}
 	for _, booked := range decisions.Spared {
 		c := booked.Owner.(*container)
 		c.tell(&pb.Warning{Container: c.id, Withdrawn: true})
 	}
 	for _, booked := range decisions.Preempted {
-		booked.Owner.(*container).stop(pb.Exit_CAUSE_PREEMPTED, "preempted: "+booked.PreemptedFor())
+		c := booked.Owner.(*container)
+		l.evict(c, pb.Exit_CAUSE_PREEMPTED, preemptedMessage(c))
 	}
 	for _, booked := range decisions.Expired {
 		booked.Owner.(*container).stop(pb.Exit_CAUSE_OVER_TIME, fmt.Sprintf("it ran past its time limit of %v", booked.TimeLimit()))
 	}
 }
+
+func preemptedMessage(c *container) string { return "preempted: " + c.booked.PreemptedFor() }
 
 func (l *leader) warn(c *container) {
 	c.tell(&pb.Warning{Container: c.id, GraceMs: max(0, c.booked.KillAt()-l.now()).Milliseconds(), Reason: c.booked.PreemptedFor()})

@@ -15,10 +15,10 @@ const defaultDrainTimeout = time.Hour
 // drain is a node's way out of service, by an operator's wish or its agent's.
 type drain struct {
 	draining bool
-	// until is the deadline in the scheduler's time, and overdue says that it has passed.
-	until    time.Duration
-	overdue  bool
-	deadline alarm
+	// until is the deadline in the scheduler's time, and overdue says that it has passed. Containers get notice before.
+	until              time.Duration
+	overdue, noticeDue bool
+	deadline           alarm
 	// whenDrained are called when the node is no longer DRAINING.
 	whenDrained []func()
 	// logsSaved is set from when saveLogs begins.
@@ -26,20 +26,29 @@ type drain struct {
 }
 
 func (l *leader) setDrainDeadline(n *node, left time.Duration) {
-	n.draining, n.overdue, n.until = true, false, l.now()+left
-	n.deadline.set(l, left, func() {
-		n.overdue = true
-		l.enforceDrain(n)
-		l.reviewDrain(n)
+	n.draining, n.overdue, n.noticeDue, n.until = true, false, false, l.now()+left
+	ahead := pb.NoticeWithin(left)
+	n.deadline.set(l, left-ahead, func() {
+		if n.noticeDue = ahead > 0; n.noticeDue {
+			l.enforceDrain(n)
+		}
+		n.deadline.set(l, n.until-l.now(), func() {
+			n.overdue = true
+			l.enforceDrain(n)
+			l.reviewDrain(n)
+		})
 	})
 }
 
+// enforceDrain sends what is due. It also repeats the notices that an agent may have missed while it was detached.
 func (l *leader) enforceDrain(n *node) {
-	if !n.overdue {
-		return
-	}
 	for _, c := range n.containers {
-		c.stop(pb.Exit_CAUSE_DRAINED, fmt.Sprintf("its node, %s, was drained and the deadline passed", n.name))
+		l.sendNotice(c)
+		if n.overdue {
+			l.evict(c, pb.Exit_CAUSE_DRAINED, fmt.Sprintf("its node, %s, was drained and the deadline passed", n.name))
+		} else if n.noticeDue {
+			l.giveNotice(c, &notice{pb.Exit_CAUSE_DRAINED, fmt.Sprintf("its node, %s, was drained and the deadline was near", n.name), n.until})
+		}
 	}
 }
 
@@ -55,7 +64,7 @@ func (l *leader) updateDrain(n *node) {
 	if len(deadlines) > 0 {
 		l.setDrainDeadline(n, slices.Min(deadlines))
 	} else {
-		n.draining, n.overdue = false, false
+		n.draining, n.overdue, n.noticeDue = false, false, false
 		n.deadline.stop()
 	}
 	l.updateNode(n)

@@ -75,9 +75,11 @@ func (s masterService) Finish(ctx context.Context, request *pb.FinishAttempt) (*
 			answer(&pb.Empty{}, err)
 			return
 		}
-		if request.Retry && request.State == pb.Application_FAILED && !a.clientMode() && a.record.Failures+1 < a.submission.MaxAttempts {
+		switch {
+		case a.currentAttempt().GetStopped() != nil: // Its container's exit ends the attempt.
+		case request.Retry && request.State == pb.Application_FAILED && !a.clientMode() && a.record.Failures+1 < a.submission.MaxAttempts:
 			l.endAttempt(a, &pb.Exit{Code: 1, Message: request.Diagnostics})
-		} else {
+		default:
 			l.end(a, request.State, request.Diagnostics)
 		}
 		l.write(func() { answer(&pb.Empty{}, nil) })

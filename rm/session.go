@@ -230,6 +230,8 @@ func (s *MasterSession) ask(ask *pb.Ask) error {
 	switch {
 	case ask.Id <= masterAsk:
 		return fmt.Errorf("an ask's id must be above 0, not %d", ask.Id)
+	case s.application.currentAttempt().GetStopped() != nil:
+		return nil
 	case !known && len(s.asks) >= maxAskIDs:
 		return fmt.Errorf("an app master may use %d ask ids; use one again for containers that are alike", maxAskIDs)
 	case !known || ask.Resources != nil:

@@ -150,6 +150,9 @@ func (l *leader) accept(caller, owner *pb.User, submission *pb.Submission) (*app
 	if err := l.checkLoad(owner.Name, submission); err != nil {
 		return nil, err
 	}
+	if submission.AtMostOnce && !l.finalized() {
+		return nil, status.Error(codes.FailedPrecondition, pb.AtMostOnceTooEarly)
+	}
 	var asks []scheduler.Ask
 	if submission.Master != nil {
 		asks = append(asks, masterAskOf(submission))

@@ -27,6 +27,8 @@ type gang struct {
 	// verdict is the exit that decides how this round counts.
 	verdict     *pb.Exit
 	verdictNode string
+	// mayHaveRun is set once a member of this round has ended that was not sure never to have started.
+	mayHaveRun bool
 }
 
 func (g *gang) wanted() int {
@@ -64,15 +66,20 @@ func (g *gang) exited(exit *pb.Exit) {
 		return
 	}
 	exit.Label = label(g.ranks[exit.Container])
+	g.mayHaveRun = g.mayHaveRun || !exit.NeverStarted
 	if weight(exit) > weight(g.verdict) {
 		g.verdict, g.verdictNode = exit, member.Endpoint.Node
 		if !exit.Succeeded() {
-			g.link.Release(slices.Collect(maps.Keys(g.members))...)
+			for container := range g.members {
+				delete(g.unrecorded, container)
+				g.link.Release(container)
+			}
 		}
 	}
 	if len(g.members) == 0 {
+		g.verdict.NeverStarted = !g.mayHaveRun
 		g.ledger.end(0, g.verdictNode, g.verdict)
-		g.ranks, g.verdict = nil, nil
+		g.ranks, g.verdict, g.mayHaveRun = nil, nil, false
 	}
 }
 

@@ -3,6 +3,9 @@
 // A task that fails by its own fault runs again while it has retries; one that is lost or preempted just runs again.
 // Progress is checkpointed, so a new attempt of the app master goes on where the last one stopped. Under faults,
 // a task runs at least once.
+//
+// With Job.AtMostOnce such a task fails instead, unless it is sure never to have started. So that a new attempt can
+// tell, a task is then started only once a checkpoint says that it may have been.
 package batch
 
 import (
@@ -22,6 +25,8 @@ const format = 1
 type Job struct {
 	Tasks   int
 	Retries int
+	// AtMostOnce fails a task that would otherwise run again for no fault of its own.
+	AtMostOnce bool `json:",omitempty"`
 	// Shape is each task's container. With Shape.Gang, the tasks start, fail and run again together.
 	Shape *pb.Ask
 	// Launch starts a task, which also gets the variables that say which task it is.

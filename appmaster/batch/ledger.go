@@ -28,6 +28,7 @@ const (
 // the cluster's and not the job's. A gang is one task to it.
 type ledger struct {
 	tasks, retries int
+	atMostOnce     bool
 	// next is the first task that was never started. Those before it are open, or have finished.
 	next    int
 	open    map[int]*history
@@ -35,7 +36,14 @@ type ledger struct {
 	tally
 }
 
-type history struct{ Starts, Failures, NodeFaults int }
+type history struct {
+	Starts, Failures, NodeFaults int
+	// Idle is set in a checkpoint of an at-most-once job, for a task that was waiting to be started again.
+	Idle bool `json:",omitempty"`
+}
+
+// notRepeated is added to the reason of a task that fails for --at-most-once.
+const notRepeated = "; with --at-most-once it is not run again, and some or all of its work may be done"
 
 type tally struct {
 	Succeeded, Failed, NotLaunched int
@@ -80,6 +88,9 @@ func (l *ledger) end(task int, node string, exit *pb.Exit) {
 	switch {
 	case exit.Succeeded():
 		l.Succeeded++
+		delete(l.open, task)
+	case l.atMostOnce && !exit.OwnFault() && !exit.NeverStarted:
+		l.fail(task, node, &pb.Exit{Label: exit.Label, Message: exit.Summary() + notRepeated})
 		delete(l.open, task)
 	case past.Failures <= l.retries:
 		l.waiting = append(l.waiting, task)
@@ -159,20 +170,28 @@ type checkpoint struct {
 
 func (l *ledger) save() ([]byte, error) {
 	saved := checkpoint{Next: l.next, Histories: map[int]history{}, Tally: l.tally}
+	if l.atMostOnce {
+		for _, task := range l.waiting[:min(len(l.waiting), savedHistories)] {
+			past := *l.open[task]
+			past.Idle = true
+			saved.Histories[task] = past
+		}
+	}
 	for task, past := range l.open {
 		bit := l.next - 1 - task
 		if missing := bit/8 + 1 - len(saved.Open); missing > 0 {
 			saved.Open = append(saved.Open, make([]byte, missing)...)
 		}
 		saved.Open[bit/8] |= 1 << (bit % 8)
-		if *past != (history{Starts: 1}) && len(saved.Histories) < savedHistories {
+		if !saved.Histories[task].Idle && *past != (history{Starts: 1}) && len(saved.Histories) < savedHistories {
 			saved.Histories[task] = *past
 		}
 	}
 	return encode(saved)
 }
 
-// restore takes up what save returned. The tasks that were running ended with their attempt, so they wait again.
+// restore takes up what save returned. The tasks that were running ended with their attempt, so they wait again
+// or fail.
 func (l *ledger) restore(data []byte) error {
 	saved, err := decode[checkpoint]("the checkpoint", data)
 	if err != nil {
@@ -186,6 +205,12 @@ func (l *ledger) restore(data []byte) error {
 			l.open[l.next-1-bit] = &past
 		}
 	}
-	l.waiting = slices.Sorted(maps.Keys(l.open))
+	for _, task := range slices.Sorted(maps.Keys(l.open)) {
+		if past := l.open[task]; past.Idle || !l.atMostOnce {
+			past.Idle, l.waiting = false, append(l.waiting, task)
+		} else {
+			l.end(task, "its node", &pb.Exit{Label: label(task), Cause: pb.Exit_CAUSE_LOST, Message: "it was lost with the app master"})
+		}
+	}
 	return nil
 }

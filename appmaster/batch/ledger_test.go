@@ -17,6 +17,7 @@ func restored(t rapid.TB, l *ledger) *ledger {
 		t.Fatalf("the checkpoint has %d bytes: %v", len(saved), err)
 	}
 	next := newLedger(l.tasks, l.retries)
+	next.atMostOnce = l.atMostOnce
 	if err := next.restore(saved); err != nil {
 		t.Fatal(err)
 	}
@@ -60,6 +61,42 @@ func TestEveryTaskFinishesOnceThroughAnyFaults(t *testing.T) {
 		}
 		if len(finished) != l.tasks || l.Failed != failed || (l.outcome() == nil) != (failed == 0) {
 			t.Fatalf("%d finished and %d failed, but the ledger has %+v", len(finished), failed, l.tally)
+		}
+	})
+}
+
+func TestAtMostOnceStartsOnlyWhatNeverRan(t *testing.T) {
+	exits := []*pb.Exit{{}, {Cause: pb.Exit_CAUSE_PREEMPTED}, {Cause: pb.Exit_CAUSE_PREEMPTED, NeverStarted: true}}
+	rapid.Check(t, func(t *rapid.T) {
+		l := newLedger(rapid.IntRange(1, 20).Draw(t, "tasks"), 2)
+		l.atMostOnce = true
+		var running []int
+		ran, succeeded := map[int]bool{}, 0
+		for !l.finished() {
+			switch action := rapid.IntRange(0, 9).Draw(t, "action"); {
+			case action == 9:
+				l, running = restored(t, l), nil
+			case l.wanted() > 0 && (action < 5 || len(running) == 0):
+				task, _ := l.start()
+				if ran[task] {
+					t.Fatalf("task %d is started again", task)
+				}
+				ran[task], running = true, append(running, task)
+			default:
+				exit := rapid.SampledFrom(exits).Draw(t, "exit")
+				if l.end(running[0], "node", exit); exit.Succeeded() {
+					succeeded++
+				}
+				ran[running[0]], running = !exit.NeverStarted, running[1:]
+			}
+		}
+		for task := range l.tasks {
+			if !ran[task] {
+				t.Fatalf("task %d was given up, though it never started", task)
+			}
+		}
+		if (l.outcome() == nil) != (succeeded == l.tasks) {
+			t.Fatalf("%d of %d succeeded, and the outcome is %v", succeeded, l.tasks, l.outcome())
 		}
 	})
 }

@@ -2,10 +2,14 @@ package batch
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"maps"
+	"os/signal"
 	"slices"
 	"strconv"
 	"sync"
+	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -35,13 +39,25 @@ func Run(ctx context.Context, credentials *pb.AttemptCredentials, job Job) error
 	defer stopPublishing()
 	changed := make(chan struct{}, 1)
 	go m.publish(publishing, changed)
+	// A client-mode application ends with its submitter, who handles signals.
+	stopped := context.Background()
+	if m.resumable {
+		var release context.CancelFunc
+		stopped, release = signal.NotifyContext(stopped, syscall.SIGTERM)
+		defer release()
+	}
+	next, giveUp := context.WithCancel(ctx)
+	defer giveUp()
+	defer context.AfterFunc(stopped, func() { m.windDown(giveUp) })()
 
 	for events := new(pb.MasterEvents); !m.handle(events); {
 		select {
 		case changed <- struct{}{}:
 		default:
 		}
-		if events, err = link.Next(ctx); err != nil {
+		if events, err = link.Next(next); err != nil && stopped.Err() != nil {
+			return errors.Join(errors.New("the app master was stopped by SIGTERM"), m.checkpoint(ctx))
+		} else if err != nil {
 			return err
 		}
 		if len(events.Refusals) > 0 {
@@ -49,6 +65,9 @@ func Run(ctx context.Context, credentials *pb.AttemptCredentials, job Job) error
 		}
 	}
 	link.Report(m.progress())
+	if stopped.Err() != nil {
+		_ = m.checkpoint(ctx) // The cluster takes no result from an app master that it stops, but the next one reports this.
+	}
 	return link.Finish(ctx, m.ledger.outcome())
 }
 
@@ -66,22 +85,47 @@ type master struct {
 	job  Job
 	// width is how many of the job's tasks one of the ledger's stands for.
 	width int
+	// resumable is false in client mode, where an application ends with its only attempt.
+	resumable bool
+	// saving keeps checkpoints in order.
+	saving sync.Mutex
 
 	mu     sync.Mutex
 	ledger *ledger
 	placer placer
+	// unrecorded are the launches, by container, that wait for a checkpoint.
+	unrecorded map[string]func()
+	// whenIdle is set once no more tasks are to be started, and is called when none runs.
+	whenIdle func()
 }
 
 func newMaster(link *client.Master, job Job) *master {
 	job.Shape = proto.CloneOf(job.Shape)
 	job.Shape.Id, job.Shape.Absolute = 1, true
-	m := &master{link: link, job: job, width: 1}
+	m := &master{link: link, job: job, width: 1, resumable: !link.Registered.Application.GetClientMode(), unrecorded: map[string]func(){}}
 	m.placer = &singles{master: m, started: map[string]placement{}}
 	if job.Shape.Gang {
 		m.placer, m.width = &gang{master: m, members: map[string]*pb.Lease{}}, job.Tasks
 	}
 	m.ledger = newLedger(job.Tasks/m.width, job.Retries)
+	m.ledger.atMostOnce = job.AtMostOnce
 	return m
+}
+
+// windDown lets the running tasks use the notice that they got along with the app master, which they can't outlive.
+func (m *master) windDown(done func()) {
+	time.AfterFunc(pb.LongestNotice, done)
+	m.mu.Lock()
+	m.whenIdle = done
+	m.mu.Unlock()
+	m.handle(new(pb.MasterEvents))
+}
+
+func (m *master) wanted() int {
+	if m.whenIdle != nil {
+		return 0
+	}
+	return m.placer.wanted()
 }
 
 // handle reports whether the job has finished.
@@ -90,7 +134,7 @@ func (m *master) handle(events *pb.MasterEvents) bool {
 	defer m.mu.Unlock()
 	nodes := map[string]bool{}
 	for _, lease := range events.Leases {
-		if m.placer.wanted() == 0 {
+		if m.wanted() == 0 {
 			m.link.Release(lease.Grant.Container)
 		} else {
 			m.placer.place(lease)
@@ -104,10 +148,15 @@ func (m *master) handle(events *pb.MasterEvents) bool {
 		m.link.DoneWith(node) // Tasks leave no shuffle files for a drain to wait for.
 	}
 	for _, exit := range events.Exits {
+		exit.NeverStarted = exit.NeverStarted || m.unrecorded[exit.Container] != nil
+		delete(m.unrecorded, exit.Container)
 		m.placer.exited(exit)
 	}
-	m.job.Shape.Change = int64(m.placer.wanted())
+	m.job.Shape.Change = int64(m.wanted())
 	m.link.Ask(m.job.Shape)
+	if m.whenIdle != nil && m.placer.running() == 0 {
+		m.whenIdle()
+	}
 	return m.ledger.finished()
 }
 
@@ -116,11 +165,16 @@ func label(task int) string { return "task " + strconv.Itoa(task) }
 func (m *master) launch(lease *pb.Lease, task, attempt int, env ...string) {
 	template := m.job.Launch
 	env = append(env, "BOBBIN_TASK="+strconv.Itoa(task), "BOBBIN_TASKS="+strconv.Itoa(m.job.Tasks), "BOBBIN_ATTEMPT="+strconv.Itoa(attempt))
-	m.link.Start(lease, &pb.LaunchSpec{
+	spec := &pb.LaunchSpec{
 		Command: template.Command, Env: slices.Concat(template.Env, client.Bytes(env...)),
 		Files: template.Files, Directory: template.Directory, Storage: template.Storage,
 		Label: label(task), MemorySetting: "--memory",
-	})
+	}
+	if m.job.AtMostOnce && m.resumable {
+		m.unrecorded[lease.Grant.Container] = func() { m.link.Start(lease, spec) }
+	} else {
+		m.link.Start(lease, spec)
+	}
 }
 
 func (m *master) progress() *pb.Progress {
@@ -135,8 +189,6 @@ func (m *master) progress() *pb.Progress {
 
 // publish tells the cluster of changes, apart from the loop that starts tasks, so that a slow etcd can't hold that up.
 func (m *master) publish(ctx context.Context, changed <-chan struct{}) {
-	// An application in client mode ends with its only attempt.
-	resumable := !m.link.Registered.Application.GetClientMode()
 	for unsaved := false; ; {
 		if !unsaved {
 			select {
@@ -147,7 +199,7 @@ func (m *master) publish(ctx context.Context, changed <-chan struct{}) {
 		}
 		// Progress follows the checkpoint, so it doesn't go back with a new attempt.
 		progress := m.progress()
-		unsaved = resumable && m.checkpoint(ctx) != nil
+		unsaved = m.resumable && m.checkpoint(ctx) != nil
 		m.link.Report(progress)
 		select {
 		case <-time.After(publishPause):
@@ -157,14 +209,29 @@ func (m *master) publish(ctx context.Context, changed <-chan struct{}) {
 	}
 }
 
+// checkpoint saves the ledger, and then starts the launches that waited for that.
 func (m *master) checkpoint(ctx context.Context) error {
+	m.saving.Lock()
+	defer m.saving.Unlock()
 	m.mu.Lock()
 	saved, err := m.ledger.save()
+	recorded := slices.Collect(maps.Keys(m.unrecorded))
 	m.mu.Unlock()
+	if err == nil {
+		err = m.link.SaveCheckpoint(ctx, saved)
+	}
 	if err != nil {
 		return err
 	}
-	return m.link.SaveCheckpoint(ctx, saved)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	for _, container := range recorded {
+		if start := m.unrecorded[container]; start != nil {
+			delete(m.unrecorded, container)
+			start()
+		}
+	}
+	return nil
 }
 
 // singles runs tasks that have nothing to do with each other.

@@ -17,7 +17,8 @@ var (
 	Files          = textKey("spark.files", "", "the same as --files")
 	Archives       = textKey("spark.archives", "", "the same as --archives")
 	MaxAppAttempts = intKey("spark.yarn.maxAppAttempts", 1, 1,
-		"how often a driver may fail by itself; a lost or preempted one always runs again")
+		"how often a driver may fail by itself; a lost or preempted one doesn't count")
+	AtMostOnce = boolKey(DriverEnvPrefix+"BOBBIN_AT_MOST_ONCE", false, "the same as --at-most-once, also for plain spark-submit")
 )
 
 // The driver.

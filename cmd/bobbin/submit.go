@@ -45,6 +45,7 @@ func submitFlags() []cli.Flag {
 		cmdline.SizeFlag("executor-memory", "1g", "give each executor `SIZE` of memory, before overhead"),
 		cmdline.CountFlag("driver-cores", 1, 1, math.MaxInt32, "give a cluster-mode driver `N` cores"),
 		cmdline.SizeFlag("driver-memory", "1g", "give a cluster-mode driver `SIZE` of memory, before overhead"),
+		&cli.BoolFlag{Name: "at-most-once", Usage: "fail if a cluster-mode driver is lost, preempted or drained, rather than run it again"},
 		cmdline.ListFlag("conf", "a setting, under Spark's name for it, as `KEY=VALUE`"),
 		&cli.StringFlag{Name: "properties-file", Usage: "read settings from `FILE`, written as spark-defaults.conf is"},
 	}, append(launchFlags(), sparkFlags()...)...)
@@ -55,7 +56,7 @@ var flagSettings = map[string]string{
 	"num-executors": settings.ExecutorInstances.Name, "executor-cores": settings.ExecutorCores.Name,
 	"executor-memory": settings.ExecutorMemory.Name, "driver-cores": settings.DriverCores.Name,
 	"driver-memory": settings.DriverMemory.Name, "name": settings.AppName.Name, "queue": settings.Queue.Name,
-	"master": settings.Master.Name,
+	"master": settings.Master.Name, "at-most-once": settings.AtMostOnce.Name,
 }
 
 func readSettings(c *cli.Context) (settings.Values, error) {
@@ -137,6 +138,9 @@ func submit(c *cli.Context) error {
 		binary.name += "_"
 	}
 	return withCluster(c.Context, profile, nodeForJob(values), func(cluster *client.Client) error {
+		if err := checkAtMostOnce(c.Context, cluster, settings.AtMostOnce.Get(values)); err != nil {
+			return err
+		}
 		files, err := ship(c.Context, cluster, append([]shipment{binary}, shipments...))
 		if err != nil {
 			return err
@@ -153,7 +157,7 @@ func jobLaunch(c *cli.Context, job *program.Program, values settings.Values, fil
 	l := launch{submission: &pb.Submission{
 		Name: cmp.Or(settings.AppName.Get(values), job.Name), Type: "bobbin", Queue: settings.Queue.Get(values),
 		Priority: int32(c.Int("priority")), MaxAttempts: int32(settings.MaxAppAttempts.Get(values)), Conf: values, Files: files,
-		ExpectedAsk: &pb.Ask{Id: 1, Change: 1, Resources: values.Executor().Amount().Proto()},
+		ExpectedAsk: &pb.Ask{Id: 1, Change: 1, Resources: values.Executor().Amount().Proto()}, AtMostOnce: settings.AtMostOnce.Get(values),
 	}}
 	if settings.DeployMode.Get(values) == clientMode {
 		stdout, stderr, finish := jobStreams()

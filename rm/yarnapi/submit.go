@@ -15,6 +15,8 @@ import (
 
 const (
 	defaultAttempts = 2
+	// atMostOnceVariable is in the app master's environment, since YARN's submission has no settings.
+	atMostOnceVariable = "BOBBIN_AT_MOST_ONCE"
 	// labelSetting keeps the application's label expression, which holds for asks that have none.
 	labelSetting = "yarn.nodeLabelExpression"
 )
@@ -43,6 +45,13 @@ func (d *door) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, e
 		// A repeat of a call whose answer was lost. Its staged files are gone, and the core needs none to answer it.
 		_, err := d.core.Submit(ctx, out)
 		return &yarn.Empty{}, err
+	}
+	switch value := in.GetMaster().GetEnv()[atMostOnceVariable]; strings.ToLower(strings.TrimSpace(value)) {
+	case "true":
+		out.AtMostOnce, out.MaxAttempts = true, cmp.Or(in.GetMaxAttempts(), 1)
+	case "", "false":
+	default:
+		return nil, hadooprpc.Refused.Errorf("the app master's %s is %q; it must be true or false", atMostOnceVariable, value)
 	}
 	if label := in.GetLabel(); label != "" {
 		out.Conf = map[string]string{labelSetting: label}

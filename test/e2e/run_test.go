@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/bobbin/bobbin/test/cluster"
@@ -100,13 +99,7 @@ func TestNewAttemptRerunsNoFinishedTask(t *testing.T) {
 	awaitFiles(t, 2, filepath.Join(c.Dir, "at.*"))
 	// What has been reported has been checkpointed.
 	c.AwaitApp(id, "has reported 8 tasks", func(app cluster.Application) bool { return app.Progress > 0.66 })
-	for pid, command := range cluster.ProcessesMentioning(c.State) {
-		if strings.Contains(command, "batch-master") {
-			if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
-				t.Fatal(err)
-			}
-		}
-	}
+	killBatchMaster(c)
 	ran := func() string { text, _ := os.ReadFile(filepath.Join(c.Dir, "ran")); return string(text) }
 	cluster.Eventually(t, "the second attempt runs tasks", func() bool { return strings.Count(ran(), ".2") == 2 })
 	putFile(t, c.Dir, "go", "")

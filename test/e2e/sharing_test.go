@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/test/cluster"
 )
 
@@ -77,12 +78,13 @@ func TestNewcomersGetRoomFromAJobThatHoldsTheCluster(t *testing.T) {
 		}
 		took := time.Unix(0, nanos).Sub(start)
 		t.Logf("%s started after %v, with a grace of %v", name, took.Round(10*time.Millisecond), grace)
-		if took < grace || *timedGrace && took > grace+2*time.Second {
+		if took < grace-pb.NoticeWithin(grace) || *timedGrace && took > grace+2*time.Second {
 			t.Errorf("%s started after %v", name, took)
 		}
 	}
 	awaitContainers(c.Shell, hog, 4)
-	if count := preempted(c.Shell, hog); count != 4 {
+	// A task that ends at its notice may free room before it is asked for, which is then lent and taken back.
+	if count := preempted(c.Shell, hog); count != 4 && !*timedGrace {
 		t.Errorf("%d containers were preempted for four", count)
 	}
 }

@@ -167,6 +167,11 @@ func (a *Agent) obey(orders *pb.NodeOrders) {
 			a.kill(c, kill.GetCause(), kill.GetMessage())
 		}
 	}
+	for _, notice := range orders.GetNotices() {
+		if c := a.containers[notice.GetContainer()]; c != nil {
+			a.giveNotice(c, notice.GetCause(), notice.GetMessage(), time.Duration(notice.GetDueInMs())*time.Millisecond)
+		}
+	}
 	for _, id := range orders.GetAcknowledge() {
 		if a.exits[id] != nil {
 			delete(a.exits, id)

@@ -415,7 +415,9 @@ type Submission struct {
 	// For the containers that a YARN app master starts.
 	Secrets *LaunchSecrets `protobuf:"bytes,17,opt,name=secrets,proto3" json:"secrets,omitempty"`
 	// Whose output the submitter is going to read, with LogRequest.confirms. Those containers wait for it from their start.
-	Relay         Submission_Relay `protobuf:"varint,20,opt,name=relay,proto3,enum=bobbin.Submission_Relay" json:"relay,omitempty"`
+	Relay Submission_Relay `protobuf:"varint,20,opt,name=relay,proto3,enum=bobbin.Submission_Relay" json:"relay,omitempty"`
+	// An app master that is lost or stopped by the cluster, and may have run, fails the application.
+	AtMostOnce    bool `protobuf:"varint,18,opt,name=at_most_once,json=atMostOnce,proto3" json:"at_most_once,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -574,6 +576,13 @@ func (x *Submission) GetRelay() Submission_Relay {
 		return x.Relay
 	}
 	return Submission_RELAY_NOTHING
+}
+
+func (x *Submission) GetAtMostOnce() bool {
+	if x != nil {
+		return x.AtMostOnce
+	}
+	return false
 }
 
 // Ask is a kind of container that an app master wants.
@@ -1202,7 +1211,9 @@ type Attempt struct {
 	Node      string `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	StartedMs int64  `protobuf:"varint,4,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
 	// Set once it has ended.
-	Exit          *Exit `protobuf:"bytes,5,opt,name=exit,proto3" json:"exit,omitempty"`
+	Exit *Exit `protobuf:"bytes,5,opt,name=exit,proto3" json:"exit,omitempty"`
+	// Set once the cluster has begun to stop its app master: the cause and the message for that exit.
+	Stopped       *Exit `protobuf:"bytes,6,opt,name=stopped,proto3" json:"stopped,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1268,6 +1279,13 @@ func (x *Attempt) GetStartedMs() int64 {
 func (x *Attempt) GetExit() *Exit {
 	if x != nil {
 		return x.Exit
+	}
+	return nil
+}
+
+func (x *Attempt) GetStopped() *Exit {
+	if x != nil {
+		return x.Stopped
 	}
 	return nil
 }
@@ -2002,7 +2020,7 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\fDriverReport\x12\x16\n" +
 	"\x06driver\x18\x01 \x01(\tR\x06driver\x12\x16\n" +
 	"\x06exited\x18\x02 \x01(\bR\x06exited\x12\x18\n" +
-	"\afailure\x18\x03 \x01(\tR\afailure\"\xfc\x05\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"\x9e\x06\n" +
 	"\n" +
 	"Submission\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -2024,7 +2042,9 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\vapplication\x18\x0f \x01(\tR\vapplication\x12\x16\n" +
 	"\x06driver\x18\x10 \x01(\tR\x06driver\x12/\n" +
 	"\asecrets\x18\x11 \x01(\v2\x15.bobbin.LaunchSecretsR\asecrets\x12.\n" +
-	"\x05relay\x18\x14 \x01(\x0e2\x18.bobbin.Submission.RelayR\x05relay\x1a7\n" +
+	"\x05relay\x18\x14 \x01(\x0e2\x18.bobbin.Submission.RelayR\x05relay\x12 \n" +
+	"\fat_most_once\x18\x12 \x01(\bR\n" +
+	"atMostOnce\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +
@@ -2110,14 +2130,15 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\x0fmean_peak_bytes\x18\x03 \x01(\x01R\rmeanPeakBytes\x12,\n" +
 	"\x12highest_peak_bytes\x18\x04 \x01(\x03R\x10highestPeakBytes\x12\x18\n" +
 	"\ahighest\x18\x05 \x01(\tR\ahighest\x12#\n" +
-	"\rhighest_label\x18\x06 \x01(\tR\fhighestLabel\"\x94\x01\n" +
+	"\rhighest_label\x18\x06 \x01(\tR\fhighestLabel\"\xbc\x01\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\tR\tcontainer\x12\x12\n" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x12\x1d\n" +
 	"\n" +
 	"started_ms\x18\x04 \x01(\x03R\tstartedMs\x12 \n" +
-	"\x04exit\x18\x05 \x01(\v2\f.bobbin.ExitR\x04exit\"\xa1\x01\n" +
+	"\x04exit\x18\x05 \x01(\v2\f.bobbin.ExitR\x04exit\x12&\n" +
+	"\astopped\x18\x06 \x01(\v2\f.bobbin.ExitR\astopped\"\xa1\x01\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12/\n" +
@@ -2264,42 +2285,43 @@ var file_bobbin_applications_proto_depIdxs = []int32{
 	15, // 20: bobbin.ApplicationDetails.ended:type_name -> bobbin.Container
 	13, // 21: bobbin.ApplicationDetails.memory:type_name -> bobbin.MemoryUse
 	36, // 22: bobbin.Attempt.exit:type_name -> bobbin.Exit
-	33, // 23: bobbin.Container.resources:type_name -> bobbin.Resources
-	36, // 24: bobbin.Container.exit:type_name -> bobbin.Exit
-	31, // 25: bobbin.Progress.bars:type_name -> bobbin.Progress.Bar
-	1,  // 26: bobbin.ListApplications.states:type_name -> bobbin.Application.State
-	11, // 27: bobbin.ApplicationList.applications:type_name -> bobbin.Application
-	7,  // 28: bobbin.Applications.Submit:input_type -> bobbin.Submission
-	10, // 29: bobbin.Applications.Get:input_type -> bobbin.ApplicationRef
-	17, // 30: bobbin.Applications.List:input_type -> bobbin.ListApplications
-	10, // 31: bobbin.Applications.Watch:input_type -> bobbin.ApplicationRef
-	19, // 32: bobbin.Applications.Kill:input_type -> bobbin.KillApplication
-	20, // 33: bobbin.Applications.Move:input_type -> bobbin.MoveApplication
-	37, // 34: bobbin.Applications.Logs:input_type -> bobbin.LogRequest
-	38, // 35: bobbin.Applications.ConfirmLogs:input_type -> bobbin.LogReceipt
-	21, // 36: bobbin.Applications.History:input_type -> bobbin.HistoryRequest
-	23, // 37: bobbin.Applications.PutHistory:input_type -> bobbin.HistoryUpload
-	2,  // 38: bobbin.Applications.CreateHadoopToken:input_type -> bobbin.HadoopTokenRequest
-	4,  // 39: bobbin.Applications.SealSecrets:input_type -> bobbin.LaunchSecrets
-	6,  // 40: bobbin.Applications.ReportDriver:input_type -> bobbin.DriverReport
-	9,  // 41: bobbin.Applications.Submit:output_type -> bobbin.Submitted
-	11, // 42: bobbin.Applications.Get:output_type -> bobbin.Application
-	18, // 43: bobbin.Applications.List:output_type -> bobbin.ApplicationList
-	11, // 44: bobbin.Applications.Watch:output_type -> bobbin.Application
-	11, // 45: bobbin.Applications.Kill:output_type -> bobbin.Application
-	11, // 46: bobbin.Applications.Move:output_type -> bobbin.Application
-	39, // 47: bobbin.Applications.Logs:output_type -> bobbin.LogChunks
-	40, // 48: bobbin.Applications.ConfirmLogs:output_type -> bobbin.Empty
-	22, // 49: bobbin.Applications.History:output_type -> bobbin.HistoryChunk
-	24, // 50: bobbin.Applications.PutHistory:output_type -> bobbin.HistorySize
-	3,  // 51: bobbin.Applications.CreateHadoopToken:output_type -> bobbin.HadoopToken
-	5,  // 52: bobbin.Applications.SealSecrets:output_type -> bobbin.SealedSecrets
-	40, // 53: bobbin.Applications.ReportDriver:output_type -> bobbin.Empty
-	41, // [41:54] is the sub-list for method output_type
-	28, // [28:41] is the sub-list for method input_type
-	28, // [28:28] is the sub-list for extension type_name
-	28, // [28:28] is the sub-list for extension extendee
-	0,  // [0:28] is the sub-list for field type_name
+	36, // 23: bobbin.Attempt.stopped:type_name -> bobbin.Exit
+	33, // 24: bobbin.Container.resources:type_name -> bobbin.Resources
+	36, // 25: bobbin.Container.exit:type_name -> bobbin.Exit
+	31, // 26: bobbin.Progress.bars:type_name -> bobbin.Progress.Bar
+	1,  // 27: bobbin.ListApplications.states:type_name -> bobbin.Application.State
+	11, // 28: bobbin.ApplicationList.applications:type_name -> bobbin.Application
+	7,  // 29: bobbin.Applications.Submit:input_type -> bobbin.Submission
+	10, // 30: bobbin.Applications.Get:input_type -> bobbin.ApplicationRef
+	17, // 31: bobbin.Applications.List:input_type -> bobbin.ListApplications
+	10, // 32: bobbin.Applications.Watch:input_type -> bobbin.ApplicationRef
+	19, // 33: bobbin.Applications.Kill:input_type -> bobbin.KillApplication
+	20, // 34: bobbin.Applications.Move:input_type -> bobbin.MoveApplication
+	37, // 35: bobbin.Applications.Logs:input_type -> bobbin.LogRequest
+	38, // 36: bobbin.Applications.ConfirmLogs:input_type -> bobbin.LogReceipt
+	21, // 37: bobbin.Applications.History:input_type -> bobbin.HistoryRequest
+	23, // 38: bobbin.Applications.PutHistory:input_type -> bobbin.HistoryUpload
+	2,  // 39: bobbin.Applications.CreateHadoopToken:input_type -> bobbin.HadoopTokenRequest
+	4,  // 40: bobbin.Applications.SealSecrets:input_type -> bobbin.LaunchSecrets
+	6,  // 41: bobbin.Applications.ReportDriver:input_type -> bobbin.DriverReport
+	9,  // 42: bobbin.Applications.Submit:output_type -> bobbin.Submitted
+	11, // 43: bobbin.Applications.Get:output_type -> bobbin.Application
+	18, // 44: bobbin.Applications.List:output_type -> bobbin.ApplicationList
+	11, // 45: bobbin.Applications.Watch:output_type -> bobbin.Application
+	11, // 46: bobbin.Applications.Kill:output_type -> bobbin.Application
+	11, // 47: bobbin.Applications.Move:output_type -> bobbin.Application
+	39, // 48: bobbin.Applications.Logs:output_type -> bobbin.LogChunks
+	40, // 49: bobbin.Applications.ConfirmLogs:output_type -> bobbin.Empty
+	22, // 50: bobbin.Applications.History:output_type -> bobbin.HistoryChunk
+	24, // 51: bobbin.Applications.PutHistory:output_type -> bobbin.HistorySize
+	3,  // 52: bobbin.Applications.CreateHadoopToken:output_type -> bobbin.HadoopToken
+	5,  // 53: bobbin.Applications.SealSecrets:output_type -> bobbin.SealedSecrets
+	40, // 54: bobbin.Applications.ReportDriver:output_type -> bobbin.Empty
+	42, // [42:55] is the sub-list for method output_type
+	29, // [29:42] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_applications_proto_init() }

@@ -345,9 +345,11 @@ type NodeOrders struct {
 	Acknowledge []string `protobuf:"bytes,6,rep,name=acknowledge,proto3" json:"acknowledge,omitempty"`
 	// Applications that are over: kill their containers, giving an app master 5 s to end by itself; then hand in
 	// their logs with Blobs.PutLogs, and remove all their files.
-	Ended         []string      `protobuf:"bytes,7,rep,name=ended,proto3" json:"ended,omitempty"`
-	Pulse         *Pulse        `protobuf:"bytes,8,opt,name=pulse,proto3" json:"pulse,omitempty"`
-	Receipts      []*LogReceipt `protobuf:"bytes,12,rep,name=receipts,proto3" json:"receipts,omitempty"`
+	Ended    []string      `protobuf:"bytes,7,rep,name=ended,proto3" json:"ended,omitempty"`
+	Pulse    *Pulse        `protobuf:"bytes,8,opt,name=pulse,proto3" json:"pulse,omitempty"`
+	Receipts []*LogReceipt `protobuf:"bytes,12,rep,name=receipts,proto3" json:"receipts,omitempty"`
+	// Kills that are yet to be due: send SIGTERM now, unless the container is an executor, whose driver winds it down.
+	Notices       []*Kill `protobuf:"bytes,16,rep,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -441,6 +443,13 @@ func (x *NodeOrders) GetPulse() *Pulse {
 func (x *NodeOrders) GetReceipts() []*LogReceipt {
 	if x != nil {
 		return x.Receipts
+	}
+	return nil
+}
+
+func (x *NodeOrders) GetNotices() []*Kill {
+	if x != nil {
+		return x.Notices
 	}
 	return nil
 }
@@ -561,8 +570,10 @@ type Kill struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	Container string                 `protobuf:"bytes,1,opt,name=container,proto3" json:"container,omitempty"`
 	// The cause and the message for its exit.
-	Cause         Exit_Cause `protobuf:"varint,2,opt,name=cause,proto3,enum=bobbin.Exit_Cause" json:"cause,omitempty"`
-	Message       string     `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Cause   Exit_Cause `protobuf:"varint,2,opt,name=cause,proto3,enum=bobbin.Exit_Cause" json:"cause,omitempty"`
+	Message string     `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// Only in a notice.
+	DueInMs       int64 `protobuf:"varint,4,opt,name=due_in_ms,json=dueInMs,proto3" json:"due_in_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -618,6 +629,13 @@ func (x *Kill) GetMessage() string {
 	return ""
 }
 
+func (x *Kill) GetDueInMs() int64 {
+	if x != nil {
+		return x.DueInMs
+	}
+	return 0
+}
+
 var File_bobbin_nodes_proto protoreflect.FileDescriptor
 
 const file_bobbin_nodes_proto_rawDesc = "" +
@@ -650,7 +668,7 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\rleaving_in_ms\x18\a \x01(\x03R\vleavingInMs\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfc\x02\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x03\n" +
 	"\n" +
 	"NodeOrders\x12)\n" +
 	"\awelcome\x18\x01 \x01(\v2\x0f.bobbin.WelcomeR\awelcome\x129\n" +
@@ -661,18 +679,20 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\vacknowledge\x18\x06 \x03(\tR\vacknowledge\x12\x14\n" +
 	"\x05ended\x18\a \x03(\tR\x05ended\x12#\n" +
 	"\x05pulse\x18\b \x01(\v2\r.bobbin.PulseR\x05pulse\x12.\n" +
-	"\breceipts\x18\f \x03(\v2\x12.bobbin.LogReceiptR\breceipts\"B\n" +
+	"\breceipts\x18\f \x03(\v2\x12.bobbin.LogReceiptR\breceipts\x12&\n" +
+	"\anotices\x18\x10 \x03(\v2\f.bobbin.KillR\anotices\"B\n" +
 	"\aWelcome\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12!\n" +
 	"\fheartbeat_ms\x18\x02 \x01(\x03R\vheartbeatMs\"\x99\x01\n" +
 	"\fMasterLaunch\x12#\n" +
 	"\x05grant\x18\x01 \x01(\v2\r.bobbin.GrantR\x05grant\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.bobbin.LaunchSpecR\x04spec\x12<\n" +
-	"\vcredentials\x18\x03 \x01(\v2\x1a.bobbin.AttemptCredentialsR\vcredentials\"h\n" +
+	"\vcredentials\x18\x03 \x01(\v2\x1a.bobbin.AttemptCredentialsR\vcredentials\"\x84\x01\n" +
 	"\x04Kill\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12(\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x12.bobbin.Exit.CauseR\x05cause\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage2=\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x12\x1a\n" +
+	"\tdue_in_ms\x18\x04 \x01(\x03R\adueInMs2=\n" +
 	"\x05Nodes\x124\n" +
 	"\x06Attach\x12\x12.bobbin.NodeReport\x1a\x12.bobbin.NodeOrders(\x010\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
@@ -727,17 +747,18 @@ var file_bobbin_nodes_proto_depIdxs = []int32{
 	7,  // 13: bobbin.NodeOrders.kills:type_name -> bobbin.Kill
 	14, // 14: bobbin.NodeOrders.pulse:type_name -> bobbin.Pulse
 	15, // 15: bobbin.NodeOrders.receipts:type_name -> bobbin.LogReceipt
-	10, // 16: bobbin.MasterLaunch.grant:type_name -> bobbin.Grant
-	16, // 17: bobbin.MasterLaunch.spec:type_name -> bobbin.LaunchSpec
-	17, // 18: bobbin.MasterLaunch.credentials:type_name -> bobbin.AttemptCredentials
-	18, // 19: bobbin.Kill.cause:type_name -> bobbin.Exit.Cause
-	0,  // 20: bobbin.Nodes.Attach:input_type -> bobbin.NodeReport
-	4,  // 21: bobbin.Nodes.Attach:output_type -> bobbin.NodeOrders
-	21, // [21:22] is the sub-list for method output_type
-	20, // [20:21] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	7,  // 16: bobbin.NodeOrders.notices:type_name -> bobbin.Kill
+	10, // 17: bobbin.MasterLaunch.grant:type_name -> bobbin.Grant
+	16, // 18: bobbin.MasterLaunch.spec:type_name -> bobbin.LaunchSpec
+	17, // 19: bobbin.MasterLaunch.credentials:type_name -> bobbin.AttemptCredentials
+	18, // 20: bobbin.Kill.cause:type_name -> bobbin.Exit.Cause
+	0,  // 21: bobbin.Nodes.Attach:input_type -> bobbin.NodeReport
+	4,  // 22: bobbin.Nodes.Attach:output_type -> bobbin.NodeOrders
+	22, // [22:23] is the sub-list for method output_type
+	21, // [21:22] is the sub-list for method input_type
+	21, // [21:21] is the sub-list for extension type_name
+	21, // [21:21] is the sub-list for extension extendee
+	0,  // [0:21] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_nodes_proto_init() }

@@ -854,6 +854,8 @@ type Exit struct {
 	Label           string `protobuf:"bytes,9,opt,name=label,proto3" json:"label,omitempty"`
 	// When the last of the application's containers that printed on this node ended, by the node's clock; 1 if none has.
 	OutputEndedNs int64 `protobuf:"varint,15,opt,name=output_ended_ns,json=outputEndedNs,proto3" json:"output_ended_ns,omitempty"`
+	// Its node is sure that the command never ran.
+	NeverStarted  bool `protobuf:"varint,12,opt,name=never_started,json=neverStarted,proto3" json:"never_started,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -956,6 +958,13 @@ func (x *Exit) GetOutputEndedNs() int64 {
 		return x.OutputEndedNs
 	}
 	return 0
+}
+
+func (x *Exit) GetNeverStarted() bool {
+	if x != nil {
+		return x.NeverStarted
+	}
+	return false
 }
 
 type LogRequest struct {
@@ -1480,7 +1489,7 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\x04Kind\x12\r\n" +
 	"\tKIND_FILE\x10\x00\x12\x13\n" +
 	"\x0fKIND_EXECUTABLE\x10\x01\x12\x10\n" +
-	"\fKIND_ARCHIVE\x10\x02\"\xa9\x04\n" +
+	"\fKIND_ARCHIVE\x10\x02\"\xce\x04\n" +
 	"\x04Exit\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12(\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x12.bobbin.Exit.CauseR\x05cause\x12\x12\n" +
@@ -1492,7 +1501,8 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\x11peak_memory_bytes\x18\a \x01(\x03R\x0fpeakMemoryBytes\x12\x15\n" +
 	"\x06ran_ms\x18\b \x01(\x03R\x05ranMs\x12\x14\n" +
 	"\x05label\x18\t \x01(\tR\x05label\x12&\n" +
-	"\x0foutput_ended_ns\x18\x0f \x01(\x03R\routputEndedNs\"\xf0\x01\n" +
+	"\x0foutput_ended_ns\x18\x0f \x01(\x03R\routputEndedNs\x12#\n" +
+	"\rnever_started\x18\f \x01(\bR\fneverStarted\"\xf0\x01\n" +
 	"\x05Cause\x12\x10\n" +
 	"\fCAUSE_EXITED\x10\x00\x12\x12\n" +
 	"\x0eCAUSE_RELEASED\x10\x01\x12\x13\n" +

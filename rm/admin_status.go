@@ -84,6 +84,7 @@ func (l *leader) warnings() []string {
 	if len(l.directory.Managers) == 2 && len(l.config.Etcd.Endpoints) == 0 {
 		warnings = append(warnings, "with two managers the cluster stops if either does; add a third")
 	}
+	warnings = append(warnings, firstFew(l.scheduler.Crowding(), "more limits keep applications waiting")...)
 	if !l.finalized() {
 		warnings = append(warnings, notFinalized)
 	}

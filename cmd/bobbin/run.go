@@ -39,8 +39,11 @@ BOBBIN_NODE set. Tasks start in the directory that you run this from, and their 
 your terminal in whole lines. Ctrl-C kills the application.
 
 A task that is lost or preempted runs again without using a retry, so under faults a task runs
-at least once: make it safe to repeat. With --gang all tasks start together, with RANK,
-WORLD_SIZE, MASTER_ADDR and MASTER_PORT set; when one fails, all are stopped and retried.
+at least once: make it safe to repeat, or give --at-most-once. Before a preemption or a drain's
+deadline it gets SIGTERM, and up to 30 s to save its work; it then runs again, however it exits.
+
+With --gang all tasks start together, with RANK, WORLD_SIZE, MASTER_ADDR and MASTER_PORT set;
+when one fails, all are stopped and retried.
 
   bobbin run --tasks 100 --retries 2 -- sh -c 'gzip part-$BOBBIN_TASK.csv'
   bobbin run --gang --tasks 8 --resource gpu=1 --memory 32g --detach -- python train.py`,
@@ -52,6 +55,7 @@ WORLD_SIZE, MASTER_ADDR and MASTER_PORT set; when one fails, all are stopped and
 			cmdline.ListFlag("label", "run only on nodes with the label `K=V`"),
 			&cli.BoolFlag{Name: "gang", Usage: "start all tasks at once, or none"},
 			cmdline.CountFlag("retries", 0, 0, math.MaxInt32, "run a task that fails up to `N` more times"),
+			&cli.BoolFlag{Name: "at-most-once", Usage: "fail a task that is lost, preempted or drained, rather than run it again"},
 			cmdline.TimeFlag("timeout", "", "fail a task that runs for longer than `TIME`"),
 			cmdline.ListFlag("env", "set the variable `K=V` in each task"),
 			&cli.BoolFlag{Name: "scratch", Usage: "start each task in its private folder, $BOBBIN_SCRATCH"},
@@ -76,7 +80,7 @@ func readBatchJob(c *cli.Context) (batch.Job, error) {
 	labels, labelErr := cmdline.Pairs(c, "label")
 	env, envErr := cmdline.Pairs(c, "env")
 	job := batch.Job{
-		Tasks: c.Int("tasks"), Retries: c.Int("retries"),
+		Tasks: c.Int("tasks"), Retries: c.Int("retries"), AtMostOnce: c.Bool("at-most-once"),
 		Shape: &pb.Ask{
 			Id: 1, Change: 1, Resources: room.Proto(), Labels: labels, Gang: c.Bool("gang"),
 			TimeLimitMs: (cmdline.Time(c, "timeout") + time.Millisecond - 1).Milliseconds(),
@@ -102,6 +106,9 @@ func run(c *cli.Context) error {
 		return err
 	}
 	return withCluster(c.Context, profile, nodeForBatch(job), func(cluster *client.Client) (err error) {
+		if err := checkAtMostOnce(c.Context, cluster, job.AtMostOnce); err != nil {
+			return err
+		}
 		if job.Launch.Files, err = ship(c.Context, cluster, shipments); err != nil {
 			return err
 		}

@@ -91,6 +91,9 @@ func submitSpark(c *cli.Context, values settings.Values) error {
 		profile = &throwaway
 	}
 	return withProfile(*profile, func(cluster *client.Client) error {
+		if err := checkAtMostOnce(c.Context, cluster, settings.AtMostOnce.Get(all)); err != nil {
+			return err
+		}
 		if err := runSparkSubmit(c, spark.Environment{Home: home, Settings: values}, *profile, cluster); err != nil {
 			killTagged(c.Context, cluster, tag)
 			return cmp.Or(context.Cause(c.Context), err)

@@ -124,6 +124,8 @@ func (c *container) supervise() *Exit {
 			c.group.Signal(syscall.SIGKILL)
 		case stopping && deadline.IsZero():
 			c.group.Signal(syscall.SIGTERM)
+			fallthrough
+		case stopping && grace < time.Until(deadline):
 			deadline, kill = time.Now().Add(grace), time.After(grace)
 		}
 		select {

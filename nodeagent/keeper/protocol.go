@@ -58,7 +58,7 @@ type Place struct {
 
 func (p Place) String() string { return p.Root + "/" + p.Path }
 
-// Stop ends a container: SIGTERM to every process, then SIGKILL after Grace.
+// Stop ends a container: SIGTERM to every process, then SIGKILL after Grace. A later one can only hasten the SIGKILL.
 type Stop struct {
 	ID    string        `json:"-"`
 	Grace time.Duration `json:"grace"`

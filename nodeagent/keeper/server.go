@@ -112,6 +112,9 @@ func (k *keeper) obey(batch []Request) {
 			if c := k.containers[request.Stop.ID]; c != nil && c.Stop == nil {
 				c.Stop = request.Stop
 				c.poke()
+			} else if c != nil && c.Exit == nil && request.Stop.Grace < c.Stop.Grace {
+				c.Stop = &Stop{ID: c.ID, Grace: request.Stop.Grace, Status: c.Stop.Status, Message: c.Stop.Message}
+				c.poke()
 			}
 		case request.Pace != nil:
 			k.pace(request.Pace)

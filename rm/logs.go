@@ -208,8 +208,9 @@ func (r logReader) read(ctx context.Context, node string, send func(*pb.LogChunk
 		if !r.request.Follow || source.address == "" && !source.writing {
 			break
 		}
-		// A follower gets what there is now, and the rest if the node returns.
-		if source.address == "" && !sentCopy {
+		// A follower gets what there is now, and the rest if the node returns. A copy's gaps would then stay, so a
+		// submitter's relay waits for the end instead.
+		if source.address == "" && !sentCopy && !r.request.Confirms {
 			if sentCopy, err = true, r.readStored(ctx, node, nil, send); err != nil {
 				return err
 			}

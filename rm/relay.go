@@ -6,8 +6,11 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/store"
 )
 
 // A submitter that hangs up has this long to come back, as one does that only lost patience with the leader.
@@ -16,8 +19,6 @@ const relayReturn = 5 * time.Second
 // relay is what the leader knows of a submitter that relays its application's output.
 type relay struct {
 	readers int
-	// left says that it has hung up, so that nothing should wait for it.
-	left bool
 	// outputEnded has each node's latest Exit.OutputEndedNs, until it is forgotten.
 	outputEnded map[string]int64
 	forgotten   bool
@@ -26,7 +27,7 @@ type relay struct {
 // paces reports whether a container is to wait for the submitter.
 func (a *application) paces(master bool) bool {
 	relayed := a.submission.GetRelay()
-	return !a.relay.left && (relayed == pb.Submission_RELAY_ALL || relayed == pb.Submission_RELAY_MASTER && master)
+	return relayed == pb.Submission_RELAY_ALL || relayed == pb.Submission_RELAY_MASTER && master
 }
 
 // noteOutput follows an exit that a node has reported.
@@ -65,21 +66,30 @@ func (l *leader) outputOwed(a *application, request *pb.LogRequest, node string)
 // relaying counts a reader that confirms, until the function that it returns is called.
 func (w watcher) relaying(ctx context.Context) (done func()) {
 	l, a := w.leader, w.application
-	l.do(func() { a.relay.readers, a.relay.left = a.relay.readers+1, false })
+	l.do(func() { a.relay.readers++ })
 	return func() {
 		time.AfterFunc(relayReturn, func() {
 			l.do(func() {
-				if a.relay.readers--; a.relay.readers > 0 || rpc.WentSilent(ctx) {
-					return
-				}
-				if a.relay.left = true; a.over() {
-					a.relay.outputEnded, a.relay.forgotten = nil, true
-				}
-				for _, n := range a.nodes {
-					n.passReceipt(&pb.LogReceipt{Application: a.id})
+				if a.relay.readers--; a.relay.readers == 0 && !rpc.WentSilent(ctx) {
+					l.endRelay(a)
 				}
 			})
 		})
+	}
+}
+
+// endRelay follows a submitter's hanging up. It is stored, so that no later leader has containers wait for it.
+func (l *leader) endRelay(a *application) {
+	a.relay.outputEnded, a.relay.forgotten = nil, true
+	if a.submission.GetRelay() != pb.Submission_RELAY_NOTHING && !a.ending {
+		l.chargeUser(a, -1)
+		a.submission = proto.CloneOf(a.submission)
+		a.submission.Relay = pb.Submission_RELAY_NOTHING
+		l.chargeUser(a, 1)
+		l.term.Write(nil, store.PutSubmission(a.id, a.submission))
+	}
+	for _, n := range a.nodes {
+		n.passReceipt(&pb.LogReceipt{Application: a.id})
 	}
 }
 
@@ -96,9 +106,15 @@ func (n *node) passReceipt(receipt *pb.LogReceipt) {
 	n.order(func(orders *pb.NodeOrders) { orders.Receipts = append(orders.Receipts, receipt) })
 }
 
-// noteLateNode records that a node has logs of an application that ended before the node had reported to this leader.
-func (a *application) noteLateNode(n *node) {
-	if a != nil && a.over() && !slices.Contains(a.record.Nodes, n.name) {
+// noteLogs follows a node's report, as it attaches, that it has files of the application.
+func (a *application) noteLogs(n *node) {
+	switch {
+	case a == nil:
+	case a.over() && !slices.Contains(a.record.Nodes, n.name):
+		// It ended before the node had reported to this leader.
 		a.record.Nodes = append(slices.Clip(a.record.Nodes), n.name)
+	case !a.over() && !a.paces(true) && a.relay.readers == 0:
+		// The agent may have missed or forgotten that the submitter left.
+		n.passReceipt(&pb.LogReceipt{Application: a.id})
 	}
 }

@@ -137,10 +137,10 @@ func TestLongOutputIsCappedAndItsLossMarked(t *testing.T) {
 	checkLogs := func() {
 		var logs cluster.Result
 		cluster.Eventually(t, "the newest line is readable", func() bool {
-			logs = c.Must("app", "logs", id)
+			logs = c.Run("app", "logs", id)
 			return strings.Contains(logs.Stdout, "newest\n")
 		})
-		wantText(t, logs.Stdout+logs.Stderr, "MiB", "log cap")
+		logs.Expect(1, "MiB", "logCap")
 	}
 	checkLogs()
 	files, _ := filepath.Glob(c.State + "/node-1/work/logs/*/*")

@@ -145,6 +145,23 @@ func TestAJobWaitsForASuspendedSubmitterButNotForADeadOne(t *testing.T) {
 	wantNumbers(t, stdout, manyLines)
 }
 
+func TestNoLaterLeaderOrAgentWaitsForASubmitterThatHasLeft(t *testing.T) {
+	t.Parallel()
+	c, dir := cluster.Start(t, "--nodes", "1", "--set", "agent.containers.logCap=2m"), t.TempDir()
+	running := c.Go("run", "--deploy-mode", "cluster", "--", "sh", "-c",
+		`gate() { until [ -e "$0/$1" ]; do sleep 0.05; done; seq 1000000; touch "$0/$1-printed"; }; echo begun; gate one; gate two`, dir)
+	running.Await("begun")
+	running.Signal(syscall.SIGKILL)
+	putFile(t, dir, "one", "")
+	awaitFiles(t, 1, filepath.Join(dir, "one-printed"))
+	c.Must("admin", "queue", "add", "stored") // What the leader wrote before this is stored too.
+	c.Crash("rm-1")
+	c.Crash("agent-1")
+	cluster.Eventually(t, "the new agent serves", func() bool { return c.Run("app", "logs", running.ApplicationID(), "--tail", "1").Status == 0 })
+	putFile(t, dir, "two", "")
+	c.Must("app", "wait", running.ApplicationID())
+}
+
 func TestAStalledSubmitterHoldsBackItsTasksRatherThanFillTheDisk(t *testing.T) {
 	t.Parallel()
 	const tasks, size = 60, 400_000
@@ -181,7 +198,7 @@ func TestOutputThatIsLostFailsTheCommand(t *testing.T) {
 		job := cluster.Job(t, "test/jobs/lines")
 		for _, mode := range deployModes {
 			for _, args := range [][]string{{"run", "--deploy-mode", mode, "--", "seq", "10"}, {"submit", "--deploy-mode", mode, job, "10"}} {
-				redirected(t, c.Shell, "/dev/full", args...).Wait().Expect(1, "not all the output", "no space left on device")
+				redirected(t, c.Shell, "/dev/full", args...).Wait().Expect(1, "came through", "no space left on device")
 			}
 		}
 		path := filepath.Join(t.TempDir(), "out")
@@ -212,5 +229,19 @@ func TestALostNodeFailsARunOnlyIfAFinishedTasksOutputWentWithIt(t *testing.T) {
 			_, result := running.finish()
 			result.Expect(status, "the logs on node-1")
 		})
+	}
+}
+
+func TestAllOutputArrivesFromManyNodes(t *testing.T) {
+	t.Parallel()
+	const nodes, lines = 6, 300_000
+	c := cluster.Start(t, "--nodes", strconv.Itoa(nodes), "--cores", "1", "--set", "agent.containers.logCap=2m")
+	stdout := c.Must("run", "--gang", "--tasks", strconv.Itoa(nodes), "--memory", "64m", "--", "sh", "-c", fmt.Sprintf(`seq -f "$BOBBIN_TASK %%.0f" %d`, lines)).Stdout
+	tasks := make([]strings.Builder, nodes)
+	for line := range strings.Lines(stdout) {
+		tasks[line[0]-'0'].WriteString(line[2:])
+	}
+	for i := range tasks {
+		wantNumbers(t, tasks[i].String(), lines)
 	}
 }

@@ -20,7 +20,7 @@ func TestADriversAndAnExecutorsLogsOutliveTheirNode(t *testing.T) {
 		"--conf", "spark.log.level=INFO", testdata("skewed.py"), filepath.Join(t.TempDir(), "stop")))
 	id := newest(c.Shell).ID
 	read := func(whose ...string) string {
-		return c.Must(append([]string{"app", "logs", id, "--stream", "stderr"}, whose...)...).Stdout
+		return c.Run(append([]string{"app", "logs", id, "--stream", "stderr"}, whose...)...).Stdout
 	}
 	var driver, executor string
 	cluster.Eventually(t, "a task has run", func() bool {

@@ -122,6 +122,9 @@ func placeYarnSecrets(c *container, launch *keeper.Launch, yarn *pb.YarnLaunch, 
 	if len(secret) == 0 {
 		return nil
 	}
+	if err := beneath.WriteFile(launch.Output.Root, launch.Output.Path, yarnwire.ShuffleUserFile, []byte(launch.User)); err != nil {
+		return err
+	}
 	// Each attempt has its own, which replaces the one before on every disk. Any one copy will do.
 	for _, disk := range disks {
 		place := appPlace(disk, c.app.id+"/shuffle")

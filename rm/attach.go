@@ -215,7 +215,7 @@ func (l *leader) reconcile(n *node, report *pb.NodeReport) {
 		}
 	}
 	for _, id := range report.Hello.Applications {
-		l.applications[id].noteLateNode(n)
+		l.applications[id].noteLogs(n)
 		l.hostOrEnd(n, id)
 	}
 	l.settleClaims(n, why)

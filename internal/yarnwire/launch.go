@@ -43,6 +43,8 @@ const (
 	ShuffleService = "spark_shuffle"
 	// ShuffleSecretFile, in the application's shuffle folder, is where the agent leaves that for the shuffle service.
 	ShuffleSecretFile = "spark-secret"
+	// ShuffleUserFile names the user who pays for its connections. It is in the log folder, which the job can't write to.
+	ShuffleUserFile = "user"
 )
 
 // LaunchSpec translates a launch. Files in the staging area become the blobs that staged has for their paths.

@@ -90,6 +90,16 @@ func (a *application) secret() ([]byte, error) {
 	return secret, nil
 }
 
+// user is the application's, or its id if an older agent started it.
+func (a *application) user() string {
+	for _, disk := range a.disks {
+		if name, _ := os.ReadFile(filepath.Join(disk, "logs", a.id, yarnwire.ShuffleUserFile)); len(name) > 0 {
+			return string(name)
+		}
+	}
+	return a.id
+}
+
 func registrationFile(name string) (string, error) {
 	if !executorName.MatchString(name) {
 		return "", fmt.Errorf("%.100q can't name an executor", name)

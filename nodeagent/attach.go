@@ -21,16 +21,23 @@ import (
 )
 
 func (a *Agent) stayAttached() {
-	for {
+	for told := ""; ; {
 		err := rpc.Converse(a.life, a.managers, a.conversation())
 		if a.life.Err() != nil {
 			return
 		}
-		if status.Code(err) == codes.PermissionDenied {
+		switch code := status.Code(err); {
+		case a.credentials.Current().GetNode() != a.endpoint.GetNode():
+			a.log.Error("the credentials have become another node's; put them back, or restart the agent if the machine has joined anew", zap.String("file", a.cfg.Credentials))
+		case code == codes.PermissionDenied:
 			a.log.Error("the cluster refuses this node, so its containers are stopped", zap.Error(err))
 			a.killAll(pb.Exit_CAUSE_LOST, "its node was removed")
-		} else {
+		case code != codes.AlreadyExists:
 			a.log.Warn("not attached to a manager; containers carry on", zap.Error(err))
+		case err.Error() != told:
+			told, a.identity.copy = err.Error(), true
+			a.storeIdentity()
+			a.log.Error("this agent is a copy of another, and does nothing", zap.Error(err))
 		}
 		if !pause.For(a.life, time.Second) {
 			return
@@ -79,9 +86,11 @@ func beat(ctx context.Context, reports *mailbox.Box[pb.NodeReport], every time.D
 
 // openReports returns a box that holds the first report.
 func (a *Agent) openReports() *mailbox.Box[pb.NodeReport] {
+	owned := ownsAddress(a.host)
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	hello := &pb.Hello{Protocol: pb.Protocol, Format: version.Format, Version: version.Version, Endpoint: a.endpoint, Epoch: a.epoch}
+	hello.Cluster, hello.Instance, hello.Copy, hello.OwnsAddress = a.identity.cluster, a.identity.instance, a.identity.copy, owned
 	for _, c := range a.containers {
 		hello.Grants = append(hello.Grants, c.grant)
 	}
@@ -91,11 +100,15 @@ func (a *Agent) openReports() *mailbox.Box[pb.NodeReport] {
 		}
 	}
 	a.health.reported = a.status()
-	a.reports = mailbox.New[pb.NodeReport]()
-	a.reports.Put(func(report *pb.NodeReport) {
+	reports := mailbox.New[pb.NodeReport]()
+	reports.Put(func(report *pb.NodeReport) {
 		report.Hello, report.Status, report.Exits = hello, a.health.reported, slices.Collect(maps.Values(a.exits))
 	})
-	return a.reports
+	// A copy never counts as attached, or it would send its logs over the original's.
+	if !a.identity.copy {
+		a.reports = reports
+	}
+	return reports
 }
 
 func (a *Agent) closeReports() {
@@ -125,6 +138,11 @@ func (a *Agent) welcome(welcome *pb.Welcome) error {
 	if welcome == nil {
 		return errors.New("the manager sent no welcome")
 	}
+	// A leader of the first release does not check the id.
+	followed, cluster := a.identity.cluster, auth.ClusterID(welcome.GetCluster(), a.credentials.Current().GetCluster().GetCa())
+	if followed != "" && followed != cluster {
+		return status.Errorf(codes.Unavailable, "this manager leads the cluster %s, and the node belongs to %s", cluster, followed)
+	}
 	a.mu.Lock()
 	known := a.epoch
 	a.epoch = max(known, welcome.GetEpoch())
@@ -132,11 +150,8 @@ func (a *Agent) welcome(welcome *pb.Welcome) error {
 	if welcome.GetEpoch() < known {
 		return status.Errorf(codes.Unavailable, "this manager leads in epoch %d, and the node has seen epoch %d", welcome.GetEpoch(), known)
 	}
-	// A full disk must not cut the node off: the epoch in memory guards it until the agent restarts.
-	if welcome.GetEpoch() > known {
-		if err := a.storeEpoch(welcome.GetEpoch()); err != nil {
-			a.log.Warn("can't store the leader's epoch", zap.Error(err))
-		}
+	if a.identity.cluster = cluster; welcome.GetEpoch() > known || followed == "" {
+		a.storeIdentity()
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package nodeagent
 
 import (
-	"crypto/sha256"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -17,12 +16,16 @@ const format = 1
 
 var errNewerFormat = errors.New("upgrade bobbin")
 
-// state is all that the agent stores. A work disk's format file is one with only Format.
+// state is all that the agent stores. A work disk's format file is one with only Format, Node and Cluster.
 type state struct {
-	Format int `json:"format"`
-	// Epoch is the highest seen in the cluster whose CA has this hash.
-	Epoch   int64  `json:"epoch,omitempty"`
-	Cluster string `json:"cluster,omitempty"`
+	Format int    `json:"format"`
+	Node   string `json:"node,omitempty"`
+	// Epoch is the highest seen in the cluster whose CA has the hash Cluster, and whose id is ClusterID.
+	Epoch     int64  `json:"epoch,omitempty"`
+	Cluster   string `json:"cluster,omitempty"`
+	ClusterID string `json:"clusterId,omitempty"`
+	// Copy is the hash of a token that another agent was found to have. A new token ends the refusal.
+	Copy string `json:"copy,omitempty"`
 }
 
 // readState returns the zero state if there is no file.
@@ -50,22 +53,4 @@ func writeState(path string, s state) error {
 		return err
 	}
 	return renameio.WriteFile(path, append(text, '\n'), 0o600, renameio.WithTempDir(filepath.Dir(path)))
-}
-
-func (a *Agent) statePath() string { return filepath.Join(a.cfg.Dir, "agent.json") }
-
-func (a *Agent) clusterHash() string {
-	return fmt.Sprintf("%.8x", sha256.Sum256([]byte(a.credentials.Current().GetCluster().GetCa())))
-}
-
-func (a *Agent) loadEpoch() (int64, error) {
-	s, err := readState(a.statePath())
-	if s.Cluster != a.clusterHash() {
-		return 0, err
-	}
-	return s.Epoch, err
-}
-
-func (a *Agent) storeEpoch(epoch int64) error {
-	return writeState(a.statePath(), state{Epoch: epoch, Cluster: a.clusterHash()})
 }

@@ -121,18 +121,3 @@ func (s adminService) ListUsers(ctx context.Context, _ *pb.Empty) (*pb.UserList,
 	}
 	return list, nil
 }
-
-func (s adminService) RevokeUser(ctx context.Context, user *pb.User) (*pb.Empty, error) {
-	return &pb.Empty{}, s.m.changeDirectory(ctx, func(by *pb.User, directory *store.Directory) ([]store.Change, error) {
-		if directory.Users[user.Name] == nil {
-			return nil, status.Errorf(codes.NotFound, "there is no user %.80q; `bobbin admin user list` shows them", user.Name)
-		}
-		users := maps.Clone(directory.Users)
-		delete(users, user.Name)
-		if err := checkAdministered(users); err != nil {
-			return nil, err
-		}
-		s.m.audit(by, "revoke user", zap.String("user", user.Name))
-		return []store.Change{store.DeleteUser(user.Name)}, nil
-	})
-}

@@ -79,7 +79,7 @@ func checkHello(id *pb.Identity, report *pb.NodeReport) error {
 		return errNoProtocol
 	case hello.Endpoint.GetNode() != id.Node:
 		return status.Errorf(codes.PermissionDenied, "the token of node %s can't speak for %q", id.Node, hello.Endpoint.GetNode())
-	case proto.Size(hello.Endpoint)+len(hello.Version) > maxNodeDescription:
+	case proto.Size(hello.Endpoint)+len(hello.Version)+len(hello.Instance) > maxNodeDescription:
 		return invalidf("the node's addresses are over the limit of %d bytes", maxNodeDescription)
 	}
 	return checkStatus(report.Status)
@@ -107,7 +107,7 @@ func (at attachment) receive(report *pb.NodeReport) error {
 			return
 		}
 		if report.Status != nil {
-			l.takeStatus(n, n.record.Endpoint, report.Status)
+			l.takeStatus(n, n.record.Endpoint, n.record.Instance, report.Status)
 		}
 		l.takeExits(n, report.Exits)
 	})
@@ -123,8 +123,8 @@ func (at attachment) detach() {
 
 func (l *leader) attach(id *pb.Identity, report *pb.NodeReport) (attachment, error) {
 	hello := report.Hello
-	if hello.Epoch > l.term.Meta.Epoch {
-		return attachment{}, status.Errorf(codes.Unavailable, "the node has followed a leader of epoch %d, and this one's is %d", hello.Epoch, l.term.Meta.Epoch)
+	if err := l.checkAllegiance(hello); err != nil {
+		return attachment{}, err
 	}
 	if err := l.checkFormat(hello); err != nil {
 		return attachment{}, err
@@ -135,6 +135,9 @@ func (l *leader) attach(id *pb.Identity, report *pb.NodeReport) (attachment, err
 	}
 	if id.IssuedMs <= n.record.RemovedMs {
 		return attachment{}, status.Errorf(codes.PermissionDenied, "node %s was removed from the cluster; bring it back with `bobbin join --anew TOKEN`", n.name)
+	}
+	if err := l.checkOriginal(n, hello); err != nil {
+		return attachment{}, err
 	}
 	if n.link != nil {
 		n.link.Close(errDetached)
@@ -147,12 +150,12 @@ func (l *leader) attach(id *pb.Identity, report *pb.NodeReport) (attachment, err
 	}
 	l.checkSilence(n)
 	n.order(func(orders *pb.NodeOrders) {
-		orders.Welcome = &pb.Welcome{Epoch: l.term.Meta.Epoch, HeartbeatMs: l.config.NodeTimeout.Std().Milliseconds() / heartbeatsPerTimeout}
+		orders.Welcome = &pb.Welcome{Cluster: l.store.Cluster(), Epoch: l.term.Meta.Epoch, HeartbeatMs: l.config.NodeTimeout.Std().Milliseconds() / heartbeatsPerTimeout}
 	})
 	if id.Serial != l.edition || time.Since(time.UnixMilli(id.IssuedMs)) > renewAfter {
 		n.renewCredentials()
 	}
-	l.takeStatus(n, hello.Endpoint, report.Status)
+	l.takeStatus(n, hello.Endpoint, hello.Instance, report.Status)
 	l.reconcile(n, report)
 	return attachment{l, n, n.link}, nil
 }
@@ -174,10 +177,10 @@ func (m *manager) nodeCredentials(node string) *pb.NodeCredentials {
 }
 
 // takeStatus stores what has changed of a node that is attached.
-func (l *leader) takeStatus(n *node, endpoint *pb.Endpoint, status *pb.NodeStatus) {
+func (l *leader) takeStatus(n *node, endpoint *pb.Endpoint, instance string, status *pb.NodeStatus) {
 	before, leaving := proto.CloneOf(n.record), n.status.GetLeaving()
 	n.status = status
-	n.record.Endpoint, n.record.AgentLabels, n.record.LostMs = endpoint, status.Labels, 0
+	n.record.Endpoint, n.record.Instance, n.record.AgentLabels, n.record.LostMs = endpoint, instance, status.Labels, 0
 	n.record.Capacity = resource.FromProto(status.Capacity).Proto()
 	if !proto.Equal(before, n.record) {
 		l.largestNode = nil

@@ -119,6 +119,7 @@ func TestAnExternalEtcdIsDefragmentedAndDisarmed(t *testing.T) {
 	const quota = 4 << 20
 	c := newCluster(t)
 	etcd, direct := c.externalEtcd(func(settings *embed.Config) { settings.QuotaBackendBytes = quota })
+	etcd.Maintain = true
 	c.start(c.addManager(func(config *Config) { config.Etcd = etcd }))
 	// Old revisions fill it, and then nothing can be written.
 	eventually(t, "etcd is full", func() bool {

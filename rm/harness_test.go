@@ -2,6 +2,7 @@ package rm
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"strings"
@@ -21,6 +22,7 @@ import (
 	"github.com/bobbin/bobbin/internal/rpc"
 	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/store"
 	"github.com/bobbin/bobbin/test/must"
 )
 
@@ -96,7 +98,7 @@ func (c *testCluster) addManager(change func(*Config)) *testManager {
 	if change != nil {
 		change(&config)
 	}
-	if err := auth.Save(config.AuthorityFile(), c.authority.Secrets); err != nil {
+	if err := errors.Join(Permit(config, store.Found), auth.Save(config.AuthorityFile(), c.authority.Secrets)); err != nil {
 		c.t.Fatal(err)
 	}
 	c.managers = append(c.managers, &testManager{config: config})

@@ -7,6 +7,8 @@ import (
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
@@ -19,16 +21,11 @@ const holdCalls = time.Second
 
 // campaign leads whenever it can, until ctx is done.
 func (m *manager) campaign(ctx context.Context, ready func()) error {
-	secrets := m.authority.Secrets
+	if err := m.establish(ctx); err != nil {
+		return err
+	}
 	candidate := store.Candidate{
 		Manager: m.self,
-		Seed: []store.Change{
-			store.PutKeys([]*pb.Key{secrets.FirstKey}),
-			store.PutUser(&pb.UserRecord{
-				User:   &pb.User{Name: secrets.Founder, Admin: true, CreatedMs: secrets.FirstKey.CreatedMs},
-				Serial: secrets.FounderSerial, OldestKey: secrets.FirstKey.Id,
-			}),
-		},
 		AwaitDeath: func(ctx context.Context, leader *pb.Manager) bool {
 			m.log.Info("standing by", zap.String("leader", leader.Name))
 			ready()
@@ -86,6 +83,10 @@ func (m *manager) otherLeader() string {
 
 // admitCall lets a call go on if this manager leads, or soon does. A standby serves only its fellows.
 func (m *manager) admitCall(ctx context.Context) error {
+	// Another cluster with the same keys would tell an app master that its application is gone. It must look further instead.
+	if id, err := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT); err == nil && id.Serial != "" && id.Serial != m.store.Cluster() {
+		return status.Errorf(codes.Unavailable, "this manager is in the cluster %s, and the application in %s", m.store.Cluster(), id.Serial)
+	}
 	if l := m.leader.Load(); l != nil && l.term.Leading() {
 		return nil
 	}

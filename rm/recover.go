@@ -40,6 +40,9 @@ func newLeader(m *manager, term *store.Term, state *store.State) (*leader, error
 	if err := l.recoverApplications(state); err != nil {
 		return nil, err
 	}
+	for user, clusterMs := range state.Revocations {
+		l.endApplicationsOf(user, clusterMs, func() {})
+	}
 	l.tidy()
 	return l, nil
 }

@@ -5,19 +5,14 @@ import (
 	"bufio"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
-	"go.uber.org/zap"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bobbin/bobbin/internal/auth"
-	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
 	"github.com/bobbin/bobbin/rm/snapshotfile"
@@ -99,75 +94,4 @@ func addEntry(archive *tar.Writer, name string, size int64, content io.Reader) e
 	}
 	_, err := io.Copy(archive, content)
 	return err
-}
-
-// Restore makes a stopped manager, whose etcd is empty, the first of the cluster that a snapshot holds.
-func Restore(ctx context.Context, config Config, snapshot io.Reader) (err error) {
-	if _, err := os.Stat(config.etcdDir()); err == nil {
-		return fmt.Errorf("%s already holds a cluster; stop the manager and move that folder aside first", config.Dir)
-	}
-	defer func() {
-		if err != nil {
-			_ = os.RemoveAll(config.etcdDir()) // So that another try can be made.
-		}
-	}()
-	archive, err := snapshotfile.Open(snapshot)
-	if err != nil {
-		return err
-	}
-	if err := restoreSecrets(config, archive.Authority); err != nil {
-		return err
-	}
-	m, err := open(ctx, config, zap.NewNop())
-	if err != nil {
-		return err
-	}
-	defer m.close()
-	records, err := m.restoreBlobs(archive.Reader)
-	if err == nil {
-		err = archive.Verify()
-	}
-	if err != nil {
-		return fmt.Errorf("the snapshot is damaged or cut short: %w", err)
-	}
-	return m.store.Import(ctx, records)
-}
-
-func restoreSecrets(config Config, encoded []byte) error {
-	secrets, present := new(pb.Authority), new(pb.Authority)
-	if err := proto.Unmarshal(encoded, secrets); err != nil {
-		return fmt.Errorf("the snapshot is damaged: %w", err)
-	}
-	switch err := auth.Load(config.AuthorityFile(), present); {
-	case errors.Is(err, fs.ErrNotExist):
-		if err := os.MkdirAll(config.Dir, 0o700); err != nil {
-			return err
-		}
-		return auth.Save(config.AuthorityFile(), secrets)
-	case err == nil && !proto.Equal(present, secrets):
-		return fmt.Errorf("%s belongs to another cluster; move it away first", config.Dir)
-	default:
-		return err
-	}
-}
-
-// restoreBlobs stores the rest of the snapshot's blobs, and returns its records.
-func (m *manager) restoreBlobs(archive *tar.Reader) ([]store.Entry, error) {
-	var records []store.Entry
-	err := rpc.Each(archive.Next, func(header *tar.Header) error {
-		if key, ok := strings.CutPrefix(header.Name, snapshotfile.RecordEntries); ok {
-			value, err := io.ReadAll(io.LimitReader(archive, snapshotfile.MaxEntry))
-			records = append(records, store.Entry{Key: key, Value: value})
-			return err
-		}
-		name, err := blobs.ParseName(strings.TrimPrefix(header.Name, snapshotfile.BlobEntries))
-		if err != nil {
-			return err
-		}
-		return m.blobs.Write(name, func(file io.Writer) error {
-			_, err := io.Copy(file, io.LimitReader(archive, int64(maxBlob)))
-			return err
-		})
-	})
-	return records, err
 }

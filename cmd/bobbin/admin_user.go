@@ -45,13 +45,25 @@ is kept, and users that the file leaves out are left alone. The file reads:
 		},
 		{Name: "list", Usage: "List the users", Flags: []cli.Flag{outputFlag(), profileFlag()}, Action: withClient(listUsers)},
 		{
-			Name: "revoke", Usage: "Remove a user, and void all their profiles", ArgsUsage: "NAME", Flags: []cli.Flag{profileFlag()},
-			Action: withClient(func(c *cli.Context, cluster *client.Client) error {
-				_, err := cluster.Admin.RevokeUser(c.Context, &pb.User{Name: c.Args().First()})
-				return done(err, "revoked the user %s", c.Args().First())
-			}),
+			Name: "revoke", Usage: "Remove a user, void all their profiles, and end their applications", ArgsUsage: "NAME", Action: withClient(revokeUser),
+			Description: "For a service account, it also ends what that submitted for others.",
+			Flags:       []cli.Flag{&cli.BoolFlag{Name: "keep-applications", Usage: "let their waiting and running applications go on"}, profileFlag()},
 		},
 	}})
+}
+
+func revokeUser(c *cli.Context, cluster *client.Client) error {
+	name := c.Args().First()
+	if _, err := cluster.Admin.RevokeUser(c.Context, &pb.User{Name: name, KeepApplications: c.Bool("keep-applications")}); err != nil {
+		return err
+	}
+	console.Notef("revoked the user %s", name)
+	// A leader of the first release ends none. The list fails for one who has revoked themselves.
+	live := &pb.ListApplications{User: name, States: []pb.Application_State{pb.Application_PENDING, pb.Application_RUNNING}}
+	if left, err := cluster.List(c.Context, live); err == nil && len(left) > 0 {
+		console.Notef("their applications go on; see `bobbin app list --user %s`", name)
+	}
+	return nil
 }
 
 type userView struct {

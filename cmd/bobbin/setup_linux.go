@@ -18,15 +18,18 @@ import (
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/machine"
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/ids"
+	pb "github.com/bobbin/bobbin/proto"
 )
 
 func init() {
 	register("admin", &cli.Command{
 		Name: "init", Usage: "Make this machine the first manager of a new cluster", Action: withMachine(initCluster),
 		Description: `It makes the cluster's CA and keys, starts the manager under systemd, and gives the first
-administrator a profile. It is safe to run again. For an etcd of your own, give
+administrator a profile. It is safe to run again, and never replaces a cluster whose state is lost.
+For an etcd of your own, give
 --set 'etcd.endpoints=[https://a:2379, https://b:2379]' with etcd.ca, etcd.cert and etcd.key.`,
-		Flags: append(machineFlags(), &cli.StringFlag{Name: "user", Usage: "make `USER` the first administrator", DefaultText: "whoever ran sudo"}),
+		Flags: append(machineFlags(), &cli.StringFlag{Name: "user", Usage: "make `USER` the first administrator", DefaultText: "whoever ran sudo"},
+			&cli.BoolFlag{Name: "anew", Usage: "found an empty cluster on a machine that was a manager, and whose folder is gone"}),
 	})
 	register("", &cli.Command{
 		Name: "join", Category: forClusters, Usage: "Make this machine a worker, or a further manager", ArgsUsage: "TOKEN", Action: withMachine(join),
@@ -34,12 +37,13 @@ administrator a profile. It is safe to run again. For an etcd of your own, give
 input. The daemons are started under systemd. It is safe to run again, even once the token has expired.
 
   sudo bobbin join --set agent.labels.zone=a bobbin1.MTAu...`,
-		Flags: append(machineFlags(), &cli.BoolFlag{Name: "anew", Usage: "get a worker new credentials, after it was removed or to move it to another cluster"}),
+		Flags: append(machineFlags(), &cli.BoolFlag{Name: "anew", Usage: "get a worker new credentials, after it was removed or copied, or to move it to another cluster"}),
 	})
 	snapshotCommands.Subcommands = append(snapshotCommands.Subcommands, &cli.Command{
 		Name: "restore", Usage: "Make this machine the only manager of a saved cluster", ArgsUsage: "FILE",
-		Description: "Stop every manager first, and move this one's folder aside. Further managers then join as new ones.",
-		Flags:       machineFlags(), Action: withMachine(restoreSnapshot),
+		Description: "Stop every manager first, and move this one's etcd folder aside. Further managers then join as new ones.\n" +
+			"It lists the users that it brings back: revoke again any that were revoked after the snapshot was saved.",
+		Flags: machineFlags(), Action: withMachine(restoreSnapshot),
 	})
 }
 
@@ -95,7 +99,7 @@ func describeMachine(c *cli.Context) (*machine.Machine, error) {
 }
 
 func initCluster(c *cli.Context, m *machine.Machine) ([]string, error) {
-	profile, err := m.Init(c.Context, cmp.Or(c.String("user"), os.Getenv("SUDO_USER"), os.Getenv("USER"), "root"))
+	profile, err := m.Init(c.Context, cmp.Or(c.String("user"), os.Getenv("SUDO_USER"), os.Getenv("USER"), "root"), c.Bool("anew"))
 	if err != nil {
 		return nil, err
 	}
@@ -139,5 +143,13 @@ func restoreSnapshot(c *cli.Context, m *machine.Machine) ([]string, error) {
 		return nil, err
 	}
 	defer snapshot.Close()
-	return []string{"rm"}, done(m.Restore(c.Context, snapshot), "restored %s", snapshot.Name())
+	users, err := m.Restore(c.Context, snapshot)
+	names := viewAll(users, func(user *pb.User) string {
+		if user.Admin {
+			return user.Name + " (administrator)"
+		}
+		return user.Name
+	})
+	return []string{"rm"}, done(err, "restored %s, with these users: %s. Their profiles work again, even if they were revoked since it was saved; "+
+		"if so, repeat `bobbin admin user revoke NAME`", snapshot.Name(), strings.Join(names, ", "))
 }

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"cmp"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -66,6 +67,12 @@ func OpenAuthority(secrets *pb.Authority) (*Authority, error) {
 // Cluster describes the cluster whose managers listen at these addresses.
 func (a *Authority) Cluster(managers []string) *pb.Cluster {
 	return &pb.Cluster{Managers: managers, Ca: a.Secrets.Ca.Chain}
+}
+
+// ClusterID returns the id that a cluster was given when it was founded. The first release gave none, and a cluster of
+// that release is known by its CA.
+func ClusterID(given, ca string) string {
+	return cmp.Or(given, fmt.Sprintf("%.8x", sha256.Sum256([]byte(ca))))
 }
 
 // FirstKeys is the keyring of a cluster that is yet to start, with which to make its first nodes' credentials.

@@ -2,7 +2,9 @@ package auth
 
 import (
 	"crypto/tls"
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"sync"
 
@@ -28,7 +30,13 @@ type NodeFile struct {
 // OpenNodeFile reads the file at path.
 func OpenNodeFile(path string) (*NodeFile, error) {
 	f := &NodeFile{path: path}
-	return f, f.refresh()
+	switch err := f.refresh(); {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("this machine has not joined a cluster, or has lost its credentials (see `bobbin join`): %w", err)
+	case err != nil:
+		return nil, fmt.Errorf("%w; if the file is damaged, get new credentials with `bobbin join --anew TOKEN`", err)
+	}
+	return f, nil
 }
 
 // Current returns what the file holds now or, if it has become unreadable, what it last held. It costs one stat.
@@ -52,7 +60,7 @@ func (f *NodeFile) ServerTLS() *tls.Config {
 func (f *NodeFile) refresh() error {
 	info, err := os.Stat(f.path)
 	if err != nil {
-		return fmt.Errorf("this machine has not joined a cluster (see `bobbin join`): %w", err)
+		return err
 	}
 	if f.read != nil && os.SameFile(info, f.read) && info.ModTime().Equal(f.read.ModTime()) {
 		return nil

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/google/renameio/v2"
@@ -27,6 +28,8 @@ const (
 type header struct {
 	Version int          `json:"version"`
 	Home    isolate.Home `json:"home"`
+	// Path is where the journal was written.
+	Path string `json:"path,omitempty"`
 	// HandedTo names the process for which the records' pids and pipes are good.
 	HandedTo string `json:"handedTo,omitempty"`
 }
@@ -90,6 +93,12 @@ func (j *journal) read() (history, error) {
 	} else if err != nil {
 		return past, fmt.Errorf("%s is damaged; remove it to start with no containers: %w", j.path, err)
 	}
+	// The cgroups and files in a copy of a journal belong to the original's keeper, which may be running on this machine.
+	if original, err := os.Stat(past.Path); err == nil {
+		if own, err := os.Stat(j.path); err == nil && !os.SameFile(original, own) {
+			return history{records: past.records}, nil
+		}
+	}
 	for line := range bytes.Lines(rest) {
 		// A full disk or a power cut leaves part of a line.
 		if e := (entry{}); json.Unmarshal(line, &e) == nil {
@@ -148,7 +157,8 @@ func (k *keeper) note(entries ...entry) {
 // compact replaces the journal with the present state. It needs k.mu.
 func (k *keeper) compact(handedTo string) error {
 	k.journal.linesLeft = max(compactAfter, len(k.containers))
-	text, _ := json.Marshal(header{Version: journalVersion, Home: k.home, HandedTo: handedTo}) // plain data
+	path, _ := filepath.Abs(k.journal.path)                                                                // LockDir has opened its folder
+	text, _ := json.Marshal(header{Version: journalVersion, Path: path, Home: k.home, HandedTo: handedTo}) // plain data
 	for id, c := range k.containers {
 		text = encode(text, entry{ID: id, Record: &c.record})
 	}

@@ -28,6 +28,9 @@ type Config struct {
 	Password  string   `yaml:"password,omitempty"`
 	// Prefix is put before every key, so that clusters can share an etcd.
 	Prefix string `yaml:"prefix,omitempty"`
+	// Maintain has the managers compact an external etcd, defragment it and clear its alarm, as they do an embedded one.
+	// Compaction drops the history of every key, and a member serves nobody while it is defragmented.
+	Maintain bool `yaml:"maintain,omitempty"`
 }
 
 // DefaultConfig embeds a lone member.

@@ -12,7 +12,7 @@ import (
 
 // Directory is what every manager needs to know, leader or not. It never changes: a newer one replaces it.
 type Directory struct {
-	// Keys is nil until the cluster's first leader has stored them.
+	// Keys is nil until the directory has been read.
 	Keys  *auth.Keyring
 	Users map[string]*pb.UserRecord
 	// Managers is in order of name.
@@ -67,6 +67,9 @@ func (s *Store) Refresh(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if directory.Keys == nil {
+		return s.errNoCluster()
+	}
 	directory.revision = revision
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -117,10 +120,11 @@ func (s *Store) Run(ctx context.Context) error {
 		upkept := make(chan struct{})
 		defer func() { fail(nil); <-upkept }()
 		go func() { fail(s.upkeep(ctx)); close(upkept) }()
+		go func() { fail(s.watchForRestore(ctx)) }()
 	} else {
 		go func() { fail(s.upkeep(ctx)) }() // It isn't waited for, since no context ends etcd's dialling.
 	}
-	if _, err := s.readMeta(ctx); err != nil {
+	if err := s.awaitEstablished(ctx); err != nil {
 		return err
 	}
 	// Whatever ends a watch, a change or a compaction or a lost etcd leader, the cure is to list again.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"time"
 
@@ -18,23 +19,21 @@ const headStart = 500 * time.Millisecond
 // Candidate is a manager that wants to lead.
 type Candidate struct {
 	Manager *pb.Manager
-	// Seed is stored by a new cluster's first leader.
-	Seed []Change
 	// AwaitDeath returns true once it is certain that the leader's process is gone, and false when ctx is done.
 	// A dead leader's lease is revoked rather than waited out.
 	AwaitDeath func(ctx context.Context, leader *pb.Manager) bool
 }
 
-// Campaign enters the candidate in the directory and returns once it leads. Run must be running.
+// Campaign enters the candidate in the directory and returns once it leads. Run must be running, and Establish have returned.
 func (s *Store) Campaign(ctx context.Context, candidate Candidate) (*Term, error) {
-	if _, err := s.readMeta(ctx); err != nil {
-		return nil, err
-	}
 	// A manager that is listed can be counted on for a majority, which a learner can't.
 	for s.embedded != nil && s.embedded.etcd.Server.IsLearner() && pause.For(ctx, retryPause) {
 		continue
 	}
 	for {
+		if _, _, err := s.verify(ctx); err != nil {
+			return nil, err
+		}
 		se, err := s.openSession(ctx)
 		if err != nil {
 			return nil, err
@@ -51,15 +50,34 @@ func (s *Store) Campaign(ctx context.Context, candidate Candidate) (*Term, error
 	}
 }
 
+// enter lists me as alive. If another instance is, that is this manager before a reboot, whose lease soon ends, or one is a copy.
+func (s *Store) enter(se *session, me *pb.Manager) error {
+	alive := alivePrefix + me.Name
+	for since := time.Now(); time.Since(since) < 3*leaseTime; pause.For(se.ctx, renewEvery) {
+		holder, err := s.get(se.ctx, alive)
+		entered := false
+		if instance := string(holder.GetValue()); err == nil && (instance == "" || instance == s.member.Instance) {
+			err = s.persist(se.ctx, "enter the directory", func(ctx context.Context) error {
+				answer, err := s.client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(s.path(alive)), "=", holder.GetModRevision())).Then(
+					clientv3.OpPut(s.path(managerPrefix+me.Name), string(encode(me))),
+					clientv3.OpPut(s.path(alive), s.member.Instance, clientv3.WithLease(se.lease)),
+				).Commit()
+				entered = err == nil && answer.Succeeded
+				return err
+			})
+			since = time.Now()
+		}
+		if err != nil || entered {
+			return err
+		}
+	}
+	return fmt.Errorf("another manager named %s is running, so one is a copy. To make this machine a further manager, "+
+		"move its rm.dir aside, and `bobbin join` with a --manager token, under a name and an address of its own", me.Name)
+}
+
 func (s *Store) campaign(se *session, candidate Candidate) (*Term, error) {
 	me := candidate.Manager
-	err := s.persist(se.ctx, "enter the directory", func(ctx context.Context) error {
-		_, err := s.client.Txn(ctx).Then(
-			clientv3.OpPut(s.path(managerPrefix+me.Name), string(encode(me))),
-			clientv3.OpPut(s.path(alivePrefix+me.Name), "", clientv3.WithLease(se.lease)),
-		).Commit()
-		return err
-	})
+	err := s.enter(se, me)
 	// A manager that has just come gives way to all that were there.
 	for last := me; err == nil; {
 		if err = s.Refresh(se.ctx); err != nil {
@@ -67,7 +85,7 @@ func (s *Store) campaign(se *session, candidate Candidate) (*Term, error) {
 		}
 		directory := s.Directory()
 		if directory.leaderLease == se.lease {
-			return s.beginTerm(se, candidate.Seed)
+			return s.beginTerm(se)
 		}
 		if directory.Leader != nil {
 			last = directory.Leader

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"crypto/rand"
 	"crypto/sha256"
 	"crypto/tls"
 	"fmt"
@@ -39,9 +40,20 @@ func peerURL(address string) url.URL { return url.URL{Scheme: "https", Host: add
 func embeddedConfig(config Config, member Member, log *zap.Logger) (*embed.Config, error) {
 	c := embed.NewConfig()
 	c.Name, c.Dir, c.QuotaBackendBytes = member.Name, member.Dir, int64(config.Quota)
-	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(log.Named("etcd").WithOptions(zap.WrapCore(func(core zapcore.Core) zapcore.Core { return realErrors{core} })))
+	// Some damage shows only against the other members, as when the data is an older copy.
+	explain := zap.Hooks(func(entry zapcore.Entry) error {
+		if entry.Level >= zap.PanicLevel {
+			log.Error("the embedded etcd can't go on. If that happens at each start, and its disk has room, its data is damaged or out of date. " + member.WayBack())
+		}
+		return nil
+	})
+	c.ZapLoggerBuilder = embed.NewZapLoggerBuilder(log.Named("etcd").WithOptions(explain, zap.WrapCore(func(core zapcore.Core) zapcore.Core { return realErrors{core} })))
 	c.ListenClientUrls, c.AdvertiseClientUrls, c.ListenPeerUrls = nil, nil, nil
-	c.InitialClusterToken = fmt.Sprintf("%x", sha256.Sum256([]byte(member.CA)))
+	// etcd's ids come from the token. A restored member must not get those of the one that it replaces, or that one's
+	// peers would take it for their own. Only members that found a cluster together need the same token.
+	if c.InitialClusterToken = rand.Text(); len(config.Peers) > 1 {
+		c.InitialClusterToken = fmt.Sprintf("%x", sha256.Sum256([]byte(member.CA)))
+	}
 	c.TlsMinVersion = "TLS1.3"
 	c.MaxLearners = 4
 	// The raft log since the last snapshot is kept in memory, and an entry can be a megabyte.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -13,10 +14,10 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	"go.etcd.io/etcd/server/v3/etcdserver"
 	"go.etcd.io/etcd/server/v3/etcdserver/api/membership"
-	"go.etcd.io/etcd/server/v3/etcdserver/api/rafthttp"
 	"go.uber.org/zap"
 
 	"github.com/bobbin/bobbin/internal/pause"
+	pb "github.com/bobbin/bobbin/proto"
 )
 
 func (s *Store) members(ctx context.Context) ([]*etcdserverpb.Member, error) {
@@ -82,11 +83,7 @@ func currentPeers(known map[string]string, me string, security transport.TLSInfo
 			urls = append(urls, "https://"+address)
 		}
 	}
-	roundTripper, err := rafthttp.NewRoundTripper(security, 2*time.Second)
-	if err != nil {
-		return nil, err
-	}
-	cluster, err := etcdserver.GetClusterFromRemotePeers(zap.NewNop(), urls, roundTripper)
+	cluster, err := askPeers(urls, security)
 	if err != nil {
 		return nil, fmt.Errorf("no manager answers at %s, and this one can't join without", strings.Join(urls, ", "))
 	}
@@ -100,6 +97,41 @@ func currentPeers(known map[string]string, me string, security transport.TLSInfo
 		peers[name] = address
 	}
 	return peers, nil
+}
+
+// askPeers returns the cluster of the first that answers.
+func askPeers(urls []string, security transport.TLSInfo) (*membership.RaftCluster, error) {
+	roundTripper, err := transport.NewTransport(security, 2*time.Second)
+	if err != nil {
+		return nil, err
+	}
+	defer roundTripper.CloseIdleConnections()
+	return etcdserver.GetClusterFromRemotePeers(zap.NewNop(), urls, roundTripper)
+}
+
+// watchForRestore returns once a fellow member is found in a new cluster that has no place for this one. Managers that
+// a restore has left behind could otherwise be a majority, and lead beside it.
+func (s *Store) watchForRestore(ctx context.Context) error {
+	ours := s.embedded.etcd.Server.Cluster()
+	isMe := func(member *membership.Member) bool {
+		return peerAddress(member.PeerURLs) == s.config.Peers[s.member.Name]
+	}
+	for {
+		for _, member := range ours.Members() {
+			alive := slices.ContainsFunc(s.Directory().Managers, func(m *pb.Manager) bool { return m.Name == member.Name && m.Alive })
+			if alive || member.IsLearner || member.ID == s.embedded.etcd.Server.MemberID() {
+				continue
+			}
+			theirs, err := askPeers(member.PeerURLs, s.embedded.etcd.Config().PeerTLSInfo)
+			if err == nil && theirs.ID() != ours.ID() && !slices.ContainsFunc(theirs.Members(), isMe) {
+				return fmt.Errorf("the cluster has been restored at %s, without this manager. Move %s aside, and `bobbin join` with a --manager token",
+					peerAddress(member.PeerURLs), filepath.Dir(s.member.Dir))
+			}
+		}
+		if !pause.For(ctx, 10*time.Second) {
+			return context.Cause(ctx)
+		}
+	}
 }
 
 // Unstarted returns the peer addresses of the managers that have joined and never started.

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"strconv"
 	"strings"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
@@ -12,8 +13,13 @@ import (
 
 const (
 	metaKey = "meta"
+	// The cluster's id has a key of its own, since a leader of format 1 rewrites Meta without the fields that it doesn't know.
+	clusterKey = "cluster"
 	// Rewritten by every transaction of a leader, so that a retry can tell whether the first try got through.
 	sequenceKey = "sequence"
+
+	// A snapshot has the managers' records under this, since they are not restored.
+	savedPrefix = "saved/"
 
 	// Only the leader reads the state.
 	statePrefix       = "state/"
@@ -98,6 +104,8 @@ type State struct {
 	Checkpoints map[string][]byte
 	Nodes       []*pb.NodeRecord
 	Usage       []*pb.Usage
+	// Revocations are those that a leader has yet to carry out, by user.
+	Revocations map[string]int64
 }
 
 // Load reads the state.
@@ -111,7 +119,7 @@ func (s *Store) Load(ctx context.Context) (*State, error) {
 
 // DecodeState reads the state among entries.
 func DecodeState(entries []Entry) (*State, error) {
-	state := &State{Submissions: map[string]*pb.Submission{}, Checkpoints: map[string][]byte{}}
+	state := &State{Submissions: map[string]*pb.Submission{}, Checkpoints: map[string][]byte{}, Revocations: map[string]int64{}}
 	for _, entry := range entries {
 		var err error
 		switch prefix, name := splitKey(entry.Key); {
@@ -125,6 +133,8 @@ func DecodeState(entries []Entry) (*State, error) {
 			err = entry.decode(state.Submissions[name])
 		case prefix == checkpointPrefix:
 			state.Checkpoints[name] = entry.Value
+		case prefix == revocationPrefix:
+			state.Revocations[name], err = strconv.ParseInt(string(entry.Value), 10, 64)
 		case prefix == usagePrefix:
 			record := new(pb.Usage)
 			state.Usage, err = append(state.Usage, record), entry.decode(record)
@@ -141,12 +151,19 @@ func DecodeState(entries []Entry) (*State, error) {
 
 // References returns the ids of all stored applications, and the submissions of the live ones: what blobs are kept for.
 func (s *Store) References(ctx context.Context) (map[string]bool, map[string]*pb.Submission, error) {
+	if err := s.awaitEstablished(ctx); err != nil {
+		return nil, nil, err
+	}
 	submissions, _, err := s.list(ctx, submissionPrefix)
 	if err != nil {
 		return nil, nil, err
 	}
 	applications, _, err := s.list(ctx, applicationPrefix, clientv3.WithKeysOnly())
 	if err != nil {
+		return nil, nil, err
+	}
+	// What is not listed gets deleted, so an etcd that has been emptied must not pass for one with no applications.
+	if _, _, err := s.verify(ctx); err != nil {
 		return nil, nil, err
 	}
 	known := make(map[string]bool, len(applications))

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -56,8 +57,17 @@ func (s *Store) nearlyFull() bool {
 	return used > s.Quota()/4*3
 }
 
-// Trouble says why etcd couldn't be shrunk when that was last tried, if it couldn't.
-func (s *Store) Trouble() string { return *cmp.Or(s.space.trouble.Load(), new("")) }
+// maintains reports whether etcd is bobbin's to compact and defragment.
+func (s *Store) maintains() bool { return s.embedded != nil || s.config.Maintain }
+
+// Trouble says why etcd isn't being kept small, if it needs to be and isn't.
+func (s *Store) Trouble() string {
+	if size := s.Size(); !s.maintains() && size > s.Quota()/2 {
+		return fmt.Sprintf("etcd's database has grown to %v of its quota of %v, and submissions are refused once three quarters are in use; "+
+			"compact and defragment it (etcd's --auto-compaction-retention, `etcdctl defrag`), or if it is bobbin's alone set etcd.maintain", conf.Size(size), conf.Size(s.Quota()))
+	}
+	return *cmp.Or(s.space.trouble.Load(), new(""))
+}
 
 func (s *Store) noteTrouble(ctx context.Context, err error) {
 	var trouble string
@@ -65,7 +75,7 @@ func (s *Store) noteTrouble(ctx context.Context, err error) {
 	case ctx.Err() != nil:
 		return
 	case errors.Is(err, rpctypes.ErrPermissionDenied):
-		trouble = "etcd lets only its root role compact and defragment it; give that to bobbin's user, or see to both yourself"
+		trouble = "etcd lets only its root role compact and defragment it; give that to bobbin's user, or turn etcd.maintain off"
 	case err != nil:
 		trouble = "etcd's database couldn't be shrunk: " + err.Error()
 	}
@@ -121,7 +131,7 @@ func (s *Store) measure(ctx context.Context, members map[string]clientv3.Mainten
 func (s *Store) tend(ctx context.Context, members map[string]clientv3.Maintenance) {
 	databases := s.measure(ctx, members)
 	// An external etcd is left to the leader. One that is full grants no lease, so there may be none.
-	if leader := s.Leader(); len(databases) == 0 || s.embedded == nil && leader != nil && leader.Name != s.member.Name {
+	if leader := s.Leader(); len(databases) == 0 || !s.maintains() || s.embedded == nil && leader != nil && leader.Name != s.member.Name {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, 5*time.Minute)

@@ -1,7 +1,7 @@
 // Package store is all that the rm keeps in etcd.
 //
-// Every manager opens a Store, follows its Directory and campaigns. The winner gets a Term, through which it
-// loads and writes the records; each write is conditional on still leading.
+// Every manager opens a Store, establishes that it holds the right cluster, follows its Directory and campaigns.
+// The winner gets a Term, through which it loads and writes the records; each write is conditional on still leading.
 package store
 
 import (
@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/mvccpb"
@@ -20,8 +21,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/pause"
-	"github.com/bobbin/bobbin/internal/version"
-	pb "github.com/bobbin/bobbin/proto"
 )
 
 const (
@@ -42,6 +41,12 @@ type Member struct {
 	CA string
 	// CAFile and KeyPairFile secure the embedded members' talk. etcd reads KeyPairFile at each handshake.
 	CAFile, KeyPairFile string
+
+	FirstStart FirstStart
+	// Cluster is the id of the cluster that the manager was in when it last ran, if it knows.
+	Cluster string
+	// Instance tells this manager from a copy of it.
+	Instance string
 }
 
 // Store is one manager's connection to etcd.
@@ -54,6 +59,10 @@ type Store struct {
 
 	space space
 
+	cluster     atomic.Pointer[string]
+	established chan struct{}
+	gaps        []gap // set before established is closed
+
 	mu        sync.Mutex
 	directory *Directory
 	// deadLease is that of the last leader that was found dead.
@@ -61,11 +70,13 @@ type Store struct {
 }
 
 // Open starts the embedded member or connects to the external etcd. It doesn't wait for a majority.
+// Call CheckData first.
 func Open(ctx context.Context, config Config, member Member, log *zap.Logger) (*Store, error) {
 	if err := config.check(); err != nil {
 		return nil, err
 	}
-	s := &Store{config: config, member: member, log: log, directory: emptyDirectory()}
+	s := &Store{config: config, member: member, log: log, directory: emptyDirectory(), established: make(chan struct{})}
+	s.cluster.Store(&member.Cluster)
 	var err error
 	if len(config.Endpoints) > 0 {
 		s.client, err = connect(config)
@@ -188,27 +199,4 @@ func encode(record proto.Message) []byte {
 		panic(err) // Only text that isn't UTF-8 does this, and records are made of decoded messages.
 	}
 	return value
-}
-
-// readMeta refuses records that this manager must not touch. It returns an empty Meta for a new cluster.
-func (s *Store) readMeta(ctx context.Context) (*pb.Meta, error) {
-	found, err := s.get(ctx, metaKey)
-	meta := new(pb.Meta)
-	if err != nil || found == nil {
-		return meta, err
-	}
-	if err := (Entry{Key: metaKey, Value: found.Value}).decode(meta); err != nil {
-		return nil, err
-	}
-	return meta, s.checkMeta(meta)
-}
-
-func (s *Store) checkMeta(meta *pb.Meta) error {
-	if meta.Format > version.Format {
-		return fmt.Errorf("the cluster's state has format %d, and this bobbin reads up to format %d; upgrade this manager", meta.Format, version.Format)
-	}
-	if meta.Ca != s.member.CA {
-		return fmt.Errorf("etcd holds another cluster's state under %s; use `bobbin join`, or another etcd.prefix", s.config.Prefix)
-	}
-	return nil
 }

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,7 +17,6 @@ import (
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/mailbox"
 	"github.com/bobbin/bobbin/internal/pause"
-	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -64,8 +62,8 @@ type write struct {
 	done     func(error)
 }
 
-func (s *Store) beginTerm(se *session, seed []Change) (*Term, error) {
-	meta, err := s.readMeta(se.ctx)
+func (s *Store) beginTerm(se *session) (*Term, error) {
+	meta, _, err := s.verify(se.ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -74,16 +72,12 @@ func (s *Store) beginTerm(se *session, seed []Change) (*Term, error) {
 		return nil, err
 	}
 	t := &Term{store: s, session: se, sequence: last.GetModRevision(), mostOperations: maxOperations, mostBytes: maxBytes, inbox: mailbox.New[[]write](), Meta: &pb.Meta{
-		Format: cmp.Or(meta.Format, version.Format), Epoch: meta.Epoch + 1, ClusterMs: max(time.Now().UnixMilli(), meta.ClusterMs+1), Ca: s.member.CA,
+		Format: meta.Format, Epoch: meta.Epoch + 1, ClusterMs: max(time.Now().UnixMilli(), meta.ClusterMs+1), Ca: s.member.CA,
 	}}
 	t.format.Store(t.Meta.Format)
-	changes := []Change{put(metaKey, t.Meta)}
-	if meta.Format == 0 {
-		changes = append(changes, seed...)
-	}
 	go t.writeAll()
 	stored := make(chan struct{})
-	t.Write(func() { close(stored) }, changes...)
+	t.Write(func() { close(stored) }, put(metaKey, t.Meta))
 	select {
 	case <-stored:
 		return t, s.Refresh(se.ctx)
@@ -271,6 +265,9 @@ func (s *Store) operation(change Change) clientv3.Op {
 // compactIfDue drops the revisions from before the last time that it was due, which leaves readers time to finish.
 func (t *Term) compactIfDue(ctx context.Context, bytes int) {
 	const overheadPerWrite = 512
+	if !t.store.maintains() {
+		return
+	}
 	if t.compactTo == 0 {
 		t.compactTo = t.sequence
 	}

@@ -16,6 +16,8 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/rm"
+	"github.com/bobbin/bobbin/rm/store"
 	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/must"
 )
@@ -82,7 +84,9 @@ func Start(t testing.TB, externalEtcd bool, overrides ...string) *Site {
 		s.addDaemon(m, "etcd", "env", roleVariable+"=etcd", must.Get(os.Executable()), m.Address, filepath.Join(m.Disk, "etcd"), strings.Join(members, ","))
 	}
 	for _, m := range s.Managers {
-		s.check(auth.Save(filepath.Join(m.Disk, "authority.json"), authority.Secrets))
+		folder := rm.Config{Dir: m.Disk}
+		s.check(rm.Permit(folder, store.Found))
+		s.check(auth.Save(folder.AuthorityFile(), authority.Secrets))
 		s.addDaemons(m, settings{"etcd": etcd, "rm": settings{"name": m.Name, "dir": m.Disk, "address": m.Address + ":7440"}}, "rm")
 	}
 	for _, m := range s.Nodes {

@@ -144,7 +144,8 @@ func TestInitRunsAgainOnlyAsTheSameManager(t *testing.T) {
 	initAs("m1", "127.0.0.9").Expect(2, "to start over")
 	old := readText(t, root, "etc/bobbin/admin-profile.yaml")
 	check(t, os.RemoveAll(root+"/var/lib/bobbin-rm"))
-	if initAs("m1", "127.0.0.1").Expect(0); readText(t, root, "etc/bobbin/admin-profile.yaml") == old {
+	initAs("m1", "127.0.0.1").Expect(2, "has lost its state", "--anew")
+	if shell.Must("admin", "init", "--root", root, "--anew"); readText(t, root, "etc/bobbin/admin-profile.yaml") == old {
 		t.Error("a new cluster has the old one's profile")
 	}
 }

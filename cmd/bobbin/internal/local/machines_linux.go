@@ -3,6 +3,7 @@ package local
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"os/user"
@@ -15,7 +16,10 @@ import (
 	"github.com/bobbin/bobbin/internal/ids"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm"
+	"github.com/bobbin/bobbin/rm/store"
 )
+
+const startOver = "put back what is missing, or for an empty cluster remove the folder or give another --dir"
 
 // openAuthority returns the cluster's secrets, which it makes on the first start.
 func (c *Cluster) openAuthority() (*auth.Authority, error) {
@@ -25,6 +29,14 @@ func (c *Cluster) openAuthority() (*auth.Authority, error) {
 		return auth.OpenAuthority(secrets)
 	case !errors.Is(err, fs.ErrNotExist):
 		return nil, err
+	}
+	if _, err := os.Stat(c.path("profile.yaml")); err == nil {
+		return nil, fmt.Errorf("%s has lost its cluster's secrets, rm-1/authority.json; %s", c.Dir, startOver)
+	}
+	for n := 1; n <= c.Layout.Managers; n++ {
+		if err := rm.Permit(rm.Config{Dir: c.path(numbered("rm", n))}, store.Found); err != nil {
+			return nil, err
+		}
 	}
 	// Everything runs as this process's account, so the name is only a label, and an odd one needn't stop the cluster.
 	name := os.Getenv("USER")
@@ -48,10 +60,14 @@ func (c *Cluster) prepareManager(n int, authority *auth.Authority) error {
 			file.Etcd.Peers[numbered("rm", peer)] = c.Layout.managerAddress(peer, etcdPort)
 		}
 	}
-	if err := saveOnce(file.RM.AuthorityFile(), authority.Secrets); err != nil {
+	if err := c.writeConfig(name, file); err != nil {
 		return err
 	}
-	return c.writeConfig(name, file)
+	// The manager would say so too, but its way back is a real machine's.
+	if errors.Is(rm.CheckPresent(file.Manager()), store.ErrMissing) {
+		return fmt.Errorf("the state of %s is missing from %s; %s", name, c.Dir, startOver)
+	}
+	return saveOnce(file.RM.AuthorityFile(), authority.Secrets)
 }
 
 // prepareNode writes what `bobbin join` would on a real worker.

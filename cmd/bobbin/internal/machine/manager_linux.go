@@ -20,6 +20,7 @@ import (
 	"github.com/bobbin/bobbin/internal/auth"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm"
+	"github.com/bobbin/bobbin/rm/store"
 )
 
 // manager is a manager's settings, not yet saved.
@@ -29,6 +30,8 @@ type manager struct {
 	peerAddress string
 	// secrets is nil on a machine that is no manager yet.
 	secrets *pb.Authority
+	// setUp says that cluster.yaml has made this machine a manager before.
+	setUp bool
 }
 
 func (m *Machine) readManager() (*manager, error) {
@@ -36,6 +39,8 @@ func (m *Machine) readManager() (*manager, error) {
 	if err != nil {
 		return nil, err
 	}
+	var earlier config.File
+	_ = m.written.Decode(&earlier) // settings reports a fault.
 	if !known {
 		m.put("rm.name", m.Name)
 		if !m.installed() {
@@ -46,7 +51,7 @@ func (m *Machine) readManager() (*manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	mgr := &manager{Config: file.Manager(), secrets: new(pb.Authority)}
+	mgr := &manager{Config: file.Manager(), secrets: new(pb.Authority), setUp: earlier.RM.Advertise != ""}
 	if err := mgr.findAddresses(m.Host); err != nil {
 		return nil, err
 	}
@@ -111,6 +116,14 @@ func ownAddress() (string, error) {
 
 var bridge = regexp.MustCompile(`^(docker|br-|virbr|cni|podman|lx[cd]br)`)
 
+// permit makes the folder of a new manager.
+func (m *Machine) permit(ctx context.Context, mgr *manager, first store.FirstStart) error {
+	if err := rm.Permit(mgr.Config, first); err != nil {
+		return err
+	}
+	return m.give(ctx, managerAccount, mgr.MembershipFile())
+}
+
 // saveManager writes the secrets last, since they mark the machine as done.
 func (m *Machine) saveManager(ctx context.Context, mgr *manager) error {
 	if err := errors.Join(m.makeDir(ctx, mgr.Dir, managerAccount, 0o700), m.saveSettings()); err != nil {
@@ -135,16 +148,18 @@ func (m *Machine) standAlone(mgr *manager) {
 }
 
 // Init makes the machine a new cluster's first manager, and returns the profile of founder, its first administrator.
-// On a machine that is a manager, it returns that cluster's first administrator's.
-func (m *Machine) Init(ctx context.Context, founder string) (client.Profile, error) {
+// On a machine that is a manager, it returns that cluster's first administrator's. One that was, and has lost all its
+// state, founds another cluster only with anew.
+func (m *Machine) Init(ctx context.Context, founder string, anew bool) (client.Profile, error) {
 	mgr, err := m.readManager()
 	if err != nil {
 		return client.Profile{}, err
 	}
 	var authority *auth.Authority
 	if mgr.secrets == nil {
-		m.standAlone(mgr)
-		authority, err = auth.NewAuthority(founder)
+		authority, err = m.found(ctx, mgr, founder, anew)
+	} else if err = rm.CheckPresent(mgr.Config); err != nil {
+		err = fmt.Errorf("%w. To give the cluster up and found an empty one, move %s aside and give --anew", err, mgr.Dir)
 	} else {
 		authority, err = auth.OpenAuthority(mgr.secrets)
 	}
@@ -153,6 +168,23 @@ func (m *Machine) Init(ctx context.Context, founder string) (client.Profile, err
 	}
 	mgr.secrets = authority.Secrets
 	return client.NewProfile(authority.Cluster([]string{mgr.Advertise}), mgr.secrets.Founder, authority.FounderToken()), m.saveManager(ctx, mgr)
+}
+
+func (m *Machine) found(ctx context.Context, mgr *manager, founder string, anew bool) (*auth.Authority, error) {
+	if err := rm.CheckUnused(mgr.Config); err != nil {
+		return nil, err
+	}
+	// A run that was cut short has left its permit.
+	if mgr.setUp && !anew && !rm.MayFound(mgr.Config) {
+		return nil, fmt.Errorf("this machine was the manager %s, and %s has lost its state. %s. To give the cluster up and found an empty one, give --anew",
+			mgr.Name, mgr.Dir, mgr.WayBack())
+	}
+	authority, err := auth.NewAuthority(founder)
+	if err != nil {
+		return nil, err
+	}
+	m.standAlone(mgr)
+	return authority, m.permit(ctx, mgr, store.Found)
 }
 
 // HandOut saves a profile in the machine's configuration folder, and in the usual place of each of the accounts
@@ -191,10 +223,13 @@ func (m *Machine) JoinAsManager(ctx context.Context, invitation auth.Invitation)
 		return "", fmt.Errorf("the manager %s was removed, or the cluster restored without it; to bring it back, stop bobbin-rm, move %s aside and join again",
 			mgr.Name, mgr.Dir)
 	case mgr.secrets != nil:
+		if err := rm.CheckPresent(mgr.Config); err != nil {
+			return "", err
+		}
 		return mgr.Name, m.saveManager(ctx, mgr)
 	}
 	// A failure to write comes before the cluster hears of this machine.
-	if err := m.makeDir(ctx, mgr.Dir, managerAccount, 0o700); err != nil {
+	if err := m.permit(ctx, mgr, store.Join); err != nil {
 		return "", err
 	}
 	joined, err := client.Join(ctx, invitation, &pb.JoinRequest{Name: mgr.Name, Manager: true, PeerAddress: mgr.peerAddress})
@@ -210,23 +245,24 @@ func (m *Machine) JoinAsManager(ctx context.Context, invitation auth.Invitation)
 	return mgr.Name, m.saveManager(ctx, mgr)
 }
 
-// Restore makes the machine the only manager of the cluster in a snapshot.
-func (m *Machine) Restore(ctx context.Context, snapshot io.Reader) error {
+// Restore makes the machine the only manager of the cluster in a snapshot, and returns the users that it brings back.
+func (m *Machine) Restore(ctx context.Context, snapshot io.Reader) ([]*pb.User, error) {
 	mgr, err := m.readManager()
 	if err != nil {
-		return err
+		return nil, err
 	}
 	m.standAlone(mgr)
 	if err := m.makeDir(ctx, mgr.Dir, managerAccount, 0o700); err != nil {
-		return err
+		return nil, err
 	}
-	if err := rm.Restore(ctx, mgr.Config, snapshot); err != nil {
-		return err
+	users, err := rm.Restore(ctx, mgr.Config, snapshot)
+	if err != nil {
+		return nil, err
 	}
 	var restored []string
 	err = filepath.WalkDir(mgr.Dir, func(path string, _ fs.DirEntry, err error) error {
 		restored = append(restored, path)
 		return err
 	})
-	return errors.Join(err, m.give(ctx, managerAccount, restored...), m.saveSettings())
+	return users, errors.Join(err, m.give(ctx, managerAccount, restored...), m.saveSettings())
 }

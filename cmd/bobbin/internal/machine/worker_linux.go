@@ -35,13 +35,17 @@ func (m *Machine) JoinAsWorker(ctx context.Context, invitation auth.Invitation, 
 		if err != nil {
 			return "", err
 		}
+		written, err := nodeagent.Rejoin(agent, credentials, joined.Credentials)
+		if err := errors.Join(err, m.give(ctx, workerAccount, written...)); err != nil {
+			return "", err
+		}
 		credentials = joined.Credentials
 		m.restart = true
 		if err := m.saveSecrets(ctx, agent.Credentials, workerAccount, credentials); err != nil {
 			return "", err
 		}
 	case err != nil:
-		return "", err
+		return "", fmt.Errorf("%w; if the file is damaged, give --anew", err)
 	case !invitation.Pins(credentials.Cluster.GetCa()):
 		return "", fmt.Errorf("this machine is %s in another cluster; to move it, drain it there and give --anew", credentials.Node)
 	case m.wasRemoved(ctx, invitation, credentials.Token, ""):

@@ -1,0 +1,117 @@
+package rm
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const (
+	// A refused agent calls every few seconds, and is listed until it has stopped for this long.
+	refusalMemory = 15 * time.Second
+	maxRefused    = 1024
+)
+
+// refusedAgents are those that the leader keeps turning away.
+type refusedAgents struct {
+	agents map[refusedKey]*refusedAgent
+	pruned time.Duration
+}
+
+type refusedKey struct{ node, address, instance string }
+
+type refusedAgent struct {
+	first, last time.Duration
+	// warning is empty while it may only be a machine that has rebooted.
+	warning string
+}
+
+// note records a call, and returns the agent's entry.
+func (r *refusedAgents) note(hello *pb.Hello, now time.Duration) *refusedAgent {
+	r.prune(now)
+	key := refusedKey{hello.Endpoint.Node, hello.Endpoint.AgentAddress, hello.Instance}
+	agent := r.agents[key]
+	if agent == nil {
+		if agent = (&refusedAgent{first: now}); len(r.agents) < maxRefused {
+			r.agents[key] = agent
+		}
+	}
+	agent.last = now
+	return agent
+}
+
+func (r *refusedAgents) prune(now time.Duration) {
+	if r.agents == nil {
+		r.agents = map[refusedKey]*refusedAgent{}
+	} else if now-r.pruned > time.Second {
+		r.pruned = now
+		maps.DeleteFunc(r.agents, func(_ refusedKey, agent *refusedAgent) bool { return now-agent.last > refusalMemory })
+	}
+}
+
+func (r *refusedAgents) warnings(now time.Duration) (warnings []string) {
+	r.prune(now)
+	for _, agent := range r.agents {
+		if agent.warning != "" {
+			warnings = append(warnings, agent.warning)
+		}
+	}
+	slices.Sort(warnings)
+	return firstFew(warnings, "more agents are refused")
+}
+
+// refuseAgent tells the agent and the operator the same.
+func (l *leader) refuseAgent(hello *pb.Hello, code codes.Code, format string, args ...any) error {
+	agent := l.refused.note(hello, l.now())
+	warning := fmt.Sprintf("the agent of node %s at %s is refused: ", hello.Endpoint.Node, hello.Endpoint.AgentAddress) + fmt.Sprintf(format, args...)
+	if agent.warning == "" {
+		l.log.Warn("an agent is refused", zap.String("why", warning))
+	}
+	agent.warning = warning
+	return status.Error(code, warning)
+}
+
+// checkAllegiance refuses an agent that has followed another cluster, or later state than this leader's. UNAVAILABLE
+// sends it on to the other managers, one of which may be its own.
+func (l *leader) checkAllegiance(hello *pb.Hello) error {
+	const wayBack = "If this manager is the mistake, stop it. If not, run `bobbin join --anew TOKEN` on the node, which ends its containers"
+	switch id := l.store.Cluster(); {
+	case hello.Cluster != "" && hello.Cluster != id:
+		return l.refuseAgent(hello, codes.Unavailable, "it belongs to the cluster %.40s, and this is %s. %s", hello.Cluster, id, wayBack)
+	case hello.Epoch > l.term.Meta.Epoch:
+		return l.refuseAgent(hello, codes.Unavailable, "it has followed a leader of epoch %d, and this one's is %d, so etcd's state is out of date. %s",
+			hello.Epoch, l.term.Meta.Epoch, wayBack)
+	}
+	return nil
+}
+
+// checkOriginal lets an agent take the place of the node's last one only if that is gone.
+//
+// A rebooted machine and a copy of a machine say the same hello. What tells them apart is whether the last agent is heard
+// from again, so the newcomer waits for a little more than a heartbeat. A copy remembers the verdict, and repeats it to every
+// leader: it can't slip in while the original restarts, or has yet to find a new leader.
+func (l *leader) checkOriginal(n *node, hello *pb.Hello) error {
+	sameAddress := hello.Endpoint.AgentAddress == n.record.Endpoint.AgentAddress
+	same := hello.Instance == n.record.Instance || sameAddress && hello.OwnsAddress
+	if hello.Instance == "" || n.record.Instance == "" {
+		same = sameAddress
+	}
+	heard, grace := time.Duration(n.heard.Load()), l.config.NodeTimeout.Std()/(heartbeatsPerTimeout-1)
+	switch {
+	case hello.Copy:
+	case same || n.lost() || l.now()-heard > grace:
+		return nil
+	case heard <= l.refused.note(hello, l.now()).first:
+		return status.Errorf(codes.Aborted, "another agent was node %s until just now, at %s; this one takes over once that has been silent for %v",
+			n.name, n.record.Endpoint.AgentAddress, grace)
+	}
+	return l.refuseAgent(hello, codes.AlreadyExists, "it is a copy of the one at %s. To make it a node of its own, run `bobbin join --anew --name NAME TOKEN` there",
+		n.record.Endpoint.AgentAddress)
+}

@@ -34,6 +34,7 @@ type Agent struct {
 	binary      string
 	baseEnv     map[string]string
 	credentials *auth.NodeFile
+	identity    identity
 	endpoint    *pb.Endpoint
 	host        string
 	capacity    resource.Amount
@@ -143,7 +144,7 @@ func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TC
 	a.gpus = findGPUs(cfg)
 	a.capacity, errs[1] = findCapacity(cfg, len(a.gpus))
 	a.host, errs[2] = findHost(cfg, address, node.GetCluster().GetManagers())
-	a.epoch, errs[3] = a.loadEpoch()
+	errs[3] = a.loadIdentity()
 	a.cache, errs[4] = localize.New(fetcher{a}, localize.Limits{Total: int64(cfg.Cache.Size), Entry: int64(cfg.Cache.LargestEntry)})
 	if err := errors.Join(errs[:]...); err != nil {
 		return nil, err

@@ -709,9 +709,11 @@ type User struct {
 	ProxyFor  []string `protobuf:"bytes,4,rep,name=proxy_for,json=proxyFor,proto3" json:"proxy_for,omitempty"`
 	CreatedMs int64    `protobuf:"varint,5,opt,name=created_ms,json=createdMs,proto3" json:"created_ms,omitempty"`
 	// Set on a caller whose token reaches only their own applications.
-	Narrow        bool `protobuf:"varint,6,opt,name=narrow,proto3" json:"narrow,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Narrow bool `protobuf:"varint,6,opt,name=narrow,proto3" json:"narrow,omitempty"`
+	// Only to RevokeUser, which otherwise ends the applications that the user owns or submitted.
+	KeepApplications bool `protobuf:"varint,7,opt,name=keep_applications,json=keepApplications,proto3" json:"keep_applications,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *User) Reset() {
@@ -782,6 +784,13 @@ func (x *User) GetCreatedMs() int64 {
 func (x *User) GetNarrow() bool {
 	if x != nil {
 		return x.Narrow
+	}
+	return false
+}
+
+func (x *User) GetKeepApplications() bool {
+	if x != nil {
+		return x.KeepApplications
 	}
 	return false
 }
@@ -1263,7 +1272,7 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\f\n" +
 	"\n" +
-	"_exclusive\"\x9c\x01\n" +
+	"_exclusive\"\xc9\x01\n" +
 	"\x04User\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
 	"\x06groups\x18\x02 \x03(\tR\x06groups\x12\x14\n" +
@@ -1271,7 +1280,8 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\tproxy_for\x18\x04 \x03(\tR\bproxyFor\x12\x1d\n" +
 	"\n" +
 	"created_ms\x18\x05 \x01(\x03R\tcreatedMs\x12\x16\n" +
-	"\x06narrow\x18\x06 \x01(\bR\x06narrow\".\n" +
+	"\x06narrow\x18\x06 \x01(\bR\x06narrow\x12+\n" +
+	"\x11keep_applications\x18\a \x01(\bR\x10keepApplications\".\n" +
 	"\bUserList\x12\"\n" +
 	"\x05users\x18\x01 \x03(\v2\f.bobbin.UserR\x05users\"\xaa\x01\n" +
 	"\n" +

@@ -29,7 +29,7 @@ const (
 	Identity_KIND_USER Identity_Kind = 1
 	// To the rm: `node`.
 	Identity_KIND_NODE Identity_Kind = 2
-	// To the rm: `user`, `application` and `attempt`.
+	// To the rm: `user`, `application`, `attempt`, and in `serial` the cluster's id.
 	Identity_KIND_ATTEMPT Identity_Kind = 3
 	// To another manager, or to an agent.
 	Identity_KIND_MANAGER Identity_Kind = 4

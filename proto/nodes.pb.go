@@ -96,7 +96,15 @@ type Hello struct {
 	// The applications that have files here. Those that have ended come back in `ended`.
 	Applications []string `protobuf:"bytes,6,rep,name=applications,proto3" json:"applications,omitempty"`
 	// The newest cluster format that it knows; 0 means 1.
-	Format        int32 `protobuf:"varint,7,opt,name=format,proto3" json:"format,omitempty"`
+	Format int32 `protobuf:"varint,7,opt,name=format,proto3" json:"format,omitempty"`
+	// The id of the cluster that it has followed, if it has. It follows no other.
+	Cluster string `protobuf:"bytes,8,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	// Tells the agent from a copy of it. A restart keeps it, and a reboot changes it.
+	Instance string `protobuf:"bytes,9,opt,name=instance,proto3" json:"instance,omitempty"`
+	// A leader has answered these credentials with ALREADY_EXISTS, for being a copy. The agent calls only so as to be listed.
+	Copy bool `protobuf:"varint,10,opt,name=copy,proto3" json:"copy,omitempty"`
+	// The host in `endpoint` is an IP address of the agent's own machine.
+	OwnsAddress   bool `protobuf:"varint,11,opt,name=owns_address,json=ownsAddress,proto3" json:"owns_address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -178,6 +186,34 @@ func (x *Hello) GetFormat() int32 {
 		return x.Format
 	}
 	return 0
+}
+
+func (x *Hello) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
+}
+
+func (x *Hello) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
+}
+
+func (x *Hello) GetCopy() bool {
+	if x != nil {
+		return x.Copy
+	}
+	return false
+}
+
+func (x *Hello) GetOwnsAddress() bool {
+	if x != nil {
+		return x.OwnsAddress
+	}
+	return false
 }
 
 type ContainerExit struct {
@@ -455,9 +491,11 @@ func (x *NodeOrders) GetNotices() []*Kill {
 }
 
 type Welcome struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Epoch         int64                  `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
-	HeartbeatMs   int64                  `protobuf:"varint,2,opt,name=heartbeat_ms,json=heartbeatMs,proto3" json:"heartbeat_ms,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Epoch       int64                  `protobuf:"varint,1,opt,name=epoch,proto3" json:"epoch,omitempty"`
+	HeartbeatMs int64                  `protobuf:"varint,2,opt,name=heartbeat_ms,json=heartbeatMs,proto3" json:"heartbeat_ms,omitempty"`
+	// The cluster's id; see auth.ClusterID for an empty one.
+	Cluster       string `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -504,6 +542,13 @@ func (x *Welcome) GetHeartbeatMs() int64 {
 		return x.HeartbeatMs
 	}
 	return 0
+}
+
+func (x *Welcome) GetCluster() string {
+	if x != nil {
+		return x.Cluster
+	}
+	return ""
 }
 
 type MasterLaunch struct {
@@ -645,7 +690,7 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"NodeReport\x12#\n" +
 	"\x05hello\x18\x01 \x01(\v2\r.bobbin.HelloR\x05hello\x12+\n" +
 	"\x05exits\x18\x02 \x03(\v2\x15.bobbin.ContainerExitR\x05exits\x12*\n" +
-	"\x06status\x18\x03 \x01(\v2\x12.bobbin.NodeStatusR\x06status\"\xe4\x01\n" +
+	"\x06status\x18\x03 \x01(\v2\x12.bobbin.NodeStatusR\x06status\"\xd1\x02\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12,\n" +
@@ -653,7 +698,12 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\x05epoch\x18\x04 \x01(\x03R\x05epoch\x12%\n" +
 	"\x06grants\x18\x05 \x03(\v2\r.bobbin.GrantR\x06grants\x12\"\n" +
 	"\fapplications\x18\x06 \x03(\tR\fapplications\x12\x16\n" +
-	"\x06format\x18\a \x01(\x05R\x06format\"V\n" +
+	"\x06format\x18\a \x01(\x05R\x06format\x12\x18\n" +
+	"\acluster\x18\b \x01(\tR\acluster\x12\x1a\n" +
+	"\binstance\x18\t \x01(\tR\binstance\x12\x12\n" +
+	"\x04copy\x18\n" +
+	" \x01(\bR\x04copy\x12!\n" +
+	"\fowns_address\x18\v \x01(\bR\vownsAddress\"V\n" +
 	"\rContainerExit\x12 \n" +
 	"\x04exit\x18\x01 \x01(\v2\f.bobbin.ExitR\x04exit\x12#\n" +
 	"\x05grant\x18\x02 \x01(\v2\r.bobbin.GrantR\x05grant\"\xc8\x02\n" +
@@ -680,10 +730,11 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\x05ended\x18\a \x03(\tR\x05ended\x12#\n" +
 	"\x05pulse\x18\b \x01(\v2\r.bobbin.PulseR\x05pulse\x12.\n" +
 	"\breceipts\x18\f \x03(\v2\x12.bobbin.LogReceiptR\breceipts\x12&\n" +
-	"\anotices\x18\x10 \x03(\v2\f.bobbin.KillR\anotices\"B\n" +
+	"\anotices\x18\x10 \x03(\v2\f.bobbin.KillR\anotices\"\\\n" +
 	"\aWelcome\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12!\n" +
-	"\fheartbeat_ms\x18\x02 \x01(\x03R\vheartbeatMs\"\x99\x01\n" +
+	"\fheartbeat_ms\x18\x02 \x01(\x03R\vheartbeatMs\x12\x18\n" +
+	"\acluster\x18\x03 \x01(\tR\acluster\"\x99\x01\n" +
 	"\fMasterLaunch\x12#\n" +
 	"\x05grant\x18\x01 \x01(\v2\r.bobbin.GrantR\x05grant\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.bobbin.LaunchSpecR\x04spec\x12<\n" +

@@ -231,7 +231,9 @@ type NodeRecord struct {
 	DrainDeadlineMs int64                  `protobuf:"varint,6,opt,name=drain_deadline_ms,json=drainDeadlineMs,proto3" json:"drain_deadline_ms,omitempty"`
 	LostMs          int64                  `protobuf:"varint,7,opt,name=lost_ms,json=lostMs,proto3" json:"lost_ms,omitempty"`
 	// A removed node keeps a record, so that tokens issued before then are refused.
-	RemovedMs     int64 `protobuf:"varint,8,opt,name=removed_ms,json=removedMs,proto3" json:"removed_ms,omitempty"`
+	RemovedMs int64 `protobuf:"varint,8,opt,name=removed_ms,json=removedMs,proto3" json:"removed_ms,omitempty"`
+	// The Hello.instance of the agent that last attached.
+	Instance      string `protobuf:"bytes,9,opt,name=instance,proto3" json:"instance,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -320,6 +322,13 @@ func (x *NodeRecord) GetRemovedMs() int64 {
 		return x.RemovedMs
 	}
 	return 0
+}
+
+func (x *NodeRecord) GetInstance() string {
+	if x != nil {
+		return x.Instance
+	}
+	return ""
 }
 
 type UserRecord struct {
@@ -549,7 +558,7 @@ const file_bobbin_store_proto_rawDesc = "" +
 	"\x12session_stopped_ms\x18\v \x01(\x03R\x10sessionStoppedMs\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x87\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa3\x04\n" +
 	"\n" +
 	"NodeRecord\x12,\n" +
 	"\bendpoint\x18\x01 \x01(\v2\x10.bobbin.EndpointR\bendpoint\x12-\n" +
@@ -560,7 +569,8 @@ const file_bobbin_store_proto_rawDesc = "" +
 	"\x11drain_deadline_ms\x18\x06 \x01(\x03R\x0fdrainDeadlineMs\x12\x17\n" +
 	"\alost_ms\x18\a \x01(\x03R\x06lostMs\x12\x1d\n" +
 	"\n" +
-	"removed_ms\x18\b \x01(\x03R\tremovedMs\x1a>\n" +
+	"removed_ms\x18\b \x01(\x03R\tremovedMs\x12\x1a\n" +
+	"\binstance\x18\t \x01(\tR\binstance\x1a>\n" +
 	"\x10AgentLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aA\n" +

@@ -66,7 +66,7 @@ func countNodes(status *pb.ClusterStatus, nodes *btree.BTreeG[nodeBrief]) {
 }
 
 func (l *leader) warnings() []string {
-	warnings := l.streamBudget.Warnings()
+	warnings := append(l.streamBudget.Warnings(), l.refused.warnings(l.now())...)
 	if l.term.Full() {
 		warnings = append(warnings, store.ErrFull.Error())
 	}

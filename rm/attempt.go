@@ -139,6 +139,7 @@ func (a *application) attemptIdentity() *pb.Identity {
 
 // attemptCredentials makes a key pair, which is too slow for the loop.
 func (m *manager) attemptCredentials(id *pb.Identity, cluster *pb.Cluster, keys *auth.Keyring) (*pb.AttemptCredentials, error) {
+	id.Serial = m.store.Cluster()
 	certificate, err := m.authority.ApplicationCertificate(id.Application)
 	return &pb.AttemptCredentials{
 		Format: auth.Format, Cluster: cluster, Application: id.Application, Attempt: id.Attempt,

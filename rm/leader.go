@@ -52,7 +52,8 @@ type leader struct {
 	// usage is that of the applications that are forgotten, and endedUsage that of all that have ended.
 	usage, endedUsage usageLedger
 
-	nodes map[string]*node
+	nodes   map[string]*node
+	refused refusedAgents
 	// briefs has those that are not removed.
 	briefs *btree.BTreeG[nodeBrief]
 	// awaited counts the nodes in the roster that have neither reported to this leader nor timed out.

@@ -70,10 +70,7 @@ func (m *manager) expireStoredLogs(ctx context.Context) error {
 		if _, err := m.leading(); err != nil {
 			continue
 		}
-		err := m.blobs.Archive.Expire(ctx, func() (map[string]bool, error) {
-			remembered, _, err := m.store.References(ctx)
-			return remembered, err
-		})
+		err := m.blobs.Archive.Expire(ctx, m.blobs.Limits.Catalog.Wanted)
 		if err != nil && ctx.Err() == nil {
 			m.log.Warn("old logs couldn't be removed from rm.logStorage", zap.Error(err))
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"path/filepath"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -16,7 +15,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 
-	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/budget"
 	"github.com/bobbin/bobbin/internal/health"
 	"github.com/bobbin/bobbin/internal/version"
@@ -27,12 +25,11 @@ import (
 
 // manager is what a process has whether or not it leads.
 type manager struct {
-	config    Config
-	log       *zap.Logger
-	authority *auth.Authority
-	trust     auth.Trust
-	store     *store.Store
-	blobs     *blobs.Store
+	credentials
+	config Config
+	log    *zap.Logger
+	store  *store.Store
+	blobs  *blobs.Store
 	// streamBudget bounds what is held for users' connections, at every door.
 	streamBudget *budget.Pool
 	agents       agentLinks
@@ -56,13 +53,20 @@ func Run(ctx context.Context, config Config, log *zap.Logger, ready func()) erro
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(70)
 	}
-	// The port comes first: holding it proves that no other process of this manager runs.
+	if err := config.check(); err != nil {
+		return err
+	}
+	credentials, err := loadCredentials(ctx, config)
+	if err != nil {
+		return err
+	}
+	// The port comes before any write: holding it proves that no other process of this manager runs.
 	listener, err := new(net.ListenConfig).Listen(ctx, "tcp", config.Address)
 	if err != nil {
 		return fmt.Errorf("rm.address: %w", err)
 	}
 	defer func() { _ = listener.Close() }()
-	m, err := open(ctx, config, log)
+	m, err := open(ctx, config, credentials, log)
 	if err != nil {
 		return err
 	}
@@ -102,40 +106,18 @@ func Run(ctx context.Context, config Config, log *zap.Logger, ready func()) erro
 	return nil
 }
 
-func open(ctx context.Context, config Config, log *zap.Logger) (*manager, error) {
-	if err := config.check(); err != nil {
-		return nil, err
-	}
-	m := &manager{config: config, log: log, streamBudget: newStreamBudget(config, log), self: &pb.Manager{
+func open(ctx context.Context, config Config, credentials credentials, log *zap.Logger) (*manager, error) {
+	m := &manager{credentials: credentials, config: config, log: log, streamBudget: newStreamBudget(config, log), self: &pb.Manager{
 		Name: config.Name, Address: config.Advertised(config.Address), Version: version.Version, Format: version.Format,
 	}}
 	m.elected.Store(new(make(chan struct{})))
-	secrets := new(pb.Authority)
-	err := auth.Load(config.AuthorityFile(), secrets)
-	if err != nil {
-		return nil, fmt.Errorf("this machine is not a manager yet (see `bobbin admin init` and `bobbin join`): %w", err)
-	}
-	if m.authority, err = auth.OpenAuthority(secrets); err != nil {
-		return nil, err
-	}
-	if m.trust, err = auth.NewTrust(secrets.Ca.Chain); err != nil {
-		return nil, err
-	}
 	if err := m.openBlobs(); err != nil {
 		return nil, err
 	}
 	if err := m.renewCertificate(); err != nil {
 		return nil, err
 	}
-	m.store, err = store.Open(ctx, config.Etcd, m.member(), log)
-	return m, err
-}
-
-func (m *manager) member() store.Member {
-	return store.Member{
-		Name: m.config.Name, Dir: m.config.etcdDir(), CA: m.authority.Secrets.Ca.Chain,
-		CAFile: filepath.Join(m.config.Dir, "ca.pem"), KeyPairFile: filepath.Join(m.config.Dir, "manager.pem"),
-	}
+	return m, m.openStore(ctx)
 }
 
 func (m *manager) close() {

@@ -2,7 +2,6 @@ package rm
 
 import (
 	"context"
-	"path/filepath"
 	"time"
 
 	"go.uber.org/zap"
@@ -38,10 +37,11 @@ type blobCatalog struct {
 	references
 	// stopped says that no submission is on its way.
 	stopped bool
+	lost    func(application string) bool
 }
 
 func (c blobCatalog) Wanted(ctx context.Context) (blobs.Wanted, error) {
-	wanted := blobs.Wanted{At: time.Now(), Live: map[string]bool{}}
+	wanted := blobs.Wanted{At: time.Now(), Lost: c.lost, Live: map[string]bool{}}
 	if c.stopped {
 		wanted.At = wanted.At.Add(time.Hour)
 	}
@@ -56,7 +56,7 @@ func (c blobCatalog) Wanted(ctx context.Context) (blobs.Wanted, error) {
 // openBlobs comes before anything is written, since the disk may be so full of blobs that some must go first.
 func (m *manager) openBlobs() (err error) {
 	m.heavyUsers.log = m.log
-	if m.blobs, err = blobs.Open(filepath.Join(m.config.Dir, "blobs"), m.otherManagers); err != nil {
+	if m.blobs, err = blobs.Open(m.config.blobDir(), m.otherManagers); err != nil {
 		return err
 	}
 	m.blobs.Damaged = func(name blobs.Name) { m.log.Warn("a stored file is damaged", zap.String("file", string(name))) }
@@ -71,7 +71,7 @@ func (m *manager) openBlobs() (err error) {
 	// With no records to say what is needed, everything stays.
 	if records, err := store.ReadStopped(m.config.Etcd, m.config.etcdDir()); err == nil {
 		m.log.Warn("the disk is full; dropping programs and logs that no live application needs, so that etcd can start")
-		m.blobs.Limits = blobs.Limits{Catalog: blobCatalog{records, true}, Manager: m.config.Name, Grace: m.blobGrace(), Warn: m.heavyUsers.warn}
+		m.blobs.Limits = blobs.Limits{Catalog: blobCatalog{references: records, stopped: true}, Manager: m.config.Name, Grace: m.blobGrace(), Warn: m.heavyUsers.warn}
 		m.blobs.Free(short)
 	}
 	return nil
@@ -80,11 +80,12 @@ func (m *manager) openBlobs() (err error) {
 // limitBlobs is for a manager that is about to serve. A restore has no limits.
 func (m *manager) limitBlobs() {
 	m.self.EtcdQuota = m.store.OwnQuota()
+	lost := func(application string) bool { return m.store.MayBeLost(application, m.config.KeepFor.Std()) }
 	m.blobs.Limits = blobs.Limits{
-		Catalog: blobCatalog{references: m.store}, Manager: m.config.Name, Grace: m.blobGrace(), Warn: m.heavyUsers.warn,
+		Catalog: blobCatalog{references: m.store, lost: lost}, Manager: m.config.Name, Grace: m.blobGrace(), Warn: m.heavyUsers.warn,
 		Spare: int64(m.config.BlobSpace), UserSpace: int64(m.config.UserBlobSpace),
 		Room: func() blobs.Room {
-			disk := store.MeasureDisk(filepath.Join(m.config.Dir, "blobs"))
+			disk := store.MeasureDisk(m.config.blobDir())
 			reserve, least := m.store.Reserve(disk)
 			return blobs.Room{Free: disk.Free, Reserve: reserve, Least: least}
 		},

@@ -118,7 +118,7 @@ func TestASnapshotRestoresTheCluster(t *testing.T) {
 	c.managers[0].stop()
 
 	refused := func(config Config, content []byte, want string) {
-		if err := Restore(c.ctx, config, bytes.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := Restore(c.ctx, config, bytes.NewReader(content)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v; want %q", err, want)
 		}
 	}
@@ -138,7 +138,7 @@ func TestASnapshotOfFormat1Opens(t *testing.T) {
 func (c *testCluster) checkRestore(snapshot []byte) {
 	t, m, secrets := c.t, c.addManager(nil), new(pb.Authority)
 	m.config.Dir = t.TempDir()
-	if err := Restore(c.ctx, m.config, bytes.NewReader(snapshot)); err != nil {
+	if _, err := Restore(c.ctx, m.config, bytes.NewReader(snapshot)); err != nil {
 		t.Fatal(err)
 	}
 	if err := auth.Load(m.config.AuthorityFile(), secrets); err != nil {

@@ -147,6 +147,9 @@ func (l *leader) submit(caller, owner *pb.User, submission *pb.Submission, answe
 
 // accept checks a new submission against the cluster's rules and starts to store it.
 func (l *leader) accept(caller, owner *pb.User, submission *pb.Submission) (*application, error) {
+	if err := l.checkNotRevoked(caller); err != nil {
+		return nil, err
+	}
 	if err := l.checkLoad(owner.Name, submission); err != nil {
 		return nil, err
 	}

@@ -132,3 +132,5 @@ etcd:
   #key: ""
   #username: ""
   #prefix: /bobbin/
+  # Compact and defragment that etcd, and clear its alarm. It affects all who share it.
+  #maintain: false

@@ -33,12 +33,18 @@ type Wanted struct {
 	At time.Time
 	// Applications has the ids of all that the rm remembers.
 	Applications map[string]bool
+	// Lost, unless nil, picks out others whose files don't expire, since a restore may have lost their records.
+	Lost func(application string) bool
 	// Live has the ids of those that have not ended, and InUse the files that they were submitted with.
 	Live  map[string]bool
 	InUse map[Name]bool
 }
 
 func (w Wanted) has(name Name) bool { return w.InUse[name] || w.Applications[name.application()] }
+
+func (w Wanted) forgotten(application string) bool {
+	return !w.Applications[application] && (w.Lost == nil || !w.Lost(application))
+}
 
 func (w Wanted) need(e *entry, grace time.Duration) need {
 	switch application, idle := e.name.application(), w.At.Sub(e.used); {

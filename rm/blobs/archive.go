@@ -74,16 +74,16 @@ func (s *Store) retrieve(ctx context.Context, name Name, failure error) error {
 }
 
 // Expire removes the files of forgotten applications. It lists them before it calls remembered, so a new one is safe.
-func (a *Archive) Expire(ctx context.Context, remembered func() (map[string]bool, error)) error {
+func (a *Archive) Expire(ctx context.Context, remembered func(context.Context) (Wanted, error)) error {
 	folders, err := a.Storage.List(ctx, a.location(appsDir))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {
 		return err
 	}
-	known, err := remembered()
+	wanted, err := remembered(ctx)
 	for _, folder := range folders {
-		if err == nil && !known[folder.Name()] {
+		if err == nil && wanted.forgotten(folder.Name()) {
 			err = a.Storage.RemoveAll(ctx, folder.Location)
 		}
 	}

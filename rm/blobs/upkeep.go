@@ -30,7 +30,7 @@ func (s *Store) Sweep(ctx context.Context, wanted Wanted) (failures error) {
 	recent := s.recent()
 	for name, e := range s.ledger.files {
 		application := name.application()
-		expired := application == "" && time.Since(e.used) > keepUnused || application != "" && !wanted.Applications[application]
+		expired := application == "" && time.Since(e.used) > keepUnused || application != "" && wanted.forgotten(application)
 		if expired && e.need == spare && e.used.Before(recent) {
 			failures = errors.Join(failures, s.remove(name))
 			_ = os.Remove(filepath.Dir(s.path(name))) // Only an empty folder goes.

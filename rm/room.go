@@ -24,9 +24,6 @@ const (
 	recordOverhead = 256
 )
 
-// roomToStart is enough for etcd to open its log and take an election.
-const roomToStart = int64(12 * conf.MiB)
-
 // references are the records that say what blobs are kept for: a running etcd's, or a stopped one's.
 type references interface {
 	References(context.Context) (map[string]bool, map[string]*pb.Submission, error)
@@ -60,6 +57,7 @@ func (m *manager) openBlobs() (err error) {
 		return err
 	}
 	m.blobs.Damaged = func(name blobs.Name) { m.log.Warn("a stored file is damaged", zap.String("file", string(name))) }
+	roomToStart := store.RoomToStart(m.config.etcdDir())
 	if store.MeasureDisk(m.config.Dir).Free >= roomToStart {
 		return nil
 	}

@@ -2,12 +2,14 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"math"
 	"os"
 	"path/filepath"
 	"time"
 
 	"go.etcd.io/etcd/client/pkg/v3/fileutil"
+	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.etcd.io/etcd/server/v3/embed"
 	"go.etcd.io/etcd/server/v3/storage/datadir"
 	"go.etcd.io/etcd/server/v3/storage/wal"
@@ -68,6 +70,14 @@ func (s *Store) Quota() int64 {
 	return quota
 }
 
+// RoomToStart is how much free disk a member needs to open its log and hold an election.
+func RoomToStart(dir string) int64 {
+	// The database ends in a hole, which a file system in memory fills when it is mapped.
+	var db unix.Stat_t
+	_ = unix.Stat(datadir.ToBackendFileName(dir), &db)
+	return 12*mib + max(0, db.Size-db.Blocks*512)
+}
+
 // DropPreallocated removes the empty log files that a member which crashed has left.
 func DropPreallocated(dir string) {
 	files, _ := filepath.Glob(filepath.Join(datadir.ToWALDir(dir), "*.tmp"))
@@ -93,12 +103,21 @@ func fitDisk(c *embed.Config) (purgeEvery time.Duration) {
 	if segment := max(min(disk.Size/64, disk.Free/8), mib); segment < walSegment {
 		wal.SegmentSizeBytes = segment //nolint:reassign // etcd has no other setting for it.
 	}
-	purgeEvery = time.Duration(float64(disk.Size) / 16 / float64(purgeRate) * float64(time.Second))
-	if disk.Size/16/purgeRate >= 30 {
-		return 0
+	if seconds := float64(disk.Size) / 16 / float64(purgeRate); seconds < 30 {
+		c.MaxWalFiles = 0
+		return time.Duration(max(seconds, 0.1) * float64(time.Second))
 	}
-	c.MaxWalFiles = 0
-	return max(purgeEvery, 100*time.Millisecond)
+	return 0
+}
+
+// ownMaintenance is the embedded member's. The Defragment of etcd's in-process client panics, for lack of a health notifier.
+type ownMaintenance struct {
+	clientv3.Maintenance
+	member *embedded
+}
+
+func (m ownMaintenance) Defragment(context.Context, string) (*clientv3.DefragmentResponse, error) {
+	return &clientv3.DefragmentResponse{}, m.member.etcd.Server.Defragment()
 }
 
 // purgeLog removes the log files that the member has let go of, sooner than its own half minute would.

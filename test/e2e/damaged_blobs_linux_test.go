@@ -35,7 +35,7 @@ func TestADamagedUploadIsReplacedByTheNext(t *testing.T) {
 	const text = "one two three\n"
 	read := func(name string) {
 		t.Helper()
-		wantLines(t, c.Must("run", "--files", putFile(t, dir, name, text), "--", "cat", name).Stdout, "one two three")
+		wantLines(t, c.Must("run", "--scratch", "--files", putFile(t, dir, name, text), "--", "cat", name).Stdout, "one two three")
 	}
 	read("first")
 	damage(t, awaitFiles(t, 1, uploadPattern(c, "rm-1", text))...)
@@ -75,7 +75,7 @@ func TestDamagedFilesAreReplacedFromAPeer(t *testing.T) {
 
 	c.Must("admin", "node", "drain", "node-1")
 	const text = "one two three\n"
-	id = c.Detach("run", "--files", putFile(t, t.TempDir(), "data", text), "--", "cat", "data")
+	id = c.Detach("run", "--scratch", "--files", putFile(t, t.TempDir(), "data", text), "--", "cat", "data")
 	upload := damageLeaders("users", "*", filepath.Base(uploadPattern(c, "", text)))
 	c.Must("admin", "node", "resume", "node-1")
 	c.AwaitApp(id, "succeeds", func(app cluster.Application) bool { return app.State == "SUCCEEDED" })

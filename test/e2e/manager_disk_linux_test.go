@@ -108,8 +108,8 @@ func TestAFloodOfOutputCostsOnlyItsUser(t *testing.T) {
 	after := tidy.Must("run", "--files", putFile(t, t.TempDir(), "data", string(noise(10<<20))), "--", "echo", "after").ApplicationID()
 	awaitHandIn(c, sound)
 	wantLines(t, tidy.Must("app", "logs", before, "--task", "0").Stdout+tidy.Must("app", "logs", after, "--task", "0").Stdout, "before", "after")
-	careless.Run("app", "logs", first).Expect(0, "were dropped", "careless was using most")
-	wantText(t, careless.Run("app", "logs", huge, "--tail", "1").Expect(0, "were trimmed", "careless was at their quota").Stdout, "the end")
+	careless.Run("app", "logs", first).Expect(1, "were dropped", "careless was using most")
+	wantText(t, careless.Run("app", "logs", huge, "--tail", "1").Expect(1, "were trimmed", "careless was at their quota").Stdout, "the end")
 	wantHeavyUser(c, "careless", "tidy")
 }
 
@@ -136,7 +136,7 @@ func TestAFloodOfUploadsCostsOnlyItsUser(t *testing.T) {
 			}
 			wantText(t, fmt.Sprint(refusals), "careless is at their quota")
 			file := putFile(t, t.TempDir(), "data", string(noise(15<<20)))
-			wantText(t, tidy.Must("run", "--files", file, "--", "wc", "-c", "data").Stdout, fmt.Sprint(15<<20))
+			wantText(t, tidy.Must("run", "--scratch", "--files", file, "--", "wc", "-c", "data").Stdout, fmt.Sprint(15<<20))
 			sound()
 			wantHeavyUser(c, "careless", "tidy")
 		})

@@ -95,7 +95,7 @@ func (s *Store) upkeep(ctx context.Context) error {
 			default:
 			}
 			s.embedded.promoteLearners(ctx)
-			members[""] = s.client
+			members[""] = ownMaintenance{s.client, s.embedded}
 		}
 		// The client's own Status would connect and sign in anew each time.
 		for _, endpoint := range s.config.Endpoints {

@@ -5,6 +5,9 @@ import (
 	"strings"
 	"testing"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -18,8 +21,8 @@ func TestLogsNameTheNodesThatHaveYetToReport(t *testing.T) {
 			all += strings.Join(batch.Notices, "\n")
 			return nil
 		})
-		if err != nil {
-			t.Fatal(err)
+		if lost := status.Code(err) == codes.DataLoss; lost != (all != "") || !lost && err != nil {
+			t.Fatalf("got %q and %v", all, err)
 		}
 		return all
 	}

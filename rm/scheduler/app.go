@@ -27,7 +27,9 @@ type App struct {
 	unsorted       bool
 	recoveredGangs map[int64]*gang
 	// forewarned are others' containers that were warned for its first ask.
-	forewarned []*Container
+	// setAside are those of them that ended while it was yetToAsk.
+	forewarned, setAside []*Container
+	yetToAsk             bool
 	// rescued is set once another's master was evicted to let this one run. No master may then undo that.
 	rescued bool
 	// hasLost is set once a container was preempted, until the application moves or the queues change.
@@ -79,6 +81,7 @@ func (s *Scheduler) RemoveApp(a *App) {
 		return
 	}
 	s.ClearAsks(a)
+	s.freeSetAside(a)
 	a.unpark()
 	running, waiting := a.running, a.waiting
 	a.countApps(-running, -waiting)

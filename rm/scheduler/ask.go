@@ -83,6 +83,9 @@ func (s *Scheduler) SetAsk(a *App, id int64, spec Ask) error {
 		}
 	}
 	s.putAsk(a, id, spec, c)
+	if a.yetToAsk && !spec.Master {
+		s.freeSetAside(a)
+	}
 	return nil
 }
 

@@ -154,6 +154,7 @@ func (s *Scheduler) dropClaimsOn(n *Node) {
 // ready reports whether the part's room is free, after that of the claims ahead of it.
 func (p *part) ready() bool {
 	room := p.node.capacity.plus(&p.node.used, -1)
+	room.add(&p.node.setAside, -1)
 	for _, ahead := range p.node.promises {
 		if ahead == p || !p.need.fitsIn(&room) {
 			break

@@ -124,7 +124,7 @@ func (s *Scheduler) Release(c *Container) {
 	} else {
 		c.setDoomed(false)
 	}
-	if c.eviction != nil {
+	if c.eviction != nil && !s.setAside(c) {
 		s.setEvictionTimer(c.eviction, Never)
 	}
 	c.state = released

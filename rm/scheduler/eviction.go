@@ -18,6 +18,7 @@ type eviction struct {
 	forID, forQueue string
 	// forewarned is set until a promise counts on the container.
 	forewarned bool
+	forApp     *App // set along with it
 }
 
 // KillAt returns when a warned container will be preempted.
@@ -159,6 +160,9 @@ func (s *Scheduler) settleSpared() {
 func (s *Scheduler) endGrace(c *Container) {
 	if c.eviction.due = Never; c.state == running {
 		s.out.Spared = append(s.out.Spared, c)
+	} else if c.state == released {
+		s.freeSetAside(c.eviction.forApp)
+		return
 	}
 	for member := range c.withGang(warned) {
 		member.state, c.App.hasLost = killed, true

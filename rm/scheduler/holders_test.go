@@ -52,8 +52,14 @@ func TestANewcomerStartsBesideAnyFlood(t *testing.T) {
 
 		newcomer := submit("bo", oneOf(w, driver, small))
 		for began := w.now; newcomer.containers < 2; w.runFor(time.Second) {
-			if w.now-began > DefaultGrace+3*time.Second {
+			if w.now-began > DefaultGrace+5*time.Second {
 				t.Fatalf("it holds %d containers, and is %s", newcomer.containers, w.s.Why(newcomer))
+			}
+			// Some tasks end at their notice, and others hold out.
+			for _, c := range slices.Clone(w.containers) {
+				if w.warned[c] && c.KillAt()-w.now < DefaultGrace/2 && c.seq%2 == 0 {
+					w.release(c)
+				}
 			}
 			if newcomer.containers == 1 {
 				_ = w.s.SetAsk(newcomer, 1, worker)

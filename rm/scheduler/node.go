@@ -17,6 +17,8 @@ type Node struct {
 	// promised is held for claims that preempt, and doomed is what their victims will give back.
 	promised, doomed vector
 	masters          vector
+	// setAside is free room that waits for a new application's first ask.
+	setAside vector
 	// mastersOf has each user's part of masters, and the room that is held for more of theirs.
 	mastersOf  map[string]vector
 	containers []*Container
@@ -134,6 +136,7 @@ func (s *Scheduler) listNode(n *Node, listed bool) {
 func (n *Node) unpromised() vector {
 	room := n.capacity.plus(&n.used, -1)
 	room.add(&n.promised, -1)
+	room.add(&n.setAside, -1)
 	return room
 }
 

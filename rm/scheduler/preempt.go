@@ -1,15 +1,8 @@
 package scheduler
 
 import (
-	"cmp"
-	"slices"
 	"time"
-
-	"github.com/bobbin/bobbin/internal/resource"
 )
-
-// A forewarning is withdrawn this long after its grace, if the application hasn't asked by then.
-const forewarningLasts = 30 * time.Second
 
 // Passes are this far apart, and further after one that did much work in vain.
 const (
@@ -134,28 +127,5 @@ func (s *Scheduler) commitPlan(k *ask) {
 	s.spend(stepCost * (1 + len(p.victims)))
 	if k.class.master && k.app.containers == 0 {
 		s.forewarn(k.app, k.class)
-	}
-}
-
-// forewarn warns those whose room the first container of a new application is likely to need, along with the victims
-// for its master. Otherwise it would wait out one grace for the master and then another. They are killed only if the
-// application does ask, and they are still the ones to go.
-func (s *Scheduler) forewarn(a *App, master *class) {
-	const likelyMiB = 1024
-	likely := Ask{Shape: resource.Amount{Cores: max(master.amount.Cores, 1), MemoryMiB: max(master.amount.MemoryMiB, likelyMiB)}}
-	k := &ask{app: a, class: s.classFor(cmp.Or(a.spec.Expected, &likely), a)}
-	if !s.planFor(k, forewarning) {
-		return
-	}
-	s.dropNeedlessVictims()
-	victims := slices.Clone(s.plan.victims)
-	s.undoVictims(0)
-	s.unholdPlan(k)
-	for _, v := range victims {
-		if c := v.container; c.eviction == nil {
-			s.announce(c, v.cause, a)
-			c.eviction.forewarned, a.forewarned = true, append(a.forewarned, c)
-			s.setEvictionTimer(c.eviction, c.eviction.killAt+forewarningLasts)
-		}
 	}
 }

@@ -289,6 +289,11 @@ func TestRandomEventsKeepTheInvariants(t *testing.T) {
 		if s := w.s; len(s.apps)+len(s.classByID)+len(s.reservations)+s.timers.due.Len() > 0 || s.root.usage != (usage{}) {
 			t.Fatalf("something is left after all applications ended: %+v", s.root.usage)
 		}
+		for name, n := range w.s.nodeByName {
+			if !n.setAside.isZero() {
+				t.Fatalf("room is still set aside on %s", name)
+			}
+		}
 	})
 }
 

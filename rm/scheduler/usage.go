@@ -38,7 +38,7 @@ func (s *Scheduler) appendUsage(list []QueueUsage, q *queue) []QueueUsage {
 
 // NodeUsage returns what is in use on a node.
 func (s *Scheduler) NodeUsage(n *Node) NodeUsage {
-	held := n.promised
+	held := n.promised.plus(&n.setAside, 1)
 	if n.reservation != nil {
 		held.add(&n.reservation.need, 1)
 	}

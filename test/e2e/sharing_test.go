@@ -83,8 +83,7 @@ func TestNewcomersGetRoomFromAJobThatHoldsTheCluster(t *testing.T) {
 		}
 	}
 	awaitContainers(c.Shell, hog, 4)
-	// A task that ends at its notice may free room before it is asked for, which is then lent and taken back.
-	if count := preempted(c.Shell, hog); count != 4 && !*timedGrace {
+	if count := preempted(c.Shell, hog); count != 4 {
 		t.Errorf("%d containers were preempted for four", count)
 	}
 }

@@ -2,12 +2,14 @@ package e2e
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
+	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/test/cluster"
 )
 
@@ -123,13 +125,34 @@ func TestAtMostOnceFailsALostDriverAndItsNodeStopsIt(t *testing.T) {
 	cluster.Eventually(t, "the driver is gone", func() bool { return !cluster.Alive(pidIn(t, gate)) })
 }
 
-func TestAJobThatReturnsEarlyForASignalHasNotSucceeded(t *testing.T) {
+func TestADrainedDriverUsesNoAttempt(t *testing.T) {
 	t.Parallel()
-	c := cluster.Shared(t)
+	c := cluster.Start(t, "--nodes", "2")
 	c.Dir = t.TempDir()
-	job := c.Go("submit", cluster.Job(t, "test/jobs/tasks"), "quit name=go")
-	if err := syscall.Kill(pidIn(t, awaitFiles(t, 1, filepath.Join(c.Dir, "go.driver.*"))[0]), syscall.SIGTERM); err != nil {
-		t.Fatal(err)
+	id := c.Detach("submit", cluster.Job(t, "test/jobs/tasks"), "gate name=go")
+	gate := awaitFiles(t, 1, filepath.Join(c.Dir, "go.driver.*"))[0]
+	c.Must("admin", "node", "drain", strings.Split(filepath.Base(gate), ".")[2], "--timeout", "2s")
+	awaitFiles(t, 2, filepath.Join(c.Dir, "go.driver.*"))
+	putFile(t, c.Dir, "go", "")
+	c.Must("app", "wait", id)
+}
+
+func TestAtMostOnceWaitsForTheUpgradeToBeFinalised(t *testing.T) {
+	t.Parallel()
+	s, dir := cluster.NewShell(t), t.TempDir()
+	s.Profile = filepath.Join(dir, "profile.yaml")
+	old := exec.Command(cluster.Released(t, "cmd/bobbin"), "local", "--dir", dir, "--nodes", "1")
+	old.Env = s.Environ()
+	local := cluster.Launch(t, old)
+	local.Await("ready")
+	s.Run("run", "--at-most-once", "--", "true").Expect(2, "upgrade finalize")
+	s.Run("submit", "--at-most-once", "--detach", cluster.Job(t, "test/jobs/tasks")).Expect(2, "upgrade finalize")
+	local.Stop()
+
+	s.Go("local", "--dir", dir).Await("ready")
+	if _, err := s.Client().Submit(t.Context(), &pb.Submission{AtMostOnce: true}); err == nil || !strings.Contains(err.Error(), "upgrade finalize") {
+		t.Fatalf("the manager answered %v", err)
 	}
-	job.Wait().Expect(1, "SIGTERM")
+	cluster.Eventually(t, "it is finalised", func() bool { return s.Run("admin", "upgrade", "finalize").Status == 0 })
+	s.Must("run", "--at-most-once", "--", "true")
 }

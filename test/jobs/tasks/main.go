@@ -11,7 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/signal"
 	"slices"
 	"strconv"
 	"strings"
@@ -86,10 +85,6 @@ func (d *driver) take(ctx context.Context, s step) error {
 		return d.count(ctx, s)
 	case "gate":
 		return gate.Wait(ctx, s.options["name"], "driver")
-	case "quit": // at SIGTERM, as if all were done
-		signalled, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM)
-		defer stop()
-		_ = gate.Wait(signalled, s.options["name"], "driver")
 	case "peak":
 		var usage syscall.Rusage
 		err := syscall.Getrusage(syscall.RUSAGE_SELF, &usage)

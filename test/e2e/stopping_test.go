@@ -32,6 +32,20 @@ func TestAStoppedTaskCanSaveItsWorkAndRunsAgain(t *testing.T) {
 	})
 }
 
+func TestAMachinesShutdownLetsATaskSaveItsWork(t *testing.T) {
+	t.Parallel()
+	bin, state := t.TempDir(), t.TempDir()
+	putFile(t, bin, "systemctl", "#!/bin/sh\n[ -e $0.stopping ] && rm $0.stopping && echo stopping\n")
+	c := &cluster.Cluster{Shell: cluster.NewShell(t), State: state}
+	c.Profile, c.Env = filepath.Join(state, "profile.yaml"), []string{"INVOCATION_ID=1", "PATH=" + bin + ":" + os.Getenv("PATH")}
+	c.Restart("--nodes", "1", "--set", "agent.leaving.shutdownDrain=8s")
+	job := c.Go("run", "--", "sh", "-c", saver)
+	job.Await("on node")
+	putFile(t, bin, "systemctl.stopping", "")
+	c.Signal("agent-1", syscall.SIGTERM)
+	wantLines(t, job.Wait().Expect(0).Stdout, "on node-1.", "saved", "again")
+}
+
 func TestAPreemptedGangCanSaveItsWork(t *testing.T) {
 	c := sharedNode(t, "2", "4g")
 	queueCommand(c.Shell, "add urgent --guaranteed 100%").Expect(0)

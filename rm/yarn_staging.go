@@ -113,6 +113,8 @@ func (s *staging) Stage(ctx context.Context, application, path string, content i
 		return err
 	}))
 	if err != nil {
+		// Hadoop's client reads no answer until it has sent all, and would report only a broken connection.
+		_, _ = io.CopyN(io.Discard, content, int64(maxBlob))
 		return err
 	}
 	file.StagedMs = time.Now().UnixMilli()

@@ -129,6 +129,9 @@ func Open(dir string, peers Peers) (*Store, error) {
 		}
 	}
 	s.recount()
+	for _, e := range s.ledger.files {
+		e.inherited = true
+	}
 	return s, os.MkdirAll(incoming, 0o700)
 }
 

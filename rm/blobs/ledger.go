@@ -31,6 +31,8 @@ type entry struct {
 	used time.Time
 	// checked is when its content was last known to be sound, or zero.
 	checked time.Time
+	// inherited says that it was there when the store was opened.
+	inherited bool
 }
 
 // usage is bytes on disk, by need. Those that are still arriving are needed.
@@ -40,6 +42,9 @@ func (u usage) total() int64 { return u[spare] + u[fresh] + u[needed] }
 
 // held is what counts against a quota.
 func (u usage) held() int64 { return u[fresh] + u[needed] }
+
+// droppable is what may go.
+func (u usage) droppable() int64 { return u[spare] + u[fresh] }
 
 // account is one user's part of the disk. The user "" has the files of applications that are unknown or forgotten.
 type account struct {
@@ -89,38 +94,65 @@ func (l *ledger) quota(a *account, room int64) int64 {
 	return (room - (l.usage[needed] - a.usage[needed])) / 2
 }
 
-// victims chooses files that come to at least bytes, or as near as it can, and returns them with their size. Each is from
-// the account that then has most, and is the least recently used of those that may allows, which is told the account's total.
-// Files that nobody owns go first, and small ones that were used after recent go last.
-func victims(accounts []*account, bytes int64, recent time.Time, may func(e *entry, total int64) bool) (chosen []*entry, freed int64) {
-	type queue struct {
-		files []*entry
-		total int64
-	}
-	rank := func(e *entry) int {
-		if e.owner.user == "" {
-			return 0
-		} else if e.size > smallFile || e.used.Before(recent) {
-			return 1
-		}
+// eviction says which files to choose. Needed ones never are.
+type eviction struct {
+	// bytes is how much is wanted.
+	bytes int64
+	// Of the applications' files used after recent, each user keeps this many bytes.
+	recent time.Time
+	keep   int64
+	// only, unless nil, narrows the choice. total is what the file's owner has by then.
+	only func(e *entry, total int64) bool
+}
+
+// rank puts first the files that nobody owns.
+func (v eviction) rank(e *entry) int {
+	switch {
+	case e.owner.user == "":
+		return 0
+	case e.size > smallFile || e.used.Before(v.recent):
+		return 1
+	default:
 		return 2
 	}
-	var queues []*queue
-	for _, a := range accounts {
-		files := slices.DeleteFunc(slices.Collect(maps.Values(a.files)), func(e *entry) bool { return e.need == needed || e.size == 0 })
-		slices.SortFunc(files, func(a, b *entry) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), a.used.Compare(b.used)) })
-		queues = append(queues, &queue{files, a.total()})
+}
+
+func (v eviction) keepable(e *entry) int64 {
+	if e.owner.user == "" || e.name.application() == "" || e.used.Before(v.recent) {
+		return 0
 	}
-	for freed < bytes {
+	return e.size
+}
+
+// choose returns files that come to at least bytes, or as near as it can, and their size.
+// Each is the least recently used of the account that then has most.
+func (v eviction) choose(accounts ...*account) (chosen []*entry, freed int64) {
+	type queue struct {
+		files           []*entry
+		total, keepable int64
+	}
+	var queues []*queue
+	for i := 0; v.bytes > 0 && i < len(accounts); i++ {
+		q := &queue{total: accounts[i].total()}
+		for _, e := range accounts[i].files {
+			if e.need != needed && e.size > 0 {
+				q.files, q.keepable = append(q.files, e), q.keepable+v.keepable(e)
+			}
+		}
+		slices.SortFunc(q.files, func(a, b *entry) int { return cmp.Or(cmp.Compare(v.rank(a), v.rank(b)), a.used.Compare(b.used)) })
+		queues = append(queues, q)
+	}
+	for freed < v.bytes {
 		if queues = slices.DeleteFunc(queues, func(q *queue) bool { return len(q.files) == 0 }); len(queues) == 0 {
 			break
 		}
 		q := slices.MinFunc(queues, func(a, b *queue) int {
-			return cmp.Or(cmp.Compare(rank(a.files[0]), rank(b.files[0])), cmp.Compare(b.total, a.total))
+			return cmp.Or(cmp.Compare(v.rank(a.files[0]), v.rank(b.files[0])), cmp.Compare(b.total, a.total))
 		})
 		e := q.files[0]
-		if q.files = q.files[1:]; may(e, q.total) {
-			chosen, freed, q.total = append(chosen, e), freed+e.size, q.total-e.size
+		if q.files = q.files[1:]; (v.keepable(e) == 0 || q.keepable > v.keep) && (v.only == nil || v.only(e, q.total)) {
+			chosen, freed = append(chosen, e), freed+e.size
+			q.total, q.keepable = q.total-e.size, q.keepable-v.keepable(e)
 		}
 	}
 	return chosen, freed

@@ -69,6 +69,9 @@ func (s *Store) room() Room {
 // light is what a user may hold however little room is left, and without being blamed for that.
 func (r Room) light() int64 { return r.Reserve / 4 }
 
+// slack is too little to matter to the disk.
+func (r Room) slack() int64 { return r.Reserve / 16 }
+
 func (s *Store) quota(a *account, room Room) int64 {
 	quota := max(s.ledger.quota(a, s.ledger.total()+room.Free-room.Reserve), room.light())
 	if s.Limits.UserSpace > 0 {
@@ -137,7 +140,7 @@ func (s *Store) fitQuota(a *account, bytes int64) error {
 				"end some applications and wait a minute, or keep large files in shared storage", a.user, conf.Size(quota), s.Limits.Manager)}
 	}
 	if excess := a.held() + bytes - quota; excess > 0 {
-		chosen, _ := victims([]*account{a}, excess, s.recent(), func(e *entry, _ int64) bool { return e.need == fresh })
+		chosen, _ := eviction{bytes: excess, recent: s.recent(), only: func(e *entry, _ int64) bool { return e.need == fresh }}.choose(a)
 		s.drop(chosen)
 	}
 	return nil
@@ -150,10 +153,14 @@ func (s *Store) fitDisk(a *account, bytes int64, shrinks bool) error {
 	if short <= 0 {
 		return nil
 	}
-	// A little more goes than must, so that the next writes needn't look again.
-	chosen, freed := victims(s.ledger.everyone(), short+room.Reserve/16, recent, func(e *entry, total int64) bool {
-		return e.used.Before(recent) || e.owner.user == "" || (e.owner == a || total > a.total()) && (e.size > smallFile || total > room.light())
-	})
+	var chosen []*entry
+	var freed int64
+	if !s.short(room) {
+		// A little more goes than must, so that the next writes needn't look again.
+		chosen, freed = eviction{bytes: short + room.slack(), recent: recent, keep: room.slack(), only: func(e *entry, total int64) bool {
+			return e.used.Before(recent) || e.owner.user == "" || e.owner == a || total > a.total()
+		}}.choose(s.ledger.everyone()...)
+	}
 	if freed >= short {
 		s.drop(chosen)
 		room = s.room() // A file that is being read frees nothing yet.
@@ -164,14 +171,25 @@ func (s *Store) fitDisk(a *account, bytes int64, shrinks bool) error {
 	return s.DiskFull()
 }
 
-// fitSpare keeps one user's ended applications from taking more than all may, between sweeps. It spares the one that has just written.
+// fitSpare keeps one user's ended applications from taking more than all may, between sweeps. It spares the one that
+// has just written, and leaves to the sweep what the last process kept, which may have had other rules.
 func (s *Store) fitSpare(a *account, written Name) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if excess := a.usage[spare] - s.Limits.Spare; excess > 0 && s.Limits.Room != nil {
-		chosen, _ := victims([]*account{a}, excess+s.Limits.Spare/64, s.recent(), func(e *entry, _ int64) bool {
-			return e.need == spare && e.name.folder() != written.folder()
-		})
+	if a.usage[spare] <= s.Limits.Spare || s.Limits.Room == nil {
+		return
+	}
+	recent, excess := s.recent(), -s.Limits.Spare
+	counts := func(e *entry) bool { return e.need == spare && (!e.inherited || e.used.Before(recent)) }
+	for _, e := range a.files {
+		if counts(e) {
+			excess += e.size
+		}
+	}
+	if excess > 0 {
+		chosen, _ := eviction{bytes: excess + s.Limits.Spare/64, recent: recent, only: func(e *entry, _ int64) bool {
+			return counts(e) && e.name.folder() != written.folder()
+		}}.choose(a)
 		s.drop(chosen)
 	}
 }
@@ -185,11 +203,8 @@ func (s *Store) Guard() {
 	s.reviewIfDue()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	room, recent := s.room(), s.recent()
-	chosen, freed := victims(s.ledger.everyone(), room.Least-room.Free, recent, func(e *entry, total int64) bool {
-		return e.used.Before(recent) || e.size > smallFile || total > room.light()
-	})
-	if freed >= room.Least-room.Free {
+	room := s.room()
+	if chosen, freed := (eviction{bytes: room.Least - room.Free, recent: s.recent(), keep: room.slack()}).choose(s.ledger.everyone()...); freed >= room.Least-room.Free {
 		s.drop(chosen)
 	}
 }
@@ -212,7 +227,7 @@ func (s *Store) Shortage() string {
 
 // short reports whether etcd would lack its reserve even if all were dropped that may be.
 func (s *Store) short(room Room) bool {
-	return room.Free+s.ledger.usage[spare]+s.ledger.usage[fresh] < room.Reserve
+	return room.Free+s.ledger.droppable() < room.Reserve
 }
 
 func (s *Store) recent() time.Time { return time.Now().Add(-s.Limits.Grace) }

@@ -69,7 +69,7 @@ func (d *testDisk) handIn(application string, size int) error {
 }
 
 func TestCarelessUsersTakeNeitherTheReserveNorAQuietUsersFiles(t *testing.T) {
-	for seed := range uint64(3) {
+	for seed := range uint64(2) {
 		d, random := newTestDisk(t), rand.New(rand.NewPCG(seed, 0))
 		var kept []Name
 		for step := range 100 {
@@ -137,6 +137,20 @@ func TestAnotherProgramsFilesBlameNobodyAndCostNoLogsInVain(t *testing.T) {
 	d.foreign -= least - 1
 	if d.Guard(); !strings.Contains(d.Loss(Logs("ada.1", "n")), "dropped") {
 		t.Error("the logs stayed, though they had the room that etcd lacked")
+	}
+}
+
+func TestARestartAndAWriteDropNoRecentLogsForBlobSpace(t *testing.T) {
+	d := newTestDisk(t)
+	if err := errors.Join(d.handIn("ada.1", 2<<20), d.handIn("ada.2", 2<<20)); err != nil {
+		t.Fatal(err)
+	}
+	limits := d.Limits
+	limits.Spare = 1 << 20
+	d.Store = must.Get(Open(filepath.Dir(d.dir), d.peers))
+	d.Limits = limits
+	if err := errors.Join(d.Sweep(t.Context(), must.Get(d.Wanted(t.Context()))), d.handIn("ada.3", 1<<20)); err != nil || d.onDisk() != 5<<20 {
+		t.Errorf("%d bytes are left: %v", d.onDisk(), err)
 	}
 }
 

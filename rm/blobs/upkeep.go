@@ -37,7 +37,7 @@ func (s *Store) Sweep(ctx context.Context, wanted Wanted) (failures error) {
 		}
 	}
 	// A user whose files are too recent to go keeps the excess for now: others don't pay in their place.
-	chosen, _ := victims(s.ledger.everyone(), s.ledger.usage[spare]+s.ledger.usage[fresh]-s.Limits.Spare, recent, func(*entry, int64) bool { return true })
+	chosen, _ := eviction{bytes: s.ledger.droppable() - s.Limits.Spare, recent: recent}.choose(s.ledger.everyone()...)
 	s.drop(slices.DeleteFunc(chosen, func(e *entry) bool { return e.used.After(recent) }))
 	return failures
 }
@@ -47,7 +47,7 @@ func (s *Store) Free(bytes int64) {
 	s.reviewIfDue()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	chosen, _ := victims(s.ledger.everyone(), bytes, s.recent(), func(*entry, int64) bool { return true })
+	chosen, _ := eviction{bytes: bytes, recent: s.recent()}.choose(s.ledger.everyone()...)
 	s.drop(chosen)
 }
 

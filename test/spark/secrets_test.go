@@ -148,10 +148,32 @@ func (u user) takeOver(id *yarn.ApplicationId, dir string) (m *master, pid int) 
 	return u.registerWith(id, yarnwire.NewToken(credentials.Token, yarnwire.MasterTokenKind, "").Proto()), pid
 }
 
+// startWithDisks has enough of them that no two attempts' executors are given the same.
+func startWithDisks(t *testing.T, flags ...string) *cluster.Cluster {
+	disks := fmt.Sprintf("workDirs=[%s,%s,%s,%s,%s]", t.TempDir(), t.TempDir(), t.TempDir(), t.TempDir(), t.TempDir())
+	return cluster.Start(t, append(flags, "--nodes", "1", "--set", "agent."+disks, "--set", "shuffle."+disks)...)
+}
+
+func TestSparksSecondAttemptShufflesOnANodeWithSeveralDisks(t *testing.T) {
+	needSpark(t)
+	c := startWithDisks(t, "--cores", "2", "--memory", "6g")
+	job := writeFile(t, t.TempDir(), "job.py", `import os
+from pyspark import SparkContext
+context = SparkContext()
+print("total", context.range(1000, numSlices=2).map(lambda n: (n % 7, n)).reduceByKey(max, 2).values().sum())
+if os.environ["CONTAINER_ID"].split("_")[-2] == "01":
+    raise RuntimeError("the first attempt")
+`)
+	sparkSubmit(c.Shell, "--deploy-mode=cluster", "--num-executors=1", "--conf=spark.shuffle.readHostLocalDisk=false", job).Expect(0)
+	app := newest(c.Shell)
+	if logs := c.Must("app", "logs", app.ID); app.Attempt != 2 || strings.Count(logs.Stdout, "total 6972") != 2 {
+		t.Errorf("the application is %+v\n%v", app, logs)
+	}
+}
+
 func TestEachAttemptsShuffleSecretReplacesTheLastOnEveryDisk(t *testing.T) {
 	t.Parallel()
-	disks := fmt.Sprintf("workDirs=[%s,%s,%s]", t.TempDir(), t.TempDir(), t.TempDir())
-	c := cluster.Start(t, "--nodes", "1", "--set", "agent."+disks, "--set", "shuffle."+disks)
+	c := startWithDisks(t)
 	u := userOf(t, c.Shell)
 	// Each attempt's container hands over its credentials, and the test is its app master.
 	id, dir := u.newID(), t.TempDir()

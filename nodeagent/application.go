@@ -23,14 +23,19 @@ const (
 
 // application is what one application has on this node.
 type application struct {
-	id         string
+	id string
+	// user is empty for an application that an earlier agent left, until it next has a container here.
+	user       string
 	containers map[string]*container
 	hasFiles   bool
 	ending     bool
 	// preparing is held while folders are made, and prepared says on which disks they have been.
 	preparing chan struct{}
 	prepared  map[string]bool
+	// doubted is when a launch first failed for no clear reason, if none has started since.
+	doubted time.Time
 	applicationLogs
+	applicationSpace
 }
 
 func appPlace(disk, path string) keeper.Place {

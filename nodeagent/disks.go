@@ -1,25 +1,30 @@
 package nodeagent
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/internal/pause"
+	"github.com/bobbin/bobbin/internal/resource"
+	"github.com/bobbin/bobbin/nodeagent/diskuse"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/localize"
 )
 
 // What a work disk holds, beside localize.Dir.
 const (
-	appsDir    = "apps"
+	appsDir    = keeper.AppsDir
 	logsDir    = "logs"
 	formatFile = "format.json"
 	probeFile  = "probe"
@@ -28,16 +33,38 @@ const (
 const diskTimeout = 30 * time.Second
 
 type disk struct {
-	dir      string
-	problem  string // empty while it is good
-	checking atomic.Bool
+	dir string
+	// fault is what the last check found wrong. No check depends on what a user has launched.
+	fault string
+	// checking is held through a check, and guards probed: when the last one with a launch began.
+	checking chan struct{}
+	probed   time.Time
+	// failsLaunches has every check try a launch, until one works.
+	failsLaunches bool
+	diskSpace
+}
+
+// problem is empty while the disk is good. It needs Agent.mu.
+func (d *disk) problem() string {
+	if problem := cmp.Or(d.fault, d.crowded); problem != "" {
+		return fmt.Sprintf("work folder %s: %s", d.dir, problem)
+	}
+	return ""
+}
+
+// diskAt returns nil for a folder that is no longer among workDirs.
+func (a *Agent) diskAt(dir string) *disk {
+	if i := slices.IndexFunc(a.disks, func(d *disk) bool { return d.dir == dir }); i >= 0 {
+		return a.disks[i]
+	}
+	return nil
 }
 
 // scanDisks finds what an earlier agent left, and returns what of that should be removed.
 func (a *Agent) scanDisks() (unfinished []keeper.Place, err error) {
 	for _, dir := range a.cfg.WorkDirs {
 		dir = filepath.Clean(dir)
-		a.disks = append(a.disks, &disk{dir: dir})
+		a.disks = append(a.disks, &disk{dir: dir, checking: make(chan struct{}, 1)})
 		// Any other fault only makes the disk bad.
 		if _, err := readState(filepath.Join(dir, formatFile)); errors.Is(err, errNewerFormat) {
 			return nil, err
@@ -57,16 +84,11 @@ func (a *Agent) scanDisks() (unfinished []keeper.Place, err error) {
 }
 
 func (a *Agent) watchDisks() {
-	for ticks := time.Tick(a.cfg.Health.DiskInterval.Std()); ; {
-		select {
-		case <-ticks:
-		case <-a.recheck:
-		case <-a.life.Done():
-			return
-		}
-		for _, full := range a.checkDisks() {
-			a.cache.Free(full)
-		}
+	for _, d := range a.disks {
+		go a.watchSpace(d) // not waited for, since a disk may hang
+	}
+	for pause.For(a.life, a.cfg.Health.DiskInterval.Std()) {
+		a.checkDisks()
 		a.writeIndexes()
 		a.mu.Lock()
 		a.spent.age()
@@ -75,34 +97,67 @@ func (a *Agent) watchDisks() {
 	}
 }
 
-// checkDisks returns those that are bad.
-func (a *Agent) checkDisks() (bad []string) {
+func (a *Agent) checkDisks() {
 	for _, d := range a.disks {
 		// A disk that hangs keeps one goroutine, not one for every check.
-		if !d.checking.CompareAndSwap(false, true) {
-			continue
+		if len(d.checking) == 0 {
+			a.check(d, false)
 		}
-		checked := make(chan error, 1)
-		go func() {
-			err := checkDisk(d.dir, a.cfg.Health.MaxDiskUse)
-			d.checking.Store(false)
-			checked <- err
-		}()
-		problem := ""
-		select {
-		case err := <-checked:
-			if err != nil {
-				problem, bad = fmt.Sprintf("work folder %s: %v", d.dir, err), append(bad, d.dir)
-			}
-		case <-time.After(diskTimeout):
-			problem = fmt.Sprintf("work folder %s: no answer in %v", d.dir, diskTimeout)
-		}
-		a.changeHealth(func(*health) { d.problem = problem })
 	}
-	return bad
 }
 
-func checkDisk(dir string, maxUse float64) error {
+// check returns once d has had a check that began after the call. Callers that come together share one.
+func (a *Agent) check(d *disk, withLaunch bool) {
+	asked, checked := time.Now(), make(chan struct{})
+	for turn, timeout := d.checking, time.After(diskTimeout); ; turn = nil {
+		select {
+		case turn <- struct{}{}:
+			go func() {
+				if !d.probed.After(asked) {
+					a.examine(d, withLaunch || d.failsLaunches)
+				}
+				<-d.checking
+				close(checked)
+			}()
+			continue
+		case <-timeout:
+			a.changeHealth(func(*health) { d.fault = fmt.Sprintf("no answer in %v", diskTimeout) })
+		case <-checked:
+		case <-a.life.Done():
+		}
+		return
+	}
+}
+
+// examine needs d.checking.
+func (a *Agent) examine(d *disk, withLaunch bool) {
+	if withLaunch {
+		d.probed = time.Now()
+	}
+	try := func() error {
+		err := checkDisk(d.dir)
+		if err == nil && withLaunch {
+			err = a.probeLaunch(d.dir)
+			d.failsLaunches = err != nil
+		}
+		return err
+	}
+	// A full disk fails any check, and is watchSpace's business. The second try is for one that has just been emptied.
+	fault := ""
+	if try() != nil && !isFull(d.dir) {
+		if err := try(); err != nil && !isFull(d.dir) {
+			fault = err.Error()
+		}
+	}
+	a.changeHealth(func(*health) { d.fault = fault })
+}
+
+func isFull(dir string) bool {
+	space, err := diskuse.Stat(dir)
+	return err == nil && space.Full()
+}
+
+func checkDisk(dir string) error {
 	if err := layOut(dir); err != nil {
 		return err
 	}
@@ -110,20 +165,30 @@ func checkDisk(dir string, maxUse float64) error {
 	if err := unix.Statfs(dir, &stat); err != nil {
 		return err
 	}
-	used := float64(stat.Blocks - stat.Bfree)
-	switch {
-	case stat.Flags&unix.ST_NOEXEC != 0:
+	if stat.Flags&unix.ST_NOEXEC != 0 {
 		return errors.New("it is mounted noexec, so programs can't run from it")
-	case maxUse < 100 && 100*used > maxUse*(used+float64(stat.Bavail)):
-		return fmt.Errorf("its disk is more than %v%% full (health.maxDiskUse); free some space", maxUse)
-	case maxUse < 100 && 100*float64(stat.Files-stat.Ffree) > maxUse*float64(stat.Files):
-		return fmt.Errorf("its disk has used more than %v%% of its inodes (health.maxDiskUse); remove some files", maxUse)
 	}
 	probe := filepath.Join(dir, probeFile)
 	if err := os.WriteFile(probe, []byte("probe\n"), 0o600); err != nil {
 		return err
 	}
 	return os.Remove(probe)
+}
+
+// probeLaunch takes every step of a launch with nothing of a user's. A keeper too old to do so proves nothing.
+func (a *Agent) probeLaunch(dir string) error {
+	if _, err := os.Stat(a.binary); err != nil {
+		return fmt.Errorf("the node's own bobbin is gone: %w", err)
+	}
+	id := "probe-" + rand.Text()
+	exit, err := a.keeper.runJob(a.life, &keeper.Launch{
+		ID: id, Probe: true, Limits: a.limits(resource.Amount{Cores: 1, MemoryMiB: 64}), Scratch: appPlace(dir, id), Output: logPlace(dir, ""),
+	})
+	if err == nil && exit.Cause == keeper.NodeFault {
+		// Without the id, the node's status is the same from one probe to the next.
+		return errors.New("a trial launch fails: " + strings.ReplaceAll(exit.Message, id, probeFile))
+	}
+	return nil
 }
 
 // layOut makes folders that users can pass through but not list.
@@ -156,10 +221,10 @@ func layOut(dir string) error {
 func (a *Agent) goodDisks() (good []string, problem string) {
 	var problems []string
 	for _, d := range a.disks {
-		if d.problem == "" {
+		if d.problem() == "" {
 			good = append(good, d.dir)
 		} else {
-			problems = append(problems, d.problem)
+			problems = append(problems, d.problem())
 		}
 	}
 	return good, strings.Join(problems, "; ")

@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"syscall"
+	"time"
 
 	"go.uber.org/zap"
 	"google.golang.org/protobuf/proto"
@@ -19,7 +21,7 @@ import (
 func (a *Agent) greet(client *keeper.Client, hello *keeper.Hello) {
 	known := map[string]bool{}
 	a.mu.Lock()
-	a.keeper.client = client
+	a.keeper.client, a.health.watched = client, nil
 	for _, k := range hello.Containers {
 		known[k.ID] = true
 		a.adopt(k)
@@ -61,7 +63,7 @@ func (a *Agent) adopt(k keeper.Known) {
 			return
 		}
 		c = a.add(id, grant)
-		c.note, c.phase, c.app.hasFiles = n, launched, true
+		c.note, c.phase, c.app.hasFiles, c.app.user = n, launched, true, grant.GetUser()
 		a.cache.Hold(c.Cached...)
 		for _, gpu := range c.GPUs {
 			a.busyGPUs[gpu] = true
@@ -93,13 +95,16 @@ func (a *Agent) hear(event keeper.Event) {
 	case event.Output != "":
 		a.printed(event.Output)
 		return
+	case event.Survey != nil:
+		a.review(event.Survey)
+		return
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if c := a.containers[event.Started]; c != nil {
 		c.launch = nil
 		a.limitTime(c, 0)
-		a.health.failedLaunches = 0
+		c.app.doubted = time.Time{}
 	}
 	if reply := event.Reply; reply != nil {
 		if pending, ok := a.keeper.calls[reply.Number]; ok {
@@ -123,6 +128,10 @@ func (a *Agent) exited(from *keeper.Exit) {
 	if c == nil {
 		return
 	}
+	if from.Cause == keeper.BadLaunch || from.Cause == keeper.NodeFault {
+		go a.notLaunched(c, from)
+		return
+	}
 	exit := a.describe(c, from)
 	if from.Printed {
 		a.printed(from.ID)
@@ -132,11 +141,12 @@ func (a *Agent) exited(from *keeper.Exit) {
 		}
 		a.capLogs(c)
 	}
-	if exit.GetCause() == pb.Exit_CAUSE_NODE_FAULT || exit.GetCause() == pb.Exit_CAUSE_OVER_MEMORY {
+	if exit.GetCause() == pb.Exit_CAUSE_OVER_MEMORY {
 		a.log.Warn("container failed", zap.String("container", c.id()), zap.String("why", exit.GetMessage()))
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
+	a.blameDisks(c, exit)
 	a.finish(c, exit)
 }
 
@@ -153,6 +163,9 @@ func (a *Agent) describe(c *container, from *keeper.Exit) *pb.Exit {
 		}
 	case keeper.Stopped:
 		exit.Cause, exit.Message = pb.Exit_Cause(from.Stop.Status), from.Stop.Message
+		if exit.Succeeded() { // it beat the SIGKILL of Agent.fail
+			exit.Code = 128 + int32(syscall.SIGKILL)
+		}
 	case keeper.OverMemory:
 		limit := conf.Size(c.grant.GetResources().GetMemoryMib()) * conf.MiB
 		exit.Cause = pb.Exit_CAUSE_OVER_MEMORY

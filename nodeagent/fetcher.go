@@ -10,6 +10,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"syscall"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
@@ -50,9 +51,17 @@ func (f fetcher) ReadBlob(ctx context.Context, application, hash string, to io.W
 		return err
 	})
 	switch code := status.Code(err); {
+	case errors.Is(err, syscall.ENOSPC):
+		// While the part that was fetched is still there to be counted.
+		for _, d := range f.disks {
+			if isFull(d.dir) {
+				f.survey(d)
+			}
+		}
+		return err
 	case errors.Is(err, io.EOF):
 		return nil
-	case code == codes.NotFound || code == codes.PermissionDenied || code == codes.InvalidArgument:
+	case code == codes.NotFound || code == codes.PermissionDenied || code == codes.InvalidArgument || code == codes.DataLoss:
 		return keeper.BadLaunchf("can't fetch one of its files: %s", status.Convert(err).Message())
 	default:
 		return err
@@ -77,7 +86,7 @@ func (f fetcher) RunJob(ctx context.Context, request localize.Request, job local
 	}
 	message := cmp.Or(strings.TrimSpace(string(stderrTail(logs, id))), exit.Message, fmt.Sprintf("%s, with status %d", exit.Cause, exit.Code))
 	_ = eachStream(logs, id, (*os.Root).Remove) // they go with the application's anyway
-	if exit.Code == localize.ExitBadJob || exit.Cause == keeper.OverMemory {
+	if exit.Code == localize.ExitBadJob || exit.Cause == keeper.OverMemory || exit.Cause == keeper.BadLaunch {
 		return keeper.BadLaunchf("%s", message)
 	}
 	return errors.New(message)

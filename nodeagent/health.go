@@ -19,22 +19,20 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-const (
-	// After this many launches in a row fail for a fault of the node's, it rests: longer each time, until one succeeds.
-	failedLaunchLimit = 3
-	shortestRest      = 10 * time.Second
-	longestRest       = 10 * time.Minute
-)
-
 // health holds what is wrong with the node, in words for its operator.
 type health struct {
-	keeper, script, launches string
-	failedLaunches           int
-	rest                     time.Duration
-	isolation                isolate.Kind
-	leaving                  string
-	leavingAt                time.Time
-	reported                 *pb.NodeStatus
+	keeper, script string
+	isolation      isolate.Kind
+	leaving        string
+	leavingAt      time.Time
+	reported       *pb.NodeStatus
+	// stops are the latest applications to be stopped for filling a disk, and stopping those that the leader has yet to end.
+	stops    []diskStop
+	stopping []*application
+	// diskBytes is replaced, never changed, since reports share it.
+	diskBytes map[string]int64
+	// watched are the disks that the keeper was last told of.
+	watched []string
 }
 
 // status needs a.mu.
@@ -46,7 +44,9 @@ func (a *Agent) status() *pb.NodeStatus {
 		status.Warnings, diskProblem = []string{diskProblem}, ""
 	}
 	status.Warnings = append(status.Warnings, a.streams.Warnings()...)
-	status.Unhealthy = strings.ToValidUTF8(cmp.Or(h.keeper, diskProblem, h.script, h.launches), "?")
+	status.Unhealthy = strings.ToValidUTF8(cmp.Or(h.keeper, diskProblem, h.script), "?")
+	status.DiskBytes = h.diskBytes
+	a.describeStops(status)
 	if h.leaving != "" {
 		status.LeavingInMs = max(1, time.Until(h.leavingAt).Milliseconds())
 	}
@@ -63,6 +63,8 @@ func (a *Agent) changeHealth(change func(*health)) {
 
 // reportStatus needs a.mu.
 func (a *Agent) reportStatus() {
+	good, _ := a.goodDisks()
+	a.watchExits(good)
 	status, last := a.status(), a.health.reported
 	timeless := proto.CloneOf(status)
 	if timeless.LeavingInMs = last.GetLeavingInMs(); proto.Equal(timeless, last) {
@@ -75,26 +77,6 @@ func (a *Agent) reportStatus() {
 	if a.health.reported = status; a.reports != nil {
 		a.reports.Put(func(report *pb.NodeReport) { report.Status = status })
 	}
-}
-
-// launchFailed needs a.mu.
-func (a *Agent) launchFailed(why string) {
-	select {
-	case a.recheck <- struct{}{}:
-	default:
-	}
-	h := &a.health
-	if good, _ := a.goodDisks(); len(good) == 0 || h.launches != "" {
-		return
-	}
-	if h.failedLaunches++; h.failedLaunches < failedLaunchLimit {
-		h.rest = 0
-		return
-	}
-	h.rest = min(max(2*h.rest, shortestRest), longestRest)
-	h.launches = fmt.Sprintf("its last %d launches failed, so it rests for %v; the last %s", h.failedLaunches, h.rest, why)
-	a.reportStatus()
-	time.AfterFunc(h.rest, func() { a.changeHealth(func(h *health) { h.launches = "" }) })
 }
 
 func (a *Agent) watchHealthScript() {

@@ -101,14 +101,26 @@ func TestBrokenWorkFolderIsReported(t *testing.T) {
 	expect(t, "once mended", a.run(shell("echo fine")), "fine\n")
 }
 
-func TestNodeRestsWhenLaunchesKeepFailing(t *testing.T) {
+func TestUnclearLaunchFailureIsDoubtedOnceAndBlamesNoNode(t *testing.T) {
 	n := newNode(t)
 	a := n.app(1, alice)
-	n.open("work/apps/" + a.id.String()) // a fault that the disk check doesn't see
-	for range 3 {
-		a.expectExit(a.start(shell("true")), pb.Exit_CAUSE_NODE_FAULT, 0, "not a directory")
+	n.open("work/apps/" + a.id.String()) // in this application's way alone
+	a.expectExit(a.start(shell("true")), pb.Exit_CAUSE_NODE_FAULT, 0, "not a directory")
+	for range 4 {
+		a.expectExit(a.start(shell("true")), pb.Exit_CAUSE_LAUNCH_FAILED, 0, "not a directory; the node's own trial launch works")
 	}
-	n.awaitUnhealthy("its last 3 launches failed")
+	n.locked(func() { expect(t, "unhealthy", n.status.GetUnhealthy(), "") })
+}
+
+func TestNodeWhoseOwnLaunchFailsIsUnhealthyUntilItWorks(t *testing.T) {
+	n := newNode(t, asInstalled, func(n *node) { n.agentConfig.Health.DiskInterval = often })
+	a := n.app(1, alice)
+	check(os.Chmod(n.path("work/apps"), 0)) // a fault that writing to the disk doesn't show
+	a.expectExit(a.start(shell("true")), pb.Exit_CAUSE_NODE_FAULT, 0, "a trial launch fails")
+	n.awaitUnhealthy("permission denied")
+	check(os.Chmod(n.path("work/apps"), 0o711))
+	n.awaitUnhealthy("")
+	expect(t, "once mended", a.run(shell("echo fine")), "fine\n")
 }
 
 func TestHealthScript(t *testing.T) {

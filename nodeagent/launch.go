@@ -1,6 +1,7 @@
 package nodeagent
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +10,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
@@ -40,18 +42,15 @@ func (a *Agent) start(c *container, spec *pb.LaunchSpec, credentials *pb.Attempt
 			a.busyGPUs[gpu], c.GPUs = true, append(c.GPUs, gpu)
 		}
 	}
-	disks, problem := a.goodDisks()
-	if len(disks) == 0 {
-		a.finish(c, &pb.Exit{Cause: pb.Exit_CAUSE_NODE_FAULT, Message: a.endpoint.GetNode() + ": " + problem})
-		return
-	}
-	a.launches++
-	c.Disk = disks[a.launches%len(disks)]
 	ctx, abandon := context.WithCancel(a.life)
-	c.abandon = abandon
+	c.abandon, c.app.user = abandon, c.grant.GetUser()
 	go func() {
 		defer abandon()
-		launch, err := a.prepare(ctx, c, spec, credentials, disks)
+		var launch *keeper.Launch
+		err := a.place(ctx, c, spec)
+		if err == nil {
+			launch, err = a.prepare(ctx, c, spec, credentials, c.disks)
+		}
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		switch {
@@ -60,13 +59,56 @@ func (a *Agent) start(c *container, spec *pb.LaunchSpec, credentials *pb.Attempt
 			a.finish(c, a.describe(c, &keeper.Exit{Cause: keeper.Stopped, Stop: c.stop}))
 		case err != nil:
 			failure := keeper.AsFailure(err)
-			a.finish(c, a.describe(c, &keeper.Exit{Cause: failure.Cause, Message: failure.Message}))
+			go a.notLaunched(c, &keeper.Exit{Cause: failure.Cause, Message: failure.Message})
 		default:
 			c.phase, c.launch = launched, launch
 			a.keeper.send(keeper.Request{Launch: launch})
 			a.pace(c)
 		}
 	}()
+}
+
+// place chooses a container's disks. It waits while all that are good are full, since those are being cleared.
+func (a *Agent) place(ctx context.Context, c *container, spec *pb.LaunchSpec) (err error) {
+	var largest *pb.LocalResource
+	for _, file := range spec.GetFiles() {
+		if file.GetSize() > largest.GetSize() {
+			largest = file
+		}
+	}
+	waitErr := a.await(ctx, func() bool {
+		good, problem := a.goodDisks()
+		usable := slices.DeleteFunc(slices.Clone(good), func(dir string) bool { return a.diskAt(dir).space.Full() })
+		switch {
+		case c.app.stopped != "":
+			err = keeper.BadLaunchf("%s", c.app.stopped)
+		case len(good) == 0:
+			err = errors.New(problem)
+		case len(usable) == 0:
+			return false
+		default:
+			a.launches++
+			c.placement = placement{time.Now(), good}
+			c.Disk, err = a.diskFor(usable, diskAsked(c), largest)
+		}
+		return true
+	})
+	return cmp.Or(waitErr, err)
+}
+
+// diskFor takes the disks in turn, but gives the emptiest to a container that the next has no room for. It needs a.mu.
+func (a *Agent) diskFor(usable []string, asked int64, file *pb.LocalResource) (string, error) {
+	limit := func(dir string) int64 { return a.diskAt(dir).space.Limit(a.cfg.Health.MaxDiskUse).Bytes }
+	free := func(dir string) int64 { return limit(dir) - a.diskAt(dir).space.Used.Bytes }
+	dir := usable[a.launches%len(usable)]
+	if asked+file.GetSize() > free(dir) {
+		dir = slices.MaxFunc(usable, func(x, y string) int { return cmp.Compare(free(x), free(y)) })
+	}
+	if most := limit(dir); most > 0 && file.GetSize() > most {
+		return dir, keeper.BadLaunchf("its file %s is %v, and the work disk %s holds at most %v; read it from shared storage instead",
+			file.GetName(), conf.Size(file.GetSize()), dir, conf.Size(most))
+	}
+	return dir, nil
 }
 
 func shorten(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxLabel)], "") }
@@ -90,7 +132,7 @@ func (a *Agent) prepare(ctx context.Context, c *container, spec *pb.LaunchSpec, 
 	if launch.Dir != "" && !strings.HasPrefix(launch.Dir, "/") {
 		return nil, keeper.BadLaunchf("its directory, %q, is not an absolute path", launch.Dir)
 	}
-	if launch.Dir == "" || launch.DirOptional || len(spec.GetFiles()) > 0 || credentials != nil || c.Yarn {
+	if launch.Dir == "" || launch.DirOptional || len(spec.GetFiles()) > 0 || credentials != nil || c.Yarn || diskAsked(c) > 0 {
 		launch.Scratch = appPlace(c.Disk, c.app.id+"/"+c.id())
 		launch.Links, launch.Files = map[string]string{}, map[string][]byte{}
 	}

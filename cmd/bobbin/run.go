@@ -51,6 +51,7 @@ when one fails, all are stopped and retried.
 			cmdline.CountFlag("tasks", 1, 1, batch.MaxTasks, "run the command `N` times"),
 			cmdline.CountFlag("cores", 1, 1, math.MaxInt32, "give each task `N` cores"),
 			cmdline.SizeFlag("memory", "1g", "give each task `SIZE` of memory"),
+			cmdline.SizeFlag("disk", "", "keep `SIZE` of local disk for each task's $BOBBIN_SCRATCH and $BOBBIN_LOCAL_DIRS, and fail one that uses more"),
 			cmdline.ListFlag("resource", "give each task a named resource, such as gpu=1: `NAME=N`"),
 			cmdline.ListFlag("label", "run only on nodes with the label `K=V`"),
 			&cli.BoolFlag{Name: "gang", Usage: "start all tasks at once, or none"},
@@ -66,7 +67,7 @@ when one fails, all are stopped and retried.
 }
 
 func readBatchJob(c *cli.Context) (batch.Job, error) {
-	room := resource.Amount{Cores: int64(c.Int("cores")), MemoryMiB: cmdline.Size(c, "memory").MiB()}
+	room := resource.Amount{Cores: int64(c.Int("cores")), MemoryMiB: cmdline.Size(c, "memory").MiB()}.Add(resource.OfDisk(cmdline.Size(c, "disk")))
 	if c.IsSet("resource") {
 		named, err := resource.Parse(strings.Join(c.StringSlice("resource"), ","))
 		if err == nil && named.Cores+named.MemoryMiB != 0 {

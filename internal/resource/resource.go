@@ -15,6 +15,18 @@ import (
 // GPU is the named resource that agents find by themselves and hand out by device.
 const GPU = "gpu"
 
+// Disk is the named resource for room on a node's work disks, in MiB. A container that asks for some is held to that.
+// It is a named one so that managers and app masters of every release pass it on and schedule it.
+const Disk = "disk-mib"
+
+// OfDisk returns that much of Disk.
+func OfDisk(size conf.Size) Amount {
+	if size == 0 {
+		return Amount{}
+	}
+	return Amount{Named: map[string]int64{Disk: size.MiB()}}
+}
+
 // Amount is a quantity of each resource. It is a value: no method changes Named, and no caller may.
 type Amount struct {
 	Cores     int64
@@ -55,6 +67,16 @@ func (a Amount) FitsIn(room Amount) bool {
 	return a.Cores <= room.Cores && a.MemoryMiB <= room.MemoryMiB
 }
 
+// Special reports whether a has a resource that not every node has, such as a GPU.
+func (a Amount) Special() bool {
+	for name, n := range a.Named {
+		if n != 0 && name != Disk {
+			return true
+		}
+	}
+	return false
+}
+
 // Equal reports whether a and b hold the same of every resource.
 func (a Amount) Equal(b Amount) bool { return a.FitsIn(b) && b.FitsIn(a) }
 
@@ -66,7 +88,11 @@ func (a Amount) String() string {
 	}
 	parts := []string{cores, (conf.Size(a.MemoryMiB) * conf.MiB).String()}
 	for _, name := range slices.Sorted(maps.Keys(a.Named)) {
-		parts = append(parts, fmt.Sprintf("%d %s", a.Named[name], name))
+		if name == Disk {
+			parts = append(parts, fmt.Sprint(conf.Size(a.Named[name])*conf.MiB, " of disk"))
+		} else {
+			parts = append(parts, fmt.Sprintf("%d %s", a.Named[name], name))
+		}
 	}
 	return strings.Join(parts, ", ")
 }

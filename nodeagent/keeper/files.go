@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -106,14 +107,13 @@ func makeScratch(launch *Launch) error {
 		}
 		return write(path)
 	}
-	var errs []error
+	var err error
 	for name, data := range launch.Files {
-		errs = append(errs, create(name, func(path string) error { return os.WriteFile(path, data, 0o600) }))
+		err = cmp.Or(err, create(name, func(path string) error { return os.WriteFile(path, data, 0o600) }))
 	}
 	for name, target := range launch.Links {
-		errs = append(errs, create(name, func(path string) error { return os.Symlink(target, path) }))
+		err = cmp.Or(err, create(name, func(path string) error { return os.Symlink(target, path) }))
 	}
-	err := errors.Join(errs...)
 	if errors.Is(err, fs.ErrExist) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ENAMETOOLONG) {
 		return BadLaunchf("its files' names clash or are too long: %v", err)
 	}

@@ -34,14 +34,21 @@ func badLaunch(code int, format string, args ...any) error {
 var devNull = sync.OnceValues(func() (int, error) { return unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
 
 func (c *container) launch(launch *Launch) error {
-	k := c.keeper
+	if launch.Probe {
+		return c.probe(launch)
+	}
 	if len(launch.Args) == 0 {
 		return badLaunch(codeNotFound, "it has no command")
 	}
-	owner, err := k.accounts.of(launch.User)
+	owner, err := c.keeper.accounts.of(launch.User)
 	if err != nil {
 		return err
 	}
+	return c.launchAs(owner, launch)
+}
+
+func (c *container) launchAs(owner *account, launch *Launch) error {
+	k := c.keeper
 	attr := &syscall.ProcAttr{
 		Dir: cmp.Or(launch.Dir, launch.Scratch.String()),
 		Sys: &syscall.SysProcAttr{Setsid: true, Credential: owner.credential},
@@ -177,13 +184,17 @@ func isText(path string, owner *account) bool {
 func explainExec(path string, err error) error {
 	errno, _ := errors.AsType[syscall.Errno](err)
 	switch errno {
-	case syscall.ENOENT:
+	case syscall.ENOENT, syscall.ENOTDIR:
 		return badLaunch(codeNotFound, "%s: its interpreter was not found on this node; check its #! line, and that its lines don't end in CRLF", path)
 	case syscall.ENOEXEC:
 		return badLaunch(codeCannotRun, "%s is not a program for this node's system and processor", path)
 	case syscall.EINVAL:
 		return badLaunch(codeCannotRun, "can't run %s: an argument or variable holds a NUL byte", path)
-	case syscall.EACCES, syscall.E2BIG, syscall.ETXTBSY, syscall.ELOOP, syscall.ENOMEM:
+	case syscall.E2BIG:
+		return badLaunch(codeCannotRun, "can't run %s: %v; an argument or variable may have 128 KiB, so send more than that as a file", path, err)
+	case syscall.EACCES, syscall.EPERM, syscall.EISDIR, syscall.ELOOP, syscall.ENAMETOOLONG, syscall.ELIBBAD:
+		return badLaunch(codeCannotRun, "can't run %s: %v; check that it, and the interpreter on its #! line, are programs that you may run", path, err)
+	case syscall.ETXTBSY, syscall.ENOMEM:
 		return badLaunch(codeCannotRun, "can't run %s: %v", path, err)
 	default:
 		return fmt.Errorf("can't run %s: %w", path, err)

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/bobbin/bobbin/nodeagent/diskuse"
 	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
 	"github.com/bobbin/bobbin/nodeagent/output"
 )
@@ -23,7 +24,17 @@ type Request struct {
 	Forget string
 	Call   *Call
 	Pace   *Pace
+	Watch  *Watch
 }
+
+// Watch lists the disks to survey, unasked, if they are over MaxUse percent when a container ends.
+type Watch struct {
+	Disks  []string
+	MaxUse float64
+}
+
+// AppsDir is the folder on each work disk that holds applications' folders, and in those, containers'.
+const AppsDir = "apps"
 
 // Launch starts a container, unless its id is known. Send it again if the next Hello lacks it.
 type Launch struct {
@@ -48,6 +59,8 @@ type Launch struct {
 	// Output is the folder for what the container prints, and OutputCap bounds each stream.
 	Output    Place
 	OutputCap int64
+	// Probe tries the node itself, with a command of the keeper's. It takes no User, Args, Env, Links or Files.
+	Probe bool
 }
 
 // Place is a path beneath a folder that the agent owns. The keeper touches files nowhere else.
@@ -86,6 +99,8 @@ type Call struct {
 	Remove bool
 	// Measure asks only for the keeper's own size.
 	Measure bool
+	// Survey asks what the disk at Place.Root holds; see diskuse.Scope for Thorough. Set Measure too, for an older keeper.
+	Survey, Thorough bool
 }
 
 // Event is news from the keeper. One field is set.
@@ -96,6 +111,8 @@ type Event struct {
 	Output  string
 	Exit    *Exit
 	Reply   *Reply
+	// Survey comes before the Exit that led to it; see Watch.
+	Survey *diskuse.Survey
 }
 
 // Hello is the first event on a connection, and holds all that the keeper knows.
@@ -123,7 +140,7 @@ const (
 	OverMemory    Cause = "overMemory"
 	OverProcesses Cause = "overProcesses"
 	BadLaunch     Cause = "badLaunch" // it could not start, for a fault in the Launch
-	NodeFault     Cause = "nodeFault" // it could not start, for a fault of this machine
+	NodeFault     Cause = "nodeFault" // it could not start, perhaps for a fault of this machine
 	Lost          Cause = "lost"      // the keeper was stopped or killed
 )
 
@@ -152,6 +169,7 @@ type Reply struct {
 	// These answer Measure.
 	Goroutines int
 	HeapBytes  uint64
+	Survey     *diskuse.Survey
 }
 
 // Failure is why something could not be done: BadLaunch or NodeFault.
@@ -163,15 +181,20 @@ type Failure struct {
 
 func (f *Failure) Error() string { return f.Message }
 
-// AsFailure blames the node for any error that isn't already a Failure.
+// AsFailure suspects the node for any error that isn't already a Failure.
 func AsFailure(err error) *Failure {
 	if err == nil {
 		return nil
 	}
+	failure := &Failure{Cause: NodeFault, Message: err.Error()}
 	if inner, ok := errors.AsType[*Failure](err); ok {
-		return &Failure{Cause: inner.Cause, Code: inner.Code, Message: err.Error()}
+		failure.Cause, failure.Code = inner.Cause, inner.Code
 	}
-	return &Failure{Cause: NodeFault, Message: err.Error()}
+	// It may quote an argument of a megabyte, and the cause comes last.
+	if text, half := failure.Message, 400; len(text) > 2*half {
+		failure.Message = text[:half] + "..." + text[len(text)-half:]
+	}
+	return failure
 }
 
 const socketName = "keeper.sock"

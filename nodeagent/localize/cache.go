@@ -80,7 +80,16 @@ type entry struct {
 	size  int64
 	// checked is the blob as it was when it last had its hash. It belongs to whoever holds fetch.
 	checked fs.FileInfo
+	// application was the last to ask for it, and work is the folder that is being filled for it.
+	application string
+	work        keeper.Place
+	// failure is why that application's last fetch failed, at failed. They belong to whoever holds fetch.
+	failure error
+	failed  time.Time
 }
+
+// Use says why a part of the cache can't be evicted.
+type Use struct{ Key, Application string }
 
 // New returns an empty cache.
 func New(node Node, limits Limits) (*Cache, error) {
@@ -140,11 +149,31 @@ func (c *Cache) Release(keys ...string) {
 	c.trim(c.limits.Total, "")
 }
 
-// Free evicts all on a disk that no container is using.
-func (c *Cache) Free(disk string) {
+// InUse returns the folders on a disk, by their path there, that containers are using or waiting for.
+func (c *Cache) InUse(disk string) map[string]Use {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	inUse := map[string]Use{}
+	for _, e := range c.entries {
+		if place := cmp.Or(e.place, e.work); e.users > 0 && place.Root == disk {
+			inUse[place.Path] = Use{e.key, e.application}
+		}
+	}
+	return inUse
+}
+
+// Free removes all on a disk that no container is using, with whatever users have put in their folders themselves.
+func (c *Cache) Free(disk string) {
+	names, _ := fs.Glob(os.DirFS(disk), Dir+"/*/*") // the pattern is good
+	c.mu.Lock()
 	c.trim(0, disk)
+	c.mu.Unlock()
+	inUse := c.InUse(disk)
+	for _, name := range names {
+		if _, used := inUse[name]; !used {
+			c.node.Discard(keeper.Place{Root: disk, Path: name})
+		}
+	}
 }
 
 func (c *Cache) trim(limit int64, onlyDisk string) {
@@ -189,9 +218,16 @@ func (c *Cache) Get(ctx context.Context, request Request) (file, key string, err
 	e := c.entry(key)
 	e.users++
 	c.mu.Unlock()
+	asked := time.Now()
 	select {
 	case e.fetch <- struct{}{}:
-		file, err = c.fill(ctx, e, request)
+		// Those who waited for a fetch share its failure, or a hundred tasks would each wait out a dead server in turn.
+		if err = e.failure; !e.failed.After(asked) || e.application != request.Application {
+			file, err = c.fill(ctx, e, request)
+			if e.failed = (time.Time{}); err != nil && ctx.Err() == nil {
+				e.failure, e.failed = err, time.Now()
+			}
+		}
 		<-e.fetch
 	case <-ctx.Done():
 		err = context.Cause(ctx)
@@ -223,6 +259,7 @@ func sourceName(f *pb.LocalResource) string {
 func (c *Cache) fill(ctx context.Context, e *entry, request Request) (string, error) {
 	c.mu.Lock()
 	place := e.place
+	e.application = request.Application
 	c.mu.Unlock()
 	if place.Path != "" {
 		file := filepath.Join(place.String(), fileName(request.File))
@@ -238,7 +275,13 @@ func (c *Cache) fill(ctx context.Context, e *entry, request Request) (string, er
 		return "", err
 	}
 	work := temporary(request.Disk, userDir.Path)
+	c.mu.Lock()
+	e.work = work
+	c.mu.Unlock()
 	size, err := c.fetch(ctx, request, userDir, work)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e.work = keeper.Place{}
 	place = keeper.Place{Root: request.Disk, Path: fmt.Sprintf("%s/%s-%d", Dir, e.key, size)}
 	if err == nil {
 		err = os.Rename(work.String(), place.String())
@@ -248,8 +291,6 @@ func (c *Cache) fill(ctx context.Context, e *entry, request Request) (string, er
 		return "", err
 	}
 	e.checked, _ = os.Lstat(filepath.Join(place.String(), fileName(request.File)))
-	c.mu.Lock()
-	defer c.mu.Unlock()
 	e.place, e.size = place, size
 	c.total += size
 	c.trim(c.limits.Total, "")

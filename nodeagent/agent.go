@@ -37,18 +37,17 @@ type Agent struct {
 	identity    identity
 	endpoint    *pb.Endpoint
 	host        string
-	capacity    resource.Amount
 	gpus        []string
 	managers    *rpc.Managers
 	keeper      *keeperLink
 	cache       *localize.Cache
 	disks       []*disk
-	recheck     chan struct{}
 	streams     *budget.Pool
 
 	// mu guards the rest, and the changing fields of containers, applications and disks. It is never held across I/O.
 	mu           sync.Mutex
 	epoch        int64
+	capacity     resource.Amount
 	used         resource.Amount
 	busyGPUs     map[string]bool
 	containers   map[string]*container
@@ -115,6 +114,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 	workers.Go(a.watchLeaving)
 	workers.Go(a.copyLogs)
 	workers.Go(func() {
+		a.awaitSurveys()
 		a.runHealthScript()
 		workers.Go(a.watchHealthScript)
 		a.stayAttached()
@@ -130,7 +130,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 
 func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TCPAddr) (*Agent, error) {
 	a := &Agent{
-		cfg: cfg, log: log, life: life, baseEnv: baseEnv(cfg), recheck: make(chan struct{}, 1), busyGPUs: map[string]bool{}, unlisted: map[*containerLog]*application{},
+		cfg: cfg, log: log, life: life, baseEnv: baseEnv(cfg), busyGPUs: map[string]bool{}, unlisted: map[*containerLog]*application{},
 		containers: map[string]*container{}, exits: map[string]*pb.ContainerExit{}, applications: map[string]*application{},
 		uncopied: map[*containerLog]*application{},
 	}

@@ -37,6 +37,7 @@ const (
 // container is a grant from its push until its exit is reported.
 type container struct {
 	note
+	placement
 	grant *pb.Grant
 	app   *application
 	phase phase
@@ -241,7 +242,7 @@ func (a *Agent) killAll(cause pb.Exit_Cause, message string) {
 // finish frees the container's room and reports its exit. It needs a.mu.
 func (a *Agent) finish(c *container, exit *pb.Exit) {
 	exit.Container, exit.Label, exit.Message = c.id(), c.Label, strings.ToValidUTF8(exit.GetMessage(), "?")
-	exit.NeverStarted = c.phase != launched || exit.GetCause() == pb.Exit_CAUSE_NODE_FAULT && exit.GetRanMs() == 0
+	exit.NeverStarted = exit.GetNeverStarted() || c.phase != launched
 	c.stopTimer()
 	delete(a.containers, c.id())
 	delete(c.app.containers, c.id())
@@ -261,10 +262,6 @@ func (a *Agent) finish(c *container, exit *pb.Exit) {
 		c.app.logEnded(c.log)
 	}
 	exit.OutputEndedNs = max(1, c.app.endedNs)
-	if exit.GetCause() == pb.Exit_CAUSE_NODE_FAULT {
-		clear(c.app.prepared)
-		a.launchFailed(exit.GetMessage())
-	}
 	a.reportExit(&pb.ContainerExit{Exit: exit, Grant: c.grant})
 	a.dropIfEmpty(c.app)
 	a.announce()

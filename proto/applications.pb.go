@@ -1291,12 +1291,14 @@ func (x *Attempt) GetStopped() *Exit {
 }
 
 type Container struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
-	Resources     *Resources             `protobuf:"bytes,3,opt,name=resources,proto3" json:"resources,omitempty"`
-	GrantedMs     int64                  `protobuf:"varint,4,opt,name=granted_ms,json=grantedMs,proto3" json:"granted_ms,omitempty"`
-	Exit          *Exit                  `protobuf:"bytes,5,opt,name=exit,proto3" json:"exit,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Node      string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Resources *Resources             `protobuf:"bytes,3,opt,name=resources,proto3" json:"resources,omitempty"`
+	GrantedMs int64                  `protobuf:"varint,4,opt,name=granted_ms,json=grantedMs,proto3" json:"granted_ms,omitempty"`
+	Exit      *Exit                  `protobuf:"bytes,5,opt,name=exit,proto3" json:"exit,omitempty"`
+	// The local disk that it was last seen to use; see NodeStatus.disk_bytes.
+	DiskBytes     int64 `protobuf:"varint,10,opt,name=disk_bytes,json=diskBytes,proto3" json:"disk_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1364,6 +1366,13 @@ func (x *Container) GetExit() *Exit {
 		return x.Exit
 	}
 	return nil
+}
+
+func (x *Container) GetDiskBytes() int64 {
+	if x != nil {
+		return x.DiskBytes
+	}
+	return 0
 }
 
 // Progress is what an app master says of its work.
@@ -2138,14 +2147,17 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\n" +
 	"started_ms\x18\x04 \x01(\x03R\tstartedMs\x12 \n" +
 	"\x04exit\x18\x05 \x01(\v2\f.bobbin.ExitR\x04exit\x12&\n" +
-	"\astopped\x18\x06 \x01(\v2\f.bobbin.ExitR\astopped\"\xa1\x01\n" +
+	"\astopped\x18\x06 \x01(\v2\f.bobbin.ExitR\astopped\"\xc0\x01\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12/\n" +
 	"\tresources\x18\x03 \x01(\v2\x11.bobbin.ResourcesR\tresources\x12\x1d\n" +
 	"\n" +
 	"granted_ms\x18\x04 \x01(\x03R\tgrantedMs\x12 \n" +
-	"\x04exit\x18\x05 \x01(\v2\f.bobbin.ExitR\x04exit\"\xdf\x01\n" +
+	"\x04exit\x18\x05 \x01(\v2\f.bobbin.ExitR\x04exit\x12\x1d\n" +
+	"\n" +
+	"disk_bytes\x18\n" +
+	" \x01(\x03R\tdiskBytes\"\xdf\x01\n" +
 	"\bProgress\x12\x1a\n" +
 	"\bfraction\x18\x01 \x01(\x02R\bfraction\x12(\n" +
 	"\x04bars\x18\x02 \x03(\v2\x14.bobbin.Progress.BarR\x04bars\x12\x14\n" +

@@ -280,8 +280,12 @@ type NodeStatus struct {
 	// How limits are enforced: "cgroup v2", "cgroup v1" or "measuring".
 	Enforcement string `protobuf:"bytes,5,opt,name=enforcement,proto3" json:"enforcement,omitempty"`
 	// Why the machine is going away, and in how long. The node drains while this is set.
-	Leaving       string `protobuf:"bytes,6,opt,name=leaving,proto3" json:"leaving,omitempty"`
-	LeavingInMs   int64  `protobuf:"varint,7,opt,name=leaving_in_ms,json=leavingInMs,proto3" json:"leaving_in_ms,omitempty"`
+	Leaving     string `protobuf:"bytes,6,opt,name=leaving,proto3" json:"leaving,omitempty"`
+	LeavingInMs int64  `protobuf:"varint,7,opt,name=leaving_in_ms,json=leavingInMs,proto3" json:"leaving_in_ms,omitempty"`
+	// Applications that have filled a work disk, and are to end everywhere. Each is listed until it comes in `ended`.
+	Stops []*ApplicationStop `protobuf:"bytes,10,rep,name=stops,proto3" json:"stops,omitempty"`
+	// The local disk that containers use, by id: those with a MiB or more, up to the heaviest 128.
+	DiskBytes     map[string]int64 `protobuf:"bytes,11,rep,name=disk_bytes,json=diskBytes,proto3" json:"disk_bytes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -365,6 +369,72 @@ func (x *NodeStatus) GetLeavingInMs() int64 {
 	return 0
 }
 
+func (x *NodeStatus) GetStops() []*ApplicationStop {
+	if x != nil {
+		return x.Stops
+	}
+	return nil
+}
+
+func (x *NodeStatus) GetDiskBytes() map[string]int64 {
+	if x != nil {
+		return x.DiskBytes
+	}
+	return nil
+}
+
+type ApplicationStop struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Application   string                 `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
+	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ApplicationStop) Reset() {
+	*x = ApplicationStop{}
+	mi := &file_bobbin_nodes_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ApplicationStop) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ApplicationStop) ProtoMessage() {}
+
+func (x *ApplicationStop) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_nodes_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ApplicationStop.ProtoReflect.Descriptor instead.
+func (*ApplicationStop) Descriptor() ([]byte, []int) {
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *ApplicationStop) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+func (x *ApplicationStop) GetMessage() string {
+	if x != nil {
+		return x.Message
+	}
+	return ""
+}
+
 // NodeOrders is applied in the order of its fields.
 type NodeOrders struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -392,7 +462,7 @@ type NodeOrders struct {
 
 func (x *NodeOrders) Reset() {
 	*x = NodeOrders{}
-	mi := &file_bobbin_nodes_proto_msgTypes[4]
+	mi := &file_bobbin_nodes_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -404,7 +474,7 @@ func (x *NodeOrders) String() string {
 func (*NodeOrders) ProtoMessage() {}
 
 func (x *NodeOrders) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_nodes_proto_msgTypes[4]
+	mi := &file_bobbin_nodes_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -417,7 +487,7 @@ func (x *NodeOrders) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeOrders.ProtoReflect.Descriptor instead.
 func (*NodeOrders) Descriptor() ([]byte, []int) {
-	return file_bobbin_nodes_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NodeOrders) GetWelcome() *Welcome {
@@ -502,7 +572,7 @@ type Welcome struct {
 
 func (x *Welcome) Reset() {
 	*x = Welcome{}
-	mi := &file_bobbin_nodes_proto_msgTypes[5]
+	mi := &file_bobbin_nodes_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -514,7 +584,7 @@ func (x *Welcome) String() string {
 func (*Welcome) ProtoMessage() {}
 
 func (x *Welcome) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_nodes_proto_msgTypes[5]
+	mi := &file_bobbin_nodes_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -527,7 +597,7 @@ func (x *Welcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Welcome.ProtoReflect.Descriptor instead.
 func (*Welcome) Descriptor() ([]byte, []int) {
-	return file_bobbin_nodes_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Welcome) GetEpoch() int64 {
@@ -562,7 +632,7 @@ type MasterLaunch struct {
 
 func (x *MasterLaunch) Reset() {
 	*x = MasterLaunch{}
-	mi := &file_bobbin_nodes_proto_msgTypes[6]
+	mi := &file_bobbin_nodes_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -574,7 +644,7 @@ func (x *MasterLaunch) String() string {
 func (*MasterLaunch) ProtoMessage() {}
 
 func (x *MasterLaunch) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_nodes_proto_msgTypes[6]
+	mi := &file_bobbin_nodes_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -587,7 +657,7 @@ func (x *MasterLaunch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MasterLaunch.ProtoReflect.Descriptor instead.
 func (*MasterLaunch) Descriptor() ([]byte, []int) {
-	return file_bobbin_nodes_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *MasterLaunch) GetGrant() *Grant {
@@ -625,7 +695,7 @@ type Kill struct {
 
 func (x *Kill) Reset() {
 	*x = Kill{}
-	mi := &file_bobbin_nodes_proto_msgTypes[7]
+	mi := &file_bobbin_nodes_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -637,7 +707,7 @@ func (x *Kill) String() string {
 func (*Kill) ProtoMessage() {}
 
 func (x *Kill) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_nodes_proto_msgTypes[7]
+	mi := &file_bobbin_nodes_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -650,7 +720,7 @@ func (x *Kill) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Kill.ProtoReflect.Descriptor instead.
 func (*Kill) Descriptor() ([]byte, []int) {
-	return file_bobbin_nodes_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_nodes_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Kill) GetContainer() string {
@@ -706,7 +776,7 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\fowns_address\x18\v \x01(\bR\vownsAddress\"V\n" +
 	"\rContainerExit\x12 \n" +
 	"\x04exit\x18\x01 \x01(\v2\f.bobbin.ExitR\x04exit\x12#\n" +
-	"\x05grant\x18\x02 \x01(\v2\r.bobbin.GrantR\x05grant\"\xc8\x02\n" +
+	"\x05grant\x18\x02 \x01(\v2\r.bobbin.GrantR\x05grant\"\xf7\x03\n" +
 	"\n" +
 	"NodeStatus\x12-\n" +
 	"\bcapacity\x18\x01 \x01(\v2\x11.bobbin.ResourcesR\bcapacity\x126\n" +
@@ -715,10 +785,20 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\bwarnings\x18\x04 \x03(\tR\bwarnings\x12 \n" +
 	"\venforcement\x18\x05 \x01(\tR\venforcement\x12\x18\n" +
 	"\aleaving\x18\x06 \x01(\tR\aleaving\x12\"\n" +
-	"\rleaving_in_ms\x18\a \x01(\x03R\vleavingInMs\x1a9\n" +
+	"\rleaving_in_ms\x18\a \x01(\x03R\vleavingInMs\x12-\n" +
+	"\x05stops\x18\n" +
+	" \x03(\v2\x17.bobbin.ApplicationStopR\x05stops\x12@\n" +
+	"\n" +
+	"disk_bytes\x18\v \x03(\v2!.bobbin.NodeStatus.DiskBytesEntryR\tdiskBytes\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa4\x03\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
+	"\x0eDiskBytesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"M\n" +
+	"\x0fApplicationStop\x12 \n" +
+	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x18\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xa4\x03\n" +
 	"\n" +
 	"NodeOrders\x12)\n" +
 	"\awelcome\x18\x01 \x01(\v2\x0f.bobbin.WelcomeR\awelcome\x129\n" +
@@ -759,57 +839,61 @@ func file_bobbin_nodes_proto_rawDescGZIP() []byte {
 	return file_bobbin_nodes_proto_rawDescData
 }
 
-var file_bobbin_nodes_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_bobbin_nodes_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_bobbin_nodes_proto_goTypes = []any{
 	(*NodeReport)(nil),         // 0: bobbin.NodeReport
 	(*Hello)(nil),              // 1: bobbin.Hello
 	(*ContainerExit)(nil),      // 2: bobbin.ContainerExit
 	(*NodeStatus)(nil),         // 3: bobbin.NodeStatus
-	(*NodeOrders)(nil),         // 4: bobbin.NodeOrders
-	(*Welcome)(nil),            // 5: bobbin.Welcome
-	(*MasterLaunch)(nil),       // 6: bobbin.MasterLaunch
-	(*Kill)(nil),               // 7: bobbin.Kill
-	nil,                        // 8: bobbin.NodeStatus.LabelsEntry
-	(*Endpoint)(nil),           // 9: bobbin.Endpoint
-	(*Grant)(nil),              // 10: bobbin.Grant
-	(*Exit)(nil),               // 11: bobbin.Exit
-	(*Resources)(nil),          // 12: bobbin.Resources
-	(*NodeCredentials)(nil),    // 13: bobbin.NodeCredentials
-	(*Pulse)(nil),              // 14: bobbin.Pulse
-	(*LogReceipt)(nil),         // 15: bobbin.LogReceipt
-	(*LaunchSpec)(nil),         // 16: bobbin.LaunchSpec
-	(*AttemptCredentials)(nil), // 17: bobbin.AttemptCredentials
-	(Exit_Cause)(0),            // 18: bobbin.Exit.Cause
+	(*ApplicationStop)(nil),    // 4: bobbin.ApplicationStop
+	(*NodeOrders)(nil),         // 5: bobbin.NodeOrders
+	(*Welcome)(nil),            // 6: bobbin.Welcome
+	(*MasterLaunch)(nil),       // 7: bobbin.MasterLaunch
+	(*Kill)(nil),               // 8: bobbin.Kill
+	nil,                        // 9: bobbin.NodeStatus.LabelsEntry
+	nil,                        // 10: bobbin.NodeStatus.DiskBytesEntry
+	(*Endpoint)(nil),           // 11: bobbin.Endpoint
+	(*Grant)(nil),              // 12: bobbin.Grant
+	(*Exit)(nil),               // 13: bobbin.Exit
+	(*Resources)(nil),          // 14: bobbin.Resources
+	(*NodeCredentials)(nil),    // 15: bobbin.NodeCredentials
+	(*Pulse)(nil),              // 16: bobbin.Pulse
+	(*LogReceipt)(nil),         // 17: bobbin.LogReceipt
+	(*LaunchSpec)(nil),         // 18: bobbin.LaunchSpec
+	(*AttemptCredentials)(nil), // 19: bobbin.AttemptCredentials
+	(Exit_Cause)(0),            // 20: bobbin.Exit.Cause
 }
 var file_bobbin_nodes_proto_depIdxs = []int32{
 	1,  // 0: bobbin.NodeReport.hello:type_name -> bobbin.Hello
 	2,  // 1: bobbin.NodeReport.exits:type_name -> bobbin.ContainerExit
 	3,  // 2: bobbin.NodeReport.status:type_name -> bobbin.NodeStatus
-	9,  // 3: bobbin.Hello.endpoint:type_name -> bobbin.Endpoint
-	10, // 4: bobbin.Hello.grants:type_name -> bobbin.Grant
-	11, // 5: bobbin.ContainerExit.exit:type_name -> bobbin.Exit
-	10, // 6: bobbin.ContainerExit.grant:type_name -> bobbin.Grant
-	12, // 7: bobbin.NodeStatus.capacity:type_name -> bobbin.Resources
-	8,  // 8: bobbin.NodeStatus.labels:type_name -> bobbin.NodeStatus.LabelsEntry
-	5,  // 9: bobbin.NodeOrders.welcome:type_name -> bobbin.Welcome
-	13, // 10: bobbin.NodeOrders.credentials:type_name -> bobbin.NodeCredentials
-	10, // 11: bobbin.NodeOrders.grants:type_name -> bobbin.Grant
-	6,  // 12: bobbin.NodeOrders.launches:type_name -> bobbin.MasterLaunch
-	7,  // 13: bobbin.NodeOrders.kills:type_name -> bobbin.Kill
-	14, // 14: bobbin.NodeOrders.pulse:type_name -> bobbin.Pulse
-	15, // 15: bobbin.NodeOrders.receipts:type_name -> bobbin.LogReceipt
-	7,  // 16: bobbin.NodeOrders.notices:type_name -> bobbin.Kill
-	10, // 17: bobbin.MasterLaunch.grant:type_name -> bobbin.Grant
-	16, // 18: bobbin.MasterLaunch.spec:type_name -> bobbin.LaunchSpec
-	17, // 19: bobbin.MasterLaunch.credentials:type_name -> bobbin.AttemptCredentials
-	18, // 20: bobbin.Kill.cause:type_name -> bobbin.Exit.Cause
-	0,  // 21: bobbin.Nodes.Attach:input_type -> bobbin.NodeReport
-	4,  // 22: bobbin.Nodes.Attach:output_type -> bobbin.NodeOrders
-	22, // [22:23] is the sub-list for method output_type
-	21, // [21:22] is the sub-list for method input_type
-	21, // [21:21] is the sub-list for extension type_name
-	21, // [21:21] is the sub-list for extension extendee
-	0,  // [0:21] is the sub-list for field type_name
+	11, // 3: bobbin.Hello.endpoint:type_name -> bobbin.Endpoint
+	12, // 4: bobbin.Hello.grants:type_name -> bobbin.Grant
+	13, // 5: bobbin.ContainerExit.exit:type_name -> bobbin.Exit
+	12, // 6: bobbin.ContainerExit.grant:type_name -> bobbin.Grant
+	14, // 7: bobbin.NodeStatus.capacity:type_name -> bobbin.Resources
+	9,  // 8: bobbin.NodeStatus.labels:type_name -> bobbin.NodeStatus.LabelsEntry
+	4,  // 9: bobbin.NodeStatus.stops:type_name -> bobbin.ApplicationStop
+	10, // 10: bobbin.NodeStatus.disk_bytes:type_name -> bobbin.NodeStatus.DiskBytesEntry
+	6,  // 11: bobbin.NodeOrders.welcome:type_name -> bobbin.Welcome
+	15, // 12: bobbin.NodeOrders.credentials:type_name -> bobbin.NodeCredentials
+	12, // 13: bobbin.NodeOrders.grants:type_name -> bobbin.Grant
+	7,  // 14: bobbin.NodeOrders.launches:type_name -> bobbin.MasterLaunch
+	8,  // 15: bobbin.NodeOrders.kills:type_name -> bobbin.Kill
+	16, // 16: bobbin.NodeOrders.pulse:type_name -> bobbin.Pulse
+	17, // 17: bobbin.NodeOrders.receipts:type_name -> bobbin.LogReceipt
+	8,  // 18: bobbin.NodeOrders.notices:type_name -> bobbin.Kill
+	12, // 19: bobbin.MasterLaunch.grant:type_name -> bobbin.Grant
+	18, // 20: bobbin.MasterLaunch.spec:type_name -> bobbin.LaunchSpec
+	19, // 21: bobbin.MasterLaunch.credentials:type_name -> bobbin.AttemptCredentials
+	20, // 22: bobbin.Kill.cause:type_name -> bobbin.Exit.Cause
+	0,  // 23: bobbin.Nodes.Attach:input_type -> bobbin.NodeReport
+	5,  // 24: bobbin.Nodes.Attach:output_type -> bobbin.NodeOrders
+	24, // [24:25] is the sub-list for method output_type
+	23, // [23:24] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_nodes_proto_init() }
@@ -825,7 +909,7 @@ func file_bobbin_nodes_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_nodes_proto_rawDesc), len(file_bobbin_nodes_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

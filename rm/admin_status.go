@@ -51,18 +51,22 @@ func (l *leader) status() *pb.ClusterStatus {
 func countNodes(status *pb.ClusterStatus, nodes *btree.BTreeG[nodeBrief]) {
 	var capacity resource.Amount
 	var states [5]int32
-	var ailing []string
+	var ailing, warned []string
 	for n := range nodes.Scan {
 		if states[n.state]++; n.state == pb.Node_RUNNING {
 			capacity = capacity.Add(n.capacity)
 		} else if n.state == pb.Node_UNHEALTHY || n.state == pb.Node_LOST {
 			ailing = append(ailing, "node "+n.name+" is "+n.hindrance)
 		}
+		for _, warning := range n.warnings {
+			warned = append(warned, "node "+n.name+": "+warning)
+		}
 	}
 	for state, count := range states {
 		status.Nodes[pb.Node_State(state).String()] = count
 	}
 	status.Capacity, status.Warnings = capacity.Proto(), append(status.Warnings, firstFew(ailing, "more nodes are lost or unhealthy")...)
+	status.Warnings = append(status.Warnings, firstFew(warned, "more warnings are in `bobbin admin node list`")...)
 }
 
 func (l *leader) warnings() []string {

@@ -108,6 +108,7 @@ func (at attachment) receive(report *pb.NodeReport) error {
 		}
 		if report.Status != nil {
 			l.takeStatus(n, n.record.Endpoint, n.record.Instance, report.Status)
+			l.endStopped(n)
 		}
 		l.takeExits(n, report.Exits)
 	})
@@ -157,6 +158,7 @@ func (l *leader) attach(id *pb.Identity, report *pb.NodeReport) (attachment, err
 	}
 	l.takeStatus(n, hello.Endpoint, hello.Instance, report.Status)
 	l.reconcile(n, report)
+	l.endStopped(n)
 	return attachment{l, n, n.link}, nil
 }
 

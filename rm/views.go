@@ -54,7 +54,10 @@ func (l *leader) containerViews(containers map[string]*container) []*pb.Containe
 }
 
 func (c *container) view(l *leader) *pb.Container {
-	return &pb.Container{Id: c.id, Node: c.node.name, Resources: c.booked.Shape().Proto(), GrantedMs: l.began.Add(c.since).UnixMilli()}
+	return &pb.Container{
+		Id: c.id, Node: c.node.name, Resources: c.booked.Shape().Proto(), GrantedMs: l.began.Add(c.since).UnixMilli(),
+		DiskBytes: c.node.status.GetDiskBytes()[c.id],
+	}
 }
 
 // roster returns how many nodes are not lost, and the most of each resource that one has.

@@ -22,6 +22,7 @@ type nodeBrief struct {
 	endpoint  *pb.Endpoint
 	// searched is its name, rack and labels, in lower case.
 	searched string
+	warnings []string
 }
 
 // newNodeBriefs puts node-9 before node-10.
@@ -41,7 +42,7 @@ func (l *leader) brief(n *node) {
 	for key, value := range spec.Labels {
 		texts = append(texts, key+"="+value)
 	}
-	l.briefs.Set(nodeBrief{n.name, n.state(), spec.Unschedulable, spec.Capacity, n.record.Endpoint, strings.ToLower(strings.Join(texts, "\n"))})
+	l.briefs.Set(nodeBrief{n.name, n.state(), spec.Unschedulable, spec.Capacity, n.record.Endpoint, strings.ToLower(strings.Join(texts, "\n")), n.status.GetWarnings()})
 }
 
 func (m *manager) nodeBriefs(ctx context.Context) (*btree.BTreeG[nodeBrief], error) {

@@ -15,6 +15,9 @@ var (
 	DriverMemory   = sizeKey("spark.driver.memory", conf.GiB, conf.MiB, "a cluster-mode driver's heap; at least 450m")
 	TaskCPUs       = intKey("spark.task.cpus", 1, 1, "cores of each task")
 
+	ExecutorDisk = sizeKey("spark.bobbin.executor.disk", 0, conf.MiB, "local disk kept for each executor's spills and map output; one that uses more is killed")
+	DriverDisk   = sizeKey("spark.bobbin.driver.disk", 0, conf.MiB, "the same for a cluster-mode driver")
+
 	PySparkMemory  = sizeKey("spark.executor.pyspark.memory", 0, conf.MiB, "added to each executor's container")
 	OffHeapEnabled = boolKey("spark.memory.offHeap.enabled", false, "add offHeap.size to each executor's container")
 	OffHeapSize    = sizeKey("spark.memory.offHeap.size", 0, conf.Byte, "see offHeap.enabled")
@@ -55,6 +58,7 @@ func (k overheadKeys) of(heap conf.Size, v Values) conf.Size {
 type Container struct {
 	Cores                            int
 	Heap, Overhead, PySpark, OffHeap conf.Size
+	Disk                             conf.Size
 }
 
 // Memory is the container's limit.
@@ -62,13 +66,13 @@ func (c Container) Memory() conf.Size { return c.Heap + c.Overhead + c.PySpark +
 
 // Amount is what to ask the cluster for.
 func (c Container) Amount() resource.Amount {
-	return resource.Amount{Cores: int64(c.Cores), MemoryMiB: c.Memory().MiB()}
+	return resource.Amount{Cores: int64(c.Cores), MemoryMiB: c.Memory().MiB()}.Add(resource.OfDisk(c.Disk))
 }
 
 // Executor returns the size of each executor.
 func (v Values) Executor() Container {
 	heap := ExecutorMemory.Get(v)
-	c := Container{Cores: ExecutorCores.Get(v), Heap: heap, Overhead: executorOverhead.of(heap, v), PySpark: PySparkMemory.Get(v)}
+	c := Container{Cores: ExecutorCores.Get(v), Heap: heap, Overhead: executorOverhead.of(heap, v), PySpark: PySparkMemory.Get(v), Disk: ExecutorDisk.Get(v)}
 	if OffHeapEnabled.Get(v) {
 		c.OffHeap = OffHeapSize.Get(v)
 	}
@@ -78,7 +82,7 @@ func (v Values) Executor() Container {
 // Driver returns the size of the driver in cluster mode.
 func (v Values) Driver() Container {
 	heap := DriverMemory.Get(v)
-	return Container{Cores: DriverCores.Get(v), Heap: heap, Overhead: driverOverhead.of(heap, v)}
+	return Container{Cores: DriverCores.Get(v), Heap: heap, Overhead: driverOverhead.of(heap, v), Disk: DriverDisk.Get(v)}
 }
 
 // Slots is how many tasks an executor runs at once.

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/conf"
 	terminal "github.com/bobbin/bobbin/internal/console"
 	"github.com/bobbin/bobbin/internal/resource"
 	pb "github.com/bobbin/bobbin/proto"
@@ -138,16 +139,21 @@ type containerView struct {
 	Label     string     `json:"label,omitempty"`
 	Node      string     `json:"node"`
 	Resources amountView `json:"resources"`
+	DiskBytes int64      `json:"diskBytes,omitempty"`
 	Granted   moment     `json:"granted,omitempty"`
 	Exit      *exitView  `json:"exit,omitempty"`
 }
 
 func viewContainer(c *pb.Container) containerView {
-	return containerView{c.Id, c.Exit.GetLabel(), c.Node, viewAmount(c.Resources), moment(c.GrantedMs), viewExit(c.Exit)}
+	return containerView{c.Id, c.Exit.GetLabel(), c.Node, viewAmount(c.Resources), c.DiskBytes, moment(c.GrantedMs), viewExit(c.Exit)}
 }
 
 func (c containerView) String() string {
-	return fmt.Sprintf("%s on %s (%s)%v", c.ID, c.Node, cmp.Or(c.Label, c.Resources.String()), c.Exit)
+	about := cmp.Or(c.Label, c.Resources.String())
+	if c.DiskBytes > 0 {
+		about += fmt.Sprintf("; %v on disk", conf.Size(c.DiskBytes))
+	}
+	return fmt.Sprintf("%s on %s (%s)%v", c.ID, c.Node, about, c.Exit)
 }
 
 type exitView struct {

@@ -24,7 +24,7 @@ agent:
   # Values for CUDA_VISIBLE_DEVICES, as in [0, 1]. With none, the NVIDIA driver is asked.
   #gpus: []
   #findGpus: true
-  # Other countable things, as in {fpga: 2}.
+  # Other countable things, as in {fpga: 2}. disk-mib is the local disk on offer; unset, it is what the work disks have room for.
   #resources: {}
   # As in {zone: a, spot: "true"}.
   #labels: {}
@@ -47,7 +47,7 @@ agent:
   #  largestEntry: 64g
 
   #health:
-  #  # A work disk above this percentage isn't used. With none left, the node is unhealthy.
+  #  # Above this percentage a work disk loses its cache, then its heaviest application. If other programs filled it, it isn't used.
   #  maxDiskUse: 90
   #  diskInterval: 5s
   #  # The node is unhealthy while this program fails, takes too long, or prints a line that starts with ERROR.

@@ -94,6 +94,9 @@ func Resources(r *yarn.Resource) *pb.Resources {
 func Resource(r *pb.Resources) *yarn.Resource {
 	out := &yarn.Resource{Cores: int32(r.GetCores()), MemoryMib: r.GetMemoryMib()}
 	for _, name := range slices.Sorted(maps.Keys(r.GetNamed())) {
+		if name == resource.Disk {
+			continue // Every node has it, and Hadoop's clients warn of each type that they don't know.
+		}
 		named := &yarn.NamedResource{Name: name, Value: new(r.Named[name]), Units: new(""), Type: new(int32(0))}
 		if name == resource.GPU {
 			named.Name = GPU

@@ -41,6 +41,7 @@ type keeper struct {
 	children *children
 	home     isolate.Home
 	spares   isolate.Spares
+	surveyor surveyor
 	forks    chan struct{} // bounds the threads that launches use
 
 	// steady is held shared through every step that leaves something only in this process's memory, such as bytes

@@ -149,7 +149,7 @@ func (c *container) store(p *pipe) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	// The room of a container that has been killed is wanted now.
-	if time.Since(p.failingSince) > storePatience || c.Stopped || k.closing {
+	if time.Since(p.failingSince) > storePatience || c.Stop != nil || k.closing {
 		p.writer.Offset += int64(len(p.unwritten))
 		p.unwritten = nil
 	}

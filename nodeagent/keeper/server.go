@@ -118,6 +118,8 @@ func (k *keeper) obey(batch []Request) {
 			}
 		case request.Pace != nil:
 			k.pace(request.Pace)
+		case request.Watch != nil:
+			k.surveyor.watch.Store(request.Watch)
 		case request.Call != nil:
 			go k.answer(k.agent, request.Call)
 		default:
@@ -133,6 +135,8 @@ func (k *keeper) obey(batch []Request) {
 func (k *keeper) answer(agent *link[Event, Request], call *Call) {
 	reply := &Reply{Number: call.Number}
 	switch {
+	case call.Survey:
+		reply.Survey, _ = k.survey(call.Place.Root, call.Thorough) // the agent's own check says what is wrong
 	case call.Measure:
 		heap := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 		metrics.Read(heap)

@@ -76,3 +76,8 @@ func Drop(dir *os.Root, name string) error {
 	}
 	return dir.Rename(previous, name)
 }
+
+// Remove deletes a stream that has ended. Unlike Drop it needs no room, and leaves the caller to remember its length.
+func Remove(dir *os.Root, name string) error {
+	return errors.Join(dir.RemoveAll(name+previousSuffix), dir.RemoveAll(name))
+}

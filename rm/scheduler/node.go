@@ -126,7 +126,7 @@ func (s *Scheduler) listNode(n *Node, listed bool) {
 		}
 		s.racks[rack].put(n.slot, listed)
 	}
-	s.ordinary.put(n.slot, listed && [dimensions - firstNamed]int64(n.capacity[firstNamed:]) == [dimensions - firstNamed]int64{})
+	s.ordinary.put(n.slot, listed && !n.spec.Capacity.Special())
 	s.steady.put(n.slot, listed && !IsSpot(n.spec.Labels))
 	s.resized, s.nodesChanged, s.stirred = true, true, true
 	s.rosterVersion++

@@ -79,7 +79,7 @@ func (s *Scheduler) candidates(k *ask) iter.Seq[*Node] {
 			return
 		}
 		// Nodes with GPUs and the like come last for asks that have no use for them, as spot nodes do for app masters.
-		plain := len(s.names) > 0 && len(c.amount.Named) == 0
+		plain := len(s.names) > 0 && !c.amount.Special()
 		if c.master && (plain && !s.yieldFree(c, yield, &s.steady, &s.ordinary) || !s.yieldFree(c, yield, &s.steady)) {
 			return
 		}

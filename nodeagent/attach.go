@@ -138,7 +138,10 @@ func (a *Agent) welcome(welcome *pb.Welcome) error {
 	if welcome == nil {
 		return errors.New("the manager sent no welcome")
 	}
-	// A leader of the first release does not check the id.
+	// A leader of the first release checks neither of these.
+	if a.identity.copy {
+		return errors.New("this agent is a copy of another; make it a node of its own with `bobbin join --anew --name NAME TOKEN`")
+	}
 	followed, cluster := a.identity.cluster, auth.ClusterID(welcome.GetCluster(), a.credentials.Current().GetCluster().GetCa())
 	if followed != "" && followed != cluster {
 		return status.Errorf(codes.Unavailable, "this manager leads the cluster %s, and the node belongs to %s", cluster, followed)

@@ -131,16 +131,15 @@ func (l *leader) attach(id *pb.Identity, report *pb.NodeReport) (attachment, err
 		return attachment{}, err
 	}
 	n := l.nodes[id.Node]
-	if n == nil {
-		n = l.addNode(&pb.NodeRecord{Endpoint: hello.Endpoint})
-	}
-	if id.IssuedMs <= n.record.RemovedMs {
+	if n != nil && id.IssuedMs <= n.record.RemovedMs {
 		return attachment{}, status.Errorf(codes.PermissionDenied, "node %s was removed from the cluster; bring it back with `bobbin join --anew TOKEN`", n.name)
 	}
 	if err := l.checkOriginal(n, hello); err != nil {
 		return attachment{}, err
 	}
-	if n.link != nil {
+	if n == nil {
+		n = l.addNode(&pb.NodeRecord{Endpoint: hello.Endpoint})
+	} else if n.link != nil {
 		n.link.Close(errDetached)
 	}
 	n.link, n.version, n.issuedMs, n.acknowledged = mailbox.New[pb.NodeOrders](), hello.Version, id.IssuedMs, nil

@@ -92,12 +92,18 @@ func (l *leader) checkAllegiance(hello *pb.Hello) error {
 	return nil
 }
 
-// checkOriginal lets an agent take the place of the node's last one only if that is gone.
+// checkOriginal lets an agent take the place of the node's last one only if that is gone. n is nil for a new node.
 //
 // A rebooted machine and a copy of a machine say the same hello. What tells them apart is whether the last agent is heard
 // from again, so the newcomer waits for a little more than a heartbeat. A copy remembers the verdict, and repeats it to every
 // leader: it can't slip in while the original restarts, or has yet to find a new leader.
 func (l *leader) checkOriginal(n *node, hello *pb.Hello) error {
+	const wayBack = "To make it a node of its own, run `bobbin join --anew --name NAME TOKEN` there"
+	if n == nil && hello.Copy {
+		return l.refuseAgent(hello, codes.AlreadyExists, "it is a copy of one that has gone. %s", wayBack)
+	} else if n == nil {
+		return nil
+	}
 	sameAddress := hello.Endpoint.AgentAddress == n.record.Endpoint.AgentAddress
 	same := hello.Instance == n.record.Instance || sameAddress && hello.OwnsAddress
 	if hello.Instance == "" || n.record.Instance == "" {
@@ -112,6 +118,5 @@ func (l *leader) checkOriginal(n *node, hello *pb.Hello) error {
 		return status.Errorf(codes.Aborted, "another agent was node %s until just now, at %s; this one takes over once that has been silent for %v",
 			n.name, n.record.Endpoint.AgentAddress, grace)
 	}
-	return l.refuseAgent(hello, codes.AlreadyExists, "it is a copy of the one at %s. To make it a node of its own, run `bobbin join --anew --name NAME TOKEN` there",
-		n.record.Endpoint.AgentAddress)
+	return l.refuseAgent(hello, codes.AlreadyExists, "it is a copy of the one at %s. %s", n.record.Endpoint.AgentAddress, wayBack)
 }

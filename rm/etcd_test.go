@@ -203,3 +203,47 @@ func TestKeysAreReplacedOnALiveCluster(t *testing.T) {
 	wantError(t, err, codes.Unauthenticated, "not valid")
 	c.status()
 }
+
+func TestANewLeaderEndsTheApplicationsOfARevokedUser(t *testing.T) {
+	c := newCluster(t)
+	etcd, direct := c.externalEtcd(func(*embed.Config) {})
+	c.start(c.addManager(func(config *Config) { config.Etcd = etcd }))
+	service, bob := c.addUser(&pb.User{Name: "airflow", ProxyFor: []string{"bob"}}), c.addUser(&pb.User{Name: "bob"})
+	forBob := managed()
+	forBob.ProxyUser = "bob"
+	ended := []*pb.Submitted{must.Get(service.Submit(c.ctx, managed())), must.Get(service.Submit(c.ctx, forBob))}
+	spared := must.Get(bob.Submit(c.ctx, managed())).Application
+
+	// The leader dies once it has stored the revocation, and before it has ended anything.
+	c.managers[0].stop()
+	key, term := etcd.Prefix+"state/revocations/airflow", strings.Split(spared, "_")[1]
+	must.Get(direct.Txn(c.ctx).Then(clientv3.OpDelete(etcd.Prefix+"directory/users/airflow"), clientv3.OpPut(key, term)).Commit())
+	c.start(c.managers[0])
+	eventually(t, "the revocation is carried out", func() bool { return must.Get(direct.Get(c.ctx, key)).Count == 0 })
+	for _, submitted := range ended {
+		eventually(t, "its application is killed", func() bool { return c.get(submitted.Application).State == pb.Application_KILLED })
+	}
+	if got := c.get(spared); got.State != pb.Application_PENDING {
+		t.Errorf("got %v", got)
+	}
+
+	// That record is what a revocation stores.
+	from := must.Get(direct.Get(c.ctx, key)).Header.Revision
+	must.Get(c.admin().RevokeUser(c.ctx, &pb.User{Name: "bob"}))
+	changes := <-direct.Watch(c.ctx, etcd.Prefix+"state/revocations/bob", clientv3.WithRev(from))
+	if stored := string(changes.Events[0].Kv.Value); stored <= term || c.get(spared).State != pb.Application_KILLED {
+		t.Errorf("got %q and %v", stored, c.get(spared))
+	}
+}
+
+// It has the same name, and an address of its own from which the original can't be seen.
+func TestACopyOfAManagerOnAnExternalEtcdIsRefused(t *testing.T) {
+	c := newCluster(t)
+	etcd, _ := c.externalEtcd(func(*embed.Config) {})
+	c.start(c.addManager(func(config *Config) { config.Etcd = etcd }))
+	was := c.status()
+	err := Run(c.ctx, c.addManager(func(config *Config) { config.Etcd, config.Name = etcd, "rm-1" }).config, zap.NewNop(), func() {})
+	if now := c.status(); !strings.Contains(fmt.Sprint(err), "one is a copy") || now.Epoch != was.Epoch || !proto.Equal(now.Cluster, was.Cluster) {
+		t.Errorf("got %v, and %v", err, now)
+	}
+}

@@ -95,7 +95,12 @@ func MayFound(config Config) bool {
 }
 
 // WayBack tells an operator what to do about a manager whose state is lost.
-func (c Config) WayBack() string { return membership{}.member(c, "").WayBack() }
+func (c Config) WayBack() string {
+	if len(c.Etcd.Endpoints) > 0 {
+		return secretsWayBack(c)
+	}
+	return membership{}.member(c, "").WayBack()
+}
 
 // CheckPresent refuses a manager that has lost its embedded etcd's data. The manager may be running.
 func CheckPresent(config Config) error {
@@ -108,7 +113,7 @@ func CheckPresent(config Config) error {
 
 func secretsWayBack(config Config) string {
 	return fmt.Sprintf("Every manager of a cluster has the same %s: copy it from another, with its owner and mode. "+
-		"If there is none, move %s aside and run `bobbin admin snapshot restore FILE`", config.AuthorityFile(), config.Dir)
+		"If there is none, `bobbin admin snapshot restore --root DIR --address 127.0.0.1 FILE` unpacks it beneath an empty DIR", config.AuthorityFile())
 }
 
 // credentials is what a manager starts from.

@@ -107,7 +107,9 @@ func TestALoneManagerWithDamagedStateChangesNothing(t *testing.T) {
 					t.Fatalf("after %s, the manager's files were changed", slip[0])
 				}
 			}
-			m.sh("cp whole/authority.json bobbin-rm")
+			scratch := f.host("scratch")
+			scratch.setUp("admin snapshot restore", snapshot).Expect(0)
+			m.sh("cp " + scratch.path("var/lib/bobbin-rm/authority.json") + " bobbin-rm")
 			wantLines(t, m.start("rm").Must("app", "logs", later).Stdout, "later")
 			m.clone("address: ").refuses("rm", "running already, at "+m.address)
 			m.clone(" ").refuses("rm", "running already, at "+m.address)

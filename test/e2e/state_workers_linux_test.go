@@ -3,6 +3,8 @@ package e2e
 import (
 	"strings"
 	"testing"
+
+	"github.com/bobbin/bobbin/test/cluster"
 )
 
 func TestACopyOfAWorkerIsRefusedAndDisturbsNothing(t *testing.T) {
@@ -86,4 +88,23 @@ func TestAWorkerWithAnothersDiskOrCredentialsChangesNothing(t *testing.T) {
 	other.sh("rm bobbin-work/format.json")
 	other.start("agent")
 	f.awaitStatus("2 running")
+}
+
+func TestAKeeperWithoutItsJournalLeavesNoContainerRunning(t *testing.T) {
+	f := newFleet(t)
+	f.host("m1").found()
+	worker, pidFile := f.host("w1").joinWorkers(), t.TempDir()+"/pid"
+	if strings.Contains(worker.daemons["keeper"].SoFar().Stderr, "no cgroup is writable") {
+		t.Skip("needs cgroups")
+	}
+	id := f.Detach("run", "--", "sh", "-c", `[ -e "$0" ] || { echo $$ > "$0"; exec sleep 300; }`, pidFile)
+	pid := awaitTaskPID(t, pidFile)
+	worker.crash("keeper")
+	worker.sh("echo damaged > bobbin-keeper/journal")
+	worker.refuses("keeper", "journal is damaged; remove it")
+	worker.sh("rm bobbin-keeper/journal")
+	if worker.start("keeper"); cluster.Alive(pid) {
+		t.Fatal("the task runs on, with no keeper")
+	}
+	f.AwaitApp(id, "has run again", func(app cluster.Application) bool { return app.State == "SUCCEEDED" })
 }

@@ -161,6 +161,10 @@ func (k *keeper) recover(self *process) error {
 	} else if err := k.home.MakeReadable(); err != nil {
 		k.log.Warn("containers can't read their limits", zap.Error(err))
 	}
+	// With no journal, only the home's name leads to what a killed keeper left, which the agent will report as lost.
+	if past.Version == 0 {
+		k.killGroups(k.home.Groups()...)
+	}
 	if err := k.compact(""); err != nil {
 		return errors.Join(err, k.home.Remove())
 	}

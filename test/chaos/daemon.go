@@ -18,14 +18,15 @@ import (
 type Daemon struct {
 	// Kind is rm, etcd, keeper, shuffle or agent. Name adds its machine.
 	Kind, Name string
+	machine    *Machine
 	process    atomic.Pointer[os.Process]
-	// down is locked to keep it from starting.
-	down sync.Mutex
-	stop func()
+	// down is locked to keep it from starting, and running while it has a process.
+	down, running sync.Mutex
+	stop          func()
 }
 
 func (s *Site) addDaemon(m *Machine, kind string, command ...string) {
-	d := &Daemon{Kind: kind, Name: kind + " on " + m.Name}
+	d := &Daemon{Kind: kind, Name: kind + " on " + m.Name, machine: m}
 	m.Daemons = append(m.Daemons, d)
 	logPath := filepath.Join(s.Dir, m.Name+"."+kind+".log")
 	log, stopped := must.Get(os.Create(logPath)), make(chan struct{})
@@ -37,11 +38,18 @@ func (s *Site) addDaemon(m *Machine, kind string, command ...string) {
 			cmd.Stdout, cmd.Stderr, cmd.SysProcAttr = log, log, &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
 			d.down.Lock()
 			started := !stopping.Load() && cmd.Start() == nil
-			d.process.Store(cmd.Process)
-			if d.down.Unlock(); !started {
+			if !started {
+				d.down.Unlock()
 				return
 			}
+			d.process.Store(cmd.Process)
+			d.running.Lock()
+			d.down.Unlock()
 			_ = cmd.Wait()
+			d.running.Unlock()
+			if m.wellFor() > settleTime && !stopping.Load() {
+				s.T.Errorf("%s: %s ended by itself: %v", time.Now().Format(clock), d.Name, cmd.ProcessState)
+			}
 		}
 	}()
 	d.stop = sync.OnceFunc(func() {
@@ -73,8 +81,12 @@ func (d *Daemon) PID() int { return d.process.Load().Pid }
 // Kill signals the daemon, and keeps the next from starting until release is called.
 func (d *Daemon) Kill(signal syscall.Signal) (release func()) {
 	d.down.Lock()
+	d.machine.disturb(1)
 	d.signal(signal)
-	return d.down.Unlock
+	return func() {
+		d.machine.disturb(-1)
+		d.down.Unlock()
+	}
 }
 
 func (d *Daemon) signal(signal syscall.Signal) {

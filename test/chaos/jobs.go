@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/test/cluster"
 )
@@ -27,6 +28,7 @@ type Job struct {
 	JobKind
 	Title, ID string
 	Submitted cluster.Result
+	lasted    span
 }
 
 // JobKinds returns a shuffle in each deploy mode, a `bobbin run` of several tasks, and one that must fail.
@@ -66,6 +68,7 @@ var applicationID = regexp.MustCompile(`application_\d+_\d+`)
 // Submit returns when the job has ended, or when the command that waits for it gives up on a cluster that is down.
 func (s *Site) Submit(kind JobKind, number int, flags ...string) Job {
 	j := Job{JobKind: kind, Title: fmt.Sprint(kind.Name, "-", number)}
+	j.lasted.from = time.Now()
 	j.Submitted = s.Run(slices.Concat([]string{kind.Command, "--name", j.Title}, flags, kind.Args)...)
 	// Spark is told its id before it uploads, and a failover meanwhile makes it say this.
 	if strings.Contains(j.Submitted.Stderr, "submit again") {
@@ -73,6 +76,7 @@ func (s *Site) Submit(kind JobKind, number int, flags ...string) Job {
 	} else if j.ID = applicationID.FindString(j.Submitted.Stdout + j.Submitted.Stderr); j.ID != "" {
 		s.Run("app", "wait", j.ID)
 	}
+	j.lasted.to = time.Now()
 	return j
 }
 

@@ -2,14 +2,17 @@
 //
 // Three managers and three nodes each have a network namespace and a small disk, so it needs root and iproute2.
 // A fault kills, stops or pauses a daemon, cuts a machine off from one other or from all, or fills its disk.
+// A careless plan adds operators who wipe, truncate or clone a daemon's state, and tenants who fill disks, flood the
+// managers, launch what can't run, stall their readers or submit in a loop.
 //
-// Its own test runs two clusters, on embedded and on external etcd, with up to three machines broken at once. Each
-// acknowledged submission must become one application with the right result, no node's real processes may add up to
-// more than it offers, and no container's process, file or cgroup may be left. The seed fixes the faults and their
-// order, not how they fall among the jobs.
+// Its own test runs two clusters, on embedded and on external etcd, with up to three faults at once. Each of a
+// well-behaved user's acknowledged submissions must become one application with the right result, no node's real
+// processes may add up to more than it offers, no tenant may end a daemon or make a node unhealthy, and no container's
+// process, file or cgroup may be left. With -prompt, each job must also start within the preemption grace and 5 s
+// of the cluster being able to. The seed fixes the faults and their order, not how they fall among the jobs.
 //
-//	go test ./test/chaos                                       # 12 faults on each cluster
-//	go test ./test/chaos -v -timeout 1h -faults 250 -seed 7    # about 7 minutes
+//	go test ./test/chaos                                               # 12 faults on each cluster
+//	go test ./test/chaos -v -timeout 1h -faults 250 -prompt -seed 7    # on a quiet machine
 package chaos
 
 import (

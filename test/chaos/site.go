@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -33,8 +34,13 @@ type Site struct {
 	cluster.Shell
 	Managers, Nodes []*Machine
 	etcd            []*Machine
-	name, subnet    string
-	overrides       []string
+	// spare runs copies of the others.
+	spare   *Machine
+	tenants []*tenant
+	// Waits is filled by WatchWaits and WatchBookings.
+	Waits        Waits
+	name, subnet string
+	overrides    []string
 }
 
 // Machine is a manager, a node or a member of an external etcd.
@@ -44,6 +50,9 @@ type Machine struct {
 	// port is the bridge's end of its cable, and holder a process in its network namespace.
 	port, holder string
 	broken       sync.Mutex
+	// disturbances counts the faults that touch it now, and disturbedAt is when that last changed.
+	disturbances atomic.Int32
+	disturbedAt  atomic.Pointer[time.Time]
 }
 
 var sites atomic.Int32
@@ -73,6 +82,7 @@ func Start(t testing.TB, externalEtcd bool, overrides ...string) *Site {
 			members = append(members, fmt.Sprintf("%s=http://%s:2380", strings.ReplaceAll(member.Address, ".", "-"), member.Address))
 		}
 	}
+	s.spare = s.addMachine("spare", 30)
 	etcd := settings{"peers": peers}
 	if externalEtcd {
 		etcd = settings{"endpoints": endpoints}
@@ -126,6 +136,7 @@ func (s *Site) addMachine(name string, host int) *Machine {
 		Name: name, Address: s.subnet + strconv.Itoa(host), port: s.name + name,
 		holder: strconv.Itoa(cluster.Launch(s.T, holder).PID()), Disk: filepath.Join(s.Dir, name),
 	}
+	m.disturb(0)
 	s.sh("ip link add %s up master %s type veth peer name eth0 netns %s", m.port, s.name, m.holder)
 	s.sh("nsenter -t %s -n sh -c 'ip link set lo up && ip link set eth0 up && ip address add %s/24 dev eth0'", m.holder, m.Address)
 	s.sh("mkdir %s && mount -t tmpfs -o size=512m,mode=755 disk %[1]s", m.Disk)
@@ -136,13 +147,17 @@ func (s *Site) addMachine(name string, host int) *Machine {
 func (s *Site) addDaemons(m *Machine, config settings, kinds ...string) {
 	path := filepath.Join(s.Dir, m.Name+".yaml")
 	s.check(os.WriteFile(path, must.Get(yaml.Marshal(config)), 0o600))
-	flags := []string{"--config", path}
-	for _, override := range s.overrides {
-		flags = append(flags, "--set", override)
-	}
 	for _, kind := range kinds {
-		s.addDaemon(m, kind, append([]string{cluster.Binary(s.T), kind}, flags...)...)
+		s.addDaemon(m, kind, s.daemonCommand(kind, path)...)
 	}
+}
+
+func (s *Site) daemonCommand(kind, config string) []string {
+	command := []string{cluster.Binary(s.T), kind, "--config", config}
+	for _, override := range s.overrides {
+		command = append(command, "--set", override)
+	}
+	return command
 }
 
 // AwaitHealth waits until every manager and node is up.

@@ -41,6 +41,7 @@ func (s *Site) WatchBookings(ctx context.Context, every time.Duration) {
 		counted, cores, memory := map[string]bool{}, map[string]int{}, map[string]int{}
 		// Those that are still alive after the search were all alive at its end.
 		for pid, env := range s.containerProcesses() {
+			s.Waits.see(env)
 			if container, node := env["BOBBIN_CONTAINER"], env["BOBBIN_NODE"]; cluster.Alive(pid) && !counted[container] {
 				counted[container] = true
 				cores[node] += must.Get(strconv.Atoi(env["BOBBIN_CORES"]))

@@ -25,7 +25,7 @@ import (
 
 var first = Shuffle{AppAttempt: 1}
 
-func check(err error) { must.Get(0, err) }
+func check(err error) { must.Do(err) }
 
 func noise(seed, size int) []byte {
 	data := make([]byte, size)

@@ -23,7 +23,7 @@ const (
 
 var large = strings.Repeat("L", 3<<20)
 
-func check(err error) { must.Get(0, err) }
+func check(err error) { must.Do(err) }
 
 func secretOf(app string) []byte { return []byte(strings.Repeat(app[len(app)-1:], 64)) }
 

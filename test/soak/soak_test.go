@@ -145,7 +145,7 @@ func (st *stream) run(ctx context.Context, s *chaos.Site) {
 	for next := time.Now().Add(st.delay); pause.For(ctx, time.Until(next)); st.submitted++ {
 		next = time.Now().Add(st.every)
 		must.Get(rand.Read(content))
-		must.Get(0, os.WriteFile(file, content, 0o600))
+		must.Do(os.WriteFile(file, content, 0o600))
 		job := s.Submit(st.kind, st.submitted, "--files", file)
 		if err := check(s, job); err != nil {
 			s.T.Errorf("%s: %v\n%v", time.Now().Format(time.TimeOnly), err, s.Run("app", "logs", job.ID))

@@ -36,21 +36,21 @@ func addInstalledNode(t *testing.T, c *cluster.Cluster) string {
 		t.Skipf("needs root, and the accounts %s and %s", agentAccount, jobAccount)
 	}
 	uid, gid, dir := must.Get(strconv.Atoi(agent.Uid)), must.Get(strconv.Atoi(agent.Gid)), t.TempDir()
-	must.Get(0, os.Chmod(filepath.Dir(dir), 0o755))
+	must.Do(os.Chmod(filepath.Dir(dir), 0o755))
 	for _, name := range []string{"agent", "work"} {
-		must.Get(0, os.Mkdir(filepath.Join(dir, name), 0o711))
+		must.Do(os.Mkdir(filepath.Join(dir, name), 0o711))
 	}
 	secrets, keys := new(pb.Authority), filepath.Join(dir, "agent", "credentials")
-	must.Get(0, auth.Load(rm.Config{Dir: filepath.Join(c.State, "rm-1")}.AuthorityFile(), secrets))
+	must.Do(auth.Load(rm.Config{Dir: filepath.Join(c.State, "rm-1")}.AuthorityFile(), secrets))
 	authority := must.Get(auth.OpenAuthority(secrets))
-	must.Get(0, auth.Save(keys, must.Get(authority.NodeCredentials("installed", authority.FirstKeys(), c.Client().Profile.Managers))))
+	must.Do(auth.Save(keys, must.Get(authority.NodeCredentials("installed", authority.FirstKeys(), c.Client().Profile.Managers))))
 	for _, path := range []string{keys, filepath.Dir(keys), filepath.Join(dir, "work")} {
-		must.Get(0, os.Chown(path, uid, gid))
+		must.Do(os.Chown(path, uid, gid))
 	}
 
 	host, port, _ := net.SplitHostPort(must.Get(c.Client().Nodes(t.Context()))[0].Endpoint.ShuffleAddress)
 	config := writeFile(t, dir, "bobbin.yaml", fmt.Sprintf(installedConfig, dir, agentAccount, host+"0", port))
-	must.Get(0, os.Chmod(config, 0o644))
+	must.Do(os.Chmod(config, 0o644))
 	for _, daemon := range []string{"keeper", "shuffle", "agent"} {
 		cmd := c.Command(daemon, "--config", config)
 		if cmd.Dir = "/"; daemon != "keeper" {

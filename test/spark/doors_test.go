@@ -177,8 +177,8 @@ func TestAFinishedMastersConnectionIsClosed(t *testing.T) {
 	m := userOf(t, cluster.Shared(t).Shell).startMaster("")
 	conn := must.Get(m.dialer().DialContext(t.Context(), "tcp", m.address))
 	defer func() { _ = conn.Close() }()
-	must.Get(0, must.Get(hadooprpc.NewClient(conn, m.token)).Call(m.protocol, "finishApplicationMaster", new(yarn.Finish), new(yarn.Done)))
-	must.Get(0, conn.SetDeadline(time.Now().Add(cluster.Patience)))
+	must.Do(must.Get(hadooprpc.NewClient(conn, m.token)).Call(m.protocol, "finishApplicationMaster", new(yarn.Finish), new(yarn.Done)))
+	must.Do(conn.SetDeadline(time.Now().Add(cluster.Patience)))
 	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("the next application of its JVM would use it: %v", err)
 	}

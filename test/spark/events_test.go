@@ -101,7 +101,7 @@ func TestAKilledClientsEventLogIsSentAndRemoved(t *testing.T) {
 	if driver.Ended() {
 		t.Fatal(driver.SoFar())
 	}
-	must.Get(0, syscall.Kill(-driver.PID(), syscall.SIGKILL))
+	must.Do(syscall.Kill(-driver.PID(), syscall.SIGKILL))
 	cluster.Eventually(t, "nothing is left", func() bool {
 		return len(must.Get(filepath.Glob(dir+"/*"))) == 0 && len(cluster.ProcessesMentioning(dir)) == 0
 	})

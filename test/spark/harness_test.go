@@ -27,7 +27,7 @@ const (
 func TestMain(m *testing.M) {
 	if os.Getenv(sparkVariable) != "" {
 		cluster.Patience = 4 * time.Minute
-		must.Get(0, os.Setenv("AWS_EC2_METADATA_DISABLED", "true"))
+		must.Do(os.Setenv("AWS_EC2_METADATA_DISABLED", "true"))
 	}
 	cluster.Main(m)
 }
@@ -106,7 +106,7 @@ func startSteps(t *testing.T, c *cluster.Cluster, settings ...string) *steps {
 	}
 	// spark-submit gives Python no standard input.
 	pipe := filepath.Join(t.TempDir(), "steps")
-	must.Get(0, syscall.Mkfifo(pipe, 0o600))
+	must.Do(syscall.Mkfifo(pipe, 0o600))
 	s := &steps{t: t, input: must.Get(os.OpenFile(pipe, os.O_RDWR, 0))}
 	s.Process = cluster.Launch(t, withEnv(c.Shell, append(args, testdata("steps.py"), pipe)...))
 	s.Await("ready for steps")

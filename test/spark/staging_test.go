@@ -53,12 +53,12 @@ func TestSparkSubmitOutlivesTheLeader(t *testing.T) {
 	needSpark(t)
 	c, dir := cluster.Start(t, "--managers", "3", "--nodes", "1", "--memory", "4g"), t.TempDir()
 	gate := filepath.Join(dir, "gate")
-	must.Get(0, syscall.Mkfifo(gate, 0o600))
+	must.Do(syscall.Mkfifo(gate, 0o600))
 	job := cluster.Launch(t, withEnv(c.Shell, slices.Concat(
 		[]string{"spark-submit", "--conf", "spark.yarn.dist.files=" + writeFile(t, dir, "early", "text") + "," + gate}, probe(t), []string{"early"})...))
 	job.Await("Uploading resource file:" + gate)
 	c.Crash(leader(c))
-	must.Get(0, must.Get(os.OpenFile(gate, os.O_WRONLY, 0)).Close())
+	must.Do(must.Get(os.OpenFile(gate, os.O_WRONLY, 0)).Close())
 	wantText(t, job.Wait().Expect(0).Stdout, probeTotal, "can read early")
 }
 

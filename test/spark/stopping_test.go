@@ -43,7 +43,7 @@ func TestADrainedMastersLastWordsAreNotBelieved(t *testing.T) {
 			call(u.caller, "submitApplication", &yarn.Submit{Submission: &yarn.Submission{Id: number, Master: launch, Resource: small, MaxAttempts: 1}}, new(yarn.Empty))
 			awaitFile(t, dir, "up")
 			credentials := new(pb.AttemptCredentials)
-			must.Get(0, auth.Load(filepath.Join(dir, "credentials"), credentials))
+			must.Do(auth.Load(filepath.Join(dir, "credentials"), credentials))
 			hook := caller{t: t, address: u.address, protocol: yarnwire.MasterProtocol, token: must.Get(auth.ParseToken(credentials.Token))}
 
 			c.Must("admin", "node", "drain", c.App(id).Running[0].Node, "--timeout", "2s")

@@ -63,8 +63,8 @@ func (l load) String() string {
 func TestMain(m *testing.M) { cluster.Main(m) }
 
 func put(path string, content []byte) {
-	must.Get(0, os.MkdirAll(filepath.Dir(path), 0o700))
-	must.Get(0, os.WriteFile(path, content, 0o600))
+	must.Do(os.MkdirAll(filepath.Dir(path), 0o700))
+	must.Do(os.WriteFile(path, content, 0o600))
 }
 
 type service struct {
@@ -91,7 +91,7 @@ func start(b testing.TB, loads ...load) service {
 		for m := range l.maps {
 			w, index := blocks.NewStore(s.dir).Create(blocks.Shuffle{ID: uint32(l.shuffle)}, blocks.Output{Map: uint32(m)}, 32<<20), make([]byte, 8)
 			for partition := range l.partitions {
-				must.Get(0, w.Write(partition, make([]byte, l.block)))
+				must.Do(w.Write(partition, make([]byte, l.block)))
 				index = binary.BigEndian.AppendUint64(index, uint64((partition+1)*l.block))
 			}
 			must.Get(w.Commit())
@@ -136,7 +136,7 @@ func (s service) fetch(ctx context.Context, l load, n int, d time.Duration) int 
 			return err
 		})
 	}
-	must.Get(0, group.Wait())
+	must.Do(group.Wait())
 	return int(count.Load())
 }
 
@@ -160,7 +160,7 @@ func measureBoth(pid int, l load, warmUp time.Duration, fetch func(time.Duration
 func startSparksService(b *testing.B, jars string, options ...string) (pid int, address string) {
 	probe := must.Get(new(net.ListenConfig).Listen(b.Context(), "tcp", "127.0.0.1:0"))
 	address = probe.Addr().String()
-	must.Get(0, probe.Close())
+	must.Do(probe.Close())
 	service := cluster.Launch(b, exec.Command("java", append(options, "-Xmx1g", "-cp", jars, "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
 		"--add-opens=java.base/java.nio=ALL-UNNAMED", "-Dio.netty.tryReflectionSetAccessible=true",
 		"-Dspark.shuffle.service.port="+strings.TrimPrefix(address, "127.0.0.1:"), "org.apache.spark.deploy.ExternalShuffleService")...))
@@ -246,7 +246,7 @@ func (s service) tlsAlone(b *testing.B) figure.Amount {
 			return err
 		})
 	}
-	must.Get(0, group.Wait())
+	must.Do(group.Wait())
 	return figure.Rate(reducers*each/time.Since(began).Seconds()/1e9, "GB/s")
 }
 

@@ -27,14 +27,14 @@ func writeSite(dir, name string, properties site) {
 	for key, value := range properties {
 		text += fmt.Sprintf("<property><name>%s</name><value>%s</value></property>\n", key, value)
 	}
-	must.Get(0, os.WriteFile(filepath.Join(dir, name), []byte(text+"</configuration>\n"), 0o600))
+	must.Do(os.WriteFile(filepath.Join(dir, name), []byte(text+"</configuration>\n"), 0o600))
 }
 
 // logOnlyWarnings is for a folder on a class path. With no settings, Hadoop would format every debug message.
 func logOnlyWarnings(dir string) {
 	const settings = "log4j.rootLogger=WARN,out\nlog4j.appender.out=org.apache.log4j.ConsoleAppender\n" +
 		"log4j.appender.out.target=System.err\nlog4j.appender.out.layout=org.apache.log4j.SimpleLayout\n"
-	must.Get(0, os.WriteFile(filepath.Join(dir, "log4j.properties"), []byte(settings), 0o600))
+	must.Do(os.WriteFile(filepath.Join(dir, "log4j.properties"), []byte(settings), 0o600))
 }
 
 // hadoop is a real YARN, with each daemon in a process of its own, on its own loopback address.
@@ -79,7 +79,7 @@ func newHadoop(b *testing.B, settings site) *hadoop {
 	dir := b.TempDir()
 	// A real YARN's nodes have names. These have none, and its clients would wait for DNS to say so.
 	hosts := filepath.Join(dir, "hosts")
-	must.Get(0, os.WriteFile(hosts, []byte("127.0.0.1 localhost "+must.Get(os.Hostname())+"\n"), 0o600))
+	must.Do(os.WriteFile(hosts, []byte("127.0.0.1 localhost "+must.Get(os.Hostname())+"\n"), 0o600))
 	h.system = system{
 		env: append(withSpark(b, os.Environ()), "HADOOP_CONF_DIR="+dir, "SPARK_LOCAL_IP=127.0.0.1"), conf: dir,
 		javaOptions: []string{"-Djdk.net.hosts.file=" + hosts}, rest: "http://" + h.network + "1:8088", web: http.DefaultClient,
@@ -125,7 +125,7 @@ func startHadoopPair(b *testing.B) *hadoop {
 	})
 	writeSite(h.conf, "yarn-site.xml", h.site)
 	zoo := filepath.Join(b.TempDir(), "zoo.cfg")
-	must.Get(0, os.WriteFile(zoo, fmt.Appendf(nil, "tickTime=2000\ndataDir=%s\nclientPort=2181\nclientPortAddress=%s9\n", filepath.Dir(zoo), h.network), 0o600))
+	must.Do(os.WriteFile(zoo, fmt.Appendf(nil, "tickTime=2000\ndataDir=%s\nclientPort=2181\nclientPortAddress=%s9\n", filepath.Dir(zoo), h.network), 0o600))
 	h.daemon(b, nil, "org.apache.zookeeper.server.ZooKeeperServerMain", zoo)
 	awaitPorts(b, h.network+"9:2181")
 	h.managers = append(h.managers, h.daemon(b, site{rm + "ha.id": "1"}, resourceManager))

@@ -22,7 +22,7 @@ func (s system) withSettingsOf(b *testing.B, bobbin system) system {
 	moved := strings.NewReplacer("${env:BOBBIN_SPARK_EVENTS}", "file://"+b.TempDir(), bobbin.conf, s.conf, bobbin.variable("SPARK_CONF_DIR"), dir)
 	for _, name := range []string{"spark-defaults.conf", "spark-env.sh"} {
 		text := string(must.Get(os.ReadFile(filepath.Join(bobbin.variable("SPARK_CONF_DIR"), name))))
-		must.Get(0, os.WriteFile(filepath.Join(dir, name), []byte(moved.Replace(lacks.ReplaceAllString(text, ""))), 0o600))
+		must.Do(os.WriteFile(filepath.Join(dir, name), []byte(moved.Replace(lacks.ReplaceAllString(text, ""))), 0o600))
 	}
 	s.env = append(slices.Clone(s.env), "SPARK_CONF_DIR="+dir)
 	return s

@@ -26,10 +26,11 @@ func (p *Pool) Meter(server *http.Server) {
 		return With(ctx, account)
 	}
 	server.ConnState = func(conn net.Conn, state http.ConnState) {
-		if state == http.StateClosed {
+		switch state {
+		case http.StateClosed:
 			account, _ := accounts.LoadAndDelete(conn)
 			account.(*Account).Close()
-		} else if state == http.StateHijacked {
+		case http.StateHijacked:
 			account, _ := accounts.LoadAndDelete(conn)
 			account.(*Account).Give(Connection) // Its request goes on, and is still charged.
 		}

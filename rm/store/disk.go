@@ -101,7 +101,7 @@ func fitDisk(c *embed.Config) (purgeEvery time.Duration) {
 	// The log since the last snapshot can't be purged, and each entry may be as large as a request.
 	c.SnapshotCount = min(c.SnapshotCount, uint64(max(disk.Size/32/maxBytes, 4)))
 	if segment := max(min(disk.Size/64, disk.Free/8), mib); segment < walSegment {
-		wal.SegmentSizeBytes = segment //nolint:reassign // etcd has no other setting for it.
+		wal.SegmentSizeBytes = segment // etcd has no other setting for it.
 	}
 	if seconds := float64(disk.Size) / 16 / float64(purgeRate); seconds < 30 {
 		c.MaxWalFiles = 0

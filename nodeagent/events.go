@@ -13,6 +13,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/internal/version"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -45,7 +46,9 @@ func (a *Agent) greet(client *keeper.Client, hello *keeper.Hello) {
 			a.printed(k.ID)
 		}
 	}
-	a.changeHealth(func(h *health) { h.keeper, h.isolation = "", hello.Isolation })
+	a.changeHealth(func(h *health) {
+		h.keeper, h.isolation, h.oldKeeper = "", hello.Isolation, hello.Format < version.Format
+	})
 }
 
 // adopt takes up a container that an earlier agent started. It needs a.mu.

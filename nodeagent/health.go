@@ -23,6 +23,7 @@ import (
 type health struct {
 	keeper, script string
 	isolation      isolate.Kind
+	oldKeeper      bool
 	leaving        string
 	leavingAt      time.Time
 	reported       *pb.NodeStatus
@@ -45,7 +46,7 @@ func (a *Agent) status() *pb.NodeStatus {
 	}
 	status.Warnings = append(status.Warnings, a.streams.Warnings()...)
 	status.Unhealthy = strings.ToValidUTF8(cmp.Or(h.keeper, diskProblem, h.script), "?")
-	status.DiskBytes = h.diskBytes
+	status.DiskBytes, status.OldKeeper = h.diskBytes, h.oldKeeper
 	a.describeStops(status)
 	if h.leaving != "" {
 		status.LeavingInMs = max(1, time.Until(h.leavingAt).Milliseconds())

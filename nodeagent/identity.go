@@ -1,6 +1,7 @@
 package nodeagent
 
 import (
+	"cmp"
 	"crypto/sha256"
 	"errors"
 	"fmt"
@@ -95,6 +96,15 @@ func claimDisks(cfg Config, mark state) error {
 		}
 	}
 	return nil
+}
+
+// FormerName returns the node that the work disks belong to, if they say.
+func FormerName(cfg Config) (name string) {
+	for _, dir := range cfg.WorkDirs {
+		stored, _ := readState(filepath.Join(dir, formatFile)) // The disk checks report a bad one.
+		name = cmp.Or(name, stored.Node)
+	}
+	return name
 }
 
 // Rejoin is for a machine that has been given new credentials on purpose. The agent forgets whom it followed, and the work

@@ -285,7 +285,9 @@ type NodeStatus struct {
 	// Applications that have filled a work disk, and are to end everywhere. Each is listed until it comes in `ended`.
 	Stops []*ApplicationStop `protobuf:"bytes,10,rep,name=stops,proto3" json:"stops,omitempty"`
 	// The local disk that containers use, by id: those with a MiB or more, up to the heaviest 128.
-	DiskBytes     map[string]int64 `protobuf:"bytes,11,rep,name=disk_bytes,json=diskBytes,proto3" json:"disk_bytes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	DiskBytes map[string]int64 `protobuf:"bytes,11,rep,name=disk_bytes,json=diskBytes,proto3" json:"disk_bytes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	// Its keeper runs an earlier release than its agent.
+	OldKeeper     bool `protobuf:"varint,12,opt,name=old_keeper,json=oldKeeper,proto3" json:"old_keeper,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -381,6 +383,13 @@ func (x *NodeStatus) GetDiskBytes() map[string]int64 {
 		return x.DiskBytes
 	}
 	return nil
+}
+
+func (x *NodeStatus) GetOldKeeper() bool {
+	if x != nil {
+		return x.OldKeeper
+	}
+	return false
 }
 
 type ApplicationStop struct {
@@ -776,7 +785,7 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\fowns_address\x18\v \x01(\bR\vownsAddress\"V\n" +
 	"\rContainerExit\x12 \n" +
 	"\x04exit\x18\x01 \x01(\v2\f.bobbin.ExitR\x04exit\x12#\n" +
-	"\x05grant\x18\x02 \x01(\v2\r.bobbin.GrantR\x05grant\"\xf7\x03\n" +
+	"\x05grant\x18\x02 \x01(\v2\r.bobbin.GrantR\x05grant\"\x96\x04\n" +
 	"\n" +
 	"NodeStatus\x12-\n" +
 	"\bcapacity\x18\x01 \x01(\v2\x11.bobbin.ResourcesR\bcapacity\x126\n" +
@@ -789,7 +798,9 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\x05stops\x18\n" +
 	" \x03(\v2\x17.bobbin.ApplicationStopR\x05stops\x12@\n" +
 	"\n" +
-	"disk_bytes\x18\v \x03(\v2!.bobbin.NodeStatus.DiskBytesEntryR\tdiskBytes\x1a9\n" +
+	"disk_bytes\x18\v \x03(\v2!.bobbin.NodeStatus.DiskBytesEntryR\tdiskBytes\x12\x1d\n" +
+	"\n" +
+	"old_keeper\x18\f \x01(\bR\toldKeeper\x1a9\n" +
 	"\vLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +

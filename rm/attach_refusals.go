@@ -81,13 +81,14 @@ func (l *leader) refuseAgent(hello *pb.Hello, code codes.Code, format string, ar
 // checkAllegiance refuses an agent that has followed another cluster, or later state than this leader's. UNAVAILABLE
 // sends it on to the other managers, one of which may be its own.
 func (l *leader) checkAllegiance(hello *pb.Hello) error {
-	const wayBack = "If this manager is the mistake, stop it. If not, run `bobbin join --anew TOKEN` on the node, which ends its containers"
+	const wayBack = "If this manager is the mistake, stop it. If not, "
 	switch id := l.store.Cluster(); {
 	case hello.Cluster != "" && hello.Cluster != id:
-		return l.refuseAgent(hello, codes.Unavailable, "it belongs to the cluster %.40s, and this is %s. %s", hello.Cluster, id, wayBack)
+		return l.refuseAgent(hello, codes.Unavailable, "it belongs to the cluster %.40s, and this is %s. %s", hello.Cluster, id,
+			wayBack+"run `bobbin join --anew TOKEN` on the node, which ends its containers")
 	case hello.Epoch > l.term.Meta.Epoch:
 		return l.refuseAgent(hello, codes.Unavailable, "it has followed a leader of epoch %d, and this one's is %d, so etcd's state is out of date. %s",
-			hello.Epoch, l.term.Meta.Epoch, wayBack)
+			hello.Epoch, l.term.Meta.Epoch, wayBack+"remove agent.json from the node's agent.dir and restart its agent")
 	}
 	return nil
 }

@@ -124,11 +124,11 @@ func (t *logTally) unreported(nodes []string) {
 }
 
 // notices is for when all has been sent. It leaves out the gaps on nodes that can't have had what request asks for.
-func (t *logTally) notices(request *pb.LogRequest) (notices []string) {
+func (t *logTally) notices(request *pb.LogRequest, a *application) (notices []string) {
 	for _, gap := range t.gaps {
 		// A container is on one node, but a task may have been tried on several.
 		elsewhere := len(t.heard) > 0 && !t.heard[gap.node] && (request.Container != "" || request.Label != "" && gap.copied)
-		if !elsewhere && !gap.absent {
+		if !elsewhere && (!gap.absent || a.printedOn(gap.node)) {
 			notices = append(notices, gap.notice)
 		}
 	}
@@ -136,12 +136,19 @@ func (t *logTally) notices(request *pb.LogRequest) (notices []string) {
 	return notices
 }
 
+// printedOn reports whether the exits that an ended application's record keeps show output on that node.
+func (a *application) printedOn(node string) bool {
+	return slices.ContainsFunc(a.record.Ended, func(c *pb.Container) bool { return c.Node == node && c.Exit.GetOutputEndedNs() > noOutput })
+}
+
 // sendGaps ends a reader's stream with what it may have missed.
 func (r logReader) sendGaps(ctx context.Context, send func(*pb.LogChunks) error) (err error) {
 	last := new(pb.LogChunks)
-	if !r.request.Confirms {
-		last.Notices = r.tally.notices(r.request)
-	} else if len(r.tally.gaps) > 0 {
+	switch {
+	case len(r.tally.gaps) == 0:
+	case !r.request.Confirms:
+		last.Notices, err = inspect(ctx, r.m, r.request.Application, func(_ *leader, a *application) []string { return r.tally.notices(r.request, a) })
+	default:
 		last.Gaps, err = inspect(ctx, r.m, r.request.Application, func(l *leader, a *application) (gaps []*pb.LogGap) {
 			for _, gap := range r.tally.gaps {
 				owed := l.outputOwed(a, r.request, gap.node)

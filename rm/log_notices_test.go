@@ -55,7 +55,7 @@ func TestLogNoticesKeepToWhatWasAskedFor(t *testing.T) {
 			tally.heard[c.heard] = true
 		}
 		var named []string
-		for _, notice := range tally.notices(c.request) {
+		for _, notice := range tally.notices(c.request, nil) {
 			named = append(named, strings.Fields(notice)[3])
 		}
 		if got := strings.Join(named, " "); got != c.want {

@@ -142,7 +142,7 @@ func loadCredentials(ctx context.Context, config Config) (c credentials, err err
 	if err = auth.Load(config.AuthorityFile(), secrets); err == nil {
 		c, err = newCredentials(secrets, was)
 	} else if errors.Is(err, fs.ErrNotExist) && CheckUnused(config) == nil {
-		return c, fmt.Errorf("this machine is not a manager yet, or has lost all of %s (see `bobbin admin init` and `bobbin join`). If it has: %s",
+		return c, fmt.Errorf("this machine is not a manager yet, or has lost all of %s (see `bobbin admin init` and `bobbin join`). %s",
 			config.Dir, config.WayBack())
 	}
 	if err != nil {

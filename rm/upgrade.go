@@ -56,6 +56,8 @@ func (l *leader) notUpgraded() (behind []string) {
 			behind = append(behind, "node "+n.name+" has yet to report")
 		case n.format < version.Format:
 			behind = append(behind, "node "+n.name+" runs an earlier release")
+		case n.status.GetOldKeeper():
+			behind = append(behind, "the keeper of "+n.name+" runs an earlier release (`systemctl reload bobbin-keeper`)")
 		}
 	}
 	return behind
@@ -64,7 +66,7 @@ func (l *leader) notUpgraded() (behind []string) {
 // checkFormat refuses an agent that lacks what the cluster has come to depend on.
 func (l *leader) checkFormat(hello *pb.Hello) error {
 	if max(hello.Format, 1) < l.term.Format() {
-		return status.Errorf(codes.FailedPrecondition, "node %s runs an earlier release than the cluster, whose upgrade is finalised; install bobbin %s there", hello.Endpoint.Node, version.Version)
+		return status.Errorf(codes.FailedPrecondition, "node %s runs an earlier release than the cluster, whose upgrade is finalised; install the managers' release there", hello.Endpoint.Node)
 	}
 	return nil
 }

@@ -1,9 +1,14 @@
 package main
 
 import (
+	"errors"
+
 	"github.com/urfave/cli/v2"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -14,6 +19,9 @@ func init() {
 			"It is refused while a manager is down, or a manager or a node that isn't lost runs an earlier release.",
 		Action: withClient(func(c *cli.Context, cluster *client.Client) error {
 			_, err := cluster.Admin.FinalizeUpgrade(c.Context, &pb.Empty{})
+			if status.Code(err) == codes.Unimplemented {
+				return cmdline.WithStatus(cmdline.Refused, errors.New("the upgrade can't be finalised yet: the leader runs an earlier release"))
+			}
 			return done(err, "the upgrade is finalised")
 		}),
 	}}})

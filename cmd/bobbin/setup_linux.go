@@ -49,7 +49,7 @@ input. The daemons are started under systemd. It is safe to run again, even once
 
 func machineFlags() []cli.Flag {
 	return []cli.Flag{
-		&cli.StringFlag{Name: "name", Usage: "call this machine `NAME`", DefaultText: "its host name"},
+		&cli.StringFlag{Name: "name", Usage: "call this machine `NAME`", DefaultText: "the name that it had, or its host name"},
 		&cli.StringFlag{Name: "address", Usage: "the `HOST` name or address by which other machines reach this one"},
 		cmdline.ListFlag("set", "keep a setting, by its dotted key, as in agent.cores=8: `KEY=VALUE`"),
 		&cli.StringFlag{Name: "root", Value: "/", Usage: "keep settings and state beneath `DIR`, and leave systemd alone"},

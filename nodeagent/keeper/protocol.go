@@ -117,7 +117,9 @@ type Event struct {
 
 // Hello is the first event on a connection, and holds all that the keeper knows.
 type Hello struct {
-	Version    int
+	Version int
+	// Format is the newest cluster format that the keeper knows; 0 means 1.
+	Format     int32
 	Isolation  isolate.Kind
 	Containers []Known
 }

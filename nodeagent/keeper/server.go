@@ -13,6 +13,8 @@ import (
 
 	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
+
+	"github.com/bobbin/bobbin/internal/version"
 )
 
 func (k *keeper) listen() (*net.UnixListener, error) {
@@ -94,7 +96,7 @@ func (k *keeper) greet(agent *link[Event, Request]) {
 	}
 	k.agent = agent
 	clear(k.outputNews)
-	hello := &Hello{Version: protocolVersion, Isolation: k.home.Kind}
+	hello := &Hello{Version: protocolVersion, Format: version.Format, Isolation: k.home.Kind}
 	for id, c := range k.containers {
 		hello.Containers = append(hello.Containers, Known{ID: id, Note: c.Note, Ran: c.ran(), Exit: c.Exit})
 	}

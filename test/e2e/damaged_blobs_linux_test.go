@@ -82,6 +82,18 @@ func TestDamagedFilesAreReplacedFromAPeer(t *testing.T) {
 	upload()
 }
 
+func TestLogsThatTheManagersHaveLostFailTheirReader(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, "--nodes", "1")
+	printed, silent := c.Must("run", "--", "echo", "lost").ApplicationID(), c.Must("run", "--", "true").ApplicationID()
+	awaitHandIn(c, func() {})
+	c.Stop()
+	must.Do(os.RemoveAll(filepath.Join(c.State, "rm-1", "blobs", "v1", "applications")))
+	c.Restart()
+	c.Run("app", "logs", printed).Expect(1, "the logs on node-1 are no longer kept")
+	c.Must("app", "logs", silent)
+}
+
 func TestASnapshotSaysWhatItLacks(t *testing.T) {
 	t.Parallel()
 	c, dir := cluster.Start(t, "--nodes", "1"), t.TempDir()

@@ -90,6 +90,17 @@ func TestAWorkerWithAnothersDiskOrCredentialsChangesNothing(t *testing.T) {
 	f.awaitStatus("2 running")
 }
 
+func TestAWorkerThatJoinsAnewKeepsItsName(t *testing.T) {
+	f := newFleet(t)
+	f.host("m1").found("--set", "rm.nodeTimeout=5s")
+	worker := f.host("w1").joinWorkers()
+	worker.stop("agent")
+	worker.sh(": > bobbin-node/credentials.json")
+	f.awaitStatus("1 lost")
+	worker.launch("join", "--anew", "--root", worker.root, f.token()).Wait().Expect(0, "the node w1")
+	wantLines(t, worker.start("agent").Must("run", "--", "printenv", "BOBBIN_NODE").Stdout, "w1")
+}
+
 func TestAKeeperWithoutItsJournalLeavesNoContainerRunning(t *testing.T) {
 	f := newFleet(t)
 	f.host("m1").found()

@@ -152,6 +152,7 @@ func TestAnUpgradeKeepsEverythingAndCanBeUndone(t *testing.T) {
 	cluster.Eventually(t, "the job is at its gate", func() bool { return len(must.Get(filepath.Glob(filepath.Join(s.Dir, "go.*")))) > 0 })
 	s.Must("admin", "snapshot", "save", "old.snapshot")
 
+	operator.Run("admin", "upgrade", "finalize").Expect(2, "the leader runs an earlier release")
 	s.roll(current, s.managers, managerDaemons)
 	operator.Run("admin", "upgrade", "finalize").Expect(2, "node node-1 runs an earlier release")
 	s.roll(current, s.workers, workerDaemons)
@@ -178,9 +179,9 @@ func TestAnUpgradeKeepsEverythingAndCanBeUndone(t *testing.T) {
 	s.wantRestorable(release, "new.snapshot", 22, stored["admin user list"])
 
 	s.roll(current, s.managers, managerDaemons)
-	s.roll(current, s.workers, []string{"keeper", "agent"})
-	operator.Run("admin", "upgrade", "finalize").Expect(2, "the shuffle service of node-1 runs an earlier release")
-	s.roll(current, s.workers, []string{"shuffle"})
+	s.roll(current, s.workers, []string{"agent"})
+	operator.Run("admin", "upgrade", "finalize").Expect(2, "the keeper of node-1 runs an earlier release", "the shuffle service of node-1")
+	s.roll(current, s.workers, []string{"keeper", "shuffle"})
 	s.maria.Binary = current
 	s.maria.Run("admin", "upgrade", "finalize").Expect(2, "only an administrator")
 	operator.Must("admin", "upgrade", "finalize")

@@ -1,6 +1,7 @@
 package machine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -31,7 +32,11 @@ func (m *Machine) JoinAsWorker(ctx context.Context, invitation auth.Invitation, 
 		if err := m.makeDir(ctx, filepath.Dir(agent.Credentials), workerAccount, 0o700); err != nil {
 			return "", err
 		}
-		joined, err := client.Join(ctx, invitation, &pb.JoinRequest{Name: m.Name})
+		name := m.Name
+		if !m.Named {
+			name = cmp.Or(credentials.Node, nodeagent.FormerName(agent), name)
+		}
+		joined, err := client.Join(ctx, invitation, &pb.JoinRequest{Name: name})
 		if err != nil {
 			return "", err
 		}

@@ -82,7 +82,9 @@ systemctl --quiet --root "$root" mask serial-getty@ttyS0.service
 mkfs.ext4 -q -d "$root" "$work/disk" 16G
 rm -rf "$root"
 
+# Under emulation Linux would distrust the TSC, and make each reading of the clock a slow trip to a device.
+quick='tsc=reliable mitigations=off init_on_alloc=0 norandmaps'
 timeout 3h qemu-system-x86_64 -accel "${ACCEL:-tcg}" -smp 2 -m 6144 -nic none -display none -monitor none -serial stdio \
 	-drive "file=$work/disk,format=raw,if=virtio,cache=unsafe" -kernel "$base/vmlinuz" -initrd "$base/initrd.img" \
-	-append 'root=/dev/vda rw console=ttyS0 quiet loglevel=2 mitigations=off systemd.show_status=no' </dev/null | tee "$work/console"
+	-append "root=/dev/vda rw console=ttyS0 quiet loglevel=2 systemd.show_status=no $quick" </dev/null | tee "$work/console"
 grep -q '^ALL CHECKS PASSED' "$work/console"

@@ -21,7 +21,7 @@ as() { runuser -u "$1" -- env -C "/home/$1" "${@:2}"; }
 has() { grep -q -e "$1" <<<"$2" || fail "no '$1' in: $2"; }
 main_pid() { systemctl show -P MainPID "$1"; }
 eventually() {
-	local deadline=$((SECONDS + 420))
+	local deadline=$((SECONDS + patience))
 	until "$@" >/dev/null 2>&1; do
 		[ $SECONDS -lt $deadline ] || fail "gave up waiting for: $*"
 		sleep 1
@@ -53,7 +53,7 @@ steps_of() {
 		printf '%s\n' "reinstall $1" "remove $1"
 		;;
 	keeper)
-		printf '%s\n' "install deb $new" own_limits own_keyring without_clone3 watchdog "unkillable killed" "unkillable stopped" "remove deb"
+		printf '%s\n' "install deb $new" own_limits own_keyring needrestart_spares_the_keeper without_clone3 watchdog "unkillable killed" "unkillable stopped" "remove deb"
 		;;
 	*) echo "$1_suite" ;;
 	esac

@@ -49,7 +49,7 @@ without_clone3() {
 	trap 'restore_keeper; systemctl restart bobbin-keeper' EXIT
 	override_keeper SystemCallFilter=~clone3 SystemCallErrorNumber=ENOSYS
 	systemctl restart bobbin-keeper
-	has '/container_' "$(as alice timeout 200 bobbin run --memory 64m -- cat /proc/self/cgroup)"
+	has '/container_' "$(as alice timeout "$patience" bobbin run --memory 64m -- cat /proc/self/cgroup)"
 	has 'its limit is 64 MiB' "$(in_container 'tail /dev/zero; sleep 600' 2>&1 || true)"
 	ok "containers start in their cgroups on a kernel that can't clone into one"
 }

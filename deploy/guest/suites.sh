@@ -25,6 +25,7 @@ as_ordinary_then_root() {
 }
 
 e2e_suite() {
+	modprobe overlay # The test of the operations page skips unless it is loaded.
 	as_ordinary_then_root e2e test/e2e || exit
 	ok "the end-to-end tests"
 }

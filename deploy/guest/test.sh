@@ -8,6 +8,7 @@
 #   PART         deb, rpm, tarball, keeper, e2e or node; all of them by default
 #   RUN=REGEXP   only these tests of e2e and node
 #   RELEASED=1   test the last release's package and binary, to see a check fail
+#   PATIENCE=N   how many seconds the other parts wait for anything: 420 by default
 #   SUITE=NAME   the Debian release of a new BASE: bookworm by default
 #   ACCEL=kvm    much faster, where it works
 set -euo pipefail
@@ -63,7 +64,7 @@ fi
 chmod -R a+rX "$root/opt"
 
 cp deploy/guest/*.sh "$root/root"
-printf 'parts=(%s)\nrun=%q\nreleased=%q\n' "${parts[*]}" "${RUN:-.}" "${RELEASED:-}" >"$root/root/settings"
+printf 'parts=(%s)\nrun=%q\nreleased=%q\npatience=%q\n' "${parts[*]}" "${RUN:-.}" "${RELEASED:-}" "${PATIENCE:-420}" >"$root/root/settings"
 echo guest >"$root/etc/hostname"
 echo '127.0.0.1 localhost guest' >"$root/etc/hosts"
 cat >"$root/etc/systemd/system/checks.service" <<'UNIT'

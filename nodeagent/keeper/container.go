@@ -158,9 +158,15 @@ func (c *container) orders() (ended, stopping bool, grace time.Duration) {
 
 // empty kills whatever outlives both the first process and the deadline, and removes the group.
 func (c *container) empty(deadline time.Time) isolate.Usage {
-	for pause := time.Millisecond; ; pause = min(2*pause, time.Second) {
+	var overProcesses bool
+	for pause, first := time.Millisecond, true; ; pause, first = min(2*pause, time.Second), false {
 		orphan := c.keeper.children.nextOrphan()
 		usage := c.group.Usage()
+		// A fork refused later can't be why the first process failed, and killing may itself forbid forks.
+		if first {
+			overProcesses = usage.OverProcesses
+		}
+		usage.OverProcesses = overProcesses
 		if err := c.group.Remove(); !errors.Is(err, isolate.ErrBusy) {
 			if err != nil {
 				c.keeper.log.Warn("a cgroup is left behind", zap.Error(err))

@@ -58,6 +58,9 @@ func TestBadInputNamesItsCause(t *testing.T) {
 	} {
 		t.Run(strings.NewReplacer(dir, "DIR", revenue, "JOB", cluster.Binary(t), "BOBBIN").Replace(test.line), func(t *testing.T) {
 			t.Parallel()
+			if test.line == "submit "+dir {
+				cluster.NeedGo(t)
+			}
 			result := cluster.Shared(t).Run(strings.Fields(test.line)...).Expect(test.status, test.want...)
 			if result.Stdout != "" || strings.Count(result.Stderr, "\n") > 8 || strings.Contains(result.Stderr, "rpc error") {
 				t.Errorf("want a short, plain message and no output\n%v", result)

@@ -54,8 +54,15 @@ without_clone3() {
 	ok "containers start in their cgroups on a kernel that can't clone into one"
 }
 
+# Borrows a process's listener, by pidfd_open and pidfd_getfd, and shuts it down. ss --kill fails on it.
+stop_listening() {
+	read -r pid fd < <(ss -Hltnp sport = ":$1" | sed -E 's/.*pid=([0-9]+),fd=([0-9]+).*/\1 \2/')
+	perl -e 'open(S, "+<&=", syscall(438, syscall(434, 0 + shift, 0), 0 + shift, 0)) && shutdown(S, 0) or die $!' "$pid" "$fd"
+	[ -z "$(ss -Hltn sport = ":$1")" ]
+}
+
 watchdog() {
-	ss --kill --listening --tcp sport = :7337 >/dev/null
+	stop_listening 7337
 	starved() { journalctl -u bobbin-shuffle | grep "Failed with result 'watchdog'"; }
 	eventually starved
 	eventually systemctl is-active bobbin-shuffle

@@ -21,8 +21,12 @@ contents:
   - {src: usr/share/zsh/site-functions/*, dst: /usr/share/zsh/vendor-completions/, packager: deb}
   - {src: usr/share/zsh/site-functions/*, dst: /usr/share/zsh/site-functions/, packager: rpm}
   - {src: usr/share/doc/bobbin, dst: /usr/share/doc/bobbin, type: tree}
-  - {src: etc/bobbin/*, dst: /etc/bobbin/, type: config|noreplace}
+  - {src: usr/share/bobbin, dst: /usr/share/bobbin, type: tree}
+  - {src: etc/bobbin/*, dst: /etc/bobbin/, type: config|noreplace, packager: rpm}
+  # dpkg would stop each upgrade to ask about an edited bobbin.yaml, so after-install.sh makes it instead.
+  - {dst: /etc/bobbin, type: dir, packager: deb}
   - {src: etc/needrestart/conf.d/*, dst: /etc/needrestart/conf.d/, type: config|noreplace}
 scripts:
   postinstall: after-install.sh
   preremove: ../before-remove.sh
+  postremove: ../after-remove.sh

@@ -17,14 +17,14 @@ trap 'rm -rf "$work"' EXIT
 
 go -C tools/package build -o "$work/nfpm" github.com/goreleaser/nfpm/v2/cmd/nfpm
 go build -trimpath -o "$work/bobbin" ./cmd/bobbin
-cp deploy/scripts/before-remove.sh "$work"
+cp deploy/scripts/{before,after}-remove.sh "$work"
 
 for arch in "${arches[@]}"; do
 	name=bobbin-$VERSION-linux-$arch
 	tree=$work/$name
 	examples=$tree/usr/lib/bobbin/examples
 	mkdir -p "$tree"/{etc/{bobbin,needrestart/conf.d},usr/lib/{systemd/system,sysusers.d,tmpfiles.d}} \
-		"$tree"/usr/share/{doc/bobbin,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}
+		"$tree"/usr/share/{bobbin,doc/bobbin,bash-completion/completions,zsh/site-functions,fish/vendor_completions.d}
 	build() {
 		GOOS=linux GOARCH=$arch go build -trimpath -ldflags "-s -X $(go list -m)/internal/version.Version=$VERSION" -o "$1" "$2"
 	}
@@ -32,6 +32,7 @@ for arch in "${arches[@]}"; do
 	build "$examples/revenue" ./examples/revenue
 	cp examples/revenue/orders.csv "$examples"
 	cp deploy/config/*.yaml "$tree/etc/bobbin"
+	cp deploy/config/*.yaml "$tree/usr/share/bobbin"
 	cp deploy/needrestart.conf "$tree/etc/needrestart/conf.d/bobbin.conf"
 	cp deploy/systemd/*.service "$tree/usr/lib/systemd/system"
 	cp deploy/systemd/sysusers.conf "$tree/usr/lib/sysusers.d/bobbin.conf"

@@ -30,7 +30,10 @@ install() {
 # Checks that a removal stops everything, then clears away the state and accounts that it keeps.
 remove() {
 	case $1 in
-	deb) dpkg --purge bobbin >/dev/null 2>&1 ;;
+	deb)
+		dpkg --purge bobbin >/dev/null 2>&1
+		[ ! -e /etc/bobbin/bobbin.yaml ]
+		;;
 	rpm) rpm --erase --force-debian bobbin ;;
 	tarball)
 		systemctl --quiet disable --now "${units[@]}"

@@ -62,6 +62,7 @@ stop_listening() {
 }
 
 watchdog() {
+	trap 'systemctl restart bobbin-shuffle' EXIT
 	stop_listening 7337
 	starved() { journalctl -u bobbin-shuffle | grep "Failed with result 'watchdog'"; }
 	eventually starved
@@ -85,10 +86,13 @@ unkillable() {
 	eventually grep FROZEN /run/freezer/stuck/freezer.state
 	touch /home/alice/stuck.go
 	keeper=$(main_pid bobbin-keeper)
+	# The last release waits 90 s at each step of a stop, which would hide whether it can start again.
+	sooner=${released:+TimeoutStopSec=15}
 	if [ "$1" = killed ]; then
+		override_keeper "$sooner"
 		kill -KILL "$keeper"
 	else
-		override_keeper ExecStopPost= # as under systemd before 240, which can't run it
+		override_keeper "$sooner" ExecStopPost= # as under systemd before 240, which can't run it
 		systemctl restart --no-block bobbin-keeper
 	fi
 	replaced() { [ "$(main_pid bobbin-keeper)" != "$keeper" ] && systemctl is-active bobbin-keeper; }

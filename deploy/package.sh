@@ -37,7 +37,7 @@ for arch in "${arches[@]}"; do
 	cp deploy/systemd/*.service "$tree/usr/lib/systemd/system"
 	cp deploy/systemd/sysusers.conf "$tree/usr/lib/sysusers.d/bobbin.conf"
 	cp deploy/systemd/tmpfiles.conf "$tree/usr/lib/tmpfiles.d/bobbin.conf"
-	cp -R README.md docs "$tree/usr/share/doc/bobbin"
+	cp -R README.md CHANGELOG.md docs "$tree/usr/share/doc/bobbin"
 	cp deploy/scripts/{install,after-install}.sh "$tree"
 	"$work/bobbin" completion bash >"$tree/usr/share/bash-completion/completions/bobbin"
 	"$work/bobbin" completion zsh >"$tree/usr/share/zsh/site-functions/_bobbin"

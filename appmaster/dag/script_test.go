@@ -32,7 +32,7 @@ func TestScripts(t *testing.T) {
 			got := play(want)
 			if *update {
 				want = got
-				must.Get(0, os.WriteFile(path, []byte(got), 0o600))
+				must.Do(os.WriteFile(path, []byte(got), 0o600))
 			}
 			if diff := gocmp.Diff(want, got); diff != "" {
 				t.Errorf("-want +got:\n%s", diff)

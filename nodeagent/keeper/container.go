@@ -1,7 +1,6 @@
 package keeper
 
 import (
-	"errors"
 	"fmt"
 	"path/filepath"
 	"sync/atomic"
@@ -26,10 +25,15 @@ type container struct {
 	pipes     [output.Streams]*pipe
 	poked     chan struct{}
 	overLimit atomic.Bool
-	// readTo, pacedBy and draining are guarded by keeper.mu; see Pace.
+	// cutOff marks the streams that a filter was still printing to when it was killed.
+	cutOff [output.Streams]bool
+	// The rest is guarded by keeper.mu; see Pace.
 	readTo   [output.Streams]int64
 	pacedBy  *link[Event, Request]
 	draining bool
+	// held counts the streams that wait for their reader.
+	held      int
+	printedAt [output.Streams]time.Time
 }
 
 var unpaced = [output.Streams]int64{-1, -1}
@@ -156,35 +160,6 @@ func (c *container) orders() (ended, stopping bool, grace time.Duration) {
 	return false, c.Stopped, grace
 }
 
-// empty kills whatever outlives both the first process and the deadline, and removes the group.
-func (c *container) empty(deadline time.Time) isolate.Usage {
-	var overProcesses bool
-	for pause, first := time.Millisecond, true; ; pause, first = min(2*pause, time.Second), false {
-		orphan := c.keeper.children.nextOrphan()
-		usage := c.group.Usage()
-		// A fork refused later can't be why the first process failed, and killing may itself forbid forks.
-		if first {
-			overProcesses = usage.OverProcesses
-		}
-		usage.OverProcesses = overProcesses
-		if err := c.group.Remove(); !errors.Is(err, isolate.ErrBusy) {
-			if err != nil {
-				c.keeper.log.Warn("a cgroup is left behind", zap.Error(err))
-			}
-			return usage
-		}
-		if left := time.Until(deadline); left > 0 {
-			pause = min(pause, left)
-		} else {
-			c.group.Signal(syscall.SIGKILL)
-		}
-		select {
-		case <-orphan:
-		case <-time.After(pause):
-		}
-	}
-}
-
 func (c *container) exit(usage isolate.Usage) *Exit {
 	c.keeper.mu.Lock()
 	defer c.keeper.mu.Unlock()
@@ -220,7 +195,10 @@ func (c *container) finish(exit *Exit) {
 	for stream, p := range c.pipes {
 		if p.drain() {
 			exit.Printed = true
-			if !p.failingSince.IsZero() {
+			switch {
+			case c.cutOff[stream]:
+				exit.LostTo[stream] = p.writer.Offset + 1 // How much more would have come is unknown.
+			case p.endLost:
 				exit.LostTo[stream] = p.writer.Offset
 			}
 		}

@@ -38,7 +38,10 @@ func (c *container) awaitReader(p *pipe) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.tellOutput(c.ID)
-	for !c.draining && *p.readTo >= 0 && p.writer.Offset-*p.readTo >= c.OutputCap/4 {
+	c.printedAt[p.stream] = time.Now()
+	for !c.draining && c.readTo[p.stream] >= 0 && p.writer.Offset-c.readTo[p.stream] >= c.OutputCap/4 {
+		c.held++
 		k.readOn.Wait()
+		c.held--
 	}
 }

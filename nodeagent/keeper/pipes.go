@@ -20,6 +20,7 @@ const (
 
 // pipe copies one of a container's streams to disk. Its fields change only under keeper.steady.
 type pipe struct {
+	stream int
 	file   *os.File
 	fd     int // 0 once closed
 	writer output.Writer
@@ -27,8 +28,8 @@ type pipe struct {
 	unwritten    []byte
 	failingSince time.Time
 	done         chan struct{}
-	// readTo is its container's, and keeper.mu guards it.
-	readTo *int64
+	// endLost says, once it is done, that its last bytes are not on disk.
+	endLost bool
 }
 
 // pipeState is a pipe as an upgrade hands it over.
@@ -40,14 +41,13 @@ type pipeState struct {
 	ReadTo *int64 `json:"readTo,omitempty"`
 }
 
-// state needs keeper.mu.
-func (p *pipe) state() pipeState {
+func (p *pipe) state(readTo int64) pipeState {
 	if p == nil {
 		return pipeState{}
 	}
 	state := pipeState{FD: p.fd, Offset: p.writer.Offset, Unwritten: p.unwritten}
-	if *p.readTo >= 0 {
-		state.ReadTo = new(*p.readTo)
+	if readTo >= 0 {
+		state.ReadTo = &readTo
 	}
 	return state
 }
@@ -76,7 +76,7 @@ func (c *container) capture(stream int, from pipeState) *pipe {
 	if from.ReadTo != nil { // Only after an upgrade, when the caller has k.mu.
 		c.readTo[stream] = *from.ReadTo
 	}
-	p := &pipe{readTo: &c.readTo[stream], fd: from.FD, unwritten: from.Unwritten, done: make(chan struct{}), writer: output.Writer{
+	p := &pipe{stream: stream, fd: from.FD, unwritten: from.Unwritten, done: make(chan struct{}), writer: output.Writer{
 		OpenDir: func() (*os.Root, error) { return k.openRoot(c.Output.String()) },
 		Name:    output.Name(c.ID, stream), Cap: c.OutputCap, Owner: k.accounts.agent.uid, Offset: from.Offset,
 	}}
@@ -94,7 +94,7 @@ func (c *container) capture(stream int, from pipeState) *pipe {
 		c.copyAvailable(p)
 		k.steady.RLock()
 		defer k.steady.RUnlock()
-		p.fd = 0
+		p.fd, p.endLost = 0, !p.failingSince.IsZero() || p.writer.Deleted()
 		_, _ = p.file.Close(), p.writer.Close()
 	}()
 	return p

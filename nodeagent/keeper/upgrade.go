@@ -56,7 +56,7 @@ func (k *keeper) upgrade(self process) error {
 	keep := slices.Clone(self.inherited)
 	for _, c := range k.containers {
 		for stream, p := range c.pipes {
-			if c.Pipes[stream] = p.state(); c.Pipes[stream].FD != 0 {
+			if c.Pipes[stream] = p.state(c.readTo[stream]); c.Pipes[stream].FD != 0 {
 				keep = append(keep, c.Pipes[stream].FD)
 			}
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"syscall"
 )
 
 // Writer appends to one stream. It opens nothing until the first write.
@@ -34,7 +35,13 @@ func (w *Writer) Write(data []byte) (int, error) {
 }
 
 func (w *Writer) takes(s segment) bool {
-	return s.file != nil && s.end == w.Offset && s.end-s.start < w.Cap/2
+	return s.file != nil && s.end == w.Offset && s.end-s.start < w.Cap/2 && !w.Deleted()
+}
+
+// Deleted reports whether someone has removed the open file. The next write starts another, and readers see the gap.
+func (w *Writer) Deleted() bool {
+	info, err := w.current.file.Stat()
+	return err == nil && info.Sys().(*syscall.Stat_t).Nlink == 0
 }
 
 func (w *Writer) makeRoom() error {
@@ -61,7 +68,7 @@ func (w *Writer) makeRoom() error {
 func (w *Writer) rotate(dir *os.Root) error {
 	// An empty file is the remains of a failed write, and must not push out the last good one.
 	if w.current.end > w.current.start {
-		if err := dir.Rename(w.Name, w.Name+previousSuffix); err != nil {
+		if err := dir.Rename(w.Name, w.Name+previousSuffix); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	} else if w.Offset > 0 {

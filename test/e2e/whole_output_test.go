@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 // piped is a command whose standard output is read only when the test chooses.
@@ -194,6 +195,22 @@ func TestOutputThatIsLostFailsTheCommand(t *testing.T) {
 		}
 		wantLines(t, c.Must("app", "logs", id, "--tail", "1").Stdout, "1000000")
 	})
+	t.Run("to someone who deletes its file", func(t *testing.T) {
+		for _, last := range []string{"echo two", "true"} {
+			c, dir := c.In(t), t.TempDir()
+			id := c.Detach("run", "--", "sh", "-c", fmt.Sprintf("echo one; until [ -e %s/go ]; do sleep .05; done; %s", dir, last))
+			cluster.Eventually(t, "it has printed", func() bool { return c.Run("app", "logs", id).Stdout != "" })
+			must.Do(os.Remove(must.Get(filepath.Glob(filepath.Join(c.State, "node-1", "work", "logs", id, "*.stdout")))[0]))
+			putFile(t, dir, "go", "")
+			c.Must("app", "wait", id)
+			if result := c.Run("app", "logs", id); !strings.Contains(result.Stdout, "one") {
+				result.Expect(1, "missing")
+			}
+		}
+	})
+	t.Run("to a filter that never ends", func(t *testing.T) {
+		c.In(t).Run("run", "--", "bash", "-c", "exec > >(while sleep .2; do echo more; done)").Expect(1, "missing")
+	})
 	t.Run("to a failed write", func(t *testing.T) {
 		job := cluster.Job(t, "test/jobs/lines")
 		for _, mode := range deployModes {
@@ -207,6 +224,14 @@ func TestOutputThatIsLostFailsTheCommand(t *testing.T) {
 		check(t, err)
 		wantNumbers(t, string(written), 100_000)
 	})
+}
+
+func TestOutputThroughAFilterArrivesWhole(t *testing.T) {
+	t.Parallel()
+	c := cluster.Shared(t)
+	for _, filter := range []string{"tee /dev/null", "sort -n", "sleep .5 </dev/null; cat", "cat; sleep 600"} {
+		wantNumbers(t, c.Must("run", "--", "bash", "-c", "exec > >("+filter+"); sleep 600 & seq 10000").Stdout, 10_000)
+	}
 }
 
 func TestALostNodeFailsARunOnlyIfAFinishedTasksOutputWentWithIt(t *testing.T) {

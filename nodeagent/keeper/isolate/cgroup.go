@@ -53,11 +53,16 @@ func (c cgroup) Signal(sig syscall.Signal) {
 	if sig == syscall.SIGKILL && c.at.PIDs != "" {
 		_ = write(c.at.PIDs, "pids.max", "0") // so that forking can't outrun the killing
 	}
-	for _, dir := range tree(c.at.Memory) {
-		for _, pid := range members(dir) {
-			_ = syscall.Kill(pid, sig) // it may have just gone
-		}
+	for _, pid := range c.Members() {
+		_ = syscall.Kill(pid, sig) // it may have just gone
 	}
+}
+
+func (c cgroup) Members() (pids []int) {
+	for _, dir := range tree(c.at.Memory) {
+		pids = append(pids, members(dir)...)
+	}
+	return pids
 }
 
 // usage is given the kernel's peak, whether an OOM killer struck, and whether the cgroup's own limit was reached.

@@ -49,6 +49,8 @@ type Group interface {
 	Start(attr *syscall.SysProcAttr, fork func() error) error
 	// Watch calls kill, from any goroutine, if the group passes a limit and the kernel doesn't end all of it.
 	Watch(kill func()) (stop func())
+	// Members lists its processes.
+	Members() []int
 	// Signal signals every process.
 	Signal(sig syscall.Signal)
 	// Usage is final once the last process has gone.

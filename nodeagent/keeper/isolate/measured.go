@@ -66,8 +66,10 @@ func (g *measuredGroup) measure() (over bool) {
 	return g.used.OverMemory || g.used.OverProcesses
 }
 
+func (g *measuredGroup) Members() []int { return marks()[g.mark] }
+
 func (g *measuredGroup) Signal(sig syscall.Signal) {
-	for _, pid := range marks()[g.mark] {
+	for _, pid := range g.Members() {
 		_ = syscall.Kill(pid, sig) // it may have just gone
 	}
 }
@@ -79,7 +81,7 @@ func (g *measuredGroup) Usage() Usage {
 }
 
 func (g *measuredGroup) Remove() error {
-	for _, pid := range marks()[g.mark] {
+	for _, pid := range g.Members() {
 		// A zombie has no executable. One whose keeper was killed may wait for ever on a careless init.
 		if _, err := os.Readlink("/proc/" + strconv.Itoa(pid) + "/exe"); !errors.Is(err, syscall.ENOENT) {
 			return ErrBusy

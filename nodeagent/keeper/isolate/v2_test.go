@@ -17,9 +17,9 @@ const mib = 1 << 20
 func groupOf(t *testing.T, files map[string]string) (group Group, dir string) {
 	home := t.TempDir()
 	dir = filepath.Join(home, "container")
-	must.Get(0, os.Mkdir(dir, 0o700))
+	must.Do(os.Mkdir(dir, 0o700))
 	for name, text := range files {
-		must.Get(0, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
+		must.Do(os.WriteFile(filepath.Join(dir, name), []byte(text), 0o600))
 	}
 	return Home{Kind: CgroupV2, Memory: home, CPU: home, PIDs: home}.Group("container", Limits{MemoryBytes: 512 * mib}), dir
 }
@@ -56,11 +56,11 @@ func TestPeakAndBlameWithAndWithoutTheKernelsPeak(t *testing.T) {
 
 func TestKernelThatKillsOneProcessHasTheRestKilledAndThePeakRemembered(t *testing.T) {
 	group, dir := groupOf(t, map[string]string{"memory.max": "", "memory.stat": fmt.Sprintln("anon", 70*mib), "memory.events": memoryEvents(0, 1)})
-	must.Get(0, group.Create())
+	must.Do(group.Create())
 	killed := make(chan struct{})
 	defer group.Watch(func() { close(killed) })()
 	<-killed
-	must.Get(0, os.WriteFile(dir+"/memory.stat", []byte("anon 0\n"), 0))
+	must.Do(os.WriteFile(dir+"/memory.stat", []byte("anon 0\n"), 0))
 	if peak := group.Usage().PeakBytes; peak != 70*mib {
 		t.Errorf("the peak is %d", peak)
 	}
@@ -76,7 +76,7 @@ func TestKillWithAndWithoutCgroupKill(t *testing.T) {
 	}
 
 	sleeper := exec.CommandContext(t.Context(), "sleep", "60")
-	must.Get(0, sleeper.Start())
+	must.Do(sleeper.Start())
 	group, _ = groupOf(t, map[string]string{"cgroup.procs": fmt.Sprintln(sleeper.Process.Pid)})
 	group.Signal(syscall.SIGKILL)
 	if sleeper.Wait() == nil {
@@ -101,7 +101,7 @@ func TestChildIsMovedBeforeItRunsWhereItCannotBeClonedIntoItsCgroup(t *testing.T
 		if state := must.Get(must.Get(os.FindProcess(pid)).Wait()); !state.Success() {
 			t.Fatalf("%v, with %q in cgroup.procs; want %d", state, must.Get(os.ReadFile(dir+"/cgroup.procs")), pid)
 		}
-		must.Get(0, os.Truncate(dir+"/cgroup.procs", 0))
+		must.Do(os.Truncate(dir+"/cgroup.procs", 0))
 	}
 	if _, err := start("/nowhere"); !os.IsNotExist(err) {
 		t.Errorf("starting a missing program: %v", err)

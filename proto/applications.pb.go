@@ -417,9 +417,11 @@ type Submission struct {
 	// Whose output the submitter is going to read, with LogRequest.confirms. Those containers wait for it from their start.
 	Relay Submission_Relay `protobuf:"varint,20,opt,name=relay,proto3,enum=bobbin.Submission_Relay" json:"relay,omitempty"`
 	// An app master that is lost or stopped by the cluster, and may have run, fails the application.
-	AtMostOnce    bool `protobuf:"varint,18,opt,name=at_most_once,json=atMostOnce,proto3" json:"at_most_once,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	AtMostOnce bool `protobuf:"varint,18,opt,name=at_most_once,json=atMostOnce,proto3" json:"at_most_once,omitempty"`
+	// Its app master repeats no work, by its checkpoint. Like at_most_once, it fails if a restore has set that back.
+	TasksAtMostOnce bool `protobuf:"varint,21,opt,name=tasks_at_most_once,json=tasksAtMostOnce,proto3" json:"tasks_at_most_once,omitempty"`
+	unknownFields   protoimpl.UnknownFields
+	sizeCache       protoimpl.SizeCache
 }
 
 func (x *Submission) Reset() {
@@ -581,6 +583,13 @@ func (x *Submission) GetRelay() Submission_Relay {
 func (x *Submission) GetAtMostOnce() bool {
 	if x != nil {
 		return x.AtMostOnce
+	}
+	return false
+}
+
+func (x *Submission) GetTasksAtMostOnce() bool {
+	if x != nil {
+		return x.TasksAtMostOnce
 	}
 	return false
 }
@@ -2029,7 +2038,7 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\fDriverReport\x12\x16\n" +
 	"\x06driver\x18\x01 \x01(\tR\x06driver\x12\x16\n" +
 	"\x06exited\x18\x02 \x01(\bR\x06exited\x12\x18\n" +
-	"\afailure\x18\x03 \x01(\tR\afailure\"\x9e\x06\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"\xcb\x06\n" +
 	"\n" +
 	"Submission\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -2053,7 +2062,8 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\asecrets\x18\x11 \x01(\v2\x15.bobbin.LaunchSecretsR\asecrets\x12.\n" +
 	"\x05relay\x18\x14 \x01(\x0e2\x18.bobbin.Submission.RelayR\x05relay\x12 \n" +
 	"\fat_most_once\x18\x12 \x01(\bR\n" +
-	"atMostOnce\x1a7\n" +
+	"atMostOnce\x12+\n" +
+	"\x12tasks_at_most_once\x18\x15 \x01(\bR\x0ftasksAtMostOnce\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +

@@ -43,8 +43,18 @@ func newLeader(m *manager, term *store.Term, state *store.State) (*leader, error
 	for user, clusterMs := range state.Revocations {
 		l.endApplicationsOf(user, clusterMs, func() {})
 	}
+	l.failUnrepeatable()
 	l.tidy()
 	return l, nil
+}
+
+// failUnrepeatable ends the applications that a restore would otherwise have repeat work that must be done at most once.
+func (l *leader) failUnrepeatable() {
+	for _, a := range l.applications {
+		if (a.submission.GetAtMostOnce() || a.submission.GetTasksAtMostOnce()) && l.store.SetBack(a.number) {
+			l.end(a, pb.Application_FAILED, "the cluster was restored from a snapshot, and it runs at most once; some or all of its work may be done")
+		}
+	}
 }
 
 func (l *leader) recoverApplications(state *store.State) error {

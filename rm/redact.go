@@ -15,14 +15,15 @@ const (
 )
 
 var (
-	// Spark hides a setting whose key or value has one of the first four. Then come a password in a URL, and a key in PEM.
+	// Spark hides a setting whose key or value has one of the first four. Credentials come before an @ in URLs and in
+	// databases' addresses of every kind, and after -u in commands.
 	secretText = regexp.MustCompile(`(?i)secret|passw(or)?d|token|access[._-]?key|api[._-]?key|private[._ -]?key|credential|passphrase|` +
-		`://[^/@\s]*:[^/@\s]+@|jdbc:\S*:\w+/\S+@|-----BEGIN|\b(bearer|basic) \S`)
+		`\S@|(^|\s)(-u|--user)[ =]?\S+:|-----BEGIN|\b(bearer|basic) \S|/(web)?hooks?[./]`)
 	// These are too short to look for within other words.
-	secretWord  = regexp.MustCompile(`(?i)(^|[^a-z])(pass|pw|pin|sas|sig|signature|auth|authorization|jaas|jwt|salt|cookie|dsn|webhook)([^a-z]|$)|(key|keys|pwd|[^y]pass)([^a-z]|$)`)
+	secretWord  = regexp.MustCompile(`(?i)(^|[^a-z])(pass|pin|sas|sig|signature|auth|authorization|jaas|jwt|salt|cookie|dsn|webhook)([^a-z]|$)|(key|keys|pwd?|[^y]pass)([^a-z]|$)`)
 	wordInCamel = regexp.MustCompile(`([a-z])([A-Z])`)
-	// assignedName finds the names within a value: options of Java's, a URL's parameters, JSON's fields.
-	assignedName = regexp.MustCompile(`([\w.-]+)(\s*=|"\s*:)`)
+	// assignedName finds the names within a value: options of Java's, a URL's parameters, headers, JSON's fields.
+	assignedName = regexp.MustCompile(`([\w.-]+)("?\s*[=:])`)
 
 	// A variable can have any name, so only those that are known to be harmless are shown.
 	variableKey     = regexp.MustCompile(`(?i)^spark\.\S*env\.`)

@@ -22,11 +22,19 @@ func TestSettingsThatMayBeSecretAreHidden(t *testing.T) {
 		"spark.myjob.source":                                    "jdbc:oracle:thin:ana/x@db.test:1521",
 		"spark.myjob.options":                                   `{"user": "ana", "pass": "x"}`,
 		"spark.myjob.header":                                    "Bearer x",
+		"spark.myjob.a":                                         "mongodb://app:a/b+c@db.test/x",
+		"spark.myjob.b":                                         "https://ghp_x@git.test/x.git",
+		"spark.myjob.c":                                         "app:x@tcp(db:3306)/orders",
+		"spark.myjob.d":                                         "scott/x@db:1521/orcl",
+		"spark.myjob.e":                                         "-Ddbpw=x",
+		"spark.myjob.f":                                         "curl -u app:x",
+		"spark.myjob.g":                                         "X-Auth: x",
+		"spark.myjob.h":                                         "https://hooks.chat.test/services/T0/B0/x",
 		"spark.myjob.recipe":                                    "x",
 	}
 	shown := map[string]string{
 		"spark.executor.memory": "4g", "spark.authenticate": "true", "spark.sql.shuffle.partitions": "200", "spark.io.encryption.keySizeBits.enabled": "false",
-		"spark.executorEnv.PYTHONPATH": "/opt/lib", "spark.yarn.appMasterEnv.PYSPARK_PYTHON": "env/bin/python", "spark.files": "s3a://box/a@b.csv",
+		"spark.executorEnv.PYTHONPATH": "/opt/lib", "spark.yarn.appMasterEnv.PYSPARK_PYTHON": "env/bin/python", "spark.files": "s3a://box/a.csv",
 		"spark.executor.extraJavaOptions": "-XX:MaxGCPauseMillis=50 -Dlog.level=warn", "spark.shuffle.sort.bypassMergeThreshold": "200",
 	}
 	check := func(settings map[string]string, want func(string) string) {

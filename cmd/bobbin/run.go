@@ -117,6 +117,7 @@ func run(c *cli.Context) error {
 			submission: &pb.Submission{
 				Name: cmp.Or(c.String("name"), strings.ToValidUTF8(filepath.Base(c.Args().First()), "?")), Type: "run",
 				Queue: c.String("queue"), Priority: int32(c.Int("priority")), Files: job.Launch.Files, ExpectedAsk: job.Shape,
+				TasksAtMostOnce: job.AtMostOnce,
 			},
 			master: func(ctx context.Context, credentials *pb.AttemptCredentials) error {
 				return batch.Run(ctx, credentials, job)

@@ -98,9 +98,9 @@ func (s *Store) check(name Name) bool {
 	case !os.SameFile(read, current):
 		return true // It has just been replaced.
 	case sound:
-		e.checked = time.Now()
+		e.checked, e.damaged = time.Now(), false
 	default:
-		if e.checked = (time.Time{}); name.application() == "" {
+		if e.checked, e.damaged = (time.Time{}), true; name.application() == "" {
 			_ = s.remove(name) // If it stays, it is found damaged again.
 		}
 		if s.Damaged != nil {

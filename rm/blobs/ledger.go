@@ -31,6 +31,8 @@ type entry struct {
 	used time.Time
 	// checked is when its content was last known to be sound, or zero.
 	checked time.Time
+	// damaged says that its last check failed.
+	damaged bool
 	// inherited says that it was there when the store was opened.
 	inherited bool
 }

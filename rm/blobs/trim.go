@@ -39,7 +39,7 @@ func (s *Store) mark(name Name, l loss) {
 	s.look(name.marker(l))
 }
 
-// Loss says what a file that has just been read, or not found, has lost for lack of room, if anything.
+// Loss says what a file that has just been read, or not found, has lost to damage or for lack of room, if anything.
 func (s *Store) Loss(name Name) string {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -48,6 +48,8 @@ func (s *Store) Loss(name Name) string {
 		user = "the application's user"
 	}
 	switch {
+	case here && s.ledger.files[name].damaged:
+		return "damaged on the managers' disks, and there is no other copy"
 	case here && s.ledger.files[name.marker(trimmed)] != nil:
 		return fmt.Sprintf("trimmed to the last %v, compressed: %s was at their quota on the managers' disks", conf.Size(logsEnd), user)
 	case !here && s.ledger.files[name.marker(dropped)] != nil:

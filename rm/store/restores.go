@@ -25,6 +25,11 @@ func (s *Store) readGaps(ctx context.Context) ([]gap, error) {
 	return gaps, err
 }
 
+// SetBack reports whether an application was submitted before a restore, and so may have got further than its records say.
+func (s *Store) SetBack(id ids.Application) bool {
+	return slices.ContainsFunc(s.gaps, func(g gap) bool { return id.Cluster < g.to })
+}
+
 // MayBeLost reports whether an application that is not stored may have been lost by a restore within keepFor, rather than
 // forgotten. Its logs are then all that is left of it. Call it after References.
 func (s *Store) MayBeLost(application string, keepFor time.Duration) bool {

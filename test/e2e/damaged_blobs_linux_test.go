@@ -87,6 +87,8 @@ func TestLogsThatTheManagersHaveLostFailTheirReader(t *testing.T) {
 	c := cluster.Start(t, "--nodes", "1")
 	printed, silent := c.Must("run", "--", "echo", "lost").ApplicationID(), c.Must("run", "--", "true").ApplicationID()
 	awaitHandIn(c, func() {})
+	must.Do(os.Truncate(filepath.Join(c.State, "rm-1", "blobs", "v1", "applications", printed, "logs-node-1"), 10))
+	c.Run("app", "logs", printed).Expect(1, "the logs on node-1 were damaged")
 	c.Stop()
 	must.Do(os.RemoveAll(filepath.Join(c.State, "rm-1", "blobs", "v1", "applications")))
 	c.Restart()

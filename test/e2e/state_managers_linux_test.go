@@ -228,6 +228,22 @@ func TestARestoreListsTheUsersThatItBringsBack(t *testing.T) {
 	m.setUp("admin snapshot restore", m.path("snapshot")).Expect(0, "ana (administrator), ben", "bobbin admin user revoke")
 }
 
+func TestARestoreRepeatsNothingThatRunsAtMostOnce(t *testing.T) {
+	f := newFleet(t)
+	m := f.host("m1").found()
+	once, again := f.Detach("run", "--at-most-once", "--", "true"), f.Detach("run", "--", "true")
+	f.Must("admin", "snapshot", "save", m.path("snapshot"))
+	m.stop("rm")
+	m.sh("mv bobbin-rm/etcd old")
+	m.setUp("admin snapshot restore", m.path("snapshot")).Expect(0)
+	later := m.start("rm").Detach("run", "--at-most-once", "--", "true")
+	m.stop("rm")
+	m.start("rm").host("w1").joinWorkers()
+	f.Run("app", "wait", once).Expect(1, "restored from a snapshot")
+	f.Must("app", "wait", again)
+	f.Must("app", "wait", later)
+}
+
 func TestRevokingAUserEndsTheirApplications(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, "--nodes", "1")

@@ -25,7 +25,7 @@ type Job func(ctx context.Context, s *frame.Session, args []string) error
 // before calling it is done in every process.
 func Main(job Job) {
 	MainTasks(frame.Program, func(ctx context.Context, runner task.Runner, args []string) error {
-		return job(ctx, frame.NewSession(runner), args)
+		return job(ctx, frame.NewSession(runner).WithContext(ctx), args)
 	})
 }
 

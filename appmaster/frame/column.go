@@ -6,8 +6,9 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"strings"
 
-	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/govalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -15,41 +16,66 @@ import (
 // Column is an expression of a frame's columns.
 type Column struct {
 	name string
-	bind func(*scope) (*expr.Expr, error)
-	ref  *reference // if it is just a name
+	tree *ast.Expr
 
+	ownName               bool // a result takes its name from what it finds, or makes
+	openWhen              bool // it is a When that has no Otherwise yet
 	descending, nullsLast bool
-	branch                *branch // the last of an unfinished When
 }
 
 // String is the name that the column gets in a result, unless As gives another.
 func (c Column) String() string { return c.name }
 
-func (c Column) bindIn(s *scope) (*expr.Expr, error) {
-	if c.bind == nil {
-		return nil, errors.New("a Column is empty; make it with Col, Lit or a function")
+func newColumn(name string, op ast.ExprOp, args ...Column) Column {
+	tree := ast.NewExpr(op, each(args, Column.value)...)
+	if _, invalid := tree.Op.(ast.Invalid); invalid {
+		name = "" // which may have been doubling
 	}
-	return c.bind(s)
+	return Column{name: name, tree: tree}
 }
 
-func failed(err error) Column {
-	return Column{bind: func(*scope) (*expr.Expr, error) { return nil, err }}
+func failed(err error) Column { return newColumn("", ast.Invalid{Err: err}) }
+
+// value is c within another expression.
+func (c Column) value() *ast.Expr {
+	if c.tree == nil {
+		return failed(errors.New("a Column is empty; make it with Col, Lit or a function")).tree
+	}
+	return c.tree
 }
 
-func named(ref reference) Column {
-	return Column{name: ref.name, ref: &ref, bind: func(s *scope) (*expr.Expr, error) {
-		f, err := s.find(ref)
-		return f.column, err
-	}}
+// item is c in a list of columns.
+func (c Column) item() *ast.Expr {
+	if c.ownName {
+		return c.tree
+	}
+	return c.value().As(c.name)
 }
+
+func (c Column) sortKey() *ast.Expr {
+	return ast.NewExpr(ast.SortKey{Descending: c.descending, NullsLast: c.nullsLast}, c.item())
+}
+
+func each(columns []Column, as func(Column) *ast.Expr) []*ast.Expr {
+	trees := make([]*ast.Expr, len(columns))
+	for i, c := range columns {
+		trees[i] = as(c)
+	}
+	return trees
+}
+
+// items reads arguments that are a list of columns; see cols.
+func items(xs ...any) []*ast.Expr { return each(cols(xs), Column.item) }
 
 // Col is the column of that name, in any case. "o.id" is id of the frame with the Alias o, and "*" or "o.*" is all.
-func Col(name string) Column { return named(reference{name: name}) }
+func Col(name string) Column {
+	return Column{name: name, tree: ast.ParseName(name, nil), ownName: true}
+}
 
-// Col is df's column of that name, in a frame made from df. It tells apart the columns of a join.
+// Col is df's column of that name, in a frame made from df. It tells apart the columns of a join, and in Filter and
+// OrderBy it is still df's after WithColumn has replaced it.
 func (df *DataFrame) Col(name string) Column {
-	df.referenced.Store(true)
-	return named(reference{name, df})
+	return Column{name: name, tree: ast.ParseName(name, treeOf(df)), ownName: true}
 }
 
 // col reads an argument in which a string names a column.
@@ -83,7 +109,9 @@ func Lit(x any) Column {
 	case Column:
 		return x
 	case nil:
-		return constant(expr.Null(vector.Null).Value)
+		null := vector.New(vector.Null)
+		null.AppendNull()
+		return constant(null)
 	case Decimal:
 		return constant(x.Vector())
 	case int:
@@ -108,18 +136,14 @@ func constant(value *vector.Vector) Column {
 	if !value.IsNull(0) {
 		name = string(value.AppendText(nil, 0))
 	}
-	return resolved(expr.Literal(value)).As(name)
-}
-
-func resolved(e *expr.Expr) Column {
-	return Column{name: e.Name, bind: func(*scope) (*expr.Expr, error) { return e, nil }}
+	return newColumn(name, ast.Literal{Value: value})
 }
 
 // literals is Lit for a list, in which a slice, other than a []byte, stands for its elements.
 func literals(values []any) (columns []Column) {
 	for _, value := range values {
-		if list := reflect.ValueOf(value); list.Kind() == reflect.Slice && list.Type().Elem().Kind() != reflect.Uint8 {
-			for _, elem := range list.Seq2() {
+		if slice := reflect.ValueOf(value); slice.Kind() == reflect.Slice && slice.Type().Elem().Kind() != reflect.Uint8 {
+			for _, elem := range slice.Seq2() {
 				columns = append(columns, Lit(elem.Interface()))
 			}
 		} else {
@@ -152,22 +176,20 @@ func parsed(text string, t Type, example string) Column {
 	return constant(value)
 }
 
-// call applies a function of package expr.
-func call(name string, args ...Column) Column {
-	return callAs(name+"("+expr.List(args)+")", name, args...)
-}
+// call applies a function of the registry.
+func call(name string, args ...Column) Column { return callAs(name+"("+list(args)+")", name, args...) }
 
 // callAs is call with another name for the result.
 func callAs(shown, name string, args ...Column) Column {
-	return Column{name: shown, bind: func(s *scope) (_ *expr.Expr, err error) {
-		bound := make([]*expr.Expr, len(args))
-		for i, arg := range args {
-			if bound[i], err = arg.bindIn(s); err != nil {
-				return nil, err
-			}
-		}
-		return expr.Call(name, bound...)
-	}}
+	return newColumn(shown, ast.Call{Name: name}, args...)
+}
+
+func list(columns []Column) string {
+	names := make([]string, len(columns))
+	for i, c := range columns {
+		names[i] = c.name
+	}
+	return strings.Join(names, ", ")
 }
 
 func (c Column) infix(op string, other any) Column {
@@ -177,32 +199,22 @@ func (c Column) infix(op string, other any) Column {
 
 // As names the column.
 func (c Column) As(name string) Column {
-	c.name, c.ref = name, nil
+	c.name, c.ownName = name, false
 	return c
 }
 
 // Cast converts to a type such as "bigint", "decimal(10,2)" or "array<string>". A value that doesn't fit is an error.
-func (c Column) Cast(typeName string) Column { return c.cast(typeName, expr.Cast) }
+func (c Column) Cast(typeName string) Column { return c.cast(typeName, false) }
 
 // TryCast is Cast with null for a value that doesn't fit.
-func (c Column) TryCast(typeName string) Column { return c.cast(typeName, expr.TryCast) }
+func (c Column) TryCast(typeName string) Column { return c.cast(typeName, true) }
 
-func (c Column) cast(typeName string, convert func(*expr.Expr, Type) (*expr.Expr, error)) Column {
+func (c Column) cast(typeName string, try bool) Column {
 	t, err := vector.ParseType(typeName)
 	if err != nil {
 		return failed(err)
 	}
-	return c.derive(c.name, func(_ *scope, e *expr.Expr) (*expr.Expr, error) { return convert(e, t) })
-}
-
-func (c Column) derive(name string, change func(*scope, *expr.Expr) (*expr.Expr, error)) Column {
-	return Column{name: name, bind: func(s *scope) (*expr.Expr, error) {
-		e, err := c.bindIn(s)
-		if err != nil {
-			return nil, err
-		}
-		return change(s, e)
-	}}
+	return newColumn(c.name, ast.Cast{To: t, Try: try}, c)
 }
 
 // Asc sorts by c from the least up, with nulls first. It is the default.

@@ -7,94 +7,49 @@ import (
 	"path"
 	"reflect"
 	"runtime"
-	"slices"
 	"strings"
-	"sync/atomic"
 
-	"github.com/bobbin/bobbin/appmaster/engine/expr"
-	"github.com/bobbin/bobbin/appmaster/engine/plan"
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
 // DataFrame is a table that has not been computed yet.
 type DataFrame struct {
 	session *Session
-	site    string
-	// build runs for every use in every query, so the two sides of a self-join get columns of their own.
-	build func(*analysis) (relation, error)
-
-	cache      atomic.Pointer[plan.Cached]
-	referenced atomic.Bool // by DataFrame.Col
+	tree    *ast.Relation
 }
 
-func (s *Session) frame(build func(*analysis) (relation, error)) *DataFrame {
-	return &DataFrame{session: s, site: callSite(), build: build}
+func (s *Session) frame(op ast.Op, inputs ...*ast.Relation) *DataFrame {
+	return &DataFrame{s, ast.At(callSite(), op, inputs...)}
 }
 
-// derive makes a frame from df's relation.
-func (df *DataFrame) derive(change func(s *scope) (relation, error)) *DataFrame {
-	return df.session.frame(func(a *analysis) (relation, error) {
-		input, err := df.resolve(a)
-		if err != nil {
-			return input, err
-		}
-		return change(&scope{analysis: a, relation: input})
-	})
+// then makes a frame of df and any others.
+func (df *DataFrame) then(op ast.Op, others ...*ast.Relation) *DataFrame {
+	return df.session.frame(op, append([]*ast.Relation{df.tree}, others...)...)
 }
 
-// siteError is a mistake in a job, with the call that made it.
-type siteError struct {
-	site string
-	err  error
-}
-
-func (e *siteError) Error() string { return e.site + ": " + e.err.Error() }
-func (e *siteError) Unwrap() error { return e.err }
-
-// at gives err a site, unless it has one.
-func at(site string, err error) error {
-	if _, placed := errors.AsType[*siteError](err); placed || err == nil {
-		return err
+// treeOf reads a frame that is an argument.
+func treeOf(df *DataFrame) *ast.Relation {
+	if df == nil || df.tree == nil {
+		return ast.At(callSite(), ast.Invalid{Err: errors.New("a frame is nil")})
 	}
-	return &siteError{site, err}
+	return df.tree
 }
 
 var ownPrefix = reflect.TypeFor[Session]().PkgPath() + "."
 
 // callSite names the function of this package that the job called, and where: "Filter at main.go:21".
-func callSite() string {
+func callSite() ast.Site {
 	var callers [12]uintptr
 	frames, called := runtime.CallersFrames(callers[:runtime.Callers(2, callers[:])]), ""
 	for {
 		frame, more := frames.Next()
 		if !strings.HasPrefix(frame.Function, ownPrefix) || !more {
 			called = strings.TrimSuffix(called, "[...]")
-			return fmt.Sprintf("%s at %s:%d", called[strings.LastIndexByte(called, '.')+1:], path.Base(frame.File), frame.Line)
+			return ast.Site(fmt.Sprintf("%s at %s:%d", called[strings.LastIndexByte(called, '.')+1:], path.Base(frame.File), frame.Line))
 		}
 		called = frame.Function
 	}
-}
-
-func (df *DataFrame) resolve(a *analysis) (relation, error) {
-	if df == nil {
-		return relation{}, errors.New("a frame is nil")
-	}
-	r, err := df.build(a)
-	if err != nil {
-		return r, at(df.site, err)
-	}
-	if cached := df.cache.Load(); cached != nil {
-		op := *cached
-		op.Columns = expr.Columns(r.columns()...)
-		r = relation{node: plan.New(op, nil, r.node), fields: r.fields}
-	}
-	if df.referenced.Load() {
-		r = r.withFields(func(f field) field {
-			f.frames = append(slices.Clip(f.frames), df)
-			return f
-		})
-	}
-	return r, nil
 }
 
 // StorageLevel says where a cached frame is kept.
@@ -112,19 +67,37 @@ func (df *DataFrame) Cache() *DataFrame { return df.Persist(MemoryAndDisk) }
 
 // Persist has executors keep df's rows once an action has computed them, until Unpersist. It returns df.
 func (df *DataFrame) Persist(level StorageLevel) *DataFrame {
-	if df.cache.Load() == nil {
-		df.cache.CompareAndSwap(nil, &plan.Cached{Dataset: df.session.engine.NewDataset(callSite()), Disk: level == MemoryAndDisk})
-	}
+	name := string(callSite())
+	df.session.analyzer.Cache(df.tree, level == MemoryAndDisk, func() task.Dataset { return df.session.engine.NewDataset(name) })
 	return df
 }
 
 // Unpersist frees what Persist has kept. It returns df.
 func (df *DataFrame) Unpersist() *DataFrame {
-	if cached := df.cache.Swap(nil); cached != nil {
-		df.session.engine.Uncache(cached.Dataset)
+	if dataset, cached := df.session.analyzer.Uncache(df.tree); cached {
+		df.session.engine.Uncache(dataset)
 	}
 	return df
 }
+
+// Checkpoint computes df's rows now, and returns a frame that just reads them, in the same partitions and order. They
+// are kept on the nodes' disks, as a shuffle's are, until nothing uses that frame. Rows that are lost with a node are
+// computed again; if they then differ, as a random Go function's would, the query that reads them fails.
+func (df *DataFrame) Checkpoint(ctx context.Context) (*DataFrame, error) {
+	site := callSite()
+	q, result, err := df.analyze(site)
+	if err != nil {
+		return nil, err
+	}
+	stored, err := df.session.engine.Checkpoint(ctx, q)
+	if err != nil {
+		return nil, site.Blame(err)
+	}
+	return df.session.frame(ast.Checkpoint{Schema: result.Schema, Nullable: result.Nullable, Rows: stored.Rows, Stored: stored}), nil
+}
+
+// Unsupported is the error, or is wrapped by the error, of a query that Spark may run but this engine can't.
+type Unsupported = ast.Unsupported
 
 // TaskInfo tells a Go function where it runs.
 type TaskInfo struct {

@@ -57,8 +57,8 @@ only showing top 1 row
 		{printed(t, s.Range(7, 8).Show, frame.ShowVertical()), "\n-RECORD 0--\n id  | 7   \n"},
 		{printed(t, s.Range(0, 1).GroupBy("id").Agg(frame.CollectList("id")).PrintSchema), `
 root
- |-- id: long (nullable = true)
- |-- collect_list(id): array (nullable = true)
+ |-- id: long (nullable = false)
+ |-- collect_list(id): array (nullable = false)
  |    |-- element: long (containsNull = true)
 `},
 	} {

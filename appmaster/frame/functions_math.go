@@ -1,5 +1,7 @@
 package frame
 
+import "math/rand/v2"
+
 // Abs is the absolute value.
 func Abs(c any) Column { return call("abs", col(c)) }
 
@@ -49,19 +51,16 @@ func Least(cs ...any) Column { return call("least", cols(cs)...) }
 func Greatest(cs ...any) Column { return call("greatest", cols(cs)...) }
 
 // NullIf is null where the column equals value, and otherwise the column.
-func NullIf(c, value any) Column { return When(col(c).Eq(value), nil).Otherwise(col(c)) }
+func NullIf(c, value any) Column { return call("nullif", col(c), Lit(value)) }
 
 // NaNvl is c, or other where c is NaN.
-func NaNvl(c, other any) Column { return When(IsNaN(c), col(other)).Otherwise(col(c)) }
+func NaNvl(c, other any) Column { return call("nanvl", col(c), col(other)) }
 
 // Signum is -1.0, 0.0 or 1.0.
 func Signum(c any) Column { return call("signum", col(c)) }
 
 // Pmod is the remainder of a / b, which for a positive b is never negative.
-func Pmod(a, b any) Column {
-	rest := col(a).Mod(col(b))
-	return When(rest.Lt(0), rest.Add(col(b)).Mod(col(b))).Otherwise(rest).As(call("pmod", col(a), col(b)).name)
-}
+func Pmod(a, b any) Column { return call("pmod", col(a), col(b)) }
 
 // Asin is the arc sine, in radians.
 func Asin(c any) Column { return call("asin", col(c)) }
@@ -80,3 +79,23 @@ func Radians(c any) Column { return call("radians", col(c)) }
 
 // Degrees converts from radians.
 func Degrees(c any) Column { return call("degrees", col(c)) }
+
+// Rand is a random number from 0 up to 1. For a seed, each partition's rows get the numbers that they get in Spark.
+// Without one, a seed is drawn here, so that every action sees the same numbers.
+func Rand(seed ...int64) Column { return random("rand", seed) }
+
+// Randn is [Rand] from the standard normal distribution.
+func Randn(seed ...int64) Column { return random("randn", seed) }
+
+func random(name string, seed []int64) Column {
+	if len(seed) == 0 {
+		return call(name, Lit(rand.Int64()))
+	}
+	return call(name, literals([]any{seed})...)
+}
+
+// MonotonicallyIncreasingID is unique, and increases with gaps: the partition's number times 2^33, plus the row's.
+func MonotonicallyIncreasingID() Column { return call("monotonically_increasing_id") }
+
+// SparkPartitionID is the number of the row's partition.
+func SparkPartitionID() Column { return callAs("SPARK_PARTITION_ID()", "spark_partition_id") }

@@ -3,7 +3,6 @@ package frame
 import (
 	"fmt"
 	"math"
-	"slices"
 )
 
 // Like matches SQL's pattern, in which % is any text, _ is any character, and \ makes the next of those literal.
@@ -114,10 +113,7 @@ func SHA1(c any) Column { return call("sha1", col(c)) }
 
 // SHA2 is the digest of 224, 256, 384 or 512 bits, in hex.
 func SHA2(c any, bits int) Column {
-	if !slices.Contains([]int{224, 256, 384, 512}, bits) {
-		return failed(fmt.Errorf("SHA2 has 224, 256, 384 or 512 bits, not %d", bits))
-	}
-	return call(fmt.Sprint("sha", bits), col(c))
+	return callAs(fmt.Sprintf("sha%d(%v)", bits, col(c)), "sha2", col(c), Lit(bits))
 }
 
 // Base64 encodes a string or binary. As in Spark, CR LF comes between lines of 76 characters.

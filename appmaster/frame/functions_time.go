@@ -1,11 +1,5 @@
 package frame
 
-import (
-	"time"
-
-	"github.com/bobbin/bobbin/appmaster/engine/expr"
-)
-
 // Year is the year of a date.
 func Year(c any) Column { return call("year", col(c)) }
 
@@ -66,19 +60,23 @@ func TryToTimestamp(c any, pattern string) Column {
 }
 
 // ToDate is [ToTimestamp] without the time of day.
-func ToDate(c any, pattern string) Column { return call("to_date", col(c), Lit(pattern)).Cast("date") }
+func ToDate(c any, pattern string) Column { return call("to_date", col(c), Lit(pattern)) }
 
 // UnixTimestamp counts the seconds since 1970.
-func UnixTimestamp(c any) Column { return col(c).Cast("timestamp").Cast("bigint") }
+func UnixTimestamp(c any) Column { return callAs(col(c).name, "unix_timestamp", col(c)) }
 
-// TimestampSeconds is the timestamp that many whole seconds after the start of 1970.
-func TimestampSeconds(c any) Column { return col(c).Cast("bigint").Cast("timestamp") }
+// TimestampSeconds is the timestamp that many seconds, with any fraction, after the start of 1970.
+func TimestampSeconds(c any) Column { return callAs(col(c).name, "timestamp_seconds", col(c)) }
 
-// FromUnixTime is [DateFormat] of [TimestampSeconds].
-func FromUnixTime(c any, pattern string) Column { return DateFormat(TimestampSeconds(c), pattern) }
+// FromUnixTime is [DateFormat] of [TimestampSeconds] of the whole seconds.
+func FromUnixTime(c any, pattern string) Column {
+	return callAs(DateFormat(c, pattern).name, "from_unixtime", col(c), Lit(pattern))
+}
 
 // Trunc is [DateTrunc] as a date.
-func Trunc(c any, unit string) Column { return DateTrunc(unit, c).Cast("date") }
+func Trunc(c any, unit string) Column {
+	return callAs(DateTrunc(unit, c).name, "trunc", col(c), Lit(unit))
+}
 
 // MakeDate is the date of a year, month and day. One that doesn't exist is an error.
 func MakeDate(year, month, day any) Column { return call("make_date", col(year), col(month), col(day)) }
@@ -96,14 +94,7 @@ func FromUTCTimestamp(c any, zone string) Column {
 func ToUTCTimestamp(c any, zone string) Column { return call("to_utc_timestamp", col(c), Lit(zone)) }
 
 // CurrentTimestamp is when the action began: the same for all rows.
-func CurrentTimestamp() Column {
-	return Column{name: "current_timestamp()", bind: func(s *scope) (*expr.Expr, error) {
-		if s.now.IsZero() {
-			s.now = time.Now()
-		}
-		return Lit(s.now).bindIn(s)
-	}}
-}
+func CurrentTimestamp() Column { return call("current_timestamp") }
 
 // CurrentDate is the date of [CurrentTimestamp], in UTC.
-func CurrentDate() Column { return CurrentTimestamp().Cast("date").As("current_date()") }
+func CurrentDate() Column { return call("current_date") }

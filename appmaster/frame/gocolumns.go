@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
 	"github.com/bobbin/bobbin/appmaster/engine/govalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/task"
@@ -74,8 +75,7 @@ func registerScalar[R any](name string, paramsErr error, params []govalue.Field,
 		}
 		return result.Type, err
 	}
-	op := "go:" + name // apart from the built-in functions
-	expr.RegisterUser(op, bind, func(*expr.Expr) expr.Kernel {
+	op := function.RegisterUser(name, len(params), bind, func(*expr.Expr) expr.Kernel {
 		var order callOrder
 		result, loop := result, newLoop()
 		return func(v *vector.Vector, args []*vector.Vector) error {
@@ -91,7 +91,7 @@ func registerScalar[R any](name string, paramsErr error, params []govalue.Field,
 		for i, arg := range args {
 			columns[i] = col(arg)
 		}
-		return call(op, columns...).As(name + "(" + expr.List(columns) + ")")
+		return call(op, columns...).As(name + "(" + list(columns) + ")")
 	}
 }
 

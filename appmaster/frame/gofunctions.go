@@ -7,10 +7,10 @@ import (
 	"iter"
 	"reflect"
 
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/govalue"
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
-	"github.com/bobbin/bobbin/appmaster/engine/plan"
-	"github.com/bobbin/bobbin/appmaster/engine/query"
+	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
@@ -18,9 +18,10 @@ import (
 // Function is a registered Go function of rows. Its rows in and out are structs, or plain values for one column.
 // An error that it returns, or a panic, fails the task, which is tried up to spark.task.maxFailures times.
 type Function struct {
-	name    string
-	in, out *govalue.Mapping
-	err     error
+	name string
+	in   reflect.Type
+	out  *govalue.Mapping
+	err  error
 }
 
 // rowOutput gathers a function's rows into batches.
@@ -108,7 +109,7 @@ func register[In, Out any](name string, run func(ctx context.Context, batches it
 		output.flush()
 		return output.err
 	})
-	return Function{name, in, out, errors.Join(inErr, outErr)}
+	return Function{name, reflect.TypeFor[In](), out, errors.Join(inErr, outErr)}
 }
 
 // MapFunc registers a function that turns each row into one other, for [DataFrame.Map].
@@ -171,20 +172,17 @@ func (df *DataFrame) FlatMap(f Function) *DataFrame { return df.MapPartitions(f)
 
 // MapPartitions has the rows that a [PartitionFunc] emits.
 func (df *DataFrame) MapPartitions(f Function) *DataFrame {
-	return df.derive(func(s *scope) (relation, error) {
-		if f.err != nil {
-			return relation{}, fmt.Errorf("%s: %w", f.name, f.err)
-		} else if f.in == nil {
-			return relation{}, errors.New("the Function is empty; make it with MapFunc or the like")
-		}
-		args, err := s.bindMapping(f.in)
-		return s.fresh(plan.Apply{Name: f.name, Args: relation{fields: args}.columns()}, f.out.Schema(), s.finish().node), err
-	})
+	if f.err != nil {
+		return df.then(ast.Invalid{Err: fmt.Errorf("%s: %w", f.name, f.err)})
+	} else if f.in == nil {
+		return df.then(ast.Invalid{Err: errors.New("the Function is empty; make it with MapFunc or the like")})
+	}
+	return df.then(ast.AsGo{Type: f.in}).then(ast.Apply{Name: f.name, Schema: f.out.Schema()})
 }
 
 // ForeachPartition runs a [ForeachFunc] on each partition, on the executors.
 func (df *DataFrame) ForeachPartition(ctx context.Context, f Function) error {
-	return df.MapPartitions(f).act(ctx, callSite(), func(q query.Query, _ StructType) error {
+	return df.MapPartitions(f).act(ctx, callSite(), func(q physical.Query, _ StructType) error {
 		return df.session.engine.Stream(ctx, q, func(*vector.Batch) error { return nil })
 	})
 }

@@ -1,60 +1,65 @@
 package frame
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/appmaster/engine/expr"
-	"github.com/bobbin/bobbin/appmaster/engine/plan"
-	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
 )
 
 // Eq is c = other. Like every comparison, it is null if either side is.
-func (c Column) Eq(other any) Column { return c.infix(expr.OpEqual, other) }
+func (c Column) Eq(other any) Column { return c.infix("=", other) }
 
 // EqNullSafe is Eq where null equals null, and differs from any value.
-func (c Column) EqNullSafe(other any) Column { return c.infix(expr.OpSame, other) }
+func (c Column) EqNullSafe(other any) Column { return c.infix("<=>", other) }
 
 // Ne is c != other.
-func (c Column) Ne(other any) Column { return c.infix(expr.OpNotEqual, other) }
+func (c Column) Ne(other any) Column { return c.infix("!=", other) }
 
 // Lt is c < other.
-func (c Column) Lt(other any) Column { return c.infix(expr.OpLess, other) }
+func (c Column) Lt(other any) Column { return c.infix("<", other) }
 
 // Le is c <= other.
-func (c Column) Le(other any) Column { return c.infix(expr.OpLessEqual, other) }
+func (c Column) Le(other any) Column { return c.infix("<=", other) }
 
 // Gt is c > other.
-func (c Column) Gt(other any) Column { return c.infix(expr.OpGreater, other) }
+func (c Column) Gt(other any) Column { return c.infix(">", other) }
 
 // Ge is c >= other.
-func (c Column) Ge(other any) Column { return c.infix(expr.OpGreaterEqual, other) }
+func (c Column) Ge(other any) Column { return c.infix(">=", other) }
 
 // Between is low <= c <= high.
-func (c Column) Between(low, high any) Column { return c.Ge(low).And(c.Le(high)) }
+func (c Column) Between(low, high any) Column {
+	return callAs(c.Ge(low).And(c.Le(high)).name, "between", c, Lit(low), Lit(high))
+}
 
-// In is whether c equals any of the values. A slice, other than a []byte, stands for its elements.
+// In is whether c equals any of the values. A slice, other than a []byte, stands for its elements. A lone
+// *DataFrame is a subquery (see [DataFrame.Scalar]) of one column. If none equals c but one is null, the answer is null.
 func (c Column) In(values ...any) Column {
+	if len(values) == 1 {
+		if df, ok := values[0].(*DataFrame); ok {
+			return newColumn("("+c.name+" IN (listquery()))", ast.Subquery{Kind: ast.In, Rows: treeOf(df)}, c)
+		}
+	}
 	members := literals(values)
-	return callAs("("+c.name+" IN ("+expr.List(members)+"))", expr.OpIn, append([]Column{c}, members...)...)
+	return callAs("("+c.name+" IN ("+list(members)+"))", "in", append([]Column{c}, members...)...)
 }
 
 // And is c AND other.
-func (c Column) And(other any) Column { return c.infix(expr.OpAnd, other) }
+func (c Column) And(other any) Column { return c.infix("AND", other) }
 
 // Or is c OR other.
-func (c Column) Or(other any) Column { return c.infix(expr.OpOr, other) }
+func (c Column) Or(other any) Column { return c.infix("OR", other) }
 
 // Not is NOT c.
-func (c Column) Not() Column { return call(expr.OpNot, c).As("(NOT " + c.name + ")") }
+func (c Column) Not() Column { return call("NOT", c).As("(NOT " + c.name + ")") }
 
 // IsNull is whether c is null.
-func (c Column) IsNull() Column { return call(expr.OpIsNull, c).As("(" + c.name + " IS NULL)") }
+func (c Column) IsNull() Column { return call("isnull", c).As("(" + c.name + " IS NULL)") }
 
 // IsNotNull is whether c has a value.
-func (c Column) IsNotNull() Column { return call(expr.OpNotNull, c).As("(" + c.name + " IS NOT NULL)") }
+func (c Column) IsNotNull() Column { return call("isnotnull", c).As("(" + c.name + " IS NOT NULL)") }
 
 // Add is c + other.
 func (c Column) Add(other any) Column { return c.infix("+", other) }
@@ -77,64 +82,44 @@ func (c Column) Neg() Column { return call("negative", c).As("(- " + c.name + ")
 // When is value where condition is true, and null elsewhere unless When or Otherwise follows. A value is computed only
 // for the rows that choose it.
 func When(condition Column, value any) Column {
-	return choice("CASE", &branch{condition: condition, value: Lit(value)})
-}
-
-type branch struct {
-	condition, value Column
-	before           *branch
-}
-
-func choice(name string, last *branch) Column {
-	c := last.otherwise(name+" WHEN "+last.condition.name+" THEN "+last.value.name+" END", Lit(nil))
-	c.branch = last
-	return c
-}
-
-func (b *branch) otherwise(name string, value Column) Column {
-	return Column{name: name, bind: func(s *scope) (*expr.Expr, error) {
-		args := []Column{value}
-		for b := b; b != nil; b = b.before {
-			args = append(args, b.value, b.condition)
-		}
-		slices.Reverse(args)
-		return callAs(name, expr.OpCase, args...).bindIn(s)
-	}}
+	return Column{name: "CASE", tree: ast.NewCall("when"), openWhen: true}.When(condition, value)
 }
 
 // When adds a branch to [When].
 func (c Column) When(condition Column, value any) Column {
-	if c.branch == nil {
-		return failed(errors.New("the method When must follow the function When"))
-	}
-	return choice(strings.TrimSuffix(c.name, " END"), &branch{condition, Lit(value), c.branch})
+	then := Lit(value)
+	c = c.continued("When", " WHEN "+condition.name+" THEN "+then.name, condition, then)
+	_, c.openWhen = c.tree.Op.(ast.Call)
+	return c
 }
 
 // Otherwise gives [When] its value for the rows that no branch takes.
 func (c Column) Otherwise(value any) Column {
-	if c.branch == nil {
-		return failed(errors.New("the method Otherwise must follow When"))
-	}
 	otherwise := Lit(value)
-	return c.branch.otherwise(strings.TrimSuffix(c.name, " END")+" ELSE "+otherwise.name+" END", otherwise)
+	return c.continued("Otherwise", " ELSE "+otherwise.name, otherwise)
+}
+
+func (c Column) continued(method, text string, more ...Column) Column {
+	if _, invalid := c.value().Op.(ast.Invalid); invalid {
+		return Column{tree: c.value()}
+	} else if !c.openWhen {
+		return failed(fmt.Errorf("the method %s must follow the function When", method))
+	}
+	return Column{name: strings.TrimSuffix(c.name, " END") + text + " END", tree: ast.NewCall("when", slices.Concat(c.tree.Args, each(more, Column.value))...)}
 }
 
 // Coalesce is the first of the columns that isn't null.
-func Coalesce(columns ...any) Column { return call(expr.OpCoalesce, cols(columns)...) }
+func Coalesce(columns ...any) Column { return call("coalesce", cols(columns)...) }
 
 // Explode makes a row of each element of a list, in Select or WithColumn. A null or empty list makes none.
-func Explode(list any) Column {
-	return col(list).derive("col", func(s *scope, e *expr.Expr) (*expr.Expr, error) {
-		if e.Type.Kind != vector.KindList {
-			return nil, fmt.Errorf("%v has type %v, but Explode needs an array", e, e.Type)
-		}
-		op, elem := plan.Explode{List: s.column(e, e.String())}, s.newColumn("col", *e.Type.Elem)
-		s.pending = append(s.pending, pending{op, []*expr.Expr{elem}})
-		return elem, nil
-	})
-}
+func Explode(list any) Column { return callAs("col", "explode", col(list)) }
 
 // ExplodeOuter is [Explode] with one row, of null, for a null or empty list.
-func ExplodeOuter(list any) Column {
-	return Explode(When(Size(list).Gt(0), col(list)).Otherwise(Array(nil)))
+func ExplodeOuter(list any) Column { return callAs("col", "explode_outer", col(list)) }
+
+// PosExplode is [Explode] with two columns, for Select: pos, the element's index from 0, and col.
+func PosExplode(list any) Column {
+	c := call("posexplode", col(list))
+	c.ownName = true
+	return c
 }

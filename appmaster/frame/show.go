@@ -12,7 +12,7 @@ import (
 
 	"github.com/mattn/go-runewidth"
 
-	"github.com/bobbin/bobbin/appmaster/engine/query"
+	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -53,7 +53,7 @@ func (s showing) print(text string) error {
 // Show prints the first rows as Spark's table. It reads no more partitions than it needs.
 func (df *DataFrame) Show(ctx context.Context, options ...ShowOption) error {
 	s := newShowing(options)
-	return df.Limit(s.rows+1).act(ctx, callSite(), func(q query.Query, schema StructType) error {
+	return df.Limit(s.rows+1).act(ctx, callSite(), func(q physical.Query, schema StructType) error {
 		lines := [][]string{schema.Names()}
 		for i, name := range lines[0] {
 			lines[0][i] = printable(name)
@@ -167,8 +167,8 @@ func records(lines [][]string) string {
 }
 
 // PrintSchema prints the columns as Spark's tree.
-func (df *DataFrame) PrintSchema(ctx context.Context, options ...ShowOption) error {
-	schema, err := df.Schema(ctx)
+func (df *DataFrame) PrintSchema(_ context.Context, options ...ShowOption) error {
+	_, result, err := df.analyze(callSite())
 	if err != nil {
 		return err
 	}
@@ -177,11 +177,11 @@ func (df *DataFrame) PrintSchema(ctx context.Context, options ...ShowOption) err
 	}
 	var text strings.Builder
 	text.WriteString("root\n")
-	for _, f := range schema {
-		indent, name, null := " |", printable(f.Name), "nullable"
+	for i, f := range result.Schema {
+		indent, name, null := " |", printable(f.Name), fmt.Sprint("nullable = ", result.Nullable[i])
 		for t := &f.Type; t != nil; t = t.Elem {
-			fmt.Fprintf(&text, "%s-- %s: %s (%s = true)\n", indent, name, cmp.Or(names[t.Kind], printable(t.String())), null)
-			indent, name, null = indent+"    |", "element", "containsNull"
+			fmt.Fprintf(&text, "%s-- %s: %s (%s)\n", indent, name, cmp.Or(names[t.Kind], printable(t.String())), null)
+			indent, name, null = indent+"    |", "element", "containsNull = true"
 		}
 	}
 	return newShowing(options).print(text.String())
@@ -190,7 +190,7 @@ func (df *DataFrame) PrintSchema(ctx context.Context, options ...ShowOption) err
 // Explain prints the query's stages, each a list of steps in the order that rows take. It runs none of them, so it
 // shows what estimates lead to; `bobbin app stages` has what adaptive execution made of it.
 func (df *DataFrame) Explain(ctx context.Context, options ...ShowOption) error {
-	return df.act(ctx, callSite(), func(q query.Query, _ StructType) error {
+	return df.act(ctx, callSite(), func(q physical.Query, _ StructType) error {
 		text, err := df.session.engine.Explain(ctx, q)
 		if err != nil {
 			return err

@@ -49,8 +49,8 @@ func cast(op string, e *Expr, t vector.Type) (*Expr, error) {
 
 func castOf(op string, e *Expr, t vector.Type) *Expr { return &Expr{Op: op, Type: t, Args: []*Expr{e}} }
 
-// isSafeCast reports whether every value can be cast.
-func isSafeCast(from, to vector.Type) bool {
+// IsSafeCast reports whether every value can be cast.
+func IsSafeCast(from, to vector.Type) bool {
 	switch {
 	case from.Kind == vector.KindNull, to.Kind == vector.KindString, from.IsNumeric() && to.Kind == vector.KindDouble:
 		return true
@@ -156,6 +156,10 @@ func conversionOf(from, to vector.Type) conversion {
 	case isTime(from) && isTime(to), from.IsInteger() && to.Kind == vector.KindTimestamp,
 		from.Kind == vector.KindTimestamp && to.IsInteger():
 		return changeTimeUnit
+	case from.IsNumeric() && to.Kind == vector.KindTimestamp:
+		return secondsToTimestamp()
+	case from.Kind == vector.KindTimestamp && to.IsNumeric():
+		return timestampToSeconds(to)
 	}
 	return nil
 }
@@ -282,6 +286,35 @@ func changeTimeUnit(out, in *vector.Vector, i int) bool {
 	}
 	out.Ints[i] = x/unit + (x%unit)>>63
 	return out.Type.Kind == vector.KindDate || fits(vector.Int128Of(out.Ints[i]), out.Type)
+}
+
+// secondsToTimestamp drops what is less than a microsecond.
+func secondsToTimestamp() conversion {
+	micros := &vector.Vector{Type: vector.Int64, Ints: []int64{0}}
+	return func(out, in *vector.Vector, i int) (ok bool) {
+		scaled := in.Slice(i, i+1)
+		if in.Type.Kind == vector.KindDouble {
+			scaled.Floats = []float64{in.Floats[i] * 1e6}
+			ok = truncate(micros, scaled, 0)
+		} else {
+			scaled.Type.Scale -= 6
+			ok = rescale(micros, scaled, 0)
+		}
+		out.Ints[i] = micros.Ints[0]
+		return ok
+	}
+}
+
+func timestampToSeconds(to vector.Type) conversion {
+	if to.Kind == vector.KindDouble {
+		return func(out, in *vector.Vector, i int) bool {
+			out.Floats[i] = float64(in.Ints[i]) / 1e6
+			return true
+		}
+	}
+	return func(out, in *vector.Vector, i int) bool {
+		return rescale(out, &vector.Vector{Type: vector.Decimal(19, 6), Ints: in.Ints}, i)
+	}
 }
 
 func castList(from, to vector.Type, refuse refusal) Kernel {

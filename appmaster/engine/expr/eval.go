@@ -50,7 +50,7 @@ func (c *compiler) compile(e *Expr) evaluator {
 	if column := soleStringColumn(e); column != nil && !c.onDictionary {
 		eval = dictionaryEvaluator(e, column, eval)
 	}
-	if c.epoch > 0 && len(c.shared) < maxSharedCalls && !e.CallsUser() {
+	if c.epoch > 0 && len(c.shared) < maxSharedCalls && !e.Volatile() {
 		eval = c.oncePerEpoch(eval)
 		c.shared = append(c.shared, sharedCall{e, eval})
 	}

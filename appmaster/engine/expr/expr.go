@@ -2,7 +2,7 @@
 //
 // Build an expression with Column, the literals, Call and Cast, which apply Spark's typing rules (ANSI mode). On the
 // driver a column is known by an ID; Bind turns IDs into positions in a batch, and NewProjector or NewSelector then
-// makes something that runs. A function is declared once, with register, next to its kernel.
+// makes something that runs. A kernel is declared with register; package function gives it a name in queries.
 package expr
 
 import (
@@ -14,7 +14,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// ID names a column within one query.
+// ID names a column.
 type ID int
 
 // Expr is a typed expression. It never changes once built.
@@ -25,11 +25,13 @@ type Expr struct {
 	ID    ID             // of a column; after Bind, its position
 	Name  string         // of a column, for people
 	Value *vector.Vector // of a literal: one row
+	Body  *Expr          // of a Let: its columns are positions in Args
 }
 
 // The operations that other packages look for.
 const (
 	OpColumn       = "column"
+	OpOuter        = "outer" // a column of the query around a subquery; see plan.Subquery
 	OpLiteral      = "literal"
 	OpCast         = "cast"
 	OpTryCast      = "try_cast"
@@ -95,16 +97,31 @@ func (e *Expr) Any(test func(*Expr) bool) bool {
 func (e *Expr) CanFail() bool {
 	return e.Any(func(part *Expr) bool {
 		if part.Op == OpCast {
-			return !isSafeCast(part.Args[0].Type, part.Type)
+			return !IsSafeCast(part.Args[0].Type, part.Type)
 		}
 		f, ok := functions[part.Op]
-		return ok && !f.total
+		return ok && !f.total || part.Body != nil && part.Body.CanFail()
 	})
 }
 
-// CallsUser reports whether e calls one of the job's Go functions, which should run no more often than written.
-func (e *Expr) CallsUser() bool {
-	return e.Any(func(part *Expr) bool { return functions[part.Op].user })
+// Volatile reports whether e may give another value when computed again for the same row: it is Positional, or calls
+// one of the job's Go functions. It must be computed once for each row that it was written for.
+func (e *Expr) Volatile() bool {
+	return e.Any(func(part *Expr) bool { return functions[part.Op].user || functions[part.Op].positional })
+}
+
+// Positional reports whether e depends on a row's place in its partition, as rand does. It must also see just the rows
+// that it was written for, in their order.
+func (e *Expr) Positional() bool {
+	return e.Any(func(part *Expr) bool { return functions[part.Op].positional })
+}
+
+// Exceeds reports whether e has more than that many parts.
+func (e *Expr) Exceeds(parts int) bool {
+	return e.Any(func(*Expr) bool {
+		parts--
+		return parts < 0
+	})
 }
 
 // Columns returns the columns that the expressions use, each once.
@@ -198,18 +215,20 @@ func (e *Expr) Equal(o *Expr) bool {
 	if e.Op == OpLiteral {
 		return vector.Compare(e.Value, 0, o.Value, 0) == 0
 	}
-	return slices.EqualFunc(e.Args, o.Args, (*Expr).Equal)
+	return slices.EqualFunc(e.Args, o.Args, (*Expr).Equal) && (e.Body == nil || e.Body.Equal(o.Body))
 }
 
 // String reads like SQL.
 func (e *Expr) String() string {
 	switch {
-	case e.IsColumn():
+	case e.IsColumn() || e.Op == OpOuter:
 		return e.Name
 	case e.Op == OpLiteral:
 		return describe(e.Value, 0)
 	case e.Op == OpCast || e.Op == OpTryCast:
 		return fmt.Sprintf("%s(%v as %v)", e.Op, e.Args[0], e.Type)
+	case e.Body != nil:
+		return fmt.Sprintf("%s(%s -> %v)", e.Op, List(e.Args), e.Body)
 	case functions[e.Op].infix:
 		return fmt.Sprintf("(%v %s %v)", e.Args[0], e.Op, e.Args[1])
 	default:

@@ -24,10 +24,11 @@ type function struct {
 	// lazy takes the place of kernel for a function that evaluates its arguments on only some rows.
 	lazy func(call *Expr, args []evaluator) evaluator
 
-	total     bool // no row makes it fail
-	seesNulls bool // out starts with no nulls, whatever the arguments
-	infix     bool
-	user      bool
+	total      bool // no row makes it fail
+	seesNulls  bool // out starts with no nulls, whatever the arguments
+	infix      bool
+	user       bool
+	positional bool // see Expr.Positional
 }
 
 var functions = map[string]function{}
@@ -79,7 +80,7 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 
 // fold evaluates a call on literals. One that fails is left to fail if a row ever reaches it.
 func fold(call *Expr) *Expr {
-	if functions[call.Op].user || slices.ContainsFunc(call.Args, func(arg *Expr) bool { return arg.Op != OpLiteral }) {
+	if f := functions[call.Op]; f.user || f.positional || slices.ContainsFunc(call.Args, func(arg *Expr) bool { return arg.Op != OpLiteral }) {
 		return call
 	}
 	result, err := new(compiler).compile(call)(&vector.Batch{Len: 1}, nil)

@@ -8,10 +8,14 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
+// OpPositions is the numbers from 0 of a list's elements.
+const OpPositions = "positions"
+
 func init() {
 	register("array", function{bind: bindArray, kernel: stateless(array), total: true, seesNulls: true})
 	registerTotal("size", onList(1, func(vector.Type, []*Expr) (vector.Type, error) { return vector.Int32, nil }),
 		computesInt(func(args []*vector.Vector, i int) int64 { return int64(args[0].Spans[i].Len()) }))
+	registerTotal(OpPositions, onList(1, func(vector.Type, []*Expr) (vector.Type, error) { return vector.List(vector.Int32), nil }), positions)
 	register("element_at", function{bind: onList(2, bindElementAt), kernel: stateless(elementAt(true)), seesNulls: true})
 	register("get", function{bind: onList(2, bindElementAt), kernel: stateless(elementAt(false)), seesNulls: true, total: true})
 	registerTotal("array_contains", onList(2, bindArrayContains), perRow(arrayContains))
@@ -40,6 +44,16 @@ func array(out *vector.Vector, args []*vector.Vector) error {
 			out.Elems.AppendRow(arg, i)
 		}
 		out.Spans[i] = vector.Span{Start: uint32(i * len(args)), End: uint32((i + 1) * len(args))}
+	}
+	return nil
+}
+
+func positions(out *vector.Vector, args []*vector.Vector) error {
+	for i, span := range args[0].Spans {
+		out.Spans[i] = vector.Span{End: uint32(span.Len())}
+		for out.Elems.Len() < span.Len() {
+			out.Elems.AppendInt(int64(out.Elems.Len()))
+		}
 	}
 	return nil
 }

@@ -6,7 +6,11 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
+// OpOnlyRow takes a count of rows and the first one's value, which it gives unless there are several.
+const OpOnlyRow = "only_row"
+
 func init() {
+	register(OpOnlyRow, function{bind: func(args []*Expr) (vector.Type, error) { return args[1].Type, nil }, kernel: stateless(onlyRow), seesNulls: true})
 	both := takes(vector.Bool, vector.Bool, vector.Bool)
 	register(OpAnd, function{bind: both, lazy: connective(0), total: true, infix: true})
 	register(OpOr, function{bind: both, lazy: connective(1), total: true, infix: true})
@@ -16,6 +20,15 @@ func init() {
 	register(OpNotNull, function{bind: anyType, kernel: stateless(nullTest(false)), total: true, seesNulls: true})
 	register(OpCase, function{bind: bindCase, lazy: caseWhen, total: true})
 	register(OpCoalesce, function{bind: bindCoalesce, lazy: coalesce, total: true})
+}
+
+func onlyRow(out *vector.Vector, args []*vector.Vector) error {
+	if _, most := vector.Bounds(args[0].Ints); most > 1 {
+		return errors.New("a subquery that is used as a value has several rows (SCALAR_SUBQUERY_TOO_MANY_ROWS); aggregate them, or use In")
+	}
+	out.Reset()
+	out.Append(args[1], nil)
+	return nil
 }
 
 func not(out *vector.Vector, args []*vector.Vector) error {

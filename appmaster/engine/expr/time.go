@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"math"
 	"strings"
 	"time"
 
@@ -56,6 +57,7 @@ func init() {
 	register("date_add", function{bind: takes(date, date, integer), kernel: movesDate(func(days, n int64) int64 { return days + n })})
 	register("date_sub", function{bind: takes(date, date, integer), kernel: movesDate(func(days, n int64) int64 { return days - n })})
 	register("add_months", function{bind: takes(date, date, integer), kernel: movesDate(addMonths)})
+	registerTotal("timestamp_seconds", takes(timestamp, vector.Double), perRow(timestampSeconds))
 	register("make_date", function{bind: takes(date, integer, integer, integer), kernel: stateless(perRow(makeDate))})
 	registerTotal("months_between", takes(vector.Double, timestamp, timestamp), perRow(monthsBetween))
 	registerPrepared("date_trunc", function{bind: takes(timestamp, vector.String, timestamp), total: true}, 0, dateTrunc)
@@ -75,6 +77,19 @@ func addMonths(days, months int64) int64 {
 	year, month, day := dateOf(days).Date()
 	last := time.Date(year, month+time.Month(months)+1, 0, 0, 0, 0, 0, time.UTC)
 	return last.Unix()/secondsPerDay - int64(max(0, last.Day()-day))
+}
+
+// timestampSeconds differs from a cast where that fails.
+func timestampSeconds(out *vector.Vector, args []*vector.Vector, i int) error {
+	switch seconds := args[0].Floats[i]; {
+	case math.IsNaN(seconds) || math.IsInf(seconds, 0):
+		out.SetNull(i)
+	case seconds*1e6 >= math.MaxInt64:
+		out.Ints[i] = math.MaxInt64
+	default:
+		out.Ints[i] = int64(max(seconds*1e6, math.MinInt64))
+	}
+	return nil
 }
 
 func makeDate(out *vector.Vector, args []*vector.Vector, i int) error {

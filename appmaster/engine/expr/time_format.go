@@ -5,8 +5,10 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -87,8 +89,9 @@ func timeParser(pattern string, refuse refusal) (Kernel, error) {
 	layout = strings.ReplaceAll(layout, "_", "-")
 	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
 		t, err := time.Parse(layout, strings.ReplaceAll(args[0].StringAt(i), "_", "-"))
+		t, ok := settleHour(t, parts, args[0].StringAt(i))
 		switch {
-		case err != nil:
+		case err != nil || !ok:
 			return refuse(out, args[0], i)
 		case !hasYear:
 			t = t.AddDate(1970, 0, 0)
@@ -98,4 +101,45 @@ func timeParser(pattern string, refuse refusal) (Kernel, error) {
 		out.Ints[i] = t.UnixMicro()
 		return nil
 	}), err
+}
+
+// settleHour reads the hour as Spark does where Go is laxer: on a 12-hour clock there is no 0, 12 with no AM or PM is
+// midnight, and an hour of the day must agree with AM or PM. t is what Go made of text.
+func settleHour(t time.Time, parts []patternPart, text string) (_ time.Time, ok bool) {
+	at := slices.IndexFunc(parts, func(part patternPart) bool { return part.field != "" && part.field[0]|0x20 == 'h' })
+	half := slices.ContainsFunc(parts, func(part patternPart) bool { return part.field == "a" })
+	if at < 0 {
+		return t, true
+	}
+	switch ofDay := parts[at].field[0] == 'H'; {
+	case ofDay && !half:
+		return t, true
+	case ofDay:
+		return t, writtenNumber(parts[:at], text) == t.Hour() && (t.Hour() < 12 || !strings.Contains(text, "AM"))
+	case !half:
+		return t.Add(-time.Duration(t.Hour()/12*12) * time.Hour), t.Hour() != 0
+	}
+	return t, t.Hour()%12 != 0 || writtenNumber(parts[:at], text) == 12
+}
+
+// writtenNumber returns the one or two digits that come after some parts of a text that fits them.
+func writtenNumber(before []patternPart, text string) int {
+	digits := func(most int) string {
+		n := min(most, len(text)-len(strings.TrimLeft(text, "0123456789")))
+		taken := text[:n]
+		text = text[n:]
+		return taken
+	}
+	for _, part := range before {
+		switch {
+		case part.field == "":
+			text = text[min(len(part.literal), len(text)):]
+		case part.layout[0] >= '0' && part.layout[0] <= '9':
+			digits(max(2, len(part.layout)))
+		default:
+			text = strings.TrimLeftFunc(text, unicode.IsLetter)
+		}
+	}
+	n, _ := strconv.Atoi(digits(2))
+	return n
 }

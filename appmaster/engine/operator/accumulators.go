@@ -39,6 +39,20 @@ func (f Func) Result(arg vector.Type) vector.Type {
 	return arg
 }
 
+// OfNoRows has one row: what f gives for none.
+func (f Func) OfNoRows(result vector.Type) *vector.Vector {
+	v := vector.New(result)
+	switch f {
+	case Count:
+		v.AppendInt(0)
+	case CollectList:
+		v.EndValue(0)
+	default:
+		v.AppendNull()
+	}
+	return v
+}
+
 // An accumulator computes one function for every group, column-wise.
 type accumulator interface {
 	// add adds row i of values to group ids[i]. There are now that many groups, and each new one gets a row.

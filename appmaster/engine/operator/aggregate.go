@@ -216,17 +216,9 @@ func (a *aggregation) mergeSpilled(spill *hashSpill, level int, emit Emit) error
 
 // ofNothing is the one row of a global aggregate that had no input.
 func (a *aggregation) ofNothing() *vector.Batch {
-	b := vector.NewBatch(a.types)
-	b.Len = 1
+	b := &vector.Batch{Len: 1}
 	for i, call := range a.op.Calls {
-		switch call.Func {
-		case Count:
-			b.Columns[i].AppendInt(0)
-		case CollectList:
-			b.Columns[i].EndValue(0)
-		default:
-			b.Columns[i].AppendNull()
-		}
+		b.Columns = append(b.Columns, call.Func.OfNoRows(a.types[i]))
 	}
 	return b
 }

@@ -56,7 +56,7 @@ func newSieve(s scope, types []vector.Type, conditions []*Condition, output []in
 		if condition.Keys != nil {
 			step.test = condition.Keys.selector(s, condition.Expr)
 		} else {
-			step.test = expr.NewSelector(condition.Expr)
+			step.test = expr.NewSelector(condition.Expr.InPartition(s.partition))
 		}
 		for _, column := range expr.Columns(condition.Expr) {
 			if !slices.Contains(loaded, int(column.ID)) {

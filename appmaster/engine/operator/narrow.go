@@ -21,7 +21,11 @@ type Project struct {
 }
 
 func (op *Project) open(s scope) Stream {
-	child, projector := op.Child.open(s), expr.NewProjector(op.Exprs)
+	exprs := make([]*expr.Expr, len(op.Exprs))
+	for i, e := range op.Exprs {
+		exprs[i] = e.InPartition(s.partition)
+	}
+	child, projector := op.Child.open(s), expr.NewProjector(exprs)
 	return Stream{pick(slices.Concat(child.Types, expr.Types(op.Exprs)), op.Output), func(emit Emit) error {
 		return child.Run(func(b *vector.Batch) error {
 			all, err := projector.Project(b)
@@ -65,6 +69,24 @@ func limit(run func(Emit) error, rows int64, emit Emit) error {
 	return err
 }
 
+// Skip leaves out a partition's first rows.
+type Skip struct {
+	Child Operator
+	Rows  int64
+}
+
+func (op *Skip) open(s scope) Stream {
+	child := op.Child.open(s)
+	return Stream{child.Types, func(emit Emit) error {
+		left := op.Rows
+		return child.Run(func(b *vector.Batch) error {
+			skipped := min(left, int64(b.Len))
+			left -= skipped
+			return b.Slice(int(skipped), b.Len).Each(emit)
+		})
+	}}
+}
+
 // Sample keeps each row with a probability. The choice depends only on the seed and the row's place.
 type Sample struct {
 	Child    Operator
@@ -88,39 +110,6 @@ func (op *Sample) open(s scope) Stream {
 				}
 			}
 			return emitRows(out, b, rows, emit)
-		})
-	}}
-}
-
-// Explode replaces the last column, a list, with its elements, one to a row.
-type Explode struct{ Child Operator }
-
-func (op *Explode) open(s scope) Stream {
-	child := op.Child.open(s)
-	last := len(child.Types) - 1
-	types := append(slices.Clone(child.Types[:last]), *child.Types[last].Elem)
-	out := vector.NewBatch(types)
-	var rows, elems []int32
-	flush := func(b *vector.Batch, emit Emit) error {
-		for i, column := range b.Columns[:last] {
-			out.Columns[i].Take(column, rows)
-		}
-		out.Columns[last].Take(b.Columns[last].Elems, elems)
-		out.Len, rows, elems = len(rows), rows[:0], elems[:0]
-		return out.Each(emit)
-	}
-	return Stream{types, func(emit Emit) error {
-		return child.Run(func(b *vector.Batch) error {
-			for row, span := range b.Columns[last].Spans {
-				for elem := span.Start; elem < span.End && !b.Columns[last].IsNull(row); elem++ {
-					if rows, elems = append(rows, int32(row)), append(elems, int32(elem)); len(rows) == vector.BatchRows {
-						if err := flush(b, emit); err != nil {
-							return err
-						}
-					}
-				}
-			}
-			return flush(b, emit)
 		})
 	}}
 }

@@ -42,8 +42,8 @@ type scope struct {
 func init() {
 	for _, op := range []Operator{
 		&Scan{}, &Range{}, &Values{}, &Cached{}, &Read{}, &Sliced{}, &Shift{}, &Union{}, &Coalesce{},
-		&Filter{}, &Project{}, &Limit{}, &Sample{}, &Explode{}, &Apply{}, &Aggregate{}, &Join{}, &Sort{}, &Window{},
-		&Survey{}, &Shuffle{}, &Result{}, &Save{}, &Job{},
+		&Filter{}, &Project{}, &Limit{}, &Skip{}, &Sample{}, &Explode{}, &Expand{}, &Apply{}, &Aggregate{}, &Join{}, &Sort{}, &Window{},
+		&Survey{}, &Digest{}, &Shuffle{}, &Result{}, &Save{}, &Job{},
 	} {
 		gob.RegisterName(fmt.Sprintf("%T", op), op)
 	}

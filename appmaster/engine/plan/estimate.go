@@ -2,6 +2,7 @@ package plan
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
@@ -20,6 +21,12 @@ func (n *Node) estimateRows() float64 {
 		rows = float64(op.Count)
 	case Values:
 		rows = float64(op.Rows)
+	case Checkpoint:
+		rows = float64(op.Rows)
+	case Cached:
+		rows = op.Body.Root().Rows()
+	case Shared:
+		rows = op.Body.Root().Rows()
 	case Filter:
 		for _, condition := range op.Conditions {
 			rows *= n.Inputs[0].selectivity(condition)
@@ -36,12 +43,16 @@ func (n *Node) estimateRows() float64 {
 		rows = min(rows, cmp.Or(float64(op.Limit), rows))
 	case Limit:
 		rows = min(rows, float64(op.Rows))
+	case Offset:
+		rows -= float64(op.Rows)
+	case Expand:
+		rows *= float64(len(op.Variants))
 	case Explode:
 		rows *= elementsPerList
 	case Sample:
 		rows *= op.Fraction
 	}
-	return max(rows, 1)
+	return min(max(rows, 1), math.MaxInt64) // a loop of joins would reach infinity
 }
 
 func (n *Node) joinRows(op Join) float64 {

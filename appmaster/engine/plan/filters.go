@@ -18,7 +18,12 @@ func InKeys(key *expr.Expr, set int, fraction float64) *expr.Expr {
 
 // PushFilters moves every condition in the plan, and the extra ones on its result, as near to the scans as is right.
 // Equalities between a join's inputs become its keys.
+//
+// A volatile condition moves only where it meets the same rows, and none moves past what is positional.
 func PushFilters(n *Node, extra ...*expr.Expr) *Node {
+	if n.positional() {
+		return filtered(New(n.Op, n.Made, PushFilters(n.Inputs[0])), extra)
+	}
 	switch op := n.Op.(type) {
 	case Filter:
 		return PushFilters(n.Inputs[0], slices.Concat(conjuncts(op.Conditions), extra)...)
@@ -57,8 +62,7 @@ func movedBelow(n *Node, condition *expr.Expr) *expr.Expr {
 		if condition.Op == OpInKeys && moved.CanFail() {
 			return nil // further down it would meet rows that the query never computes this for
 		}
-		parts := 0
-		if moved.Equal(condition) || !moved.CallsUser() && !moved.Any(func(*expr.Expr) bool { parts++; return parts > mostParts }) {
+		if moved.Equal(condition) || !moved.Volatile() && !moved.Exceeds(mostParts) {
 			return moved
 		}
 	case Aggregate:
@@ -67,12 +71,12 @@ func movedBelow(n *Node, condition *expr.Expr) *expr.Expr {
 		may = condition.Within(op.Partition)
 	case Sort:
 		may = op.Limit == 0
-	case Explode:
+	case Explode, Expand:
 		may = condition.Within(n.Inputs[0].Columns)
-	case Repartition, Coalesce:
-		may = !condition.CallsUser()
+	case Repartition, Coalesce, Hint:
+		may = true
 	}
-	if may {
+	if may && !condition.Volatile() {
 		return condition
 	}
 	return nil
@@ -91,7 +95,7 @@ func substitute(e *expr.Expr, columns, values []*expr.Expr) *expr.Expr {
 func filtered(n *Node, conditions []*expr.Expr) *Node {
 	var kept []*expr.Expr
 	for _, condition := range conditions {
-		if slices.ContainsFunc(kept, condition.Equal) || condition.IsConstant() && condition.Value.Ints[0] == 1 {
+		if slices.ContainsFunc(kept, condition.Equal) && !condition.Volatile() || condition.IsConstant() && condition.Value.Ints[0] == 1 {
 			continue
 		}
 		at := slices.IndexFunc(kept, func(other *expr.Expr) bool {
@@ -147,7 +151,7 @@ func implied(or *expr.Expr, chosen func(term *expr.Expr) bool) []*expr.Expr {
 }
 
 func pushIntoJoin(n *Node, op Join, extra []*expr.Expr) *Node {
-	if op.Type == Left && slices.ContainsFunc(extra, func(c *expr.Expr) bool { return rejectsNulls(c, n.Inputs[1].Columns) }) {
+	if op.Type == Left && !op.attaches() && slices.ContainsFunc(extra, func(c *expr.Expr) bool { return rejectsNulls(c, n.Inputs[1].Columns) }) {
 		op.Type = Inner
 	}
 	var (
@@ -159,16 +163,19 @@ func pushIntoJoin(n *Node, op Join, extra []*expr.Expr) *Node {
 		switch {
 		case op.Type == Inner:
 			own = append(own, condition)
-		case op.Type != Full && condition.Within(n.Inputs[0].Columns) && (len(above) == 0 || !condition.CanFail()):
+		case op.Type != Full && condition.Within(n.Inputs[0].Columns) && !condition.Volatile() && (len(above) == 0 || !condition.CanFail()):
 			pushed[0] = append(pushed[0], condition)
 		default:
 			above = append(above, condition)
 		}
 	}
 	op.Conditions = nil
+	guarded := false // by a volatile condition, which stays to see each pair
 	for _, condition := range own {
+		guarded = guarded || condition.Volatile()
+		stays := guarded && condition.Op != OpInKeys && condition.CanFail()
 		// A runtime filter on both inputs is dropped: a join can't evaluate it, and it only ever saves work.
-		if !op.pushOwn(condition, n.Inputs, &pushed) && condition.Op != OpInKeys {
+		if (stays || !op.pushOwn(condition, n.Inputs, &pushed)) && condition.Op != OpInKeys {
 			op.add(condition, n.Inputs)
 		}
 	}

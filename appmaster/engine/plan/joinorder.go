@@ -36,7 +36,7 @@ func orderJoins(n *Node) *Node {
 // innerJoins flattens the inner joins at the top of n.
 func innerJoins(n *Node) (parts []*Node, conditions []*expr.Expr) {
 	op, ok := n.Op.(Join)
-	if !ok || op.Type != Inner || op.NullSafe {
+	if !ok || op.Type != Inner || op.NullSafe || n.any((*expr.Expr).Volatile) {
 		return []*Node{n}, nil
 	}
 	for _, input := range n.Inputs {

@@ -1,6 +1,9 @@
 package plan
 
-import "slices"
+import (
+	"math"
+	"slices"
+)
 
 // pushLimits moves a limit below computed columns, and merges it with a limit or a sort there, which makes a top-k.
 func pushLimits(n *Node) *Node {
@@ -14,12 +17,21 @@ func pushLimits(n *Node) *Node {
 func limited(n *Node, rows int64) *Node {
 	switch op := n.Op.(type) {
 	case Compute:
-		return New(op, n.Made, limited(n.Inputs[0], rows))
+		if !n.positional() {
+			return New(op, n.Made, limited(n.Inputs[0], rows))
+		}
+	case Offset:
+		if rows <= math.MaxInt64-op.Rows {
+			return New(op, nil, limited(n.Inputs[0], op.Rows+rows))
+		}
 	case Limit:
 		return limited(n.Inputs[0], min(rows, op.Rows))
 	case Sort:
 		if rows == 0 {
 			return limited(n.Inputs[0], 0)
+		}
+		if op.WithinPartitions {
+			break
 		}
 		if op.Limit == 0 || rows < op.Limit {
 			op.Limit = rows
@@ -36,10 +48,11 @@ func dropUnusedSorts(n *Node, ordered bool) *Node {
 		if !ordered {
 			return dropUnusedSorts(n.Inputs[0], false)
 		}
-		ordered = false
-	case Filter, Compute, Explode:
+		ordered = op.WithinPartitions
+	case Filter, Compute, Explode, Expand, Hint:
+		ordered = ordered || n.positional()
 	case Join:
-		ordered = false
+		ordered = ordered && op.attaches()
 	case Aggregate:
 		ordered = slices.ContainsFunc(op.Calls, Call.DependsOnOrder)
 	default:

@@ -1,17 +1,23 @@
 // Package plan is a query's logical plan, its estimates, and the passes that optimise it.
 //
-// Columns are known by IDs that are unique in the query, and a node passes on its inputs' columns unless it says
+// Columns are known by IDs that are unique, and a node passes on its inputs' columns unless it says
 // otherwise. So selecting, renaming and dropping need no node, and an expression means the same wherever it is moved.
-// Package query prunes the unused columns as it turns a plan into stages. Nodes never change: a pass makes new ones.
+// Package physical prunes the unused columns as it turns a plan into stages. Nodes never change: a pass makes new ones.
+//
+// The analyzer's plan is a graph, in which every use of a node after the first is a Reuse. Optimize first makes it a
+// tree, whose Shared and Cached leaves stand for plans of their own.
 package plan
 
 import (
+	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
@@ -39,12 +45,21 @@ type (
 		Frames [][]byte
 		Rows   int
 	}
-	// Cached keeps some of its input's columns on the executors, and passes on only those.
+	// Checkpoint makes columns of rows that package physical has stored.
+	Checkpoint struct {
+		Stored fmt.Stringer
+		Rows   int64
+	}
+	// Cached makes a column for each of its Body's, whose rows the executors keep between queries.
 	Cached struct {
 		Dataset task.Dataset
 		Disk    bool
-		Columns []*expr.Expr
+		Body    *Body
 	}
+	// Shared makes a column for each of its Body's, which is computed once in the query.
+	Shared struct{ Body *Body }
+	// Reuse makes a column for each of these of its input, which has other parents, and passes on no others.
+	Reuse struct{ Columns []*expr.Expr }
 	// Filter keeps the rows that pass all its conditions.
 	Filter struct{ Conditions []*expr.Expr }
 	// Compute makes a column for each expression.
@@ -67,17 +82,24 @@ type (
 		NullSafe   bool
 		Conditions []*expr.Expr
 	}
-	// Sort orders all rows, and keeps the first Limit if that isn't 0.
+	// Sort orders all rows, and keeps the first Limit if that isn't 0; or else orders the rows of each partition.
 	Sort struct {
-		Order []Order
-		Limit int64
+		Order            []Order
+		Limit            int64
+		WithinPartitions bool
 	}
 	// Limit keeps the first rows.
 	Limit struct{ Rows int64 }
+	// Offset leaves out the first rows.
+	Offset struct{ Rows int64 }
 	// Union makes its columns from these of each input, and passes on no others.
 	Union struct{ Columns [][]*expr.Expr }
-	// Explode makes a row, and a column, of each element of a list.
-	Explode struct{ List *expr.Expr }
+	// Explode makes a column of each list, and a row for each element. A row's lists are of one length.
+	Explode struct{ Lists []*expr.Expr }
+	// Expand gives each row once for each variant, which has a column or a constant for each column that it makes.
+	Expand struct{ Variants [][]*expr.Expr }
+	// Hint tells a join above whether to broadcast this side, or to shuffle both.
+	Hint struct{ Broadcast bool }
 	// Sample keeps each row with a probability.
 	Sample struct {
 		Fraction float64
@@ -101,6 +123,12 @@ func (Scan) isOp()        {}
 func (Range) isOp()       {}
 func (Values) isOp()      {}
 func (Cached) isOp()      {}
+func (Checkpoint) isOp()  {}
+func (Shared) isOp()      {}
+func (Reuse) isOp()       {}
+func (Offset) isOp()      {}
+func (Expand) isOp()      {}
+func (Hint) isOp()        {}
 func (Filter) isOp()      {}
 func (Compute) isOp()     {}
 func (Aggregate) isOp()   {}
@@ -177,6 +205,25 @@ func (t JoinType) Keeps(input int) operator.Keep {
 	return operator.KeepNone
 }
 
+// attaches reports whether the join just adds the right input's columns to each left row, in their order.
+func (op Join) attaches() bool { return op.Type == Left && len(op.Keys[0])+len(op.Conditions) == 0 }
+
+var lastID atomic.Int64
+
+// NewColumn returns a column that is no other.
+func NewColumn(name string, t vector.Type) *expr.Expr {
+	return expr.Column(expr.ID(lastID.Add(1)), name, t)
+}
+
+// ColumnsFor returns a new column for each expression.
+func ColumnsFor(exprs ...*expr.Expr) []*expr.Expr {
+	columns := make([]*expr.Expr, len(exprs))
+	for i, e := range exprs {
+		columns[i] = NewColumn(e.String(), e.Type)
+	}
+	return columns
+}
+
 // New makes a node.
 func New(op Op, made []*expr.Expr, inputs ...*Node) *Node {
 	n := &Node{Op: op, Inputs: inputs, Made: made}
@@ -186,10 +233,8 @@ func New(op Op, made []*expr.Expr, inputs ...*Node) *Node {
 
 func (n *Node) passed() []*expr.Expr {
 	switch op := n.Op.(type) {
-	case Scan, Range, Values, Union, Apply:
+	case Scan, Range, Values, Checkpoint, Cached, Shared, Reuse, Union, Apply:
 		return nil
-	case Cached:
-		return op.Columns
 	case Aggregate:
 		return op.Keys
 	case Join:
@@ -212,7 +257,13 @@ func (n *Node) mapInputs(replace func(*Node) *Node) *Node {
 	return New(n.Op, n.Made, inputs...)
 }
 
-// Optimize runs every pass. ordered says whether the order of the result's rows matters.
-func Optimize(n *Node, ordered bool) *Node {
-	return orderJoins(pushLimits(PushFilters(dropUnusedSorts(n, ordered))))
+// Optimize runs every pass, for a query that wants these columns. ordered says whether the order of its rows matters.
+func Optimize(n *Node, columns []*expr.Expr, ordered bool) *Node {
+	n, bodies := share(n, columns)
+	n = PushFilters(dropUnusedSorts(n, ordered))
+	filterBodies(n, bodies)
+	for _, body := range bodies {
+		body.root = orderJoins(pushLimits(body.root))
+	}
+	return orderJoins(pushLimits(n))
 }

@@ -73,6 +73,17 @@ func (n *Node) madeStats(at int) valueStats {
 	switch op := n.Op.(type) {
 	case Compute:
 		return n.Inputs[0].stats(op.Exprs[at])
+	case Cached:
+		return op.Body.stats()[at]
+	case Shared:
+		return op.Body.stats()[at]
+	case Expand:
+		for _, variant := range op.Variants {
+			if variant[at].IsColumn() {
+				return n.Inputs[0].stats(variant[at])
+			}
+		}
+		s.domain, s.distinct = float64(len(op.Variants)), float64(len(op.Variants))
 	case Range:
 		first, last := float64(op.Start), float64(op.Start+(op.Count-1)*op.Step)
 		s.low, s.high, s.known = min(first, last), max(first, last), true

@@ -1,4 +1,4 @@
-package query
+package physical
 
 import (
 	"fmt"
@@ -32,6 +32,14 @@ func (r *run) lower(n *plan.Node, need []*expr.Expr) (pipeline, error) {
 		return p.then(values, "Values", plural(op.Rows, "row")), nil
 	case plan.Cached:
 		return r.cached(n, op, need)
+	case plan.Shared:
+		return r.shared(n, op.Body, need)
+	case plan.Checkpoint:
+		return r.checkpoint(n, op.Stored.(*Checkpoint), need), nil
+	case plan.Hint:
+		return r.lower(n.Inputs[0], need)
+	case plan.Expand:
+		return r.expand(n, op, need)
 	case plan.Filter:
 		return r.filter(n.Inputs[0], op.Conditions, need)
 	case plan.Compute:
@@ -60,6 +68,12 @@ func (r *run) lower(n *plan.Node, need []*expr.Expr) (pipeline, error) {
 	switch op := n.Op.(type) {
 	case plan.Limit:
 		return r.limit(p, op.Rows)
+	case plan.Offset:
+		if p, err = r.grouped(p, nil); err != nil {
+			return p, err
+		}
+		p.unkeyed = true
+		return p.then(&operator.Skip{Child: p.op, Rows: op.Rows}, "Offset", fmt.Sprint(op.Rows)), nil
 	case plan.Coalesce:
 		return r.coalesce(p, op.Partitions)
 	case plan.Sample:
@@ -112,12 +126,21 @@ func (r *run) compute(n *plan.Node, need []*expr.Expr) (pipeline, error) {
 	}
 	slices.Reverse(columns)
 	slices.Reverse(exprs)
+	p = r.closeFor(p, exprs)
 	passed, sortedBy := among(p.columns, need), p.sortedBy
 	p = p.project(slices.Concat(passed, columns), slices.Concat(passed, exprs))
 	p = p.keep(among(p.columns, need))
 	p = p.then(p.op, "Compute", expr.List(exprs))
 	p.sortedBy = sortedBy
 	return p, nil
+}
+
+// closeFor settles p's tasks if an expression depends on a row's place in them.
+func (r *run) closeFor(p pipeline, exprs []*expr.Expr) pipeline {
+	if slices.ContainsFunc(exprs, (*expr.Expr).Positional) {
+		return r.close(p)
+	}
+	return p
 }
 
 func (r *run) apply(n *plan.Node, op plan.Apply) (pipeline, error) {
@@ -127,13 +150,30 @@ func (r *run) apply(n *plan.Node, op plan.Apply) (pipeline, error) {
 }
 
 func (r *run) explode(n *plan.Node, op plan.Explode, need []*expr.Expr) (pipeline, error) {
-	p, err := r.lowerOnly(n.Inputs[0], need, op.List)
+	p, err := r.lowerOnly(n.Inputs[0], need, op.Lists...)
 	if err != nil {
 		return p, err
 	}
 	passed := among(p.columns, need)
-	p = p.project(slices.Concat(passed, n.Made), append(passed, op.List))
-	return p.then(&operator.Explode{Child: p.op}, "Explode", op.List.String()), nil
+	p = p.project(slices.Concat(passed, n.Made), append(passed, op.Lists...))
+	return p.then(&operator.Explode{Child: p.op, Lists: len(op.Lists)}, "Explode", expr.List(op.Lists)), nil
+}
+
+func (r *run) expand(n *plan.Node, op plan.Expand, need []*expr.Expr) (pipeline, error) {
+	passed, variants := among(n.Inputs[0].Columns, need), make([][]*expr.Expr, len(op.Variants))
+	for i, variant := range op.Variants {
+		_, own := needed(n, variant, need)
+		variants[i] = slices.Concat(passed, own)
+	}
+	p, err := r.lowerOnly(n.Inputs[0], nil, slices.Concat(variants...)...)
+	if err != nil {
+		return p, err
+	}
+	for i, variant := range variants {
+		variants[i] = expr.Bind(p.columns, variant...)
+	}
+	p.columns, p.costly = slices.Concat(passed, among(n.Made, need)), true
+	return p.then(&operator.Expand{Child: p.op, Variants: variants}, "Expand", "into "+plural(len(variants), "variant")), nil
 }
 
 func (r *run) limitEach(p pipeline, rows int64) pipeline {

@@ -1,4 +1,4 @@
-package query
+package physical
 
 import (
 	"slices"
@@ -95,7 +95,7 @@ func (r *run) keyPredicates(filter *expr.Expr) ([]source.Predicate, error) {
 		key = key.Args[0] // all integers are held alike
 	}
 	// What a scan has skipped stays skipped, even if a lost stage is run again and gives other keys.
-	if !key.IsColumn() || set.from.sizes == nil || !set.from.repeatable() {
+	if !key.IsColumn() || set.from.sizes == nil || !set.from.repeatable {
 		return nil, nil
 	}
 	predicates, err := set.predicates()
@@ -106,10 +106,6 @@ func (r *run) keyPredicates(filter *expr.Expr) ([]source.Predicate, error) {
 		predicates[i].Column, predicates[i].Values = int(key.ID), &values
 	}
 	return predicates, err
-}
-
-func (x *exchange) repeatable() bool {
-	return !x.writer.unkeyed && !slices.ContainsFunc(x.writer.inputs, func(in input) bool { return !in.from.repeatable() })
 }
 
 // describeKeys brings a column of an exchange to the driver, or if that is long, its bounds.

@@ -1,10 +1,10 @@
-// Package query runs logical plans from the driver: it cuts them into stages, and adapts to what those produce.
+// Package physical runs logical plans from the driver: it cuts them into stages, and adapts to what those produce.
 //
 // A plan is lowered from the leaves up into pipelines, each the open end of a stage. Where rows must move, a pipeline
 // is closed into an exchange. With adaptive execution the exchange runs at once, so every later choice (broadcast or
 // shuffle, the build side, runtime filters, merging and splitting partitions) rests on measured sizes. Without it, and
 // for Explain, the same code takes estimates.
-package query
+package physical
 
 import (
 	"context"

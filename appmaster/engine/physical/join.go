@@ -1,4 +1,4 @@
-package query
+package physical
 
 import (
 	"fmt"
@@ -21,6 +21,7 @@ type side struct {
 	need        []*expr.Expr // besides the keys
 	keep        operator.Keep
 	rows, bytes float64 // estimated, and then measured
+	hint        *plan.Hint
 
 	p       pipeline
 	keys    []*expr.Expr // columns of p
@@ -39,8 +40,9 @@ func (s *side) tableCost() float64 { return operator.TableCost(s.rows, s.rows*s.
 // joining is a join that is being lowered.
 type joining struct {
 	*run
-	op   plan.Join
-	need []*expr.Expr
+	op     plan.Join
+	need   []*expr.Expr
+	hinted bool // a hint that can be followed decides what is broadcast, not the threshold
 }
 
 // join runs first the side that it expects to be smaller. That side's keys then filter the other's scans, and if it is
@@ -51,13 +53,16 @@ func (r *run) join(n *plan.Node, op plan.Join, need []*expr.Expr) (pipeline, err
 	for i, input := range n.Inputs {
 		sides[i] = &side{node: input, keyExprs: op.Keys[i], need: needs(input.Columns, need, op.Conditions...), keep: op.Type.Keeps(i)}
 		sides[i].estimate()
+		if hint := hintOf(input); hint != nil && (!hint.Broadcast || sides[i].keep == operator.KeepNone) {
+			sides[i].hint, j.hinted = hint, true
+		}
 	}
 	first, second := sides[1], sides[0]
 	if j.goesBefore(second, first) {
 		first, second = second, first
 	}
 	var err error
-	if first.rows > mostFilterKeys && len(op.Keys[0]) > 0 && !mayShrink(first.node) { // the other side has no cause to wait
+	if !first.wantsBroadcast() && first.rows > mostFilterKeys && len(op.Keys[0]) > 0 && !mayShrink(first.node) { // the other side has no cause to wait
 		err = r.each(2, func(i int) error { return j.lowerAndWrite(sides[i]) })
 	} else if err = j.lowerAndWrite(first); err == nil {
 		j.filterBy(first, second)
@@ -72,10 +77,25 @@ func (r *run) join(n *plan.Node, op plan.Join, need []*expr.Expr) (pipeline, err
 	return j.joinLarge(first, second)
 }
 
+func hintOf(n *plan.Node) *plan.Hint {
+	switch op := n.Op.(type) {
+	case plan.Hint:
+		return &op
+	case plan.Join, plan.Union:
+		return nil
+	}
+	if len(n.Inputs) == 0 {
+		return nil
+	}
+	return hintOf(n.Inputs[0])
+}
+
+func (s *side) wantsBroadcast() bool { return s.hint != nil && s.hint.Broadcast }
+
 // mayShrink reports whether a plan may give far fewer rows than estimated.
 func mayShrink(n *plan.Node) bool {
 	switch n.Op.(type) {
-	case plan.Filter, plan.Join, plan.Aggregate, plan.Apply:
+	case plan.Filter, plan.Join, plan.Aggregate, plan.Apply, plan.Cached, plan.Shared:
 		return true
 	}
 	return slices.ContainsFunc(n.Inputs, mayShrink)
@@ -84,6 +104,9 @@ func mayShrink(n *plan.Node) bool {
 // goesBefore picks the side to run first: the smaller, unless only the other has keys with which to filter.
 func (j *joining) goesBefore(a, b *side) bool {
 	const negligible = 1 << 20
+	if a.wantsBroadcast() != b.wantsBroadcast() {
+		return a.wantsBroadcast()
+	}
 	if len(a.keyExprs) == 0 {
 		return a.keep == operator.KeepNone && a.bytes < b.bytes
 	}
@@ -98,8 +121,8 @@ func (j *joining) goesBefore(a, b *side) bool {
 func (s *side) isSmaller(other *side) bool { return s.tableCost() < other.tableCost() }
 
 func (j *joining) canBroadcast(s *side, alreadyShared float64) bool {
-	return s.keep == operator.KeepNone && s.bytes <= float64(settings.BroadcastThreshold.Get(j.values)) &&
-		alreadyShared+s.tableCost() <= float64(operator.BroadcastRoom(j.values))
+	wanted := s.wantsBroadcast() || !j.hinted && s.bytes <= float64(settings.BroadcastThreshold.Get(j.values))
+	return wanted && s.keep == operator.KeepNone && alreadyShared+s.tableCost() <= float64(operator.BroadcastRoom(j.values))
 }
 
 // lowerSide makes a side's pipeline, with a column for each key.
@@ -111,7 +134,7 @@ func (j *joining) lowerSide(s *side) (err error) {
 	exprs := slices.Clone(columns)
 	for _, key := range s.keyExprs {
 		if !key.IsColumn() {
-			exprs, key = append(exprs, key), j.columnFor(key)
+			exprs, key = append(exprs, key), plan.ColumnsFor(key)[0]
 			columns = append(columns, key)
 		}
 		s.keys = append(s.keys, key)
@@ -236,7 +259,7 @@ func (j *joining) hashJoin(probe, build *side, broadcast bool) pipeline {
 	if len(j.op.Conditions) > 0 {
 		op.Condition = expr.Bind(pair.columns, expr.Connect(expr.OpAnd, j.op.Conditions))[0]
 		detail += " and " + op.Condition.String()
-		p.unkeyed = p.unkeyed || op.Condition.CallsUser()
+		p.unkeyed = p.unkeyed || op.Condition.Volatile()
 	}
 	p.columns, p.costly, p.hashedBy = among(pair.columns, j.need), true, j.hashedBy(probe, build)
 	op.Output = pair.positions(p.columns)

@@ -1,4 +1,4 @@
-package query
+package physical
 
 import (
 	"slices"
@@ -31,6 +31,7 @@ type pipeline struct {
 	unkeyed       bool    // a rerun may give other rows
 	costly        bool    // too much so to run twice for a sample
 	broadcastCost float64 // the memory of its shared tables
+	caches        int     // how many Cached operators it has
 }
 
 // placement is how a pipeline's rows lie in its tasks.
@@ -109,7 +110,7 @@ func (p pipeline) project(columns, exprs []*expr.Expr) pipeline {
 		p.op = &op
 	}
 	p.columns = columns
-	if slices.ContainsFunc(exprs, (*expr.Expr).CallsUser) {
+	if slices.ContainsFunc(exprs, (*expr.Expr).Volatile) {
 		p.unkeyed, p.costly = true, true
 	}
 	return p
@@ -129,7 +130,22 @@ func (p *pipeline) absorb(other pipeline) operator.Operator {
 		p.steps = append(p.steps, s)
 	}
 	p.unkeyed, p.costly, p.broadcastCost = p.unkeyed || other.unkeyed, p.costly || other.costly, p.broadcastCost+other.broadcastCost
+	p.caches += other.caches
 	return op
+}
+
+// renamed returns p with other IDs for its columns, as a leaf that stands for its plan has them.
+func (p pipeline) renamed(columns []*expr.Expr) pipeline {
+	hashedBy := make([][]expr.ID, len(p.hashedBy))
+	for k, equals := range p.hashedBy {
+		for i, column := range p.columns {
+			if slices.Contains(equals, column.ID) {
+				hashedBy[k] = append(hashedBy[k], columns[i].ID)
+			}
+		}
+	}
+	p.columns, p.hashedBy, p.sortedBy = columns, hashedBy, ""
+	return p
 }
 
 // keyOrder returns, for each key by which the rows were hashed, its position in columns; or nil if one is missing.

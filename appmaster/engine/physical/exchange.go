@@ -1,4 +1,4 @@
-package query
+package physical
 
 import (
 	"bytes"
@@ -17,9 +17,11 @@ import (
 type exchange struct {
 	stage  *task.Stage
 	writer pipeline
-	once   sync.Once
-	sizes  *task.Sizes // nil unless it has run
-	err    error
+	// repeatable means that running it again, and all that it reads, gives the same rows.
+	repeatable bool
+	once       sync.Once
+	sizes      *task.Sizes // nil unless it has run
+	err        error
 }
 
 // shuffled is an exchange's rows as some part of the plan knows them. Parts that are alike share the exchange.
@@ -57,15 +59,20 @@ func (r *run) shuffle(p pipeline, op operator.Shuffle, title, detail string) (sh
 	if err != nil {
 		return shuffled{}, err
 	}
+	varies := func(in input) bool { return !in.from.repeatable }
 	stage.Partitions, stage.Keyed = op.Partitions, !p.unkeyed
-	x := r.reuse(&exchange{stage: stage, writer: p})
+	x := r.reuse(&exchange{stage: stage, writer: p, repeatable: !p.unkeyed && !slices.ContainsFunc(p.inputs, varies)})
 	if r.adaptive {
-		x.once.Do(func() {
-			x.sizes = new(task.Sizes)
-			*x.sizes, x.err = r.runner.RunMap(r.ctx, r.name, x.stage)
-		})
+		r.execute(x)
 	}
 	return shuffled{exchange: x, columns: p.columns}, x.err
+}
+
+func (r *run) execute(x *exchange) {
+	x.once.Do(func() {
+		x.sizes = new(task.Sizes)
+		*x.sizes, x.err = r.runner.RunMap(r.ctx, r.name, x.stage)
+	})
 }
 
 // reuse returns an earlier exchange that does just what x does, or else x.

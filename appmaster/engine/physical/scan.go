@@ -1,4 +1,4 @@
-package query
+package physical
 
 import (
 	"fmt"
@@ -20,6 +20,7 @@ func (r *run) filter(n *plan.Node, conditions, need []*expr.Expr) (pipeline, err
 	if err != nil {
 		return p, err
 	}
+	p = r.closeFor(p, conditions)
 	op, sortedBy := &operator.Filter{Child: p.op}, p.sortedBy
 	op.Conditions, op.Output = r.sieve(&p, conditions, need)
 	p.op, p.sortedBy = op, sortedBy
@@ -32,7 +33,7 @@ func (r *run) sieve(p *pipeline, conditions, need []*expr.Expr) (bound []*operat
 		if condition.Op != plan.OpInKeys {
 			bound = append(bound, &operator.Condition{Expr: expr.Bind(p.columns, condition)[0]})
 			*p = p.then(p.op, "Filter", condition.String())
-			p.unkeyed, p.costly = p.unkeyed || condition.CallsUser(), p.costly || condition.CallsUser()
+			p.unkeyed, p.costly = p.unkeyed || condition.Volatile(), p.costly || condition.Volatile()
 			continue
 		}
 		set := r.keySetOf(condition)
@@ -65,6 +66,9 @@ func (r *run) scan(n *plan.Node, conditions, need []*expr.Expr) (pipeline, error
 				return p, err
 			}
 			request.Predicates = append(request.Predicates, more...)
+		}
+		if condition.Positional() { // which must see every row
+			continue
 		}
 		for _, term := range expr.Split(expr.OpAnd, condition) {
 			request.Predicates = append(request.Predicates, predicates(term)...)

@@ -1,4 +1,4 @@
-package query
+package physical
 
 import (
 	"fmt"
@@ -40,7 +40,9 @@ func (r *run) sort(n *plan.Node, op plan.Sort, need []*expr.Expr) (pipeline, err
 	if err != nil {
 		return p, err
 	}
-	if p = r.close(p); op.Limit == 0 {
+	if p = r.close(p); op.WithinPartitions {
+		return p.sortEach(op.Order, 0), nil
+	} else if op.Limit == 0 {
 		return r.sortAll(n, p, op.Order)
 	}
 	if p.tasks != 1 {

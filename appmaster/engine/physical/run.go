@@ -1,4 +1,4 @@
-package query
+package physical
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
 
@@ -20,18 +19,20 @@ import (
 // run is one execution of a query.
 type run struct {
 	*Engine
-	ctx      context.Context
-	fail     context.CancelCauseFunc
-	name     string
-	values   settings.Values
-	adaptive bool // exchanges run as soon as they are made
-	dry      bool // nothing runs
-	lastID   atomic.Int64
+	ctx       context.Context
+	fail      context.CancelCauseFunc
+	name      string
+	values    settings.Values
+	adaptive  bool // exchanges run as soon as they are made
+	dry       bool // nothing runs
+	dryCaches map[*plan.Body]pipeline
 
 	made struct {
 		sync.Mutex
-		exchanges []*exchange
-		keySets   []keySet
+		exchanges   []*exchange
+		keySets     []keySet
+		bodies      map[*plan.Body]func() (stored, error)
+		checkpoints []*Checkpoint // which must not be freed while it runs
 	}
 }
 
@@ -48,11 +49,6 @@ func (r *run) release() {
 			r.runner.Release(x.stage)
 		}
 	}
-}
-
-// columnFor names an expression's value. Its ID is negative, unlike those of a plan.
-func (r *run) columnFor(e *expr.Expr) *expr.Expr {
-	return expr.Column(expr.ID(r.lastID.Add(-1)), e.String(), e.Type)
 }
 
 // stage makes a stage of a closed pipeline.
@@ -87,7 +83,7 @@ func (r *run) lastStage(root *plan.Node, columns []*expr.Expr, finish func(pipel
 // explain describes the stages that estimates lead to.
 func (e *Engine) explain(ctx context.Context, root *plan.Node, columns []*expr.Expr, finish func(pipeline) pipeline) (string, error) {
 	r := e.newRun(ctx, "")
-	r.adaptive, r.dry = false, true
+	r.adaptive, r.dry, r.dryCaches = false, true, map[*plan.Body]pipeline{}
 	defer r.release()
 	p, err := r.lowerTo(root, columns)
 	if err != nil {
@@ -101,12 +97,13 @@ func (r *run) describe(last pipeline) string {
 	var (
 		text    strings.Builder
 		printed []*exchange
-		visit   func(p pipeline, outcome string)
+		visit   func(p pipeline, outcome string, cached bool)
 	)
-	visit = func(p pipeline, outcome string) {
+	visit = func(p pipeline, outcome string, cached bool) {
 		for _, in := range p.inputs {
-			if !slices.Contains(printed, in.from) {
-				visit(in.from.writer, in.from.outcome())
+			// What fills a cache is shown, but not what filled the caches that it reads, which a loop would go on adding to.
+			if !slices.Contains(printed, in.from) && !(cached && in.forBlocks) {
+				visit(in.from.writer, in.from.outcome(), cached || in.forBlocks)
 				printed = append(printed, in.from)
 			}
 		}
@@ -114,12 +111,14 @@ func (r *run) describe(last pipeline) string {
 		for _, s := range p.steps {
 			fmt.Fprintf(&text, "%s%s", strings.Repeat("  ", s.depth+1), strings.TrimSpace(s.title+" "+s.detail))
 			for _, from := range s.reads {
-				fmt.Fprintf(&text, " <- stage %s", letters(slices.Index(printed, from)))
+				if at := slices.Index(printed, from); at >= 0 {
+					fmt.Fprintf(&text, " <- stage %s", letters(at))
+				}
 			}
 			text.WriteByte('\n')
 		}
 	}
-	visit(last, "")
+	visit(last, "", false)
 	return text.String()
 }
 

@@ -1,0 +1,165 @@
+package analyzer
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
+	"github.com/bobbin/bobbin/appmaster/engine/operator"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
+)
+
+func selectsAggregates(_ *scope, op any, _ *ast.Expr) bool {
+	return len(aggregatesIn(op.(ast.Project).Columns, false)) > 0
+}
+
+// aggregatesIn returns the outermost calls of aggregate functions, other than over a window.
+func aggregatesIn(exprs []*ast.Expr, windowed bool) (calls []*ast.Expr) {
+	for _, e := range exprs {
+		_, isOver := e.Op.(ast.Over)
+		switch kind := kindOf(e); {
+		case isOver:
+			calls = slices.Concat(calls, aggregatesIn(e.Args[:1], true), aggregatesIn(e.Args[1:], false))
+		case kind == function.Aggregate && !windowed:
+			calls = append(calls, e)
+		default:
+			calls = append(calls, aggregatesIn(e.Args, windowed && kind == function.Scalar)...)
+		}
+	}
+	return calls
+}
+
+func aggregateAll(s *scope, op ast.Project) (relation, error) {
+	return aggregate(s, ast.Aggregate{Results: op.Columns})
+}
+
+func aggregate(s *scope, op ast.Aggregate) (relation, error) {
+	out, err := s.group(op.Groups)
+	if err != nil {
+		return relation{}, op.Groups.Site.Blame(err)
+	}
+	results, err := out.bindFields(op.Results)
+	if err != nil {
+		return relation{}, err
+	}
+	if len(results) == len(op.Results) { // as it is unless there is a star or a table function
+		for i, e := range op.Results {
+			if kindOf(e.Bare()) == function.Aggregate {
+				results[i] = results[i].with(func(f *field) { f.grouped = &grouped{input: &out.groups.input.relation, tree: e} })
+			}
+		}
+	}
+	return out.finishGroups(results), nil
+}
+
+// group binds the keys, and returns the scope in which to bind the results.
+func (s *scope) group(groups ast.Groups) (*scope, error) {
+	g := &grouping{input: s}
+	out := s.viewing(relation{})
+	out.groups = g
+	for _, e := range groups.Keys {
+		fields, err := s.bindFields([]*ast.Expr{e})
+		if err != nil {
+			return nil, err
+		}
+		for _, key := range fields {
+			out.fields = append(out.fields, key.with(func(f *field) { f.grouped = &grouped{input: &s.relation, tree: e, key: key.column} }))
+		}
+	}
+	g.keys = expr.Columns(columnsOf(out.fields)...)
+	if groups.Kind == ast.GroupBy {
+		return out, nil
+	}
+	sets, err := out.groupingSets(groups)
+	if err != nil {
+		return nil, err
+	}
+	out.moved = g.expand(sets)
+	out.fields = changed(out.fields, func(f *field) { f.column, f.nullable = out.moved[f.column.ID], true })
+	return out, nil
+}
+
+// finishGroups returns an aggregation's keys and results.
+func (s *scope) finishGroups(results []*field) relation {
+	s.node = s.groups.node()
+	return relation{node: s.finish().node, fields: slices.Concat(s.fields, results), moved: s.moved}
+}
+
+// groupingSets lists the keys of each set.
+func (s *scope) groupingSets(groups ast.Groups) (sets [][]*expr.Expr, _ error) {
+	const mostKeys, mostSets = 63, 4096
+	keys := columnsOf(s.fields)
+	if len(keys) > mostKeys || len(groups.Sets) > mostSets || groups.Kind == ast.Cube && 1<<min(len(keys), 30) > mostSets {
+		return nil, ast.Unsupportedf("grouping by more than %d sets, or by sets of more than %d keys,", mostSets, mostKeys)
+	}
+	switch groups.Kind {
+	case ast.Rollup:
+		for n := len(keys); n >= 0; n-- {
+			sets = append(sets, keys[:n])
+		}
+	case ast.Cube:
+		sets = [][]*expr.Expr{nil}
+		for _, key := range keys {
+			for _, set := range sets {
+				sets = append(sets, append(slices.Clip(set), key))
+			}
+		}
+	default:
+		for _, listed := range groups.Sets {
+			var set []*expr.Expr
+			for _, e := range listed {
+				f := s.groupedField(e)
+				if f == nil {
+					return nil, fmt.Errorf("%v is in a grouping set, but not among the keys", e)
+				}
+				set = append(set, f.column)
+			}
+			sets = append(sets, set)
+		}
+	}
+	if len(sets) == 0 {
+		return nil, errors.New("it needs at least one grouping set")
+	}
+	return sets, nil
+}
+
+var errUngrouped = errors.New("an aggregate function belongs in Agg or Select, or before Over, and not inside another")
+
+func callAggregate(s *scope, call ast.Call, e *ast.Expr) (function.Value, error) {
+	g := s.groups
+	if g == nil {
+		return function.Value{}, fmt.Errorf("%v: %w", e, errUngrouped)
+	}
+	f, args, err := g.input.bindCall(call, e)
+	if err != nil {
+		return function.Value{}, err
+	} else if slices.ContainsFunc(args, func(arg function.Value) bool { return plan.UsesOuter(arg.Expr) }) {
+		return function.Value{}, ast.Unsupportedf("a subquery's aggregate of an outer column, %v,", e)
+	}
+	if g.only != nil && len(args) > 0 {
+		args[0].Expr = typed(expr.OpCase, args[0].Type, g.only, args[0].Expr, expr.Null(args[0].Type))
+	}
+	g.input.settle(args)
+	rows := groupRows{grouping: g}
+	for i, arg := range args {
+		if (call.Distinct || f.Distinct) && (i == 0 || arg.Op != expr.OpLiteral) {
+			args[i].Expr = g.input.column(arg.Expr, "")
+			rows.distinct = append(rows.distinct, args[i].Expr)
+		}
+	}
+	return f.Call(s.context(rows), args)
+}
+
+func deduplicate(s *scope, op ast.Deduplicate) (relation, error) {
+	keys, err := s.chosenOrAll(op.Columns)
+	g := &grouping{input: s, keys: expr.Columns(keys...)}
+	fields := changed(s.fields, func(f *field) {
+		if !f.column.Within(keys) {
+			f.column = g.add(operator.First, f.column, nil)
+		}
+	})
+	return relation{node: g.node(), fields: fields, moved: s.movedTo(fields)}, err
+}

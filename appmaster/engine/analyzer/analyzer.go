@@ -1,0 +1,147 @@
+package analyzer
+
+import (
+	"sync"
+	"time"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/appmaster/task"
+)
+
+// MaxSize bounds a query's relations times their columns, and so the memory of its analysis.
+const MaxSize = 50_000_000
+
+// Analyzer analyses one session's queries, any number at a time, and knows which of its relations are cached.
+type Analyzer struct {
+	settings settings.Values
+
+	mu     sync.Mutex
+	caches map[*ast.Relation]*cache
+}
+
+// New returns an analyzer for a session with these settings.
+func New(values settings.Values) *Analyzer {
+	return &Analyzer{settings: values, caches: map[*ast.Relation]*cache{}}
+}
+
+// Result is an analysed query.
+type Result struct {
+	Root     *plan.Node
+	Columns  []*expr.Expr
+	Schema   vector.Schema
+	Nullable []bool // as Spark derives it, for each column
+	// Rules counts how often each rule was applied. A cached relation's count for the query that first meets it.
+	Rules map[string]int
+}
+
+// Analyze resolves a query.
+func (a *Analyzer) Analyze(tree *ast.Relation) (Result, error) {
+	query := a.start()
+	r, err := query.resolve(tree)
+	if err != nil {
+		return Result{}, err
+	}
+	result := Result{Root: r.node, Columns: columnsOf(r.fields), Rules: query.applied}
+	for _, f := range r.fields {
+		result.Schema, result.Nullable = append(result.Schema, vector.Field{Name: f.name, Type: f.column.Type}), append(result.Nullable, f.nullable)
+	}
+	return result, nil
+}
+
+// Cache has later queries read a relation from a new dataset, unless it has one. With disk, its blocks may go there.
+func (a *Analyzer) Cache(tree *ast.Relation, disk bool, newDataset func() task.Dataset) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.caches[tree] == nil {
+		a.caches[tree] = &cache{op: plan.Cached{Dataset: newDataset(), Disk: disk}}
+	}
+}
+
+// Uncache undoes Cache, and returns the dataset if there was one.
+func (a *Analyzer) Uncache(tree *ast.Relation) (_ task.Dataset, ok bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	c := a.caches[tree]
+	if c == nil {
+		return 0, false
+	}
+	delete(a.caches, tree)
+	return c.op.Dataset, true
+}
+
+func (a *Analyzer) cacheOf(tree *ast.Relation) *cache {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.caches[tree]
+}
+
+// analysis is the analysis of one query.
+type analysis struct {
+	*Analyzer
+	now      time.Time
+	applied  map[string]int
+	resolved map[*ast.Relation]*relation
+	outer    *outer // while in a subquery
+	depth    int
+	size     int
+}
+
+func (a *Analyzer) start() *analysis {
+	return &analysis{Analyzer: a, now: time.Now(), applied: map[string]int{}, resolved: map[*ast.Relation]*relation{}}
+}
+
+// resolve returns a use of a relation whose columns no other use has.
+func (a *analysis) resolve(tree *ast.Relation) (*relation, error) {
+	if c := a.cacheOf(tree); c != nil {
+		return a.readCache(tree, c)
+	} else if first := a.resolved[tree]; first != nil {
+		return a.reuse(first)
+	}
+	outerUses := a.outer.usesSoFar()
+	r, err := a.afresh(tree)
+	if err == nil && a.outer.usesSoFar() == outerUses { // else it means something only in this subquery
+		a.resolved[tree] = r
+	}
+	return r, err
+}
+
+// afresh analyses a relation whether or not it has been before.
+func (a *analysis) afresh(tree *ast.Relation) (_ *relation, err error) {
+	if a.depth++; a.depth > ast.MaxDepth { // through subqueries, which the tree doesn't count
+		return nil, tree.Site.Blame(ast.Unsupportedf("a query more than %d steps deep", ast.MaxDepth))
+	}
+	defer func() { a.depth-- }()
+	inputs := make([]*relation, len(tree.Inputs))
+	for i, input := range tree.Inputs {
+		if inputs[i], err = a.resolve(input); err != nil {
+			return nil, err
+		}
+	}
+	return a.apply(tree, tree.Op, inputs)
+}
+
+// apply resolves tree as op of resolved inputs.
+func (a *analysis) apply(tree *ast.Relation, op ast.Op, inputs []*relation) (*relation, error) {
+	s := &scope{analysis: a, at: tree, inputs: inputs}
+	if len(inputs) > 0 {
+		s.relation = *inputs[0]
+	}
+	r, err := applyRule(relationRules, s, op, nil)
+	if err == nil {
+		r.tree, r.from = tree, inputs
+		err = a.count(&r)
+	}
+	return &r, tree.Site.Blame(err)
+}
+
+func (a *analysis) count(r *relation) error {
+	const perRelation = 100
+	if a.size += perRelation + len(r.fields) + len(r.hidden) + len(r.node.Columns); a.size > MaxSize {
+		return ast.Unsupportedf("a query of more than %d steps times columns", MaxSize).Instead("add many columns in one Select, or cut it short with Checkpoint")
+	}
+	return nil
+}

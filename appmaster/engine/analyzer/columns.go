@@ -1,0 +1,170 @@
+package analyzer
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
+	"github.com/bobbin/bobbin/appmaster/engine/govalue"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+func project(s *scope, op ast.Project) (relation, error) {
+	fields, err := s.bindFields(op.Columns)
+	return s.finish().showing(fields), err
+}
+
+func withColumn(s *scope, op ast.WithColumn) (relation, error) {
+	added, err := s.bindFields([]*ast.Expr{op.Value.As(op.Name)})
+	if err != nil {
+		return relation{}, err
+	}
+	r := s.finish()
+	if r.named(op.Name) == nil {
+		r.fields = slices.Concat(r.fields, added)
+		return r, nil
+	}
+	return r.replacing(func(_ int, f *field) *field {
+		if strings.EqualFold(f.name, op.Name) {
+			return added[0]
+		}
+		return f
+	}), nil
+}
+
+// replacing returns r with a field, the same or another, for each in view.
+func (r relation) replacing(replace func(i int, f *field) *field) relation {
+	fields := make([]*field, len(r.fields))
+	for i, f := range r.fields {
+		fields[i] = replace(i, f)
+	}
+	return r.showing(fields)
+}
+
+// meant returns all the fields in view that a name may mean.
+func (s *scope) meant(e *ast.Expr) ([]*field, error) {
+	switch op := e.Op.(type) {
+	case ast.Column:
+		shown, _ := s.candidates(op)
+		return shown, nil
+	case ast.Star: // which is taken for a name
+		return nil, nil
+	case ast.Invalid:
+		return nil, op.Err
+	}
+	return nil, fmt.Errorf("it takes names of columns, not the expression %v", e)
+}
+
+func rename(s *scope, op ast.Rename) (relation, error) {
+	meant, err := s.meant(op.From)
+	return s.replacing(func(_ int, f *field) *field {
+		if slices.Contains(meant, f) {
+			return f.renamed(op.To)
+		}
+		return f
+	}), err
+}
+
+func renameAll(s *scope, op ast.RenameAll) (relation, error) {
+	if len(op.Names) != len(s.fields) {
+		return relation{}, fmt.Errorf("it has %d names for the %d columns %q", len(op.Names), len(s.fields), namesOf(s.fields))
+	}
+	return s.replacing(func(i int, f *field) *field { return f.renamed(op.Names[i]) }), nil
+}
+
+func drop(s *scope, op ast.Drop) (relation, error) {
+	fields := slices.Clone(s.fields)
+	for _, e := range op.Columns {
+		meant, err := s.meant(e)
+		if err != nil {
+			return relation{}, err
+		}
+		fields = slices.DeleteFunc(fields, func(f *field) bool { return slices.Contains(meant, f) })
+	}
+	return s.showing(fields), nil
+}
+
+func qualify(s *scope, op ast.As) (relation, error) {
+	return relation{
+		node:   s.node,
+		fields: changed(s.fields, func(f *field) { f.alias = op.Alias }),
+		hidden: changed(s.hidden, func(f *field) { f.joinKey = false }),
+	}, nil
+}
+
+func fillNa(s *scope, op ast.FillNa) (relation, error) {
+	filler, err := s.bind(op.Value)
+	if err != nil {
+		return relation{}, err
+	}
+	chosen, err := s.chosenOrAll(op.Columns)
+	if err != nil {
+		return relation{}, err
+	}
+	fields := slices.Clone(s.fields)
+	for i, f := range fields {
+		t := f.column.Type
+		if !slices.Contains(chosen, f.column) || t.Kind != filler.Type.Kind && !(t.IsNumeric() && filler.Type.IsNumeric()) {
+			continue
+		}
+		value, err := function.Cast(filler, t, false)
+		if err != nil {
+			return relation{}, fmt.Errorf("the column %q: %w", f.name, err)
+		}
+		filled := typed(expr.OpCase, t, isPresent(f.column), f.column, value.Expr)
+		fields[i] = newField(f.name, s.column(filled, f.name), value.Nullable && f.nullable)
+	}
+	return s.finish().showing(fields), nil
+}
+
+// typed applies a kernel to arguments that have the right types already.
+func typed(op string, t vector.Type, args ...*expr.Expr) *expr.Expr {
+	return &expr.Expr{Op: op, Type: t, Args: args}
+}
+
+// isPresent is the condition that a column is neither null nor NaN.
+func isPresent(column *expr.Expr) *expr.Expr {
+	present := typed(expr.OpNotNull, vector.Bool, column)
+	if column.Type.Layout() == vector.LayoutFloats {
+		return typed(expr.OpAnd, vector.Bool, present, typed(expr.OpNot, vector.Bool, typed("isnan", vector.Bool, column)))
+	}
+	return present
+}
+
+func asGo(s *scope, op ast.AsGo) (relation, error) {
+	mapping, err := govalue.Of(op.Type)
+	if err != nil {
+		return relation{}, err
+	} else if !mapping.IsStruct && len(s.fields) != 1 {
+		return relation{}, fmt.Errorf("a plain Go value takes one column, not %q; use a struct, or Select one", namesOf(s.fields))
+	}
+	fields := make([]*field, len(mapping.Fields))
+	for i, wanted := range mapping.Fields {
+		f, err := s.fieldFor(wanted.Name, mapping.IsStruct)
+		if err != nil {
+			return relation{}, err
+		}
+		e, err := expr.Coerce(f.column, wanted.Reads(f.column.Type))
+		if err != nil {
+			return relation{}, fmt.Errorf("the Go value %s: %w", wanted.Name, err)
+		}
+		fields[i] = newField(f.name, s.column(e, f.name), f.nullable)
+	}
+	return s.finish().showing(fields), nil
+}
+
+// fieldFor finds a Go field's column, whose name may differ in underscores and spaces.
+func (s *scope) fieldFor(goName string, byName bool) (*field, error) {
+	if !byName {
+		return s.fields[0], nil
+	}
+	plain := strings.NewReplacer("_", "", " ", "").Replace
+	similar := slices.IndexFunc(s.fields, func(f *field) bool { return strings.EqualFold(plain(f.name), plain(goName)) })
+	if s.named(goName) == nil && similar >= 0 {
+		goName = s.fields[similar].name
+	}
+	return s.require(goName)
+}

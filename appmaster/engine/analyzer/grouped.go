@@ -1,0 +1,152 @@
+package analyzer
+
+import (
+	"errors"
+	"reflect"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
+)
+
+// grouped is what a field of an aggregation computes from that aggregation's input.
+type grouped struct {
+	input *relation
+	tree  *ast.Expr
+	key   *expr.Expr // if it is a key: its column in input
+}
+
+func (g *grouped) is(e *ast.Expr) bool {
+	if c, ok := e.Op.(ast.Column); ok {
+		f, _ := g.input.find(c, false)
+		return f != nil && f.column == g.key
+	}
+	return g.input.same(g.tree, e)
+}
+
+// same reports whether two expressions compute the same from r.
+func (r *relation) same(a, b *ast.Expr) bool {
+	if _, named := a.Op.(ast.Alias); named {
+		return r.same(a.Args[0], b)
+	} else if _, named := b.Op.(ast.Alias); named {
+		return r.same(a, b.Args[0])
+	}
+	return r.sameOp(a.Op, b.Op) && slices.EqualFunc(a.Args, b.Args, r.same)
+}
+
+func (r *relation) sameOp(a, b ast.ExprOp) bool {
+	if reflect.TypeOf(a) != reflect.TypeOf(b) {
+		return false
+	}
+	switch a := a.(type) {
+	case ast.Column:
+		f, _ := r.find(a, false)
+		other, _ := r.find(b.(ast.Column), false)
+		return f != nil && other != nil && f.column == other.column
+	case ast.Literal:
+		return expr.Literal(a.Value).Equal(expr.Literal(b.(ast.Literal).Value))
+	case ast.Call:
+		f, _ := function.Lookup(a.Name)
+		other, _ := function.Lookup(b.(ast.Call).Name)
+		return f == other && a.Distinct == b.(ast.Call).Distinct
+	case ast.Star, ast.Subquery:
+		return a == b
+	}
+	return reflect.DeepEqual(a, b)
+}
+
+// groupedField returns the key or the aggregate that computes e, if there is just one.
+func (s *scope) groupedField(e *ast.Expr) *field {
+	computes := func(f *field) bool { return f.grouped != nil && f.grouped.is(e.Bare()) }
+	found := matching(s.fields, computes)
+	if len(found) == 0 {
+		found = matching(s.hidden, computes)
+	}
+	if len(found) == 0 || slices.ContainsFunc(found, func(f *field) bool {
+		return f.grouped.input != found[0].grouped.input || f.origin == found[0].origin && f.column != found[0].column
+	}) {
+		return nil
+	}
+	return found[0]
+}
+
+// isGrouped holds, among an aggregation's results, for its keys. In a filter or a sort above, it holds for its aggregates
+// too, but a key's expression counts only if it can't be computed from what is in view.
+func isGrouped(s *scope, _ any, e *ast.Expr) bool {
+	if s.groups == nil && !s.seesHidden || e.Bare() != e || s.groupedField(e) == nil {
+		return false
+	} else if kindOf(e) == function.Aggregate {
+		return s.window == nil
+	}
+	return e.Any(func(part *ast.Expr) bool {
+		c, ok := part.Op.(ast.Column)
+		if !ok || s.groups != nil {
+			return ok
+		}
+		f, err := s.find(c, true)
+		return f == nil && err == nil
+	})
+}
+
+func matchGrouped(s *scope, _ ast.ExprOp, e *ast.Expr) (function.Value, error) {
+	return s.groupedField(e).value(), nil
+}
+
+// reopening wraps the rule of a filter or a sort, which as in Spark may use what its input could have had: an aggregate
+// that it didn't compute, or a column that its cache doesn't keep. The input is then analysed again.
+func reopening[Op ast.Op](rule func(*scope, Op) (relation, error)) func(*scope, Op) (relation, error) {
+	return func(s *scope, op Op) (relation, error) {
+		r, err := rule(s, op)
+		if !errors.Is(err, errUngrouped) && !errors.Is(err, errNoColumn) {
+			return r, err
+		}
+		input, inputErr := s.reopen(s.at.Inputs[0], aggregatesWanted(op))
+		if inputErr != nil {
+			return r, inputErr
+		}
+		s.inputs[0] = input
+		return rule(s.viewing(*input), op)
+	}
+}
+
+func aggregatesWanted(op ast.Op) []*ast.Expr {
+	switch op := op.(type) {
+	case ast.Filter:
+		return aggregatesIn([]*ast.Expr{op.Condition}, false)
+	case ast.Sort:
+		return aggregatesIn(op.Keys, false)
+	}
+	return nil
+}
+
+// reopen analyses a relation again, without caches, as far down as hidden fields pass. An aggregation there gets more
+// results, which are hidden.
+func (a *analysis) reopen(tree *ast.Relation, more []*ast.Expr) (*relation, error) {
+	op := tree.Op
+	if project, ok := op.(ast.Project); ok && selectsAggregates(nil, op, nil) {
+		op = ast.Aggregate{Results: project.Columns}
+	}
+	switch op := op.(type) {
+	case ast.Aggregate:
+		input, err := a.resolve(tree.Inputs[0])
+		if err != nil {
+			return nil, err
+		}
+		op.Results = slices.Concat(op.Results, more)
+		r, err := a.apply(&ast.Relation{}, op, []*relation{input}) // with no site, since a mistake is in what was added
+		if err != nil {
+			return nil, err
+		}
+		shown := len(r.fields) - len(more)
+		r.tree, r.fields, r.hidden = tree, r.fields[:shown], r.fields[shown:]
+		return r, nil
+	case ast.Filter, ast.Sort, ast.Limit, ast.Offset, ast.Project, ast.WithColumn, ast.Rename, ast.RenameAll, ast.Drop, ast.Hint, ast.Repartition, ast.Coalesce:
+		input, err := a.reopen(tree.Inputs[0], slices.Concat(more, aggregatesWanted(op)))
+		if err != nil {
+			return nil, err
+		}
+		return a.apply(tree, op, []*relation{input})
+	}
+	return a.resolve(tree)
+}

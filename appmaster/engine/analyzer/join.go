@@ -1,0 +1,152 @@
+package analyzer
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+func hasCondition(_ *scope, op any, _ *ast.Expr) bool { return op.(ast.Join).On != nil }
+
+// pairs is a scope with the fields of both inputs.
+func (s *scope) pairs() *scope {
+	left, right := s.inputs[0], s.inputs[1]
+	return s.viewing(relation{fields: slices.Concat(left.fields, right.fields), hidden: slices.Concat(left.hidden, right.hidden), from: s.inputs})
+}
+
+func joinOn(s *scope, op ast.Join) (relation, error) {
+	both := s.pairs()
+	if hasSubquery(op.On) {
+		if op.Type != ast.Inner {
+			return relation{}, ast.Unsupportedf("a subquery in the condition of a %s join", op.Type).Instead("compute it with WithColumn first")
+		}
+		both.node = plan.New(plan.Join{Type: plan.Inner}, nil, s.inputs[0].node, s.inputs[1].node)
+		return filter(both, ast.Filter{Condition: op.On})
+	}
+	condition, err := both.bindCondition(op.On)
+	if err != nil {
+		return relation{}, err
+	} else if condition.Positional() {
+		return relation{}, ast.Unsupportedf("a random number or a row's ID in a join's condition").Instead("compute it with WithColumn first")
+	}
+	return join(*s.inputs[0], *s.inputs[1], op.Type, condition)
+}
+
+// sameOnBothSides returns, for a join's df.Col("k") = df.Col("k") that can't be taken at its word, one k from each side.
+func (s *scope) sameOnBothSides(call ast.Call, e *ast.Expr) (pair []*field) {
+	if s.relation.tree != nil || len(s.from) != 2 || len(e.Args) != 2 || !slices.Contains([]string{expr.OpEqual, expr.OpSame, expr.OpNotEqual}, call.Name) {
+		return nil
+	}
+	var meant []*field
+	for _, arg := range e.Args {
+		c, _ := arg.Op.(ast.Column)
+		if c.Of == nil {
+			return nil
+		}
+		shown, _ := s.candidates(c)
+		if len(shown) == 0 {
+			return nil
+		}
+		meant = append(meant, shown...)
+	}
+	if len(meant) == 2 && meant[0] != meant[1] || slices.ContainsFunc(meant, func(f *field) bool { return f.origin != meant[0].origin }) {
+		return nil
+	}
+	for _, side := range s.from {
+		own := matching(side.fields, func(f *field) bool { return f.origin == meant[0].origin })
+		if len(own) != 1 {
+			return nil
+		}
+		pair = append(pair, own[0])
+	}
+	return pair
+}
+
+func isSameOnBothSides(s *scope, op any, e *ast.Expr) bool {
+	return s.sameOnBothSides(op.(ast.Call), e) != nil
+}
+
+// equateSides is Spark's reading of such a condition, in a join of two frames that are made from one.
+func equateSides(s *scope, call ast.Call, e *ast.Expr) (function.Value, error) {
+	pair := s.sameOnBothSides(call, e)
+	return function.Value{Expr: typed(call.Name, vector.Bool, pair[0].column, pair[1].column), Nullable: true}, nil
+}
+
+func join(left, right relation, how ast.JoinType, conditions ...*expr.Expr) (relation, error) {
+	op, inputs := plan.Join{Type: plan.JoinType(how), Conditions: conditions}, []*plan.Node{left.node, right.node}
+	switch how {
+	case ast.Inner:
+	case ast.Left:
+		right = right.orNull()
+	case ast.Right:
+		op.Type, left = plan.Left, left.orNull()
+		slices.Reverse(inputs)
+	case ast.Full:
+		left, right = left.orNull(), right.orNull()
+	case ast.Semi, ast.Anti:
+		right = relation{}
+	default:
+		known := []ast.JoinType{ast.Inner, ast.Left, ast.Right, ast.Full, ast.Semi, ast.Anti}
+		return relation{}, fmt.Errorf("%q is not a type of join; use one of %q", how, known)
+	}
+	return relation{node: plan.New(op, nil, inputs...), fields: slices.Concat(left.fields, right.fields), hidden: slices.Concat(left.hidden, right.hidden)}, nil
+}
+
+func (r relation) orNull() relation {
+	nullable := func(f *field) { f.nullable = true }
+	return relation{fields: changed(r.fields, nullable), hidden: changed(r.hidden, nullable)}
+}
+
+// joinUsing shows each key once, first: the left's, or for a right join the right's, or for a full one either.
+func joinUsing(s *scope, op ast.Join) (relation, error) {
+	var (
+		conditions []*expr.Expr
+		keys       [2][]identity
+	)
+	for _, name := range op.Using {
+		var pair [2]*expr.Expr
+		for side, input := range s.inputs {
+			f, err := input.require(name)
+			if err != nil {
+				return relation{}, fmt.Errorf("on the %s: %w", []string{"left", "right"}[side], err)
+			}
+			pair[side], keys[side] = f.column, append(keys[side], f.identity())
+		}
+		equal, err := expr.Call(expr.OpEqual, pair[:]...)
+		if err != nil {
+			return relation{}, err
+		}
+		conditions = append(conditions, equal)
+	}
+	r, err := join(*s.inputs[0], *s.inputs[1], op.Type, conditions...)
+	if err != nil {
+		return r, err
+	}
+	joined := s.viewing(r)
+	var shown, hidden []*field
+	for k, condition := range conditions {
+		var pair []*field // of which a semi or anti join has only the first
+		for _, side := range keys {
+			if at := slices.IndexFunc(r.fields, func(f *field) bool { return f.identity() == side[k] }); at >= 0 {
+				pair = append(pair, r.fields[at])
+			}
+		}
+		switch op.Type {
+		case ast.Right:
+			slices.Reverse(pair)
+		case ast.Full:
+			either := typed(expr.OpCoalesce, condition.Args[0].Type, condition.Args...)
+			pair = slices.Insert(pair, 0, newField(pair[0].name, joined.column(either, pair[0].name), true))
+		}
+		shown, hidden = append(shown, pair[0]), append(hidden, changed(pair[1:], func(f *field) { f.joinKey = true })...)
+	}
+	all := slices.Concat(keys[:]...)
+	joined.fields = append(shown, matching(r.fields, func(f *field) bool { return !slices.Contains(all, f.identity()) })...)
+	joined.hidden = append(hidden, r.hidden...)
+	return joined.finish(), nil
+}

@@ -1,0 +1,101 @@
+package analyzer
+
+import (
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// relation is a plan, and the names by which a query knows its columns. Once a rule has returned it, it never changes.
+type relation struct {
+	node   *plan.Node
+	fields []*field
+	hidden []*field // out of view but still in the plan, the latest first
+
+	tree  *ast.Relation
+	from  []*relation
+	moved map[expr.ID]*expr.Expr // the columns of from that are others here
+}
+
+// field is a column as a relation shows it. It never changes.
+type field struct {
+	name, alias string
+	column      *expr.Expr
+	nullable    bool
+	// origin is the field as it was first made. Selecting it, or giving its relation an alias, keeps that; renaming doesn't.
+	origin  *field
+	joinKey bool     // hidden because a join shows its keys once
+	grouped *grouped // if it is a key or a result of an aggregation
+}
+
+func newField(name string, column *expr.Expr, nullable bool) *field {
+	f := &field{name: name, column: column, nullable: nullable}
+	f.origin = f
+	return f
+}
+
+func (f *field) value() function.Value { return function.Value{Expr: f.column, Nullable: f.nullable} }
+
+func (f *field) renamed(name string) *field { return newField(name, f.column, f.nullable) }
+
+func (f *field) with(change func(*field)) *field {
+	other := *f
+	change(&other)
+	return &other
+}
+
+func changed(fields []*field, change func(*field)) []*field {
+	others := make([]*field, len(fields))
+	for i, f := range fields {
+		others[i] = f.with(change)
+	}
+	return others
+}
+
+// identity tells whether two fields are the same one. The origin alone is on both sides of a self-join.
+type identity struct {
+	origin *field
+	column expr.ID
+}
+
+func (f *field) identity() identity { return identity{f.origin, f.column.ID} }
+
+func columnsOf(fields []*field) []*expr.Expr {
+	columns := make([]*expr.Expr, len(fields))
+	for i, f := range fields {
+		columns[i] = f.column
+	}
+	return columns
+}
+
+func namesOf(fields []*field) []string {
+	names := make([]string, len(fields))
+	for i, f := range fields {
+		names[i] = f.name
+	}
+	return names
+}
+
+// made is a relation of just the columns that op makes.
+func made(op plan.Op, schema vector.Schema, inputs ...*plan.Node) relation {
+	var r relation
+	for _, f := range schema {
+		r.fields = append(r.fields, newField(f.Name, plan.NewColumn(f.Name, f.Type), true))
+	}
+	r.node = plan.New(op, columnsOf(r.fields), inputs...)
+	return r
+}
+
+// showing returns r with other fields in view.
+func (r relation) showing(fields []*field) relation {
+	shown := make(map[identity]bool, len(fields))
+	for _, f := range fields {
+		shown[f.identity()] = true
+	}
+	isShown := func(f *field) bool { return shown[f.identity()] }
+	return relation{node: r.node, fields: fields, hidden: slices.DeleteFunc(slices.Concat(r.fields, r.hidden), isShown)}
+}

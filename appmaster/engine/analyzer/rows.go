@@ -1,0 +1,110 @@
+package analyzer
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
+)
+
+func filter(s *scope, op ast.Filter) (relation, error) {
+	s.seesHidden = true
+	var (
+		conditions []*expr.Expr
+		semiJoins  []*ast.Expr
+	)
+	for _, term := range terms(op.Condition) {
+		if _, _, ok := asSemiJoin(term); ok {
+			semiJoins = append(semiJoins, term)
+			continue
+		}
+		condition, err := s.bindCondition(term)
+		if err != nil {
+			return relation{}, err
+		}
+		conditions = append(conditions, condition)
+	}
+	if len(conditions) > 0 {
+		s.add(plan.Filter{Conditions: []*expr.Expr{expr.Connect(expr.OpAnd, conditions)}})
+	}
+	for _, term := range semiJoins {
+		if err := s.semiJoin(term); err != nil {
+			return relation{}, err
+		}
+	}
+	return s.finish(), nil
+}
+
+// terms splits a condition at AND, if it has a subquery.
+func terms(e *ast.Expr) []*ast.Expr {
+	if e = e.Bare(); e.Op == (ast.Call{Name: expr.OpAnd}) && len(e.Args) == 2 && hasSubquery(e) {
+		return append(terms(e.Args[0]), terms(e.Args[1])...)
+	}
+	return []*ast.Expr{e}
+}
+
+func dropNa(s *scope, op ast.DropNa) (relation, error) {
+	conditions, err := s.chosenOrAll(op.Columns)
+	for i, column := range conditions {
+		conditions[i] = isPresent(column)
+	}
+	return s.then(plan.Filter{Conditions: conditions}), err
+}
+
+func sort(s *scope, op ast.Sort) (relation, error) {
+	s.seesHidden = true
+	order, err := s.bindOrder(op.Keys)
+	if err == nil && len(order) == 0 {
+		err = errors.New("it needs at least one column")
+	}
+	return s.then(plan.Sort{Order: order, WithinPartitions: op.WithinPartitions}), err
+}
+
+func checkRows(n int64) error {
+	if n < 0 {
+		return fmt.Errorf("the number of rows can't be %d", n)
+	}
+	return nil
+}
+
+func limit(s *scope, op ast.Limit) (relation, error) {
+	return s.then(plan.Limit(op)), checkRows(op.Rows)
+}
+
+func offset(s *scope, op ast.Offset) (relation, error) {
+	return s.then(plan.Offset(op)), checkRows(op.Rows)
+}
+
+func sample(s *scope, op ast.Sample) (relation, error) {
+	if op.Fraction >= 0 && op.Fraction <= 1 {
+		return s.then(plan.Sample(op)), nil
+	}
+	return relation{}, fmt.Errorf("the fraction must be from 0 to 1, not %v", op.Fraction)
+}
+
+func repartition(s *scope, op ast.Repartition) (relation, error) {
+	keys, err := s.bindColumns(op.Keys)
+	return s.then(plan.Repartition{Partitions: op.Partitions, Keys: keys}), errors.Join(ast.CheckPartitions(op.Partitions), err)
+}
+
+func coalesce(s *scope, op ast.Coalesce) (relation, error) {
+	return s.then(plan.Coalesce(op)), ast.CheckPartitions(op.Partitions)
+}
+
+// hint takes Spark's names for the ways to join. There is one way to broadcast here, and one to shuffle.
+func hint(s *scope, op ast.Hint) (relation, error) {
+	switch strings.ToLower(op.Name) {
+	case "broadcast", "broadcastjoin", "mapjoin":
+		return s.then(plan.Hint{Broadcast: true}), nil
+	case "merge", "shuffle_merge", "mergejoin", "shuffle_hash", "shuffle_replicate_nl":
+		return s.then(plan.Hint{}), nil
+	}
+	return relation{}, ast.Unsupportedf("the hint %q", op.Name).Instead("use broadcast, merge or shuffle_hash")
+}
+
+func applyTransform(s *scope, op ast.Apply) (relation, error) {
+	return made(plan.Apply{Name: op.Name, Args: columnsOf(s.fields)}, op.Schema, s.node), nil
+}

@@ -1,0 +1,182 @@
+package analyzer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// scope binds expressions against a relation, and collects the nodes that they need on top of it.
+type scope struct {
+	*analysis
+	relation               // in view: at first, the first input
+	at       *ast.Relation // being resolved
+	inputs   []*relation
+
+	seesHidden  bool
+	inCondition bool      // which has no rows of its own for a window or a table function
+	groups      *grouping // while binding the results of an aggregation
+	window      *window   // while binding the function of an Over
+	pending     []pending
+}
+
+// pending is a node that waits for its input, which an aggregation makes only when all is bound.
+type pending struct {
+	op     plan.Op
+	made   []*expr.Expr
+	attach func(input *plan.Node) *plan.Node // in place of op, for a subquery
+}
+
+// viewing returns a new scope for the same step.
+func (s *scope) viewing(r relation) *scope {
+	return &scope{analysis: s.analysis, relation: r, at: s.at, inputs: s.inputs}
+}
+
+// column returns a plain column with e's value.
+func (s *scope) column(e *expr.Expr, name string) *expr.Expr {
+	if e.IsColumn() {
+		return e
+	}
+	for _, p := range s.pending {
+		if compute, ok := p.op.(plan.Compute); ok {
+			if i := slices.IndexFunc(compute.Exprs, e.Equal); i >= 0 && !e.Volatile() {
+				return p.made[i]
+			}
+		}
+	}
+	column := plan.NewColumn(cmp.Or(name, e.String()), e.Type)
+	if last := s.lastPending(e); last != nil {
+		if compute, ok := last.op.(plan.Compute); ok {
+			last.op, last.made = plan.Compute{Exprs: append(compute.Exprs, e)}, append(last.made, column)
+			return column
+		}
+	}
+	s.add(plan.Compute{Exprs: []*expr.Expr{e}}, column)
+	return column
+}
+
+func (s *scope) add(op plan.Op, made ...*expr.Expr) {
+	s.pending = append(s.pending, pending{op: op, made: made})
+}
+
+// lastPending returns the latest pending node, if there is one and e doesn't need what it makes.
+func (s *scope) lastPending(e *expr.Expr) *pending {
+	if len(s.pending) == 0 {
+		return nil
+	}
+	last := &s.pending[len(s.pending)-1]
+	if e.Any(func(part *expr.Expr) bool { return part.IsColumn() && part.Within(last.made) }) {
+		return nil
+	}
+	return last
+}
+
+// finish adds the pending nodes, and returns a relation with the fields in view.
+func (s *scope) finish() relation {
+	for _, p := range s.pending {
+		if p.attach != nil {
+			s.node = p.attach(s.node)
+		} else {
+			s.node = plan.New(p.op, p.made, s.node)
+		}
+	}
+	s.pending = nil
+	return relation{node: s.node, fields: s.fields, hidden: s.hidden}
+}
+
+// then finishes with one more node.
+func (s *scope) then(op plan.Op) relation {
+	s.add(op)
+	return s.finish()
+}
+
+func (s *scope) bind(e *ast.Expr) (function.Value, error) { return applyRule(valueRules, s, e.Op, e) }
+
+// bindFields resolves a list of columns. As in Spark, volatile ones are computed for each row that the list's table
+// functions make.
+func (s *scope) bindFields(items []*ast.Expr) (fields []*field, err error) {
+	for _, e := range items {
+		more, err := applyRule(fieldRules, s, e.Op, e)
+		if err != nil {
+			return nil, err
+		}
+		fields = append(fields, more...)
+	}
+	for _, f := range fields {
+		if !f.column.IsColumn() {
+			f.column = s.column(f.column, f.name)
+		}
+	}
+	return fields, nil
+}
+
+// nameValue makes a new field. It leaves a volatile one for bindFields to make a column of.
+func nameValue(s *scope, op ast.ExprOp, e *ast.Expr) ([]*field, error) {
+	v, err := s.bind(e)
+	if err != nil {
+		return nil, err
+	}
+	var name string
+	switch op := op.(type) {
+	case ast.Alias:
+		name = op.Names[0]
+	case ast.Column:
+		name = op.Parts[len(op.Parts)-1]
+	default:
+		name = e.String()
+	}
+	if !v.Volatile() {
+		v.Expr = s.column(v.Expr, name)
+	}
+	return []*field{newField(name, v.Expr, v.Nullable)}, nil
+}
+
+func (s *scope) bindColumns(items []*ast.Expr) ([]*expr.Expr, error) {
+	fields, err := s.bindFields(items)
+	return columnsOf(fields), err
+}
+
+// chosenOrAll binds a list of columns in which none means all.
+func (s *scope) chosenOrAll(items []*ast.Expr) ([]*expr.Expr, error) {
+	if len(items) == 0 {
+		return columnsOf(s.fields), nil
+	}
+	return s.bindColumns(items)
+}
+
+func (s *scope) bindOrder(keys []*ast.Expr) (order []plan.Order, err error) {
+	for _, e := range keys {
+		direction, directed := e.Op.(ast.SortKey)
+		if directed {
+			e = e.Args[0]
+		}
+		columns, err := s.bindColumns([]*ast.Expr{e})
+		if err != nil {
+			return nil, err
+		}
+		for _, column := range columns {
+			order = append(order, plan.Order{Column: column, Descending: direction.Descending, NullsLast: direction.NullsLast})
+		}
+	}
+	return order, nil
+}
+
+var errInCondition = errors.New("a condition can't hold a window function or Explode; compute that with WithColumn first")
+
+func (s *scope) bindCondition(condition *ast.Expr) (*expr.Expr, error) {
+	s.inCondition = true
+	v, err := s.bind(condition)
+	if err != nil {
+		return nil, err
+	} else if v.Type.Kind != vector.KindBool && v.Type.Kind != vector.KindNull {
+		return nil, fmt.Errorf("the condition %v has type %v, not boolean; compare it with something", v.Expr, v.Type)
+	}
+	return expr.Cast(v.Expr, vector.Bool)
+}

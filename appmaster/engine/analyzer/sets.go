@@ -1,0 +1,84 @@
+package analyzer
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// aligned returns both inputs with columns of their common types, in the first one's order.
+func (s *scope) aligned(byName bool) (sides [2]relation, err error) {
+	first, second := s.viewing(*s.inputs[0]), s.viewing(*s.inputs[1])
+	if len(first.fields) != len(second.fields) {
+		return sides, fmt.Errorf("the frames have %d and %d columns: %q and %q", len(first.fields), len(second.fields), namesOf(first.fields), namesOf(second.fields))
+	}
+	var fields [2][]*field
+	for i, f := range first.fields {
+		other := second.fields[i]
+		if byName {
+			if other, err = second.require(f.name); err != nil {
+				return sides, err
+			}
+		}
+		common, err := expr.CommonType(f.column.Type, other.column.Type)
+		if err != nil {
+			return sides, fmt.Errorf("the column %q: %w", f.name, err)
+		}
+		for side, own := range []*field{f, other} {
+			v, err := function.Cast(own.value(), common, false)
+			if err != nil {
+				return sides, err
+			}
+			column := []*scope{first, second}[side].column(v.Expr, f.name)
+			fields[side] = append(fields[side], own.with(func(f *field) { f.column, f.nullable, f.grouped = column, v.Nullable, nil }))
+		}
+	}
+	return [2]relation{{node: first.finish().node, fields: fields[0]}, {node: second.finish().node, fields: fields[1]}}, nil
+}
+
+// movedTo says that the first input's fields have become these, one for one.
+func (s *scope) movedTo(fields []*field) map[expr.ID]*expr.Expr {
+	moved := map[expr.ID]*expr.Expr{}
+	for i, f := range slices.Backward(s.inputs[0].fields) {
+		moved[f.column.ID] = fields[i].column
+	}
+	return moved
+}
+
+func union(s *scope, op ast.Union) (relation, error) {
+	sides, err := s.aligned(op.ByName)
+	if err != nil {
+		return relation{}, err
+	}
+	fields := changed(sides[0].fields, func(f *field) { f.column = plan.NewColumn(f.name, f.column.Type) })
+	for i, f := range fields {
+		f.nullable = f.nullable || sides[1].fields[i].nullable
+	}
+	all := plan.Union{Columns: [][]*expr.Expr{columnsOf(sides[0].fields), columnsOf(sides[1].fields)}}
+	return relation{node: plan.New(all, columnsOf(fields), sides[0].node, sides[1].node), fields: fields, moved: s.movedTo(fields)}, nil
+}
+
+func intersect(s *scope, _ ast.Intersect) (relation, error) { return s.distinctRows(plan.Semi) }
+
+func except(s *scope, _ ast.Except) (relation, error) { return s.distinctRows(plan.Anti) }
+
+// distinctRows has once each row of the first input that the second has, or with Anti hasn't.
+func (s *scope) distinctRows(how plan.JoinType) (relation, error) {
+	sides, err := s.aligned(false)
+	if err != nil {
+		return relation{}, err
+	}
+	op, fields := plan.Join{Type: how}, sides[0].fields
+	for i, f := range fields {
+		other := sides[1].fields[i]
+		op.Conditions = append(op.Conditions, typed(expr.OpSame, vector.Bool, f.column, other.column))
+		f.nullable = f.nullable && (other.nullable || how == plan.Anti)
+	}
+	node := plan.New(plan.Aggregate{Keys: expr.Columns(columnsOf(fields)...)}, nil, plan.New(op, nil, sides[0].node, sides[1].node))
+	return relation{node: node, fields: fields, moved: s.movedTo(fields)}, nil
+}

@@ -1,0 +1,248 @@
+// Package ast is a query as it was written: names are not resolved, and nothing has a type. Every way to write a query
+// builds this tree and knows nothing below it; package analyzer turns it into a plan.
+//
+// The tree is plain data, which Format prints and Equal compares. Nodes never change. A relation that is used twice is
+// one node with two parents, and its address is its identity: by that the analyzer shares it, finds its cache, and
+// tells whose column a Column is.
+//
+//	paid := ast.New(ast.Filter{Condition: ast.NewCall("=", ast.ParseName("status", nil), text)}, orders)
+package ast
+
+import (
+	"fmt"
+	"reflect"
+
+	"github.com/bobbin/bobbin/appmaster/engine/source"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// The limits of a tree. An expression's size counts a part as often as it is used.
+const (
+	MaxDepth    = 20_000
+	MaxExprSize = 2_000_000
+)
+
+// Relation is an operation applied to inputs. Make one with New or At.
+type Relation struct {
+	Op     Op
+	Inputs []*Relation
+	Site   Site
+
+	depth int
+}
+
+// Site says where something was written, as "Filter at main.go:21". It is for errors, and no part of the query.
+type Site string
+
+// Op is one of the operations in this file. It has one input unless it says otherwise.
+type Op interface{ isOp() }
+
+// The operations that have no input.
+type (
+	// Read is the rows of an opened source.
+	Read struct{ Table source.Table }
+	// Range has a column id, with the numbers from Start up to End.
+	Range struct {
+		Start, End, Step int64
+		Partitions       int
+		AtMost           bool // fewer partitions if there are fewer rows
+	}
+	// Values is rows from the driver: an encoded frame for each partition.
+	Values struct {
+		Schema vector.Schema
+		Frames [][]byte
+	}
+	// Checkpoint is rows that the engine has computed and keeps.
+	Checkpoint struct {
+		Schema   vector.Schema
+		Nullable []bool
+		Rows     int64
+		Stored   fmt.Stringer
+	}
+	// Invalid, a relation or an expression, carries a mistake to the analyzer, which reports it.
+	Invalid struct{ Err error }
+)
+
+// The operations on columns.
+type (
+	// Project has just these columns. With an aggregate function it has one row.
+	Project struct{ Columns []*Expr }
+	// WithColumn adds a column, or replaces those of its name.
+	WithColumn struct {
+		Name  string
+		Value *Expr
+	}
+	// Rename renames the columns that From names, if there are any.
+	Rename struct {
+		From *Expr
+		To   string
+	}
+	// RenameAll names the columns in order.
+	RenameAll struct{ Names []string }
+	// Drop leaves out those of the Columns that are there.
+	Drop struct{ Columns []*Expr }
+	// As gives a relation an alias.
+	As struct{ Alias string }
+	// FillNa puts Value in place of null and NaN, in those of Columns, or of all, that are of its kind.
+	FillNa struct {
+		Value   *Expr
+		Columns []*Expr
+	}
+	// AsGo has the columns that a Go type reads, in its order and of its types.
+	AsGo struct{ Type reflect.Type }
+)
+
+// The operations on rows.
+type (
+	// Filter keeps the rows for which Condition is true.
+	Filter struct{ Condition *Expr }
+	// DropNa leaves out the rows with a null or NaN in any of Columns, or of all.
+	DropNa struct{ Columns []*Expr }
+	// Deduplicate keeps one of the rows that agree on Columns, or on all.
+	Deduplicate struct{ Columns []*Expr }
+	// Sort orders all rows, or those of each partition.
+	Sort struct {
+		Keys             []*Expr
+		WithinPartitions bool
+	}
+	// Limit keeps the first rows.
+	Limit struct{ Rows int64 }
+	// Offset leaves out the first rows.
+	Offset struct{ Rows int64 }
+	// Sample keeps each row with a probability.
+	Sample struct {
+		Fraction float64
+		Seed     int64
+	}
+	// Repartition shuffles rows by Keys, or evenly.
+	Repartition struct {
+		Partitions int
+		Keys       []*Expr
+	}
+	// Coalesce joins neighbouring partitions.
+	Coalesce struct{ Partitions int }
+	// Hint says how to run a join of which its input is a side.
+	Hint struct{ Name string }
+	// Apply gives its input to a registered operator.Transform, which makes rows of Schema.
+	Apply struct {
+		Name   string
+		Schema vector.Schema
+	}
+	// Aggregate has a row for each group: its keys, and then Results.
+	Aggregate struct {
+		Groups  Groups
+		Results []*Expr
+	}
+	// Pivot is Aggregate with Results once for each of Values, from the rows in which Column has it.
+	Pivot struct {
+		Groups          Groups
+		Column          *Expr
+		Values, Results []*Expr
+	}
+)
+
+// The operations that have two inputs.
+type (
+	// Join pairs the rows that satisfy On, or else that agree on the columns named in Using.
+	Join struct {
+		Type  JoinType
+		On    *Expr
+		Using []string
+	}
+	// Union has the rows of both, repeats included.
+	Union struct{ ByName bool }
+	// Intersect has once each row that both have.
+	Intersect struct{}
+	// Except has once each row that only the first has.
+	Except struct{}
+)
+
+func (Read) isOp()        {}
+func (Range) isOp()       {}
+func (Values) isOp()      {}
+func (Checkpoint) isOp()  {}
+func (Invalid) isOp()     {}
+func (Project) isOp()     {}
+func (WithColumn) isOp()  {}
+func (Rename) isOp()      {}
+func (RenameAll) isOp()   {}
+func (Drop) isOp()        {}
+func (As) isOp()          {}
+func (FillNa) isOp()      {}
+func (AsGo) isOp()        {}
+func (Filter) isOp()      {}
+func (DropNa) isOp()      {}
+func (Deduplicate) isOp() {}
+func (Sort) isOp()        {}
+func (Limit) isOp()       {}
+func (Offset) isOp()      {}
+func (Sample) isOp()      {}
+func (Repartition) isOp() {}
+func (Coalesce) isOp()    {}
+func (Hint) isOp()        {}
+func (Apply) isOp()       {}
+func (Aggregate) isOp()   {}
+func (Pivot) isOp()       {}
+func (Join) isOp()        {}
+func (Union) isOp()       {}
+func (Intersect) isOp()   {}
+func (Except) isOp()      {}
+
+// Groups says how rows are grouped.
+type Groups struct {
+	Keys []*Expr
+	Kind GroupsKind
+	Sets [][]*Expr // for GroupingSets; each has some of Keys
+	Site Site      // of Keys
+}
+
+// GroupsKind says by which sets of its keys an aggregation groups.
+type GroupsKind string
+
+// The kinds of grouping.
+const (
+	GroupBy      GroupsKind = ""       // all of them
+	Rollup       GroupsKind = "rollup" // each leading part
+	Cube         GroupsKind = "cube"   // each subset
+	GroupingSets GroupsKind = "sets"   // those that are listed
+)
+
+// JoinType says which rows a join gives.
+type JoinType string
+
+// The types of join.
+const (
+	Inner JoinType = "inner"
+	Left  JoinType = "left"
+	Right JoinType = "right"
+	Full  JoinType = "full"
+	Semi  JoinType = "semi"
+	Anti  JoinType = "anti"
+)
+
+// New makes a relation that has no site.
+func New(op Op, inputs ...*Relation) *Relation { return At("", op, inputs...) }
+
+// At makes a relation. One beyond MaxDepth is Invalid.
+func At(site Site, op Op, inputs ...*Relation) *Relation {
+	r := &Relation{Op: op, Inputs: inputs, Site: site, depth: 1}
+	for _, input := range inputs {
+		r.depth = max(r.depth, input.depth+1)
+	}
+	if r.depth > MaxDepth {
+		return At(site, Invalid{Unsupportedf("a query more than %d steps deep", MaxDepth).Instead("cut it short with Checkpoint")})
+	}
+	return r
+}
+
+// Depth is the number of relations on the longest way from r down to a leaf.
+func (r *Relation) Depth() int { return r.depth }
+
+// CheckPartitions refuses a number of partitions that no relation can have.
+func CheckPartitions(n int) error {
+	const most = 1 << 24
+	if n < 1 || n > most {
+		return fmt.Errorf("the number of partitions must be from 1 to %d, not %d", most, n)
+	}
+	return nil
+}

@@ -33,7 +33,7 @@ func (v *Vector) AppendDecimal(x Int128) {
 	v.SetDecimal(len(v.Ints)-1, x)
 }
 
-// AppendFloat adds a row to a double vector.
+// AppendFloat adds a row to a double vector, or to a float vector if a float32 holds it.
 func (v *Vector) AppendFloat(x float64) {
 	v.Floats = append(v.Floats, x)
 	v.appended()
@@ -51,11 +51,12 @@ func (v *Vector) AppendString(x string) {
 	v.EndValue(len(v.Bytes) - len(x))
 }
 
-// EndValue adds a row made of what the caller appended to Bytes, or for a list to Elems, from start on.
+// EndValue adds a row made of what the caller appended from start on: to Bytes, for a list to Elems, and for a map or a
+// struct to each of Fields.
 func (v *Vector) EndValue(start int) {
 	end := len(v.Bytes)
-	if v.Elems != nil {
-		end = v.Elems.Len()
+	if v.Type.IsNested() {
+		end = v.ChildLen()
 	}
 	v.Spans = append(v.Spans, Span{uint32(start), uint32(end)})
 	v.appended()
@@ -88,9 +89,9 @@ func (v *Vector) AppendRow(src *Vector, i int) {
 		v.AppendFloat(src.Floats[i])
 	case LayoutBytes:
 		v.AppendBytes(src.BytesAt(i))
-	case LayoutList:
-		start := v.Elems.Len()
-		v.Elems.Append(src.Elems.Slice(int(src.Spans[i].Start), int(src.Spans[i].End)), nil)
+	case LayoutList, LayoutFields:
+		start := v.ChildLen()
+		v.AppendEntries(src, src.Spans[i])
 		v.EndValue(start)
 	}
 }
@@ -106,10 +107,12 @@ func (v *Vector) Append(src *Vector, rows []int32) {
 	case LayoutBytes:
 		v.Spans = appendRows(v.Spans, src.Spans, rows)
 		v.Bytes = copySpans(v.Bytes, src.Bytes, v.Spans[old:])
-	case LayoutList:
+	case LayoutList, LayoutFields:
 		v.Spans = appendRows(v.Spans, src.Spans, rows)
-		start := uint32(v.Elems.Len())
-		v.Elems.Append(src.Elems, Elements(v.Spans[old:]))
+		start, entries := uint32(v.ChildLen()), Elements(v.Spans[old:])
+		for i, child := range v.Children() {
+			child.Append(src.Children()[i], entries)
+		}
 		for i, span := range v.Spans[old:] {
 			v.Spans[old+i] = Span{start, start + span.End - span.Start}
 			start += span.End - span.Start
@@ -199,9 +202,9 @@ func Gather[T any](dst, src []T, rows []int32) []T {
 	return dst
 }
 
-// Take makes v the given rows of src, which may repeat and be in any order. Text and list elements stay src's.
+// Take makes v the given rows of src, which may repeat and be in any order. Text, elements and fields stay src's.
 func (v *Vector) Take(src *Vector, rows []int32) {
-	v.Elems, v.Bytes, v.Dict, v.borrowed = src.Elems, src.Bytes, src.Dict, true
+	v.Elems, v.Fields, v.Bytes, v.Dict, v.borrowed = src.Elems, src.Fields, src.Bytes, src.Dict, true
 	v.Nulls, v.High, v.Codes = take(v.Nulls, src.Nulls, rows), take(v.High, src.High, rows), take(v.Codes, src.Codes, rows)
 	v.Ints, v.Floats, v.Spans = take(v.Ints, src.Ints, rows), take(v.Floats, src.Floats, rows), take(v.Spans, src.Spans, rows)
 }
@@ -215,7 +218,7 @@ func take[T any](dst, src []T, rows []int32) []T {
 
 // Repeat makes v n times row i of src, sharing its text as Take does.
 func (v *Vector) Repeat(src *Vector, i, n int) {
-	v.Elems, v.Bytes, v.Dict, v.borrowed = src.Elems, src.Bytes, src.Dict, true
+	v.Elems, v.Fields, v.Bytes, v.Dict, v.borrowed = src.Elems, src.Fields, src.Bytes, src.Dict, true
 	v.Nulls, v.High, v.Codes = repeat(v.Nulls, src.Nulls, i, n), repeat(v.High, src.High, i, n), repeat(v.Codes, src.Codes, i, n)
 	v.Ints, v.Floats, v.Spans = repeat(v.Ints, src.Ints, i, n), repeat(v.Floats, src.Floats, i, n), repeat(v.Spans, src.Spans, i, n)
 }

@@ -2,7 +2,6 @@ package vector
 
 import (
 	"encoding/binary"
-	"errors"
 	"math"
 )
 
@@ -10,7 +9,7 @@ import (
 // whose processes all run one binary, and the runtime checks it for damage; so it has no version, and is trusted.
 //
 //	frame  = rows, then for each column: size (4 bytes), column
-//	column = flags, [nulls], then ints [high] | floats | lengths, text | lengths, column | entries, column, codes
+//	column = flags, [nulls], then ints [high] | floats | lengths, text | lengths, columns | entries, column, codes
 //
 // Integers are stored less their minimum, in as few whole bytes as the largest needs.
 const (
@@ -75,11 +74,14 @@ func (e *Encoder) column(dst []byte, v *Vector, rows []int32, n int) []byte {
 	for i, span := range e.spans {
 		e.ints[i] = int64(span.Len())
 	}
-	if dst = e.pack(dst, e.ints); v.Type.Kind != KindList {
+	if dst = e.pack(dst, e.ints); !v.Type.IsNested() {
 		return copySpans(dst, v.Bytes, e.spans)
 	}
 	elems := Elements(e.spans)
-	return e.column(dst, v.Elems, elems, len(elems))
+	for _, child := range v.Children() {
+		dst = e.column(dst, child, elems, len(elems))
+	}
+	return dst
 }
 
 func rowAt(rows []int32, i int) int {
@@ -143,9 +145,12 @@ func (d *Decoder) column(v *Vector, data []byte, n int) (rest []byte) {
 			v.Floats = append(v.Floats, math.Float64frombits(uint64(bits)))
 		}
 		return data
-	case layout == LayoutList:
-		data, elems := d.spans(v, data, n, v.Elems.Len())
-		return d.column(v.Elems, data, elems)
+	case layout != LayoutBytes:
+		data, elems := d.spans(v, data, n, v.ChildLen())
+		for _, child := range v.Children() {
+			data = d.column(child, data, elems)
+		}
+		return data
 	}
 	data, size := d.spans(v, data, n, len(v.Bytes))
 	v.Bytes, v.Dict, v.Codes = append(Grown(v.Bytes, size), data[:size]...), nil, v.Codes[:0]
@@ -201,24 +206,41 @@ func (d *Decoder) coded(v *Vector, data []byte, n int) []byte {
 
 // GobEncode lets constants travel in plans.
 func (v *Vector) GobEncode() ([]byte, error) {
-	var data []byte
-	for t := &v.Type; t != nil; t = t.Elem {
-		data = append(data, byte(t.Kind), byte(t.Precision), byte(t.Scale))
-	}
-	return new(Encoder).Encode(data, &Batch{Columns: []*Vector{v}, Len: v.Len()}, nil), nil
+	return new(Encoder).Encode(appendType(nil, v.Type), &Batch{Columns: []*Vector{v}, Len: v.Len()}, nil), nil
 }
 
 // GobDecode implements gob.GobDecoder.
 func (v *Vector) GobDecode(data []byte) error {
-	*v = Vector{}
-	for t := &v.Type; len(data) > 3; t = t.Elem {
-		*t = Type{Kind: Kind(data[0]), Precision: int(data[1]), Scale: int(data[2])}
-		if data = data[3:]; t.Kind != KindList {
-			v.Reset()
-			new(Decoder).Decode(&Batch{Columns: []*Vector{v}}, data, nil)
-			return nil
-		}
-		t.Elem = new(Type)
+	t, frame := cutType(data)
+	*v = *New(t)
+	new(Decoder).Decode(&Batch{Columns: []*Vector{v}}, frame, nil)
+	return nil
+}
+
+func appendType(dst []byte, t Type) []byte {
+	dst = append(dst, byte(t.Kind), byte(t.Precision), byte(t.Scale), byte(t.From), byte(t.To))
+	if t.Kind == KindList {
+		return appendType(dst, *t.Elem)
 	}
-	return errors.New("a constant in the plan is cut short")
+	dst = binary.AppendUvarint(dst, uint64(len(t.Fields)))
+	for _, field := range t.Fields {
+		dst = appendType(append(binary.AppendUvarint(dst, uint64(len(field.Name))), field.Name...), field.Type)
+	}
+	return dst
+}
+
+func cutType(data []byte) (t Type, rest []byte) {
+	t = Type{Kind: Kind(data[0]), Precision: int(data[1]), Scale: int(data[2]), From: Unit(data[3]), To: Unit(data[4])}
+	if data = data[5:]; t.Kind == KindList {
+		t, data = cutType(data)
+		return List(t), data
+	}
+	count, size := binary.Uvarint(data)
+	for data = data[size:]; count > 0; count-- {
+		length, size := binary.Uvarint(data)
+		field := Field{Name: string(data[size:][:length])}
+		field.Type, data = cutType(data[size+int(length):])
+		t.Fields = append(t.Fields, field)
+	}
+	return t, data
 }

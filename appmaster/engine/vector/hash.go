@@ -52,12 +52,26 @@ func (v *Vector) word(i int) uint64 {
 		return uint64(OrderedBits(v.Floats[i]))
 	case LayoutBytes:
 		return textWord(v.Bytes, v.Spans[i])
+	case LayoutFields:
+		return v.fieldsWord(v.Spans[i])
 	}
 	var hash uint64
 	for elem := v.Spans[i].Start; elem < v.Spans[i].End; elem++ {
 		hash = Mix(hash, v.Elems.word(int(elem)))
 	}
 	return hash
+}
+
+// fieldsWord is a sum, because the order of a map's entries doesn't count.
+func (v *Vector) fieldsWord(span Span) (sum uint64) {
+	for row := span.Start; row < span.End; row++ {
+		var hash uint64
+		for _, field := range v.Fields {
+			hash = Mix(hash, field.word(int(row)))
+		}
+		sum += hash
+	}
+	return sum
 }
 
 func textWord(text []byte, span Span) uint64 {

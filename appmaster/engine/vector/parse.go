@@ -13,9 +13,12 @@ func (v *Vector) AppendParsed(text []byte) bool {
 		v.AppendBytes(text)
 		return true
 	}
+	if v.Type.IsNested() {
+		return false
+	}
 	v.AppendInt(0)
 	row := len(v.Ints) - 1
-	if v.Type.Kind == KindDouble {
+	if v.Type.Layout() == LayoutFloats {
 		v.Ints, v.Floats, row = v.Ints[:0], append(v.Floats, 0), len(v.Floats)
 	}
 	if v.setParsed(row, text) {
@@ -26,7 +29,7 @@ func (v *Vector) AppendParsed(text []byte) bool {
 	return false
 }
 
-// Parse makes v, which is no string or list, the rows of a string vector as AppendParsed reads them. It returns -1,
+// Parse makes v, which is neither a string nor nested, the rows of a string vector as AppendParsed reads them. It returns -1,
 // or else the first row that isn't a value of v's type; ParseFrom can then go on after that row.
 func (v *Vector) Parse(texts *Vector) (bad int) {
 	v.Resize(texts.Len())
@@ -62,6 +65,8 @@ func (v *Vector) setParsed(row int, text []byte) (ok bool) {
 		v.Ints[row], ok = ParseInt(text)
 		unused := 64 - 8<<(kind-KindInt8)
 		ok = ok && v.Ints[row]<<unused>>unused == v.Ints[row]
+	case KindFloat:
+		v.Floats[row], ok = ParseFloat32(text)
 	case KindDouble:
 		v.Floats[row], ok = ParseFloat(text)
 	case KindDecimal:
@@ -78,6 +83,12 @@ func (v *Vector) setParsed(row int, text []byte) (ok bool) {
 		}
 	case KindTimestamp:
 		v.Ints[row], ok = ParseTimestamp(text)
+	case KindTimestampNTZ:
+		var zoned bool
+		v.Ints[row], zoned, ok = ParseClock(text)
+		ok = ok && !zoned
+	case KindYearMonth, KindDayTime:
+		v.Ints[row], ok = ParseInterval(text, v.Type)
 	default:
 	}
 	return ok

@@ -65,6 +65,12 @@ func ParseFloat(text []byte) (float64, bool) {
 	return x, err == nil && !bytes.ContainsAny(text, "xX_")
 }
 
+// ParseFloat32 is ParseFloat for a float. It rounds once, where going by way of a double would round twice.
+func ParseFloat32(text []byte) (float64, bool) {
+	x, err := strconv.ParseFloat(asString(text), 32)
+	return x, err == nil && !bytes.ContainsAny(text, "xX_")
+}
+
 // ParseDecimal reads a number with an optional exponent, times 10^scale and rounded half up.
 func ParseDecimal(text []byte, scale int) (x Int128, ok bool) {
 	digits, places, negative, ok := plainNumber(text)

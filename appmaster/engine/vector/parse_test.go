@@ -88,7 +88,7 @@ func FuzzParsers(f *testing.F) {
 				t.Fatalf("as a %v, %q reads differently alone and in a batch", typ, text)
 			}
 			// An offset can take a timestamp out of the years that have four digits.
-			if ok && one.AppendParsed(one.AppendText(nil, 0)) && Compare(one, 0, one, 1) != 0 || ok && one.Len() == 1 && typ != Timestamp {
+			if ok && one.AppendParsed(one.AppendText(nil, 0)) && Compare(one, 0, one, 1) != 0 || ok && one.Len() == 1 && typ.Kind != KindTimestamp {
 				t.Errorf("the %v %q prints as %q, which isn't the same", typ, text, one.AppendText(nil, 0))
 			}
 		}

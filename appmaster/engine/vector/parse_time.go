@@ -62,6 +62,12 @@ func ParseDate(text []byte) (int64, bool) {
 // ParseTimestamp reads a date with an optional time and offset, such as 2024-01-02T03:04:05.678+01:00, as
 // microseconds since 1970. With no offset it is in UTC.
 func ParseTimestamp(text []byte) (int64, bool) {
+	micros, _, ok := ParseClock(text)
+	return micros, ok
+}
+
+// ParseClock is ParseTimestamp that also says whether the text has an offset. If not, FromClock can put it in a zone.
+func ParseClock(text []byte) (at int64, zoned, ok bool) {
 	days, rest, ok := cutDate(text)
 	t := timeText{rest: rest, bad: !ok}
 	seconds, micros := 0, 0
@@ -73,9 +79,10 @@ func ParseTimestamp(text []byte) (int64, bool) {
 			seconds += t.number(1, 2, 59)
 			micros = t.fraction(1, 9)
 		}
+		zoned = len(t.rest) > 0
 		seconds -= t.offset()
 	}
-	return (days*secondsPerDay+int64(seconds))*1e6 + int64(micros), !t.bad && len(t.rest) == 0
+	return (days*secondsPerDay+int64(seconds))*1e6 + int64(micros), zoned, !t.bad && len(t.rest) == 0
 }
 
 // fraction reads a point and from fewest to most digits, if they are there, and drops those past the sixth.

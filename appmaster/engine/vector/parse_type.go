@@ -1,63 +1,207 @@
 package vector
 
 import (
+	"errors"
 	"fmt"
-	"regexp"
+	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
-var (
-	typesByName = map[string]Type{
-		"boolean": Bool, "bool": Bool, "tinyint": Int8, "byte": Int8, "smallint": Int16, "short": Int16,
-		"int": Int32, "integer": Int32, "bigint": Int64, "long": Int64, "double": Double, "float": Double, "real": Double,
-		"string": String, "varchar": String, "binary": Binary, "date": Date, "timestamp": Timestamp,
-		"decimal": Decimal(10, 0), "numeric": Decimal(10, 0),
-	}
-	decimalPattern = regexp.MustCompile(`^(?:decimal|numeric)\s*\(\s*(\d+)\s*(?:,\s*(\d+)\s*)?\)$`)
-	fieldPattern   = regexp.MustCompile("^\\s*(?:`([^`]+)`|([^\\s:,`]+))(?:\\s*:|\\s)\\s*((?:[^,(]|\\([^)]*\\))+)(?:,|$)")
-)
+var typesByName = map[string]Type{
+	"boolean": Bool, "bool": Bool, "tinyint": Int8, "byte": Int8, "smallint": Int16, "short": Int16,
+	"int": Int32, "integer": Int32, "bigint": Int64, "long": Int64, "double": Double, "float": Float, "real": Float,
+	"string": String, "varchar": String, "binary": Binary, "date": Date, "void": Null,
+	"timestamp": Timestamp, "timestamp_ltz": Timestamp, "timestamp_ntz": TimestampNTZ,
+}
 
-// ParseType reads a type's name in Spark SQL, such as bigint, decimal(10,2) or array<string>.
+// ParseType reads a type's name in Spark SQL, such as bigint, decimal(10,2) or map<string,struct<a:int>>.
 func ParseType(name string) (Type, error) {
-	name = strings.ToLower(strings.TrimSpace(name))
-	if t, ok := typesByName[name]; ok {
-		return t, nil
+	in := typeText{rest: name}
+	t, err := in.readType(0)
+	if errors.Is(err, errNoType) || err == nil && !in.atEnd() {
+		return Type{}, notAType(name)
 	}
-	if inner, ok := strings.CutPrefix(name, "array<"); ok && strings.HasSuffix(inner, ">") {
-		elem, err := ParseType(inner[:len(inner)-1])
-		return List(elem), err
-	}
-	match := decimalPattern.FindStringSubmatch(name)
-	if match == nil {
-		return Type{}, fmt.Errorf("%q is not a type; use boolean, tinyint, smallint, int, bigint, double, decimal(P,S), "+
-			"string, binary, date, timestamp or array<TYPE>", name)
-	}
-	precision, _ := strconv.Atoi(match[1])
-	scale, _ := strconv.Atoi(match[2])
-	if precision < 1 || precision > MaxPrecision || scale > precision {
-		return Type{}, fmt.Errorf("%s needs a precision from 1 to %d, and a scale no greater", name, MaxPrecision)
-	}
-	return Decimal(precision, scale), nil
+	return t, err
 }
 
 // ParseSchema reads columns as in "id bigint, `unit price` decimal(10,2)".
 func ParseSchema(ddl string) (Schema, error) {
 	var schema Schema
-	for rest := ddl; len(schema) == 0 || strings.TrimSpace(rest) != ""; {
-		match := fieldPattern.FindStringSubmatch(rest)
-		if match == nil {
-			return nil, fmt.Errorf("the schema needs a name and a type at %q; write it as \"id bigint, name string\"", rest)
+	for in := (typeText{rest: ddl}); len(schema) == 0 || !in.atEnd(); {
+		start := strings.TrimSpace(in.rest)
+		name, ok := in.fieldName()
+		if !ok || in.atEnd() || in.rest[0] == ',' {
+			return nil, fmt.Errorf("the schema needs a name and a type at %q; write it as \"id bigint, name string\"", start)
 		}
-		name := match[1] + match[2]
-		t, err := ParseType(match[3])
+		start = in.rest
+		t, err := in.readType(0)
+		if errors.Is(err, errNoType) || err == nil && !in.skip(",") && !in.atEnd() {
+			rest, _, _ := strings.Cut(in.rest, ",")
+			err = notAType(start[:len(start)-len(in.rest)+len(rest)])
+		}
 		if err != nil {
 			return nil, fmt.Errorf("column %q of the schema: %w", name, err)
 		}
 		if schema.Index(name) >= 0 {
 			return nil, fmt.Errorf("the schema has the column %q twice", name)
 		}
-		schema, rest = append(schema, Field{name, t}), rest[len(match[0]):]
+		schema = append(schema, Field{name, t})
 	}
 	return schema, nil
+}
+
+var errNoType = errors.New("not a type")
+
+func notAType(name string) error {
+	return fmt.Errorf("%q is not a type; use boolean, tinyint, smallint, int, bigint, float, double, decimal(P,S), string, "+
+		"binary, date, timestamp, timestamp_ntz, interval UNIT [to UNIT], array<TYPE>, map<TYPE,TYPE> or struct<NAME:TYPE,...>",
+		strings.TrimSpace(name))
+}
+
+// quoted is a field's name as fieldName reads it.
+func quoted(name string) string {
+	if name != "" && !strings.ContainsFunc(name, endsName) {
+		return name
+	}
+	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
+}
+
+func endsName(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune(":,`", c) }
+
+// typeText is what is left to read of a type or schema.
+type typeText struct{ rest string }
+
+// atEnd also skips space.
+func (in *typeText) atEnd() bool {
+	in.rest = strings.TrimLeftFunc(in.rest, unicode.IsSpace)
+	return in.rest == ""
+}
+
+func (in *typeText) skip(mark string) (found bool) {
+	in.atEnd()
+	in.rest, found = strings.CutPrefix(in.rest, mark)
+	return found
+}
+
+func (in *typeText) until(ends func(rune) bool) (text string) {
+	in.atEnd()
+	n := strings.IndexFunc(in.rest, ends)
+	if n < 0 {
+		n = len(in.rest)
+	}
+	text, in.rest = in.rest[:n], in.rest[n:]
+	return text
+}
+
+func (in *typeText) word() string {
+	return strings.ToLower(in.until(func(c rune) bool { return c != '_' && !unicode.IsLetter(c) && !unicode.IsDigit(c) }))
+}
+
+func (in *typeText) skipWord(word string) bool {
+	ahead := *in
+	if ahead.word() != word {
+		return false
+	}
+	*in = ahead
+	return true
+}
+
+func (in *typeText) fieldName() (name string, ok bool) {
+	if !in.skip("`") {
+		name = in.until(endsName)
+		in.skip(":")
+		return name, name != ""
+	}
+	var parts []string
+	for more := true; more; in.rest, more = strings.CutPrefix(in.rest, "`") {
+		if name, in.rest, ok = strings.Cut(in.rest, "`"); !ok {
+			return "", false
+		}
+		parts = append(parts, name)
+	}
+	in.skip(":")
+	return strings.Join(parts, "`"), true
+}
+
+func (in *typeText) readType(depth int) (Type, error) {
+	switch word := in.word(); word {
+	case "decimal", "numeric", "dec":
+		return in.decimal()
+	case "interval":
+		return in.interval()
+	case "array", "map", "struct":
+		if depth == MaxDepth {
+			return Type{}, ErrTooDeep
+		}
+		fields, err := in.children(word == "struct", depth+1)
+		switch {
+		case err != nil:
+			return Type{}, err
+		case word == "struct":
+			return Struct(fields...), nil
+		case word == "array" && len(fields) == 1:
+			return List(fields[0].Type), nil
+		case word == "map" && len(fields) == 2:
+			return Map(fields[0].Type, fields[1].Type), nil
+		}
+	default:
+		if t, ok := typesByName[word]; ok {
+			return t, nil
+		}
+	}
+	return Type{}, errNoType
+}
+
+// children reads what is between < and >.
+func (in *typeText) children(named bool, depth int) (fields Schema, err error) {
+	if !in.skip("<") {
+		return nil, errNoType
+	}
+	for !in.skip(">") {
+		field, ok := Field{}, len(fields) == 0 || in.skip(",")
+		if ok && named {
+			field.Name, ok = in.fieldName()
+		}
+		if !ok {
+			return nil, errNoType
+		}
+		if field.Type, err = in.readType(depth); err != nil {
+			return nil, err
+		}
+		fields = append(fields, field)
+	}
+	return fields, nil
+}
+
+func (in *typeText) decimal() (Type, error) {
+	if !in.skip("(") {
+		return Decimal(10, 0), nil
+	}
+	precision, err := strconv.Atoi(in.word())
+	scale := 0
+	if err == nil && in.skip(",") {
+		scale, err = strconv.Atoi(in.word())
+	}
+	if err != nil || !in.skip(")") {
+		return Type{}, errNoType
+	}
+	t := Decimal(precision, scale)
+	if precision < 1 || precision > MaxPrecision || scale > precision {
+		return Type{}, fmt.Errorf("%s needs a precision from 1 to %d, and a scale no greater", t, MaxPrecision)
+	}
+	return t, nil
+}
+
+func (in *typeText) interval() (Type, error) {
+	from := slices.Index(unitNames[:], in.word())
+	to, ranged := from, in.skipWord("to")
+	if ranged {
+		to = slices.Index(unitNames[:], in.word())
+	}
+	if from < 0 || ranged && to <= from || Unit(from) <= Month && Unit(to) > Month {
+		return Type{}, errNoType
+	}
+	return Interval(Unit(from), Unit(to)), nil
 }

@@ -7,6 +7,7 @@ package vector
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 )
 
@@ -21,40 +22,53 @@ const (
 	KindInt16
 	KindInt32
 	KindInt64
+	KindFloat // held as the double of the same value
 	KindDouble
 	KindDecimal
 	KindString
 	KindBinary
-	KindDate      // days since 1970-01-01
-	KindTimestamp // microseconds since 1970-01-01 00:00:00 UTC
+	KindDate         // days since 1970-01-01
+	KindTimestamp    // microseconds since 1970-01-01 00:00:00 UTC
+	KindTimestampNTZ // a clock's reading in no zone: microseconds since 1970-01-01 00:00:00
+	KindYearMonth    // an interval, in months
+	KindDayTime      // an interval, in microseconds
 	KindList
+	KindStruct
+	KindMap         // its keys are distinct and never null
 	KindUnsupported // a file's column that can't be read; an error only if a job uses it
 )
 
 // MaxPrecision is the most digits that a decimal has.
 const MaxPrecision = 38
 
-// Type is the type of a column. Every column may hold nulls.
+// MaxDepth is how deep lists, structs and maps may be nested in one another.
+const MaxDepth = 100
+
+// Type is the type of a column. Every column, element and field may hold nulls.
 type Type struct {
 	Kind             Kind
+	From, To         Unit   // the largest and the smallest unit of an interval
 	Precision, Scale int    // of a decimal
 	Elem             *Type  // of a list
+	Fields           Schema // of a struct; a map has the two fields key and value
 	Name             string // what the file calls an unsupported type
 }
 
 // The types that have no parameters.
 var (
-	Null      = Type{Kind: KindNull}
-	Bool      = Type{Kind: KindBool}
-	Int8      = Type{Kind: KindInt8}
-	Int16     = Type{Kind: KindInt16}
-	Int32     = Type{Kind: KindInt32}
-	Int64     = Type{Kind: KindInt64}
-	Double    = Type{Kind: KindDouble}
-	String    = Type{Kind: KindString}
-	Binary    = Type{Kind: KindBinary}
-	Date      = Type{Kind: KindDate}
-	Timestamp = Type{Kind: KindTimestamp}
+	Null         = Type{Kind: KindNull}
+	Bool         = Type{Kind: KindBool}
+	Int8         = Type{Kind: KindInt8}
+	Int16        = Type{Kind: KindInt16}
+	Int32        = Type{Kind: KindInt32}
+	Int64        = Type{Kind: KindInt64}
+	Float        = Type{Kind: KindFloat}
+	Double       = Type{Kind: KindDouble}
+	String       = Type{Kind: KindString}
+	Binary       = Type{Kind: KindBinary}
+	Date         = Type{Kind: KindDate}
+	Timestamp    = Type{Kind: KindTimestamp}
+	TimestampNTZ = Type{Kind: KindTimestampNTZ}
 )
 
 // Decimal is the type of exact numbers with precision digits, scale of them after the point.
@@ -65,11 +79,20 @@ func Decimal(precision, scale int) Type {
 // List is the type of lists of elem.
 func List(elem Type) Type { return Type{Kind: KindList, Elem: &elem} }
 
+// Struct is the type of records with those fields.
+func Struct(fields ...Field) Type { return Type{Kind: KindStruct, Fields: fields} }
+
+// Map is the type of maps from key to value.
+func Map(key, value Type) Type {
+	return Type{Kind: KindMap, Fields: Schema{{"key", key}, {"value", value}}}
+}
+
 // Unsupported stands for a file's type of that name.
 func Unsupported(name string) Type { return Type{Kind: KindUnsupported, Name: name} }
 
 var kindNames = [...]string{
-	"void", "boolean", "tinyint", "smallint", "int", "bigint", "double", "decimal", "string", "binary", "date", "timestamp",
+	"void", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "string", "binary", "date",
+	"timestamp", "timestamp_ntz",
 }
 
 // String is the type's name in Spark SQL.
@@ -79,6 +102,16 @@ func (t Type) String() string {
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
 	case KindList:
 		return "array<" + t.Elem.String() + ">"
+	case KindMap:
+		return "map<" + t.Fields[0].Type.String() + "," + t.Fields[1].Type.String() + ">"
+	case KindStruct:
+		parts := make([]string, len(t.Fields))
+		for i, field := range t.Fields {
+			parts[i] = quoted(field.Name) + ":" + field.Type.String()
+		}
+		return "struct<" + strings.Join(parts, ",") + ">"
+	case KindYearMonth, KindDayTime:
+		return "interval " + t.units()
 	case KindUnsupported:
 		return t.Name
 	default:
@@ -86,18 +119,20 @@ func (t Type) String() string {
 	}
 }
 
-// Equal reports whether the types are the same. (== would compare the addresses of lists' element types.)
+// Equal reports whether the types are the same, down to the names of their fields.
 func (t Type) Equal(o Type) bool {
-	if t.Kind == KindList && o.Kind == KindList {
-		return t.Elem.Equal(*o.Elem)
-	}
-	return t == o
+	return t.Kind == o.Kind && t.Precision == o.Precision && t.Scale == o.Scale && t.From == o.From && t.To == o.To &&
+		t.Name == o.Name && (t.Elem == nil || t.Elem.Equal(*o.Elem)) &&
+		slices.EqualFunc(t.Fields, o.Fields, func(a, b Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) })
 }
+
+// IsInterval reports whether t is a year-month or a day-time interval.
+func (t Type) IsInterval() bool { return t.Kind == KindYearMonth || t.Kind == KindDayTime }
 
 // IsInteger reports whether t is tinyint, smallint, int or bigint.
 func (t Type) IsInteger() bool { return t.Kind >= KindInt8 && t.Kind <= KindInt64 }
 
-// IsNumeric reports whether t is an integer, double or decimal.
+// IsNumeric reports whether t is an integer, float, double or decimal.
 func (t Type) IsNumeric() bool { return t.Kind >= KindInt8 && t.Kind <= KindDecimal }
 
 // Layout says which fields of a Vector hold its values.
@@ -109,17 +144,20 @@ const (
 	LayoutFloats               // Floats
 	LayoutBytes                // Spans of Bytes
 	LayoutList                 // Spans of Elems
+	LayoutFields               // Spans of Fields
 )
 
 // Layout is how values of type t are held.
 func (t Type) Layout() Layout {
 	switch t.Kind {
-	case KindDouble:
+	case KindFloat, KindDouble:
 		return LayoutFloats
 	case KindString, KindBinary:
 		return LayoutBytes
 	case KindList:
 		return LayoutList
+	case KindStruct, KindMap:
+		return LayoutFields
 	default:
 		return LayoutInts
 	}

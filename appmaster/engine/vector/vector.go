@@ -5,7 +5,7 @@ import (
 	"unsafe"
 )
 
-// Span is a range of a vector's Bytes or Elems.
+// Span is a range of a vector's Bytes, Elems or Fields.
 type Span struct{ Start, End uint32 }
 
 // Len is the number of bytes or elements in s.
@@ -21,7 +21,7 @@ type Vector struct {
 	// span and code are in range.
 	Nulls []bool
 
-	// Ints holds booleans (0 or 1), integers, dates, timestamps and decimals (times 10^scale).
+	// Ints holds booleans (0 or 1), integers, dates, timestamps, intervals and decimals (times 10^scale).
 	Ints []int64
 	// High is empty if every decimal fits Ints. Otherwise it holds the upper 64 bits of each, and Ints the lower.
 	High   []int64
@@ -29,13 +29,16 @@ type Vector struct {
 	Spans  []Span
 	Bytes  []byte
 	Elems  *Vector
+	// Fields has a vector for each of Type.Fields, all of one length. A map's span covers its entries there. A struct's
+	// covers one row, which need not be the struct's own row number, or perhaps none if the struct is null.
+	Fields []*Vector
 
 	// Dict, if not nil, adds that row i of a string vector equals row Codes[i] of Dict, so that work can be done once
 	// per entry. Spans are filled all the same. A dictionary has no nulls and never changes: its address is its identity.
 	Dict  *Vector
 	Codes []int32
 
-	borrowed bool // Bytes or Elems belong to someone else
+	borrowed bool // Bytes, Elems or Fields belong to someone else
 }
 
 // New returns an empty vector.
@@ -51,14 +54,12 @@ func (v *Vector) Len() int { return len(v.Ints) + len(v.Floats) + len(v.Spans) }
 // Reset empties v and keeps its buffers.
 func (v *Vector) Reset() {
 	if v.borrowed {
-		v.Bytes, v.Elems, v.borrowed = nil, nil, false
+		v.Bytes, v.Elems, v.Fields, v.borrowed = nil, nil, nil, false
 	}
 	v.Nulls, v.Ints, v.High, v.Floats = v.Nulls[:0], v.Ints[:0], v.High[:0], v.Floats[:0]
 	v.Spans, v.Bytes, v.Codes, v.Dict = v.Spans[:0], v.Bytes[:0], v.Codes[:0], nil
-	if v.Elems != nil {
-		v.Elems.Reset()
-	} else if v.Type.Kind == KindList {
-		v.Elems = New(*v.Type.Elem)
+	if v.Type.IsNested() {
+		v.resetChildren()
 	}
 }
 
@@ -171,7 +172,7 @@ func (v *Vector) SetDecimal(i int, x Int128) {
 // Slice returns a view of rows from to to, which must only be read.
 func (v *Vector) Slice(from, to int) *Vector {
 	return &Vector{
-		Type: v.Type, Bytes: v.Bytes, Elems: v.Elems, Dict: v.Dict, borrowed: true,
+		Type: v.Type, Bytes: v.Bytes, Elems: v.Elems, Fields: v.Fields, Dict: v.Dict, borrowed: true,
 		Nulls: window(v.Nulls, from, to), Ints: window(v.Ints, from, to), High: window(v.High, from, to),
 		Floats: window(v.Floats, from, to), Spans: window(v.Spans, from, to), Codes: window(v.Codes, from, to),
 	}
@@ -187,8 +188,8 @@ func window[T any](s []T, from, to int) []T {
 // Footprint is the bytes of memory that v's buffers take.
 func (v *Vector) Footprint() int64 {
 	size := int64(cap(v.Nulls) + 8*(cap(v.Ints)+cap(v.High)+cap(v.Floats)+cap(v.Spans)) + 4*cap(v.Codes) + cap(v.Bytes))
-	if v.Elems != nil {
-		size += v.Elems.Footprint()
+	for _, child := range v.Children() {
+		size += child.Footprint()
 	}
 	return size
 }
@@ -199,10 +200,12 @@ func (v *Vector) DataSize() int64 { return v.sizeOf(Span{0, uint32(v.Len())}) }
 func (v *Vector) sizeOf(rows Span) int64 {
 	size := int64(rows.Len() * (8 + Bit(v.HasNulls()) + 8*Bit(v.IsWide())))
 	for _, span := range window(v.Spans, int(rows.Start), int(rows.End)) {
-		if v.Elems != nil {
-			size += v.Elems.sizeOf(span)
-		} else {
+		if !v.Type.IsNested() {
 			size += int64(span.Len())
+			continue
+		}
+		for _, child := range v.Children() {
+			size += child.sizeOf(span)
 		}
 	}
 	return size

@@ -222,8 +222,8 @@ func appendType(dst []byte, t Type) []byte {
 	if t.Kind == KindList {
 		return appendType(dst, *t.Elem)
 	}
-	dst = binary.AppendUvarint(dst, uint64(len(t.Fields)))
-	for _, field := range t.Fields {
+	dst = binary.AppendUvarint(dst, uint64(len(t.Fields())))
+	for _, field := range t.Fields() {
 		dst = appendType(append(binary.AppendUvarint(dst, uint64(len(field.Name))), field.Name...), field.Type)
 	}
 	return dst
@@ -240,7 +240,8 @@ func cutType(data []byte) (t Type, rest []byte) {
 		length, size := binary.Uvarint(data)
 		field := Field{Name: string(data[size:][:length])}
 		field.Type, data = cutType(data[size+int(length):])
-		t.Fields = append(t.Fields, field)
+		fields := append(t.Fields(), field)
+		t.Members = &fields
 	}
 	return t, data
 }

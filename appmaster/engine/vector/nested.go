@@ -16,7 +16,7 @@ func (t Type) Children() []Type {
 	if t.Kind == KindList {
 		return []Type{*t.Elem}
 	}
-	return t.Fields.Types()
+	return t.Fields().Types()
 }
 
 // WithChildren is t with others in place of Children.
@@ -24,9 +24,12 @@ func (t Type) WithChildren(children []Type) Type {
 	if t.Kind == KindList {
 		return List(children[0])
 	}
-	t.Fields = slices.Clone(t.Fields)
+	fields := slices.Clone(t.Fields())
 	for i, child := range children {
-		t.Fields[i].Type = child
+		fields[i].Type = child
+	}
+	if t.IsNested() {
+		t.Members = &fields
 	}
 	return t
 }
@@ -34,7 +37,7 @@ func (t Type) WithChildren(children []Type) Type {
 // Has reports whether t, or a type at any depth inside it, is of that kind.
 func (t Type) Has(kind Kind) bool {
 	return t.Kind == kind || t.Elem != nil && t.Elem.Has(kind) ||
-		slices.ContainsFunc(t.Fields, func(f Field) bool { return f.Type.Has(kind) })
+		slices.ContainsFunc(t.Fields(), func(f Field) bool { return f.Type.Has(kind) })
 }
 
 // ErrTooDeep refuses a type that is nested deeper than MaxDepth.
@@ -80,7 +83,7 @@ func (v *Vector) resetChildren() {
 	if v.Type.Kind == KindList && v.Elems == nil {
 		v.Elems = New(*v.Type.Elem)
 	}
-	for _, field := range v.Type.Fields[len(v.Fields):] {
+	for _, field := range v.Type.Fields()[len(v.Fields):] {
 		v.Fields = append(v.Fields, New(field.Type))
 	}
 }

@@ -47,11 +47,11 @@ const MaxDepth = 100
 // Type is the type of a column. Every column, element and field may hold nulls.
 type Type struct {
 	Kind             Kind
-	From, To         Unit   // the largest and the smallest unit of an interval
-	Precision, Scale int    // of a decimal
-	Elem             *Type  // of a list
-	Fields           Schema // of a struct; a map has the two fields key and value
-	Name             string // what the file calls an unsupported type
+	From, To         Unit    // the largest and the smallest unit of an interval
+	Precision, Scale int     // of a decimal
+	Elem             *Type   // of a list
+	Members          *Schema // see Fields; a pointer, so that jobs can compare types with ==
+	Name             string  // what the file calls an unsupported type
 }
 
 // The types that have no parameters.
@@ -80,11 +80,19 @@ func Decimal(precision, scale int) Type {
 func List(elem Type) Type { return Type{Kind: KindList, Elem: &elem} }
 
 // Struct is the type of records with those fields.
-func Struct(fields ...Field) Type { return Type{Kind: KindStruct, Fields: fields} }
+func Struct(fields ...Field) Type { return Type{Kind: KindStruct, Members: (*Schema)(&fields)} }
 
 // Map is the type of maps from key to value.
 func Map(key, value Type) Type {
-	return Type{Kind: KindMap, Fields: Schema{{"key", key}, {"value", value}}}
+	return Type{Kind: KindMap, Members: &Schema{{"key", key}, {"value", value}}}
+}
+
+// Fields are a struct's, or a map's two, key and value. They must only be read.
+func (t Type) Fields() Schema {
+	if t.Members == nil {
+		return nil
+	}
+	return *t.Members
 }
 
 // Unsupported stands for a file's type of that name.
@@ -103,10 +111,10 @@ func (t Type) String() string {
 	case KindList:
 		return "array<" + t.Elem.String() + ">"
 	case KindMap:
-		return "map<" + t.Fields[0].Type.String() + "," + t.Fields[1].Type.String() + ">"
+		return "map<" + t.Fields()[0].Type.String() + "," + t.Fields()[1].Type.String() + ">"
 	case KindStruct:
-		parts := make([]string, len(t.Fields))
-		for i, field := range t.Fields {
+		parts := make([]string, len(t.Fields()))
+		for i, field := range t.Fields() {
 			parts[i] = quoted(field.Name) + ":" + field.Type.String()
 		}
 		return "struct<" + strings.Join(parts, ",") + ">"
@@ -119,11 +127,12 @@ func (t Type) String() string {
 	}
 }
 
-// Equal reports whether the types are the same, down to the names of their fields.
+// Equal reports whether the types are the same, down to the names of their fields. (== would compare the
+// addresses of what is nested.)
 func (t Type) Equal(o Type) bool {
 	return t.Kind == o.Kind && t.Precision == o.Precision && t.Scale == o.Scale && t.From == o.From && t.To == o.To &&
 		t.Name == o.Name && (t.Elem == nil || t.Elem.Equal(*o.Elem)) &&
-		slices.EqualFunc(t.Fields, o.Fields, func(a, b Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) })
+		slices.EqualFunc(t.Fields(), o.Fields(), func(a, b Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) })
 }
 
 // IsInterval reports whether t is a year-month or a day-time interval.

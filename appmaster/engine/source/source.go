@@ -1,6 +1,6 @@
 // Package source is how tables get into and out of the engine: the interfaces that file formats implement.
 //
-// A Source is opened on the driver when the first action needs it. The Table that results plans a Scan, which travels
+// A Source is opened on the driver when a frame is made of it. The Table that results plans a Scan, which travels
 // to the executors. Whatever travels (Scan, Job, Write) is encoded with gob: export its fields and gob.Register it.
 package source
 
@@ -64,9 +64,20 @@ type ColumnStats struct {
 type Request struct {
 	// Columns are positions in the table's schema, none repeated. There are none for a count.
 	Columns []int
+	// Types, unless nil, has a type for each of Columns: the table's, or that with fields left out of its structs, at
+	// any depth. The column's vectors are of that type, and a format that can skips the other fields.
+	Types []vector.Type
 	// Predicates all hold for every row that the query wants. A scan may use them to skip folders, row groups or
 	// pages. It needn't: the engine filters the rows in any case.
 	Predicates []Predicate
+}
+
+// Type is that of the vectors for Columns[i], in a table of that schema.
+func (r Request) Type(schema vector.Schema, i int) vector.Type {
+	if r.Types != nil {
+		return r.Types[i]
+	}
+	return schema[r.Columns[i]].Type
 }
 
 // Predicate compares a column with constants. A null passes only IsNull. The order is vector.Compare's.

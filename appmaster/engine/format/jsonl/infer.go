@@ -2,6 +2,7 @@ package jsonl
 
 import (
 	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -38,8 +39,8 @@ func (s *shape) observe(line []byte, start, end int) {
 		s.Text = true
 	case '[':
 		elements := s.elements()
-		eachItem(line, start, func(at int) int {
-			end := skipValue(line, at, 0)
+		jsonvalue.EachItem(line, start, func(at int) int {
+			end := jsonvalue.SkipValue(line, at, 0)
 			elements.observe(line, at, end)
 			return end
 		})

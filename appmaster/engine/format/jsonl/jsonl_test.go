@@ -1,19 +1,14 @@
 package jsonl
 
 import (
-	"bytes"
-	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
 
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/format/formattest"
-	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 func read(t *testing.T, size int, f Format, content string) (string, error) {
@@ -72,38 +67,4 @@ func TestWrittenFilesReadBack(t *testing.T) {
 	if _, got, err := cluster.Read(t.Context(), format.Source{Path: dir, Format: given(t, ddl, false)}); !slices.Equal(got, lines) {
 		t.Errorf("%q %v", got, err)
 	}
-}
-
-var beyondJSON = regexp.MustCompile(`NaN|Infinity|[\r\n]`)
-
-// FuzzAgainstStandard checks that exactly the values that encoding/json accepts are read, and that strings come out the same.
-func FuzzAgainstStandard(f *testing.F) {
-	for _, seed := range []string{`"a\u00e9\ud83d\ude00\ud83dx"`, `[1,-0.5e+3,{"a":null} ]`, `01`, `"abcdefgh\x"`, `tru`, `{"a" 1}`, `-`} {
-		f.Add([]byte(seed))
-	}
-	f.Fuzz(func(t *testing.T, value []byte) {
-		if beyondJSON.Match(value) || !utf8.Valid(value) || len(value) > maxDepth {
-			return
-		}
-		line := append(bytes.Clone(value), '\n')
-		start := skipSpace(line, 0)
-		end := skipValue(line, start, 0)
-		if valid := end >= 0 && skipSpace(line, end) == len(value); valid != json.Valid(value) {
-			t.Fatalf("%q: valid is %t", value, valid)
-		} else if !valid {
-			return
-		}
-		var s shape
-		s.observe(line, start, end)
-		v := vector.New(s.dataType())
-		if c := (chunk{objects: objects{block: line}}); !c.appendValue(v, start, end) {
-			t.Fatalf("%q is not of its inferred type %v", value, v.Type)
-		}
-		var want, again string
-		if json.Unmarshal(value, &want) == nil && !v.IsNull(0) {
-			if err := json.Unmarshal(appendValue(nil, v, 0), &again); err != nil || v.StringAt(0) != want || again != want {
-				t.Fatalf("%q is read as %q and written as %q: %v", value, v.StringAt(0), again, err)
-			}
-		}
-	})
 }

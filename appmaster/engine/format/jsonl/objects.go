@@ -5,6 +5,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
 )
 
 // objects walks the lines of a piece.
@@ -84,19 +85,19 @@ const (
 func (o *objects) readLine(start int, value func(column, start, end int)) (next int, kind lineKind, err error) {
 	next = start + bytes.IndexByte(o.block[start:], o.text.Newline) + 1
 	line := o.block[:next]
-	at := skipSpace(line, start)
+	at := jsonvalue.SkipSpace(line, start)
 	if at == next-1 {
 		return next, blankLine, nil
 	}
 	if line[at] == '{' {
 		member, repeated := 0, -1
 		o.line++
-		at = eachItem(line, at, func(key int) int {
+		at = jsonvalue.EachItem(line, at, func(key int) int {
 			column, at := o.readKey(line, key, member)
 			if member++; at < 0 {
 				return -1
 			}
-			end := skipValue(line, at, 1)
+			end := jsonvalue.SkipValue(line, at, 1)
 			if column >= 0 && end >= 0 {
 				if o.lastLine[column] == o.line {
 					repeated = key
@@ -107,11 +108,11 @@ func (o *objects) readLine(start int, value func(column, start, end int)) (next 
 			return end
 		})
 		if repeated >= 0 && !o.Lenient {
-			key, _ := skipKey(line, repeated)
+			key, _ := jsonvalue.SkipKey(line, repeated)
 			return 0, malformedLine, o.text.Invalid(o.offset+int64(start), "the object has the key %s twice, in this or another case; "+
 				"rename one, or add frame.Lenient to take the last", format.Excerpt(key))
 		}
-		if at >= 0 && skipSpace(line, at) == next-1 {
+		if at >= 0 && jsonvalue.SkipSpace(line, at) == next-1 {
 			return next, objectLine, nil
 		}
 	}
@@ -126,10 +127,10 @@ func (o *objects) readKey(line []byte, at, member int) (column, value int) {
 	if member < len(o.usual) {
 		usual := &o.usual[member]
 		if end := at + len(usual.prefix); end < len(line) && string(line[at:end]) == usual.prefix {
-			return usual.column, skipSpace(line, end)
+			return usual.column, jsonvalue.SkipSpace(line, end)
 		}
 	}
-	key, value := skipKey(line, at)
+	key, value := jsonvalue.SkipKey(line, at)
 	if value < 0 {
 		return -1, -1
 	}
@@ -138,7 +139,7 @@ func (o *objects) readKey(line []byte, at, member int) (column, value int) {
 		if o.known == nil || len(o.known) > maxColumns {
 			o.known = map[string]int{}
 		}
-		column = o.column(string(appendUnescaped(nil, key)))
+		column = o.column(string(jsonvalue.AppendUnescaped(nil, key)))
 		o.known[string(key)] = column
 	}
 	if member == len(o.usual) {

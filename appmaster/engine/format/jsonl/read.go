@@ -2,10 +2,10 @@ package jsonl
 
 import (
 	"bytes"
-	"encoding/base64"
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -23,7 +23,7 @@ type chunk struct {
 	mayEscape bool // the block has a backslash
 	columns   []chunkColumn
 	texts     *vector.Vector
-	unescaped []byte
+	decoder   jsonvalue.Decoder
 }
 
 type chunkColumn struct {
@@ -104,14 +104,12 @@ func (c *chunk) Column(i int, rows []int32) (*vector.Vector, error) {
 	v.Reset()
 	for _, row := range rows {
 		span := column.found[row]
-		if c.appendValue(v, int(span.Start), int(span.End)) {
-			continue
-		}
-		if !c.Lenient {
+		if span.Len() == 0 {
+			v.AppendNull()
+		} else if c.decoder.AppendChecked(v, c.block, int(span.Start), int(span.End)) != nil && !c.Lenient {
 			return nil, c.text.Invalid(c.offset+int64(span.Start), "%s under the key %q is not of type %v; mend it or the schema, or add frame.Lenient",
 				format.Excerpt(c.block[span.Start:span.End]), column.name, v.Type)
 		}
-		v.AppendNull()
 	}
 	return v, nil
 }
@@ -133,40 +131,4 @@ func (c *chunk) point(v *vector.Vector, found []vector.Span, rows []int32) bool 
 		v.Spans[i] = span
 	}
 	return true
-}
-
-// appendValue converts one value, or returns false if it is not of v's type.
-func (c *chunk) appendValue(v *vector.Vector, start, end int) bool {
-	text := c.block[start:end]
-	switch {
-	case len(text) == 0 || text[0] == 'n':
-		v.AppendNull()
-		return true
-	case v.Type.Kind == vector.KindList:
-		return text[0] == '[' && c.appendList(v, start)
-	case text[0] == '"':
-		if text = text[1 : len(text)-1]; bytes.IndexByte(text, '\\') >= 0 {
-			c.unescaped = appendUnescaped(c.unescaped[:0], text)
-			text = c.unescaped
-		}
-	}
-	if v.Type.Kind != vector.KindBinary {
-		return v.AppendParsed(text)
-	}
-	decoded, err := base64.StdEncoding.AppendDecode(nil, text)
-	return err == nil && v.AppendParsed(decoded)
-}
-
-func (c *chunk) appendList(v *vector.Vector, at int) bool {
-	first := v.Elems.Len()
-	end := eachItem(c.block, at, func(at int) int {
-		if end := skipValue(c.block, at, 0); c.appendValue(v.Elems, at, end) {
-			return end
-		}
-		return -1
-	})
-	if end >= 0 {
-		v.EndValue(first)
-	}
-	return end >= 0
 }

@@ -1,4 +1,6 @@
-package jsonl
+// Package jsonvalue turns JSON values into rows of vectors, and back. Files of JSON and the functions over JSON text
+// share it.
+package jsonvalue
 
 import (
 	"bytes"
@@ -9,16 +11,20 @@ import (
 	"unicode/utf8"
 )
 
-// The functions here take a line that ends in its newline, which no token runs past, and return the offset after what
+// The functions here take a text that ends in a line ending, which no token runs past, and return the offset after what
 // they read, or -1 if it is not JSON.
 
+// MaxDepth is how deep arrays and objects may be nested.
+const MaxDepth = 500
+
 const (
-	maxDepth = 500
 	eachByte = 0x0101010101010101
+	spaces   = 1<<' ' | 1<<'\t' | 1<<'\r' | 1<<'\n'
 )
 
-func skipSpace(line []byte, at int) int {
-	for line[at] <= ' ' && at < len(line)-1 && (line[at] == ' ' || line[at] == '\t' || line[at] == '\r') {
+// SkipSpace stops at the text's last byte.
+func SkipSpace(line []byte, at int) int {
+	for line[at] <= ' ' && at < len(line)-1 && uint64(spaces)>>line[at]&1 != 0 {
 		at++
 	}
 	return at
@@ -68,8 +74,8 @@ func hexEscape(text []byte) rune {
 	return rune(r)
 }
 
-// appendUnescaped takes the inside of a string that skipString has passed.
-func appendUnescaped(dst, text []byte) []byte {
+// AppendUnescaped takes the inside of a string that SkipValue or SkipKey has passed.
+func AppendUnescaped(dst, text []byte) []byte {
 	for {
 		at := bytes.IndexByte(text, '\\')
 		if at < 0 {
@@ -124,20 +130,21 @@ func skipNumber(line []byte, at int) int {
 // words include the three that Python writes for numbers that JSON lacks.
 var words = [...]string{"null", "true", "false", "NaN", "Infinity", "-Infinity"}
 
-func skipValue(line []byte, at, depth int) int {
+// SkipValue checks a value that is within depth others.
+func SkipValue(line []byte, at, depth int) int {
 	switch c := line[at]; {
 	case c == '"':
 		return skipString(line, at+1)
 	case c-'0' <= 9 || c == '-' && line[at+1] != 'I':
 		return skipNumber(line, at)
-	case c == '[' && depth < maxDepth:
-		return eachItem(line, at, func(at int) int { return skipValue(line, at, depth+1) })
-	case c == '{' && depth < maxDepth:
-		return eachItem(line, at, func(at int) int {
-			if _, at = skipKey(line, at); at < 0 {
+	case c == '[' && depth < MaxDepth:
+		return EachItem(line, at, func(at int) int { return SkipValue(line, at, depth+1) })
+	case c == '{' && depth < MaxDepth:
+		return EachItem(line, at, func(at int) int {
+			if _, at = SkipKey(line, at); at < 0 {
 				return -1
 			}
-			return skipValue(line, at, depth+1)
+			return SkipValue(line, at, depth+1)
 		})
 	}
 	for _, word := range words {
@@ -148,8 +155,8 @@ func skipValue(line []byte, at, depth int) int {
 	return -1
 }
 
-// skipKey returns the inside of a key as it is written, and where its value starts.
-func skipKey(line []byte, at int) (key []byte, value int) {
+// SkipKey returns the inside of a key as it is written, and where its value starts.
+func SkipKey(line []byte, at int) (key []byte, value int) {
 	if line[at] != '"' {
 		return nil, -1
 	}
@@ -157,28 +164,28 @@ func skipKey(line []byte, at int) (key []byte, value int) {
 	if end < 0 {
 		return nil, -1
 	}
-	colon := skipSpace(line, end)
+	colon := SkipSpace(line, end)
 	if line[colon] != ':' {
 		return nil, -1
 	}
-	return line[at+1 : end-1], skipSpace(line, colon+1)
+	return line[at+1 : end-1], SkipSpace(line, colon+1)
 }
 
-// eachItem has skip read each element of the array, or member of the object, that starts at an offset.
-func eachItem(line []byte, at int, skip func(at int) int) int {
+// EachItem has skip read each element of the array, or member of the object, that starts at an offset.
+func EachItem(line []byte, at int, skip func(at int) int) int {
 	closing := line[at] + (']' - '[') // as '}' - '{' is
-	if at = skipSpace(line, at+1); line[at] == closing {
+	if at = SkipSpace(line, at+1); line[at] == closing {
 		return at + 1
 	}
 	for {
 		if at = skip(at); at < 0 {
 			return -1
 		}
-		switch at = skipSpace(line, at); line[at] {
+		switch at = SkipSpace(line, at); line[at] {
 		case closing:
 			return at + 1
 		case ',':
-			at = skipSpace(line, at+1)
+			at = SkipSpace(line, at+1)
 		default:
 			return -1
 		}

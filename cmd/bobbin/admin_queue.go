@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -235,7 +236,7 @@ func importQueues(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	imported, unusable := queueimport.Read(bytes.NewReader(text))
+	imported, unusable := queueimport.Read(bytes.NewReader(text), filepath.Dir(c.Args().First()))
 	if imported == nil {
 		return cmdline.Usagef("%s: %w", c.Args().First(), unusable)
 	}

@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/minio/minio-go/v7/pkg/credentials"
+
+	"github.com/bobbin/bobbin/internal/hadoop/site"
 )
 
 // Keys are S3 credentials that a process has found for itself. It may lend them to others that work for it.
@@ -24,7 +26,7 @@ type Keys struct {
 func (k Keys) stale() bool { return !k.Expiration.IsZero() && time.Until(k.Expiration) < 4*time.Minute }
 
 func (c Config) s3Setting(bucket, key string) string {
-	return strings.TrimSpace(cmp.Or(c.Hadoop["fs.s3a.bucket."+bucket+"."+key], c.Hadoop["fs.s3a."+key]))
+	return site.BucketSetting(c.Hadoop, bucket, key)
 }
 
 // givenKeys returns those that the Config names for a bucket, which may be to use none.

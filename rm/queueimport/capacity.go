@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
@@ -27,18 +28,17 @@ type capacityFile struct {
 	defaults scheduler.QueueConfig
 }
 
-func importCapacity(document element, result *Result) error {
-	f := &capacityFile{Result: result, left: map[string]string{}}
-	for _, property := range document.Children {
-		name := cmp.Or(strings.TrimSpace(property.child("name").Text), property.attr("name"))
-		value := cmp.Or(property.child("value").Text, property.attr("value"))
-		switch key, ours := strings.CutPrefix(name, capacityPrefix); {
-		case property.tag() != "property":
-			f.skip("<"+property.tag()+">", property.attr("href"), errors.New("only <property> is read; paste included files in"))
-		case !ours:
-			f.skip(name, value, errors.New("it is not a setting of the capacity scheduler"))
-		case value != "": // Hadoop ignores an empty value too
-			f.left[key] = value
+func importCapacity(text []byte, dirs []string, result *Result) error {
+	var file site.Configuration
+	if err := file.Add(text, dirs...); err != nil {
+		return err
+	}
+	f, values := &capacityFile{Result: result, left: map[string]string{}}, file.Values()
+	for _, name := range slices.Sorted(maps.Keys(values)) {
+		if key, ours := strings.CutPrefix(name, capacityPrefix); ours && values[name] != "" {
+			f.left[key] = values[name]
+		} else if !ours && !file.IsVariable(name) {
+			f.skip(name, values[name], errors.New("it is not a setting of the capacity scheduler"))
 		}
 	}
 	if strings.TrimSpace(f.left["root.queues"]) == "" {

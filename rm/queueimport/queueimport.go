@@ -10,10 +10,7 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/net/html/charset"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
@@ -77,17 +74,14 @@ func (e element) child(tag string) (found element) {
 	return found
 }
 
-// Read imports either file, telling them apart by the outermost element.
-func Read(file io.Reader) (*Result, error) {
-	decoder := xml.NewDecoder(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	decoder.CharsetReader = func(label string, text io.Reader) (io.Reader, error) {
-		if strings.HasPrefix(strings.ToLower(label), "utf-16") {
-			return text, nil // decoded already, by its byte order mark
-		}
-		return charset.NewReaderLabel(label, text)
+// Read imports either file, telling them apart by the outermost element. What it includes is looked for in dirs.
+func Read(file io.Reader, dirs ...string) (*Result, error) {
+	text, err := io.ReadAll(file)
+	if err != nil {
+		return nil, err
 	}
 	var document element
-	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+	if err := site.NewDecoder(text).Decode(&document); errors.Is(err, io.EOF) {
 		return nil, errors.New("it holds no XML; give a capacity-scheduler.xml or fair-scheduler.xml, or use `apply` for bobbin's own YAML")
 	} else if err != nil {
 		return nil, err
@@ -95,7 +89,7 @@ func Read(file io.Reader) (*Result, error) {
 	result := &Result{Config: scheduler.Config{Queues: map[string]scheduler.QueueConfig{}}}
 	switch document.tag() {
 	case "configuration":
-		if err := importCapacity(document, result); err != nil {
+		if err := importCapacity(text, dirs, result); err != nil {
 			return nil, err
 		}
 	case "allocations":

@@ -7,12 +7,12 @@ import (
 	"maps"
 	"os"
 	"os/user"
+	"slices"
 	"strings"
 	"sync"
 
-	"github.com/colinmarc/hdfs/v2/hadoopconf"
-
 	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/internal/storage"
 )
 
@@ -22,13 +22,15 @@ func resolve(ctx context.Context, path string, values settings.Values) (location
 	if location, err = storage.Resolve(path); err != nil || storage.IsLocal(location) {
 		return location, access, err
 	}
-	site, err := hadoopconf.LoadFromEnvironment()
+	hadoop, err := site.Load()
 	if err != nil {
 		return "", access, fmt.Errorf("read Hadoop's configuration: %w", err)
 	}
-	access = storage.Config{Hadoop: map[string]string{}, Env: map[string]string{}, User: os.Getenv("HADOOP_USER_NAME")}
-	maps.Copy(access.Hadoop, site)
-	maps.Copy(access.Hadoop, values.Prefixed(settings.HadoopPrefix))
+	given := values.Prefixed(settings.HadoopPrefix)
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		hadoop.Set(key, given[key])
+	}
+	access = storage.Config{Hadoop: hadoop.Trimmed(), Env: map[string]string{}, User: os.Getenv("HADOOP_USER_NAME")}
 	for _, entry := range os.Environ() {
 		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
 			access.Env[name] = value

@@ -122,9 +122,8 @@ func source(t *testing.T, text string, args ...string) string {
 
 func TestStorageKeysKeepTheirLetters(t *testing.T) {
 	for encoding, value := range map[string]string{"UTF-8": "café", "ISO-8859-1": "caf\xe9"} {
-		got := properties{}
 		site := `<?xml version="1.0" encoding="` + encoding + `"?><configuration><property><name>fs.key</name><value>` + value + "</value></property></configuration>"
-		if err := readSite([]byte(site), got); err != nil || got["fs.key"] != "café" {
+		if got, err := readSites(folder{"core-site.xml": []byte(site)}); err != nil || got["fs.key"] != "café" {
 			t.Errorf("%s: got %q, %v", encoding, got, err)
 		}
 	}

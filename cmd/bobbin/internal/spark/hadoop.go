@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 )
 
@@ -24,13 +25,17 @@ const (
 
 type properties = map[string]string
 
+// origins are the folders that f was read from.
+func (f folder) origins() []string { return strings.Split(string(f[originFile]), "\n") }
+
 func readSites(conf folder) (properties, error) {
-	theirs := properties{}
+	var sites site.Configuration
 	for _, name := range []string{"core-site.xml", "hdfs-site.xml", "ssl-client.xml", "resource-types.xml"} {
-		if err := readSite(conf[name], theirs); err != nil {
+		if err := sites.Add(conf[name], conf.origins()...); err != nil {
 			return nil, fmt.Errorf("your %s: %w", name, err)
 		}
 	}
+	theirs := sites.Trimmed()
 	if strings.EqualFold(theirs["hadoop.security.authentication"], "kerberos") {
 		return nil, errors.New("your core-site.xml turns on Kerberos, which bobbin does not support")
 	}
@@ -54,6 +59,11 @@ func (e Environment) addHadoopSettings(conf folder, theirs properties, staging b
 			"ssl.client.truststore.type":     "jks", "ssl.client.truststore.password": "",
 		}
 		conf[trustFile] = trustStore(e.CA)
+	}
+	for name, text := range conf {
+		if strings.HasSuffix(name, ".xml") {
+			conf[name] = anchorIncludes(text, conf.origins())
+		}
 	}
 	for name, ours := range sites {
 		if conf[name], err = overlaySite(conf[name], ours); err != nil {

@@ -5,12 +5,13 @@ import (
 	"encoding/xml"
 	"errors"
 	"fmt"
+	"html"
 	"io"
 	"maps"
+	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
-	"strings"
-
-	"golang.org/x/net/html/charset"
 )
 
 // property is an entry in one of Hadoop's site files.
@@ -21,22 +22,19 @@ type property struct {
 	Final   bool     `xml:"final"`
 }
 
-func readSite(site []byte, into properties) error {
-	var parsed struct {
-		Properties []struct {
-			Name  string `xml:"name"`
-			Value string `xml:"value"`
-		} `xml:"property"`
-	}
-	decoder := xml.NewDecoder(bytes.NewReader(site))
-	decoder.CharsetReader = charset.NewReaderLabel
-	if err := decoder.Decode(&parsed); err != nil && !errors.Is(err, io.EOF) {
-		return err
-	}
-	for _, p := range parsed.Properties {
-		into[strings.TrimSpace(p.Name)] = strings.TrimSpace(p.Value)
-	}
-	return nil
+var includeFromAnotherFolder = regexp.MustCompile(`(<(?:\w+:)?include\s[^>]*\bhref\s*=\s*["'])([^"':/][^"':]*/[^"']*)`)
+
+// anchorIncludes keeps a copy of a site file from losing what it includes by a relative path: subfolders aren't copied.
+func anchorIncludes(text []byte, origins []string) []byte {
+	return includeFromAnotherFolder.ReplaceAllFunc(text, func(match []byte) []byte {
+		parts := includeFromAnotherFolder.FindSubmatch(match)
+		for _, dir := range origins {
+			if _, err := os.Stat(filepath.Join(dir, string(parts[2]))); err == nil {
+				return slices.Concat(parts[1], []byte(html.EscapeString(dir)+"/"), parts[2])
+			}
+		}
+		return match
+	})
 }
 
 // siteDecoder reads only ASCII, whatever encoding the file declares, so that its offsets are the file's.

@@ -1,0 +1,129 @@
+// Package site reads Hadoop's site files, such as core-site.xml, as its Configuration class does: with includes, final
+// properties, deprecated keys and ${variables}.
+//
+//	conf, err := site.Load()
+//	conf.Set("fs.s3a.endpoint", "${env.ENDPOINT}")
+//	endpoint := site.BucketSetting(conf.Values(), "lake", "endpoint")
+package site
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// deprecated maps the old names of the keys that bobbin reads to their present ones.
+var deprecated = map[string]string{
+	"fs.default.name":                         "fs.defaultFS",
+	"dfs.federation.nameservices":             "dfs.nameservices",
+	"fs.s3a.server-side-encryption-algorithm": "fs.s3a.encryption.algorithm",
+	"fs.s3a.server-side-encryption.key":       "fs.s3a.encryption.key",
+}
+
+func presentName(key string) string {
+	key = strings.TrimSpace(key)
+	return cmp.Or(deprecated[key], key)
+}
+
+// Configuration is the properties of some site files. The zero Configuration has none.
+type Configuration struct {
+	raw   map[string]string
+	final map[string]bool
+}
+
+// Load reads the files of the first folder that has any: $HADOOP_CONF_DIR, $HADOOP_HOME's, or /etc/hadoop/conf.
+func Load() (*Configuration, error) {
+	dirs := []string{os.Getenv("HADOOP_CONF_DIR")}
+	if home := os.Getenv("HADOOP_HOME"); home != "" {
+		dirs = append(dirs, filepath.Join(home, "etc", "hadoop"), filepath.Join(home, "conf"))
+	}
+	c := new(Configuration)
+	for _, dir := range append(dirs, "/etc/hadoop/conf") {
+		found := false
+		for _, name := range []string{"core-site.xml", "hdfs-site.xml", "mapred-site.xml"} {
+			if dir == "" {
+				break
+			}
+			text, err := os.ReadFile(filepath.Join(dir, name))
+			if errors.Is(err, fs.ErrNotExist) {
+				continue
+			}
+			if found = true; err == nil {
+				err = c.Add(text, dir)
+			}
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", filepath.Join(dir, name), err)
+			}
+		}
+		if found {
+			break
+		}
+	}
+	return c, nil
+}
+
+// Add reads a file's text, whose properties replace earlier ones unless those are final. What it includes by a relative
+// path is looked for in dirs, which stand for Hadoop's class path.
+func (c *Configuration) Add(text []byte, dirs ...string) error {
+	if c.final == nil {
+		c.final = map[string]bool{}
+	}
+	return (&parser{dirs: dirs, emit: func(p property) {
+		key := presentName(p.name)
+		if p.hasValue && !c.final[key] {
+			c.Set(key, p.value)
+		}
+		c.final[key] = c.final[key] || p.final
+	}}).parse(text)
+}
+
+// Set replaces a property even if it is final, as Spark's spark.hadoop.* settings do.
+func (c *Configuration) Set(key, value string) {
+	if c.raw == nil {
+		c.raw = map[string]string{}
+	}
+	c.raw[presentName(key)] = value
+}
+
+// Values returns every property, with its variables expanded. As in Hadoop, the space around a value is kept.
+func (c *Configuration) Values() map[string]string {
+	values := make(map[string]string, len(c.raw))
+	for key, value := range c.raw {
+		values[key] = c.expand(value)
+	}
+	return values
+}
+
+// Trimmed is Values without the space around each, which is how Hadoop reads addresses, keys and numbers.
+func (c *Configuration) Trimmed() map[string]string {
+	values := c.Values()
+	for key, value := range values {
+		values[key] = strings.TrimSpace(value)
+	}
+	return values
+}
+
+// BucketSetting returns fs.s3a.KEY as it applies to a bucket. The bucket's own wins, under any of its names.
+func BucketSetting(values map[string]string, bucket, key string) string {
+	const global = "fs.s3a."
+	own, names := global+"bucket."+bucket+".", []string{key}
+	for old, present := range deprecated {
+		if present == global+key {
+			names = append(names, strings.TrimPrefix(old, global))
+		}
+	}
+	for _, prefixes := range [][]string{{own + global, own}, {global}} {
+		for _, name := range names {
+			for _, prefix := range prefixes {
+				if value, ok := values[prefix+name]; ok {
+					return strings.TrimSpace(value)
+				}
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,9 @@
+<configuration>
+  <property><name>t.zone</name><value>eu</value></property>
+  <property><name>t.short</name><value>hdfs</value></property>
+  <property><name>t.final</name><value>hdfs</value></property>
+  <property><name>t.not.final</name><value>hdfs</value></property>
+  <property><name>t.final.unset</name><value>hdfs</value></property>
+  <property><name>t.emptied</name><value></value></property>
+  <property><name>dfs.federation.nameservices</name><value>old</value></property>
+</configuration>

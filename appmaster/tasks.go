@@ -113,6 +113,9 @@ func startDriver(ctx context.Context, master *client.Master, credentials *pb.Att
 	if err := values.Check(); err != nil {
 		return nil, err
 	}
+	if app := master.Registered.Application; !app.GetClientMode() {
+		values = values.WithAttempt(fmt.Sprint(app.GetId(), "@", app.GetSubmittedMs()), int(credentials.Attempt))
+	}
 	if os.Getenv("GOMEMLIMIT") == "" {
 		debug.SetMemoryLimit(memoryLimit(values.Driver()))
 	}

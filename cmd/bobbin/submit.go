@@ -156,7 +156,7 @@ func submit(c *cli.Context) error {
 func jobLaunch(c *cli.Context, job *program.Program, values settings.Values, files []*pb.LocalResource) (launch, error) {
 	l := launch{submission: &pb.Submission{
 		Name: cmp.Or(settings.AppName.Get(values), job.Name), Type: "bobbin", Queue: settings.Queue.Get(values),
-		Priority: int32(c.Int("priority")), MaxAttempts: int32(settings.MaxAppAttempts.Get(values)), Conf: values, Files: files,
+		Priority: int32(c.Int("priority")), MaxAttempts: int32(settings.MaxAppAttempts.Get(values)), Conf: values.WithOwnUmask(), Files: files,
 		ExpectedAsk: &pb.Ask{Id: 1, Change: 1, Resources: values.Executor().Amount().Proto()}, AtMostOnce: settings.AtMostOnce.Get(values),
 	}}
 	if settings.DeployMode.Get(values) == clientMode {

@@ -13,10 +13,10 @@ import (
 )
 
 // disk is this machine's file system.
-type disk struct{}
+type disk struct{ permissions fs.FileMode }
 
 func entryOf(path string, info fs.FileInfo) Entry {
-	return Entry{Location: path, Size: info.Size(), Modified: info.ModTime(), Dir: info.IsDir()}
+	return Entry{Location: path, Size: info.Size(), Modified: info.ModTime(), Version: versionOf(info), Dir: info.IsDir()}
 }
 
 func (disk) stat(_ context.Context, path string) (Entry, error) {
@@ -28,7 +28,12 @@ func (disk) stat(_ context.Context, path string) (Entry, error) {
 }
 
 func (d disk) list(ctx context.Context, dir, prefix string) ([]Entry, error) {
-	children, err := os.ReadDir(dir)
+	folder, err := os.OpenFile(dir, os.O_RDONLY|syscall.O_DIRECTORY, 0)
+	if err != nil {
+		return nil, err
+	}
+	defer folder.Close()
+	children, err := folder.ReadDir(-1) // which, unlike os.ReadDir, doesn't sort names that aren't wanted
 	if err != nil {
 		return nil, err
 	}
@@ -85,12 +90,32 @@ func versionOf(info fs.FileInfo) string { return strconv.FormatInt(info.ModTime(
 
 func (f diskFile) From(offset int64) (io.ReadCloser, error) { return readFrom(f, offset) }
 
-func (disk) create(_ context.Context, path string) (Writer, error) {
+func (d disk) create(_ context.Context, path string) (Writer, error) {
 	file, err := os.Create(path)
 	if err != nil {
 		return nil, err
 	}
+	d.setPermissions(path, 0o666)
 	return &diskWriter{file: file}, nil
+}
+
+// setPermissions gives what was just made the mode that it would have under another umask. Like a umask, it yields to
+// a default ACL. Some file systems have no modes, so it may fail.
+func (d disk) setPermissions(path string, most fs.FileMode) {
+	if d.permissions == 0 {
+		return
+	}
+	if info, err := os.Stat(path); err == nil && info.Mode().Perm() != most&d.permissions && !hasDefaultACL(filepath.Dir(path)) {
+		_ = os.Chmod(path, info.Mode()&fs.ModeSetgid|most&d.permissions)
+	}
+}
+
+func (d disk) writeFile(ctx context.Context, path string, data []byte) error {
+	w, err := d.create(ctx, path)
+	if err != nil {
+		return err
+	}
+	return writeThrough(w, data)
 }
 
 type diskWriter struct {
@@ -122,10 +147,28 @@ func (w *diskWriter) Abort() {
 	}
 }
 
-func (disk) mkdirAll(_ context.Context, dir string) error { return os.MkdirAll(dir, 0o777) }
+func (d disk) mkdir(_ context.Context, dir string) error {
+	err := os.Mkdir(dir, 0o777)
+	if err == nil {
+		d.setPermissions(dir, 0o777)
+	}
+	return err
+}
+
+func (d disk) mkdirAll(ctx context.Context, dir string) error {
+	if _, err := os.Lstat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return os.MkdirAll(dir, 0o777) // which says what is in the way, if anything is
+	}
+	if err := d.mkdirAll(ctx, filepath.Dir(dir)); err != nil {
+		return err
+	}
+	return ignoring(fs.ErrExist, d.mkdir(ctx, dir))
+}
 
 // rename uses the system call because os.Rename refuses to replace an empty folder.
-func (disk) rename(_ context.Context, from, to string) error { return syscall.Rename(from, to) }
+func (disk) rename(_ context.Context, from, to string, _ int64) error {
+	return syscall.Rename(from, to)
+}
 
 // syncFolder makes the new names in a local folder last, where the file system lets a folder be synced.
 func syncFolder(location string) error {
@@ -141,6 +184,8 @@ func syncFolder(location string) error {
 	}
 	return errors.Join(err, dir.Close())
 }
+
+func (disk) remove(_ context.Context, path string) error { return os.Remove(path) }
 
 func (disk) removeAll(_ context.Context, path string) error { return os.RemoveAll(path) }
 

@@ -15,3 +15,8 @@ func exchange(a, b string) error {
 func startWriteback(file *os.File) {
 	_ = unix.SyncFileRange(int(file.Fd()), 0, 0, unix.SYNC_FILE_RANGE_WRITE)
 }
+
+func hasDefaultACL(dir string) bool {
+	size, err := unix.Getxattr(dir, "system.posix_acl_default", nil)
+	return err == nil && size > 0
+}

@@ -23,12 +23,12 @@ const hdfsTimeout = time.Minute
 
 // namespace is one HDFS cluster.
 type namespace struct {
-	client *hdfs.Client
-	umask  fs.FileMode
+	*nameNodes
+	umask fs.FileMode
 }
 
-// dialHDFS connects to a name service of the configuration, a host, or with no host the default file system.
-func dialHDFS(host string, config Config) (namespace, error) {
+// newNamespace takes a name service of the configuration, a host, or with no host the default file system.
+func newNamespace(host string, config Config) (namespace, error) {
 	conf := hadoopconf.HadoopConf(config.Hadoop)
 	options := hdfs.ClientOptionsFromConf(conf)
 	if options.KerberosClient != nil {
@@ -52,24 +52,27 @@ func dialHDFS(host string, config Config) (namespace, error) {
 	options.User, options.DatanodeRecovery = config.User, true
 	options.NamenodeDialFunc, options.DatanodeDialFunc = dial, dial
 	options.NamenodeReadTimeout, options.NamenodeWriteTimeout = hdfsTimeout, hdfsTimeout
-	client, err := hdfs.NewClient(options)
-	if err != nil {
-		return namespace{}, fmt.Errorf("connect to HDFS at %v: %w", options.Addresses, err)
-	}
-	return namespace{client, fs.FileMode(umask)}, nil
+	retries, err := retryPolicyOf(conf, len(options.Addresses) > 1)
+	return namespace{&nameNodes{options: options, retries: retries}, fs.FileMode(umask)}, err
 }
 
-func (n namespace) stat(_ context.Context, name string) (Entry, error) {
-	info, err := n.client.Stat(name)
-	if err != nil {
-		return Entry{}, err
-	}
-	return entryOf(name, info), nil
+func (n namespace) stat(ctx context.Context, name string) (entry Entry, err error) {
+	err = n.call(ctx, func(client *hdfs.Client) error {
+		info, err := client.Stat(name)
+		if err == nil {
+			entry = entryOf(name, info)
+		}
+		return err
+	})
+	return entry, err
 }
 
-func (n namespace) list(_ context.Context, dir, prefix string) ([]Entry, error) {
-	infos, err := n.client.ReadDir(dir)
-	var entries []Entry
+func (n namespace) list(ctx context.Context, dir, prefix string) (entries []Entry, err error) {
+	var infos []fs.FileInfo
+	err = n.call(ctx, func(client *hdfs.Client) (err error) {
+		infos, err = client.ReadDir(dir)
+		return err
+	})
 	for _, info := range infos {
 		if strings.HasPrefix(info.Name(), prefix) {
 			entries = append(entries, entryOf(path.Join(dir, info.Name()), info))
@@ -79,17 +82,24 @@ func (n namespace) list(_ context.Context, dir, prefix string) ([]Entry, error) 
 }
 
 func (n namespace) open(ctx context.Context, name string) (File, error) {
-	reader, err := n.client.Open(name)
+	file := &hdfsFile{
+		cancelled: ctx.Err, stat: func() (Entry, error) { return n.stat(ctx, name) },
+		call: func(request func(*hdfs.Client) error) error { return n.call(ctx, request) },
+	}
+	err := file.call(func(client *hdfs.Client) (err error) {
+		file.reader, err = client.Open(name)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	if reader.Stat().IsDir() {
+	if file.reader.Stat().IsDir() {
 		return nil, errIsFolder
 	}
-	if err := checkReplicated(reader.Stat()); err != nil {
+	if err := checkReplicated(file.reader.Stat()); err != nil {
 		return nil, err
 	}
-	return &hdfsFile{reader: reader, cancelled: ctx.Err}, nil
+	return file, nil
 }
 
 // checkReplicated refuses an erasure-coded file, whose stripes the client would take for whole blocks.
@@ -104,6 +114,8 @@ type hdfsFile struct {
 	mu        sync.Mutex // the reader's ReadAt moves its position
 	reader    *hdfs.FileReader
 	cancelled func() error
+	stat      func() (Entry, error)
+	call      func(func(*hdfs.Client) error) error // nil once a read has had the name node say where the blocks are
 }
 
 func (f *hdfsFile) Size() int64 { return f.reader.Stat().Size() }
@@ -114,37 +126,83 @@ func (f *hdfsFile) Close() error { return f.reader.Close() }
 
 func (f *hdfsFile) From(offset int64) (io.ReadCloser, error) { return readFrom(f, offset) }
 
-func (f *hdfsFile) ReadAt(buffer []byte, offset int64) (int, error) {
+func (f *hdfsFile) ReadAt(buffer []byte, offset int64) (n int, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if offset > f.Size() {
 		return 0, io.EOF
 	}
+	if f.call == nil {
+		return f.readAt(buffer, offset)
+	}
+	err = f.call(func(*hdfs.Client) (err error) {
+		n, err = f.readAt(buffer, offset)
+		return ignoring(io.EOF, err)
+	})
+	if n > 0 {
+		f.call = nil
+	}
+	if err == nil && n < len(buffer) {
+		err = io.EOF
+	}
+	return n, err
+}
+
+func (f *hdfsFile) readAt(buffer []byte, offset int64) (int, error) {
 	if err := errors.Join(f.cancelled(), f.reader.SetDeadline(time.Now().Add(hdfsTimeout))); err != nil {
 		return 0, err
 	}
-	return f.reader.ReadAt(buffer, offset)
+	n, err := f.reader.ReadAt(buffer, offset)
+	if !errors.Is(err, io.EOF) || offset+int64(n) >= f.Size() {
+		return n, err
+	}
+	// The client asks for the blocks by name, and takes the end of a connection for that of the file.
+	if now, err := f.stat(); err != nil {
+		return n, err
+	} else if now.Size != f.Size() {
+		return n, errors.New("the file was replaced while it was read")
+	}
+	return n, io.ErrUnexpectedEOF
 }
 
-func (n namespace) create(_ context.Context, name string) (Writer, error) {
-	defaults, err := n.client.ServerDefaults()
+func (n namespace) create(ctx context.Context, name string) (w Writer, err error) {
+	err = n.call(ctx, func(client *hdfs.Client) (err error) {
+		w, err = n.createWith(client, name)
+		return err
+	})
+	return w, err
+}
+
+// writeFile starts again if a name node is lost midway, since the client can't resume a file.
+func (n namespace) writeFile(ctx context.Context, name string, data []byte) error {
+	return n.call(ctx, func(client *hdfs.Client) error {
+		w, err := n.createWith(client, name)
+		if err != nil {
+			return err
+		}
+		return writeThrough(w, data)
+	})
+}
+
+func (n namespace) createWith(client *hdfs.Client, name string) (Writer, error) {
+	defaults, err := client.ServerDefaults()
 	if err != nil {
 		return nil, err
 	}
 	create := func() (*hdfs.FileWriter, error) {
-		return n.client.CreateFile(name, defaults.Replication, defaults.BlockSize, 0o666&^n.umask)
+		return client.CreateFile(name, defaults.Replication, defaults.BlockSize, 0o666&^n.umask)
 	}
 	writer, err := create()
 	if errors.Is(err, fs.ErrExist) {
-		if err = n.client.Remove(name); err == nil {
+		if err = client.Remove(name); err == nil {
 			writer, err = create()
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	w := &hdfsWriter{writer: writer, remove: func() error { return n.client.Remove(name) }}
-	info, err := n.client.Stat(name)
+	w := &hdfsWriter{writer: writer, remove: func() error { return client.Remove(name) }}
+	info, err := client.Stat(name)
 	if err == nil {
 		err = checkReplicated(info)
 	}
@@ -192,12 +250,22 @@ func (w *hdfsWriter) Abort() {
 	}
 }
 
-func (n namespace) mkdirAll(_ context.Context, dir string) error {
-	return n.client.MkdirAll(dir, 0o777&^n.umask)
+func (n namespace) mkdir(ctx context.Context, dir string) error {
+	return n.call(ctx, func(client *hdfs.Client) error { return client.Mkdir(dir, 0o777&^n.umask) })
 }
 
-func (n namespace) rename(_ context.Context, from, to string) error { return n.client.Rename(from, to) }
+func (n namespace) mkdirAll(ctx context.Context, dir string) error {
+	return n.call(ctx, func(client *hdfs.Client) error { return client.MkdirAll(dir, 0o777&^n.umask) })
+}
 
-func (n namespace) removeAll(_ context.Context, name string) error { return n.client.RemoveAll(name) }
+func (n namespace) rename(ctx context.Context, from, to string, _ int64) error {
+	return n.call(ctx, func(client *hdfs.Client) error { return client.Rename(from, to) })
+}
 
-func (n namespace) close() error { return n.client.Close() }
+func (n namespace) remove(ctx context.Context, name string) error {
+	return n.call(ctx, func(client *hdfs.Client) error { return client.Remove(name) })
+}
+
+func (n namespace) removeAll(ctx context.Context, name string) error {
+	return n.call(ctx, func(client *hdfs.Client) error { return client.RemoveAll(name) })
+}

@@ -10,6 +10,7 @@ import (
 	"net/url"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"github.com/minio/minio-go/v7"
 	"github.com/minio/minio-go/v7/pkg/credentials"
@@ -21,8 +22,10 @@ type bucket struct {
 	name       string
 	origin     string // of its keys
 	encryption encrypt.ServerSide
+	headers    map[string]string // for each new object
 	core       *minio.Core
 	transport  *http.Transport
+	wantsMD5   atomic.Bool // it has refused an upload without one
 }
 
 // maxTries of a request, with the client's pauses of up to a second, outlast about ten seconds of throttling.
@@ -55,6 +58,10 @@ func newBucket(name string, config Config) (*bucket, error) {
 	if err != nil {
 		return nil, err
 	}
+	headers, err := aclHeaders(setting("acl.default"))
+	if err != nil {
+		return nil, err
+	}
 	secure := endpoint.Scheme != "http"
 	transport, err := minio.DefaultTransport(secure)
 	if err != nil {
@@ -68,21 +75,39 @@ func newBucket(name string, config Config) (*bucket, error) {
 		options.BucketLookup = minio.BucketLookupPath
 	}
 	core, err := minio.NewCore(endpoint.Host, options)
-	return &bucket{name: name, origin: cmp.Or(keys.Origin, "no keys"), encryption: encryption, core: core, transport: transport}, err
+	return &bucket{name: name, origin: cmp.Or(keys.Origin, "no keys"), encryption: encryption, headers: headers, core: core, transport: transport}, err
 }
 
 // encryptionOf refuses what it can't do, since the data would be stored with less protection than was asked for.
 func encryptionOf(setting func(string) string) (encrypt.ServerSide, error) {
-	switch algorithm := cmp.Or(setting("encryption.algorithm"), setting("server-side-encryption-algorithm")); algorithm {
+	switch algorithm := setting("encryption.algorithm"); algorithm {
 	case "":
 		return nil, nil
 	case "AES256":
 		return encrypt.NewSSE(), nil
 	case "SSE-KMS":
-		return encrypt.NewSSEKMS(cmp.Or(setting("encryption.key"), setting("server-side-encryption.key")), nil)
+		return encrypt.NewSSEKMS(setting("encryption.key"), nil)
 	default:
 		return nil, fmt.Errorf("fs.s3a.encryption.algorithm is %s, which is not supported; use AES256 or SSE-KMS", algorithm)
 	}
+}
+
+var cannedACLs = []string{
+	"private", "public-read", "public-read-write", "authenticated-read", "aws-exec-read", "log-delivery-write",
+	"bucket-owner-read", "bucket-owner-full-control",
+}
+
+// aclHeaders takes Hadoop's spelling of a canned ACL, such as BucketOwnerFullControl, or S3's.
+func aclHeaders(name string) (map[string]string, error) {
+	for _, acl := range cannedACLs {
+		if name == acl || strings.EqualFold(name, strings.ReplaceAll(acl, "-", "")) {
+			return map[string]string{"x-amz-acl": acl}, nil
+		}
+	}
+	if name != "" {
+		return nil, fmt.Errorf("fs.s3a.acl.default is %s, which is no canned ACL; use one of %s", name, strings.Join(cannedACLs, ", "))
+	}
+	return nil, nil
 }
 
 func keyOf(path string) string { return path[1:] }
@@ -115,7 +140,7 @@ func (b *bucket) stat(ctx context.Context, path string) (Entry, error) {
 			return Entry{}, missing
 		}
 		// Some servers and tools have an empty object for a folder.
-		if otherwise = (Entry{Size: info.Size, Modified: info.LastModified}); strings.Contains(info.ContentType, "directory") {
+		if otherwise = (Entry{Size: info.Size, Modified: info.LastModified, Version: info.ETag}); strings.Contains(info.ContentType, "directory") {
 			missing = fs.ErrNotExist
 		} else if info.Size > 0 {
 			return otherwise, nil
@@ -136,7 +161,7 @@ func (b *bucket) list(ctx context.Context, dir, prefix string) ([]Entry, error) 
 		}
 		if object.Key != prefixOf(dir) {
 			key, isDir := strings.CutSuffix(object.Key, "/")
-			entries = append(entries, Entry{Location: "/" + key, Size: object.Size, Modified: object.LastModified, Dir: isDir})
+			entries = append(entries, Entry{Location: "/" + key, Size: object.Size, Modified: object.LastModified, Version: strings.Trim(object.ETag, `"`), Dir: isDir})
 			if isDir {
 				folders["/"+key] = true
 			}
@@ -152,43 +177,61 @@ func (b *bucket) create(ctx context.Context, path string) (Writer, error) {
 	return &upload{ctx: ctx, bucket: b, key: keyOf(path)}, nil
 }
 
+func (b *bucket) mkdir(context.Context, string) error { return nil }
+
 func (b *bucket) mkdirAll(context.Context, string) error { return nil }
 
-func (b *bucket) rename(ctx context.Context, from, to string) error {
+func (b *bucket) rename(ctx context.Context, from, to string, size int64) (err error) {
 	const largestCopy = 5 << 30 // in one request
-	entry, err := b.stat(ctx, from)
-	if err != nil {
-		return err
+	if size == 0 {
+		entry, err := b.stat(ctx, from)
+		if err != nil {
+			return err
+		}
+		size = entry.Size
 	}
-	src, dst := minio.CopySrcOptions{Bucket: b.name, Object: keyOf(from)}, minio.CopyDestOptions{Bucket: b.name, Object: keyOf(to), Encryption: b.encryption}
-	if entry.Size < largestCopy {
+	src := minio.CopySrcOptions{Bucket: b.name, Object: keyOf(from)}
+	dst := minio.CopyDestOptions{Bucket: b.name, Object: keyOf(to), Encryption: b.encryption, UserMetadata: b.headers, ReplaceMetadata: b.headers != nil}
+	if size < largestCopy {
 		_, err = b.core.Client.CopyObject(ctx, dst, src)
 	} else {
 		_, err = b.core.ComposeObject(ctx, dst, src)
 	}
-	if err == nil {
-		err = b.core.RemoveObject(ctx, b.name, src.Object, minio.RemoveObjectOptions{})
+	if err != nil {
+		return b.explain(err)
 	}
-	return b.explain(err)
+	return b.remove(ctx, from)
+}
+
+func (b *bucket) remove(ctx context.Context, path string) error {
+	return b.explain(b.core.RemoveObject(ctx, b.name, keyOf(path), minio.RemoveObjectOptions{}))
+}
+
+// keys returns those below a folder, without its prefix.
+func (b *bucket) keys(ctx context.Context, dir string) (keys []string, err error) {
+	for object := range b.core.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefixOf(dir), Recursive: true}) {
+		if object.Err != nil {
+			return nil, b.explain(object.Err)
+		}
+		keys = append(keys, strings.TrimPrefix(object.Key, prefixOf(dir)))
+	}
+	return keys, ctx.Err() // The listing may have been cut short.
+}
+
+func (b *bucket) tree(ctx context.Context, dir string) ([]string, error) {
+	keys, err := b.keys(ctx, dir)
+	return slices.DeleteFunc(keys, func(key string) bool { return key == "" || strings.HasSuffix(key, "/") }), err
 }
 
 func (b *bucket) removeAll(ctx context.Context, path string) error {
-	var keys []string
-	for object := range b.core.ListObjectsIter(ctx, b.name, minio.ListObjectsOptions{Prefix: prefixOf(path), Recursive: true}) {
-		if object.Err != nil {
-			return b.explain(object.Err)
-		}
-		keys = append(keys, object.Key)
+	keys, err := b.keys(ctx, path)
+	if err == nil {
+		err = InParallel(ctx, keys, func(ctx context.Context, _ int, key string) error { return b.remove(ctx, "/"+prefixOf(path)+key) })
 	}
-	if err := ctx.Err(); err != nil {
-		return err // The listing may have been cut short.
+	if err != nil || path == "/" {
+		return err
 	}
-	if path != "/" {
-		keys = append(keys, keyOf(path))
-	}
-	return InParallel(ctx, keys, func(ctx context.Context, _ int, key string) error {
-		return b.explain(b.core.RemoveObject(ctx, b.name, key, minio.RemoveObjectOptions{}))
-	})
+	return b.remove(ctx, path)
 }
 
 func (b *bucket) close() error {

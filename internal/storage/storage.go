@@ -17,7 +17,6 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"slices"
 	"strings"
 	"sync"
@@ -35,6 +34,8 @@ type Config struct {
 	Own Keys
 	// User is who HDFS is told is calling.
 	User string
+	// Permissions are those of a new local folder, and without execution of a new file. Zero leaves them to the umask.
+	Permissions fs.FileMode
 }
 
 // Entry describes a file or folder.
@@ -42,6 +43,7 @@ type Entry struct {
 	Location string
 	Size     int64
 	Modified time.Time
+	Version  string // of a file, as File.Version has it
 	Dir      bool
 	Link     bool // set by List for a symbolic link; the rest describes its target
 }
@@ -75,8 +77,11 @@ type backend interface {
 	list(ctx context.Context, dir, prefix string) ([]Entry, error)
 	open(ctx context.Context, path string) (File, error)
 	create(ctx context.Context, path string) (Writer, error)
+	writeFile(ctx context.Context, path string, data []byte) error
+	mkdir(ctx context.Context, dir string) error
 	mkdirAll(ctx context.Context, dir string) error
-	rename(ctx context.Context, from, to string) error
+	rename(ctx context.Context, from, to string, size int64) error // size is 0 if it isn't known
+	remove(ctx context.Context, path string) error
 	removeAll(ctx context.Context, path string) error
 	close() error
 }
@@ -90,7 +95,7 @@ type Store struct {
 
 // New returns a Store. It does no I/O.
 func New(config Config) *Store {
-	return &Store{config: config, backends: map[string]backend{"": disk{}}}
+	return &Store{config: config, backends: map[string]backend{"": disk{config.Permissions}}}
 }
 
 // Close ends the Store's connections.
@@ -114,7 +119,7 @@ func (s *Store) backend(root string) (b backend, err error) {
 	case "s3", "s3a":
 		b, err = newBucket(host, s.config)
 	case "hdfs":
-		b, err = dialHDFS(host, s.config)
+		b, err = newNamespace(host, s.config)
 	default:
 		err = unknownScheme(scheme)
 	}
@@ -202,82 +207,48 @@ func (s *Store) Create(ctx context.Context, location string) (Writer, error) {
 	return on(s, location, func(b backend, path string) (Writer, error) { return b.create(ctx, path) })
 }
 
-// WriteFile stores a small file.
-func (s *Store) WriteFile(ctx context.Context, location string, data []byte) error {
-	w, err := s.Create(ctx, location)
+// ReadFile returns a small file, and its version.
+func (s *Store) ReadFile(ctx context.Context, location string) (data []byte, version string, err error) {
+	file, err := s.Open(ctx, location)
 	if err != nil {
-		return err
+		return nil, "", err
 	}
-	defer w.Abort()
-	if _, err = w.Write(data); err == nil {
-		err = w.Close()
-	}
-	return locate(location, err)
-}
-
-// MkdirAll makes a folder and its parents. S3 needs none.
-func (s *Store) MkdirAll(ctx context.Context, dir string) error {
-	return s.change(dir, func(b backend, path string) error { return b.mkdirAll(ctx, path) })
-}
-
-// Rename moves a file or folder in one step, replacing a file or an empty folder. On S3 it moves only a file, by
-// having the server copy it; see [CanRename].
-func (s *Store) Rename(ctx context.Context, from, to string) error {
-	if err := s.rename(ctx, from, to); err != nil {
-		return err
-	}
-	return syncFolder(Dir(to))
-}
-
-func (s *Store) rename(ctx context.Context, from, to string) error {
-	fromRoot, fromPath := split(from)
-	if toRoot, _ := split(to); toRoot != fromRoot {
-		return fmt.Errorf("%s can't be renamed to %s, which is on other storage", from, to)
-	}
-	return s.change(to, func(b backend, path string) error { return b.rename(ctx, fromPath, path) })
-}
-
-// A Move takes a file to a path below some folder.
-type Move struct{ From, Path string }
-
-// MoveInto is Rename for many files, and makes the folders that they need below dir.
-func (s *Store) MoveInto(ctx context.Context, dir string, moves []Move) error {
-	needed := map[string]bool{dir: true}
-	for _, m := range moves {
-		for folder := Dir(Join(dir, m.Path)); !needed[folder]; folder = Dir(folder) {
-			needed[folder] = true
+	defer file.Close()
+	if data = make([]byte, file.Size()); len(data) > 0 {
+		if n, err := file.ReadAt(data, 0); err != nil && !errors.Is(err, io.EOF) {
+			return nil, "", locate(location, err)
+		} else if n < len(data) {
+			data = data[:n] // It was cut short meanwhile.
 		}
 	}
-	folders := slices.Sorted(maps.Keys(needed))
-	err := InParallel(ctx, folders, func(ctx context.Context, _ int, folder string) error { return s.MkdirAll(ctx, folder) })
-	if err == nil {
-		err = InParallel(ctx, moves, func(ctx context.Context, _ int, m Move) error { return s.rename(ctx, m.From, Join(dir, m.Path)) })
-	}
-	if err == nil {
-		err = InParallel(ctx, folders, func(_ context.Context, _ int, folder string) error { return syncFolder(folder) })
-	}
-	return err
+	return data, file.Version(), nil
 }
 
-// Replace puts the folder from in the place of the folder to, and leaves the old one at from. Most local disks do that
-// in one step. Elsewhere to is missing for a moment, during which the old folder is at from + "-old".
-func (s *Store) Replace(ctx context.Context, from, to string) error {
-	if IsLocal(to) && exchange(from, to) == nil {
-		return syncFolder(Dir(to))
-	}
-	old := from + "-old"
-	if err := s.Rename(ctx, to, old); err != nil {
+// WriteFile stores a small file.
+func (s *Store) WriteFile(ctx context.Context, location string, data []byte) error {
+	return s.change(location, func(b backend, path string) error { return b.writeFile(ctx, path, data) })
+}
+
+func writeThrough(w Writer, data []byte) error {
+	defer w.Abort()
+	if _, err := w.Write(data); err != nil {
 		return err
 	}
-	if err := s.Rename(ctx, from, to); err != nil {
-		return errors.Join(err, s.Rename(ctx, old, to))
-	}
-	return s.Rename(ctx, old, from)
+	return w.Close()
 }
 
-// RemoveAll removes a file, or a folder and all in it. That there is none is no error.
-func (s *Store) RemoveAll(ctx context.Context, location string) error {
-	return s.change(location, func(b backend, path string) error { return b.removeAll(ctx, path) })
+// ErrChanged is the error of a conditional write whose file is not the version that it names.
+var ErrChanged = errors.New("it has changed since it was read")
+
+// WriteFileIf stores a small file on S3 in place of one version, or for the empty version only where there is none.
+// It returns the new version.
+func (s *Store) WriteFileIf(ctx context.Context, location string, data []byte, version string) (string, error) {
+	return on(s, location, func(b backend, path string) (string, error) {
+		if b, ok := b.(*bucket); ok {
+			return b.writeFileIf(ctx, path, data, version)
+		}
+		return "", errors.ErrUnsupported
+	})
 }
 
 // readFrom is File.From where sequential ReadAt calls cost nothing extra.

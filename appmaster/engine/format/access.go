@@ -11,16 +11,26 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/bobbin/bobbin/appmaster/engine/format/commit"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/internal/storage"
 )
 
-// resolve returns a path's location and the driver's means to reach it. Those travel with the tasks, so executors
-// need no credentials or Hadoop files of their own.
+// resolve is reach for a path that is to be read.
 func resolve(ctx context.Context, path string, values settings.Values) (location string, access storage.Config, err error) {
-	if location, err = storage.Resolve(path); err != nil || storage.IsLocal(location) {
+	if location, access, err = reach(ctx, path, values); err != nil {
 		return location, access, err
+	}
+	attemptOf(values).Reads(location)
+	return location, access, commit.Restore(ctx, storeFor(access), location)
+}
+
+// reach returns a path's location and the driver's means to reach it. Those travel with the tasks, so executors
+// need no credentials or Hadoop files of their own.
+func reach(ctx context.Context, path string, values settings.Values) (location string, access storage.Config, err error) {
+	if location, err = storage.Resolve(path); err != nil || storage.IsLocal(location) {
+		return location, storage.Config{Permissions: values.Permissions()}, err
 	}
 	hadoop, err := site.Load()
 	if err != nil {
@@ -48,6 +58,20 @@ func resolve(ctx context.Context, path string, values settings.Values) (location
 var stores sync.Map
 
 func storeFor(access storage.Config) *storage.Store {
-	store, _ := stores.LoadOrStore(fmt.Sprintf("%q %q %q %q", access.Hadoop, access.Env, access.User, access.Own.AccessKeyID), storage.New(access))
+	key := fmt.Sprintf("%q %q %q %q %o", access.Hadoop, access.Env, access.User, access.Own.AccessKeyID, access.Permissions)
+	store, _ := stores.LoadOrStore(key, storage.New(access))
 	return store.(*storage.Store) //nolint:forcetypeassert // the map holds nothing else
+}
+
+// attempts has one for a driver, whose sessions all share it.
+var attempts sync.Map
+
+// attemptOf returns nil for a driver that can't run again.
+func attemptOf(values settings.Values) *commit.Attempt {
+	application, number := values.Attempt()
+	if number == 0 {
+		return nil
+	}
+	attempt, _ := attempts.LoadOrStore(fmt.Sprint(application, " ", number), commit.NewAttempt(application, number))
+	return attempt.(*commit.Attempt) //nolint:forcetypeassert // the map holds nothing else
 }

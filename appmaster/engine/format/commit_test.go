@@ -107,8 +107,9 @@ func TestOnlyTheChosenAttemptIsCommitted(t *testing.T) {
 	if _, err := os.Stat(root + "/out"); err == nil {
 		t.Error("the output is there before the commit")
 	}
-	if err := errors.Join(write.Commit(ctx, [][]byte{chosen}), paused.Write(batch)); err != nil {
-		t.Fatal(err)
+	must.Get(0, write.Commit(ctx, [][]byte{chosen}))
+	if paused.Write(batch) == nil {
+		t.Error("a late attempt has made the staging folder anew")
 	}
 	paused.Abort()
 	if got := read(t, nil, root+"/out"); got != "n int [1 2]" {

@@ -2,30 +2,31 @@ package format
 
 import (
 	"context"
-	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/bobbin/bobbin/appmaster/engine/format/commit"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/appmaster/task"
 	"github.com/bobbin/bobbin/internal/storage"
 )
 
 // Mode says what a write does if its folder has something in it already.
-type Mode uint8
+type Mode = commit.Mode
 
 // The save modes.
 const (
-	ErrorIfExists Mode = iota
-	Overwrite
-	Append
-	Ignore
+	ErrorIfExists = commit.ErrorIfExists
+	Overwrite     = commit.Overwrite
+	Append        = commit.Append
+	Ignore        = commit.Ignore
 )
 
 // Sink is a folder, as the user typed it, to be written in an encoding.
@@ -36,11 +37,6 @@ type Sink struct {
 	PartitionBy []string // columns that become key=value folders
 }
 
-const (
-	stagingPrefix = "_staging-"
-	sharedMarker  = "_shared" // in the staging folder, for tasks to find
-)
-
 // write is one run of a Sink. Each task attempt writes below Staging, in a folder of its own.
 type write struct {
 	ID              string
@@ -50,49 +46,37 @@ type write struct {
 	Extension       string
 	Schema          vector.Schema
 	Stored, Keys    []int // the columns that go in files, and those that name folders
+	HashRows        bool
 
-	mode    Mode
-	existed bool
-	dynamic bool // an overwrite replaces only the key=value folders that it writes
-	cluster source.Cluster
+	commit *commit.Write // on the driver
 }
 
 // Begin implements source.Sink.
 func (s Sink) Begin(ctx context.Context, cluster source.Cluster, schema vector.Schema) (source.Write, error) {
-	w := &write{ID: strings.ToLower(rand.Text()[:16]), Encoding: s.Encoding, Schema: schema, mode: s.Mode, cluster: cluster}
+	w, values := &write{Encoding: s.Encoding, Schema: schema}, cluster.Settings()
 	err := w.chooseColumns(s.PartitionBy)
 	if err != nil {
 		return nil, err
 	}
-	w.dynamic = len(w.Keys) > 0 && settings.OverwriteMode.Get(cluster.Settings()) == "dynamic"
 	if w.Extension, err = s.Encoding.Extension(w.storedSchema()); err != nil {
 		return nil, err
 	}
-	if w.Target, w.Access, err = resolve(ctx, s.Path, cluster.Settings()); err != nil {
+	if w.Target, w.Access, err = reach(ctx, s.Path, values); err != nil {
 		return nil, err
 	}
-	if wanted, err := w.checkTarget(ctx); err != nil || !wanted {
+	w.commit, err = commit.Begin(ctx, commit.Options{
+		Store: w.store(), Table: w.Target, Mode: s.Mode, Attempt: attemptOf(values), Permit: cluster.PermitCommit,
+		Dynamic: len(w.Keys) > 0 && settings.OverwriteMode.Get(values) == "dynamic",
+		Check:   func(ctx context.Context, exists bool) error { return w.checkTarget(ctx, s.Mode, exists) },
+	})
+	if w.commit == nil {
 		return nil, err
 	}
-	// A new folder is staged beside its place, so that nothing is there until all is.
-	w.Staging = storage.Join(w.Target, stagingPrefix+w.ID)
-	if !w.existed && storage.CanRename(w.Target) {
-		w.Staging = w.sibling("staging")
-	}
-	if err := w.store().MkdirAll(ctx, w.Staging); err != nil {
-		return nil, fmt.Errorf("can't write to %s: %w", w.Target, err)
-	}
-	if err := w.store().WriteFile(ctx, storage.Join(w.Staging, sharedMarker), nil); err != nil {
-		return nil, errors.Join(fmt.Errorf("can't write to %s: %w", w.Target, err), w.Abort(ctx))
-	}
+	w.ID, w.Staging, w.HashRows = w.commit.ID, w.commit.Staging, w.commit.NeedsRows()
 	return w, nil
 }
 
 func (w *write) store() *storage.Store { return storeFor(w.Access) }
-
-func (w *write) sibling(purpose string) string {
-	return storage.Join(storage.Dir(w.Target), "."+purpose+"-"+w.ID)
-}
 
 func (w *write) chooseColumns(partitionBy []string) error {
 	for _, name := range partitionBy {
@@ -128,72 +112,70 @@ func (w *write) storedSchema() (schema vector.Schema) {
 	return schema
 }
 
-// checkTarget applies the save mode, and reports whether anything is to be written.
-func (w *write) checkTarget(ctx context.Context) (bool, error) {
-	entry, err := w.store().Stat(ctx, w.Target)
-	if errors.Is(err, fs.ErrNotExist) {
-		return true, nil
-	} else if err != nil {
-		return false, err
-	}
-	w.existed = true
-	occupied := true
-	if entry.Dir && (w.mode == ErrorIfExists || w.mode == Ignore) {
-		if occupied, err = w.hasFiles(ctx, w.Target, nil); err != nil {
-			return false, err
+func (w *write) checkTarget(ctx context.Context, mode Mode, exists bool) error {
+	if exists && mode == Overwrite {
+		if err := checkOverwrite(w.Target); err != nil {
+			return err
 		}
 	}
-	switch {
-	case occupied && w.mode == Ignore:
-		return false, nil
-	case !entry.Dir:
-		return false, fmt.Errorf("%s is a file, and a write makes a folder; remove it or choose another path", w.Target)
-	case occupied && w.mode == ErrorIfExists:
-		return false, fmt.Errorf("%s already exists; choose another path, or add frame.Overwrite or frame.Append", w.Target)
-	case w.mode == Overwrite:
-		return true, w.checkOverwrite()
-	}
-	return true, nil
-}
-
-// hasFiles looks below a folder for any file that isn't what an unfinished write has left.
-func (w *write) hasFiles(ctx context.Context, dir string, hiddenAbove []string) (found bool, err error) {
-	entries, hidden, err := listCommitted(ctx, w.store(), dir)
-	hidden = append(hidden, hiddenAbove...)
-	for _, entry := range entries {
-		switch name := entry.Name(); {
-		case found || err != nil:
-		case strings.HasPrefix(name, stagingPrefix) || strings.HasPrefix(name, journalPrefix) || slices.Contains(hidden, entry.Location):
-		case entry.Dir && !entry.Link:
-			found, err = w.hasFiles(ctx, entry.Location, hidden)
-		default:
-			found = true
-		}
-	}
-	return found, err
-}
-
-// checkOverwrite follows links, so that the data is replaced and not the link, and refuses the likeliest slips.
-func (w *write) checkOverwrite() (err error) {
-	if w.Target == storage.Dir(w.Target) {
-		return fmt.Errorf("overwriting %s would delete everything there; name a folder for the output", w.Target)
-	}
-	if !storage.IsLocal(w.Target) {
+	if !exists && !strings.Contains(storage.Base(w.Target), "=") {
 		return nil
 	}
-	if w.Target, err = filepath.EvalSymlinks(w.Target); err != nil {
-		return err
+	log, err := FindTableLog(ctx, w.store(), w.Target)
+	if log.Kind != "" {
+		return fmt.Errorf("%s is a %s table, whose log in %s says which files it has, and bobbin doesn't write that log; "+
+			"write to another path, or run the job on Apache Spark", log.Table, log.Kind, log.Dir)
+	}
+	return err
+}
+
+// checkOverwrite refuses the likeliest slips.
+func checkOverwrite(target string) (err error) {
+	if storage.IsLocal(target) {
+		if target, err = filepath.EvalSymlinks(target); err != nil {
+			return ignoreAbsent(err) // Another write is replacing it.
+		}
+	}
+	if target == storage.Dir(target) {
+		return fmt.Errorf("overwriting %s would delete everything there; name a folder for the output", target)
 	}
 	for _, dir := range []string{".", os.Getenv("HOME")} {
 		absolute, _ := filepath.Abs(dir)
-		if dir, err := filepath.EvalSymlinks(absolute); err == nil && strings.HasPrefix(dir+"/", strings.TrimSuffix(w.Target, "/")+"/") {
-			return fmt.Errorf("overwriting %s would delete your working or home directory; name a folder for the output", w.Target)
+		if dir, err := filepath.EvalSymlinks(absolute); err == nil && strings.HasPrefix(dir+"/", target+"/") {
+			return fmt.Errorf("overwriting %s would delete your working or home directory; name a folder for the output", target)
 		}
 	}
 	return nil
 }
 
-// Abort implements source.Write.
-func (w *write) Abort(ctx context.Context) error {
-	return w.store().RemoveAll(context.WithoutCancel(ctx), w.Staging)
+// Commit implements source.Write.
+func (w *write) Commit(ctx context.Context, receipts [][]byte) error {
+	var moves []storage.Move
+	var rows commit.Rows
+	for _, data := range receipts {
+		var r receipt
+		if err := json.Unmarshal(data, &r); err != nil {
+			return err
+		}
+		for _, file := range r.Files {
+			moves = append(moves, storage.Move{From: storage.Join(w.Staging, r.Folder, file.Name), Path: file.Path, Size: file.Size})
+		}
+		rows.Count, rows.Hash = rows.Count+r.Rows.Count, rows.Hash+r.Rows.Hash
+	}
+	if len(moves) > 0 || len(w.Keys) > 0 {
+		return w.commit.Commit(ctx, moves, rows)
+	}
+	// A table with no rows still has columns, which a reader can only learn from a file.
+	attempt := w.newAttempt(ctx, &task.Env{ID: -1})
+	if err := attempt.createFile(""); err != nil {
+		return err
+	}
+	empty, err := attempt.finish()
+	if err != nil {
+		return err
+	}
+	return w.Commit(ctx, [][]byte{empty})
 }
+
+// Abort implements source.Write.
+func (w *write) Abort(ctx context.Context) error { return w.commit.Abort(ctx) }

@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/bobbin/bobbin/appmaster/engine/format/commit"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/task"
@@ -21,12 +22,14 @@ import (
 type staged struct {
 	Name string // in the attempt's folder
 	Path string // below the target
+	Size int64
 }
 
 // receipt is what a task attempt hands to the commit.
 type receipt struct {
 	Folder string // below the staging folder
 	Files  []staged
+	Rows   commit.Rows // if the write hashes them
 }
 
 type attemptWriter struct {
@@ -38,13 +41,14 @@ type attemptWriter struct {
 	file    *outputFile    // being written
 	closing errgroup.Group // the files before it
 	folders *folderRows    // nil without key=value folders
+	hashes  []uint64
 }
 
 // Open implements source.Write.
 func (w *write) Open(ctx context.Context, env *task.Env) (source.Writer, error) {
-	if _, err := w.store().Stat(ctx, storage.Join(w.Staging, sharedMarker)); errors.Is(err, fs.ErrNotExist) {
+	if _, err := w.store().Stat(ctx, storage.Join(w.Staging, commit.Marker)); errors.Is(err, fs.ErrNotExist) {
 		return nil, task.Fatal(fmt.Errorf("%s on %s is not the folder that the driver sees; write where all nodes share: "+
-			"a shared disk, s3:// or hdfs://", w.Target, env.Node))
+			"a shared disk, s3:// or hdfs://. If they do share it, another job has overwritten it since this write began", w.Target, env.Node))
 	} else if err != nil {
 		return nil, err
 	}
@@ -65,6 +69,13 @@ func (a *attemptWriter) Write(batch *vector.Batch) error {
 		return nil
 	}
 	a.env.Metrics.OutputRows += int64(batch.Len)
+	if a.write.HashRows {
+		a.hashes = batch.Hash(a.hashes)
+		for _, hash := range a.hashes {
+			a.receipt.Rows.Hash += hash
+		}
+		a.receipt.Rows.Count += int64(batch.Len)
+	}
 	if a.folders != nil {
 		return a.folders.add(batch)
 	}
@@ -81,10 +92,12 @@ type outputFile struct {
 	storage.Writer
 	encoder Encoder
 	metrics *task.Metrics
+	size    int64
 }
 
 func (f *outputFile) Write(data []byte) (int, error) {
 	f.metrics.OutputBytes += int64(len(data))
+	f.size += int64(len(data))
 	return f.Writer.Write(data)
 }
 
@@ -93,7 +106,7 @@ func (a *attemptWriter) folder() string { return storage.Join(a.write.Staging, a
 func (a *attemptWriter) createFile(folder string) error {
 	w := a.write
 	if len(a.receipt.Files) == 0 {
-		if err := a.store.MkdirAll(a.ctx, a.folder()); err != nil {
+		if err := a.store.Mkdir(a.ctx, a.folder()); err != nil {
 			return err
 		}
 	}
@@ -103,7 +116,7 @@ func (a *attemptWriter) createFile(folder string) error {
 		return err
 	}
 	file := &outputFile{Writer: out, metrics: &a.env.Metrics}
-	a.file, a.receipt.Files = file, append(a.receipt.Files, staged{name, path.Join(folder, name)})
+	a.file, a.receipt.Files = file, append(a.receipt.Files, staged{Name: name, Path: path.Join(folder, name)})
 	file.encoder, err = w.Encoding.NewEncoder(file, w.storedSchema())
 	return err
 }
@@ -117,7 +130,7 @@ func (a *attemptWriter) closeFile() error {
 	if err := file.encoder.Close(); err != nil {
 		return err
 	}
-	a.file = nil
+	a.file, a.receipt.Files[len(a.receipt.Files)-1].Size = nil, file.size
 	a.closing.Go(func() error {
 		defer file.Abort()
 		return file.Close()
@@ -167,10 +180,10 @@ func (a *attemptWriter) Abort() {
 		a.folders.close()
 	}
 	_ = a.closing.Wait()
-	ctx, store, leftover := context.WithoutCancel(a.ctx), a.store, a.folder()
-	// An attempt that outlived its write has made the staging folder anew.
-	if _, err := store.Stat(ctx, storage.Join(a.write.Staging, sharedMarker)); errors.Is(err, fs.ErrNotExist) {
-		leftover = a.write.Staging
+	ctx := context.WithoutCancel(a.ctx)
+	_ = a.store.RemoveAll(ctx, a.folder())
+	// An attempt that outlived its write may have kept the staging folder from being removed.
+	if _, err := a.store.Stat(ctx, storage.Join(a.write.Staging, commit.Marker)); errors.Is(err, fs.ErrNotExist) {
+		_ = a.store.Remove(ctx, a.write.Staging)
 	}
-	_ = store.RemoveAll(ctx, leftover)
 }

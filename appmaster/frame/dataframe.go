@@ -28,6 +28,12 @@ func (df *DataFrame) then(op ast.Op, others ...*ast.Relation) *DataFrame {
 	return df.session.frame(op, append([]*ast.Relation{df.tree}, others...)...)
 }
 
+// Tree is the query as it was written, which ast.Format prints. Like all of package engine, it may change in any release.
+func (df *DataFrame) Tree() *ast.Relation { return df.tree }
+
+// FromTree is the reverse of [DataFrame.Tree], for other ways to write a query.
+func (s *Session) FromTree(tree *ast.Relation) *DataFrame { return &DataFrame{s, tree} }
+
 // treeOf reads a frame that is an argument.
 func treeOf(df *DataFrame) *ast.Relation {
 	if df == nil || df.tree == nil {

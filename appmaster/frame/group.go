@@ -49,7 +49,12 @@ func (g Grouped) Agg(columns ...Column) *DataFrame {
 //
 //	df.GroupBy("year").Pivot("status", "paid", "open").Agg(frame.Sum("amount"))
 func (g Grouped) Pivot(c any, values ...any) Grouped {
-	g.pivot, g.values = col(c).item(), items(literals(values))
+	g.pivot, g.values = col(c).item(), each(literals(values), func(value Column) *ast.Expr {
+		if value.name == "NULL" { // which Spark spells otherwise here
+			return value.value()
+		}
+		return value.item()
+	})
 	return g
 }
 

@@ -171,3 +171,22 @@ func TestJoinKeysSkipFoldersAndRowGroups(t *testing.T) {
 		}
 	}
 }
+
+func TestHintsDecideHowAJoinRuns(t *testing.T) {
+	s, local := start(t, "sql.autoBroadcastJoinThreshold=20k")
+	large, larger, small := numbers(s, "k", 90_000), numbers(s, "k", 100_000), numbers(s, "k", 10)
+	for _, c := range []struct {
+		df         *frame.DataFrame
+		broadcasts int
+	}{
+		{larger.Join(large, "k", frame.Inner), 0},
+		{frame.Broadcast(larger).Join(large, "k", frame.Inner), 1},
+		{larger.Join(frame.Broadcast(large).Filter(col("k").Gt(0)).Cache(), "k", frame.Left), 1},
+		{frame.Broadcast(larger).Join(large, "k", frame.Left), 0}, // whose unmatched rows no one task could know
+		{large.Join(small, "k", frame.Left), 1},
+		{large.Join(small.Hint("merge"), "k", frame.Left), 0},
+	} {
+		lines(t, c.df.Agg(frame.Count("*")))
+		wantPlan(t, local, map[string]int{"Broadcast join": c.broadcasts, "Shuffled join": 1 - c.broadcasts})
+	}
+}

@@ -12,6 +12,16 @@ func (df *DataFrame) Subtract(other *DataFrame) *DataFrame {
 	return df.then(ast.Except{}, treeOf(other))
 }
 
+// IntersectAll has each row as often as both frames have it; see [DataFrame.Intersect].
+func (df *DataFrame) IntersectAll(other *DataFrame) *DataFrame {
+	return df.then(ast.Intersect{All: true}, treeOf(other))
+}
+
+// ExceptAll has each row as many times more as df has it than other; see [DataFrame.Intersect].
+func (df *DataFrame) ExceptAll(other *DataFrame) *DataFrame {
+	return df.then(ast.Except{All: true}, treeOf(other))
+}
+
 // Union has the rows of both frames, repeats included. Columns are matched by position.
 func (df *DataFrame) Union(other *DataFrame) *DataFrame { return df.then(ast.Union{}, treeOf(other)) }
 

@@ -13,7 +13,7 @@ func (df *DataFrame) Select(columns ...any) *DataFrame {
 
 // WithColumn adds a column, or replaces the one of that name.
 func (df *DataFrame) WithColumn(name string, c Column) *DataFrame {
-	return df.then(ast.WithColumn{Name: name, Value: c.value()})
+	return df.then(ast.WithColumns{Columns: []*ast.Expr{c.value().As(name)}})
 }
 
 // WithColumnRenamed renames a column. As in Spark, it does nothing if there is none of that name.

@@ -20,7 +20,7 @@ import (
 )
 
 var (
-	plans = flag.Int("plans", 40, "how many queries to draw")
+	plans = flag.Int("plans", 100, "how many queries to draw")
 	first = flag.Int("first", 1, "the seed of the first")
 
 	tableSizes = []int{0, 1, 30, 31, 32, 200, 201, 9000}
@@ -42,6 +42,9 @@ var routes = []map[string]string{
 func writeTables(t *testing.T, s *frame.Session, dir string) {
 	t.Helper()
 	type row struct{ Cells []*string }
+	if err := s.Range(0, randomRows, 1).Select(frame.Col("id").As("place"), frame.Rand(randomSeed).As("drawn")).WriteParquet(t.Context(), dir+"/random"); err != nil {
+		t.Fatal(err)
+	}
 	random := rand.New(rand.NewPCG(0, 0))
 	for _, size := range tableSizes {
 		rows := make([]row, size)
@@ -68,8 +71,8 @@ func writeTables(t *testing.T, s *frame.Session, dir string) {
 }
 
 // draw returns the query of a seed, and whether the order of its rows counts.
-func draw(s *frame.Session, dir string, seed int) (relation, bool) {
-	p := &planner{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), session: s, dir: dir}
+func draw(t *testing.T, s *frame.Session, dir string, seed int) (relation, bool) {
+	p := &planner{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), t: t, session: s, dir: dir}
 	r := p.relation(1 + p.IntN(4))
 	if r.most > 20_000 {
 		r = p.group(r)
@@ -142,7 +145,7 @@ func TestRandomPlans(t *testing.T) {
 	writeTables(t, sessions[0], dir)
 	withRows, compared := 0, 0
 	for seed := *first; seed < *first+*plans; seed++ {
-		query, ordered := draw(sessions[0], dir, seed)
+		query, ordered := draw(t, sessions[0], dir, seed)
 		want := linesOf(t, query.df, ordered)
 		if len(want) > 0 && strings.HasPrefix(want[0], "error") {
 			t.Errorf("seed %d: %s\n%s", seed, want[0], query.sql)
@@ -150,7 +153,7 @@ func TestRandomPlans(t *testing.T) {
 		}
 		withRows += min(len(want), 1)
 		for i, s := range sessions[1:] {
-			again, _ := draw(s, dir, seed)
+			again, _ := draw(t, s, dir, seed)
 			if got := linesOf(t, again.df, ordered); !slices.Equal(got, want) {
 				t.Errorf("seed %d by route %d: %s\n%s", seed, i+1, difference(got, want), query.sql)
 			}

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"testing"
 
 	"github.com/bobbin/bobbin/appmaster/frame"
 )
@@ -20,6 +21,7 @@ type relation struct {
 // planner draws queries. The same seed gives the same query in any session.
 type planner struct {
 	*rand.Rand
+	t       *testing.T
 	session *frame.Session
 	dir     string
 	names   int
@@ -86,10 +88,27 @@ func (p *planner) relation(depth int) relation {
 	}
 	r := p.relation(depth - 1)
 	e := p.over(r)
-	switch p.IntN(13) {
+	switch p.IntN(27) {
+	case 13, 14, 15, 16:
+		r = p.subquery(r, p.relation(p.IntN(depth)))
+	case 17:
+		r = p.groupBySets(r)
+	case 18:
+		r = p.offset(r)
+	case 19:
+		r = p.compared(r)
+	case 20, 21:
+		r = p.noisy(r)
+	case 22:
+		r = p.seeded(r)
+	case 23:
+		r = p.selfJoin(r)
+	case 24:
+		r = p.doubled(r)
+	case 25, 26:
+		r = p.rerouted(r)
 	case 0, 1:
-		condition := e.of(boolean, 1+p.IntN(3))
-		r.df, r.sql = r.df.Filter(condition.column), fmt.Sprintf("from (%s) where %s", r.sql, condition.sql)
+		r = p.filtered(r, e.of(boolean, 1+p.IntN(3)))
 	case 2:
 		r = p.project(r, p.some(1, 5, func() term { return e.any(p.IntN(4)) }))
 	case 3, 4, 5:
@@ -104,8 +123,7 @@ func (p *planner) relation(depth int) relation {
 		for _, column := range r.columns {
 			matching = append(matching, p.over(other).of(column.kind, p.IntN(2)))
 		}
-		other = p.project(other, matching)
-		r.df, r.sql, r.most = r.df.Union(other.df), fmt.Sprintf("(%s) union all (%s)", r.sql, other.sql), r.most+other.most
+		r = union(r, p.project(other, matching))
 	case 10:
 		r = p.top(r, pick(p.Rand, 0, 1, 10, 5000))
 	default:
@@ -115,6 +133,37 @@ func (p *planner) relation(depth int) relation {
 		r.df, r.sql = r.df.Distinct(), fmt.Sprintf("select distinct * from (%s)", r.sql)
 	}
 	p.made = append(p.made, r)
+	return r
+}
+
+func (p *planner) filtered(r relation, condition term) relation {
+	r.df, r.sql = r.df.Filter(condition.column), fmt.Sprintf("from (%s) where %s", r.sql, condition.sql)
+	return r
+}
+
+func union(r, other relation) relation {
+	r.df, r.sql, r.most = r.df.Union(other.df), fmt.Sprintf("(%s) union all (%s)", r.sql, other.sql), r.most+other.most
+	return r
+}
+
+// compared intersects r with some of its own rows, or subtracts them.
+func (p *planner) compared(r relation) relation {
+	other, how := p.filtered(r, p.over(r).of(boolean, 1)), p.IntN(4)
+	if p.IntN(2) == 0 {
+		r = union(r, r)
+	}
+	r.df = []func(*frame.DataFrame) *frame.DataFrame{r.df.Intersect, r.df.IntersectAll, r.df.Subtract, r.df.ExceptAll}[how](other.df)
+	r.sql = fmt.Sprintf("(%s) %s (%s)", r.sql, []string{"intersect", "intersect all", "except", "except all"}[how], other.sql)
+	return r
+}
+
+func (p *planner) offset(r relation) relation {
+	r = p.sorted(r)
+	skipped, kept := pick(p.Rand, 0, 1, 20, 4100), pick(p.Rand, 3, r.most)
+	r.df, r.sql = r.df.Offset(skipped), fmt.Sprintf("%s offset %d", r.sql, skipped)
+	if kept < r.most {
+		r.df, r.sql, r.most = r.df.Limit(kept), fmt.Sprintf("%s limit %d", r.sql, kept), kept
+	}
 	return r
 }
 
@@ -140,12 +189,20 @@ func (p *planner) top(r relation, n int) relation {
 	return r
 }
 
-func (p *planner) join(left, right relation) relation {
+// fewEnough cuts r down to where it can be paired with each row of other.
+func (p *planner) fewEnough(r, other relation) relation {
 	const mostPairs = 400_000
-	if left.most*right.most > mostPairs {
-		right = p.top(right, mostPairs/left.most)
+	if r.most*other.most > mostPairs {
+		return p.top(r, mostPairs/other.most)
 	}
-	right = p.project(right, right.columns[:min(len(right.columns), 7)])
+	return r
+}
+
+func (p *planner) renamed(r relation) relation {
+	return p.project(r, r.columns[:min(len(r.columns), 7)])
+}
+
+func (p *planner) joinCondition(left, right relation) term {
 	both := slices.Concat(left.columns, right.columns)
 	conditions := p.some(0, 2, func() term {
 		a := p.over(left).any(p.IntN(4) / 3)
@@ -160,6 +217,15 @@ func (p *planner) join(left, right relation) relation {
 	for _, condition := range conditions[1:] {
 		on = of(on.column.And(condition.column), boolean, "%s and %s", on, condition)
 	}
+	return on
+}
+
+func (p *planner) join(left, right relation) relation {
+	right = p.renamed(p.fewEnough(right, left))
+	on, both := p.joinCondition(left, right), slices.Concat(left.columns, right.columns)
+	if p.IntN(5) == 0 {
+		right.df = right.df.Hint(pick(p.Rand, "broadcast", "merge"))
+	}
 	how := pick(p.Rand, frame.Inner, frame.Inner, frame.Left, frame.Right, frame.Full, frame.Semi, frame.Anti)
 	joined := relation{df: left.df.Join(right.df, on.column, how), columns: both, most: (left.most + 1) * (right.most + 1)}
 	joined.sql = fmt.Sprintf("from (%s) %s join (%s) on %s", left.sql, how, right.sql, on.sql)
@@ -169,19 +235,46 @@ func (p *planner) join(left, right relation) relation {
 	return joined
 }
 
-func (p *planner) group(r relation) relation {
+// aggregates draws the results of an aggregation, after any that are given.
+func (p *planner) aggregates(r relation, given ...term) (computed []frame.Column, aggregates, results []term) {
 	e := p.over(r)
-	keys, columns := p.name(p.some(0, 3, func() term { return e.any(p.IntN(2)) }))
-	aggregates, results := p.name(p.some(1, 4, func() term {
-		if a := e.any(0); p.IntN(6) == 0 {
+	aggregates, results = p.name(append(given, p.some(1, 4, func() term {
+		switch a, n := e.any(0), e.leaf(integer).small(); p.IntN(8) {
+		case 0, 1:
 			return of(frame.CountDistinct(a.column), integer, "count(distinct %s)", a)
+		case 2:
+			return of(frame.SumDistinct(n.column), integer, "sum(distinct %s)", n).as(integer)
 		}
 		return e.aggregate(func(t term) term { return t })
-	}))
-	var computed []frame.Column
+	})...))
 	for _, aggregate := range aggregates {
 		computed = append(computed, aggregate.column)
 	}
+	return computed, aggregates, results
+}
+
+func (p *planner) groupBySets(r relation) relation {
+	keys := slices.Clone(r.columns[:min(len(r.columns), 3)])
+	p.Shuffle(len(keys), func(i, j int) { keys[i], keys[j] = keys[j], keys[i] })
+	first, all := keys[0], columnsOf(keys)
+	groups, clause := r.df.Rollup(all...), "rollup("+sqlOf(keys)+")"
+	switch p.IntN(3) {
+	case 0:
+		groups, clause = r.df.Cube(all...), "cube("+sqlOf(keys)+")"
+	case 1:
+		groups, clause = r.df.GroupingSets([][]any{all, {}, all[:1], {}}, all...), "grouping sets (("+sqlOf(keys)+"), (), ("+first.sql+"), ())"
+	}
+	computed, aggregates, results := p.aggregates(r, of(frame.Grouping(first.column), integer, "grouping(%s)", first).as(integer),
+		of(frame.GroupingID(), integer, "grouping("+sqlOf(keys)+")"))
+	// Of no rows, Spark makes no grand total, and DuckDB does.
+	sql := fmt.Sprintf("select %s from (%s) group by %s having count(*) > 0", sqlOf(slices.Concat(keys, aggregates)), r.sql, clause)
+	return relation{groups.Agg(computed...), sql, slices.Concat(keys, results), 8 * r.most}
+}
+
+func (p *planner) group(r relation) relation {
+	e := p.over(r)
+	keys, columns := p.name(p.some(0, 3, func() term { return e.any(p.IntN(2)) }))
+	computed, aggregates, results := p.aggregates(r)
 	sql := fmt.Sprintf("select %s from (%s)", sqlOf(slices.Concat(keys, aggregates)), r.sql)
 	if len(keys) > 0 {
 		sql += " group by " + "1,2,3"[:2*len(keys)-1]

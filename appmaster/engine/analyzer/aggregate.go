@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
@@ -37,11 +38,11 @@ func aggregateAll(s *scope, op ast.Project) (relation, error) {
 }
 
 func aggregate(s *scope, op ast.Aggregate) (relation, error) {
-	out, err := s.group(op.Groups)
+	out, err := s.group(s.spelledOut(op))
 	if err != nil {
 		return relation{}, op.Groups.Site.Blame(err)
 	}
-	results, err := out.bindFields(op.Results)
+	results, err := out.bindResults(op.Results)
 	if err != nil {
 		return relation{}, err
 	}
@@ -52,7 +53,65 @@ func aggregate(s *scope, op ast.Aggregate) (relation, error) {
 			}
 		}
 	}
-	return out.finishGroups(results), nil
+	r := out.finishGroups(results)
+	if op.OnlyResults {
+		r.fields, r.hidden = results, out.fields
+	}
+	return r, nil
+}
+
+// spelledOut returns op's groups with the results themselves for the keys that are their names or positions.
+func (s *scope) spelledOut(op ast.Aggregate) ast.Groups {
+	if !op.OnlyResults {
+		return op.Groups
+	}
+	spell := func(keys []*ast.Expr) []*ast.Expr {
+		keys = slices.Clone(keys)
+		for i, key := range keys {
+			keys[i] = s.resultOr(key, op.Results)
+		}
+		return keys
+	}
+	groups := ast.Groups{Kind: op.Groups.Kind, Keys: spell(op.Groups.Keys)}
+	for _, set := range op.Groups.Sets {
+		groups.Sets = append(groups.Sets, spell(set))
+	}
+	return groups
+}
+
+func (s *scope) resultOr(key *ast.Expr, results []*ast.Expr) *ast.Expr {
+	switch op := key.Op.(type) {
+	case ast.Ordinal:
+		result, err := atPosition(results, op)
+		if err != nil {
+			return ast.NewExpr(ast.Invalid{Err: err}).At(key.Site)
+		}
+		return result.Bare()
+	case ast.Column:
+		for _, result := range results {
+			if alias, ok := result.Op.(ast.Alias); ok && strings.EqualFold(alias.Names[0], op.String()) && s.named(op.String()) == nil {
+				return result.Bare()
+			}
+		}
+	}
+	return key
+}
+
+func notGrouped(column string) error {
+	return fmt.Errorf("the column %q is neither grouped by nor aggregated; add it to GroupBy, or use First", column)
+}
+
+// keysFor expands a star among an aggregation's results: it stands for the input's columns, which must all be keys.
+func (s *scope) keysFor(star ast.Star, e *ast.Expr) ([]*field, error) {
+	fields, err := expandStar(s.groups.input, star, e)
+	for i, f := range fields {
+		keys := matching(s.fields, func(key *field) bool { return key.grouped != nil && key.grouped.key == f.column })
+		if len(keys) == 0 {
+			return nil, notGrouped(f.name)
+		}
+		fields[i] = keys[0].renamed(f.name)
+	}
+	return fields, err
 }
 
 // group binds the keys, and returns the scope in which to bind the results.
@@ -133,17 +192,27 @@ func callAggregate(s *scope, call ast.Call, e *ast.Expr) (function.Value, error)
 	if g == nil {
 		return function.Value{}, fmt.Errorf("%v: %w", e, errUngrouped)
 	}
+	rows, only := groupRows{grouping: g, filtered: call.Filtered}, g.only
+	if last := len(e.Args) - 1; call.Filtered && last >= 0 {
+		condition, err := g.input.bindCondition(e.Args[last])
+		if g.input.inCondition = false; err != nil {
+			return function.Value{}, err
+		} else if only = condition; g.only != nil {
+			only = expr.Connect(expr.OpAnd, []*expr.Expr{g.only, condition})
+		}
+		call.Filtered = false
+		e = ast.NewExpr(call, e.Args[:last]...)
+	}
 	f, args, err := g.input.bindCall(call, e)
 	if err != nil {
 		return function.Value{}, err
-	} else if slices.ContainsFunc(args, func(arg function.Value) bool { return plan.UsesOuter(arg.Expr) }) {
+	} else if only != nil && plan.UsesOuter(only) || slices.ContainsFunc(args, func(arg function.Value) bool { return plan.UsesOuter(arg.Expr) }) {
 		return function.Value{}, ast.Unsupportedf("a subquery's aggregate of an outer column, %v,", e)
 	}
-	if g.only != nil && len(args) > 0 {
-		args[0].Expr = typed(expr.OpCase, args[0].Type, g.only, args[0].Expr, expr.Null(args[0].Type))
+	if only != nil && len(args) > 0 {
+		args[0].Expr = typed(expr.OpCase, args[0].Type, only, args[0].Expr, expr.Null(args[0].Type))
 	}
 	g.input.settle(args)
-	rows := groupRows{grouping: g}
 	for i, arg := range args {
 		if (call.Distinct || f.Distinct) && (i == 0 || arg.Op != expr.OpLiteral) {
 			args[i].Expr = g.input.column(arg.Expr, "")
@@ -156,10 +225,17 @@ func callAggregate(s *scope, call ast.Call, e *ast.Expr) (function.Value, error)
 func deduplicate(s *scope, op ast.Deduplicate) (relation, error) {
 	keys, err := s.chosenOrAll(op.Columns)
 	g := &grouping{input: s, keys: expr.Columns(keys...)}
-	fields := changed(s.fields, func(f *field) {
-		if !f.column.Within(keys) {
-			f.column = g.add(operator.First, f.column, nil)
+	moved := map[expr.ID]*expr.Expr{}
+	keepFirst := func(f *field) {
+		if column := f.column; !column.Within(keys) {
+			f.column = g.add(operator.First, column, nil)
+			moved[column.ID] = f.column
 		}
-	})
-	return relation{node: g.node(), fields: fields, moved: s.movedTo(fields)}, err
+	}
+	r := relation{fields: changed(s.fields, keepFirst), moved: moved}
+	if s.reopening > 0 { // else they would make the result depend on the order of the rows, for nothing
+		r.hidden = changed(s.hidden, keepFirst)
+	}
+	r.node = g.node()
+	return r, err
 }

@@ -40,12 +40,12 @@ type Result struct {
 
 // Analyze resolves a query.
 func (a *Analyzer) Analyze(tree *ast.Relation) (Result, error) {
-	query := a.start()
-	r, err := query.resolve(tree)
+	q := query{now: time.Now(), applied: map[string]int{}}
+	r, err := a.whole(tree, (*analysis).resolve, q)
 	if err != nil {
-		return Result{}, err
+		return Result{Rules: q.applied}, err
 	}
-	result := Result{Root: r.node, Columns: columnsOf(r.fields), Rules: query.applied}
+	result := Result{Root: r.node, Columns: columnsOf(r.fields), Rules: q.applied}
 	for _, f := range r.fields {
 		result.Schema, result.Nullable = append(result.Schema, vector.Field{Name: f.name, Type: f.column.Type}), append(result.Nullable, f.nullable)
 	}
@@ -79,24 +79,39 @@ func (a *Analyzer) cacheOf(tree *ast.Relation) *cache {
 	return a.caches[tree]
 }
 
-// analysis is the analysis of one query.
-type analysis struct {
-	*Analyzer
-	now      time.Time
-	applied  map[string]int
-	resolved map[*ast.Relation]*relation
-	outer    *outer // while in a subquery
-	depth    int
-	size     int
+// query is what the analyses of a query and of its caches have in common.
+type query struct {
+	now     time.Time
+	applied map[string]int
 }
 
-func (a *Analyzer) start() *analysis {
-	return &analysis{Analyzer: a, now: time.Now(), applied: map[string]int{}, resolved: map[*ast.Relation]*relation{}}
+// analysis is one pass over a query, or over a cached relation.
+type analysis struct {
+	*Analyzer
+	query
+	resolved  map[*ast.Relation]*relation
+	outer     *outer // while in a subquery
+	bypassed  map[*cache]bool
+	again     bool // bypassed has grown, so the result is of no use
+	reopening int  // how many calls of reopen are under way
+	depth     int
+	size      int
+}
+
+// whole analyses a tree by itself, in as many passes as it takes to find which caches it can't use.
+func (a *Analyzer) whole(tree *ast.Relation, resolve func(*analysis, *ast.Relation) (*relation, error), q query) (*relation, error) {
+	bypassed := map[*cache]bool{}
+	for {
+		pass := &analysis{Analyzer: a, query: q, resolved: map[*ast.Relation]*relation{}, bypassed: bypassed}
+		if r, err := resolve(pass, tree); !pass.again {
+			return r, err
+		}
+	}
 }
 
 // resolve returns a use of a relation whose columns no other use has.
 func (a *analysis) resolve(tree *ast.Relation) (*relation, error) {
-	if c := a.cacheOf(tree); c != nil {
+	if c := a.cacheOf(tree); c != nil && !a.bypassed[c] {
 		return a.readCache(tree, c)
 	} else if first := a.resolved[tree]; first != nil {
 		return a.reuse(first)

@@ -13,26 +13,34 @@ import (
 )
 
 func project(s *scope, op ast.Project) (relation, error) {
-	fields, err := s.bindFields(op.Columns)
+	fields, err := s.bindResults(op.Columns)
 	return s.finish().showing(fields), err
 }
 
-func withColumn(s *scope, op ast.WithColumn) (relation, error) {
-	added, err := s.bindFields([]*ast.Expr{op.Value.As(op.Name)})
+func withColumns(s *scope, op ast.WithColumns) (relation, error) {
+	added, err := s.bindResults(op.Columns)
 	if err != nil {
 		return relation{}, err
 	}
 	r := s.finish()
-	if r.named(op.Name) == nil {
-		r.fields = slices.Concat(r.fields, added)
-		return r, nil
-	}
-	return r.replacing(func(_ int, f *field) *field {
-		if strings.EqualFold(f.name, op.Name) {
-			return added[0]
+	fields, replaces := slices.Clone(r.fields), false
+	for i, f := range added {
+		if (&relation{fields: added[:i]}).named(f.name) != nil {
+			return relation{}, fmt.Errorf("it adds two columns named %q", f.name)
+		} else if r.named(f.name) == nil {
+			fields = append(fields, f)
 		}
-		return f
-	}), nil
+		for at, old := range r.fields {
+			if strings.EqualFold(old.name, f.name) {
+				fields[at], replaces = f, true
+			}
+		}
+	}
+	if replaces {
+		return r.showing(fields), nil
+	}
+	r.fields = fields
+	return r, nil
 }
 
 // replacing returns r with a field, the same or another, for each in view.
@@ -91,7 +99,7 @@ func qualify(s *scope, op ast.As) (relation, error) {
 	return relation{
 		node:   s.node,
 		fields: changed(s.fields, func(f *field) { f.alias = op.Alias }),
-		hidden: changed(s.hidden, func(f *field) { f.joinKey = false }),
+		hidden: changed(s.hidden, func(f *field) { f.joinKey, f.sealed = false, true }),
 	}, nil
 }
 

@@ -1,7 +1,6 @@
 package analyzer
 
 import (
-	"errors"
 	"reflect"
 	"slices"
 
@@ -49,7 +48,7 @@ func (r *relation) sameOp(a, b ast.ExprOp) bool {
 	case ast.Call:
 		f, _ := function.Lookup(a.Name)
 		other, _ := function.Lookup(b.(ast.Call).Name)
-		return f == other && a.Distinct == b.(ast.Call).Distinct
+		return f == other && a.Distinct == b.(ast.Call).Distinct && a.Filtered == b.(ast.Call).Filtered
 	case ast.Star, ast.Subquery:
 		return a == b
 	}
@@ -81,7 +80,7 @@ func isGrouped(s *scope, _ any, e *ast.Expr) bool {
 	}
 	return e.Any(func(part *ast.Expr) bool {
 		c, ok := part.Op.(ast.Column)
-		if !ok || s.groups != nil {
+		if !ok || s.groups != nil || s.having {
 			return ok
 		}
 		f, err := s.find(c, true)
@@ -91,62 +90,4 @@ func isGrouped(s *scope, _ any, e *ast.Expr) bool {
 
 func matchGrouped(s *scope, _ ast.ExprOp, e *ast.Expr) (function.Value, error) {
 	return s.groupedField(e).value(), nil
-}
-
-// reopening wraps the rule of a filter or a sort, which as in Spark may use what its input could have had: an aggregate
-// that it didn't compute, or a column that its cache doesn't keep. The input is then analysed again.
-func reopening[Op ast.Op](rule func(*scope, Op) (relation, error)) func(*scope, Op) (relation, error) {
-	return func(s *scope, op Op) (relation, error) {
-		r, err := rule(s, op)
-		if !errors.Is(err, errUngrouped) && !errors.Is(err, errNoColumn) {
-			return r, err
-		}
-		input, inputErr := s.reopen(s.at.Inputs[0], aggregatesWanted(op))
-		if inputErr != nil {
-			return r, inputErr
-		}
-		s.inputs[0] = input
-		return rule(s.viewing(*input), op)
-	}
-}
-
-func aggregatesWanted(op ast.Op) []*ast.Expr {
-	switch op := op.(type) {
-	case ast.Filter:
-		return aggregatesIn([]*ast.Expr{op.Condition}, false)
-	case ast.Sort:
-		return aggregatesIn(op.Keys, false)
-	}
-	return nil
-}
-
-// reopen analyses a relation again, without caches, as far down as hidden fields pass. An aggregation there gets more
-// results, which are hidden.
-func (a *analysis) reopen(tree *ast.Relation, more []*ast.Expr) (*relation, error) {
-	op := tree.Op
-	if project, ok := op.(ast.Project); ok && selectsAggregates(nil, op, nil) {
-		op = ast.Aggregate{Results: project.Columns}
-	}
-	switch op := op.(type) {
-	case ast.Aggregate:
-		input, err := a.resolve(tree.Inputs[0])
-		if err != nil {
-			return nil, err
-		}
-		op.Results = slices.Concat(op.Results, more)
-		r, err := a.apply(&ast.Relation{}, op, []*relation{input}) // with no site, since a mistake is in what was added
-		if err != nil {
-			return nil, err
-		}
-		shown := len(r.fields) - len(more)
-		r.tree, r.fields, r.hidden = tree, r.fields[:shown], r.fields[shown:]
-		return r, nil
-	case ast.Filter, ast.Sort, ast.Limit, ast.Offset, ast.Project, ast.WithColumn, ast.Rename, ast.RenameAll, ast.Drop, ast.Hint, ast.Repartition, ast.Coalesce:
-		input, err := a.reopen(tree.Inputs[0], slices.Concat(more, aggregatesWanted(op)))
-		if err != nil {
-			return nil, err
-		}
-		return a.apply(tree, op, []*relation{input})
-	}
-	return a.resolve(tree)
 }

@@ -54,12 +54,13 @@ func (g *grouping) add(f operator.Func, arg *expr.Expr, distinct []*expr.Expr) *
 type groupRows struct {
 	*grouping
 	distinct []*expr.Expr
+	filtered bool // its argument is null in the rows that it must not see
 }
 
 func (g groupRows) Basic(f operator.Func, arg *expr.Expr, _ *operator.Frame) (*expr.Expr, error) {
 	if withoutNulls, seesNulls := map[operator.Func]operator.Func{operator.First: operator.FirstValue, operator.Last: operator.LastValue}[f]; seesNulls {
-		if g.distinct != nil {
-			return nil, ast.Unsupportedf("a distinct %s", f)
+		if g.distinct != nil || g.filtered {
+			return nil, ast.Unsupportedf("%s of distinct or filtered values", f)
 		} else if g.only != nil {
 			f = withoutNulls
 		}

@@ -16,7 +16,14 @@ func hasCondition(_ *scope, op any, _ *ast.Expr) bool { return op.(ast.Join).On 
 // pairs is a scope with the fields of both inputs.
 func (s *scope) pairs() *scope {
 	left, right := s.inputs[0], s.inputs[1]
-	return s.viewing(relation{fields: slices.Concat(left.fields, right.fields), hidden: slices.Concat(left.hidden, right.hidden), from: s.inputs})
+	both := beside(*left, *right)
+	both.from = s.inputs
+	return s.viewing(both)
+}
+
+func beside(left, right relation) relation {
+	hidden := changed(slices.Concat(left.hidden, right.hidden), func(f *field) { f.sealed = true })
+	return relation{fields: slices.Concat(left.fields, right.fields), hidden: hidden}
 }
 
 func joinOn(s *scope, op ast.Join) (relation, error) {
@@ -94,7 +101,9 @@ func join(left, right relation, how ast.JoinType, conditions ...*expr.Expr) (rel
 		known := []ast.JoinType{ast.Inner, ast.Left, ast.Right, ast.Full, ast.Semi, ast.Anti}
 		return relation{}, fmt.Errorf("%q is not a type of join; use one of %q", how, known)
 	}
-	return relation{node: plan.New(op, nil, inputs...), fields: slices.Concat(left.fields, right.fields), hidden: slices.Concat(left.hidden, right.hidden)}, nil
+	r := beside(left, right)
+	r.node = plan.New(op, nil, inputs...)
+	return r, nil
 }
 
 func (r relation) orNull() relation {
@@ -108,6 +117,9 @@ func joinUsing(s *scope, op ast.Join) (relation, error) {
 		conditions []*expr.Expr
 		keys       [2][]identity
 	)
+	if op.Natural {
+		op.Using = namesOf(matching(s.fields, func(f *field) bool { return s.inputs[1].named(f.name) != nil }))
+	}
 	for _, name := range op.Using {
 		var pair [2]*expr.Expr
 		for side, input := range s.inputs {

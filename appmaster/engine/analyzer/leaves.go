@@ -32,8 +32,7 @@ func readRange(_ *scope, op ast.Range) (relation, error) {
 		numbers.Partitions = int(max(1, min(numbers.Count, int64(op.Partitions))))
 	}
 	r := made(plan.Range{Range: numbers}, vector.Schema{{Name: "id", Type: vector.Int64}})
-	r.fields[0].nullable = false
-	return r, ast.CheckPartitions(op.Partitions)
+	return r.nullableAs([]bool{false}), ast.CheckPartitions(op.Partitions)
 }
 
 func readValues(_ *scope, op ast.Values) (relation, error) {
@@ -41,15 +40,19 @@ func readValues(_ *scope, op ast.Values) (relation, error) {
 	for _, frame := range op.Frames {
 		values.Rows += vector.FrameRows(frame)
 	}
-	return made(values, op.Schema), nil
+	return made(values, op.Schema).nullableAs(op.Nullable), nil
 }
 
 func readCheckpoint(_ *scope, op ast.Checkpoint) (relation, error) {
-	r := made(plan.Checkpoint{Stored: op.Stored, Rows: op.Rows}, op.Schema)
-	for i, f := range r.fields {
-		f.nullable = op.Nullable[i]
+	return made(plan.Checkpoint{Stored: op.Stored, Rows: op.Rows}, op.Schema).nullableAs(op.Nullable), nil
+}
+
+// nullableAs is for a relation that was just made.
+func (r relation) nullableAs(nullable []bool) relation {
+	for i, is := range nullable {
+		r.fields[i].nullable = is
 	}
-	return r, nil
+	return r
 }
 
 func refuse(_ *scope, op ast.Invalid) (relation, error) { return relation{}, op.Err }

@@ -145,22 +145,35 @@ func (r *relation) missing(c ast.Column) error {
 	return fmt.Errorf("%w %q%s; the columns are %.2000s", errNoColumn, c, hint, fmt.Sprintf("%q", names))
 }
 
-// findColumn looks in the scope, and then in the query around it.
+// yields reports whether a field that was found is one that Spark doesn't see, and so gives way to an outer column.
+func (s *scope) yields(f *field) bool {
+	return s.outer != nil && (f.sealed || !s.seesHidden) && !f.joinKey && !slices.Contains(s.fields, f)
+}
+
+// findColumn looks in the scope, among the earlier results of its list, and then in the query around it.
 func findColumn(s *scope, c ast.Column, e *ast.Expr) (function.Value, error) {
 	f, err := s.find(c, s.seesHidden)
 	switch {
 	case err != nil:
 		return function.Value{}, err
-	case f != nil:
-		return f.value(), nil
+	case f != nil && !s.yields(f):
+		return s.use(f).value(), nil
 	case s.groups != nil:
 		if f, err := s.groups.input.find(c, false); f != nil || err != nil {
-			return function.Value{}, cmp.Or(err, fmt.Errorf("the column %q is neither grouped by nor aggregated; add it to GroupBy, or use First", c))
+			return function.Value{}, cmp.Or(err, notGrouped(c.String()))
 		}
 	}
-	if s.outer != nil {
+	if earlier, err := (&relation{fields: s.lateral}).find(c, false); err != nil {
+		return function.Value{}, err
+	} else if earlier != nil {
+		earlier.column = s.column(earlier.column, earlier.name) // as it is already, unless it is volatile
+		return earlier.value(), nil
+	}
+	if s.outer != nil && !(s.seesHidden && s.hasBelow(c)) {
 		if v, err := s.bindOuter(e); !errors.Is(err, errNoColumn) {
 			return v, err
+		} else if f != nil {
+			return s.use(f).value(), nil
 		}
 	}
 	return function.Value{}, s.missing(c)
@@ -168,7 +181,7 @@ func findColumn(s *scope, c ast.Column, e *ast.Expr) (function.Value, error) {
 
 func isOwnColumn(s *scope, op any, e *ast.Expr) bool {
 	f, _ := s.find(op.(ast.Column), s.seesHidden)
-	return f != nil && !isGrouped(s, op, e)
+	return f != nil && !s.yields(f) && !isGrouped(s, op, e)
 }
 
 // passColumn selects a field as it is, but spelt as the query spells it.
@@ -181,14 +194,17 @@ func passColumn(s *scope, c ast.Column, _ *ast.Expr) ([]*field, error) {
 	if !strings.EqualFold(name, f.name) {
 		name = strings.Join(c.Parts[1:], ".")
 	}
-	if name != f.name || f.joinKey {
-		f = f.with(func(f *field) { f.name, f.joinKey = name, false })
+	if name != f.name || f.joinKey || f.sealed {
+		f = f.with(func(f *field) { f.name, f.joinKey, f.sealed = name, false, false })
 	}
-	return []*field{f}, nil
+	return []*field{s.use(f)}, nil
 }
 
 // expandStar gives, for one side of a join, its own keys too.
-func expandStar(s *scope, star ast.Star, _ *ast.Expr) ([]*field, error) {
+func expandStar(s *scope, star ast.Star, e *ast.Expr) ([]*field, error) {
+	if s.groups != nil {
+		return s.keysFor(star, e)
+	}
 	fields, hidden := s.fields, s.hidden
 	if star.Of != nil {
 		fields, hidden = s.follow(star.Of, func(of *relation) []*field { return of.fields }), nil
@@ -201,11 +217,34 @@ func expandStar(s *scope, star ast.Star, _ *ast.Expr) ([]*field, error) {
 	if len(fields) == 0 && (star.Alias != "" || star.Of != nil) {
 		return nil, s.missing(ast.Column{Parts: []string{strings.TrimPrefix(star.Alias+".*", ".")}})
 	}
-	fields = slices.Clone(fields)
+	left, err := s.bindFields(e.Args)
+	if err != nil {
+		return nil, err
+	}
+	fields = matching(fields, func(f *field) bool {
+		return !slices.ContainsFunc(left, func(out *field) bool { return out.identity() == f.identity() })
+	})
 	for i, f := range fields {
-		if f.joinKey {
+		if s.use(f).joinKey {
 			fields[i] = f.with(func(f *field) { f.joinKey = false })
 		}
 	}
 	return fields, nil
+}
+
+func isSortKey(s *scope, _ any, _ *ast.Expr) bool {
+	_, sorts := s.at.Op.(ast.Sort)
+	return sorts
+}
+
+func ordinal(s *scope, op ast.Ordinal, _ *ast.Expr) ([]*field, error) {
+	f, err := atPosition(s.fields, op)
+	return []*field{f}, err
+}
+
+func atPosition[T any](columns []T, op ast.Ordinal) (none T, _ error) {
+	if op.Position < 1 || op.Position > len(columns) {
+		return none, fmt.Errorf("there is no column at position %d; they are from 1 to %d", op.Position, len(columns))
+	}
+	return columns[op.Position-1], nil
 }

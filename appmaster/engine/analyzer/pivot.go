@@ -15,7 +15,7 @@ import (
 // cell is null; otherwise it is the aggregate of no rows, such as a count of 0 or an empty list.
 func pivot(s *scope, op ast.Pivot) (relation, error) {
 	if len(op.Values) == 0 {
-		return relation{}, ast.Unsupportedf("a pivot that is not given its values").Instead("Pivot needs the values to make columns of; Collect the Distinct ones first")
+		return relation{}, ast.Unsupportedf("a pivot without values").Instead("it needs the values to make columns of, so Collect the Distinct ones first")
 	} else if op.Groups.Kind != ast.GroupBy {
 		return relation{}, errors.New("Pivot follows only GroupBy")
 	}

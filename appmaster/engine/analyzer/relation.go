@@ -27,9 +27,11 @@ type field struct {
 	column      *expr.Expr
 	nullable    bool
 	// origin is the field as it was first made. Selecting it, or giving its relation an alias, keeps that; renaming doesn't.
-	origin  *field
-	joinKey bool     // hidden because a join shows its keys once
-	grouped *grouped // if it is a key or a result of an aggregation
+	origin   *field
+	joinKey  bool     // hidden because a join shows its keys once
+	sealed   bool     // hidden below an alias or a join, where Spark would no longer look
+	uncached *cache   // if the plan lacks the column, since this cache doesn't keep it
+	grouped  *grouped // if it is a key or a result of an aggregation
 }
 
 func newField(name string, column *expr.Expr, nullable bool) *field {

@@ -8,34 +8,49 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/plan"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
+// filter tests first the terms that have no subquery, so that a subquery is computed for no more rows than it must be.
 func filter(s *scope, op ast.Filter) (relation, error) {
-	s.seesHidden = true
-	var (
-		conditions []*expr.Expr
-		semiJoins  []*ast.Expr
-	)
+	s.seesHidden, s.having = true, op.Having
+	var plain, withValues, semiJoins []*ast.Expr
 	for _, term := range terms(op.Condition) {
 		if _, _, ok := asSemiJoin(term); ok {
 			semiJoins = append(semiJoins, term)
-			continue
+		} else if hasSubquery(term) || len(semiJoins)+len(withValues) > 0 && s.mayFail(term) {
+			withValues = append(withValues, term)
+		} else {
+			plain = append(plain, term)
 		}
-		condition, err := s.bindCondition(term)
-		if err != nil {
-			return relation{}, err
-		}
-		conditions = append(conditions, condition)
 	}
-	if len(conditions) > 0 {
+	err := s.keep(plain)
+	for i := 0; i < len(semiJoins) && err == nil; i++ {
+		err = s.semiJoin(semiJoins[i])
+	}
+	if err == nil {
+		err = s.keep(withValues)
+	}
+	return s.finish(), err
+}
+
+// mayFail reports whether a term without subqueries may need those before it as its guard.
+func (s *scope) mayFail(term *ast.Expr) bool {
+	condition, err := s.bindCondition(term)
+	return err == nil && condition.CanFail()
+}
+
+func (s *scope) keep(terms []*ast.Expr) (err error) {
+	conditions := make([]*expr.Expr, len(terms))
+	for i, term := range terms {
+		if conditions[i], err = s.bindCondition(term); err != nil {
+			return err
+		}
+	}
+	if len(terms) > 0 {
 		s.add(plan.Filter{Conditions: []*expr.Expr{expr.Connect(expr.OpAnd, conditions)}})
 	}
-	for _, term := range semiJoins {
-		if err := s.semiJoin(term); err != nil {
-			return relation{}, err
-		}
-	}
-	return s.finish(), nil
+	return nil
 }
 
 // terms splits a condition at AND, if it has a subquery.
@@ -50,6 +65,13 @@ func dropNa(s *scope, op ast.DropNa) (relation, error) {
 	conditions, err := s.chosenOrAll(op.Columns)
 	for i, column := range conditions {
 		conditions[i] = isPresent(column)
+	}
+	if op.AtLeast != nil {
+		present := expr.Int(vector.Int64, 0)
+		for _, condition := range conditions {
+			present = typed("+", vector.Int64, present, typed(expr.OpCast, vector.Int64, condition))
+		}
+		conditions = []*expr.Expr{typed(expr.OpGreaterEqual, vector.Bool, present, expr.Int(vector.Int64, int64(*op.AtLeast)))}
 	}
 	return s.then(plan.Filter{Conditions: conditions}), err
 }

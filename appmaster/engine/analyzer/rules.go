@@ -35,7 +35,7 @@ func init() {
 
 		onRelation("aggregateAll", aggregateAll).when(selectsAggregates),
 		onRelation("project", project),
-		onRelation("withColumn", withColumn),
+		onRelation("withColumns", withColumns),
 		onRelation("rename", rename),
 		onRelation("renameAll", renameAll),
 		onRelation("drop", drop),
@@ -66,6 +66,7 @@ func init() {
 	}
 	fieldRules = []rule[[]*field]{
 		onExpr("expandStar", expandStar),
+		onExpr("ordinal", ordinal).when(isSortKey),
 		onExpr("generate", generate).when(isTableCall),
 		onExpr("passColumn", passColumn).when(isOwnColumn),
 		onExpr("nameValue", nameValue),
@@ -115,7 +116,11 @@ func applyRule[R any](rules []rule[R], s *scope, op any, e *ast.Expr) (none R, _
 	for _, r := range rules {
 		if r.fits(s, op, e) {
 			s.applied[r.name]++
-			return r.apply(s, op, e)
+			result, err := r.apply(s, op, e)
+			if e != nil {
+				err = e.Site.Blame(err)
+			}
+			return result, err
 		}
 	}
 	return none, ast.Unsupportedf("a %s here", strings.ToLower(reflect.TypeOf(op).Name()))

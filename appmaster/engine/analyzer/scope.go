@@ -21,6 +21,8 @@ type scope struct {
 	inputs   []*relation
 
 	seesHidden  bool
+	having      bool
+	lateral     []*field  // the named results of a list, so far
 	inCondition bool      // which has no rows of its own for a window or a table function
 	groups      *grouping // while binding the results of an aggregation
 	window      *window   // while binding the function of an Over
@@ -99,15 +101,23 @@ func (s *scope) then(op plan.Op) relation {
 
 func (s *scope) bind(e *ast.Expr) (function.Value, error) { return applyRule(valueRules, s, e.Op, e) }
 
-// bindFields resolves a list of columns. As in Spark, volatile ones are computed for each row that the list's table
+// bindResults is bindFields for a list in which an item may use the name of an earlier one.
+func (s *scope) bindResults(items []*ast.Expr) ([]*field, error) { return s.bindList(items, true) }
+
+func (s *scope) bindFields(items []*ast.Expr) ([]*field, error) { return s.bindList(items, false) }
+
+// bindList resolves a list of columns. As in Spark, volatile ones are computed for each row that the list's table
 // functions make.
-func (s *scope) bindFields(items []*ast.Expr) (fields []*field, err error) {
+func (s *scope) bindList(items []*ast.Expr, lateral bool) (fields []*field, err error) {
 	for _, e := range items {
 		more, err := applyRule(fieldRules, s, e.Op, e)
 		if err != nil {
 			return nil, err
 		}
 		fields = append(fields, more...)
+		if _, named := e.Op.(ast.Alias); named && lateral {
+			s.lateral = append(s.lateral, more...)
+		}
 	}
 	for _, f := range fields {
 		if !f.column.IsColumn() {

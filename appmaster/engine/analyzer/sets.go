@@ -12,15 +12,19 @@ import (
 )
 
 // aligned returns both inputs with columns of their common types, in the first one's order.
-func (s *scope) aligned(byName bool) (sides [2]relation, err error) {
+func (s *scope) aligned(by ast.Union) (sides [2]relation, err error) {
 	first, second := s.viewing(*s.inputs[0]), s.viewing(*s.inputs[1])
+	if by.AllowMissing {
+		first.pad(second.fields)
+		second.pad(first.fields)
+	}
 	if len(first.fields) != len(second.fields) {
 		return sides, fmt.Errorf("the frames have %d and %d columns: %q and %q", len(first.fields), len(second.fields), namesOf(first.fields), namesOf(second.fields))
 	}
 	var fields [2][]*field
 	for i, f := range first.fields {
 		other := second.fields[i]
-		if byName {
+		if by.ByName {
 			if other, err = second.require(f.name); err != nil {
 				return sides, err
 			}
@@ -41,6 +45,15 @@ func (s *scope) aligned(byName bool) (sides [2]relation, err error) {
 	return [2]relation{{node: first.finish().node, fields: fields[0]}, {node: second.finish().node, fields: fields[1]}}, nil
 }
 
+// pad adds a column of nulls for each of these that isn't in view.
+func (s *scope) pad(wanted []*field) {
+	for _, f := range wanted {
+		if s.named(f.name) == nil {
+			s.fields = append(slices.Clip(s.fields), newField(f.name, s.column(expr.Null(f.column.Type), f.name), true))
+		}
+	}
+}
+
 // movedTo says that the first input's fields have become these, one for one.
 func (s *scope) movedTo(fields []*field) map[expr.ID]*expr.Expr {
 	moved := map[expr.ID]*expr.Expr{}
@@ -51,7 +64,7 @@ func (s *scope) movedTo(fields []*field) map[expr.ID]*expr.Expr {
 }
 
 func union(s *scope, op ast.Union) (relation, error) {
-	sides, err := s.aligned(op.ByName)
+	sides, err := s.aligned(op)
 	if err != nil {
 		return relation{}, err
 	}
@@ -63,13 +76,14 @@ func union(s *scope, op ast.Union) (relation, error) {
 	return relation{node: plan.New(all, columnsOf(fields), sides[0].node, sides[1].node), fields: fields, moved: s.movedTo(fields)}, nil
 }
 
-func intersect(s *scope, _ ast.Intersect) (relation, error) { return s.distinctRows(plan.Semi) }
+func intersect(s *scope, op ast.Intersect) (relation, error) { return s.compareRows(plan.Semi, op.All) }
 
-func except(s *scope, _ ast.Except) (relation, error) { return s.distinctRows(plan.Anti) }
+func except(s *scope, op ast.Except) (relation, error) { return s.compareRows(plan.Anti, op.All) }
 
-// distinctRows has once each row of the first input that the second has, or with Anti hasn't.
-func (s *scope) distinctRows(how plan.JoinType) (relation, error) {
-	sides, err := s.aligned(false)
+// compareRows has once each row of the first input that the second has, or with Anti hasn't. With all, the repeats of
+// a row are numbered, which makes them different rows.
+func (s *scope) compareRows(how plan.JoinType, all bool) (relation, error) {
+	sides, err := s.aligned(ast.Union{})
 	if err != nil {
 		return relation{}, err
 	}
@@ -79,6 +93,16 @@ func (s *scope) distinctRows(how plan.JoinType) (relation, error) {
 		op.Conditions = append(op.Conditions, typed(expr.OpSame, vector.Bool, f.column, other.column))
 		f.nullable = f.nullable && (other.nullable || how == plan.Anti)
 	}
-	node := plan.New(plan.Aggregate{Keys: expr.Columns(columnsOf(fields)...)}, nil, plan.New(op, nil, sides[0].node, sides[1].node))
+	if all {
+		var numbers [2]*expr.Expr
+		for i, side := range sides {
+			sides[i].node, numbers[i] = plan.Numbered(side.node, expr.Columns(columnsOf(side.fields)...), nil)
+		}
+		op.Conditions = append(op.Conditions, typed(expr.OpSame, vector.Bool, numbers[:]...))
+	}
+	node := plan.New(op, nil, sides[0].node, sides[1].node)
+	if !all {
+		node = plan.New(plan.Aggregate{Keys: expr.Columns(columnsOf(fields)...)}, nil, node)
+	}
 	return relation{node: node, fields: fields, moved: s.movedTo(fields)}, nil
 }

@@ -55,6 +55,8 @@ func isCallOf(kind function.Kind) func(*scope, any, *ast.Expr) bool {
 func (s *scope) bindCall(call ast.Call, e *ast.Expr) (f *function.Function, args []function.Value, err error) {
 	if f, err = function.Lookup(call.Name); err != nil {
 		return nil, nil, err
+	} else if call.Filtered {
+		return nil, nil, ast.Unsupportedf("FILTER on anything but an aggregate of groups")
 	} else if call.Distinct && f.Kind != function.Aggregate {
 		return nil, nil, fmt.Errorf("%s is no aggregate function, so it can't be distinct", call.Name)
 	}

@@ -12,6 +12,7 @@ import (
 type Expr struct {
 	Op   ExprOp
 	Args []*Expr
+	Site Site // if empty, a mistake is blamed on what the expression is part of
 
 	depth, size int
 }
@@ -26,17 +27,20 @@ type (
 		Parts []string
 		Of    *Relation
 	}
-	// Star is all columns, or those with an alias, or those of Of.
+	// Star is all columns, or those with an alias, or those of Of. Any arguments are Columns to leave out.
 	Star struct {
 		Alias string
 		Of    *Relation
 	}
+	// Ordinal, a key of a Sort or of an Aggregate with OnlyResults, is the column or result at a position from 1.
+	Ordinal struct{ Position int }
 	// Literal is the constant in Value's only row.
 	Literal struct{ Value *vector.Vector }
 	// Call applies a function of package function's registry. Operators are functions too.
 	Call struct {
 		Name     string
 		Distinct bool
+		Filtered bool // the last argument is SQL's FILTER: a condition on the rows that an aggregate sees
 	}
 	// Cast converts its argument. With Try, a value that doesn't fit is null.
 	Cast struct {
@@ -64,6 +68,7 @@ type (
 
 func (Column) isExprOp()   {}
 func (Star) isExprOp()     {}
+func (Ordinal) isExprOp()  {}
 func (Literal) isExprOp()  {}
 func (Call) isExprOp()     {}
 func (Cast) isExprOp()     {}
@@ -116,6 +121,13 @@ func NewExpr(op ExprOp, args ...*Expr) *Expr {
 
 // NewCall applies the function of that name.
 func NewCall(name string, args ...*Expr) *Expr { return NewExpr(Call{Name: name}, args...) }
+
+// At returns e with a site.
+func (e *Expr) At(site Site) *Expr {
+	placed := *e
+	placed.Site = site
+	return &placed
+}
 
 // As names e.
 func (e *Expr) As(names ...string) *Expr { return NewExpr(Alias{names}, e) }

@@ -82,6 +82,8 @@ func (p *printer) value(v reflect.Value) string {
 		return p.expr(x)
 	case *Frame:
 		return fmt.Sprintf("%+v", *x)
+	case *int:
+		return strconv.Itoa(*x)
 	case vector.Type:
 		return x.String()
 	case []byte:
@@ -135,7 +137,9 @@ func (p *printer) expr(e *Expr) string {
 	case Literal:
 		return literal(op.Value)
 	case Call:
-		if op.Distinct {
+		if op.Filtered {
+			break
+		} else if op.Distinct {
 			return op.Name + "(DISTINCT " + strings.Join(args, ", ") + ")"
 		} else if len(args) == 2 && !strings.ContainsFunc(op.Name, unicode.IsLower) {
 			return "(" + args[0] + " " + op.Name + " " + args[1] + ")"

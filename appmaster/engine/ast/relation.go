@@ -5,6 +5,9 @@
 // one node with two parents, and its address is its identity: by that the analyzer shares it, finds its cache, and
 // tells whose column a Column is.
 //
+// The tree has no names of tables: opening one is I/O, so whoever builds the tree looks it up. A view or a common table
+// expression is the same node wherever its name is used, under an As.
+//
 //	paid := ast.New(ast.Filter{Condition: ast.NewCall("=", ast.ParseName("status", nil), text)}, orders)
 package ast
 
@@ -49,8 +52,9 @@ type (
 	}
 	// Values is rows from the driver: an encoded frame for each partition.
 	Values struct {
-		Schema vector.Schema
-		Frames [][]byte
+		Schema   vector.Schema
+		Nullable []bool // nil means that all are
+		Frames   [][]byte
 	}
 	// Checkpoint is rows that the engine has computed and keeps.
 	Checkpoint struct {
@@ -67,11 +71,8 @@ type (
 type (
 	// Project has just these columns. With an aggregate function it has one row.
 	Project struct{ Columns []*Expr }
-	// WithColumn adds a column, or replaces those of its name.
-	WithColumn struct {
-		Name  string
-		Value *Expr
-	}
+	// WithColumns adds columns, each in place of any that have its name.
+	WithColumns struct{ Columns []*Expr }
 	// Rename renames the columns that From names, if there are any.
 	Rename struct {
 		From *Expr
@@ -95,9 +96,15 @@ type (
 // The operations on rows.
 type (
 	// Filter keeps the rows for which Condition is true.
-	Filter struct{ Condition *Expr }
+	Filter struct {
+		Condition *Expr
+		Having    bool // as in SQL, the keys of the Aggregate below come before results of the same name
+	}
 	// DropNa leaves out the rows with a null or NaN in any of Columns, or of all.
-	DropNa struct{ Columns []*Expr }
+	DropNa struct {
+		Columns []*Expr
+		AtLeast *int // keep the rows that have so many values
+	}
 	// Deduplicate keeps one of the rows that agree on Columns, or on all.
 	Deduplicate struct{ Columns []*Expr }
 	// Sort orders all rows, or those of each partition.
@@ -132,6 +139,8 @@ type (
 	Aggregate struct {
 		Groups  Groups
 		Results []*Expr
+		// OnlyResults leaves out the keys, as SQL does. A key may then be a result's name or Ordinal.
+		OnlyResults bool
 	}
 	// Pivot is Aggregate with Results once for each of Values, from the rows in which Column has it.
 	Pivot struct {
@@ -145,16 +154,20 @@ type (
 type (
 	// Join pairs the rows that satisfy On, or else that agree on the columns named in Using.
 	Join struct {
-		Type  JoinType
-		On    *Expr
-		Using []string
+		Type    JoinType
+		On      *Expr
+		Using   []string
+		Natural bool // Using is every name that both have
 	}
 	// Union has the rows of both, repeats included.
-	Union struct{ ByName bool }
-	// Intersect has once each row that both have.
-	Intersect struct{}
-	// Except has once each row that only the first has.
-	Except struct{}
+	Union struct {
+		ByName       bool
+		AllowMissing bool // by name, a column that one lacks is null
+	}
+	// Intersect has once each row that both have, or with All as often as both have it.
+	Intersect struct{ All bool }
+	// Except has once each row that only the first has, or with All as many times more as the first has it.
+	Except struct{ All bool }
 )
 
 func (Read) isOp()        {}
@@ -163,7 +176,7 @@ func (Values) isOp()      {}
 func (Checkpoint) isOp()  {}
 func (Invalid) isOp()     {}
 func (Project) isOp()     {}
-func (WithColumn) isOp()  {}
+func (WithColumns) isOp() {}
 func (Rename) isOp()      {}
 func (RenameAll) isOp()   {}
 func (Drop) isOp()        {}

@@ -81,6 +81,10 @@ func hintOf(n *plan.Node) *plan.Hint {
 	switch op := n.Op.(type) {
 	case plan.Hint:
 		return &op
+	case plan.Cached:
+		return hintOf(op.Body.Root())
+	case plan.Shared:
+		return hintOf(op.Body.Root())
 	case plan.Join, plan.Union:
 		return nil
 	}

@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math"
 	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
@@ -41,10 +42,11 @@ func (p parameterised) reused(columns ...*expr.Expr) parameterised {
 type decorrelation struct {
 	around     parameterised // the outer query, and those of its columns that are used
 	correlated map[*Node]bool
+	rewritten  map[*Node]parameterised // so that a node with two parents stays one
 }
 
 func (q Subquery) decorrelation(outer *Node) *decorrelation {
-	d := &decorrelation{around: parameterised{Node: outer}, correlated: map[*Node]bool{}}
+	d := &decorrelation{around: parameterised{Node: outer}, correlated: map[*Node]bool{}, rewritten: map[*Node]parameterised{}}
 	for _, n := range bottomUp(q.Root) {
 		if n.any(UsesOuter) || slices.ContainsFunc(n.Inputs, func(input *Node) bool { return d.correlated[input] }) {
 			d.correlated[n] = true
@@ -79,6 +81,15 @@ func (d *decorrelation) bind(op Op, p parameterised) Op {
 }
 
 func (d *decorrelation) rewrite(n *Node) parameterised {
+	p, ok := d.rewritten[n]
+	if !ok {
+		p = d.rewriteOnce(n)
+		d.rewritten[n] = p
+	}
+	return p
+}
+
+func (d *decorrelation) rewriteOnce(n *Node) parameterised {
 	if len(d.around.params) == 0 {
 		return parameterised{Node: n}
 	} else if !d.correlated[n] {
@@ -180,11 +191,16 @@ func (d *decorrelation) union(n *Node, op Union) parameterised {
 
 // numbered keeps, for each value of the parameters, the rows whose number in the order below n compares so with rows.
 func (p parameterised) numbered(n *Node, comparison string, rows int64) parameterised {
-	number := NewColumn("row_number", vector.Int32)
-	window := Window{Partition: p.params, Order: orderOf(n), Calls: []Call{{Func: operator.RowNumber, Arg: p.params[0]}}}
-	limit := expr.Int(vector.Int32, min(rows, 1<<31-1))
-	p.Node = New(Filter{[]*expr.Expr{boolean(comparison, number, limit)}}, nil, New(window, []*expr.Expr{number}, p.Node))
+	numbered, number := Numbered(p.Node, p.params, orderOf(n))
+	p.Node = New(Filter{[]*expr.Expr{boolean(comparison, number, expr.Int(number.Type, min(rows, math.MaxInt32)))}}, nil, numbered)
 	return p
+}
+
+// Numbered adds a column that numbers from 1 the rows that agree on keys.
+func Numbered(n *Node, keys []*expr.Expr, order []Order) (_ *Node, number *expr.Expr) {
+	one := []*expr.Expr{expr.Int(vector.Int32, 1)}
+	n, number = New(Compute{one}, ColumnsFor(one...), n), NewColumn("row_number", vector.Int32)
+	return New(Window{keys, order, []Call{{Func: operator.RowNumber, Arg: n.Made[0]}}}, []*expr.Expr{number}, n), number
 }
 
 // orderOf returns the order that n's rows have from a Sort, if any.

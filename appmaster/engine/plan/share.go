@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 	"sync"
 
@@ -39,28 +40,35 @@ func (b *Body) Root() *Node {
 // sharing turns the analyzer's graph into a tree. A node with several parents is either copied for each, so that each
 // can filter and reorder its own, or computed once.
 type sharing struct {
-	parents map[*Node]int
+	parents map[*Node][]*Node
 	live    map[expr.ID]bool // the columns that the result depends on
+	demands map[*Node]demand // on the nodes that have several parents
+	copies  map[*Node]int    // how many copies a node's tree has of its most repeated part, leaves aside
 	trees   map[*Node]*Node
 	bodies  []*Body // each after those that it uses
 }
 
 func share(root *Node, columns []*expr.Expr) (*Node, []*Body) {
-	s := &sharing{parents: map[*Node]int{}, live: map[expr.ID]bool{}, trees: map[*Node]*Node{}}
+	s := &sharing{parents: map[*Node][]*Node{}, live: map[expr.ID]bool{}, demands: map[*Node]demand{}, copies: map[*Node]int{}, trees: map[*Node]*Node{}}
+	readers := map[expr.ID]int{}
 	use := func(exprs ...*expr.Expr) {
 		for _, column := range expr.Columns(exprs...) {
 			s.live[column.ID] = true
+			readers[column.ID]++
 		}
 	}
 	use(columns...)
 	for _, n := range slices.Backward(bottomUp(root)) {
+		if len(s.parents[n]) > 1 {
+			s.demands[n] = demandOf(n, s.parents[n], readers)
+		}
 		n.eachExpr(func(e *expr.Expr, defines int) {
 			if defines < 0 || s.live[n.Made[defines].ID] {
 				use(e)
 			}
 		})
 		for _, input := range n.Inputs {
-			s.parents[input]++
+			s.parents[input] = append(s.parents[input], n)
 		}
 	}
 	return s.tree(root), s.bodies
@@ -70,7 +78,11 @@ func (s *sharing) tree(n *Node) *Node {
 	if s.trees[n] != nil {
 		return s.trees[n]
 	}
-	tree := s.flatUnion(n).mapInputs(s.tree)
+	flat := s.flatUnion(n)
+	tree := flat.mapInputs(s.tree)
+	for _, input := range flat.Inputs {
+		s.copies[n] = max(s.copies[n], s.copies[input], 1)
+	}
 	if op, ok := n.Op.(Reuse); ok {
 		renamed := map[expr.ID]*expr.Expr{}
 		for i, column := range op.Columns {
@@ -78,14 +90,41 @@ func (s *sharing) tree(n *Node) *Node {
 		}
 		tree = s.copy(tree.Inputs[0], renamed)
 	}
-	if s.parents[n] > 1 && s.pays(tree) {
-		columns := slices.DeleteFunc(expr.Columns(n.Columns...), func(column *expr.Expr) bool { return !s.live[column.ID] })
-		body := NewBody(PushFilters(dropUnusedSorts(tree, true)), columns)
-		body.optimize.Do(func() {}) // the query's Optimize does the rest
-		tree, s.bodies = New(Shared{body}, columns), append(s.bodies, body)
+	if len(s.parents[n]) > 1 {
+		tree = s.forSeveral(n, tree)
 	}
 	s.trees[n] = tree
 	return tree
+}
+
+// forSeveral returns what each of n's parents is to get a copy of: n's tree, or what reads it once it is computed.
+func (s *sharing) forSeveral(n, tree *Node) *Node {
+	const mostCopies, mostNodes = 8, 2000
+	uses, nested := len(s.parents[n]), s.copies[n] > 1
+	s.copies[n] *= uses
+	// Copies of copies would double a loop's plan with each round.
+	grows := nested && s.copies[n] > mostCopies || len(tree.Inputs) > 0 && len(bottomUp(tree))*uses > mostNodes
+	if !grows && !s.pays(tree) {
+		return tree
+	}
+	h := &hoisting{demand: maps.Clone(s.demands[n]), repeat: !grows}
+	common := h.without(tree, false)
+	if grows {
+		s.copies[n] = 0
+	} else if !s.pays(common) {
+		return tree
+	} else if len(h.hoisted) == 0 {
+		s.copies[n] = 0
+	}
+	wanted := expr.Positions(h.inputs())
+	columns := slices.DeleteFunc(expr.Columns(common.Columns...), func(column *expr.Expr) bool {
+		_, isInput := wanted[column.ID]
+		return !isInput && s.demands[n][column.ID] == 0
+	})
+	body := NewBody(PushFilters(dropUnusedSorts(common, true)), columns)
+	body.optimize.Do(func() {}) // the query's Optimize does the rest
+	s.bodies = append(s.bodies, body)
+	return h.above(New(Shared{body}, columns))
 }
 
 // flatUnion makes one Union of those that a loop builds.
@@ -103,7 +142,7 @@ func (s *sharing) flatUnion(n *Node) *Node {
 			inputs, columns = append(inputs, at.Inputs[i]), append(columns, op.Columns[i])
 		}
 		first, taken := at.Inputs[0], op.Columns[0]
-		if op, ok = first.Op.(Union); !ok || s.parents[first] > 1 || !slices.Equal(first.Made, taken) {
+		if op, ok = first.Op.(Union); !ok || len(s.parents[first]) > 1 || !slices.Equal(first.Made, taken) {
 			inputs, columns, ok = append(inputs, first), append(columns, taken), false
 		}
 		at = first
@@ -133,12 +172,10 @@ func (s *sharing) copy(n *Node, renamed map[expr.ID]*expr.Expr) *Node {
 	}), made, inputs...)
 }
 
-// pays reports whether a tree should be computed once: if two runs of it could disagree, if copying would let a plan
-// double again and again, or if it boils many rows down to few.
+// pays reports whether a tree should be computed once: if two runs of it could disagree, or if it boils many rows down to few.
 func (s *sharing) pays(tree *Node) bool {
-	const mostCopied, reduction = 32, 10
-	nodes := bottomUp(tree)
-	if len(nodes) > mostCopied || slices.ContainsFunc(nodes, s.mayVary) {
+	const reduction = 10
+	if slices.ContainsFunc(bottomUp(tree), s.mayVary) {
 		return true
 	}
 	for n := tree; len(n.Inputs) == 1; n = n.Inputs[0] {

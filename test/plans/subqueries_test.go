@@ -1,0 +1,64 @@
+package plans
+
+import (
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/frame"
+)
+
+// subquery filters r by a subquery, or adds one as a column.
+func (p *planner) subquery(r, rows relation) relation {
+	// With new names on both sides, each name means the same in a frame as in SQL.
+	rows = p.renamed(p.fewEnough(rows, r))
+	r = p.renamed(r)
+	value := p.subqueryOf(r, rows)
+	if value.kind != boolean || p.IntN(3) == 0 {
+		return p.project(r, append(slices.Clone(r.columns), value))
+	}
+	other := p.over(r).of(boolean, 1)
+	return p.filtered(r, pick(p.Rand, value, value,
+		of(value.column.Not(), boolean, "not %s", value), of(value.column.Not(), boolean, "not %s", value),
+		of(value.column.And(other.column), boolean, "%s and %s", value, other), of(other.column.Or(value.column), boolean, "%s or %s", other, value)))
+}
+
+func (p *planner) subqueryOf(outer, rows relation) term {
+	if p.IntN(4) > 0 {
+		rows = p.correlated(outer, rows)
+	}
+	switch p.IntN(5) {
+	case 0:
+		return term{rows.df.Exists(), "(exists (" + rows.sql + "))", boolean}
+	case 1, 2:
+		wanted := p.over(outer).any(0)
+		rows = p.project(rows, []term{p.over(rows).of(wanted.kind, 0)})
+		return term{wanted.column.In(rows.df), "(" + wanted.sql + " in (" + rows.sql + "))", boolean}
+	case 3:
+		rows = p.top(p.project(rows, []term{pick(p.Rand, rows.columns...)}), 1)
+	default:
+		// In SQL, an aggregate of just constants may belong to either query.
+		value := pick(p.Rand, rows.columns...)
+		rows = p.project(rows, []term{pick(p.Rand, of(frame.Count("*"), integer, "count(*)"),
+			of(frame.CountDistinct(value.column), integer, "count(distinct %s)", value), of(frame.Max(value.column), value.kind, "max(%s)", value))})
+	}
+	return term{rows.df.Scalar(), "(" + rows.sql + ")", rows.columns[0].kind}
+}
+
+// correlated has rows depend on outer's columns, and may put more operators above that.
+func (p *planner) correlated(outer, rows relation) relation {
+	rows = p.filtered(rows, p.joinCondition(outer, rows))
+	switch p.IntN(10) {
+	case 0:
+		return p.group(rows)
+	case 1:
+		return p.window(rows)
+	case 2:
+		return p.top(rows, 2)
+	case 3:
+		return p.project(rows, p.some(1, 3, func() term { return expressions{p.Rand, slices.Concat(rows.columns, outer.columns)}.any(1) }))
+	case 4:
+		return union(rows, rows)
+	case 5:
+		return p.subquery(rows, p.top(p.table(), 20))
+	}
+	return rows
+}

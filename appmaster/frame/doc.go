@@ -34,7 +34,8 @@
 //	createDataFrame, toLocalIterator FromSlice, Iterate
 //	df.columns                       Schema, and its Names
 //	udf, rdd.map, mapPartitions      see Go functions, below
-//	broadcast(df)                    nothing: the planner measures each side
+//	localCheckpoint                  Checkpoint
+//	col.outer()                      nothing: a name that a subquery lacks is the outer query's
 //
 // In strings, positions and lengths count characters, and the first position is 1. Regular expressions are in Go's
 // syntax, which is Java's without look-around and back-references. Date functions take dates, timestamps, and strings

@@ -1,7 +1,10 @@
 package frame_test
 
 import (
+	"errors"
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/bobbin/bobbin/appmaster/frame"
@@ -53,4 +56,25 @@ func TestALargeSlice(t *testing.T) {
 		values[i] = int64(i) << 40
 	}
 	wantRows(t, s.FromSlice(values).Select(frame.Count("value")), "3000000")
+}
+
+func TestQueriesPastTheLimitsAreRefused(t *testing.T) {
+	s, _ := start(t)
+	one := s.Range(0, 1)
+	long, doubled, nested := one, col("id"), one.Filter(col("typo"))
+	for range 20_000 {
+		long = long.Limit(1)
+	}
+	for range 60 {
+		doubled, nested = doubled.Add(doubled).As("twice"), one.Filter(nested.Exists())
+	}
+	for what, df := range map[string]*frame.DataFrame{
+		"20000 steps deep": long, "2000000 parts": one.Select(doubled), "4096 sets": one.Cube(slices.Repeat([]string{"id"}, 13)).Count(),
+	} {
+		_, err := df.Count(t.Context())
+		if unsupported, ok := errors.AsType[*frame.Unsupported](err); !ok || !strings.Contains(unsupported.What, what) {
+			t.Errorf("a query of more than %s gives %v", what, err)
+		}
+	}
+	wantFailure(t, nested, `no column "typo"`)
 }

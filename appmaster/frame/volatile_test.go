@@ -51,14 +51,6 @@ func TestAFrameThatIsUsedTwiceHasTheSameRows(t *testing.T) {
 	if tosses.Load() != 1000 {
 		t.Errorf("the function was called %d times", tosses.Load())
 	}
-	kept, err := df.Checkpoint(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	wantInOrder(t, kept, lines(t, kept)...)
-	if tosses.Load() != 2000 {
-		t.Errorf("with a checkpoint, the function has been called %d times", tosses.Load())
-	}
 }
 
 func TestRandIsTheSameWhenATaskIsRetried(t *testing.T) {

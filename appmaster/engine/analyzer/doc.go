@@ -18,7 +18,11 @@
 //  1. among the fields in view, as alias.name or as a name. Two different columns make it ambiguous.
 //  2. among the hidden fields, which were dropped or replaced but are still in the plan. A filter or a sort sees all of
 //     them, latest first. Elsewhere only a qualified name does, such as that of a key that a join showed once.
-//  3. in the query around a subquery.
+//  3. among the earlier results of the same list.
+//  4. in the query around a subquery.
+//
+// Step 2 finds more than Spark does, which stops at an alias or a join. Such a field comes after step 4, so it can turn
+// Spark's error into an answer, but never change an answer.
 //
 // A column of a given frame is found where that frame is in the tree, and followed up from there. If it comes through
 // both sides of a join, the side that is the frame itself wins, as in Spark Connect.
@@ -30,7 +34,8 @@
 //
 // A relation is analysed once in a query. Later uses get a plan.Reuse of its plan, with new IDs, so the sides of a
 // self-join differ; package plan decides whether to compute it once. A cached relation is analysed once in all, and is a
-// leaf for every query above it. So a loop of cached frames costs the same each round.
+// leaf for every query above it. So a loop of cached frames costs the same each round. A cache keeps no hidden field, and
+// a query that names one does without it.
 //
 // # Volatile expressions
 //

@@ -58,6 +58,10 @@ func main() {
 				err = summarise(ctx, s.ReadCSV("out", frame.Header, frame.InferSchema))
 			case "repartition":
 				err = summarise(ctx, ids.Repartition(4, "id").Repartition(7).MapPartitions(holdHalf))
+			case "checkpoint":
+				ids, err = ids.Repartition(4).WithColumn("luck", frame.Rand()).Checkpoint(ctx)
+			case "analyse":
+				err = analyse(ctx, ids)
 			case "collect":
 				var rows []row
 				err := ids.Collect(ctx, &rows)
@@ -81,6 +85,25 @@ func summarise(ctx context.Context, df *frame.DataFrame) error {
 		fmt.Printf(summary, sums[0].Rows, sums[0].Different, sums[0].Sum)
 	}
 	return err
+}
+
+// analyse prints a line that depends on the column luck, and then one that doesn't.
+func analyse(ctx context.Context, df *frame.DataFrame) error {
+	col := frame.Col
+	df = df.WithColumn("digit", col("id").Mod(10)).SortWithinPartitions("luck")
+	a, b := df.Alias("a"), df.Alias("b")
+	luckiest := a.Filter(col("luck").Eq(b.Filter(col("b.digit").Eq(col("a.digit"))).Agg(frame.Max("luck")).Scalar()))
+	others := df.Filter(col("id").In(luckiest.Select("id")).Not())
+	counts := others.Join(frame.Broadcast(luckiest.Select("digit")), "digit", frame.Inner).
+		Rollup("digit").Agg(frame.CountDistinct("id"), frame.CountDistinct("digit")).OrderBy(frame.Grouping("digit"), "digit").Offset(9)
+	for _, query := range []*frame.DataFrame{luckiest.Agg(frame.Sum("id")), counts} {
+		rows, err := query.Rows(ctx)
+		if err != nil {
+			return err
+		}
+		fmt.Println(rows)
+	}
+	return nil
 }
 
 func iterate(ctx context.Context, df *frame.DataFrame) error {

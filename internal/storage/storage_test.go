@@ -33,6 +33,9 @@ func TestFiles(t *testing.T) {
 		if !storage.IsLocal(root) {
 			checkPages(t, store, root+"/many")
 		}
+		if strings.HasPrefix(root, "hdfs") {
+			t.Run("failover", func(t *testing.T) { checkFailover(t, root, config) })
+		}
 		if strings.HasPrefix(root, "s3") {
 			checkCredentials(t, root, config)
 		}

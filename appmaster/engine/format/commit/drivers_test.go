@@ -26,7 +26,7 @@ type schedule struct {
 }
 
 func newSchedule(random *rand.Rand) *schedule {
-	s := &schedule{random: random, switching: []float64{0.03, 0.1, 0.4}[random.IntN(3)]}
+	s := &schedule{random: random, switching: []float64{0.03, 0.1, 0.4, 1}[random.IntN(4)]}
 	s.changed = sync.NewCond(&s.mu)
 	return s
 }

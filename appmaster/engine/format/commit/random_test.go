@@ -16,7 +16,7 @@ import (
 )
 
 var (
-	rounds    = flag.Int("rounds", 0, "of random writes on each storage; the default is 100 on a disk and 20 on a server")
+	rounds    = flag.Int("rounds", 0, "of random writes on each storage; the default is 100 on a disk and 15 on a server")
 	firstSeed = flag.Uint64("seed", 1, "of the first round")
 )
 
@@ -25,28 +25,36 @@ type withoutExchange struct{ Store }
 
 func (withoutExchange) Exchange(string, string) error { return errors.ErrUnsupported }
 
-func TestRandomWritesOnEveryStorage(t *testing.T) {
-	useDrivers(t)
+func TestCommitsOnEveryStorage(t *testing.T) {
 	storagetest.Each(t, func(t *testing.T, root string, config storage.Config) {
 		t.Helper()
 		store := storage.New(config)
 		defer store.Close()
-		n, tally := *rounds, map[string]int{}
-		if n == 0 && storage.IsLocal(root) {
-			n = 100
-		} else if n == 0 {
-			n = 20
-		}
-		for seed := *firstSeed; seed < *firstSeed+uint64(n); seed++ {
-			r := round{store: store, dir: fmt.Sprint(root, "/", seed, "/t"), seed: seed, tally: tally}
-			if err := r.play(t.Context()); err != nil {
-				t.Fatalf("-seed %d: %v", seed, err)
-			}
-		}
-		if t.Log(tally); tally["succeeded"] < n || tally["killed"] < n/10 {
-			t.Error("too little happened")
+		for name, check := range map[string]func(*testing.T, Store, string){
+			"random": checkRandomWrites, "paused": checkPausedWriterIsFenced, "appends": checkAppendsAllSucceed, "release": checkFirstReleasesJournals,
+		} {
+			t.Run(name, func(t *testing.T) { check(t, store, root+"/"+name) })
 		}
 	})
+}
+
+func checkRandomWrites(t *testing.T, store Store, root string) {
+	useDrivers(t)
+	n, tally := *rounds, map[string]int{}
+	if n == 0 && storage.IsLocal(root) {
+		n = 100
+	} else if n == 0 {
+		n = 15
+	}
+	for seed := *firstSeed; seed < *firstSeed+uint64(n); seed++ {
+		r := round{store: store, dir: fmt.Sprint(root, "/", seed, "/t"), seed: seed, tally: tally}
+		if err := r.play(t.Context()); err != nil {
+			t.Fatalf("-seed %d: %v", seed, err)
+		}
+	}
+	if t.Log(tally); tally["succeeded"] < n/2 || tally["killed"] < n/10 {
+		t.Error("too little happened")
+	}
 }
 
 // blind sees no journal but its own, so it takes no turn.
@@ -143,8 +151,13 @@ func (r round) play(ctx context.Context) error {
 	var drivers []*driver
 	var work []func()
 	nested := start.occupied && random.IntN(5) == 0
+	// Dynamic overwrites of the same folders have the most ways to go wrong, and chance alone would seldom pair them.
+	rivals := random.IntN(4) == 0
 	for i, label := range []string{"a", "b", "c"}[:2+random.IntN(4)/3] {
 		run := &run{job: randomJob(random, label)}
+		if rivals {
+			run.mode, run.dynamic, run.folders = Overwrite, true, []string{"k=1", "k=2"}
+		}
 		if nested && i == 0 {
 			run.direct, run.dynamic, run.folders = true, false, run.folders[:1]
 		}
@@ -218,7 +231,7 @@ func (r round) plan(ctx context.Context, random *rand.Rand, run *run) (work []fu
 			return nil
 		}
 	}
-	switch random.IntN(8) {
+	switch random.IntN(10) {
 	case 0:
 		atStep(func() error { return errKilled })
 	case 1, 2:

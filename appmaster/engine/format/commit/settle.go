@@ -129,7 +129,10 @@ func (t table) finish(ctx context.Context, j journal) error {
 	if err := cmp.Or(t.storeManifest(ctx, j), removal); err != nil {
 		return err
 	}
-	_ = t.removeAll(ctx, t.staging(j.id)) // What a late task still writes, it removes.
+	// A writer of the first release that is still at work needs its staging folder.
+	if !j.fromFirstRelease() || time.Since(j.entry.Modified) > firstReleaseLimit {
+		_ = t.removeAll(ctx, t.staging(j.id)) // What a late task still writes, it removes.
+	}
 	return t.store.Remove(ctx, j.entry.Location)
 }
 

@@ -58,7 +58,7 @@ func (df *DataFrame) Save(ctx context.Context, sink source.Sink) error {
 }
 
 // Row is a row whose type isn't known beforehand. Its values are nil, or a bool, int64, float64, Decimal, string,
-// []byte, time.Time or []any.
+// []byte, time.Time, time.Duration, Months, []any, StructValue or MapValue.
 type Row []any
 
 // Rows is Collect into a slice of Row.

@@ -1,7 +1,6 @@
 package frame
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -120,9 +119,9 @@ func Lit(x any) Column {
 		}
 	}
 	t := reflect.TypeOf(x)
-	mapping, err := govalue.Of(t)
-	if err != nil || mapping.IsStruct {
-		return failed(cmp.Or(err, fmt.Errorf("a %v can't be a constant", t)))
+	mapping, err := govalue.OfValue(t)
+	if err != nil {
+		return failed(err)
 	}
 	b := vector.NewBatch(mapping.Schema().Types())
 	if err := mapping.Write(b, reflect.Append(reflect.Zero(reflect.SliceOf(t)), reflect.ValueOf(x))); err != nil {

@@ -43,21 +43,22 @@
 //
 // # Types
 //
-// Typing follows Spark 4 in ANSI mode: overflow, division by zero and a bad cast are errors, null follows SQL's
-// three-valued logic, and NaN equals itself and is greater than any number. Timestamps are in UTC; see
-// [FromUTCTimestamp]. There are no struct or map columns: nested JSON is a string, for [GetJSONObject].
+// Typing follows Spark 4, by default in ANSI mode and in UTC: overflow, division by zero and a bad cast are errors, null
+// follows SQL's three-valued logic, and NaN equals itself and is greater than any number. docs/types.md has the rules.
 //
 //	boolean                          bool
 //	tinyint, smallint, int, bigint   int8, int16, int32, int64 or int
-//	double                           float64 or float32
+//	float, double                    float32, float64
 //	decimal(p,s)                     Decimal
 //	string, binary                   string, []byte
-//	date, timestamp                  time.Time
-//	array<T>                         a slice
+//	timestamp, timestamp_ntz, date   time.Time
+//	interval day to second           time.Duration, given that tag
+//	interval year to month           Months
+//	array<T>, map<K,V>, struct<...>  a slice, a map, a struct
 //
 // A struct stands for a row. A field matches the column of its name, ignoring case and underscores, so CustomerID
 // reads customer_id. A tag such as `bobbin:"day,date"` or `bobbin:"price,decimal(10,2)"` gives another name, and the
-// type that the field is written as. Only a pointer or a slice can be null.
+// type that the field is written as. Only a pointer, a slice or a map can be null.
 //
 // # Go functions
 //

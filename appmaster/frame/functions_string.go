@@ -52,7 +52,7 @@ func Length(c any) Column { return call("length", col(c)) }
 // Instr is the position at which part first occurs, or 0.
 func Instr(c, part any) Column { return call("instr", col(c), Lit(part)) }
 
-// Concat joins strings. It is null if any is.
+// Concat joins strings, or lists. It is null if any is.
 func Concat(cs ...any) Column { return call("concat", cols(cs)...) }
 
 // ConcatWS joins strings, and the elements of lists, with a separator between them. It leaves out nulls.
@@ -87,7 +87,7 @@ func RegexpReplace(c any, pattern string, replacement any) Column {
 // InitCap puts the first letter of each word, after a space, in upper case, and the others in lower.
 func InitCap(c any) Column { return call("initcap", col(c)) }
 
-// Reverse has a string's characters from last to first.
+// Reverse has a string's characters, or a list's elements, from last to first.
 func Reverse(c any) Column { return call("reverse", col(c)) }
 
 // Repeat has a string n times over.

@@ -1,5 +1,35 @@
 package frame
 
+import (
+	"time"
+
+	"github.com/bobbin/bobbin/appmaster/engine/govalue"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// Months is a year-month interval in Go: Col("due").Add(Months(3)).
+type Months = govalue.Months
+
+// Interval is a constant day-time interval, in whole microseconds. (Lit of a time.Duration is a bigint of nanoseconds.)
+func Interval(d time.Duration) Column {
+	return constant(&vector.Vector{Type: vector.DayTime, Ints: []int64{d.Microseconds()}})
+}
+
+// MakeDTInterval is the day-time interval of some days, hours, minutes and seconds. The seconds may have a fraction.
+func MakeDTInterval(days, hours, minutes, seconds any) Column {
+	return call("make_dt_interval", col(days), col(hours), col(minutes), col(seconds))
+}
+
+// MakeYMInterval is the year-month interval of some years and months.
+func MakeYMInterval(years, months any) Column {
+	return call("make_ym_interval", col(years), col(months))
+}
+
+// TimestampNTZ is a constant timestamp without zone, such as TimestampNTZ("2024-01-31 23:59:00").
+func TimestampNTZ(text string) Column {
+	return parsed(text, vector.TimestampNTZ, "2024-01-31 23:59:00")
+}
+
 // Year is the year of a date.
 func Year(c any) Column { return call("year", col(c)) }
 
@@ -96,5 +126,5 @@ func ToUTCTimestamp(c any, zone string) Column { return call("to_utc_timestamp",
 // CurrentTimestamp is when the action began: the same for all rows.
 func CurrentTimestamp() Column { return call("current_timestamp") }
 
-// CurrentDate is the date of [CurrentTimestamp], in UTC.
+// CurrentDate is the date of [CurrentTimestamp], in the session's time zone.
 func CurrentDate() Column { return call("current_date") }

@@ -68,10 +68,10 @@ type scalarLoop[R any] func(results []R, args []*vector.Vector, order *callOrder
 
 func registerScalar[R any](name string, paramsErr error, params []govalue.Field, newLoop func() scalarLoop[R]) func(...any) Column {
 	result, resultErr := govalue.ColumnOf[R]()
-	bind := func(args []*expr.Expr) (_ Type, err error) {
+	bind := func(m expr.Mode, args []*expr.Expr) (_ Type, err error) {
 		err = errors.Join(paramsErr, resultErr)
 		for i := 0; i < len(args) && err == nil; i++ {
-			args[i], err = expr.Coerce(args[i], params[i].Reads(args[i].Type))
+			args[i], err = m.Coerce(args[i], params[i].Reads(args[i].Type))
 		}
 		return result.Type, err
 	}

@@ -112,14 +112,11 @@ func (c Column) continued(method, text string, more ...Column) Column {
 func Coalesce(columns ...any) Column { return call("coalesce", cols(columns)...) }
 
 // Explode makes a row of each element of a list, in Select or WithColumn. A null or empty list makes none.
-func Explode(list any) Column { return callAs("col", "explode", col(list)) }
+// Of a map it makes two columns, key and value.
+func Explode(list any) Column { return explode("explode", list) }
 
 // ExplodeOuter is [Explode] with one row, of null, for a null or empty list.
-func ExplodeOuter(list any) Column { return callAs("col", "explode_outer", col(list)) }
+func ExplodeOuter(list any) Column { return explode("explode_outer", list) }
 
 // PosExplode is [Explode] with two columns, for Select: pos, the element's index from 0, and col.
-func PosExplode(list any) Column {
-	c := call("posexplode", col(list))
-	c.ownName = true
-	return c
-}
+func PosExplode(list any) Column { return generator("posexplode", list) }

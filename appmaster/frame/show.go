@@ -1,7 +1,6 @@
 package frame
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
 // ShowOption changes what Show, PrintSchema and Explain print.
@@ -53,6 +53,7 @@ func (s showing) print(text string) error {
 // Show prints the first rows as Spark's table. It reads no more partitions than it needs.
 func (df *DataFrame) Show(ctx context.Context, options ...ShowOption) error {
 	s := newShowing(options)
+	style := &vector.TextStyle{Null: "NULL", Hex: true, Zone: settings.TimeZone.Get(df.session.Settings())}
 	return df.Limit(s.rows+1).act(ctx, callSite(), func(q physical.Query, schema StructType) error {
 		lines := [][]string{schema.Names()}
 		for i, name := range lines[0] {
@@ -62,7 +63,7 @@ func (df *DataFrame) Show(ctx context.Context, options ...ShowOption) error {
 			for row := range b.Len {
 				cells := make([]string, len(b.Columns))
 				for i, column := range b.Columns {
-					cells[i] = s.cell(column, row)
+					cells[i] = s.cell(style.Append(nil, column, row))
 				}
 				lines = append(lines, cells)
 			}
@@ -83,14 +84,9 @@ func (df *DataFrame) Show(ctx context.Context, options ...ShowOption) error {
 	})
 }
 
-func (s showing) cell(v *vector.Vector, row int) string {
+func (s showing) cell(value []byte) string {
 	const dots = "..."
-	text := "NULL"
-	if !v.IsNull(row) && v.Type.Kind == vector.KindBinary {
-		text = fmt.Sprintf("[% X]", v.BytesAt(row))
-	} else if !v.IsNull(row) {
-		text = printable(string(v.AppendText(nil, row)))
-	}
+	text := printable(string(value))
 	switch runes := []rune(text); {
 	case s.truncate <= 0 || len(runes) <= s.truncate:
 		return text
@@ -172,19 +168,36 @@ func (df *DataFrame) PrintSchema(_ context.Context, options ...ShowOption) error
 	if err != nil {
 		return err
 	}
-	names := map[vector.Kind]string{
-		vector.KindInt8: "byte", vector.KindInt16: "short", vector.KindInt32: "integer", vector.KindInt64: "long", vector.KindList: "array",
-	}
 	var text strings.Builder
 	text.WriteString("root\n")
 	for i, f := range result.Schema {
-		indent, name, null := " |", printable(f.Name), fmt.Sprint("nullable = ", result.Nullable[i])
-		for t := &f.Type; t != nil; t = t.Elem {
-			fmt.Fprintf(&text, "%s-- %s: %s (%s)\n", indent, name, cmp.Or(names[t.Kind], printable(t.String())), null)
-			indent, name, null = indent+"    |", "element", "containsNull = true"
-		}
+		writeBranch(&text, " |", f, fmt.Sprintf(" (nullable = %v)", result.Nullable[i]))
 	}
 	return newShowing(options).print(text.String())
+}
+
+var namesInTree = map[vector.Kind]string{
+	vector.KindInt8: "byte", vector.KindInt16: "short", vector.KindInt32: "integer", vector.KindInt64: "long",
+	vector.KindList: "array", vector.KindStruct: "struct", vector.KindMap: "map",
+}
+
+func writeBranch(text *strings.Builder, indent string, f vector.Field, nulls string) {
+	name, special := namesInTree[f.Type.Kind]
+	if !special {
+		name = printable(f.Type.String())
+	}
+	fmt.Fprintf(text, "%s-- %s: %s%s\n", indent, printable(f.Name), name, nulls)
+	switch indent, fields := indent+"    |", f.Type.Fields(); f.Type.Kind {
+	case vector.KindList:
+		writeBranch(text, indent, vector.Field{Name: "element", Type: *f.Type.Elem}, " (containsNull = true)")
+	case vector.KindMap:
+		writeBranch(text, indent, fields[0], "")
+		writeBranch(text, indent, fields[1], " (valueContainsNull = true)")
+	default:
+		for _, field := range fields {
+			writeBranch(text, indent, field, " (nullable = true)")
+		}
+	}
 }
 
 // Explain prints the query's stages, each a list of steps in the order that rows take. It runs none of them, so it

@@ -4,12 +4,17 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/internal/conf"
 )
 
 // The DataFrame engine.
 var (
+	ANSI     = boolKey("spark.sql.ansi.enabled", true, "fail on overflow, division by zero and a bad cast; see [types.md](types.md)")
+	TimeZone = declare("spark.sql.session.timeZone", time.UTC, "the zone in which timestamps are read, printed and taken apart", vector.LoadZone)
+
 	ShufflePartitions = intKey("spark.sql.shuffle.partitions", 200, 1, "the partitions of each shuffle, before they are merged")
 	MaxPartitionBytes = sizeKey("spark.sql.files.maxPartitionBytes", 128*conf.MiB, conf.Byte, "the most input for one task")
 	OpenCostInBytes   = sizeKey("spark.sql.files.openCostInBytes", 4*conf.MiB, conf.Byte,

@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -224,6 +225,7 @@ func callAggregate(s *scope, call ast.Call, e *ast.Expr) (function.Value, error)
 
 func deduplicate(s *scope, op ast.Deduplicate) (relation, error) {
 	keys, err := s.chosenOrAll(op.Columns)
+	err = cmp.Or(err, checkComparable(keys))
 	g := &grouping{input: s, keys: expr.Columns(keys...)}
 	moved := map[expr.ID]*expr.Expr{}
 	keepFirst := func(f *field) {

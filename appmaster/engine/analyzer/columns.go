@@ -118,7 +118,7 @@ func fillNa(s *scope, op ast.FillNa) (relation, error) {
 		if !slices.Contains(chosen, f.column) || t.Kind != filler.Type.Kind && !(t.IsNumeric() && filler.Type.IsNumeric()) {
 			continue
 		}
-		value, err := function.Cast(filler, t, false)
+		value, err := function.Cast(s.mode(), filler, t, false)
 		if err != nil {
 			return relation{}, fmt.Errorf("the column %q: %w", f.name, err)
 		}
@@ -155,7 +155,7 @@ func asGo(s *scope, op ast.AsGo) (relation, error) {
 		if err != nil {
 			return relation{}, err
 		}
-		e, err := expr.Coerce(f.column, wanted.Reads(f.column.Type))
+		e, err := s.mode().Coerce(f.column, wanted.Reads(f.column.Type))
 		if err != nil {
 			return relation{}, fmt.Errorf("the Go value %s: %w", wanted.Name, err)
 		}
@@ -169,10 +169,8 @@ func (s *scope) fieldFor(goName string, byName bool) (*field, error) {
 	if !byName {
 		return s.fields[0], nil
 	}
-	plain := strings.NewReplacer("_", "", " ", "").Replace
-	similar := slices.IndexFunc(s.fields, func(f *field) bool { return strings.EqualFold(plain(f.name), plain(goName)) })
-	if s.named(goName) == nil && similar >= 0 {
-		goName = s.fields[similar].name
+	if at := govalue.Match(namesOf(s.fields), goName); at >= 0 {
+		goName = s.fields[at].name
 	}
 	return s.require(goName)
 }

@@ -3,6 +3,7 @@ package analyzer
 import (
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
@@ -18,8 +19,9 @@ type grouped struct {
 
 func (g *grouped) is(e *ast.Expr) bool {
 	if c, ok := e.Op.(ast.Column); ok {
-		f, _ := g.input.find(c, false)
-		return f != nil && f.column == g.key
+		if f, _ := g.input.find(c, false); f != nil {
+			return f.column == g.key
+		}
 	}
 	return g.input.same(g.tree, e)
 }
@@ -42,6 +44,9 @@ func (r *relation) sameOp(a, b ast.ExprOp) bool {
 	case ast.Column:
 		f, _ := r.find(a, false)
 		other, _ := r.find(b.(ast.Column), false)
+		if f == nil && other == nil { // a struct's field, or a lambda's parameter
+			return a.Of == b.(ast.Column).Of && slices.EqualFunc(a.Parts, b.(ast.Column).Parts, strings.EqualFold)
+		}
 		return f != nil && other != nil && f.column == other.column
 	case ast.Literal:
 		return expr.Literal(a.Value).Equal(expr.Literal(b.(ast.Literal).Value))
@@ -73,7 +78,7 @@ func (s *scope) groupedField(e *ast.Expr) *field {
 // isGrouped holds, among an aggregation's results, for its keys. In a filter or a sort above, it holds for its aggregates
 // too, but a key's expression counts only if it can't be computed from what is in view.
 func isGrouped(s *scope, _ any, e *ast.Expr) bool {
-	if s.groups == nil && !s.seesHidden || e.Bare() != e || s.groupedField(e) == nil {
+	if s.groups == nil && !s.seesHidden || e.Bare() != e || s.groupedField(e) == nil || usesParam(s, nil, e) {
 		return false
 	} else if kindOf(e) == function.Aggregate {
 		return s.window == nil

@@ -129,7 +129,7 @@ func joinUsing(s *scope, op ast.Join) (relation, error) {
 			}
 			pair[side], keys[side] = f.column, append(keys[side], f.identity())
 		}
-		equal, err := expr.Call(expr.OpEqual, pair[:]...)
+		equal, err := s.mode().Call(expr.OpEqual, pair[:]...)
 		if err != nil {
 			return relation{}, err
 		}

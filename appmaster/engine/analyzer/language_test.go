@@ -43,6 +43,10 @@ func newLanguage(ctx context.Context, s *frame.Session) language {
 		"Count": frame.Count, "CountIf": frame.CountIf, "CountDistinct": frame.CountDistinct, "Sum": frame.Sum, "SumDistinct": frame.SumDistinct,
 		"Avg": frame.Avg, "Min": frame.Min, "Max": frame.Max, "First": frame.First, "Median": frame.Median, "Stddev": frame.Stddev,
 		"CollectList": frame.CollectList, "CollectSet": frame.CollectSet, "Grouping": frame.Grouping, "GroupingID": frame.GroupingID,
+		"Struct": frame.Struct, "CreateMap": frame.CreateMap, "Inline": frame.Inline, "PosExplodeOuter": frame.PosExplodeOuter,
+		"AddToEach": func(list, n any) frame.Column {
+			return frame.Transform(list, func(x frame.Column) frame.Column { return x.Add(frame.Coalesce(n)) })
+		},
 		"RowNumber": frame.RowNumber, "Rank": frame.Rank, "Lag": frame.Lag, "Ntile": frame.Ntile,
 	}
 }

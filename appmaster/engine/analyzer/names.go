@@ -202,7 +202,9 @@ func passColumn(s *scope, c ast.Column, _ *ast.Expr) ([]*field, error) {
 
 // expandStar gives, for one side of a join, its own keys too.
 func expandStar(s *scope, star ast.Star, e *ast.Expr) ([]*field, error) {
-	if s.groups != nil {
+	if name := s.structOfStar(star); name != nil {
+		return s.expandStruct(name, e.Args)
+	} else if s.groups != nil {
 		return s.keysFor(star, e)
 	}
 	fields, hidden := s.fields, s.hidden

@@ -73,7 +73,7 @@ func (s *scope) pivotCells(op ast.Pivot, column *expr.Expr, resultsIf func(isVal
 		} else if v.IsConstant() {
 			name = string(v.Value.AppendText(nil, 0))
 		}
-		value, err := expr.Cast(v.Expr, column.Type)
+		value, err := s.mode().Cast(v.Expr, column.Type)
 		if err != nil {
 			return relation{}, err
 		}

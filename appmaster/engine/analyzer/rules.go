@@ -72,7 +72,9 @@ func init() {
 		onExpr("nameValue", nameValue),
 	}
 	valueRules = []rule[function.Value]{
+		onExpr("findParam", findParam).when(usesParam),
 		onExpr("matchGrouped", matchGrouped).when(isGrouped),
+		onExpr("findField", findField).when(isFieldName),
 		onExpr("findColumn", findColumn),
 		onExpr("literal", literal),
 		onExpr("cast", cast),
@@ -80,6 +82,8 @@ func init() {
 		onExpr("callOverWindow", callOverWindow).when(isWindowCall),
 		onExpr("callAggregate", callAggregate).when(isCallOf(function.Aggregate)),
 		onExpr("callTable", callTable).when(isCallOf(function.Table)),
+		onExpr("callWithLambdas", callWithLambdas).when(hasLambda),
+		onExpr("callWithNames", callWithNames).when(takesNames),
 		onExpr("equateSides", equateSides).when(isSameOnBothSides),
 		onExpr("callScalar", callScalar),
 		onExpr("over", over),

@@ -23,6 +23,7 @@ type scope struct {
 	seesHidden  bool
 	having      bool
 	lateral     []*field  // the named results of a list, so far
+	params      []*field  // of the lambdas around what is being bound, the innermost first
 	inCondition bool      // which has no rows of its own for a window or a table function
 	groups      *grouping // while binding the results of an aggregation
 	window      *window   // while binding the function of an Over
@@ -168,7 +169,7 @@ func (s *scope) bindOrder(keys []*ast.Expr) (order []plan.Order, err error) {
 			e = e.Args[0]
 		}
 		columns, err := s.bindColumns([]*ast.Expr{e})
-		if err != nil {
+		if err = cmp.Or(err, checkComparable(columns)); err != nil {
 			return nil, err
 		}
 		for _, column := range columns {
@@ -188,5 +189,5 @@ func (s *scope) bindCondition(condition *ast.Expr) (*expr.Expr, error) {
 	} else if v.Type.Kind != vector.KindBool && v.Type.Kind != vector.KindNull {
 		return nil, fmt.Errorf("the condition %v has type %v, not boolean; compare it with something", v.Expr, v.Type)
 	}
-	return expr.Cast(v.Expr, vector.Bool)
+	return s.mode().Cast(v.Expr, vector.Bool)
 }

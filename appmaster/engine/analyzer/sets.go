@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 
@@ -28,13 +29,18 @@ func (s *scope) aligned(by ast.Union) (sides [2]relation, err error) {
 			if other, err = second.require(f.name); err != nil {
 				return sides, err
 			}
+			other = other.with(func(other *field) { other.column = expr.Reorder(other.column, f.column.Type) })
 		}
-		common, err := expr.CommonType(f.column.Type, other.column.Type)
+		meet := s.mode().CommonByPosition
+		if by.ByName {
+			meet = s.mode().CommonType
+		}
+		common, err := meet(f.column.Type, other.column.Type)
 		if err != nil {
 			return sides, fmt.Errorf("the column %q: %w", f.name, err)
 		}
 		for side, own := range []*field{f, other} {
-			v, err := function.Cast(own.value(), common, false)
+			v, err := function.Cast(s.mode(), own.value(), common, false)
 			if err != nil {
 				return sides, err
 			}
@@ -84,7 +90,7 @@ func except(s *scope, op ast.Except) (relation, error) { return s.compareRows(pl
 // a row are numbered, which makes them different rows.
 func (s *scope) compareRows(how plan.JoinType, all bool) (relation, error) {
 	sides, err := s.aligned(ast.Union{})
-	if err != nil {
+	if err = cmp.Or(err, checkComparable(columnsOf(sides[0].fields))); err != nil {
 		return relation{}, err
 	}
 	op, fields := plan.Join{Type: how}, sides[0].fields

@@ -32,11 +32,11 @@ func (s *scope) bindOuter(column *ast.Expr) (function.Value, error) {
 	v, err := o.scope.bind(column)
 	if s.outer = o; err != nil {
 		return v, err
-	} else if !v.IsColumn() {
+	} else if plan.UsesOuter(v.Expr) {
 		return v, ast.Unsupportedf("the column %v of a query two levels out", column)
 	}
 	o.uses++
-	v.Expr = plan.Outer(v.Expr)
+	v.Expr = plan.Outer(o.scope.column(v.Expr, "")) // a struct's field is no column yet
 	return v, nil
 }
 
@@ -74,7 +74,7 @@ func (s *scope) bindSubquery(op ast.Subquery, e *ast.Expr) (q boundSubquery, err
 		if err != nil {
 			return q, err
 		}
-		equal, err := expr.Call(expr.OpEqual, s.column(v.Expr, ""), q.fields[i].column)
+		equal, err := s.mode().Call(expr.OpEqual, s.column(v.Expr, ""), q.fields[i].column)
 		if err != nil {
 			return q, err
 		}

@@ -20,7 +20,7 @@ func cast(s *scope, op ast.Cast, e *ast.Expr) (function.Value, error) {
 	if err != nil {
 		return v, err
 	}
-	return function.Cast(v, op.To, op.Try)
+	return function.Cast(s.mode(), v, op.To, op.Try)
 }
 
 func isWrapper(_ *scope, _ any, e *ast.Expr) bool { return e.Bare() != e }
@@ -82,6 +82,8 @@ func (s *scope) bindCall(call ast.Call, e *ast.Expr) (f *function.Function, args
 	}
 	return f, args, f.Check(call.Name, len(args))
 }
+
+func (s *scope) mode() expr.Mode { return expr.ModeOf(s.settings) }
 
 func (s *scope) context(rows function.Rows) function.Context {
 	return function.Context{Settings: s.settings, Now: s.now, Rows: rows}

@@ -1,59 +1,58 @@
 package expr
 
 import (
-	"errors"
-	"fmt"
 	"math"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-var errDivideByZero = errors.New("division by zero (DIVIDE_BY_ZERO); guard the divisor with When")
-
-func overflow(t vector.Type) error {
-	return fmt.Errorf("the result doesn't fit %v (ARITHMETIC_OVERFLOW); Cast to a wider type first", t)
-}
-
 func init() {
 	for _, op := range []string{"+", "-", "*", "/", "%"} {
 		register(op, function{bind: bindArithmetic(op), kernel: arithmetic, infix: true})
 	}
-	register("negative", function{bind: bindNegative, kernel: stateless(negative)})
+	register("negative", function{bind: bindSigned, kernel: negative})
 }
 
-func bindNegative(args []*Expr) (vector.Type, error) {
-	if isExact(args[0].Type) {
+// bindSigned keeps the type of a number or an interval, and takes anything else as a double.
+func bindSigned(m Mode, args []*Expr) (vector.Type, error) {
+	if args[0].Type.IsInterval() {
 		return args[0].Type, nil
 	}
-	return takes(vector.Double, vector.Double)(args)
+	return bindNumber(m, args)
 }
 
-func negative(out *vector.Vector, args []*vector.Vector) error {
-	for i, x := range args[0].Floats {
-		out.Floats[i] = -x
-	}
-	for i := range args[0].Ints {
-		x := args[0].DecimalAt(i).Neg()
-		if !fits(x, out.Type) && !out.IsNull(i) {
-			return overflow(out.Type)
+func negative(call *Expr) Kernel {
+	return func(out *vector.Vector, args []*vector.Vector) error {
+		for i, x := range args[0].Floats {
+			out.Floats[i] = -x
 		}
-		out.SetDecimal(i, x)
+		for i := range args[0].Ints {
+			if x := args[0].DecimalAt(i).Neg(); fits(x, out.Type) || out.IsNull(i) {
+				out.SetDecimal(i, x)
+			} else if err := call.Mode.setExact(out, i, x, true); err != nil {
+				return err
+			}
+		}
+		return nil
 	}
-	return nil
 }
 
 func bindArithmetic(op string) binder {
-	return func(args []*Expr) (vector.Type, error) {
-		common, err := CommonType(args[0].Type, args[1].Type)
+	return func(m Mode, args []*Expr) (vector.Type, error) {
+		a, b := args[0].Type, args[1].Type
+		if a.IsInterval() || b.IsInterval() {
+			return bindIntervalArithmetic(m, op, args)
+		}
+		common, err := m.CommonType(a, b)
 		switch {
 		case err != nil:
 			return common, err
 		case common.Kind == vector.KindDecimal:
 			return decimalResult(op, operandType(args[0]), operandType(args[1])), nil
-		case common.IsInteger() && op != "/":
-			return takes(common, common, common)(args)
+		case (common.IsInteger() || common.Kind == vector.KindFloat) && op != "/":
+			return takes(common, common, common)(m, args)
 		}
-		return takes(vector.Double, vector.Double, vector.Double)(args)
+		return takes(vector.Double, vector.Double, vector.Double)(m, args)
 	}
 }
 
@@ -87,13 +86,32 @@ func decimalResult(op string, a, b vector.Type) vector.Type {
 	return vector.Decimal(vector.MaxPrecision, max(vector.MaxPrecision-whole, min(scale, 6)))
 }
 
-// Quotient divides two exact numbers and rounds the result to the decimal type t.
-func Quotient(a, b *Expr, t vector.Type) *Expr { return &Expr{Op: "/", Type: t, Args: []*Expr{a, b}} }
+// Quotient divides two exact numbers and rounds the result to t, a decimal or an interval.
+func (m Mode) Quotient(a, b *Expr, t vector.Type) *Expr {
+	return &Expr{Op: "/", Type: t, Args: []*Expr{a, b}, Mode: m}
+}
 
 func arithmetic(call *Expr) Kernel {
-	if call.Type.Kind != vector.KindDouble {
-		return newExactOperation(call).run
+	switch {
+	case call.Type.Kind == vector.KindDouble:
+		return doubleArithmetic(call)
+	case call.Type.Kind == vector.KindFloat:
+		// A double has so many more digits that rounding twice gives what rounding once would.
+		inDoubles := doubleArithmetic(call)
+		return func(out *vector.Vector, args []*vector.Vector) error {
+			err := inDoubles(out, args)
+			for i, x := range out.Floats {
+				out.Floats[i] = float64(float32(x))
+			}
+			return err
+		}
+	case isFloat(call.Args[1].Type):
+		return scaleInterval(call.Op == "/")
 	}
+	return newExactOperation(call).run
+}
+
+func doubleArithmetic(call *Expr) Kernel {
 	return func(out *vector.Vector, args []*vector.Vector) error {
 		xs := args[0].Floats
 		ys, results := args[1].Floats[:len(xs)], out.Floats[:len(xs)]
@@ -111,17 +129,19 @@ func arithmetic(call *Expr) Kernel {
 				results[i] = x * ys[i]
 			}
 		default:
-			return divideFloats(out, xs, ys, call.Op == "%")
+			return call.Mode.divideFloats(out, xs, ys, call.Op == "%")
 		}
 		return nil
 	}
 }
 
-func divideFloats(out *vector.Vector, xs, ys []float64, remainder bool) error {
+func (m Mode) divideFloats(out *vector.Vector, xs, ys []float64, remainder bool) error {
 	for i, x := range xs {
 		switch {
 		case ys[i] == 0 && !out.IsNull(i):
-			return errDivideByZero
+			if err := m.divideByZero(out, i); err != nil {
+				return err
+			}
 		case remainder:
 			out.Floats[i] = math.Mod(x, ys[i])
 		default:

@@ -13,9 +13,9 @@ func init() {
 		OpEqual: {0, 1, 0}, OpNotEqual: {1, 0, 1}, OpLess: {1, 0, 0},
 		OpLessEqual: {1, 1, 0}, OpGreater: {0, 0, 1}, OpGreaterEqual: {0, 1, 1},
 	} {
-		register(op, function{bind: bindComparison, kernel: comparison(results), total: true, infix: true})
+		register(op, function{bind: bindPair, kernel: comparison(results), total: true, infix: true})
 	}
-	register(OpSame, function{bind: bindComparison, kernel: stateless(same), total: true, seesNulls: true, infix: true})
+	register(OpSame, function{bind: bindPair, kernel: stateless(same), total: true, seesNulls: true, infix: true})
 	register(OpIn, function{bind: bindComparison, lazy: inList, total: true})
 }
 

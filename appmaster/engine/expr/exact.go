@@ -13,6 +13,7 @@ import (
 // A batch is first computed in 64 bits, along with a bound on its operands. Only if the bound allows an overflow is
 // it computed again row by row, in 128 bits or 256.
 type exactOperation struct {
+	mode              Mode
 	op                string
 	left, right, drop int
 	limit             float64 // below this, a result fits both int64 and its type
@@ -20,7 +21,7 @@ type exactOperation struct {
 
 func newExactOperation(call *Expr) *exactOperation {
 	a, b, result := call.Args[0].Type.Scale, call.Args[1].Type.Scale, call.Type.Scale
-	o := &exactOperation{op: call.Op, limit: safeMagnitude(call.Type)}
+	o := &exactOperation{mode: call.Mode, op: call.Op, limit: safeMagnitude(call.Type)}
 	switch call.Op {
 	case "*":
 		o.drop = a + b - result
@@ -36,21 +37,32 @@ func newExactOperation(call *Expr) *exactOperation {
 // the rounding of the floats that it is compared with.
 func safeMagnitude(t vector.Type) float64 {
 	const margin = 0.999
-	if t.IsInteger() {
+	if t.Kind != vector.KindDecimal {
 		return margin * math.Ldexp(1, integerBits(t)-1)
 	}
 	return margin * min(math.MaxInt64, math.Pow10(t.Precision))
 }
 
-func integerBits(t vector.Type) int { return 8 << (t.Kind - vector.KindInt8) }
+// integerBits is the size of an integer or an interval.
+func integerBits(t vector.Type) int {
+	if t.IsInterval() {
+		return 32 << (t.Kind - vector.KindYearMonth)
+	}
+	return 8 << (t.Kind - vector.KindInt8)
+}
+
+// wrap drops the bits of x that an integer type has no room for.
+func wrap(x int64, t vector.Type) int64 {
+	unused := 64 - integerBits(t)
+	return x << unused >> unused
+}
 
 // fits reports whether the exact type t holds the unscaled value x.
 func fits(x vector.Int128, t vector.Type) bool {
 	if t.Kind == vector.KindDecimal {
 		return x.Fits(t.Precision)
 	}
-	unused := 64 - integerBits(t)
-	return x.IsInt64() && int64(x.Lo)<<unused>>unused == int64(x.Lo)
+	return x.IsInt64() && wrap(int64(x.Lo), t) == int64(x.Lo)
 }
 
 func (o *exactOperation) run(out *vector.Vector, args []*vector.Vector) error {
@@ -64,16 +76,18 @@ func (o *exactOperation) run(out *vector.Vector, args []*vector.Vector) error {
 		}
 		x, y := a.DecimalAt(i), b.DecimalAt(i)
 		if y == (vector.Int128{}) && (o.op == "/" || o.op == "%") {
-			return errDivideByZero
+			if err := o.mode.divideByZero(out, i); err != nil {
+				return err
+			}
+			continue
 		}
 		result, ok := o.wide(x, y)
 		if !ok {
 			result, ok = o.widest(x, y)
 		}
-		if !ok || !fits(result, out.Type) {
-			return overflow(out.Type)
+		if err := o.mode.setExact(out, i, result, ok); err != nil {
+			return err
 		}
-		out.SetDecimal(i, result)
 	}
 	return nil
 }

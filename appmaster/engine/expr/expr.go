@@ -1,11 +1,12 @@
 // Package expr types scalar expressions and evaluates them a batch at a time.
 //
-// Build an expression with Column, the literals, Call and Cast, which apply Spark's typing rules (ANSI mode). On the
+// Build an expression with Column, the literals, and a Mode's Call and Cast, which apply Spark's typing rules. On the
 // driver a column is known by an ID; Bind turns IDs into positions in a batch, and NewProjector or NewSelector then
 // makes something that runs. A kernel is declared with register; package function gives it a name in queries.
 package expr
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strconv"
@@ -25,7 +26,8 @@ type Expr struct {
 	ID    ID             // of a column; after Bind, its position
 	Name  string         // of a column, for people
 	Value *vector.Vector // of a literal: one row
-	Body  *Expr          // of a Let: its columns are positions in Args
+	Body  *Expr          // of a Let, whose columns are positions in Args; or of a lambda (see LambdaParams)
+	Mode  Mode           // of a call or a cast
 }
 
 // The operations that other packages look for.
@@ -107,13 +109,17 @@ func (e *Expr) CanFail() bool {
 // Volatile reports whether e may give another value when computed again for the same row: it is Positional, or calls
 // one of the job's Go functions. It must be computed once for each row that it was written for.
 func (e *Expr) Volatile() bool {
-	return e.Any(func(part *Expr) bool { return functions[part.Op].user || functions[part.Op].positional })
+	return e.Any(func(part *Expr) bool {
+		return functions[part.Op].user || functions[part.Op].positional || part.Body != nil && part.Body.Volatile()
+	})
 }
 
 // Positional reports whether e depends on a row's place in its partition, as rand does. It must also see just the rows
 // that it was written for, in their order.
 func (e *Expr) Positional() bool {
-	return e.Any(func(part *Expr) bool { return functions[part.Op].positional })
+	return e.Any(func(part *Expr) bool {
+		return functions[part.Op].positional || part.Body != nil && part.Body.Positional()
+	})
 }
 
 // Exceeds reports whether e has more than that many parts.
@@ -209,11 +215,13 @@ func Types(exprs []*Expr) []vector.Type {
 
 // Equal reports whether e and o are the same expression.
 func (e *Expr) Equal(o *Expr) bool {
-	if e.Op != o.Op || e.ID != o.ID || !e.Type.Equal(o.Type) {
+	if e.Op != o.Op || e.ID != o.ID || e.Mode != o.Mode || !e.Type.Equal(o.Type) {
 		return false
 	}
 	if e.Op == OpLiteral {
-		return vector.Compare(e.Value, 0, o.Value, 0) == 0
+		// Compare alone would take maps in different orders for the same.
+		return vector.Compare(e.Value, 0, o.Value, 0) == 0 &&
+			(!e.Type.Has(vector.KindMap) || bytes.Equal(e.Value.AppendText(nil, 0), o.Value.AppendText(nil, 0)))
 	}
 	return slices.EqualFunc(e.Args, o.Args, (*Expr).Equal) && (e.Body == nil || e.Body.Equal(o.Body))
 }
@@ -251,7 +259,7 @@ func describe(v *vector.Vector, i int) string {
 		return "NULL"
 	}
 	text := fmt.Sprintf("%.100s", v.AppendText(nil, i))
-	if v.Type.Layout() == vector.LayoutBytes || v.Type.Kind == vector.KindList {
+	if v.Type.Layout() == vector.LayoutBytes || v.Type.IsNested() {
 		return strconv.Quote(text)
 	}
 	return text

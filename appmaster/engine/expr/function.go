@@ -14,7 +14,7 @@ import (
 type Kernel func(out *vector.Vector, args []*vector.Vector) error
 
 // A binder checks a call's arguments, casts them in place to what the kernel takes, and returns the result's type.
-type binder func(args []*Expr) (vector.Type, error)
+type binder func(m Mode, args []*Expr) (vector.Type, error)
 
 type function struct {
 	bind binder
@@ -41,7 +41,7 @@ func register(name string, f function) {
 }
 
 // RegisterUser adds one of the job's Go functions, whose kernel sees nulls. Call it while packages are initialised.
-func RegisterUser(name string, bind func(args []*Expr) (vector.Type, error), kernel func(call *Expr) Kernel) {
+func RegisterUser(name string, bind func(m Mode, args []*Expr) (vector.Type, error), kernel func(call *Expr) Kernel) {
 	register(name, function{bind: bind, kernel: kernel, seesNulls: true, user: true})
 }
 
@@ -50,13 +50,13 @@ func stateless(kernel Kernel) func(*Expr) Kernel { return func(*Expr) Kernel { r
 
 // takes binds a function with a fixed signature.
 func takes(result vector.Type, params ...vector.Type) binder {
-	return func(args []*Expr) (vector.Type, error) {
+	return func(m Mode, args []*Expr) (vector.Type, error) {
 		if len(args) != len(params) {
 			return result, fmt.Errorf("it takes %d arguments, not %d", len(params), len(args))
 		}
 		for i, param := range params {
 			var err error
-			if args[i], err = Coerce(args[i], param); err != nil {
+			if args[i], err = m.Coerce(args[i], param); err != nil {
 				return result, err
 			}
 		}
@@ -65,14 +65,17 @@ func takes(result vector.Type, params ...vector.Type) binder {
 }
 
 // Call applies a function, casting its arguments as needed. A call on constants becomes a constant.
-func Call(name string, args ...*Expr) (*Expr, error) {
+func (m Mode) Call(name string, args ...*Expr) (*Expr, error) {
 	f, ok := functions[name]
 	if !ok {
 		return nil, fmt.Errorf("there is no function %q", name)
 	}
-	call := &Expr{Op: name, Args: slices.Clone(args)}
+	call := &Expr{Op: name, Args: slices.Clone(args), Mode: m}
 	var err error
-	if call.Type, err = f.bind(call.Args); err != nil {
+	if call.Type, err = f.bind(m, call.Args); err == nil {
+		err = call.Type.Check()
+	}
+	if err != nil {
 		return nil, fmt.Errorf("%v: %w", &Expr{Op: name, Args: args}, err)
 	}
 	return fold(call), nil
@@ -80,7 +83,7 @@ func Call(name string, args ...*Expr) (*Expr, error) {
 
 // fold evaluates a call on literals. One that fails is left to fail if a row ever reaches it.
 func fold(call *Expr) *Expr {
-	if f := functions[call.Op]; f.user || f.positional || slices.ContainsFunc(call.Args, func(arg *Expr) bool { return arg.Op != OpLiteral }) {
+	if slices.ContainsFunc(call.Args, func(arg *Expr) bool { return arg.Op != OpLiteral }) || call.Volatile() {
 		return call
 	}
 	result, err := new(compiler).compile(call)(&vector.Batch{Len: 1}, nil)

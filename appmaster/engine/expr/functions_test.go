@@ -13,7 +13,7 @@ import (
 // textOfCall applies a function to constants: Go strings and ints, nil, or expressions. It returns the result's type
 // and value, or the error.
 func textOfCall(name string, values ...any) string {
-	call, err := Call(name, constants(values)...)
+	call, err := ansi.Call(name, constants(values)...)
 	if err != nil {
 		return err.Error()
 	}
@@ -47,7 +47,7 @@ func constants(values []any) (args []*Expr) {
 
 func TestEverydayFunctions(t *testing.T) {
 	list := func(values ...any) *Expr {
-		made, err := Call("array", constants(values)...)
+		made, err := ansi.Call("array", constants(values)...)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -122,7 +122,7 @@ func TestCastsOfTextToTimes(t *testing.T) {
 		{"2024-03-05 07:00:00+19:00", "2024-03-05", null}, {"2024-03-05 07:00:00 Paris", "2024-03-05", null},
 	} {
 		for i, to := range []vector.Type{vector.Date, vector.Timestamp} {
-			cast, err := TryCast(Text(c[0]), to)
+			cast, err := ansi.TryCast(Text(c[0]), to)
 			if err != nil {
 				t.Fatal(err)
 			}

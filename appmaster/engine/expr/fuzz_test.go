@@ -71,7 +71,7 @@ func TestDecimalArithmeticAgreesWithBig(t *testing.T) {
 			exact["%"] = whole.Sub(x, whole.Mul(whole, y))
 		}
 		for op, want := range exact {
-			got, _ := Call(op, a, b) // which stays a call if it overflows
+			got, _ := ansi.Call(op, a, b) // which stays a call if it overflows
 			unscaled, ok := vector.ParseDecimal([]byte(want.FloatString(got.Type.Scale)), got.Type.Scale)
 			if ok = ok && unscaled.Fits(got.Type.Precision); ok != got.IsConstant() || ok && got.Value.DecimalAt(0) != unscaled {
 				t.Fatalf("%v %s %v is %v, not %s", a, op, b, got, want.FloatString(got.Type.Scale))

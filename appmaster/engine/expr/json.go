@@ -2,15 +2,12 @@ package expr
 
 import (
 	"fmt"
-	"math"
 	"regexp"
-	"strconv"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/tidwall/gjson"
 
+	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -54,62 +51,9 @@ func getJSONObject(path string) (Kernel, error) {
 		case value.Type == gjson.String:
 			out.Bytes = append(out.Bytes, value.Str...)
 		default:
-			out.Bytes = appendRewritten(out.Bytes, value.Raw)
+			out.Bytes = jsonvalue.AppendRewritten(out.Bytes, value.Raw)
 		}
 		out.Spans[i] = vector.Span{Start: uint32(start), End: uint32(len(out.Bytes))}
 		return nil
 	}), nil
-}
-
-// appendRewritten appends valid JSON as Spark writes it again: with no spaces, and its own numbers and escapes.
-func appendRewritten(dst []byte, json string) []byte {
-	for json != "" {
-		size := 1
-		switch c := json[0]; {
-		case c == '"':
-			token := gjson.Parse(json)
-			dst, size = appendJSONString(dst, token.Str), len(token.Raw)
-		case c == '-' || c-'0' <= 9:
-			size = len(json) - len(strings.TrimLeft(json, "0123456789+-.eE"))
-			dst = appendJSONNumber(dst, json[:size])
-		case c > ' ':
-			dst = append(dst, c)
-		}
-		json = json[size:]
-	}
-	return dst
-}
-
-func appendJSONNumber(dst []byte, number string) []byte {
-	if number == "-0" {
-		return append(dst, '0')
-	}
-	if !strings.ContainsAny(number, ".eE") {
-		return append(dst, number...)
-	}
-	x, _ := strconv.ParseFloat(number, 64) // infinite if it is out of range
-	if math.IsInf(x, 0) {
-		return append(vector.AppendDouble(append(dst, '"'), x), '"')
-	}
-	return vector.AppendDouble(dst, x)
-}
-
-func appendJSONString(dst []byte, text string) []byte {
-	dst = append(dst, '"')
-	for _, r := range text {
-		switch {
-		case r > 0xffff:
-			high, low := utf16.EncodeRune(r)
-			dst = fmt.Appendf(dst, `\u%04X\u%04X`, high, low)
-		case r >= ' ' && r != '"' && r != '\\':
-			dst = utf8.AppendRune(dst, r)
-		default:
-			if at := strings.IndexRune("\"\\\b\f\n\r\t", r); at >= 0 {
-				dst = append(dst, '\\', `"\bfnrt`[at])
-			} else {
-				dst = fmt.Appendf(dst, `\u%04X`, r)
-			}
-		}
-	}
-	return append(dst, '"')
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -8,33 +9,67 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// OpPositions is the numbers from 0 of a list's elements.
-const OpPositions = "positions"
+// The functions of lists that other packages look for.
+const (
+	OpSize      = "size"        // of a map too
+	OpPositions = "positions"   // the numbers from 0 of a list's elements
+	OpGet       = "get"         // the element at an index from 0, or null
+	OpIndex     = "index"       // the same, but in ANSI mode an index outside the list is an error
+	OpElementAt = "element_at"  // the element at a position from 1, or from the end
+	OpOrOneNull = "or_one_null" // a list of one null in place of one that is empty or null
+)
 
 func init() {
 	register("array", function{bind: bindArray, kernel: stateless(array), total: true, seesNulls: true})
-	registerTotal("size", onList(1, func(vector.Type, []*Expr) (vector.Type, error) { return vector.Int32, nil }),
-		computesInt(func(args []*vector.Vector, i int) int64 { return int64(args[0].Spans[i].Len()) }))
-	registerTotal(OpPositions, onList(1, func(vector.Type, []*Expr) (vector.Type, error) { return vector.List(vector.Int32), nil }), positions)
-	register("element_at", function{bind: onList(2, bindElementAt), kernel: stateless(elementAt(true)), seesNulls: true})
-	register("get", function{bind: onList(2, bindElementAt), kernel: stateless(elementAt(false)), seesNulls: true, total: true})
-	registerTotal("array_contains", onList(2, bindArrayContains), perRow(arrayContains))
-	registerTotal("array_distinct", onList(1, func(list vector.Type, _ []*Expr) (vector.Type, error) { return list, nil }), rearranges(arrayDistinct))
-	registerTotal("sort_array", onList(2, func(list vector.Type, args []*Expr) (vector.Type, error) { return takes(list, list, vector.Bool)(args) }), rearranges(sortArray))
+	registerTotal(OpSize, bindSize, computesInt(func(args []*vector.Vector, i int) int64 { return int64(args[0].Spans[i].Len()) }))
+	registerTotal(OpPositions, onList(func(Mode, vector.Type, []*Expr) (vector.Type, error) { return vector.List(vector.Int32), nil }), positions)
+	indexes := onList(func(m Mode, list vector.Type, args []*Expr) (vector.Type, error) {
+		return takes(*list.Elem, list, vector.Int64)(m, args)
+	})
+	register(OpGet, function{bind: indexes, kernel: picks(get), total: true})
+	register(OpIndex, function{bind: indexes, kernel: picks(index)})
+	register(OpElementAt, function{bind: indexes, kernel: picks(elementAt)})
+	for name, direction := range map[string]int{"array_min": -1, "array_max": 1} {
+		register(name, function{total: true, kernel: picks(extremeElement(direction)), bind: onList(func(_ Mode, list vector.Type, _ []*Expr) (vector.Type, error) {
+			return *list.Elem, CheckOrdered(list)
+		})})
+	}
+	registerTotal("array_contains", searches(vector.Bool), perRow(arrayContains))
+	registerTotal("array_position", searches(vector.Int64), perRow(arrayPosition))
+
+	register(OpOrOneNull, function{bind: keepsList(), kernel: rearranges(orOneNull), total: true, seesNulls: true})
+	register("array_reverse", function{bind: keepsList(), kernel: rearranges(reverseList), total: true})
+	register("slice", function{bind: keepsList(vector.Int32, vector.Int32), kernel: rearranges(slice)})
+	register("sort_array", function{bind: ordered(keepsList(vector.Bool)), kernel: rearranges(sortArray), total: true})
+	register("array_sort", function{bind: ordered(keepsList()), kernel: rearranges(sortNullsLast), total: true})
+	register("flatten", function{bind: onList(bindFlatten), kernel: rearrangesFrom(func(args []*vector.Vector) *vector.Vector { return args[0].Elems.Elems }, flatten)})
+	register("array_repeat", function{bind: bindRepeat, seesNulls: true, kernel: rearrangesFrom(func(args []*vector.Vector) *vector.Vector { return args[0] }, repeatElement)})
 }
 
-// onList binds a function of that many arguments, of which the first is a list.
-func onList(n int, bind func(list vector.Type, args []*Expr) (vector.Type, error)) binder {
-	return func(args []*Expr) (vector.Type, error) {
-		if len(args) != n || args[0].Type.Kind != vector.KindList {
-			return vector.Null, errors.New("its first argument must be a list")
+func onList(bind func(m Mode, list vector.Type, args []*Expr) (vector.Type, error)) binder {
+	return on(vector.KindList, bind)
+}
+
+// keepsList binds a function of a list and these others, whose result has the list's type.
+func keepsList(others ...vector.Type) binder {
+	return onList(func(m Mode, list vector.Type, args []*Expr) (vector.Type, error) {
+		return takes(list, append([]vector.Type{list}, others...)...)(m, args)
+	})
+}
+
+// ordered adds to a binder that the first argument's values are compared.
+func ordered(bind binder) binder {
+	return func(m Mode, args []*Expr) (vector.Type, error) {
+		t, err := bind(m, args)
+		if err != nil {
+			return t, err
 		}
-		return bind(args[0].Type, args)
+		return t, CheckOrdered(args[0].Type)
 	}
 }
 
-func bindArray(args []*Expr) (vector.Type, error) {
-	element, err := unify(args)
+func bindArray(m Mode, args []*Expr) (vector.Type, error) {
+	element, err := m.unify(args)
 	return vector.List(element), err
 }
 
@@ -48,6 +83,13 @@ func array(out *vector.Vector, args []*vector.Vector) error {
 	return nil
 }
 
+func bindSize(_ Mode, args []*Expr) (vector.Type, error) {
+	if args[0].Type.Kind == vector.KindMap {
+		return vector.Int32, nil
+	}
+	return vector.Int32, CheckKind(args[0], vector.KindList)
+}
+
 func positions(out *vector.Vector, args []*vector.Vector) error {
 	for i, span := range args[0].Spans {
 		out.Spans[i] = vector.Span{End: uint32(span.Len())}
@@ -58,87 +100,164 @@ func positions(out *vector.Vector, args []*vector.Vector) error {
 	return nil
 }
 
-func bindElementAt(list vector.Type, args []*Expr) (vector.Type, error) {
-	return takes(*list.Elem, list, vector.Int64)(args)
+func rowAt(span vector.Span, index int64) int {
+	if index < 0 || index >= int64(span.Len()) {
+		return none
+	}
+	return int(span.Start) + int(index)
 }
 
-// elementAt counts from 1, or from the end if negative, and fails outside the list; or else from 0, with null outside.
-func elementAt(fromOne bool) Kernel {
-	return func(out *vector.Vector, args []*vector.Vector) error {
-		out.Reset()
-		for i, span := range args[0].Spans {
-			at, n := args[1].Ints[i], int64(span.Len())
-			if fromOne && at < 0 {
-				at += n
-			} else if fromOne {
-				at--
-			}
-			switch {
-			case args[0].IsNull(i) || args[1].IsNull(i):
-				out.AppendNull()
-			case at >= 0 && at < n:
-				out.AppendRow(args[0].Elems, int(span.Start)+int(at))
-			case fromOne:
-				return fmt.Errorf("a list of %d has no element %d (INVALID_ARRAY_INDEX); the first is 1, and Get gives null instead", n, args[1].Ints[i])
-			default:
-				out.AppendNull()
+func get(_ Mode, args []*vector.Vector, i int) (int, error) {
+	return rowAt(args[0].Spans[i], args[1].Ints[i]), nil
+}
+
+func index(m Mode, args []*vector.Vector, i int) (int, error) {
+	span, at := args[0].Spans[i], args[1].Ints[i]
+	if row := rowAt(span, at); row != none || m.Legacy {
+		return row, nil
+	}
+	return none, fmt.Errorf("a list of %d has no index %d (INVALID_ARRAY_INDEX); the first is 0, and Get gives null instead", span.Len(), at)
+}
+
+// fromOne turns a position, which counts from 1 or if negative from the end, into an index.
+func fromOne(span vector.Span, position int64) int64 {
+	if position < 0 {
+		return position + int64(span.Len())
+	}
+	return position - 1
+}
+
+func elementAt(m Mode, args []*vector.Vector, i int) (int, error) {
+	span, position := args[0].Spans[i], args[1].Ints[i]
+	if row := rowAt(span, fromOne(span, position)); row != none || m.Legacy && position != 0 {
+		return row, nil
+	}
+	return none, fmt.Errorf("a list of %d has no element %d (INVALID_ARRAY_INDEX); the first is 1, and Get gives null instead", span.Len(), position)
+}
+
+func extremeElement(direction int) func(Mode, []*vector.Vector, int) (int, error) {
+	return func(_ Mode, args []*vector.Vector, i int) (int, error) {
+		elements, span, best := args[0].Elems, args[0].Spans[i], none
+		for row := int(span.Start); row < int(span.End); row++ {
+			if !elements.IsNull(row) && (best == none || vector.Compare(elements, row, elements, best) == direction) {
+				best = row
 			}
 		}
-		return nil
+		return best, nil
 	}
 }
 
-func bindArrayContains(list vector.Type, args []*Expr) (vector.Type, error) {
-	common, err := CommonType(*list.Elem, args[1].Type)
-	if err != nil {
-		return common, err
-	}
-	return takes(vector.Bool, vector.List(common), common)(args)
+// searches binds a function of a list and a value to look for in it.
+func searches(result vector.Type) binder {
+	return onList(func(m Mode, list vector.Type, args []*Expr) (vector.Type, error) {
+		common, err := m.CommonType(*list.Elem, args[1].Type)
+		if err = cmp.Or(err, CheckOrdered(common)); err != nil {
+			return common, err
+		}
+		return takes(result, vector.List(common), common)(m, args)
+	})
+}
+
+func hasNull(values *vector.Vector, span vector.Span) bool {
+	return values.HasNulls() && slices.Contains(values.Nulls[span.Start:span.End], true)
 }
 
 // arrayContains is null if the value isn't found but an element is null.
 func arrayContains(out *vector.Vector, args []*vector.Vector, i int) error {
-	elements, span, unknown := args[0].Elems, args[0].Spans[i], false
-	for at := int(span.Start); at < int(span.End); at++ {
-		if vector.Compare(elements, at, args[1], i) == 0 {
-			out.Ints[i] = 1
-			return nil
-		}
-		unknown = unknown || elements.IsNull(at)
-	}
-	if out.Ints[i] = 0; unknown {
+	elements, span := args[0].Elems, args[0].Spans[i]
+	found := search(elements, span, args[1], i) != none
+	if out.Ints[i] = int64(vector.Bit(found)); !found && hasNull(elements, span) {
 		out.SetNull(i)
 	}
 	return nil
 }
 
-// rearranges makes a kernel of a function that orders or drops the elements of a row's list.
-func rearranges(arrange func(elements []int32, compare func(a, b int32) int, args []*vector.Vector, i int) []int32) Kernel {
-	return func(out *vector.Vector, args []*vector.Vector) error {
-		elements, order := args[0].Elems, []int32{}
-		compare := func(a, b int32) int { return vector.Compare(elements, int(a), elements, int(b)) }
-		var own []int32
-		for i, span := range args[0].Spans {
-			start := len(order)
-			own = vector.Sequence(own, int(span.Start), int(span.End))
-			order = append(order, arrange(own, compare, args, i)...)
-			out.Spans[i] = vector.Span{Start: uint32(start), End: uint32(len(order))}
+func arrayPosition(out *vector.Vector, args []*vector.Vector, i int) error {
+	span := args[0].Spans[i]
+	out.Ints[i] = int64(max(0, search(args[0].Elems, span, args[1], i)-int(span.Start)+1))
+	return nil
+}
+
+func orOneNull(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
+	if args[0].IsNull(i) || args[0].Spans[i].Len() == 0 {
+		return append(rows, none), nil
+	}
+	return appendSpan(rows, args[0].Spans[i]), nil
+}
+
+func reverseList(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
+	all := appendSpan(rows, args[0].Spans[i])
+	slices.Reverse(all[len(rows):])
+	return all, nil
+}
+
+func slice(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
+	span, position, n := args[0].Spans[i], args[1].Ints[i], args[2].Ints[i]
+	if position == 0 || n < 0 {
+		return rows, fmt.Errorf("a slice can't start at %d and have %d elements; the first is 1", position, n)
+	}
+	if first := rowAt(span, fromOne(span, position)); first != none {
+		rows = appendSpan(rows, vector.Span{Start: uint32(first), End: uint32(min(int64(first)+n, int64(span.End)))})
+	}
+	return rows, nil
+}
+
+func sortArray(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
+	all := appendSpan(rows, args[0].Spans[i])
+	if slices.SortFunc(all[len(rows):], orderOf(args[0].Elems)); args[1].Ints[i] == 0 {
+		slices.Reverse(all[len(rows):])
+	}
+	return all, nil
+}
+
+func sortNullsLast(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
+	all, elements := appendSpan(rows, args[0].Spans[i]), args[0].Elems
+	slices.SortStableFunc(all[len(rows):], func(a, b int32) int {
+		order := vector.Compare(elements, int(a), elements, int(b))
+		if elements.IsNull(int(a)) || elements.IsNull(int(b)) {
+			return -order
 		}
-		out.Elems.Take(elements, order)
-		return nil
-	}
+		return order
+	})
+	return all, nil
 }
 
-func sortArray(elements []int32, compare func(a, b int32) int, args []*vector.Vector, i int) []int32 {
-	if slices.SortFunc(elements, compare); args[1].Ints[i] == 0 {
-		slices.Reverse(elements)
+func bindFlatten(_ Mode, list vector.Type, _ []*Expr) (vector.Type, error) {
+	if list.Elem.Kind != vector.KindList {
+		return list, errors.New("it takes a list of lists")
 	}
-	return elements
+	return *list.Elem, nil
 }
 
-func arrayDistinct(elements []int32, compare func(a, b int32) int, _ []*vector.Vector, _ int) []int32 {
-	slices.SortStableFunc(elements, compare)
-	elements = slices.CompactFunc(elements, func(a, b int32) bool { return compare(a, b) == 0 })
-	slices.Sort(elements)
-	return elements
+func flatten(rows []int32, out *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
+	lists, span := args[0].Elems, args[0].Spans[i]
+	if hasNull(lists, span) {
+		out.SetNull(i)
+		return rows, nil
+	}
+	for _, inner := range lists.Spans[span.Start:span.End] {
+		if len(rows)+inner.Len() > maxBatchEntries {
+			return rows, errTooManyEntries
+		}
+		rows = appendSpan(rows, inner)
+	}
+	return rows, nil
+}
+
+func bindRepeat(m Mode, args []*Expr) (vector.Type, error) {
+	return takes(vector.List(args[0].Type), args[0].Type, vector.Int32)(m, args)
+}
+
+func repeatElement(rows []int32, out *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
+	switch n := args[1].Ints[i]; {
+	case args[1].IsNull(i):
+		out.SetNull(i)
+	case n > maxBatchEntries:
+		return rows, errTooManyEntries
+	default:
+		for range n {
+			rows = append(rows, int32(i))
+		}
+	}
+	return rows, nil
 }

@@ -10,12 +10,12 @@ import (
 const OpOnlyRow = "only_row"
 
 func init() {
-	register(OpOnlyRow, function{bind: func(args []*Expr) (vector.Type, error) { return args[1].Type, nil }, kernel: stateless(onlyRow), seesNulls: true})
+	register(OpOnlyRow, function{bind: func(m Mode, args []*Expr) (vector.Type, error) { return args[1].Type, nil }, kernel: stateless(onlyRow), seesNulls: true})
 	both := takes(vector.Bool, vector.Bool, vector.Bool)
 	register(OpAnd, function{bind: both, lazy: connective(0), total: true, infix: true})
 	register(OpOr, function{bind: both, lazy: connective(1), total: true, infix: true})
 	register(OpNot, function{bind: takes(vector.Bool, vector.Bool), kernel: stateless(not), total: true})
-	anyType := func([]*Expr) (vector.Type, error) { return vector.Bool, nil }
+	anyType := func(Mode, []*Expr) (vector.Type, error) { return vector.Bool, nil }
 	register(OpIsNull, function{bind: anyType, kernel: stateless(nullTest(true)), total: true, seesNulls: true})
 	register(OpNotNull, function{bind: anyType, kernel: stateless(nullTest(false)), total: true, seesNulls: true})
 	register(OpCase, function{bind: bindCase, lazy: caseWhen, total: true})
@@ -106,16 +106,16 @@ func connective(decisive int64) func(*Expr, []evaluator) evaluator {
 	}
 }
 
-func bindCase(args []*Expr) (t vector.Type, err error) {
+func bindCase(m Mode, args []*Expr) (t vector.Type, err error) {
 	last := len(args) - 1
 	values := []*Expr{args[last]}
 	for i := 0; i < last; i += 2 {
-		if args[i], err = Coerce(args[i], vector.Bool); err != nil {
+		if args[i], err = m.Coerce(args[i], vector.Bool); err != nil {
 			return t, err
 		}
 		values = append(values, args[i+1])
 	}
-	t, err = unify(values)
+	t, err = m.unify(values)
 	args[last] = values[0]
 	for i, value := range values[1:] {
 		args[2*i+1] = value
@@ -123,11 +123,11 @@ func bindCase(args []*Expr) (t vector.Type, err error) {
 	return t, err
 }
 
-func bindCoalesce(args []*Expr) (vector.Type, error) {
+func bindCoalesce(m Mode, args []*Expr) (vector.Type, error) {
 	if len(args) == 0 {
 		return vector.Null, errors.New("it needs at least one argument")
 	}
-	return unify(args)
+	return m.unify(args)
 }
 
 // chooser assembles a result whose rows come from several expressions.

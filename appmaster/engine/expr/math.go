@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -37,10 +38,10 @@ func init() {
 		}))
 	}
 	register("isnan", function{bind: takes(vector.Bool, double), total: true, seesNulls: true, kernel: stateless(computesInt(isNaN))})
-	register("abs", function{bind: bindNumber, kernel: stateless(perRow(abs))})
-	register("floor", function{bind: bindWhole, kernel: stateless(toWhole(-1, math.Floor))})
-	register("ceil", function{bind: bindWhole, kernel: stateless(toWhole(1, math.Ceil))})
-	register("round", function{bind: bindRound, kernel: stateless(perRow(round))})
+	register("abs", function{bind: bindSigned, kernel: abs})
+	register("floor", function{bind: bindWhole, kernel: toWhole(-1, math.Floor)})
+	register("ceil", function{bind: bindWhole, kernel: toWhole(1, math.Ceil)})
+	register("round", function{bind: bindRound, kernel: round})
 	register("least", function{bind: bindExtreme, kernel: extreme(-1), total: true, seesNulls: true})
 	register("greatest", function{bind: bindExtreme, kernel: extreme(1), total: true, seesNulls: true})
 }
@@ -57,32 +58,26 @@ func isNaN(args []*vector.Vector, i int) int64 {
 }
 
 // bindNumber keeps the type of a number, and takes anything else as a double.
-func bindNumber(args []*Expr) (vector.Type, error) {
+func bindNumber(m Mode, args []*Expr) (vector.Type, error) {
 	t := vector.Double
 	if len(args) > 0 && args[0].Type.IsNumeric() {
 		t = args[0].Type
 	}
-	return takes(t, t)(args)
+	return takes(t, t)(m, args)
 }
 
-func setExact(out *vector.Vector, i int, x vector.Int128, ok bool) error {
-	if !ok || !fits(x, out.Type) {
-		return overflow(out.Type)
-	}
-	out.SetDecimal(i, x)
-	return nil
+func abs(call *Expr) Kernel {
+	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
+		if isFloat(out.Type) {
+			out.Floats[i] = math.Abs(args[0].Floats[i])
+			return nil
+		}
+		return call.Mode.setExact(out, i, args[0].DecimalAt(i).Abs(), true)
+	})
 }
 
-func abs(out *vector.Vector, args []*vector.Vector, i int) error {
-	if out.Type.Kind == vector.KindDouble {
-		out.Floats[i] = math.Abs(args[0].Floats[i])
-		return nil
-	}
-	return setExact(out, i, args[0].DecimalAt(i).Abs(), true)
-}
-
-func bindWhole(args []*Expr) (vector.Type, error) {
-	t, err := bindNumber(args)
+func bindWhole(m Mode, args []*Expr) (vector.Type, error) {
+	t, err := bindNumber(m, args)
 	if t.Kind != vector.KindDecimal {
 		return vector.Int64, err
 	}
@@ -90,26 +85,28 @@ func bindWhole(args []*Expr) (vector.Type, error) {
 }
 
 // toWhole rounds down if direction is -1, and up if it is 1.
-func toWhole(direction int, ofDouble func(float64) float64) Kernel {
-	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-		in := args[0]
-		if in.Type.Kind == vector.KindDouble {
-			x := ofDouble(in.Floats[i])
-			return setExact(out, i, vector.Int128Of(int64(x)), x >= math.MinInt64 && x < math.MaxInt64)
-		}
-		whole, _ := in.DecimalAt(i).Rescale(-in.Type.Scale)
-		if back, _ := whole.Rescale(in.Type.Scale); in.DecimalAt(i).Cmp(back) == direction {
-			whole, _ = whole.Add(vector.Int128Of(int64(direction)))
-		}
-		return setExact(out, i, whole, true)
-	})
+func toWhole(direction int, ofDouble func(float64) float64) func(*Expr) Kernel {
+	return func(call *Expr) Kernel {
+		return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
+			in := args[0]
+			if isFloat(in.Type) {
+				x := ofDouble(in.Floats[i])
+				return call.Mode.setExact(out, i, vector.Int128Of(saturate(x, vector.Int64)), x >= math.MinInt64 && x < math.MaxInt64)
+			}
+			whole, _ := in.DecimalAt(i).Rescale(-in.Type.Scale)
+			if back, _ := whole.Rescale(in.Type.Scale); in.DecimalAt(i).Cmp(back) == direction {
+				whole, _ = whole.Add(vector.Int128Of(int64(direction)))
+			}
+			return call.Mode.setExact(out, i, whole, true)
+		})
+	}
 }
 
-func bindRound(args []*Expr) (vector.Type, error) {
+func bindRound(m Mode, args []*Expr) (vector.Type, error) {
 	if len(args) != 2 || !args[1].IsConstant() || !args[1].Type.IsInteger() || max(args[1].Value.Ints[0], -args[1].Value.Ints[0]) > vector.MaxPrecision {
 		return vector.Null, fmt.Errorf("it takes a number, and a constant count of places from -%d to %[1]d", vector.MaxPrecision)
 	}
-	t, err := bindNumber(args[:1])
+	t, err := bindNumber(m, args[:1])
 	if t.Kind != vector.KindDecimal {
 		return t, err
 	}
@@ -119,16 +116,20 @@ func bindRound(args []*Expr) (vector.Type, error) {
 }
 
 // round takes halves away from zero. As in Spark, a double is rounded as it is printed, so 2.675 becomes 2.68.
-func round(out *vector.Vector, args []*vector.Vector, i int) error {
-	in, places := args[0], int(args[1].Ints[i])
-	if in.Type.Kind == vector.KindDouble {
-		out.Floats[i] = roundDouble(in.Floats[i], places)
-		return nil
-	}
-	places = min(places, in.Type.Scale)
-	x, _ := in.DecimalAt(i).Rescale(places - in.Type.Scale)
-	x, ok := x.Rescale(out.Type.Scale - places)
-	return setExact(out, i, x, ok)
+func round(call *Expr) Kernel {
+	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
+		in, places := args[0], int(args[1].Ints[i])
+		if isFloat(in.Type) {
+			if out.Floats[i] = roundDouble(in.Floats[i], places); in.Type.Kind == vector.KindFloat {
+				out.Floats[i] = float64(float32(out.Floats[i]))
+			}
+			return nil
+		}
+		places = min(places, in.Type.Scale)
+		x, _ := in.DecimalAt(i).Rescale(places - in.Type.Scale)
+		x, ok := x.Rescale(out.Type.Scale - places)
+		return call.Mode.setExact(out, i, x, ok)
+	})
 }
 
 func roundDouble(x float64, places int) float64 {
@@ -147,11 +148,12 @@ func roundDouble(x float64, places int) float64 {
 	return rounded
 }
 
-func bindExtreme(args []*Expr) (vector.Type, error) {
+func bindExtreme(m Mode, args []*Expr) (vector.Type, error) {
 	if len(args) < 2 {
 		return vector.Null, errors.New("it takes at least two arguments")
 	}
-	return unify(args)
+	common, err := m.unify(args)
+	return common, cmp.Or(err, CheckOrdered(common))
 }
 
 // extreme picks the least of the values that aren't null if direction is -1, and the greatest if it is 1.

@@ -116,8 +116,8 @@ func rlike(m *matcher) Kernel {
 	})
 }
 
-func bindExtract(args []*Expr) (vector.Type, error) {
-	t, err := takes(vector.String, vector.String, vector.String, vector.Int32)(args)
+func bindExtract(m Mode, args []*Expr) (vector.Type, error) {
+	t, err := takes(vector.String, vector.String, vector.String, vector.Int32)(m, args)
 	if err != nil || !args[1].IsConstant() {
 		return t, err
 	}

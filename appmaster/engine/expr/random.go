@@ -3,6 +3,7 @@ package expr
 import (
 	"math"
 	"math/bits"
+	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -26,6 +27,13 @@ func (e *Expr) InPartition(partition int) *Expr {
 	return e.Replace(func(part *Expr) *Expr {
 		if part.Op == OpPartition {
 			return Int(vector.Int32, int64(partition))
+		} else if part.Body != nil {
+			placed := *part
+			placed.Body, placed.Args = part.Body.InPartition(partition), slices.Clone(part.Args)
+			for i, arg := range part.Args {
+				placed.Args[i] = arg.InPartition(partition)
+			}
+			return &placed
 		}
 		return nil
 	})

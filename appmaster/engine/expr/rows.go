@@ -68,20 +68,25 @@ func registerTotal(name string, bind binder, kernel Kernel) {
 // registerPrepared declares a function whose argument at a position is a constant string, such as a pattern. prepare
 // also runs when the call is made, so that a wrong pattern is an error then.
 func registerPrepared(name string, f function, position int, prepare func(constant string) (Kernel, error)) {
+	registerPreparedIn(name, f, position, func(_ Mode, constant string) (Kernel, error) { return prepare(constant) })
+}
+
+// registerPreparedIn is registerPrepared for a kernel that depends on the mode.
+func registerPreparedIn(name string, f function, position int, prepare func(m Mode, constant string) (Kernel, error)) {
 	bind := f.bind
-	f.bind = func(args []*Expr) (vector.Type, error) {
-		t, err := bind(args)
+	f.bind = func(m Mode, args []*Expr) (vector.Type, error) {
+		t, err := bind(m, args)
 		if err != nil {
 			return t, err
 		}
 		if !args[position].IsConstant() {
 			return t, fmt.Errorf("%v must be a constant", args[position])
 		}
-		_, err = prepare(args[position].Value.StringAt(0))
+		_, err = prepare(m, args[position].Value.StringAt(0))
 		return t, err
 	}
 	f.kernel = func(call *Expr) Kernel {
-		kernel, _ := prepare(call.Args[position].Value.StringAt(0))
+		kernel, _ := prepare(call.Mode, call.Args[position].Value.StringAt(0))
 		return kernel
 	}
 	register(name, f)
@@ -89,11 +94,11 @@ func registerPrepared(name string, f function, position int, prepare func(consta
 
 // takesAll binds a function of at least one argument, all of one type.
 func takesAll(result, param vector.Type) binder {
-	return func(args []*Expr) (vector.Type, error) {
+	return func(m Mode, args []*Expr) (vector.Type, error) {
 		params := make([]vector.Type, max(1, len(args)))
 		for i := range params {
 			params[i] = param
 		}
-		return takes(result, params...)(args)
+		return takes(result, params...)(m, args)
 	}
 }

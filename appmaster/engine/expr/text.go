@@ -63,11 +63,11 @@ func substring(text []byte, args []*vector.Vector, i int) (from, to int) {
 	return from, from + afterCharacters(text[from:], n)
 }
 
-func bindLength(args []*Expr) (vector.Type, error) {
+func bindLength(m Mode, args []*Expr) (vector.Type, error) {
 	if len(args) == 1 && args[0].Type.Kind == vector.KindBinary {
 		return vector.Int32, nil
 	}
-	return takes(vector.Int32, vector.String)(args)
+	return takes(vector.Int32, vector.String)(m, args)
 }
 
 func length(args []*vector.Vector, i int) int64 {
@@ -175,14 +175,14 @@ func pad(left bool) Kernel {
 	})
 }
 
-func bindConcatWS(args []*Expr) (vector.Type, error) {
+func bindConcatWS(m Mode, args []*Expr) (vector.Type, error) {
 	params := []vector.Type{vector.String}
 	for _, arg := range args[min(1, len(args)):] {
 		if params = append(params, vector.String); arg.Type.Kind == vector.KindList {
 			params[len(params)-1] = vector.List(vector.String)
 		}
 	}
-	return takes(vector.String, params...)(args)
+	return takes(vector.String, params...)(m, args)
 }
 
 // concatWS joins strings and the elements of lists, leaving out nulls.

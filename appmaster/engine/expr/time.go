@@ -3,7 +3,6 @@ package expr
 import (
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
@@ -42,7 +41,7 @@ func init() {
 		})
 	}
 	for name, unit := range map[string][2]int64{"hour": {3600e6, 24}, "minute": {60e6, 60}, "second": {1e6, 60}} {
-		registerTotal(name, takes(integer, timestamp), computesInt(func(args []*vector.Vector, i int) int64 {
+		registerTotal(name, bindTimeOfDay, computesInt(func(args []*vector.Vector, i int) int64 {
 			micros := args[0].Ints[i]
 			return (micros - floorDiv(micros, microsPerDay)*microsPerDay) / unit[0] % unit[1]
 		}))
@@ -58,9 +57,19 @@ func init() {
 	register("date_sub", function{bind: takes(date, date, integer), kernel: movesDate(func(days, n int64) int64 { return days - n })})
 	register("add_months", function{bind: takes(date, date, integer), kernel: movesDate(addMonths)})
 	registerTotal("timestamp_seconds", takes(timestamp, vector.Double), perRow(timestampSeconds))
-	register("make_date", function{bind: takes(date, integer, integer, integer), kernel: stateless(perRow(makeDate))})
-	registerTotal("months_between", takes(vector.Double, timestamp, timestamp), perRow(monthsBetween))
-	registerPrepared("date_trunc", function{bind: takes(timestamp, vector.String, timestamp), total: true}, 0, dateTrunc)
+	register("make_date", function{bind: takes(date, integer, integer, integer), kernel: nullIfLegacy(makeDate)})
+	register("months_between", function{bind: takes(vector.Double, timestamp, timestamp), kernel: monthsBetween, total: true})
+	registerPreparedIn("date_trunc", function{bind: takes(timestamp, vector.String, timestamp), total: true}, 0, dateTrunc)
+}
+
+// bindTimeOfDay leaves a clock's reading, which a timestamp in UTC is already.
+func bindTimeOfDay(m Mode, args []*Expr) (_ vector.Type, err error) {
+	if args[0].Type.Kind != vector.KindTimestampNTZ {
+		if args[0], err = m.Coerce(args[0], vector.Timestamp); err == nil && m.Zone != "" {
+			args[0], err = m.Cast(args[0], vector.TimestampNTZ)
+		}
+	}
+	return vector.Int32, err
 }
 
 func movesDate(move func(days, n int64) int64) func(*Expr) Kernel {
@@ -81,13 +90,8 @@ func addMonths(days, months int64) int64 {
 
 // timestampSeconds differs from a cast where that fails.
 func timestampSeconds(out *vector.Vector, args []*vector.Vector, i int) error {
-	switch seconds := args[0].Floats[i]; {
-	case math.IsNaN(seconds) || math.IsInf(seconds, 0):
+	if !saturatedSeconds(out, args[0], i) {
 		out.SetNull(i)
-	case seconds*1e6 >= math.MaxInt64:
-		out.Ints[i] = math.MaxInt64
-	default:
-		out.Ints[i] = int64(max(seconds*1e6, math.MinInt64))
 	}
 	return nil
 }
@@ -101,29 +105,47 @@ func makeDate(out *vector.Vector, args []*vector.Vector, i int) error {
 	return nil
 }
 
-func monthsBetween(out *vector.Vector, args []*vector.Vector, i int) error {
-	end, start := time.UnixMicro(args[0].Ints[i]).UTC(), time.UnixMicro(args[1].Ints[i]).UTC()
-	out.Floats[i] = float64(12*(end.Year()-start.Year()) + int(end.Month()-start.Month()))
+func monthsBetween(call *Expr) Kernel {
+	zone := call.Mode.Location()
 	isLast := func(t time.Time) bool { return t.Add(24*time.Hour).Day() == 1 }
-	if end.Day() != start.Day() && !(isLast(end) && isLast(start)) {
-		intoMonth := func(t time.Time) int { return t.Day()*secondsPerDay + t.Hour()*3600 + t.Minute()*60 + t.Second() }
-		out.Floats[i] = roundDouble(out.Floats[i]+float64(intoMonth(end)-intoMonth(start))/(31*secondsPerDay), 8)
+	split := func(instant int64) (date time.Time, secondsIntoMonth int64) {
+		days := floorDiv(vector.ToClock(instant, zone), microsPerDay)
+		date = dateOf(days)
+		return date, int64(date.Day())*secondsPerDay + (instant-vector.FromClock(days*microsPerDay, zone))/1e6
 	}
-	return nil
+	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
+		end, endSeconds := split(args[0].Ints[i])
+		start, startSeconds := split(args[1].Ints[i])
+		out.Floats[i] = float64(12*(end.Year()-start.Year()) + int(end.Month()-start.Month()))
+		if end.Day() != start.Day() && !(isLast(end) && isLast(start)) {
+			out.Floats[i] = roundDouble(out.Floats[i]+float64(endSeconds-startSeconds)/(31*secondsPerDay), 8)
+		}
+		return nil
+	})
 }
 
-func dateTrunc(unit string) (Kernel, error) {
+func dateTrunc(m Mode, unit string) (Kernel, error) {
 	const monday = 4 * microsPerDay // the first after 1970-01-01
-	unit = strings.ToLower(unit)
+	unit, zone := strings.ToLower(unit), m.Location()
 	if size, ok := map[string]int64{"week": 7 * microsPerDay, "day": microsPerDay, "dd": microsPerDay, "hour": 3600e6, "minute": 60e6, "second": 1e6}[unit]; ok {
-		return computesInt(func(args []*vector.Vector, i int) int64 { return floorDiv(args[1].Ints[i]-monday, size)*size + monday }), nil
+		start := func(clock int64) int64 { return floorDiv(clock-monday, size)*size + monday }
+		return computesInt(func(args []*vector.Vector, i int) int64 {
+			switch instant := args[1].Ints[i]; {
+			case zone == time.UTC:
+				return floorDiv(instant-monday, size)*size + monday
+			case size > microsPerDay:
+				return vector.FromClock(start(vector.ToClock(instant, zone)), zone)
+			default:
+				return moveClock(instant, zone, start)
+			}
+		}), nil
 	}
 	months, ok := map[string]time.Month{"year": 12, "yyyy": 12, "yy": 12, "quarter": 3, "month": 1, "mon": 1, "mm": 1}[unit]
 	if !ok {
 		return nil, fmt.Errorf("%q is not a unit; use year, quarter, month, week, day, hour, minute or second", unit)
 	}
 	return computesInt(func(args []*vector.Vector, i int) int64 {
-		year, month, _ := time.UnixMicro(args[1].Ints[i]).UTC().Date()
-		return time.Date(year, month-(month-1)%months, 1, 0, 0, 0, 0, time.UTC).UnixMicro()
+		year, month, _ := time.UnixMicro(args[1].Ints[i]).In(zone).Date()
+		return vector.FromClock(time.Date(year, month-(month-1)%months, 1, 0, 0, 0, 0, time.UTC).UnixMicro(), zone)
 	}), nil
 }

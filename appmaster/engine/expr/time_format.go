@@ -15,13 +15,13 @@ import (
 
 func init() {
 	text := vector.String
-	registerPrepared("date_format", function{bind: takes(text, vector.Timestamp, text), total: true}, 1, dateFormat)
+	registerPreparedIn("date_format", function{bind: takes(text, vector.Timestamp, text), total: true}, 1, dateFormat)
 	for _, name := range []string{"to_timestamp", "to_date"} { // ToDate casts the result; the name is for its errors
-		registerPrepared(name, function{bind: takes(vector.Timestamp, text, text)}, 1, toTimestamp(func(_, in *vector.Vector, i int) error {
+		registerPreparedIn(name, function{bind: takes(vector.Timestamp, text, text)}, 1, toTimestamp(func(_, in *vector.Vector, i int) error {
 			return fmt.Errorf("%s doesn't fit the pattern (CANNOT_PARSE_TIMESTAMP); TryToTimestamp makes such values null", describe(in, i))
 		}))
 	}
-	registerPrepared("try_to_timestamp", function{bind: takes(vector.Timestamp, text, text), total: true}, 1, toTimestamp(makeNull))
+	registerPreparedIn("try_to_timestamp", function{bind: takes(vector.Timestamp, text, text), total: true}, 1, toTimestamp(makeNull))
 }
 
 // goLayouts translates the fields of Spark's datetime patterns.
@@ -54,10 +54,11 @@ func parsePattern(pattern string) (parts []patternPart, err error) {
 	return parts, nil
 }
 
-func dateFormat(pattern string) (Kernel, error) {
+func dateFormat(m Mode, pattern string) (Kernel, error) {
+	zone := m.Location()
 	parts, err := parsePattern(pattern)
 	return buildsText(func(dst []byte, args []*vector.Vector, i int) []byte {
-		t := time.UnixMicro(args[0].Ints[i]).UTC()
+		t := time.UnixMicro(args[0].Ints[i]).In(zone)
 		for _, part := range parts {
 			if part.field == "H" && t.Hour() < 10 {
 				dst = append(dst, byte('0'+t.Hour()))
@@ -69,16 +70,24 @@ func dateFormat(pattern string) (Kernel, error) {
 	}), err
 }
 
-func toTimestamp(refuse refusal) func(string) (Kernel, error) {
-	return func(pattern string) (Kernel, error) { return timeParser(pattern, refuse) }
+func toTimestamp(refuse refusal) func(Mode, string) (Kernel, error) {
+	return func(m Mode, pattern string) (Kernel, error) {
+		if m.Legacy {
+			return timeParser(pattern, m.Location(), makeNull)
+		}
+		return timeParser(pattern, m.Location(), refuse)
+	}
 }
 
-func timeParser(pattern string, refuse refusal) (Kernel, error) {
+func timeParser(pattern string, zone *time.Location, refuse refusal) (Kernel, error) {
 	parts, err := parsePattern(pattern)
 	layout, century, hasYear := "", false, false
 	for _, part := range parts {
 		if strings.ContainsAny(part.literal, "0123456789") {
 			return nil, fmt.Errorf("a pattern to read dates by can't have the digits %q; cut them off the text first", part.literal)
+		}
+		if strings.ContainsAny(part.field, "XxZ") {
+			zone = time.UTC // the text has its own offset
 		}
 		if strings.HasPrefix(part.field, ".S") {
 			part.layout = ".9" // any number of digits
@@ -98,7 +107,7 @@ func timeParser(pattern string, refuse refusal) (Kernel, error) {
 		case century && t.Year() < 2000:
 			t = t.AddDate(100, 0, 0)
 		}
-		out.Ints[i] = t.UnixMicro()
+		out.Ints[i] = vector.FromClock(t.UnixMicro(), zone)
 		return nil
 	}), err
 }

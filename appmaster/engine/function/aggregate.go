@@ -17,12 +17,12 @@ func init() {
 	})
 	aggregate("sum", one, always, sum)
 	aggregate("avg", one, always, avg)
-	aggregate("min", one, always, just(operator.Min))
-	aggregate("max", one, always, just(operator.Max))
+	aggregate("min", one, always, comparing(operator.Min))
+	aggregate("max", one, always, comparing(operator.Max))
 	aggregate("first", arity{1, 2}, always, outermost(operator.First, operator.FirstValue))
 	aggregate("last", arity{1, 2}, always, outermost(operator.Last, operator.LastValue))
 	aggregate("collect_list", one, never, just(operator.CollectList))
-	register("collect_set", Function{Kind: Aggregate, Distinct: true, takes: one, nulls: never, build: just(operator.CollectList)})
+	register("collect_set", Function{Kind: Aggregate, Distinct: true, takes: one, nulls: never, build: comparing(operator.CollectList)})
 	aggregate("stddev", one, always, spread(expr.OpDeviation, 1))
 	aggregate("stddev_pop", one, always, spread(expr.OpDeviation, 0))
 	aggregate("var_samp", one, always, spread(expr.OpVariance, 1))
@@ -38,6 +38,13 @@ func init() {
 
 func just(f operator.Func) formula {
 	return func(b *builder, args []*expr.Expr) *expr.Expr { return b.of(f, args[0]) }
+}
+
+// comparing is just for a function that compares its values.
+func comparing(f operator.Func) formula {
+	return func(b *builder, args []*expr.Expr) *expr.Expr {
+		return b.of(f, b.check(args[0], expr.CheckOrdered(args[0].Type)))
+	}
 }
 
 // count counts the rows in which no argument is null.
@@ -60,7 +67,7 @@ func outermost(withNulls, without operator.Func) formula {
 }
 
 func (b *builder) numeric(arg *expr.Expr) *expr.Expr {
-	if arg.Type.IsNumeric() {
+	if isExact(arg.Type) || arg.Type.IsInterval() {
 		return arg
 	}
 	return b.coerce(arg, vector.Double)
@@ -74,9 +81,11 @@ func sum(b *builder, args []*expr.Expr) *expr.Expr {
 	arg := b.numeric(args[0])
 	switch total := b.of(operator.Sum, arg); {
 	case arg.Type.IsInteger():
-		return expr.Narrow(total, vector.Int64)
+		return b.mode().Narrow(total, vector.Int64)
 	case arg.Type.Kind == vector.KindDecimal:
-		return expr.Narrow(total, widened(arg.Type, 10, 0))
+		return b.mode().Narrow(total, widened(arg.Type, 10, 0))
+	case arg.Type.IsInterval():
+		return b.mode().Narrow(total, arg.Type)
 	default:
 		return total
 	}
@@ -86,7 +95,12 @@ func avg(b *builder, args []*expr.Expr) *expr.Expr {
 	arg := b.numeric(args[0])
 	total, count := b.of(operator.Sum, arg), b.of(operator.Count, arg)
 	if arg.Type.Kind == vector.KindDecimal {
-		return expr.Quotient(total, count, widened(arg.Type, 4, 4))
+		if sumType := widened(arg.Type, 10, 0); sumType.Precision == vector.MaxPrecision {
+			total = b.mode().Narrow(total, sumType)
+		}
+		return b.mode().Quotient(total, count, widened(arg.Type, 4, 4))
+	} else if arg.Type.IsInterval() {
+		return b.mode().Quotient(total, count, arg.Type.Widest())
 	}
 	return b.call("/", b.cast(total, vector.Double), count)
 }

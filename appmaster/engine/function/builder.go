@@ -12,12 +12,16 @@ import (
 // builder makes expressions and keeps the first error, so that a formula reads as one. What fails is null.
 type builder struct {
 	Context
-	err error
+	err     error
+	names   []string // see CallNamed
+	lambdas []Lambda
 }
 
 var null = expr.Null(vector.Null)
 
 func integer(n int64) *expr.Expr { return expr.Int(vector.Int32, n) }
+
+func (b *builder) mode() expr.Mode { return expr.ModeOf(b.Settings) }
 
 func (b *builder) check(e *expr.Expr, err error) *expr.Expr {
 	if err == nil {
@@ -34,12 +38,14 @@ func (b *builder) failf(format string, args ...any) *expr.Expr {
 }
 
 func (b *builder) call(kernel string, args ...*expr.Expr) *expr.Expr {
-	return b.check(expr.Call(kernel, args...))
+	return b.check(b.mode().Call(kernel, args...))
 }
 
-func (b *builder) cast(e *expr.Expr, t vector.Type) *expr.Expr { return b.check(expr.Cast(e, t)) }
+func (b *builder) cast(e *expr.Expr, t vector.Type) *expr.Expr { return b.check(b.mode().Cast(e, t)) }
 
-func (b *builder) coerce(e *expr.Expr, t vector.Type) *expr.Expr { return b.check(expr.Coerce(e, t)) }
+func (b *builder) coerce(e *expr.Expr, t vector.Type) *expr.Expr {
+	return b.check(b.mode().Coerce(e, t))
+}
 
 func (b *builder) choose(condition, then, otherwise *expr.Expr) *expr.Expr {
 	return b.call(expr.OpCase, condition, then, otherwise)

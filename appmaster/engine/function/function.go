@@ -35,8 +35,10 @@ type Function struct {
 	// Distinct has an aggregate see each different value once, asked or not.
 	Distinct bool
 
-	takes arity
-	nulls nulls
+	takes, lambdas arity
+	// unnamed, for a function that TakesNames, names the field of an argument that has no name.
+	unnamed func(position int) string
+	nulls   nulls
 	// build is for all but a table function, which has generate.
 	build    func(b *builder, args []*expr.Expr) *expr.Expr
 	generate func(b *builder, args []*expr.Expr) []Generated
@@ -86,7 +88,7 @@ func register(name string, f Function) {
 
 // RegisterUser adds one of the job's Go functions, and returns the name to call it by. Call it while packages are
 // initialised. bind and kernel are as for expr.RegisterUser.
-func RegisterUser(name string, args int, bind func([]*expr.Expr) (vector.Type, error), kernel func(*expr.Expr) expr.Kernel) string {
+func RegisterUser(name string, args int, bind func(expr.Mode, []*expr.Expr) (vector.Type, error), kernel func(*expr.Expr) expr.Kernel) string {
 	name = "go:" + name // apart from the built-in functions
 	expr.RegisterUser(name, bind, kernel)
 	kernels(arity{args, args}, always, name)
@@ -116,12 +118,18 @@ func (f *Function) Check(name string, args int) error {
 
 // Call types a call of any but a table function.
 func (f *Function) Call(c Context, args []Value) (Value, error) {
-	b := &builder{Context: c}
+	return f.call(&builder{Context: c}, args)
+}
+
+func (f *Function) call(b *builder, args []Value) (Value, error) {
+	if n := len(b.lambdas); n < f.lambdas[0] || n > f.lambdas[1] {
+		return Value{}, fmt.Errorf("the function can't take %d lambdas", n)
+	}
 	result := f.build(b, exprsOf(args))
 	if b.err != nil {
 		return Value{}, b.err
 	}
-	return Value{result, f.nulls(asCoerced(args, result))}, nil
+	return Value{result, f.nulls(asCoerced(args, result)) || failsToNull(result)}, nil
 }
 
 // Generate types a call of a table function.

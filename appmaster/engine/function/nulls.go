@@ -45,13 +45,24 @@ func asCoerced(args []Value, call *expr.Expr) []Value {
 }
 
 // Cast converts v to t. With try, a value that doesn't fit is null.
-func Cast(v Value, t vector.Type, try bool) (Value, error) {
+func Cast(m expr.Mode, v Value, t vector.Type, try bool) (Value, error) {
 	if try {
-		e, err := expr.TryCast(v.Expr, t)
+		e, err := m.TryCast(v.Expr, t)
 		return Value{e, v.Nullable || !expr.IsSafeCast(v.Type, t)}, err
 	}
-	e, err := expr.Cast(v.Expr, t)
+	e, err := m.Cast(v.Expr, t)
 	return Value{e, v.Nullable || castMakesNullable(v.Type, t)}, err
+}
+
+// failsToNull reports whether a call may give a null where in ANSI mode it would fail.
+func failsToNull(call *expr.Expr) bool {
+	switch call.Op {
+	case "+", "-", "*", "make_date", "to_timestamp", "to_date":
+		return call.Mode.Legacy && (call.Type.Kind == vector.KindDecimal || !call.Type.IsNumeric() && !call.Type.IsInterval())
+	case expr.OpCast:
+		return failsToNull(call.Args[0])
+	}
+	return false
 }
 
 // castMakesNullable holds for the casts that Spark takes to give nulls, even in ANSI mode.
@@ -63,10 +74,12 @@ func castMakesNullable(from, to vector.Type) bool {
 		return true
 	case from.Kind == vector.KindTimestamp && to.IsInteger():
 		return to.Kind != vector.KindInt64
+	case from.Kind == vector.KindDate:
+		return to.IsNumeric() || to.Kind == vector.KindBool
 	case to.Kind == vector.KindDecimal:
 		return !expr.IsSafeCast(from, to)
 	case to.Kind == vector.KindTimestamp:
-		return from.Kind == vector.KindDouble
+		return from.Layout() == vector.LayoutFloats
 	}
 	return from.IsNumeric() && !from.IsInteger() && to.IsInteger()
 }

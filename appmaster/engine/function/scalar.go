@@ -72,27 +72,6 @@ func init() {
 	}))
 }
 
-func isDateAndDays(date, days *expr.Expr) bool {
-	return date.Type.Kind == vector.KindDate && days.Type.IsInteger()
-}
-
-func plus(b *builder, args []*expr.Expr) *expr.Expr {
-	switch {
-	case isDateAndDays(args[0], args[1]):
-		return b.call("date_add", args...)
-	case isDateAndDays(args[1], args[0]):
-		return b.call("date_add", args[1], args[0])
-	}
-	return b.call("+", args...)
-}
-
-func minus(b *builder, args []*expr.Expr) *expr.Expr {
-	if isDateAndDays(args[0], args[1]) {
-		return b.call("date_sub", args...)
-	}
-	return b.call("-", args...)
-}
-
 // What depends on a row's place.
 func init() {
 	kernels(none, never, expr.OpPartition)
@@ -108,11 +87,10 @@ func init() {
 
 // Strings.
 func init() {
-	kernels(one, ifAny, "upper", "lower", "initcap", "trim", "ltrim", "rtrim", "length", "reverse", "md5", "sha1", "base64")
+	kernels(one, ifAny, "upper", "lower", "initcap", "trim", "ltrim", "rtrim", "length", "md5", "sha1", "base64")
 	kernels(two, ifAny, "like", "rlike", "startswith", "endswith", "contains", "instr", "split", "repeat")
 	kernels(two, always, "get_json_object")
 	kernels(three, ifAny, "substring", "substring_index", "replace", "translate", "lpad", "rpad", "regexp_extract", "regexp_replace")
-	kernels(arity{1, many}, ifAny, "concat")
 	kernels(arity{1, many}, ifFirst, "concat_ws")
 	scalar("sha2", two, always, func(b *builder, args []*expr.Expr) *expr.Expr {
 		bits := b.constant(args[1], vector.Int64)
@@ -134,6 +112,9 @@ func init() {
 		return b.cast(b.call("date_trunc", args[1], args[0]), vector.Date)
 	})
 	scalar("unix_timestamp", one, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
+		if args[0].Type.Kind == vector.KindTimestampNTZ { // which is counted as it reads
+			args[0] = b.check(expr.Mode{}.Cast(args[0], vector.Timestamp))
+		}
 		return b.cast(b.cast(args[0], vector.Timestamp), vector.Int64)
 	})
 	scalar("from_unixtime", two, always, func(b *builder, args []*expr.Expr) *expr.Expr {
@@ -152,11 +133,3 @@ func init() {
 }
 
 func isExact(t vector.Type) bool { return t.IsInteger() || t.Kind == vector.KindDecimal }
-
-// Lists.
-func init() {
-	kernels(arity{0, many}, never, "array")
-	kernels(one, ifAny, "size", "array_distinct")
-	kernels(two, ifAny, "sort_array")
-	kernels(two, always, "element_at", "get", "array_contains")
-}

@@ -13,8 +13,7 @@ func table(name string, takes arity, generate generator) {
 	register(name+"_outer", Function{Kind: Table, takes: takes, generate: func(b *builder, args []*expr.Expr) []Generated {
 		columns := generate(b, args)
 		for i, c := range columns {
-			hasRows := b.call(expr.OpGreater, b.call("size", c.List), integer(0))
-			columns[i] = Generated{c.Name, b.choose(hasRows, c.List, b.call("array", null)), true}
+			columns[i] = Generated{c.Name, b.call(expr.OpOrOneNull, c.List), true}
 		}
 		return columns
 	}})
@@ -22,6 +21,7 @@ func table(name string, takes arity, generate generator) {
 
 func init() {
 	table("explode", one, explode)
+	table("inline", one, inline)
 	table("posexplode", one, func(b *builder, args []*expr.Expr) []Generated {
 		columns := explode(b, args)
 		return append([]Generated{{Name: "pos", List: b.call(expr.OpPositions, columns[0].List)}}, columns...)
@@ -29,8 +29,23 @@ func init() {
 }
 
 func explode(b *builder, args []*expr.Expr) []Generated {
-	if args[0].Type.Kind != vector.KindList {
-		b.failf("%v has type %v, but Explode needs an array", args[0], args[0].Type)
+	switch args[0].Type.Kind {
+	case vector.KindMap:
+		return []Generated{{"key", b.call(expr.OpMapKeys, args[0]), false}, {"value", b.call(expr.OpMapValues, args[0]), true}}
+	case vector.KindList:
+	default:
+		b.failf("%v has type %v, but Explode needs an array or a map", args[0], args[0].Type)
 	}
 	return []Generated{{"col", args[0], true}}
+}
+
+func inline(b *builder, args []*expr.Expr) (columns []Generated) {
+	if t := args[0].Type; t.Kind != vector.KindList || len(t.Elem.Fields()) == 0 || t.Elem.Kind != vector.KindStruct {
+		b.failf("%v has type %v, but Inline needs an array of structs", args[0], t)
+		return nil
+	}
+	for _, field := range args[0].Type.Elem.Fields() {
+		columns = append(columns, Generated{field.Name, b.item(args[0], expr.Text(field.Name)), true})
+	}
+	return columns
 }

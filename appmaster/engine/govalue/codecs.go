@@ -12,8 +12,10 @@ import (
 )
 
 var (
-	timeType    = reflect.TypeFor[time.Time]()
-	decimalType = reflect.TypeFor[Decimal]()
+	timeType     = reflect.TypeFor[time.Time]()
+	decimalType  = reflect.TypeFor[Decimal]()
+	durationType = reflect.TypeFor[time.Duration]()
+	monthsType   = reflect.TypeFor[Months]()
 )
 
 // places are where one field is in each element of a slice.
@@ -28,15 +30,39 @@ func at[T any](p places, i int) *T { return (*T)(unsafe.Add(p.first, uintptr(i)*
 // codec moves the values of one Go type.
 type codec struct {
 	sqlType  vector.Type
-	nullable bool                                   // the Go type is a pointer or a slice
+	nullable bool                                   // the Go type is a pointer, a slice or a map
+	shares   bool                                   // it is, or has one inside
 	native   bool                                   // a vector holds the values just as Go does
 	read     func(v *vector.Vector, p places) error // sets anything where v is null, unless nullable
 	write    func(v *vector.Vector, p places) error // appends
+	// reads, if not nil, gives the type to cast a column to. It is sqlType for a column that the Go type can't hold.
+	reads func(column vector.Type) vector.Type
 }
+
+func (c codec) readable(column vector.Type) vector.Type {
+	if c.reads == nil {
+		return c.sqlType
+	}
+	return c.reads(column)
+}
+
+// alsoReading lets c read columns of some kinds just as they are.
+func (c codec) alsoReading(kinds ...vector.Kind) codec {
+	own := c.sqlType
+	c.reads = func(column vector.Type) vector.Type {
+		if slices.Contains(kinds, column.Kind) {
+			return column
+		}
+		return own
+	}
+	return c
+}
+
+var errNull = errors.New("a value is null; make the Go type a pointer, or filter out the nulls")
 
 func (c codec) checkNulls(v *vector.Vector) error {
 	if !c.nullable && slices.Contains(v.Nulls, true) {
-		return errors.New("a value is null; make the Go type a pointer, or filter out the nulls")
+		return errNull
 	}
 	return nil
 }
@@ -52,36 +78,49 @@ var plainCodecs = map[reflect.Kind]codec{
 	reflect.Bool: integers[uint8](vector.Bool), reflect.Int: integers[int](vector.Int64),
 	reflect.Int8: integers[int8](vector.Int8), reflect.Int16: integers[int16](vector.Int16),
 	reflect.Int32: integers[int32](vector.Int32), reflect.Int64: integers[int64](vector.Int64),
-	reflect.Float32: floats[float32](), reflect.Float64: floats[float64](),
+	reflect.Float32: floats[float32](vector.Float), reflect.Float64: floats[float64](vector.Double),
 	reflect.String: {sqlType: vector.String, read: readStrings, write: writeStrings},
 }
 
-func codecOf(t reflect.Type) (codec, error) {
+// codecOf takes the types that t is inside of.
+func codecOf(t reflect.Type, within ...reflect.Type) (codec, error) {
 	const defaultScale = 18 // as Spark has for a class's decimal field
+	if slices.Contains(within, t) {
+		return codec{}, fmt.Errorf("no column can hold a %v, which contains itself", t)
+	}
+	within = append(within, t)
 	switch kind := t.Kind(); {
 	case t == timeType:
-		return codec{sqlType: vector.Timestamp, read: readTimes, write: writeTimes}, nil
+		return codec{sqlType: vector.Timestamp, read: readTimes, write: writeTimes}.alsoReading(vector.KindDate, vector.KindTimestampNTZ), nil
 	case t == decimalType:
-		return codec{sqlType: vector.Decimal(vector.MaxPrecision, defaultScale), read: readDecimals, write: writeDecimals}, nil
+		return codec{sqlType: vector.Decimal(vector.MaxPrecision, defaultScale), read: readDecimals, write: writeDecimals}.alsoReading(vector.KindDecimal), nil
+	case t == durationType:
+		return durations(), nil
+	case t == monthsType:
+		return integers[int32](vector.YearMonth), nil
 	case kind == reflect.Slice && t.Elem().Kind() == reflect.Uint8:
-		return codec{sqlType: vector.Binary, nullable: true, read: readBytes, write: writeBytes}, nil
-	case kind == reflect.Slice && t.Elem() != t:
-		elem, err := codecOf(t.Elem())
+		return codec{sqlType: vector.Binary, nullable: true, shares: true, read: readBytes, write: writeBytes}, nil
+	case kind == reflect.Slice:
+		elem, err := codecOf(t.Elem(), within...)
 		return lists(t, elem), err
-	case kind == reflect.Pointer && t.Elem() != t:
-		elem, err := codecOf(t.Elem())
+	case kind == reflect.Pointer:
+		elem, err := codecOf(t.Elem(), within...)
 		return pointers(t, elem), err
+	case kind == reflect.Map:
+		return mapsOf(t, within)
+	case kind == reflect.Struct:
+		return structsOf(t, within)
 	case plainCodecs[kind].read != nil:
 		return plainCodecs[kind], nil
 	}
 	return codec{}, fmt.Errorf("no column can hold a %v; use a bool, signed integer, float, string, []byte, time.Time, "+
-		"Decimal, or a slice of or pointer to one", t)
+		"Decimal, or a slice, map, struct or pointer of those", t)
 }
 
 // extend adds n rows that aren't null, and returns where they start.
 func extend(v *vector.Vector, n int) int {
 	old := v.Len()
-	if v.Type.Kind == vector.KindDouble {
+	if v.Type.Layout() == vector.LayoutFloats {
 		v.Floats = vector.Extended(v.Floats, old+n)
 	} else {
 		v.Ints = vector.Extended(v.Ints, old+n)
@@ -116,9 +155,9 @@ func integers[T int | int8 | int16 | int32 | int64 | uint8](t vector.Type) codec
 	}
 }
 
-func floats[T float32 | float64]() codec {
+func floats[T float32 | float64](t vector.Type) codec {
 	return codec{
-		sqlType: vector.Double, native: reflect.TypeFor[T]().Size() == 8,
+		sqlType: t, native: reflect.TypeFor[T]().Size() == 8,
 		read: func(v *vector.Vector, p places) error { convertTo[T](p, v.Floats); return nil },
 		write: func(v *vector.Vector, p places) error {
 			from := extend(v, p.n)
@@ -193,11 +232,50 @@ func writeTimes(v *vector.Vector, p places) error {
 		if t := at[time.Time](p, i); v.Type.Kind == vector.KindDate {
 			year, month, day := t.Date() // in its own zone, as the job would print it
 			v.AppendInt(time.Date(year, month, day, 0, 0, 0, 0, time.UTC).Unix() / secondsPerDay)
+		} else if v.Type.Kind == vector.KindTimestampNTZ {
+			v.AppendInt(vector.ToClock(t.UnixMicro(), t.Location()))
 		} else {
 			v.AppendInt(t.UnixMicro())
 		}
 	}
 	return nil
+}
+
+// Months is a year-month interval.
+type Months int32
+
+// durations are nanoseconds in a bigint, unless their column is an interval.
+func durations() codec {
+	nanos := integers[int64](vector.Int64)
+	return codec{
+		sqlType: nanos.sqlType,
+		read: func(v *vector.Vector, p places) error {
+			if v.Type.Kind != vector.KindDayTime {
+				return nanos.read(v, p)
+			}
+			for i := range p.n {
+				var fits bool
+				if *at[time.Duration](p, i), fits = durationAt(v, i); !fits && !v.IsNull(i) {
+					return fmt.Errorf("%s doesn't fit a time.Duration; Cast it to a decimal number of seconds", v.AppendText(nil, i))
+				}
+			}
+			return nil
+		},
+		write: func(v *vector.Vector, p places) error {
+			if v.Type.Kind != vector.KindDayTime {
+				return nanos.write(v, p)
+			}
+			for i := range p.n {
+				v.AppendInt(v.Type.Truncate(at[time.Duration](p, i).Microseconds()))
+			}
+			return nil
+		},
+	}.alsoReading(vector.KindDayTime)
+}
+
+func durationAt(v *vector.Vector, i int) (_ time.Duration, fits bool) {
+	d := time.Duration(v.Ints[i]) * time.Microsecond
+	return d, d.Microseconds() == v.Ints[i]
 }
 
 func readDecimals(v *vector.Vector, p places) error {
@@ -222,7 +300,7 @@ func writeDecimals(v *vector.Vector, p places) error {
 func pointers(t reflect.Type, elem codec) codec {
 	size := t.Elem().Size()
 	return codec{
-		sqlType: elem.sqlType, nullable: true,
+		sqlType: elem.sqlType, nullable: true, shares: true, reads: elem.reads,
 		read: func(v *vector.Vector, p places) error {
 			targets := places{reflect.MakeSlice(reflect.SliceOf(t.Elem()), p.n, p.n).UnsafePointer(), size, p.n}
 			for i := range p.n {
@@ -239,45 +317,6 @@ func pointers(t reflect.Type, elem codec) codec {
 				} else if err := elem.write(v, places{target, size, 1}); err != nil {
 					return err
 				}
-			}
-			return nil
-		},
-	}
-}
-
-func lists(t reflect.Type, elem codec) codec {
-	size := t.Elem().Size()
-	place := func(p places, i int) reflect.Value { return reflect.NewAt(t, unsafe.Pointer(at[byte](p, i))).Elem() }
-	return codec{
-		sqlType: vector.List(elem.sqlType), nullable: true,
-		read: func(v *vector.Vector, p places) error {
-			own := vector.New(v.Type) // with just the elements of these rows
-			for i := range p.n {
-				own.AppendRow(v, i)
-			}
-			n := own.Elems.Len()
-			all := reflect.MakeSlice(t, n, n)
-			for i, span := range own.Spans {
-				if place(p, i).SetZero(); !v.IsNull(i) {
-					place(p, i).Set(all.Slice3(int(span.Start), int(span.End), int(span.End)))
-				}
-			}
-			if elem.checkNulls(own.Elems) != nil {
-				return fmt.Errorf("an element of a list is null; make the Go type []*%v", t.Elem())
-			}
-			return elem.read(own.Elems, places{all.UnsafePointer(), size, n})
-		},
-		write: func(v *vector.Vector, p places) error {
-			for i := range p.n {
-				list, start := place(p, i), v.Elems.Len()
-				if list.IsNil() {
-					v.AppendNull()
-					continue
-				}
-				if err := elem.write(v.Elems, places{list.UnsafePointer(), size, list.Len()}); err != nil {
-					return err
-				}
-				v.EndValue(start)
 			}
 			return nil
 		},

@@ -13,7 +13,7 @@ type Column[T any] struct {
 	buffer []T
 }
 
-// ColumnOf returns the Column of a type that isn't a row.
+// ColumnOf returns the Column of a type.
 func ColumnOf[T any]() (Column[T], error) {
 	c, err := codecOf(reflect.TypeFor[T]())
 	return Column[T]{Field: Field{Field: vector.Field{Type: c.sqlType}, codec: c}}, err

@@ -33,25 +33,30 @@ type Field struct {
 // Of returns the mapping of a type. A field's tag may give a name and a type, as in `bobbin:"price,decimal(10,2)"`,
 // or be "-" to leave it out.
 func Of(t reflect.Type) (*Mapping, error) {
-	m := &Mapping{size: t.Size(), IsStruct: t.Kind() == reflect.Struct && t != timeType && t != decimalType}
-	if m.IsStruct {
-		return m, m.addFields(t, 0)
+	if t.Kind() != reflect.Struct || t == timeType || t == decimalType {
+		return OfValue(t)
 	}
-	c, err := codecOf(t)
-	m.Fields = []Field{{Field: vector.Field{Name: "value", Type: c.sqlType}, goName: t.String(), codec: c}}
-	return m, err
+	m := &Mapping{size: t.Size(), IsStruct: true}
+	return m, m.addFields(t, 0, []reflect.Type{t})
 }
 
-func (m *Mapping) addFields(t reflect.Type, offset uintptr) error {
+// OfValue returns the mapping of a type to one column, even if it is a struct.
+func OfValue(t reflect.Type) (*Mapping, error) {
+	c, err := codecOf(t)
+	value := Field{Field: vector.Field{Name: "value", Type: c.sqlType}, goName: t.String(), codec: c}
+	return &Mapping{Fields: []Field{value}, size: t.Size()}, cmp.Or(err, c.sqlType.Check())
+}
+
+func (m *Mapping) addFields(t reflect.Type, offset uintptr, within []reflect.Type) error {
 	for f := range t.Fields() {
 		tag := f.Tag.Get("bobbin")
 		var err error
 		switch embedded := f.Anonymous && f.Type.Kind() == reflect.Struct && f.Type != timeType && f.Type != decimalType; {
 		case tag == "-":
 		case embedded:
-			err = m.addFields(f.Type, offset+f.Offset)
+			err = m.addFields(f.Type, offset+f.Offset, within)
 		case f.IsExported():
-			err = m.addField(f, tag, offset)
+			err = m.addField(f, tag, offset, within)
 		}
 		if err != nil {
 			return fmt.Errorf("the field %s of %v: %w", f.Name, t, err)
@@ -60,8 +65,8 @@ func (m *Mapping) addFields(t reflect.Type, offset uintptr) error {
 	return nil
 }
 
-func (m *Mapping) addField(f reflect.StructField, tag string, offset uintptr) error {
-	c, err := codecOf(f.Type)
+func (m *Mapping) addField(f reflect.StructField, tag string, offset uintptr, within []reflect.Type) error {
+	c, err := codecOf(f.Type, within...)
 	if err != nil {
 		return err
 	}
@@ -71,12 +76,13 @@ func (m *Mapping) addField(f reflect.StructField, tag string, offset uintptr) er
 		if field.Type, err = vector.ParseType(typeName); err != nil {
 			return err
 		}
-		if !field.Reads(field.Type).Equal(field.Type) {
-			return fmt.Errorf("a %v can't be a %v; its tag may make a time.Time a date, or size a Decimal", f.Type, field.Type)
+		if !c.writes(field.Type) {
+			return fmt.Errorf("a %v can't be a %v; its tag may make a time.Time a date or a timestamp_ntz, "+
+				"make a time.Duration an interval, or size a Decimal", f.Type, field.Type)
 		}
 	}
 	m.Fields = append(m.Fields, field)
-	return nil
+	return field.Type.Check()
 }
 
 // Schema lists the columns that Write makes.
@@ -88,23 +94,13 @@ func (m *Mapping) Schema() vector.Schema {
 	return schema
 }
 
-// HasReferences reports whether a row has a pointer or a slice, through which it can change after it was copied.
+// HasReferences reports whether a row has a pointer, a slice or a map, through which it can change after it was copied.
 func (m *Mapping) HasReferences() bool {
-	return slices.ContainsFunc(m.Fields, func(f Field) bool { return f.codec.nullable })
+	return slices.ContainsFunc(m.Fields, func(f Field) bool { return f.codec.shares })
 }
 
 // Reads returns the type to which a column must be cast for Read.
-func (f Field) Reads(column vector.Type) vector.Type { return readable(f.codec.sqlType, column) }
-
-func readable(own, column vector.Type) vector.Type {
-	switch {
-	case own.Kind == vector.KindList && column.Kind == vector.KindList:
-		return vector.List(readable(*own.Elem, *column.Elem))
-	case own.Kind == vector.KindDecimal && column.Kind == vector.KindDecimal, own.Kind == vector.KindTimestamp && column.Kind == vector.KindDate:
-		return column
-	}
-	return own
-}
+func (f Field) Reads(column vector.Type) vector.Type { return f.codec.readable(column) }
 
 // Read sets rows, a slice of the mapping's type as long as b, to copies of b's rows.
 func (m *Mapping) Read(b *vector.Batch, rows reflect.Value) error {
@@ -132,7 +128,17 @@ func (m *Mapping) Write(b *vector.Batch, rows reflect.Value) error {
 	return nil
 }
 
-// Value returns row i as nil, a bool, int64, float64, Decimal, string, []byte, time.Time or []any.
+type (
+	// Struct is the values of a struct's fields.
+	Struct []any
+	// Map is a map's entries in their order. A Go map would lose that, and can't have every type of key.
+	Map []Entry
+	// Entry is a key of a Map and its value.
+	Entry struct{ Key, Value any }
+)
+
+// Value returns row i as nil, a bool, int64, float64, Decimal, string, []byte, time.Time, time.Duration, Months, []any,
+// Struct or Map. An interval too long for a time.Duration is a Decimal, in seconds.
 func Value(v *vector.Vector, i int) any {
 	if v.IsNull(i) {
 		return nil
@@ -140,7 +146,7 @@ func Value(v *vector.Vector, i int) any {
 	switch v.Type.Kind {
 	case vector.KindBool:
 		return v.Ints[i] == 1
-	case vector.KindDouble:
+	case vector.KindFloat, vector.KindDouble:
 		return v.Floats[i]
 	case vector.KindDecimal:
 		return Decimal{v.DecimalAt(i), v.Type.Scale}
@@ -148,8 +154,28 @@ func Value(v *vector.Vector, i int) any {
 		return string(v.BytesAt(i))
 	case vector.KindBinary:
 		return []byte(string(v.BytesAt(i)))
-	case vector.KindDate, vector.KindTimestamp:
+	case vector.KindDate, vector.KindTimestamp, vector.KindTimestampNTZ:
 		return timeAt(v, i)
+	case vector.KindYearMonth:
+		return Months(v.Ints[i])
+	case vector.KindDayTime:
+		if d, fits := durationAt(v, i); fits {
+			return d
+		}
+		return Decimal{v.DecimalAt(i), 6}
+	case vector.KindStruct:
+		fields := make(Struct, len(v.Fields))
+		for k, field := range v.Fields {
+			fields[k] = Value(field, int(v.Spans[i].Start))
+		}
+		return fields
+	case vector.KindMap:
+		entries := make(Map, v.Spans[i].Len())
+		for j := range entries {
+			row := int(v.Spans[i].Start) + j
+			entries[j] = Entry{Value(v.Fields[0], row), Value(v.Fields[1], row)}
+		}
+		return entries
 	case vector.KindList:
 		list := make([]any, v.Spans[i].Len())
 		for j := range list {

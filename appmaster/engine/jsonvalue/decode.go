@@ -21,7 +21,7 @@ type Decoder struct {
 	// IgnoreCase matches keys to a struct's fields in any case.
 	IgnoreCase bool
 	// ByToken follows Spark, where a string is no integer or boolean whatever it holds, an integer is a timestamp in
-	// seconds, and JSON that is read as a string loses its spaces.
+	// seconds, and JSON that is read as a string is written again.
 	ByToken bool
 
 	text      []byte
@@ -260,7 +260,7 @@ func (d *Decoder) scalar(v *vector.Vector, text []byte) bool {
 		return d.parse(v, text)
 	case kind == vector.KindString:
 		start := len(v.Bytes)
-		v.Bytes = appendCompact(v.Bytes, text)
+		v.Bytes = AppendRewritten(v.Bytes, string(text))
 		v.EndValue(start)
 		return true
 	case kind == vector.KindTimestamp:
@@ -290,17 +290,4 @@ func (d *Decoder) parse(v *vector.Vector, text []byte) bool {
 	default:
 		return v.AppendParsed(text)
 	}
-}
-
-// appendCompact leaves out the space between the tokens of a value.
-func appendCompact(dst, value []byte) []byte {
-	for at := 0; at < len(value); at++ {
-		if value[at] == '"' {
-			end := skipString(value, at+1)
-			dst, at = append(dst, value[at:end]...), end-1
-		} else if value[at] > ' ' {
-			dst = append(dst, value[at])
-		}
-	}
-	return dst
 }

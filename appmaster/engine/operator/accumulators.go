@@ -1,10 +1,9 @@
 package operator
 
 import (
-	"errors"
+	"math"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
-	"github.com/bobbin/bobbin/appmaster/task"
 )
 
 // Func is a basic aggregate or window function. The others, such as avg, are expressions of these.
@@ -74,7 +73,7 @@ func newAccumulator(f Func, result vector.Type) accumulator {
 	case f == Sum && result.Kind == vector.KindDouble:
 		return &floatSum{state}
 	case f == Sum:
-		return &exactSum{column: state}
+		return &exactSum{state}
 	case f == CollectList:
 		return &collector{column: state, elems: vector.New(*result.Elem)}
 	case f == Moments:
@@ -169,10 +168,10 @@ func (s *floatSum) result(carried []int32) (*vector.Vector, error) {
 }
 
 // exactSum adds in 64 bits until some sum needs more.
-type exactSum struct {
-	column
-	overflowed bool
-}
+type exactSum struct{ column }
+
+// overflowed is the sum once it has passed 128 bits. It fits no type, so expr.Narrow deals with it as the mode says.
+var overflowed = vector.Int128{Hi: math.MaxInt64, Lo: math.MaxUint64}
 
 func (s *exactSum) add(ids []int32, groups int, values *vector.Vector) {
 	s.trackNulls(ids, groups, values)
@@ -223,9 +222,12 @@ func addToOne(total *int64, values []int64) int {
 }
 
 func (s *exactSum) addWide(id int32, x vector.Int128) {
-	sum, ok := s.v.DecimalAt(int(id)).Add(x)
+	old := s.v.DecimalAt(int(id))
+	sum, ok := old.Add(x)
+	if !ok || old == overflowed || x == overflowed {
+		sum = overflowed
+	}
 	s.v.SetDecimal(int(id), sum)
-	s.overflowed = s.overflowed || !ok
 }
 
 func (s *exactSum) merge(ids []int32, groups int, results *vector.Vector) {
@@ -236,9 +238,6 @@ func (s *exactSum) result(carried []int32) (*vector.Vector, error) {
 	for _, id := range carried {
 		s.addWide(id, s.v.DecimalAt(int(id-1)))
 		s.carryNull(id)
-	}
-	if s.overflowed {
-		return nil, task.Fatal(errors.New("a sum has more than 38 digits (ARITHMETIC_OVERFLOW); Cast its column to double"))
 	}
 	return s.v, nil
 }

@@ -133,7 +133,7 @@ func (o *Orderer) byKey(entries []entry, k int) {
 func (o *Orderer) byWord(entries []entry, k, word int) {
 	const mostWords = 16
 	v, flip := o.keys.Columns[k], o.order[k].flip()
-	if v.Type.Kind == vector.KindList || word == mostWords {
+	if v.Type.IsNested() || word == mostWords {
 		slices.SortStableFunc(entries, func(a, b entry) int { return compareRows(o.order, o.keys, int(a.row), o.keys, int(b.row)) })
 		return
 	}

@@ -93,7 +93,11 @@ func (e *edge) measure(measures []vector.Int128, v *vector.Vector, first, offset
 func (e *edge) measureValues(measures []vector.Int128, v *vector.Vector, offset int64) {
 	direction := sign(!e.order.Descending)
 	for i, x := range v.Floats {
-		measures[i] = vector.Int128Of(direction * vector.OrderedBits(x+float64(direction*offset)))
+		bound := x + float64(direction*offset)
+		if v.Type.Kind == vector.KindFloat {
+			bound = float64(float32(x) + float32(direction*offset))
+		}
+		measures[i] = vector.Int128Of(direction * vector.OrderedBits(bound))
 	}
 	scaled, scales := vector.Int128Of(offset).Rescale(v.Type.Scale)
 	for i := range v.Ints {

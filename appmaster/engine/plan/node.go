@@ -263,7 +263,7 @@ func Optimize(n *Node, columns []*expr.Expr, ordered bool) *Node {
 	n = PushFilters(dropUnusedSorts(n, ordered))
 	filterBodies(n, bodies)
 	for _, body := range bodies {
-		body.root = orderJoins(pushLimits(body.root))
+		body.root = narrowScans(orderJoins(pushLimits(body.root)), body.Columns)
 	}
-	return orderJoins(pushLimits(n))
+	return narrowScans(orderJoins(pushLimits(n)), columns)
 }

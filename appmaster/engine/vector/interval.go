@@ -48,6 +48,22 @@ var (
 	DayTime   = Interval(Day, Second)
 )
 
+// Widest is the widest interval of t's family.
+func (t Type) Widest() Type {
+	if t.Kind == KindYearMonth {
+		return YearMonth
+	}
+	return DayTime
+}
+
+// Truncate drops what is less than the last unit of an interval. Seconds keep their fraction.
+func (t Type) Truncate(x int64) int64 {
+	if t.To == Second {
+		return x
+	}
+	return x - x%t.To.Size()
+}
+
 func (t Type) units() string {
 	if t.From == t.To {
 		return t.From.String()

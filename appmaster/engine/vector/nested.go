@@ -43,6 +43,33 @@ func (t Type) Has(kind Kind) bool {
 // ErrTooDeep refuses a type that is nested deeper than MaxDepth.
 var ErrTooDeep = fmt.Errorf("lists, structs and maps may be nested at most %d deep", MaxDepth)
 
+// MaxFields is how many fields, elements, keys and values a type may have, at all depths together.
+const MaxFields = 100_000
+
+// Check refuses a type that passes MaxDepth or MaxFields.
+func (t Type) Check() error {
+	room := MaxFields
+	return t.check(0, &room)
+}
+
+func (t Type) check(depth int, room *int) error {
+	switch {
+	case *room < 0:
+		return fmt.Errorf("a type may have at most %d nested fields", MaxFields)
+	case !t.IsNested():
+		return nil
+	case depth == MaxDepth:
+		return ErrTooDeep
+	}
+	for _, child := range t.Children() {
+		*room--
+		if err := child.check(depth+1, room); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // Depth is 0 for a flat type, 1 for a list, struct or map of flat types, and so on.
 func (t Type) Depth() (depth int) {
 	for _, child := range t.Children() {

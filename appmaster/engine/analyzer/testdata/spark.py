@@ -92,6 +92,8 @@ names = Names(
     NullIf=lambda c, value: F.nullif(c, F.lit(value)),
     PosExplode=F.posexplode,
     Outer=lambda name: F.col(name).outer(),
+    PosExplodeOuter=F.posexplode_outer,
+    AddToEach=lambda items, n: F.transform(items, lambda x: x + F.coalesce(n)),
 )
 
 

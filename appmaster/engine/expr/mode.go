@@ -1,0 +1,88 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/settings"
+)
+
+// Mode is the settings on which the types and the values of expressions depend. The zero value is ANSI mode in UTC.
+type Mode struct {
+	Zone string // of the session, or empty for UTC
+	// Legacy is Spark with ANSI mode off: integers wrap around, most other failures give null, and strings mix more freely.
+	Legacy bool
+}
+
+var ansi Mode
+
+// ModeOf reads a session's settings.
+func ModeOf(values settings.Values) Mode {
+	m := Mode{Legacy: !settings.ANSI.Get(values)}
+	if zone := settings.TimeZone.Get(values); zone != time.UTC {
+		m.Zone = zone.String()
+	}
+	return m
+}
+
+// Location is the session's time zone.
+func (m Mode) Location() *time.Location {
+	if m.Zone == "" {
+		return time.UTC
+	}
+	zone, err := vector.LoadZone(m.Zone)
+	if err != nil {
+		panic(fmt.Sprintf("the session's time zone was checked on the driver, but here %v", err))
+	}
+	return zone
+}
+
+var errDivideByZero = errors.New("division by zero (DIVIDE_BY_ZERO); guard the divisor with When")
+
+func overflow(t vector.Type) error {
+	if t.IsInterval() {
+		return fmt.Errorf("the result doesn't fit %v (INTERVAL_ARITHMETIC_OVERFLOW)", t)
+	}
+	return fmt.Errorf("the result doesn't fit %v (ARITHMETIC_OVERFLOW); Cast to a wider type first", t)
+}
+
+// divideByZero deals with row i. Intervals are strict in either mode.
+func (m Mode) divideByZero(out *vector.Vector, i int) error {
+	if !m.Legacy || out.Type.IsInterval() {
+		return errDivideByZero
+	}
+	out.SetNull(i)
+	return nil
+}
+
+// setExact sets row i to x, or deals with its overflow. ok is false if x has overflowed already.
+func (m Mode) setExact(out *vector.Vector, i int, x vector.Int128, ok bool) error {
+	switch {
+	case ok && fits(x, out.Type):
+		out.SetDecimal(i, x)
+	case !m.Legacy || out.Type.IsInterval():
+		return overflow(out.Type)
+	case out.Type.IsInteger():
+		out.Ints[i] = wrap(int64(x.Lo), out.Type)
+	default:
+		out.SetNull(i)
+	}
+	return nil
+}
+
+// nullIfLegacy is perRow for a function whose failures are nulls without ANSI mode.
+func nullIfLegacy(set func(out *vector.Vector, args []*vector.Vector, i int) error) func(*Expr) Kernel {
+	return func(call *Expr) Kernel {
+		if !call.Mode.Legacy {
+			return perRow(set)
+		}
+		return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
+			if set(out, args, i) != nil {
+				out.SetNull(i)
+			}
+			return nil
+		})
+	}
+}

@@ -24,21 +24,24 @@ const (
 	readsCSV fileUse = 1 << iota
 	readsJSON
 	readsParquet
+	readsLines
 	writesCSV
 	writesJSON
 	writesParquet
 
-	readsText = readsCSV | readsJSON
+	readsText = readsCSV | readsJSON | readsLines
+	reads     = readsText | readsParquet
 	writes    = writesCSV | writesJSON | writesParquet
 )
 
 type fileOptions struct {
 	csv.Format
-	mergeSchema  bool
-	compression  string
-	rowGroupRows int
-	partitionBy  []string
-	mode         format.Mode
+	listing                               format.Listing
+	multiLine, wholeText, ignoreChecksums bool
+	compression                           string
+	rowGroupRows                          int
+	partitionBy                           []string
+	mode                                  format.Mode
 }
 
 func applyOptions(method string, use fileUse, options []FileOption) (o fileOptions, err error) {
@@ -64,7 +67,7 @@ var (
 	// Header says that a CSV file's first row has, or is to have, the columns' names.
 	Header = setting("Header", readsCSV|writesCSV, func(o *fileOptions) { o.Header = true })
 	// InferSchema finds the types of CSV columns from all of their values. Without it or a Schema, they are strings.
-	InferSchema = setting("InferSchema", readsText, func(o *fileOptions) { o.InferSchema = true })
+	InferSchema = setting("InferSchema", readsCSV|readsJSON, func(o *fileOptions) { o.InferSchema = true })
 	// DecimalComma reads 1.234,5 in CSV as a number. InferSchema sees that by itself unless the file is ambiguous.
 	DecimalComma = setting("DecimalComma", readsCSV, func(o *fileOptions) { o.DecimalComma = true })
 	// KeepEmptyRows reads a CSV line that has only delimiters as a row of nulls. That is the default for the files that
@@ -74,14 +77,35 @@ var (
 	SkipEmptyRows = setting("SkipEmptyRows", readsCSV, func(o *fileOptions) { o.EmptyRows = csv.SkipEmptyRows })
 	// Lenient is Spark's PERMISSIVE mode: short rows are padded, long ones cut, and what can't be read is null.
 	Lenient = setting("Lenient", readsText, func(o *fileOptions) { o.Lenient = true })
-	// MergeSchema takes the columns of all Parquet files, not only of the first.
-	MergeSchema = setting("MergeSchema", readsParquet, func(o *fileOptions) { o.mergeSchema = true })
+	// SkipTotals leaves out the last row of a CSV file if its numbers are the sums of their columns. Without this or
+	// KeepTotals such a row is an error.
+	SkipTotals = setting("SkipTotals", readsCSV, func(o *fileOptions) { o.Totals = csv.Skip })
+	// KeepTotals reads such a row as data.
+	KeepTotals = setting("KeepTotals", readsCSV, func(o *fileOptions) { o.Totals = csv.Keep })
+	// SkipRepeatedHeaders leaves out the rows of a CSV file that repeat its header. Without this or KeepRepeatedHeaders
+	// such a row is an error.
+	SkipRepeatedHeaders = setting("SkipRepeatedHeaders", readsCSV, func(o *fileOptions) { o.RepeatedHeaders = csv.Skip })
+	// KeepRepeatedHeaders reads such rows as data.
+	KeepRepeatedHeaders = setting("KeepRepeatedHeaders", readsCSV, func(o *fileOptions) { o.RepeatedHeaders = csv.Keep })
+	// MergeSchema takes the columns of all files, with nulls where a file lacks one. For Parquet that is the default,
+	// unless there are more than 64 files on S3 or HDFS.
+	MergeSchema = setting("MergeSchema", readsCSV|readsParquet, func(o *fileOptions) { o.MergeSchema = true })
+	// IgnoreChecksums reads the pages of a Parquet file even if their checksums are wrong, as Spark does.
+	IgnoreChecksums = setting("IgnoreChecksums", readsParquet, func(o *fileOptions) { o.ignoreChecksums = true })
+	// MultiLine lets JSON objects span lines anywhere in a file. Without it, the file's first 64 KiB must show that they do.
+	MultiLine = setting("MultiLine", readsJSON, func(o *fileOptions) { o.multiLine = true })
+	// WholeText makes one row of each text file, and not of each line.
+	WholeText = setting("WholeText", readsLines, func(o *fileOptions) { o.wholeText = true })
+	// AllFiles also reads what seems no part of a table: folders among its files, and copies such as orders.csv.bak.
+	AllFiles = setting("AllFiles", reads, func(o *fileOptions) { o.listing.Subfolders, o.listing.ReadCopies = format.ReadSubfolders, true })
+	// SkipSubfolders leaves out the folders that lie among a table's files or key=value folders.
+	SkipSubfolders = setting("SkipSubfolders", reads, func(o *fileOptions) { o.listing.Subfolders = format.SkipSubfolders })
 )
 
 // Schema names the columns to read and their types, as in "id bigint, amount decimal(10,2)". Columns are found by
 // name. In a CSV file without a header, or whose header has other names, they are found by position.
 func Schema(ddl string) FileOption {
-	return FileOption{"Schema", readsText | readsParquet, func(o *fileOptions) (err error) {
+	return FileOption{"Schema", readsCSV | readsJSON | readsParquet, func(o *fileOptions) (err error) {
 		o.Schema, err = vector.ParseSchema(ddl)
 		return err
 	}}
@@ -102,8 +126,12 @@ func Delimiter(c rune) FileOption {
 	return character("Delimiter", readsCSV|writesCSV, c, func(o *fileOptions) *byte { return &o.Delimiter })
 }
 
-// Escape makes the quote after it part of a quoted CSV field, as a second quote always does. Spark writes '\\'.
+// Escape makes the quote after it part of a quoted CSV field, as a second quote always does. Without it that is
+// a backslash, as Spark writes, in the files that show so; '"' says that there is none.
 func Escape(c rune) FileOption {
+	if c == '"' {
+		return setting("Escape", readsCSV, func(o *fileOptions) { o.Escape = '"' })
+	}
 	return character("Escape", readsCSV, c, func(o *fileOptions) *byte { return &o.Escape })
 }
 

@@ -7,6 +7,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/format/csv"
 	"github.com/bobbin/bobbin/appmaster/engine/format/jsonl"
 	"github.com/bobbin/bobbin/appmaster/engine/format/parquet"
+	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
 func saveMode(name string, mode format.Mode) FileOption {
@@ -55,7 +56,7 @@ func (df *DataFrame) WriteCSV(ctx context.Context, path string, options ...FileO
 		return err
 	}
 	return df.Save(ctx, o.sink(path, csv.Encoding{
-		Header: o.Header, Delimiter: o.Delimiter, NullValue: o.NullValue, Compression: format.Compression(o.compression),
+		Header: o.Header, Delimiter: o.Delimiter, NullValue: o.NullValue, Compression: format.Compression(o.compression), Zone: df.zone(),
 	}))
 }
 
@@ -65,8 +66,10 @@ func (df *DataFrame) WriteJSON(ctx context.Context, path string, options ...File
 	if err != nil {
 		return err
 	}
-	return df.Save(ctx, o.sink(path, jsonl.Encoding{Compression: format.Compression(o.compression)}))
+	return df.Save(ctx, o.sink(path, jsonl.Encoding{Compression: format.Compression(o.compression), Zone: df.zone()}))
 }
+
+func (df *DataFrame) zone() string { return settings.TimeZone.Get(df.session.Settings()).String() }
 
 func (o fileOptions) sink(path string, encoding format.Encoding) format.Sink {
 	return format.Sink{Path: path, Encoding: encoding, Mode: o.mode, PartitionBy: o.partitionBy}

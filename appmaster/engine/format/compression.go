@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"path"
 	"strings"
 
 	"github.com/klauspost/compress/gzip"
@@ -12,28 +11,6 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
-
-// decompressors are chosen by how a file's name ends.
-var decompressors = map[string]func(io.Reader) (io.ReadCloser, error){
-	".gz": readGzip, ".gzip": readGzip, ".zst": readZstd, ".zstd": readZstd,
-}
-
-func readGzip(r io.Reader) (io.ReadCloser, error) { return gzip.NewReader(r) }
-
-func readZstd(r io.Reader) (io.ReadCloser, error) {
-	decoder, err := zstd.NewReader(r, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxWindow(128<<20))
-	if err != nil {
-		return nil, err
-	}
-	return decoder.IOReadCloser(), nil
-}
-
-func decompressorOf(location string) func(io.Reader) (io.ReadCloser, error) {
-	return decompressors[strings.ToLower(path.Ext(location))]
-}
-
-// IsCompressed reports whether a text file's name says that it is compressed, so that one task must read it all.
-func IsCompressed(location string) bool { return decompressorOf(location) != nil }
 
 // Compression names how a text file is to be compressed: none (or empty), gzip or zstd.
 type Compression string

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
@@ -84,8 +85,12 @@ func (f *folderRows) folderOf(batch *vector.Batch, row int) string {
 	var folder []byte
 	for _, column := range f.write.Keys {
 		var text []byte
-		if !batch.Columns[column].IsNull(row) {
-			text = batch.Columns[column].AppendText(nil, row)
+		switch v := batch.Columns[column]; {
+		case v.IsNull(row):
+		case v.Type.Kind == vector.KindTimestamp:
+			text = clockText(v, row, settings.TimeZone.Get(f.env.Settings))
+		default:
+			text = v.AppendText(nil, row)
 		}
 		if len(text) == 0 {
 			text = []byte(nullFolder)

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sort"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -14,18 +15,15 @@ import (
 // nullFolder is the value that Hive, Spark and pyarrow put in a key=value folder's name for a null.
 const nullFolder = "__HIVE_DEFAULT_PARTITION__"
 
-// folderColumns makes a column, with a row for each file, of each key=value folder that the files are in.
-// A key that the files themselves have as a column is left out.
-func folderColumns(files []listed, stored vector.Schema) (schema vector.Schema, columns []*vector.Vector, err error) {
-	keys, _ := files[0].keyValues()
+// keyColumns makes a column, with a row for each file, of each key. Its type is that in the given schema, or inferred.
+func (l Listing) keyColumns(files []listed, keys []string, given vector.Schema, zone *time.Location) ([]*vector.Vector, error) {
 	texts := vector.NewBatch(slices.Repeat([]vector.Type{vector.String}, len(keys)))
 	for _, file := range files {
-		fileKeys, values := file.keyValues()
-		if !slices.EqualFunc(keys, fileKeys, strings.EqualFold) {
-			return nil, nil, fmt.Errorf("%s is under the key=value folders %v, but %s is under %v; read them separately",
-				files[0].Location, keys, file.Location, fileKeys)
+		if !slices.EqualFunc(keys, file.keys, strings.EqualFold) {
+			return nil, fmt.Errorf("%s is under the key=value folders %v, but %s is under %v; read them separately",
+				files[0].Location, keys, file.Location, file.keys)
 		}
-		for i, value := range values {
+		for i, value := range file.values {
 			if value == nullFolder || value == "" {
 				texts.Columns[i].AppendNull()
 			} else {
@@ -33,27 +31,38 @@ func folderColumns(files []listed, stored vector.Schema) (schema vector.Schema, 
 			}
 		}
 	}
+	columns := make([]*vector.Vector, len(keys))
 	for i, column := range texts.Columns {
-		if stored.Index(keys[i]) >= 0 {
-			continue
+		var t vector.Type
+		if at := given.Index(keys[i]); at >= 0 {
+			t = given[at].Type
+		} else {
+			t = l.keyType(column)
 		}
-		if t := folderType(column); t.Kind != vector.KindString {
-			column = vector.New(t)
-			column.Parse(texts.Columns[i])
+		columns[i] = vector.New(t)
+		for row, file := range files {
+			if column.IsNull(row) {
+				columns[i].AppendNull()
+			} else if !columns[i].AppendParsed(column.BytesAt(row)) {
+				return nil, fmt.Errorf("%s is under %s=%s, which is not of the schema's type %v; mend the schema", file.Location, keys[i], column.BytesAt(row), t)
+			}
 		}
-		schema, columns = append(schema, vector.Field{Name: keys[i], Type: column.Type}), append(columns, column)
+		PutInZone(columns[i], column, zone)
 	}
-	return schema, columns, nil
+	return columns, nil
 }
 
-func folderType(texts *vector.Vector) vector.Type {
-	var guess Guess
-	guess.Observe(texts, new(vector.Vector))
+func (l Listing) keyType(texts *vector.Vector) vector.Type {
+	guess := Guess{Lossy: l.LossyKeys, Measured: true}
+	if guess.Observe(texts); l.LossyKeys && guess.Type().Kind == vector.KindBool {
+		return vector.String
+	}
 	return guess.Type()
 }
 
-func (f listed) keyValues() (keys, values []string) {
-	for _, folder := range f.folders {
+// keyValues reads the folders in the path of a file.
+func keyValues(path []string) (keys, values []string) {
+	for _, folder := range path[:max(len(path)-1, 0)] {
 		if key, value, ok := strings.Cut(folder, "="); ok && key != "" {
 			keys, values = append(keys, unescapeFolder(key)), append(values, unescapeFolder(value))
 		}
@@ -78,6 +87,16 @@ func appendEscaped(dst, text []byte) []byte {
 		}
 	}
 	return dst
+}
+
+// clockText is a timestamp as Spark names its folder, by the session's clock. If the clock had that reading before, as
+// when summer time ends, it is in UTC and says so.
+func clockText(timestamps *vector.Vector, row int, zone *time.Location) []byte {
+	clock := vector.ToClock(timestamps.Ints[row], zone)
+	if vector.FromClock(clock, zone) != timestamps.Ints[row] {
+		return append(timestamps.AppendText(nil, row), 'Z')
+	}
+	return (&vector.Vector{Type: vector.TimestampNTZ, Ints: []int64{clock}}).AppendText(nil, 0)
 }
 
 // Admits reports whether a predicate can hold for a value between rows least and greatest of bounds, which aren't null.

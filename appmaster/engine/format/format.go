@@ -35,6 +35,7 @@ type Layout struct {
 	Rows    int64                // an estimate
 	Columns []source.ColumnStats // may be empty
 	Reader  Reader
+	Given   bool // Schema is the user's, so its types and order count for key=value folders too
 }
 
 // A Reader reads pieces on executors, many at once. It travels there, so it is registered with gob.
@@ -47,6 +48,8 @@ type Reader interface {
 type File struct {
 	Location string
 	Size     int64
+	Modified int64  // in nanoseconds since 1970
+	Version  string // see storage.File; empty if a log says that the file never changes
 }
 
 // Piece is a range of an open file. A row belongs to the piece in which it starts.
@@ -73,8 +76,27 @@ func (f File) open(ctx context.Context, store *storage.Store) (storage.File, err
 	case err == nil && data.Size() != f.Size:
 		_ = data.Close()
 		return nil, f.Invalid("had %d bytes when the job listed it and has %d now; run the job when nothing is writing it", f.Size, data.Size())
+	case err == nil && f.Version != "" && data.Version() != f.Version:
+		_ = data.Close()
+		return nil, f.changed()
 	}
 	return data, err
+}
+
+// checkUnchanged is for after a file was read. Only on a disk can a file that is open be written over.
+func (f File) checkUnchanged(ctx context.Context, store *storage.Store) error {
+	if f.Version == "" || !storage.IsLocal(f.Location) {
+		return nil
+	}
+	if now, err := store.Stat(ctx, f.Location); err == nil && now.Version != f.Version {
+		return f.changed()
+	}
+	return nil
+}
+
+func (f File) changed() error {
+	return f.Invalid("has changed since the frame that reads it was made, or this node has a copy of its own; " +
+		"make the frame when nothing is writing the file, on a disk that all nodes share")
 }
 
 // Encoding is a way to write files, with the user's options. It travels to executors, so it is registered with gob.

@@ -28,7 +28,7 @@ func TestFoldersAndGlobs(t *testing.T) {
 		"a/_SUCCESS", "x", "a/.1.csv.crc", "x", "a/_temporary/5.csv", "x", "odd[1].csv", "n\n6\n", "empty/_SUCCESS", "")
 	t.Chdir(dir)
 	for path, want := range map[string]string{
-		"a": "n int [1 2 3]", "./a/": "n int [1 2 3]", "*/*.csv": "n int [1 4]", "a/**/*.csv": "n int [1 3]", "{a/deep,b}": "n int [3 4]",
+		"b": "n int [4]", "./b/": "n int [4]", "a/*": "n int [1 2 3]", "*/*.csv": "n int [1 4]", "a/**/*.csv": "n int [1 3]", "{a/deep,b}": "n int [3 4]",
 		"odd[1].csv": "n int [6]", "file://" + dir + "/b": "n int [4]", "[b-c]": "n int [4]",
 		"missing.csv": dir + "/missing.csv: no such file or folder; check the path",
 		"a/*.json":    "no file matches " + dir + "/a/*.json; check the path",

@@ -2,6 +2,7 @@ package format
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/gob"
 	"slices"
@@ -23,11 +24,20 @@ const surveyOnDriver = 2 << 20
 
 // Input is the files that a Format inspects.
 type Input struct {
-	Files []File // at least one
+	Files []File   // at least one, unless a log has given the schema
+	Keys  []string // the columns that key=value folders give, whether or not the files have them too
+	Zone  string   // the session's time zone
 
 	format  Format
 	access  storage.Config
 	cluster source.Cluster
+}
+
+// Of returns an input of other files on the same storage.
+func (in *Input) Of(files []File) *Input {
+	other := *in
+	other.Files, other.Keys = files, nil
+	return &other
 }
 
 // Bytes is the size of all files.
@@ -49,7 +59,10 @@ func Peek[R any](ctx context.Context, in *Input, files []File, look func(*Piece)
 			return result, err
 		}
 		defer data.Close()
-		return look(&Piece{File: file, Data: data, End: file.Size})
+		if result, err = look(&Piece{File: file, Data: data, End: file.Size}); err != nil {
+			err = cmp.Or(file.checkUnchanged(ctx, store), err) // Otherwise the scan will find the change.
+		}
+		return result, err
 	})
 }
 
@@ -163,6 +176,7 @@ func (w *work) eachPiece(ctx context.Context, env *task.Env, index int, use func
 			if c := cuts[i]; err == nil {
 				piece := &Piece{File: w.Files[c.File], Data: data, Start: c.Start, End: c.End}
 				err = use(c.File, piece)
+				err = cmp.Or(piece.checkUnchanged(ctx, store), err)
 				env.Metrics.InputBytes += piece.BytesRead
 			}
 			if data != nil {

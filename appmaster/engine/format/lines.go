@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"io"
 	"sync"
+	"unicode/utf8"
 )
 
 // padding is how far past its lines a block may be read, by parsers that take many bytes a step.
@@ -55,6 +56,9 @@ func (l *Lines) Next(used int) (bool, error) {
 			return false, err
 		}
 		l.buffer, l.ended = l.buffer[:len(l.buffer)+n], ended
+		if ended && l.text.Newline == '\r' && len(l.buffer) > kept {
+			l.buffer = bytes.TrimSuffix(l.buffer, []byte("\n"))
+		}
 		if ended && len(l.buffer) > 0 && l.buffer[len(l.buffer)-1] != l.text.Newline {
 			l.buffer = append(l.buffer, l.text.Newline)
 		}
@@ -78,10 +82,62 @@ func (l *Lines) Before(offset int64) []byte {
 	}
 }
 
+// EndsAfter reports whether only some filler, such as empty lines, follows the first used bytes of Block.
+func (l *Lines) EndsAfter(used int, filler string) (bool, error) {
+	if len(bytes.TrimLeft(l.buffer[used:], filler)) > 0 {
+		return false, nil
+	} else if l.ended {
+		return true, nil
+	}
+	ahead := make([]byte, headSize)
+	n, ended, err := l.text.fill(l.stream, ahead)
+	l.stream = decoded{io.MultiReader(bytes.NewReader(ahead[:n]), l.stream), []io.Closer{l.stream}}
+	return ended && len(bytes.TrimLeft(ahead[:n], filler)) == 0, err
+}
+
 // Close ends the reading, and gives up Block.
 func (l *Lines) Close() {
 	_ = l.stream.Close()
 	blocks.Put(l.pooled)
+}
+
+// EachBlock hands use each run of whole lines that start in the piece, with its offset.
+func (t *Text) EachBlock(use func(block []byte, offset int64) error) error {
+	if t.Start >= t.End {
+		return nil
+	}
+	lines, err := t.Lines(max(t.First, t.Start-1))
+	if err != nil {
+		return err
+	}
+	defer lines.Close()
+	more, err := lines.Next(0)
+	if more && t.Start > t.First {
+		more, err = lines.Next(bytes.IndexByte(lines.Block, t.Newline) + 1)
+	}
+	for err == nil && (more || len(lines.Block) > 0) && lines.Offset < t.End {
+		block := lines.Before(t.End)
+		if err := use(block, lines.Offset); err != nil {
+			return err
+		}
+		more, err = lines.Next(len(block))
+	}
+	t.Done()
+	return err
+}
+
+// CheckLines is CheckUTF8 for a block of lines.
+func (t *Text) CheckLines(block []byte, offset int64) error {
+	if utf8.Valid(block) {
+		return nil
+	}
+	for line := range bytes.SplitAfterSeq(block, []byte{t.Newline}) {
+		if err := t.CheckUTF8(offset, line); err != nil {
+			return err
+		}
+		offset += int64(len(line))
+	}
+	return nil
 }
 
 // Done records that the text's piece has been read.

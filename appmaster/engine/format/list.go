@@ -10,6 +10,7 @@ import (
 
 	"github.com/bmatcuk/doublestar/v4"
 
+	"github.com/bobbin/bobbin/appmaster/engine/format/commit"
 	"github.com/bobbin/bobbin/internal/storage"
 )
 
@@ -18,15 +19,34 @@ const (
 	maxFolderDepth = 32 // which a loop of links soon passes
 )
 
-// listed is a file, and the folders between it and the path that the user named.
-type listed struct {
-	File
-	folders []string
+// Listing has the options for finding a table's files and its key=value columns.
+type Listing struct {
+	Subfolders Subfolders
+	ReadCopies bool // such as orders.csv.bak
+	IgnoreLogs bool // a table that has a log is read as all its files
+	LossyKeys  bool // see Guess.Lossy; the type is never boolean either
+	KeysLast   bool // a key's column goes last even if a given schema has it elsewhere
 }
 
-// isHidden follows Hadoop's rule, by which _SUCCESS and .crc files are no data.
-func isHidden(name string) bool {
-	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
+// listed is a file that a walk has found.
+type listed struct {
+	File
+	keys, values []string // of the key=value folders between it and the path that the user named, or from its log
+	depth        int      // below the folder that was named, or that a glob matched; 0 if all that is there is wanted
+	logged       bool
+}
+
+func fileOf(entry storage.Entry) File {
+	return File{Location: entry.Location, Size: entry.Size, Modified: entry.Modified.UnixNano(), Version: entry.Version}
+}
+
+// walker lists the files of one source.
+type walker struct {
+	Listing
+	store *storage.Store
+	input *Input
+
+	logs []*openLog // whose files the last walk matched
 }
 
 // inParallel returns the result of f for each item, in order.
@@ -38,8 +58,9 @@ func inParallel[T, R any](ctx context.Context, items []T, f func(context.Context
 	})
 }
 
-// listFiles finds the files of a location: itself, all below it if it is a folder, or those of a glob's matches.
-func listFiles(ctx context.Context, store *storage.Store, location string) ([]listed, error) {
+// list finds the files of a location: itself, all below it if it is a folder, or those of a glob's matches.
+func (w *walker) list(ctx context.Context, location string) ([]listed, error) {
+	store := w.store
 	entry, err := store.Stat(ctx, location)
 	top := found{Entry: entry}
 	if errors.Is(err, fs.ErrNotExist) {
@@ -48,10 +69,19 @@ func listFiles(ctx context.Context, store *storage.Store, location string) ([]li
 	if err != nil {
 		return nil, err
 	}
-	files, err := walkAtRest(ctx, store, top)
+	if top.Dir && !w.IgnoreLogs {
+		log, err := logAbove(ctx, store, top.Location)
+		if err != nil {
+			return nil, err
+		}
+		top.log = w.open(ctx, log)
+	}
+	top.anyDepth = slices.Contains(top.pattern, "**")
+	files, err := w.walkAtRest(ctx, top)
 	switch {
 	case err != nil:
 		return nil, err
+	case len(w.logs) > 0:
 	case len(files) == 0 && top.matched():
 		return nil, fmt.Errorf("%s has no files to read (names that start with _ or . don't count)", location)
 	case len(files) == 0:
@@ -62,19 +92,19 @@ func listFiles(ctx context.Context, store *storage.Store, location string) ([]li
 }
 
 // walkAtRest walks again if a write was committed meanwhile, since some folders would show the old table and some the new.
-func walkAtRest(ctx context.Context, store *storage.Store, top found) ([]listed, error) {
+func (w *walker) walkAtRest(ctx context.Context, top found) ([]listed, error) {
 	if !top.Dir {
-		return walk(ctx, store, top)
+		return w.walk(ctx, top)
 	}
-	before, err := stateOf(ctx, store, top.Location)
-	for range maxListings {
+	before, err := commit.StateOf(ctx, w.store, top.Location)
+	for range commit.MaxListings {
 		if err != nil {
 			return nil, err
 		}
-		top.hidden = before.hidden
-		files, walkErr := walk(ctx, store, top)
-		var after state
-		if after, err = stateOf(ctx, store, top.Location); err == nil && after.marks == before.marks {
+		top.hidden = before.Hidden
+		files, walkErr := w.walk(ctx, top)
+		var after commit.State
+		if after, err = commit.StateOf(ctx, w.store, top.Location); err == nil && after.Marks == before.Marks {
 			return files, walkErr
 		}
 		before = after
@@ -82,17 +112,30 @@ func walkAtRest(ctx context.Context, store *storage.Store, top found) ([]listed,
 	return nil, fmt.Errorf("%s was written to each time that it was listed; read it when fewer jobs write it", top.Location)
 }
 
-func walk(ctx context.Context, store *storage.Store, top found) (files []listed, err error) {
+func (w *walker) walk(ctx context.Context, top found) (files []listed, err error) {
+	w.logs = nil
 	for level := []found{top}; len(level) > 0; {
 		var folders []found
 		for _, f := range level {
-			if f.Dir {
+			switch {
+			case f.log != nil && f.matched():
+				logged, err := f.log.filesOf(f)
+				if err != nil {
+					return nil, err
+				}
+				if files = append(files, logged...); !slices.Contains(w.logs, f.log) {
+					w.logs = append(w.logs, f.log)
+				}
+			case f.Dir:
 				folders = append(folders, f)
-			} else if f.matched() {
-				files = append(files, listed{File{f.Location, f.Size}, f.path[:max(len(f.path)-1, 0)]})
+			case f.matched():
+				file := listed{File: fileOf(f.Entry), depth: f.depth}
+				file.keys, file.values = keyValues(f.path)
+				files = append(files, file)
 			}
 		}
-		below, err := inParallel(ctx, folders, func(ctx context.Context, f found) ([]found, error) { return f.children(ctx, store) })
+		// A log is read after the calls below have ended, so it is given the walk's context and not theirs.
+		below, err := inParallel(ctx, folders, func(_ context.Context, f found) ([]found, error) { return w.children(ctx, f) })
 		if err != nil {
 			return nil, err
 		}
@@ -107,6 +150,10 @@ type found struct {
 	path    []string // from the top of the walk
 	pattern []string // a glob's elements; nil once the path, or a folder above it, has matched
 	hidden  []string // files that an unfinished write keeps from readers
+	log     *openLog // of the table that it is in
+
+	depth    int  // see listed
+	anyDepth bool // the glob has **
 }
 
 func (f found) matched() bool { return f.pattern == nil }
@@ -132,13 +179,26 @@ func globBase(ctx context.Context, store *storage.Store, location string) (found
 
 var errNoSuchFile = errors.New("no such file or folder")
 
-func (f found) children(ctx context.Context, store *storage.Store) ([]found, error) {
+// children returns what is in a folder, or the folder again if it turns out that its log stands for that.
+func (w *walker) children(ctx context.Context, f found) ([]found, error) {
 	if len(f.path) > maxFolderDepth {
 		return nil, fmt.Errorf("%s is more than %d folders deep; is a link making a loop?", f.Location, maxFolderDepth)
 	}
-	entries, hidden, err := listCommitted(ctx, store, f.Location)
+	entries, hidden, err := commit.List(ctx, w.store, f.Location)
 	if err != nil {
 		return nil, err
+	}
+	if !w.IgnoreLogs {
+		log, err := logAmong(ctx, w.store, entries)
+		if err != nil {
+			return nil, err
+		}
+		if log.Kind != "" {
+			f.log = w.open(ctx, log)
+		}
+		if f.log != nil && f.matched() {
+			return []found{f}, nil
+		}
 	}
 	hidden = slices.Concat(hidden, f.hidden)
 	if len(hidden) > len(f.hidden) {
@@ -149,7 +209,11 @@ func (f found) children(ctx context.Context, store *storage.Store) ([]found, err
 		if _, ok := slices.BinarySearch(hidden, entry.Location); ok || isHidden(entry.Name()) {
 			continue
 		}
-		child := found{entry, append(slices.Clip(f.path), entry.Name()), f.pattern, hidden}
+		child := f
+		child.Entry, child.path, child.hidden = entry, append(slices.Clip(f.path), entry.Name()), hidden
+		if f.matched() && !f.anyDepth {
+			child.depth++
+		}
 		if child.matched() || child.match() {
 			children = append(children, child)
 		}

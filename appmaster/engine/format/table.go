@@ -3,10 +3,12 @@ package format
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
@@ -14,6 +16,7 @@ import (
 type Source struct {
 	Path   string
 	Format Format
+	Listing
 }
 
 // Open implements source.Source.
@@ -22,29 +25,87 @@ func (s Source) Open(ctx context.Context, cluster source.Cluster) (source.Table,
 	if err != nil {
 		return nil, err
 	}
-	files, err := listFiles(ctx, storeFor(access), location)
+	zone := settings.TimeZone.Get(cluster.Settings())
+	t := &table{location: location, input: Input{format: s.Format, access: access, cluster: cluster, Zone: zone.String()}}
+	w := &walker{Listing: s.Listing, store: storeFor(access), input: &t.input}
+	files, err := w.list(ctx, location)
+	if err == nil {
+		files, t.notice, err = s.withoutStrays(files)
+	}
 	if err != nil {
 		return nil, err
 	}
-	t := &table{location: location, input: Input{format: s.Format, access: access, cluster: cluster}}
+	snapshot, err := soleSnapshot(w.logs, files)
+	if err != nil {
+		return nil, err
+	}
 	for _, file := range files {
 		t.input.Files = append(t.input.Files, file.File)
 	}
-	if t.layout, err = s.Format.Inspect(ctx, &t.input); err != nil {
+	switch {
+	case snapshot != nil:
+		t.input.format, t.input.Keys = snapshot.Format, snapshot.Keys
+	case len(files) == 0:
+		return nil, fmt.Errorf("%s has no files that its log has committed", location)
+	default:
+		t.input.Keys = files[0].keys
+	}
+	if t.layout, err = t.input.format.Inspect(ctx, &t.input); err != nil {
 		return nil, err
 	}
-	keys, folders, err := folderColumns(files, t.layout.Schema)
-	t.schema, t.folders = slices.Concat(t.layout.Schema, keys), folders
+	var given vector.Schema
+	if t.layout.Given {
+		given = t.layout.Schema
+	}
+	if snapshot != nil {
+		given = slices.Concat(given, snapshot.Schema)
+	}
+	keys, err := s.keyColumns(files, t.input.Keys, given, zone)
+	if err == nil {
+		t.arrange(keys, s.KeysLast && t.layout.Given && snapshot == nil)
+	}
 	return t, err
 }
 
-// table has the files' own columns, then those of their key=value folders.
+// soleSnapshot returns the snapshot that has the table's columns, if one does.
+func soleSnapshot(logs []*openLog, files []listed) (*Snapshot, error) {
+	for _, log := range logs {
+		if snapshot, _ := log.snapshot(); snapshot.Schema == nil {
+			continue
+		} else if len(logs) == 1 && !slices.ContainsFunc(files, func(f listed) bool { return !f.logged }) {
+			return snapshot, nil
+		}
+		return nil, fmt.Errorf("%s is a %s table, and the path has other files too; read them separately", log.Table, log.Kind)
+	}
+	return nil, nil
+}
+
+// table has the files' own columns and those of their key=value folders.
 type table struct {
 	location string
 	input    Input
 	layout   Layout
 	schema   vector.Schema
-	folders  []*vector.Vector // a row for each file
+	columns  []scanColumn // where Stored is a position in layout.Schema
+	notice   string
+}
+
+// arrange puts the keys after the files' columns. As in Spark, a key takes the place of a column of its name.
+func (t *table) arrange(keys []*vector.Vector, last bool) {
+	t.schema = slices.Clone(t.layout.Schema)
+	for i := range t.schema {
+		t.columns = append(t.columns, scanColumn{Stored: i})
+	}
+	for i, values := range keys {
+		at := t.schema.Index(t.input.Keys[i])
+		if at >= 0 && !last {
+			t.schema[at].Type, t.columns[at].Folder = values.Type, values
+			continue
+		} else if at >= 0 {
+			t.schema, t.columns = slices.Delete(t.schema, at, at+1), slices.Delete(t.columns, at, at+1)
+		}
+		t.schema, t.columns = append(t.schema, vector.Field{Name: t.input.Keys[i], Type: values.Type}), append(t.columns, scanColumn{Folder: values})
+	}
 }
 
 func (t *table) String() string { return t.input.format.Name() + " " + t.location }
@@ -54,21 +115,26 @@ func (t *table) Schema() vector.Schema { return t.schema }
 func (t *table) Stats() source.Stats {
 	stats := source.Stats{Rows: t.layout.Rows, Bytes: t.input.Bytes()}
 	if len(t.layout.Columns) > 0 {
-		stats.Columns = slices.Concat(t.layout.Columns, make([]source.ColumnStats, len(t.folders)))
+		stats.Columns = make([]source.ColumnStats, len(t.columns))
+		for i, column := range t.columns {
+			if column.Folder == nil {
+				stats.Columns[i] = t.layout.Columns[column.Stored]
+			}
+		}
 	}
 	return stats
 }
 
 func (t *table) Plan(ctx context.Context, cluster source.Cluster, request source.Request) (source.Scan, error) {
-	stored := len(t.layout.Schema)
-	s := &scan{Reader: t.layout.Reader}
+	s := &scan{Reader: t.layout.Reader, Notice: t.notice}
 	kept := vector.Sequence(nil, 0, len(t.input.Files))
 	for _, predicate := range request.Predicates {
-		if predicate.Column < stored {
+		values := t.columns[predicate.Column].Folder
+		if values == nil {
+			predicate.Column = t.columns[predicate.Column].Stored
 			s.Request.Predicates = append(s.Request.Predicates, predicate)
 			continue
 		}
-		values := t.folders[predicate.Column-stored]
 		kept = slices.DeleteFunc(kept, func(file int32) bool {
 			if values.IsNull(int(file)) {
 				return predicate.Op != source.IsNull
@@ -76,14 +142,15 @@ func (t *table) Plan(ctx context.Context, cluster source.Cluster, request source
 			return !Admits(predicate, values, int(file), int(file))
 		})
 	}
-	for _, column := range request.Columns {
-		if column < stored {
+	for i, position := range request.Columns {
+		column := t.columns[position]
+		if column.Folder == nil {
 			s.Columns = append(s.Columns, scanColumn{Stored: len(s.Request.Columns)})
-			s.Request.Columns = append(s.Request.Columns, column)
+			s.Request.Columns, s.Request.Types = append(s.Request.Columns, column.Stored), append(s.Request.Types, request.Type(t.schema, i))
 			continue
 		}
-		values := vector.New(t.schema[column].Type)
-		values.Take(t.folders[column-stored], kept)
+		values := vector.New(column.Folder.Type)
+		values.Take(column.Folder, kept)
 		s.Columns = append(s.Columns, scanColumn{Folder: values})
 	}
 	s.Work = t.input.divide(cluster, vector.Gather(nil, t.input.Files, kept))
@@ -98,6 +165,7 @@ type scan struct {
 	Reader  Reader
 	Request source.Request // of the files' own columns
 	Columns []scanColumn
+	Notice  string
 }
 
 // scanColumn is a key=value folder's values, a row for each file, or else a position in scan.Request.Columns.
@@ -119,7 +187,7 @@ func (s *scan) Read(ctx context.Context, env *task.Env, partition int, emit func
 	chunk := &scanChunk{columns: s.Columns, repeated: make([]vector.Vector, len(s.Columns))}
 	return s.Work.eachPiece(ctx, env, partition, func(file int, piece *Piece) error {
 		chunk.file = file
-		defer func() { env.Notice = cmp.Or(env.Notice, piece.Notice) }()
+		defer func() { env.Notice = cmp.Or(env.Notice, s.Notice, piece.Notice) }()
 		return s.Reader.Read(piece, s.Request, func(stored source.Chunk) error {
 			if err := ctx.Err(); err != nil {
 				return err

@@ -6,7 +6,6 @@ import (
 	"io/fs"
 	"regexp"
 	"slices"
-	"strings"
 	"syscall"
 
 	"github.com/bobbin/bobbin/internal/storage"
@@ -42,26 +41,32 @@ var logMarkers = []logMarker{
 
 // FindTableLog returns the log of the table that a folder is, or is a partition of. The folder needn't exist.
 func FindTableLog(ctx context.Context, store *storage.Store, dir string) (TableLog, error) {
-	for ; ; dir = storage.Dir(dir) {
-		present, err := inParallel(ctx, logMarkers, func(ctx context.Context, marker logMarker) (storage.Entry, error) {
-			entry, err := store.Stat(ctx, storage.Join(dir, marker.name))
-			if err != nil {
-				return storage.Entry{}, ignoreAbsent(err)
-			}
-			return entry, nil
-		})
+	present, err := inParallel(ctx, logMarkers, func(ctx context.Context, marker logMarker) (storage.Entry, error) {
+		entry, err := store.Stat(ctx, storage.Join(dir, marker.name))
 		if err != nil {
-			return TableLog{}, err
+			return storage.Entry{}, ignoreAbsent(err)
 		}
-		log, err := logAmong(ctx, store, present)
-		name := storage.Base(dir)
-		if err != nil || log.Kind != "" || dir == storage.Dir(dir) || !strings.Contains(name, "=") && name != "data" {
-			return log, err
-		}
-		if name == "data" { // where Iceberg keeps its files
-			log, err = icebergLog(ctx, store, storage.Join(dir, "..", "metadata"))
-			return log, ignoreAbsent(err)
-		}
+		return entry, nil
+	})
+	if err != nil {
+		return TableLog{}, err
+	}
+	if log, err := logAmong(ctx, store, present); err != nil || log.Kind != "" {
+		return log, err
+	}
+	return logAbove(ctx, store, dir)
+}
+
+// logAbove is FindTableLog without a look in the folder itself.
+func logAbove(ctx context.Context, store *storage.Store, dir string) (TableLog, error) {
+	switch name := storage.Base(dir); {
+	case isKeyValue(name):
+		return FindTableLog(ctx, store, storage.Dir(dir))
+	case name == "data": // where Iceberg keeps its files
+		log, err := icebergLog(ctx, store, storage.Join(dir, "..", "metadata"))
+		return log, ignoreAbsent(err)
+	default:
+		return TableLog{}, nil
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"time"
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/htmlindex"
@@ -25,10 +26,14 @@ const (
 	utf8Mark         = "\xef\xbb\xbf"
 )
 
+// LongestRecord is the most that MaxRecord can be.
+const LongestRecord = 1 << 30
+
 // TextOptions are the options that all formats of lines have.
 type TextOptions struct {
 	Encoding  string // a name such as windows-1252; empty means UTF-8, or what a byte-order mark says
 	MaxRecord int    // bytes; 0 means 8 MiB
+	Zone      string // of timestamps that have no offset; empty means UTC
 }
 
 // Text is a piece of a file of lines, as UTF-8. Its offsets count the bytes after any decompression and decoding.
@@ -37,16 +42,23 @@ type Text struct {
 	Start, End int64 // the piece
 	Newline    byte
 	MaxRecord  int
+	Zone       *time.Location
+	Head       []byte // the start of the text
 
-	piece   *Piece
-	decoder transform.Transformer // nil if the file's bytes are the text
+	piece      *Piece
+	decoder    transform.Transformer // nil if the file's bytes are the text
+	decompress decompressor
 }
 
 // OpenText looks at the start of a piece's file. If the file can only be read from its start, the first piece
 // stands for all of it and the others are empty.
 func OpenText(piece *Piece, options TextOptions) (*Text, error) {
-	t := &Text{Start: piece.Start, End: piece.End, Newline: '\n', piece: piece}
-	t.MaxRecord = min(cmp.Or(options.MaxRecord, defaultMaxRecord), 1<<30)
+	t := &Text{Start: piece.Start, End: piece.End, Newline: '\n', piece: piece, decompress: decompressorByName(piece.Location)}
+	t.MaxRecord = min(cmp.Or(options.MaxRecord, defaultMaxRecord), LongestRecord)
+	var err error
+	if t.Zone, err = vector.LoadZone(cmp.Or(options.Zone, "UTC")); err != nil {
+		return nil, err
+	}
 	if options.Encoding != "" {
 		encoding, err := htmlindex.Get(options.Encoding)
 		if err != nil {
@@ -56,19 +68,12 @@ func OpenText(piece *Piece, options TextOptions) (*Text, error) {
 			t.decoder = unicode.BOMOverride(encoding.NewDecoder())
 		}
 	}
-	if t.decoder == nil && IsCompressed(piece.Location) {
-		t.decoder = unicode.BOMOverride(transform.Nop)
-	}
-	head, err := t.head()
-	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
-		t.decoder = unicode.BOMOverride(transform.Nop)
-		head, err = t.head()
-	}
+	head, err := t.readHead()
 	if err != nil {
 		return nil, err
 	}
-	if t.decoder != nil {
-		t.Start, t.End = 0, int64(vector.Bit(piece.Start == 0))*math.MaxInt64
+	if t.Head = head; t.decoder != nil {
+		t.ReadWhole()
 	}
 	if bytes.HasPrefix(head, []byte(utf8Mark)) {
 		t.First = int64(len(utf8Mark))
@@ -77,10 +82,53 @@ func OpenText(piece *Piece, options TextOptions) (*Text, error) {
 	if rest := bytes.TrimLeft(head[max(end, 0):], "\r"); end >= 0 && len(rest) > 0 && rest[0] != '\n' {
 		t.Newline = '\r'
 	}
-	if bytes.IndexByte(head[:min(len(head), 8)], 0) >= 0 || bytes.HasPrefix(head, []byte("PAR1\x15")) {
-		return nil, piece.Invalid("is not text; save it as UTF-8 text, or if it is compressed end its name in .gz or .zst")
+	if cause := notText(head); cause != "" {
+		return nil, piece.Invalid("%s", cause)
 	}
 	return t, nil
+}
+
+// HeadIsAll reports whether Head is the whole text.
+func (t *Text) HeadIsAll() bool { return len(t.Head) < headSize }
+
+// ReadWhole makes the file's first piece stand for all of it, and the others empty.
+func (t *Text) ReadWhole() { t.Start, t.End = 0, int64(vector.Bit(t.piece.Start == 0))*math.MaxInt64 }
+
+// readHead returns the start of the text, once it has found how the file's bytes become that.
+func (t *Text) readHead() ([]byte, error) {
+	decoder := t.decoder
+	if t.decompress == nil {
+		t.decoder = nil
+		stored, err := t.head()
+		t.decompress = decompressorByContent(stored)
+		utf16 := bytes.HasPrefix(stored, []byte("\xff\xfe")) || bytes.HasPrefix(stored, []byte("\xfe\xff"))
+		if err != nil || decoder == nil && t.decompress == nil && !utf16 {
+			return stored, err
+		}
+	}
+	if t.decoder = decoder; decoder == nil {
+		t.decoder = unicode.BOMOverride(transform.Nop)
+	}
+	return t.head()
+}
+
+// Stream is the text from its start, for a reader that can't take it by lines. Close it.
+type Stream struct {
+	text *Text
+	io.ReadCloser
+}
+
+// Stream starts to read the text.
+func (t *Text) Stream() (Stream, error) {
+	r, err := t.from(t.First)
+	return Stream{t, r}, err
+}
+
+// Append adds up to n bytes to a buffer, and reports whether the text has ended.
+func (s Stream) Append(buffer []byte, n int) (_ []byte, ended bool, err error) {
+	buffer = vector.Grown(buffer, n+padding)
+	n, ended, err = s.text.fill(s.ReadCloser, buffer[len(buffer):len(buffer)+n])
+	return buffer[:len(buffer)+n], ended, err
 }
 
 func (t *Text) head() ([]byte, error) {
@@ -136,10 +184,10 @@ func (t *Text) from(offset int64) (io.ReadCloser, error) {
 		return nil, err
 	}
 	d := decoded{stored, []io.Closer{stored}}
-	if decompress := decompressorOf(t.piece.Location); decompress != nil && t.piece.Size > 0 {
-		plain, err := decompress(stored)
+	if t.decompress != nil && t.piece.Size > 0 {
+		plain, err := t.decompress(stored)
 		if err != nil {
-			return nil, errors.Join(fmt.Errorf("%s is not compressed as its name says: %w", t.piece.Location, err), d.Close())
+			return nil, errors.Join(t.piece.Invalid("is not compressed as its name or its first bytes say: %w", err), d.Close())
 		}
 		d = decoded{plain, []io.Closer{plain, stored}}
 	}
@@ -167,7 +215,7 @@ func (t *Text) Invalid(offset int64, format string, args ...any) error {
 
 // TooLong is the error for a record, at an offset, that passes MaxRecord.
 func (t *Text) TooLong(offset int64) error {
-	return t.Invalid(offset, "the record is longer than %v; close its quote, or raise the limit with frame.MaxRecordBytes",
+	return t.Invalid(offset, "the record is longer than %v; close its quote or bracket, or raise the limit with frame.MaxRecordBytes",
 		conf.Size(t.MaxRecord))
 }
 
@@ -177,6 +225,18 @@ func (t *Text) CheckUTF8(offset int64, value []byte) error {
 		return nil
 	}
 	return t.Invalid(offset, "%s is not UTF-8; name the file's encoding, as in frame.Encoding(\"windows-1252\")", Excerpt(value))
+}
+
+// PutInZone takes the timestamps that were parsed from texts without an offset as the clock's readings in a zone.
+func PutInZone(values, texts *vector.Vector, zone *time.Location) {
+	if values.Type.Kind != vector.KindTimestamp || zone == time.UTC {
+		return
+	}
+	for row, clock := range values.Ints {
+		if _, zoned, _ := vector.ParseClock(bytes.TrimSpace(texts.BytesAt(row))); !zoned && !values.IsNull(row) {
+			values.Ints[row] = vector.FromClock(clock, zone)
+		}
+	}
 }
 
 // Excerpt quotes a value for an error message.
@@ -191,7 +251,7 @@ func Excerpt(value []byte) string {
 // EstimateRows guesses the rows of a whole input from a sample of this file's lines.
 func (t *Text) EstimateRows(sample []byte, inputBytes int64) int64 {
 	const usualCompression = 4
-	if IsCompressed(t.piece.Location) {
+	if t.decompress != nil {
 		inputBytes *= usualCompression
 	}
 	lineLength := float64(len(sample)+1) / float64(bytes.Count(sample, []byte{t.Newline})+1)

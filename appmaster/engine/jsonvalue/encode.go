@@ -30,7 +30,7 @@ func (e *Encoder) Append(dst []byte, v *vector.Vector, row int) []byte {
 	case vector.KindBinary:
 		return append(base64.StdEncoding.AppendEncode(append(dst, '"'), v.BytesAt(row)), '"')
 	case vector.KindTimestamp, vector.KindTimestampNTZ:
-		return append(e.appendTime(append(dst, '"'), v.Ints[row], v.Type.Kind == vector.KindTimestamp), '"')
+		return append(e.AppendTime(append(dst, '"'), v.Ints[row], v.Type.Kind == vector.KindTimestamp), '"')
 	case vector.KindList:
 		return append(e.appendElements(append(dst, '['), v.Elems, v.Spans[row]), ']')
 	case vector.KindStruct:
@@ -48,7 +48,8 @@ func (e *Encoder) Append(dst []byte, v *vector.Vector, row int) []byte {
 	return append(v.AppendText(append(dst, '"'), row), '"')
 }
 
-func (e *Encoder) appendTime(dst []byte, micros int64, zoned bool) []byte {
+// AppendTime appends a timestamp, with or without a zone, in ISO 8601 and no quotes.
+func (e *Encoder) AppendTime(dst []byte, micros int64, zoned bool) []byte {
 	at := time.UnixMicro(micros).UTC()
 	if zoned && e.Zone != nil {
 		// An offset is written without its seconds, which some had long ago.

@@ -55,7 +55,7 @@ func (r *run) scan(n *plan.Node, conditions, need []*expr.Expr) (pipeline, error
 	p := pipeline{columns: needs(n.Made, need, conditions...)}
 	request := source.Request{Columns: pipeline{columns: n.Made}.positions(p.columns), Types: expr.Types(p.columns)}
 	for _, column := range p.columns {
-		if column.Type.Kind == vector.KindUnsupported {
+		if column.Type.Has(vector.KindUnsupported) {
 			return p, fmt.Errorf("the column %q of %v has the type %v, which isn't supported; leave it out with Select or Drop", column.Name, table, column.Type)
 		}
 	}

@@ -6,6 +6,7 @@
 package csv
 
 import (
+	"cmp"
 	"context"
 	"encoding/gob"
 	"fmt"
@@ -17,6 +18,7 @@ import (
 
 func init() {
 	gob.Register(&reader{})
+	gob.Register(&inference{})
 	gob.Register(finding{})
 	gob.Register(Encoding{})
 }
@@ -28,14 +30,19 @@ type Format struct {
 	InferSchema bool
 	Schema      vector.Schema // if given, InferSchema doesn't count
 	Delimiter   byte          // 0: what the first lines show
-	Escape      byte          // makes the next quote part of a quoted field, as a second quote always does
-	NullValue   string        // besides an empty field
+	// Escape makes the next quote part of a quoted field, as a second quote always does. 0: a backslash, if the first
+	// lines or the file's name show that.
+	Escape    byte
+	NullValue string // besides an empty field
 	// SkipLines counts only if HasSkipLines, since asking to skip none says that the first line is no title.
-	SkipLines    int
-	HasSkipLines bool
-	DecimalComma bool
-	EmptyRows    EmptyRows
-	Lenient      bool // rows of the wrong width are padded or cut, and values of the wrong type are null
+	SkipLines               int
+	HasSkipLines            bool
+	DecimalComma            bool
+	EmptyRows               EmptyRows
+	Totals, RepeatedHeaders Doubt
+	MergeSchema             bool // the columns are those of all headers, and one that a file lacks is null there
+	Lossy                   bool // see format.Guess
+	Lenient                 bool // rows of the wrong width are padded or cut, and values of the wrong type are null
 }
 
 // Name implements format.Format.
@@ -49,18 +56,24 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 	if err := checkFlat(f.Schema); err != nil {
 		return format.Layout{}, err
 	}
+	f.Zone = cmp.Or(f.Zone, input.Zone)
 	first, err := f.firstFile(ctx, input)
 	if err != nil {
 		return format.Layout{}, err
 	}
-	r := &reader{Format: f, Columns: f.Schema}
-	layout := format.Layout{Rows: first.rows, Reader: r}
+	r := &reader{Format: f, Columns: f.Schema, Keys: input.Keys}
+	layout := format.Layout{Rows: first.rows, Reader: r, Given: f.Schema != nil}
 	if f.Schema == nil {
 		if first.width == 0 {
 			return layout, input.Files[0].Invalid("is empty, so it has no columns; name them with frame.Schema")
 		}
 		for i := range first.width {
 			r.Columns = append(r.Columns, vector.Field{Name: first.name(i), Type: vector.String})
+		}
+		if f.MergeSchema {
+			if err := r.addOtherColumns(ctx, input); err != nil {
+				return layout, err
+			}
 		}
 	}
 	r.Commas = slices.Repeat([]bool{f.DecimalComma}, len(r.Columns))
@@ -91,10 +104,28 @@ func (f Format) firstFile(ctx context.Context, input *format.Input) (first first
 	return first, nil
 }
 
+func (r *reader) addOtherColumns(ctx context.Context, input *format.Input) error {
+	headers, err := format.Peek(ctx, input, input.Files, func(piece *format.Piece) ([]string, error) {
+		opened, err := r.Format.open(piece)
+		if err != nil {
+			return nil, err
+		}
+		return opened.names, nil
+	})
+	for _, names := range headers {
+		for i, name := range names {
+			if (i >= len(r.Columns) || r.Columns[i].Name != name) && r.Columns.Index(name) < 0 {
+				r.Columns = append(r.Columns, vector.Field{Name: name, Type: vector.String})
+			}
+		}
+	}
+	return err
+}
+
 func checkFlat(schema vector.Schema) error {
 	for _, field := range schema {
-		if field.Type.Kind == vector.KindList {
-			return fmt.Errorf("CSV can't hold the column %q of type %v; use a string, or Parquet or JSON", field.Name, field.Type)
+		if field.Type.IsNested() {
+			return fmt.Errorf("CSV can't hold the column %q of type %v; use Parquet or JSON, or a string with frame.ToJSON and frame.FromJSON", field.Name, field.Type)
 		}
 	}
 	return nil

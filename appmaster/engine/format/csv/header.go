@@ -10,16 +10,18 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/internal/storage"
 )
 
 // file is what the first lines of a file tell.
 type file struct {
 	dialect
-	text   *format.Text
-	names  []string // nil without a header
-	width  int      // 0 if the file has no records
-	data   int64    // where the records after the header start
-	sample []byte
+	text                     *format.Text
+	names                    []string // nil without a header
+	width                    int      // 0 if the file has no records
+	data                     int64    // where the records after the header start
+	sample                   []byte
+	crlf, byProgram, bySpark bool
 }
 
 const (
@@ -42,10 +44,11 @@ func (f Format) open(piece *format.Piece) (*file, error) {
 		return nil, err
 	}
 	defer lines.Close()
-	opened := &file{text: text, dialect: dialect{
-		delimiter: f.Delimiter, newline: text.Newline, escape: f.Escape, lenient: f.Lenient,
+	name := storage.Base(piece.Location)
+	opened := &file{text: text, byProgram: programName.MatchString(name), bySpark: sparkName.MatchString(name), dialect: dialect{
+		delimiter: f.Delimiter, newline: text.Newline, lenient: f.Lenient,
 	}}
-	keepEmpty := f.keepsEmptyRows(piece.Location)
+	keepEmpty := f.EmptyRows == KeepEmptyRows || f.EmptyRows == EmptyRowsByOrigin && opened.byProgram
 	opened.keepEmpty = keepEmpty && !f.Header // Above a header there is no data.
 	for skip, used := f.SkipLines, 0; ; {
 		more, err := lines.Next(used)
@@ -111,7 +114,7 @@ func (h head) regular(from int) bool {
 
 // readHead finds the dialect and the header in a file's first lines, and reports whether those hold a whole record.
 func (f *file) readHead(options Format, block []byte, offset int64) (bool, error) {
-	h, err := f.chooseDelimiter(options, block)
+	h, err := f.chooseDialect(options, block)
 	if err == nil && options.Header && len(h.first) > 1 && !slices.ContainsFunc(h.first[1:], isUnpadded) {
 		h.padded = true
 		h = h.head(block)
@@ -133,6 +136,9 @@ func (f *file) readHead(options Format, block []byte, offset int64) (bool, error
 		return true, nil
 	}
 	f.names, f.data = uniqueNames(h.first), offset+int64(h.end)
+	if f.doubts(options.RepeatedHeaders) {
+		f.watchForHeader(block[h.start:h.end-1], options.RepeatedHeaders == Skip)
+	}
 	return true, f.text.CheckUTF8(start, block[h.start:h.end])
 }
 
@@ -151,6 +157,48 @@ func (h head) isTitle() bool {
 	return h.second != nil && len(h.first) > 1 && h.first[0] != "" && (filled(h.first) == 1 || merged)
 }
 
+// chooseDialect also finds how a quote is written within quotes: twice, or after a backslash as Spark does. A file
+// that Spark named has backslashes unless it shows otherwise, and any other file only if it can't be read without.
+func (f *file) chooseDialect(options Format, block []byte) (head, error) {
+	if options.Escape != quote {
+		f.escape = options.Escape
+	}
+	usual, usualErr := f.chooseDelimiter(options, block)
+	if options.Escape != 0 || !f.bySpark && !bytes.Contains(block, []byte(`\"`)) {
+		return usual, usualErr
+	}
+	f.escape = '\\'
+	escaped, err := f.chooseDelimiter(options, block)
+	if gain := escaped.reach(block) - usual.reach(block); gain > 0 || gain == 0 && f.bySpark && !escaped.hasDoubledQuote(block) {
+		return escaped, err
+	}
+	return usual, usualErr
+}
+
+// reach is how much of a block is records of the first one's width.
+func (h head) reach(block []byte) int {
+	if len(h.first) == 0 {
+		return 0
+	}
+	h.lenient = false
+	used, _ := h.tokenize(new(records), block[h.start:], len(block)-h.start, len(h.first))
+	return h.start + used
+}
+
+// hasDoubledQuote looks for two quotes that are neither an empty field nor an escaped quote at a field's end.
+func (d *dialect) hasDoubledQuote(block []byte) bool {
+	for {
+		before, after, found := bytes.Cut(block, []byte(`""`))
+		if !found {
+			return false
+		}
+		if n := len(before); n > 0 && before[n-1] != '\\' && before[n-1] != d.delimiter && before[n-1] != d.newline || after[0] == quote {
+			return true
+		}
+		block = after
+	}
+}
+
 // chooseDelimiter takes the one that makes the first records a table. Without a header or a schema to tell, that is a comma.
 func (f *file) chooseDelimiter(options Format, block []byte) (head, error) {
 	candidates := delimiters
@@ -160,7 +208,10 @@ func (f *file) chooseDelimiter(options Format, block []byte) (head, error) {
 		candidates = ","
 	}
 	var heads, regular []head
-	for _, delimiter := range []byte(candidates) {
+	for i, delimiter := range []byte(candidates) {
+		if i > 0 && bytes.IndexByte(block, delimiter) < 0 {
+			continue
+		}
 		d := f.dialect
 		d.delimiter = delimiter
 		h := d.head(block)
@@ -209,28 +260,4 @@ func (f *file) name(field int) string {
 		return fmt.Sprint("_c", field)
 	}
 	return f.names[field]
-}
-
-// fieldsOf finds each of the table's columns in this file: by name if the header has them all, else by position.
-// Only a schema that the user gave may rename columns, and never so that a name would move.
-func (f *file) fieldsOf(columns vector.Schema, given bool) ([]int, error) {
-	positions := map[string]int{}
-	for i, name := range slices.Backward(f.names) {
-		positions[strings.ToLower(name)] = i
-	}
-	fields, missing, moved := make([]int, len(columns)), "", false
-	for i, column := range columns {
-		field, ok := positions[strings.ToLower(column.Name)]
-		if !ok {
-			field, missing = i, column.Name
-		}
-		fields[i], moved = field, moved || field != i
-	}
-	switch {
-	case f.names == nil:
-		f.width = len(columns)
-	case missing != "" && (!given || moved || f.width != len(columns)):
-		return nil, f.text.Invalid(f.data-1, "the header has no column %q; it has %s", missing, format.Excerpt([]byte(strings.Join(f.names, ", "))))
-	}
-	return fields, nil
 }

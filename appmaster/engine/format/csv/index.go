@@ -15,7 +15,7 @@ const (
 )
 
 // index is the fast way to tokenize lines: it only notes where the separators are. It returns false if parseRecord must
-// see to them, because a row is blank or of the wrong width, or quotes do more than enclose a field within one line.
+// see to them, because a row is blank, a header or of the wrong width, or quotes do more than enclose a field within one line.
 func (d *dialect) index(r *records, lines []byte, width int) bool {
 	r.text, r.returns, r.quotes = lines, bytes.IndexByte(lines, '\r') >= 0, bytes.IndexByte(lines, quote) >= 0
 	if d.padded || r.quotes && d.escape != 0 && bytes.IndexByte(lines, d.escape) >= 0 || !d.findSeparators(r) {
@@ -24,12 +24,17 @@ func (d *dialect) index(r *records, lines []byte, width int) bool {
 	if len(r.ends)-1 != width*bytes.Count(lines, []byte{d.newline}) {
 		return false
 	}
+	doubtful := d.mayStartHeader()
+	for c := range ' ' + 1 {
+		doubtful[c] = true
+	}
+	doubtful[d.delimiter] = true
 	for i := width; i < len(r.ends); i += width {
 		start, end := r.ends[i-width]+1, r.ends[i]
 		if lines[end] != d.newline {
 			return false
 		}
-		if c := lines[start]; (c <= ' ' || c == d.delimiter) && d.isBlank(lines[start:end]) {
+		if doubtful[lines[start]] && (d.isBlank(lines[start:end]) || d.isHeader(lines[start:end])) {
 			return false
 		}
 	}

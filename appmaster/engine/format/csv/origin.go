@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-
-	"github.com/bobbin/bobbin/internal/storage"
 )
 
 // EmptyRows says what a line of only delimiters is. Spreadsheets save an empty row that way, and programs write a row
@@ -20,12 +18,23 @@ const (
 	SkipEmptyRows
 )
 
+// Doubt says what to do with a row that is probably no data. In a file that a program has named, all rows are data
+// unless it says Skip.
+type Doubt uint8
+
+// The choices.
+const (
+	Refuse Doubt = iota
+	Keep
+	Skip
+)
+
+func (f *file) doubts(d Doubt) bool { return d == Skip || d == Refuse && !f.byProgram }
+
 // programName matches the names that Spark, Hadoop, pyarrow, DuckDB, Dask and Hive give to the files of a table.
 var programName = regexp.MustCompile(`^(part-([mr]-)?\d+|data_\d+\.|\d+\.part|\d{6}_\d+)`)
 
-func (f Format) keepsEmptyRows(location string) bool {
-	return f.EmptyRows == KeepEmptyRows || f.EmptyRows == EmptyRowsByOrigin && programName.MatchString(storage.Base(location))
-}
+var sparkName = regexp.MustCompile(`^part-\d{5,}-[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}[-.]c\d{3}`)
 
 // fromSpreadsheet knows the marks that Excel and Google Sheets leave, and those programs don't.
 func (f *file) fromSpreadsheet() bool { return f.crlf || f.text.First > 0 }
@@ -33,6 +42,7 @@ func (f *file) fromSpreadsheet() bool { return f.crlf || f.text.First > 0 }
 // nullsInEveryColumn reports whether the first rows make a row of nulls something to expect.
 func (f *file) nullsInEveryColumn() bool {
 	d, r := f.dialect, new(records)
+	d.header = nil // which the sample starts with
 	lines := f.sample[:bytes.LastIndexByte(f.sample, d.newline)+1]
 	_, _ = d.tokenize(r, lines, len(lines), f.width) // The rows before a wrong one will do.
 	hasNull := make([]bool, f.width)
@@ -51,17 +61,4 @@ func (f *file) skippedEmptyRow(location string, offset int64) (notice string, er
 		return "", f.text.Invalid(offset, "the row has no values, and such rows could be blanks or data here; add %s", choice)
 	}
 	return fmt.Sprintf("%s has rows with no values, which were skipped as a spreadsheet's blank rows; add %s unannounced", location, choice), nil
-}
-
-var totalLabel = regexp.MustCompile(`(?i)^"?(grand )?totals?:?"?$`)
-
-// isTotal knows the row that a spreadsheet puts below a table: a label, and sums under some of the columns.
-func (r *records) isTotal(row, width int) bool {
-	ends := r.ends[row*width:][:width+1]
-	for field := 1; field < width; field++ {
-		if len(trimReturns(r.text[ends[field]+1:ends[field+1]])) == 0 {
-			return totalLabel.Match(r.text[ends[0]+1 : ends[1]])
-		}
-	}
-	return false
 }

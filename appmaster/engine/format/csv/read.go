@@ -12,7 +12,8 @@ import (
 type reader struct {
 	Format  Format
 	Columns vector.Schema
-	Commas  []bool // for each column, whether its numbers have a decimal comma
+	Keys    []string // see format.Input
+	Commas  []bool   // for each column, whether its numbers have a decimal comma
 }
 
 // chunk is some rows of a block of records.
@@ -45,7 +46,7 @@ func (c *chunk) each(piece *format.Piece, use func() error) (err error) {
 		return err
 	}
 	text := c.file.text
-	if c.fields, err = c.file.fieldsOf(c.Columns, c.Format.Schema != nil); err != nil {
+	if c.fields, err = c.fieldsIn(c.file); err != nil {
 		return err
 	}
 	start, err := c.file.firstRecord()
@@ -84,14 +85,18 @@ func (c *chunk) eachInBlock(lines *format.Lines, use func() error) (int, error) 
 		}
 	}
 	rows := (len(c.records.ends) - 1) / f.width
-	for c.offset, c.first = lines.Offset, 0; c.first < rows; c.first += c.n {
+	if c.offset, c.first = lines.Offset, 0; wrong == nil && rows > 0 && f.doubts(c.Format.Totals) {
+		totals, err := c.endsInTotals(lines, used, rows)
+		if err != nil {
+			return 0, err
+		}
+		rows -= vector.Bit(totals)
+	}
+	for ; c.first < rows; c.first += c.n {
 		c.n = min(rows-c.first, vector.BatchRows)
 		if err := use(); err != nil {
 			return 0, err
 		}
-	}
-	if rows > 0 && c.piece.Notice == "" && c.records.isTotal(rows-1, f.width) {
-		c.piece.Notice = c.piece.Location + ` has a row of totals, which is read as data; leave it out with Filter, or sums will count it`
 	}
 	offset := lines.Offset + int64(used)
 	switch {
@@ -113,8 +118,12 @@ func (c *chunk) Column(i int, rows []int32) (*vector.Vector, error) {
 		rows = vector.AllRows(c.n)
 	}
 	column, values := c.wanted[i], c.values[i]
+	if c.fields[column] == absent {
+		values.SetAllNull(len(rows))
+		return values, nil
+	}
 	if values.Type.Layout() == vector.LayoutBytes {
-		c.gather(values, column, rows)
+		c.gather(values, c.fields[column], rows)
 		return values, c.checkText(values, rows)
 	}
 	texts := c.textsOf(column, rows, values.Type.IsNumeric() && c.Commas[column])
@@ -125,11 +134,12 @@ func (c *chunk) Column(i int, rows []int32) (*vector.Vector, error) {
 		}
 		values.SetNull(bad)
 	}
+	format.PutInZone(values, texts, c.file.text.Zone)
 	return values, nil
 }
 
 func (c *chunk) textsOf(column int, rows []int32, decimalComma bool) *vector.Vector {
-	c.gather(c.texts, column, rows)
+	c.gather(c.texts, c.fields[column], rows)
 	if !decimalComma {
 		return c.texts
 	}
@@ -143,9 +153,9 @@ func (c *chunk) textsOf(column int, rows []int32, decimalComma bool) *vector.Vec
 	return c.pointed
 }
 
-// endsOf returns the separators from the one before the column's first field.
-func (c *chunk) endsOf(column int) []int32 {
-	return c.records.ends[c.first*c.file.width+c.fields[column]:]
+// endsOf returns the separators from the one before a field of the chunk's first row.
+func (c *chunk) endsOf(field int) []int32 {
+	return c.records.ends[c.first*c.file.width+field:]
 }
 
 // fillSpans returns 0 if a field is empty. Inlined, its loop would run out of registers.
@@ -163,13 +173,13 @@ func fillSpans(spans []vector.Span, ends, rows []int32, width int) (shortest uin
 	return shortest
 }
 
-// gather points a string vector at a column's fields.
-func (c *chunk) gather(v *vector.Vector, column int, rows []int32) {
-	text, width, field := c.records.text, c.file.width, c.fields[column]
+// gather points a string vector at one field of each row.
+func (c *chunk) gather(v *vector.Vector, field int, rows []int32) {
+	text, width := c.records.text, c.file.width
 	v.Resize(len(rows))
 	v.Borrow(text)
 	spans := v.Spans[:len(rows)]
-	shortest := fillSpans(spans, c.endsOf(column), rows, width)
+	shortest := fillSpans(spans, c.endsOf(field), rows, width)
 	if field == width-1 && c.records.returns {
 		for i, span := range spans {
 			spans[i].End = span.Start + uint32(len(trimReturns(text[span.Start:span.End])))

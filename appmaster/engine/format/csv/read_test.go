@@ -49,7 +49,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"clean":            {inferring, clean},
 		"BOM":              {inferring, "\ufeff" + clean},
 		"UTF-16":           {inferring, utf16},
-		"CRLF":             {inferring, strings.ReplaceAll(clean, "\n", "\r\n")},
+		"CRLF":             {inferring, strings.Replace(strings.ReplaceAll(clean, "\n", "\r\n"), "\r\nc", "\nc", 1)},
 		"CR":               {inferring, "id,status,amount\r1,paid,12.5\r2,\"a, \"\"b\"\"\nc\",3\r3,,1234.5\r"},
 		"no last newline":  {inferring, strings.TrimSpace(clean)},
 		"empty rows":       {inferring, "\n,,\n" + strings.Replace(clean, "12.5\n", "12.5\n\n,,\n  \n", 1) + ",,\n\n"},
@@ -58,7 +58,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 		"Excel's sep line": {inferring, "sep=,\n" + clean},
 		"padded":           {inferring, "id, status, amount\n1, paid, 12.5\n2, \"a, \"\"b\"\"\nc\", 3\n3, , 1234.5\n"},
 		"title":            {with(func(f *Format) { f.SkipLines, f.HasSkipLines = 1, true }), "Orders\n" + clean},
-		"backslashes":      {with(func(f *Format) { f.Escape = '\\' }), strings.ReplaceAll(clean, `""b""`, `\"b\"`)},
+		"backslashes":      {inferring, strings.ReplaceAll(clean, `""b""`, `\"b\"`)},
 		"null value":       {with(func(f *Format) { f.NullValue = "NA" }), strings.Replace(clean, ",,", ",NA,", 1)},
 		"schema by name": {
 			with(func(f *Format) { f.Schema = schemaOf(t, "id int, status string, amount double") }),
@@ -81,15 +81,17 @@ func TestErrorsNameTheCause(t *testing.T) {
 		{inferring, "a,b\n1,\"x\ny\"\n2,3,4\n", "in.csv, line 4: the row has 3 fields, not 2"},
 		{inferring, "a,b\n1,2\n3\n4,5,6\n", "in.csv, line 3: the row has 1 field, not 2"},
 		{inferring, "a,b\n1,2\n3,\"x\n4,5\n", "line 3: a quote opens here and never closes"},
-		{inferring, "a,b\n1,\"x\\\"y\"\n", `line 2: text follows a closing quote`},
+		{with(func(f *Format) { f.Escape = quote }), "a,b\n1,\"x\\\"y\"\n", `line 2: text follows a closing quote`},
 		{inferring, "Orders\n\na,b\n1,2\n3,4\n", "frame.SkipLines"},
 		{inferring, "Orders,,\na,b,c\n1,2,3\n", "frame.SkipLines"},
 		{inferring, "Orders,2024\na,b,c\n1,2,3\n", "frame.SkipLines"},
 		{inferring, "Who,,What,\na,b,c,d\n1,2,3,4\n", "frame.SkipLines"},
 		{inferring, "a,b;c\n1,2;3\n", "frame.Delimiter"},
 		{inferring, "a,b\n1,caf\xe9\n", `line 2: "caf\xe9" is not UTF-8`},
+		{inferring, "a;b\n1,5;1.234\n2;7\n", `in the column "b" numbers such as 1.234; add frame.DecimalComma`},
 		{inferring, "", "is empty"},
-		{inferring, "\x1f\x8b\x08\x00\x00\x00", "is not text"},
+		{inferring, "\x1f\x8b\x08\x00\x00\x00", "is not compressed as"},
+		{inferring, "PK\x03\x04\x14\x00", "an Excel workbook"},
 		{with(func(f *Format) { f.MaxRecord = 1000 }), "a,b\n1,\"" + strings.Repeat("x\n", 200_000), "line 2: the record is longer than"},
 		{with(func(f *Format) { f.Schema = schemaOf(t, "a int, b int") }), "a,b\n1,2\n3,4.5\n", `line 3: "4.5" in the column "b" is not of type int`},
 		{with(func(f *Format) { f.Schema = schemaOf(t, "b int, c int") }), "a,b\n1,2\n", `the header has no column "c"`},
@@ -111,6 +113,9 @@ func TestOptions(t *testing.T) {
 		{Format{Schema: schemaOf(t, "a int, b int"), Lenient: true}, "1\n2,x,4\n", "a int, b int\n1|NULL\n2|NULL"},
 		{with(func(f *Format) { f.EmptyRows = KeepEmptyRows }), "a,b\n,\n\n1,2\n", "a int, b int\nNULL|NULL\n1|2"},
 		{with(func(f *Format) { f.Encoding = "windows-1252" }), "a\ncaf\xe9\n", "a string\ncafé"},
+		{with(func(f *Format) { f.Lossy = true }), "a,b\n+1,0.12345678901234567890\n007,1\n", "a int, b double\n1|0.12345678901234568\n7|1.0"},
+		{inferring, "a;b\n1,5;1.234\n2;0.5\n", "a double, b double\n1.5|1.234\n2.0|0.5"},
+		{with(func(f *Format) { f.DecimalComma = true }), "a;b\n1,5;1.234\n2;1.000.000\n", "a double, b int\n1.5|1234\n2.0|1000000"},
 		{inferring, "a;b\n1,234;x\n", "a string, b string\n1,234|x"},
 		{with(func(f *Format) { f.DecimalComma = true }), "a;b\n1,234;x,y\n", "a double, b string\n1.234|x,y"},
 	} {
@@ -136,7 +141,6 @@ func TestRowsThatMayNotBeData(t *testing.T) {
 		{header, "sheet.csv", ",\na,b\n1,\n\n3,4\n", "[1|NULL 3|4] <nil>"},
 		{header, "sheet.csv", "a,b\n1,\n,\n3,4\n", "[1|NULL 3|4] <nil> DIR/sheet.csv has rows with no values, which were skipped"},
 		{header, "part-1.csv", "\ufeff" + sparse, "[1|NULL NULL|2] <nil> DIR/part-1.csv has rows with no values"},
-		{header, "sums.csv", "a,b,c\nx,y,1\nTotal,,1\n", "[x|y|1 Total|NULL|1] <nil> DIR/sums.csv has a row of totals"},
 		{header, "export.csv", sparse, "DIR/export.csv, line 3: the row has no values, and such rows could be blanks or data here; add frame.KeepEmptyRows"},
 	} {
 		for _, size := range []int{2, 1 << 20} {
@@ -152,8 +156,8 @@ func TestRowsThatMayNotBeData(t *testing.T) {
 
 func TestInferredTypes(t *testing.T) {
 	for values, want := range map[string]string{
-		"+1 007": "int", "1 2147483648": "bigint", "1 9223372036854775808": "decimal(19,0)", "1 1e3 NaN Inf": "double",
-		strings.Repeat("9", 39): "double", "true FALSE": "boolean", "2024-01-02": "date", "true 1": "string", "null": "string",
+		"-1 7": "int", "1 2147483648": "bigint", "1 9223372036854775808": "decimal(19,0)", "1 1e3 NaN Inf": "double",
+		strings.Repeat("9", 39): "string", "true FALSE": "boolean", "2024-01-02": "date", "true 1": "string", "null": "string",
 		"2024-01-02 2024-01-02T03:04:05 2024-01-03": "timestamp", `"1,000"`: "string", "01/02/2024": "string", `""`: "string",
 		"2024-01-02T03:04:05 1": "string", `1 "" 2`: "int",
 	} {

@@ -15,9 +15,10 @@ const quote = '"'
 type dialect struct {
 	delimiter, newline byte
 	escape             byte // or 0
-	crlf               bool // so a line ending within quotes is read as \n
 	padded             bool // spaces follow each delimiter
 	lenient, keepEmpty bool
+	header             []byte // see watchForHeader
+	skipHeaders        bool
 }
 
 // records is a block of records of one width. Field i, counted across rows, is text[ends[i]+1:ends[i+1]].
@@ -65,7 +66,7 @@ func (r *records) strings() []string {
 }
 
 var (
-	errUnclosed   = errors.New("a quote opens here and never closes")
+	errUnclosed   = errors.New(`a quote opens here and never closes; close it, or if the file has \" add frame.Escape('\\')`)
 	errAfterQuote = errors.New(`text follows a closing quote; write a quote within quotes as "", or if the file has \" add frame.Escape('\\')`)
 )
 
@@ -88,6 +89,13 @@ func (d *dialect) tokenize(r *records, block []byte, limit, width int) (used int
 			r.truncate(before)
 			used = next
 			continue
+		}
+		if err == nil && d.isHeader(block[used:next-1]) {
+			if err = errRepeatedHeader; d.skipHeaders {
+				r.truncate(before)
+				used = next
+				continue
+			}
 		}
 		if err == nil && fields != width && !d.lenient {
 			err = widthError{fields, width}
@@ -175,12 +183,12 @@ func (d *dialect) unquote(r *records, block []byte, at int) (int, error) {
 		return 0, errUnclosed
 	}
 	text := block[at:end]
-	if !escapes && (!d.crlf || bytes.IndexByte(text, '\r') < 0) {
+	if !escapes {
 		r.unquoted = append(r.unquoted, text...)
 		return end + 1, nil
 	}
 	for i := 0; i < len(text); i++ {
-		if i+1 < len(text) && (d.isEscape(text[i], text[i+1]) || d.crlf && text[i] == '\r' && text[i+1] == '\n') {
+		if i+1 < len(text) && d.isEscape(text[i], text[i+1]) {
 			i++
 		}
 		r.unquoted = append(r.unquoted, text[i])

@@ -54,7 +54,7 @@ func TestSplitsFarIntoAFile(t *testing.T) {
 // agreeWithStandard checks that whatever encoding/csv accepts gives the same rows, and that splitting changes nothing.
 func agreeWithStandard(t *testing.T, body string, size int) {
 	t.Helper()
-	content, f := "a,b\n"+body, Format{Header: true, Delimiter: ',', EmptyRows: KeepEmptyRows}
+	content, f := "a,b\n"+body, Format{Header: true, Delimiter: ',', Escape: quote, EmptyRows: KeepEmptyRows, Totals: Keep, RepeatedHeaders: Keep}
 	whole, wholeErr := read(t, &formattest.Cluster{}, f, content)
 	split, splitErr := read(t, formattest.Splitting(size), f, content)
 	if (wholeErr == nil) != (splitErr == nil) || wholeErr == nil && whole != split {

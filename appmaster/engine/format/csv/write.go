@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"cmp"
 	"io"
+	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -15,6 +17,7 @@ type Encoding struct {
 	Delimiter   byte // 0 means a comma
 	NullValue   string
 	Compression format.Compression
+	Zone        string // timestamps are written in it, with their offset; empty or UTC writes none
 }
 
 // Extension implements format.Encoding.
@@ -25,7 +28,11 @@ func (e Encoding) Extension(schema vector.Schema) (string, error) {
 
 // NewEncoder implements format.Encoding.
 func (e Encoding) NewEncoder(w io.Writer, schema vector.Schema) (format.Encoder, error) {
-	rows := &rowWriter{dialect: dialect{delimiter: cmp.Or(e.Delimiter, ',')}, null: e.NullValue}
+	zone, err := vector.LoadZone(cmp.Or(e.Zone, "UTC"))
+	if err != nil {
+		return nil, err
+	}
+	rows := &rowWriter{times: jsonvalue.Encoder{Zone: zone}, dialect: dialect{delimiter: cmp.Or(e.Delimiter, ',')}, null: e.NullValue}
 	for _, c := range []byte{rows.delimiter, quote, '\n', '\r'} {
 		rows.special[c] = true
 	}
@@ -51,6 +58,7 @@ type rowWriter struct {
 	null    string
 	special [256]bool // characters that need quotes
 	field   []byte
+	times   jsonvalue.Encoder
 }
 
 func (w *rowWriter) appendRow(dst []byte, batch *vector.Batch, row int) []byte {
@@ -62,7 +70,7 @@ func (w *rowWriter) appendRow(dst []byte, batch *vector.Batch, row int) []byte {
 		field := len(dst)
 		if column.IsNull(row) {
 			dst = append(dst, w.null...)
-		} else if dst = column.AppendText(dst, row); w.needsQuotes(dst[field:]) {
+		} else if dst = w.appendValue(dst, column, row); w.needsQuotes(dst[field:]) {
 			dst = w.quote(dst, field)
 		}
 	}
@@ -71,6 +79,13 @@ func (w *rowWriter) appendRow(dst []byte, batch *vector.Batch, row int) []byte {
 		dst = append(dst, `""`...)
 	}
 	return append(dst, '\n')
+}
+
+func (w *rowWriter) appendValue(dst []byte, v *vector.Vector, row int) []byte {
+	if v.Type.Kind == vector.KindTimestamp && w.times.Zone != time.UTC {
+		return w.times.AppendTime(dst, v.Ints[row], true)
+	}
+	return v.AppendText(dst, row)
 }
 
 func (w *rowWriter) needsQuotes(text []byte) bool {

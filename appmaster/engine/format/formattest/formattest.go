@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/settings"
@@ -98,7 +99,7 @@ func (c *Cluster) Read(ctx context.Context, src source.Source, predicates ...sou
 	}
 	request := source.Request{Predicates: predicates}
 	for i, field := range table.Schema() {
-		if field.Type.Kind != vector.KindUnsupported {
+		if !field.Type.Has(vector.KindUnsupported) {
 			request.Columns = append(request.Columns, i)
 		}
 	}
@@ -131,7 +132,7 @@ func Lines(batch *vector.Batch) []string {
 	return lines
 }
 
-// Table is the opposite of Lines, for a schema in DDL with no lists.
+// Table is the opposite of Lines, for a schema in DDL. A list, struct or map is written as JSON.
 func Table(t testing.TB, ddl string, lines ...string) (vector.Schema, *vector.Batch) {
 	t.Helper()
 	schema, err := vector.ParseSchema(ddl)
@@ -143,6 +144,10 @@ func Table(t testing.TB, ddl string, lines ...string) (vector.Schema, *vector.Ba
 		for i, cell := range strings.Split(line, "|") {
 			if cell == "NULL" {
 				batch.Columns[i].AppendNull()
+			} else if schema[i].Type.IsNested() {
+				if err := new(jsonvalue.Decoder).Append(batch.Columns[i], []byte(cell)); err != nil {
+					t.Fatalf("%s: %v", cell, err)
+				}
 			} else if !batch.Columns[i].AppendParsed([]byte(cell)) {
 				t.Fatalf("%q is not of type %v", cell, schema[i].Type)
 			}

@@ -9,94 +9,85 @@ import (
 // maxColumns stops a file whose keys are data, such as ids, from making a schema as large as itself.
 const maxColumns = 10_000
 
-// shape is what a key's values have been.
-type shape struct {
-	Scalars  format.Guess
-	Text     bool // strings or objects
-	Elements *shape
-}
-
-func (s *shape) merge(other *shape) {
-	s.Scalars.Merge(other.Scalars)
-	s.Text = s.Text || other.Text
-	if other.Elements != nil {
-		s.elements().merge(other.Elements)
-	}
-}
-
-func (s *shape) elements() *shape {
-	if s.Elements == nil {
-		s.Elements = new(shape)
-	}
-	return s.Elements
-}
-
-// observe takes in the value at line[start:end].
-func (s *shape) observe(line []byte, start, end int) {
-	switch line[start] {
-	case 'n':
-	case '"', '{':
-		s.Text = true
-	case '[':
-		elements := s.elements()
-		jsonvalue.EachItem(line, start, func(at int) int {
-			end := jsonvalue.SkipValue(line, at, 0)
-			elements.observe(line, at, end)
-			return end
-		})
-	default:
-		s.Scalars.Add(line[start:end])
-	}
-}
-
-// dataType follows Spark: whole numbers are bigints, and values that have no type in common are strings.
-func (s *shape) dataType() vector.Type {
-	switch t := s.Scalars.Type(); {
-	case s.Text || s.Elements != nil && s.Scalars != (format.Guess{}):
-		return vector.String
-	case s.Elements != nil:
-		return vector.List(s.Elements.dataType())
-	case t.IsInteger():
-		return vector.Int64
-	default:
-		return t
-	}
-}
-
 // finding is what one piece shows.
 type finding struct {
-	Rows   int64
-	Names  []string
-	Shapes []shape
+	Rows    int64
+	Columns members
 }
 
-func (f *finding) shapeOf(column int, name string) *shape {
-	if column == len(f.Names) {
-		f.Names, f.Shapes = append(f.Names, name), append(f.Shapes, shape{})
-	}
-	return &f.Shapes[column]
+// observer takes the values of a piece into shapes.
+type observer struct {
+	objects
+	fields    int // that it has added to structs
+	unescaped []byte
 }
 
 // Survey implements format.Surveyor.
 func (r *reader) Survey(piece *format.Piece) (any, error) {
 	var found finding
-	columns := keys{}
-	o := &objects{Format: r.Format}
+	o, columns := &observer{objects: objects{Format: r.Format}}, &found.Columns
 	o.column = func(name string) int {
-		column := columns.add(name)
-		found.shapeOf(column, name)
-		o.lastLine = vector.Extended(o.lastLine, len(columns))
+		column := columns.number(name)
+		o.lastRow = vector.Extended(o.lastRow, len(columns.Names))
 		return column
 	}
-	observe := func(column, start, end int) { found.Shapes[column].observe(o.block, start, end) }
+	observe := func(column, start, end int) { o.observe(columns.Shapes[column], start, end, 0) }
 	err := o.eachBlock(piece, func() (err error) {
 		for at := 0; at < len(o.block) && err == nil; found.Rows++ {
-			at, _, err = o.readLine(at, observe)
+			at, _, err = o.readRow(at, observe)
 		}
-		if len(columns) > maxColumns {
-			return piece.Invalid("has more than %d different keys; name the ones to read with frame.Schema", maxColumns)
+		if len(columns.Names) > maxColumns || o.fields > vector.MaxFields {
+			return piece.Invalid("has more than %d different keys, or %d nested ones; name the ones to read with frame.Schema", maxColumns, vector.MaxFields)
 		}
 		return err
 	})
 	return found, err
+}
+
+// observe takes in the value at block[start:end], which is within depth others of its column.
+func (o *observer) observe(s *shape, start, end, depth int) {
+	switch first := o.block[start]; {
+	case first == 'n' || s.Text:
+	case first == '"' || (first == '[' || first == '{') && depth == vector.MaxDepth:
+		s.Text = true
+	case first == '[':
+		elements := made(&s.Elements)
+		jsonvalue.EachItem(o.block, start, func(at int) int { return o.observeAt(elements, at, depth+1) })
+	case first == '{':
+		o.observeObject(s, start, depth+1)
+	default:
+		s.Scalars.Lossy = o.Lossy
+		s.Scalars.AddLiteral(o.block[start:end])
+	}
+}
+
+func (o *observer) observeAt(s *shape, start, depth int) (end int) {
+	end = jsonvalue.SkipValue(o.block, start, 0)
+	o.observe(s, start, end, depth)
+	return end
+}
+
+// observeObject makes a map of what no struct can hold: too many keys, or two that differ only in case.
+func (o *observer) observeObject(s *shape, start, depth int) {
+	if s.Values == nil {
+		made(&s.Fields).objects++
+	}
+	usual := 0
+	jsonvalue.EachItem(o.block, start, func(at int) int {
+		key, value := jsonvalue.SkipKey(o.block, at)
+		if m := s.Fields; m != nil {
+			if o.unescaped = jsonvalue.AppendUnescaped(o.unescaped[:0], key); usual >= len(m.Names) || m.Names[usual] != string(o.unescaped) {
+				known := len(m.Names)
+				usual = m.number(string(o.unescaped))
+				o.fields += len(m.Names) - known
+			}
+			if len(m.Names) <= maxFields && m.last[usual] != m.objects {
+				m.last[usual] = m.objects
+				usual++
+				return o.observeAt(m.Shapes[usual-1], value, depth)
+			}
+			s.becomeMap()
+		}
+		return o.observeAt(s.Values, value, depth)
+	})
 }

@@ -1,14 +1,14 @@
-// Package jsonl reads and writes JSON lines: one object a line, whose keys are the columns.
+// Package jsonl reads and writes JSON, where each object is a row and its keys are the columns. It writes an object a
+// line, and tasks can share a file of such lines. Any other file, such as an array or a pretty-printed object, is read by one.
 //
-// A first pass over a line only notes where the wanted keys' values are. A value is converted when the query asks for
-// its column and row. An object within the object is read as a string that holds its JSON.
+// A first pass over an object only notes where the wanted keys' values are. A value is converted when the query asks
+// for its column and row.
 package jsonl
 
 import (
 	"cmp"
 	"context"
 	"encoding/gob"
-	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
@@ -25,46 +25,50 @@ func init() {
 // Format is JSON lines with a user's options for reading it.
 type Format struct {
 	format.TextOptions
-	Schema  vector.Schema // if nil, it is inferred from all lines
-	Lenient bool          // a line that is no JSON object is a row of nulls, and a value of the wrong type is null
+	Schema    vector.Schema // if nil, it is inferred from all lines
+	MultiLine bool          // objects may span lines, even if none does at the start of a file
+	Lossy     bool          // see format.Guess
+	Lenient   bool          // a line that is no JSON object is a row of nulls, and a value of the wrong type is null
 }
 
 // Name implements format.Format.
 func (Format) Name() string { return "json" }
 
 // Splittable implements format.Format.
-func (Format) Splittable(location string) bool { return !format.IsCompressed(location) }
+func (f Format) Splittable(location string) bool {
+	return !f.MultiLine && !format.IsCompressed(location)
+}
 
 // Inspect implements format.Format.
 func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout, error) {
+	f.Zone = cmp.Or(f.Zone, input.Zone)
 	r := &reader{Format: f, Columns: f.Schema}
 	if f.Schema != nil {
 		const bytesPerColumn = 20
-		return format.Layout{Schema: f.Schema, Rows: input.Bytes() / int64(bytesPerColumn*len(f.Schema)), Reader: r}, nil
+		return format.Layout{Schema: f.Schema, Rows: input.Bytes() / int64(bytesPerColumn*len(f.Schema)), Reader: r, Given: true}, nil
 	}
 	findings, err := format.Survey[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), r)
 	if err != nil {
 		return format.Layout{}, err
 	}
 	var all finding
-	columns := keys{}
 	for _, found := range findings {
 		all.Rows += found.Rows
-		for i, name := range found.Names {
-			all.shapeOf(columns.add(name), name).merge(&found.Shapes[i])
-		}
+		all.Columns.merge(&found.Columns)
 	}
-	if len(all.Names) == 0 {
+	if len(all.Columns.Names) == 0 {
 		return format.Layout{}, input.Files[0].Invalid("has no keys, so it has no columns; name them with frame.Schema")
 	}
-	for i, name := range all.Names {
-		r.Columns = append(r.Columns, vector.Field{Name: name, Type: all.Shapes[i].dataType()})
+	r.Columns = all.Columns.schema()
+	for _, column := range r.Columns {
+		if err := column.Type.Check(); err != nil {
+			return format.Layout{}, input.Files[0].Invalid("has too much under the key %q: %w; name what to read with frame.Schema", column.Name, err)
+		}
 	}
-	slices.SortFunc(r.Columns, func(a, b vector.Field) int { return cmp.Compare(a.Name, b.Name) })
 	return format.Layout{Schema: r.Columns, Rows: all.Rows, Reader: r}, nil
 }
 
-// keys numbers the columns' names. As elsewhere, their case doesn't count.
+// keys numbers names. As elsewhere, their case doesn't count.
 type keys map[string]int
 
 func (k keys) add(name string) int {

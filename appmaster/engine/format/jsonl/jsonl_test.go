@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -9,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/format/formattest"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 func read(t *testing.T, size int, f Format, content string) (string, error) {
@@ -26,8 +28,8 @@ func given(t *testing.T, ddl string, lenient bool) Format {
 func TestInfersAndReads(t *testing.T) {
 	const content = "\ufeff" + `{"id":1,"s":"a\"\u00e9\ud83d\ude00","tags":[[1],null,[]],"o":{"k":[1,"}"]},"mixed":1}` + "\r\n\n" +
 		` { "S" : "" , "\u0069d" : 2.5e0 , "ok" : true , "mixed" : "x", "none": null } ` + "\n{}"
-	const want = "id double, mixed string, none string, o string, ok boolean, s string, tags array<array<bigint>>\n" +
-		`1.0|1|NULL|{"k":[1,"}"]}|NULL|a"é😀|[[1], NULL, []]` + "\n2.5|x|NULL|NULL|true||NULL\nNULL|NULL|NULL|NULL|NULL|NULL|NULL"
+	const want = "id double, mixed string, none string, o struct<k:array<string>>, ok boolean, s string, tags array<array<bigint>>\n" +
+		`1.0|1|NULL|{[1, }]}|NULL|a"é😀|[[1], NULL, []]` + "\n2.5|x|NULL|NULL|true||NULL\nNULL|NULL|NULL|NULL|NULL|NULL|NULL"
 	for _, size := range []int{1, 7, 50, 1 << 20} {
 		if got, err := read(t, size, Format{}, content); err != nil || got != want {
 			t.Errorf("pieces of %d: %v\n%s", size, err, cmp.Diff(want, got))
@@ -41,7 +43,14 @@ func TestBadLines(t *testing.T) {
 		content, want string
 	}{
 		{Format{}, "{\"a\":1}\n{\"a\":1,}\n", "in.json, line 2"},
-		{Format{}, "[\n{\"a\":1}\n]", "on a line of its own"},
+		{Format{}, "[\n{\"a\":1},\n", "ends within an array"},
+		{Format{}, "[\n{\"a\":1},\n{\"a\":", "line 3: the file ends within the object"},
+		{Format{}, "[\n{\"a\":1},\n2]", `line 3: "2]": a row must be a JSON object`},
+		{Format{}, "{\n\"a\": 1,\n\"b\" 2\n}", "line 3: this is not JSON"},
+		{Format{}, strings.Repeat("{\"a\":1}\n", 10_000) + "{\n\"a\":1}", "frame.MultiLine"},
+		{Format{TextOptions: format.TextOptions{MaxRecord: 1000}}, "[\n{\"a\":\"" + strings.Repeat("x", 2000) + "\"}]", "line 2: the record is longer than"},
+		{given(t, "o struct<n:int>", false), `{"o":{"n":1,"N":2}}`, `has the key "N" twice`},
+		{given(t, "o struct<n:int>", false), `{"o":{"n":"x"}}`, `"\"x\"" under the key "o" is not of type int`},
 		{Format{}, `{"a":` + strings.Repeat("[", 100_000), "line 1"},
 		{Format{}, "{\"a\":1}\n{\"a\":1,\"b\":2,\"A\":3}", `line 2: the object has the key "A" twice`},
 		{Format{}, "{\"a\":\"\xe9\"}", "is not UTF-8"},
@@ -66,5 +75,39 @@ func TestWrittenFilesReadBack(t *testing.T) {
 	}
 	if _, got, err := cluster.Read(t.Context(), format.Source{Path: dir, Format: given(t, ddl, false)}); !slices.Equal(got, lines) {
 		t.Errorf("%q %v", got, err)
+	}
+}
+
+func TestShapesOfObjects(t *testing.T) {
+	var many strings.Builder
+	for i := range maxFields + 1 {
+		fmt.Fprintf(&many, "{\"o\":{\"k%d\":%d}}\n", i, i)
+	}
+	deep := strings.Repeat("[", vector.MaxDepth+1) + strings.Repeat("]", vector.MaxDepth+1)
+	for content, want := range map[string]string{
+		`{"o":{"b":1}}` + "\n" + `{"o":{"a":[{"x":true}],"B":2.5}}`: "struct<a:array<struct<x:boolean>>,b:double>",
+		`{"o":{}}`:                      "map<string,string>",
+		`{"o":{"a":1,"A":2}}`:           "map<string,bigint>",
+		`{"o":{"a":1}}` + `{"o":[1]}`:   "string",
+		`{"o":{"a":1}}` + `{"o":false}`: "string",
+		many.String():                   "map<string,bigint>",
+		`{"o":` + deep + "}":            strings.Repeat("array<", vector.MaxDepth) + "string" + strings.Repeat(">", vector.MaxDepth),
+	} {
+		got, err := read(t, 1<<20, Format{}, content)
+		if schema, _, _ := strings.Cut(got, "\n"); err != nil || schema != "o "+want {
+			t.Errorf("%.60s: got %.200s, %v; want %s", content, schema, err, want)
+		}
+	}
+}
+
+// Tasks each see too few keys for a map, and what they find is merged.
+func TestKeysThatAreDataMakeAMapAcrossPieces(t *testing.T) {
+	var content strings.Builder
+	for i := range 2 * maxFields {
+		fmt.Fprintf(&content, "{\"o\":{\"k%d\":%d},\"pad\":%q}\n", i, i, strings.Repeat("x", 1100))
+	}
+	got, err := read(t, 500_000, Format{}, content.String())
+	if want := "o map<string,bigint>, pad string\n{k0 -> 0}|x"; err != nil || !strings.HasPrefix(got, want) {
+		t.Errorf("%.100s, %v", got, err)
 	}
 }

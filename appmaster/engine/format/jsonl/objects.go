@@ -2,13 +2,13 @@ package jsonl
 
 import (
 	"bytes"
-	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// objects walks the lines of a piece.
+// objects walks the rows of a piece.
 type objects struct {
 	Format
 	text   *format.Text
@@ -21,8 +21,11 @@ type objects struct {
 	known  map[string]int
 	usual  []usualKey
 
-	line     int64   // counts from 1
-	lastLine []int64 // for each column, the last that had its key
+	row     int64   // counts from 1
+	lastRow []int64 // for each column, the last that had its key
+
+	spanning bool // objects span lines, and the whole block has been checked
+	checked  int  // up to here the block is known to be objects and separators
 }
 
 type usualKey struct {
@@ -30,97 +33,94 @@ type usualKey struct {
 	column int
 }
 
-// eachBlock sets block to each run of lines that start in the piece.
+// eachBlock sets block to each run of rows that start in the piece.
 func (o *objects) eachBlock(piece *format.Piece, use func() error) (err error) {
-	if o.text, err = format.OpenText(piece, o.TextOptions); err != nil || o.text.Start >= o.text.End {
+	if o.text, err = format.OpenText(piece, o.TextOptions); err != nil {
 		return err
 	}
-	lines, err := o.text.Lines(max(o.text.First, o.text.Start-1))
-	if err != nil {
-		return err
-	}
-	defer lines.Close()
-	more, err := lines.Next(0)
-	if more && o.text.Start > o.text.First {
-		more, err = lines.Next(bytes.IndexByte(lines.Block, o.text.Newline) + 1)
-	}
-	for err == nil && (more || len(lines.Block) > 0) && lines.Offset < o.text.End {
-		o.block, o.offset = lines.Before(o.text.End), lines.Offset
-		if err := o.checkEncoding(); err != nil {
+	take := func(block []byte, offset int64) error {
+		o.block, o.offset, o.checked = block, offset, len(block)*vector.Bit(o.spanning)
+		if err := o.text.CheckLines(block, offset); err != nil {
 			return err
 		}
-		if err := use(); err != nil {
-			return err
-		}
-		more, err = lines.Next(len(o.block))
+		return use()
 	}
-	o.text.Done()
-	return err
+	if o.spanning = o.MultiLine || spansLines(o.text); o.spanning {
+		return eachRun(o.text, take)
+	}
+	return o.text.EachBlock(take)
 }
 
-func (o *objects) checkEncoding() error {
-	if utf8.Valid(o.block) {
-		return nil
-	}
-	offset := o.offset
-	for line := range bytes.SplitAfterSeq(o.block, []byte{o.text.Newline}) {
-		if err := o.text.CheckUTF8(offset, line); err != nil {
-			return err
-		}
-		offset += int64(len(line))
-	}
-	return nil
-}
-
-// lineKind is what a line turned out to be.
-type lineKind uint8
+// rowKind is what readRow found.
+type rowKind uint8
 
 const (
-	objectLine lineKind = iota
-	blankLine
-	malformedLine // only if lenient
+	objectRow rowKind = iota
+	noRow
+	malformedRow // only if lenient
 )
 
-// readLine calls value for the numbered keys of the line at an offset in the block, and returns where the next line starts.
-func (o *objects) readLine(start int, value func(column, start, end int)) (next int, kind lineKind, err error) {
+// readRow calls value for the numbered keys of the object at an offset in the block, and returns where to go on.
+func (o *objects) readRow(start int, value func(column, start, end int)) (next int, kind rowKind, err error) {
+	if start < o.checked {
+		if start = skipSeparators(o.block[:o.checked], start); start == o.checked {
+			return start, noRow, nil
+		}
+		next, err = o.readObject(o.block, start, value)
+		return next, objectRow, err
+	}
 	next = start + bytes.IndexByte(o.block[start:], o.text.Newline) + 1
 	line := o.block[:next]
-	at := jsonvalue.SkipSpace(line, start)
-	if at == next-1 {
-		return next, blankLine, nil
-	}
+	at, end := jsonvalue.SkipSpace(line, start), start
 	if line[at] == '{' {
-		member, repeated := 0, -1
-		o.line++
-		at = jsonvalue.EachItem(line, at, func(key int) int {
-			column, at := o.readKey(line, key, member)
-			if member++; at < 0 {
-				return -1
-			}
-			end := jsonvalue.SkipValue(line, at, 1)
-			if column >= 0 && end >= 0 {
-				if o.lastLine[column] == o.line {
-					repeated = key
-				}
-				o.lastLine[column] = o.line
-				value(column, at, end)
-			}
-			return end
-		})
-		if repeated >= 0 && !o.Lenient {
-			key, _ := jsonvalue.SkipKey(line, repeated)
-			return 0, malformedLine, o.text.Invalid(o.offset+int64(start), "the object has the key %s twice, in this or another case; "+
-				"rename one, or add frame.Lenient to take the last", format.Excerpt(key))
+		if end, err = o.readObject(line, at, value); err != nil || end >= 0 && jsonvalue.SkipSpace(line, end) == next-1 {
+			return next, objectRow, err
 		}
-		if at >= 0 && jsonvalue.SkipSpace(line, at) == next-1 {
-			return next, objectLine, nil
-		}
+		kind = objectRow
+	} else {
+		kind = noRow
+	}
+	var rest sequence
+	if end >= 0 && rest.scan(line, end) == next && !rest.inArray {
+		o.checked = next
+		return end, kind, nil
 	}
 	if o.Lenient {
-		return next, malformedLine, nil
+		return next, malformedRow, nil
 	}
-	return 0, malformedLine, o.text.Invalid(o.offset+int64(start), "%s is not one whole JSON object. Each row must be on a line of its own, "+
-		"as `jq -c '.[]'` makes of an array; frame.Lenient reads other lines as nulls", format.Excerpt(bytes.TrimSpace(line[start:])))
+	return 0, malformedRow, o.text.Invalid(o.offset+int64(start), "%s is not a whole JSON object; mend it, or add frame.MultiLine if objects span lines, "+
+		"or frame.Lenient to read such lines as nulls", format.Excerpt(bytes.TrimSpace(line[start:])))
+}
+
+// readObject returns where the object ends, or -1 if it is not JSON.
+func (o *objects) readObject(text []byte, start int, value func(column, start, end int)) (int, error) {
+	member, repeated := 0, -1
+	o.row++
+	end := jsonvalue.EachItem(text, start, func(key int) int {
+		column, at := o.readKey(text, key, member)
+		if member++; at < 0 {
+			return -1
+		}
+		end := jsonvalue.SkipValue(text, at, 1)
+		if column >= 0 && end >= 0 {
+			if o.lastRow[column] == o.row {
+				repeated = key
+			}
+			o.lastRow[column] = o.row
+			value(column, at, end)
+		}
+		return end
+	})
+	if repeated >= 0 && !o.Lenient {
+		return 0, o.repeatedKey(repeated)
+	}
+	return end, nil
+}
+
+func (o *objects) repeatedKey(at int) error {
+	key, _ := jsonvalue.SkipKey(o.block, at)
+	return o.text.Invalid(o.offset+int64(at), "the object has the key %s twice, in this or another case; "+
+		"rename one, or add frame.Lenient to take the last", format.Excerpt(key))
 }
 
 func (o *objects) readKey(line []byte, at, member int) (column, value int) {

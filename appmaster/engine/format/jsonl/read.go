@@ -16,7 +16,7 @@ type reader struct {
 	Columns vector.Schema
 }
 
-// chunk is some lines of a block.
+// chunk is some rows of a block.
 type chunk struct {
 	objects
 	n         int
@@ -35,12 +35,12 @@ type chunkColumn struct {
 
 func (r *reader) Read(piece *format.Piece, request source.Request, emit func(source.Chunk) error) error {
 	c, wanted := &chunk{objects: objects{Format: r.Format}, texts: vector.New(vector.String)}, keys{}
-	for _, column := range request.Columns {
-		field := r.Columns[column]
+	for i, column := range request.Columns {
+		field := vector.Field{Name: r.Columns[column].Name, Type: request.Type(r.Columns, i)}
 		wanted.add(field.Name)
 		c.columns = append(c.columns, chunkColumn{field.Name, make([]vector.Span, vector.BatchRows), vector.New(field.Type), vector.New(field.Type)})
 	}
-	c.lastLine = make([]int64, len(c.columns))
+	c.lastRow = make([]int64, len(c.columns))
 	c.column = func(name string) int {
 		if column, ok := wanted[strings.ToLower(name)]; ok {
 			return column
@@ -48,6 +48,7 @@ func (r *reader) Read(piece *format.Piece, request source.Request, emit func(sou
 		return -1
 	}
 	return c.eachBlock(piece, func() (err error) {
+		c.decoder.Zone, c.decoder.IgnoreCase = c.text.Zone, true
 		c.mayEscape = bytes.IndexByte(c.block, '\\') >= 0
 		for at := 0; at < len(c.block) && err == nil; {
 			if at, err = c.fill(at); err == nil && c.n > 0 {
@@ -58,7 +59,7 @@ func (r *reader) Read(piece *format.Piece, request source.Request, emit func(sou
 	})
 }
 
-// fill takes lines from an offset in the block, and returns the offset after them.
+// fill takes rows from an offset in the block, and returns the offset after them.
 func (c *chunk) fill(at int) (next int, err error) {
 	for _, column := range c.columns {
 		clear(column.found[:c.n])
@@ -70,14 +71,14 @@ func (c *chunk) fill(at int) (next int, err error) {
 		c.columns[column].found[c.n] = vector.Span{Start: uint32(start), End: uint32(end)}
 	}
 	for c.n = 0; at < len(c.block) && c.n < vector.BatchRows; {
-		var kind lineKind
-		if at, kind, err = c.readLine(at, note); err != nil {
+		var kind rowKind
+		if at, kind, err = c.readRow(at, note); err != nil {
 			return 0, err
 		}
-		for i := 0; kind == malformedLine && i < len(c.columns); i++ {
+		for i := 0; kind == malformedRow && i < len(c.columns); i++ {
 			c.columns[i].found[c.n] = vector.Span{}
 		}
-		c.n += vector.Bit(kind != blankLine)
+		c.n += vector.Bit(kind != noRow)
 	}
 	return at, nil
 }
@@ -97,6 +98,7 @@ func (c *chunk) Column(i int, rows []int32) (*vector.Vector, error) {
 		}
 	case vector.KindInt32, vector.KindInt64, vector.KindDouble, vector.KindDecimal, vector.KindDate, vector.KindTimestamp:
 		if c.point(c.texts, column.found, rows) && v.Parse(c.texts) < 0 {
+			format.PutInZone(v, c.texts, c.text.Zone)
 			return v, nil
 		}
 	default:
@@ -106,9 +108,12 @@ func (c *chunk) Column(i int, rows []int32) (*vector.Vector, error) {
 		span := column.found[row]
 		if span.Len() == 0 {
 			v.AppendNull()
-		} else if c.decoder.AppendChecked(v, c.block, int(span.Start), int(span.End)) != nil && !c.Lenient {
-			return nil, c.text.Invalid(c.offset+int64(span.Start), "%s under the key %q is not of type %v; mend it or the schema, or add frame.Lenient",
-				format.Excerpt(c.block[span.Start:span.End]), column.name, v.Type)
+		} else if wrong := c.decoder.AppendChecked(v, c.block, int(span.Start), int(span.End)); wrong != nil && !c.Lenient {
+			if wrong.Repeated {
+				return nil, c.repeatedKey(wrong.Start)
+			}
+			return nil, c.text.Invalid(c.offset+int64(wrong.Start), "%s under the key %q is not of type %v; mend it or the schema, or add frame.Lenient",
+				format.Excerpt(c.block[wrong.Start:wrong.End]), column.name, wrong.Type)
 		}
 	}
 	return v, nil

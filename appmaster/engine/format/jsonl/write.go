@@ -1,6 +1,7 @@
 package jsonl
 
 import (
+	"cmp"
 	"io"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
@@ -9,7 +10,10 @@ import (
 )
 
 // Encoding is JSON lines with a user's options for writing it. As in Spark, a null's key is left out.
-type Encoding struct{ Compression format.Compression }
+type Encoding struct {
+	Compression format.Compression
+	Zone        string // in which timestamps are written; empty means UTC
+}
 
 // Extension implements format.Encoding.
 func (e Encoding) Extension(vector.Schema) (string, error) {
@@ -19,7 +23,11 @@ func (e Encoding) Extension(vector.Schema) (string, error) {
 
 // NewEncoder implements format.Encoding.
 func (e Encoding) NewEncoder(w io.Writer, schema vector.Schema) (format.Encoder, error) {
-	prefixes, values := make([][]byte, len(schema)), new(jsonvalue.Encoder)
+	zone, err := vector.LoadZone(cmp.Or(e.Zone, "UTC"))
+	if err != nil {
+		return nil, err
+	}
+	prefixes, values := make([][]byte, len(schema)), &jsonvalue.Encoder{Zone: zone}
 	for i, field := range schema {
 		prefixes[i] = append(jsonvalue.AppendString(nil, []byte(field.Name)), ':')
 	}

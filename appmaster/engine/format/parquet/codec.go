@@ -63,7 +63,10 @@ func decompressed(codec spec.CompressionCodec, dst, src []byte) (int, error) {
 	case spec.Brotli:
 		return io.ReadFull(brotli.NewReader(bytes.NewReader(src)), dst)
 	case spec.Lz4:
-		return hadoopLZ4(dst, src)
+		if n, ok := hadoopLZ4(dst, src); ok {
+			return n, nil
+		}
+		return lz4.UncompressBlock(src, dst) // as older Arrow wrote under this name
 	case spec.Lz4Raw:
 		return lz4.UncompressBlock(src, dst)
 	default:
@@ -73,17 +76,20 @@ func decompressed(codec spec.CompressionCodec, dst, src []byte) (int, error) {
 }
 
 // hadoopLZ4 reads what Spark writes as lz4: runs of blocks, each run after its plain size and each block after its own.
-func hadoopLZ4(dst, src []byte) (n int, err error) {
-	for runEnd := 0; len(src) > 0 && err == nil; {
-		if n == runEnd {
-			runEnd, src = n+int(binary.BigEndian.Uint32(src)), src[4:]
+func hadoopLZ4(dst, src []byte) (n int, ok bool) {
+	for runEnd := 0; len(src) >= 4; {
+		size := int(binary.BigEndian.Uint32(src))
+		if src = src[4:]; n == runEnd {
+			runEnd = n + size
+			continue
 		}
-		end := 4 + int(binary.BigEndian.Uint32(src))
-		var more int
-		more, err = lz4.UncompressBlock(src[4:end], dst[n:])
-		n, src = n+more, src[end:]
+		more, err := lz4.UncompressBlock(src[:min(size, len(src))], dst[n:])
+		if err != nil || size > len(src) {
+			return 0, false
+		}
+		n, src = n+more, src[size:]
 	}
-	return n, err
+	return n, n == len(dst) && len(src) == 0
 }
 
 // codecNamed returns a compression to write with, and what it adds to a file's name.

@@ -11,10 +11,10 @@ import (
 
 // columnReader reads one column of a row group after another, going forward only.
 type columnReader struct {
-	column *column // nil if the file has only nulls for it
+	column *column // a leaf
 	pages  pageReader
 
-	// The current page has the positions from pageStart to pageEnd, which are rows unless the column has lists.
+	// The current page has the positions from pageStart to pageEnd, which are rows unless the column is in a list.
 	pageStart, pageEnd int
 	loaded             bool
 	page               page
@@ -31,27 +31,26 @@ type columnReader struct {
 	pickedCodes, dense     []int32
 	nulls                  []bool
 	body, converted, extra []byte
-	lists                  listCursor
+	levels                 levelReader
 }
 
 func (r *columnReader) open(piece *format.Piece, stored *column, wanted vector.Type) {
 	r.column, r.pages = stored, pageReader{piece: piece, buffer: r.pages.buffer[:0]}
-	retype(&r.out, wanted)
-	retype(&r.part, leafOf(wanted))
-	retype(&r.numbers, leafOf(wanted))
+	for _, v := range []*vector.Vector{&r.out, &r.part, &r.numbers, &r.levels.values} {
+		v.Type = wanted
+		v.Reset()
+	}
 }
 
 func (r *columnReader) start(group *rowGroup) {
-	if r.column != nil {
-		r.pages.chunk = group.chunks[r.column.index]
-		r.pages.offset, r.pageStart, r.pageEnd = r.pages.chunk.start, 0, 0
-		r.dictionaryAt, r.dictionary, r.lists = 0, nil, listCursor{}
-	}
+	r.pages.chunk = group.chunks[r.column.index]
+	r.pages.offset, r.pageStart, r.pageEnd = r.pages.chunk.start, 0, 0
+	r.dictionaryAt, r.dictionary, r.levels.position, r.levels.rows = 0, nil, 0, 0
 }
 
 // nextPage moves to the next data page without reading its body, and reports whether there is one.
 func (r *columnReader) nextPage() (bool, error) {
-	for {
+	for r.pages.chunk.values == 0 || r.pageEnd < r.pages.chunk.values {
 		offset := r.pages.offset
 		if more, err := r.pages.next(); !more {
 			return false, err
@@ -63,6 +62,7 @@ func (r *columnReader) nextPage() (bool, error) {
 			return true, nil
 		}
 	}
+	return false, nil
 }
 
 // seek loads the page that has a row.
@@ -111,14 +111,15 @@ func (r *columnReader) load() error {
 // rankValues finds where the page's values are, since nulls take no room among them.
 func (r *columnReader) rankValues() error {
 	n, defined := r.pageEnd-r.pageStart, r.column.defined
-	if r.present = n; len(r.column.lists) == 0 && r.page.definitions.all(n, defined) {
+	if r.present = n; r.page.definitions.all(n, defined) {
+		r.levels.pageDefinitions = nil
 		return nil
 	}
 	levels, err := r.page.definitions.values(0, n)
 	if err != nil {
 		return err
 	}
-	r.ranks, r.lists.definitions = vector.Sized(r.ranks, n+1), levels
+	r.ranks, r.levels.pageDefinitions = vector.Sized(r.ranks, n+1), levels
 	rank, after := int32(0), r.ranks[1:]
 	for i, level := range levels {
 		rank += int32(vector.Bit(level == defined))
@@ -158,7 +159,7 @@ func (r *columnReader) loadDictionary() error {
 	return entries.decode(r.dictionary, picks{n: n})
 }
 
-// read returns the picked rows of a column without lists.
+// read returns the values at the picked positions.
 func (r *columnReader) read(wanted picks) (*vector.Vector, error) {
 	r.out.Reset()
 	r.pickedCodes, r.nulls = r.pickedCodes[:0], r.nulls[:0]
@@ -171,6 +172,9 @@ func (r *columnReader) read(wanted picks) (*vector.Vector, error) {
 		var inPage picks
 		inPage, wanted = wanted.cut(r.pageEnd)
 		inPage.first -= r.pageStart
+		if r.levels.kept && r.column.depth == 0 {
+			r.keepDefinitions(inPage)
+		}
 		if err := r.readInPage(r.skipNulls(inPage, done, total), total); err != nil {
 			return nil, err
 		}

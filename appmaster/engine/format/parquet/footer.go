@@ -62,6 +62,11 @@ func (r *boundedReader) ReadList() (thrift.List, error) {
 	return list, err
 }
 
+// Discard is how the decoder passes over a string that isn't wanted. If it found no such method it would lose its place.
+func (r *boundedReader) Discard(n int) (int, error) {
+	return r.BytesReader.(interface{ Discard(n int) (int, error) }).Discard(n) //nolint:forcetypeassert // a reader of bytes has it
+}
+
 // decodeThrift returns how many bytes the value took. Its strings and byte slices point into data.
 func decodeThrift(data []byte, value any) (int, error) {
 	r := &boundedReader{protocol.NewReaderFromBytes(data), len(data)}
@@ -73,8 +78,38 @@ func decodeThrift(data []byte, value any) (int, error) {
 
 // footer is what reading needs of a file's metadata.
 type footer struct {
-	columns []column
-	groups  []rowGroup
+	root   *column // a struct of the columns
+	leaves int
+	groups []rowGroup
+}
+
+// fileMetadata is the part of spec.FileMetaData that is used. Unlike that, it takes a key that has no value.
+type fileMetadata struct {
+	Schema    []spec.SchemaElement `thrift:"2,required"`
+	NumRows   int64                `thrift:"3,required"`
+	RowGroups []struct {
+		Columns []struct {
+			FilePath string        `thrift:"1,optional"`
+			MetaData chunkMetadata `thrift:"3,optional"`
+		} `thrift:"1,required"`
+		NumRows int64 `thrift:"3,required"`
+	} `thrift:"4,required"`
+	Properties []struct {
+		Key   string `thrift:"1,required"`
+		Value string `thrift:"2,optional"`
+	} `thrift:"5,optional"`
+	CreatedBy           string                   `thrift:"6,optional"`
+	EncryptionAlgorithm spec.EncryptionAlgorithm `thrift:"8,optional"`
+}
+
+type chunkMetadata struct {
+	Codec                 spec.CompressionCodec `thrift:"4,required"`
+	NumValues             int64                 `thrift:"5,required"`
+	TotalUncompressedSize int64                 `thrift:"6,required"`
+	TotalCompressedSize   int64                 `thrift:"7,required"`
+	DataPageOffset        int64                 `thrift:"9,required"`
+	DictionaryPageOffset  int64                 `thrift:"11,optional"`
+	Statistics            spec.Statistics       `thrift:"12,optional"`
 }
 
 type rowGroup struct {
@@ -85,6 +120,7 @@ type rowGroup struct {
 
 type columnChunk struct {
 	start, end      int64
+	values          int // if not 0, the pages end after so many, which may be before end
 	codec           spec.CompressionCodec
 	nulls           int64 // 0 if unknown
 	plainSize       int64
@@ -99,66 +135,90 @@ func readAt(piece *format.Piece, buffer []byte, offset int64) error {
 	return nil
 }
 
-func readFooter(piece *format.Piece) (f *footer, err error) {
-	defer explain(piece.File, "", &err)
+// locateFooter returns where a file's metadata is.
+func locateFooter(piece *format.Piece) (start, size int64, err error) {
 	var tail [8]byte
 	if piece.Size >= int64(len(magic)+len(tail)) {
 		if err := readAt(piece, tail[:], piece.Size-int64(len(tail))); err != nil {
-			return nil, err
+			return 0, 0, err
 		}
 	}
-	size := int64(binary.LittleEndian.Uint32(tail[:]))
-	start := piece.Size - int64(len(tail)) - size
+	size = int64(binary.LittleEndian.Uint32(tail[:]))
+	start = piece.Size - int64(len(tail)) - size
 	switch {
 	case string(tail[4:]) == encryptedMagic:
-		return nil, piece.Invalid("is encrypted, which bobbin doesn't support")
+		err = piece.Invalid("is encrypted, which bobbin doesn't support")
 	case string(tail[4:]) != magic:
-		return nil, piece.Invalid("doesn't end as a Parquet file does; it is in another format, or was cut short")
+		err = piece.Invalid("doesn't end as a Parquet file does; it is in another format, or was cut short")
 	case start < int64(len(magic)) || size > maxFooterBytes:
-		return nil, damaged("a footer of %d bytes", size)
+		err = damaged("a footer of %d bytes", size)
 	}
-	data := make([]byte, size)
-	if err := readAt(piece, data, start); err != nil {
-		return nil, err
-	}
-	var metadata spec.FileMetaData
-	if _, err := decodeThrift(data, &metadata); err != nil {
-		return nil, err
-	}
-	if metadata.EncryptionAlgorithm.Value != nil {
-		return nil, piece.Invalid("is encrypted, which bobbin doesn't support")
-	}
-	return newFooter(&metadata, start)
+	return start, size, err
 }
 
-func newFooter(metadata *spec.FileMetaData, dataEnd int64) (*footer, error) {
-	tree := schemaTree{elements: metadata.Schema}
-	f, rows := &footer{columns: tree.columns()}, int64(0)
+// readFooter also returns the footer's bytes.
+func readFooter(piece *format.Piece) (f *footer, data []byte, err error) {
+	defer explain(piece.File, "", &err)
+	start, size, err := locateFooter(piece)
+	if err != nil {
+		return nil, nil, err
+	}
+	data = make([]byte, size)
+	if err := readAt(piece, data, start); err != nil {
+		return nil, nil, err
+	}
+	var metadata fileMetadata
+	if _, err := decodeThrift(data, &metadata); err != nil {
+		return nil, nil, err
+	}
+	if metadata.EncryptionAlgorithm.Value != nil {
+		return nil, nil, piece.Invalid("is encrypted, which bobbin doesn't support")
+	}
+	writer, err := provenanceOf(&metadata)
+	tree := schemaTree{elements: metadata.Schema, writer: writer}
+	f = new(footer)
+	if err == nil {
+		f.root, err = tree.root()
+	}
+	if err != nil {
+		return nil, nil, piece.Invalid("%w", err)
+	}
+	f.leaves = tree.leaves
+	f.root.markIntervals(writer.sparkType)
+	return f, data, f.addGroups(&metadata, writer, start)
+}
+
+func (f *footer) addGroups(metadata *fileMetadata, writer *provenance, dataEnd int64) error {
+	rows := int64(0)
 	for _, stored := range metadata.RowGroups {
 		if rows += stored.NumRows; stored.NumRows == 0 {
 			continue
 		}
-		if len(stored.Columns) != tree.leaves || stored.NumRows < 0 {
-			return nil, damaged("a row group of %d columns and %d rows", len(stored.Columns), stored.NumRows)
+		if len(stored.Columns) != f.leaves || stored.NumRows < 0 {
+			return damaged("a row group of %d columns and %d rows", len(stored.Columns), stored.NumRows)
 		}
-		group := rowGroup{rows: int(stored.NumRows), chunks: make([]columnChunk, tree.leaves)}
+		group := rowGroup{rows: int(stored.NumRows), chunks: make([]columnChunk, f.leaves)}
 		for i := range group.chunks {
-			chunk := newColumnChunk(&stored.Columns[i].MetaData)
+			m := &stored.Columns[i].MetaData
+			chunk := newColumnChunk(m)
 			if chunk.start < int64(len(magic)) || chunk.end <= chunk.start || chunk.end > dataEnd || stored.Columns[i].FilePath != "" {
-				return nil, damage("a column's pages are outside the file")
+				return damage("a column's pages are outside the file")
+			}
+			if writer.shortChunks {
+				chunk.end, chunk.values = min(chunk.end+headerBytes, dataEnd), int(m.NumValues)
 			}
 			group.chunks[i] = chunk
 		}
-		group.middle = (group.chunks[0].start + group.chunks[tree.leaves-1].end) / 2
+		group.middle = (group.chunks[0].start + group.chunks[f.leaves-1].end) / 2
 		f.groups = append(f.groups, group)
 	}
-	if rows != metadata.NumRows {
-		return nil, damaged("%d rows in its row groups and %d in all", rows, metadata.NumRows)
+	if rows != metadata.NumRows && metadata.NumRows != 0 { // which some writers leave it at
+		return damaged("%d rows in its row groups and %d in all", rows, metadata.NumRows)
 	}
-	return f, nil
+	return nil
 }
 
-func newColumnChunk(m *spec.ColumnMetaData) columnChunk {
+func newColumnChunk(m *chunkMetadata) columnChunk {
 	start := m.DataPageOffset
 	if m.DictionaryPageOffset > 0 && m.DictionaryPageOffset < start {
 		start = m.DictionaryPageOffset
@@ -190,7 +250,7 @@ func (c *footerCache) get(table string, piece *format.Piece) (*footer, error) {
 	if f != nil {
 		return f, nil
 	}
-	f, err := readFooter(piece)
+	f, _, err := readFooter(piece)
 	if err != nil {
 		return nil, err
 	}
@@ -199,6 +259,6 @@ func (c *footerCache) get(table string, piece *format.Piece) (*footer, error) {
 	if c.byFile == nil || c.chunks > maxChunks {
 		c.byFile, c.chunks = map[[3]string]*footer{}, 0
 	}
-	c.byFile[key], c.chunks = f, c.chunks+len(f.columns)*(len(f.groups)+1)
+	c.byFile[key], c.chunks = f, c.chunks+f.leaves*(len(f.groups)+1)
 	return f, nil
 }

@@ -6,7 +6,6 @@ import (
 	spec "github.com/parquet-go/parquet-go/format"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
-	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/internal/storage"
 )
 
@@ -28,6 +27,8 @@ type pageReader struct {
 	chunk  columnChunk
 	offset int64 // of the next header
 	header spec.PageHeader
+
+	unchecked bool // checksums are ignored
 
 	buffer      []byte
 	bufferStart int64
@@ -77,7 +78,10 @@ func (p *pageReader) next() (bool, error) {
 		}
 		h := &p.header
 		p.offset += int64(used) + int64(h.CompressedPageSize)
-		if h.CompressedPageSize < 0 || p.offset > p.chunk.end || uint32(h.UncompressedPageSize) > maxPageBytes || uint(p.values()) > maxPageValues {
+		if h.UncompressedPageSize > maxPageBytes {
+			return false, p.piece.Invalid("has a page of %d bytes, and bobbin reads none above 1 GiB; write it with smaller pages or values", h.UncompressedPageSize)
+		}
+		if h.CompressedPageSize < 0 || p.offset > p.chunk.end || h.UncompressedPageSize < 0 || uint(p.values()) > maxPageValues {
 			return false, damaged("a page of %d values in %d bytes", p.values(), h.UncompressedPageSize)
 		}
 		return true, nil
@@ -105,7 +109,7 @@ func (p *pageReader) body(buffer []byte) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if h.CRC != 0 && crc32.ChecksumIEEE(stored) != uint32(h.CRC) {
+	if h.CRC != 0 && !p.unchecked && crc32.ChecksumIEEE(stored) != uint32(h.CRC) {
 		return nil, damage("a page's checksum is wrong")
 	}
 	buffer = padded(buffer, int(h.UncompressedPageSize))
@@ -132,7 +136,7 @@ type page struct {
 func (p *pageReader) split(body []byte, c *column, parts *page) error {
 	if v2, ok := p.header.DataPageHeaderV2.Get(); ok {
 		levels := v2.RepetitionLevelsByteLength + v2.DefinitionLevelsByteLength
-		parts.repetitions.reset(body[:v2.RepetitionLevelsByteLength], int32(len(c.lists)))
+		parts.repetitions.reset(body[:v2.RepetitionLevelsByteLength], c.depth)
 		parts.definitions.reset(body[v2.RepetitionLevelsByteLength:levels], c.defined)
 		parts.encoding, parts.values = v2.Encoding, body[levels:]
 		return nil
@@ -142,13 +146,13 @@ func (p *pageReader) split(body []byte, c *column, parts *page) error {
 		return p.piece.Invalid("has levels in the encoding %v, which bobbin can't read; write it with a newer tool", v1.DefinitionLevelEncoding)
 	}
 	var repetitions, definitions []byte
-	if len(c.lists) > 0 {
+	if c.depth > 0 {
 		repetitions, body = cutPrefixed(body)
 	}
 	if c.defined > 0 {
 		definitions, body = cutPrefixed(body)
 	}
-	parts.repetitions.reset(repetitions, int32(len(c.lists)))
+	parts.repetitions.reset(repetitions, c.depth)
 	parts.definitions.reset(definitions, c.defined)
 	parts.encoding, parts.values = v1.Encoding, body
 	return nil
@@ -156,10 +160,4 @@ func (p *pageReader) split(body []byte, c *column, parts *page) error {
 
 func (p *page) isCoded() bool {
 	return p.encoding == spec.RLEDictionary || p.encoding == spec.PlainDictionary //nolint:staticcheck // Spark still writes it
-}
-
-func retype(v *vector.Vector, t vector.Type) {
-	v.Reset()
-	v.Type, v.Elems = t, nil
-	v.Reset()
 }

@@ -5,13 +5,19 @@
 package parquet
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/binary"
 	"encoding/gob"
 	"slices"
 
+	spec "github.com/parquet-go/parquet-go/format"
+
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/internal/storage"
 )
 
 func init() {
@@ -19,15 +25,21 @@ func init() {
 	gob.Register(Encoding{})
 }
 
-// sampledFiles is how many footers the driver reads for its estimates.
-const sampledFiles = 16
+const (
+	sampledFiles = 16 // whose footers the driver reads for its estimates
+	remoteFiles  = 64 // whose columns it looks at on S3 or HDFS, where each costs requests
+)
 
 // Format is Parquet with a user's options for reading it.
 type Format struct {
-	// Schema, if given, has the columns to read. Otherwise those of the first file are.
+	// Schema, if given, has the columns to read. Otherwise they are those of all files, in types that hold them all.
 	Schema vector.Schema
-	// MergeSchema adds the columns of all other files.
+	// MergeSchema looks at every file even on remote storage. Otherwise, if a file that the driver didn't look at
+	// has another column, reading it is an error.
 	MergeSchema bool
+	// FirstSchema takes only the first file's columns, unless MergeSchema is set.
+	FirstSchema     bool
+	IgnoreChecksums bool
 }
 
 // Name implements format.Format.
@@ -39,64 +51,91 @@ func (Format) Splittable(string) bool { return true }
 // Inspect implements format.Format.
 func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout, error) {
 	files := slices.DeleteFunc(slices.Clone(input.Files), func(file format.File) bool { return file.Size == 0 })
-	if len(files) == 0 {
+	if len(files) == 0 && f.Schema == nil {
 		return format.Layout{}, input.Files[0].Invalid("is empty, so it is no Parquet file")
 	}
-	if n := len(files); n > sampledFiles && !f.MergeSchema {
-		for i := range sampledFiles {
-			files[i] = files[i*n/sampledFiles]
-		}
-		files = files[:sampledFiles]
-	}
-	summaries, err := format.Peek(ctx, input, files, summarize)
+	summaries, err := format.Peek(ctx, input, spread(files, sampledFiles), summarize)
 	if err != nil {
 		return format.Layout{}, err
 	}
-	r := &reader{Columns: f.Schema, Table: rand.Text()}
-	if f.Schema == nil {
-		r.Columns = slices.Clone(summaries[0].schema)
-	}
-	if f.Schema == nil && f.MergeSchema {
-		for _, s := range summaries[1:] {
-			r.Columns = merged(r.Columns, s.schema)
+	r := &reader{Columns: f.Schema, Table: rand.Text(), IgnoreChecksums: f.IgnoreChecksums}
+	switch {
+	case f.Schema != nil:
+	case f.FirstSchema && !f.MergeSchema:
+		r.Columns = summaries[0].schema
+	case len(files) == len(summaries):
+		r.Columns = mergedSchema(summaries)
+	default:
+		if r.Sampled = len(files) > remoteFiles && !f.MergeSchema && !storage.IsLocal(files[0].Location); r.Sampled {
+			files = append(spread(files, remoteFiles-1), slices.MaxFunc(files, func(a, b format.File) int { return cmp.Compare(a.Modified, b.Modified) }))
 		}
+		all, err := format.Peek(ctx, input, files, func(piece *format.Piece) (*summary, error) { return columnsOf(piece, summaries) })
+		if err != nil {
+			return format.Layout{}, err
+		}
+		r.Columns = mergedSchema(all)
 	}
 	layout := estimate(r.Columns, summaries, input.Bytes())
-	layout.Reader = r
+	layout.Reader, layout.Given = r, f.Schema != nil
 	return layout, nil
 }
 
-// merged adds new columns and widens types. Types that clash are an error only if a query reads that column.
-func merged(schema, other vector.Schema) vector.Schema {
-	for usual, field := range other {
-		if i := indexOf(schema, field.Name, usual); i < 0 {
-			schema = append(schema, field)
-		} else if holds(field.Type, schema[i].Type) {
-			schema[i].Type = field.Type
+// spread returns at most n files, evenly from the first to the last.
+func spread(files []format.File, n int) []format.File {
+	if len(files) <= n {
+		return files
+	}
+	some := make([]format.File, n)
+	for i := range some {
+		some[i] = files[i*(len(files)-1)/(n-1)]
+	}
+	return some
+}
+
+// columnsOf returns the known summary whose footer starts with the same schema as a file's, or else the file's own schema.
+func columnsOf(piece *format.Piece, known []*summary) (_ *summary, err error) {
+	defer explain(piece.File, "", &err)
+	start, size, err := locateFooter(piece)
+	if err != nil {
+		return nil, err
+	}
+	longest := slices.MaxFunc(known, func(a, b *summary) int { return len(a.opening) - len(b.opening) })
+	opening := make([]byte, min(size, int64(len(longest.opening))))
+	if err := readAt(piece, opening, start); err != nil {
+		return nil, err
+	}
+	for _, s := range known {
+		if s.opening != nil && bytes.HasPrefix(opening, s.opening) {
+			return s, nil
+		}
+	}
+	f, _, err := readFooter(piece)
+	if err != nil {
+		return nil, err
+	}
+	return &summary{schema: f.root.Type.Fields()}, nil
+}
+
+// openingOf returns a footer up to the end of its schema, or nil if that isn't in its usual place, after the version.
+func openingOf(footer []byte) []byte {
+	const versionField, schemaField = 0x15, 0x19 // each one id after the field before, with its type
+	_, n := binary.Uvarint(footer[1:])
+	if footer[0] != versionField || footer[1+n] != schemaField {
+		return nil
+	}
+	size, err := decodeThrift(footer[2+n:], new([]spec.SchemaElement))
+	if err != nil {
+		return nil
+	}
+	return bytes.Clone(footer[:2+n+size])
+}
+
+func mergedSchema(summaries []*summary) (schema vector.Schema) {
+	seen := map[*summary]bool{}
+	for _, s := range summaries {
+		if !seen[s] {
+			schema, seen[s] = merged(schema, s.schema), true
 		}
 	}
 	return schema
-}
-
-func indexOf(schema vector.Schema, name string, usual int) int {
-	if usual < len(schema) && schema[usual].Name == name {
-		return usual
-	}
-	return schema.Index(name)
-}
-
-// holds reports whether every value of the stored type is, as it is held in a vector, the same value of the wanted one.
-func holds(wanted, stored vector.Type) bool {
-	switch {
-	case stored.Kind == vector.KindNull:
-		return true
-	case wanted.IsInteger() && stored.IsInteger():
-		return wanted.Kind >= stored.Kind
-	case wanted.Kind == vector.KindDecimal && stored.Kind == vector.KindDecimal:
-		return wanted.Scale == stored.Scale && wanted.Precision >= stored.Precision
-	case wanted.Kind == vector.KindList && stored.Kind == vector.KindList:
-		return stored.Elem.Kind != vector.KindNull && holds(*wanted.Elem, *stored.Elem) || wanted.Equal(stored)
-	default:
-		return wanted.Equal(stored) || wanted.Layout() == vector.LayoutBytes && stored.Layout() == vector.LayoutBytes
-	}
 }

@@ -65,14 +65,14 @@ func TestReadsWhatPeersWrite(t *testing.T) {
 func TestUnsupportedColumnsMatterOnlyIfUsed(t *testing.T) {
 	src, cluster := format.Source{Path: "testdata/unusual.parquet", Format: Format{}}, &formattest.Cluster{}
 	schema, lines, err := cluster.Read(t.Context(), src)
-	if want := "255|4294967295|18446744073709551615|1.5|NULL|end"; err != nil || len(lines) != 1 || lines[0] != want {
+	if want := "{1, 2}|255|4294967295|18446744073709551615|1.5|{k -> 1}|NULL|end"; err != nil || len(lines) != 1 || lines[0] != want {
 		t.Fatal(schema, lines, err)
 	}
 	table, err := src.Open(t.Context(), cluster)
 	if err == nil {
-		err = cluster.Scan(t.Context(), table, source.Request{Columns: []int{0}}, func(source.Chunk) error { return nil })
+		err = cluster.Scan(t.Context(), table, source.Request{Columns: []int{4}}, func(source.Chunk) error { return nil })
 	}
-	if err == nil || !strings.Contains(err.Error(), `the column "point" is of type struct`) {
+	if err == nil || !strings.Contains(err.Error(), `the column "clock" is of type time`) {
 		t.Error(err)
 	}
 }

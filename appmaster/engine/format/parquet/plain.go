@@ -26,6 +26,14 @@ func (p *plainValues) reset(l leaf, data []byte) { p.leaf, p.data, p.next, p.off
 
 // decode makes v the picked values. Its strings point into the page.
 func (p *plainValues) decode(v *vector.Vector, wanted picks) error {
+	err := p.decodeStored(v, wanted)
+	if p.julian != nil {
+		fromJulian(v, p.julian)
+	}
+	return err
+}
+
+func (p *plainValues) decodeStored(v *vector.Vector, wanted picks) error {
 	v.Resize(wanted.count())
 	switch p.physical {
 	case spec.Boolean:
@@ -44,7 +52,6 @@ func (p *plainValues) decode(v *vector.Vector, wanted picks) error {
 		return p.adjust(v)
 	case spec.Int96:
 		for i := range v.Ints {
-			const julianEpoch, microsPerDay = 2440588, 86400e6
 			value := p.data[12*wanted.at(i):]
 			day := int64(int32(binary.LittleEndian.Uint32(value[8:])))
 			v.Ints[i] = (day-julianEpoch)*microsPerDay + int64(binary.LittleEndian.Uint64(value))/1000
@@ -54,9 +61,28 @@ func (p *plainValues) decode(v *vector.Vector, wanted picks) error {
 	case spec.Double:
 		gather(v.Floats, p.data, wanted)
 	default:
-		return p.decodeBytes(v, wanted)
+		if v.Type.Layout() != vector.LayoutFloats {
+			return p.decodeBytes(v, wanted)
+		}
+		for i := range v.Floats {
+			v.Floats[i] = float16(binary.LittleEndian.Uint16(p.data[2*wanted.at(i):]))
+		}
 	}
 	return nil
+}
+
+func float16(bits uint16) float64 {
+	exponent, fraction, sign := int(bits>>10&0x1f), float64(bits&0x3ff), 1-2*float64(bits>>15)
+	switch {
+	case exponent == 0:
+		return sign * math.Ldexp(fraction, -24)
+	case exponent < 0x1f:
+		return sign * math.Ldexp(0x400+fraction, exponent-25)
+	case fraction == 0:
+		return math.Inf(int(sign))
+	default:
+		return math.NaN()
+	}
 }
 
 type number interface {

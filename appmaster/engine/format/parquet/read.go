@@ -13,6 +13,9 @@ import (
 type reader struct {
 	Columns vector.Schema
 	Table   string // unique to this opening of the files
+	Sampled bool   // Columns are those of only some files
+
+	IgnoreChecksums bool
 }
 
 // columnReaders keeps page buffers from one task to the next.
@@ -20,8 +23,10 @@ var columnReaders = sync.Pool{New: func() any { return new(columnReader) }}
 
 // chunk is some rows of a row group.
 type chunk struct {
-	file     format.File
-	readers  []*columnReader
+	*reader
+	piece    *format.Piece
+	columns  []*assembler
+	leaves   []*columnReader
 	first, n int
 }
 
@@ -30,24 +35,31 @@ func (r *reader) Read(piece *format.Piece, request source.Request, emit func(sou
 	if err != nil {
 		return err
 	}
+	if r.Sampled && leavesOf(vector.Struct(merged(r.Columns, f.root.Type.Fields())...)) > leavesOf(vector.Struct(r.Columns...)) {
+		return piece.Invalid("has columns that the files looked at for the table's lack: %v; add frame.MergeSchema to look at all, "+
+			"or name the columns with frame.Schema", f.root.Type.Fields())
+	}
 	groups, err := r.groupsOf(f, piece, request.Predicates)
 	if err != nil {
 		return err
 	}
-	c := &chunk{file: piece.File}
-	for _, position := range request.Columns {
-		stored, err := r.stored(f, piece, position)
+	c := &chunk{reader: r, piece: piece}
+	defer func() {
+		for _, leaf := range c.leaves {
+			columnReaders.Put(leaf)
+		}
+	}()
+	for i, position := range request.Columns {
+		name := r.Columns[position].Name
+		column, err := c.assemblerFor(f.root.find(name, position), request.Type(r.Columns, i), name, false)
 		if err != nil {
 			return err
 		}
-		reader, _ := columnReaders.Get().(*columnReader)
-		defer columnReaders.Put(reader)
-		reader.open(piece, stored, r.Columns[position].Type)
-		c.readers = append(c.readers, reader)
+		c.columns = append(c.columns, column)
 	}
 	for _, group := range groups {
-		for _, reader := range c.readers {
-			reader.start(&group)
+		for _, leaf := range c.leaves {
+			leaf.start(&group)
 		}
 		for c.first = 0; c.first < group.rows; c.first += c.n {
 			c.n = min(group.rows-c.first, vector.BatchRows)
@@ -59,33 +71,14 @@ func (r *reader) Read(piece *format.Piece, request source.Request, emit func(sou
 	return nil
 }
 
-// stored finds one of the table's columns in a file. It returns nil if all its values there are null.
-func (r *reader) stored(f *footer, piece *format.Piece, position int) (*column, error) {
-	wanted := r.Columns[position]
-	c := f.find(wanted.Name, position)
-	switch {
-	case c == nil || c.Type.Kind == vector.KindNull:
-		return nil, nil
-	case c.Type.Kind == vector.KindUnsupported:
-		return nil, piece.Invalid("the column %q is of type %v, which bobbin can't read; select only other columns", c.Name, c.Type)
-	case !holds(wanted.Type, c.Type):
-		return nil, piece.Invalid("the column %q is of type %v here, but %v in the table; read such files separately and cast, "+
-			"or if the type is only wider add frame.MergeSchema", c.Name, c.Type, wanted.Type)
-	}
-	return c, nil
-}
-
 // groupsOf returns the row groups of a piece that can hold a wanted row.
 func (r *reader) groupsOf(f *footer, piece *format.Piece, predicates []source.Predicate) (groups []rowGroup, err error) {
 	defer explain(piece.File, "", &err)
 	groups = slices.DeleteFunc(slices.Clone(f.groups), func(g rowGroup) bool { return g.middle < piece.Start || g.middle >= piece.End })
 	for _, predicate := range predicates {
-		c, err := r.stored(f, piece, predicate.Column)
-		if err != nil {
-			return nil, err
-		}
-		if c != nil {
-			groups = slices.DeleteFunc(groups, func(g rowGroup) bool { return !c.mayMatch(&g, predicate) })
+		wanted := r.Columns[predicate.Column]
+		if c := f.root.find(wanted.Name, predicate.Column); c != nil && c.prunes(f.groups, wanted.Type) {
+			groups = slices.DeleteFunc(groups, func(g rowGroup) bool { return !c.mayMatch(&g, wanted.Type, predicate) })
 		}
 	}
 	return groups, nil
@@ -94,20 +87,12 @@ func (r *reader) groupsOf(f *footer, piece *format.Piece, predicates []source.Pr
 func (c *chunk) Len() int { return c.n }
 
 func (c *chunk) Column(i int, rows []int32) (v *vector.Vector, err error) {
-	r := c.readers[i]
 	wanted := picks{first: c.first, n: c.n}
 	if rows != nil && len(rows) < c.n {
 		wanted.rows = rows
 	}
-	if r.column == nil {
-		r.out.SetAllNull(wanted.count())
-		return &r.out, nil
-	}
-	defer explain(c.file, r.column.Name, &err)
-	if len(r.column.lists) > 0 {
-		return r.readLists(wanted)
-	}
-	return r.read(wanted)
+	defer explain(c.piece.File, c.columns[i].path, &err)
+	return c.columns[i].read(wanted, wanted.count())
 }
 
 // picks are ascending positions: first plus each of rows, or if rows is nil the n from first on.

@@ -126,11 +126,11 @@ func TestFilesWithOtherColumns(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	_, _, err := new(formattest.Cluster).Read(t.Context(), format.Source{Path: dir, Format: Format{}})
+	_, _, err := new(formattest.Cluster).Read(t.Context(), format.Source{Path: dir, Format: Format{FirstSchema: true}})
 	if err == nil || !strings.Contains(err.Error(), "is of type bigint here, but int in the table") {
 		t.Error(err)
 	}
-	schema, lines, err := new(formattest.Cluster).Read(t.Context(), format.Source{Path: dir, Format: Format{MergeSchema: true}})
+	schema, lines, err := new(formattest.Cluster).Read(t.Context(), format.Source{Path: dir, Format: Format{}})
 	if got := fmt.Sprint(schema, lines, err); got != "id bigint, s string, extra date [1|x|NULL 3000000000|NULL|2024-01-02] <nil>" {
 		t.Error(got)
 	}

@@ -1,6 +1,7 @@
 package parquet
 
 import (
+	"slices"
 	"strings"
 	"time"
 
@@ -10,33 +11,46 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// column is a top-level field of a file: a leaf, or lists of one.
+// column is a field of a file, at any depth.
+//
+// Each value of a leaf has a repetition level, which says in which of the lists above it the value starts an element,
+// and a definition level, which says how far down the path to it nothing is null or empty.
 type column struct {
 	vector.Field
 	leaf
-	index int // among the file's leaves
-	// The definition levels: of a value that isn't null, and of each list from the outermost in.
-	defined int32
-	lists   []listLevels
+	levels
+	index    int       // of its first leaf, among the file's
+	children []*column // as in vector.Type.Children
 }
 
-// listLevels are the least definition levels at which a list isn't null, and has an element.
-type listLevels struct{ present, filled int32 }
+type levels struct {
+	depth   int32 // how many lists and maps are above
+	placed  int32 // the least definition level at which the innermost of those has an element
+	defined int32 // the least at which the value isn't null
+}
+
+// inList is the levels of an element of a list that has l.
+func (l levels) inList() levels { return levels{l.depth + 1, l.defined + 1, l.defined + 1} }
 
 // leaf is how single values are stored.
 type leaf struct {
 	physical spec.Type
 	width    int // in bytes, if fixed
 	unsigned bool
-	unit     time.Duration // of a timestamp
+	unit     time.Duration  // of a timestamp
+	julian   *time.Location // if old dates are in the Julian calendar, the zone of the writer
+	ordered  bool           // the statistics' bounds are in the order of the type
 }
 
-const maxNesting = 64
+// maxNesting allows for the two levels that a list or a map takes.
+const maxNesting = 2*vector.MaxDepth + 1
 
 // schemaTree walks a file's schema, which is stored depth first.
 type schemaTree struct {
 	elements []spec.SchemaElement
 	leaves   int
+	tooDeep  bool
+	writer   *provenance
 }
 
 type node struct {
@@ -45,66 +59,82 @@ type node struct {
 	index    int // of its first leaf
 }
 
+func (n node) isRepeated() bool { return n.RepetitionType.V == spec.Repeated }
+
 func (t *schemaTree) next(depth int) node {
 	n := node{SchemaElement: &t.elements[0], index: t.leaves}
 	t.elements = t.elements[1:]
 	if n.NumChildren.V == 0 && n.Type.Valid {
 		t.leaves++
 	}
-	for i := int32(0); i < n.NumChildren.V && depth < maxNesting; i++ {
+	t.tooDeep = t.tooDeep || depth > maxNesting
+	for i := int32(0); i < n.NumChildren.V && !t.tooDeep; i++ {
 		n.children = append(n.children, t.next(depth+1))
 	}
 	return n
 }
 
-func (t *schemaTree) columns() (columns []column) {
-	for _, field := range t.next(0).children {
-		c := column{index: field.index}
-		c.Field = vector.Field{Name: field.Name, Type: c.fieldType(field)}
-		columns = append(columns, c)
+// root returns the file's rows as a struct.
+func (t *schemaTree) root() (*column, error) {
+	root := &column{}
+	if t.group(root, t.next(0).children); t.tooDeep || root.Type.Depth() > vector.MaxDepth+1 {
+		return nil, vector.ErrTooDeep
 	}
-	return columns
+	return root, nil
 }
 
-// fieldType descends to the leaf, and counts the levels on the way.
-func (c *column) fieldType(n node) vector.Type {
-	switch n.RepetitionType.V {
-	case spec.Repeated:
-		return c.listOf(func() vector.Type { return c.valueType(n) })
-	case spec.Optional:
-		c.defined++
-	default:
+// field describes a node within something that has those levels.
+func (t *schemaTree) field(n node, l levels) *column {
+	if n.isRepeated() {
+		return listOf(&column{Field: vector.Field{Name: n.Name}, levels: l, index: n.index}, t.value(n, l.inList()))
 	}
-	return c.valueType(n)
+	l.defined += int32(vector.Bit(n.RepetitionType.V == spec.Optional))
+	return t.value(n, l)
 }
 
-func (c *column) listOf(element func() vector.Type) vector.Type {
-	c.lists = append(c.lists, listLevels{c.defined, c.defined + 1})
-	c.defined++
-	t := element()
-	if t.Kind == vector.KindUnsupported {
-		return vector.Unsupported("array<" + t.Name + ">")
-	}
-	return vector.List(t)
+func listOf(list, element *column) *column {
+	list.Type, list.children = vector.List(element.Type), []*column{element}
+	return list
 }
 
-func (c *column) valueType(n node) vector.Type {
-	logical := logicalType(n.SchemaElement)
+// value is field once the node's own repetition has been counted.
+func (t *schemaTree) value(n node, l levels) *column {
+	c, logical := &column{Field: vector.Field{Name: n.Name}, levels: l, index: n.index}, logicalType(n.SchemaElement)
 	if len(n.children) == 0 && n.Type.Valid {
-		return c.leafType(n.SchemaElement, logical)
+		c.Type = c.leafType(n.SchemaElement, logical)
+		t.writer.adjust(c)
+		return c
 	}
-	if _, ok := logical.(*spec.MapType); ok {
-		return vector.Unsupported("map")
+	if len(n.children) == 1 && n.children[0].isRepeated() {
+		repeated := n.children[0]
+		_, isList := logical.(*spec.ListType)
+		_, isMap := logical.(*spec.MapType)
+		switch parts := repeated.children; {
+		case isMap && len(parts) == 2:
+			c.children = []*column{t.field(parts[0], l.inList()), t.field(parts[1], l.inList())}
+			c.Type = vector.Map(c.children[0].Type, c.children[1].Type)
+			return c
+		case isList && (len(parts) != 1 || parts[0].isRepeated() || repeated.Name == "array" || repeated.Name == n.Name+"_tuple"):
+			return listOf(c, t.value(repeated, l.inList())) // In older files the repeated field is itself the element.
+		case (isList || isMap) && len(parts) == 1: // A map may have only keys.
+			return listOf(c, t.field(parts[0], l.inList()))
+		}
 	}
-	if _, ok := logical.(*spec.ListType); !ok || len(n.children) != 1 || n.children[0].RepetitionType.V != spec.Repeated {
-		return vector.Unsupported("struct")
+	if _, ok := logical.(*spec.VariantType); ok {
+		c.Type = vector.Unsupported("variant")
+	} else if t.group(c, n.children); len(c.children) == 0 {
+		c.Type = vector.Unsupported("struct<>")
 	}
-	// In older files the repeated field is itself the element.
-	repeated := n.children[0]
-	if len(repeated.children) != 1 || repeated.Name == "array" || repeated.Name == n.Name+"_tuple" {
-		return c.fieldType(repeated)
+	return c
+}
+
+func (t *schemaTree) group(c *column, nodes []node) {
+	fields := make(vector.Schema, len(nodes))
+	for i, n := range nodes {
+		c.children = append(c.children, t.field(n, c.levels))
+		fields[i] = c.children[i].Field
 	}
-	return c.listOf(func() vector.Type { return c.fieldType(repeated.children[0]) })
+	c.Type = vector.Struct(fields...)
 }
 
 var physicalWidths = map[spec.Type]int{spec.Int32: 4, spec.Float: 4, spec.Int64: 8, spec.Double: 8, spec.Int96: 12}
@@ -122,12 +152,17 @@ func (c *column) leafType(element *spec.SchemaElement, logical spec.LogicalTypeV
 		return vector.Null
 	case *spec.StringType, *spec.EnumType, *spec.JsonType:
 		return typeIf(isBytes, vector.String, logical)
-	case *spec.BsonType, *spec.UUIDType:
+	case *spec.Float16Type:
+		return typeIf(c.physical == spec.FixedLenByteArray && c.width == 2, vector.Float, logical)
+	case *spec.BsonType, *spec.UUIDType, *spec.GeometryType, *spec.GeographyType:
 		return typeIf(isBytes, vector.Binary, logical)
 	case *spec.DateType:
 		return typeIf(c.physical == spec.Int32, vector.Date, logical)
 	case *spec.TimestampType:
 		c.unit = logical.Unit.Value.Duration()
+		if !logical.IsAdjustedToUTC {
+			return typeIf(c.physical == spec.Int64, vector.TimestampNTZ, logical)
+		}
 		return typeIf(c.physical == spec.Int64, vector.Timestamp, logical)
 	case *spec.IntType:
 		c.unsigned = !logical.IsSigned
@@ -151,7 +186,7 @@ func typeIf(supported bool, t vector.Type, logical spec.LogicalTypeValue) vector
 func plainType(physical spec.Type) vector.Type {
 	return [...]vector.Type{
 		spec.Boolean: vector.Bool, spec.Int32: vector.Int32, spec.Int64: vector.Int64, spec.Int96: vector.Timestamp,
-		spec.Float: vector.Double, spec.Double: vector.Double, spec.ByteArray: vector.Binary, spec.FixedLenByteArray: vector.Binary,
+		spec.Float: vector.Float, spec.Double: vector.Double, spec.ByteArray: vector.Binary, spec.FixedLenByteArray: vector.Binary,
 	}[physical]
 }
 
@@ -196,9 +231,9 @@ func logicalType(element *spec.SchemaElement) spec.LogicalTypeValue {
 	case deprecated.TimeMillis, deprecated.TimeMicros:
 		return &spec.TimeType{Unit: spec.TimeUnit{Value: &spec.MicroSeconds{}}}
 	case deprecated.TimestampMillis:
-		return &spec.TimestampType{Unit: spec.TimeUnit{Value: &spec.MilliSeconds{}}}
+		return &spec.TimestampType{IsAdjustedToUTC: true, Unit: spec.TimeUnit{Value: &spec.MilliSeconds{}}}
 	case deprecated.TimestampMicros:
-		return &spec.TimestampType{Unit: spec.TimeUnit{Value: &spec.MicroSeconds{}}}
+		return &spec.TimestampType{IsAdjustedToUTC: true, Unit: spec.TimeUnit{Value: &spec.MicroSeconds{}}}
 	case deprecated.Uint8, deprecated.Uint16, deprecated.Uint32, deprecated.Uint64:
 		return &spec.IntType{BitWidth: 8 << (converted - deprecated.Uint8)}
 	case deprecated.Int8, deprecated.Int16, deprecated.Int32, deprecated.Int64:
@@ -210,25 +245,22 @@ func logicalType(element *spec.SchemaElement) spec.LogicalTypeValue {
 	}
 }
 
-// find returns the column with exactly that name, else the first with it in another case, else nil. Looking
-// first at its usual position keeps a wide table from costing the square of its columns.
-func (f *footer) find(name string, usual int) (found *column) {
-	if usual < len(f.columns) && f.columns[usual].Name == name {
-		return &f.columns[usual]
+// find returns the field of a struct that has a name, or nil.
+func (c *column) find(name string, usual int) *column {
+	if i := indexOf(c.Type.Fields(), name, usual); i >= 0 {
+		return c.children[i]
 	}
-	for i := range f.columns {
-		if c := &f.columns[i]; c.Name == name {
-			return c
-		} else if found == nil && strings.EqualFold(c.Name, name) {
-			found = c
-		}
-	}
-	return found
+	return nil
 }
 
-func leafOf(t vector.Type) vector.Type {
-	for t.Kind == vector.KindList {
-		t = *t.Elem
+// indexOf finds the field with exactly that name, else the first with it in another case, or returns -1. Looking
+// first at its usual position keeps a wide table from costing the square of its columns.
+func indexOf(schema vector.Schema, name string, usual int) int {
+	if usual < len(schema) && schema[usual].Name == name {
+		return usual
 	}
-	return t
+	if i := slices.IndexFunc(schema, func(field vector.Field) bool { return field.Name == name }); i >= 0 {
+		return i
+	}
+	return schema.Index(name)
 }

@@ -14,7 +14,7 @@ import (
 
 // bounds returns the least and the greatest value of a row group as two rows, or nil if the file doesn't tell.
 func (c *column) bounds(group *rowGroup) *vector.Vector {
-	if len(c.lists) > 0 || c.physical == spec.Int96 || c.Type.Kind == vector.KindUnsupported || c.Type.Kind == vector.KindNull {
+	if !c.ordered {
 		return nil
 	}
 	chunk := &group.chunks[c.index]
@@ -28,22 +28,44 @@ func (c *column) bounds(group *rowGroup) *vector.Vector {
 		data = append(data, value...)
 	}
 	bounds, values := vector.New(c.Type), plainValues{leaf: c.leaf, data: data}
-	if values.decode(bounds, picks{n: 2}) != nil || c.Type.Kind == vector.KindDouble && slices.ContainsFunc(bounds.Floats, math.IsNaN) {
+	if values.decode(bounds, picks{n: 2}) != nil || slices.ContainsFunc(bounds.Floats, math.IsNaN) {
 		return nil
+	}
+	if c.julian != nil && c.Type.Kind == vector.KindTimestamp && bounds.Ints[0] < year1900 {
+		return nil // since changing the calendar can change the order
 	}
 	return bounds
 }
 
-// mayMatch reports whether a row group can hold a row that passes a predicate on this column.
-func (c *column) mayMatch(group *rowGroup, predicate source.Predicate) bool {
-	if predicate.Op == source.IsNull || len(c.lists) > 0 {
-		return true
-	}
-	if group.chunks[c.index].nulls == int64(group.rows) {
+// prunes reports whether the statistics can rule out row groups. If they contradict themselves in one, whatever
+// wrote them can't be believed in the others either.
+func (c *column) prunes(groups []rowGroup, wanted vector.Type) bool {
+	if c.Type.IsNested() || !readable(wanted, c.Type) {
 		return false
 	}
+	return !slices.ContainsFunc(groups, func(g rowGroup) bool {
+		bounds := c.bounds(&g)
+		return bounds != nil && vector.Compare(bounds, 0, bounds, 1) > 0
+	})
+}
+
+// mayMatch reports whether a row group can hold a row that passes a predicate on this column, read as the wanted type.
+func (c *column) mayMatch(group *rowGroup, wanted vector.Type, predicate source.Predicate) bool {
+	chunk := &group.chunks[c.index]
+	if predicate.Op == source.IsNull {
+		return true
+	}
+	if chunk.nulls == int64(group.rows) {
+		return len(chunk.greatest) > 0 // which would say that not all are null
+	}
 	bounds := c.bounds(group)
-	if bounds != nil && c.Type.Kind == vector.KindDouble {
+	if bounds != nil && !holds(wanted, c.Type) {
+		wide := vector.New(wanted)
+		if bounds, _ = widen(wide, bounds); bounds == nil {
+			return true
+		}
+	}
+	if bounds != nil && c.Type.Layout() == vector.LayoutFloats {
 		bounds.Floats[1] = math.NaN() // which writers leave out, and is greater than all else
 	}
 	return bounds == nil || format.Admits(predicate, bounds, 0, 1)
@@ -53,26 +75,27 @@ func (c *column) mayMatch(group *rowGroup, predicate source.Predicate) bool {
 type summary struct {
 	size, rows int64
 	schema     vector.Schema
+	opening    []byte // the start of the footer, which has the schema
 	columns    []source.ColumnStats
 }
 
-func summarize(piece *format.Piece) (s summary, err error) {
-	f, err := readFooter(piece)
+func summarize(piece *format.Piece) (s *summary, err error) {
+	f, data, err := readFooter(piece)
 	if err != nil {
-		return s, err
+		return nil, err
 	}
 	defer explain(piece.File, "", &err)
-	s = summary{size: piece.Size, columns: make([]source.ColumnStats, len(f.columns))}
+	s = &summary{size: piece.Size, schema: f.root.Type.Fields(), opening: openingOf(data), columns: make([]source.ColumnStats, len(f.root.children))}
 	for _, group := range f.groups {
 		s.rows += int64(group.rows)
 	}
-	for i := range f.columns {
-		c := &f.columns[i]
-		s.schema = append(s.schema, c.Field)
+	for i, c := range f.root.children {
 		for g := range f.groups {
-			s.columns[i].Bounds = widened(s.columns[i].Bounds, c.bounds(&f.groups[g]))
+			if bounds := c.bounds(&f.groups[g]); bounds != nil && vector.Compare(bounds, 0, bounds, 1) <= 0 {
+				s.columns[i].Bounds = widened(s.columns[i].Bounds, bounds)
+			}
 		}
-		if len(f.groups) > 0 && len(c.lists) == 0 && c.Type.Kind != vector.KindUnsupported {
+		if len(f.groups) > 0 && !c.Type.IsNested() && c.Type.Kind != vector.KindUnsupported {
 			c.sample(piece, &f.groups[0], &s.columns[i])
 		}
 	}
@@ -118,7 +141,7 @@ func (c *column) sample(piece *format.Piece, group *rowGroup, stats *source.Colu
 }
 
 // estimate scales what some files show to the size of all.
-func estimate(schema vector.Schema, summaries []summary, size int64) format.Layout {
+func estimate(schema vector.Schema, summaries []*summary, size int64) format.Layout {
 	layout, sampled := format.Layout{Schema: schema, Columns: make([]source.ColumnStats, len(schema))}, int64(0)
 	for _, s := range summaries {
 		layout.Rows, sampled = layout.Rows+s.rows, sampled+s.size
@@ -129,6 +152,6 @@ func estimate(schema vector.Schema, summaries []summary, size int64) format.Layo
 			}
 		}
 	}
-	layout.Rows = int64(math.Round(float64(layout.Rows) * float64(size) / float64(sampled)))
+	layout.Rows = int64(math.Round(float64(layout.Rows) * float64(size) / float64(max(sampled, 1))))
 	return layout
 }

@@ -5,12 +5,14 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/deprecated"
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	spec "github.com/parquet-go/parquet-go/format"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/format/sparkschema"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -29,7 +31,7 @@ type Encoding struct {
 // Extension implements format.Encoding.
 func (e Encoding) Extension(schema vector.Schema) (string, error) {
 	for _, field := range schema {
-		if kind := leafOf(field.Type).Kind; kind == vector.KindNull || kind == vector.KindUnsupported {
+		if !storable(field.Type) {
 			return "", fmt.Errorf("a Parquet file can't hold the column %q of type %v; cast it or drop it", field.Name, field.Type)
 		}
 	}
@@ -37,12 +39,20 @@ func (e Encoding) Extension(schema vector.Schema) (string, error) {
 	return extension + ".parquet", err
 }
 
+func storable(t vector.Type) bool {
+	children := t.Children()
+	return t.Kind != vector.KindUnsupported && t.IsNested() == (len(children) > 0) &&
+		!slices.ContainsFunc(children, func(child vector.Type) bool { return !storable(child) })
+}
+
 type encoder struct {
 	out       io.Writer
 	offset    int64
 	groupRows int
-	rows      int // in the open row group
-	columns   []*columnWriter
+	rows      int             // in the open row group
+	columns   []*columnWriter // one for each leaf
+	codec     spec.CompressionCodec
+	buffers   pageBuffers
 	metadata  spec.FileMetaData
 }
 
@@ -52,41 +62,78 @@ func (e Encoding) NewEncoder(w io.Writer, schema vector.Schema) (format.Encoder,
 	if err != nil {
 		return nil, err
 	}
-	file := &encoder{out: w, groupRows: cmp.Or(e.RowGroupRows, defaultGroupRows)}
+	file := &encoder{out: w, codec: codec, groupRows: cmp.Or(e.RowGroupRows, defaultGroupRows)}
 	file.metadata = spec.FileMetaData{
 		Version: 1, CreatedBy: "bobbin version 1", RowGroups: []spec.RowGroup{},
 		Schema: []spec.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(schema)))}},
 	}
-	buffers := new(pageBuffers)
-	for _, field := range schema {
-		elements := elementsOf(field.Name, field.Type)
-		file.metadata.Schema = append(file.metadata.Schema, elements...)
-		file.metadata.ColumnOrders = append(file.metadata.ColumnOrders, spec.ColumnOrder{Value: &spec.TypeDefinedOrder{}})
-		file.columns = append(file.columns, newColumnWriter(elements, field.Type, codec, buffers))
+	for i, field := range schema {
+		file.describe(field, leafPath{column: i}, spec.Optional)
+	}
+	// Parquet has no type for these, so Spark keeps its own schema beside them.
+	if row := vector.Struct(schema...); row.Has(vector.KindYearMonth) || row.Has(vector.KindDayTime) {
+		file.metadata.KeyValueMetadata = []spec.KeyValue{{Key: sparkSchemaKey, Value: sparkschema.Format(schema)}}
 	}
 	return file, file.write([]byte(magic))
 }
 
-// elementsOf describes a column. All its levels are optional, and lists have the standard three.
-func elementsOf(name string, t vector.Type) []spec.SchemaElement {
-	element := spec.SchemaElement{Name: name, RepetitionType: thrift.New(spec.Optional)}
+// describe adds a field to the file's schema, and a writer for each of its leaves. Only a map's keys are required, and
+// lists and maps have the standard three levels.
+func (e *encoder) describe(field vector.Field, path leafPath, repetition spec.FieldRepetitionType) {
+	element, children := elementOf(field), field.Type.Fields()
+	element.RepetitionType.Set(repetition)
+	e.metadata.Schema, path.names = append(e.metadata.Schema, element), append(slices.Clip(path.names), field.Name)
+	path.defined += int32(vector.Bit(repetition == spec.Optional))
+	if !field.Type.IsNested() {
+		e.metadata.ColumnOrders = append(e.metadata.ColumnOrders, spec.ColumnOrder{Value: &spec.TypeDefinedOrder{}})
+		e.columns = append(e.columns, newColumnWriter(path, element.Type.V, field.Type, e.codec, &e.buffers))
+		return
+	}
+	present := path.defined
+	if field.Type.Kind != vector.KindStruct {
+		repeated := spec.SchemaElement{Name: "key_value", RepetitionType: thrift.New(spec.Repeated)}
+		if field.Type.Kind == vector.KindList {
+			repeated.Name, children = "list", vector.Schema{{Name: "element", Type: *field.Type.Elem}}
+		}
+		repeated.NumChildren.Set(int32(len(children)))
+		e.metadata.Schema, path.names, path.levels = append(e.metadata.Schema, repeated), append(path.names, repeated.Name), path.inList()
+	}
+	for i, child := range children {
+		below, repetition := path, spec.Optional
+		below.steps = append(slices.Clip(path.steps), step{child: i, present: byte(present), depth: byte(path.depth)})
+		if field.Type.Kind == vector.KindMap && i == 0 {
+			repetition = spec.Required
+		}
+		e.describe(child, below, repetition)
+	}
+}
+
+func elementOf(field vector.Field) spec.SchemaElement {
+	element, t := spec.SchemaElement{Name: field.Name}, field.Type
 	annotate := func(logical spec.LogicalTypeValue, converted deprecated.ConvertedType) {
 		element.LogicalType.Value, element.ConvertedType = logical, thrift.New(converted)
 	}
-	physical := spec.Int32
+	physical, micros := spec.Int32, spec.TimeUnit{Value: &spec.MicroSeconds{}}
 	switch t.Kind {
 	case vector.KindList:
 		annotate(&spec.ListType{}, deprecated.List)
 		element.NumChildren.Set(1)
-		repeated := spec.SchemaElement{Name: "list", RepetitionType: thrift.New(spec.Repeated), NumChildren: thrift.New[int32](1)}
-		return append([]spec.SchemaElement{element, repeated}, elementsOf("element", *t.Elem)...)
+	case vector.KindMap:
+		annotate(&spec.MapType{}, deprecated.Map)
+		element.NumChildren.Set(1)
+	case vector.KindStruct:
+		element.NumChildren.Set(int32(len(t.Fields())))
+	case vector.KindNull:
+		physical, element.LogicalType.Value = spec.Boolean, &spec.NullType{}
 	case vector.KindBool:
 		physical = spec.Boolean
 	case vector.KindInt8:
 		annotate(&spec.IntType{BitWidth: 8, IsSigned: true}, deprecated.Int8)
 	case vector.KindInt16:
 		annotate(&spec.IntType{BitWidth: 16, IsSigned: true}, deprecated.Int16)
-	case vector.KindInt64:
+	case vector.KindFloat:
+		physical = spec.Float
+	case vector.KindInt64, vector.KindDayTime:
 		physical = spec.Int64
 	case vector.KindDouble:
 		physical = spec.Double
@@ -99,7 +146,9 @@ func elementsOf(name string, t vector.Type) []spec.SchemaElement {
 		annotate(&spec.DateType{}, deprecated.Date)
 	case vector.KindTimestamp:
 		physical = spec.Int64
-		annotate(&spec.TimestampType{IsAdjustedToUTC: true, Unit: spec.TimeUnit{Value: &spec.MicroSeconds{}}}, deprecated.TimestampMicros)
+		annotate(&spec.TimestampType{IsAdjustedToUTC: true, Unit: micros}, deprecated.TimestampMicros)
+	case vector.KindTimestampNTZ: // The older annotation would say that it is in UTC.
+		physical, element.LogicalType.Value = spec.Int64, &spec.TimestampType{Unit: micros}
 	case vector.KindDecimal:
 		annotate(&spec.DecimalType{Precision: int32(t.Precision), Scale: int32(t.Scale)}, deprecated.Decimal)
 		element.Precision, element.Scale = thrift.New(int32(t.Precision)), thrift.New(int32(t.Scale))
@@ -110,8 +159,10 @@ func elementsOf(name string, t vector.Type) []spec.SchemaElement {
 		}
 	default:
 	}
-	element.Type.Set(physical)
-	return []spec.SchemaElement{element}
+	if !t.IsNested() {
+		element.Type.Set(physical)
+	}
+	return element
 }
 
 func (e *encoder) write(data []byte) error {
@@ -123,8 +174,8 @@ func (e *encoder) write(data []byte) error {
 func (e *encoder) Write(batch *vector.Batch) error {
 	for from := 0; from < batch.Len; {
 		to, held := min(batch.Len, from+e.groupRows-e.rows), 0
-		for i, column := range e.columns {
-			if err := column.add(batch.Columns[i].Slice(from, to)); err != nil {
+		for _, column := range e.columns {
+			if err := column.add(batch.Columns[column.column].Slice(from, to)); err != nil {
 				return err
 			}
 			held += column.held()

@@ -23,11 +23,26 @@ type pageBuffers struct {
 	rows, codes               []int32
 }
 
-// columnWriter gathers one column's pages for a row group.
+// leafPath is the way from a table's column down to one of its leaves.
+type leafPath struct {
+	levels // of the leaf
+	column int
+	steps  []step
+	names  []string
+}
+
+// step goes into a list, struct or map.
+type step struct {
+	child   int
+	present byte // the definition level at which that isn't null
+	depth   byte // the repetition level of its entries
+}
+
+// columnWriter gathers one leaf's pages for a row group.
 type columnWriter struct {
 	*pageBuffers
+	leafPath
 	physical spec.Type
-	depth    int // of lists
 
 	// The open page.
 	values                   *vector.Vector // without the nulls
@@ -40,12 +55,9 @@ type columnWriter struct {
 	chunk      spec.ColumnMetaData
 }
 
-func newColumnWriter(elements []spec.SchemaElement, t vector.Type, codec spec.CompressionCodec, buffers *pageBuffers) *columnWriter {
-	w := &columnWriter{pageBuffers: buffers, physical: elements[len(elements)-1].Type.V, depth: len(elements) / 2, values: vector.New(leafOf(t))}
-	w.blank = spec.ColumnMetaData{Type: w.physical, Codec: codec, Encoding: []spec.Encoding{spec.Plain, spec.RLE}}
-	for _, element := range elements {
-		w.blank.PathInSchema = append(w.blank.PathInSchema, element.Name)
-	}
+func newColumnWriter(path leafPath, physical spec.Type, t vector.Type, codec spec.CompressionCodec, buffers *pageBuffers) *columnWriter {
+	w := &columnWriter{pageBuffers: buffers, leafPath: path, physical: physical, values: vector.New(t)}
+	w.blank = spec.ColumnMetaData{Type: physical, Codec: codec, Encoding: []spec.Encoding{spec.Plain, spec.RLE}, PathInSchema: path.names}
 	w.startChunk()
 	return w
 }
@@ -62,10 +74,10 @@ func (w *columnWriter) held() int {
 
 func (w *columnWriter) add(v *vector.Vector) error {
 	leaves := v
-	for leaves.Type.Kind == vector.KindList {
-		leaves = leaves.Elems
+	for _, step := range w.steps {
+		leaves = step.into(leaves)
 	}
-	if w.depth == 0 && !v.HasNulls() {
+	if len(w.steps) == 0 && !v.HasNulls() && v.Type.Kind != vector.KindNull {
 		w.values.Append(v, nil)
 		for range v.Len() {
 			w.definitions = append(w.definitions, 1)
@@ -73,7 +85,7 @@ func (w *columnWriter) add(v *vector.Vector) error {
 	} else {
 		w.rows = w.rows[:0]
 		for row := range v.Len() {
-			w.addLevels(v, row, 0, 0)
+			w.addLevels(v, row, w.steps, 0)
 		}
 		if len(w.rows) > 0 {
 			w.values.Append(leaves, w.rows)
@@ -85,26 +97,35 @@ func (w *columnWriter) add(v *vector.Vector) error {
 	return nil
 }
 
-// addLevels adds one entry of a vector at some depth, and notes the rows of its leaves. Each list above it counts for
-// two definition levels.
-func (w *columnWriter) addLevels(v *vector.Vector, row int, depth, repetition byte) {
-	definition := 2*depth + 1
+func (s step) into(v *vector.Vector) *vector.Vector {
+	if v.Elems != nil {
+		return v.Elems
+	}
+	return v.Fields[s.child]
+}
+
+// addLevels adds a row of a vector that is some steps above the leaf, and notes the rows of the leaf's values.
+func (w *columnWriter) addLevels(v *vector.Vector, row int, steps []step, repetition byte) {
+	definition := byte(w.defined)
+	if len(steps) > 0 {
+		definition = steps[0].present
+	}
 	switch {
-	case v.IsNull(row):
+	case v.IsNull(row) || v.Type.Kind == vector.KindNull:
 		definition--
-	case int(depth) == w.depth:
+	case len(steps) == 0:
 		w.rows = append(w.rows, int32(row))
 	case v.Spans[row].Len() > 0:
-		for element := v.Spans[row].Start; element < v.Spans[row].End; element++ {
-			w.addLevels(v.Elems, int(element), depth+1, repetition)
-			repetition = depth + 1
+		for child, entry := steps[0].into(v), v.Spans[row].Start; entry < v.Spans[row].End; entry++ {
+			w.addLevels(child, int(entry), steps[1:], repetition)
+			repetition = steps[0].depth
 		}
 		return
 	}
 	w.repetitions, w.definitions = append(w.repetitions, repetition), append(w.definitions, definition)
 }
 
-func (w *columnWriter) appendLevels(levels []byte, greatest int) (err error) {
+func (w *columnWriter) appendLevels(levels []byte, greatest int32) (err error) {
 	if greatest > 0 {
 		w.encoded, err = (&rle.Encoding{BitWidth: bits.Len(uint(greatest))}).EncodeLevels(w.encoded, levels)
 		w.body = appendPrefixed(w.body, w.encoded)
@@ -121,7 +142,7 @@ func (w *columnWriter) endPage() (err error) {
 	if err := w.appendLevels(w.repetitions, w.depth); err != nil {
 		return err
 	}
-	if err := w.appendLevels(w.definitions, 2*w.depth+1); err != nil {
+	if err := w.appendLevels(w.definitions, w.defined); err != nil {
 		return err
 	}
 	header := spec.DataPageHeader{NumValues: int32(n), DefinitionLevelEncoding: spec.RLE, RepetitionLevelEncoding: spec.RLE}

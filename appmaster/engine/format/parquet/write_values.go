@@ -26,6 +26,10 @@ func appendPlain(dst []byte, physical spec.Type, v *vector.Vector) []byte {
 		}
 	case spec.Int64:
 		dst = append(dst, unsafecast.Slice[byte](v.Ints)...)
+	case spec.Float:
+		for _, x := range v.Floats {
+			dst = binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(x)))
+		}
 	case spec.Double:
 		dst = append(dst, unsafecast.Slice[byte](v.Floats)...)
 	case spec.FixedLenByteArray:

@@ -1,0 +1,171 @@
+package frame_test
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/bobbin/bobbin/appmaster/engine/format/formattest"
+	"github.com/bobbin/bobbin/appmaster/frame"
+)
+
+// The tests here are of which files make a table, and which columns. Each names its fault.
+
+func wantSchema(t *testing.T, df *frame.DataFrame, want string) {
+	t.Helper()
+	if got, err := df.Schema(t.Context()); err != nil || got.String() != want {
+		t.Errorf("the schema is %v, %v; want %s", got, err, want)
+	}
+}
+
+// parquetOf returns the bytes of a file that has the rows of some JSON.
+func parquetOf(t *testing.T, s *frame.Session, ddl, json string) string {
+	t.Helper()
+	out := t.TempDir() + "/out"
+	must(t, s.ReadJSON(formattest.Files(t, "in.json", json), frame.Schema(ddl)).WriteParquet(t.Context(), out))
+	parts, _ := filepath.Glob(out + "/*.parquet")
+	data, err := os.ReadFile(parts[0])
+	must(t, err)
+	return string(data)
+}
+
+// D4.
+func TestASchemaMayNameAFoldersColumn(t *testing.T) {
+	s, _ := start(t)
+	schema := frame.Schema("k string, id bigint")
+	for _, df := range []*frame.DataFrame{
+		s.ReadParquet(formattest.Files(t, "k=7/0.parquet", parquetOf(t, s, "id int", `{"id":1}`)), schema),
+		s.ReadJSON(formattest.Files(t, "K=7/0.json", `{"id":1}`), schema),
+		s.ReadCSV(formattest.Files(t, "k=7/0.csv", "id\n1\n"), schema, frame.Header),
+		s.ReadCSV(formattest.Files(t, "k=7/0.csv", "renamed\n1\n"), schema, frame.Header),
+		s.ReadCSV(formattest.Files(t, "k=7/0.csv", "1\n"), schema),
+	} {
+		wantSchema(t, df, "k string, id bigint")
+		wantRows(t, df.Filter(frame.Col("k").Eq("7")), "7 1")
+	}
+	wantFailure(t, s.ReadJSON(formattest.Files(t, "id=x/0.json", "{}"), schema), "id=x", "bigint")
+}
+
+// D13.
+func TestAFoldersValueBeatsTheFilesOwn(t *testing.T) {
+	s, _ := start(t)
+	const row = `{"k":"own","n":1}`
+	for _, df := range []*frame.DataFrame{
+		s.ReadParquet(formattest.Files(t, "k=7/0.parquet", parquetOf(t, s, "k string, n int", row))),
+		s.ReadJSON(formattest.Files(t, "k=7/0.json", row)),
+		s.ReadCSV(formattest.Files(t, "k=7/0.csv", "k,n\nown,1\n"), frame.Header),
+	} {
+		wantRows(t, df.Filter(frame.Col("k").Eq(7)), "7 1")
+	}
+}
+
+// D5.
+func TestADeltaTableHasItsLogsRows(t *testing.T) {
+	s, _ := start(t)
+	dir := t.TempDir()
+	must(t, os.CopyFS(dir, os.DirFS("testdata/files/delta")))
+	wantSchema(t, s.ReadParquet(dir), "id bigint, zip string, note string")
+	wantRows(t, s.ReadParquet(dir), "1 01220 -", "3 a b -", "5 1220 new")
+	wantRows(t, s.ReadParquet(dir+"/zip=01220").Select("id"), "1")
+	wantRows(t, s.ReadParquet(dir+"/*/*.parquet").Select("id"), "1", "3", "5")
+	wantFailure(t, s.ReadJSON(dir), "Delta Lake", "ReadParquet")
+	if err := s.Range(0, 1).WriteParquet(t.Context(), dir, frame.Append); err == nil || !strings.Contains(err.Error(), "Delta Lake") {
+		t.Error("an append gave", err)
+	}
+	next := fmt.Sprintf("%s/_delta_log/%020d.json", dir, 4)
+	for want, commit := range map[string]string{
+		"deletion vectors":  `{"add":{"path":"x.parquet","size":1,"deletionVector":{"storageType":"u","pathOrInlineDv":"x"}}}`,
+		"the feature novel": `{"protocol":{"minReaderVersion":3,"readerFeatures":["novel"]}}`,
+		"column mapping":    `{"metaData":{"configuration":{"delta.columnMapping.mode":"name"}}}`,
+	} {
+		must(t, os.WriteFile(next, []byte(commit), 0o600))
+		wantFailure(t, s.ReadParquet(dir), "Delta Lake", want)
+	}
+	must(t, os.Remove(fmt.Sprintf("%s/_delta_log/%020d.json", dir, 2)))
+	wantFailure(t, s.ReadParquet(dir), "lacks version 2")
+}
+
+// D5.
+func TestOtherTablesWithLogs(t *testing.T) {
+	s, _ := start(t)
+	batch := func(names ...string) string {
+		text := "v1"
+		for _, name := range names {
+			text += fmt.Sprintf("\n{\"path\":\"file:///elsewhere/out/%s\",\"size\":7,\"action\":\"add\"}", name)
+		}
+		return text
+	}
+	wantRows(t, s.ReadJSON(formattest.Files(t,
+		"k=1/a.json", `{"n":1}`, "k=2/b.json", `{"n":2}`, "k=2/c.json", `{"n":3}`, "k=2/failed-attempt.json", `{"n":3}`,
+		"_spark_metadata/9.compact", batch("k=1/a.json", "k=2/b.json"), "_spark_metadata/10", batch("k=2/c.json"),
+	)), "1 1", "2 2", "3 2")
+	for want, marker := range map[string]string{"Iceberg": "metadata/v1.metadata.json", "Hudi": "data/.hoodie_partition_metadata"} {
+		dir := formattest.Files(t, marker, "{}", "data/0.parquet", parquetOf(t, s, "n int", `{"n":1}`))
+		wantFailure(t, s.ReadParquet(dir), want)
+		wantFailure(t, s.ReadParquet(dir+"/data/*.parquet"), want)
+	}
+}
+
+// D6.
+func TestFilesThatAreNoDataAreLeftOut(t *testing.T) {
+	s, _ := start(t)
+	dir := formattest.Files(t, "a.csv", "1", "b.csv._COPYING_", "2", "a.csv.bak", "3", "a.csv~", "4", "backup/a.csv", "5")
+	wantRows(t, s.ReadCSV(dir), "1")
+	wantRows(t, s.ReadCSV(dir, frame.AllFiles), "1", "3", "4", "5")
+	wantRows(t, s.ReadCSV(dir+"/backup"), "5")
+	wantRows(t, s.ReadCSV(formattest.Files(t, "k=1/a.csv", "1", "backup/k=1/a.csv", "2", "k=1/tmp/a.csv", "3")), "1 1")
+	wantRows(t, s.ReadCSV(formattest.Files(t, "2024/01/a.csv", "1", "2024/02/a.csv", "2")), "1", "2")
+	unclear := formattest.Files(t, "a.csv", "1", "late/a.csv", "2")
+	wantFailure(t, s.ReadCSV(unclear), "the folder late", "frame.AllFiles", "frame.SkipSubfolders")
+	wantRows(t, s.ReadCSV(unclear, frame.SkipSubfolders), "1")
+}
+
+// D12.
+func TestAFrameHasItsFilesAsTheyWere(t *testing.T) {
+	s, _ := start(t)
+	ctx, dir := t.Context(), formattest.Files(t, "a.csv", "1\n")
+	df := s.ReadCSV(dir)
+	must(t, os.WriteFile(dir+"/b.csv", []byte("2\n"), 0o600))
+	wantRows(t, df, "1")
+	must(t, os.Rename(dir+"/b.csv", dir+"/a.csv"))
+	wantFailure(t, df, "a.csv", "has changed since")
+
+	must(t, s.Range(0, 3).WriteParquet(ctx, dir+"/t"))
+	df = s.ReadParquet(dir + "/t")
+	must(t, s.Range(5, 8).WriteParquet(ctx, dir+"/t", frame.Overwrite))
+	wantFailure(t, df, "was removed after")
+}
+
+// D12.
+func TestAFileWrittenOverWhileItIsReadIsAnError(t *testing.T) {
+	s, _ := start(t)
+	path := formattest.Files(t, "a.txt", "old\n") + "/a.txt"
+	must(t, os.Chtimes(path, time.Time{}, time.Unix(1e9, 0)))
+	wantFailure(t, s.ReadText(path).Select(overwrite(frame.Lit(path), "value")), "has changed since")
+}
+
+var overwrite = frame.Func2("overwrite", func(path, line string) (string, error) { return line, os.WriteFile(path, []byte("new\n"), 0o600) })
+
+// D21.
+func TestFilesWhoseColumnsGrew(t *testing.T) {
+	s, _ := start(t)
+	first := parquetOf(t, s, "n int, x float, s struct<a:int>", `{"n":1,"x":0.5,"s":{"a":1}}`)
+	last := parquetOf(t, s, "n bigint, x double, s struct<b:string,a:decimal(3,1)>, note string", `{"n":3000000000,"x":0.1,"s":{"a":2.5,"b":"b"},"note":"new"}`)
+	files := []string{"10-a.parquet", last} // among more files than the driver samples for statistics
+	for i := range 40 {
+		files = append(files, fmt.Sprintf("%02d.parquet", i), first)
+	}
+	df := s.ReadParquet(formattest.Files(t, files...))
+	wantSchema(t, df, "n bigint, x double, s struct<a:decimal(11,1),b:string>, note string")
+	wantRows(t, df.Select("n", "x", "s.a", "s.b", "note").Distinct(), "1 0.5 1.0 - -", "3000000000 0.1 2.5 b new")
+	wantRows(t, df.Filter(frame.Col("n").Gt(1<<31)).Select("note"), "new")
+	wantFailure(t, s.ReadParquet(formattest.Files(t, "a", first, "b", parquetOf(t, s, "n string", `{"n":"x"}`))), `"n" is of type string here, but int`)
+
+	dir := formattest.Files(t, "a.csv", "n\n1\n", "b.csv", "note,n\nnew,2\n")
+	wantFailure(t, s.ReadCSV(dir, frame.Header), "b.csv", `"note"`, "frame.MergeSchema")
+	wantRows(t, s.ReadCSV(dir, frame.Header, frame.InferSchema, frame.MergeSchema), "1 -", "2 new")
+	wantRows(t, s.ReadJSON(formattest.Files(t, "a.json", `{"n":1}`, "b.json", `{"n":3000000000,"note":"new"}`)), "1 -", "3000000000 new")
+}

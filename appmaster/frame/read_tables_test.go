@@ -10,6 +10,8 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/format/formattest"
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/internal/storage"
+	"github.com/bobbin/bobbin/internal/storage/storagetest"
 )
 
 // The tests here are of which files make a table, and which columns. Each names its fault.
@@ -86,6 +88,24 @@ func TestADeltaTableHasItsLogsRows(t *testing.T) {
 	}
 	must(t, os.Remove(fmt.Sprintf("%s/_delta_log/%020d.json", dir, 2)))
 	wantFailure(t, s.ReadParquet(dir), "lacks version 2")
+}
+
+// D5.
+func TestADeltaTableWithSidecarsOrNoFiles(t *testing.T) {
+	s, _ := start(t)
+	data := parquetOf(t, s, "n int", `{"n":1}`)
+	sidecar := parquetOf(t, s, "add struct<path:string,size:bigint>",
+		fmt.Sprintf(`{"add":{"path":"a.parquet","size":%d}} {"add":{"path":"b.parquet","size":%[1]d}}`, len(data)))
+	dir := formattest.Files(t, "a.parquet", data, "b.parquet", data, "_delta_log/_sidecars/s.parquet", sidecar,
+		"_delta_log/00000000000000000007.checkpoint.80a083e8-7026-4e79-81be-64bd76c43a11.json",
+		`{"protocol":{"minReaderVersion":3,"readerFeatures":["v2Checkpoint"]}}`+"\n"+
+			`{"metaData":{"schemaString":"{\"type\":\"struct\",\"fields\":[{\"name\":\"n\",\"type\":\"long\"}]}"}}`+"\n"+
+			fmt.Sprintf(`{"sidecar":{"path":"s.parquet","sizeInBytes":%d}}`, len(sidecar)),
+		"_delta_log/00000000000000000008.json", `{"remove":{"path":"a.parquet"}}`)
+	wantRows(t, s.ReadParquet(dir), "1")
+	must(t, os.WriteFile(dir+"/_delta_log/00000000000000000009.json", []byte(`{"remove":{"path":"b.parquet"}}`), 0o600))
+	wantSchema(t, s.ReadParquet(dir), "n bigint")
+	wantRows(t, s.ReadParquet(dir).Agg(frame.Count("*")), "0")
 }
 
 // D5.
@@ -168,4 +188,51 @@ func TestFilesWhoseColumnsGrew(t *testing.T) {
 	wantFailure(t, s.ReadCSV(dir, frame.Header), "b.csv", `"note"`, "frame.MergeSchema")
 	wantRows(t, s.ReadCSV(dir, frame.Header, frame.InferSchema, frame.MergeSchema), "1 -", "2 new")
 	wantRows(t, s.ReadJSON(formattest.Files(t, "a.json", `{"n":1}`, "b.json", `{"n":3000000000,"note":"new"}`)), "1 -", "3000000000 new")
+}
+
+// D5, D12 and D21, where listing and looking at a file cost requests.
+func TestTablesOnEachStorage(t *testing.T) {
+	storagetest.Each(t, func(t *testing.T, root string, config storage.Config) {
+		t.Helper()
+		t.Setenv("HADOOP_USER_NAME", config.User)
+		var conf []string
+		for key, value := range config.Hadoop {
+			conf = append(conf, "hadoop."+key+"="+value)
+		}
+		s, _ := start(t, conf...)
+		store := storage.New(config)
+		defer store.Close()
+		put := func(path, content string) {
+			location := storage.Join(root, path)
+			must(t, store.MkdirAll(t.Context(), storage.Dir(location)), store.WriteFile(t.Context(), location, []byte(content)))
+		}
+
+		must(t, filepath.WalkDir("testdata/files/delta", func(path string, _ os.DirEntry, _ error) error {
+			if data, err := os.ReadFile(path); err == nil {
+				put(path, string(data))
+			}
+			return nil
+		}))
+		wantRows(t, s.ReadParquet(root+"/testdata/files/delta").Select("id"), "1", "3", "5")
+
+		put("a.csv", "1\n")
+		df := s.ReadCSV(root + "/a.csv")
+		wantRows(t, df, "1")
+		put("new.csv", "2\n")
+		must(t, store.Remove(t.Context(), root+"/a.csv"), store.Rename(t.Context(), root+"/new.csv", root+"/a.csv"))
+		wantFailure(t, df, "has changed since")
+
+		// The odd file is neither the newest nor among those that are looked at.
+		put("many/69-odd.parquet", parquetOf(t, s, "n int, note string", `{"n":1,"note":"odd"}`))
+		plain := parquetOf(t, s, "n int", `{"n":1}`)
+		for i := range 70 {
+			put(fmt.Sprintf("many/%02d.parquet", i), plain)
+		}
+		wantRows(t, s.ReadParquet(root+"/many", frame.MergeSchema).Agg(frame.Sum("n"), frame.Max("note")), "71 odd")
+		if df := s.ReadParquet(root + "/many"); storage.IsLocal(root) {
+			wantSchema(t, df, "n int, note string")
+		} else {
+			wantFailure(t, df, "69-odd.parquet", "frame.MergeSchema")
+		}
+	})
 }

@@ -152,3 +152,9 @@ func TestReadText(t *testing.T) {
 		wantInOrder(t, s.ReadText(latin, frame.Encoding("windows-1252")), "ok", "café")
 	})
 }
+
+func TestALogThatStartsWithAProgressBar(t *testing.T) {
+	s, _ := start(t)
+	dir := formattest.Files(t, "in.log", "50%\r100%\n"+strings.Repeat("done\n", 100_000))
+	wantRows(t, s.ReadText(dir, frame.MaxRecordBytes(100)).GroupBy("value").Count(), "50% 1", "100% 1", "done 100000")
+}

@@ -173,6 +173,20 @@ func fillSpans(spans []vector.Span, ends, rows []int32, width int) (shortest uin
 	return shortest
 }
 
+// dropQuotes returns 0 if a field is then empty. Most columns have no quotes, so it first looks without writing.
+func dropQuotes(spans []vector.Span, text []byte) (shortest uint32) {
+	for len(spans) > 0 && text[spans[0].Start] != quote {
+		spans = spans[1:]
+	}
+	shortest = 1
+	for i, span := range spans {
+		quoted := uint32(vector.Bit(text[span.Start] == quote))
+		spans[i] = vector.Span{Start: span.Start + quoted, End: span.End - quoted}
+		shortest = min(shortest, spans[i].End-spans[i].Start)
+	}
+	return shortest
+}
+
 // gather points a string vector at one field of each row.
 func (c *chunk) gather(v *vector.Vector, field int, rows []int32) {
 	text, width := c.records.text, c.file.width
@@ -187,11 +201,7 @@ func (c *chunk) gather(v *vector.Vector, field int, rows []int32) {
 		}
 	}
 	if c.records.quotes {
-		for i, span := range spans {
-			quoted := uint32(vector.Bit(text[span.Start] == quote))
-			spans[i] = vector.Span{Start: span.Start + quoted, End: span.End - quoted}
-			shortest = min(shortest, spans[i].End-spans[i].Start)
-		}
+		shortest = min(shortest, dropQuotes(spans, text))
 	}
 	if null := c.Format.NullValue; shortest == 0 || null != "" {
 		for i, span := range spans {

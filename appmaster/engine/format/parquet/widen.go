@@ -102,7 +102,7 @@ func widen(dst, src *vector.Vector) (_ *vector.Vector, row int) {
 	dst.Resize(src.Len())
 	dst.Nulls = append(dst.Nulls, src.Nulls...)
 	for row, x := range src.Ints {
-		exact := true
+		var exact bool
 		switch dst.Type.Kind {
 		case vector.KindDouble:
 			dst.Floats[row] = float64(x)

@@ -51,6 +51,9 @@ func (f Format) Read(piece *format.Piece, _ source.Request, emit func(source.Chu
 	if err != nil {
 		return err
 	}
+	if bytes.Count(text.Head, []byte("\n")) >= bytes.Count(text.Head, []byte("\r")) {
+		text.Newline = '\n' // even if the first line ends otherwise, as a progress bar's does
+	}
 	lines := vector.New(vector.String)
 	chunk := &source.Decoded{Batch: &vector.Batch{Columns: []*vector.Vector{lines}}}
 	use := func(block []byte, offset int64) error {

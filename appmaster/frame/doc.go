@@ -26,11 +26,11 @@
 // Where PySpark has several names for one thing, this package has one. Those that differ:
 //
 //	where, sort, isin, alias         Filter, OrderBy, In, As (a frame's is Alias)
-//	mean, nvl, array_join            Avg, Coalesce, ConcatWS
+//	mean, nvl                        Avg, Coalesce
 //	approx_count_distinct            CountDistinct
 //	percentile_approx                Percentile
 //	to_date(c), to_timestamp(c)      Cast("date"), Cast("timestamp")
-//	ts + INTERVAL 1 HOUR             TimestampSeconds(UnixTimestamp(ts).Add(3600)), in whole seconds
+//	ts + INTERVAL 1 HOUR             ts.Add(Interval(time.Hour))
 //	createDataFrame, toLocalIterator FromSlice, Iterate
 //	df.columns                       Schema, and its Names
 //	udf, rdd.map, mapPartitions      see Go functions, below

@@ -134,10 +134,10 @@ func TestNestedGoValues(t *testing.T) {
 	type tree struct{ Children []tree }
 	wantFailure(t, s.FromSlice([]tree{{}}), "contains itself")
 	for want, target := range map[string]any{
-		"ZipCode: a value is null":    new([]struct{ Home struct{ ZipCode int } }),
-		"Work: a value is null":       new([]struct{ Work place }),
+		"ZipCode: a value is null":     new([]struct{ Home struct{ ZipCode int } }),
+		"Work: a value is null":        new([]struct{ Work place }),
 		"where struct<Town:string> is": new([]struct{ Home struct{ Town string } }),
-		"[]*frame_test.place":         new([]struct{ Visits []place }),
+		"[]*frame_test.place":          new([]struct{ Visits []place }),
 	} {
 		if err := df.Collect(t.Context(), target); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("reading into %T: %v; want an error with %q", target, err, want)
@@ -187,6 +187,17 @@ func TestLambdasOverLongLists(t *testing.T) {
 	wantRows(t, s.Range(0, 4, 2).Select(frame.Explode(draws)).Distinct().Agg(frame.Count("*")), "12")
 }
 
+func TestInputsOfAUnionMayReadDifferentFields(t *testing.T) {
+	s, _ := start(t)
+	path := t.TempDir() + "/people"
+	if err := s.FromSlice(people).WriteParquet(t.Context(), path); err != nil {
+		t.Fatal(err)
+	}
+	df := s.ReadParquet(path)
+	all := df.Filter(col("home.city").Eq("Oslo")).Union(df.Filter(col("work.city").Eq("Bern"))).Union(s.FromSlice(people[:1]))
+	wantRows(t, all.Select("home.zip_code", col("work").IsNull(), "visits.city"), "150 true [Rome -]", "- false []", "150 true [Rome -]")
+}
+
 func TestLimitsOfNesting(t *testing.T) {
 	s, _ := start(t)
 	deep, wide := s.Range(0, 1), s.Range(0, 1)
@@ -197,6 +208,22 @@ func TestLimitsOfNesting(t *testing.T) {
 	wantFailure(t, deep.Select(frame.Array("id")), "at most 100 deep")
 	wantFailure(t, wide, "at most 100000 nested fields")
 	wantFailure(t, s.Range(0, 1).Select(frame.ArrayRepeat("id", 2_000_000_000)), "67 million elements")
+}
+
+// Package function has the same cases among those that it checks in Spark.
+func TestTimesAndFloatsHaveSparksValues(t *testing.T) {
+	s, _ := start(t)
+	for want, c := range map[string]frame.Column{
+		"2024-03-01": frame.Date("2024-02-28").Add(2),
+		"INTERVAL '-0 22:59:59.75' DAY TO SECOND": frame.Timestamp("2024-03-01 01:00:00.25").Sub(frame.Timestamp("2024-03-02 00:00:00")),
+		"1970-01-01 00:00:01.5":                   lit(1.5).Cast("timestamp"),
+		"-1.25":                                   frame.Timestamp("1969-12-31 23:59:58.75").Cast("double"),
+		"1969-12-31 23:59:58.5":                   frame.TimestampSeconds(-1.5),
+		"1970-01-01 00:00:00":                     frame.ToTimestamp(lit("12:00"), "hh:mm"),
+		"0.1":                                     lit(float32(0.1)),
+	} {
+		wantRows(t, s.Range(0, 1).Select(c.Cast("string")), want)
+	}
 }
 
 func TestSumsWithoutANSIMode(t *testing.T) {

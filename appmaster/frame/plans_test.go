@@ -33,6 +33,18 @@ func wantPlan(t *testing.T, local *driver.Local, counts map[string]int) {
 	}
 }
 
+func TestAPassCanBeExcluded(t *testing.T) {
+	for rules, sorts := range map[string]int{"ConstantFolding": 0, "PushDownPredicates, org.apache.spark.sql.catalyst.optimizer.EliminateSorts": 1} {
+		s, local := start(t, "sql.optimizer.excludedRules="+rules)
+		wantRows(t, orders(s).OrderBy("amount").Agg(frame.Max("amount")), "100")
+		wantPlan(t, local, map[string]int{"  Sort": sorts})
+		// Without keys this would try a million million pairs.
+		if n, err := s.Range(0, 1_000_000).Join(s.Range(0, 1_000_000), "id", frame.Inner).Count(t.Context()); n != 1_000_000 {
+			t.Error(n, err)
+		}
+	}
+}
+
 func TestFilterGroupByOrderByMakesThreeStages(t *testing.T) {
 	s, local := start(t)
 	df := revenue(s).OrderBy(frame.Desc("revenue"))

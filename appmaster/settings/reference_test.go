@@ -48,7 +48,7 @@ func (d declaration) defaultText() string {
 		return "never"
 	case d.def == math.MaxInt32:
 		return "no limit"
-	case d.def == conf.Size(0), d.check(text) != nil: // These stand for "not set".
+	case d.def == conf.Size(0), text == "[]", d.check(text) != nil: // These stand for "not set".
 		return ""
 	}
 	return strings.NewReplacer("h0m0s", "h", "m0s", "min").Replace(text)

@@ -41,6 +41,8 @@ var (
 	SkewThreshold = sizeKey("spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes", 256*conf.MiB, conf.Byte,
 		"no smaller partition is skewed")
 
+	ExcludedRules = declare("spark.sql.optimizer.excludedRules", nil,
+		"passes to leave out, to track down a fault: EliminateSorts, PushDownPredicates, LimitPushDown, ReorderJoin, SchemaPruning", ruleNames)
 	RuntimeFilters = boolKey("spark.sql.optimizer.runtime.bloomFilter.enabled", true,
 		"let the keys of a join's small side filter the other's scans")
 	ForceSpillRows = intKey("spark.shuffle.spill.numElementsForceSpillThreshold", math.MaxInt32, 1,
@@ -54,3 +56,11 @@ var (
 			return conf.ParseSize(text, conf.Byte)
 		})
 )
+
+// ruleNames takes the names of classes, with or without their packages. Spark has many more rules, so any name will do.
+func ruleNames(text string) (names []string, _ error) {
+	for class := range strings.SplitSeq(text, ",") {
+		names = append(names, strings.TrimSpace(class[strings.LastIndex(class, ".")+1:]))
+	}
+	return names, nil
+}

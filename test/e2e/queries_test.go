@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/bobbin/bobbin/test/cluster"
 )
 
 func TestQueriesOfARandomCheckpointAgreeAfterANodeIsLost(t *testing.T) {
@@ -22,5 +24,14 @@ func TestQueriesOfARandomCheckpointAgreeAfterANodeIsLost(t *testing.T) {
 	}
 	if !slices.ContainsFunc(r.stages(), func(row stageRow) bool { return row.Attempt > 0 }) {
 		t.Errorf("no stage was run again: %+v", r.stages())
+	}
+}
+
+func TestNestedColumnsCrossShufflesAndSpills(t *testing.T) {
+	t.Parallel()
+	r := startJob(cluster.Shared(t), framesJob, "--num-executors 2 shuffle.spill.numElementsForceSpillThreshold=5000", "nest")
+	r.printed("100 [{{99 3} map[99999:[0]] 1999} {{98 2} map[99998:[0 1 2]] 2001}]\n")
+	if stages := r.stages(); len(stages) < 3 {
+		t.Errorf("too few stages for a shuffled join: %+v", stages)
 	}
 }

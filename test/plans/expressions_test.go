@@ -8,30 +8,6 @@ import (
 	"github.com/bobbin/bobbin/appmaster/frame"
 )
 
-// kind is a type, by the name that both bobbin and DuckDB know.
-type kind string
-
-const (
-	integer kind = "bigint"
-	double  kind = "double"
-	decimal kind = "decimal(30,2)"
-	text    kind = "string"
-	date    kind = "date"
-	boolean kind = "boolean"
-)
-
-var kinds = []kind{integer, double, decimal, text, date, boolean}
-
-// values are what tables and constants are drawn from.
-var values = map[kind][]string{
-	integer: {"0", "1", "2", "3", "-1", "7", "1000", "2147483648", "9223372036854775807", "-9223372036854775808"},
-	double:  {"0", "-0", "1", "0.5", "-2.25", "1024", "NaN", "Infinity", "-Infinity", "1.7976931348623157e308", "5e-324"},
-	decimal: {"0", "1", "0.05", "-0.05", "2.50", "99.99", "92233720368547758.08", "-99999999999999999999.99"},
-	text:    {"", "a", "A", "ab", " a ", "a%b", "é", "日本語", "😀", "abcdefg", "abcdefgh", "abcdefgh and more", "abcdefgh and most"},
-	date:    {"1970-01-01", "1969-12-31", "2024-02-29", "2024-03-31", "1600-01-01", "9000-12-31"},
-	boolean: {"true", "false"},
-}
-
 // term is one expression, for bobbin and for DuckDB.
 type term struct {
 	column frame.Column
@@ -47,10 +23,15 @@ func of(column frame.Column, k kind, sql string, args ...term) term {
 	return term{column, "(" + fmt.Sprintf(sql, texts...) + ")", k}
 }
 
-func (t term) as(k kind) term { return of(t.column.Cast(string(k)), k, "cast(%s as "+string(k)+")", t) }
+func (t term) as(k kind) term {
+	return of(t.column.Cast(string(k)), k, "cast(%s as "+k.inDuckDB()+")", t)
+}
+
+// call is the SQL of a function's call, which a clause can follow.
+func (t term) call() string { return t.sql[1 : len(t.sql)-1] }
 
 func constant(k kind, value string) term {
-	return term{frame.Lit(value), "'" + value + "'", text}.as(k)
+	return term{frame.Lit(value), "'" + value + "'", text}.parsed(k)
 }
 
 // small brings a number down to where arithmetic neither overflows nor depends on its order.
@@ -61,6 +42,8 @@ func (t term) small() term {
 	return of(t.column.Mod(100), t.kind, "%s %% 100", t).as(t.kind)
 }
 
+func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 1)) }
+
 func pick[T any](random *rand.Rand, from ...T) T { return from[random.IntN(len(from))] }
 
 // expressions draws terms over some columns.
@@ -69,14 +52,22 @@ type expressions struct {
 	columns []term
 }
 
-func (e expressions) any(depth int) term { return e.of(pick(e.Rand, kinds...), depth) }
+// any prefers the kinds that there are columns of.
+func (e expressions) any(depth int) term {
+	if len(e.columns) > 0 && e.IntN(2) == 0 {
+		return e.of(pick(e.Rand, e.columns...).kind, depth)
+	}
+	return e.of(pick(e.Rand, kinds...), depth)
+}
 
 func (e expressions) constant(k kind) term { return constant(k, pick(e.Rand, values[k]...)) }
 
 func (e expressions) leaf(k kind) term {
 	for _, i := range e.Perm(len(e.columns)) {
-		if e.columns[i].kind == k && e.IntN(10) > 0 {
-			return e.columns[i]
+		if c := e.columns[i]; c.kind == k && e.IntN(10) > 0 {
+			return c
+		} else if fields[c.kind][k] != "" && e.IntN(4) > 0 {
+			return c.field(k)
 		}
 	}
 	if e.IntN(6) == 0 {
@@ -89,6 +80,11 @@ func (e expressions) of(k kind, depth int) term {
 	if depth == 0 {
 		return e.leaf(k)
 	}
+	if e.IntN(4) == 0 {
+		if part, ok := e.part(k, depth-1); ok {
+			return part
+		}
+	}
 	a, b := e.of(k, e.IntN(depth)), e.of(k, e.IntN(depth))
 	switch e.IntN(12) {
 	case 0:
@@ -97,9 +93,19 @@ func (e expressions) of(k kind, depth int) term {
 	case 1:
 		return of(frame.Coalesce(a.column, b.column), k, "coalesce(%s, %s)", a, b)
 	case 2:
-		return pick(e.Rand, of(frame.Greatest(a.column, b.column), k, "greatest(%s, %s)", a, b), of(frame.NullIf(a.column, b.column), k, "nullif(%s, %s)", a, b))
+		if k != index {
+			return pick(e.Rand, of(frame.Greatest(a.column, b.column), k, "if(%s < %s or %[3]s is null, %s, %[3]s)", a.key(), b.key(), a, b),
+				of(frame.NullIf(a.column, b.column), k, "if(%s = %s, null, %s)", a.key(), b.key(), a))
+		}
 	}
 	switch k {
+	case numbers, pair, pairs, record, index:
+		return e.nested(a, b, depth-1)
+	case instant, clock, span, months:
+		return e.time(a, b, depth-1)
+	case float:
+		x, y := a.as(double).small().as(k), b.as(double).small().as(k)
+		return pick(e.Rand, of(x.column.Add(y.column), k, "%s + %s", x, y), of(x.column.Mul(y.column), k, "%s * %s", x, y), e.of(double, depth-1).small().as(k))
 	case boolean:
 		return e.condition(a, b, depth-1)
 	case text:
@@ -111,6 +117,7 @@ func (e expressions) of(k kind, depth int) term {
 	case date:
 		n := e.of(integer, depth-1).small().as("int")
 		return pick(e.Rand,
+			of(a.column.Sub(n.column), k, "%s - %s", a, n), e.of(pick(e.Rand, instant, clock), depth-1).as(k),
 			of(frame.DateAdd(a.column, n.column), k, "%s + %s", a, n), of(frame.LastDay(a.column), k, "last_day(%s)", a),
 			of(frame.AddMonths(a.column, n.column), k, "%s + to_months(%s)", a, n).as(k))
 	default:
@@ -126,6 +133,8 @@ func (e expressions) number(a, b term, depth int) term {
 		day, s, amount := e.of(date, depth), e.of(text, depth), e.of(decimal, depth).small()
 		choices = append(choices, of(x.column.Mul(y.column), k, "%s * %s", x, y), of(frame.Year(day.column), k, "year(%s)", day),
 			of(frame.Length(s.column), k, "length(%s)", s), of(frame.Floor(amount.column), k, "floor(%s)", amount))
+		moment := e.of(pick(e.Rand, instant, clock), depth)
+		choices = append(choices, of(frame.Hour(moment.column), k, "hour(%s)", moment))
 	case decimal:
 		x, y = x.as("decimal(6,2)"), y.as("decimal(6,2)")
 		choices = append(choices, of(a.column.Sub(b.column), k, "%s - %s", a, b), of(x.column.Mul(y.column), k, "%s * %s", x, y),
@@ -136,9 +145,30 @@ func (e expressions) number(a, b term, depth int) term {
 	return pick(e.Rand, choices...).as(k)
 }
 
+// time draws a timestamp or an interval. Only clocks are added to, as DuckDB has other rules for when the clocks change.
+func (e expressions) time(a, b term, depth int) term {
+	n := e.of(integer, depth).small()
+	switch k := a.kind; k {
+	case instant:
+		seconds := of(n.column.Mul(500_000).Add(0.25), double, "%s * 500000 + 0.25", n)
+		return pick(e.Rand, of(seconds.column.Cast(string(k)), k, "to_timestamp(%s)", seconds), of(frame.TimestampSeconds(seconds.column), k, "to_timestamp(%s)", seconds))
+	case clock:
+		short, long := e.of(span, depth), e.of(months, depth)
+		return pick(e.Rand, e.of(instant, depth).as(k),
+			of(a.column.Sub(short.column), k, "%s - to_microseconds(%s)", a, short), of(a.column.Add(long.column), k, "%s + to_months(%s)", a, long))
+	case span:
+		from, to := e.of(clock, depth), e.leaf(clock)
+		return pick(e.Rand, of(a.column.Add(b.column), k, "%s + %s", a, b), of(frame.MakeDTInterval(0, n.column, 0, 0), k, "%s * 3600000000", n),
+			of(to.column.Sub(from.column).Div(64), k, "round((epoch_us(%s) - epoch_us(%s)) / 64)", to, from)).as(k)
+	default:
+		return pick(e.Rand, of(a.column.Sub(b.column), k, "%s - %s", a, b), of(frame.Abs(a.column), k, "abs(%s)", a), n.as(k))
+	}
+}
+
 func (e expressions) condition(p, q term, depth int) term {
 	a, s := e.any(e.IntN(depth+1)), e.of(text, depth)
 	b, c, pattern := pick(e.Rand, e.constant(a.kind), e.of(a.kind, depth)), e.constant(a.kind), pick(e.Rand, "a%", "%b%h%", "_", "%more")
+	a, b, c = a.key(), b.key(), c.key()
 	x, y := a.column, b.column
 	return pick(e.Rand,
 		of(p.column.And(q.column), boolean, "%s and %s", p, q), of(p.column.Or(q.column), boolean, "%s or %s", p, q),
@@ -155,11 +185,21 @@ func (e expressions) aggregate(over func(term) term) term {
 	if number.kind != decimal {
 		number = number.small()
 	}
-	choice := pick(e.Rand,
-		of(frame.Count("*"), integer, "count(*)"), of(frame.Count(a.column), integer, "count(%s)", a),
-		of(frame.Min(a.column), a.kind, "min(%s)", a), of(frame.Max(a.column), a.kind, "max(%s)", a),
-		of(frame.Sum(number.column), number.kind, "sum(%s)", number))
+	choices := []term{
+		of(frame.Count("*"), integer, "count(*)"), of(frame.Count(a.column), integer, "count(%s)", a), of(frame.Sum(number.column), number.kind, "sum(%s)", number),
+	}
+	if a.kind != index {
+		choices = append(choices, a.extreme("min", frame.Min), a.extreme("max", frame.Max))
+	}
+	choice := pick(e.Rand, choices...)
 	return over(choice).as(choice.kind)
+}
+
+func (t term) extreme(name string, aggregate func(any) frame.Column) term {
+	if t.kind.parse().IsNested() {
+		return of(aggregate(t.column), t.kind, "arg_"+name+"(%s, %s)", t, t.key())
+	}
+	return of(aggregate(t.column), t.kind, name+"(%s)", t)
 }
 
 // positional draws an aggregate whose result depends on the order of its rows.

@@ -8,12 +8,14 @@ import (
 	"bufio"
 	"flag"
 	"fmt"
-	"math/rand/v2"
+	"maps"
 	"os"
 	"os/exec"
 	"slices"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/bobbin/bobbin/appmaster"
 	"github.com/bobbin/bobbin/appmaster/frame"
@@ -36,6 +38,11 @@ var routes = []map[string]string{
 		"spark.sql.adaptive.advisoryPartitionSizeInBytes": "1k", "spark.sql.adaptive.coalescePartitions.minPartitionSize": "1",
 		"spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes": "100", "spark.sql.adaptive.skewJoin.skewedPartitionFactor": "1",
 	},
+	{
+		// No query overflows, so ANSI mode must make no difference either.
+		"spark.sql.shuffle.partitions": "2", "spark.sql.ansi.enabled": "false", "spark.sql.optimizer.runtime.bloomFilter.enabled": "false",
+		"spark.sql.optimizer.excludedRules": "EliminateSorts,PushDownPredicates,LimitPushDown,ReorderJoin,SchemaPruning",
+	},
 }
 
 // writeTables makes a table of each size. Its first two columns have many values, and the others few.
@@ -45,7 +52,7 @@ func writeTables(t *testing.T, s *frame.Session, dir string) {
 	if err := s.Range(0, randomRows, 1).Select(frame.Col("id").As("place"), frame.Rand(randomSeed).As("drawn")).WriteParquet(t.Context(), dir+"/random"); err != nil {
 		t.Fatal(err)
 	}
-	random := rand.New(rand.NewPCG(0, 0))
+	random := seeded(0)
 	for _, size := range tableSizes {
 		rows := make([]row, size)
 		for i := range rows {
@@ -62,7 +69,7 @@ func writeTables(t *testing.T, s *frame.Session, dir string) {
 		}
 		var columns []any
 		for i, k := range tableKinds {
-			columns = append(columns, frame.Get("cells", i).Cast(string(k)).As(fmt.Sprint("t", i)))
+			columns = append(columns, term{column: frame.Get("cells", i)}.parsed(k).column.As(fmt.Sprint("t", i)))
 		}
 		if err := s.FromSlice(rows, 2).Select(columns...).WriteParquet(t.Context(), fmt.Sprintf("%s/%d", dir, size), frame.RowGroupRows(max(8, size/4))); err != nil {
 			t.Fatal(err)
@@ -72,8 +79,11 @@ func writeTables(t *testing.T, s *frame.Session, dir string) {
 
 // draw returns the query of a seed, and whether the order of its rows counts.
 func draw(t *testing.T, s *frame.Session, dir string, seed int) (relation, bool) {
-	p := &planner{Rand: rand.New(rand.NewPCG(uint64(seed), 1)), t: t, session: s, dir: dir}
+	p := &planner{Rand: seeded(uint64(seed)), t: t, session: s, dir: dir}
 	r := p.relation(1 + p.IntN(4))
+	if p.IntN(3) == 0 {
+		r = p.opened(r)
+	}
 	if r.most > 20_000 {
 		r = p.group(r)
 	}
@@ -91,17 +101,39 @@ func linesOf(t *testing.T, df *frame.DataFrame, ordered bool) []string {
 	}
 	lines := make([]string, len(rows))
 	for i, row := range rows {
-		for j, cell := range row {
-			if cell == any(0.0) {
-				row[j] = 0 // -0.0 equals 0.0, so either may stand for both
-			}
-		}
-		lines[i] = fmt.Sprintf("%#v", fmt.Sprintln(row...))
+		lines[i] = textOf([]any(row))
 	}
 	if !ordered {
 		slices.Sort(lines)
 	}
 	return lines
+}
+
+// textOf is the same for values of which either may stand for both.
+func textOf(value any) string {
+	var parts []string
+	switch value := value.(type) {
+	case []any:
+		for _, element := range value {
+			parts = append(parts, textOf(element))
+		}
+	case frame.StructValue:
+		return textOf([]any(value))
+	case frame.MapValue:
+		for _, entry := range value {
+			parts = append(parts, textOf(entry.Key)+":"+textOf(entry.Value))
+		}
+		slices.Sort(parts)
+	case string:
+		return strconv.Quote(value)
+	case float64:
+		return fmt.Sprint(value + 0) // which -0.0 doesn't survive
+	case time.Duration:
+		return fmt.Sprint(value.Microseconds())
+	default:
+		return fmt.Sprint(value)
+	}
+	return fmt.Sprint(parts)
 }
 
 func difference(got, want []string) string {
@@ -129,18 +161,26 @@ func startDuckDB(t *testing.T) func(statement string) string {
 	}
 	t.Cleanup(func() { _ = command.Wait() })
 	answers := bufio.NewReader(out)
-	return func(statement string) string {
+	run := func(statement string) string {
 		_, _ = fmt.Fprintln(in, statement)
 		answer, _ := answers.ReadString('\n')
 		return strings.TrimSpace(answer)
 	}
+	for _, statement := range prelude() {
+		if answer := run(statement); answer != "ok" {
+			t.Fatalf("%s: %s", statement, answer)
+		}
+	}
+	return run
 }
 
 func TestRandomPlans(t *testing.T) {
 	dir, duckDB := t.TempDir(), startDuckDB(t)
 	var sessions []*frame.Session
 	for _, route := range routes {
-		sessions = append(sessions, appmaster.NewSession(t, route))
+		settings := map[string]string{"spark.sql.session.timeZone": zone}
+		maps.Copy(settings, route)
+		sessions = append(sessions, appmaster.NewSession(t, settings))
 	}
 	writeTables(t, sessions[0], dir)
 	withRows, compared := 0, 0

@@ -73,10 +73,11 @@ func (p *planner) table() relation {
 	path := fmt.Sprintf("%s/%d", p.dir, rows)
 	r := relation{df: p.session.ReadParquet(path), sql: "from '" + path + "/*.parquet'", most: rows}
 	for i, k := range tableKinds {
-		name := fmt.Sprint("t", i)
-		r.columns = append(r.columns, term{frame.Col(name), name, k})
+		if name := fmt.Sprint("t", i); i < 2 || p.IntN(5) < 2 {
+			r.columns = append(r.columns, term{frame.Col(name), name, k}.canonical())
+		}
 	}
-	return r
+	return p.project(r, r.columns)
 }
 
 func (p *planner) relation(depth int) relation {
@@ -88,7 +89,11 @@ func (p *planner) relation(depth int) relation {
 	}
 	r := p.relation(depth - 1)
 	e := p.over(r)
-	switch p.IntN(27) {
+	switch p.IntN(32) {
+	case 27, 28:
+		r = p.exploded(r)
+	case 29:
+		r = p.pivoted(r)
 	case 13, 14, 15, 16:
 		r = p.subquery(r, p.relation(p.IntN(depth)))
 	case 17:
@@ -96,7 +101,7 @@ func (p *planner) relation(depth int) relation {
 	case 18:
 		r = p.offset(r)
 	case 19:
-		r = p.compared(r)
+		r = p.compared(p.withoutMaps(r))
 	case 20, 21:
 		r = p.noisy(r)
 	case 22:
@@ -109,6 +114,8 @@ func (p *planner) relation(depth int) relation {
 		r = p.rerouted(r)
 	case 0, 1:
 		r = p.filtered(r, e.of(boolean, 1+p.IntN(3)))
+	case 30, 31:
+		r = p.opened(r)
 	case 2:
 		r = p.project(r, p.some(1, 5, func() term { return e.any(p.IntN(4)) }))
 	case 3, 4, 5:
@@ -130,6 +137,7 @@ func (p *planner) relation(depth int) relation {
 		if r = p.project(r, p.some(1, 3, func() term { return e.any(0) })); p.IntN(2) == 0 {
 			r.df = r.df.Repartition(3, r.columns[0].column)
 		}
+		r = p.withoutMaps(r)
 		r.df, r.sql = r.df.Distinct(), fmt.Sprintf("select distinct * from (%s)", r.sql)
 	}
 	p.made = append(p.made, r)
@@ -170,7 +178,7 @@ func (p *planner) offset(r relation) relation {
 // order sorts by the columns in some order, so that only equal rows tie.
 func (p *planner) order(columns []term) (keys []term) {
 	for _, i := range p.Perm(len(columns)) {
-		c := columns[i]
+		c := columns[i].key()
 		keys = append(keys, pick(p.Rand, term{c.column, c.sql + " nulls first", c.kind}, term{c.column.Desc(), c.sql + " desc nulls last", c.kind},
 			term{c.column.Asc().NullsLast(), c.sql + " nulls last", c.kind}))
 	}
@@ -199,7 +207,7 @@ func (p *planner) fewEnough(r, other relation) relation {
 }
 
 func (p *planner) renamed(r relation) relation {
-	return p.project(r, r.columns[:min(len(r.columns), 7)])
+	return p.project(r, r.columns[:min(len(r.columns), 9)])
 }
 
 func (p *planner) joinCondition(left, right relation) term {
@@ -207,6 +215,7 @@ func (p *planner) joinCondition(left, right relation) term {
 	conditions := p.some(0, 2, func() term {
 		a := p.over(left).any(p.IntN(4) / 3)
 		b := p.over(right).of(a.kind, 0)
+		a, b = a.key(), b.key()
 		equal := of(a.column.Eq(b.column), boolean, "%s = %s", a, b)
 		return pick(p.Rand, equal, equal, of(a.column.EqNullSafe(b.column), boolean, "%s is not distinct from %s", a, b))
 	})
@@ -239,11 +248,17 @@ func (p *planner) join(left, right relation) relation {
 func (p *planner) aggregates(r relation, given ...term) (computed []frame.Column, aggregates, results []term) {
 	e := p.over(r)
 	aggregates, results = p.name(append(given, p.some(1, 4, func() term {
-		switch a, n := e.any(0), e.leaf(integer).small(); p.IntN(8) {
+		switch a, n := e.any(0), e.leaf(integer).small(); p.IntN(9) {
 		case 0, 1:
 			return of(frame.CountDistinct(a.column), integer, "count(distinct %s)", a)
 		case 2:
 			return of(frame.SumDistinct(n.column), integer, "sum(distinct %s)", n).as(integer)
+		case 3:
+			k := pick(p.Rand, numbers, pairs)
+			a = e.of(elements[k], p.IntN(2))
+			all := pick(p.Rand, of(frame.CollectList(a.column), k, "list(%s)", a), of(frame.CollectSet(a.column), k, "list(distinct %s)", a))
+			all = of(all.column, k, "coalesce(list_filter(%s, lambda e: e is not null), [])", all).inOrder()
+			return of(frame.Slice(all.column, 1, 5), k, "%s[1:5]", all)
 		}
 		return e.aggregate(func(t term) term { return t })
 	})...))
@@ -317,7 +332,7 @@ func (p *planner) window(r relation) relation {
 	}
 	within := func(w frame.Window, rows string) func(term) term {
 		return func(t term) term {
-			return term{t.column.Over(w), t.sql[1:len(t.sql)-1] + " over (" + clause + rows + ")", t.kind}
+			return term{t.column.Over(w), t.call() + " over (" + clause + rows + ")", t.kind}
 		}
 	}
 	over, a := within(window, ""), e.any(0)

@@ -30,15 +30,18 @@ func (p *planner) subqueryOf(outer, rows relation) term {
 		return term{rows.df.Exists(), "(exists (" + rows.sql + "))", boolean}
 	case 1, 2:
 		wanted := p.over(outer).any(0)
-		rows = p.project(rows, []term{p.over(rows).of(wanted.kind, 0)})
+		rows, wanted = p.project(rows, []term{p.over(rows).of(wanted.kind, 0).key()}), wanted.key()
 		return term{wanted.column.In(rows.df), "(" + wanted.sql + " in (" + rows.sql + "))", boolean}
 	case 3:
 		rows = p.top(p.project(rows, []term{pick(p.Rand, rows.columns...)}), 1)
 	default:
 		// In SQL, an aggregate of just constants may belong to either query.
 		value := pick(p.Rand, rows.columns...)
-		rows = p.project(rows, []term{pick(p.Rand, of(frame.Count("*"), integer, "count(*)"),
-			of(frame.CountDistinct(value.column), integer, "count(distinct %s)", value), of(frame.Max(value.column), value.kind, "max(%s)", value))})
+		choices := []term{of(frame.Count("*"), integer, "count(*)"), of(frame.CountDistinct(value.column), integer, "count(distinct %s)", value)}
+		if value.kind != index {
+			choices = append(choices, value.extreme("max", frame.Max))
+		}
+		rows = p.project(rows, []term{pick(p.Rand, choices...)})
 	}
 	return term{rows.df.Scalar(), "(" + rows.sql + ")", rows.columns[0].kind}
 }

@@ -14,7 +14,7 @@ import (
 const (
 	// opNarrow is a cast whose failure is an overflow of the engine's own sum, not a fault of the job's conversion.
 	opNarrow = "narrow"
-	// opReorder is a cast that only puts the fields of structs in another order.
+	// opReorder is a cast that only picks the fields of structs by name.
 	opReorder = "reorder"
 )
 
@@ -201,24 +201,24 @@ func toText(style *vector.TextStyle) conversion {
 // byParsing reads a string, or a double's shortest digits, so that 0.1 becomes the decimal 0.1.
 func byParsing(to vector.Type) conversion {
 	var digits []byte
-	parsed := vector.New(to)
+	parsed, floats := vector.New(to), isFloat(to)
 	return func(out, in *vector.Vector, i int) bool {
 		var text []byte
-		if isFloat(in.Type) {
+		if len(in.Floats) > 0 {
 			digits = strconv.AppendFloat(digits[:0], in.Floats[i], 'f', -1, 64)
 			text = digits
 		} else {
 			text = bytes.TrimSpace(in.BytesAt(i))
 			// Spark reads a double as Java does, which allows 1d and 1.0f.
-			if n := len(text) - 1; isFloat(to) && n > 0 && (text[n]|0x20 == 'd' || text[n]|0x20 == 'f') && (text[n-1]-'0' <= 9 || text[n-1] == '.') {
+			if n := len(text) - 1; floats && n > 0 && (text[n]|0x20 == 'd' || text[n]|0x20 == 'f') && (text[n-1]-'0' <= 9 || text[n-1] == '.') {
 				text = text[:n]
 			}
 		}
 		parsed.Reset()
 		switch {
 		case !parsed.AppendParsed(text):
-			return isFloat(to) && toInfinity(out, i, text)
-		case isFloat(to):
+			return floats && toInfinity(out, i, text)
+		case floats:
 			out.Floats[i] = parsed.Floats[0]
 		default:
 			out.SetDecimal(i, parsed.DecimalAt(0))
@@ -294,7 +294,7 @@ func wholePart(x vector.Int128, scale int) vector.Int128 {
 }
 
 func truncate(out, in *vector.Vector, i int) bool {
-	x, limit := math.Trunc(in.Floats[i]), math.Ldexp(1, integerBits(out.Type)-1)
+	x, limit := math.Trunc(in.Floats[i]), float64(uint64(1)<<(integerBits(out.Type.Kind)-1))
 	out.Ints[i] = int64(x)
 	return -limit <= x && x < limit
 }

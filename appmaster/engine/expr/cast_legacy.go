@@ -50,7 +50,7 @@ func wrapAround(out, in *vector.Vector, i int) bool {
 
 // saturate truncates x to the nearest value of an integer type. NaN is 0.
 func saturate(x float64, t vector.Type) int64 {
-	bits := integerBits(t) - 1
+	bits := integerBits(t.Kind) - 1
 	switch limit := math.Ldexp(1, bits); {
 	case math.IsNaN(x):
 		return 0
@@ -75,7 +75,7 @@ func saturatedSeconds(out, in *vector.Vector, i int) bool {
 
 func toBigEndian(out, in *vector.Vector, i int) bool {
 	start := len(out.Bytes)
-	for shift := integerBits(in.Type) - 8; shift >= 0; shift -= 8 {
+	for shift := integerBits(in.Type.Kind) - 8; shift >= 0; shift -= 8 {
 		out.Bytes = append(out.Bytes, byte(in.Ints[i]>>shift))
 	}
 	out.Spans[i] = vector.Span{Start: uint32(start), End: uint32(len(out.Bytes))}

@@ -9,7 +9,7 @@ import (
 // nested casts each child of a list, a map or a struct. Fields go by their positions.
 func (c caster) nested(from, to vector.Type) Kernel {
 	sources, targets := from.Children(), to.Children()
-	if len(sources) != len(targets) {
+	if len(sources) != len(targets) && c.op != opReorder {
 		return nil
 	}
 	// A key must not become null.
@@ -53,10 +53,13 @@ func (c caster) nested(from, to vector.Type) Kernel {
 // Reorder puts the fields of e's structs, at any depth, in the order of like's, wherever both have the same names.
 func Reorder(e *Expr, like vector.Type) *Expr {
 	if t := reordered(e.Type, like); !t.Equal(e.Type) {
-		return fold(ansi.castOf(opReorder, e, t))
+		return Rearrange(e, t)
 	}
 	return e
 }
+
+// Rearrange gives e a type whose structs have some of the same fields, in any order.
+func Rearrange(e *Expr, t vector.Type) *Expr { return fold(ansi.castOf(opReorder, e, t)) }
 
 func reordered(t, like vector.Type) vector.Type {
 	models := like.Children()

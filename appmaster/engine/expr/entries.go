@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -97,6 +98,12 @@ func picks(find func(m Mode, args []*vector.Vector, i int) (row int, err error))
 
 // search returns the first row of a span of values that equals row i of wanted, or none.
 func search(values *vector.Vector, span vector.Span, wanted *vector.Vector, i int) int {
+	if len(values.Ints) > 0 && !values.HasNulls() && !values.IsWide() && !wanted.IsWide() && !wanted.IsNull(i) {
+		if at := slices.Index(values.Ints[span.Start:span.End], wanted.Ints[i]); at >= 0 {
+			return int(span.Start) + at
+		}
+		return none
+	}
 	for row := int(span.Start); row < int(span.End); row++ {
 		if vector.Compare(values, row, wanted, i) == 0 {
 			return row

@@ -38,22 +38,22 @@ func newExactOperation(call *Expr) *exactOperation {
 func safeMagnitude(t vector.Type) float64 {
 	const margin = 0.999
 	if t.Kind != vector.KindDecimal {
-		return margin * math.Ldexp(1, integerBits(t)-1)
+		return margin * math.Ldexp(1, integerBits(t.Kind)-1)
 	}
 	return margin * min(math.MaxInt64, math.Pow10(t.Precision))
 }
 
 // integerBits is the size of an integer or an interval.
-func integerBits(t vector.Type) int {
-	if t.IsInterval() {
-		return 32 << (t.Kind - vector.KindYearMonth)
+func integerBits(k vector.Kind) int {
+	if k == vector.KindYearMonth || k == vector.KindDayTime {
+		return 32 << (k - vector.KindYearMonth)
 	}
-	return 8 << (t.Kind - vector.KindInt8)
+	return 8 << (k - vector.KindInt8)
 }
 
 // wrap drops the bits of x that an integer type has no room for.
 func wrap(x int64, t vector.Type) int64 {
-	unused := 64 - integerBits(t)
+	unused := 64 - integerBits(t.Kind)
 	return x << unused >> unused
 }
 

@@ -40,11 +40,14 @@ func init() {
 			return nil
 		})
 	}
-	for name, unit := range map[string][2]int64{"hour": {3600e6, 24}, "minute": {60e6, 60}, "second": {1e6, 60}} {
-		registerTotal(name, bindTimeOfDay, computesInt(func(args []*vector.Vector, i int) int64 {
-			micros := args[0].Ints[i]
-			return (micros - floorDiv(micros, microsPerDay)*microsPerDay) / unit[0] % unit[1]
-		}))
+	for name, unit := range map[string][2]uint32{"hour": {3600, 24}, "minute": {60, 60}, "second": {1, 60}} {
+		registerTotal(name, bindTimeOfDay, func(out *vector.Vector, args []*vector.Vector) error {
+			for i, micros := range args[0].Ints {
+				seconds := uint32((micros - floorDiv(micros, microsPerDay)*microsPerDay) / 1e6)
+				out.Ints[i] = int64(seconds / unit[0] % unit[1])
+			}
+			return nil
+		})
 	}
 	registerTotal("datediff", takes(integer, date, date), computesInt(func(args []*vector.Vector, i int) int64 {
 		return args[0].Ints[i] - args[1].Ints[i]
@@ -144,8 +147,11 @@ func dateTrunc(m Mode, unit string) (Kernel, error) {
 	if !ok {
 		return nil, fmt.Errorf("%q is not a unit; use year, quarter, month, week, day, hour, minute or second", unit)
 	}
-	return computesInt(func(args []*vector.Vector, i int) int64 {
-		year, month, _ := time.UnixMicro(args[1].Ints[i]).In(zone).Date()
-		return vector.FromClock(time.Date(year, month-(month-1)%months, 1, 0, 0, 0, 0, time.UTC).UnixMicro(), zone)
-	}), nil
+	return func(out *vector.Vector, args []*vector.Vector) error {
+		for i, instant := range args[1].Ints {
+			year, month, _ := time.UnixMicro(instant).In(zone).Date()
+			out.Ints[i] = vector.FromClock(time.Date(year, month-(month-1)%months, 1, 0, 0, 0, 0, time.UTC).Unix()*1e6, zone)
+		}
+		return nil
+	}, nil
 }

@@ -95,10 +95,10 @@ func timeParser(pattern string, zone *time.Location, refuse refusal) (Kernel, er
 		layout, century, hasYear = layout+part.literal+part.layout, century || part.field == "yy", hasYear || strings.HasPrefix(part.field, "y")
 	}
 	// Go reads "_2" as a padded day, so underscores are read as dashes, in the text too.
-	layout = strings.ReplaceAll(layout, "_", "-")
+	layout, settleHour := strings.ReplaceAll(layout, "_", "-"), hourSettler(parts)
 	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
 		t, err := time.Parse(layout, strings.ReplaceAll(args[0].StringAt(i), "_", "-"))
-		t, ok := settleHour(t, parts, args[0].StringAt(i))
+		t, ok := settleHour(t, args[0].StringAt(i))
 		switch {
 		case err != nil || !ok:
 			return refuse(out, args[0], i)
@@ -112,23 +112,23 @@ func timeParser(pattern string, zone *time.Location, refuse refusal) (Kernel, er
 	}), err
 }
 
-// settleHour reads the hour as Spark does where Go is laxer: on a 12-hour clock there is no 0, 12 with no AM or PM is
+// hourSettler reads the hour as Spark does where Go is laxer: on a 12-hour clock there is no 0, 12 with no AM or PM is
 // midnight, and an hour of the day must agree with AM or PM. t is what Go made of text.
-func settleHour(t time.Time, parts []patternPart, text string) (_ time.Time, ok bool) {
+func hourSettler(parts []patternPart) func(t time.Time, text string) (_ time.Time, ok bool) {
 	at := slices.IndexFunc(parts, func(part patternPart) bool { return part.field != "" && part.field[0]|0x20 == 'h' })
 	half := slices.ContainsFunc(parts, func(part patternPart) bool { return part.field == "a" })
-	if at < 0 {
-		return t, true
+	ofDay := at >= 0 && parts[at].field[0] == 'H'
+	return func(t time.Time, text string) (time.Time, bool) {
+		switch {
+		case at < 0, ofDay && !half:
+			return t, true
+		case ofDay:
+			return t, writtenNumber(parts[:at], text) == t.Hour() && (t.Hour() < 12 || !strings.Contains(text, "AM"))
+		case !half:
+			return t.Add(-time.Duration(t.Hour()/12*12) * time.Hour), t.Hour() != 0
+		}
+		return t, t.Hour()%12 != 0 || writtenNumber(parts[:at], text) == 12
 	}
-	switch ofDay := parts[at].field[0] == 'H'; {
-	case ofDay && !half:
-		return t, true
-	case ofDay:
-		return t, writtenNumber(parts[:at], text) == t.Hour() && (t.Hour() < 12 || !strings.Contains(text, "AM"))
-	case !half:
-		return t.Add(-time.Duration(t.Hour()/12*12) * time.Hour), t.Hour() != 0
-	}
-	return t, t.Hour()%12 != 0 || writtenNumber(parts[:at], text) == 12
 }
 
 // writtenNumber returns the one or two digits that come after some parts of a text that fits them.

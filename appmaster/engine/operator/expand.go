@@ -27,8 +27,9 @@ func (op *Explode) open(s scope) Stream {
 		}
 		for i, list := range b.Columns[first:] {
 			elems = vector.Sized(elems, len(rows))
+			spans, places, elems := list.Spans, places[:len(rows)], elems[:len(rows)] // which the loop then needn't load again
 			for j, row := range rows {
-				elems[j] = int32(list.Spans[row].Start) + places[j]
+				elems[j] = int32(spans[row].Start) + places[j]
 			}
 			out.Columns[first+i].Take(list.Elems, elems)
 		}
@@ -38,7 +39,10 @@ func (op *Explode) open(s scope) Stream {
 	return Stream{types, func(emit Emit) error {
 		return child.Run(func(b *vector.Batch) error {
 			for row, span := range b.Columns[first].Spans {
-				for place := 0; place < span.Len() && !b.Columns[first].IsNull(row); place++ {
+				if b.Columns[first].IsNull(row) {
+					continue
+				}
+				for place := range span.Len() {
 					if rows, places = append(rows, int32(row)), append(places, int32(place)); len(rows) == vector.BatchRows {
 						if err := flush(b, emit); err != nil {
 							return err

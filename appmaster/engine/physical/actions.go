@@ -10,6 +10,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/plan"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
@@ -57,11 +58,15 @@ func decodingFirst(q Query, emit operator.Emit) func(frame []byte, rows int) err
 	}
 }
 
+func (e *Engine) optimize(root *plan.Node, columns []*expr.Expr, ordered bool) *plan.Node {
+	return plan.Optimize(root, columns, ordered, settings.ExcludedRules.Get(e.Settings())...)
+}
+
 // results hands each the frames of the query's result, with how many of their rows its limit lets through.
 func (e *Engine) results(ctx context.Context, q Query, streamed bool, each func(frame []byte, rows int) error) error {
 	r := e.newRun(ctx, q.Name)
 	defer r.release()
-	root, wanted := plan.Optimize(q.Root, q.Columns, true), int64(math.MaxInt64)
+	root, wanted := e.optimize(q.Root, q.Columns, true), int64(math.MaxInt64)
 	limit, limited := root.Op.(plan.Limit)
 	if limited {
 		root, wanted = root.Inputs[0], limit.Rows
@@ -120,7 +125,7 @@ func (r *run) fetch(p pipeline, title string, types ...vector.Type) (*vector.Bat
 func (e *Engine) Count(ctx context.Context, q Query) (rows int64, err error) {
 	r := e.newRun(ctx, q.Name)
 	defer r.release()
-	stage, err := r.lastStage(plan.Optimize(q.Root, nil, false), nil, func(p pipeline) pipeline {
+	stage, err := r.lastStage(e.optimize(q.Root, nil, false), nil, func(p pipeline) pipeline {
 		return toDriver(p.then(&operator.Aggregate{Child: p.op, Calls: []operator.Call{{Func: operator.Count, Column: -1}}, Partial: true}, "Count"))
 	})
 	if err != nil {
@@ -142,7 +147,7 @@ func (e *Engine) Save(ctx context.Context, q Query, write source.Write) (err err
 			err = errors.Join(err, write.Abort(context.WithoutCancel(ctx)))
 		}
 	}()
-	stage, err := r.lastStage(plan.Optimize(q.Root, q.Columns, true), q.Columns, func(p pipeline) pipeline {
+	stage, err := r.lastStage(e.optimize(q.Root, q.Columns, true), q.Columns, func(p pipeline) pipeline {
 		return p.then(&operator.Save{Child: p.op, Write: write}, "Write")
 	})
 	if err != nil {
@@ -157,5 +162,5 @@ func (e *Engine) Save(ctx context.Context, q Query, write source.Write) (err err
 
 // Explain returns the stages that estimates lead to, without running any.
 func (e *Engine) Explain(ctx context.Context, q Query) (string, error) {
-	return e.explain(ctx, plan.Optimize(q.Root, q.Columns, true), q.Columns, toDriver)
+	return e.explain(ctx, e.optimize(q.Root, q.Columns, true), q.Columns, toDriver)
 }

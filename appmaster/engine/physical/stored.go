@@ -73,7 +73,7 @@ func (*Checkpoint) String() string { return "checkpoint" }
 func (e *Engine) Checkpoint(ctx context.Context, q Query) (*Checkpoint, error) {
 	r := e.newRun(ctx, q.Name)
 	defer r.release()
-	p, err := r.lowerTo(plan.Optimize(q.Root, q.Columns, true), q.Columns)
+	p, err := r.lowerTo(e.optimize(q.Root, q.Columns, true), q.Columns)
 	if err != nil {
 		return nil, err
 	}

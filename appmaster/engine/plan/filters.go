@@ -52,6 +52,21 @@ func PushFilters(n *Node, extra ...*expr.Expr) *Node {
 	return filtered(n.mapInputs(func(input *Node) *Node { return PushFilters(input, below...) }), above)
 }
 
+// findKeys is the part of PushFilters without which every join would try all pairs.
+func findKeys(n *Node) *Node {
+	n = n.mapInputs(findKeys)
+	op, ok := n.Op.(Join)
+	if !ok {
+		return n
+	}
+	own := conjuncts(op.Conditions)
+	op.Conditions = nil
+	for _, condition := range own {
+		op.add(condition, n.Inputs)
+	}
+	return New(op, nil, n.Inputs...)
+}
+
 // movedBelow returns a condition on n's result as one on its input, or nil if it must stay.
 func movedBelow(n *Node, condition *expr.Expr) *expr.Expr {
 	const mostParts = 200 // chains of computed columns can double an expression at every step

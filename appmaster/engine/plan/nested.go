@@ -83,16 +83,33 @@ func (n *need) of(t vector.Type) vector.Type {
 	if t = t.WithChildren(children); t.Kind != vector.KindStruct || len(children) == 0 {
 		return t
 	}
-	var kept vector.Schema
+	var kept, named vector.Schema
 	for k, field := range t.Fields() {
 		if n.child(k) != nil {
 			kept = append(kept, field)
+		} else if len(kept) == 0 && t.Fields().Index(field.Name) == k {
+			named = append(named, field)
 		}
 	}
 	if len(kept) == 0 { // a file tells which structs are null only along with some field
-		kept = append(kept, slices.MinFunc(t.Fields(), func(a, b vector.Field) int { return cost(a.Type) - cost(b.Type) }))
+		kept = append(kept, slices.MinFunc(named, func(a, b vector.Field) int { return cost(a.Type) - cost(b.Type) }))
 	}
 	return vector.Struct(kept...)
+}
+
+// needFor is the reverse of need.of.
+func needFor(narrow, whole vector.Type) *need {
+	if narrow.Equal(whole) {
+		return all
+	}
+	n, children := &need{children: map[int]*need{}}, whole.Children()
+	for k, child := range narrow.Children() {
+		if whole.Kind == vector.KindStruct {
+			k = whole.Fields().Index(narrow.Fields()[k].Name)
+		}
+		n.children[k] = needFor(child, children[k])
+	}
+	return n
 }
 
 func cost(t vector.Type) int {
@@ -115,6 +132,12 @@ func (s needs) addNode(n *Node) {
 		for i, list := range op.Lists {
 			s.add(list, within(0, s[n.Made[i].ID]))
 		}
+	case Union:
+		n.eachExpr(func(e *expr.Expr, defines int) {
+			if need := s[n.Made[defines].ID]; need != nil {
+				s.add(e, needFor(need.of(e.Type), e.Type))
+			}
+		})
 	default:
 		n.eachExpr(func(e *expr.Expr, defines int) {
 			if defines < 0 || s[n.Made[defines].ID] != nil {
@@ -198,9 +221,25 @@ func (r retyped) node(n *Node, needs needs, inputs []*Node) *Node {
 			made[i] = r.note(column, needs[column.ID].of(column.Type))
 		case Explode:
 			made[i] = r.note(column, *op.Lists[i].Type.Elem)
+		case Union:
+			if need := needs[column.ID]; need != nil {
+				made[i] = r.note(column, need.of(column.Type))
+				alignInputs(op, i, made[i], inputs)
+			}
 		}
 	}
 	return New(op, made, inputs...)
+}
+
+// alignInputs has each input of a new Union drop the fields of column i that only that input needs. What remains takes the
+// Union's own ID, which is in use nowhere below it.
+func alignInputs(op Union, i int, column *expr.Expr, inputs []*Node) {
+	for k, columns := range op.Columns {
+		if !columns[i].Type.Equal(column.Type) {
+			inputs[k] = New(Compute{[]*expr.Expr{expr.Rearrange(columns[i], column.Type)}}, []*expr.Expr{column}, inputs[k])
+			columns[i] = column
+		}
+	}
 }
 
 func (r retyped) expr(e *expr.Expr) *expr.Expr {

@@ -45,6 +45,7 @@ func TestOnlyTheNestedFieldsInUseAreRead(t *testing.T) {
 		"[struct<b:int>]":                                 df.Select(col("s").IsNull()),
 		"[struct<a:string>]":                              df.Select("s.*").Select("a"),
 		"[struct<b:int,in:struct<x:int>>]":                df.Join(s.Range(0, 3), col("s.b").Eq(col("id")), frame.Inner).Repartition(2).GroupBy("s.in.x").Count(),
+		"[struct<in:struct<x:int>>]":                      df.Union(df).Select("s.in.x"),
 		"[array<struct<q:int>>]":                          df.Select("l.q"),
 		"[array<struct<p:int>>]":                          df.Select(frame.Size("l")),
 		"[array<struct<r:int>>]":                          df.Select(frame.ExplodeOuter("l").As("e")).Select("e.r"),

@@ -256,14 +256,3 @@ func (n *Node) mapInputs(replace func(*Node) *Node) *Node {
 	}
 	return New(n.Op, n.Made, inputs...)
 }
-
-// Optimize runs every pass, for a query that wants these columns. ordered says whether the order of its rows matters.
-func Optimize(n *Node, columns []*expr.Expr, ordered bool) *Node {
-	n, bodies := share(n, columns)
-	n = PushFilters(dropUnusedSorts(n, ordered))
-	filterBodies(n, bodies)
-	for _, body := range bodies {
-		body.root = narrowScans(orderJoins(pushLimits(body.root)), body.Columns)
-	}
-	return narrowScans(orderJoins(pushLimits(n)), columns)
-}

@@ -55,7 +55,7 @@ func (v *Vector) AppendString(x string) {
 // struct to each of Fields.
 func (v *Vector) EndValue(start int) {
 	end := len(v.Bytes)
-	if v.Type.IsNested() {
+	if v.Type.Kind.isNested() {
 		end = v.ChildLen()
 	}
 	v.Spans = append(v.Spans, Span{uint32(start), uint32(end)})
@@ -64,7 +64,7 @@ func (v *Vector) EndValue(start int) {
 
 // AppendNull adds a null.
 func (v *Vector) AppendNull() {
-	switch v.Type.Layout() {
+	switch v.Type.Kind.layout() {
 	case LayoutInts:
 		v.Ints = append(v.Ints, 0)
 	case LayoutFloats:
@@ -82,7 +82,7 @@ func (v *Vector) AppendRow(src *Vector, i int) {
 		v.AppendNull()
 		return
 	}
-	switch v.Type.Layout() {
+	switch v.Type.Kind.layout() {
 	case LayoutInts:
 		v.AppendDecimal(src.DecimalAt(i))
 	case LayoutFloats:
@@ -99,7 +99,7 @@ func (v *Vector) AppendRow(src *Vector, i int) {
 // Append adds copies of the given rows of src, or of all if rows is nil.
 func (v *Vector) Append(src *Vector, rows []int32) {
 	old := v.Len()
-	switch v.Type.Layout() {
+	switch v.Type.Kind.layout() {
 	case LayoutInts:
 		v.appendInts(src, rows)
 	case LayoutFloats:

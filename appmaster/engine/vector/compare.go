@@ -14,8 +14,11 @@ func Compare(a *Vector, i int, b *Vector, j int) int {
 	if aNull, bNull := a.IsNull(i), b.IsNull(j); aNull || bNull {
 		return Bit(bNull) - Bit(aNull)
 	}
-	switch a.Type.Layout() {
+	switch a.Type.Kind.layout() {
 	case LayoutInts:
+		if !a.IsWide() && !b.IsWide() {
+			return cmp.Compare(a.Ints[i], b.Ints[j])
+		}
 		return a.DecimalAt(i).Cmp(b.DecimalAt(j))
 	case LayoutFloats:
 		return cmp.Compare(OrderedBits(a.Floats[i]), OrderedBits(b.Floats[j]))

@@ -22,7 +22,7 @@ func (b *Batch) Hash(buffer []uint64) []uint64 {
 	hashes := Sized(buffer, b.Len)
 	clear(hashes)
 	for _, v := range b.Columns {
-		switch layout := v.Type.Layout(); {
+		switch layout := v.Type.Kind.layout(); {
 		case layout == LayoutInts && !v.HasNulls():
 			for i, x := range v.Ints[:len(hashes)] {
 				hashes[i] = Mix(hashes[i], uint64(x))
@@ -45,7 +45,7 @@ func (v *Vector) word(i int) uint64 {
 	if v.IsNull(i) {
 		return nullWord
 	}
-	switch v.Type.Layout() {
+	switch v.Type.Kind.layout() {
 	case LayoutInts:
 		return uint64(v.Ints[i])
 	case LayoutFloats:

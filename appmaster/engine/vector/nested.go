@@ -9,7 +9,9 @@ import (
 // its keys and its values, and a struct has its fields and spans of one row. So taking rows never touches the children.
 
 // IsNested reports whether t is a list, struct or map.
-func (t Type) IsNested() bool { return t.Kind >= KindList && t.Kind <= KindMap }
+func (t Type) IsNested() bool { return t.Kind.isNested() }
+
+func (k Kind) isNested() bool { return k >= KindList && k <= KindMap }
 
 // Children lists the types directly inside t: of a list's elements, a map's keys and values, or a struct's fields.
 func (t Type) Children() []Type {

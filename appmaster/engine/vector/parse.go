@@ -9,16 +9,16 @@ import (
 
 // AppendParsed adds text as a value of v's type, or returns false. Space around it is ignored.
 func (v *Vector) AppendParsed(text []byte) bool {
-	if v.Type.Layout() == LayoutBytes {
+	if v.Type.Kind.layout() == LayoutBytes {
 		v.AppendBytes(text)
 		return true
 	}
-	if v.Type.IsNested() {
+	if v.Type.Kind.isNested() {
 		return false
 	}
 	v.AppendInt(0)
 	row := len(v.Ints) - 1
-	if v.Type.Layout() == LayoutFloats {
+	if v.Type.Kind.layout() == LayoutFloats {
 		v.Ints, v.Floats, row = v.Ints[:0], append(v.Floats, 0), len(v.Floats)
 	}
 	if v.setParsed(row, text) {

@@ -157,8 +157,11 @@ const (
 )
 
 // Layout is how values of type t are held.
-func (t Type) Layout() Layout {
-	switch t.Kind {
+func (t Type) Layout() Layout { return t.Kind.layout() }
+
+// layout is for what runs for each row, where Layout's copy of the Type would be most of the cost.
+func (k Kind) layout() Layout {
+	switch k {
 	case KindFloat, KindDouble:
 		return LayoutFloats
 	case KindString, KindBinary:

@@ -58,7 +58,7 @@ func (v *Vector) Reset() {
 	}
 	v.Nulls, v.Ints, v.High, v.Floats = v.Nulls[:0], v.Ints[:0], v.High[:0], v.Floats[:0]
 	v.Spans, v.Bytes, v.Codes, v.Dict = v.Spans[:0], v.Bytes[:0], v.Codes[:0], nil
-	if v.Type.IsNested() {
+	if v.Type.Kind.isNested() {
 		v.resetChildren()
 	}
 }
@@ -199,12 +199,12 @@ func (v *Vector) DataSize() int64 { return v.sizeOf(Span{0, uint32(v.Len())}) }
 
 func (v *Vector) sizeOf(rows Span) int64 {
 	size := int64(rows.Len() * (8 + Bit(v.HasNulls()) + 8*Bit(v.IsWide())))
+	children, text := v.Children(), v.Type.Kind.layout() == LayoutBytes
 	for _, span := range window(v.Spans, int(rows.Start), int(rows.End)) {
-		if !v.Type.IsNested() {
+		if text {
 			size += int64(span.Len())
-			continue
 		}
-		for _, child := range v.Children() {
+		for _, child := range children {
 			size += child.sizeOf(span)
 		}
 	}

@@ -62,6 +62,8 @@ func main() {
 				ids, err = ids.Repartition(4).WithColumn("luck", frame.Rand()).Checkpoint(ctx)
 			case "analyse":
 				err = analyse(ctx, ids)
+			case "nest":
+				err = nest(ctx, ids)
 			case "collect":
 				var rows []row
 				err := ids.Collect(ctx, &rows)
@@ -104,6 +106,29 @@ func analyse(ctx context.Context, df *frame.DataFrame) error {
 		fmt.Println(rows)
 	}
 	return nil
+}
+
+type shelf struct {
+	Aisle int64
+	Name  string
+}
+
+// nest groups, joins and sorts by a struct, with lists and maps as cargo, and prints the first two rows as Go values.
+func nest(ctx context.Context, df *frame.DataFrame) error {
+	id := frame.Col("id")
+	items := df.Select(id, frame.Struct(id.Mod(100).As("aisle"), id.Mod(4).Cast("string").As("name")).As("shelf"),
+		frame.CreateMap(id.Cast("string"), frame.Sequence(0, id.Mod(3))).As("sizes"))
+	shelves := items.GroupBy("shelf").Agg(frame.Max("id").As("last"), frame.Sum(frame.Size(frame.Flatten(frame.MapValues("sizes")))).As("total"))
+	var rows []struct {
+		Shelf shelf
+		Sizes map[string][]int64
+		Total int64
+	}
+	err := items.Join(shelves.Hint("merge"), "shelf", frame.Inner).Filter(id.Eq(frame.Col("last"))).OrderBy(frame.Desc("shelf")).Collect(ctx, &rows)
+	if err == nil {
+		fmt.Println(len(rows), rows[:2])
+	}
+	return err
 }
 
 func iterate(ctx context.Context, df *frame.DataFrame) error {

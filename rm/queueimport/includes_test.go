@@ -14,7 +14,7 @@ func TestIncludesAndVariables(t *testing.T) {
 		<property name="yarn.scheduler.capacity.root.a.capacity" value="30"/>
 		<property name="yarn.scheduler.capacity.root.b.capacity" value="70"/></configuration>`
 	dir := t.TempDir()
-	must.Get(0, os.WriteFile(dir+"/queues.xml", []byte(strings.Replace(file, "70", "${b.share}", 1)), 0o600))
+	must.Do(os.WriteFile(dir+"/queues.xml", []byte(strings.Replace(file, "70", "${b.share}", 1)), 0o600))
 	got := must.Get(Read(strings.NewReader(`<configuration><xi:include href="queues.xml"/><property name="b.share" value="70"/></configuration>`), dir))
 	if want := must.Get(Read(strings.NewReader(file))); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)

@@ -21,7 +21,7 @@ func TestADriverKilledAfterItsAppendDoesNotAppendAgain(t *testing.T) {
 
 	// The submitter has this process's umask, which is not a container's.
 	own := filepath.Join(r.shell.Dir, "own")
-	must.Get(0, os.WriteFile(own, nil, 0o666))
+	must.Do(os.WriteFile(own, nil, 0o666))
 	for _, file := range must.Get(filepath.Glob(filepath.Join(r.shell.Dir, "out", "*"))) {
 		if got, want := must.Get(os.Stat(file)).Mode(), must.Get(os.Stat(own)).Mode(); got != want {
 			t.Errorf("%s is %v, want %v", file, got, want)

@@ -37,7 +37,7 @@ func TestTwoDynamicOverwritesLeaveOnesRows(t *testing.T) {
 	for _, commit := range commits {
 		jobs.Go(commit)
 	}
-	must.Get(0, jobs.Wait())
+	must.Do(jobs.Wait())
 	_, rows, err := cluster.Read(ctx, format.Source{Path: dir, Format: csv.Format{Header: true}})
 	if ones := strings.Count(" "+strings.Join(rows, " "), " 1|"); err != nil || len(rows) != folders || ones%folders != 0 {
 		t.Errorf("there are %d rows, %d of them the second job's: %v", len(rows), ones, err)
@@ -53,11 +53,11 @@ func TestAnAppendIsKnownByItsRows(t *testing.T) {
 	_, one := numbers(t, "2")
 	_, rest := numbers(t, "3", "1")
 	_, others := numbers(t, "1", "2", "4")
-	must.Get(0, attempt(1).Write(t.Context(), sink(dir, format.Append), schema, all))
+	must.Do(attempt(1).Write(t.Context(), sink(dir, format.Append), schema, all))
 	if err := attempt(2).Write(t.Context(), sink(dir, format.Append), schema, others); err == nil || !strings.Contains(err.Error(), "an earlier attempt") {
 		t.Error(err)
 	}
-	must.Get(0, attempt(3).Write(t.Context(), sink(dir, format.Append), schema, one, rest))
+	must.Do(attempt(3).Write(t.Context(), sink(dir, format.Append), schema, one, rest))
 	if got := read(t, nil, dir); got != "n int [1 2 3]" {
 		t.Error(got)
 	}
@@ -92,8 +92,8 @@ func TestOutputHasTheSubmittersUmask(t *testing.T) {
 	syscall.Umask(0o027) // a container's
 	schema, batch := formattest.Table(t, "n int, k int", "1|1")
 	for _, mode := range []format.Mode{format.ErrorIfExists, format.Overwrite, format.Append} {
-		must.Get(0, cluster.Write(t.Context(), sink(root+"/out", mode, "k"), schema, batch))
-		must.Get(0, filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
+		must.Do(cluster.Write(t.Context(), sink(root+"/out", mode, "k"), schema, batch))
+		must.Do(filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
 			if want := map[bool]fs.FileMode{false: 0o664, true: 0o775}[info.IsDir()]; info.Mode().Perm() != want {
 				t.Errorf("mode %d: %s is %v", mode, path, info.Mode())
 			}

@@ -79,7 +79,7 @@ func overwriteOnMock(t *testing.T, bucket *mockBucket) []string {
 		"spark.hadoop.fs.s3a.aws.credentials.provider": "org.apache.hadoop.fs.s3a.AnonymousAWSCredentialsProvider",
 	}}
 	schema, batch := numbers(t, "1")
-	must.Get(0, cluster.Write(t.Context(), sink("s3://lake/t", format.Overwrite), schema, batch))
+	must.Do(cluster.Write(t.Context(), sink("s3://lake/t", format.Overwrite), schema, batch))
 	return slices.Sorted(maps.Keys(bucket.objects))
 }
 

@@ -107,7 +107,7 @@ func TestOnlyTheChosenAttemptIsCommitted(t *testing.T) {
 	if _, err := os.Stat(root + "/out"); err == nil {
 		t.Error("the output is there before the commit")
 	}
-	must.Get(0, write.Commit(ctx, [][]byte{chosen}))
+	must.Do(write.Commit(ctx, [][]byte{chosen}))
 	if paused.Write(batch) == nil {
 		t.Error("a late attempt has made the staging folder anew")
 	}
@@ -176,7 +176,7 @@ func TestReadersNeverSeeHalfAnAppend(t *testing.T) {
 				t.Errorf("the table has %d bytes", size)
 			}
 		}
-		must.Get(0, <-done)
+		must.Do(<-done)
 	}
 }
 
@@ -186,7 +186,7 @@ func TestWritesThatRace(t *testing.T) {
 		schema, batch := numbers(t, "1")
 		late := must.Get(sink(root+"/out", mode).Begin(ctx, cluster, schema))
 		receipt := must.Get(formattest.Attempt(ctx, late, formattest.Env(0, 0), batch))
-		must.Get(0, cluster.Write(ctx, sink(root+"/out", mode), schema, batch))
+		must.Do(cluster.Write(ctx, sink(root+"/out", mode), schema, batch))
 		err := late.Commit(ctx, [][]byte{receipt})
 		if got := read(t, nil, root+"/out"); got != "n int "+want || (err != nil) != (mode == format.ErrorIfExists) {
 			t.Errorf("mode %d: %s, %v", mode, got, err)
@@ -198,7 +198,7 @@ func TestDynamicOverwriteKeepsOtherFolders(t *testing.T) {
 	dir := formattest.Files(t, "k=1/a.csv", "n\n1\n", "k=2/a.csv", "n\n2\n")
 	schema, batch := formattest.Table(t, "n int, k int", "20|2", "30|3")
 	cluster := &formattest.Cluster{Values: settings.Values{settings.OverwriteMode.Name: "DYNAMIC"}}
-	must.Get(0, cluster.Write(t.Context(), sink(dir, format.Overwrite, "k"), schema, batch))
+	must.Do(cluster.Write(t.Context(), sink(dir, format.Overwrite, "k"), schema, batch))
 	if got := read(t, nil, dir); got != "n int, k int [1|1 20|2 30|3]" {
 		t.Error(got)
 	}
@@ -215,9 +215,9 @@ func TestEachFolderGetsOneFileThoughItsRowsSpill(t *testing.T) {
 	write := must.Get(sink(dir, format.ErrorIfExists, "k").Begin(ctx, &formattest.Cluster{}, schema))
 	writer := must.Get(write.Open(ctx, env))
 	for range 6 {
-		must.Get(0, writer.Write(batch))
+		must.Do(writer.Write(batch))
 	}
-	must.Get(0, write.Commit(ctx, [][]byte{must.Get(writer.Close())}))
+	must.Do(write.Commit(ctx, [][]byte{must.Get(writer.Close())}))
 	_, got, err := new(formattest.Cluster).Read(ctx, format.Source{Path: dir + "/k=1", Format: csv.Format{Header: true}})
 	want := slices.Repeat([]string{strings.TrimSuffix(lines[1], "|1"), strings.TrimSuffix(lines[6], "|1")}, 6)
 	if files := must.Get(filepath.Glob(dir + "/*/*")); err != nil || !slices.Equal(got, want) || len(files) != 5 || env.Metrics.SpillDiskBytes == 0 {

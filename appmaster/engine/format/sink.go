@@ -86,7 +86,7 @@ func (w *write) chooseColumns(partitionBy []string) error {
 			return fmt.Errorf("there is no column %q to partition by; the columns are %s", name, strings.Join(w.Schema.Names(), ", "))
 		case slices.Contains(w.Keys, column):
 			return fmt.Errorf("PartitionBy names the column %q twice", name)
-		case w.Schema[column].Type.Kind == vector.KindList || w.Schema[column].Type.Kind == vector.KindBinary:
+		case w.Schema[column].Type.IsNested() || w.Schema[column].Type.Kind == vector.KindBinary:
 			return fmt.Errorf("the column %q is of type %v, which can't name a folder", name, w.Schema[column].Type)
 		}
 		w.Keys = append(w.Keys, column)

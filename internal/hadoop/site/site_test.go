@@ -63,8 +63,8 @@ func TestBadIncludesAreNamed(t *testing.T) {
 	including := func(href string) []byte {
 		return []byte(`<configuration><xi:include href="` + href + `"/></configuration>`)
 	}
-	must.Get(0, os.WriteFile(dir+"/loop.xml", including("loop.xml"), 0o600))
-	must.Get(0, os.WriteFile(dir+"/cut.xml", []byte("<configuration>\n<property>"), 0o600))
+	must.Do(os.WriteFile(dir+"/loop.xml", including("loop.xml"), 0o600))
+	must.Do(os.WriteFile(dir+"/cut.xml", []byte("<configuration>\n<property>"), 0o600))
 	for href, want := range map[string]string{
 		"absent.xml":                 "includes absent.xml, which doesn't exist",
 		"loop.xml":                   "does loop.xml include itself?",

@@ -54,7 +54,7 @@ func TestADeathAtAnyStepIsSettledByWhoeverComesNext(t *testing.T) {
 		for last, killed := 1, true; killed; last++ {
 			for _, next := range []string{"reader", "writer"} {
 				dir, d, steps := t.TempDir()+"/t", newDriver(c.store, "a"), 0
-				must.Get(0, writeOnce(ctx, disk, dir, original))
+				must.Do(writeOnce(ctx, disk, dir, original))
 				d.mishap = func(string) error {
 					if steps++; steps > last {
 						return errKilled
@@ -67,7 +67,7 @@ func TestADeathAtAnyStepIsSettledByWhoeverComesNext(t *testing.T) {
 				if next == "reader" || c.direct {
 					read(ctx, disk, dir)
 				} else {
-					must.Get(0, writeOnce(ctx, disk, dir, job{label: "b", mode: Append, folders: []string{"k=9"}}))
+					must.Do(writeOnce(ctx, disk, dir, job{label: "b", mode: Append, folders: []string{"k=9"}}))
 					added = " 9b 9b"
 				}
 				got, journals := onDisk(ctx, disk, dir), must.Get(filepath.Glob(dir+"/_journal-*"))
@@ -112,9 +112,9 @@ func checkPausedWriterIsFenced(t *testing.T, store Store, root string) {
 	for i, j := range []job{{mode: Append}, {mode: Overwrite}, {mode: Overwrite, dynamic: true}} {
 		ctx, dir := t.Context(), fmt.Sprint(root, "/", i)
 		j.label, j.folders = "a", []string{"k=1"}
-		must.Get(0, writeOnce(ctx, store, dir, original))
+		must.Do(writeOnce(ctx, store, dir, original))
 		resume := pausing(ctx, newDriver(store, "a"), dir, j, true)
-		must.Get(0, writeOnce(ctx, store, dir, job{label: "b", mode: Append, folders: j.folders}))
+		must.Do(writeOnce(ctx, store, dir, job{label: "b", mode: Append, folders: j.folders}))
 		if err, got := resume(), onDisk(ctx, store, dir); err == nil || !strings.Contains(err.Error(), "nothing was written") || got != "0z 0z 1b 1b 1z 1z" {
 			t.Errorf("%+v: %s, %v", j, got, err)
 		}
@@ -141,7 +141,7 @@ func TestAReaderSettlesASilentWriter(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	resume := pausing(ctx, newDriver(disk, "a"), dir, job{label: "a", mode: Append, folders: []string{"k=1"}}, true)
 	for _, path := range slices.Concat(must.Get(filepath.Glob(dir+"/_journal-*")), must.Get(filepath.Glob(dir+"/*/"+heartbeatName))) {
-		must.Get(0, os.Chtimes(path, time.Time{}, time.Now().Add(-time.Minute)))
+		must.Do(os.Chtimes(path, time.Time{}, time.Now().Add(-time.Minute)))
 	}
 	read(ctx, disk, dir)
 	if got, err := onDisk(ctx, disk, dir), resume(); got != "" || err == nil {
@@ -154,7 +154,7 @@ func TestAProcessOfThisMachineIsKnownToHaveExited(t *testing.T) {
 		t.Skip("there is no /proc")
 	}
 	child := exec.CommandContext(t.Context(), "true")
-	must.Get(0, child.Run())
+	must.Do(child.Run())
 	if pid := child.Process.Pid; !hasExited(processName(pid)) || hasExited(processName(os.Getpid())) || hasExited(fmt.Sprint("elsewhere/", pid)) {
 		t.Error("it is not")
 	}
@@ -178,8 +178,8 @@ func checkAppendsAllSucceed(t *testing.T, store Store, dir string) {
 func put(ctx context.Context, store Store, dir string, pathsAndContents ...string) {
 	for pair := range slices.Chunk(pathsAndContents, 2) {
 		location := storage.Join(dir, pair[0])
-		must.Get(0, table{store, storage.Dir(location)}.ensure(ctx))
-		must.Get(0, store.WriteFile(ctx, location, []byte(pair[1])))
+		must.Do(table{store, storage.Dir(location)}.ensure(ctx))
+		must.Do(store.WriteFile(ctx, location, []byte(pair[1])))
 	}
 }
 
@@ -194,7 +194,7 @@ func checkFirstReleasesJournals(t *testing.T, store Store, root string) {
 			if read(ctx, store, dir); !must.Get(table{store, dir}.exists(ctx, dir+"/d/new.csv")) {
 				t.Error("a write that may be under way was undone")
 			}
-			must.Get(0, store.RemoveAll(ctx, dir+"/_staging-x"))
+			must.Do(store.RemoveAll(ctx, dir+"/_staging-x"))
 		}
 		read(ctx, store, dir)
 		if got := slices.DeleteFunc(must.Get(store.Tree(ctx, dir)), func(path string) bool { return path == "d/" }); fmt.Sprint(got) != want {
@@ -207,7 +207,7 @@ func TestAJournalRemovesNothingOutsideItsTable(t *testing.T) {
 	for _, path := range []string{"../other/precious", "link/precious"} {
 		ctx, root := t.Context(), t.TempDir()
 		put(ctx, disk, root, "other/precious", "1", "t/_journal-x", `{"version":1,"committed":true,"replaced":["`+path+`"]}`)
-		must.Get(0, os.Symlink("../other", root+"/t/link"))
+		must.Do(os.Symlink("../other", root+"/t/link"))
 		read(ctx, disk, root+"/t")
 		if _, err := os.Stat(root + "/other/precious"); err != nil {
 			t.Error(path, err)
@@ -217,10 +217,10 @@ func TestAJournalRemovesNothingOutsideItsTable(t *testing.T) {
 
 func TestWritesThroughALinkOrWithALongName(t *testing.T) {
 	ctx, root := t.Context(), t.TempDir()
-	must.Get(0, os.Symlink("real", root+"/link"))
+	must.Do(os.Symlink("real", root+"/link"))
 	for typed, real := range map[string]string{"link": "real", strings.Repeat("x", 255): strings.Repeat("x", 255)} {
-		must.Get(0, writeOnce(ctx, disk, root+"/"+typed, original))
-		must.Get(0, writeOnce(ctx, disk, root+"/"+typed, job{label: "a", mode: Overwrite, folders: []string{"k=2"}}))
+		must.Do(writeOnce(ctx, disk, root+"/"+typed, original))
+		must.Do(writeOnce(ctx, disk, root+"/"+typed, job{label: "a", mode: Overwrite, folders: []string{"k=2"}}))
 		if got := onDisk(ctx, disk, root+"/"+real); got != "2a 2a" {
 			t.Errorf("%s: %s", typed, got)
 		}

@@ -51,7 +51,8 @@ func TestEachRoundOfALoopCostsTheSame(t *testing.T) {
 			df, costs := loopStart(s), []uint64{}
 			for round := 1; round <= 100 && !t.Failed(); round++ {
 				costs = append(costs, allocated(func() {
-					last, err := df, error(nil)
+					var err error
+					last := df
 					if df = loops[c.loop](df); c.keep != "checkpoint" {
 						df.Cache()
 					} else if df, err = df.Checkpoint(t.Context()); err != nil {

@@ -153,6 +153,9 @@ func (f *hdfsFile) readAt(buffer []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	n, err := f.reader.ReadAt(buffer, offset)
+	if remote := hdfs.Error(nil); errors.As(err, &remote) && remote.Exception() == "java.io.FileNotFoundException" {
+		return n, fs.ErrNotExist // It was removed after it was opened, which the client doesn't translate.
+	}
 	if !errors.Is(err, io.EOF) || offset+int64(n) >= f.Size() {
 		return n, err
 	}

@@ -88,7 +88,13 @@ func checkFolders(t *testing.T, store *storage.Store, root string) {
 	if entry, err := store.Stat(ctx, root+"/a"); err != nil || !entry.Dir {
 		t.Errorf("a folder is %+v, %v", entry, err)
 	}
+	opened, err := store.Open(ctx, root+"/a/c")
+	check(t, err)
+	defer opened.Close()
 	check(t, errors.Join(store.RemoveAll(ctx, root+"/a"), store.RemoveAll(ctx, root+"/never")))
+	if _, err := opened.ReadAt(make([]byte, 1), 0); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		t.Errorf("a file that was removed once it was open: %v", err)
+	}
 	if _, err := store.Stat(ctx, root+"/a/c"); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a removed file: %v", err)
 	}

@@ -32,7 +32,7 @@ type (
 		Alias string
 		Of    *Relation
 	}
-	// Ordinal, a key of a Sort or of an Aggregate with OnlyResults, is the column or result at a position from 1.
+	// Ordinal is the column or result at a position from 1, as a key of a Sort or of an Aggregate with OnlyResults.
 	Ordinal struct{ Position int }
 	// Literal is the constant in Value's only row.
 	Literal struct{ Value *vector.Vector }

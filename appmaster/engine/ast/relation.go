@@ -63,7 +63,7 @@ type (
 		Rows     int64
 		Stored   fmt.Stringer
 	}
-	// Invalid, a relation or an expression, carries a mistake to the analyzer, which reports it.
+	// Invalid is a relation or an expression that carries a mistake to the analyzer, which reports it.
 	Invalid struct{ Err error }
 )
 

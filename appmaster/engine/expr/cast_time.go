@@ -63,12 +63,14 @@ func textToTimestamp(session *time.Location) conversion {
 func byClock(zone *time.Location) conversion {
 	return func(out, in *vector.Vector, i int) bool {
 		clock := in.Ints[i]
-		if in.Type.Kind == vector.KindTimestamp {
+		switch in.Type.Kind {
+		case vector.KindTimestamp:
 			clock = vector.ToClock(clock, zone)
-		} else if in.Type.Kind == vector.KindDate {
+		case vector.KindDate:
 			if clock *= microsPerDay; clock/microsPerDay != in.Ints[i] {
 				return false
 			}
+		default:
 		}
 		switch out.Type.Kind {
 		case vector.KindDate:

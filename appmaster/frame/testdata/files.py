@@ -14,7 +14,7 @@ from pathlib import Path
 import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 ZONE = "Europe/Paris"
 NESTED = """select id, cast(id / 10 as float) f, timestamp_ntz'2024-03-31 02:30:00.125' + make_dt_interval(id) clock,
@@ -81,7 +81,7 @@ def check(out: Path) -> None:
         if got != want:
             sys.exit(f"{name} reads\n{got}\nand not\n{want}")
 
-    def texts(frame) -> list:  # Python has no value for a year-month interval.
+    def texts(frame: DataFrame) -> list:  # Python has no value for a year-month interval.
         return sorted(frame.selectExpr("cast(struct(*) as string)", "unix_micros(instant)").collect())
 
     def by_duckdb(folder: str) -> list:
@@ -135,7 +135,7 @@ def compare(originals: Path, copies: Path) -> None:
             print(name, "missing")
             continue
         got = pa.concat_tables(pq.ParquetFile(part).read() for part in parts)
-        same = got.column_names == want.column_names and all(values(a) == values(b) for a, b in zip(got.columns, want.columns))
+        same = got.column_names == want.column_names and list(map(values, got.columns)) == list(map(values, want.columns))
         print(name, "same" if same else "differs")
 
 

@@ -5,7 +5,7 @@ import decimal
 import json
 import re
 import sys
-from typing import Any
+from collections.abc import Callable
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
@@ -36,7 +36,7 @@ spark = (
 spark.sparkContext.setLogLevel("OFF")
 
 
-def method(name: str) -> Any:
+def method(name: str) -> Callable:
     return lambda self, *args: getattr(self, name)(*args)
 
 
@@ -69,7 +69,7 @@ spark.sql("create temporary function Same(x bigint) returns bigint return if(x <
 
 
 class Names(dict):
-    def __missing__(self, name: str) -> Any:
+    def __missing__(self, name: str) -> Callable:
         return getattr(F, re.sub("(?<=[a-z])(?=[A-Z])", "_", name).lower())
 
 

@@ -168,8 +168,8 @@ func (a *Attempt) vetoEarlier(ctx context.Context, t table) error {
 func (a *Attempt) committedEarlier(ctx context.Context, t table) (writes []write, err error) {
 	var history []write
 	var paths, hidden []string
-	for exists := false; ; {
-		if exists, err = t.restore(ctx); !exists {
+	for {
+		if exists, err := t.restore(ctx); !exists {
 			return nil, err
 		}
 		if history, _, err = t.history(ctx); err != nil {
@@ -184,7 +184,7 @@ func (a *Attempt) committedEarlier(ctx context.Context, t table) (writes []write
 		// An overwrite in two renames may have hidden the manifest for a moment.
 		if again, _, err := t.history(ctx); err != nil {
 			return nil, err
-		} else if exists, _ = t.exists(ctx, t.dir); len(history) > 0 || len(again) == 0 && exists {
+		} else if exists, _ := t.exists(ctx, t.dir); len(history) > 0 || len(again) == 0 && exists {
 			break
 		}
 	}

@@ -3,7 +3,7 @@
 export SPARK_LAUNCHER_OPTS="${SPARK_LAUNCHER_OPTS:--XX:TieredStopAtLevel=1 -XX:+UseSerialGC}"
 bobbin_watched=
 if [[ ${1-} == org.apache.spark.deploy.SparkSubmit || ${0##*/} == pyspark ]]; then
-  bobbin_first=() bobbin_flags=() bobbin_own_jars=() bobbin_mode= bobbin_scales= bobbin_file= bobbin_on_yarn=true
+  bobbin_first=() bobbin_flags=() bobbin_own_jars=() bobbin_mode='' bobbin_scales='' bobbin_file='' bobbin_on_yarn=true
   if [[ ${1-} == org.apache.spark.deploy.SparkSubmit ]]; then
     bobbin_first=("$1") bobbin_watched=true
     shift
@@ -41,7 +41,7 @@ if [[ ${1-} == org.apache.spark.deploy.SparkSubmit || ${0##*/} == pyspark ]]; th
       --deploy-mode=*) bobbin_mode=${bobbin_text##*=} ;;
       --conf=spark.submit.deployMode=*) bobbin_mode=${bobbin_mode:-${bobbin_text##*=}} ;;
       --master=yarn) ;;
-      --master=* | -h | --help | --version | --kill=* | --status=*) bobbin_on_yarn= bobbin_watched= ;;
+      --master=* | -h | --help | --version | --kill=* | --status=*) bobbin_on_yarn='' bobbin_watched='' ;;
       # Flags would win over that file's settings.
       --properties-file=* | --extra-properties-file=*) bobbin_file=true bobbin_cluster_flags=() bobbin_scales=false ;;
     esac

@@ -118,6 +118,9 @@ func Lit(x any) Column {
 			return Lit(int32(x))
 		}
 	}
+	if _, ok := x.(*DataFrame); ok {
+		return failed(errors.New("a frame is no column; add Scalar or Exists"))
+	}
 	t := reflect.TypeOf(x)
 	mapping, err := govalue.OfValue(t)
 	if err != nil {

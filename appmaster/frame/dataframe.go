@@ -99,7 +99,7 @@ func (df *DataFrame) Checkpoint(ctx context.Context) (*DataFrame, error) {
 	if err != nil {
 		return nil, site.Blame(err)
 	}
-	return df.session.frame(ast.Checkpoint{Schema: result.Schema, Nullable: result.Nullable, Rows: stored.Rows, Stored: stored}), nil
+	return df.session.frame(ast.Checkpoint{Schema: result.Schema, Nullable: result.Nullable, Rows: stored.Rows, Stored: stored, From: df.tree.Tables()}), nil
 }
 
 // Unsupported is the error, or is wrapped by the error, of a query that Spark may run but this engine can't.

@@ -54,6 +54,7 @@ func TestWrongFileOptions(t *testing.T) {
 		`"number" is not a type`:                    s.ReadJSON("x", frame.Schema("a number")).Show(t.Context()),
 		"must be an ASCII character":                s.ReadCSV("x", frame.Delimiter('§')).Show(t.Context()),
 		"not a compression for text files":          s.Range(0, 1).WriteCSV(t.Context(), t.TempDir(), frame.Compression("snappy")),
+		"give one save mode":                        s.Range(0, 1).WriteCSV(t.Context(), t.TempDir(), frame.Append, frame.Overwrite),
 		"can't name a folder":                       s.Range(0, 1).Select("id", frame.Struct("id").As("s")).WriteJSON(t.Context(), t.TempDir(), frame.PartitionBy("s")),
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {

@@ -268,3 +268,21 @@ func TestNestedFunctionsByTheirGoNames(t *testing.T) {
 		wantRows(t, s.Range(0, 1).Select(columns...), want)
 	}
 }
+
+func TestSlipsAreNamed(t *testing.T) {
+	s, _ := start(t)
+	df, o := s.FromSlice(people), orders(s)
+	inner, renamed := o.Alias("i"), o.Select("customer_id", "amount")
+	for want, query := range map[string]*frame.DataFrame{
+		"use WithField":       df.FillNa("?", "home.city"),
+		`Col("column.field")`: df.Select(frame.GetJSONObject("home", "$.city")),
+		"frame.Interval":      df.Select(col("born").Add(time.Hour)),
+		"can't be moved":      df.Select(col("born").Cast("date").Sub(24 * time.Hour)),
+		"add Scalar":          o.Filter(col("amount").Gt(o.Agg(frame.Max("amount")))),
+		"the subquery's own":  o.Filter(inner.Filter(col("i.OrderID").Lt(o.Col("customer_id"))).Exists()),
+		"give each an Alias":  o.Filter(renamed.Filter(renamed.Col("customer_id").Eq(o.Col("customer_id"))).Exists()),
+	} {
+		wantFailure(t, query, want)
+	}
+	wantError(t, df.Collect(t.Context(), new([]struct{ name string })), "no exported fields")
+}

@@ -38,7 +38,7 @@ type fileOptions struct {
 	csv.Format
 	listing                               format.Listing
 	multiLine, wholeText, ignoreChecksums bool
-	compression                           string
+	compression, modeName                 string
 	rowGroupRows                          int
 	partitionBy                           []string
 	mode                                  format.Mode

@@ -138,6 +138,13 @@ func TestFilesThatAreNoDataAreLeftOut(t *testing.T) {
 	wantRows(t, s.ReadCSV(dir+"/backup"), "5")
 	wantRows(t, s.ReadCSV(formattest.Files(t, "k=1/a.csv", "1", "backup/k=1/a.csv", "2", "k=1/tmp/a.csv", "3")), "1 1")
 	wantRows(t, s.ReadCSV(formattest.Files(t, "2024/01/a.csv", "1", "2024/02/a.csv", "2")), "1", "2")
+	wantRows(t, s.ReadCSV(formattest.Files(t, "2024/a.csv", "1", "backup/a.csv", "2")), "1")
+	wantRows(t, s.ReadCSV(formattest.Files(t, "d=1/a.csv", "1", "d=1.bak/a.csv", "2")), "1 1")
+	for _, twin := range []string{"a - Copy.csv", "a (1).csv", "a copy.csv", "a copy 2.csv", "a.csv.gz"} {
+		wantFailure(t, s.ReadCSV(formattest.Files(t, "a.csv", "1", twin, "1")), twin, "a copy of a.csv", "frame.AllFiles")
+	}
+	wantRows(t, s.ReadCSV(formattest.Files(t, "a.csv", "1", "a (1).csv", "22")), "1", "22")
+	wantFailure(t, s.ReadCSV(formattest.Files(t, "README.txt", "Exports", "a.csv", "n\n1"), frame.Header), "is in README.txt")
 	unclear := formattest.Files(t, "a.csv", "1", "late/a.csv", "2")
 	wantFailure(t, s.ReadCSV(unclear), "the folder late", "frame.AllFiles", "frame.SkipSubfolders")
 	wantRows(t, s.ReadCSV(unclear, frame.SkipSubfolders), "1")
@@ -194,13 +201,7 @@ func TestFilesWhoseColumnsGrew(t *testing.T) {
 func TestTablesOnEachStorage(t *testing.T) {
 	storagetest.Each(t, func(t *testing.T, root string, config storage.Config) {
 		t.Helper()
-		t.Setenv("HADOOP_USER_NAME", config.User)
-		var conf []string
-		for key, value := range config.Hadoop {
-			conf = append(conf, "hadoop."+key+"="+value)
-		}
-		s, _ := start(t, conf...)
-		store := storage.New(config)
+		s, store := startOn(t, config), storage.New(config)
 		defer store.Close()
 		put := func(path, content string) {
 			location := storage.Join(root, path)

@@ -31,6 +31,8 @@ func TestARowOfTotals(t *testing.T) {
 			{"region,amount\nnorth,2\nsouth,4\n", ",6\n"},
 			{"id,amount\n7,2\n8,4\n", "Together,6\n"},
 			{"region,amount\nnorth,12.31\nsouth,4.5\neast,7.07\n", "Everywhere,23.88\n"},
+			{"region,amount,rate\nnorth,5,1.5\nsouth,7,2.5\n", "Total,12,2.0\n"},
+			{"region,share\nnorth,0.33\nsouth,0.33\neast,0.33\n", "Total,1.00\n"},
 			{"region,note,amount,rate\nnorth,a,2,0.5\nsouth,b,4,0.7\n", "Total,,6,0.6\n"},
 		} {
 			dir, rows := formattest.Files(t, "in.csv", c.table+c.last), strings.Count(c.table, "\n")
@@ -157,4 +159,11 @@ func TestALogThatStartsWithAProgressBar(t *testing.T) {
 	s, _ := start(t)
 	dir := formattest.Files(t, "in.log", "50%\r100%\n"+strings.Repeat("done\n", 100_000))
 	wantRows(t, s.ReadText(dir, frame.MaxRecordBytes(100)).GroupBy("value").Count(), "50% 1", "100% 1", "done 100000")
+}
+
+func TestNotesBelowARowOfTotals(t *testing.T) {
+	s, _ := start(t)
+	dir := formattest.Files(t, "in.csv", "region,amount\nnorth,2\nsouth,4\nTotal,6\n,\nExported by the shop,\n")
+	wantFailure(t, s.ReadCSV(dir, frame.Header), "line 4:", "frame.SkipTotals")
+	wantRows(t, s.ReadCSV(dir, frame.Header, frame.SkipTotals), "north 2", "south 4")
 }

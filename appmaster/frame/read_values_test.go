@@ -59,6 +59,7 @@ func TestInferenceLosesNothing(t *testing.T) {
 			wantRows(t, df.Filter(frame.Col("n").Eq(1)).Select(asText("x")...), c.last)
 		}
 	}
+	wantRows(t, s.ReadCSV(formattest.Files(t, "v=1.1/0.csv", "a", "v=1.10/0.csv", "b")), "a 1.1", "b 1.10")
 	df := s.ReadJSON(formattest.Files(t, "in.json", `{"id":9007199254740993,"o":{"x":0.12345678901234567891}} {"id":0.5}`))
 	wantRows(t, df.Select("id", "o.x"), "9007199254740993.0 0.12345678901234567891", "0.5 -")
 }

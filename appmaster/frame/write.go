@@ -2,6 +2,7 @@ package frame
 
 import (
 	"context"
+	"fmt"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/format/csv"
@@ -11,7 +12,13 @@ import (
 )
 
 func saveMode(name string, mode format.Mode) FileOption {
-	return setting(name, writes, func(o *fileOptions) { o.mode = mode })
+	return FileOption{name, writes, func(o *fileOptions) error {
+		if o.modeName != "" && o.mode != mode {
+			return fmt.Errorf("the write also has frame.%s; give one save mode", o.modeName)
+		}
+		o.mode, o.modeName = mode, name
+		return nil
+	}}
 }
 
 // The save modes say what a write does if its folder has files already.
@@ -46,7 +53,7 @@ func (df *DataFrame) WriteParquet(ctx context.Context, path string, options ...F
 	if err != nil {
 		return err
 	}
-	return df.Save(ctx, o.sink(path, parquet.Encoding{Compression: o.compression, RowGroupRows: o.rowGroupRows}))
+	return df.Save(ctx, df.sink(path, o, parquet.Encoding{Compression: o.compression, RowGroupRows: o.rowGroupRows}))
 }
 
 // WriteCSV writes a folder as [DataFrame.WriteParquet] does, of files that follow RFC 4180.
@@ -55,7 +62,7 @@ func (df *DataFrame) WriteCSV(ctx context.Context, path string, options ...FileO
 	if err != nil {
 		return err
 	}
-	return df.Save(ctx, o.sink(path, csv.Encoding{
+	return df.Save(ctx, df.sink(path, o, csv.Encoding{
 		Header: o.Header, Delimiter: o.Delimiter, NullValue: o.NullValue, Compression: format.Compression(o.compression), Zone: df.zone(),
 	}))
 }
@@ -66,11 +73,11 @@ func (df *DataFrame) WriteJSON(ctx context.Context, path string, options ...File
 	if err != nil {
 		return err
 	}
-	return df.Save(ctx, o.sink(path, jsonl.Encoding{Compression: format.Compression(o.compression), Zone: df.zone()}))
+	return df.Save(ctx, df.sink(path, o, jsonl.Encoding{Compression: format.Compression(o.compression), Zone: df.zone()}))
 }
 
 func (df *DataFrame) zone() string { return settings.TimeZone.Get(df.session.Settings()).String() }
 
-func (o fileOptions) sink(path string, encoding format.Encoding) format.Sink {
-	return format.Sink{Path: path, Encoding: encoding, Mode: o.mode, PartitionBy: o.partitionBy}
+func (df *DataFrame) sink(path string, o fileOptions, encoding format.Encoding) format.Sink {
+	return format.Sink{Path: path, Encoding: encoding, Mode: o.mode, PartitionBy: o.partitionBy, Inputs: treeOf(df).Tables()}
 }

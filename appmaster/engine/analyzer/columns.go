@@ -112,6 +112,9 @@ func fillNa(s *scope, op ast.FillNa) (relation, error) {
 	if err != nil {
 		return relation{}, err
 	}
+	if at := slices.IndexFunc(chosen, func(column *expr.Expr) bool { return !slices.Contains(columnsOf(s.fields), column) }); at >= 0 && len(op.Columns) > 0 {
+		return relation{}, ast.Unsupportedf("filling anything but a whole column").Instead("use WithField and Coalesce")
+	}
 	fields := slices.Clone(s.fields)
 	for i, f := range fields {
 		t := f.column.Type

@@ -85,6 +85,7 @@ func init() {
 		onExpr("callWithLambdas", callWithLambdas).when(hasLambda),
 		onExpr("callWithNames", callWithNames).when(takesNames),
 		onExpr("equateSides", equateSides).when(isSameOnBothSides),
+		onExpr("refuseOwnAsOuter", refuseOwnAsOuter).when(mayMeanOuter),
 		onExpr("callScalar", callScalar),
 		onExpr("over", over),
 		onExpr("subquery", subquery),

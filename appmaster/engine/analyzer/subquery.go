@@ -40,6 +40,36 @@ func (s *scope) bindOuter(column *ast.Expr) (function.Value, error) {
 	return v, nil
 }
 
+// mayMeanOuter holds for a condition such as i.k = o.Col("k") in a subquery that is itself made from o. Both names are
+// then the subquery's, though the second was surely meant to be the outer query's.
+func mayMeanOuter(s *scope, _ any, e *ast.Expr) bool {
+	if s.outer == nil || len(e.Args) != 2 {
+		return false
+	}
+	var own, outer [2]*field
+	for i, arg := range e.Args {
+		c, ok := arg.Op.(ast.Column)
+		if !ok {
+			return false
+		} else if own[i], _ = s.find(c, false); own[i] == nil {
+			return false
+		} else if c.Of != nil {
+			outer[i], _ = s.outer.scope.find(c, false)
+		}
+	}
+	for i, f := range outer {
+		if f != nil && (own[0].column == own[1].column || own[i].alias != "" && own[i].alias != f.alias) {
+			return true
+		}
+	}
+	return false
+}
+
+func refuseOwnAsOuter(_ *scope, _ ast.Call, e *ast.Expr) (function.Value, error) {
+	return function.Value{}, fmt.Errorf(`in %v both columns are the subquery's own, since it is made from the same frame as the query around it; `+
+		`give each an Alias, and write Col("alias.name")`, e)
+}
+
 func hasSubquery(e *ast.Expr) bool {
 	return e.Any(func(part *ast.Expr) bool {
 		_, ok := part.Op.(ast.Subquery)

@@ -62,6 +62,7 @@ type (
 		Nullable []bool
 		Rows     int64
 		Stored   fmt.Stringer
+		From     []source.Table // see Relation.Tables
 	}
 	// Invalid is a relation or an expression that carries a mistake to the analyzer, which reports it.
 	Invalid struct{ Err error }

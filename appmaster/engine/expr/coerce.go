@@ -12,9 +12,22 @@ import (
 // Coerce casts e to t where SQL does so unasked: to a wider number, between dates and timestamps, from and to strings.
 func (m Mode) Coerce(e *Expr, t vector.Type) (*Expr, error) {
 	if !m.coercible(e.Type, t) {
-		return nil, fmt.Errorf("%v has type %v where %v is needed; convert it with Cast", e, e.Type, t)
+		return nil, fmt.Errorf("%v has type %v where %v is needed; %s", e, e.Type, t, conversionHint(e.Type, t))
 	}
 	return m.Cast(e, t)
+}
+
+// conversionHint advises a cast only where that is likely to be what is wanted.
+func conversionHint(from, to vector.Type) string {
+	switch {
+	case from.Kind == vector.KindStruct && to.Kind == vector.KindStruct:
+		return "check the names of the fields"
+	case from.Kind == vector.KindStruct:
+		return `reach a field as Col("column.field"), or make JSON of it with ToJSON`
+	case from.IsNested() && from.Kind != to.Kind:
+		return "take its elements with Explode, Transform or GetItem"
+	}
+	return "convert it with Cast"
 }
 
 func (m Mode) coercible(from, to vector.Type) bool {

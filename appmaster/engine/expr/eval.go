@@ -70,7 +70,12 @@ func (c *compiler) oncePerEpoch(eval evaluator) evaluator {
 }
 
 func (c *compiler) compileCall(call *Expr) evaluator {
-	f := functions[call.Op]
+	f, known := functions[call.Op]
+	if !known {
+		return func(*vector.Batch, []int32) (*vector.Vector, error) {
+			return nil, task.Fatal(fmt.Errorf("the executors don't have the function %s; register it in a package-level variable, not inside a function", call.Op))
+		}
+	}
 	if f.lazy != nil {
 		c = &compiler{onDictionary: c.onDictionary} // each argument sees other rows, so none can be shared
 	}

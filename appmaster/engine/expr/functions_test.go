@@ -132,3 +132,10 @@ func TestCastsOfTextToTimes(t *testing.T) {
 		}
 	}
 }
+
+func TestAFunctionThatOnlyTheDriverHasIsNamed(t *testing.T) {
+	_, err := new(compiler).compile(&Expr{Op: "go:late", Type: vector.Int64})(&vector.Batch{Len: 1}, nil)
+	if err == nil || !strings.Contains(err.Error(), "go:late; register it in a package-level variable") {
+		t.Error(err)
+	}
+}

@@ -132,7 +132,7 @@ func elementAt(m Mode, args []*vector.Vector, i int) (int, error) {
 	if row := rowAt(span, fromOne(span, position)); row != none || m.Legacy && position != 0 {
 		return row, nil
 	}
-	return none, fmt.Errorf("a list of %d has no element %d (INVALID_ARRAY_INDEX); the first is 1, and Get gives null instead", span.Len(), position)
+	return none, fmt.Errorf("a list of %d has no element %d (INVALID_ARRAY_INDEX); the first is 1, and TryElementAt gives null instead", span.Len(), position)
 }
 
 func extremeElement(direction int) func(Mode, []*vector.Vector, int) (int, error) {

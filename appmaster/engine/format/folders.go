@@ -56,8 +56,26 @@ func (l Listing) keyType(texts *vector.Vector) vector.Type {
 	guess := Guess{Lossy: l.LossyKeys, Measured: true}
 	if guess.Observe(texts); l.LossyKeys && guess.Type().Kind == vector.KindBool {
 		return vector.String
+	} else if !l.LossyKeys && merges(texts, guess.Type()) {
+		return vector.String
 	}
 	return guess.Type()
+}
+
+// merges reports whether two different texts, such as 1.1 and 1.10, are one value of a type.
+func merges(texts *vector.Vector, t vector.Type) bool {
+	value, spellings := vector.New(t), map[string]string{}
+	for row := range texts.Len() {
+		if value.Reset(); texts.IsNull(row) || !value.AppendParsed(texts.BytesAt(row)) {
+			continue
+		}
+		key := string(value.AppendText(nil, 0))
+		if known, ok := spellings[key]; ok && known != texts.StringAt(row) {
+			return true
+		}
+		spellings[key] = texts.StringAt(row)
+	}
+	return false
 }
 
 // keyValues reads the folders in the path of a file.

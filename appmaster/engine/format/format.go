@@ -71,7 +71,7 @@ func (f File) open(ctx context.Context, store *storage.Store) (storage.File, err
 	data, err := store.Open(ctx, f.Location)
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
-		return nil, fmt.Errorf("%w; it was removed after the job listed it, or this node doesn't share that disk. "+
+		return nil, fmt.Errorf("%w; it was removed after the frame was made, so make that again, or else this node doesn't share that disk. "+
 			"Data must be where every node can read it: a shared disk, s3:// or hdfs://", err)
 	case err == nil && data.Size() != f.Size:
 		_ = data.Close()

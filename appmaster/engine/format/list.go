@@ -58,25 +58,29 @@ func inParallel[T, R any](ctx context.Context, items []T, f func(context.Context
 	})
 }
 
-// list finds the files of a location: itself, all below it if it is a folder, or those of a glob's matches.
-func (w *walker) list(ctx context.Context, location string) ([]listed, error) {
-	store := w.store
-	entry, err := store.Stat(ctx, location)
+// top finds where the walk of a location starts.
+func (w *walker) top(ctx context.Context, location string) (found, error) {
+	entry, err := w.store.Stat(ctx, location)
 	top := found{Entry: entry}
 	if errors.Is(err, fs.ErrNotExist) {
-		top, err = globBase(ctx, store, location)
+		top, err = globBase(ctx, w.store, location)
 	}
+	if top.anyDepth = slices.Contains(top.pattern, "**"); err != nil || !top.Dir || w.IgnoreLogs {
+		return top, err
+	}
+	log, err := logAbove(ctx, w.store, top.Location)
+	top.log = w.open(ctx, log)
+	return top, err
+}
+
+func byLocation(a, b listed) int { return strings.Compare(a.Location, b.Location) }
+
+// list finds the files of a location: itself, all below it if it is a folder, or those of a glob's matches.
+func (w *walker) list(ctx context.Context, location string) ([]listed, error) {
+	top, err := w.top(ctx, location)
 	if err != nil {
 		return nil, err
 	}
-	if top.Dir && !w.IgnoreLogs {
-		log, err := logAbove(ctx, store, top.Location)
-		if err != nil {
-			return nil, err
-		}
-		top.log = w.open(ctx, log)
-	}
-	top.anyDepth = slices.Contains(top.pattern, "**")
 	files, err := w.walkAtRest(ctx, top)
 	switch {
 	case err != nil:
@@ -87,7 +91,7 @@ func (w *walker) list(ctx context.Context, location string) ([]listed, error) {
 	case len(files) == 0:
 		return nil, fmt.Errorf("no file matches %s; check the path", location)
 	}
-	slices.SortFunc(files, func(a, b listed) int { return strings.Compare(a.Location, b.Location) })
+	slices.SortFunc(files, byLocation)
 	return files, nil
 }
 

@@ -34,7 +34,8 @@ type Sink struct {
 	Path        string
 	Encoding    Encoding
 	Mode        Mode
-	PartitionBy []string // columns that become key=value folders
+	PartitionBy []string       // columns that become key=value folders
+	Inputs      []source.Table // that the rows come from
 }
 
 // write is one run of a Sink. Each task attempt writes below Staging, in a folder of its own.
@@ -48,7 +49,9 @@ type write struct {
 	Stored, Keys    []int // the columns that go in files, and those that name folders
 	HashRows        bool
 
-	commit *commit.Write // on the driver
+	// On the driver.
+	commit *commit.Write
+	inputs []*table // that the target is part of, or has in it
 }
 
 // Begin implements source.Sink.
@@ -64,15 +67,26 @@ func (s Sink) Begin(ctx context.Context, cluster source.Cluster, schema vector.S
 	if w.Target, w.Access, err = reach(ctx, s.Path, values); err != nil {
 		return nil, err
 	}
+	w.inputs = inputsAt(w.Target, s.Inputs)
+	dynamic := len(w.Keys) > 0 && settings.OverwriteMode.Get(values) == "dynamic"
 	w.commit, err = commit.Begin(ctx, commit.Options{
 		Store: w.store(), Table: w.Target, Mode: s.Mode, Attempt: attemptOf(values), Permit: cluster.PermitCommit,
-		Dynamic: len(w.Keys) > 0 && settings.OverwriteMode.Get(values) == "dynamic",
-		Check:   func(ctx context.Context, exists bool) error { return w.checkTarget(ctx, s.Mode, exists) },
+		Dynamic: dynamic, CheckReplaced: w.checkReplaced,
+		Check: func(ctx context.Context, exists bool) error {
+			err := w.checkTarget(ctx, s.Mode, exists)
+			if err == nil && exists && (s.Mode == Append || s.Mode == Overwrite && dynamic) {
+				err = w.checkAppend(ctx)
+			}
+			return err
+		},
 	})
 	if w.commit == nil {
 		return nil, err
 	}
 	w.ID, w.Staging, w.HashRows = w.commit.ID, w.commit.Staging, w.commit.NeedsRows()
+	for _, t := range w.inputs {
+		t.known.noteWrite(w.ID)
+	}
 	return w, nil
 }
 
@@ -127,6 +141,15 @@ func (w *write) checkTarget(ctx context.Context, mode Mode, exists bool) error {
 			"write to another path, or run the job on Apache Spark", log.Table, log.Kind, log.Dir)
 	}
 	return err
+}
+
+func (w *write) checkReplaced(ctx context.Context, folders []string) error {
+	for _, t := range w.inputs {
+		if err := t.checkNothingAdded(ctx, folders); err != nil && !errors.Is(err, errNoSuchFile) {
+			return err
+		}
+	}
+	return nil
 }
 
 // checkOverwrite refuses the likeliest slips.

@@ -29,8 +29,8 @@ func (s Source) Open(ctx context.Context, cluster source.Cluster) (source.Table,
 	t := &table{location: location, input: Input{format: s.Format, access: access, cluster: cluster, Zone: zone.String()}}
 	w := &walker{Listing: s.Listing, store: storeFor(access), input: &t.input}
 	files, err := w.list(ctx, location)
-	if err == nil {
-		files, t.notice, err = s.withoutStrays(files)
+	if t.known.listing, t.known.listed = s.Listing, files; err == nil {
+		files, t.notice, err = s.withoutStrays(slices.Clone(files))
 	}
 	if err != nil {
 		return nil, err
@@ -88,6 +88,7 @@ type table struct {
 	schema   vector.Schema
 	columns  []scanColumn // where Stored is a position in layout.Schema
 	notice   string
+	known    known
 }
 
 // arrange puts the keys after the files' columns. As in Spark, a key takes the place of a column of its name.

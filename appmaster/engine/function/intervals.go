@@ -33,6 +33,13 @@ func isDateAndDays(date, days *expr.Expr) bool {
 	return date.Type.Kind == vector.KindDate && days.Type.IsInteger()
 }
 
+const useInterval = "%v can't be moved by the number %v; make an interval, as with frame.Interval(time.Hour)"
+
+// isTimeAndNanoseconds knows a time.Duration that was given bare: no date is that many days from another.
+func isTimeAndNanoseconds(at, by *expr.Expr) bool {
+	return isTime(at) && by.Type.IsInteger() && (at.Type.Kind != vector.KindDate || by.IsConstant() && by.Value.Ints[0] != int64(int32(by.Value.Ints[0])))
+}
+
 func isTimeAndInterval(at, by *expr.Expr) bool {
 	return isTime(at) && by.Type.IsInterval() || at.Type.Kind == vector.KindString && by.Type.Kind == vector.KindDayTime
 }
@@ -49,6 +56,8 @@ func (b *builder) later(at, by *expr.Expr) *expr.Expr {
 func plus(b *builder, args []*expr.Expr) *expr.Expr {
 	for first := range 2 {
 		switch at, by := args[first], args[1-first]; {
+		case isTimeAndNanoseconds(at, by):
+			return b.failf(useInterval, at, by)
 		case isDateAndDays(at, by):
 			return b.call("date_add", at, by)
 		case isTimeAndInterval(at, by):
@@ -62,6 +71,8 @@ func plus(b *builder, args []*expr.Expr) *expr.Expr {
 
 func minus(b *builder, args []*expr.Expr) *expr.Expr {
 	switch {
+	case isTimeAndNanoseconds(args[0], args[1]):
+		return b.failf(useInterval, args[0], args[1])
 	case isDateAndDays(args[0], args[1]):
 		return b.call("date_sub", args...)
 	case isTimeAndInterval(args[0], args[1]):

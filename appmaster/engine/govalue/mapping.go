@@ -37,7 +37,11 @@ func Of(t reflect.Type) (*Mapping, error) {
 		return OfValue(t)
 	}
 	m := &Mapping{size: t.Size(), IsStruct: true}
-	return m, m.addFields(t, 0, []reflect.Type{t})
+	err := m.addFields(t, 0, []reflect.Type{t})
+	if err == nil && len(m.Fields) == 0 && t.NumField() > 0 {
+		err = fmt.Errorf("%v has no exported fields; start their names with a capital letter", t)
+	}
+	return m, err
 }
 
 // OfValue returns the mapping of a type to one column, even if it is a struct.

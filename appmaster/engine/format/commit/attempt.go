@@ -76,8 +76,8 @@ func (a *Attempt) earlierID(name string) (string, bool) {
 	return match[0], number < a.number
 }
 
-// canonical spells a location in one way, ending in a slash.
-func canonical(location string) string {
+// Canonical spells a location in one way, ending in a slash.
+func Canonical(location string) string {
 	if resolved, err := filepath.EvalSymlinks(location); storage.IsLocal(location) && err == nil {
 		location = resolved
 	} else if rest, ok := strings.CutPrefix(location, "s3a://"); ok {
@@ -86,19 +86,24 @@ func canonical(location string) string {
 	return storage.Below(location, "")
 }
 
+// PrefixOf is how the Canonical form of all that a file, folder or glob stands for starts.
+func PrefixOf(location string) string {
+	at := strings.IndexAny(location, "*?[{")
+	if at < 0 {
+		return Canonical(location)
+	}
+	slash := strings.LastIndexByte(location[:at], '/') + 1
+	return Canonical(location[:slash]) + location[slash:at]
+}
+
 // Reads notes that the driver reads a file, folder or glob.
 func (a *Attempt) Reads(location string) {
 	if !a.isRetry() {
 		return
 	}
-	prefix := canonical(location)
-	if at := strings.IndexAny(location, "*?[{"); at >= 0 {
-		slash := strings.LastIndexByte(location[:at], '/') + 1
-		prefix = canonical(location[:slash]) + location[slash:at]
-	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	a.read = append(a.read, prefix)
+	a.read = append(a.read, PrefixOf(location))
 }
 
 // recall stops what earlier attempts are still doing to a table, and then learns what they committed.
@@ -228,7 +233,7 @@ func (a *Attempt) admit(w *Write, occupied bool) error {
 	if !occupied && w.needsEmptyTable() {
 		a.earlier[t.dir] = nil // The job has removed what they wrote.
 	}
-	earlier, dir := a.earlier[t.dir], canonical(t.dir)
+	earlier, dir := a.earlier[t.dir], Canonical(t.dir)
 	switch {
 	case len(earlier) == 0 || mode == Append:
 	case w.needsEmptyTable():

@@ -137,14 +137,7 @@ func (t table) vetoSwapsOf(ctx context.Context, folders []string) error {
 
 // replaced lists all that an overwrite with these files removes, once it has settled the writes to the folders below.
 func (w *Write) replaced(ctx context.Context, files []string) ([]string, error) {
-	t, folders := w.table, []string{""}
-	if w.options.Dynamic {
-		folders = nil
-		for _, file := range files {
-			folders = append(folders, path.Dir(file)+"/")
-		}
-		folders = slices.Compact(slices.Sorted(slices.Values(folders)))
-	}
+	t, folders := w.table, w.replacedFolders(files)
 	trees := make([][]string, len(folders))
 	err := storage.InParallel(ctx, folders, func(ctx context.Context, i int, folder string) (err error) {
 		trees[i], err = t.settledTree(ctx, folder)
@@ -153,6 +146,7 @@ func (w *Write) replaced(ctx context.Context, files []string) ([]string, error) 
 	paths := slices.Concat(trees...)
 	if err == nil {
 		t.removeStaleStaging(ctx, paths, w.ID)
+		err = w.checkReplaced(ctx, files)
 	}
 	return slices.DeleteFunc(paths, isReserved), err
 }

@@ -119,7 +119,7 @@ func (w *Write) prepareSwap(ctx context.Context, moves []storage.Move, entry wri
 	if err := t.store.WriteFile(ctx, t.annex(name, newName, manifestName), manifest.encode()); err != nil {
 		return err
 	}
-	if err := t.whileQuietAbove(ctx, func() error { return nil }); err != nil {
+	if err := t.whileQuietAbove(ctx, func() error { return w.checkReplaced(ctx, nil) }); err != nil {
 		return err
 	}
 	if err := w.options.Permit(ctx); err != nil {

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"path"
+	"slices"
 
 	"github.com/bobbin/bobbin/internal/storage"
 )
@@ -32,6 +34,8 @@ type Options struct {
 	Attempt *Attempt
 	// Check may refuse a write that the save mode allows, before it changes anything.
 	Check func(ctx context.Context, tableExists bool) error
+	// CheckReplaced may refuse an Overwrite of some Canonical folders. No other write commits between it and this one.
+	CheckReplaced func(ctx context.Context, folders []string) error
 	// Permit returns nil only while this driver is its application's current attempt.
 	Permit func(ctx context.Context) error
 }
@@ -109,6 +113,29 @@ func (w *Write) needsEmptyTable() bool {
 }
 
 func (w *Write) replacesTable() bool { return w.options.Mode == Overwrite && !w.options.Dynamic }
+
+// replacedFolders returns those that an Overwrite with these files empties, from the table's.
+func (w *Write) replacedFolders(files []string) []string {
+	if !w.options.Dynamic {
+		return []string{""}
+	}
+	var folders []string
+	for _, file := range files {
+		folders = append(folders, path.Dir(file)+"/")
+	}
+	return slices.Compact(slices.Sorted(slices.Values(folders)))
+}
+
+func (w *Write) checkReplaced(ctx context.Context, files []string) error {
+	if w.options.CheckReplaced == nil {
+		return nil
+	}
+	table, folders := Canonical(w.table.dir), w.replacedFolders(files)
+	for i := range folders {
+		folders[i] = table + folders[i]
+	}
+	return w.options.CheckReplaced(ctx, folders)
+}
 
 func (w *Write) applyMode(occupied bool) error {
 	switch {

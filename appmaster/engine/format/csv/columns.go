@@ -40,8 +40,7 @@ func (r *reader) fieldsIn(f *file) ([]int, error) {
 	case missing != "" && given && !moved && f.width == width:
 		return inOrder, nil
 	case missing != "":
-		return nil, f.text.Invalid(f.data-1, "the header has no column %q; it has %s. If the files differ, add frame.MergeSchema",
-			missing, format.Excerpt([]byte(strings.Join(f.names, ", "))))
+		return nil, f.text.Invalid(f.data-1, "the header has no column %q; it has %s. %s", missing, format.Excerpt([]byte(strings.Join(f.names, ", "))), r.whyWanted())
 	case !given && (f.width > len(r.Columns) || slices.Contains(fields, absent) && !r.Format.MergeSchema):
 		for field, name := range f.names {
 			if !slices.Contains(fields, field) && !r.isKey(name) {
@@ -63,4 +62,12 @@ func (r *reader) fieldsInOrder(fileWidth int) (fields []int, width int) {
 		width += vector.Bit(fields[i] != absent)
 	}
 	return fields, width
+}
+
+// whyWanted says where the table's columns came from, since the fault may lie there.
+func (r *reader) whyWanted() string {
+	if r.Format.Schema != nil {
+		return "Mend the Schema, or add frame.MergeSchema to read what a file lacks as null"
+	}
+	return "That column is in " + r.First + "; leave out a file that isn't of the table, or if the files differ add frame.MergeSchema"
 }

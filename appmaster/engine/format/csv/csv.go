@@ -14,6 +14,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/internal/storage"
 )
 
 func init() {
@@ -61,7 +62,7 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 	if err != nil {
 		return format.Layout{}, err
 	}
-	r := &reader{Format: f, Columns: f.Schema, Keys: input.Keys}
+	r := &reader{Format: f, Columns: f.Schema, Keys: input.Keys, First: first.base}
 	layout := format.Layout{Rows: first.rows, Reader: r, Given: f.Schema != nil}
 	if f.Schema == nil {
 		if first.width == 0 {
@@ -86,6 +87,7 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 
 type firstFile struct {
 	*file
+	base string
 	rows int64 // in the whole input, by estimate
 }
 
@@ -97,6 +99,7 @@ func (f Format) firstFile(ctx context.Context, input *format.Input) (first first
 			return first, err
 		}
 		if first.file = opened[0]; first.width > 0 {
+			first.base = storage.Base(input.Files[i].Location)
 			first.rows = first.text.EstimateRows(first.sample, input.Bytes())
 			break
 		}

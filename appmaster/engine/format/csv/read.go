@@ -1,6 +1,7 @@
 package csv
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
@@ -12,6 +13,7 @@ import (
 type reader struct {
 	Format  Format
 	Columns vector.Schema
+	First   string   // the name of the file that gave Columns
 	Keys    []string // see format.Input
 	Commas  []bool   // for each column, whether its numbers have a decimal comma
 }
@@ -86,11 +88,10 @@ func (c *chunk) eachInBlock(lines *format.Lines, use func() error) (int, error) 
 	}
 	rows := (len(c.records.ends) - 1) / f.width
 	if c.offset, c.first = lines.Offset, 0; wrong == nil && rows > 0 && f.doubts(c.Format.Totals) {
-		totals, err := c.endsInTotals(lines, used, rows)
-		if err != nil {
+		var err error
+		if rows, err = c.aboveTotals(lines, used, rows); err != nil {
 			return 0, err
 		}
-		rows -= vector.Bit(totals)
 	}
 	for ; c.first < rows; c.first += c.n {
 		c.n = min(rows-c.first, vector.BatchRows)
@@ -128,7 +129,9 @@ func (c *chunk) Column(i int, rows []int32) (*vector.Vector, error) {
 	}
 	texts := c.textsOf(column, rows, values.Type.IsNumeric() && c.Commas[column])
 	for bad := values.Parse(texts); bad >= 0; bad = values.ParseFrom(texts, bad+1) {
-		if !c.Format.Lenient {
+		if !c.Format.Lenient && !c.Format.Header && bytes.EqualFold(c.texts.BytesAt(bad), []byte(c.Columns[column].Name)) {
+			return nil, c.file.text.Invalid(c.offsetOf(rows[bad]), "the row has the columns' names; add frame.Header")
+		} else if !c.Format.Lenient {
 			return nil, c.file.text.Invalid(c.offsetOf(rows[bad]), "%s in the column %q is not of type %v; mend it or the schema, "+
 				"or see frame.NullValue, frame.DecimalComma and frame.Lenient", format.Excerpt(c.texts.BytesAt(bad)), c.Columns[column].Name, values.Type)
 		}

@@ -13,6 +13,7 @@ import (
 
 // A row of totals is a file's last row, whose numbers are the sums of their columns. Since 1, 2, 3 is that too, it
 // takes some other sign as well: a label, a gap where the other rows have none, or sums too long to be chance.
+// One with a label may have means beside its sums, and notes without numbers below it.
 
 var totalWords = strings.Fields(`total totals totale totali totaal totaux totales subtotal grandtotal sum sums summe summa suma som soma somme
 	gesamt gesamtsumme insgesamt overall all razem celkem toplam yhteensä ialt итого всего 合计 合計 总计 總計 합계`)
@@ -28,9 +29,15 @@ func isTotalLabel(text []byte) bool {
 
 // tally is what one field has held in some rows.
 type tally struct {
-	sum, largest          float64
+	sum, least, greatest  float64
 	numbers, texts, nulls int
-	negative              bool
+}
+
+func (t *tally) add(x float64) {
+	if t.numbers == 0 {
+		t.least, t.greatest = x, x
+	}
+	t.sum, t.least, t.greatest, t.numbers = t.sum+x, min(t.least, x), max(t.greatest, x), t.numbers+1
 }
 
 // totals compares a row with those above it.
@@ -40,29 +47,37 @@ type totals struct {
 	labelled    bool
 }
 
-// endsInTotals reports whether the last of a block's rows is to be left out, or returns the error that asks.
-func (c *chunk) endsInTotals(lines *format.Lines, used, rows int) (bool, error) {
+// aboveTotals returns how many of a block's rows are data, or the error that asks.
+func (c *chunk) aboveTotals(lines *format.Lines, used, rows int) (int, error) {
 	if ends, err := lines.EndsAfter(used, " \t\r\n\x1a"+string(c.file.delimiter)); !ends || err != nil {
-		return false, err
+		return rows, err
+	}
+	const few, small = 8, 1 << 20
+	row := rows - 1
+	t := c.newTotals(int32(row))
+	for t.count(func(int) bool { return true }) == 0 && row > max(0, rows-few) {
+		row--
+		t = c.newTotals(int32(row))
 	}
 	// A few rows rule out nearly every file, and the whole block nearly every other that is large. The rest are read again.
-	const few, small = 8, 1 << 20
-	t, first := c.newTotals(int32(rows-1)), max(0, rows-1-few)
-	if c.tally(t.above, vector.Sequence(nil, first, rows-1)); !t.labelled && t.count(t.isSmaller) > 0 || t.count(t.isNonzero) == 0 {
-		return false, nil
+	first := max(0, row-few)
+	if c.tally(t.above, vector.Sequence(nil, first, row)); !t.labelled && (row < rows-1 || t.count(t.isSmaller) > 0) || t.count(t.isNonzero) == 0 {
+		return rows, nil
 	}
 	if c.piece.Size > small {
 		if c.tally(t.above, vector.Sequence(nil, 0, first)); !t.likely() {
-			return false, nil
+			return rows, nil
 		}
 	}
-	if err := c.tallyFile(t); err != nil || !t.certain() {
-		return false, err
+	tail := make([]tally, c.file.width)
+	c.tally(tail, vector.Sequence(nil, row, rows))
+	if err := c.tallyFile(t, tail); err != nil || !t.certain() {
+		return rows, err
 	}
 	if c.Format.Totals == Skip {
-		return true, nil
+		return row, nil
 	}
-	return false, c.file.text.Invalid(c.offsetOf(int32(rows-1)), "the row's numbers are the sums of their columns; "+
+	return rows, c.file.text.Invalid(c.offsetOf(int32(row)), "the row's numbers are the sums of their columns; "+
 		"add frame.SkipTotals to leave it out, or frame.KeepTotals to read it as data")
 }
 
@@ -88,7 +103,7 @@ func (c *chunk) tally(tallies []tally, rows []int32) {
 			if c.texts.IsNull(row) {
 				t.nulls++
 			} else if x, ok := finite(c.plainNumber(c.texts.BytesAt(row))); ok {
-				t.sum, t.largest, t.numbers, t.negative = t.sum+x, max(t.largest, math.Abs(x)), t.numbers+1, t.negative || x < 0
+				t.add(x)
 			} else {
 				t.texts++
 			}
@@ -115,8 +130,8 @@ func (c *chunk) plainNumber(text []byte) []byte {
 	}
 }
 
-// tallyFile sets what is above the last row from all of the file.
-func (c *chunk) tallyFile(t *totals) error {
+// tallyFile sets what is above the row from all of the file, less its tail.
+func (c *chunk) tallyFile(t *totals, tail []tally) error {
 	r, whole := *c.reader, format.Piece{File: c.piece.File, Data: c.piece.Data, End: c.piece.Size}
 	r.Format.Totals = Keep
 	all := &chunk{reader: &r}
@@ -125,7 +140,7 @@ func (c *chunk) tallyFile(t *totals) error {
 		all.tally(t.above, vector.AllRows(all.n))
 		return nil
 	})
-	for i, last := range t.last {
+	for i, last := range tail {
 		above := &t.above[i]
 		above.sum, above.numbers, above.texts, above.nulls = above.sum-last.sum, above.numbers-last.numbers, above.texts-last.texts, above.nulls-last.nulls
 	}
@@ -134,7 +149,9 @@ func (c *chunk) tallyFile(t *totals) error {
 
 func (t *totals) margin(field int) float64 {
 	const rounding = 1e-11
-	return t.margins[field] + rounding*math.Abs(t.last[field].sum)
+	// A spreadsheet adds the numbers as they were before it rounded each for display.
+	rounded := 1 + vector.Bit(t.labelled)*t.above[field].numbers
+	return t.margins[field]*float64(rounded) + rounding*math.Abs(t.last[field].sum)
 }
 
 // hasGap reports whether the last row lacks a value where no other does, or has text where all others have numbers.
@@ -160,17 +177,17 @@ func (t *totals) isNonzero(field int) bool { return t.last[field].sum != 0 }
 // isSmaller reports whether a number is too small for a sum, even of only the rows tallied so far.
 func (t *totals) isSmaller(field int) bool {
 	above := t.above[field]
-	return above.numbers > 0 && !above.negative && t.last[field].sum+t.margin(field) < above.sum
+	return above.numbers > 0 && above.least >= 0 && t.last[field].sum+t.margin(field) < above.sum
 }
 
 func (t *totals) standsOut(field int) bool {
-	return math.Abs(t.last[field].sum) > t.above[field].largest
+	return math.Abs(t.last[field].sum) > max(t.above[field].greatest, -t.above[field].least)
 }
 
 // likely is for when only some of the rows above have been tallied.
 func (t *totals) likely() bool {
 	if t.count(t.isSmaller) > 0 {
-		return t.labelled && t.hasGap()
+		return t.labelled && (t.hasGap() || t.count(t.standsOut) > 0)
 	}
 	return t.labelled || t.hasGap() || t.count(t.standsOut) > 0
 }
@@ -181,7 +198,8 @@ func (t *totals) certain() bool {
 		switch above := t.above[i]; {
 		case last.numbers == 0 || above.numbers == 0:
 		case math.Abs(last.sum-above.sum) > t.margin(i):
-			others++
+			isMean := above.least < last.sum && last.sum < above.greatest || above.least == above.greatest
+			others += vector.Bit(!t.labelled || !isMean)
 		case last.sum != 0:
 			sums, terms = sums+1, max(terms, above.numbers)
 			chance /= max(1, significand(last.sum))
@@ -191,7 +209,7 @@ func (t *totals) certain() bool {
 	case sums == 0:
 		return false
 	case t.labelled:
-		return others == 0 || t.hasGap() // such as a mean beside the sums
+		return others == 0 || t.hasGap()
 	default:
 		return others == 0 && terms > 1 && (t.hasGap() || terms > 2 && chance < 1e-3)
 	}

@@ -26,6 +26,25 @@ func (e Encoding) Extension(schema vector.Schema) (string, error) {
 	return ".csv" + extension, cmp.Or(err, checkFlat(schema))
 }
 
+// CheckAppend implements format.Appender. A first row is a header if it has some column's name.
+func (e Encoding) CheckAppend(existing *format.Piece, schema vector.Schema) error {
+	f, err := Format{Header: true, HasSkipLines: true, Delimiter: cmp.Or(e.Delimiter, ',')}.open(existing)
+	if err != nil || f.width == 0 {
+		return nil //nolint:nilerr // It may be read with options that a write doesn't know, such as an encoding.
+	}
+	named := 0
+	for _, name := range f.names {
+		named += vector.Bit(schema.Index(name) >= 0)
+	}
+	switch {
+	case e.Header && named == 0:
+		return existing.Invalid("starts with none of this write's column names; leave out frame.Header, or match the table's names and delimiter")
+	case !e.Header && named == f.width:
+		return existing.Invalid("has a header, so the rows of a file without one would be misread; add frame.Header")
+	}
+	return nil
+}
+
 // NewEncoder implements format.Encoding.
 func (e Encoding) NewEncoder(w io.Writer, schema vector.Schema) (format.Encoder, error) {
 	zone, err := vector.LoadZone(cmp.Or(e.Zone, "UTC"))

@@ -129,3 +129,24 @@ func leavesOf(t vector.Type) int {
 	}
 	return n
 }
+
+// clash returns the type of a field at which files with two types of a column can't be read together, and the other's.
+func clash(a, b vector.Type) (_, _ vector.Type, found bool) {
+	if both := wider(a, b); !readable(both, a) || !readable(both, b) {
+		return a, b, true
+	} else if a.Kind != b.Kind {
+		return a, b, false
+	}
+	others := b.Children()
+	for i, child := range a.Children() {
+		if a.Kind == vector.KindStruct {
+			i = indexOf(b.Fields(), a.Fields()[i].Name, i)
+		}
+		if i >= 0 {
+			if x, y, found := clash(child, others[i]); found {
+				return x, y, true
+			}
+		}
+	}
+	return a, b, false
+}

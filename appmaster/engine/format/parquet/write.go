@@ -39,6 +39,22 @@ func (e Encoding) Extension(schema vector.Schema) (string, error) {
 	return extension + ".parquet", err
 }
 
+// CheckAppend implements format.Appender.
+func (Encoding) CheckAppend(existing *format.Piece, schema vector.Schema) error {
+	f, _, err := readFooter(existing)
+	if err != nil {
+		return err
+	}
+	for i, field := range schema {
+		if stored := f.root.find(field.Name, i); stored != nil {
+			if theirs, ours, found := clash(stored.Type, field.Type); found {
+				return existing.Invalid("has %v in the column %q where this write has %v, and no type holds both; Cast the column", theirs, field.Name, ours)
+			}
+		}
+	}
+	return nil
+}
+
 func storable(t vector.Type) bool {
 	children := t.Children()
 	return t.Kind != vector.KindUnsupported && t.IsNested() == (len(children) > 0) &&

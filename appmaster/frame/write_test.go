@@ -1,0 +1,92 @@
+package frame_test
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/internal/storage"
+	"github.com/bobbin/bobbin/internal/storage/storagetest"
+)
+
+func wantError(t *testing.T, err error, part string) {
+	t.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		t.Errorf("the error is %v; want one with %q", err, part)
+	}
+}
+
+// startOn is start for a job that uses some storage.
+func startOn(t *testing.T, config storage.Config, conf ...string) *frame.Session {
+	t.Helper()
+	t.Setenv("HADOOP_USER_NAME", config.User)
+	for key, value := range config.Hadoop {
+		conf = append(conf, "hadoop."+key+"="+value)
+	}
+	s, _ := start(t, conf...)
+	return s
+}
+
+// D14.
+func TestATableRewrittenFromItselfLosesNoAppendOnEveryStorage(t *testing.T) {
+	storagetest.Each(t, func(t *testing.T, root string, config storage.Config) {
+		t.Helper()
+		ctx, s := t.Context(), startOn(t, config, "sql.sources.partitionOverwriteMode=dynamic")
+		rows := func(from, to int64) *frame.DataFrame {
+			return s.Range(from, to, 1).WithColumn("k", col("id").Mod(2))
+		}
+		for i, made := range []func(table *frame.DataFrame) *frame.DataFrame{
+			func(table *frame.DataFrame) *frame.DataFrame { return table },
+			func(table *frame.DataFrame) *frame.DataFrame {
+				return rows(0, 9).Filter(col("id").In(table.Select("id")))
+			},
+			func(table *frame.DataFrame) *frame.DataFrame {
+				kept, err := table.Checkpoint(ctx)
+				must(t, err)
+				return kept
+			},
+		} {
+			dir := fmt.Sprint(root, "/", i)
+			must(t, rows(0, 2).WriteParquet(ctx, dir))
+			df := made(s.ReadParquet(dir))
+			must(t, rows(2, 3).WriteParquet(ctx, dir, frame.Append))
+			wantError(t, df.WriteParquet(ctx, dir, frame.Overwrite), "was added after the frame")
+			wantRows(t, s.ReadParquet(dir).Select("id"), "0", "1", "2")
+		}
+
+		// Neither the frame's own writes count, nor those to folders that it leaves alone.
+		dir, byKey := root+"/keyed", frame.PartitionBy("k")
+		must(t, rows(0, 2).WriteParquet(ctx, dir, byKey))
+		even, err := s.ReadParquet(dir).Filter(col("k").Eq(0)).Checkpoint(ctx)
+		must(t, err, rows(3, 4).WriteParquet(ctx, dir, byKey, frame.Append))
+		must(t, even.WriteParquet(ctx, dir, byKey, frame.Overwrite), even.WriteParquet(ctx, dir, byKey, frame.Overwrite))
+		must(t, rows(4, 5).WriteParquet(ctx, dir, byKey, frame.Append))
+		wantError(t, even.WriteParquet(ctx, dir, byKey, frame.Overwrite), "was added after the frame")
+		wantRows(t, s.ReadParquet(dir).Select("id"), "0", "1", "3", "4")
+	})
+}
+
+func TestAnAppendThatWouldSpoilTheTableIsRefused(t *testing.T) {
+	s, _ := start(t, "sql.sources.partitionOverwriteMode=dynamic")
+	ctx, dir, byKey := t.Context(), t.TempDir(), frame.PartitionBy("k")
+	with := func(value any) *frame.DataFrame {
+		return s.Range(0, 1).Select("id", lit(1).As("k"), frame.Array(frame.Struct(lit(value).As("x"))).As("l"))
+	}
+	df, flat := with(1), s.Range(0, 1)
+	must(t, df.WriteParquet(ctx, dir+"/keyed", byKey), df.WriteParquet(ctx, dir+"/plain"), flat.WriteCSV(ctx, dir+"/named", frame.Header), flat.WriteCSV(ctx, dir+"/bare"))
+	for want, err := range map[string]error{
+		`by ["k"], and this write by []`:     df.WriteParquet(ctx, dir+"/keyed", frame.Append),
+		`by ["k"], and this write by ["id"]`: df.WriteParquet(ctx, dir+"/keyed", frame.Append, frame.PartitionBy("id")),
+		`by [], and this write by ["k"]`:     df.WriteParquet(ctx, dir+"/plain", frame.Overwrite, byKey),
+		"has parquet files":                  df.WriteJSON(ctx, dir+"/plain", frame.Append),
+		`has int in the column "l" where`:    with("x").WriteParquet(ctx, dir+"/keyed", frame.Append, byKey),
+		"add frame.Header":                   flat.WriteCSV(ctx, dir+"/named", frame.Append),
+		"leave out frame.Header":             flat.WriteCSV(ctx, dir+"/bare", frame.Append, frame.Header),
+	} {
+		wantError(t, err, want)
+	}
+	must(t, with(0.5).WithColumn("more", lit(true)).WriteParquet(ctx, dir+"/keyed", frame.Append, byKey), flat.WriteCSV(ctx, dir+"/named", frame.Append, frame.Header))
+	wantRows(t, s.ReadParquet(dir+"/keyed").Select("l.x", "more"), "[1] -", "[0.5] true")
+	wantRows(t, s.ReadCSV(dir+"/named", frame.Header), "0", "0")
+}

@@ -8,6 +8,7 @@ import (
 	"iter"
 	"reflect"
 	"slices"
+	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/analyzer"
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
@@ -124,7 +125,7 @@ type rowReader func(b *vector.Batch, rows reflect.Value) error
 
 // readAs hands an action the query for the columns that a row type has, and their reader.
 func (df *DataFrame) readAs(ctx context.Context, site ast.Site, row reflect.Type, action func(physical.Query, rowReader) error) error {
-	read := rowReader(readUntyped)
+	read := readUntyped
 	if row != reflect.TypeFor[Row]() {
 		mapping, err := govalue.Of(row)
 		if err != nil {
@@ -132,15 +133,17 @@ func (df *DataFrame) readAs(ctx context.Context, site ast.Site, row reflect.Type
 		}
 		df, read = &DataFrame{df.session, ast.At(site, ast.AsGo{Type: row}, df.tree)}, mapping.Read
 	}
-	return df.act(ctx, site, func(q physical.Query, _ StructType) error { return action(q, read) })
+	return df.act(ctx, site, func(q physical.Query, _ StructType) error {
+		return action(q, func(b *vector.Batch, rows reflect.Value) error { return read(b, rows, df.zone()) })
+	})
 }
 
-func readUntyped(b *vector.Batch, into reflect.Value) error {
+func readUntyped(b *vector.Batch, into reflect.Value, zone *time.Location) error {
 	rows := into.Convert(reflect.TypeFor[[]Row]()).Interface().([]Row)
 	for i := range rows {
 		rows[i] = make(Row, len(b.Columns))
 		for c, column := range b.Columns {
-			rows[i][c] = govalue.Value(column, i)
+			rows[i][c] = govalue.Value(column, i, zone)
 		}
 	}
 	return nil

@@ -8,8 +8,10 @@ import (
 	"reflect"
 	"runtime"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
@@ -33,6 +35,8 @@ func (df *DataFrame) Tree() *ast.Relation { return df.tree }
 
 // FromTree is the reverse of [DataFrame.Tree], for other ways to write a query.
 func (s *Session) FromTree(tree *ast.Relation) *DataFrame { return &DataFrame{s, tree} }
+
+func (df *DataFrame) zone() *time.Location { return settings.TimeZone.Get(df.session.Settings()) }
 
 // treeOf reads a frame that is an argument.
 func treeOf(df *DataFrame) *ast.Relation {

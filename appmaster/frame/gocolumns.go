@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/function"
@@ -20,10 +21,10 @@ import (
 //	df.WithColumn("domain", domain("email"))
 func Func1[A, R any](name string, f func(A) (R, error)) func(a any) Column {
 	a, err := govalue.ColumnOf[A]()
-	registered := registerScalar(name, err, []govalue.Field{a.Field}, func() scalarLoop[R] {
+	registered := registerScalar(name, err, []govalue.Field{a.Field}, func(zone *time.Location) scalarLoop[R] {
 		a := a
 		return func(results []R, args []*vector.Vector, order *callOrder) error {
-			as, err := a.Read(args[0])
+			as, err := a.Read(args[0], zone)
 			if err != nil {
 				return task.Fatal(err)
 			}
@@ -42,11 +43,11 @@ func Func1[A, R any](name string, f func(A) (R, error)) func(a any) Column {
 func Func2[A, B, R any](name string, f func(A, B) (R, error)) func(a, b any) Column {
 	a, aErr := govalue.ColumnOf[A]()
 	b, bErr := govalue.ColumnOf[B]()
-	registered := registerScalar(name, errors.Join(aErr, bErr), []govalue.Field{a.Field, b.Field}, func() scalarLoop[R] {
+	registered := registerScalar(name, errors.Join(aErr, bErr), []govalue.Field{a.Field, b.Field}, func(zone *time.Location) scalarLoop[R] {
 		a, b := a, b
 		return func(results []R, args []*vector.Vector, order *callOrder) error {
-			as, aErr := a.Read(args[0])
-			bs, bErr := b.Read(args[1])
+			as, aErr := a.Read(args[0], zone)
+			bs, bErr := b.Read(args[1], zone)
 			err := task.Fatal(cmp.Or(aErr, bErr))
 			if err != nil {
 				return err
@@ -66,18 +67,18 @@ func Func2[A, B, R any](name string, f func(A, B) (R, error)) func(a, b any) Col
 // arguments, since a second indirect call for each row costs as much as a short function does.
 type scalarLoop[R any] func(results []R, args []*vector.Vector, order *callOrder) error
 
-func registerScalar[R any](name string, paramsErr error, params []govalue.Field, newLoop func() scalarLoop[R]) func(...any) Column {
+func registerScalar[R any](name string, paramsErr error, params []govalue.Field, newLoop func(*time.Location) scalarLoop[R]) func(...any) Column {
 	result, resultErr := govalue.ColumnOf[R]()
 	bind := func(m expr.Mode, args []*expr.Expr) (_ Type, err error) {
 		err = errors.Join(paramsErr, resultErr)
 		for i := 0; i < len(args) && err == nil; i++ {
-			args[i], err = m.Coerce(args[i], params[i].Reads(args[i].Type))
+			args[i], err = m.Strict().Coerce(args[i], params[i].Reads(args[i].Type))
 		}
 		return result.Type, err
 	}
-	op := function.RegisterUser(name, len(params), bind, func(*expr.Expr) expr.Kernel {
+	op := function.RegisterUser(name, len(params), bind, func(call *expr.Expr) expr.Kernel {
 		var order callOrder
-		result, loop := result, newLoop()
+		result, loop := result, newLoop(call.Mode.Location())
 		return func(v *vector.Vector, args []*vector.Vector) error {
 			order.arrange(args)
 			if err := loop(result.Slots(v), args, &order); err != nil {

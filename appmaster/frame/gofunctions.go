@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
 	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
@@ -71,7 +72,7 @@ func register[In, Out any](name string, run func(ctx context.Context, batches it
 	in, inErr := govalue.Of(reflect.TypeFor[In]())
 	out, outErr := govalue.Of(reflect.TypeFor[Out]())
 	operator.RegisterTransform(name, func(ctx context.Context, env *task.Env, input operator.Stream, emit operator.Emit) error {
-		output := newRowOutput[Out](out, emit)
+		output, zone := newRowOutput[Out](out, emit), settings.TimeZone.Get(env.Settings)
 		stopped := errors.New("the function has stopped reading")
 		var (
 			rows    []In
@@ -88,7 +89,7 @@ func register[In, Out any](name string, run func(ctx context.Context, batches it
 			started = true
 			readErr = input.Run(func(b *vector.Batch) error {
 				rows = vector.Sized(rows, b.Len)
-				if err := in.Read(b, reflect.ValueOf(rows)); err != nil {
+				if err := in.Read(b, reflect.ValueOf(rows), zone); err != nil {
 					return task.Fatal(fmt.Errorf("%s: %w", name, err))
 				}
 				if output.err != nil || !yield(rows) {

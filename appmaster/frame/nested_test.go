@@ -60,7 +60,7 @@ func TestKeysOfRandomTypes(t *testing.T) {
 			if !keys.IsNull(id) {
 				pairs = append(pairs, fmt.Sprint(id, len(equal)))
 			}
-			values = append(values, strings.ReplaceAll(strings.TrimSpace(fmt.Sprintln(id, govalue.Value(keys, id))), "<nil>", "-"))
+			values = append(values, strings.ReplaceAll(strings.TrimSpace(fmt.Sprintln(id, govalue.Value(keys, id, time.UTC))), "<nil>", "-"))
 			sorted, ranks = append(sorted, fmt.Sprint(order[id])), append(ranks, fmt.Sprint(id, less+1, len(equal)))
 		}
 		t.Run(fmt.Sprint(seed, keys.Type), func(t *testing.T) {
@@ -285,4 +285,35 @@ func TestSlipsAreNamed(t *testing.T) {
 		wantFailure(t, query, want)
 	}
 	wantError(t, df.Collect(t.Context(), new([]struct{ name string })), "no exported fields")
+}
+
+func TestTheOrderOfAMapsEntriesChangesNoGroup(t *testing.T) {
+	s, _ := start(t)
+	maps := s.Range(0, 2, 1).Select(frame.CreateMap("id", 0, lit(1).Sub(col("id")), 0).As("m"))
+	firstKey := frame.Get(frame.MapKeys("m"), 0)
+	wantRows(t, maps.GroupBy("m").Count().Filter(firstKey.Eq(0)).Select("count"), "2")
+	wantRows(t, maps.WithColumn("n", frame.Count("*").Over(frame.Window{}.PartitionBy("m"))).Filter(firstKey.Eq(0)).Select("n"), "2")
+	wantFailure(t, maps.Select(s.Range(0, 1).Select(firstKey).Scalar()), "the map in the outer query")
+}
+
+var sameTime = frame.Func1("sameTime", func(t time.Time) (time.Time, error) { return t, nil })
+
+func TestDatesAndClocksPassThroughGoInAnyZone(t *testing.T) {
+	for _, zone := range []string{"America/New_York", "Asia/Tokyo"} {
+		s, _ := start(t, "sql.session.timeZone="+zone)
+		df := s.Range(0, 1).Select(frame.Date("2024-01-02").As("day"), frame.TimestampNTZ("2024-03-10 02:30:00").As("skipped"), frame.TimestampNTZ("2024-01-02").As("clock"))
+		wantRows(t, df.Select(sameTime("day").Cast("date").Cast("string"), sameTime("clock").Cast("string")), "2024-01-02 2024-01-02 00:00:00")
+		var rows []struct{ Day, Skipped time.Time }
+		must(t, df.Collect(t.Context(), &rows))
+		if got := rows[0].Day.Format(time.DateTime) + ", " + rows[0].Skipped.Format(time.DateTime); got != "2024-01-02 00:00:00, 2024-03-10 02:30:00" {
+			t.Error(zone, got)
+		}
+		wantRows(t, df.Select(col("day").Eq(rows[0].Day)), "true")
+	}
+}
+
+func TestGoValuesNeverWrapAround(t *testing.T) {
+	s, _ := start(t, "sql.ansi.enabled=false")
+	wantError(t, s.Range(3e9, 3e9+1).Collect(t.Context(), new([]int32)), "is not a valid int")
+	wantFailure(t, s.FromSlice([]struct{ *place }{{}}), "embedded pointer")
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
-	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
 // ShowOption changes what Show, PrintSchema and Explain print.
@@ -53,7 +52,7 @@ func (s showing) print(text string) error {
 // Show prints the first rows as Spark's table. It reads no more partitions than it needs.
 func (df *DataFrame) Show(ctx context.Context, options ...ShowOption) error {
 	s := newShowing(options)
-	style := &vector.TextStyle{Null: "NULL", Hex: true, Zone: settings.TimeZone.Get(df.session.Settings())}
+	style := &vector.TextStyle{Null: "NULL", Hex: true, Zone: df.zone()}
 	return df.Limit(s.rows+1).act(ctx, callSite(), func(q physical.Query, schema StructType) error {
 		lines := [][]string{schema.Names()}
 		for i, name := range lines[0] {

@@ -8,7 +8,6 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/format/csv"
 	"github.com/bobbin/bobbin/appmaster/engine/format/jsonl"
 	"github.com/bobbin/bobbin/appmaster/engine/format/parquet"
-	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
 func saveMode(name string, mode format.Mode) FileOption {
@@ -63,7 +62,7 @@ func (df *DataFrame) WriteCSV(ctx context.Context, path string, options ...FileO
 		return err
 	}
 	return df.Save(ctx, df.sink(path, o, csv.Encoding{
-		Header: o.Header, Delimiter: o.Delimiter, NullValue: o.NullValue, Compression: format.Compression(o.compression), Zone: df.zone(),
+		Header: o.Header, Delimiter: o.Delimiter, NullValue: o.NullValue, Compression: format.Compression(o.compression), Zone: df.zone().String(),
 	}))
 }
 
@@ -73,10 +72,8 @@ func (df *DataFrame) WriteJSON(ctx context.Context, path string, options ...File
 	if err != nil {
 		return err
 	}
-	return df.Save(ctx, df.sink(path, o, jsonl.Encoding{Compression: format.Compression(o.compression), Zone: df.zone()}))
+	return df.Save(ctx, df.sink(path, o, jsonl.Encoding{Compression: format.Compression(o.compression), Zone: df.zone().String()}))
 }
-
-func (df *DataFrame) zone() string { return settings.TimeZone.Get(df.session.Settings()).String() }
 
 func (df *DataFrame) sink(path string, o fileOptions, encoding format.Encoding) format.Sink {
 	return format.Sink{Path: path, Encoding: encoding, Mode: o.mode, PartitionBy: o.partitionBy, Inputs: treeOf(df).Tables()}

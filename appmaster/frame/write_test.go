@@ -2,9 +2,11 @@ package frame_test
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
+	"github.com/bobbin/bobbin/appmaster/engine/format/formattest"
 	"github.com/bobbin/bobbin/appmaster/frame"
 	"github.com/bobbin/bobbin/internal/storage"
 	"github.com/bobbin/bobbin/internal/storage/storagetest"
@@ -89,4 +91,43 @@ func TestAnAppendThatWouldSpoilTheTableIsRefused(t *testing.T) {
 	must(t, with(0.5).WithColumn("more", lit(true)).WriteParquet(ctx, dir+"/keyed", frame.Append, byKey), flat.WriteCSV(ctx, dir+"/named", frame.Append, frame.Header))
 	wantRows(t, s.ReadParquet(dir+"/keyed").Select("l.x", "more"), "[1] -", "[0.5] true")
 	wantRows(t, s.ReadCSV(dir+"/named", frame.Header), "0", "0")
+}
+
+func TestAWriteUsesTheFoldersThatOtherToolsSpelled(t *testing.T) {
+	s, _ := start(t, "sql.sources.partitionOverwriteMode=dynamic")
+	for _, folder := range []string{"k=1.50", "k=New%20York", "K=True", "k=2024-1-2", "k=1.0/J=a%20b"} {
+		dir := formattest.Files(t, folder+"/0.json", `{"n":1}`)
+		schema, err := s.ReadJSON(dir).Schema(t.Context())
+		must(t, err)
+		byKeys := frame.PartitionBy(schema.Names()[1:]...)
+		for _, mode := range []frame.FileOption{frame.Overwrite, frame.Append} {
+			must(t, s.ReadJSON(dir).WithColumnRenamed("K", "k").WriteJSON(t.Context(), dir, byKeys, mode))
+		}
+		wantRows(t, s.ReadJSON(dir).Select("n"), "1", "1")
+		wantRows(t, s.ReadJSON(dir+"/"+folder), "1", "1")
+	}
+	dir := formattest.Files(t, "k=a b/0.json", `{"n":1}`, "k=a%20b/0.json", `{"n":2}`)
+	wantError(t, s.ReadJSON(dir).WriteJSON(t.Context(), dir, frame.PartitionBy("k"), frame.Overwrite), "for one value")
+}
+
+func TestOddKeysComeBackFromTheirFolders(t *testing.T) {
+	s, _ := start(t)
+	type row struct{ N, K string }
+	for _, keys := range [][]string{{"caf\xe9", "caf\xe8"}, {"c._COPYING_", "d_$folder$"}, {" 1", "1"}, {"Nan", "inf"}} {
+		dir, want := t.TempDir()+"/out", []row{{"a", keys[0]}, {"b", keys[1]}}
+		var got []row
+		must(t, s.FromSlice(want).WriteParquet(t.Context(), dir, frame.PartitionBy("K")))
+		if must(t, s.ReadParquet(dir).OrderBy("N").Collect(t.Context(), &got)); !slices.Equal(got, want) {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+	wantError(t, s.Range(0, 1).WithColumn(".k", lit(1)).WriteParquet(t.Context(), t.TempDir(), frame.PartitionBy(".k")), "rename it")
+}
+
+func TestClocksAndInstantsMixOnlyInUTC(t *testing.T) {
+	utc, _ := start(t)
+	dir := formattest.Files(t, "a", parquetOf(t, utc, "t timestamp_ntz", `{"t":"2024-01-01T12:00:00"}`), "b", parquetOf(t, utc, "t timestamp", `{"t":null}`))
+	wantRows(t, utc.ReadParquet(dir).Select(frame.Hour("t")), "12", "-")
+	west, _ := start(t, "sql.session.timeZone=America/New_York")
+	wantFailure(t, west.ReadParquet(dir), "of type timestamp_ntz here")
 }

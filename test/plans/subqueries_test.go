@@ -10,7 +10,7 @@ import (
 func (p *planner) subquery(r, rows relation) relation {
 	// With new names on both sides, each name means the same in a frame as in SQL.
 	rows = p.renamed(p.fewEnough(rows, r))
-	r = p.renamed(r)
+	r = p.withoutMaps(p.renamed(r))
 	value := p.subqueryOf(r, rows)
 	if value.kind != boolean || p.IntN(3) == 0 {
 		return p.project(r, append(slices.Clone(r.columns), value))

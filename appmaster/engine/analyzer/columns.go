@@ -158,7 +158,7 @@ func asGo(s *scope, op ast.AsGo) (relation, error) {
 		if err != nil {
 			return relation{}, err
 		}
-		e, err := s.mode().Coerce(f.column, wanted.Reads(f.column.Type))
+		e, err := s.mode().Strict().Coerce(f.column, wanted.Reads(f.column.Type))
 		if err != nil {
 			return relation{}, fmt.Errorf("the Go value %s: %w", wanted.Name, err)
 		}

@@ -34,6 +34,8 @@ func (s *scope) bindOuter(column *ast.Expr) (function.Value, error) {
 		return v, err
 	} else if plan.UsesOuter(v.Expr) {
 		return v, ast.Unsupportedf("the column %v of a query two levels out", column)
+	} else if v.Type.Has(vector.KindMap) {
+		return v, ast.Unsupportedf("the map in the outer query's column %v", column).Instead("compute what the subquery needs of it with WithColumn first")
 	}
 	o.uses++
 	v.Expr = plan.Outer(o.scope.column(v.Expr, "")) // a struct's field is no column yet

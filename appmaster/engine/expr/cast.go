@@ -34,7 +34,7 @@ func (m Mode) Cast(e *Expr, t vector.Type) (*Expr, error) { return m.cast(OpCast
 
 // TryCast converts e to t as in ANSI mode, but a value that t can't hold becomes null.
 func (m Mode) TryCast(e *Expr, t vector.Type) (*Expr, error) {
-	return Mode{Zone: m.Zone}.cast(OpTryCast, e, t)
+	return m.Strict().cast(OpTryCast, e, t)
 }
 
 // Narrow checks that a sum, which is kept in 128 bits, fits t, which is exact or an interval.

@@ -27,6 +27,9 @@ func ModeOf(values settings.Values) Mode {
 	return m
 }
 
+// Strict is m in ANSI mode, for conversions that the job didn't ask for.
+func (m Mode) Strict() Mode { return Mode{Zone: m.Zone} }
+
 // Location is the session's time zone.
 func (m Mode) Location() *time.Location {
 	if m.Zone == "" {

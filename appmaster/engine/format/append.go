@@ -62,7 +62,7 @@ func someFile(ctx context.Context, store *storage.Store, dir string, path, hidde
 	for _, entry := range slices.Backward(entries) {
 		_, unfinished := slices.BinarySearch(hidden, entry.Location)
 		switch below := append(slices.Clip(path), entry.Name()); {
-		case unfinished || isHidden(entry.Name()) || len(path) > maxFolderDepth:
+		case unfinished || isNoData(entry) || len(path) > maxFolderDepth:
 		case entry.Dir && isKeyValue(entry.Name()):
 			if file, err := someFile(ctx, store, entry.Location, below, hidden); file != nil || err != nil {
 				return file, err

@@ -83,20 +83,9 @@ func appendKey(key []byte, v *vector.Vector, row int) []byte {
 
 func (f *folderRows) folderOf(batch *vector.Batch, row int) string {
 	var folder []byte
+	zone := settings.TimeZone.Get(f.env.Settings)
 	for _, column := range f.write.Keys {
-		var text []byte
-		switch v := batch.Columns[column]; {
-		case v.IsNull(row):
-		case v.Type.Kind == vector.KindTimestamp:
-			text = clockText(v, row, settings.TimeZone.Get(f.env.Settings))
-		default:
-			text = v.AppendText(nil, row)
-		}
-		if len(text) == 0 {
-			text = []byte(nullFolder)
-		}
-		folder = append(appendEscaped(folder, []byte(f.write.Schema[column].Name)), '=')
-		folder = append(appendEscaped(folder, text), '/')
+		folder = append(appendFolder(folder, f.write.Schema[column].Name, batch.Columns[column], row, zone), '/')
 	}
 	return string(folder)
 }

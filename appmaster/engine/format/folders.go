@@ -7,6 +7,7 @@ import (
 	"sort"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -56,7 +57,7 @@ func (l Listing) keyType(texts *vector.Vector) vector.Type {
 	guess := Guess{Lossy: l.LossyKeys, Measured: true}
 	if guess.Observe(texts); l.LossyKeys && guess.Type().Kind == vector.KindBool {
 		return vector.String
-	} else if !l.LossyKeys && merges(texts, guess.Type()) {
+	} else if !l.LossyKeys && guess.Type().IsNumeric() && merges(texts, guess.Type()) {
 		return vector.String
 	}
 	return guess.Type()
@@ -95,16 +96,33 @@ func unescapeFolder(text string) string {
 	return text
 }
 
-// appendEscaped percent-encodes the characters that Hive does in a folder's name.
+// appendEscaped percent-encodes the characters that Hive does in a folder's name, and bytes that are no text.
 func appendEscaped(dst, text []byte) []byte {
+	valid := utf8.Valid(text)
 	for _, c := range text {
-		if c < ' ' || c == 0x7f || strings.IndexByte(`"#%'*/:=?\{[]^`, c) >= 0 {
+		if c < ' ' || c == 0x7f || c > 0x7f && !valid || strings.IndexByte(`"#%'*/:=?\{[]^`, c) >= 0 {
 			dst = fmt.Appendf(dst, "%%%02X", c)
 		} else {
 			dst = append(dst, c)
 		}
 	}
 	return dst
+}
+
+// appendFolder appends the name of the key=value folder for a row.
+func appendFolder(dst []byte, key string, values *vector.Vector, row int, zone *time.Location) []byte {
+	var text []byte
+	switch {
+	case values.IsNull(row):
+	case values.Type.Kind == vector.KindTimestamp:
+		text = clockText(values, row, zone)
+	default:
+		text = values.AppendText(nil, row)
+	}
+	if len(text) == 0 {
+		text = []byte(nullFolder)
+	}
+	return appendEscaped(append(appendEscaped(dst, []byte(key)), '='), text)
 }
 
 // clockText is a timestamp as Spark names its folder, by the session's clock. If the clock had that reading before, as

@@ -36,6 +36,7 @@ type Guess struct {
 	Measured bool
 
 	Seen         forms
+	Numerals     bool // there are numbers other than Nan and Inf, which alone are more likely names
 	Inexact      bool // a double would change some number
 	SurePoint    bool // some number has a point that can't be one between thousands
 	Whole, Scale int  // the most digits before and after a point
@@ -44,7 +45,7 @@ type Guess struct {
 // Merge adds what another Guess has seen.
 func (g *Guess) Merge(other Guess) {
 	g.Seen, g.Inexact = g.Seen|other.Seen, g.Inexact || other.Inexact
-	g.SurePoint = g.SurePoint || other.SurePoint
+	g.SurePoint, g.Numerals = g.SurePoint || other.SurePoint, g.Numerals || other.Numerals
 	g.Whole, g.Scale = max(g.Whole, other.Whole), max(g.Scale, other.Scale)
 }
 
@@ -59,6 +60,8 @@ func (g *Guess) Type() vector.Type {
 		return vector.Int64
 	case g.only(integerForms):
 		return vector.Decimal(g.Whole, 0)
+	case g.only(formDouble) && !g.Numerals && !g.Lossy:
+		return vector.String
 	case g.only(integerForms|formDouble) && !g.Inexact:
 		return vector.Double
 	case g.only(integerForms|formDouble) && g.Whole+g.Scale <= vector.MaxPrecision:
@@ -82,7 +85,7 @@ func (g *Guess) NeedsMeasuring() bool {
 // Confirms reports whether some fields plainly hold only short numbers that can't change the guess, as they usually do.
 // Field i lies between ends[i*step] and the next of ends.
 func (g *Guess) Confirms(text []byte, ends []int32, step, rows int) bool {
-	if g.Measured || !g.only(integerForms|formDouble) || !vector.AllShortNumbers(text, ends, step, rows, g.Seen&formDouble != 0) {
+	if g.Measured || !g.Numerals || !g.only(integerForms|formDouble) || !vector.AllShortNumbers(text, ends, step, rows, g.Seen&formDouble != 0) {
 		return false
 	}
 	ends = ends[:(rows-1)*step+2]
@@ -154,7 +157,7 @@ func (g *Guess) AddLiteral(text []byte) {
 
 func (g *Guess) measure(n *numeral) forms {
 	whole, scale := n.size()
-	g.Whole, g.Scale = max(g.Whole, whole), max(g.Scale, scale)
+	g.Whole, g.Scale, g.Numerals = max(g.Whole, whole), max(g.Scale, scale), true
 	g.Inexact = g.Inexact || !g.Lossy && !n.fitsDouble()
 	g.SurePoint = g.SurePoint || n.point && !n.mayBeThousands()
 	switch {
@@ -201,6 +204,7 @@ func (g *Guess) classify(text []byte) forms {
 	}
 	if _, ok := vector.ParseFloat(text); ok { // NaN or an infinity, which no decimal holds
 		g.Whole = max(g.Whole, vector.MaxPrecision+1)
+		g.Numerals = g.Numerals || string(text) == "NaN" || bytes.HasSuffix(text, []byte("Infinity")) // as programs write them
 		return formDouble
 	}
 	return formText

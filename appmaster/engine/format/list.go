@@ -210,7 +210,7 @@ func (w *walker) children(ctx context.Context, f found) ([]found, error) {
 	}
 	var children []found
 	for _, entry := range entries {
-		if _, ok := slices.BinarySearch(hidden, entry.Location); ok || isHidden(entry.Name()) {
+		if _, ok := slices.BinarySearch(hidden, entry.Location); ok || isNoData(entry) {
 			continue
 		}
 		child := f

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format/commit"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
@@ -50,8 +51,10 @@ type write struct {
 	HashRows        bool
 
 	// On the driver.
-	commit *commit.Write
-	inputs []*table // that the target is part of, or has in it
+	commit         *commit.Write
+	zone           *time.Location
+	dynamic, joins bool     // whether it replaces only its own folders; whether any of the table stays
+	inputs         []*table // that the target is part of, or has in it
 }
 
 // Begin implements source.Sink.
@@ -67,14 +70,15 @@ func (s Sink) Begin(ctx context.Context, cluster source.Cluster, schema vector.S
 	if w.Target, w.Access, err = reach(ctx, s.Path, values); err != nil {
 		return nil, err
 	}
-	w.inputs = inputsAt(w.Target, s.Inputs)
-	dynamic := len(w.Keys) > 0 && settings.OverwriteMode.Get(values) == "dynamic"
+	w.inputs, w.zone = inputsAt(w.Target, s.Inputs), settings.TimeZone.Get(values)
+	w.dynamic = s.Mode == Overwrite && len(w.Keys) > 0 && settings.OverwriteMode.Get(values) == "dynamic"
+	w.joins = w.dynamic || s.Mode == Append
 	w.commit, err = commit.Begin(ctx, commit.Options{
 		Store: w.store(), Table: w.Target, Mode: s.Mode, Attempt: attemptOf(values), Permit: cluster.PermitCommit,
-		Dynamic: dynamic, CheckReplaced: w.checkReplaced,
+		Dynamic: w.dynamic, CheckReplaced: w.checkReplaced,
 		Check: func(ctx context.Context, exists bool) error {
 			err := w.checkTarget(ctx, s.Mode, exists)
-			if err == nil && exists && (s.Mode == Append || s.Mode == Overwrite && dynamic) {
+			if err == nil && exists && w.joins {
 				err = w.checkAppend(ctx)
 			}
 			return err
@@ -100,6 +104,8 @@ func (w *write) chooseColumns(partitionBy []string) error {
 			return fmt.Errorf("there is no column %q to partition by; the columns are %s", name, strings.Join(w.Schema.Names(), ", "))
 		case slices.Contains(w.Keys, column):
 			return fmt.Errorf("PartitionBy names the column %q twice", name)
+		case isHidden(name+"=") || commit.IsBookkeeping(name):
+			return fmt.Errorf("readers would leave out folders named after the column %q; rename it", name)
 		case w.Schema[column].Type.IsNested() || w.Schema[column].Type.Kind == vector.KindBinary:
 			return fmt.Errorf("the column %q is of type %v, which can't name a folder", name, w.Schema[column].Type)
 		}
@@ -184,6 +190,11 @@ func (w *write) Commit(ctx context.Context, receipts [][]byte) error {
 			moves = append(moves, storage.Move{From: storage.Join(w.Staging, r.Folder, file.Name), Path: file.Path, Size: file.Size})
 		}
 		rows.Count, rows.Hash = rows.Count+r.Rows.Count, rows.Hash+r.Rows.Hash
+	}
+	if w.joins {
+		if err := w.respell(ctx, moves); err != nil {
+			return err
+		}
 	}
 	if len(moves) > 0 || len(w.Keys) > 0 {
 		return w.commit.Commit(ctx, moves, rows)

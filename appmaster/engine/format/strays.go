@@ -69,11 +69,15 @@ func (f listed) backupAbove() string {
 	return ""
 }
 
-// isHidden follows Hadoop's rule, by which _SUCCESS, .crc files and those still being copied are no data. Some tools
-// mark a folder on S3 with an empty file beside it.
+// isHidden follows Hadoop's rule, by which _SUCCESS and .crc files are no data.
 func isHidden(name string) bool {
-	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=") ||
-		strings.HasSuffix(name, "._COPYING_") || strings.HasSuffix(name, "_$folder$")
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "=")
+}
+
+// isNoData also knows what is still being copied, and the empty file by which some tools mark a folder on S3.
+func isNoData(entry storage.Entry) bool {
+	name := entry.Name()
+	return isHidden(name) || !(entry.Dir && isKeyValue(name)) && (strings.HasSuffix(name, "._COPYING_") || strings.HasSuffix(name, "_$folder$"))
 }
 
 func isKeyValue(folder string) bool { return strings.IndexByte(folder, '=') > 0 }

@@ -23,6 +23,13 @@ type places struct {
 	first  unsafe.Pointer
 	stride uintptr
 	n      int
+	zone   *time.Location // of the times that are read into them
+}
+
+// field is the places of what lies at an offset in each.
+func (p places) field(offset uintptr) places {
+	p.first = unsafe.Add(p.first, offset)
+	return p
 }
 
 func at[T any](p places, i int) *T { return (*T)(unsafe.Add(p.first, uintptr(i)*p.stride)) }
@@ -213,16 +220,25 @@ func writeBytes(v *vector.Vector, p places) error {
 
 const secondsPerDay = 24 * 60 * 60
 
-func timeAt(v *vector.Vector, i int) time.Time {
+// timeAt gives a date or a clock's reading as the instant that a cast would, so that it means the same when it comes back.
+func timeAt(v *vector.Vector, i int, zone *time.Location) time.Time {
+	t := time.UnixMicro(v.Ints[i])
 	if v.Type.Kind == vector.KindDate {
-		return time.Unix(v.Ints[i]*secondsPerDay, 0).UTC()
+		t = time.Unix(v.Ints[i]*secondsPerDay, 0)
 	}
-	return time.UnixMicro(v.Ints[i]).UTC()
+	if v.Type.Kind == vector.KindTimestamp || zone == time.UTC {
+		return t.In(zone)
+	}
+	clock := t.UnixMicro()
+	if t = time.UnixMicro(vector.FromClock(clock, zone)).In(zone); vector.ToClock(t.UnixMicro(), zone) != clock {
+		return t.In(time.FixedZone("", int((clock-t.UnixMicro())/1e6))) // The zone's clocks skipped that reading.
+	}
+	return t
 }
 
 func readTimes(v *vector.Vector, p places) error {
 	for i := range p.n {
-		*at[time.Time](p, i) = timeAt(v, i)
+		*at[time.Time](p, i) = timeAt(v, i, p.zone)
 	}
 	return nil
 }
@@ -302,7 +318,7 @@ func pointers(t reflect.Type, elem codec) codec {
 	return codec{
 		sqlType: elem.sqlType, nullable: true, shares: true, reads: elem.reads,
 		read: func(v *vector.Vector, p places) error {
-			targets := places{reflect.MakeSlice(reflect.SliceOf(t.Elem()), p.n, p.n).UnsafePointer(), size, p.n}
+			targets := placesIn(newSlice(t.Elem(), p.n), p.zone)
 			for i := range p.n {
 				if *at[*byte](p, i) = nil; !v.IsNull(i) {
 					*at[*byte](p, i) = at[byte](targets, i)
@@ -314,7 +330,7 @@ func pointers(t reflect.Type, elem codec) codec {
 			for i := range p.n {
 				if target := *at[unsafe.Pointer](p, i); target == nil {
 					v.AppendNull()
-				} else if err := elem.write(v, places{target, size, 1}); err != nil {
+				} else if err := elem.write(v, places{first: target, stride: size, n: 1}); err != nil {
 					return err
 				}
 			}

@@ -2,6 +2,7 @@ package govalue
 
 import (
 	"reflect"
+	"time"
 	"unsafe"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -32,12 +33,12 @@ func (c *Column[T]) Slots(v *vector.Vector) []T {
 }
 
 // Read returns v's values. The slice must only be read, and only until v changes, but its elements may be kept.
-func (c *Column[T]) Read(v *vector.Vector) ([]T, error) {
+func (c *Column[T]) Read(v *vector.Vector, zone *time.Location) ([]T, error) {
 	values := c.Slots(v)
 	if c.codec.native {
 		return values, c.codec.checkNulls(v)
 	}
-	return values, c.codec.readAll(v, placesOf(values))
+	return values, c.codec.readAll(v, placesOf(values, zone))
 }
 
 // Write makes v the values that were put in its Slots.
@@ -46,9 +47,9 @@ func (c *Column[T]) Write(v *vector.Vector) error {
 		return nil
 	}
 	v.Reset()
-	return c.codec.write(v, placesOf(c.buffer))
+	return c.codec.write(v, placesOf(c.buffer, nil))
 }
 
-func placesOf[T any](values []T) places {
-	return places{unsafe.Pointer(unsafe.SliceData(values)), unsafe.Sizeof(values[0]), len(values)}
+func placesOf[T any](values []T, zone *time.Location) places {
+	return places{unsafe.Pointer(unsafe.SliceData(values)), unsafe.Sizeof(values[0]), len(values), zone}
 }

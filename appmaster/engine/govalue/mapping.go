@@ -5,11 +5,12 @@ package govalue
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"reflect"
 	"slices"
 	"strings"
-	"unsafe"
+	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -19,7 +20,6 @@ type Mapping struct {
 	Fields []Field
 	// IsStruct is false if the type is a single value, whose column's name doesn't matter.
 	IsStruct bool
-	size     uintptr
 }
 
 // Field is one column of a Mapping.
@@ -36,7 +36,7 @@ func Of(t reflect.Type) (*Mapping, error) {
 	if t.Kind() != reflect.Struct || t == timeType || t == decimalType {
 		return OfValue(t)
 	}
-	m := &Mapping{size: t.Size(), IsStruct: true}
+	m := &Mapping{IsStruct: true}
 	err := m.addFields(t, 0, []reflect.Type{t})
 	if err == nil && len(m.Fields) == 0 && t.NumField() > 0 {
 		err = fmt.Errorf("%v has no exported fields; start their names with a capital letter", t)
@@ -48,7 +48,7 @@ func Of(t reflect.Type) (*Mapping, error) {
 func OfValue(t reflect.Type) (*Mapping, error) {
 	c, err := codecOf(t)
 	value := Field{Field: vector.Field{Name: "value", Type: c.sqlType}, goName: t.String(), codec: c}
-	return &Mapping{Fields: []Field{value}, size: t.Size()}, cmp.Or(err, c.sqlType.Check())
+	return &Mapping{Fields: []Field{value}}, cmp.Or(err, c.sqlType.Check())
 }
 
 func (m *Mapping) addFields(t reflect.Type, offset uintptr, within []reflect.Type) error {
@@ -57,7 +57,9 @@ func (m *Mapping) addFields(t reflect.Type, offset uintptr, within []reflect.Typ
 		var err error
 		switch embedded := f.Anonymous && f.Type.Kind() == reflect.Struct && f.Type != timeType && f.Type != decimalType; {
 		case tag == "-":
-		case embedded:
+		case f.Anonymous && !f.IsExported() && f.Type.Kind() == reflect.Pointer:
+			err = errors.New(`the fields behind an embedded pointer can't be columns; embed the struct itself, or tag it "-"`)
+		case embedded && (tag == "" || !f.IsExported()):
 			err = m.addFields(f.Type, offset+f.Offset, within)
 		case f.IsExported():
 			err = m.addField(f, tag, offset, within)
@@ -107,10 +109,10 @@ func (m *Mapping) HasReferences() bool {
 func (f Field) Reads(column vector.Type) vector.Type { return f.codec.readable(column) }
 
 // Read sets rows, a slice of the mapping's type as long as b, to copies of b's rows.
-func (m *Mapping) Read(b *vector.Batch, rows reflect.Value) error {
+func (m *Mapping) Read(b *vector.Batch, rows reflect.Value, zone *time.Location) error {
 	for i, f := range m.Fields {
 		v := b.Columns[i]
-		err := f.codec.readAll(v, places{unsafe.Add(rows.UnsafePointer(), f.offset), m.size, b.Len})
+		err := f.codec.readAll(v, placesIn(rows, zone).field(f.offset))
 		if err != nil {
 			return fmt.Errorf("read %s: %w", f.goName, err)
 		}
@@ -124,7 +126,7 @@ func (m *Mapping) Write(b *vector.Batch, rows reflect.Value) error {
 		return nil
 	}
 	for i, f := range m.Fields {
-		if err := f.codec.write(b.Columns[i], places{unsafe.Add(rows.UnsafePointer(), f.offset), m.size, rows.Len()}); err != nil {
+		if err := f.codec.write(b.Columns[i], placesIn(rows, nil).field(f.offset)); err != nil {
 			return fmt.Errorf("write %s: %w", f.goName, err)
 		}
 	}
@@ -143,7 +145,7 @@ type (
 
 // Value returns row i as nil, a bool, int64, float64, Decimal, string, []byte, time.Time, time.Duration, Months, []any,
 // Struct or Map. An interval too long for a time.Duration is a Decimal, in seconds.
-func Value(v *vector.Vector, i int) any {
+func Value(v *vector.Vector, i int, zone *time.Location) any {
 	if v.IsNull(i) {
 		return nil
 	}
@@ -159,7 +161,7 @@ func Value(v *vector.Vector, i int) any {
 	case vector.KindBinary:
 		return []byte(string(v.BytesAt(i)))
 	case vector.KindDate, vector.KindTimestamp, vector.KindTimestampNTZ:
-		return timeAt(v, i)
+		return timeAt(v, i, zone)
 	case vector.KindYearMonth:
 		return Months(v.Ints[i])
 	case vector.KindDayTime:
@@ -170,20 +172,20 @@ func Value(v *vector.Vector, i int) any {
 	case vector.KindStruct:
 		fields := make(Struct, len(v.Fields))
 		for k, field := range v.Fields {
-			fields[k] = Value(field, int(v.Spans[i].Start))
+			fields[k] = Value(field, int(v.Spans[i].Start), zone)
 		}
 		return fields
 	case vector.KindMap:
 		entries := make(Map, v.Spans[i].Len())
 		for j := range entries {
 			row := int(v.Spans[i].Start) + j
-			entries[j] = Entry{Value(v.Fields[0], row), Value(v.Fields[1], row)}
+			entries[j] = Entry{Value(v.Fields[0], row, zone), Value(v.Fields[1], row, zone)}
 		}
 		return entries
 	case vector.KindList:
 		list := make([]any, v.Spans[i].Len())
 		for j := range list {
-			list[j] = Value(v.Elems, int(v.Spans[i].Start)+j)
+			list[j] = Value(v.Elems, int(v.Spans[i].Start)+j, zone)
 		}
 		return list
 	default:

@@ -7,6 +7,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"time"
 	"unsafe"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -16,8 +17,8 @@ func (p places) value(t reflect.Type, i int) reflect.Value {
 	return reflect.NewAt(t, unsafe.Pointer(at[byte](p, i))).Elem()
 }
 
-func placesIn(slice reflect.Value) places {
-	return places{slice.UnsafePointer(), slice.Type().Elem().Size(), slice.Len()}
+func placesIn(slice reflect.Value, zone *time.Location) places {
+	return places{slice.UnsafePointer(), slice.Type().Elem().Size(), slice.Len(), zone}
 }
 
 func newSlice(elem reflect.Type, n int) reflect.Value {
@@ -51,7 +52,7 @@ func readChildren(own vector.Type, codecs ...codec) func(vector.Type) vector.Typ
 }
 
 // readEntries returns, as a slice of t, what the rows of v that aren't null have in one of its children.
-func readEntries(v, child *vector.Vector, t reflect.Type, c codec) (reflect.Value, error) {
+func readEntries(v, child *vector.Vector, t reflect.Type, c codec, zone *time.Location) (reflect.Value, error) {
 	spans := slices.Clone(v.Spans)
 	for i, null := range v.Nulls {
 		if null {
@@ -64,7 +65,7 @@ func readEntries(v, child *vector.Vector, t reflect.Type, c codec) (reflect.Valu
 	if c.checkNulls(taken) != nil {
 		return all, errNullEntry
 	}
-	return all, c.read(taken, placesIn(all))
+	return all, c.read(taken, placesIn(all, zone))
 }
 
 var errNullEntry = errors.New("an entry is null")
@@ -81,7 +82,7 @@ func lists(t reflect.Type, elem codec) codec {
 	return codec{
 		sqlType: own, nullable: true, shares: true, reads: readChildren(own, elem),
 		read: func(v *vector.Vector, p places) error {
-			all, err := readEntries(v, v.Elems, t.Elem(), elem)
+			all, err := readEntries(v, v.Elems, t.Elem(), elem, p.zone)
 			for i, from := 0, 0; i < p.n; i++ {
 				if p.value(t, i).SetZero(); !v.IsNull(i) {
 					to := from + v.Spans[i].Len()
@@ -98,7 +99,7 @@ func lists(t reflect.Type, elem codec) codec {
 					v.AppendNull()
 					continue
 				}
-				if err := elem.write(v.Elems, placesIn(list)); err != nil {
+				if err := elem.write(v.Elems, placesIn(list, nil)); err != nil {
 					return err
 				}
 				v.EndValue(start)
@@ -118,8 +119,8 @@ func mapsOf(t reflect.Type, within []reflect.Type) (codec, error) {
 	return codec{
 		sqlType: own, nullable: true, shares: true, reads: readChildren(own, key, value),
 		read: func(v *vector.Vector, p places) error {
-			keys, keyErr := readEntries(v, v.Fields[0], t.Key(), key)
-			values, err := readEntries(v, v.Fields[1], t.Elem(), value)
+			keys, keyErr := readEntries(v, v.Fields[0], t.Key(), key, p.zone)
+			values, err := readEntries(v, v.Fields[1], t.Elem(), value, p.zone)
 			for i, entry := 0, 0; i < p.n; i++ {
 				m := p.value(t, i)
 				if m.SetZero(); v.IsNull(i) {
@@ -157,7 +158,7 @@ func writeMap(v, unsorted *vector.Vector, m reflect.Value, key, value codec) err
 		values.Index(j).SetIterValue(entry)
 	}
 	unsorted.Reset()
-	if err := cmp.Or(key.write(unsorted.Fields[0], placesIn(keys)), value.write(unsorted.Fields[1], placesIn(values))); err != nil {
+	if err := cmp.Or(key.write(unsorted.Fields[0], placesIn(keys, nil)), value.write(unsorted.Fields[1], placesIn(values, nil))); err != nil {
 		return err
 	}
 	unsorted.EndValue(0)
@@ -176,7 +177,7 @@ func writeMap(v, unsorted *vector.Vector, m reflect.Value, key, value codec) err
 
 // structsOf holds a Go struct in one column. It reads the fields that it has by their names, as a row reads columns.
 func structsOf(t reflect.Type, within []reflect.Type) (codec, error) {
-	m := &Mapping{size: t.Size(), IsStruct: true}
+	m := &Mapping{IsStruct: true}
 	if err := m.addFields(t, 0, within); err != nil {
 		return codec{}, err
 	} else if len(m.Fields) == 0 {
@@ -198,7 +199,7 @@ func structsOf(t reflect.Type, within []reflect.Type) (codec, error) {
 		},
 		read: func(v *vector.Vector, p places) error {
 			for _, f := range m.Fields {
-				if err := readField(v, f, places{unsafe.Add(p.first, f.offset), p.stride, p.n}); err != nil {
+				if err := readField(v, f, p.field(f.offset)); err != nil {
 					return fmt.Errorf("%s: %w", f.goName, err)
 				}
 			}
@@ -207,7 +208,7 @@ func structsOf(t reflect.Type, within []reflect.Type) (codec, error) {
 		write: func(v *vector.Vector, p places) error {
 			start := v.ChildLen()
 			for k, f := range m.Fields {
-				if err := f.codec.write(v.Fields[k], places{unsafe.Add(p.first, f.offset), p.stride, p.n}); err != nil {
+				if err := f.codec.write(v.Fields[k], p.field(f.offset)); err != nil {
 					return fmt.Errorf("%s: %w", f.goName, err)
 				}
 			}
@@ -236,8 +237,11 @@ func readField(structs *vector.Vector, f Field, p places) error {
 
 var plain = strings.NewReplacer("_", "", " ", "").Replace
 
-// Match finds a Go field among names: in any case, or failing that without underscores and spaces. It returns -1 for none.
+// Match finds a Go field among names: exactly, in any case, or failing that without underscores and spaces. It returns -1 for none.
 func Match(names []string, goName string) int {
+	if at := slices.Index(names, goName); at >= 0 {
+		return at
+	}
 	if at := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, goName) }); at >= 0 {
 		return at
 	}

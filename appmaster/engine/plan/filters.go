@@ -81,9 +81,9 @@ func movedBelow(n *Node, condition *expr.Expr) *expr.Expr {
 			return moved
 		}
 	case Aggregate:
-		may = len(op.Keys) > 0 && condition.Within(op.Keys)
+		may = len(op.Keys) > 0 && condition.Within(op.Keys) && !usesMap(condition)
 	case Window:
-		may = condition.Within(op.Partition)
+		may = condition.Within(op.Partition) && !usesMap(condition)
 	case Sort:
 		may = op.Limit == 0
 	case Explode, Expand:
@@ -95,6 +95,11 @@ func movedBelow(n *Node, condition *expr.Expr) *expr.Expr {
 		return condition
 	}
 	return nil
+}
+
+// usesMap finds a condition that may differ among the rows of one group, whose maps have their entries in any order.
+func usesMap(condition *expr.Expr) bool {
+	return slices.ContainsFunc(expr.Columns(condition), func(column *expr.Expr) bool { return column.Type.Has(vector.KindMap) })
 }
 
 func substitute(e *expr.Expr, columns, values []*expr.Expr) *expr.Expr {

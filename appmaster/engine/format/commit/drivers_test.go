@@ -259,7 +259,7 @@ func read(ctx context.Context, store Store, dir string) (rows []string, ok bool)
 		entries, hidden, err := List(ctx, store, folder)
 		hidden = append(hidden, hiddenAbove...)
 		for _, entry := range entries {
-			if isBookkeeping(entry.Name()) || slices.Contains(hidden, entry.Location) {
+			if IsBookkeeping(entry.Name()) || slices.Contains(hidden, entry.Location) {
 				continue
 			} else if !entry.Dir {
 				paths = append(paths, strings.TrimPrefix(entry.Location, dir+"/"))

@@ -147,7 +147,7 @@ func (t table) hasFiles(ctx context.Context, hiddenAbove []string, settling bool
 	slices.Sort(hidden)
 	for _, entry := range entries {
 		switch _, isHidden := slices.BinarySearch(hidden, entry.Location); {
-		case found || err != nil || isHidden || isBookkeeping(entry.Name()):
+		case found || err != nil || isHidden || IsBookkeeping(entry.Name()):
 		case entry.Dir && !entry.Link:
 			found, err = table{t.store, entry.Location}.hasFiles(ctx, hidden, settling)
 		default:

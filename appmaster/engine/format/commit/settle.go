@@ -186,5 +186,5 @@ func (t table) removeFiles(ctx context.Context, paths []string) error {
 
 // isReserved reports whether a path is one that an overwrite leaves alone.
 func isReserved(path string) bool {
-	return path == manifestName || slices.ContainsFunc(strings.Split(path, "/"), isBookkeeping)
+	return path == manifestName || slices.ContainsFunc(strings.Split(path, "/"), IsBookkeeping)
 }

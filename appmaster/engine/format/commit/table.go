@@ -45,8 +45,8 @@ const (
 	ticketName    = "ticket"
 )
 
-// isBookkeeping reports whether a name is that of something that a write uses on its way.
-func isBookkeeping(name string) bool {
+// IsBookkeeping reports whether a name is that of something that a write uses on its way.
+func IsBookkeeping(name string) bool {
 	return strings.HasPrefix(name, stagingPrefix) || strings.HasPrefix(name, journalPrefix) || strings.HasPrefix(name, annexPrefix)
 }
 

@@ -59,6 +59,7 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 		return format.Layout{}, err
 	}
 	r := &reader{Columns: f.Schema, Table: rand.Text(), IgnoreChecksums: f.IgnoreChecksums}
+	r.KeepsClocks = f.Schema == nil && input.Zone != "UTC"
 	switch {
 	case f.Schema != nil:
 	case f.FirstSchema && !f.MergeSchema:

@@ -16,6 +16,8 @@ type reader struct {
 	Sampled bool   // Columns are those of only some files
 
 	IgnoreChecksums bool
+	// KeepsClocks refuses a timestamp without zone where the table has instants, since the session would print another time.
+	KeepsClocks bool
 }
 
 // columnReaders keeps page buffers from one task to the next.

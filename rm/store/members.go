@@ -67,6 +67,10 @@ func (s *Store) AddMember(ctx context.Context, name, address string) (Config, er
 	}
 	if !added {
 		err = whenHealthy(ctx, func() error {
+			// A new etcd may take seconds to decide its version, and until then a joiner finds it incompatible and exits.
+			if s.embedded.etcd.Server.ClusterVersion() == nil {
+				return rpctypes.ErrUnhealthy
+			}
 			_, err := s.client.MemberAddAsLearner(ctx, []string{"https://" + address})
 			return err
 		})

@@ -63,10 +63,14 @@ func (s *Site) addDaemon(m *Machine, kind string, command ...string) {
 	s.T.Cleanup(func() {
 		d.stop()
 		text := string(must.Get(os.ReadFile(logPath)))
-		// etcd panics on purpose when it can't write its log.
-		for _, after := range strings.Split(text, "\npanic: ")[1:] {
-			if first, _, _ := strings.Cut(after, "\n"); !strings.Contains(first, "no space left") {
-				s.T.Errorf("%s panicked: %.2000s", d.Name, after)
+		// etcd panics on purpose when it can't write its log or a snapshot. For a snapshot, only its log gives the cause.
+		runs := strings.Split(text, "\npanic: ")
+		for i, after := range runs[1:] {
+			first, _, _ := strings.Cut(after, "\n")
+			message, _, _ := strings.Cut(first, " [recovered")
+			logged, _, _ := strings.Cut(runs[i][max(0, strings.LastIndex(runs[i], "\t"+message+"\t")):], "\n")
+			if !strings.Contains(first+logged, "no space left") {
+				s.T.Errorf("%s panicked: %s\n%.2000s", d.Name, logged, after)
 			}
 		}
 		if s.T.Failed() {

@@ -118,6 +118,10 @@ func (a *Agent) endApplication(id string) {
 }
 
 func (a *Agent) clearAway(app *application) {
+	if a.await(a.life, func() bool { return len(app.containers) == 0 }) != nil {
+		return
+	}
+	a.findLogs(app)
 	if a.await(a.life, func() bool {
 		if len(app.containers) == 0 {
 			app.closeLogs()

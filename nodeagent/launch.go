@@ -51,6 +51,9 @@ func (a *Agent) start(c *container, spec *pb.LaunchSpec, credentials *pb.Attempt
 		if err == nil {
 			launch, err = a.prepare(ctx, c, spec, credentials, c.disks)
 		}
+		if err == nil && c.grant.GetMaster() {
+			_ = appendToIndex(c.app.id, c.newLog()) // findLogs could find its output, but not tell that it is an app master's.
+		}
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		switch {

@@ -7,10 +7,12 @@ import (
 	"maps"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/bobbin/bobbin/internal/ids"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/output"
 )
@@ -72,6 +74,23 @@ func (app *application) loadLogs(disk string) {
 			app.keep(log, logSize(app.id, log))
 			app.endedNs = time.Now().UnixNano()
 		}
+	}
+}
+
+// findLogs adds the output that the index lacks: what was printed while no agent listened, if the keeper then lost its journal.
+func (a *Agent) findLogs(app *application) {
+	for _, disk := range a.disks {
+		entries, _ := os.ReadDir(logPlace(disk.dir, app.id).String()) // Not every disk has the folder.
+		a.mu.Lock()
+		for _, entry := range entries {
+			id, _, isStream := strings.Cut(entry.Name(), ".")
+			if _, err := ids.ParseContainer(id); err == nil && isStream && app.indexed[id] == nil {
+				app.indexed[id] = &containerLog{Container: id, disk: disk.dir}
+				app.logs = append(app.logs, app.indexed[id])
+				app.logEnded(app.indexed[id])
+			}
+		}
+		a.mu.Unlock()
 	}
 }
 

@@ -165,3 +165,32 @@ func TestAgentStartsItsKeeper(t *testing.T) {
 	n.restartAgent(func() { n.open("go") })
 	a.expectExit(id, pb.Exit_CAUSE_EXITED, 0, "")
 }
+
+func TestOutputThatNoDaemonRemembersIsHandedIn(t *testing.T) {
+	n := newNode(t)
+	a := n.app(1, alice)
+	script := func(name string) *pb.LaunchSpec {
+		return shell("echo $$ >%s; %s; echo %s", n.path(name), n.gate("go"), name)
+	}
+	master := a.newGrant(func(g *pb.Grant) { g.Master = true })
+	n.order(&pb.NodeOrders{Launches: []*pb.MasterLaunch{{Grant: master, Spec: script("driver"), Credentials: &pb.AttemptCredentials{}}}})
+	task := a.start(script("task"))
+	n.awaitPID("driver")
+	n.awaitPID("task")
+	n.restartAgent(func() {
+		n.open("go")
+		for id, want := range map[string]string{master.GetContainer(): "driver\n", task: "task\n"} {
+			eventually(t, "its output is stored", func() bool {
+				stored, _ := os.ReadFile(n.path("work/logs/" + a.id.String() + "/" + id + ".stdout"))
+				return strings.HasSuffix(string(stored), want)
+			})
+		}
+		_ = end(n.keeper, syscall.SIGKILL)
+		check(os.Remove(n.keeperConfig.Dir + "/journal"))
+		n.startKeeper()
+	})
+	expect(t, "the driver's", text(must.Get(a.logs(&pb.LogRequest{MastersOnly: true}))), "driver\n")
+	a.end()
+	eventually(t, "the logs go", func() bool { return !exists(n.path("work/logs/" + a.id.String())) })
+	n.locked(func() { expect(t, "handed in", text(n.handedIn), "driver\ntask\n") })
+}

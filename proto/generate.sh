@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
-# Regenerates the Go code of every .proto file here, with the tools that tools/proto/go.mod pins.
+# Regenerates the Go code of every .proto file here, with the plugins that tools/proto/go.mod pins.
+# It needs buf on the PATH; .ci/run names the version.
 set -euo pipefail
 cd "$(dirname "$0")"
-for tool in buf protoc-gen-go protoc-gen-go-grpc; do
+for tool in protoc-gen-go protoc-gen-go-grpc; do
   PATH=$(dirname "$(go -C ../tools/proto tool -n "$tool")"):$PATH
 done
 buf lint

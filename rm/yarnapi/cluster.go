@@ -3,12 +3,14 @@ package yarnapi
 import (
 	"cmp"
 	"context"
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
+	"github.com/bobbin/bobbin/rm/queueedit"
 )
 
 func (d *door) metrics(ctx context.Context, _ *yarn.Empty) (*yarn.MetricsAnswer, error) {
@@ -67,7 +69,7 @@ func (d *door) queue(ctx context.Context, ref *yarn.QueueRef) (*yarn.QueueAnswer
 		*yarn.Queue
 		source *pb.Queue
 	}
-	byPath, byName := map[string]known{}, map[string]*yarn.Queue{}
+	byPath := map[string]known{}
 	for _, q := range list.Queues {
 		path := rootQueue
 		if q.Path != rootQueue {
@@ -89,11 +91,12 @@ func (d *door) queue(ctx context.Context, ref *yarn.QueueRef) (*yarn.QueueAnswer
 		if parent.Queue != nil {
 			parent.Children = append(parent.Children, info)
 		}
-		byPath[path], byName[info.Name] = known{info, q}, info
+		byPath[path] = known{info, q}
 	}
-	found := cmp.Or(byPath[ref.Name].Queue, byPath[rootQueue+"."+ref.Name].Queue, byName[ref.Name])
+	meant, _ := queueedit.Find(ref.Name, slices.Collect(maps.Keys(byPath)))
+	found := cmp.Or(byPath[ref.Name].Queue, byPath[rootQueue+"."+ref.Name].Queue, byPath[meant].Queue)
 	if found == nil {
-		return &yarn.QueueAnswer{}, nil // As in YARN.
+		return &yarn.QueueAnswer{}, nil // As in YARN, for an ambiguous name too.
 	}
 	for _, child := range found.Children {
 		if !ref.Recursive {

@@ -19,7 +19,17 @@ func init() {
 }
 
 func arrayDistinct(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
-	all, compare := appendSpan(rows, args[0].Spans[i]), orderOf(args[0].Elems)
+	const few = 16 // for which searching is quicker than sorting
+	span, values := args[0].Spans[i], args[0].Elems
+	if span.Len() <= few {
+		for row := int(span.Start); row < int(span.End); row++ {
+			if search(values, span, values, row) == row {
+				rows = append(rows, int32(row))
+			}
+		}
+		return rows, nil
+	}
+	all, compare := appendSpan(rows, span), orderOf(values)
 	own := all[len(rows):]
 	slices.SortStableFunc(own, compare)
 	own = slices.CompactFunc(own, func(a, b int32) bool { return compare(a, b) == 0 })

@@ -61,12 +61,27 @@ func (k SortKey) leadWords(words []uint64, v *vector.Vector) []uint64 {
 			words[i] = vector.Prefix(v.Bytes, span) ^ flip
 		}
 	}
+	if v.Type.IsNested() {
+		var key sortKeyBuffer
+		for i := range words {
+			words[i] = key.word(v, i, 0) ^ flip
+		}
+	}
 	for i, null := range v.Nulls {
 		if null {
 			words[i] = -uint64(vector.Bit(k.NullsLast))
 		}
 	}
 	return words
+}
+
+// sortKeyBuffer cuts nested values into words as if their sort keys were text. Keys aren't kept, so they take no memory.
+type sortKeyBuffer []byte
+
+func (b *sortKeyBuffer) word(v *vector.Vector, row, word int) uint64 {
+	start := 7 * word
+	*b = v.AppendSortKey((*b)[:0], row, start+8)
+	return vector.Prefix((*b)[:cap(*b)], vector.Span{Start: uint32(start), End: uint32(len(*b))})
 }
 
 // Orderer sorts rows, stably. It radix-sorts by one 64-bit word of a key at a time, and goes on to the next word only
@@ -77,6 +92,7 @@ type Orderer struct {
 	entries, spare []entry
 	counts         []int32
 	rows           []int32
+	nested         sortKeyBuffer
 }
 
 type entry struct {
@@ -133,13 +149,13 @@ func (o *Orderer) byKey(entries []entry, k int) {
 func (o *Orderer) byWord(entries []entry, k, word int) {
 	const mostWords = 16
 	v, flip := o.keys.Columns[k], o.order[k].flip()
-	if v.Type.IsNested() || word == mostWords {
+	if word == mostWords {
 		slices.SortStableFunc(entries, func(a, b entry) int { return compareRows(o.order, o.keys, int(a.row), o.keys, int(b.row)) })
 		return
 	}
-	loadWords(entries, v, word, flip)
+	o.loadWords(entries, v, word, flip)
 	o.radix(entries)
-	text := v.Type.Layout() == vector.LayoutBytes
+	text := v.Type.Layout() == vector.LayoutBytes || v.Type.IsNested()
 	if !text && !v.IsWide() && k+1 == len(o.order) {
 		return
 	}
@@ -152,7 +168,7 @@ func (o *Orderer) byWord(entries []entry, k, word int) {
 	})
 }
 
-func loadWords(entries []entry, v *vector.Vector, word int, flip uint64) {
+func (o *Orderer) loadWords(entries []entry, v *vector.Vector, word int, flip uint64) {
 	switch v.Type.Layout() {
 	case vector.LayoutFloats:
 		for i, e := range entries {
@@ -163,6 +179,10 @@ func loadWords(entries []entry, v *vector.Vector, word int, flip uint64) {
 			span := v.Spans[e.row]
 			span.Start += uint32(7 * word)
 			entries[i].word = vector.Prefix(v.Bytes, span) ^ flip
+		}
+	case vector.LayoutList, vector.LayoutFields:
+		for i, e := range entries {
+			entries[i].word = o.nested.word(v, int(e.row), word) ^ flip
 		}
 	default:
 		values := v.Ints

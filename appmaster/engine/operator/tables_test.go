@@ -7,7 +7,10 @@ import (
 	"strings"
 	"testing"
 
+	"pgregory.net/rapid"
+
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/engine/vector/vectortest"
 )
 
 func TestOrdererAgreesWithComparing(t *testing.T) {
@@ -30,14 +33,39 @@ func TestOrdererAgreesWithComparing(t *testing.T) {
 		for _, column := range random.Perm(len(types))[random.IntN(len(types)):] {
 			order = append(order, SortKey{column, random.IntN(2) == 0, random.IntN(2) == 0})
 		}
-		keys, want := view(b, keyColumns(order)), vector.Sequence(nil, 0, b.Len)
-		slices.SortStableFunc(want, func(i, j int32) int { return compareRows(order, keys, int(i), keys, int(j)) })
-		if !slices.Equal(new(Orderer).Sort(b, order), want) {
-			t.Fatalf("seed %d: wrong order for %v", seed, order)
+		checkOrder(t, b, order)
+	}
+}
+
+// The padding moves the value's sort key across the edges of words, and past the last word.
+func TestOrdererAgreesWithComparingNestedValues(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		values := vectortest.Vector(t, vectortest.Type(t, 3), 12)
+		padding := strings.Repeat("x", rapid.IntRange(0, 120).Draw(t, "padding"))
+		pair := vector.Struct(vector.Field{Name: "a", Type: vector.String}, vector.Field{Name: "b", Type: values.Type})
+		b := vector.NewBatch([]vector.Type{values.Type, pair})
+		for _, row := range rapid.SliceOfN(rapid.IntRange(0, values.Len()-1), 1, 60).Draw(t, "rows") {
+			b.Columns[0].AppendRow(values, row)
+			padded := b.Columns[1]
+			padded.Fields[0].AppendString(padding)
+			padded.Fields[1].AppendRow(values, row)
+			padded.EndStruct()
+			b.Len++
 		}
-		if !slices.IsSorted(vector.Gather(nil, order[0].leadWords(nil, keys.Columns[0]), want)) {
-			t.Fatalf("seed %d: lead words disagree with the order %v", seed, order)
+		for column := range b.Columns {
+			checkOrder(t, b, []SortKey{{column, rapid.Bool().Draw(t, "descending"), rapid.Bool().Draw(t, "nulls last")}})
 		}
+	})
+}
+
+func checkOrder(t rapid.TB, b *vector.Batch, order []SortKey) {
+	keys, want := view(b, keyColumns(order)), vector.Sequence(nil, 0, b.Len)
+	slices.SortStableFunc(want, func(i, j int32) int { return compareRows(order, keys, int(i), keys, int(j)) })
+	if !slices.Equal(new(Orderer).Sort(b, order), want) {
+		t.Fatalf("%d rows are in the wrong order for %v", b.Len, order)
+	}
+	if !slices.IsSorted(vector.Gather(nil, order[0].leadWords(nil, keys.Columns[0]), want)) {
+		t.Fatalf("the lead words of %d rows disagree with the order %v", b.Len, order)
 	}
 }
 

@@ -1,7 +1,9 @@
 package vector_test
 
 import (
+	"bytes"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -67,9 +69,28 @@ func TestNestedValuesAreInATotalOrder(t *testing.T) {
 				if c := compare(i, j); c > 0 || c != -compare(j, i) || c == 0 && hashes[i] != hashes[j] {
 					t.Fatalf("%s and %s compare as %d", textOf(v, int(i)), textOf(v, int(j)), c)
 				}
+				if c := bytes.Compare(v.AppendSortKey(nil, int(i), math.MaxInt), v.AppendSortKey(nil, int(j), math.MaxInt)); c != compare(i, j) {
+					t.Fatalf("the sort keys of %s and %s compare as %d", textOf(v, int(i)), textOf(v, int(j)), c)
+				}
 			}
 		}
 	})
+}
+
+func TestNoTextIsTakenForTheEndOfASortKey(t *testing.T) {
+	v, last := vector.New(vector.List(vector.String)), []byte(nil)
+	for i, texts := range [][]string{{""}, {"", "z"}, {"\x00"}, {"\x00", "z"}, {"\x00\x00"}, {"\x00z"}, {"\x01"}, {"\x01\x00"}, {"\x02"}} {
+		start := v.ChildLen()
+		for _, text := range texts {
+			v.Elems.AppendString(text)
+		}
+		v.EndValue(start)
+		key := v.AppendSortKey(nil, i, math.MaxInt)
+		if bytes.Compare(last, key) >= 0 {
+			t.Errorf("the key of %q is not after that of the list before it", texts)
+		}
+		last = key
+	}
 }
 
 func TestMapsAreEqualInAnyOrder(t *testing.T) {

@@ -20,9 +20,9 @@ func smallDisk(n *node) {
 	if err := syscall.Mount("tmpfs", n.path("work"), "tmpfs", 0, options); err != nil {
 		n.t.Skipf("can't mount a small disk: %v", err)
 	}
-	n.t.Cleanup(func() { check(syscall.Unmount(n.path("work"), syscall.MNT_DETACH)) })
-	check(os.Mkdir(n.path("work/tmp"), 0o700))
-	check(os.Chmod(n.path("work/tmp"), 0o777))
+	n.t.Cleanup(func() { must.Do(syscall.Unmount(n.path("work"), syscall.MNT_DETACH)) })
+	must.Do(os.Mkdir(n.path("work/tmp"), 0o700))
+	must.Do(os.Chmod(n.path("work/tmp"), 0o777))
 	n.agentConfig.Health.MaxDiskUse = 90
 }
 
@@ -42,7 +42,7 @@ func (n *node) awaitRoom() {
 	n.t.Helper()
 	eventually(n.t, "the disk has room", func() bool {
 		var stat syscall.Statfs_t
-		check(syscall.Statfs(n.path("work"), &stat))
+		must.Do(syscall.Statfs(n.path("work"), &stat))
 		return stat.Bfree > stat.Blocks/2 && stat.Ffree > stat.Files/2
 	})
 }

@@ -21,10 +21,10 @@ func tarOf(files map[string]string) []byte {
 	var buffer bytes.Buffer
 	archive := tar.NewWriter(&buffer)
 	for name, text := range files {
-		check(archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(text))}))
+		must.Do(archive.WriteHeader(&tar.Header{Name: name, Mode: 0o644, Size: int64(len(text))}))
 		must.Get(archive.Write([]byte(text)))
 	}
-	check(archive.Close())
+	must.Do(archive.Close())
 	return buffer.Bytes()
 }
 
@@ -45,7 +45,7 @@ func TestFilesAreFetchedOnce(t *testing.T) {
 	program := n.blob("bin/job", pb.LocalResource_KIND_EXECUTABLE, []byte("#!/bin/sh\ncat env/a data; stat -Lc %i env/a\n"))
 	archive := n.blob("env", pb.LocalResource_KIND_ARCHIVE, tarOf(map[string]string{"a": "packed\n"}))
 	archive.SourceName = "env.tar"
-	check(os.WriteFile(n.path("data"), []byte("shared\n"), 0o600))
+	must.Do(os.WriteFile(n.path("data"), []byte("shared\n"), 0o600))
 	spec := with(&pb.LaunchSpec{Command: words("bin/job")}, program, archive, &pb.LocalResource{Name: "data", Url: "file://" + n.path("data")})
 	a := n.app(1, alice)
 	together := []string{a.start(spec), a.start(spec), a.start(spec)}
@@ -55,12 +55,12 @@ func TestFilesAreFetchedOnce(t *testing.T) {
 		a.exit(id)
 		expect(t, "stdout", a.stdout(id), want)
 	}
-	check(os.WriteFile(n.path("data"), []byte("edited\n"), 0o600))
+	must.Do(os.WriteFile(n.path("data"), []byte("edited\n"), 0o600))
 	n.restartAgent(func() {})
 	expect(t, "in the next application", n.app(2, alice).run(spec), strings.Replace(want, "shared", "edited", 1))
 	n.locked(func() { expect(t, "blob reads", n.blobReads, 2) })
 
-	check(os.RemoveAll(n.path("work/cache/" + alice)))
+	must.Do(os.RemoveAll(n.path("work/cache/" + alice)))
 	expect(t, "after someone empties the cache", strings.HasPrefix(a.run(spec), "packed\n"), true)
 }
 

@@ -12,7 +12,7 @@ import (
 
 func TestSavedFormatsOpen(t *testing.T) {
 	n := newNode(t, func(n *node) {
-		check(os.CopyFS(n.dir, os.DirFS("testdata/format1")))
+		must.Do(os.CopyFS(n.dir, os.DirFS("testdata/format1")))
 		n.keeperConfig.Dir, n.agentConfig.KeeperDir = n.path("keeper"), n.path("keeper")
 	})
 	const container = "container_e02_1767225600000_0001_01_00000"
@@ -32,12 +32,12 @@ func TestNewerFormatsAreRefusedUntouched(t *testing.T) {
 	n := prepareNode(t, func(n *node) { n.keeperConfig.Dir = n.path("keeper") })
 	for file, daemon := range map[string]string{"keeper/journal": "keeper", "agent/agent.json": "agent", "work/format.json": "agent"} {
 		const newer = `{"version":2,"format":2,"home":"moved"}`
-		check(os.MkdirAll(filepath.Dir(n.path(file)), 0o700))
-		check(os.WriteFile(n.path(file), []byte(newer), 0o600))
+		must.Do(os.MkdirAll(filepath.Dir(n.path(file)), 0o700))
+		must.Do(os.WriteFile(n.path(file), []byte(newer), 0o600))
 		cfg := map[string]any{"keeper": n.keeperConfig, "agent": n.agentConfig}[daemon]
 		expect(t, daemon+" fails", n.startDaemon(daemon, cfg, nil).Wait() != nil, true)
 		expect(t, "it names "+file, strings.Contains(n.log(daemon), file+" is in format 2"), true)
 		expect(t, file, string(must.Get(os.ReadFile(n.path(file)))), newer)
-		check(os.Remove(n.path(file)))
+		must.Do(os.Remove(n.path(file)))
 	}
 }

@@ -42,7 +42,7 @@ func TestMain(m *testing.M) {
 		localize.Main()
 	default:
 		// Under the race detector, every process would wait a second as it exits.
-		check(os.Setenv("GORACE", "atexit_sleep_ms=0"))
+		must.Do(os.Setenv("GORACE", "atexit_sleep_ms=0"))
 		os.Exit(m.Run())
 	}
 }
@@ -53,18 +53,12 @@ func runDaemon[C any](cfg C, run func(context.Context, C, *zap.Logger, func()) e
 	text, err := os.ReadFile(os.Args[3])
 	if err = errors.Join(err, yaml.Unmarshal(text, &sections)); err == nil {
 		section := sections[os.Args[1]]
-		check(section.Decode(&cfg))
+		must.Do(section.Decode(&cfg))
 		err = run(ctx, cfg, zap.NewExample(), func() {})
 	}
 	if stop(); err != nil {
 		fmt.Println(err)
 		os.Exit(1)
-	}
-}
-
-func check(err error) {
-	if err != nil {
-		panic(err)
 	}
 }
 
@@ -111,8 +105,8 @@ func prepareNode(t *testing.T, options ...func(*node)) *node {
 	c.KeeperDir, c.StartKeeper, c.Listen, c.FindGPUs = n.keeperConfig.Dir, false, "127.0.0.1:0", false
 	c.Cores, c.Memory, c.Health.MaxDiskUse = 64, 16*conf.GiB, 100
 	c.Containers.Env = map[string]string{"GORACE": os.Getenv("GORACE")}
-	check(os.Mkdir(c.Dir, 0o700))
-	check(auth.Save(c.Credentials, n.credentials))
+	must.Do(os.Mkdir(c.Dir, 0o700))
+	must.Do(auth.Save(c.Credentials, n.credentials))
 	for _, option := range options {
 		option(n)
 	}
@@ -128,7 +122,7 @@ func inBothModes(t *testing.T, test func(t *testing.T, mode func(*node))) {
 	t.Parallel()
 	t.Run("cgroups", func(t *testing.T) {
 		home, err := isolate.MakeHome("bobbin-probe-" + strconv.Itoa(os.Getpid()) + strings.Split(t.Name(), "/")[0])
-		if check(home.Remove()); err != nil {
+		if must.Do(home.Remove()); err != nil {
 			t.Skipf("no cgroup is writable: %v", err)
 		}
 		test(t, func(*node) {})
@@ -148,9 +142,9 @@ func asInstalled(n *node) {
 	uid, gid := must.Get(strconv.Atoi(account.Uid)), must.Get(strconv.Atoi(account.Gid))
 	n.agentAccount = &syscall.Credential{Uid: uint32(uid), Gid: uint32(gid)}
 	n.keeperConfig.Local, n.keeperConfig.AgentAccount, n.keeperConfig.MinUID = false, agentAccount, 1
-	check(errors.Join(os.Chmod(filepath.Dir(n.dir), 0o755), os.Chmod(n.dir, 0o755), os.Mkdir(n.path("work"), 0o711)))
+	must.Do(errors.Join(os.Chmod(filepath.Dir(n.dir), 0o755), os.Chmod(n.dir, 0o755), os.Mkdir(n.path("work"), 0o711)))
 	for _, name := range []string{"work", "agent", "agent/credentials"} {
-		check(os.Chown(n.path(name), uid, gid))
+		must.Do(os.Chown(n.path(name), uid, gid))
 	}
 	ownBinary(n)
 }
@@ -158,17 +152,17 @@ func asInstalled(n *node) {
 // ownBinary runs the daemons from a copy that any user can run, and that the test may replace.
 func ownBinary(n *node) {
 	n.binary = n.path("bobbin")
-	check(exec.Command("install", "-m", "755", must.Get(os.Executable()), n.binary).Run())
+	must.Do(exec.Command("install", "-m", "755", must.Get(os.Executable()), n.binary).Run())
 }
 
 func (n *node) path(name string) string { return filepath.Join(n.dir, name) }
 
 func (n *node) startDaemon(name string, cfg any, account *syscall.Credential) *exec.Cmd {
-	check(os.WriteFile(n.path(name+".yaml"), must.Get(yaml.Marshal(map[string]any{name: cfg})), 0o644))
+	must.Do(os.WriteFile(n.path(name+".yaml"), must.Get(yaml.Marshal(map[string]any{name: cfg})), 0o644))
 	log := must.Get(os.OpenFile(n.path(name+".log"), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644))
 	command := exec.Command(n.binary, name, "--config", n.path(name+".yaml"))
 	command.Dir, command.Stdout, command.Stderr, command.SysProcAttr = "/", log, log, &syscall.SysProcAttr{Credential: account}
-	check(errors.Join(command.Start(), log.Close()))
+	must.Do(errors.Join(command.Start(), log.Close()))
 	return command
 }
 
@@ -227,4 +221,4 @@ func (n *node) gate(name string) string {
 	return fmt.Sprintf("until [ -e %s ]; do sleep 0.02; done", n.path(name))
 }
 
-func (n *node) open(name string) { check(os.WriteFile(n.path(name), nil, 0o644)) }
+func (n *node) open(name string) { must.Do(os.WriteFile(n.path(name), nil, 0o644)) }

@@ -25,16 +25,16 @@ func (n *node) awaitUnhealthy(why string) {
 
 func (n *node) script(name, text string) string {
 	// Another process writes it, since one that this test forks meanwhile would hold it open and make it busy.
-	check(exec.Command("sh", "-c", `printf '#!/bin/sh\n%s\n' "$1" >"$0.new" && chmod 755 "$0.new" && mv "$0.new" "$0"`, n.path(name), text).Run())
+	must.Do(exec.Command("sh", "-c", `printf '#!/bin/sh\n%s\n' "$1" >"$0.new" && chmod 755 "$0.new" && mv "$0.new" "$0"`, n.path(name), text).Run())
 	return n.path(name)
 }
 
 func (n *node) mountSmallDisk(dir string) {
-	check(os.Mkdir(dir, 0o700))
+	must.Do(os.Mkdir(dir, 0o700))
 	if err := syscall.Mount("tmpfs", dir, "tmpfs", 0, "size=1m"); err != nil {
 		n.t.Skipf("can't mount a small disk: %v", err)
 	}
-	n.t.Cleanup(func() { check(syscall.Unmount(dir, syscall.MNT_DETACH)) })
+	n.t.Cleanup(func() { must.Do(syscall.Unmount(dir, syscall.MNT_DETACH)) })
 }
 
 func TestOutputWaitsOutAFullDisk(t *testing.T) {
@@ -59,7 +59,7 @@ func TestOutputWaitsOutAFullDisk(t *testing.T) {
 	mark := must.Get(a.logs(&pb.LogRequest{Container: killed}))[0]
 	expect(t, "the killed one's loss", fmt.Sprint(mark.GetOffset(), len(mark.GetData()), mark.GetEnd()), "5 0 true")
 
-	check(os.Remove(n.path("work/filler")))
+	must.Do(os.Remove(n.path("work/filler")))
 	a.expectExit(short, pb.Exit_CAUSE_EXITED, 0, "")
 	a.expectExit(long, pb.Exit_CAUSE_EXITED, 0, "")
 	n.restartAgent(func() {})
@@ -77,14 +77,14 @@ func TestFullDisksAreAvoided(t *testing.T) {
 		}
 	})
 	a, disks := n.app(1, alice), shell("echo $BOBBIN_LOCAL_DIRS | tr , '\n' | cut -c%d", len(n.dir)+2)
-	fill := func(disk string) { check(os.WriteFile(n.path(disk+"/filler"), make([]byte, 950<<10), 0o600)) }
+	fill := func(disk string) { must.Do(os.WriteFile(n.path(disk+"/filler"), make([]byte, 950<<10), 0o600)) }
 	expect(t, "with both good", a.run(disks), "a\nb\n")
 	fill("a")
 	n.awaitStatus("it warns", func(s *pb.NodeStatus) bool { return len(s.GetWarnings()) == 1 && s.GetUnhealthy() == "" })
 	expect(t, "with one full", a.run(disks)+a.run(disks), "b\nb\n")
 	fill("b")
 	n.awaitUnhealthy("more than 90% full (health.maxDiskUse)")
-	check(os.Remove(n.path("a/filler")))
+	must.Do(os.Remove(n.path("a/filler")))
 	n.awaitUnhealthy("")
 	expect(t, "with one freed", a.run(disks), "a\n")
 }
@@ -96,7 +96,7 @@ func TestBrokenWorkFolderIsReported(t *testing.T) {
 	id := a.grant()
 	a.tryStart(a.signature(id), shell("true"))
 	a.expectExit(id, pb.Exit_CAUSE_NODE_FAULT, 0, "not a folder")
-	check(os.Remove(n.path("work")))
+	must.Do(os.Remove(n.path("work")))
 	n.awaitUnhealthy("")
 	expect(t, "once mended", a.run(shell("echo fine")), "fine\n")
 }
@@ -115,10 +115,10 @@ func TestUnclearLaunchFailureIsDoubtedOnceAndBlamesNoNode(t *testing.T) {
 func TestNodeWhoseOwnLaunchFailsIsUnhealthyUntilItWorks(t *testing.T) {
 	n := newNode(t, asInstalled, func(n *node) { n.agentConfig.Health.DiskInterval = often })
 	a := n.app(1, alice)
-	check(os.Chmod(n.path("work/apps"), 0)) // a fault that writing to the disk doesn't show
+	must.Do(os.Chmod(n.path("work/apps"), 0)) // a fault that writing to the disk doesn't show
 	a.expectExit(a.start(shell("true")), pb.Exit_CAUSE_NODE_FAULT, 0, "a trial launch fails")
 	n.awaitUnhealthy("permission denied")
-	check(os.Chmod(n.path("work/apps"), 0o711))
+	must.Do(os.Chmod(n.path("work/apps"), 0o711))
 	n.awaitUnhealthy("")
 	expect(t, "once mended", a.run(shell("echo fine")), "fine\n")
 }

@@ -96,7 +96,7 @@ func TestAContainerIsNotBlamedForItsNodesWantOfMemory(t *testing.T) {
 	n := newNode(t)
 	home, a := n.needCgroups(), n.app(1, alice)
 	limit := map[isolate.Kind]string{isolate.CgroupV1: "memory.limit_in_bytes", isolate.CgroupV2: "memory.max"}[home.Kind]
-	check(os.WriteFile(filepath.Join(home.Memory, limit), []byte("32M"), 0))
+	must.Do(os.WriteFile(filepath.Join(home.Memory, limit), []byte("32M"), 0))
 	a.expectExit(a.start(shell("tail /dev/zero"), memory(256)), pb.Exit_CAUSE_OVER_MEMORY, 137, "ran out of memory: its peak was only")
 }
 
@@ -118,7 +118,7 @@ func TestEachContainerHasItsOwnPeakAndCgroup(t *testing.T) {
 func TestPeakLeavesOutThePageCache(t *testing.T) {
 	n := newNode(t)
 	var stat syscall.Statfs_t
-	if check(syscall.Statfs(n.dir, &stat)); stat.Type == unix.TMPFS_MAGIC {
+	if must.Do(syscall.Statfs(n.dir, &stat)); stat.Type == unix.TMPFS_MAGIC {
 		t.Skip("files in the temporary folder are memory")
 	}
 	a := n.app(1, alice)
@@ -141,7 +141,7 @@ func TestCPUWeightFollowsCores(t *testing.T) {
 	if string(weight) != "300\n" && string(shares) != "3072\n" {
 		t.Errorf("weight %q, shares %q", weight, shares)
 	}
-	check(end(n.keeper, syscall.SIGTERM))
+	must.Do(end(n.keeper, syscall.SIGTERM))
 	for _, dir := range []string{home.Memory, home.CPU, home.PIDs} {
 		expect(t, dir+" is left", exists(dir), false)
 	}
@@ -161,7 +161,7 @@ func TestUsersAreKeptApart(t *testing.T) {
 	})
 	expect(t, "stdout", a.stdout(id), "bin\nbin\nprivate\nunpacked\n2750 bin daemon\n640 bin daemon\n")
 
-	check(os.WriteFile(n.path("root-only"), []byte("x"), 0o640))
+	must.Do(os.WriteFile(n.path("root-only"), []byte("x"), 0o640))
 	appDir := n.path("work/apps/" + a.id.String())
 	for _, path := range []string{
 		appDir + "/shuffle/map", appDir + "/" + id + "/f", cached, n.path("work/logs/" + a.id.String() + "/" + id + ".stdout"),

@@ -13,12 +13,13 @@ import (
 	"github.com/bobbin/bobbin/internal/logbundle"
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 func unbundle(bundle []byte, request *pb.LogRequest) (chunks []*pb.LogChunk) {
 	var index logbundle.Index
 	index.Add(bytes.NewReader(bundle))
-	check(index.Send(request, func(batch *pb.LogChunks) error { chunks = append(chunks, batch.GetChunks()...); return nil }))
+	must.Do(index.Send(request, func(batch *pb.LogChunks) error { chunks = append(chunks, batch.GetChunks()...); return nil }))
 	return chunks
 }
 

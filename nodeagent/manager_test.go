@@ -135,7 +135,7 @@ func (m *manager) blob(name string, kind pb.LocalResource_Kind, data []byte) *pb
 	return &pb.LocalResource{Name: name, Kind: kind, Blob: hash}
 }
 
-func (m *manager) order(orders *pb.NodeOrders) { m.locked(func() { check(m.stream.Send(orders)) }) }
+func (m *manager) order(orders *pb.NodeOrders) { m.locked(func() { must.Do(m.stream.Send(orders)) }) }
 
 func (m *manager) kill(id string) {
 	m.order(&pb.NodeOrders{Kills: []*pb.Kill{{Container: id, Cause: pb.Exit_CAUSE_PREEMPTED, Message: "preempted"}}})

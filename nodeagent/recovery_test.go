@@ -24,14 +24,14 @@ func (n *node) restartAgent(meanwhile func()) {
 
 func (n *node) home() isolate.Home {
 	var header struct{ Home isolate.Home }
-	check(json.NewDecoder(bytes.NewReader(must.Get(os.ReadFile(n.keeperConfig.Dir + "/journal")))).Decode(&header))
+	must.Do(json.NewDecoder(bytes.NewReader(must.Get(os.ReadFile(n.keeperConfig.Dir + "/journal")))).Decode(&header))
 	return header.Home
 }
 
 func (n *node) upgradeKeeper() {
 	n.t.Helper()
 	before := strings.Count(n.log("keeper"), "keeper ready")
-	check(n.keeper.Process.Signal(syscall.SIGHUP))
+	must.Do(n.keeper.Process.Signal(syscall.SIGHUP))
 	eventually(n.t, "the keeper is back", func() bool { return strings.Count(n.log("keeper"), "keeper ready") > before })
 }
 
@@ -95,9 +95,9 @@ func TestKeeperUpgradeLosesNothing(t *testing.T) {
 		n.awaitPID("pid")
 		daemon := n.awaitPID("daemon")
 
-		check(os.Remove(n.binary))
-		check(os.WriteFile(n.binary, []byte("not a program\x00"), 0o755))
-		check(n.keeper.Process.Signal(syscall.SIGHUP))
+		must.Do(os.Remove(n.binary))
+		must.Do(os.WriteFile(n.binary, []byte("not a program\x00"), 0o755))
+		must.Do(n.keeper.Process.Signal(syscall.SIGHUP))
 		eventually(t, "the bad binary is refused", func() bool { return strings.Contains(n.log("keeper"), "not upgraded") })
 		ownBinary(n)
 
@@ -158,8 +158,8 @@ func TestAgentStartsItsKeeper(t *testing.T) {
 	id := a.start(shell("echo $PPID >%s; %s", n.path("pid"), n.gate("go")))
 	keeperPID := n.awaitPID("pid")
 	defer func() {
-		check(end(n.agent, syscall.SIGTERM))
-		check(syscall.Kill(keeperPID, syscall.SIGTERM))
+		must.Do(end(n.agent, syscall.SIGTERM))
+		must.Do(syscall.Kill(keeperPID, syscall.SIGTERM))
 		eventually(t, "the keeper ends", func() bool { return !alive(keeperPID) })
 	}()
 	n.restartAgent(func() { n.open("go") })
@@ -186,7 +186,7 @@ func TestOutputThatNoDaemonRemembersIsHandedIn(t *testing.T) {
 			})
 		}
 		_ = end(n.keeper, syscall.SIGKILL)
-		check(os.Remove(n.keeperConfig.Dir + "/journal"))
+		must.Do(os.Remove(n.keeperConfig.Dir + "/journal"))
 		n.startKeeper()
 	})
 	expect(t, "the driver's", text(must.Get(a.logs(&pb.LogRequest{MastersOnly: true}))), "driver\n")

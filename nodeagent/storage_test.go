@@ -14,11 +14,11 @@ func TestFilesComeFromEveryStorage(t *testing.T) {
 	storagetest.Each(t, func(t *testing.T, root string, config storage.Config) {
 		n := prepareNode(t).start()
 		store := storage.New(config)
-		defer func() { check(store.Close()) }()
+		defer func() { must.Do(store.Close()) }()
 		put := func(name string, kind pb.LocalResource_Kind, data []byte) *pb.LocalResource {
 			location := storage.Join(root, name)
-			check(store.MkdirAll(t.Context(), storage.Dir(location)))
-			check(store.WriteFile(t.Context(), location, data))
+			must.Do(store.MkdirAll(t.Context(), storage.Dir(location)))
+			must.Do(store.WriteFile(t.Context(), location, data))
 			entry := must.Get(store.Stat(t.Context(), location))
 			return &pb.LocalResource{Name: name, Kind: kind, Url: location, Size: entry.Size, ModifiedMs: entry.Modified.UnixMilli()}
 		}

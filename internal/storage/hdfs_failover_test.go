@@ -53,14 +53,14 @@ func checkFailover(t *testing.T, root string, config storage.Config) {
 	}
 	store, location := storage.New(config), "hdfs://ha"+real.Path+"/failover"
 	defer store.Close()
-	check(t, store.WriteFile(ctx, location, []byte("whole")))
+	must.Succeed(t, store.WriteFile(ctx, location, []byte("whole")))
 	reader := must.Get(store.Read(ctx, location))
 	defer reader.Close()
 	kill()
 	if got, err := io.ReadAll(reader); string(got) != "whole" || err != nil {
 		t.Errorf("read %q, %v", got, err)
 	}
-	check(t, store.Rename(ctx, location, location+"-2"))
+	must.Succeed(t, store.Rename(ctx, location, location+"-2"))
 
 	config.Hadoop = map[string]string{"ipc.client.connect.retry.interval": "1"}
 	if _, err := storage.New(config).Stat(ctx, "hdfs://"+addresses[0]+"/"); err == nil || !strings.Contains(err.Error(), "no active name node answered at "+addresses[0]+" in 11 tries") {

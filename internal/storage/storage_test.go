@@ -14,20 +14,14 @@ import (
 
 	"github.com/bobbin/bobbin/internal/storage"
 	"github.com/bobbin/bobbin/internal/storage/storagetest"
+	"github.com/bobbin/bobbin/test/must"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 func TestFiles(t *testing.T) {
 	storagetest.Each(t, func(t *testing.T, root string, config storage.Config) {
 		t.Helper()
 		store := storage.New(config)
-		defer func() { check(t, store.Close()) }()
+		defer func() { must.Succeed(t, store.Close()) }()
 		checkLargeFile(t, store, root+"/large é+%20.bin")
 		checkFolders(t, store, root)
 		if !storage.IsLocal(root) {
@@ -48,28 +42,28 @@ func checkLargeFile(t *testing.T, store *storage.Store, location string) {
 	ctx, data := t.Context(), make([]byte, 9<<20)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
 	w, err := store.Create(ctx, location)
-	check(t, err)
+	must.Succeed(t, err)
 	_, err = io.Copy(w, io.LimitReader(bytes.NewReader(data), int64(len(data))))
-	check(t, errors.Join(err, w.Close()))
+	must.Succeed(t, errors.Join(err, w.Close()))
 	w.Abort()
 
 	file, err := store.Open(ctx, location)
-	check(t, err)
+	must.Succeed(t, err)
 	tail := make([]byte, 20)
 	if n, err := file.ReadAt(tail, file.Size()-10); !errors.Is(err, io.EOF) || !bytes.Equal(tail[:n], data[len(data)-10:]) {
 		t.Errorf("the tail is %x, %v", tail[:n], err)
 	}
 	stream, err := file.From(3)
-	check(t, err)
+	must.Succeed(t, err)
 	if got, err := io.ReadAll(stream); err != nil || !bytes.Equal(got, data[3:]) {
 		t.Errorf("read %d other bytes, %v", len(got), err)
 	}
-	check(t, errors.Join(stream.Close(), file.Close(), store.RemoveAll(ctx, location)))
+	must.Succeed(t, errors.Join(stream.Close(), file.Close(), store.RemoveAll(ctx, location)))
 
 	w, err = store.Create(ctx, location)
-	check(t, err)
+	must.Succeed(t, err)
 	_, err = w.Write(data)
-	check(t, err)
+	must.Succeed(t, err)
 	w.Abort()
 	if _, err := store.Read(ctx, location); !errors.Is(err, fs.ErrNotExist) || !strings.Contains(err.Error(), location) {
 		t.Errorf("an aborted file: %v", err)
@@ -79,7 +73,7 @@ func checkLargeFile(t *testing.T, store *storage.Store, location string) {
 func checkFolders(t *testing.T, store *storage.Store, root string) {
 	t.Helper()
 	ctx := t.Context()
-	check(t, errors.Join(store.MkdirAll(ctx, root+"/a/b"), store.WriteFile(ctx, root+"/a/b/1", []byte("one")),
+	must.Succeed(t, errors.Join(store.MkdirAll(ctx, root+"/a/b"), store.WriteFile(ctx, root+"/a/b/1", []byte("one")),
 		store.WriteFile(ctx, root+"/a/b/2", nil), store.WriteFile(ctx, root+"/ab", nil), store.Rename(ctx, root+"/a/b/1", root+"/a/c")))
 	entries, err := store.List(ctx, root+"/a")
 	if err != nil || len(entries) != 2 || entries[0].Location != root+"/a/b" || !entries[0].Dir || entries[1].Name() != "c" || entries[1].Size != 3 {
@@ -89,9 +83,9 @@ func checkFolders(t *testing.T, store *storage.Store, root string) {
 		t.Errorf("a folder is %+v, %v", entry, err)
 	}
 	opened, err := store.Open(ctx, root+"/a/c")
-	check(t, err)
+	must.Succeed(t, err)
 	defer opened.Close()
-	check(t, errors.Join(store.RemoveAll(ctx, root+"/a"), store.RemoveAll(ctx, root+"/never")))
+	must.Succeed(t, errors.Join(store.RemoveAll(ctx, root+"/a"), store.RemoveAll(ctx, root+"/never")))
 	if _, err := opened.ReadAt(make([]byte, 1), 0); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("a file that was removed once it was open: %v", err)
 	}
@@ -99,25 +93,25 @@ func checkFolders(t *testing.T, store *storage.Store, root string) {
 		t.Errorf("a removed file: %v", err)
 	}
 	_, err = store.Stat(ctx, root+"/ab")
-	check(t, err)
+	must.Succeed(t, err)
 }
 
 // checkPages passes the 1,000 names that S3 and HDFS list at a time.
 func checkPages(t *testing.T, store *storage.Store, dir string) {
 	t.Helper()
 	ctx, files := t.Context(), make([]struct{}, 1010)
-	check(t, store.MkdirAll(ctx, dir))
-	check(t, storage.InParallel(ctx, files, func(ctx context.Context, i int, _ struct{}) error {
+	must.Succeed(t, store.MkdirAll(ctx, dir))
+	must.Succeed(t, storage.InParallel(ctx, files, func(ctx context.Context, i int, _ struct{}) error {
 		return store.WriteFile(ctx, fmt.Sprint(dir, "/", i), nil)
 	}))
 	if entries, err := store.List(ctx, dir); err != nil || len(entries) != len(files) {
 		t.Errorf("listed %d, %v", len(entries), err)
 	}
 	empty, err := store.Open(ctx, dir+"/0")
-	if check(t, err); empty.Size() != 0 {
+	if must.Succeed(t, err); empty.Size() != 0 {
 		t.Errorf("an empty file has %d bytes", empty.Size())
 	}
-	check(t, errors.Join(empty.Close(), store.RemoveAll(ctx, dir)))
+	must.Succeed(t, errors.Join(empty.Close(), store.RemoveAll(ctx, dir)))
 	if entries, _ := store.List(ctx, dir); len(entries) > 0 {
 		t.Errorf("%d were not removed", len(entries))
 	}
@@ -137,7 +131,7 @@ func checkCredentials(t *testing.T, root string, config storage.Config) {
 	}
 	config.Env = keys
 	_, err := storage.New(config).Stat(t.Context(), root+"/ab")
-	check(t, err)
+	must.Succeed(t, err)
 }
 
 func TestResolve(t *testing.T) {

@@ -25,8 +25,6 @@ import (
 
 var first = Shuffle{AppAttempt: 1}
 
-func check(err error) { must.Do(err) }
-
 func noise(seed, size int) []byte {
 	data := make([]byte, size)
 	must.Get(rand.NewChaCha8([32]byte{byte(seed), byte(seed >> 8)}).Read(data))
@@ -58,7 +56,7 @@ func newNode(t *testing.T, config ClientConfig) *node {
 		ctx, cancel := context.WithCancel(t.Context())
 		var serving sync.WaitGroup
 		serving.Go(func() {
-			check(Serve(ctx, listener, auth.ServerTLS(func() *tls.Certificate { return pair }), func(token string) (*Store, error) {
+			must.Do(Serve(ctx, listener, auth.ServerTLS(func() *tls.Certificate { return pair }), func(token string) (*Store, error) {
 				if token != "good" {
 					return nil, errors.New("no such token")
 				}
@@ -76,7 +74,7 @@ func (n *node) write(shuffle Shuffle, mapID int, partitions ...[]byte) Input {
 	output := Output{Map: uint32(mapID)}
 	w := n.store.Create(shuffle, output, 1<<20)
 	for partition, data := range partitions {
-		check(w.Write(partition, data))
+		must.Do(w.Write(partition, data))
 	}
 	must.Get(w.Commit())
 	return Input{output, n.source}
@@ -130,7 +128,7 @@ func TestFetchReturnsWholeWritesInOrder(t *testing.T) {
 					size = random.IntN(300_000) + 1
 				}
 				one := write{mapID, random.IntN(partitions), noise(i, size)}
-				check(w.Write(one.partition, one.data))
+				must.Do(w.Write(one.partition, one.data))
 				if total += int64(size); one.partition >= from && one.partition < to {
 					want = append(want, one)
 				}
@@ -144,7 +142,7 @@ func TestFetchReturnsWholeWritesInOrder(t *testing.T) {
 			inputs = append(inputs, Input{output, sources[random.IntN(2)]})
 		}
 		slices.SortStableFunc(want, func(a, b write) int { return cmp.Or(a.mapID-b.mapID, a.partition-b.partition) })
-		check(n.client.Fetch(t.Context(), Request{first, inputs, from, to}, func(b Block) error {
+		must.Do(n.client.Fetch(t.Context(), Request{first, inputs, from, to}, func(b Block) error {
 			var ok bool
 			for rest := b.Data; len(rest) > 0; want = want[1:] {
 				if rest, ok = bytes.CutPrefix(rest, want[0].data); !ok || int(b.Map) != want[0].mapID || b.Partition != want[0].partition {
@@ -167,7 +165,7 @@ func TestEveryDamagedByteIsNoticed(t *testing.T) {
 		flipped := slices.Clone(whole)
 		flipped[at] ^= 0x40
 		for _, damaged := range [][]byte{flipped, whole[:at]} {
-			check(os.WriteFile(n.path(bad), damaged, 0o600))
+			must.Do(os.WriteFile(n.path(bad), damaged, 0o600))
 			openFiles.Clear()
 			_, err := n.read(t.Context(), 0, 3, bad, good, Input{Output{Map: 9}, n.source})
 			if lost := lostMaps(t, err); !slices.Equal(lost, []uint32{1, 9}) {
@@ -191,7 +189,7 @@ func TestFetchOutlivesARestartButNotARefusal(t *testing.T) {
 	data := noise(0, 200_000)
 	input := n.write(first, 0, data[:10], data[10:])
 	var got []byte
-	check(n.client.Fetch(t.Context(), Request{first, []Input{input}, 0, 2}, func(b Block) error {
+	must.Do(n.client.Fetch(t.Context(), Request{first, []Input{input}, 0, 2}, func(b Block) error {
 		n.stop()
 		n.stop, got = n.serve(), append(got, b.Data...)
 		return nil
@@ -220,8 +218,8 @@ func TestCopyAndRemove(t *testing.T) {
 	input := from.write(first, 3, data[:5], nil, data[5:])
 	from.write(Shuffle{1, 1}, 3, data)
 	from.store.Create(first, Output{Map: 4}, 1).Abort()
-	check(from.client.Copy(t.Context(), first, input, to.store))
-	check(from.client.Remove(t.Context(), from.source, first))
+	must.Do(from.client.Copy(t.Context(), first, input, to.store))
+	must.Do(from.client.Remove(t.Context(), from.source, first))
 	if !bytes.Equal(must.Get(to.read(t.Context(), 0, 3, Input{input.Output, to.source})), data) {
 		t.Error("the copy differs")
 	}
@@ -234,13 +232,13 @@ func TestLinksAreNotFollowed(t *testing.T) {
 	n, other := newNode(t, ClientConfig{}), newNode(t, ClientConfig{})
 	theirs := other.write(first, 0, []byte("theirs"))
 	mine := Input{theirs.Output, n.source}
-	check(os.Symlink(filepath.Join(other.dir, folder), filepath.Join(n.dir, folder)))
+	must.Do(os.Symlink(filepath.Join(other.dir, folder), filepath.Join(n.dir, folder)))
 	_, err := n.read(t.Context(), 0, 1, mine)
 	lostMaps(t, err)
 	if n.client.Remove(t.Context(), n.source, first) == nil {
 		t.Error("a removal went through a link")
 	}
-	check(errors.Join(os.Remove(filepath.Join(n.dir, folder)), os.Mkdir(filepath.Join(n.dir, folder), 0o700), os.Symlink(other.path(theirs), n.path(mine))))
+	must.Do(errors.Join(os.Remove(filepath.Join(n.dir, folder)), os.Mkdir(filepath.Join(n.dir, folder), 0o700), os.Symlink(other.path(theirs), n.path(mine))))
 	_, err = n.read(t.Context(), 0, 1, mine)
 	lostMaps(t, err)
 }
@@ -248,12 +246,12 @@ func TestLinksAreNotFollowed(t *testing.T) {
 func TestFormatOneIsReadAndANewerOneRefused(t *testing.T) {
 	n := newNode(t, ClientConfig{})
 	input, sample := n.write(first, 0), must.Get(os.ReadFile("testdata/format1"))
-	check(os.WriteFile(n.path(input), sample, 0o600))
+	must.Do(os.WriteFile(n.path(input), sample, 0o600))
 	if got := string(must.Get(n.read(t.Context(), 0, 3, input))); got != "onethree" {
 		t.Errorf("got %q", got)
 	}
 	sample[len(sample)-8]++
-	check(os.WriteFile(n.path(input), sample, 0o600))
+	must.Do(os.WriteFile(n.path(input), sample, 0o600))
 	openFiles.Clear()
 	if _, err := n.read(t.Context(), 0, 3, input); !strings.Contains(fmt.Sprint(err), "format version 2") {
 		t.Errorf("got %v", err)
@@ -263,11 +261,11 @@ func TestFormatOneIsReadAndANewerOneRefused(t *testing.T) {
 // A job controls both its requests and its files.
 func FuzzServe(f *testing.F) {
 	dir := f.TempDir()
-	check(os.Mkdir(filepath.Join(dir, folder), 0o700))
+	must.Do(os.Mkdir(filepath.Join(dir, folder), 0o700))
 	seed := fetchRequest{shuffle: first, to: 3, outputs: []Output{{}}}
 	f.Add(encodeRequest(opFetch, "token", seed.words()), must.Get(os.ReadFile("testdata/format1")))
 	f.Fuzz(func(t *testing.T, request, file []byte) {
-		check(os.WriteFile(filepath.Join(dir, folder, first.fileName(Output{})), file, 0o600))
+		must.Do(os.WriteFile(filepath.Join(dir, folder, first.fileName(Output{})), file, 0o600))
 		defer openFiles.Clear()
 		raw, err := readRequest(bytes.NewReader(request))
 		r, err2 := parseFetch(raw.args)

@@ -22,8 +22,8 @@ func TestStalledReducersDontKeepOthersWaiting(t *testing.T) {
 	for range maxReplies + 1 {
 		raw := must.Get(new(net.Dialer).DialContext(ctx, "tcp", n.source.Address))
 		defer raw.Close()
-		check(raw.SetDeadline(deadline))
-		check(raw.(*net.TCPConn).SetReadBuffer(64 << 10))
+		must.Do(raw.SetDeadline(deadline))
+		must.Do(raw.(*net.TCPConn).SetReadBuffer(64 << 10))
 		conn := tls.Client(raw, n.client.config.TLS)
 		// Two replies are more than the kernel buffers.
 		must.Get(conn.Write(append(encodeRequest(opFetch, "good", request.words()), encodeRequest(opFetch, "good", request.words())...)))

@@ -108,9 +108,9 @@ func TestAMessageOfAnySizeIsReadWholeOrNotAtAll(t *testing.T) {
 func TestTheNewestSecretCounts(t *testing.T) {
 	disks, secret := []string{newDisk(t), newDisk(t), t.TempDir()}, []byte("a later attempt's")
 	path := filepath.Join(disks[1], "apps", mine, "shuffle", yarnwire.ShuffleSecretFile)
-	check(os.WriteFile(path, secret, 0o600))
-	check(os.Chtimes(path, time.Time{}, time.Now().Add(time.Minute)))
-	check(dial(t, disks...).signIn(mine, secret))
+	must.Do(os.WriteFile(path, secret, 0o600))
+	must.Do(os.Chtimes(path, time.Time{}, time.Now().Add(time.Minute)))
+	must.Do(dial(t, disks...).signIn(mine, secret))
 	wantError(t, dial(t, disks...).signIn(mine, secretOf(mine)), "not valid")
 }
 

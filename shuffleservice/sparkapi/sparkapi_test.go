@@ -23,8 +23,6 @@ const (
 
 var large = strings.Repeat("L", 3<<20)
 
-func check(err error) { must.Do(err) }
-
 func secretOf(app string) []byte { return []byte(strings.Repeat(app[len(app)-1:], 64)) }
 
 // newDisk has two applications, each with one map output. The subfolders are those that Spark picks for these names.
@@ -37,7 +35,7 @@ func newDisk(t testing.TB) string {
 			"blocks/30/shuffle_0_0_0.index":         appendInt64(appendInt64(appendInt64(appendInt64(nil, 0), 2), 5), 5+int64(len(large))),
 		} {
 			path := filepath.Join(disk, "apps", app, name)
-			check(errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)))
+			must.Do(errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)))
 		}
 	}
 	return disk
@@ -47,7 +45,7 @@ type client struct{ net.Conn }
 
 func dial(t *testing.T, disks ...string) client {
 	listener := must.Get(new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0"))
-	go func() { check(Serve(t.Context(), listener, disks)) }()
+	go func() { must.Do(Serve(t.Context(), listener, disks)) }()
 	conn := must.Get(new(net.Dialer).DialContext(t.Context(), "tcp", listener.Addr().String()))
 	t.Cleanup(func() { _ = conn.Close() })
 	return client{conn}
@@ -104,7 +102,7 @@ func (c client) chunk(handle []byte, index int) string {
 
 func signedIn(t *testing.T, disk string) client {
 	c := dial(t, disk)
-	check(c.signIn(mine, secretOf(mine)))
+	must.Do(c.signIn(mine, secretOf(mine)))
 	return c
 }
 
@@ -148,7 +146,7 @@ func TestARegistrationOfFormatOneIsReadAndANewerOneRefused(t *testing.T) {
 	disk := newDisk(t)
 	for format, want := range map[int]string{1: "<nil>", 2: "has format 2"} {
 		record := fmt.Sprintf(`{"format":%d,"dirs":[%q],"subDirs":64}`, format, filepath.Join(disk, "apps", mine, "blocks"))
-		check(os.WriteFile(filepath.Join(disk, "apps", mine, "shuffle", "spark-executor-1"), []byte(record), 0o600))
+		must.Do(os.WriteFile(filepath.Join(disk, "apps", mine, "shuffle", "spark-executor-1"), []byte(record), 0o600))
 		_, err := signedIn(t, disk).call(callFetch, mine, fetchFields(0, 0))
 		wantError(t, err, want)
 	}
@@ -167,7 +165,7 @@ func TestOnlyAnApplicationReachesItsFiles(t *testing.T) {
 	_, err = c.call(callRegister, mine, registerFields(disk+"/apps/"+mine+"/../"+theirs+"/blocks"))
 	wantError(t, err, "not among the folders")
 	link := filepath.Join(disk, "apps", mine, "link")
-	check(os.Symlink(theirDir, link))
+	must.Do(os.Symlink(theirDir, link))
 	must.Get(c.call(callRegister, mine, registerFields(link)))
 	if got := c.chunk(must.Get(c.call(callFetch, mine, fetchFields(0, 0))), 0); !strings.HasPrefix(got, "failure") {
 		t.Errorf("a link led to %q", got)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 type listedNode struct {
@@ -143,7 +144,7 @@ func TestInitRunsAgainOnlyAsTheSameManager(t *testing.T) {
 	initAs("m9", "127.0.0.1").Expect(2, "the manager m1 at 127.0.0.1")
 	initAs("m1", "127.0.0.9").Expect(2, "to start over")
 	old := readText(t, root, "etc/bobbin/admin-profile.yaml")
-	check(t, os.RemoveAll(root+"/var/lib/bobbin-rm"))
+	must.Succeed(t, os.RemoveAll(root+"/var/lib/bobbin-rm"))
 	initAs("m1", "127.0.0.1").Expect(2, "has lost its state", "--anew")
 	if shell.Must("admin", "init", "--root", root, "--anew"); readText(t, root, "etc/bobbin/admin-profile.yaml") == old {
 		t.Error("a new cluster has the old one's profile")

@@ -9,16 +9,17 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 func TestDaemonsGiveJournaldTheirPriorities(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
 	stream, err := os.Create(filepath.Join(dir, "stream"))
-	check(t, err)
+	must.Succeed(t, err)
 	defer func() { _ = stream.Close() }()
 	var file syscall.Stat_t
-	check(t, syscall.Stat(stream.Name(), &file))
+	must.Succeed(t, syscall.Stat(stream.Name(), &file))
 	daemon := cluster.NewShell(t).Command("shuffle", "--set", "shuffle.credentials="+filepath.Join(dir, "missing"))
 	daemon.Stderr, daemon.Env = stream, append(daemon.Env, fmt.Sprintf("JOURNAL_STREAM=%d:%d", file.Dev, file.Ino))
 	if err, logged := daemon.Run(), readText(t, stream.Name()); err == nil || !strings.HasPrefix(logged, "<6>info\tstarting") {

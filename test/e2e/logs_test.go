@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin/bobbin/internal/storage"
 	"github.com/bobbin/bobbin/internal/storage/storagetest"
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 // awaitCollected waits until the manager has so many nodes' logs of an application, and returns their folder.
@@ -141,7 +142,7 @@ func TestLogsOutliveANodeThatDiesAndThenTheLeader(t *testing.T) {
 	copies := awaitLastWordsCopied(t, c, id)
 	c.Must("admin", "node", "resume", "node-2")
 	loseNode(t, c)
-	check(t, os.RemoveAll(filepath.Join(c.State, "node-1", "work", "logs")))
+	must.Succeed(t, os.RemoveAll(filepath.Join(c.State, "node-1", "work", "logs")))
 	running.Await("last words on node-2")
 	wantAll := func() {
 		t.Helper()
@@ -157,7 +158,7 @@ func TestLogsOutliveANodeThatDiesAndThenTheLeader(t *testing.T) {
 	awaitFiles(t, 3, copies)
 	var status struct{ Leader string }
 	c.JSON(&status, "admin", "status")
-	check(t, os.RemoveAll(filepath.Join(c.State, status.Leader, "blobs")))
+	must.Succeed(t, os.RemoveAll(filepath.Join(c.State, status.Leader, "blobs")))
 	c.Crash(status.Leader)
 	cluster.Eventually(t, "another leads, and node-2 reports to it", func() bool {
 		return strings.Contains(c.Run("app", "logs", id).Stdout, "last words on node-2")
@@ -216,7 +217,7 @@ func TestLogsGoToObjectStorageAndExpire(t *testing.T) {
 	storagetest.Each(t, func(t *testing.T, root string, config storage.Config) {
 		t.Helper()
 		settings, err := yaml.Marshal(config.Hadoop)
-		check(t, err)
+		must.Succeed(t, err)
 		flags := []string{"--nodes", "1", "--set", "rm.logStorage.url=" + root,
 			"--set", "rm.logStorage.settingsFile=" + putFile(t, t.TempDir(), "storage.yaml", string(settings))}
 		c := cluster.Start(t, flags...)
@@ -234,7 +235,7 @@ func TestLogsGoToObjectStorageAndExpire(t *testing.T) {
 		cluster.Eventually(t, "the logs are stored", stored)
 		copies := awaitCollected(t, c, id, 1)
 		c.Stop()
-		check(t, errors.Join(os.RemoveAll(copies), os.RemoveAll(filepath.Join(c.State, "node-1", "work"))))
+		must.Succeed(t, errors.Join(os.RemoveAll(copies), os.RemoveAll(filepath.Join(c.State, "node-1", "work"))))
 		c.Restart(flags...)
 		wantLines(t, c.Must("app", "logs", id).Stdout, "kept far away")
 		c.Stop()

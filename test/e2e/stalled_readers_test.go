@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/client"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 const floodLines = 2_000_000
@@ -63,7 +64,7 @@ func TestStalledReadersAreBoundedAndNamed(t *testing.T) {
 		t.Fatalf("got %v", refusal)
 	}
 	for range 10 {
-		check(t, stall(t, bob, light))
+		must.Succeed(t, stall(t, bob, light))
 	}
 	wantNumbers(t, bob.Must("app", "logs", light).Stdout, floodLines)
 	wantNumbers(t, bob.Must("run", "--", "seq", "1000").Stdout, 1000)
@@ -89,7 +90,7 @@ func TestEveryKindOfStreamDrawsOnTheSameBudget(t *testing.T) {
 			s := openSite(t, user)
 			return func() {
 				request, err := http.NewRequestWithContext(t.Context(), http.MethodGet, s.base+"/api/v1/applications/"+id+"/logs.txt", nil)
-				check(t, err)
+				must.Succeed(t, err)
 				request.Header.Set("Authorization", "Bearer "+s.token)
 				if response, err := s.client.Do(request); err == nil {
 					t.Cleanup(func() { _ = response.Body.Close() })
@@ -116,15 +117,15 @@ func deafMaster(t *testing.T, user cluster.Shell) func() {
 	t.Helper()
 	connection := user.Client()
 	submitted, err := connection.Submit(t.Context(), &pb.Submission{Name: "deaf"})
-	check(t, err)
+	must.Succeed(t, err)
 	profile := connection.Profile
 	profile.Token = submitted.Credentials.Token
 	attempt, err := client.Connect(profile)
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(attempt.Close)
 	stream, err := pb.NewMastersClient(attempt).Negotiate(t.Context())
-	check(t, err)
-	check(t, stream.Send(&pb.MasterUpdate{Register: &pb.Register{Protocol: pb.Protocol}}))
+	must.Succeed(t, err)
+	must.Succeed(t, stream.Send(&pb.MasterUpdate{Register: &pb.Register{Protocol: pb.Protocol}}))
 	return func() {
 		_ = stream.Send(&pb.MasterUpdate{Asks: slices.Repeat([]*pb.Ask{{Id: -1}}, 30_000)}) // In the end it is cut off.
 	}
@@ -137,13 +138,13 @@ func TestAServiceAccountFollowsHundredsOfJobs(t *testing.T) {
 	for range 500 {
 		connection := c.Client()
 		watch, err := connection.Applications.Watch(t.Context(), &pb.ApplicationRef{Application: id})
-		check(t, err)
+		must.Succeed(t, err)
 		_, err = watch.Recv()
-		check(t, err)
+		must.Succeed(t, err)
 		logs, err := connection.Applications.Logs(t.Context(), &pb.LogRequest{Application: id, Follow: true})
-		check(t, err)
+		must.Succeed(t, err)
 		_, err = logs.Recv()
-		check(t, err)
+		must.Succeed(t, err)
 	}
 	t.Logf("the manager has %.0f MiB", cluster.MemoryMiB(c.PID("rm-1"), "VmRSS"))
 	if warnings := c.Must("admin", "status").Stdout; strings.Contains(warnings, "held the most") {

@@ -148,7 +148,7 @@ func (h *host) clone(pattern string) *host {
 // contents sums up the names and contents of the files in a folder of /var/lib.
 func (h *host) contents(folder string) string {
 	sum := sha256.New()
-	check(h.t, filepath.WalkDir(h.path("var/lib/"+folder), func(path string, entry fs.DirEntry, err error) error {
+	must.Succeed(h.t, filepath.WalkDir(h.path("var/lib/"+folder), func(path string, entry fs.DirEntry, err error) error {
 		if _, _ = io.WriteString(sum, path); err != nil || !entry.Type().IsRegular() {
 			return err
 		}

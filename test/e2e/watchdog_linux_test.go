@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 // watchedDaemon is a daemon for which the test stands in for systemd and its journal.
@@ -34,13 +35,13 @@ func startWatched(c *cluster.Cluster, t *testing.T, daemon, machine string) *wat
 	t.Helper()
 	address := fmt.Sprint("@bobbin-", os.Getpid(), t.Name()[:20], daemon, machine)
 	notices, err := net.ListenPacket("unixgram", address)
-	check(t, err)
+	must.Succeed(t, err)
 	reader, writer, err := os.Pipe()
-	check(t, err)
+	must.Succeed(t, err)
 	cmd := c.Command(daemon, "--config", c.State+"/conf/"+machine+".yaml", "--log-level", "debug")
 	cmd.Env, cmd.Stderr = append(cmd.Env, "NOTIFY_SOCKET="+address, "WATCHDOG_USEC=200000"), writer
 	cmd.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGTERM}
-	check(t, cmd.Start())
+	must.Succeed(t, cmd.Start())
 	d := &watchedDaemon{t: t, name: daemon, process: cmd.Process, journal: writer}
 	d.logged.Store(new(""))
 	t.Cleanup(func() {
@@ -155,14 +156,14 @@ func TestStuckDaemonsStarveTheirWatchdogs(t *testing.T) {
 	shuffle.awaitLog("\tserving\n")
 	shuffle.awaitFeeds()
 	port := shuffle.listener()
-	check(t, unix.Shutdown(port, unix.SHUT_RD))
+	must.Succeed(t, unix.Shutdown(port, unix.SHUT_RD))
 	shuffle.awaitStarving(keeper)
-	check(t, unix.Listen(port, 16))
+	must.Succeed(t, unix.Listen(port, 16))
 	shuffle.awaitFeeds()
 
 	// The agent logs a change of health with its lock held. The want of a keeper alone doesn't starve it.
 	unjam = agent.jam()
-	check(t, keeper.process.Signal(syscall.SIGTERM))
+	must.Succeed(t, keeper.process.Signal(syscall.SIGTERM))
 	agent.awaitStarving(shuffle)
 	unjam()
 	agent.awaitLog("health has changed")
@@ -184,7 +185,7 @@ func TestManagersThatOnlyWaitFeedTheirWatchdogs(t *testing.T) {
 	})
 	for i, manager := range managers {
 		if manager.awaitFeeds(); i != leader {
-			check(t, manager.process.Kill())
+			must.Succeed(t, manager.process.Kill())
 		}
 	}
 	managers[leader].awaitLog("no longer leading")

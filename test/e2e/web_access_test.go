@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin/bobbin/client"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 // signIn returns the pages as a new session sees them, and its Cookie header.
@@ -38,10 +39,10 @@ func signIn(pages site, user cluster.Shell) (site, string) {
 func wantRefusedByGRPC(t *testing.T, user cluster.Shell, token string) {
 	t.Helper()
 	profile, err := client.ReadProfile(user.Profile)
-	check(t, err)
+	must.Succeed(t, err)
 	profile.Token = token
 	connected, err := client.Connect(profile)
-	check(t, err)
+	must.Succeed(t, err)
 	defer connected.Close()
 	if _, err := connected.Admin.Status(t.Context(), &pb.Empty{}); status.Code(err) != codes.Unauthenticated {
 		t.Fatalf("gRPC answered %v", err)
@@ -89,7 +90,7 @@ func TestPagesKeepToAccessRules(t *testing.T) {
 	_, sessionToken, _ := strings.Cut(session, "=")
 	wantRefusedByGRPC(t, owner, sessionToken)
 	var killed pb.Application
-	check(t, protojson.Unmarshal([]byte(own.want(http.StatusOK, http.MethodPost, "/api/v1"+path+"/kill?reason=enough").body), &killed))
+	must.Succeed(t, protojson.Unmarshal([]byte(own.want(http.StatusOK, http.MethodPost, "/api/v1"+path+"/kill?reason=enough").body), &killed))
 	wantText(t, killed.Diagnostics, "killed by maria: enough")
 	c.Must("admin", "user", "revoke", "maria")
 	wantText(t, browser.want(http.StatusUnauthorized, http.MethodGet, path, "Cookie", session).body, "revoked")
@@ -132,7 +133,7 @@ func TestAnApplicationsOwnUIIsShownOnAPortOfItsOwn(t *testing.T) {
 	pages, path := openSite(t, c.Shell), "/applications/"+registerUI(t, c, ui.URL)
 	wantText(t, pages.get(path), path+"/ui", "Spark UI")
 	link, err := url.Parse(pages.want(http.StatusFound, http.MethodGet, path+"/ui").header.Get("Location"))
-	check(t, err)
+	must.Succeed(t, err)
 	proxy := site{t, "https://" + link.Host, pages.token, pages.client}
 	answer := proxy.want(http.StatusOK, http.MethodGet, proxy.want(http.StatusFound, http.MethodGet, link.Path).header.Get("Location"))
 	if proxy.base == pages.base || answer.body != `at /jobs/ with ""` || answer.header.Get("Set-Cookie") != "" {
@@ -157,9 +158,9 @@ func TestAnApplicationsOwnUIIsShownOnAPortOfItsOwn(t *testing.T) {
 // registerUI returns the id of a running application whose own UI is at address.
 func registerUI(t *testing.T, c *cluster.Cluster, address string) string {
 	submitted, err := c.Client().Submit(t.Context(), &pb.Submission{Name: "own UI", Type: "SPARK"})
-	check(t, err)
+	must.Succeed(t, err)
 	master, err := client.Register(t.Context(), submitted.Credentials, &pb.Register{TrackingUrl: address})
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(master.Close)
 	return submitted.Application
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/chromedp/chromedp"
 
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 const markup = `<img src=x onerror="window.ran=1"><b>bold</b>`
@@ -126,7 +127,7 @@ func TestAnApplicationsOwnUIWorksInABrowser(t *testing.T) {
 	b.awaitText("at /stages/", "fetched")
 	// Spark prints such a link, with no session's prefix.
 	bare, err := chromedp.Run(b.ctx, chromedp.Evaluate[string](`document.links[0].href`))
-	check(t, err)
+	must.Succeed(t, err)
 	b.do(chromedp.Navigate(bare))
 	b.awaitText("at /jobs/", "fetched")
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/docs"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 // `bobbin ui` and `prometheus` don't end, and have tests of their own.
@@ -21,7 +22,7 @@ func TestTheCommandsOfTheMonitoringAndAPIPagesRun(t *testing.T) {
 	c, dir := cluster.Start(t, "--nodes", "1"), t.TempDir()
 	id, pages := c.Must("run", "--", "sh", "-c", "echo famous last words >&2").ApplicationID(), openSite(t, c.Shell)
 	var node struct{ Endpoint struct{ AgentAddress string } }
-	check(t, json.Unmarshal([]byte(pages.get("/api/v1/nodes/node-1")), &node))
+	must.Succeed(t, json.Unmarshal([]byte(pages.get("/api/v1/nodes/node-1")), &node))
 	putFile(t, dir, "ca.pem", c.Client().Profile.CA)
 	here := strings.NewReplacer(
 		" ID", " "+id, "https://manager-1:7443", pages.base, "::worker-7:", "::"+node.Endpoint.AgentAddress, "prometheus --config.file", "test -s",

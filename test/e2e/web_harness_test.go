@@ -21,6 +21,7 @@ import (
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 // site is a user's way to the leader's web port. It follows no redirect.
@@ -33,26 +34,19 @@ type site struct {
 func openSite(t *testing.T, user cluster.Shell) site {
 	t.Helper()
 	profile, err := client.ReadProfile(user.Profile)
-	check(t, err)
+	must.Succeed(t, err)
 	link, err := url.Parse(strings.TrimSpace(user.Must("ui", "--direct", "--no-browser").Stdout))
-	check(t, err)
+	must.Succeed(t, err)
 	return site{t, "https://" + link.Host, profile.Token, trusting(t, profile.CA, auth.ManagerServer)}
 }
 
 func trusting(t *testing.T, ca, server string) *http.Client {
 	t.Helper()
 	trust, err := auth.NewTrust(ca)
-	check(t, err)
+	must.Succeed(t, err)
 	transport := &http.Transport{TLSClientConfig: trust.ClientTLS(server), ForceAttemptHTTP2: true}
 	t.Cleanup(transport.CloseIdleConnections)
 	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 type answer struct {
@@ -65,7 +59,7 @@ type answer struct {
 func (s site) send(method, path, body string, headers ...string) answer {
 	s.t.Helper()
 	request, err := http.NewRequestWithContext(s.t.Context(), method, s.base+path, strings.NewReader(body))
-	check(s.t, err)
+	must.Succeed(s.t, err)
 	if s.token != "" {
 		request.Header.Set("Authorization", "Bearer "+s.token)
 	}
@@ -73,10 +67,10 @@ func (s site) send(method, path, body string, headers ...string) answer {
 		request.Header.Set(headers[i], headers[i+1])
 	}
 	response, err := s.client.Do(request)
-	check(s.t, err)
+	must.Succeed(s.t, err)
 	defer func() { _ = response.Body.Close() }()
 	text, err := io.ReadAll(response.Body)
-	check(s.t, err)
+	must.Succeed(s.t, err)
 	return answer{response.StatusCode, response.Header, string(text)}
 }
 
@@ -96,7 +90,7 @@ func (s site) get(path string) string {
 
 func (s site) api(path string, into proto.Message) {
 	s.t.Helper()
-	check(s.t, protojson.Unmarshal([]byte(s.get("/api/v1"+path)), into))
+	must.Succeed(s.t, protojson.Unmarshal([]byte(s.get("/api/v1"+path)), into))
 }
 
 func (s site) withToken(token string) site {
@@ -144,7 +138,7 @@ func openBrowser(t *testing.T) *browser {
 
 func (b *browser) do(steps ...chromedp.Action[chromedp.Void]) {
 	b.t.Helper()
-	check(b.t, chromedp.Do(b.ctx, steps...))
+	must.Succeed(b.t, chromedp.Do(b.ctx, steps...))
 }
 
 // await waits until a JavaScript expression holds, through any navigation.
@@ -176,8 +170,8 @@ func (b *browser) picture(name string) {
 	b.t.Helper()
 	if dir := os.Getenv("BOBBIN_TEST_PICTURES"); dir != "" {
 		png, err := chromedp.Run(b.ctx, chromedp.FullScreenshot(100))
-		check(b.t, err)
-		check(b.t, os.WriteFile(filepath.Join(dir, name+".png"), png, 0o600))
+		must.Succeed(b.t, err)
+		must.Succeed(b.t, os.WriteFile(filepath.Join(dir, name+".png"), png, 0o600))
 	}
 }
 

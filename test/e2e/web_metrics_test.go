@@ -17,12 +17,13 @@ import (
 	"github.com/bobbin/bobbin/internal/auth"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 func readText(t *testing.T, path ...string) string {
 	t.Helper()
 	text, err := os.ReadFile(filepath.Join(path...))
-	check(t, err)
+	must.Succeed(t, err)
 	return strings.TrimSpace(string(text))
 }
 
@@ -48,7 +49,7 @@ func TestEveryDaemonCanBeProbedAndScraped(t *testing.T) {
 		Targets []string
 		Labels  map[string]string
 	}
-	check(t, json.Unmarshal([]byte(manager.get("/discovery")), &groups))
+	must.Succeed(t, json.Unmarshal([]byte(manager.get("/discovery")), &groups))
 	daemons, scrapes := map[string]site{"rm": manager}, map[string]string{}
 	for _, g := range groups {
 		daemons[g.Labels["daemon"]] = site{t, "https://" + g.Targets[0], g.Labels["__param_token"], trusting(t, readText(t, dir, "bobbin-ca.pem"), auth.AnyNodeServer)}
@@ -87,8 +88,8 @@ func TestPrometheusFindsAndScrapesEveryDaemonThroughAFailover(t *testing.T) {
 	// Only the intervals differ from what the command wrote.
 	config := putFile(t, dir, "prometheus.yml", strings.ReplaceAll(readText(t, dir, "prometheus.yml"), "30s", "1s")+"\nglobal: {scrape_interval: 1s}\n")
 	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	check(t, err)
-	check(t, listener.Close())
+	must.Succeed(t, err)
+	must.Succeed(t, listener.Close())
 	cluster.Launch(t, exec.CommandContext(t.Context(), "prometheus", "--config.file", config,
 		"--storage.tsdb.path", filepath.Join(dir, "data"), "--web.listen-address", listener.Addr().String())).Await("ready to receive web requests")
 	prometheus := site{t: t, base: "http://" + listener.Addr().String(), client: http.DefaultClient}
@@ -130,7 +131,7 @@ func checkWithPromtool(t *testing.T, rules, config string, scrapes map[string]st
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
-	check(t, json.Unmarshal([]byte(readText(t, rules, "grafana.json")), &dashboard))
+	must.Succeed(t, json.Unmarshal([]byte(readText(t, rules, "grafana.json")), &dashboard))
 	asRules := "groups:\n- name: dashboard\n  rules:\n"
 	for i, panel := range dashboard.Panels {
 		for j, target := range panel.Targets {
@@ -148,7 +149,7 @@ func TestUsageOutlivesApplicationsAndManagers(t *testing.T) {
 	for range 3 {
 		id := maria.Must("run", "--cores", "2", "--", "sleep", "0.2").ApplicationID()
 		app, err := maria.Client().Applications.Get(t.Context(), &pb.ApplicationRef{Application: id})
-		check(t, err)
+		must.Succeed(t, err)
 		coreSeconds += app.CoreSeconds
 	}
 	c.Crash("rm-1")

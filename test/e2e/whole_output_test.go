@@ -35,10 +35,10 @@ func redirected(t *testing.T, user cluster.Shell, path string, args ...string) *
 func startPiped(t *testing.T, user cluster.Shell, args ...string) *piped {
 	t.Helper()
 	path := filepath.Join(t.TempDir(), "pipe")
-	check(t, syscall.Mkfifo(path, 0o600))
+	must.Succeed(t, syscall.Mkfifo(path, 0o600))
 	process := redirected(t, user, path, args...)
 	pipe, err := os.Open(path)
-	check(t, err)
+	must.Succeed(t, err)
 	t.Cleanup(func() { _ = pipe.Close() })
 	return &piped{Process: process, t: t, pipe: pipe}
 }
@@ -53,7 +53,7 @@ func (p *piped) take(bytes int64) {
 func (p *piped) finish() (stdout string, result cluster.Result) {
 	p.t.Helper()
 	_, err := io.Copy(&p.read, p.pipe)
-	check(p.t, err)
+	must.Succeed(p.t, err)
 	return p.read.String(), p.Wait()
 }
 
@@ -221,7 +221,7 @@ func TestOutputThatIsLostFailsTheCommand(t *testing.T) {
 		path := filepath.Join(t.TempDir(), "out")
 		redirected(t, c.Shell, path, "submit", job, "100000").Wait().Expect(0)
 		written, err := os.ReadFile(path)
-		check(t, err)
+		must.Succeed(t, err)
 		wantNumbers(t, string(written), 100_000)
 	})
 }

@@ -1,6 +1,8 @@
 // Package must is for the set-up of tests, where an error is no finding and a panic says enough.
 package must
 
+import "testing"
+
 // Get returns value, unless there is an error.
 func Get[T any](value T, err error) T {
 	if err != nil {
@@ -13,5 +15,13 @@ func Get[T any](value T, err error) T {
 func Do(err error) {
 	if err != nil {
 		panic(err)
+	}
+}
+
+// Succeed ends the test with err, unless that is nil. Unlike a panic, it lets the other tests run.
+func Succeed(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
 	}
 }

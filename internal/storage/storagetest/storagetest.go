@@ -36,7 +36,7 @@ func S3(t testing.TB) (root string, config storage.Config) {
 		t.Skip("S3 is not tested: SeaweedFS's weed is not on the PATH")
 	}
 	const bucket, key, secret = "bobbin", "test-key", "test-secret"
-	dir, ports := t.TempDir(), freePorts(t, 8)
+	dir, ports := t.TempDir(), FreePorts(t, 8)
 	write(t, dir+"/s3.json", `{"identities": [{"name": "test", "actions": ["Admin"], "credentials": [{"accessKey": "`+key+`", "secretKey": "`+secret+`"}]}]}`)
 	args := []string{
 		"-logtostderr", "server", "-s3", "-dir", dir, "-ip", "127.0.0.1", "-ip.bind", "127.0.0.1", "-s3.config", dir + "/s3.json",
@@ -67,7 +67,7 @@ func HDFS(t testing.TB) (root string, config storage.Config) {
 	if jars == "" {
 		t.Skip("HDFS is not tested: BOBBIN_TEST_HDFS_JARS is not set (see docs/files.md)")
 	}
-	dir, address, site := t.TempDir(), "hdfs://127.0.0.1:"+freePorts(t, 1)[0], ""
+	dir, address, site := t.TempDir(), "hdfs://127.0.0.1:"+FreePorts(t, 1)[0], ""
 	for name, value := range map[string]string{
 		"fs.defaultFS": address, "hadoop.tmp.dir": dir, "dfs.replication": "1", "dfs.blocksize": "4194304",
 		"dfs.namenode.http-address": "127.0.0.1:0", "dfs.datanode.address": "127.0.0.1:0", "dfs.datanode.http.address": "127.0.0.1:0",
@@ -108,7 +108,8 @@ func write(t testing.TB, path, content string) {
 	}
 }
 
-func freePorts(t testing.TB, n int) (ports []string) {
+// FreePorts returns n different loopback ports, for servers that can't choose their own and say which.
+func FreePorts(t testing.TB, n int) (ports []string) {
 	t.Helper()
 	for range n {
 		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")

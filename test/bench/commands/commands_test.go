@@ -19,40 +19,30 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/test/bench/figure"
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 func TestMain(m *testing.M) { cluster.Main(m) }
 
-// table gathers rows from each size's cluster, to report each feature's sizes together.
+// table gathers the rows of one size's cluster.
 type table struct {
 	b    *testing.B
-	rows [][]figure.Row
-	next int
+	rows []figure.Row
 }
 
 func atSizes(b *testing.B, measure func(t *table, c *cluster.Cluster, n int), sizes ...int) {
 	b.Helper()
-	t := &table{b: b}
+	var bySize [][]figure.Row
 	for _, n := range sizes {
-		c := cluster.Start(b, "--nodes", "1")
-		t.next = 0
+		t, c := &table{b: b}, cluster.Start(b, "--nodes", "1")
 		measure(t, c, n)
 		c.Stop()
+		bySize = append(bySize, t.rows)
 	}
-	for _, feature := range t.rows {
-		for _, row := range feature {
-			row.Report()
-		}
-	}
+	figure.ReportByFeature(bySize)
 }
 
-func (t *table) add(row figure.Row) {
-	if t.next == len(t.rows) {
-		t.rows = append(t.rows, nil)
-	}
-	t.rows[t.next] = append(t.rows[t.next], row)
-	t.next++
-}
+func (t *table) add(row figure.Row) { t.rows = append(t.rows, row) }
 
 // time runs a command that must print at least so many lines.
 func (t *table) time(c *cluster.Cluster, runs, lines int, args ...string) figure.Amount {
@@ -65,13 +55,6 @@ func (t *table) time(c *cluster.Cluster, runs, lines int, args ...string) figure
 }
 
 func count(n int, things string) string { return humanize.Comma(int64(n)) + " " + things }
-
-func check(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
 
 func BenchmarkApplications(b *testing.B) {
 	atSizes(b, func(t *table, c *cluster.Cluster, n int) {
@@ -87,7 +70,7 @@ func BenchmarkApplications(b *testing.B) {
 				return err
 			})
 		}
-		check(b, submitters.Wait())
+		must.Succeed(b, submitters.Wait())
 		command := func(feature string, lines int, args ...string) {
 			t.add(figure.Row{Feature: feature, Via: figure.CLI, Size: size, Bobbin: t.time(c, 5, lines, args...)})
 		}
@@ -115,8 +98,8 @@ func BenchmarkQueuesAndUsers(b *testing.B) {
 			users += fmt.Sprintf("  - {name: user%d, groups: [team%d]}\n", i, i)
 		}
 		c.Dir = b.TempDir()
-		check(b, os.WriteFile(filepath.Join(c.Dir, "queues.yaml"), []byte(queues), 0o600))
-		check(b, os.WriteFile(filepath.Join(c.Dir, "users.yaml"), []byte(users), 0o600))
+		must.Succeed(b, os.WriteFile(filepath.Join(c.Dir, "queues.yaml"), []byte(queues), 0o600))
+		must.Succeed(b, os.WriteFile(filepath.Join(c.Dir, "users.yaml"), []byte(users), 0o600))
 		command := func(things string, runs, lines int, args ...string) {
 			feature := "`" + strings.Join(args[:3], " ") + "`"
 			t.add(figure.Row{Feature: feature, Via: figure.CLI, Size: count(n, things), Bobbin: t.time(c, runs, lines, args...)})
@@ -138,7 +121,7 @@ func BenchmarkFiles(b *testing.B) {
 		}
 		data := make([]byte, n*50_000)
 		_, _ = rand.Read(data) // It never fails.
-		check(b, os.WriteFile(filepath.Join(c.Dir, "model"), data, 0o600))
+		must.Succeed(b, os.WriteFile(filepath.Join(c.Dir, "model"), data, 0o600))
 		shell(fmt.Sprintf("mkdir env out; head -c %d model | base64 | split -a 5 -n r/%d - env/; tar czf env.tgz env; sync", n*10_000, n))
 
 		size := count(len(data)/1e6, "MB")

@@ -51,6 +51,15 @@ type Row struct {
 // Report prints the row.
 func (r Row) Report() { fmt.Println("\n" + Mark + r.String()) } // The testing package leaves lines unfinished.
 
+// ReportByFeature takes the same features' rows at each of several sizes, and reports each feature's sizes together.
+func ReportByFeature(bySize [][]Row) {
+	for i := 0; len(bySize) > 0 && i < len(bySize[0]); i++ {
+		for _, rows := range bySize {
+			rows[i].Report()
+		}
+	}
+}
+
 func (r Row) String() string {
 	lead := ""
 	if r.Theirs.text != "" {

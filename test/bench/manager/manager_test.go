@@ -46,11 +46,7 @@ func atEachSize(b *testing.B, managers int, measure func(*load.Cluster) []figure
 			bySize = append(bySize, rows)
 		})
 	}
-	for i := 0; len(bySize) > 0 && i < len(bySize[0]); i++ {
-		for _, rows := range bySize {
-			rows[i].Report()
-		}
-	}
+	figure.ReportByFeature(bySize)
 }
 
 func BenchmarkWork(b *testing.B) {

@@ -15,14 +15,8 @@ import (
 	"github.com/bobbin/bobbin/internal/eventlog"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/test/load"
+	"github.com/bobbin/bobbin/test/must"
 )
-
-func check(b *testing.B, err error) {
-	b.Helper()
-	if err != nil {
-		b.Fatal(err)
-	}
-}
 
 func addEndedApplications(b *testing.B, c *load.Cluster, count int) {
 	b.Helper()
@@ -39,23 +33,23 @@ func addEndedApplications(b *testing.B, c *load.Cluster, count int) {
 			return err
 		})
 	}
-	check(b, group.Wait())
+	must.Succeed(b, group.Wait())
 }
 
 // record makes an ended application with this event log.
 func record(b *testing.B, c *load.Cluster, log []byte) string {
 	b.Helper()
 	submitted, err := c.Admin.Submit(b.Context(), &pb.Submission{Name: "One large stage", Type: "load"})
-	check(b, err)
+	must.Succeed(b, err)
 	master, err := client.Register(b.Context(), submitted.Credentials, nil)
-	check(b, err)
+	must.Succeed(b, err)
 	defer master.Close()
 	var size int64
 	for chunk := range slices.Chunk(log, 1<<20) {
 		size, err = master.AppendHistory(b.Context(), size, chunk)
-		check(b, err)
+		must.Succeed(b, err)
 	}
-	check(b, master.Finish(b.Context(), nil))
+	must.Succeed(b, master.Finish(b.Context(), nil))
 	return submitted.Application
 }
 

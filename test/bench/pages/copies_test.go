@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/test/load"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 // What the leader allows in a cluster of 1,000 nodes or more.
@@ -27,24 +28,24 @@ const copiesASecond, copyBytes = 1000, 128 << 10
 func copyLogs(b *testing.B, c *load.Cluster) func() error {
 	b.Helper()
 	var secrets pb.Authority
-	check(b, auth.Load(filepath.Join(c.State, "rm-1", "authority.json"), &secrets))
+	must.Succeed(b, auth.Load(filepath.Join(c.State, "rm-1", "authority.json"), &secrets))
 	connection, err := rpc.Dial(c.Admin.Profile.Managers[0], c.Trust.ClientTLS(auth.ManagerServer), nil)
-	check(b, err)
+	must.Succeed(b, err)
 	b.Cleanup(func() { _ = connection.Close() })
 	chunk := &pb.LogChunk{Container: "container"}
 	for random := rand.New(rand.NewPCG(1, 1)); len(chunk.Data) < copyBytes; {
 		chunk.Data = fmt.Appendf(chunk.Data, "INFO Executor: Finished task %d.0. %d bytes result sent to driver\n", random.IntN(5000), random.IntN(1<<20))
 	}
 	bundle, err := logbundle.Append(nil, chunk)
-	check(b, err)
+	must.Succeed(b, err)
 	var calls []func() error
 	for n, keys := 0, auth.NewKeyring(secrets.FirstKey); n < c.Size.Nodes; n++ {
 		node, err := c.Admin.Admin.GetNode(b.Context(), &pb.NodeRef{Node: fmt.Sprint("node-", n)})
-		if check(b, err); len(node.Running) == 0 {
+		if must.Succeed(b, err); len(node.Running) == 0 {
 			continue
 		}
 		container, err := ids.ParseContainer(node.Running[0].Id)
-		check(b, err)
+		must.Succeed(b, err)
 		request := &pb.LogCopies{Copies: []*pb.LogCopy{{Application: container.Application.String(), Bundle: bundle, Cap: 1 << 30}}}
 		token := rpc.FixedToken(keys.Sign(&pb.Identity{Kind: pb.Identity_KIND_NODE, Node: node.Name, IssuedMs: time.Now().UnixMilli()}).String())
 		calls = append(calls, func() error {

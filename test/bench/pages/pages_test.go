@@ -24,6 +24,7 @@ import (
 	"github.com/bobbin/bobbin/test/bench/figure"
 	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/load"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 var linger = flag.Duration("linger", 0, "how long the large cluster stays up afterwards")
@@ -107,7 +108,7 @@ func measure(b *testing.B, nodes int) {
 	defer transport.CloseIdleConnections()
 	s := site{b, &http.Client{Transport: transport}, "https://" + c.Status().Managers[0].WebAddress, c.Admin.Profile.Token}
 	scrape, err := pb.NewMonitoringClient(c.Admin).CreateScrapeToken(b.Context(), &pb.ScrapeTokenRequest{User: "prometheus"})
-	check(b, err)
+	must.Succeed(b, err)
 	scraper := site{b, s.client, s.base, scrape.Text}
 
 	size, tasks := humanize.Comma(int64(nodes))+" nodes, "+spelled+" applications", "a stage of "+spelled+" tasks"
@@ -128,7 +129,7 @@ func measure(b *testing.B, nodes int) {
 		var group errgroup.Group
 		group.Go(work)
 		outcome := c.Asks(asksASecond, 1, asking)
-		check(b, group.Wait())
+		must.Succeed(b, group.Wait())
 		fmt.Printf("%s, the manager used %.2f cores; without, %.2f\n", what, outcome.Cores, alone.Cores)
 		figure.Row{
 			Feature: "Ask to grant at 2,000 a second, 99th percentile, " + what, Via: figure.GRPC, Size: size,

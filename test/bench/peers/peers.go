@@ -11,6 +11,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/bobbin/bobbin/test/must"
 )
 
 var (
@@ -47,13 +49,13 @@ func YARNJars(t testing.TB) string {
 func Data(t testing.TB, name string, generate func(dir string)) string {
 	t.Helper()
 	cache, err := os.UserCacheDir()
-	check(t, err)
+	must.Succeed(t, err)
 	dir := filepath.Join(cache, "bobbin-bench", name)
 	if _, err := os.Stat(dir + ".done"); err != nil {
-		check(t, os.RemoveAll(dir))
-		check(t, os.MkdirAll(dir, 0o755))
+		must.Succeed(t, os.RemoveAll(dir))
+		must.Succeed(t, os.MkdirAll(dir, 0o755))
 		generate(dir)
-		check(t, os.WriteFile(dir+".done", nil, 0o600))
+		must.Succeed(t, os.WriteFile(dir+".done", nil, 0o600))
 	}
 	return dir
 }
@@ -63,7 +65,7 @@ func install(t testing.TB, name string, list []byte, from func(dir, list string)
 	t.Helper()
 	sum := sha256.Sum256(list)
 	return Data(t, fmt.Sprintf("%s-%x", strings.TrimSuffix(name, filepath.Ext(name)), sum[:4]), func(dir string) {
-		check(t, os.WriteFile(filepath.Join(dir, name), list, 0o600))
+		must.Succeed(t, os.WriteFile(filepath.Join(dir, name), list, 0o600))
 		from(dir, filepath.Join(dir, name))
 	})
 }
@@ -75,11 +77,4 @@ func run(t testing.TB, program string, args ...string) string {
 		t.Fatalf("%s %q: %v\n%s", program, args, err, output)
 	}
 	return strings.TrimSpace(string(output))
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

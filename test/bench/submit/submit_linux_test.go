@@ -10,7 +10,6 @@ package submit
 
 import (
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/storage/storagetest"
 	"github.com/bobbin/bobbin/test/bench/figure"
 	"github.com/bobbin/bobbin/test/bench/peers"
 	"github.com/bobbin/bobbin/test/cluster"
@@ -80,12 +80,12 @@ func measureSpark(b *testing.B) (job, manager, node figure.Amount) {
 		cmd := exec.Command(filepath.Join(home, "bin", program), args...)
 		cmd.Dir = dir
 		cmd.Env = append(os.Environ(), "SPARK_HOME="+home, "PYSPARK_PYTHON="+python, "SPARK_LOCAL_IP=127.0.0.1", "SPARK_LOCAL_DIRS="+dir,
-			fmt.Sprintf("SPARK_DAEMON_JAVA_OPTS=%s -Dspark.shuffle.service.port=%d", quickJVM, freePort(b)))
+			fmt.Sprintf("SPARK_DAEMON_JAVA_OPTS=%s -Dspark.shuffle.service.port=%s", quickJVM, storagetest.FreePorts(b, 1)[0]))
 		started = append(started, cluster.Launch(b, cmd))
 		return started[len(started)-1]
 	}
 	const deploy = "org.apache.spark.deploy."
-	master := spark("spark-class", deploy+"master.Master", "--host", "127.0.0.1", "--port", fmt.Sprint(freePort(b)), "--webui-port", "0")
+	master := spark("spark-class", deploy+"master.Master", "--host", "127.0.0.1", "--port", storagetest.FreePorts(b, 1)[0], "--webui-port", "0")
 	url := master.Await(`spark://127.0.0.1:\d+`)
 	var worker *cluster.Process
 	for range 2 {
@@ -102,14 +102,4 @@ func measureSpark(b *testing.B) (job, manager, node figure.Amount) {
 	})
 	manager, node = idle(master.PID(), worker.PID(), shuffle.PID())
 	return job, manager, node
-}
-
-func freePort(b *testing.B) int {
-	b.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
 }

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"net"
 	"net/http"
 	"net/url"
 	"os"
@@ -15,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/storage/storagetest"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/must"
@@ -87,12 +87,10 @@ func TestPrometheusFindsAndScrapesEveryDaemonThroughAFailover(t *testing.T) {
 	c.Must("admin", "scrape-token", "--out", dir)
 	// Only the intervals differ from what the command wrote.
 	config := putFile(t, dir, "prometheus.yml", strings.ReplaceAll(readText(t, dir, "prometheus.yml"), "30s", "1s")+"\nglobal: {scrape_interval: 1s}\n")
-	listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-	must.Succeed(t, err)
-	must.Succeed(t, listener.Close())
+	address := "127.0.0.1:" + storagetest.FreePorts(t, 1)[0]
 	cluster.Launch(t, exec.CommandContext(t.Context(), "prometheus", "--config.file", config,
-		"--storage.tsdb.path", filepath.Join(dir, "data"), "--web.listen-address", listener.Addr().String())).Await("ready to receive web requests")
-	prometheus := site{t: t, base: "http://" + listener.Addr().String(), client: http.DefaultClient}
+		"--storage.tsdb.path", filepath.Join(dir, "data"), "--web.listen-address", address)).Await("ready to receive web requests")
+	prometheus := site{t: t, base: "http://" + address, client: http.DefaultClient}
 	await := func(query string) {
 		t.Helper()
 		cluster.Eventually(t, query, func() bool {

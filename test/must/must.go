@@ -1,4 +1,4 @@
-// Package must is for the set-up of tests, where an error is no finding and a panic says enough.
+// Package must ends a test on an error. Get and Do panic, which says enough in set-up, where an error is no finding.
 package must
 
 import "testing"

@@ -26,6 +26,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/storage/storagetest"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/shuffleservice/blocks"
@@ -158,9 +159,7 @@ func measureBoth(pid int, l load, warmUp time.Duration, fetch func(time.Duration
 }
 
 func startSparksService(b *testing.B, jars string, options ...string) (pid int, address string) {
-	probe := must.Get(new(net.ListenConfig).Listen(b.Context(), "tcp", "127.0.0.1:0"))
-	address = probe.Addr().String()
-	must.Do(probe.Close())
+	address = "127.0.0.1:" + storagetest.FreePorts(b, 1)[0]
 	service := cluster.Launch(b, exec.Command("java", append(options, "-Xmx1g", "-cp", jars, "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
 		"--add-opens=java.base/java.nio=ALL-UNNAMED", "-Dio.netty.tryReflectionSetAccessible=true",
 		"-Dspark.shuffle.service.port="+strings.TrimPrefix(address, "127.0.0.1:"), "org.apache.spark.deploy.ExternalShuffleService")...))

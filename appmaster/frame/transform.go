@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 // Select has just the given columns: names, Columns, or slices of either. With aggregate functions it has one row.
@@ -50,10 +51,14 @@ func (df *DataFrame) SortWithinPartitions(columns ...any) *DataFrame {
 }
 
 // Offset leaves out the first n rows. Unless a Limit follows, one task handles all the rest.
-func (df *DataFrame) Offset(n int) *DataFrame { return df.then(ast.Offset{Rows: int64(n)}) }
+func (df *DataFrame) Offset(n int) *DataFrame {
+	return df.then(ast.Offset{Rows: ast.Int(vector.Int64, int64(n))})
+}
 
 // Limit keeps the first n rows.
-func (df *DataFrame) Limit(n int) *DataFrame { return df.then(ast.Limit{Rows: int64(n)}) }
+func (df *DataFrame) Limit(n int) *DataFrame {
+	return df.then(ast.Limit{Rows: ast.Int(vector.Int64, int64(n))})
+}
 
 // Sample keeps each row with a probability. The same seed picks the same rows from the same partitions.
 func (df *DataFrame) Sample(fraction float64, seed int64) *DataFrame {

@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"maps"
 	"sync"
 	"time"
 
@@ -18,15 +19,22 @@ const MaxSize = 50_000_000
 // Analyzer analyses one session's queries, any number at a time, and knows which of its relations are cached.
 type Analyzer struct {
 	settings settings.Values
+	*cached
+}
 
+// cached is the relations that are read from caches.
+type cached struct {
 	mu     sync.Mutex
 	caches map[*ast.Relation]*cache
 }
 
 // New returns an analyzer for a session with these settings.
 func New(values settings.Values) *Analyzer {
-	return &Analyzer{settings: values, caches: map[*ast.Relation]*cache{}}
+	return &Analyzer{settings: values, cached: &cached{caches: map[*ast.Relation]*cache{}}}
 }
+
+// With returns an analyzer that has other settings and the same caches.
+func (a *Analyzer) With(values settings.Values) *Analyzer { return &Analyzer{values, a.cached} }
 
 // Result is an analysed query.
 type Result struct {
@@ -72,6 +80,9 @@ func (a *Analyzer) Uncache(tree *ast.Relation) (_ task.Dataset, ok bool) {
 	delete(a.caches, tree)
 	return c.op.Dataset, true
 }
+
+// IsCached reports whether a relation is read from a cache.
+func (a *Analyzer) IsCached(tree *ast.Relation) bool { return a.cacheOf(tree) != nil }
 
 func (a *Analyzer) cacheOf(tree *ast.Relation) *cache {
 	a.mu.Lock()
@@ -130,6 +141,12 @@ func (a *analysis) afresh(tree *ast.Relation) (_ *relation, err error) {
 		return nil, tree.Site.Blame(ast.Unsupportedf("a query more than %d steps deep", ast.MaxDepth))
 	}
 	defer func() { a.depth-- }()
+	if op, ok := tree.Op.(ast.Under); ok && !maps.Equal(op.Settings, a.settings) {
+		// What has been resolved means something else under other settings.
+		around, resolved := a.Analyzer, a.resolved
+		a.Analyzer, a.resolved = a.With(op.Settings), map[*ast.Relation]*relation{}
+		defer func() { a.Analyzer, a.resolved = around, resolved }()
+	}
 	inputs := make([]*relation, len(tree.Inputs))
 	for i, input := range tree.Inputs {
 		if inputs[i], err = a.resolve(input); err != nil {

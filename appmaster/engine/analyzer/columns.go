@@ -177,3 +177,6 @@ func (s *scope) fieldFor(goName string, byName bool) (*field, error) {
 	}
 	return s.require(goName)
 }
+
+// under has nothing left to do: see analysis.afresh.
+func under(s *scope, _ ast.Under) (relation, error) { return s.finish(), nil }

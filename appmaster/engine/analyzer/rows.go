@@ -85,19 +85,28 @@ func sort(s *scope, op ast.Sort) (relation, error) {
 	return s.then(plan.Sort{Order: order, WithinPartitions: op.WithinPartitions}), err
 }
 
-func checkRows(n int64) error {
-	if n < 0 {
-		return fmt.Errorf("the number of rows can't be %d", n)
+// countOfRows evaluates a limit or an offset.
+func (s *scope) countOfRows(e *ast.Expr) (int64, error) {
+	v, err := s.viewing(relation{}).bind(e)
+	switch {
+	case err != nil:
+		return 0, err
+	case !v.IsConstant() || !v.Type.IsInteger():
+		return 0, fmt.Errorf("the number of rows must be a constant integer, not %v", e)
+	case v.Value.Ints[0] < 0:
+		return 0, fmt.Errorf("the number of rows can't be %d", v.Value.Ints[0])
 	}
-	return nil
+	return v.Value.Ints[0], nil
 }
 
 func limit(s *scope, op ast.Limit) (relation, error) {
-	return s.then(plan.Limit(op)), checkRows(op.Rows)
+	n, err := s.countOfRows(op.Rows)
+	return s.then(plan.Limit{Rows: n}), err
 }
 
 func offset(s *scope, op ast.Offset) (relation, error) {
-	return s.then(plan.Offset(op)), checkRows(op.Rows)
+	n, err := s.countOfRows(op.Rows)
+	return s.then(plan.Offset{Rows: n}), err
 }
 
 func sample(s *scope, op ast.Sample) (relation, error) {

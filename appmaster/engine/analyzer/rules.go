@@ -32,6 +32,7 @@ func init() {
 		onRelation("readValues", readValues),
 		onRelation("readCheckpoint", readCheckpoint),
 		onRelation("refuse", refuse),
+		onRelation("under", under),
 
 		onRelation("aggregateAll", aggregateAll).when(selectsAggregates),
 		onRelation("project", project),

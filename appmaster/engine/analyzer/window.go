@@ -94,7 +94,7 @@ func (w *window) aggregateFrame() (operator.Frame, error) {
 		return operator.Frame{From: -ast.Unbounded, Range: true}, nil
 	}
 	isOffset := func(bound int64) bool { return bound != -ast.Unbounded && bound != 0 && bound != ast.Unbounded }
-	f, order := operator.Frame(*w.frame), w.op.Order
+	f, order := operator.Frame{From: w.frame.From, To: w.frame.To, Range: w.frame.Range}, w.op.Order
 	switch {
 	case f.From > f.To || f.From == ast.Unbounded || f.To == -ast.Unbounded:
 		return f, errors.New("the window's frame ends before it starts; rows before the current one have negative offsets")

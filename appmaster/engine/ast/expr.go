@@ -41,6 +41,9 @@ type (
 		Name     string
 		Distinct bool
 		Filtered bool // the last argument is SQL's FILTER: a condition on the rows that an aggregate sees
+		// Ordered is how many arguments, last but for that, are the keys of SQL's WITHIN GROUP.
+		Ordered     int
+		IgnoreNulls bool
 	}
 	// Cast converts its argument. With Try, a value that doesn't fit is null.
 	Cast struct {
@@ -62,6 +65,8 @@ type (
 		Kind SubqueryKind
 		Rows *Relation
 	}
+	// Keyword passes its argument to the parameter of that name, as SQL's name => value does.
+	Keyword struct{ Name string }
 	// Lambda is a function of Params, for a Call to apply. Its argument is its body.
 	Lambda struct{ Params []string }
 )
@@ -76,6 +81,7 @@ func (Alias) isExprOp()    {}
 func (SortKey) isExprOp()  {}
 func (Over) isExprOp()     {}
 func (Subquery) isExprOp() {}
+func (Keyword) isExprOp()  {}
 func (Lambda) isExprOp()   {}
 func (Invalid) isExprOp()  {}
 
@@ -96,6 +102,9 @@ const Unbounded = math.MaxInt64
 type Frame struct {
 	From, To int64
 	Range    bool
+	// FromValue and ToValue, unless nil, are constants that take the place of From and To. Those are then -1 or 1, for
+	// PRECEDING or FOLLOWING.
+	FromValue, ToValue *Expr
 }
 
 // NewExpr makes an expression. One beyond MaxDepth or MaxExprSize is Invalid, so nothing ever walks such a tree.
@@ -121,6 +130,25 @@ func NewExpr(op ExprOp, args ...*Expr) *Expr {
 
 // NewCall applies the function of that name.
 func NewCall(name string, args ...*Expr) *Expr { return NewExpr(Call{Name: name}, args...) }
+
+// Int is a constant of a type that is held in Ints.
+func Int(t vector.Type, x int64) *Expr {
+	return NewExpr(Literal{&vector.Vector{Type: t, Ints: []int64{x}}})
+}
+
+// Text is a constant string.
+func Text(x string) *Expr {
+	value := vector.New(vector.String)
+	value.AppendString(x)
+	return NewExpr(Literal{value})
+}
+
+// Null is the null of a type.
+func Null(t vector.Type) *Expr {
+	value := vector.New(t)
+	value.AppendNull()
+	return NewExpr(Literal{value})
+}
 
 // At returns e with a site.
 func (e *Expr) At(site Site) *Expr {

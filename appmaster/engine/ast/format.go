@@ -81,7 +81,10 @@ func (p *printer) value(v reflect.Value) string {
 	case *Expr:
 		return p.expr(x)
 	case *Frame:
-		return fmt.Sprintf("%+v", *x)
+		if x.FromValue != nil || x.ToValue != nil {
+			return "{" + p.fields(v.Elem()) + "}"
+		}
+		return fmt.Sprintf("{From:%d To:%d Range:%v}", x.From, x.To, x.Range)
 	case *int:
 		return strconv.Itoa(*x)
 	case vector.Type:
@@ -137,7 +140,7 @@ func (p *printer) expr(e *Expr) string {
 	case Literal:
 		return literal(op.Value)
 	case Call:
-		if op.Filtered {
+		if op.Filtered || op.Ordered > 0 || op.IgnoreNulls {
 			break
 		} else if op.Distinct {
 			return op.Name + "(DISTINCT " + strings.Join(args, ", ") + ")"

@@ -17,6 +17,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
 // The limits of a tree. An expression's size counts a part as often as it is used.
@@ -64,6 +65,11 @@ type (
 		Stored   fmt.Stringer
 		From     []source.Table // see Relation.Tables
 	}
+	// Rows is SQL's VALUES: constants, in columns named col1, col2 and so on. One row of no columns is what a SELECT
+	// without FROM reads.
+	Rows struct{ Rows [][]*Expr }
+	// TableCall is the rows of a Call of range or of a table function.
+	TableCall struct{ Call *Expr }
 	// Invalid is a relation or an expression that carries a mistake to the analyzer, which reports it.
 	Invalid struct{ Err error }
 )
@@ -84,12 +90,34 @@ type (
 	// Drop leaves out those of the Columns that are there.
 	Drop struct{ Columns []*Expr }
 	// As gives a relation an alias.
-	As struct{ Alias string }
+	As struct {
+		Alias     string
+		Namespace []string // of a table: its catalog and database, which may come before the alias in a name
+	}
 	// FillNa puts Value in place of null and NaN, in those of Columns, or of all, that are of its kind.
 	FillNa struct {
 		Value   *Expr
 		Columns []*Expr
 	}
+	// LateralView adds the columns of a table function's Call, under an alias. Without Names they keep their own.
+	LateralView struct {
+		Call  *Expr
+		Outer bool // a row that makes none is kept, with nulls
+		Alias string
+		Names []string
+	}
+	// Unpivot has a row for each of Values: IDs, then its label as NameColumn, then its columns as ValueColumns.
+	Unpivot struct {
+		IDs          []*Expr
+		Values       [][]*Expr // nil means each column that isn't among IDs
+		OtherIDs     bool      // IDs is the columns that aren't among Values
+		Labels       []string  // nil, or one for each of Values; an empty one is made of its columns' names
+		NameColumn   string
+		ValueColumns []string
+		SkipNulls    bool // a row whose values are all null is left out
+	}
+	// Under analyses its input with other settings: those that a view was made with.
+	Under struct{ Settings settings.Values }
 	// AsGo has the columns that a Go type reads, in its order and of its types.
 	AsGo struct{ Type reflect.Type }
 )
@@ -112,11 +140,12 @@ type (
 	Sort struct {
 		Keys             []*Expr
 		WithinPartitions bool
+		All              bool // SQL's ORDER BY ALL: the one key is a Column named all, and gives every column its direction
 	}
-	// Limit keeps the first rows.
-	Limit struct{ Rows int64 }
-	// Offset leaves out the first rows.
-	Offset struct{ Rows int64 }
+	// Limit keeps the first rows. Rows is a constant.
+	Limit struct{ Rows *Expr }
+	// Offset leaves out the first rows. Rows is a constant.
+	Offset struct{ Rows *Expr }
 	// Sample keeps each row with a probability.
 	Sample struct {
 		Fraction float64
@@ -148,6 +177,7 @@ type (
 		Groups          Groups
 		Column          *Expr
 		Values, Results []*Expr
+		OtherKeys       bool // as in SQL, the keys are the columns that neither Column nor Results use
 	}
 )
 
@@ -159,6 +189,7 @@ type (
 		On      *Expr
 		Using   []string
 		Natural bool // Using is every name that both have
+		Lateral bool // the second input may use the first one's columns
 	}
 	// Union has the rows of both, repeats included.
 	Union struct {
@@ -175,6 +206,11 @@ func (Read) isOp()        {}
 func (Range) isOp()       {}
 func (Values) isOp()      {}
 func (Checkpoint) isOp()  {}
+func (Rows) isOp()        {}
+func (TableCall) isOp()   {}
+func (LateralView) isOp() {}
+func (Unpivot) isOp()     {}
+func (Under) isOp()       {}
 func (Invalid) isOp()     {}
 func (Project) isOp()     {}
 func (WithColumns) isOp() {}
@@ -219,6 +255,7 @@ const (
 	Rollup       GroupsKind = "rollup" // each leading part
 	Cube         GroupsKind = "cube"   // each subset
 	GroupingSets GroupsKind = "sets"   // those that are listed
+	GroupByAll   GroupsKind = "all"    // SQL's GROUP BY ALL: there are no Keys, and results without aggregates stand for them
 )
 
 // JoinType says which rows a join gives.

@@ -4,6 +4,7 @@
 package function
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -98,10 +99,13 @@ func RegisterUser(name string, args int, bind func(expr.Mode, []*expr.Expr) (vec
 // Names lists the registry in order.
 func Names() []string { return slices.Sorted(maps.Keys(registry)) }
 
+// Aliases maps the other names of functions to those in Names. It must only be read.
+func Aliases() map[string]string { return aliases }
+
 // Lookup finds a function by its name, in any case. One that isn't there may be Spark's, and so is unsupported.
 func Lookup(name string) (*Function, error) {
 	for _, spelling := range []string{name, strings.ToLower(name), strings.ToUpper(name)} {
-		if f := registry[spelling]; f != nil {
+		if f := registry[cmp.Or(aliases[spelling], spelling)]; f != nil {
 			return f, nil
 		}
 	}

@@ -13,6 +13,7 @@ import (
 	"fmt"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
@@ -49,10 +50,16 @@ func init() {
 	}
 }
 
-// Encode serialises a fragment.
-func Encode(root Operator) ([]byte, error) {
+// stage is what a fragment holds.
+type stage struct {
+	Root     Operator
+	Settings settings.Values
+}
+
+// Encode serialises a fragment. Its tasks get values in place of the application's settings, unless there are none.
+func Encode(root Operator, values settings.Values) ([]byte, error) {
 	var fragment bytes.Buffer
-	if err := gob.NewEncoder(&fragment).Encode(&root); err != nil {
+	if err := gob.NewEncoder(&fragment).Encode(stage{root, values}); err != nil {
 		return nil, fmt.Errorf("encode a stage: %w", err)
 	}
 	return fragment.Bytes(), nil
@@ -60,12 +67,15 @@ func Encode(root Operator) ([]byte, error) {
 
 // Program is the engine's task.Program.
 func Program(fragment []byte) (task.Prepared, error) {
-	var root Operator
-	if err := gob.NewDecoder(bytes.NewReader(fragment)).Decode(&root); err != nil {
+	var s stage
+	if err := gob.NewDecoder(bytes.NewReader(fragment)).Decode(&s); err != nil {
 		return nil, fmt.Errorf("decode a stage: %w", err)
 	}
 	return task.Func(func(ctx context.Context, env *task.Env) error {
-		return root.open(scope{ctx: ctx, env: env, partition: env.Index}).Run(nil)
+		if len(s.Settings) > 0 {
+			env.Settings = s.Settings
+		}
+		return s.Root.open(scope{ctx: ctx, env: env, partition: env.Index}).Run(nil)
 	}), nil
 }
 

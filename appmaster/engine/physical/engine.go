@@ -8,6 +8,7 @@ package physical
 
 import (
 	"context"
+	"maps"
 	"sync"
 
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
@@ -18,19 +19,33 @@ import (
 
 // Engine runs one session's queries, any number at a time. It is the source.Cluster of their tables.
 type Engine struct {
-	runner task.Runner
+	runner   task.Runner
+	settings settings.Values
 
-	mu     sync.Mutex
+	mu     *sync.Mutex
 	caches map[task.Dataset]*cache
 }
 
 // NewEngine returns an engine whose stages run on runner.
 func NewEngine(runner task.Runner) *Engine {
-	return &Engine{runner: runner, caches: map[task.Dataset]*cache{}}
+	return &Engine{runner: runner, settings: runner.Settings(), mu: new(sync.Mutex), caches: map[task.Dataset]*cache{}}
+}
+
+// With returns an engine that has a session's settings, and the same executors and caches.
+func (e *Engine) With(values settings.Values) *Engine {
+	return &Engine{e.runner, values, e.mu, e.caches}
+}
+
+// encode makes a stage's fragment.
+func (e *Engine) encode(root operator.Operator) ([]byte, error) {
+	if maps.Equal(e.settings, e.runner.Settings()) {
+		return operator.Encode(root, nil)
+	}
+	return operator.Encode(root, e.settings)
 }
 
 // Settings implements source.Cluster.
-func (e *Engine) Settings() settings.Values { return e.runner.Settings() }
+func (e *Engine) Settings() settings.Values { return e.settings }
 
 // PermitCommit implements source.Cluster.
 func (e *Engine) PermitCommit(ctx context.Context) error { return e.runner.PermitCommit(ctx) }
@@ -40,7 +55,7 @@ func (e *Engine) Parallelism() int { return e.runner.Parallelism() }
 
 // Run implements source.Cluster.
 func (e *Engine) Run(ctx context.Context, name string, job source.Job, tasks int) ([][]byte, error) {
-	fragment, err := operator.Encode(&operator.Job{Job: job})
+	fragment, err := e.encode(&operator.Job{Job: job})
 	if err != nil {
 		return nil, err
 	}

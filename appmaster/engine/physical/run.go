@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
-	"github.com/bobbin/bobbin/appmaster/engine/operator"
 	"github.com/bobbin/bobbin/appmaster/engine/plan"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
@@ -57,7 +56,7 @@ func (r *run) stage(p pipeline) (_ *task.Stage, err error) {
 	for _, in := range p.inputs {
 		stage.Inputs = append(stage.Inputs, task.Input{Stage: in.from.stage, Ranges: in.ranges, ForBlocks: in.forBlocks})
 	}
-	stage.Fragment, err = operator.Encode(p.op)
+	stage.Fragment, err = r.encode(p.op)
 	return stage, err
 }
 

@@ -111,7 +111,7 @@ func offset(s *scope, op ast.Offset) (relation, error) {
 
 func sample(s *scope, op ast.Sample) (relation, error) {
 	if op.Fraction >= 0 && op.Fraction <= 1 {
-		return s.then(plan.Sample(op)), nil
+		return s.then(plan.Sample{Fraction: op.Fraction, Seed: op.Seed}), nil
 	}
 	return relation{}, fmt.Errorf("the fraction must be from 0 to 1, not %v", op.Fraction)
 }

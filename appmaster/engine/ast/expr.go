@@ -31,6 +31,8 @@ type (
 	Star struct {
 		Alias string
 		Of    *Relation
+		// Pattern, unless empty, is a regular expression of Java's that the whole of a name must match, in any case.
+		Pattern string
 	}
 	// Ordinal is the column or result at a position from 1, as a key of a Sort or of an Aggregate with OnlyResults.
 	Ordinal struct{ Position int }
@@ -197,7 +199,7 @@ func ParseName(name string, of *Relation) *Expr {
 	case quoted:
 		return NewExpr(Column{[]string{name}, of})
 	case name == "*" || strings.HasSuffix(name, ".*"):
-		return NewExpr(Star{strings.Join(parts, "."), of})
+		return NewExpr(Star{Alias: strings.Join(parts, "."), Of: of})
 	}
 	return NewExpr(Column{append(parts, string(part)), of})
 }

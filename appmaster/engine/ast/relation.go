@@ -98,6 +98,14 @@ type (
 	FillNa struct {
 		Value   *Expr
 		Columns []*Expr
+		Values  []*Expr // in place of Value: one for each of Columns, which is cast to that column's type
+	}
+	// Replace puts each constant of To in place of the same one of From, in those of Columns, or of all, that are of its kind.
+	Replace struct{ Columns, From, To []*Expr }
+	// ToSchema has a schema's columns, found by name, as are the fields of structs. A nullable one that is missing is null.
+	ToSchema struct {
+		Schema   vector.Schema
+		Nullable []bool
 	}
 	// LateralView adds the columns of a table function's Call, under an alias. Without Names they keep their own.
 	LateralView struct {
@@ -135,7 +143,10 @@ type (
 		AtLeast *int // keep the rows that have so many values
 	}
 	// Deduplicate keeps one of the rows that agree on Columns, or on all.
-	Deduplicate struct{ Columns []*Expr }
+	Deduplicate struct {
+		Columns  []*Expr
+		Distinct bool // as after SQL's SELECT DISTINCT, a sort above can't use what its input has dropped
+	}
 	// Sort orders all rows, or those of each partition.
 	Sort struct {
 		Keys             []*Expr
@@ -146,20 +157,34 @@ type (
 	Limit struct{ Rows *Expr }
 	// Offset leaves out the first rows. Rows is a constant.
 	Offset struct{ Rows *Expr }
-	// Sample keeps each row with a probability.
+	// Sample draws a number from 0 to 1 for each row, as rand does, and keeps those from From up to Fraction.
 	Sample struct {
-		Fraction float64
-		Seed     int64
+		From, Fraction float64
+		Seed           int64
+		Sorted         bool // each partition is sorted first, so that the parts of a random split don't overlap
+	}
+	// SampleBy keeps the rows in which Column is one of the constants in Strata, each with the fraction for that.
+	SampleBy struct {
+		Column    *Expr
+		Strata    []*Expr
+		Fractions []float64
+		Seed      int64
 	}
 	// Repartition shuffles rows by Keys, or evenly.
 	Repartition struct {
 		Partitions int
 		Keys       []*Expr
+		AnyNumber  bool // in place of Partitions: the settings decide
+		ByRange    bool // each partition gets a range of Keys, which may be SortKeys
 	}
 	// Coalesce joins neighbouring partitions.
 	Coalesce struct{ Partitions int }
-	// Hint says how to run a join of which its input is a side.
-	Hint struct{ Name string }
+	// Hint says how to partition its input, or how to run a join of which that is a side. A join's hint with Args is
+	// for the relations below that have those aliases. One that Spark doesn't know is ignored, as it is there.
+	Hint struct {
+		Name string
+		Args []*Expr // Columns, SortKeys and constants; a string is a name
+	}
 	// Apply gives its input to a registered operator.Transform, which makes rows of Schema.
 	Apply struct {
 		Name   string
@@ -172,7 +197,8 @@ type (
 		// OnlyResults leaves out the keys, as SQL does. A key may then be a result's name or Ordinal.
 		OnlyResults bool
 	}
-	// Pivot is Aggregate with Results once for each of Values, from the rows in which Column has it.
+	// Pivot is Aggregate with Results once for each of Values, from the rows in which Column has it. For several
+	// columns, Column and each value are Calls of struct.
 	Pivot struct {
 		Groups          Groups
 		Column          *Expr
@@ -219,6 +245,9 @@ func (RenameAll) isOp()   {}
 func (Drop) isOp()        {}
 func (As) isOp()          {}
 func (FillNa) isOp()      {}
+func (Replace) isOp()     {}
+func (ToSchema) isOp()    {}
+func (SampleBy) isOp()    {}
 func (AsGo) isOp()        {}
 func (Filter) isOp()      {}
 func (DropNa) isOp()      {}

@@ -75,3 +75,26 @@ func attemptOf(values settings.Values) *commit.Attempt {
 	attempt, _ := attempts.LoadOrStore(fmt.Sprint(application, " ", number), commit.NewAttempt(application, number))
 	return attempt.(*commit.Attempt) //nolint:forcetypeassert // the map holds nothing else
 }
+
+// HasFiles reports whether a path is a file, or a folder with anything in it.
+func HasFiles(ctx context.Context, path string, values settings.Values) (bool, error) {
+	location, access, err := reach(ctx, path, values)
+	if err != nil {
+		return false, err
+	}
+	entry, err := storeFor(access).Stat(ctx, location)
+	if err != nil || !entry.Dir {
+		return err == nil, ignoreAbsent(err)
+	}
+	entries, err := storeFor(access).List(ctx, location)
+	return len(entries) > 0, err
+}
+
+// Remove deletes a table's folder, if it is there.
+func Remove(ctx context.Context, path string, values settings.Values) error {
+	location, access, err := reach(ctx, path, values)
+	if err = cmp.Or(err, checkOverwrite(location)); err != nil {
+		return err
+	}
+	return storeFor(access).RemoveAll(ctx, location)
+}

@@ -17,7 +17,7 @@ import (
 const nullFolder = "__HIVE_DEFAULT_PARTITION__"
 
 // keyColumns makes a column, with a row for each file, of each key. Its type is that in the given schema, or inferred.
-func (l Listing) keyColumns(files []listed, keys []string, given vector.Schema, zone *time.Location) ([]*vector.Vector, error) {
+func keyColumns(files []listed, keys []string, given vector.Schema, zone *time.Location) ([]*vector.Vector, error) {
 	texts := vector.NewBatch(slices.Repeat([]vector.Type{vector.String}, len(keys)))
 	for _, file := range files {
 		if !slices.EqualFunc(keys, file.keys, strings.EqualFold) {
@@ -38,7 +38,7 @@ func (l Listing) keyColumns(files []listed, keys []string, given vector.Schema, 
 		if at := given.Index(keys[i]); at >= 0 {
 			t = given[at].Type
 		} else {
-			t = l.keyType(column)
+			t = keyType(column)
 		}
 		columns[i] = vector.New(t)
 		for row, file := range files {
@@ -53,11 +53,9 @@ func (l Listing) keyColumns(files []listed, keys []string, given vector.Schema, 
 	return columns, nil
 }
 
-func (l Listing) keyType(texts *vector.Vector) vector.Type {
-	guess := Guess{Lossy: l.LossyKeys, Measured: true}
-	if guess.Observe(texts); l.LossyKeys && guess.Type().Kind == vector.KindBool {
-		return vector.String
-	} else if !l.LossyKeys && guess.Type().IsNumeric() && merges(texts, guess.Type()) {
+func keyType(texts *vector.Vector) vector.Type {
+	guess := Guess{Measured: true}
+	if guess.Observe(texts); guess.Type().IsNumeric() && merges(texts, guess.Type()) {
 		return vector.String
 	}
 	return guess.Type()

@@ -8,7 +8,6 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/format/csv"
 	"github.com/bobbin/bobbin/appmaster/engine/format/formattest"
-	"github.com/bobbin/bobbin/appmaster/engine/format/jsonl"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/settings"
 )
@@ -64,19 +63,5 @@ func TestCutShortGzipIsAnError(t *testing.T) {
 	dir := formattest.Files(t, "a.csv.gz", "\x1f\x8b\x08\x00\x00\x00\x00\x00\x00\x03\x01\x04\x00\xfb\xffn\n1\n")
 	if got := read(t, nil, dir); !strings.Contains(got, "a.csv.gz: unexpected EOF") {
 		t.Error(got)
-	}
-}
-
-func TestTheStricterRulesCanBeTurnedOff(t *testing.T) {
-	dir := formattest.Files(t, "k=01/0.json", `{"x":0.12345678901234567891}`, "_delta_log/0.json", "")
-	given, _ := formattest.Table(t, "k string, x float")
-	for want, src := range map[string]format.Source{
-		"x double, k int [0.12345678901234568|1]": {Format: jsonl.Format{Lossy: true}, Listing: format.Listing{IgnoreLogs: true, LossyKeys: true}},
-		"x float, k string [0.12345679|01]":       {Format: jsonl.Format{Schema: given}, Listing: format.Listing{IgnoreLogs: true, KeysLast: true}},
-	} {
-		src.Path = dir
-		if schema, rows, err := new(formattest.Cluster).Read(t.Context(), src); err != nil || fmt.Sprint(schema, rows) != want {
-			t.Errorf("got %v %v, %v; want %s", schema, rows, err, want)
-		}
 	}
 }

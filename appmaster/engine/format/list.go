@@ -24,8 +24,6 @@ type Listing struct {
 	Subfolders Subfolders
 	ReadCopies bool // such as orders.csv.bak
 	IgnoreLogs bool // a table that has a log is read as all its files
-	LossyKeys  bool // see Guess.Lossy; the type is never boolean either
-	KeysLast   bool // a key's column goes last even if a given schema has it elsewhere
 }
 
 // listed is a file that a walk has found.

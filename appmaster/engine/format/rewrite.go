@@ -27,8 +27,8 @@ type known struct {
 func inputsAt(dir string, inputs []source.Table) (tables []*table) {
 	dir = commit.Canonical(dir)
 	for _, input := range inputs {
-		if t, ok := input.(*table); ok {
-			if prefix := commit.PrefixOf(t.location); strings.HasPrefix(prefix, dir) || strings.HasPrefix(dir, prefix) {
+		if t, ok := input.(*table); ok && len(t.locations) == 1 {
+			if prefix := commit.PrefixOf(t.locations[0]); strings.HasPrefix(prefix, dir) || strings.HasPrefix(dir, prefix) {
 				tables = append(tables, t)
 			}
 		}
@@ -51,7 +51,7 @@ func (k *known) wrote(location string) bool {
 // checkNothingAdded refuses to replace folders in which the table's path now has a file that its frame lacks.
 func (t *table) checkNothingAdded(ctx context.Context, folders []string) error {
 	w := &walker{Listing: t.known.listing, store: storeFor(t.input.access), input: &t.input}
-	top, err := w.top(ctx, t.location)
+	top, err := w.top(ctx, t.locations[0])
 	if err != nil {
 		return err
 	}

@@ -1,6 +1,7 @@
 package format
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -37,6 +38,8 @@ type Sink struct {
 	Mode        Mode
 	PartitionBy []string       // columns that become key=value folders
 	Inputs      []source.Table // that the rows come from
+	// OverwriteMode is static or dynamic. If it is empty, the setting counts.
+	OverwriteMode string
 }
 
 // write is one run of a Sink. Each task attempt writes below Staging, in a folder of its own.
@@ -71,7 +74,7 @@ func (s Sink) Begin(ctx context.Context, cluster source.Cluster, schema vector.S
 		return nil, err
 	}
 	w.inputs, w.zone = inputsAt(w.Target, s.Inputs), settings.TimeZone.Get(values)
-	w.dynamic = s.Mode == Overwrite && len(w.Keys) > 0 && settings.OverwriteMode.Get(values) == "dynamic"
+	w.dynamic = s.Mode == Overwrite && len(w.Keys) > 0 && cmp.Or(s.OverwriteMode, settings.OverwriteMode.Get(values)) == "dynamic"
 	w.joins = w.dynamic || s.Mode == Append
 	w.commit, err = commit.Begin(ctx, commit.Options{
 		Store: w.store(), Table: w.Target, Mode: s.Mode, Attempt: attemptOf(values), Permit: cluster.PermitCommit,

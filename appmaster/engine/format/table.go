@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -26,7 +27,7 @@ func (s Source) Open(ctx context.Context, cluster source.Cluster) (source.Table,
 		return nil, err
 	}
 	zone := settings.TimeZone.Get(cluster.Settings())
-	t := &table{location: location, input: Input{format: s.Format, access: access, cluster: cluster, Zone: zone.String()}}
+	t := &table{locations: []string{location}, input: Input{format: s.Format, access: access, cluster: cluster, Zone: zone.String()}}
 	w := &walker{Listing: s.Listing, store: storeFor(access), input: &t.input}
 	files, err := w.list(ctx, location)
 	if t.known.listing, t.known.listed = s.Listing, files; err == nil {
@@ -60,9 +61,9 @@ func (s Source) Open(ctx context.Context, cluster source.Cluster) (source.Table,
 	if snapshot != nil {
 		given = slices.Concat(given, snapshot.Schema)
 	}
-	keys, err := s.keyColumns(files, t.input.Keys, given, zone)
+	keys, err := keyColumns(files, t.input.Keys, given, zone)
 	if err == nil {
-		t.arrange(keys, s.KeysLast && t.layout.Given && snapshot == nil)
+		t.arrange(keys)
 	}
 	return t, err
 }
@@ -82,34 +83,32 @@ func soleSnapshot(logs []*openLog, files []listed) (*Snapshot, error) {
 
 // table has the files' own columns and those of their key=value folders.
 type table struct {
-	location string
-	input    Input
-	layout   Layout
-	schema   vector.Schema
-	columns  []scanColumn // where Stored is a position in layout.Schema
-	notice   string
-	known    known
+	locations []string
+	input     Input
+	layout    Layout
+	schema    vector.Schema
+	columns   []scanColumn // where Stored is a position in layout.Schema
+	notice    string
+	known     known
 }
 
 // arrange puts the keys after the files' columns. As in Spark, a key takes the place of a column of its name.
-func (t *table) arrange(keys []*vector.Vector, last bool) {
+func (t *table) arrange(keys []*vector.Vector) {
 	t.schema = slices.Clone(t.layout.Schema)
 	for i := range t.schema {
 		t.columns = append(t.columns, scanColumn{Stored: i})
 	}
 	for i, values := range keys {
 		at := t.schema.Index(t.input.Keys[i])
-		if at >= 0 && !last {
+		if at >= 0 {
 			t.schema[at].Type, t.columns[at].Folder = values.Type, values
 			continue
-		} else if at >= 0 {
-			t.schema, t.columns = slices.Delete(t.schema, at, at+1), slices.Delete(t.columns, at, at+1)
 		}
 		t.schema, t.columns = append(t.schema, vector.Field{Name: t.input.Keys[i], Type: values.Type}), append(t.columns, scanColumn{Folder: values})
 	}
 }
 
-func (t *table) String() string { return t.input.format.Name() + " " + t.location }
+func (t *table) String() string { return t.input.format.Name() + " " + strings.Join(t.locations, ", ") }
 
 func (t *table) Schema() vector.Schema { return t.schema }
 
@@ -157,7 +156,7 @@ func (t *table) Plan(ctx context.Context, cluster source.Cluster, request source
 	s.Work = t.input.divide(cluster, vector.Gather(nil, t.input.Files, kept))
 	// A table may outlive the keys that it was opened with.
 	var err error
-	s.Work.Access, err = s.Work.Access.WithOwnKeys(ctx, t.location)
+	s.Work.Access, err = s.Work.Access.WithOwnKeys(ctx, t.locations[0])
 	return s, err
 }
 
@@ -219,4 +218,12 @@ func (c *scanChunk) Column(i int, rows []int32) (*vector.Vector, error) {
 	c.repeated[i].Type = column.Folder.Type
 	c.repeated[i].Repeat(column.Folder, c.file, n)
 	return &c.repeated[i], nil
+}
+
+// KeysOf names the columns of a table that come from key=value folders.
+func KeysOf(opened source.Table) []string {
+	if t, ok := opened.(*table); ok {
+		return t.input.Keys
+	}
+	return nil
 }

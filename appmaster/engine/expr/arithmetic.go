@@ -11,6 +11,7 @@ func init() {
 		register(op, function{bind: bindArithmetic(op), kernel: arithmetic, infix: true})
 	}
 	register("negative", function{bind: bindSigned, kernel: negative})
+	register("positive", function{bind: bindSigned, lazy: func(_ *Expr, args []evaluator) evaluator { return args[0] }, total: true})
 }
 
 // bindSigned keeps the type of a number or an interval, and takes anything else as a double.

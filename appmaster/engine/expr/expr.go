@@ -28,6 +28,8 @@ type Expr struct {
 	Value *vector.Vector // of a literal: one row
 	Body  *Expr          // of a Let, whose columns are positions in Args; or of a lambda (see LambdaParams)
 	Mode  Mode           // of a call or a cast
+	// Computed is set for a literal that the query wrote as a call or a cast. Spark types a few things otherwise for those.
+	Computed bool
 }
 
 // The operations that other packages look for.
@@ -89,6 +91,14 @@ func (e *Expr) IsColumn() bool { return e.Op == OpColumn }
 
 // IsConstant reports whether e is a literal other than null.
 func (e *Expr) IsConstant() bool { return e.Op == OpLiteral && !e.Value.IsNull(0) }
+
+// AsComputed returns e as the result of a call or a cast that left it as it was.
+func (e *Expr) AsComputed() *Expr {
+	if e.Op != OpLiteral || e.Computed {
+		return e
+	}
+	return &Expr{Op: OpLiteral, Type: e.Type, Value: e.Value, Computed: true}
+}
 
 // Any reports whether test holds for e or any part of it.
 func (e *Expr) Any(test func(*Expr) bool) bool {

@@ -66,6 +66,15 @@ func takes(result vector.Type, params ...vector.Type) binder {
 
 // Call applies a function, casting its arguments as needed. A call on constants becomes a constant.
 func (m Mode) Call(name string, args ...*Expr) (*Expr, error) {
+	call, err := m.Typed(name, args...)
+	if err != nil {
+		return nil, err
+	}
+	return fold(call), nil
+}
+
+// Typed is Call without the folding, so that the casts of the arguments can be seen.
+func (m Mode) Typed(name string, args ...*Expr) (*Expr, error) {
 	f, ok := functions[name]
 	if !ok {
 		return nil, fmt.Errorf("there is no function %q", name)
@@ -78,7 +87,15 @@ func (m Mode) Call(name string, args ...*Expr) (*Expr, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%v: %w", &Expr{Op: name, Args: args}, err)
 	}
-	return fold(call), nil
+	return call, nil
+}
+
+// Fold completes a call that Typed made.
+func (e *Expr) Fold() *Expr {
+	if e.Op == OpLiteral {
+		return e
+	}
+	return fold(e)
 }
 
 // fold evaluates a call on literals. One that fails is left to fail if a row ever reaches it.
@@ -86,13 +103,18 @@ func fold(call *Expr) *Expr {
 	if slices.ContainsFunc(call.Args, func(arg *Expr) bool { return arg.Op != OpLiteral }) || call.Volatile() {
 		return call
 	}
+	return evaluated(call)
+}
+
+// evaluated is the value of an expression that uses no column, or if that fails the expression.
+func evaluated(call *Expr) *Expr {
 	result, err := new(compiler).compile(call)(&vector.Batch{Len: 1}, nil)
 	if err != nil {
 		return call
 	}
 	value := vector.New(call.Type)
 	value.AppendRow(result, 0)
-	return Literal(value)
+	return Literal(value).AsComputed()
 }
 
 // Connect joins boolean expressions with OpAnd or OpOr. There must be at least one.

@@ -15,6 +15,10 @@ type builder struct {
 	err     error
 	names   []string // see CallNamed
 	lambdas []Lambda
+	// weakened has the expressions that were cast unasked in a way that Spark takes to give nulls.
+	weakened []*expr.Expr
+	// last is the latest call as it was before folding.
+	last *expr.Expr
 }
 
 var null = expr.Null(vector.Null)
@@ -38,12 +42,31 @@ func (b *builder) failf(format string, args ...any) *expr.Expr {
 }
 
 func (b *builder) call(kernel string, args ...*expr.Expr) *expr.Expr {
-	return b.check(b.mode().Call(kernel, args...))
+	return b.typed(kernel, args...).Fold()
+}
+
+// typed is call without the folding.
+func (b *builder) typed(kernel string, args ...*expr.Expr) *expr.Expr {
+	b.last = b.check(b.mode().Typed(kernel, args...))
+	for i, arg := range b.last.Args {
+		// A comparison converts an exact constant only where that loses nothing.
+		if b.last.Type.Kind != vector.KindBool || !arg.IsConstant() || args[i].Type.Kind == vector.KindString {
+			b.noteCast(args[i], arg.Type)
+		}
+	}
+	return b.last
+}
+
+func (b *builder) noteCast(e *expr.Expr, t vector.Type) {
+	if castMakesNullable(e.Type, t) {
+		b.weakened = append(b.weakened, e)
+	}
 }
 
 func (b *builder) cast(e *expr.Expr, t vector.Type) *expr.Expr { return b.check(b.mode().Cast(e, t)) }
 
 func (b *builder) coerce(e *expr.Expr, t vector.Type) *expr.Expr {
+	b.noteCast(e, t)
 	return b.check(b.mode().Coerce(e, t))
 }
 
@@ -58,11 +81,27 @@ func (b *builder) of(f operator.Func, arg *expr.Expr) *expr.Expr {
 
 // constant reads an argument that must be a constant of a type that is held in Ints.
 func (b *builder) constant(e *expr.Expr, t vector.Type) int64 {
-	if value := b.coerce(e, t); value.IsConstant() {
+	if value := b.check(b.mode().Coerce(e, t)); value.IsConstant() {
 		return value.Value.Ints[0]
 	}
-	b.failf("%v must be a constant %v", e, t)
+	b.failf("%v must be a constant %v (DATATYPE_MISMATCH.NON_FOLDABLE_INPUT)", e, t)
 	return 0
+}
+
+// literal refuses an argument that isn't a constant or null.
+func (b *builder) literal(e *expr.Expr) *expr.Expr {
+	if e.Op != expr.OpLiteral {
+		return b.failf("%v must be a constant (DATATYPE_MISMATCH.NON_FOLDABLE_INPUT)", e)
+	}
+	return e
+}
+
+// expect is for an argument that Spark doesn't cast: it must be of one of the kinds, or an untyped null.
+func (b *builder) expect(e *expr.Expr, kinds ...vector.Kind) *expr.Expr {
+	if e.Type.Kind != vector.KindNull && !slices.Contains(kinds, e.Type.Kind) {
+		return b.failf("%v can't be of type %v here (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE); convert it with cast", e, e.Type)
+	}
+	return e
 }
 
 // formula builds a function's result from its arguments.

@@ -7,12 +7,38 @@ import (
 // kernels registers the functions that are just the kernel of their name.
 func kernels(takes arity, nulls nulls, names ...string) {
 	for _, name := range names {
-		scalar(name, takes, nulls, func(b *builder, args []*expr.Expr) *expr.Expr { return b.call(name, args...) })
+		scalar(name, takes, nulls, calling(name))
 	}
 }
 
 func scalar(name string, takes arity, nulls nulls, build formula) {
 	register(name, Function{Kind: Scalar, takes: takes, nulls: nulls, build: build})
+}
+
+// withDefaults registers a function, under all of its names, whose arguments after the required ones may be left out.
+// Its title shows them all the same.
+func withDefaults(names []string, required int, nulls nulls, build formula, defaults ...*expr.Expr) {
+	scalar(names[0], arity{required, required + len(defaults)}, nulls, func(b *builder, args []*expr.Expr) *expr.Expr {
+		return build(b, append(args, defaults[len(args)-required:]...))
+	})
+	alias(names[0], names[1:]...)
+	shown := make([]string, len(defaults))
+	for i, value := range defaults {
+		shown[i] = string(value.Value.AppendText(nil, 0))
+	}
+	for _, name := range names {
+		titledAs(name, name, required, shown...)
+	}
+}
+
+// calling is the formula that is just a kernel.
+func calling(kernel string) formula {
+	return func(b *builder, args []*expr.Expr) *expr.Expr { return b.call(kernel, args...) }
+}
+
+// trying makes null of whatever fails in a formula, or in its arguments.
+func trying(build formula) formula {
+	return func(b *builder, args []*expr.Expr) *expr.Expr { return expr.Try(build(b, args)) }
 }
 
 var (

@@ -26,6 +26,8 @@ type (
 	Column struct {
 		Parts []string
 		Of    *Relation
+		// Dotted, as in Go's frames, lets the dots between parts be those of a column's own name.
+		Dotted bool
 	}
 	// Star is all columns, or those with an alias, or those of Of. Any arguments are Columns to leave out.
 	Star struct {
@@ -197,11 +199,21 @@ func ParseName(name string, of *Relation) *Expr {
 	}
 	switch {
 	case quoted:
-		return NewExpr(Column{[]string{name}, of})
+		return NewExpr(Column{Parts: []string{name}, Of: of})
 	case name == "*" || strings.HasSuffix(name, ".*"):
 		return NewExpr(Star{Alias: strings.Join(parts, "."), Of: of})
 	}
-	return NewExpr(Column{append(parts, string(part)), of})
+	return NewExpr(Column{Parts: append(parts, string(part)), Of: of})
+}
+
+// ParseDottedName is ParseName for a Column that is Dotted.
+func ParseDottedName(name string, of *Relation) *Expr {
+	e := ParseName(name, of)
+	if c, ok := e.Op.(Column); ok && len(c.Parts) > 1 {
+		c.Dotted = true
+		return NewExpr(c)
+	}
+	return e
 }
 
 func (c Column) String() string { return strings.Join(c.Parts, ".") }

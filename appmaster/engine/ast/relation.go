@@ -196,6 +196,7 @@ type (
 		Results []*Expr
 		// OnlyResults leaves out the keys, as SQL does. A key may then be a result's name or Ordinal.
 		OnlyResults bool
+		Having      *Expr // nil, or a condition on the groups, which comes before any window among Results
 	}
 	// Pivot is Aggregate with Results once for each of Values, from the rows in which Column has it. For several
 	// columns, Column and each value are Calls of struct.

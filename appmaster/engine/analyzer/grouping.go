@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
 	"github.com/bobbin/bobbin/appmaster/engine/plan"
@@ -50,28 +49,7 @@ func (g *grouping) add(f operator.Func, arg *expr.Expr, distinct []*expr.Expr) *
 	return result
 }
 
-// groupRows is the function.Rows of one call.
-type groupRows struct {
-	*grouping
-	distinct []*expr.Expr
-	filtered bool // its argument is null in the rows that it must not see
-}
-
-func (g groupRows) Basic(f operator.Func, arg *expr.Expr, _ *operator.Frame) (*expr.Expr, error) {
-	if withoutNulls, seesNulls := map[operator.Func]operator.Func{operator.First: operator.FirstValue, operator.Last: operator.LastValue}[f]; seesNulls {
-		if g.distinct != nil || g.filtered {
-			return nil, ast.Unsupportedf("%s of distinct or filtered values", f)
-		} else if g.only != nil {
-			f = withoutNulls
-		}
-	}
-	if f == operator.Count && arg.IsConstant() {
-		arg = nil
-	}
-	return g.add(f, arg, g.distinct), nil
-}
-
-var errNoGroupingSets = errors.New("Grouping and GroupingID belong in the Agg of a Rollup, Cube or GroupingSets")
+var errNoGroupingSets = errors.New("grouping and grouping_id belong among the results of a rollup, a cube or grouping sets (UNSUPPORTED_GROUPING_EXPRESSION)")
 
 func (g groupRows) GroupingID(keys []*expr.Expr) (*expr.Expr, error) {
 	if g.sets == nil {

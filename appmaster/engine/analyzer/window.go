@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
@@ -48,21 +49,20 @@ func isWindowCall(s *scope, _ any, e *ast.Expr) bool {
 func callOverWindow(s *scope, call ast.Call, e *ast.Expr) (function.Value, error) {
 	w := s.window
 	if kindOf(e) == function.Window && (w == nil || len(w.op.Order) == 0) {
-		return function.Value{}, fmt.Errorf("%v must be followed by Over, with a window that has an OrderBy", e)
+		return function.Value{}, fmt.Errorf("%v must be followed by OVER, with a window that has an order (WINDOW_FUNCTION_WITHOUT_OVER_CLAUSE)", e)
+	} else if call.Distinct || call.Filtered {
+		return function.Value{}, errors.New("a window function can't be distinct or filtered (DISTINCT_WINDOW_FUNCTION_UNSUPPORTED)")
 	}
 	s.window, w.used = nil, true
 	defer func() { s.window = w }()
-	f, args, err := s.bindCall(call, e)
-	switch {
-	case err != nil:
+	c, err := s.bindRowsCall(call, e.Args)
+	if err != nil {
 		return function.Value{}, err
-	case call.Distinct:
-		return function.Value{}, errors.New("a window function can't be distinct")
-	case f.Distinct:
-		return function.Value{}, ast.Unsupportedf("%s over a window", call.Name).Instead("use ArrayDistinct of CollectList")
+	} else if c.order != nil && (len(w.op.Order) > 0 || w.frame != nil && (!w.FromStart() || w.frame.To != ast.Unbounded)) {
+		return function.Value{}, errors.New("with WITHIN GROUP, a window has neither an order nor a frame (INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC)")
 	}
-	s.settle(args)
-	return f.Call(s.context(w), args)
+	s.settle(c.args)
+	return c.CallOrdered(s.context(w), c.args, c.order)
 }
 
 // Basic implements function.Rows.
@@ -89,22 +89,79 @@ func (w *window) Basic(f operator.Func, arg *expr.Expr, frame *operator.Frame) (
 // GroupingID implements function.Rows.
 func (*window) GroupingID([]*expr.Expr) (*expr.Expr, error) { return nil, errNoGroupingSets }
 
-func (w *window) aggregateFrame() (operator.Frame, error) {
+// FromStart implements function.Windowed.
+func (w *window) FromStart() bool { return w.frame == nil || w.frame.From == -ast.Unbounded }
+
+func (w *window) aggregateFrame() (f operator.Frame, err error) {
 	if w.frame == nil {
 		return operator.Frame{From: -ast.Unbounded, Range: true}, nil
 	}
-	isOffset := func(bound int64) bool { return bound != -ast.Unbounded && bound != 0 && bound != ast.Unbounded }
-	f, order := operator.Frame{From: w.frame.From, To: w.frame.To, Range: w.frame.Range}, w.op.Order
+	f.Range = w.frame.Range
+	if f.From, err = w.bound(w.frame.From, w.frame.FromValue); err != nil {
+		return f, err
+	} else if f.To, err = w.bound(w.frame.To, w.frame.ToValue); err != nil {
+		return f, err
+	}
 	switch {
 	case f.From > f.To || f.From == ast.Unbounded || f.To == -ast.Unbounded:
-		return f, errors.New("the window's frame ends before it starts; rows before the current one have negative offsets")
-	case !f.Range || !isOffset(f.From) && !isOffset(f.To):
-		return f, nil
-	case len(order) != 1:
-		return f, fmt.Errorf("RangeBetween with an offset needs one column in OrderBy, not %d", len(order))
-	case !order[0].Column.Type.IsNumeric() && order[0].Column.Type.Kind != vector.KindDate:
-		return f, fmt.Errorf("RangeBetween with an offset needs an order by a number or a date, but %v has type %v; "+
-			"for seconds, order by UnixTimestamp", order[0].Column, order[0].Column.Type)
+		return f, errors.New("the window's frame ends before it starts; rows before the current one have negative offsets " +
+			"(DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON)")
+	case f.Range && len(w.op.Order) == 0 && (f.From != -ast.Unbounded || f.To != ast.Unbounded):
+		return f, errors.New("a window whose frame is a range needs an order (DATATYPE_MISMATCH.RANGE_FRAME_WITHOUT_ORDER)")
 	}
 	return f, nil
+}
+
+// bound returns an end of the frame as an offset: in rows, or in the units in which the sort key is held.
+func (w *window) bound(offset int64, written *ast.Expr) (int64, error) {
+	value := expr.Int(vector.Int64, offset)
+	if written != nil {
+		v, err := w.scope.viewing(relation{}).bind(written)
+		if value = v.Expr; err != nil {
+			return 0, err
+		} else if !v.IsConstant() || !w.frame.Range && !v.Type.IsInteger() {
+			return 0, fmt.Errorf("%v is no constant that can end a window's frame (DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_UNACCEPTED_TYPE)", written)
+		}
+	} else if offset == 0 || offset == ast.Unbounded || offset == -ast.Unbounded {
+		return offset, nil
+	} else {
+		offset = 1
+	}
+	if !w.frame.Range {
+		return offset * value.Value.Ints[0], nil
+	} else if len(w.op.Order) != 1 {
+		return 0, fmt.Errorf("a range with an offset needs a window with one sort key, not %d (DATATYPE_MISMATCH.RANGE_FRAME_MULTI_ORDER)", len(w.op.Order))
+	}
+	distance, err := distanceAlong(w.op.Order[0].Column, value, w.scope.mode())
+	return offset * distance, err
+}
+
+func distanceAlong(key, value *expr.Expr, m expr.Mode) (int64, error) {
+	const microsPerDay = 24 * 3600 * 1_000_000
+	switch kind, by := key.Type.Kind, value.Type.Kind; {
+	case value.Type.IsInteger() && (key.Type.IsNumeric() || kind == vector.KindDate), key.Type.IsInterval() && kind == by:
+		return value.Value.Ints[0], nil
+	case by == vector.KindDayTime && (kind == vector.KindTimestampNTZ || kind == vector.KindTimestamp):
+		// Whole days move the zone's clock, and so aren't all of one length.
+		if micros := value.Value.Ints[0]; kind == vector.KindTimestampNTZ || isFixed(m.Location()) || micros/microsPerDay == 0 {
+			return micros, nil
+		}
+	case by == vector.KindDayTime && kind == vector.KindDate && value.Type.To == vector.Day:
+		return value.Value.Ints[0] / microsPerDay, nil
+	case value.Type.IsNumeric() && key.Type.IsNumeric():
+		whole, _ := m.TryCast(value, vector.Int64) // Any number can be.
+		if same, _ := m.Call(expr.OpEqual, whole, value); same.IsConstant() && same.Value.Ints[0] == 1 {
+			return whole.Value.Ints[0], nil
+		}
+	case value.Type.IsNumeric():
+		return 0, fmt.Errorf("a range with a number for its offset needs an order by a number or a date, but %v has type %v; "+
+			"for seconds, order by unix_timestamp (DATATYPE_MISMATCH.RANGE_FRAME_INVALID_TYPE)", key, key.Type)
+	}
+	return 0, ast.Unsupportedf("a window's range of %v along a %v", value, key.Type)
+}
+
+// isFixed reports whether a zone has never changed its offset.
+func isFixed(zone *time.Location) bool {
+	start, end := time.Unix(0, 0).In(zone).ZoneBounds()
+	return start.IsZero() && end.IsZero()
 }

@@ -20,7 +20,18 @@ const (
 	FirstValue  Func = "first_not_null"
 	LastValue   Func = "last_not_null"
 	CollectList Func = "collect_list"
+	MinBy       Func = "min_by" // of structs: the last whose first field is the least
+	MaxBy       Func = "max_by"
+	BitAnd      Func = "bit_and"
+	BitOr       Func = "bit_or"
+	BitXor      Func = "bit_xor"
+	Product     Func = "product" // of doubles
 	Moments     Func = "moments" // of doubles: a list of their count, mean and sum of squared deviations
+	// HigherMoments adds the sums of the deviations' third and fourth powers.
+	HigherMoments Func = "higher_moments"
+	// CoMoments takes lists of two doubles. It gives a list of their count, the two means, the two sums of squared
+	// deviations, and the sum of the deviations' products.
+	CoMoments Func = "co_moments"
 )
 
 // Result is the type that f gives for an argument's type.
@@ -32,8 +43,10 @@ func (f Func) Result(arg vector.Type) vector.Type {
 		return vector.Int32
 	case f == Sum && arg.Kind != vector.KindDouble:
 		return vector.Decimal(vector.MaxPrecision, arg.Scale)
-	case f == CollectList || f == Moments:
+	case f == CollectList || f == Moments || f == HigherMoments || f.sketch() == quantiles:
 		return vector.List(arg)
+	case f.sketch() == distinct:
+		return vector.Binary
 	}
 	return arg
 }
@@ -76,8 +89,14 @@ func newAccumulator(f Func, result vector.Type) accumulator {
 		return &exactSum{state}
 	case f == CollectList:
 		return &collector{column: state, elems: vector.New(*result.Elem)}
-	case f == Moments:
-		return &moments{state}
+	case f == Moments || f == HigherMoments || f == CoMoments:
+		return newMoments(f, state)
+	case f == BitAnd || f == BitOr || f == BitXor || f == Product:
+		return &folder{state, f}
+	case f.sketch() == distinct:
+		return &distinctSketches{state, 1 << int(f.parameter())}
+	case f.sketch() == quantiles:
+		return &quantileSketches{column: state, error: f.parameter()}
 	}
 	return newPicker(f, result)
 }
@@ -242,50 +261,47 @@ func (s *exactSum) result(carried []int32) (*vector.Vector, error) {
 	return s.v, nil
 }
 
-// moments uses Welford's and Chan's updates, which stay accurate where a sum of squares would cancel.
-type moments struct{ column }
-
-const momentCount = 3
-
-func (m *moments) grow(groups int) {
-	for at := uint32(momentCount * len(m.v.Spans)); len(m.v.Spans) < groups; at += momentCount {
-		m.v.Spans = append(m.v.Spans, vector.Span{Start: at, End: at + momentCount})
-	}
-	m.v.Elems.Floats = vector.Extended(m.v.Elems.Floats, momentCount*groups)
+// folder combines values with an operator.
+type folder struct {
+	column
+	f Func
 }
 
-func (m *moments) combine(id int32, n, mean, squares float64) {
-	if n == 0 {
+func (f *folder) add(ids []int32, groups int, values *vector.Vector) {
+	for f.v.Len() < groups {
+		f.v.AppendNull()
+	}
+	for i, id := range ids {
+		f.fold(id, values, i)
+	}
+}
+
+func (f *folder) fold(id int32, values *vector.Vector, i int) {
+	if values.IsNull(i) {
 		return
 	}
-	state := m.v.Elems.Floats[momentCount*id:]
-	delta, share := mean-state[1], n/(state[0]+n)
-	state[2] += squares + state[0]*share*delta*delta
-	state[1] += share * delta
-	state[0] += n
-}
-
-func (m *moments) add(ids []int32, groups int, values *vector.Vector) {
-	m.grow(groups)
-	for i, id := range ids {
-		m.combine(id, float64(vector.Bit(!values.IsNull(i))), values.Floats[i], 0)
+	first := f.v.Nulls[id]
+	switch f.v.Nulls[id] = false; {
+	case f.f == Product && first:
+		f.v.Floats[id] = values.Floats[i]
+	case f.f == Product:
+		f.v.Floats[id] *= values.Floats[i]
+	case first:
+		f.v.Ints[id] = values.Ints[i]
+	case f.f == BitAnd:
+		f.v.Ints[id] &= values.Ints[i]
+	case f.f == BitOr:
+		f.v.Ints[id] |= values.Ints[i]
+	default:
+		f.v.Ints[id] ^= values.Ints[i]
 	}
 }
 
-func (m *moments) merge(ids []int32, groups int, results *vector.Vector) {
-	m.grow(groups)
-	for i, id := range ids {
-		if !results.IsNull(i) {
-			state := results.Elems.Floats[results.Spans[i].Start:]
-			m.combine(id, state[0], state[1], state[2])
-		}
-	}
-}
+func (f *folder) merge(ids []int32, groups int, results *vector.Vector) { f.add(ids, groups, results) }
 
-func (m *moments) result(carried []int32) (*vector.Vector, error) {
+func (f *folder) result(carried []int32) (*vector.Vector, error) {
 	for _, id := range carried {
-		state := m.v.Elems.Floats[momentCount*(id-1):]
-		m.combine(id, state[0], state[1], state[2])
+		f.fold(id, f.v, int(id-1))
 	}
-	return m.v, nil
+	return f.v, nil
 }

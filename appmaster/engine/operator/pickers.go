@@ -37,6 +37,9 @@ func (p *picker) prefers(values *vector.Vector, i int, stored int32) bool {
 		return !values.IsNull(i)
 	case p.f == FirstValue || p.f == LastValue:
 		return p.f == LastValue
+	case p.f == MinBy || p.f == MaxBy:
+		order := vector.Compare(values.Fields[0], int(values.Spans[i].Start), p.store.Fields[0], int(p.store.Spans[stored].Start))
+		return order == 0 || order < 0 == (p.f == MinBy)
 	case p.f == Min:
 		return vector.Compare(values, i, p.store, int(stored)) < 0
 	}

@@ -48,7 +48,7 @@ func (t *timeText) partialDate() (days int64) {
 			day = t.number(1, 2, 31)
 		}
 	}
-	days, exists := daysOf(year, month, day)
+	days, exists := DateOf(int64(year), int64(month), int64(day))
 	t.bad = t.bad || !exists || !whole && len(t.rest) > 0
 	return days
 }

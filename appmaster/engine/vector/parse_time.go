@@ -3,10 +3,7 @@ package vector
 import (
 	"bytes"
 	"math"
-	"time"
 )
-
-const secondsPerDay = 24 * 60 * 60
 
 // timeText is what is left to read of a date or time. After a mismatch it stays bad.
 type timeText struct {
@@ -43,14 +40,8 @@ func cutDate(text []byte) (days int64, rest []byte, ok bool) {
 	if t.bad || !dashes {
 		return 0, nil, false
 	}
-	days, ok = daysOf(year, month, day)
+	days, ok = DateOf(int64(year), int64(month), int64(day))
 	return days, t.rest, ok
-}
-
-// daysOf counts from 1970 to a date whose month is at most 12.
-func daysOf(year, month, day int) (days int64, exists bool) {
-	date := time.Date(year, time.Month(month), day, 0, 0, 0, 0, time.UTC)
-	return date.Unix() / secondsPerDay, month > 0 && day > 0 && (day <= 28 || date.Day() == day)
 }
 
 // ParseDate reads yyyy-mm-dd, as days since 1970.

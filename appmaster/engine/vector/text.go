@@ -8,14 +8,13 @@ import (
 	"time"
 )
 
-// year10000 is the first day whose year is written with a sign.
-const year10000 = 2932897
-
 // TextStyle says how values become text.
 type TextStyle struct {
 	Null string         // stands for a null inside a list, struct or map
 	Zone *time.Location // in which timestamps are written; nil is UTC
 	Hex  bool           // binary is written as in [6A 0F], and not as it is
+	// Scientific has a decimal below a millionth written as in 1.5E-8, as Spark's cast does without ANSI mode.
+	Scientific bool
 }
 
 // AppendText appends row i, which is not null, as Spark shows it in UTC.
@@ -41,6 +40,9 @@ func (s *TextStyle) Append(dst []byte, v *Vector, i int) []byte {
 	case KindDouble:
 		return AppendDouble(dst, v.Floats[i])
 	case KindDecimal:
+		if s.Scientific && v.Type.Scale > 6 && v.DecimalAt(i).Fits(v.Type.Scale-6) {
+			return appendTinyDecimal(dst, v.DecimalAt(i), v.Type.Scale)
+		}
 		return appendDecimal(dst, v.DecimalAt(i), v.Type.Scale)
 	case KindString, KindBinary:
 		if s.Hex && v.Type.Kind == KindBinary {
@@ -48,14 +50,11 @@ func (s *TextStyle) Append(dst []byte, v *Vector, i int) []byte {
 		}
 		return append(dst, v.BytesAt(i)...)
 	case KindDate:
-		if v.Ints[i] >= year10000 {
-			dst = append(dst, '+')
-		}
-		return time.Unix(v.Ints[i]*secondsPerDay, 0).UTC().AppendFormat(dst, time.DateOnly)
+		return appendDate(dst, v.Ints[i])
 	case KindTimestamp:
-		return appendClock(dst, ToClock(v.Ints[i], s.Zone))
+		return appendTimestamp(dst, v.Ints[i], s.Zone)
 	case KindTimestampNTZ:
-		return appendClock(dst, v.Ints[i])
+		return appendTimestamp(dst, v.Ints[i], nil)
 	case KindYearMonth, KindDayTime:
 		return appendInterval(dst, v.Ints[i], v.Type)
 	case KindList:
@@ -84,11 +83,31 @@ func (s *TextStyle) appendEntries(dst []byte, v *Vector, span Span, betweenField
 	return dst
 }
 
-func appendClock(dst []byte, clock int64) []byte {
-	if clock >= year10000*secondsPerDay*1e6 {
+func appendDate(dst []byte, days int64) []byte {
+	year, month, day := SplitDate(days)
+	if year < 0 {
+		dst = append(dst, '-')
+	} else if year > 9999 {
 		dst = append(dst, '+')
 	}
-	return time.UnixMicro(clock).UTC().AppendFormat(dst, "2006-01-02 15:04:05.999999")
+	year = max(year, -year)
+	dst = AppendPadded(AppendPadded(dst, year/100, 2), year%100, 2)
+	return AppendPadded(append(AppendPadded(append(dst, '-'), month, 2), '-'), day, 2)
+}
+
+func appendTimestamp(dst []byte, instant int64, zone *time.Location) []byte {
+	days, micros := OffsetsOf(zone).Split(instant)
+	dst = AppendPadded(append(appendDate(dst, days), ' '), micros/3600e6, 2)
+	dst = AppendPadded(append(dst, ':'), micros/60e6%60, 2)
+	return appendFraction(AppendPadded(append(dst, ':'), micros/1e6%60, 2), micros%1e6)
+}
+
+// appendFraction writes what is less than a second, if anything is.
+func appendFraction(dst []byte, micros int64) []byte {
+	if micros == 0 {
+		return dst
+	}
+	return bytes.TrimRight(AppendPadded(append(dst, '.'), micros, 6), "0")
 }
 
 // AppendDouble writes x as Java does: 1.0, 1.0E7, 1.0E-4.
@@ -144,4 +163,12 @@ func appendDecimal(dst []byte, x Int128, scale int) []byte {
 		dst = append(dst, '0')
 	}
 	return append(dst, digits...)
+}
+
+func appendTinyDecimal(dst []byte, x Int128, scale int) []byte {
+	digits := 1
+	for !x.Fits(digits) {
+		digits++
+	}
+	return strconv.AppendInt(append(appendDecimal(dst, x, digits-1), 'E'), int64(digits-1-scale), 10)
 }

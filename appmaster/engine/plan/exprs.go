@@ -61,7 +61,7 @@ func mapExprs(op Op, replace func(e *expr.Expr, defines int) *expr.Expr) Op {
 	case Expand:
 		return Expand{mapped(op.Variants, defining)}
 	case Repartition:
-		return Repartition{op.Partitions, needed(op.Keys)}
+		return Repartition{op.Partitions, needed(op.Keys), order(op.Order)}
 	case Apply:
 		return Apply{op.Name, needed(op.Args)}
 	}

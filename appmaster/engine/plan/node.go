@@ -107,8 +107,9 @@ type (
 	}
 	// Repartition shuffles rows by keys, or evenly if there are none.
 	Repartition struct {
-		Partitions int
+		Partitions int // if 0, as the settings say, and small ones may be merged
 		Keys       []*expr.Expr
+		Order      []Order // in place of Keys: each partition gets a range
 	}
 	// Coalesce joins neighbouring partitions.
 	Coalesce struct{ Partitions int }

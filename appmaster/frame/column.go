@@ -68,13 +68,13 @@ func items(xs ...any) []*ast.Expr { return each(cols(xs), Column.item) }
 
 // Col is the column of that name, in any case. "o.id" is id of the frame with the Alias o, and "*" or "o.*" is all.
 func Col(name string) Column {
-	return Column{name: name, tree: ast.ParseName(name, nil), ownName: true}
+	return Column{name: name, tree: ast.ParseDottedName(name, nil), ownName: true}
 }
 
 // Col is df's column of that name, in a frame made from df. It tells apart the columns of a join, and in Filter and
 // OrderBy it is still df's after WithColumn has replaced it.
 func (df *DataFrame) Col(name string) Column {
-	return Column{name: name, tree: ast.ParseName(name, treeOf(df)), ownName: true}
+	return Column{name: name, tree: ast.ParseDottedName(name, treeOf(df)), ownName: true}
 }
 
 // col reads an argument in which a string names a column.

@@ -11,9 +11,12 @@ package appmaster
 
 import (
 	"context"
+	"os"
+	"path/filepath"
 
 	"github.com/bobbin/bobbin/appmaster/driver"
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/process"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
@@ -28,6 +31,13 @@ func Main(job Job) {
 		return job(ctx, frame.NewSession(runner).WithContext(ctx), args)
 	})
 }
+
+// IsExecutor reports whether this process is an executor, for a main that has set-up to do only in the driver.
+func IsExecutor() bool { return process.IsExecutor }
+
+// File returns the path, in this process, of a file or archive that was submitted with --files or --archives. name is
+// its base name, or what followed its #. A client-mode driver has no copies, and gets name back.
+func File(name string) string { return filepath.Join(os.Getenv("BOBBIN_SCRATCH"), name) }
 
 // T is the part of testing.TB that NewSession uses, so that jobs don't link package testing.
 type T interface {

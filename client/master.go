@@ -259,6 +259,12 @@ func (m *Master) Permit(ctx context.Context) error {
 	return err
 }
 
+// Describe changes the name or the engine that users see of the application.
+func (m *Master) Describe(ctx context.Context, description *pb.Description) error {
+	_, err := m.calls.Describe(ctx, description)
+	return err
+}
+
 // AppendHistory adds data to the attempt's event log at offset, and returns the log's size. If that is less than
 // offset, as after a failover, nothing was added: send again from there.
 func (m *Master) AppendHistory(ctx context.Context, offset int64, data []byte) (int64, error) {

@@ -420,8 +420,15 @@ type Submission struct {
 	AtMostOnce bool `protobuf:"varint,18,opt,name=at_most_once,json=atMostOnce,proto3" json:"at_most_once,omitempty"`
 	// Its app master repeats no work, by its checkpoint. Like at_most_once, it fails if a restore has set that back.
 	TasksAtMostOnce bool `protobuf:"varint,21,opt,name=tasks_at_most_once,json=tasksAtMostOnce,proto3" json:"tasks_at_most_once,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// As in Application.
+	Engine string `protobuf:"bytes,22,opt,name=engine,proto3" json:"engine,omitempty"`
+	// Lets its app master submit Apache Spark for the same user: the attempt's token is then good for the calls that
+	// `bobbin submit` makes for that, with no administrator's rights, until the attempt ends.
+	MaySubmit bool `protobuf:"varint,23,opt,name=may_submit,json=maySubmit,proto3" json:"may_submit,omitempty"`
+	// Set by the rm: the application whose app master submitted this one. This one ends when that attempt does.
+	Parent        string `protobuf:"bytes,24,opt,name=parent,proto3" json:"parent,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Submission) Reset() {
@@ -592,6 +599,27 @@ func (x *Submission) GetTasksAtMostOnce() bool {
 		return x.TasksAtMostOnce
 	}
 	return false
+}
+
+func (x *Submission) GetEngine() string {
+	if x != nil {
+		return x.Engine
+	}
+	return ""
+}
+
+func (x *Submission) GetMaySubmit() bool {
+	if x != nil {
+		return x.MaySubmit
+	}
+	return false
+}
+
+func (x *Submission) GetParent() string {
+	if x != nil {
+		return x.Parent
+	}
+	return ""
 }
 
 // Ask is a kind of container that an app master wants.
@@ -843,7 +871,9 @@ type Application struct {
 	CoreSeconds      float64   `protobuf:"fixed64,22,opt,name=core_seconds,json=coreSeconds,proto3" json:"core_seconds,omitempty"`
 	MemoryMibSeconds float64   `protobuf:"fixed64,23,opt,name=memory_mib_seconds,json=memoryMibSeconds,proto3" json:"memory_mib_seconds,omitempty"`
 	// Only from Get, and only for those who may read its logs.
-	Details       *ApplicationDetails `protobuf:"bytes,24,opt,name=details,proto3" json:"details,omitempty"`
+	Details *ApplicationDetails `protobuf:"bytes,24,opt,name=details,proto3" json:"details,omitempty"`
+	// For PySpark and SQL: which engine runs it and, if that was bobbin's choice, why.
+	Engine        string `protobuf:"bytes,25,opt,name=engine,proto3" json:"engine,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1044,6 +1074,13 @@ func (x *Application) GetDetails() *ApplicationDetails {
 		return x.Details
 	}
 	return nil
+}
+
+func (x *Application) GetEngine() string {
+	if x != nil {
+		return x.Engine
+	}
+	return ""
 }
 
 type ApplicationDetails struct {
@@ -2038,7 +2075,7 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\fDriverReport\x12\x16\n" +
 	"\x06driver\x18\x01 \x01(\tR\x06driver\x12\x16\n" +
 	"\x06exited\x18\x02 \x01(\bR\x06exited\x12\x18\n" +
-	"\afailure\x18\x03 \x01(\tR\afailure\"\xcb\x06\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"\x9a\a\n" +
 	"\n" +
 	"Submission\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -2063,7 +2100,11 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\x05relay\x18\x14 \x01(\x0e2\x18.bobbin.Submission.RelayR\x05relay\x12 \n" +
 	"\fat_most_once\x18\x12 \x01(\bR\n" +
 	"atMostOnce\x12+\n" +
-	"\x12tasks_at_most_once\x18\x15 \x01(\bR\x0ftasksAtMostOnce\x1a7\n" +
+	"\x12tasks_at_most_once\x18\x15 \x01(\bR\x0ftasksAtMostOnce\x12\x16\n" +
+	"\x06engine\x18\x16 \x01(\tR\x06engine\x12\x1d\n" +
+	"\n" +
+	"may_submit\x18\x17 \x01(\bR\tmaySubmit\x12\x16\n" +
+	"\x06parent\x18\x18 \x01(\tR\x06parent\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +
@@ -2090,7 +2131,7 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12<\n" +
 	"\vcredentials\x18\x02 \x01(\v2\x1a.bobbin.AttemptCredentialsR\vcredentials\"2\n" +
 	"\x0eApplicationRef\x12 \n" +
-	"\vapplication\x18\x01 \x01(\tR\vapplication\"\xd5\x06\n" +
+	"\vapplication\x18\x01 \x01(\tR\vapplication\"\xed\x06\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2123,7 +2164,8 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"masterPort\x12!\n" +
 	"\fcore_seconds\x18\x16 \x01(\x01R\vcoreSeconds\x12,\n" +
 	"\x12memory_mib_seconds\x18\x17 \x01(\x01R\x10memoryMibSeconds\x124\n" +
-	"\adetails\x18\x18 \x01(\v2\x1a.bobbin.ApplicationDetailsR\adetails\"H\n" +
+	"\adetails\x18\x18 \x01(\v2\x1a.bobbin.ApplicationDetailsR\adetails\x12\x16\n" +
+	"\x06engine\x18\x19 \x01(\tR\x06engine\"H\n" +
 	"\x05State\x12\v\n" +
 	"\aPENDING\x10\x00\x12\v\n" +
 	"\aRUNNING\x10\x01\x12\r\n" +

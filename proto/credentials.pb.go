@@ -25,7 +25,7 @@ type Identity_Kind int32
 
 const (
 	Identity_KIND_UNSPECIFIED Identity_Kind = 0
-	// To the rm: `user` and `serial`.
+	// To the rm: `user` and `serial`. One that an app master made also has `application` and `attempt`, and ends with that.
 	Identity_KIND_USER Identity_Kind = 1
 	// To the rm: `node`.
 	Identity_KIND_NODE Identity_Kind = 2

@@ -897,6 +897,59 @@ func (x *Checkpoint) GetData() []byte {
 	return nil
 }
 
+// Description has fields of Application. One that is empty stays as it is.
+type Description struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Engine        string                 `protobuf:"bytes,2,opt,name=engine,proto3" json:"engine,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Description) Reset() {
+	*x = Description{}
+	mi := &file_bobbin_masters_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Description) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Description) ProtoMessage() {}
+
+func (x *Description) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_masters_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Description.ProtoReflect.Descriptor instead.
+func (*Description) Descriptor() ([]byte, []int) {
+	return file_bobbin_masters_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Description) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Description) GetEngine() string {
+	if x != nil {
+		return x.Engine
+	}
+	return ""
+}
+
 var File_bobbin_masters_proto protoreflect.FileDescriptor
 
 const file_bobbin_masters_proto_rawDesc = "" +
@@ -984,13 +1037,17 @@ const file_bobbin_masters_proto_rawDesc = "" +
 	"\x05retry\x18\x03 \x01(\bR\x05retry\" \n" +
 	"\n" +
 	"Checkpoint\x12\x12\n" +
-	"\x04data\x18\x01 \x01(\fR\x04data2\x8f\x02\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"9\n" +
+	"\vDescription\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
+	"\x06engine\x18\x02 \x01(\tR\x06engine2\xbf\x02\n" +
 	"\aMasters\x12;\n" +
 	"\tNegotiate\x12\x14.bobbin.MasterUpdate\x1a\x14.bobbin.MasterEvents(\x010\x01\x12.\n" +
 	"\x06Finish\x12\x15.bobbin.FinishAttempt\x1a\r.bobbin.Empty\x123\n" +
 	"\x0eSaveCheckpoint\x12\x12.bobbin.Checkpoint\x1a\r.bobbin.Empty\x12&\n" +
 	"\x06Permit\x12\r.bobbin.Empty\x1a\r.bobbin.Empty\x12:\n" +
-	"\rAppendHistory\x12\x14.bobbin.HistoryChunk\x1a\x13.bobbin.HistorySizeB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
+	"\rAppendHistory\x12\x14.bobbin.HistoryChunk\x1a\x13.bobbin.HistorySize\x12.\n" +
+	"\bDescribe\x12\x13.bobbin.Description\x1a\r.bobbin.EmptyB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
 	file_bobbin_masters_proto_rawDescOnce sync.Once
@@ -1005,7 +1062,7 @@ func file_bobbin_masters_proto_rawDescGZIP() []byte {
 }
 
 var file_bobbin_masters_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_bobbin_masters_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_bobbin_masters_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_bobbin_masters_proto_goTypes = []any{
 	(NodeChange_State)(0),  // 0: bobbin.NodeChange.State
 	(*MasterUpdate)(nil),   // 1: bobbin.MasterUpdate
@@ -1019,56 +1076,59 @@ var file_bobbin_masters_proto_goTypes = []any{
 	(*Refusal)(nil),        // 9: bobbin.Refusal
 	(*FinishAttempt)(nil),  // 10: bobbin.FinishAttempt
 	(*Checkpoint)(nil),     // 11: bobbin.Checkpoint
-	nil,                    // 12: bobbin.Register.HeldEntry
-	nil,                    // 13: bobbin.Registered.ConfEntry
-	(*Ask)(nil),            // 14: bobbin.Ask
-	(*Progress)(nil),       // 15: bobbin.Progress
-	(*Exit)(nil),           // 16: bobbin.Exit
-	(*Pulse)(nil),          // 17: bobbin.Pulse
-	(*Application)(nil),    // 18: bobbin.Application
-	(*LocalResource)(nil),  // 19: bobbin.LocalResource
-	(*Resources)(nil),      // 20: bobbin.Resources
-	(*Grant)(nil),          // 21: bobbin.Grant
-	(*Endpoint)(nil),       // 22: bobbin.Endpoint
-	(Application_State)(0), // 23: bobbin.Application.State
-	(*Empty)(nil),          // 24: bobbin.Empty
-	(*HistoryChunk)(nil),   // 25: bobbin.HistoryChunk
-	(*HistorySize)(nil),    // 26: bobbin.HistorySize
+	(*Description)(nil),    // 12: bobbin.Description
+	nil,                    // 13: bobbin.Register.HeldEntry
+	nil,                    // 14: bobbin.Registered.ConfEntry
+	(*Ask)(nil),            // 15: bobbin.Ask
+	(*Progress)(nil),       // 16: bobbin.Progress
+	(*Exit)(nil),           // 17: bobbin.Exit
+	(*Pulse)(nil),          // 18: bobbin.Pulse
+	(*Application)(nil),    // 19: bobbin.Application
+	(*LocalResource)(nil),  // 20: bobbin.LocalResource
+	(*Resources)(nil),      // 21: bobbin.Resources
+	(*Grant)(nil),          // 22: bobbin.Grant
+	(*Endpoint)(nil),       // 23: bobbin.Endpoint
+	(Application_State)(0), // 24: bobbin.Application.State
+	(*Empty)(nil),          // 25: bobbin.Empty
+	(*HistoryChunk)(nil),   // 26: bobbin.HistoryChunk
+	(*HistorySize)(nil),    // 27: bobbin.HistorySize
 }
 var file_bobbin_masters_proto_depIdxs = []int32{
 	2,  // 0: bobbin.MasterUpdate.register:type_name -> bobbin.Register
-	14, // 1: bobbin.MasterUpdate.asks:type_name -> bobbin.Ask
-	15, // 2: bobbin.MasterUpdate.progress:type_name -> bobbin.Progress
+	15, // 1: bobbin.MasterUpdate.asks:type_name -> bobbin.Ask
+	16, // 2: bobbin.MasterUpdate.progress:type_name -> bobbin.Progress
 	3,  // 3: bobbin.MasterUpdate.slow_nodes:type_name -> bobbin.SlowNode
-	12, // 4: bobbin.Register.held:type_name -> bobbin.Register.HeldEntry
+	13, // 4: bobbin.Register.held:type_name -> bobbin.Register.HeldEntry
 	5,  // 5: bobbin.MasterEvents.registered:type_name -> bobbin.Registered
 	6,  // 6: bobbin.MasterEvents.leases:type_name -> bobbin.Lease
-	16, // 7: bobbin.MasterEvents.exits:type_name -> bobbin.Exit
+	17, // 7: bobbin.MasterEvents.exits:type_name -> bobbin.Exit
 	7,  // 8: bobbin.MasterEvents.warnings:type_name -> bobbin.Warning
 	8,  // 9: bobbin.MasterEvents.nodes:type_name -> bobbin.NodeChange
 	9,  // 10: bobbin.MasterEvents.refusals:type_name -> bobbin.Refusal
-	17, // 11: bobbin.MasterEvents.pulse:type_name -> bobbin.Pulse
-	18, // 12: bobbin.Registered.application:type_name -> bobbin.Application
-	13, // 13: bobbin.Registered.conf:type_name -> bobbin.Registered.ConfEntry
-	19, // 14: bobbin.Registered.files:type_name -> bobbin.LocalResource
-	20, // 15: bobbin.Registered.largest_node:type_name -> bobbin.Resources
-	21, // 16: bobbin.Lease.grant:type_name -> bobbin.Grant
-	22, // 17: bobbin.Lease.endpoint:type_name -> bobbin.Endpoint
+	18, // 11: bobbin.MasterEvents.pulse:type_name -> bobbin.Pulse
+	19, // 12: bobbin.Registered.application:type_name -> bobbin.Application
+	14, // 13: bobbin.Registered.conf:type_name -> bobbin.Registered.ConfEntry
+	20, // 14: bobbin.Registered.files:type_name -> bobbin.LocalResource
+	21, // 15: bobbin.Registered.largest_node:type_name -> bobbin.Resources
+	22, // 16: bobbin.Lease.grant:type_name -> bobbin.Grant
+	23, // 17: bobbin.Lease.endpoint:type_name -> bobbin.Endpoint
 	0,  // 18: bobbin.NodeChange.state:type_name -> bobbin.NodeChange.State
-	22, // 19: bobbin.NodeChange.endpoint:type_name -> bobbin.Endpoint
-	23, // 20: bobbin.FinishAttempt.state:type_name -> bobbin.Application.State
+	23, // 19: bobbin.NodeChange.endpoint:type_name -> bobbin.Endpoint
+	24, // 20: bobbin.FinishAttempt.state:type_name -> bobbin.Application.State
 	1,  // 21: bobbin.Masters.Negotiate:input_type -> bobbin.MasterUpdate
 	10, // 22: bobbin.Masters.Finish:input_type -> bobbin.FinishAttempt
 	11, // 23: bobbin.Masters.SaveCheckpoint:input_type -> bobbin.Checkpoint
-	24, // 24: bobbin.Masters.Permit:input_type -> bobbin.Empty
-	25, // 25: bobbin.Masters.AppendHistory:input_type -> bobbin.HistoryChunk
-	4,  // 26: bobbin.Masters.Negotiate:output_type -> bobbin.MasterEvents
-	24, // 27: bobbin.Masters.Finish:output_type -> bobbin.Empty
-	24, // 28: bobbin.Masters.SaveCheckpoint:output_type -> bobbin.Empty
-	24, // 29: bobbin.Masters.Permit:output_type -> bobbin.Empty
-	26, // 30: bobbin.Masters.AppendHistory:output_type -> bobbin.HistorySize
-	26, // [26:31] is the sub-list for method output_type
-	21, // [21:26] is the sub-list for method input_type
+	25, // 24: bobbin.Masters.Permit:input_type -> bobbin.Empty
+	26, // 25: bobbin.Masters.AppendHistory:input_type -> bobbin.HistoryChunk
+	12, // 26: bobbin.Masters.Describe:input_type -> bobbin.Description
+	4,  // 27: bobbin.Masters.Negotiate:output_type -> bobbin.MasterEvents
+	25, // 28: bobbin.Masters.Finish:output_type -> bobbin.Empty
+	25, // 29: bobbin.Masters.SaveCheckpoint:output_type -> bobbin.Empty
+	25, // 30: bobbin.Masters.Permit:output_type -> bobbin.Empty
+	27, // 31: bobbin.Masters.AppendHistory:output_type -> bobbin.HistorySize
+	25, // 32: bobbin.Masters.Describe:output_type -> bobbin.Empty
+	27, // [27:33] is the sub-list for method output_type
+	21, // [21:27] is the sub-list for method input_type
 	21, // [21:21] is the sub-list for extension type_name
 	21, // [21:21] is the sub-list for extension extendee
 	0,  // [0:21] is the sub-list for field type_name
@@ -1087,7 +1147,7 @@ func file_bobbin_masters_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_masters_proto_rawDesc), len(file_bobbin_masters_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   13,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

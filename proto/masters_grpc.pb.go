@@ -24,6 +24,7 @@ const (
 	Masters_SaveCheckpoint_FullMethodName = "/bobbin.Masters/SaveCheckpoint"
 	Masters_Permit_FullMethodName         = "/bobbin.Masters/Permit"
 	Masters_AppendHistory_FullMethodName  = "/bobbin.Masters/AppendHistory"
+	Masters_Describe_FullMethodName       = "/bobbin.Masters/Describe"
 )
 
 // MastersClient is the client API for Masters service.
@@ -46,6 +47,8 @@ type MastersClient interface {
 	// AppendHistory adds to the attempt's event log, which outlives the application. A chunk that starts past
 	// the end is not added: send again from the size in the answer, as is needed after a failover. Up to 256 MiB in all.
 	AppendHistory(ctx context.Context, in *HistoryChunk, opts ...grpc.CallOption) (*HistorySize, error)
+	// Describe stores what an app master has learnt of its application since that was submitted.
+	Describe(ctx context.Context, in *Description, opts ...grpc.CallOption) (*Empty, error)
 }
 
 type mastersClient struct {
@@ -109,6 +112,16 @@ func (c *mastersClient) AppendHistory(ctx context.Context, in *HistoryChunk, opt
 	return out, nil
 }
 
+func (c *mastersClient) Describe(ctx context.Context, in *Description, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Masters_Describe_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // MastersServer is the server API for Masters service.
 // All implementations must embed UnimplementedMastersServer
 // for forward compatibility.
@@ -129,6 +142,8 @@ type MastersServer interface {
 	// AppendHistory adds to the attempt's event log, which outlives the application. A chunk that starts past
 	// the end is not added: send again from the size in the answer, as is needed after a failover. Up to 256 MiB in all.
 	AppendHistory(context.Context, *HistoryChunk) (*HistorySize, error)
+	// Describe stores what an app master has learnt of its application since that was submitted.
+	Describe(context.Context, *Description) (*Empty, error)
 	mustEmbedUnimplementedMastersServer()
 }
 
@@ -153,6 +168,9 @@ func (UnimplementedMastersServer) Permit(context.Context, *Empty) (*Empty, error
 }
 func (UnimplementedMastersServer) AppendHistory(context.Context, *HistoryChunk) (*HistorySize, error) {
 	return nil, status.Error(codes.Unimplemented, "method AppendHistory not implemented")
+}
+func (UnimplementedMastersServer) Describe(context.Context, *Description) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Describe not implemented")
 }
 func (UnimplementedMastersServer) mustEmbedUnimplementedMastersServer() {}
 func (UnimplementedMastersServer) testEmbeddedByValue()                 {}
@@ -254,6 +272,24 @@ func _Masters_AppendHistory_Handler(srv interface{}, ctx context.Context, dec fu
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Masters_Describe_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Description)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(MastersServer).Describe(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Masters_Describe_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(MastersServer).Describe(ctx, req.(*Description))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Masters_ServiceDesc is the grpc.ServiceDesc for Masters service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -276,6 +312,10 @@ var Masters_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "AppendHistory",
 			Handler:    _Masters_AppendHistory_Handler,
+		},
+		{
+			MethodName: "Describe",
+			Handler:    _Masters_Describe_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -27,7 +27,7 @@ const (
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
 // Tasks is a Go job's driver, as its executors call it with tokens of kind CONTAINER.
-// Both ends are the same binary, so these messages need no version.
+// Both ends are the same build, so these messages need no version.
 type TasksClient interface {
 	// Work opens with `hello` and is answered with `welcome`. An executor lives as long as its one stream.
 	Work(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[ExecutorReports, ExecutorOrders], error)
@@ -59,7 +59,7 @@ type Tasks_WorkClient = grpc.BidiStreamingClient[ExecutorReports, ExecutorOrders
 // for forward compatibility.
 //
 // Tasks is a Go job's driver, as its executors call it with tokens of kind CONTAINER.
-// Both ends are the same binary, so these messages need no version.
+// Both ends are the same build, so these messages need no version.
 type TasksServer interface {
 	// Work opens with `hello` and is answered with `welcome`. An executor lives as long as its one stream.
 	Work(grpc.BidiStreamingServer[ExecutorReports, ExecutorOrders]) error

@@ -12,7 +12,6 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/internal/ids"
-	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -32,9 +31,12 @@ func (m *manager) checkSignature(text string) (*pb.Identity, error) {
 
 // user returns the user who makes the call, as they are on record now.
 func (m *manager) user(ctx context.Context) (*pb.User, error) {
-	id, err := rpc.Caller(ctx, pb.Identity_KIND_USER)
+	id, err := userOrParent(ctx)
 	if err != nil {
 		return nil, err
+	}
+	if id.Application != "" {
+		return m.ownerOf(ctx, id)
 	}
 	record := m.store.Directory().Users[id.User]
 	if record == nil || record.Serial != id.Serial {

@@ -102,6 +102,7 @@ func (l *leader) activate(a *application) {
 		l.claim(a, current.Container, current.Node)
 	}
 	l.watchDriver(a)
+	l.noteChild(a)
 }
 
 func milliseconds(n int64) time.Duration { return time.Duration(n) * time.Millisecond }

@@ -223,6 +223,7 @@ func (l *leader) closeAttempt(a *application) {
 	}
 	a.deadline.stop()
 	a.session, a.exits = nil, nil
+	l.endChildren(a)
 	go func() {
 		if err := l.blobs.Seal(context.Background(), blobs.History(a.id, number)); err != nil {
 			l.log.Warn("an event log couldn't be copied to the other managers", zap.String("application", a.id), zap.Error(err))

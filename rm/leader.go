@@ -47,6 +47,7 @@ type leader struct {
 	userLoad     map[string]*userLoad
 	lastSequence int32
 	drivers      watchedDrivers
+	children     children
 	// storing has the ids of the submissions that are on their way to etcd.
 	storing map[ids.Application]bool
 	// usage is that of the applications that are forgotten, and endedUsage that of all that have ended.

@@ -156,7 +156,7 @@ func applicationFilter(request *pb.ListApplications) func(listing) bool {
 func (l *leader) listed(user *pb.User, a *application) *pb.Application {
 	view := l.summary(a)
 	if !l.mayManage(user, a) {
-		view.Diagnostics, view.Progress, view.TrackingUrl, view.MasterHost, view.MasterPort = "", nil, "", "", 0
+		view.Diagnostics, view.Engine, view.Progress, view.TrackingUrl, view.MasterHost, view.MasterPort = "", "", nil, "", "", 0
 	}
 	return view
 }

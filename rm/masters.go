@@ -1,6 +1,7 @@
 package rm
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 
@@ -12,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
+	"github.com/bobbin/bobbin/rm/store"
 )
 
 const maxCheckpoint = 256 << 10
@@ -95,6 +97,17 @@ func (s masterService) SaveCheckpoint(ctx context.Context, checkpoint *pb.Checkp
 
 func (s masterService) Permit(ctx context.Context, _ *pb.Empty) (*pb.Empty, error) {
 	return s.forAttempt(ctx, func(_ *leader, _ *application, done func(error)) { done(nil) })
+}
+
+func (s masterService) Describe(ctx context.Context, description *pb.Description) (*pb.Empty, error) {
+	return s.forAttempt(ctx, func(l *leader, a *application, done func(error)) {
+		summary := a.record.Application
+		summary.Name = cmp.Or(shorten(description.Name, maxName), summary.Name)
+		summary.Engine = cmp.Or(shorten(description.Engine, maxEngine), summary.Engine)
+		l.list(a)
+		a.changed()
+		l.term.Write(func() { done(nil) }, store.PutApplication(a.record))
+	})
 }
 
 func (s masterService) AppendHistory(ctx context.Context, chunk *pb.HistoryChunk) (*pb.HistorySize, error) {

@@ -19,7 +19,8 @@ func newLeader(m *manager, term *store.Term, state *store.State) (*leader, error
 		manager: m, term: term, events: make(chan func(), 4096), began: time.Now(),
 		applications: map[string]*application{}, submissions: map[submissionKey]*application{}, userLoad: map[string]*userLoad{},
 		byAge: newListings(), briefs: newNodeBriefs(), nodes: map[string]*node{}, storing: map[ids.Application]bool{}, drivers: watchedDrivers{},
-		usage: loadUsage(state.Usage), endedUsage: loadUsage(state.Usage),
+		children: children{},
+		usage:    loadUsage(state.Usage), endedUsage: loadUsage(state.Usage),
 	}
 	queues := scheduler.DefaultConfig()
 	if state.Queues != nil {

@@ -25,6 +25,7 @@ const (
 	// One user's live submissions may take this much of etcd.
 	maxUserSubmissions = 128 * conf.MiB
 	maxName            = 1024
+	maxEngine          = 512
 	maxTags            = 32
 	maxTag             = 256
 	maxTimeLimit       = 100 * 365 * day
@@ -92,7 +93,8 @@ func (s applicationService) Submit(ctx context.Context, submission *pb.Submissio
 	if err := checkSubmission(submission); err != nil {
 		return nil, err
 	}
-	submission.ProxyUser = owner.Name
+	submitter, _ := userOrParent(ctx) // It has been checked.
+	submission.ProxyUser, submission.Parent = owner.Name, submitter.Application
 	for _, name := range submissionBlobs(submission) {
 		file, err := s.m.blobs.Read(ctx, name)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -177,6 +179,7 @@ func (l *leader) accept(caller, owner *pb.User, submission *pb.Submission) (*app
 	a.record = &pb.ApplicationRecord{
 		Application: &pb.Application{
 			Id: a.id, Name: submission.Name, User: owner.Name, Queue: queue, Type: submission.Type, Tags: submission.Tags,
+			Engine:   shorten(submission.Engine, maxEngine),
 			Priority: submission.Priority, ClientMode: submission.Master == nil, SubmittedMs: time.Now().UnixMilli(),
 		},
 		Groups: owner.Groups, Submitter: caller.Name, SubmissionKey: cmp.Or(submission.Application, submission.Key, a.id),

@@ -35,6 +35,8 @@ func (s applicationService) CreateHadoopToken(ctx context.Context, request *pb.H
 	caller, _ := peer.FromContext(ctx) // Every gRPC call has one.
 	directory := s.m.store.Directory()
 	id := &pb.Identity{Kind: pb.Identity_KIND_USER, User: user.Name, Serial: directory.Users[user.Name].GetSerial()}
+	maker, _ := userOrParent(ctx) // It has been checked.
+	id.Application, id.Attempt = maker.Application, maker.Attempt
 	for _, text := range append(request.From, ipOf(caller.Addr.String()).String()) {
 		network, err := netip.ParsePrefix(text)
 		if address, notAddress := netip.ParseAddr(text); notAddress == nil {

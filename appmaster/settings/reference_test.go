@@ -19,10 +19,11 @@ const introduction = `# Settings
 [deploy/config/bobbin.yaml](../deploy/config/bobbin.yaml), which is installed as /etc/bobbin/bobbin.yaml, shows their
 settings and defaults. Queues' settings are in [queues.md](queues.md).
 
-## Go jobs
+## Go jobs, and the native engine
 
 They have Spark's names and units. Give them with ` + "`--conf KEY=VALUE` or `--properties-file`" + `.
-Any other key that starts with "spark." draws a warning. An Apache Spark job takes Spark's own settings.
+In a Go job, any other key that starts with "spark." draws a warning. The native engine refuses one that could change an answer.
+An Apache Spark job takes Spark's own settings.
 
 | key | default | meaning |
 |---|---|---|

@@ -83,6 +83,7 @@ func printApplication(c *cli.Context, _ *client.Client, app *pb.Application) err
 		{Name: "User", Value: a.User},
 		{Name: "Queue", Value: a.Queue},
 		{Name: "Type", Value: terminal.Line(a.Type) + ", " + a.DeployMode + " mode"},
+		{Name: "Engine", Value: terminal.Line(a.Engine)},
 		{Name: "State", Value: a.State},
 		{Name: "Diagnostics", Value: app.Diagnostics},
 		{Name: "Waiting", Value: a.Waiting},

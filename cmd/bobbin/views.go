@@ -68,6 +68,7 @@ type applicationView struct {
 	Used             amountView        `json:"used"`
 	Waiting          string            `json:"waiting,omitempty"`
 	Type             string            `json:"type"`
+	Engine           string            `json:"engine,omitempty"`
 	DeployMode       string            `json:"deployMode"`
 	Priority         int32             `json:"priority"`
 	Tags             []string          `json:"tags,omitempty"`
@@ -89,7 +90,7 @@ func viewApplication(app *pb.Application) applicationView {
 	view := applicationView{
 		ID: app.Id, Name: app.Name, User: app.User, Queue: app.Queue, State: app.State.String(), Attempt: app.Attempt,
 		Diagnostics: cmp.Or(app.Diagnostics, app.Waiting), Containers: app.Containers, Used: viewAmount(app.Used), Waiting: app.Waiting,
-		Type: app.Type, DeployMode: clusterMode, Priority: app.Priority, Tags: app.Tags,
+		Type: app.Type, Engine: app.Engine, DeployMode: clusterMode, Priority: app.Priority, Tags: app.Tags,
 		Progress: app.Progress.GetFraction(), Notes: app.Progress.GetNotes(),
 		Submitted: moment(app.SubmittedMs), Started: moment(app.StartedMs), Finished: moment(app.FinishedMs),
 		TrackingURL: app.TrackingUrl, CoreSeconds: app.CoreSeconds, MemoryMiBSeconds: app.MemoryMibSeconds,

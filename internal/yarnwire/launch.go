@@ -33,6 +33,8 @@ const (
 	EventsCommand  = "spark-events"
 	// DriverVariable, in an app master's environment, names a driver that bobbin's client watches and reports on.
 	DriverVariable = "BOBBIN_DRIVER"
+	// EngineVariable, in an app master's environment, has the text for Application.Engine.
+	EngineVariable = "BOBBIN_ENGINE"
 	// SecretsVariable, in an app master's environment, has sealed LaunchSecrets.
 	SecretsVariable = "BOBBIN_SEALED_SECRETS"
 	// StorageVariable does for LaunchSecrets.Storage until an upgrade is finalised: it is in each launch's environment,

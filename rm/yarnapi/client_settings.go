@@ -16,6 +16,7 @@ func (d *door) addClientSettings(ctx context.Context, out *pb.Submission, launch
 	if out.Master.GetLabel() != "driver" {
 		out.Driver = launch.GetEnv()[yarnwire.DriverVariable]
 	}
+	out.Engine = launch.GetEnv()[yarnwire.EngineVariable]
 	sealed := launch.GetEnv()[yarnwire.SecretsVariable]
 	if sealed == "" {
 		return nil

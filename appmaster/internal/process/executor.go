@@ -1,4 +1,4 @@
-package appmaster
+package process
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path/filepath"
 	"strings"
 	"time"
 
@@ -21,16 +20,11 @@ import (
 // executorVariable makes the program an executor. It holds a pb.ExecutorStart in base 64.
 const executorVariable = "BOBBIN_EXECUTOR"
 
-// IsExecutor reports whether this process is an executor, for a main that has set-up to do only in the driver.
-func IsExecutor() bool { return isExecutor }
+// IsExecutor is whether this process was started as one.
+var _, IsExecutor = os.LookupEnv(executorVariable)
 
-var _, isExecutor = os.LookupEnv(executorVariable)
-
-// File returns the path, in this process, of a file or archive that was submitted with --files or --archives. name is
-// its base name, or what followed its #. A client-mode driver has no copies, and gets name back.
-func File(name string) string { return filepath.Join(os.Getenv("BOBBIN_SCRATCH"), name) }
-
-func runExecutor(program task.Program) error {
+// RunExecutor works for the driver that started this process, until that dismisses it.
+func RunExecutor(program task.Program) error {
 	start := new(pb.ExecutorStart)
 	encoded, err := base64.StdEncoding.DecodeString(os.Getenv(executorVariable))
 	// It holds a token, which programs that a task starts have no use for.

@@ -1,8 +1,7 @@
-package appmaster
+package process
 
 import (
 	"encoding/base64"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -16,7 +15,7 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-// cluster gets a driver its executors, which are this same program.
+// cluster gets a driver its executors.
 type cluster struct {
 	*client.Master
 	size    settings.Container
@@ -24,11 +23,7 @@ type cluster struct {
 	avoided []string
 }
 
-func newCluster(master *client.Master, values settings.Values) (*cluster, error) {
-	files := master.Registered.Files
-	if len(files) == 0 {
-		return nil, errors.New("the submission doesn't name this program among its files; start it with `bobbin submit`")
-	}
+func newCluster(master *client.Master, values settings.Values, program *pb.LaunchSpec) *cluster {
 	directory, _ := os.Getwd() // Without one, executors start in their private folders.
 	c := &cluster{Master: master, size: values.Executor()}
 	env := map[string]string{
@@ -39,15 +34,15 @@ func newCluster(master *client.Master, values settings.Values) (*cluster, error)
 	}
 	maps.Copy(env, values.Prefixed(settings.ExecutorEnvPrefix))
 	c.launch = &pb.LaunchSpec{
-		Command: client.Bytes(append([]string{files[0].Name}, os.Args[1:]...)...),
-		Files:   files, Storage: values.Prefixed(settings.HadoopPrefix),
+		Command: program.Command, NodeBobbin: program.NodeBobbin,
+		Files: master.Registered.Files, Storage: values.Prefixed(settings.HadoopPrefix),
 		Directory: directory, DirectoryOptional: true,
 		MemorySetting: settings.ExecutorMemory.Name,
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		c.launch.Env = append(c.launch.Env, []byte(name+"="+env[name]))
 	}
-	return c, nil
+	return c
 }
 
 // memoryLimit leaves half of the overhead for what Go's collector doesn't count.

@@ -159,9 +159,7 @@ func (c Call) String() string {
 }
 
 // DependsOnOrder reports whether an aggregate's result changes with the order of its rows.
-func (c Call) DependsOnOrder() bool {
-	return slices.Contains([]operator.Func{operator.First, operator.Last, operator.FirstValue, operator.LastValue, operator.CollectList}, c.Func)
-}
+func (c Call) DependsOnOrder() bool { return c.Func.DependsOnOrder() }
 
 // Order is a column to sort by.
 type Order struct {

@@ -1,9 +1,24 @@
 // Package sql reads Spark's SQL into the tree of package ast.
+//
+// An error is a *SyntaxError if Spark's parser refuses the text too, an *ast.Unsupported if Spark may well run it, and
+// otherwise a mistake in what the text names. The parser descends recursively and never goes back. Spark reserves almost
+// no word, so a keyword is told from a name by the tokens after it.
+//
+//	statement, err := sql.Parser{Catalog: tables}.Statement("SELECT city, count(*) FROM orders GROUP BY 1")
 package sql
 
 import (
+	"fmt"
+
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/settings"
+)
+
+// The limits of a text. One beyond them is unsupported.
+const (
+	MaxBytes        = 16 << 20
+	MaxNesting      = 1000 // of brackets, subqueries, CASEs and prefix operators
+	MaxGroupingSets = 4096
 )
 
 // Catalog says what names mean, since the tree has no names of tables.
@@ -24,16 +39,35 @@ type Parser struct {
 	Site       ast.Site // where the text was given
 }
 
-var errUnwritten = ast.Unsupportedf("SQL text")
+// SyntaxError is a text that isn't SQL.
+type SyntaxError struct {
+	Line, Column int    // from 1
+	Problem      string // such as what was expected
+	Class        string // Spark's
+}
+
+func (e *SyntaxError) Error() string {
+	return fmt.Sprintf("syntax error at line %d, column %d: %s (%s)", e.Line, e.Column, e.Problem, e.Class)
+}
 
 // Statement reads one statement, which may end with semicolons.
-func (p Parser) Statement(text string) (Statement, error) { return nil, errUnwritten }
+func (p Parser) Statement(text string) (Statement, error) {
+	return parse(p, text, func(p *parser) Statement {
+		statement := p.statement()
+		for p.accept(";") {
+		}
+		return statement
+	})
+}
 
 // Expr reads an expression, which may have an alias or be a star.
-func (p Parser) Expr(text string) (*ast.Expr, error) { return nil, errUnwritten }
+func (p Parser) Expr(text string) (*ast.Expr, error) {
+	return parse(p, text, func(p *parser) *ast.Expr {
+		e := p.namedExpr()
+		p.defineWindows(0, nil)
+		return e.At(p.Site)
+	})
+}
 
 // ParseName reads the name of a table or a function.
-func ParseName(text string) (Name, error) { return nil, errUnwritten }
-
-// Split cuts a script into its statements.
-func Split(script string) []string { return []string{script} }
+func ParseName(text string) (Name, error) { return parse(Parser{}, text, (*parser).name) }

@@ -101,6 +101,7 @@ type Storage struct {
 	Format      string            // empty if the statement has no USING
 	Options     map[string]string // with keys in lower case. A LOCATION is the option path
 	Columns     vector.Schema     // nil if they aren't listed
+	Comments    map[string]string // of the columns that have one
 	PartitionBy []string
 }
 

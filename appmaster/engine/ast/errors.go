@@ -3,28 +3,17 @@ package ast
 import (
 	"errors"
 	"fmt"
+
+	"github.com/bobbin/bobbin/appmaster/engine/refusal"
 )
 
 // Unsupported is the error of a query that Spark may well run, but this engine can't. It is always found before the
 // query runs, so a caller can hand the query to Spark. Any other error of analysis is a mistake in the query.
-type Unsupported struct {
-	What   string // as in `the function "soundex"`
-	Advice string // may be empty
-}
+type Unsupported = refusal.Error
 
 // Unsupportedf says what is unsupported.
 func Unsupportedf(format string, args ...any) *Unsupported {
 	return &Unsupported{What: fmt.Sprintf(format, args...)}
-}
-
-// Instead adds the way out.
-func (u *Unsupported) Instead(advice string) *Unsupported { return &Unsupported{u.What, advice} }
-
-func (u *Unsupported) Error() string {
-	if u.Advice == "" {
-		return u.What + " isn't supported"
-	}
-	return u.What + " isn't supported; " + u.Advice
 }
 
 type siteError struct {

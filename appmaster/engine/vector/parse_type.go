@@ -3,22 +3,35 @@ package vector
 import (
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode"
+
+	"github.com/bobbin/bobbin/appmaster/engine/refusal"
 )
 
 var typesByName = map[string]Type{
-	"boolean": Bool, "bool": Bool, "tinyint": Int8, "byte": Int8, "smallint": Int16, "short": Int16,
+	"boolean": Bool, "tinyint": Int8, "byte": Int8, "smallint": Int16, "short": Int16,
 	"int": Int32, "integer": Int32, "bigint": Int64, "long": Int64, "double": Double, "float": Float, "real": Float,
-	"string": String, "varchar": String, "binary": Binary, "date": Date, "void": Null,
-	"timestamp": Timestamp, "timestamp_ltz": Timestamp, "timestamp_ntz": TimestampNTZ,
+	"string": String, "binary": Binary, "date": Date, "void": Null,
+	"timestamp_ltz": Timestamp, "timestamp_ntz": TimestampNTZ,
 }
 
-// ParseType reads a type's name in Spark SQL, such as bigint, decimal(10,2) or map<string,struct<a:int>>.
+// ReadType reads the type at the start of an SQL text, and takes only what Spark does. See ParseType for inCast.
+func ReadType(text string, inCast bool) (t Type, rest string, err error) {
+	in := typeText{rest: text, inCast: inCast, strict: true}
+	if t, err = in.readType(0); errors.Is(err, errNoType) {
+		err = notAType(text[:len(text)-len(in.rest)])
+	}
+	return t, in.rest, err
+}
+
+// ParseType reads a type's name in Spark SQL, such as bigint, decimal(10,2) or map<string,struct<a:int>>. As in a cast,
+// char(N) and varchar(N) are string. A type that only Spark has is a *refusal.Error.
 func ParseType(name string) (Type, error) {
-	in := typeText{rest: name}
+	in := typeText{rest: name, inCast: true}
 	t, err := in.readType(0)
 	if errors.Is(err, errNoType) || err == nil && !in.atEnd() {
 		return Type{}, notAType(name)
@@ -28,28 +41,39 @@ func ParseType(name string) (Type, error) {
 
 // ParseSchema reads columns as in "id bigint, `unit price` decimal(10,2)".
 func ParseSchema(ddl string) (Schema, error) {
-	var schema Schema
+	schema, _, err := ParseColumns(ddl)
+	if err != nil {
+		return nil, err
+	}
+	for i, f := range schema {
+		if schema.Index(f.Name) < i {
+			return nil, fmt.Errorf("the schema has the column %q twice", f.Name)
+		}
+	}
+	return schema, nil
+}
+
+// ParseColumns is ParseSchema that allows a name twice, and also says which columns lack NOT NULL.
+func ParseColumns(ddl string) (schema Schema, nullable []bool, _ error) {
 	for in := (typeText{rest: ddl}); len(schema) == 0 || !in.atEnd(); {
 		start := strings.TrimSpace(in.rest)
 		name, ok := in.fieldName()
 		if !ok || in.atEnd() || in.rest[0] == ',' {
-			return nil, fmt.Errorf("the schema needs a name and a type at %q; write it as \"id bigint, name string\"", start)
+			return nil, nil, fmt.Errorf("the schema needs a name and a type at %q; write it as \"id bigint, name string\"", start)
 		}
 		start = in.rest
 		t, err := in.readType(0)
+		notNull, _ := in.fieldOptions()
 		if errors.Is(err, errNoType) || err == nil && !in.skip(",") && !in.atEnd() {
 			rest, _, _ := strings.Cut(in.rest, ",")
 			err = notAType(start[:len(start)-len(in.rest)+len(rest)])
 		}
 		if err != nil {
-			return nil, fmt.Errorf("column %q of the schema: %w", name, err)
+			return nil, nil, fmt.Errorf("column %q of the schema: %w", name, err)
 		}
-		if schema.Index(name) >= 0 {
-			return nil, fmt.Errorf("the schema has the column %q twice", name)
-		}
-		schema = append(schema, Field{name, t})
+		schema, nullable = append(schema, Field{name, t}), append(nullable, !notNull)
 	}
-	return schema, nil
+	return schema, nullable, nil
 }
 
 var errNoType = errors.New("not a type")
@@ -71,7 +95,11 @@ func quoted(name string) string {
 func endsName(c rune) bool { return unicode.IsSpace(c) || strings.ContainsRune(":,`", c) }
 
 // typeText is what is left to read of a type or schema.
-type typeText struct{ rest string }
+type typeText struct {
+	rest   string
+	inCast bool
+	strict bool // without bool, a varchar of no length, and odd characters in a field's name, which Go jobs may use
+}
 
 // atEnd also skips space.
 func (in *typeText) atEnd() bool {
@@ -95,14 +123,17 @@ func (in *typeText) until(ends func(rune) bool) (text string) {
 	return text
 }
 
-func (in *typeText) word() string {
-	return strings.ToLower(in.until(func(c rune) bool { return c != '_' && !unicode.IsLetter(c) && !unicode.IsDigit(c) }))
-}
+func endsWord(c rune) bool { return c != '_' && !unicode.IsLetter(c) && !unicode.IsDigit(c) }
 
-func (in *typeText) skipWord(word string) bool {
+func (in *typeText) word() string { return strings.ToLower(in.until(endsWord)) }
+
+// skipWords skips all or none.
+func (in *typeText) skipWords(words ...string) bool {
 	ahead := *in
-	if ahead.word() != word {
-		return false
+	for _, word := range words {
+		if ahead.word() != word {
+			return false
+		}
 	}
 	*in = ahead
 	return true
@@ -110,7 +141,7 @@ func (in *typeText) skipWord(word string) bool {
 
 func (in *typeText) fieldName() (name string, ok bool) {
 	if !in.skip("`") {
-		name = in.until(endsName)
+		name = in.until(func(c rune) bool { return endsName(c) || in.strict && endsWord(c) })
 		in.skip(":")
 		return name, name != ""
 	}
@@ -125,10 +156,52 @@ func (in *typeText) fieldName() (name string, ok bool) {
 	return strings.Join(parts, "`"), true
 }
 
+var commentText = regexp.MustCompile(`(?is)^\s*comment(\s*('(\\.|[^'\\])*'|"(\\.|[^"\\])*"))+`)
+
+// fieldOptions reads any NOT NULL and COMMENT.
+func (in *typeText) fieldOptions() (notNull, comment bool) {
+	notNull = in.skipWords("not", "null")
+	n := len(commentText.FindString(in.rest))
+	in.rest = in.rest[n:]
+	return notNull, n > 0
+}
+
+// text reads the rest of a type of strings.
+func (in *typeText) text(word string) (Type, error) {
+	sized := word != "string" && in.skip("(")
+	if sized {
+		if _, err := strconv.Atoi(in.word()); err != nil || !in.skip(")") {
+			return Type{}, errNoType
+		}
+	}
+	switch {
+	case in.skipWords("collate"):
+		return Type{}, &refusal.Error{What: "COLLATE"}
+	case sized && !in.inCast:
+		return Type{}, &refusal.Error{What: "a column of type " + word, Advice: "use string"}
+	case sized, word == "string", word == "varchar" && !in.strict:
+		return String, nil
+	}
+	return Type{}, errNoType
+}
+
 func (in *typeText) readType(depth int) (Type, error) {
 	switch word := in.word(); word {
 	case "decimal", "numeric", "dec":
 		return in.decimal()
+	case "string", "char", "character", "varchar":
+		return in.text(word)
+	case "variant", "time", "geometry", "geography":
+		return Type{}, &refusal.Error{What: "the type " + word}
+	case "timestamp":
+		if in.skipWords("without", "time", "zone") {
+			return TimestampNTZ, nil
+		}
+		return Timestamp, nil
+	case "bool":
+		if !in.strict {
+			return Bool, nil
+		}
 	case "interval":
 		return in.interval()
 	case "array", "map", "struct":
@@ -170,6 +243,12 @@ func (in *typeText) children(named bool, depth int) (fields Schema, err error) {
 		if field.Type, err = in.readType(depth); err != nil {
 			return nil, err
 		}
+		if named {
+			// Neither is part of a type here. Files are read as nullable whatever their schema says.
+			if notNull, comment := in.fieldOptions(); in.strict && (notNull || comment) {
+				return nil, &refusal.Error{What: "NOT NULL or COMMENT in a struct"}
+			}
+		}
 		fields = append(fields, field)
 	}
 	return fields, nil
@@ -196,11 +275,13 @@ func (in *typeText) decimal() (Type, error) {
 
 func (in *typeText) interval() (Type, error) {
 	from := slices.Index(unitNames[:], in.word())
-	to, ranged := from, in.skipWord("to")
+	to, ranged := from, in.skipWords("to")
 	if ranged {
 		to = slices.Index(unitNames[:], in.word())
 	}
-	if from < 0 || ranged && to <= from || Unit(from) <= Month && Unit(to) > Month {
+	if from < 0 && !ranged && in.strict {
+		return Type{}, &refusal.Error{What: "the type interval without units"}
+	} else if from < 0 || ranged && to <= from || Unit(from) <= Month && Unit(to) > Month {
 		return Type{}, errNoType
 	}
 	return Interval(Unit(from), Unit(to)), nil

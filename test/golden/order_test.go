@@ -1,0 +1,87 @@
+package golden
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/sql"
+)
+
+// isSorted is the rule by which Spark's suite keeps the order of a query's rows.
+func isSorted(r *ast.Relation) bool {
+	switch op := r.Op.(type) {
+	case ast.Join, ast.Aggregate, ast.Pivot, ast.LateralView, ast.Sample, ast.Deduplicate:
+		return false
+	case ast.Sort:
+		if !op.WithinPartitions {
+			return true
+		}
+	}
+	return slices.ContainsFunc(r.Inputs, isSorted)
+}
+
+// allows reports whether Spark's rows differ from a query's n only in what SQL leaves open: the order of those that
+// its last ORDER BY doesn't tell apart, and which of them its last LIMIT takes.
+func (r run) allows(ctx context.Context, tree *ast.Relation, n int, want string) bool {
+	wanted := strings.Split(want, "\n")
+	if _, limited := tree.Op.(ast.Limit); limited {
+		tree = tree.Inputs[0]
+	}
+	ties := r.ties(ctx, tree)
+	if len(wanted) != n {
+		return false
+	}
+	for _, tie := range ties {
+		for range min(len(tie), len(wanted)) {
+			i := slices.Index(tie, normalized(wanted[0]))
+			if i < 0 {
+				return false
+			}
+			tie, wanted = slices.Delete(tie, i, i+1), wanted[1:]
+		}
+	}
+	return len(wanted) == 0
+}
+
+// ties divides a query's rows into the runs that may come in any order. A run ends where sorting by every column
+// besides gives the same rows so far, whether that is upwards or downwards.
+func (r run) ties(ctx context.Context, tree *ast.Relation) (ties [][]string) {
+	linesAt := func(tree *ast.Relation) (lines []string, columns int) {
+		_, rows, _ := r.rows(ctx, tree) // Without rows, nothing is allowed.
+		for i, line := range linesOf(sql.Query{}, rows) {
+			lines, columns = append(lines, normalized(line)), len(rows[i])
+		}
+		return lines, columns
+	}
+	all, columns := linesAt(tree)
+	sort, sorted := tree.Op.(ast.Sort)
+	if !isSorted(tree) {
+		return [][]string{all}
+	} else if !sorted {
+		return nil
+	}
+	var orders [2][]string
+	for way := range orders {
+		keys := slices.Clone(sort.Keys)
+		for i := range columns {
+			keys = append(keys, ast.NewExpr(ast.SortKey{Descending: way == 1, NullsLast: way == 1}, ast.NewExpr(ast.Ordinal{Position: i + 1})))
+		}
+		if orders[way], _ = linesAt(ast.New(ast.Sort{Keys: keys}, tree.Inputs...)); len(orders[way]) != len(all) {
+			return nil
+		}
+	}
+	start, surplus := 0, map[string]int{}
+	for i := range all {
+		for way, lines := range orders {
+			if surplus[lines[i]] += 1 - 2*way; surplus[lines[i]] == 0 {
+				delete(surplus, lines[i])
+			}
+		}
+		if len(surplus) == 0 {
+			ties, start = append(ties, orders[0][start:i+1]), i+1
+		}
+	}
+	return ties
+}

@@ -11,6 +11,7 @@ import (
 	"fmt"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
@@ -71,3 +72,24 @@ func (p Parser) Expr(text string) (*ast.Expr, error) {
 
 // ParseName reads the name of a table or a function.
 func ParseName(text string) (Name, error) { return parse(Parser{}, text, (*parser).name) }
+
+// ParseType reads the type of a cast, in which char and varchar are string. Unlike vector.ParseType it takes only what Spark does.
+func ParseType(text string) (vector.Type, error) {
+	return parse(Parser{}, text, func(p *parser) vector.Type { return p.dataType(true) })
+}
+
+// ParseSchema reads columns as in "id bigint NOT NULL, name: string", and says which of them are nullable.
+func ParseSchema(text string) (schema vector.Schema, nullable []bool, err error) {
+	schema, err = parse(Parser{}, text, func(p *parser) vector.Schema {
+		return commaList(p, func() vector.Field {
+			name := p.identifier()
+			p.accept(":")
+			field := vector.Field{Name: name, Type: p.dataType(false)}
+			if nullable = append(nullable, !p.accept("NOT", "NULL")); p.is("COMMENT") {
+				p.refuse("COMMENT in a schema")
+			}
+			return field
+		})
+	})
+	return schema, nullable, err
+}

@@ -67,27 +67,32 @@ func printStatement(statement sql.Statement) string {
 	return strings.TrimSpace(strings.TrimPrefix(text+rows, "Query"))
 }
 
+func read(command, text string) (string, error) {
+	switch command {
+	case "expr":
+		e, err := parser.Expr(text)
+		return fmt.Sprint(e), err
+	case "type":
+		t, err := sql.ParseType(text)
+		return t.String(), err
+	case "schema":
+		schema, nullable, err := sql.ParseSchema(text)
+		return fmt.Sprint(schema, nullable), err
+	}
+	statement, err := parser.Statement(text)
+	if err != nil {
+		return "", err
+	}
+	return printStatement(statement), nil
+}
+
 // The scripts' commands take a text on each line, and print it with what it is read as.
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata/scripts", func(t *testing.T, path string) {
 		datadriven.RunTest(t, path, func(_ *testing.T, d *datadriven.TestData) string {
 			var out strings.Builder
 			for text := range strings.SplitSeq(d.Input, "\n") {
-				var (
-					result string
-					err    error
-				)
-				if d.Cmd == "expr" {
-					var e *ast.Expr
-					if e, err = parser.Expr(text); err == nil {
-						result = e.String()
-					}
-				} else {
-					var statement sql.Statement
-					if statement, err = parser.Statement(text); err == nil {
-						result = printStatement(statement)
-					}
-				}
+				result, err := read(d.Cmd, text)
 				if err != nil {
 					result = describe(err)
 				}

@@ -38,11 +38,22 @@ func aggregateAll(s *scope, op ast.Project) (relation, error) {
 }
 
 func aggregate(s *scope, op ast.Aggregate) (relation, error) {
-	out, err := s.group(s.spelledOut(op))
+	groups, err := s.spelledOut(op)
+	if err != nil {
+		return relation{}, err
+	}
+	out, err := s.group(groups)
 	if err != nil {
 		return relation{}, op.Groups.Site.Blame(err)
 	}
-	results, err := out.bindResults(op.Results)
+	if op.OnlyResults { // where a computed key has no name
+		out.fields = changed(out.fields, func(f *field) {
+			if !slices.ContainsFunc(slices.Concat(s.fields, s.hidden), func(own *field) bool { return own.origin == f.origin }) {
+				f.name = ""
+			}
+		})
+	}
+	results, err := out.bindAround(op.Results, op.Having)
 	if err != nil {
 		return relation{}, err
 	}
@@ -60,15 +71,53 @@ func aggregate(s *scope, op ast.Aggregate) (relation, error) {
 	return r, nil
 }
 
+// bindAround binds an aggregation's results, and keeps the groups that satisfy having, unless that is nil. It may use the
+// results, but for the windows and table functions, which see only the groups that it keeps.
+func (s *scope) bindAround(results []*ast.Expr, having *ast.Expr) (_ []*field, err error) {
+	if having == nil {
+		return s.bindResults(results)
+	}
+	fields := make([][]*field, len(results))
+	for i, e := range results {
+		if e.Any(addsStep) {
+			continue
+		}
+		// A name that is missing may be that of a window's result.
+		if fields[i], err = s.bindResults(results[i : i+1]); err != nil && !errors.Is(err, errNoColumn) {
+			return nil, err
+		}
+	}
+	named := s.lateral
+	s.lateral, s.having = slices.Concat(fields...), true
+	if err = s.restrict(having); err != nil {
+		return nil, err
+	}
+	s.lateral, s.having = named, false
+	for i := 0; i < len(results) && err == nil; i++ {
+		if fields[i] == nil {
+			fields[i], err = s.bindResults(results[i : i+1])
+		}
+	}
+	return slices.Concat(fields...), err
+}
+
+// addsStep holds for a window or a table function.
+func addsStep(e *ast.Expr) bool {
+	_, isOver := e.Op.(ast.Over)
+	return isOver || kindOf(e) == function.Table
+}
+
 // spelledOut returns op's groups with the results themselves for the keys that are their names or positions.
-func (s *scope) spelledOut(op ast.Aggregate) ast.Groups {
-	if !op.OnlyResults {
-		return op.Groups
+func (s *scope) spelledOut(op ast.Aggregate) (ast.Groups, error) {
+	if op.Groups.Kind == ast.GroupByAll {
+		return s.groupsOfAll(op.Results), nil
+	} else if !op.OnlyResults {
+		return op.Groups, nil
 	}
 	spell := func(keys []*ast.Expr) []*ast.Expr {
 		keys = slices.Clone(keys)
 		for i, key := range keys {
-			keys[i] = s.resultOr(key, op.Results)
+			keys[i] = key.Replace(func(part *ast.Expr) *ast.Expr { return s.resultFor(part, op.Results) })
 		}
 		return keys
 	}
@@ -76,29 +125,55 @@ func (s *scope) spelledOut(op ast.Aggregate) ast.Groups {
 	for _, set := range op.Groups.Sets {
 		groups.Sets = append(groups.Sets, spell(set))
 	}
+	if calls := aggregatesIn(groups.Keys, false); len(calls) > 0 {
+		return groups, fmt.Errorf("rows can't be grouped by the aggregate %v (GROUP_BY_AGGREGATE)", calls[0])
+	}
+	return groups, nil
+}
+
+// groupsOfAll has a key for each result that has no aggregate, unless a column is named all.
+func (s *scope) groupsOfAll(results []*ast.Expr) (groups ast.Groups) {
+	results = slices.DeleteFunc(slices.Clone(results), func(e *ast.Expr) bool { return len(aggregatesIn([]*ast.Expr{e}, false)) > 0 })
+	if all := ast.ParseName("all", nil); s.named("all") != nil {
+		results = []*ast.Expr{all}
+	} else if named := s.resultFor(all, results); named != nil {
+		results = []*ast.Expr{named}
+	}
+	for _, e := range results {
+		groups.Keys = append(groups.Keys, e.Bare())
+	}
 	return groups
 }
 
-func (s *scope) resultOr(key *ast.Expr, results []*ast.Expr) *ast.Expr {
-	switch op := key.Op.(type) {
+// resultFor returns the result that a part of a key stands for, or nil. The input's columns come first.
+func (s *scope) resultFor(part *ast.Expr, results []*ast.Expr) *ast.Expr {
+	switch op := part.Op.(type) {
+	case ast.Lambda:
+		return part
 	case ast.Ordinal:
-		result, err := atPosition(results, op)
+		result, err := atPosition(results, op, "GROUP_BY")
+		if slices.ContainsFunc(results, isStar) {
+			err = errors.New("a key can't be a position when the results have a star (STAR_GROUP_BY_POS)")
+		}
 		if err != nil {
-			return ast.NewExpr(ast.Invalid{Err: err}).At(key.Site)
+			return ast.NewExpr(ast.Invalid{Err: err}).At(part.Site)
 		}
 		return result.Bare()
 	case ast.Column:
+		if len(op.Parts) > 1 || s.named(op.Parts[0]) != nil {
+			return nil
+		}
 		for _, result := range results {
-			if alias, ok := result.Op.(ast.Alias); ok && strings.EqualFold(alias.Names[0], op.String()) && s.named(op.String()) == nil {
+			if name, ok := givenName(result); ok && strings.EqualFold(name, op.Parts[0]) {
 				return result.Bare()
 			}
 		}
 	}
-	return key
+	return nil
 }
 
 func notGrouped(column string) error {
-	return fmt.Errorf("the column %q is neither grouped by nor aggregated; add it to GroupBy, or use First", column)
+	return fmt.Errorf("the column %q is neither grouped by nor aggregated (MISSING_AGGREGATION); group by it too, or use first", column)
 }
 
 // keysFor expands a star among an aggregation's results: it stands for the input's columns, which must all be keys.
@@ -109,7 +184,7 @@ func (s *scope) keysFor(star ast.Star, e *ast.Expr) ([]*field, error) {
 		if len(keys) == 0 {
 			return nil, notGrouped(f.name)
 		}
-		fields[i] = keys[0].renamed(f.name)
+		fields[i] = f.with(func(f *field) { f.column, f.nullable, f.grouped = keys[0].column, keys[0].nullable, keys[0].grouped })
 	}
 	return fields, err
 }
@@ -195,9 +270,12 @@ func deduplicate(s *scope, op ast.Deduplicate) (relation, error) {
 			f.column = g.add(operator.First, column, nil)
 			moved[column.ID] = f.column
 		}
+		if op.Distinct {
+			f.grouped = nil
+		}
 	}
 	r := relation{fields: changed(s.fields, keepFirst), moved: moved}
-	if s.reopening > 0 { // else they would make the result depend on the order of the rows, for nothing
+	if s.reopening > 0 && !op.Distinct { // else they would make the result depend on the order of the rows, for nothing
 		r.hidden = changed(s.hidden, keepFirst)
 	}
 	r.node = g.node()

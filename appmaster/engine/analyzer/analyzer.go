@@ -100,20 +100,22 @@ type query struct {
 type analysis struct {
 	*Analyzer
 	query
-	resolved  map[*ast.Relation]*relation
-	outer     *outer // while in a subquery
-	bypassed  map[*cache]bool
-	again     bool // bypassed has grown, so the result is of no use
-	reopening int  // how many calls of reopen are under way
-	depth     int
-	size      int
+	resolved   map[*ast.Relation]*relation
+	outer      *outer                     // while in a subquery
+	hinted     []namedHint                // those above that are still looking for their relations
+	outerNames map[*ast.Relation][]string // the outer columns that each subquery used when it was last bound
+	bypassed   map[*cache]bool
+	again      bool // bypassed has grown, so the result is of no use
+	reopening  int  // how many calls of reopen are under way
+	depth      int
+	size       int
 }
 
 // whole analyses a tree by itself, in as many passes as it takes to find which caches it can't use.
 func (a *Analyzer) whole(tree *ast.Relation, resolve func(*analysis, *ast.Relation) (*relation, error), q query) (*relation, error) {
 	bypassed := map[*cache]bool{}
 	for {
-		pass := &analysis{Analyzer: a, query: q, resolved: map[*ast.Relation]*relation{}, bypassed: bypassed}
+		pass := &analysis{Analyzer: a, query: q, resolved: map[*ast.Relation]*relation{}, outerNames: map[*ast.Relation][]string{}, bypassed: bypassed}
 		if r, err := resolve(pass, tree); !pass.again {
 			return r, err
 		}
@@ -141,19 +143,48 @@ func (a *analysis) afresh(tree *ast.Relation) (_ *relation, err error) {
 		return nil, tree.Site.Blame(ast.Unsupportedf("a query more than %d steps deep", ast.MaxDepth))
 	}
 	defer func() { a.depth-- }()
-	if op, ok := tree.Op.(ast.Under); ok && !maps.Equal(op.Settings, a.settings) {
-		// What has been resolved means something else under other settings.
-		around, resolved := a.Analyzer, a.resolved
-		a.Analyzer, a.resolved = a.With(op.Settings), map[*ast.Relation]*relation{}
-		defer func() { a.Analyzer, a.resolved = around, resolved }()
-	}
-	inputs := make([]*relation, len(tree.Inputs))
-	for i, input := range tree.Inputs {
-		if inputs[i], err = a.resolve(input); err != nil {
-			return nil, err
+	if op, ok := tree.Op.(ast.Filter); ok && op.Having {
+		if agg, ok := tree.Inputs[0].Op.(ast.Aggregate); ok {
+			agg.Having = op.Condition
+			tree = ast.At(tree.Site, agg, tree.Inputs[0].Inputs...)
 		}
 	}
+	inputs, err := a.resolveInputs(tree)
+	if err != nil {
+		return nil, err
+	}
 	return a.apply(tree, tree.Op, inputs)
+}
+
+// resolveInputs does what an operation needs done before its inputs are resolved.
+func (a *analysis) resolveInputs(tree *ast.Relation) (inputs []*relation, _ error) {
+	trees, outer, hinted := tree.Inputs, a.outer, a.hinted
+	defer func() { a.outer, a.hinted = outer, hinted }()
+	switch op := tree.Op.(type) {
+	case ast.Under:
+		if a.outer = nil; !maps.Equal(op.Settings, a.settings) {
+			// What has been resolved means something else under other settings.
+			around, resolved := a.Analyzer, a.resolved
+			a.Analyzer, a.resolved = a.With(op.Settings), map[*ast.Relation]*relation{}
+			defer func() { a.Analyzer, a.resolved = around, resolved }()
+		}
+	case ast.As:
+		a.hinted = nil
+	case ast.Hint:
+		a.hinted = append(namedHints(op), hinted...)
+	case ast.Join:
+		if op.Lateral { // whose rule resolves the second as a subquery
+			trees = trees[:1]
+		}
+	}
+	for _, input := range trees {
+		r, err := a.resolve(input)
+		if err != nil {
+			return nil, err
+		}
+		inputs = append(inputs, r)
+	}
+	return inputs, nil
 }
 
 // apply resolves tree as op of resolved inputs.
@@ -164,7 +195,7 @@ func (a *analysis) apply(tree *ast.Relation, op ast.Op, inputs []*relation) (*re
 	}
 	r, err := applyRule(relationRules, s, op, nil)
 	if err == nil {
-		r.tree, r.from = tree, inputs
+		r.tree, r.from = tree, s.inputs
 		err = a.count(&r)
 	}
 	return &r, tree.Site.Blame(err)
@@ -173,7 +204,7 @@ func (a *analysis) apply(tree *ast.Relation, op ast.Op, inputs []*relation) (*re
 func (a *analysis) count(r *relation) error {
 	const perRelation = 100
 	if a.size += perRelation + len(r.fields) + len(r.hidden) + len(r.node.Columns); a.size > MaxSize {
-		return ast.Unsupportedf("a query of more than %d steps times columns", MaxSize).Instead("add many columns in one Select, or cut it short with Checkpoint")
+		return ast.Unsupportedf("a query of more than %d steps times columns", MaxSize).Instead("add many columns in one select, or cut it short with a checkpoint")
 	}
 	return nil
 }

@@ -7,7 +7,6 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
-	"github.com/bobbin/bobbin/appmaster/engine/function"
 	"github.com/bobbin/bobbin/appmaster/engine/govalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -26,7 +25,7 @@ func withColumns(s *scope, op ast.WithColumns) (relation, error) {
 	fields, replaces := slices.Clone(r.fields), false
 	for i, f := range added {
 		if (&relation{fields: added[:i]}).named(f.name) != nil {
-			return relation{}, fmt.Errorf("it adds two columns named %q", f.name)
+			return relation{}, fmt.Errorf("it adds two columns named %q (COLUMN_ALREADY_EXISTS)", f.name)
 		} else if r.named(f.name) == nil {
 			fields = append(fields, f)
 		}
@@ -78,7 +77,7 @@ func rename(s *scope, op ast.Rename) (relation, error) {
 
 func renameAll(s *scope, op ast.RenameAll) (relation, error) {
 	if len(op.Names) != len(s.fields) {
-		return relation{}, fmt.Errorf("it has %d names for the %d columns %q", len(op.Names), len(s.fields), namesOf(s.fields))
+		return relation{}, fmt.Errorf("it has %d names for the %d columns %q (ASSIGNMENT_ARITY_MISMATCH)", len(op.Names), len(s.fields), namesOf(s.fields))
 	}
 	return s.replacing(func(i int, f *field) *field { return f.renamed(op.Names[i]) }), nil
 }
@@ -95,54 +94,18 @@ func drop(s *scope, op ast.Drop) (relation, error) {
 	return s.showing(fields), nil
 }
 
+// qualify leaves nothing of its input in reach but the fields in view.
 func qualify(s *scope, op ast.As) (relation, error) {
-	return relation{
-		node:   s.node,
-		fields: changed(s.fields, func(f *field) { f.alias = op.Alias }),
-		hidden: changed(s.hidden, func(f *field) { f.joinKey, f.sealed = false, true }),
-	}, nil
-}
-
-func fillNa(s *scope, op ast.FillNa) (relation, error) {
-	filler, err := s.bind(op.Value)
-	if err != nil {
-		return relation{}, err
+	qualifier := append(slices.Clip(op.Namespace), op.Alias)
+	if at := slices.IndexFunc(s.hinted, func(h namedHint) bool { return endsWith(qualifier, h.relation) }); at >= 0 {
+		s.add(s.hinted[at].hint)
 	}
-	chosen, err := s.chosenOrAll(op.Columns)
-	if err != nil {
-		return relation{}, err
-	}
-	if at := slices.IndexFunc(chosen, func(column *expr.Expr) bool { return !slices.Contains(columnsOf(s.fields), column) }); at >= 0 && len(op.Columns) > 0 {
-		return relation{}, ast.Unsupportedf("filling anything but a whole column").Instead("use WithField and Coalesce")
-	}
-	fields := slices.Clone(s.fields)
-	for i, f := range fields {
-		t := f.column.Type
-		if !slices.Contains(chosen, f.column) || t.Kind != filler.Type.Kind && !(t.IsNumeric() && filler.Type.IsNumeric()) {
-			continue
-		}
-		value, err := function.Cast(s.mode(), filler, t, false)
-		if err != nil {
-			return relation{}, fmt.Errorf("the column %q: %w", f.name, err)
-		}
-		filled := typed(expr.OpCase, t, isPresent(f.column), f.column, value.Expr)
-		fields[i] = newField(f.name, s.column(filled, f.name), value.Nullable && f.nullable)
-	}
-	return s.finish().showing(fields), nil
+	return relation{node: s.finish().node, fields: changed(s.fields, func(f *field) { f.qualifier, f.grouped = qualifier, nil })}, nil
 }
 
 // typed applies a kernel to arguments that have the right types already.
 func typed(op string, t vector.Type, args ...*expr.Expr) *expr.Expr {
 	return &expr.Expr{Op: op, Type: t, Args: args}
-}
-
-// isPresent is the condition that a column is neither null nor NaN.
-func isPresent(column *expr.Expr) *expr.Expr {
-	present := typed(expr.OpNotNull, vector.Bool, column)
-	if column.Type.Layout() == vector.LayoutFloats {
-		return typed(expr.OpAnd, vector.Bool, present, typed(expr.OpNot, vector.Bool, typed("isnan", vector.Bool, column)))
-	}
-	return present
 }
 
 func asGo(s *scope, op ast.AsGo) (relation, error) {
@@ -178,5 +141,7 @@ func (s *scope) fieldFor(goName string, byName bool) (*field, error) {
 	return s.require(goName)
 }
 
-// under has nothing left to do: see analysis.afresh.
-func under(s *scope, _ ast.Under) (relation, error) { return s.finish(), nil }
+// under has its settings from analysis.resolveInputs.
+func under(s *scope, _ ast.Under) (relation, error) {
+	return relation{node: s.node, fields: s.fields}, nil
+}

@@ -28,12 +28,29 @@ func (g *grouped) is(e *ast.Expr) bool {
 
 // same reports whether two expressions compute the same from r.
 func (r *relation) same(a, b *ast.Expr) bool {
-	if _, named := a.Op.(ast.Alias); named {
-		return r.same(a.Args[0], b)
-	} else if _, named := b.Op.(ast.Alias); named {
-		return r.same(a, b.Args[0])
+	a, b = r.plain(a), r.plain(b)
+	if !r.sameOp(a.Op, b.Op) {
+		return false
+	} else if slices.EqualFunc(a.Args, b.Args, r.same) {
+		return true
 	}
-	return r.sameOp(a.Op, b.Op) && slices.EqualFunc(a.Args, b.Args, r.same)
+	// Only an operand that has no parts is tried in the other place, or the work would double with each level.
+	commutes := len(b.Args) == 2 && slices.ContainsFunc([]string{"+", "*", expr.OpEqual, expr.OpAnd, expr.OpOr}, func(op string) bool { return isCall(a, op, 2) })
+	return commutes && (len(a.Args[0].Args) == 0 || len(a.Args[1].Args) == 0) && r.same(a.Args[0], b.Args[1]) && r.same(a.Args[1], b.Args[0])
+}
+
+// plain returns e without its name, and with a call for a name that reaches into a struct.
+func (r *relation) plain(e *ast.Expr) *ast.Expr {
+	switch op := e.Op.(type) {
+	case ast.Alias:
+		return r.plain(e.Args[0])
+	case ast.Column:
+		if len(op.Parts) > 1 && (&scope{relation: *r}).holder(op) > 0 {
+			op.Parts = append(slices.Clip(op.Parts[:len(op.Parts)-1]), strings.ToLower(op.Parts[len(op.Parts)-1]))
+			return lastField(op)
+		}
+	}
+	return e
 }
 
 func (r *relation) sameOp(a, b ast.ExprOp) bool {
@@ -44,17 +61,22 @@ func (r *relation) sameOp(a, b ast.ExprOp) bool {
 	case ast.Column:
 		f, _ := r.find(a, false)
 		other, _ := r.find(b.(ast.Column), false)
-		if f == nil && other == nil { // a struct's field, or a lambda's parameter
+		if f == nil && other == nil { // an outer column, or a lambda's parameter
 			return a.Of == b.(ast.Column).Of && slices.EqualFunc(a.Parts, b.(ast.Column).Parts, strings.EqualFold)
 		}
 		return f != nil && other != nil && f.column == other.column
 	case ast.Literal:
 		return expr.Literal(a.Value).Equal(expr.Literal(b.(ast.Literal).Value))
 	case ast.Call:
-		f, _ := function.Lookup(a.Name)
-		other, _ := function.Lookup(b.(ast.Call).Name)
-		return f == other && a.Distinct == b.(ast.Call).Distinct && a.Filtered == b.(ast.Call).Filtered
-	case ast.Star, ast.Subquery:
+		other := b.(ast.Call)
+		if sameFunction(a.Name, other.Name) {
+			other.Name = a.Name
+		}
+		return a == other
+	case ast.Subquery:
+		other := b.(ast.Subquery)
+		return a == other || a.Kind == other.Kind && ast.Equal(a.Rows, other.Rows)
+	case ast.Star:
 		return a == b
 	}
 	return reflect.DeepEqual(a, b)
@@ -85,8 +107,8 @@ func isGrouped(s *scope, _ any, e *ast.Expr) bool {
 	}
 	return e.Any(func(part *ast.Expr) bool {
 		c, ok := part.Op.(ast.Column)
-		if !ok || s.groups != nil || s.having {
-			return ok
+		if _, isLiteral := part.Op.(ast.Literal); !ok || s.groups != nil {
+			return s.groups != nil && (!isLiteral || e == part && s.groups.sets != nil)
 		}
 		f, err := s.find(c, true)
 		return f == nil && err == nil
@@ -95,4 +117,9 @@ func isGrouped(s *scope, _ any, e *ast.Expr) bool {
 
 func matchGrouped(s *scope, _ ast.ExprOp, e *ast.Expr) (function.Value, error) {
 	return s.groupedField(e).value(), nil
+}
+
+// passKey keeps a key's qualifier, as selecting a column does.
+func passKey(s *scope, c ast.Column, e *ast.Expr) ([]*field, error) {
+	return []*field{s.groupedField(e).speltAs(c)}, nil
 }

@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -8,7 +9,6 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/function"
 	"github.com/bobbin/bobbin/appmaster/engine/plan"
-	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 func hasCondition(_ *scope, op any, _ *ast.Expr) bool { return op.(ast.Join).On != nil }
@@ -21,32 +21,104 @@ func (s *scope) pairs() *scope {
 	return s.viewing(both)
 }
 
+// beside has the fields of both. Of the hidden ones, only the keys of joins stay in reach.
 func beside(left, right relation) relation {
-	hidden := changed(slices.Concat(left.hidden, right.hidden), func(f *field) { f.sealed = true })
-	return relation{fields: slices.Concat(left.fields, right.fields), hidden: hidden}
+	keys := matching(slices.Concat(left.hidden, right.hidden), func(f *field) bool { return f.joinKey })
+	return relation{fields: slices.Concat(left.fields, right.fields), hidden: keys}
 }
 
 func joinOn(s *scope, op ast.Join) (relation, error) {
 	both := s.pairs()
-	if hasSubquery(op.On) {
-		if op.Type != ast.Inner {
-			return relation{}, ast.Unsupportedf("a subquery in the condition of a %s join", op.Type).Instead("compute it with WithColumn first")
-		}
+	if hasSubquery(op.On) && op.Type == ast.Inner {
 		both.node = plan.New(plan.Join{Type: plan.Inner}, nil, s.inputs[0].node, s.inputs[1].node)
-		return filter(both, ast.Filter{Condition: op.On})
+		err := both.restrict(op.On)
+		return both.finish(), err
 	}
-	condition, err := both.bindCondition(op.On)
+	condition, err := both.bindOn(op.On)
 	if err != nil {
 		return relation{}, err
-	} else if condition.Positional() {
-		return relation{}, ast.Unsupportedf("a random number or a row's ID in a join's condition").Instead("compute it with WithColumn first")
 	}
-	return join(*s.inputs[0], *s.inputs[1], op.Type, condition)
+	sides := [2]relation{*s.inputs[0], *s.inputs[1]}
+	for _, p := range both.pending {
+		if !p.addToEither(&sides) {
+			return relation{}, ast.Unsupportedf("a subquery that uses both sides, in the condition of a %s join,", op.Type)
+		}
+	}
+	return join(sides[0], sides[1], op.Type, condition)
 }
+
+func (s *scope) bindOn(on *ast.Expr) (*expr.Expr, error) {
+	condition, err := s.bindCondition(on)
+	if err == nil && condition.Positional() {
+		err = ast.Unsupportedf("a random number or a row's ID in a join's condition").Instead("compute it as a column first")
+	}
+	return condition, err
+}
+
+// addToEither puts what a join's condition needs on the side that has the columns for it, if one has.
+func (p pending) addToEither(sides *[2]relation) bool {
+	if compute, ok := p.op.(plan.Compute); ok {
+		for i, e := range compute.Exprs {
+			add := func(input *plan.Node) *plan.Node {
+				return plan.New(plan.Compute{Exprs: []*expr.Expr{e}}, p.made[i:i+1], input)
+			}
+			if !(pending{attach: add, uses: expr.Columns(e)}).addToEither(sides) {
+				return false
+			}
+		}
+		return true
+	}
+	for i, side := range sides {
+		if !slices.ContainsFunc(p.uses, func(column *expr.Expr) bool { return !column.Within(side.node.Columns) }) {
+			sides[i].node = p.attach(side.node)
+			return true
+		}
+	}
+	return false
+}
+
+func isLateral(_ *scope, op any, _ *ast.Expr) bool { return op.(ast.Join).Lateral }
+
+// joinLateral joins each row with those that a subquery has for it.
+func joinLateral(s *scope, op ast.Join) (relation, error) {
+	if op.Type != ast.Inner && op.Type != ast.Left || op.Natural || op.Using != nil {
+		return relation{}, errors.New("a lateral join is an inner or a left one, and not by names of columns (INVALID_LATERAL_JOIN_TYPE)")
+	}
+	right, q, err := s.correlate(s.at.Inputs[1])
+	if err != nil {
+		return relation{}, err
+	}
+	s.inputs = append(s.inputs, right)
+	both, left := s.pairs(), s.finish()
+	var conditions []*expr.Expr
+	if op.On != nil && op.Type == ast.Left {
+		condition, err := both.bindOn(op.On)
+		if conditions = append(conditions, condition); err != nil {
+			return relation{}, err
+		} else if len(both.pending) > 0 {
+			return relation{}, ast.Unsupportedf("a subquery in the condition of a left lateral join")
+		}
+	}
+	if both.node = q.PerRow(left.node); both.node == nil || op.Type == ast.Left {
+		if err := checkJoinable(q); err != nil {
+			return relation{}, err
+		}
+		both.node = q.Lateral(left.node, plan.JoinType(op.Type), conditions...)
+	}
+	if op.Type == ast.Left {
+		r := beside(left, right.orNull())
+		both.fields, both.hidden = r.fields, r.hidden
+	} else if op.On != nil {
+		err = both.restrict(op.On)
+	}
+	return both.finish(), err
+}
+
+var equalities = []string{expr.OpEqual, expr.OpSame, expr.OpNotEqual}
 
 // sameOnBothSides returns, for a join's df.Col("k") = df.Col("k") that can't be taken at its word, one k from each side.
 func (s *scope) sameOnBothSides(call ast.Call, e *ast.Expr) (pair []*field) {
-	if s.relation.tree != nil || len(s.from) != 2 || len(e.Args) != 2 || !slices.Contains([]string{expr.OpEqual, expr.OpSame, expr.OpNotEqual}, call.Name) {
+	if s.relation.tree != nil || len(s.from) != 2 || len(e.Args) != 2 || !slices.ContainsFunc(equalities, func(op string) bool { return sameFunction(call.Name, op) }) {
 		return nil
 	}
 	var meant []*field
@@ -81,7 +153,8 @@ func isSameOnBothSides(s *scope, op any, e *ast.Expr) bool {
 // equateSides is Spark's reading of such a condition, in a join of two frames that are made from one.
 func equateSides(s *scope, call ast.Call, e *ast.Expr) (function.Value, error) {
 	pair := s.sameOnBothSides(call, e)
-	return function.Value{Expr: typed(call.Name, vector.Bool, pair[0].column, pair[1].column), Nullable: true}, nil
+	f, _ := function.Lookup(call.Name)
+	return f.Call(s.context(nil), []function.Value{pair[0].value(), pair[1].value()})
 }
 
 func join(left, right relation, how ast.JoinType, conditions ...*expr.Expr) (relation, error) {

@@ -12,10 +12,20 @@ import (
 	"github.com/bobbin/bobbin/internal/conf"
 )
 
-// answersTo reports whether a name, or an alias and a name, is f's. A name may itself have dots.
-func (f *field) answersTo(parts []string) bool {
-	return strings.EqualFold(f.name, strings.Join(parts, ".")) ||
-		len(parts) > 1 && f.alias != "" && strings.EqualFold(f.alias, parts[0]) && strings.EqualFold(f.name, strings.Join(parts[1:], "."))
+// answersTo reports whether a name, which may follow the end of a qualifier, is f's.
+func (f *field) answersTo(c ast.Column) bool {
+	for n := len(c.Parts) - 1; n >= 0; n-- {
+		if strings.EqualFold(f.name, strings.Join(c.Parts[n:], ".")) && endsWith(f.qualifier, c.Parts[:n]) {
+			return true
+		} else if !c.Dotted {
+			break
+		}
+	}
+	return false
+}
+
+func endsWith(qualifier, parts []string) bool {
+	return len(parts) <= len(qualifier) && slices.EqualFunc(qualifier[len(qualifier)-len(parts):], parts, strings.EqualFold)
 }
 
 func matching(fields []*field, test func(*field) bool) (found []*field) {
@@ -29,7 +39,7 @@ func matching(fields []*field, test func(*field) bool) (found []*field) {
 
 // candidates returns the fields in view, and the hidden ones, that a column may mean.
 func (r *relation) candidates(c ast.Column) (shown, hidden []*field) {
-	answers := func(f *field) bool { return f.answersTo(c.Parts) }
+	answers := func(f *field) bool { return f.answersTo(c) && (!f.repeat || c.Of != nil) }
 	if c.Of == nil {
 		if shown = matching(r.fields, answers); len(shown) > 0 {
 			return shown, nil
@@ -100,17 +110,19 @@ func (r *relation) carried(fields []*field) (own []*field) {
 func (r *relation) find(c ast.Column, all bool) (*field, error) {
 	found, hidden := r.candidates(c)
 	if len(found) == 0 && (all || c.Of != nil || len(c.Parts) > 1) {
-		// One that was replaced is not to be taken for what replaced it.
-		found = matching(hidden, func(f *field) bool { return all || f.joinKey || r.named(f.name) == nil || c.Of == nil })
-		if c.Of == nil {
-			found = found[:min(len(found), 1)]
+		found = matching(hidden, func(f *field) bool { return all || f.joinKey })
+		if c.Of == nil && len(found) > 1 {
+			if _, err := r.findBelow(c); err != nil {
+				return nil, err
+			}
+			found = found[:1]
 		}
 	}
 	switch {
 	case len(found) == 0:
 		return nil, nil
-	case slices.ContainsFunc(found, func(f *field) bool { return f.column != found[0].column }):
-		return nil, fmt.Errorf("%d columns are named %q; give each frame an Alias and write \"alias.%s\", or rename one", len(found), c, found[0].name)
+	case slices.ContainsFunc(found, func(f *field) bool { return f.identity() != found[0].identity() }):
+		return nil, fmt.Errorf("%d columns are named %q (AMBIGUOUS_REFERENCE); give each side an alias and write \"alias.%s\", or rename one", len(found), c, found[0].name)
 	}
 	return found[0], nil
 }
@@ -124,8 +136,8 @@ func (r *relation) named(name string) *field {
 }
 
 // require is find for a name that must be in view.
-func (r *relation) require(name string) (*field, error) {
-	c := ast.Column{Parts: []string{name}}
+func (r *relation) require(parts ...string) (*field, error) {
+	c := ast.Column{Parts: parts}
 	f, err := r.find(c, false)
 	if f == nil && err == nil {
 		err = r.missing(c)
@@ -136,102 +148,88 @@ func (r *relation) require(name string) (*field, error) {
 var errNoColumn = errors.New("there is no column")
 
 func (r *relation) missing(c ast.Column) error {
-	names, hint := namesOf(r.fields), ""
+	names, hint, class := namesOf(r.fields), "", "WITH_SUGGESTION"
 	if c.Of != nil && r.named(c.Parts[len(c.Parts)-1]) != nil {
-		hint = " of that frame (it was replaced, or this is another frame's; use Col for the one here)"
+		hint = " of that frame (it was replaced, or this is another frame's; use just its name for the one here)"
 	} else if nearest := conf.Nearest(c.String(), names); nearest != "" {
 		hint = fmt.Sprintf(" (did you mean %q?)", nearest)
+	} else if len(names) == 0 {
+		class = "WITHOUT_SUGGESTION"
 	}
-	return fmt.Errorf("%w %q%s; the columns are %.2000s", errNoColumn, c, hint, fmt.Sprintf("%q", names))
-}
-
-// yields reports whether a field that was found is one that Spark doesn't see, and so gives way to an outer column.
-func (s *scope) yields(f *field) bool {
-	return s.outer != nil && (f.sealed || !s.seesHidden) && !f.joinKey && !slices.Contains(s.fields, f)
+	return fmt.Errorf("%w %q%s; the columns are %.2000s (UNRESOLVED_COLUMN.%s)", errNoColumn, c, hint, fmt.Sprintf("%q", names), class)
 }
 
 // findColumn looks in the scope, among the earlier results of its list, and then in the query around it.
 func findColumn(s *scope, c ast.Column, e *ast.Expr) (function.Value, error) {
-	f, err := s.find(c, s.seesHidden)
-	switch {
-	case err != nil:
-		return function.Value{}, err
-	case f != nil && !s.yields(f):
-		return s.use(f).value(), nil
-	case s.groups != nil:
+	earlier, earlierErr := (&relation{fields: s.lateral}).find(c, false)
+	if s.groups != nil && (earlier == nil || !s.having) { // a key would have matched already
 		if f, err := s.groups.input.find(c, false); f != nil || err != nil {
 			return function.Value{}, cmp.Or(err, notGrouped(c.String()))
 		}
 	}
-	if earlier, err := (&relation{fields: s.lateral}).find(c, false); err != nil {
+	f, err := s.find(c, s.seesHidden)
+	switch {
+	case err != nil:
 		return function.Value{}, err
-	} else if earlier != nil {
+	case f != nil:
+		return s.use(f).value(), nil
+	case earlierErr != nil:
+		return function.Value{}, earlierErr
+	case earlier != nil:
 		earlier.column = s.column(earlier.column, earlier.name) // as it is already, unless it is volatile
 		return earlier.value(), nil
 	}
-	if s.outer != nil && !(s.seesHidden && s.hasBelow(c)) {
+	if call := callWithoutBrackets(c); call != nil {
+		return s.bind(call)
+	} else if s.outer != nil && !(s.seesHidden && s.hasBelow(c)) {
 		if v, err := s.bindOuter(e); !errors.Is(err, errNoColumn) {
 			return v, err
-		} else if f != nil {
-			return s.use(f).value(), nil
 		}
+	}
+	if s.groups != nil {
+		return function.Value{}, s.groups.input.missing(c)
 	}
 	return function.Value{}, s.missing(c)
 }
 
-func isOwnColumn(s *scope, op any, e *ast.Expr) bool {
-	f, _ := s.find(op.(ast.Column), s.seesHidden)
-	return f != nil && !s.yields(f) && !isGrouped(s, op, e)
+const groupingIDColumn = "grouping__id"
+
+// callWithoutBrackets returns what a name means where there is no such column, or nil.
+func callWithoutBrackets(c ast.Column) *ast.Expr {
+	switch name := strings.ToLower(c.String()); name {
+	case "current_date", "current_timestamp", "current_time", "current_user":
+		return ast.NewCall(name)
+	case "user", "session_user":
+		return ast.NewCall("current_user")
+	case groupingIDColumn:
+		return ast.NewCall("grouping_id")
+	}
+	return nil
 }
 
-// passColumn selects a field as it is, but spelt as the query spells it.
+func isOwnColumn(s *scope, op any, _ *ast.Expr) bool {
+	f, _ := s.find(op.(ast.Column), s.seesHidden)
+	return f != nil && s.groups == nil
+}
+
 func passColumn(s *scope, c ast.Column, _ *ast.Expr) ([]*field, error) {
 	f, err := s.find(c, s.seesHidden)
 	if err != nil {
 		return nil, err
 	}
-	name := c.String()
-	if !strings.EqualFold(name, f.name) {
-		name = strings.Join(c.Parts[1:], ".")
-	}
-	if name != f.name || f.joinKey || f.sealed {
-		f = f.with(func(f *field) { f.name, f.joinKey, f.sealed = name, false, false })
-	}
-	return []*field{s.use(f)}, nil
+	return []*field{s.use(f.speltAs(c))}, nil
 }
 
-// expandStar gives, for one side of a join, its own keys too.
-func expandStar(s *scope, star ast.Star, e *ast.Expr) ([]*field, error) {
-	if name := s.structOfStar(star); name != nil {
-		return s.expandStruct(name, e.Args)
-	} else if s.groups != nil {
-		return s.keysFor(star, e)
+// speltAs returns f in view as it is, but spelt as the query spells it.
+func (f *field) speltAs(c ast.Column) *field {
+	name := c.Parts[len(c.Parts)-1]
+	if whole := c.String(); len(f.name) <= len(whole) && strings.EqualFold(whole[len(whole)-len(f.name):], f.name) && c.Dotted {
+		name = whole[len(whole)-len(f.name):]
 	}
-	fields, hidden := s.fields, s.hidden
-	if star.Of != nil {
-		fields, hidden = s.follow(star.Of, func(of *relation) []*field { return of.fields }), nil
-		fields = matching(fields, func(f *field) bool { return f.joinKey || slices.Contains(s.fields, f) })
+	if name == f.name && !f.joinKey {
+		return f
 	}
-	if star.Alias != "" {
-		fields = slices.Concat(matching(hidden, func(f *field) bool { return f.joinKey }), fields)
-		fields = matching(fields, func(f *field) bool { return strings.EqualFold(f.alias, star.Alias) })
-	}
-	if len(fields) == 0 && (star.Alias != "" || star.Of != nil) {
-		return nil, s.missing(ast.Column{Parts: []string{strings.TrimPrefix(star.Alias+".*", ".")}})
-	}
-	left, err := s.bindFields(e.Args)
-	if err != nil {
-		return nil, err
-	}
-	fields = matching(fields, func(f *field) bool {
-		return !slices.ContainsFunc(left, func(out *field) bool { return out.identity() == f.identity() })
-	})
-	for i, f := range fields {
-		if s.use(f).joinKey {
-			fields[i] = f.with(func(f *field) { f.joinKey = false })
-		}
-	}
-	return fields, nil
+	return f.with(func(f *field) { f.name, f.joinKey = name, false })
 }
 
 func isSortKey(s *scope, _ any, _ *ast.Expr) bool {
@@ -240,13 +238,13 @@ func isSortKey(s *scope, _ any, _ *ast.Expr) bool {
 }
 
 func ordinal(s *scope, op ast.Ordinal, _ *ast.Expr) ([]*field, error) {
-	f, err := atPosition(s.fields, op)
+	f, err := atPosition(s.fields, op, "ORDER_BY")
 	return []*field{f}, err
 }
 
-func atPosition[T any](columns []T, op ast.Ordinal) (none T, _ error) {
+func atPosition[T any](columns []T, op ast.Ordinal, clause string) (none T, _ error) {
 	if op.Position < 1 || op.Position > len(columns) {
-		return none, fmt.Errorf("there is no column at position %d; they are from 1 to %d", op.Position, len(columns))
+		return none, fmt.Errorf("there is no column at position %d; they are from 1 to %d (%s_POS_OUT_OF_RANGE)", op.Position, len(columns), clause)
 	}
 	return columns[op.Position-1], nil
 }

@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/function"
-	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 // holder returns how many of a name's parts are those of a struct, list or map that the rest reach into, or 0. As in
@@ -17,11 +15,11 @@ import (
 func (s *scope) holder(c ast.Column) int {
 	views := []*relation{&s.relation, {fields: s.lateral}}
 	if s.groups != nil {
-		views = append(views, &s.groups.input.relation)
+		views = slices.Insert(views, 0, &s.groups.input.relation)
 	}
 	for n := len(c.Parts); n > 0; n-- {
 		for _, view := range views {
-			f, err := view.find(ast.Column{Parts: c.Parts[:n], Of: c.Of}, s.seesHidden)
+			f, err := view.find(ast.Column{Parts: c.Parts[:n], Of: c.Of, Dotted: c.Dotted}, s.seesHidden)
 			if n == len(c.Parts) && (f != nil || err != nil) {
 				return 0
 			} else if err != nil || f != nil && f.column.Type.IsNested() {
@@ -39,41 +37,13 @@ func isFieldName(s *scope, op any, _ *ast.Expr) bool {
 
 // findField takes off one part at a time, since what is left may be a key of an aggregation.
 func findField(s *scope, c ast.Column, _ *ast.Expr) (function.Value, error) {
-	last := len(c.Parts) - 1
-	return s.bind(ast.NewCall(function.GetItem,
-		ast.NewExpr(ast.Column{Parts: c.Parts[:last], Of: c.Of}), ast.NewExpr(ast.Literal{Value: expr.Text(c.Parts[last]).Value})))
+	return s.bind(lastField(c))
 }
 
-// structOfStar returns the name before a star, unless that is no struct's or is also a relation's alias.
-func (s *scope) structOfStar(star ast.Star) *ast.Expr {
-	if star.Alias == "" || slices.ContainsFunc(s.fields, func(f *field) bool { return strings.EqualFold(f.alias, star.Alias) }) {
-		return nil
-	}
-	parts := strings.Split(star.Alias, ".")
-	if s.holder(ast.Column{Parts: append(parts, "*"), Of: star.Of}) == 0 {
-		return nil
-	}
-	return ast.NewExpr(ast.Column{Parts: parts, Of: star.Of})
-}
-
-// expandStruct gives a field for each of a struct's.
-func (s *scope) expandStruct(name *ast.Expr, except []*ast.Expr) (fields []*field, _ error) {
-	v, err := s.bind(name)
-	if err != nil {
-		return nil, err
-	} else if len(except) > 0 {
-		return nil, ast.Unsupportedf("leaving fields out of %v.*", name).Instead("use DropFields")
-	} else if v.Type.Kind != vector.KindStruct {
-		return nil, fmt.Errorf("%v has type %v, but only a struct can be followed by .*", name, v.Type)
-	}
-	for _, f := range v.Type.Fields() {
-		e, err := s.mode().Call(expr.OpField, v.Expr, expr.Text(f.Name))
-		if err != nil {
-			return nil, err
-		}
-		fields = append(fields, newField(f.Name, e, true))
-	}
-	return fields, nil
+func lastField(c ast.Column) *ast.Expr {
+	name := c.Parts[len(c.Parts)-1]
+	c.Parts = c.Parts[:len(c.Parts)-1]
+	return ast.NewCall(function.GetItem, ast.NewExpr(c), ast.Text(name))
 }
 
 func takesNames(_ *scope, op any, _ *ast.Expr) bool {
@@ -134,11 +104,8 @@ func callWithLambdas(s *scope, call ast.Call, e *ast.Expr) (function.Value, erro
 }
 
 func needsRows(e *ast.Expr) bool {
-	switch e.Op.(type) {
-	case ast.Over, ast.Subquery:
-		return true
-	}
-	return kindOf(e) == function.Table || kindOf(e) == function.Window
+	_, isSubquery := e.Op.(ast.Subquery)
+	return isSubquery || addsStep(e) || kindOf(e) == function.Window
 }
 
 func (s *scope) bindBody(body *ast.Expr, names []string, params []*expr.Expr) (*expr.Expr, error) {
@@ -147,7 +114,7 @@ func (s *scope) bindBody(body *ast.Expr, names []string, params []*expr.Expr) (*
 	s.params, s.window = nil, nil // so that no aggregate inside becomes a window's, whose arguments are columns
 	for i, name := range names {
 		if s.param(ast.Column{Parts: []string{name}}) != nil {
-			return nil, errors.New("two parameters of a lambda have one name")
+			return nil, errors.New("two parameters of a lambda have one name (INVALID_LAMBDA_FUNCTION_CALL.DUPLICATE_ARG_NAMES)")
 		}
 		s.params = append(s.params, newField(name, params[i], true))
 	}

@@ -1,12 +1,14 @@
 package analyzer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -15,9 +17,17 @@ import (
 // cell is null; otherwise it is the aggregate of no rows, such as a count of 0 or an empty list.
 func pivot(s *scope, op ast.Pivot) (relation, error) {
 	if len(op.Values) == 0 {
-		return relation{}, ast.Unsupportedf("a pivot without values").Instead("it needs the values to make columns of, so Collect the Distinct ones first")
+		return relation{}, ast.Unsupportedf("a pivot without values").Instead("it needs the values to make columns of, so collect the distinct ones first")
 	} else if op.Groups.Kind != ast.GroupBy {
-		return relation{}, errors.New("Pivot follows only GroupBy")
+		return relation{}, errors.New("a pivot can't follow a rollup, a cube or grouping sets")
+	}
+	if op.OtherKeys {
+		op.Groups.Keys = []*ast.Expr{ast.NewExpr(ast.Star{}, s.columnsUsedBy(append([]*ast.Expr{op.Column}, op.Results...))...)}
+	}
+	for _, e := range op.Results {
+		if e.Replace(blankAggregate).Any(isColumn) {
+			return relation{}, fmt.Errorf("%v uses a column outside any aggregate function (MISSING_AGGREGATION)", e.Bare())
+		}
 	}
 	keyed := op.Groups
 	keyed.Keys = append(slices.Clip(keyed.Keys), op.Column)
@@ -41,6 +51,30 @@ func pivot(s *scope, op ast.Pivot) (relation, error) {
 	})
 }
 
+func blankAggregate(e *ast.Expr) *ast.Expr {
+	if kindOf(e) == function.Aggregate {
+		return ast.Null(vector.Null)
+	}
+	return nil
+}
+
+// columnsUsedBy names, once each, the columns in view that the expressions use.
+func (s *scope) columnsUsedBy(exprs []*ast.Expr) (names []*ast.Expr) {
+	seen := map[*field]bool{nil: true}
+	for _, e := range exprs {
+		e.Any(func(part *ast.Expr) bool {
+			if c, ok := part.Op.(ast.Column); ok {
+				c.Parts = c.Parts[:cmp.Or(s.holder(c), len(c.Parts))]
+				if f, _ := s.find(c, false); !seen[f] {
+					names, seen[f] = append(names, ast.NewExpr(c)), true
+				}
+			}
+			return false
+		})
+	}
+	return names
+}
+
 // pivotByCondition has each aggregate see nulls in place of the other values' rows.
 func pivotByCondition(s *scope, op ast.Pivot) (relation, error) {
 	out, err := s.group(op.Groups)
@@ -59,19 +93,20 @@ func pivotByCondition(s *scope, op ast.Pivot) (relation, error) {
 
 // pivotCells finishes an aggregation with the results for each value, which are named after it.
 func (s *scope) pivotCells(op ast.Pivot, column *expr.Expr, resultsIf func(isValue *expr.Expr) ([]*field, error)) (relation, error) {
+	if err := checkComparable([]*expr.Expr{column}); err != nil {
+		return relation{}, err
+	}
 	var cells []*field
 	for _, e := range op.Values {
-		v, err := s.bind(e)
+		v, err := s.constant(e)
 		if err != nil {
-			return relation{}, err
-		} else if v.Op != expr.OpLiteral {
-			return relation{}, fmt.Errorf("the value %v of a pivot must be a constant", e)
+			return relation{}, fmt.Errorf("a pivot's value: %w", err)
 		}
 		name := "null"
 		if alias, ok := e.Op.(ast.Alias); ok {
 			name = alias.Names[0]
 		} else if v.IsConstant() {
-			name = string(v.Value.AppendText(nil, 0))
+			name = string((&vector.TextStyle{Null: "null", Zone: s.mode().Location()}).Append(nil, v.Value, 0))
 		}
 		value, err := s.mode().Cast(v.Expr, column.Type)
 		if err != nil {

@@ -23,13 +23,14 @@ type relation struct {
 
 // field is a column as a relation shows it. It never changes.
 type field struct {
-	name, alias string
-	column      *expr.Expr
-	nullable    bool
+	name      string
+	qualifier []string // its relation's alias, after any catalog and database
+	column    *expr.Expr
+	nullable  bool
 	// origin is the field as it was first made. Selecting it, or giving its relation an alias, keeps that; renaming doesn't.
 	origin   *field
 	joinKey  bool     // hidden because a join shows its keys once
-	sealed   bool     // hidden below an alias or a join, where Spark would no longer look
+	repeat   bool     // a union's column that has the origin of an earlier one, which is what their name means
 	uncached *cache   // if the plan lacks the column, since this cache doesn't keep it
 	grouped  *grouped // if it is a key or a result of an aggregation
 }

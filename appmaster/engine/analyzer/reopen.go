@@ -78,10 +78,13 @@ func (a *analysis) reopen(tree *ast.Relation, more []*ast.Expr) (*relation, erro
 }
 
 func passesHidden(op ast.Op) bool {
-	switch op.(type) {
+	switch op := op.(type) {
 	case ast.Project:
 		return !selectsAggregates(nil, op, nil)
-	case ast.WithColumns, ast.Rename, ast.RenameAll, ast.Drop, ast.FillNa, ast.Filter, ast.DropNa, ast.Deduplicate,
+	case ast.Deduplicate:
+		return !op.Distinct
+	case ast.WithColumns, ast.Rename, ast.RenameAll, ast.Drop, ast.FillNa, ast.Filter, ast.DropNa, ast.Replace, ast.ToSchema,
+		ast.LateralView, ast.SampleBy,
 		ast.Sort, ast.Limit, ast.Offset, ast.Sample, ast.Hint, ast.Repartition, ast.Coalesce:
 		return true
 	}
@@ -90,11 +93,17 @@ func passesHidden(op ast.Op) bool {
 
 // hasBelow reports whether reopening r would bring a column into reach.
 func (r *relation) hasBelow(c ast.Column) bool {
+	f, err := r.findBelow(c)
+	return f != nil || err != nil
+}
+
+// findBelow finds a column in the nearest relation below r that shows it, as far down as hidden fields pass.
+func (r *relation) findBelow(c ast.Column) (*field, error) {
 	for r.tree != nil && passesHidden(r.tree.Op) {
 		r = r.from[0]
-		if f, _ := r.find(c, true); f != nil {
-			return !f.sealed
+		if f, err := r.find(c, !passesHidden(r.tree.Op)); f != nil || err != nil {
+			return f, err
 		}
 	}
-	return false
+	return nil, nil
 }

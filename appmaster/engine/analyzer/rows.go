@@ -3,20 +3,24 @@ package analyzer
 import (
 	"errors"
 	"fmt"
-	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/plan"
-	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// filter tests first the terms that have no subquery, so that a subquery is computed for no more rows than it must be.
 func filter(s *scope, op ast.Filter) (relation, error) {
-	s.seesHidden, s.having = true, op.Having
+	s.seesHidden = true
+	err := s.restrict(op.Condition)
+	return s.finish(), err
+}
+
+// restrict tests first the terms that have no subquery, so that a subquery is computed for no more rows than it must be.
+func (s *scope) restrict(condition *ast.Expr) error {
+	defer func() { s.inCondition = false }()
 	var plain, withValues, semiJoins []*ast.Expr
-	for _, term := range terms(op.Condition) {
-		if _, _, ok := asSemiJoin(term); ok {
+	for _, term := range terms(condition) {
+		if sub, _ := asSemiJoin(term); sub != nil {
 			semiJoins = append(semiJoins, term)
 		} else if hasSubquery(term) || len(semiJoins)+len(withValues) > 0 && s.mayFail(term) {
 			withValues = append(withValues, term)
@@ -28,10 +32,10 @@ func filter(s *scope, op ast.Filter) (relation, error) {
 	for i := 0; i < len(semiJoins) && err == nil; i++ {
 		err = s.semiJoin(semiJoins[i])
 	}
-	if err == nil {
-		err = s.keep(withValues)
+	if err != nil {
+		return err
 	}
-	return s.finish(), err
+	return s.keep(withValues)
 }
 
 // mayFail reports whether a term without subqueries may need those before it as its guard.
@@ -55,34 +59,32 @@ func (s *scope) keep(terms []*ast.Expr) (err error) {
 
 // terms splits a condition at AND, if it has a subquery.
 func terms(e *ast.Expr) []*ast.Expr {
-	if e = e.Bare(); e.Op == (ast.Call{Name: expr.OpAnd}) && len(e.Args) == 2 && hasSubquery(e) {
+	if e = e.Bare(); isCall(e, expr.OpAnd, 2) && hasSubquery(e) {
 		return append(terms(e.Args[0]), terms(e.Args[1])...)
 	}
 	return []*ast.Expr{e}
 }
 
-func dropNa(s *scope, op ast.DropNa) (relation, error) {
-	conditions, err := s.chosenOrAll(op.Columns)
-	for i, column := range conditions {
-		conditions[i] = isPresent(column)
-	}
-	if op.AtLeast != nil {
-		present := expr.Int(vector.Int64, 0)
-		for _, condition := range conditions {
-			present = typed("+", vector.Int64, present, typed(expr.OpCast, vector.Int64, condition))
-		}
-		conditions = []*expr.Expr{typed(expr.OpGreaterEqual, vector.Bool, present, expr.Int(vector.Int64, int64(*op.AtLeast)))}
-	}
-	return s.then(plan.Filter{Conditions: conditions}), err
-}
-
 func sort(s *scope, op ast.Sort) (relation, error) {
 	s.seesHidden = true
-	order, err := s.bindOrder(op.Keys)
+	keys := op.Keys
+	if op.All {
+		keys = s.everyColumnOr(keys[0])
+	}
+	order, err := s.bindOrder(keys)
 	if err == nil && len(order) == 0 {
 		err = errors.New("it needs at least one column")
 	}
 	return s.then(plan.Sort{Order: order, WithinPartitions: op.WithinPartitions}), err
+}
+
+// everyColumnOr returns the keys of ORDER BY ALL, unless a column has that name.
+func (s *scope) everyColumnOr(key *ast.Expr) []*ast.Expr {
+	if all, _ := key.Bare().Op.(ast.Column); s.named(all.String()) != nil || s.hasBelow(all) {
+		return []*ast.Expr{key}
+	}
+	direction, _ := key.Op.(ast.SortKey)
+	return []*ast.Expr{ast.NewExpr(direction, ast.NewExpr(ast.Star{}))}
 }
 
 // countOfRows evaluates a limit or an offset.
@@ -92,9 +94,9 @@ func (s *scope) countOfRows(e *ast.Expr) (int64, error) {
 	case err != nil:
 		return 0, err
 	case !v.IsConstant() || !v.Type.IsInteger():
-		return 0, fmt.Errorf("the number of rows must be a constant integer, not %v", e)
+		return 0, fmt.Errorf("the number of rows must be a constant integer, not %v (INVALID_LIMIT_LIKE_EXPRESSION)", e)
 	case v.Value.Ints[0] < 0:
-		return 0, fmt.Errorf("the number of rows can't be %d", v.Value.Ints[0])
+		return 0, fmt.Errorf("the number of rows can't be %d (INVALID_LIMIT_LIKE_EXPRESSION.IS_NEGATIVE)", v.Value.Ints[0])
 	}
 	return v.Value.Ints[0], nil
 }
@@ -107,33 +109,6 @@ func limit(s *scope, op ast.Limit) (relation, error) {
 func offset(s *scope, op ast.Offset) (relation, error) {
 	n, err := s.countOfRows(op.Rows)
 	return s.then(plan.Offset{Rows: n}), err
-}
-
-func sample(s *scope, op ast.Sample) (relation, error) {
-	if op.Fraction >= 0 && op.Fraction <= 1 {
-		return s.then(plan.Sample{Fraction: op.Fraction, Seed: op.Seed}), nil
-	}
-	return relation{}, fmt.Errorf("the fraction must be from 0 to 1, not %v", op.Fraction)
-}
-
-func repartition(s *scope, op ast.Repartition) (relation, error) {
-	keys, err := s.bindColumns(op.Keys)
-	return s.then(plan.Repartition{Partitions: op.Partitions, Keys: keys}), errors.Join(ast.CheckPartitions(op.Partitions), err)
-}
-
-func coalesce(s *scope, op ast.Coalesce) (relation, error) {
-	return s.then(plan.Coalesce(op)), ast.CheckPartitions(op.Partitions)
-}
-
-// hint takes Spark's names for the ways to join. There is one way to broadcast here, and one to shuffle.
-func hint(s *scope, op ast.Hint) (relation, error) {
-	switch strings.ToLower(op.Name) {
-	case "broadcast", "broadcastjoin", "mapjoin":
-		return s.then(plan.Hint{Broadcast: true}), nil
-	case "merge", "shuffle_merge", "mergejoin", "shuffle_hash", "shuffle_replicate_nl":
-		return s.then(plan.Hint{}), nil
-	}
-	return relation{}, ast.Unsupportedf("the hint %q", op.Name).Instead("use broadcast, merge or shuffle_hash")
 }
 
 func applyTransform(s *scope, op ast.Apply) (relation, error) {

@@ -21,7 +21,7 @@ type scope struct {
 	inputs   []*relation
 
 	seesHidden  bool
-	having      bool
+	having      bool      // while binding an aggregation's condition, which may use its results
 	lateral     []*field  // the named results of a list, so far
 	params      []*field  // of the lambdas around what is being bound, the innermost first
 	inCondition bool      // which has no rows of its own for a window or a table function
@@ -35,6 +35,7 @@ type pending struct {
 	op     plan.Op
 	made   []*expr.Expr
 	attach func(input *plan.Node) *plan.Node // in place of op, for a subquery
+	uses   []*expr.Expr                      // the input's columns that attach needs
 }
 
 // viewing returns a new scope for the same step.
@@ -129,20 +130,12 @@ func (s *scope) bindList(items []*ast.Expr, lateral bool) (fields []*field, err 
 }
 
 // nameValue makes a new field. It leaves a volatile one for bindFields to make a column of.
-func nameValue(s *scope, op ast.ExprOp, e *ast.Expr) ([]*field, error) {
+func nameValue(s *scope, _ ast.ExprOp, e *ast.Expr) ([]*field, error) {
 	v, err := s.bind(e)
 	if err != nil {
 		return nil, err
 	}
-	var name string
-	switch op := op.(type) {
-	case ast.Alias:
-		name = op.Names[0]
-	case ast.Column:
-		name = op.Parts[len(op.Parts)-1]
-	default:
-		name = e.String()
-	}
+	name := s.columnName(e)
 	if !v.Volatile() {
 		v.Expr = s.column(v.Expr, name)
 	}
@@ -179,7 +172,7 @@ func (s *scope) bindOrder(keys []*ast.Expr) (order []plan.Order, err error) {
 	return order, nil
 }
 
-var errInCondition = errors.New("a condition can't hold a window function or Explode; compute that with WithColumn first")
+var errInCondition = errors.New("a condition can't hold a window or a table function (UNSUPPORTED_EXPR_FOR_OPERATOR); compute that as a column first")
 
 func (s *scope) bindCondition(condition *ast.Expr) (*expr.Expr, error) {
 	s.inCondition = true
@@ -187,7 +180,7 @@ func (s *scope) bindCondition(condition *ast.Expr) (*expr.Expr, error) {
 	if err != nil {
 		return nil, err
 	} else if v.Type.Kind != vector.KindBool && v.Type.Kind != vector.KindNull {
-		return nil, fmt.Errorf("the condition %v has type %v, not boolean; compare it with something", v.Expr, v.Type)
+		return nil, fmt.Errorf("the condition %v has type %v, not boolean (DATATYPE_MISMATCH.FILTER_NOT_BOOLEAN); compare it with something", v.Expr, v.Type)
 	}
 	return s.mode().Cast(v.Expr, vector.Bool)
 }

@@ -20,7 +20,7 @@ func (s *scope) aligned(by ast.Union) (sides [2]relation, err error) {
 		second.pad(first.fields)
 	}
 	if len(first.fields) != len(second.fields) {
-		return sides, fmt.Errorf("the frames have %d and %d columns: %q and %q", len(first.fields), len(second.fields), namesOf(first.fields), namesOf(second.fields))
+		return sides, fmt.Errorf("the two sides have %d and %d columns: %q and %q (NUM_COLUMNS_MISMATCH)", len(first.fields), len(second.fields), namesOf(first.fields), namesOf(second.fields))
 	}
 	var fields [2][]*field
 	for i, f := range first.fields {
@@ -36,8 +36,10 @@ func (s *scope) aligned(by ast.Union) (sides [2]relation, err error) {
 			meet = s.mode().CommonType
 		}
 		common, err := meet(f.column.Type, other.column.Type)
-		if err != nil {
-			return sides, fmt.Errorf("the column %q: %w", f.name, err)
+		if err != nil && by.AllowMissing && f.column.Type.Has(vector.KindStruct) {
+			return sides, ast.Unsupportedf("a union of structs that have different fields")
+		} else if err != nil {
+			return sides, fmt.Errorf("the column %q has the types %v and %v, which don't mix (INCOMPATIBLE_COLUMN_TYPE); cast one", f.name, f.column.Type, other.column.Type)
 		}
 		for side, own := range []*field{f, other} {
 			v, err := function.Cast(s.mode(), own.value(), common, false)
@@ -75,8 +77,11 @@ func union(s *scope, op ast.Union) (relation, error) {
 		return relation{}, err
 	}
 	fields := changed(sides[0].fields, func(f *field) { f.column = plan.NewColumn(f.name, f.column.Type) })
+	seen := map[identity]bool{}
 	for i, f := range fields {
 		f.nullable = f.nullable || sides[1].fields[i].nullable
+		own := sides[0].fields[i].identity()
+		f.repeat, seen[own] = f.repeat || seen[own], true
 	}
 	all := plan.Union{Columns: [][]*expr.Expr{columnsOf(sides[0].fields), columnsOf(sides[1].fields)}}
 	return relation{node: plan.New(all, columnsOf(fields), sides[0].node, sides[1].node), fields: fields, moved: s.movedTo(fields)}, nil

@@ -3,6 +3,7 @@ package analyzer
 import (
 	"cmp"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
@@ -23,13 +24,13 @@ func (a *analysis) reuse(first *relation) (*relation, error) {
 // double with each round of a loop.
 func withoutRepeats(hidden []*field) []*field {
 	type name struct {
-		origin  *field
-		alias   string
-		joinKey bool
+		origin    *field
+		qualifier string
+		joinKey   bool
 	}
 	seen := map[name]bool{}
 	return matching(hidden, func(f *field) bool {
-		own := name{f.origin, f.alias, f.joinKey}
+		own := name{f.origin, strings.Join(f.qualifier, "."), f.joinKey}
 		defer func() { seen[own] = true }()
 		return !seen[own]
 	})

@@ -1,7 +1,9 @@
 package analyzer
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
@@ -13,9 +15,11 @@ import (
 
 // outer is the query around a subquery.
 type outer struct {
-	scope  *scope
-	beyond *outer
-	uses   int // of its columns, so far
+	scope   *scope
+	beyond  *outer
+	uses    int      // of its columns, so far
+	names   []string // of those columns, once each
+	columns []*expr.Expr
 }
 
 func (o *outer) usesSoFar() int {
@@ -34,12 +38,33 @@ func (s *scope) bindOuter(column *ast.Expr) (function.Value, error) {
 		return v, err
 	} else if plan.UsesOuter(v.Expr) {
 		return v, ast.Unsupportedf("the column %v of a query two levels out", column)
-	} else if v.Type.Has(vector.KindMap) {
-		return v, ast.Unsupportedf("the map in the outer query's column %v", column).Instead("compute what the subquery needs of it with WithColumn first")
 	}
-	o.uses++
-	v.Expr = plan.Outer(o.scope.column(v.Expr, "")) // a struct's field is no column yet
+	own := o.scope.column(v.Expr, "") // a struct's field is no column yet
+	if o.uses++; !slices.Contains(o.columns, own) {
+		o.columns, o.names = append(o.columns, own), append(o.names, o.scope.outerName(column))
+	}
+	v.Expr = plan.Outer(own)
 	return v, nil
+}
+
+// isOuterAggregate holds, in a subquery's condition, for an aggregate of nothing but outer columns.
+func isOuterAggregate(s *scope, _ any, e *ast.Expr) bool {
+	if s.outer == nil || !s.inCondition || kindOf(e) != function.Aggregate {
+		return false
+	}
+	own := s
+	if s.groups != nil {
+		own = s.groups.input
+	}
+	return e.Any(isColumn) && !e.Any(func(part *ast.Expr) bool {
+		c, ok := part.Op.(ast.Column)
+		return ok && (own.has(c) || own.hasBelow(c))
+	})
+}
+
+// callOuterAggregate has the aggregation around the subquery compute the call.
+func callOuterAggregate(s *scope, _ ast.Call, e *ast.Expr) (function.Value, error) {
+	return s.bindOuter(e)
 }
 
 // mayMeanOuter holds for a condition such as i.k = o.Col("k") in a subquery that is itself made from o. Both names are
@@ -60,7 +85,7 @@ func mayMeanOuter(s *scope, _ any, e *ast.Expr) bool {
 		}
 	}
 	for i, f := range outer {
-		if f != nil && (own[0].column == own[1].column || own[i].alias != "" && own[i].alias != f.alias) {
+		if f != nil && (own[0].column == own[1].column || own[i].qualifier != nil && !slices.Equal(own[i].qualifier, f.qualifier)) {
 			return true
 		}
 	}
@@ -69,7 +94,7 @@ func mayMeanOuter(s *scope, _ any, e *ast.Expr) bool {
 
 func refuseOwnAsOuter(_ *scope, _ ast.Call, e *ast.Expr) (function.Value, error) {
 	return function.Value{}, fmt.Errorf(`in %v both columns are the subquery's own, since it is made from the same frame as the query around it; `+
-		`give each an Alias, and write Col("alias.name")`, e)
+		`give each an alias, and write "alias.name"`, e)
 }
 
 func hasSubquery(e *ast.Expr) bool {
@@ -79,98 +104,218 @@ func hasSubquery(e *ast.Expr) bool {
 	})
 }
 
-// boundSubquery is a subquery, and for IN the comparisons of its columns with the scope's.
+// correlate resolves rows that may use the scope's columns.
+func (s *scope) correlate(tree *ast.Relation) (*relation, plan.Subquery, error) {
+	around := &outer{scope: s, beyond: s.outer}
+	s.outer = around
+	rows, err := s.resolve(tree)
+	if s.outer = around.beyond; err != nil {
+		return nil, plan.Subquery{}, err
+	}
+	s.outerNames[tree] = around.names
+	return rows, plan.Subquery{Root: rows.node}, nil
+}
+
+func checkJoinable(q plan.Subquery) error {
+	if obstacle := q.Obstacle(); obstacle != "" {
+		return ast.Unsupportedf("%s", obstacle)
+	}
+	return nil
+}
+
+// boundSubquery is a subquery, and for IN the comparisons of outer columns with its own.
 type boundSubquery struct {
 	plan.Subquery
 	fields     []*field
-	correlated bool
-	equalities []*expr.Expr
-	nullable   bool // whether an equality is
+	equalities []function.Value
 }
 
 func (s *scope) bindSubquery(op ast.Subquery, e *ast.Expr) (q boundSubquery, err error) {
-	around := &outer{scope: s, beyond: s.outer}
-	s.outer = around
-	rows, err := s.resolve(op.Rows)
-	if s.outer = around.beyond; err != nil {
+	rows, sub, err := s.correlate(op.Rows)
+	if err != nil {
 		return q, err
 	}
-	q = boundSubquery{Subquery: plan.Subquery{Root: rows.node}, fields: rows.fields, correlated: around.uses > 0}
-	if obstacle := q.Obstacle(); obstacle != "" {
-		return q, ast.Unsupportedf("%s above a subquery's use of an outer column", obstacle)
-	} else if wanted := max(1, len(e.Args)); op.Kind != ast.Exists && len(q.fields) != wanted {
-		return q, fmt.Errorf("the subquery has the columns %q, where %d is wanted; Select that", namesOf(q.fields), wanted)
+	q, args := boundSubquery{Subquery: sub, fields: rows.fields}, comparedValues(e)
+	if wanted := max(1, len(args)); op.Kind != ast.Exists && len(q.fields) != wanted {
+		class := map[ast.SubqueryKind]string{
+			ast.In: "DATATYPE_MISMATCH.IN_SUBQUERY_LENGTH_MISMATCH", ast.Scalar: "INVALID_SUBQUERY_EXPRESSION.SCALAR_SUBQUERY_RETURN_MORE_THAN_ONE_OUTPUT_COLUMN",
+		}
+		return q, fmt.Errorf("the subquery has the columns %q, where %d is wanted (%s)", namesOf(q.fields), wanted, class[op.Kind])
 	}
-	for i, arg := range e.Args {
+	for i, arg := range args {
 		v, err := s.bind(arg)
 		if err != nil {
 			return q, err
 		}
-		equal, err := s.mode().Call(expr.OpEqual, s.column(v.Expr, ""), q.fields[i].column)
+		equal, err := s.equateWithRows(v, q.fields[i].value())
 		if err != nil {
 			return q, err
 		}
-		q.equalities, q.nullable = append(q.equalities, equal), q.nullable || v.Nullable || q.fields[i].nullable
+		q.equalities = append(q.equalities, equal)
 	}
-	return q, nil
+	return q, checkJoinable(q.Subquery)
 }
 
-func (s *scope) attach(join func(outer *plan.Node) *plan.Node) {
-	s.pending = append(s.pending, pending{attach: join})
+// comparedValues returns the arguments of IN, for which a struct's may stand.
+func comparedValues(e *ast.Expr) []*ast.Expr {
+	if len(e.Args) != 1 {
+		return e.Args
+	}
+	row := e.Args[0].Bare()
+	if isCall(row, "struct", len(row.Args)) {
+		return row.Args
+	} else if !isCall(row, "named_struct", len(row.Args)) {
+		return e.Args
+	}
+	var values []*ast.Expr
+	for i := 1; i < len(row.Args); i += 2 {
+		values = append(values, row.Args[i])
+	}
+	return values
 }
 
-// subquery joins each row with the subquery's value for it.
+// equateWithRows compares a value of the scope with a subquery's column. They meet as a union's columns do.
+func (s *scope) equateWithRows(own, theirs function.Value) (_ function.Value, err error) {
+	common, err := s.mode().CommonByPosition(own.Type, theirs.Type)
+	if err = cmp.Or(err, expr.CheckOrdered(common)); err != nil {
+		return own, fmt.Errorf("%v has type %v, and the subquery's column %v (DATATYPE_MISMATCH.IN_SUBQUERY_DATA_TYPE_MISMATCH)", own.Expr, own.Type, theirs.Type)
+	}
+	if own, err = function.Cast(s.mode(), own, common, false); err == nil {
+		theirs, err = function.Cast(s.mode(), theirs, common, false)
+	}
+	if err != nil {
+		return own, err
+	}
+	equal := typed(expr.OpEqual, vector.Bool, plan.Outer(s.column(own.Expr, "")), theirs.Expr)
+	return function.Value{Expr: equal, Nullable: own.Nullable || theirs.Nullable}, nil
+}
+
+func (q boundSubquery) nullable() bool {
+	return slices.ContainsFunc(q.equalities, func(v function.Value) bool { return v.Nullable })
+}
+
+// matching returns the rows that satisfy q's equalities, or with orNull those that might but for a null.
+func (q boundSubquery) matching(orNull bool) plan.Subquery {
+	var conditions []*expr.Expr
+	for _, equal := range q.equalities {
+		if orNull && equal.Nullable {
+			equal.Expr = typed(expr.OpCoalesce, vector.Bool, equal.Expr, expr.Int(vector.Bool, 1))
+		}
+		conditions = append(conditions, equal.Expr)
+	}
+	switch {
+	case conditions != nil:
+		return plan.Subquery{Root: plan.New(plan.Filter{Conditions: conditions}, nil, q.Root)}
+	case q.Params() == nil:
+		return plan.Subquery{Root: plan.New(plan.Limit{Rows: 1}, nil, q.Root)}
+	}
+	return q.Subquery
+}
+
+// attach adds a pending join with q.
+func (s *scope) attach(q plan.Subquery, join func(outer *plan.Node) *plan.Node) {
+	s.pending = append(s.pending, pending{attach: join, uses: q.Params()})
+}
+
+// subquery joins each row with the subquery's value for it. As in Spark, IN is false where SQL would have it null.
 func subquery(s *scope, op ast.Subquery, e *ast.Expr) (function.Value, error) {
 	q, err := s.bindSubquery(op, e)
 	if err != nil {
 		return function.Value{}, err
-	}
-	count := plan.NewColumn("count(1)", vector.Int64)
-	switch {
-	case op.Kind == ast.In && len(q.equalities) != 1:
-		return function.Value{}, ast.Unsupportedf("IN of several columns, other than as a filter's condition,")
-	case op.Kind == ast.In:
-		result := plan.NewColumn("in", vector.Bool)
-		s.attach(func(outer *plan.Node) *plan.Node { return q.In(outer, q.equalities[0], result) })
-		return function.Value{Expr: result, Nullable: q.nullable}, nil
-	case op.Kind == ast.Exists:
-		if !q.correlated {
-			q.Root = plan.New(plan.Limit{Rows: 1}, nil, q.Root)
-		}
-		q.Root = plan.New(plan.Aggregate{Calls: []plan.Call{{Func: operator.Count}}}, []*expr.Expr{count}, q.Root)
-		s.attach(q.Attach)
-		return function.Value{Expr: typed(expr.OpGreater, vector.Bool, count, expr.Int(vector.Int64, 0))}, nil
+	} else if op.Kind != ast.Scalar {
+		return function.Value{Expr: s.exists(q.matching(false)), Nullable: q.nullable()}, nil
 	}
 	value := q.fields[0].column
 	if !q.HasOneRow() {
-		first := plan.NewColumn(value.Name, value.Type)
+		count, first := plan.NewColumn("count(1)", vector.Int64), plan.NewColumn(value.Name, value.Type)
 		calls := []plan.Call{{Func: operator.Count}, {Func: operator.First, Arg: value}}
 		q.Root, value = plan.New(plan.Aggregate{Calls: calls}, []*expr.Expr{count, first}, q.Root), typed(expr.OpOnlyRow, value.Type, count, first)
 	}
-	s.attach(q.Attach)
+	s.attach(q.Subquery, q.Attach)
 	return function.Value{Expr: value, Nullable: true}, nil
 }
 
-// asSemiJoin reads a filter's term as EXISTS, NOT EXISTS or IN, whose value needn't be known. NOT IN needs it, for nulls.
-func asSemiJoin(term *ast.Expr) (sub *ast.Expr, how plan.JoinType, ok bool) {
-	sub, how = term, plan.Semi
-	if term.Op == (ast.Call{Name: expr.OpNot}) && len(term.Args) == 1 {
-		sub, how = term.Args[0].Bare(), plan.Anti
+func (s *scope) exists(q plan.Subquery) *expr.Expr {
+	count := plan.NewColumn("count(1)", vector.Int64)
+	q.Root = plan.New(plan.Aggregate{Calls: []plan.Call{{Func: operator.Count}}}, []*expr.Expr{count}, q.Root)
+	s.attach(q, q.Attach)
+	return typed(expr.OpGreater, vector.Bool, count, expr.Int(vector.Int64, 0))
+}
+
+// negated returns what e is the negation of, or nil.
+func negated(e *ast.Expr) *ast.Expr {
+	if isCall(e, expr.OpNot, 1) {
+		return e.Args[0].Bare()
 	}
-	op, _ := sub.Op.(ast.Subquery)
-	return sub, how, op.Kind == ast.Exists || op.Kind == ast.In && how == plan.Semi
+	for i := 0; i < 2 && isCall(e, expr.OpEqual, 2); i++ {
+		if c, ok := e.Args[i].Op.(ast.Literal); ok && expr.Literal(c.Value).Equal(expr.Int(vector.Bool, 0)) {
+			return e.Args[1-i].Bare()
+		}
+	}
+	return nil
+}
+
+// hasIn reports whether e is IN of a subquery, or has one under nothing but AND, OR and NOT.
+func hasIn(e *ast.Expr) bool {
+	e = e.Bare()
+	if inner := negated(e); inner != nil {
+		return hasIn(inner)
+	}
+	op, _ := e.Op.(ast.Subquery)
+	return op.Kind == ast.In || (isCall(e, expr.OpAnd, 2) || isCall(e, expr.OpOr, 2)) && slices.ContainsFunc(e.Args, hasIn)
+}
+
+func negatesIn(_ *scope, _ any, e *ast.Expr) bool { return negated(e) != nil && hasIn(e) }
+
+// negateIn moves NOT down to an IN, since NOT IN too is false where SQL would have it null.
+func negateIn(s *scope, _ ast.Call, e *ast.Expr) (function.Value, error) {
+	e = negated(e)
+	op, isIn := e.Op.(ast.Subquery)
+	if inner := negated(e); inner != nil {
+		return s.bind(inner)
+	} else if !isIn {
+		opposite := map[bool]string{true: expr.OpOr, false: expr.OpAnd}[isCall(e, expr.OpAnd, 2)]
+		return s.bind(ast.NewCall(opposite, ast.NewCall(expr.OpNot, e.Args[0]), ast.NewCall(expr.OpNot, e.Args[1])))
+	}
+	q, err := s.bindSubquery(op, e)
+	if err != nil {
+		return function.Value{}, err
+	}
+	return function.Value{Expr: s.notIn(q), Nullable: q.nullable()}, nil
+}
+
+// notIn needs no comparison of all pairs if there is one column.
+func (s *scope) notIn(q boundSubquery) *expr.Expr {
+	if len(q.equalities) > 1 || !q.nullable() {
+		return typed(expr.OpNot, vector.Bool, s.exists(q.matching(true)))
+	}
+	result := plan.NewColumn("not in", vector.Bool)
+	s.attach(q.matching(false), func(outer *plan.Node) *plan.Node { return q.NotIn(outer, q.equalities[0].Expr, result) })
+	return result
+}
+
+// asSemiJoin returns the subquery of a filter's term that is just EXISTS or IN or their negation, or nil.
+func asSemiJoin(term *ast.Expr) (sub *ast.Expr, how plan.JoinType) {
+	if sub, how = negated(term), plan.Anti; sub == nil {
+		sub, how = term, plan.Semi
+	}
+	if op, ok := sub.Op.(ast.Subquery); !ok || op.Kind == ast.Scalar {
+		return nil, ""
+	}
+	return sub, how
 }
 
 func (s *scope) semiJoin(term *ast.Expr) error {
-	sub, how, _ := asSemiJoin(term)
+	sub, how := asSemiJoin(term)
 	s.inCondition = true
 	q, err := s.bindSubquery(sub.Op.(ast.Subquery), sub)
 	if err != nil {
-		return err
+		return sub.Site.Blame(err)
+	} else if how == plan.Anti && len(q.equalities) == 1 && q.nullable() {
+		s.add(plan.Filter{Conditions: []*expr.Expr{s.notIn(q)}})
+		return nil
 	}
-	if !q.correlated && len(q.equalities) == 0 {
-		q.Root = plan.New(plan.Limit{Rows: 1}, nil, q.Root)
-	}
-	s.attach(func(outer *plan.Node) *plan.Node { return q.Semi(outer, how, q.equalities...) })
+	rows := q.matching(how == plan.Anti)
+	s.attach(rows, func(outer *plan.Node) *plan.Node { return rows.Lateral(outer, how) })
 	return nil
 }

@@ -2,6 +2,7 @@ package analyzer
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
@@ -47,6 +48,18 @@ func kindOf(e *ast.Expr) function.Kind {
 	return function.Scalar
 }
 
+// isCall reports whether e calls a function, by any of its names, with that many arguments.
+func isCall(e *ast.Expr, name string, args int) bool {
+	call, ok := e.Op.(ast.Call)
+	return ok && len(e.Args) == args && sameFunction(call.Name, name)
+}
+
+func sameFunction(name, other string) bool {
+	f, _ := function.Lookup(name)
+	g, _ := function.Lookup(other)
+	return name == other || f != nil && f == g
+}
+
 func isCallOf(kind function.Kind) func(*scope, any, *ast.Expr) bool {
 	return func(_ *scope, _ any, e *ast.Expr) bool { return kindOf(e) == kind }
 }
@@ -58,7 +71,7 @@ func (s *scope) bindCall(call ast.Call, e *ast.Expr) (f *function.Function, args
 	} else if call.Filtered {
 		return nil, nil, ast.Unsupportedf("FILTER on anything but an aggregate of groups")
 	} else if call.Distinct && f.Kind != function.Aggregate {
-		return nil, nil, fmt.Errorf("%s is no aggregate function, so it can't be distinct", call.Name)
+		return nil, nil, fmt.Errorf("%s is no aggregate function, so it can't be distinct (INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX)", call.Name)
 	}
 	for _, arg := range e.Args {
 		star, isStar := arg.Op.(ast.Star)
@@ -106,46 +119,44 @@ func callScalar(s *scope, call ast.Call, e *ast.Expr) (function.Value, error) {
 	return f.Call(s.context(nil), args)
 }
 
-func isTableCall(_ *scope, _ any, e *ast.Expr) bool { return kindOf(e.Bare()) == function.Table }
-
-// generate makes a table function's columns.
-func generate(s *scope, op ast.ExprOp, e *ast.Expr) (fields []*field, _ error) {
-	if s.inCondition {
-		return nil, errInCondition
-	}
-	call := e.Bare()
-	f, args, err := s.bindCall(call.Op.(ast.Call), call)
-	if err != nil {
-		return nil, err
-	}
-	s.settle(args)
-	columns, err := f.Generate(s.context(nil), args)
-	if err != nil {
-		return nil, err
-	}
-	alias, named := op.(ast.Alias)
-	if named && len(alias.Names) != len(columns) {
-		return nil, fmt.Errorf("%v makes %d columns, but has the names %q", call, len(columns), alias.Names)
-	}
-	var explode plan.Explode
-	for i, c := range columns {
-		if named {
-			c.Name = alias.Names[i]
-		}
-		explode.Lists = append(explode.Lists, s.column(c.List, ""))
-		fields = append(fields, newField(c.Name, plan.NewColumn(c.Name, *c.List.Type.Elem), c.Nullable))
-	}
-	s.add(explode, columnsOf(fields)...)
-	return fields, nil
+func hasKeyword(_ *scope, _ any, e *ast.Expr) bool {
+	return slices.ContainsFunc(e.Args, func(arg *ast.Expr) bool {
+		_, ok := arg.Op.(ast.Keyword)
+		return ok
+	})
 }
 
-// callTable is generate within an expression.
-func callTable(s *scope, call ast.Call, e *ast.Expr) (function.Value, error) {
-	fields, err := generate(s, call, e)
+func placeKeywords(s *scope, call ast.Call, e *ast.Expr) (function.Value, error) {
+	args, err := function.ByPosition(call.Name, e.Args)
 	if err != nil {
 		return function.Value{}, err
-	} else if len(fields) != 1 {
-		return function.Value{}, fmt.Errorf("%v makes %d columns; Select it by itself", e, len(fields))
 	}
-	return fields[0].value(), nil
+	return s.bind(ast.NewExpr(call, args...))
+}
+
+// constant evaluates an expression that uses no row.
+func (s *scope) constant(e *ast.Expr) (function.Value, error) {
+	empty := s.viewing(relation{})
+	v, err := empty.bind(e)
+	if err != nil {
+		return v, err
+	} else if len(empty.pending) > 0 || v.Volatile() || plan.UsesOuter(v.Expr) {
+		return v, fmt.Errorf("%v must be a constant (NON_FOLDABLE_ARGUMENT)", e)
+	}
+	v.Expr, err = evaluated(v.Expr)
+	return v, err
+}
+
+// evaluated returns the literal, or the failure, that an expression of constants comes to.
+func evaluated(e *expr.Expr) (*expr.Expr, error) {
+	if e.Op == expr.OpLiteral {
+		return e, nil
+	}
+	result, err := expr.NewProjector([]*expr.Expr{e}).Project(&vector.Batch{Len: 1})
+	if err != nil {
+		return nil, err
+	}
+	value := vector.New(e.Type)
+	value.AppendRow(result.Columns[0], 0)
+	return expr.Literal(value), nil
 }

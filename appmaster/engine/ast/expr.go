@@ -178,6 +178,21 @@ func (e *Expr) Any(test func(*Expr) bool) bool {
 	return test(e) || slices.ContainsFunc(e.Args, func(arg *Expr) bool { return arg.Any(test) })
 }
 
+// Replace returns e with each part, outside its subqueries, for which with returns an expression replaced by that.
+func (e *Expr) Replace(with func(*Expr) *Expr) *Expr {
+	if replacement := with(e); replacement != nil {
+		return replacement
+	}
+	args := make([]*Expr, len(e.Args))
+	for i, arg := range e.Args {
+		args[i] = arg.Replace(with)
+	}
+	if slices.Equal(args, e.Args) {
+		return e
+	}
+	return NewExpr(e.Op, args...).At(e.Site)
+}
+
 // ParseName reads a column's name as DataFrames take it: dots divide it except within `backquotes`, and * is a Star.
 func ParseName(name string, of *Relation) *Expr {
 	var (

@@ -96,7 +96,7 @@ func (p *printer) value(v reflect.Value) string {
 	}
 	switch v.Kind() {
 	case reflect.String:
-		return quoted(v.String())
+		return Quoted(v.String())
 	case reflect.Slice:
 		return "[" + p.list(v) + "]"
 	case reflect.Struct:
@@ -131,7 +131,7 @@ func (p *printer) expr(e *Expr) string {
 	case Column:
 		parts := make([]string, len(op.Parts))
 		for i, part := range op.Parts {
-			parts[i] = quoted(part)
+			parts[i] = Quoted(part)
 		}
 		if op.Of != nil {
 			return fmt.Sprintf("#%d.%s", p.number(op.Of), strings.Join(parts, "."))
@@ -156,7 +156,8 @@ func (p *printer) expr(e *Expr) string {
 	return fmt.Sprintf("%s{%s}(%s)", reflect.TypeOf(e.Op).Name(), p.fields(reflect.ValueOf(e.Op)), strings.Join(args, ", "))
 }
 
-func quoted(name string) string {
+// Quoted returns a name as SQL must write it.
+func Quoted(name string) string {
 	if name == "" || unicode.IsDigit(rune(name[0])) || strings.EqualFold(name, "null") ||
 		strings.ContainsFunc(name, func(r rune) bool { return r != '_' && !unicode.IsLetter(r) && !unicode.IsDigit(r) }) {
 		return "`" + strings.ReplaceAll(name, "`", "``") + "`"

@@ -22,28 +22,50 @@ func UsesOuter(e *expr.Expr) bool {
 // once, not for each row; see decorrelation.
 type Subquery struct{ Root *Node }
 
+// Params returns the columns of the query around it that q uses.
+func (q Subquery) Params() []*expr.Expr { return q.decorrelation(nil).around.params }
+
 // Obstacle names what keeps q from becoming joins, or is empty.
 func (q Subquery) Obstacle() string {
-	for n := range q.decorrelation(nil).correlated {
+	d := q.decorrelation(nil)
+	if slices.ContainsFunc(d.around.params, usesMap) {
+		return "a subquery's use of an outer column that holds a map"
+	}
+	for n := range d.correlated {
 		switch op := n.Op.(type) {
 		case Apply:
-			return "a Go function of rows"
+			return "a function of rows above a subquery's use of an outer column"
 		case Join:
 			if op.Type == Full {
-				return "a full join"
+				return "a full join above a subquery's use of an outer column"
 			}
 		}
 	}
 	return ""
 }
 
-// Semi keeps the rows of outer for which some row of q satisfies the conditions, or with Anti those for which none does.
-func (q Subquery) Semi(outer *Node, how JoinType, conditions ...*expr.Expr) *Node {
+// Lateral joins each row of outer with those of q's rows for it that satisfy the conditions.
+func (q Subquery) Lateral(outer *Node, how JoinType, conditions ...*expr.Expr) *Node {
 	rest, pulled := pullFilters(q.Root)
 	conditions = slices.Concat(mapped(pulled, func(e *expr.Expr) *expr.Expr { return e.Replace(inner) }), conditions)
 	d := Subquery{rest}.decorrelation(outer)
 	rows := d.rewrite(rest)
 	return New(Join{Type: how, Conditions: append(rows.matching(d.around), conditions...)}, nil, outer, rows.Node)
+}
+
+// PerRow is an inner Lateral that needs no join, since q reads no table. Otherwise it is nil.
+func (q Subquery) PerRow(outer *Node) *Node {
+	switch n := q.Root; n.Op.(type) {
+	case Compute, Filter, Explode:
+		if below := (Subquery{n.Inputs[0]}).PerRow(outer); below != nil && !n.any((*expr.Expr).Volatile) {
+			return New(replaceParts(n.Op, inner), n.Made, below)
+		}
+	case Values:
+		if len(n.Made) == 0 && q.HasOneRow() {
+			return outer
+		}
+	}
+	return nil
 }
 
 func inner(part *expr.Expr) *expr.Expr {
@@ -78,13 +100,15 @@ func pullFilters(n *Node) (rest *Node, pulled []*expr.Expr) {
 	return n, nil
 }
 
-// HasOneRow reports whether q is an aggregate of all its rows, with columns computed from that.
+// HasOneRow reports whether q is an aggregate of all its rows, or one row of constants, with columns computed from that.
 func (q Subquery) HasOneRow() bool {
 	switch op := q.Root.Op.(type) {
 	case Compute:
 		return Subquery{q.Root.Inputs[0]}.HasOneRow()
 	case Aggregate:
 		return len(op.Keys) == 0
+	case Values:
+		return op.Rows == 1
 	}
 	return false
 }
@@ -104,11 +128,11 @@ func (q Subquery) Attach(outer *Node) *Node {
 	return attach(q.Root)
 }
 
-// In adds to outer the column result, which is whether equal holds for some row of q: null if none does, but some might
-// but for a null. equal compares an expression of outer's columns with one of q's.
-func (q Subquery) In(outer *Node, equal, result *expr.Expr) *Node {
+// NotIn adds to outer the column result, which is whether equal is false, and not null, for every row of q. equal compares
+// an Outer column with an expression of q's.
+func (q Subquery) NotIn(outer *Node, equal, result *expr.Expr) *Node {
 	d := q.decorrelation(outer)
-	rows, wanted := d.rewrite(q.Root), equal.Args[0]
+	rows, wanted := d.rewrite(q.Root), inner(equal.Args[0])
 	value := ColumnsFor(equal.Args[1])
 	rows.Node = New(Compute{equal.Args[1:]}, value, rows.Node)
 	again := rows.reused(value...)
@@ -119,13 +143,9 @@ func (q Subquery) In(outer *Node, equal, result *expr.Expr) *Node {
 	around.params, rows.params = append(slices.Clip(around.params), wanted), append(slices.Clip(rows.params), value[0])
 	n := lookUp(around, rows, []Call{{Func: operator.Count, Arg: value[0]}}, []*expr.Expr{matches})
 
-	zero, truth := expr.Int(vector.Int64, 0), func(x int64) *expr.Expr { return expr.Int(vector.Bool, x) }
-	return New(Compute{[]*expr.Expr{boolean(expr.OpCase,
-		boolean(expr.OpGreater, matches, zero), truth(1),
-		boolean(expr.OpEqual, all, zero), truth(0),
-		boolean(expr.OpOr, boolean(expr.OpIsNull, wanted), boolean(expr.OpLess, present, all)), expr.Null(vector.Bool),
-		truth(0),
-	)}}, []*expr.Expr{result}, n)
+	zero := expr.Int(vector.Int64, 0)
+	known := []*expr.Expr{boolean(expr.OpEqual, matches, zero), boolean(expr.OpNotNull, wanted), boolean(expr.OpEqual, present, all)}
+	return New(Compute{[]*expr.Expr{boolean(expr.OpOr, boolean(expr.OpEqual, all, zero), expr.Connect(expr.OpAnd, known))}}, []*expr.Expr{result}, n)
 }
 
 // boolean applies a function whose arguments have the right types already.

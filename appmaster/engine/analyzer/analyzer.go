@@ -143,12 +143,6 @@ func (a *analysis) afresh(tree *ast.Relation) (_ *relation, err error) {
 		return nil, tree.Site.Blame(ast.Unsupportedf("a query more than %d steps deep", ast.MaxDepth))
 	}
 	defer func() { a.depth-- }()
-	if op, ok := tree.Op.(ast.Filter); ok && op.Having {
-		if agg, ok := tree.Inputs[0].Op.(ast.Aggregate); ok {
-			agg.Having = op.Condition
-			tree = ast.At(tree.Site, agg, tree.Inputs[0].Inputs...)
-		}
-	}
 	inputs, err := a.resolveInputs(tree)
 	if err != nil {
 		return nil, err

@@ -10,7 +10,6 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/plan"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
-	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
 // sample draws the numbers that Spark's sampler does, which are those of rand.
@@ -68,12 +67,15 @@ func sampleBy(s *scope, op ast.SampleBy) (relation, error) {
 func repartition(s *scope, op ast.Repartition) (_ relation, err error) {
 	var shuffle plan.Repartition
 	if op.ByRange {
-		return relation{}, ast.Unsupportedf("repartitioning by range")
+		shuffle.Order, err = s.bindOrder(op.Keys)
 	} else {
 		shuffle.Keys, err = s.bindColumns(op.Keys)
 	}
-	if shuffle.Partitions = settings.ShufflePartitions.Get(s.settings); !op.AnyNumber {
+	if !op.AnyNumber {
 		shuffle.Partitions, err = op.Partitions, cmp.Or(err, ast.CheckPartitions(op.Partitions))
+	}
+	if shuffle.Partitions == 0 && len(op.Keys) == 0 { // which leaves nothing to do
+		return s.finish(), err
 	}
 	return s.then(shuffle), err
 }

@@ -27,8 +27,9 @@ import (
 //
 //	let                      defines names for the rest of the file
 //	query [ordered]          the columns, with ! if never null, and the rows
-//	sql tree=NAME [ordered]  the same for one of trees, which stands for the SQL
-//	plan rule=(NAME, ...)    the analyzer's plan, for which those rules must be applied; also takes tree=NAME and cache=NAME
+//	query tree=NAME          the same for one of trees, which stands for the text, in PySpark
+//	sql [ordered]            the same for SQL, whose tables are the frames that have names
+//	plan rule=(NAME, ...)    the analyzer's plan, for which those rules must be applied; also takes sql, tree=NAME and cache=NAME
 //	optimize                 the plan after package plan's passes
 //
 // A query that is marked lenient is one that Spark refuses, and with differs it has another answer there. One that
@@ -53,6 +54,8 @@ func walk(t *testing.T, dir string, run func(*testing.T, *datadriven.TestData, l
 		datadriven.RunTest(t, path, func(t *testing.T, d *datadriven.TestData) string {
 			if name := ""; d.MaybeScanArgs(t, "tree", &name) {
 				return run(t, d, l, s.FromTree(trees(l)[name]))
+			} else if d.Cmd == "sql" || d.HasArg("sql") {
+				return run(t, d, l, s.FromTree(l.parse(d.Input)))
 			} else if df := l.run(d.Input); d.Cmd != "let" {
 				return run(t, d, l, df.(*frame.DataFrame))
 			}

@@ -71,6 +71,8 @@ func (s *scope) title(e *ast.Expr) string {
 		return s.title(e.Args[0]) + " AS " + ast.Quoted(op.Names[0])
 	case ast.SortKey:
 		return s.title(e.Args[0]) + map[bool]string{false: " ASC", true: " DESC"}[op.Descending] + map[bool]string{false: " NULLS FIRST", true: " NULLS LAST"}[op.NullsLast]
+	case ast.Keyword:
+		return op.Name + " => " + s.title(e.Args[0])
 	case ast.Over:
 		return s.overTitle(op, e)
 	case ast.Subquery:
@@ -254,10 +256,10 @@ func (s *scope) isFieldOf(value, key *ast.Expr) bool {
 func (s *scope) typeOf(e *ast.Expr) vector.Type {
 	scratch := *s
 	scratch.pending = nil
-	if s.groups != nil && len(aggregatesIn([]*ast.Expr{e}, false)) == 0 && s.groups.input.typeOf(e).Kind != vector.KindNull {
-		return s.groups.input.typeOf(e)
-	} else if v, err := scratch.bind(e); err == nil {
+	if v, err := scratch.bind(e); err == nil {
 		return v.Type
+	} else if s.groups != nil { // then e is within an aggregate
+		return s.groups.input.typeOf(e)
 	}
 	return vector.Null
 }

@@ -4,43 +4,50 @@ import (
 	"reflect"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/appmaster/sql"
 )
 
-// trees are the queries that package frame has no words for.
+// Table implements sql.Catalog.
+func (l language) Table(name sql.Name) (*ast.Relation, error) {
+	return l[name[0]].(*frame.DataFrame).Alias(name[0]).Tree(), nil
+}
+
+// Function implements sql.Catalog.
+func (language) Function(sql.Name, []*ast.Expr) *ast.Expr { return nil }
+
+func (l language) parse(text string) *ast.Relation {
+	statement, err := sql.Parser{Catalog: l}.Statement(text)
+	if err != nil {
+		return ast.New(ast.Invalid{Err: err})
+	}
+	return statement.(sql.Query).Rows
+}
+
+// trees are the queries that neither package frame nor SQL has words for.
 func trees(l language) map[string]*ast.Relation {
-	view := func(name string) *ast.Relation { return l[name].(*frame.DataFrame).Alias(name).Tree() }
-	emp, a, b := view("emp"), view("a"), view("b")
-	list := func(columns string) []*ast.Expr {
-		return l.run("a.Select(" + columns + ")").(*frame.DataFrame).Tree().Op.(ast.Project).Columns
+	emp, a, b, ten := l.parse("TABLE emp"), l.parse("TABLE a"), l.parse("TABLE b"), l.parse("SELECT * FROM range(0, 10, 1, 2)")
+	list := func(columns string) []*ast.Expr { return l.parse("SELECT " + columns).Op.(ast.Project).Columns }
+	schema := vector.Schema{
+		{Name: "S", Type: vector.Struct(vector.Field{Name: "b", Type: vector.String}, vector.Field{Name: "c", Type: vector.Int32})},
+		{Name: "none", Type: vector.Date}, {Name: "k", Type: vector.Double},
 	}
-	one := func(column string) *ast.Expr { return list(column)[0] }
-	position := func(n int) []*ast.Expr { return []*ast.Expr{ast.NewExpr(ast.Ordinal{Position: n})} }
-	group := func(keys, results []*ast.Expr) *ast.Relation {
-		return ast.New(ast.Aggregate{Groups: ast.Groups{Keys: keys}, Results: results, OnlyResults: true}, emp)
-	}
-	filtered := func(name string, distinct bool, args string) *ast.Expr {
-		return ast.NewExpr(ast.Call{Name: name, Distinct: distinct, Filtered: true}, list(args)...).As(name)
-	}
+	byRange := ast.New(ast.Repartition{Partitions: 3, Keys: list("id"), ByRange: true}, ten)
 	return map[string]*ast.Relation{
-		"sortByPosition":  ast.New(ast.Sort{Keys: append(position(2), position(1)...)}, ast.New(ast.Project{Columns: list(`"name", "pay"`)}, emp)),
-		"sortBeyond":      ast.New(ast.Sort{Keys: position(3)}, a),
-		"groupByPosition": group(position(2), list(`Count("*").As("n"), Col("id").Mod(2).As("odd")`)),
-		"groupByAlias":    group(list(`"odd"`), list(`Col("id").Mod(2).As("odd"), Sum("pay").As("total"), Col("total").Add(1).As("more")`)),
-		"groupByColumn":   group(list(`"pay"`), list(`Col("pay").Gt(45).As("pay")`)),
-		"groupedStar":     group(list(`"id"`), list(`"*"`)),
-		"having":          ast.New(ast.Filter{Condition: one(`Col("dept").Gt(15).And(Count("*").Gt(1))`), Having: true}, group(list(`"dept"`), list(`Col("dept").Neg().As("dept")`))),
-		"sortByHiddenKey": ast.New(ast.Sort{Keys: list(`"emp.dept"`)}, group(list(`"dept"`), list(`Sum("pay").As("total")`))),
-		"filtered": group(list(`"dept"`), []*ast.Expr{
-			one(`"dept"`), filtered("sum", false, `"pay", Col("id").Gt(1)`), filtered("count", true, `"pay", Col("boss").Lt(3)`),
-		}),
-		"filteredFirst": group(nil, []*ast.Expr{filtered("first", false, `"pay", Col("id").Gt(5)`)}),
-		"starExcept":    ast.New(ast.Project{Columns: []*ast.Expr{ast.NewExpr(ast.Star{}, list(`"boss", "emp.pay"`)...)}}, emp),
-		"natural":       ast.New(ast.Join{Type: ast.Full, Natural: true}, a, b),
-		"allowMissing":  ast.New(ast.Union{ByName: true, AllowMissing: true}, a, b),
-		"withColumns":   ast.New(ast.WithColumns{Columns: list(`Col("x").As("k"), Col("k").As("z")`)}, a),
-		"atLeast":       ast.New(ast.DropNa{Columns: list(`"boss", "dept", "pay"`), AtLeast: new(3)}, emp),
-		"unknown":       ast.New(ast.Project{Columns: []*ast.Expr{ast.NewCall("xpath_string", list(`Lit("<a>b</a>"), Lit("a")`)...)}}, a),
-		"goRows":        ast.New(ast.Apply{Name: "f", Schema: a.Inputs[0].Op.(ast.Values).Schema}, ast.New(ast.AsGo{Type: reflect.TypeFor[struct{ Dept float64 }]()}, emp)),
+		"allowMissing": ast.New(ast.Union{ByName: true, AllowMissing: true}, a, b),
+		"withColumns":  ast.New(ast.WithColumns{Columns: list("x AS k, k AS z")}, a),
+		"atLeast":      ast.New(ast.DropNa{Columns: list("boss, dept, pay"), AtLeast: new(3)}, emp),
+		"fillEach":     ast.New(ast.FillNa{Columns: list("boss, dept"), Values: list("0, '7'")}, emp),
+		"replace":      ast.New(ast.Replace{From: list("1, 2"), To: list("2, NULL")}, a),
+		"toSchema":     ast.New(ast.ToSchema{Schema: schema}, l.parse("SELECT k, x, if(k > 1, struct(x AS a, k AS b), NULL) AS s FROM a")),
+		"regex":        ast.New(ast.Project{Columns: []*ast.Expr{ast.NewExpr(ast.Star{Pattern: "D.*|.d"})}}, emp),
+		"split":        ast.New(ast.Sample{From: 0.3, Fraction: 0.8, Seed: 7, Sorted: true}, ten),
+		"sampleBy":     ast.New(ast.SampleBy{Column: list("id % 2")[0], Strata: list("0, 1"), Fractions: []float64{0.9, 0.3}, Seed: 3}, ten),
+		"byRange":      ast.New(ast.Project{Columns: list("id, spark_partition_id()")}, byRange),
+		"melt":         ast.New(ast.Unpivot{IDs: list("id, name"), NameColumn: "what", ValueColumns: []string{"n"}}, l.parse("TABLE emp LIMIT 1")),
+		"under":        ast.New(ast.Under{Settings: settings.Values{settings.ANSI.Name: "false"}}, l.parse("SELECT k + x FROM a")),
+		"goRows":       ast.New(ast.Apply{Name: "f", Schema: a.Inputs[0].Op.(ast.Values).Schema}, ast.New(ast.AsGo{Type: reflect.TypeFor[struct{ Dept float64 }]()}, emp)),
 	}
 }

@@ -40,7 +40,9 @@ func refuseValue(_ *scope, op ast.Invalid, _ *ast.Expr) (function.Value, error) 
 
 // kindOf is the kind of function that e calls. Anything else counts as a scalar.
 func kindOf(e *ast.Expr) function.Kind {
-	if call, ok := e.Op.(ast.Call); ok {
+	if call, ok := e.Op.(ast.PythonCall); ok && call.Function.Kind.IsAggregate() {
+		return function.Aggregate
+	} else if call, ok := e.Op.(ast.Call); ok {
 		if f, err := function.Lookup(call.Name); err == nil {
 			return f.Kind
 		}

@@ -133,10 +133,7 @@ type (
 // The operations on rows.
 type (
 	// Filter keeps the rows for which Condition is true.
-	Filter struct {
-		Condition *Expr
-		Having    bool // as in SQL, the keys of the Aggregate below come before results of the same name
-	}
+	Filter struct{ Condition *Expr }
 	// DropNa leaves out the rows with a null or NaN in any of Columns, or of all.
 	DropNa struct {
 		Columns []*Expr

@@ -10,25 +10,6 @@ import (
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
-// repartition gives exactly the partitions asked for: they are not merged.
-func (r *run) repartition(n *plan.Node, op plan.Repartition, need []*expr.Expr) (pipeline, error) {
-	p, err := r.lowerOnly(n, need, op.Keys...)
-	if err != nil {
-		return p, err
-	}
-	var s shuffled
-	if len(op.Keys) > 0 {
-		s, err = r.hash(p, op.Keys, op.Partitions)
-	} else {
-		p.unkeyed = true
-		s, err = r.shuffle(p, operator.Shuffle{Partitions: op.Partitions}, "Shuffle", "evenly into "+plural(op.Partitions, "partition"))
-	}
-	if err != nil {
-		return p, err
-	}
-	return r.closeAt(s.read(), evenStarts(op.Partitions, op.Partitions)), nil
-}
-
 func (r *run) coalesce(p pipeline, partitions int) (pipeline, error) {
 	closed := r.close(p)
 	switch {

@@ -74,22 +74,26 @@ func (r *run) sortAll(n *plan.Node, p pipeline, order []plan.Order) (pipeline, e
 			return p, err
 		}
 	}
-	partitions := settings.ShufflePartitions.Get(r.values)
-	op := operator.Shuffle{Partitions: partitions, Order: p.sortKeys(order)}
-	if !r.dry {
-		bounds, err := r.rangeBounds(sampled.keep(keys), order, partitions)
-		if err != nil {
-			return p, err
-		}
-		op.Bounds, op.Partitions = bounds.Columns, bounds.Len+1
-	}
-	s, err := r.shuffle(p, op, "Shuffle", fmt.Sprintf("by range of %s into %s", expr.List(order), plural(op.Partitions, "partition")))
+	s, err := r.byRange(p, sampled, order, settings.ShufflePartitions.Get(r.values))
 	if err != nil {
 		return p, err
 	}
 	p = s.read().sortEach(order, 0)
 	p.sliced = true
 	return p, nil
+}
+
+// byRange shuffles p's rows into at most that many ranges, which it takes from sampled, a pipeline with the same keys.
+func (r *run) byRange(p, sampled pipeline, order []plan.Order, partitions int) (shuffled, error) {
+	op := operator.Shuffle{Partitions: partitions, Order: p.sortKeys(order)}
+	if !r.dry {
+		bounds, err := r.rangeBounds(sampled.keep(orderColumns(order)), order, partitions)
+		if err != nil {
+			return shuffled{}, err
+		}
+		op.Bounds, op.Partitions = bounds.Columns, bounds.Len+1
+	}
+	return r.shuffle(p, op, "Shuffle", fmt.Sprintf("by range of %s into %s", expr.List(order), plural(op.Partitions, "partition")))
 }
 
 // rangeBounds returns the rows of keys that divide p's into at most that many equal parts.

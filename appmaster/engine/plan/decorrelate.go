@@ -208,7 +208,7 @@ func orderOf(n *Node) []Order {
 	switch op := n.Op.(type) {
 	case Sort:
 		return op.Order
-	case Filter, Compute, Limit, Offset, Explode, Sample, Coalesce, Hint:
+	case Filter, Compute, Limit, Offset, Explode, Coalesce, Hint:
 		return orderOf(n.Inputs[0])
 	}
 	return nil

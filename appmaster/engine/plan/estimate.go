@@ -49,8 +49,6 @@ func (n *Node) estimateRows() float64 {
 		rows *= float64(len(op.Variants))
 	case Explode:
 		rows *= elementsPerList
-	case Sample:
-		rows *= op.Fraction
 	}
 	return min(max(rows, 1), math.MaxInt64) // a loop of joins would reach infinity
 }

@@ -68,7 +68,7 @@ func (h *hoisting) without(n *Node, multiplied bool) *Node {
 		return New(op, nil, inputs...)
 	case Explode, Expand:
 		multiplied = true
-	case Filter, Window, Sort, Limit, Offset, Sample, Repartition, Coalesce, Hint:
+	case Filter, Window, Sort, Limit, Offset, Repartition, Coalesce, Hint:
 	default:
 		return n
 	}

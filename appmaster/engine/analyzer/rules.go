@@ -62,6 +62,7 @@ func init() {
 		onRelation("coalesce", coalesce),
 		onRelation("hint", hint),
 		onRelation("applyTransform", applyTransform),
+		onRelation("mapInPython", mapInPython),
 
 		onRelation("aggregate", aggregate),
 		onRelation("pivot", pivot),
@@ -101,6 +102,7 @@ func init() {
 		onExpr("equateSides", equateSides).when(isSameOnBothSides),
 		onExpr("refuseOwnAsOuter", refuseOwnAsOuter).when(mayMeanOuter),
 		onExpr("callScalar", callScalar),
+		onExpr("callPython", callPython),
 		onExpr("over", over),
 		onExpr("subquery", subquery),
 		onExpr("refuseValue", refuseValue),

@@ -27,7 +27,10 @@ const maxVoid = 1 << 24
 
 // Read makes t the content of a whole stream. Text may stay in stream, which must not change while Rows is in use.
 // The next Read reuses Rows.
-func (t *Table) Read(stream []byte) (err error) {
+func (t *Table) Read(stream []byte) error { return t.ReadAs(stream, nil) }
+
+// ReadAs is Read for a stream whose columns must be held as types are, and gives Rows just those types.
+func (t *Table) ReadAs(stream []byte, types []vector.Type) (err error) {
 	defer func() {
 		// Arrow's accessors panic at what its validation lets through.
 		if cause := recover(); cause != nil {
@@ -38,7 +41,7 @@ func (t *Table) Read(stream []byte) (err error) {
 	if err != nil {
 		return damaged(err)
 	}
-	if err := t.reset(reader.Schema().Fields()); err != nil {
+	if err := t.reset(reader.Schema().Fields(), types); err != nil {
 		return err
 	}
 	for records := 0; reader.Next(); records++ {
@@ -59,7 +62,7 @@ func (t *Table) Read(stream []byte) (err error) {
 
 func damaged(cause any) error { return fmt.Errorf("the Arrow data is damaged: %v", cause) }
 
-func (t *Table) reset(fields []arrow.Field) (err error) {
+func (t *Table) reset(fields []arrow.Field, types []vector.Type) (err error) {
 	if t.Schema, err = schemaOf(fields, 0); err != nil {
 		return err
 	}
@@ -67,8 +70,13 @@ func (t *Table) reset(fields []arrow.Field) (err error) {
 	for i, field := range fields {
 		t.NotNull[i] = !field.Nullable
 	}
-	if t.Rows == nil || !slices.EqualFunc(t.Rows.Types(), t.Schema.Types(), vector.Type.Equal) {
-		t.Rows = vector.NewBatch(t.Schema.Types())
+	if types == nil {
+		types = t.Schema.Types()
+	} else if !slices.EqualFunc(t.Schema.Types(), types, canBeReadAs) {
+		return fmt.Errorf("the columns have the types %v, and should have %v (ARROW_TYPE_MISMATCH)", t.Schema.Types(), types)
+	}
+	if t.Rows == nil || !slices.EqualFunc(t.Rows.Types(), types, vector.Type.Equal) {
+		t.Rows = vector.NewBatch(types)
 	}
 	t.Rows.Reset()
 	return nil
@@ -112,7 +120,7 @@ func readColumn(v *vector.Vector, a arrow.Array) (err error) {
 	if dictionary, ok := a.(*array.Dictionary); ok {
 		return readDictionary(v, dictionary)
 	}
-	if v.Type.Kind == vector.KindNull {
+	if a.DataType().ID() == arrow.NULL {
 		v.SetAllNull(a.Len())
 		return nil
 	}

@@ -22,6 +22,7 @@ type Options struct {
 	NotNull     []bool // which columns are declared to have no nulls; may be nil
 	LargeTypes  bool   // strings and binaries get 64-bit offsets, as with spark.sql.execution.arrow.useLargeVarTypes
 	UniqueNames bool   // a struct that repeats a field's name is an error; otherwise a and a become a_0 and a_1
+	KeepNames   bool   // a and a stay as they are
 }
 
 var plainTypes = map[vector.Kind]arrow.DataType{
@@ -85,7 +86,7 @@ func (o Options) nestedType(t vector.Type) (arrow.DataType, error) {
 		return nil, fmt.Errorf("%s repeats a field's name; rename one (DUPLICATED_FIELD_NAME_IN_ARROW_STRUCT)", t)
 	}
 	for i, field := range fields {
-		if uses[field.Name] > 1 {
+		if uses[field.Name] > 1 && !o.KeepNames {
 			fields[i].Name = fmt.Sprintf("%s_%d", field.Name, numbered[field.Name])
 			numbered[field.Name]++
 		}
@@ -163,4 +164,16 @@ func nestedTypeOf(fields []arrow.Field, depth int, nest func(...vector.Field) ve
 		return vector.Type{}, err
 	}
 	return nest(members...), nil
+}
+
+// storage has the integers that hold the kinds of time.
+var storage = map[vector.Kind]vector.Kind{
+	vector.KindDate: vector.KindInt32, vector.KindYearMonth: vector.KindInt32,
+	vector.KindTimestamp: vector.KindInt64, vector.KindTimestampNTZ: vector.KindInt64, vector.KindDayTime: vector.KindInt64,
+}
+
+// canBeReadAs ignores names, and what integers stand for, as Spark does.
+func canBeReadAs(sent, t vector.Type) bool {
+	return sent.Kind == vector.KindNull || cmp.Or(storage[sent.Kind], sent.Kind) == cmp.Or(storage[t.Kind], t.Kind) &&
+		sent.Scale == t.Scale && slices.EqualFunc(sent.Children(), t.Children(), canBeReadAs)
 }

@@ -20,6 +20,10 @@ func (r *run) lowerTo(n *plan.Node, columns []*expr.Expr) (pipeline, error) {
 
 // lower returns a pipeline with at least the columns in need, and computes no others that it can do without.
 func (r *run) lower(n *plan.Node, need []*expr.Expr) (pipeline, error) {
+	n, err := plan.IsolatePython(n)
+	if err != nil {
+		return pipeline{}, err
+	}
 	switch op := n.Op.(type) {
 	case plan.Scan:
 		return r.scan(n, nil, need)
@@ -126,13 +130,21 @@ func (r *run) compute(n *plan.Node, need []*expr.Expr) (pipeline, error) {
 	}
 	slices.Reverse(columns)
 	slices.Reverse(exprs)
+	if slices.ContainsFunc(exprs, plan.UsesPython) {
+		return r.computeWithPython(p, columns, exprs, need), nil
+	}
+	return r.computeOn(p, columns, exprs, need), nil
+}
+
+// computeOn adds columns to p, of which each may use those before it, and keeps those that are in need.
+func (r *run) computeOn(p pipeline, columns, exprs, need []*expr.Expr) pipeline {
 	p = r.closeFor(p, exprs)
 	passed, sortedBy := among(p.columns, need), p.sortedBy
 	p = p.project(slices.Concat(passed, columns), slices.Concat(passed, exprs))
 	p = p.keep(among(p.columns, need))
 	p = p.then(p.op, "Compute", expr.List(exprs))
 	p.sortedBy = sortedBy
-	return p, nil
+	return p
 }
 
 // closeFor settles p's tasks if an expression depends on a row's place in them.
@@ -144,6 +156,9 @@ func (r *run) closeFor(p pipeline, exprs []*expr.Expr) pipeline {
 }
 
 func (r *run) apply(n *plan.Node, op plan.Apply) (pipeline, error) {
+	if op.Python != nil {
+		return r.applyPython(n, op)
+	}
 	p, err := r.lowerTo(n.Inputs[0], op.Args)
 	p.columns, p.placement, p.unkeyed, p.costly = n.Made, placement{}, true, true
 	return p.then(&operator.Apply{Child: p.op, Name: op.Name, Types: expr.Types(n.Made)}, "Call "+op.Name), err

@@ -63,7 +63,7 @@ func mapExprs(op Op, replace func(e *expr.Expr, defines int) *expr.Expr) Op {
 	case Repartition:
 		return Repartition{op.Partitions, needed(op.Keys), order(op.Order)}
 	case Apply:
-		return Apply{op.Name, needed(op.Args)}
+		return Apply{op.Name, needed(op.Args), op.Python}
 	}
 	return op
 }

@@ -113,10 +113,11 @@ type (
 	}
 	// Coalesce joins neighbouring partitions.
 	Coalesce struct{ Partitions int }
-	// Apply gives some columns to a registered operator.Transform, and passes on only what that makes.
+	// Apply gives some columns to a registered operator.Transform, or to Python, and passes on only what that makes.
 	Apply struct {
-		Name string
-		Args []*expr.Expr
+		Name   string
+		Args   []*expr.Expr
+		Python *operator.PythonJob // whose inputs are Args
 	}
 )
 

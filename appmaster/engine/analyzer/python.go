@@ -1,0 +1,204 @@
+package analyzer
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
+	"github.com/bobbin/bobbin/appmaster/engine/operator"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+func callPython(s *scope, op ast.PythonCall, e *ast.Expr) (v function.Value, err error) {
+	if len(s.params) > 0 {
+		return v, fmt.Errorf("a lambda can't call the Python function %s (UNSUPPORTED_FEATURE.LAMBDA_FUNCTION_WITH_PYTHON_UDF)", op.Function.Name)
+	}
+	callee, args, err := pythonArguments(op.Function, e.Args)
+	if err != nil {
+		return v, err
+	} else if callee.Kind.IsAggregate() {
+		return s.aggregateInPython(callee, args)
+	}
+	values := make([]*expr.Expr, len(args))
+	for i, arg := range args {
+		if v, err = s.bind(arg); err != nil {
+			return v, err
+		}
+		values[i] = v.Expr
+	}
+	return function.Value{Expr: callee.Call(values...), Nullable: true}, checkPythonTypes(callee.Result, expr.Types(values)...)
+}
+
+// pythonArguments takes the keywords off a call's arguments.
+func pythonArguments(f ast.PythonFunction, written []*ast.Expr) (callee plan.PythonCallee, args []*ast.Expr, _ error) {
+	callee.PythonFunction = f
+	for _, arg := range written {
+		keyword, named := arg.Op.(ast.Keyword)
+		switch {
+		case named && f.Kind.IsIterator():
+			return callee, nil, fmt.Errorf("%s takes an iterator, so its arguments can't be named (NAMED_PARAMETERS_NOT_SUPPORTED)", f.Name)
+		case named && slices.Contains(callee.Keywords, keyword.Name):
+			return callee, nil, fmt.Errorf("%s is given %s twice (DUPLICATE_ROUTINE_PARAMETER_ASSIGNMENT.DOUBLE_NAMED_ARGUMENT_REFERENCE)", f.Name, keyword.Name)
+		case named:
+			callee.Keywords, arg = append(callee.Keywords, keyword.Name), arg.Args[0]
+		case len(callee.Keywords) > 0:
+			return callee, nil, fmt.Errorf("the named arguments of %s must come last (UNEXPECTED_POSITIONAL_ARGUMENT)", f.Name)
+		}
+		args = append(args, arg)
+	}
+	if len(args) == 0 && f.Kind != ast.PlainUDF && f.Kind != ast.ArrowOptimizedUDF {
+		return callee, nil, ast.Unsupportedf("a call of the vectorised function %s without arguments", f.Name)
+	}
+	return callee, args, nil
+}
+
+func checkPythonTypes(result vector.Type, args ...vector.Type) error {
+	for _, t := range append(args, result) {
+		if t.Has(vector.KindYearMonth) { // which neither pyarrow nor PySpark can hold
+			return ast.Unsupportedf("a Python function that takes or returns %v", t)
+		}
+	}
+	return nil
+}
+
+// aggregateInPython collects the arguments of each group or frame in a list of structs, and calls Python on that.
+func (s *scope) aggregateInPython(callee plan.PythonCallee, args []*ast.Expr) (function.Value, error) {
+	var fields []*ast.Expr
+	for i, arg := range args {
+		fields = append(fields, ast.Text(fmt.Sprint("_", i)), arg)
+	}
+	rows, err := s.bind(ast.NewCall("collect_list", ast.NewCall("named_struct", fields...)))
+	if err != nil {
+		return rows, err
+	}
+	v := function.Value{Expr: callee.Call(rows.Expr), Nullable: true}
+	if s.window == nil {
+		err = s.checkPythonGroups(rows.Expr)
+	} else if s.window.seesWholePartition() {
+		v.Expr, err = s.window.callOnce(callee, rows.Expr)
+	}
+	return v, cmp.Or(err, checkPythonTypes(callee.Result, rows.Type))
+}
+
+func (s *scope) checkPythonGroups(rows *expr.Expr) error {
+	var results []*ast.Expr
+	switch op := s.at.Op.(type) {
+	case ast.Pivot:
+		return errors.New("a pivot can't use an aggregate function of Python's (UNSUPPORTED_FEATURE.PANDAS_UDAF_IN_PIVOT)")
+	case ast.Aggregate:
+		results = op.Results
+	case ast.Project:
+		results = op.Columns
+	}
+	for _, e := range aggregatesIn(results, false) {
+		if _, inPython := e.Op.(ast.PythonCall); !inPython {
+			return fmt.Errorf("an aggregate function of Python's can't be used beside %v (INVALID_PANDAS_UDF_PLACEMENT)", e)
+		}
+	}
+	if len(s.groups.keys) == 0 { // Spark gives no row for no rows
+		size, err := s.mode().Call("size", rows)
+		if err != nil {
+			return err
+		}
+		s.add(plan.Filter{Conditions: []*expr.Expr{typed(expr.OpGreater, vector.Bool, size, expr.Int(size.Type, 0))}})
+	}
+	return nil
+}
+
+var wholePartition = operator.Frame{From: -operator.Unbounded, To: operator.Unbounded}
+
+func (w *window) seesWholePartition() bool {
+	if w.frame == nil {
+		return len(w.op.Order) == 0
+	}
+	return w.frame.From == -ast.Unbounded && w.frame.To == ast.Unbounded
+}
+
+// callOnce gives Python only the first row's list, since all of a partition's are the same, and the others its answer.
+func (w *window) callOnce(callee plan.PythonCallee, rows *expr.Expr) (*expr.Expr, error) {
+	one := expr.Int(vector.Int32, 1)
+	number, err := w.Basic(operator.RowNumber, one, &wholePartition)
+	if err != nil {
+		return nil, err
+	}
+	isFirst := typed(expr.OpEqual, vector.Bool, number, expr.Int(number.Type, 1))
+	return w.Basic(operator.FirstValue, callee.Call(typed(expr.OpCase, rows.Type, isFirst, rows, expr.Null(rows.Type))), &wholePartition)
+}
+
+func mapInPython(s *scope, op ast.PythonMap) (relation, error) {
+	f := op.Function
+	job := &operator.PythonJob{Kind: f.Kind, Calls: []operator.PythonCall{{Function: f, Wanted: true}}, Results: f.Result.Children()}
+	var (
+		sides []relation
+		keys  [][]*expr.Expr
+	)
+	for i, input := range s.inputs {
+		own := s.viewing(*input)
+		if !f.Kind.IsMap() {
+			columns, err := own.bindColumns(op.Keys[i])
+			if err = cmp.Or(err, checkComparable(columns)); err != nil {
+				return relation{}, err
+			}
+			keys = append(keys, columns)
+		}
+		sides = append(sides, own.finish())
+	}
+	input, args := sides[0].node, slices.Concat(columnsOf(sides[0].fields), slices.Concat(keys...))
+	if len(sides) == 2 {
+		if !slices.EqualFunc(expr.Types(keys[0]), expr.Types(keys[1]), vector.Type.Equal) {
+			return relation{}, ast.Unsupportedf("a cogroup by keys of the types %v and %v", expr.Types(keys[0]), expr.Types(keys[1]))
+		}
+		input = mixed(sides, keys)
+		args = input.Columns
+	}
+	describeInputs(job, sides, args, keys)
+	r := made(plan.Apply{Name: f.Name, Args: args, Python: job}, f.Result.Fields(), input)
+	for i, notNull := range f.NotNull {
+		r.fields[i].nullable = !notNull
+	}
+	return r, checkPythonTypes(f.Result, expr.Types(args)...)
+}
+
+// describeInputs tells a job that args are the columns of each side, and then the keys.
+func describeInputs(job *operator.PythonJob, sides []relation, args []*expr.Expr, keys [][]*expr.Expr) {
+	var names []string
+	for _, side := range sides {
+		job.Sides = append(job.Sides, operator.Positions(len(names), len(names)+len(side.fields)))
+		names = append(names, namesOf(side.fields)...)
+	}
+	job.Inputs = make(vector.Schema, len(args))
+	for i, arg := range args {
+		if job.Inputs[i].Type = arg.Type; i < len(names) {
+			job.Inputs[i].Name = names[i]
+		}
+	}
+	if keys != nil {
+		job.Keys = operator.Positions(len(names), len(names)+len(keys[0]))
+		job.Inputs = append(job.Inputs, vector.Field{Name: "group", Type: vector.Int64})
+	}
+}
+
+// mixed is the rows of a cogroup's two sides, as operator.PythonJob has them. A side has nulls for the other's columns.
+func mixed(sides []relation, keys [][]*expr.Expr) *plan.Node {
+	var (
+		union  plan.Union
+		inputs []*plan.Node
+	)
+	for i, own := range sides {
+		var values []*expr.Expr
+		for j, side := range sides {
+			for _, f := range side.fields {
+				values = append(values, orNull(f.column, i == j))
+			}
+		}
+		values = append(append(values, keys[i]...), expr.Int(vector.Bool, int64(i)))
+		columns := plan.ColumnsFor(values...)
+		union.Columns, inputs = append(union.Columns, columns), append(inputs, plan.New(plan.Compute{Exprs: values}, columns, own.node))
+	}
+	return plan.New(union, plan.ColumnsFor(union.Columns[0]...), inputs...)
+}

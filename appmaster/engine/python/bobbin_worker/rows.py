@@ -1,0 +1,122 @@
+"""Functions of one row's values. They are called, and their values converted, a column at a time."""
+
+from __future__ import annotations
+
+import datetime
+import functools
+import itertools
+import time
+from typing import Any, Callable, Iterable
+
+import pyarrow as pa
+from pyspark.sql import types
+from pyspark.sql.pandas.types import to_arrow_type
+
+from . import java
+from .job import Job
+
+NoneType = type(None)
+
+# The one class, besides None's, that pyarrow converts to each type just as both kinds of function would.
+NATURAL: dict[type, type] = {
+    types.BooleanType: bool, types.LongType: int, types.FloatType: float, types.DoubleType: float,
+    types.ByteType: int, types.ShortType: int, types.IntegerType: int, types.StringType: str, types.BinaryType: bytes,
+    types.DateType: datetime.date, types.DayTimeIntervalType: datetime.timedelta,
+}  # fmt: skip
+
+
+class Rows:
+    """Runs a job of Arrow-optimised functions."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
+
+    def scalar(self) -> None:
+        for batch in self.job.batches():
+            known = [self.to_python(column) for column in batch.columns]
+            results = []
+            for call in self.job.calls:
+                columns = [known[i] for i in call.args]
+                known.append(list(map(call.function, *columns)) if columns else [call.function() for _ in range(batch.num_rows)])
+                if len(known[-1]) != batch.num_rows:  # map takes it for its own end
+                    raise RuntimeError("the function raised StopIteration (STOP_ITERATION_OCCURRED)")
+                if call.wanted:
+                    results.append(self.to_arrow(known[-1], call.type))
+            self.job.send(results)
+
+    def to_python(self, column: pa.Array) -> list[Any]:
+        kind = column.type
+        values: list[Any]
+        if pa.types.is_struct(kind):
+            names, fields = [field.name for field in kind], [self.to_python(field) for field in column.flatten()]
+            rows: Iterable[Any] = zip(*fields) if fields else [()] * len(column)  # noqa: B905
+            values = [types._create_row(names, row) for row in rows]
+        elif pa.types.is_map(kind):
+            keys, items = self.to_python(column.keys), self.to_python(column.items)
+            values = [self.dictionary([(keys[i], items[i]) for i in range(*span)], kind.key_type) for span in spans(column)]
+        elif pa.types.is_list(kind):
+            elements = self.to_python(column.values)
+            values = [elements[start:stop] for start, stop in spans(column)]
+        else:
+            return self.flat_to_python(column)
+        for row in itertools.compress(itertools.count(), column.is_null().to_pylist()) if column.null_count else ():
+            values[row] = None
+        return values
+
+    def dictionary(self, entries: list[tuple[Any, Any]], key_type: pa.DataType) -> dict[Any, Any]:
+        return dict(entries)
+
+    def flat_to_python(self, column: pa.Array) -> list[Any]:
+        kind = column.type
+        if pa.types.is_timestamp(kind) and kind.tz:  # As in Spark, it is in the machine's zone, not the session's.
+            if time.tzname != ("UTC", "UTC"):
+                return list(map(types.TimestampType().fromInternal, column.view(pa.int64()).to_pylist()))
+            column = column.view(pa.timestamp("us"))
+        if pa.types.is_binary(kind) and not self.job.binary_as_bytes:
+            return [value if value is None else bytearray(value) for value in column.to_pylist()]
+        values: list[Any]
+        try:
+            values = column.to_pylist()
+        except UnicodeDecodeError:
+            values = [value if value is None else value.decode(errors="replace") for value in column.view(pa.binary()).to_pylist()]
+        return values
+
+    def to_arrow(self, values: list[Any], declared: types.DataType) -> pa.Array:
+        if set(map(type, values)) <= {NATURAL.get(type(declared)), NoneType}:
+            try:
+                return pa.array(values, to_arrow_type(declared))
+            except (pa.ArrowInvalid, OverflowError):
+                pass
+        return self.coerce(values, declared)
+
+    def coerce(self, values: list[Any], declared: types.DataType) -> pa.Array:
+        values, wanted = list(map(local_converter(declared), values)), to_arrow_type(declared)
+        try:
+            return pa.array(values, wanted)
+        except pa.ArrowInvalid:
+            return pa.array(values).cast(wanted, safe=self.job.safe_casts)
+
+
+def spans(lists: pa.ListArray) -> Iterable[tuple[int, int]]:
+    offsets = lists.offsets.to_pylist()
+    return zip(offsets, offsets[1:])  # noqa: B905
+
+
+@functools.lru_cache(maxsize=1024)
+def local_converter(declared: types.DataType) -> Callable[[Any], Any]:
+    """What createDataFrame does to a value, and so Spark to the result of an Arrow-optimised function."""
+    try:
+        from pyspark.sql.conversion import LocalDataToArrowConversion
+    except ImportError:  # before PySpark 4
+        from pyspark.sql.connect.conversion import LocalDataToArrowConversion  # type: ignore[attr-defined,no-redef,unused-ignore]
+    return LocalDataToArrowConversion._create_converter(declared)
+
+
+class PlainRows(Rows):
+    """Runs a job of plain functions, whose values Spark passes through Java's objects."""
+
+    def dictionary(self, entries: list[tuple[Any, Any]], key_type: pa.DataType) -> dict[Any, Any]:
+        return dict(java.in_sent_order(entries, key_type == pa.int64()))
+
+    def coerce(self, values: list[Any], declared: types.DataType) -> pa.Array:
+        return java.to_arrow(list(map(declared.toInternal, values)) if declared.needConversion() else values, declared)

@@ -26,6 +26,8 @@ def to_arrow(values: list[Any], declared: types.DataType) -> pa.Array:
     """Converts values that DataType.toInternal has seen."""
     classes = set(map(type, values))
     check_classes(classes)
+    if decimal.Decimal in classes:
+        values = [math.nan if type(v) is decimal.Decimal and v.is_nan() else v for v in values]
     if isinstance(declared, types.ArrayType):
         lists = [(signed(v) if type(v) in (bytes, bytearray) else v) if type(v) in SEQUENCES else None for v in values]
         return pa.ListArray.from_arrays(offsets(lists), to_arrow(flattened(lists), declared.elementType))

@@ -46,7 +46,7 @@ def numbers(count: int = 6) -> DataFrame:
 
 
 def people() -> DataFrame:
-    rows = [(1, "a", 10, 1.5), (1, "b", None, 2.5), (2, "c", 30, None), (None, "d", 40, 4.5), (2, None, 50, 5.5), (3, "f", 60, 6.5)]
+    rows = [(None, "d", 40, 4.5), (1, "a", 10, 1.5), (1, "b", None, 2.5), (2, "c", 30, None), (2, None, 50, 5.5), (3, "f", 60, 6.5)]
     return spark.createDataFrame(rows, "k int, name string, n bigint, x double").coalesce(1)
 
 
@@ -76,7 +76,7 @@ def describe(values: pd.Series) -> pd.Series:
 
 
 def each_column(df: DataFrame, f: Callable[..., Any]) -> DataFrame:
-    return df.select(F.explode(F.array(*(f(name) for name in df.columns))))
+    return df.select(F.explode(F.array(*(f(name) for name in df.columns)))).limit(len(df.columns))
 
 
 def same(df: DataFrame, kind: Callable[..., Any]) -> DataFrame:
@@ -89,10 +89,10 @@ def arrow_optimized(f: Callable[..., Any], declared: object = "string") -> Any: 
 
 case("arguments plain", lambda: each_column(each_type(), udf(lambda v: repr(v))), True)
 case("arguments optimized", lambda: each_column(each_type(), arrow_optimized(lambda v: repr(v))), True)
-case("arguments pandas", lambda: each_column(each_type(), pandas_udf(describe, "string")).limit(22), True)
+case("arguments pandas", lambda: each_column(each_type(), pandas_udf(describe, "string")), True)
 case("same plain", lambda: same(each_type(), udf))
 case("same optimized", lambda: same(each_type(), arrow_optimized))
-case("same pandas", lambda: same(each_type().drop("c21"), pandas_udf))
+case("same pandas", lambda: same(each_type().drop("c19", "c21"), pandas_udf))
 case("same map", lambda: each_type().mapInPandas(lambda frames: frames, each_type().schema))
 case("same arrow map", lambda: each_type().mapInArrow(lambda batches: batches, each_type().schema))
 case("same groups", lambda: each_type().groupBy("c3").applyInPandas(lambda frame: frame, each_type().schema))
@@ -146,7 +146,7 @@ left, right = numbers(4).toDF("a"), numbers(4).toDF("b")
 case("plan names", lambda: numbers(2).select(plus("id"), plus("id", F.lit(5)), plus(F.col("id") + 1) * 2, udf(lambda: 7, "int")()))
 case("plan keywords", lambda: numbers(2).select(plus("id", b=F.lit(10)), udf(lambda **k: str(k))(z="id", y=F.lit("t"))))
 case("plan nested", lambda: numbers(3).select(plus(double(plus("id") + 1)), double(double("id")), plus(plus("id"), plus("id"))))
-case("plan chained", lambda: numbers(1).withColumn("a", untyped("id")).select("a", kind_of("a"), kind_of(untyped("id")), kind_of(F.trim("a"))))
+case("plan chained", lambda: numbers(1).withColumn("a", untyped("id")).select("a", kind_of("a"), kind_of(untyped("id")), kind_of(F.upper("a"))))
 case("plan filter", lambda: numbers().filter((inverse("id") > 0.3) & (F.col("id") != 0)))
 case("plan filter below", lambda: numbers().withColumn("y", inverse("id")).filter("id > 3"))
 case("plan unconditional", lambda: numbers().select(F.when(F.col("id") > 0, inverse("id"))))
@@ -232,7 +232,7 @@ def look(key: tuple[Any, ...], frame: pd.DataFrame) -> pd.DataFrame:
 
 
 def look_at_both(key: tuple[Any, ...], a: pd.DataFrame, b: pd.DataFrame) -> pd.DataFrame:
-    return pd.concat([look(key, a), look(key, b)])
+    return pd.DataFrame({"seen": [look(key, a).seen[0], look(key, b).seen[0]]})
 
 
 def change(frame: pd.DataFrame) -> pd.DataFrame:

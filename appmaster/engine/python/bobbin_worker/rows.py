@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import contextlib
 import datetime
 import functools
 import itertools
+import struct
 import time
 from typing import Any, Callable, Iterable
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import types
 from pyspark.sql.pandas.types import to_arrow_type
@@ -23,6 +26,7 @@ NATURAL: dict[type, type] = {
     types.ByteType: int, types.ShortType: int, types.IntegerType: int, types.StringType: str, types.BinaryType: bytes,
     types.DateType: datetime.date, types.DayTimeIntervalType: datetime.timedelta,
 }  # fmt: skip
+CODES = {pa.bool_(): "bits", pa.string(): "text", pa.int32(): "i", pa.int64(): "q", pa.float32(): "f", pa.float64(): "d"}
 
 
 class Rows:
@@ -82,11 +86,10 @@ class Rows:
         return values
 
     def to_arrow(self, values: list[Any], declared: types.DataType) -> pa.Array:
-        if set(map(type, values)) <= {NATURAL.get(type(declared)), NoneType}:
-            try:
-                return pa.array(values, to_arrow_type(declared))
-            except (pa.ArrowInvalid, OverflowError):
-                pass
+        classes = set(map(type, values))
+        if classes <= {NATURAL.get(type(declared)), NoneType}:
+            with contextlib.suppress(pa.ArrowInvalid, OverflowError, struct.error):
+                return natural_array(values, to_arrow_type(declared), NoneType in classes)
         return self.coerce(values, declared)
 
     def coerce(self, values: list[Any], declared: types.DataType) -> pa.Array:
@@ -95,6 +98,24 @@ class Rows:
             return pa.array(values, wanted)
         except pa.ArrowInvalid:
             return pa.array(values).cast(wanted, safe=self.job.safe_casts)
+
+
+def natural_array(values: list[Any], wanted: pa.DataType, nulls: bool) -> pa.Array:
+    """Does without pa.array for the commonest types, since that imports pandas, which takes half a second."""
+    code, valid = CODES.get(wanted), None
+    if not code:
+        return pa.array(values, wanted)
+    if nulls:
+        valid, filler = np.packbits([value is not None for value in values], bitorder="little"), "" if code == "text" else 0
+        values = [filler if value is None else value for value in values]
+    buffers: list[Any]
+    if code == "text":
+        joined = "".join(values)
+        sizes = map(len, values if joined.isascii() else map(str.encode, values))
+        buffers = [np.fromiter(itertools.chain([0], sizes), np.int32, len(values) + 1).cumsum(dtype=np.int32), joined.encode()]
+    else:
+        buffers = [np.packbits(values, bitorder="little") if code == "bits" else struct.pack(f"{len(values)}{code}", *values)]
+    return pa.Array.from_buffers(wanted, len(values), [each if each is None else pa.py_buffer(each) for each in (valid, *buffers)])
 
 
 def spans(lists: pa.ListArray) -> Iterable[tuple[int, int]]:

@@ -35,7 +35,7 @@ func trees(l language) map[string]*ast.Relation {
 		{Name: "none", Type: vector.Date}, {Name: "k", Type: vector.Double},
 	}
 	byRange := ast.New(ast.Repartition{Partitions: 3, Keys: list("id"), ByRange: true}, ten)
-	return map[string]*ast.Relation{
+	return withPython(a, b, map[string]*ast.Relation{
 		"allowMissing": ast.New(ast.Union{ByName: true, AllowMissing: true}, a, b),
 		"withColumns":  ast.New(ast.WithColumns{Columns: list("x AS k, k AS z")}, a),
 		"atLeast":      ast.New(ast.DropNa{Columns: list("boss, dept, pay"), AtLeast: new(3)}, emp),
@@ -49,5 +49,5 @@ func trees(l language) map[string]*ast.Relation {
 		"melt":         ast.New(ast.Unpivot{IDs: list("id, name"), NameColumn: "what", ValueColumns: []string{"n"}}, l.parse("TABLE emp LIMIT 1")),
 		"under":        ast.New(ast.Under{Settings: settings.Values{settings.ANSI.Name: "false"}}, l.parse("SELECT k + x FROM a")),
 		"goRows":       ast.New(ast.Apply{Name: "f", Schema: a.Inputs[0].Op.(ast.Values).Schema}, ast.New(ast.AsGo{Type: reflect.TypeFor[struct{ Dept float64 }]()}, emp)),
-	}
+	})
 }

@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"bytes"
 	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -15,7 +14,7 @@ func timeConversion(from, to vector.Type, zone *time.Location) conversion {
 	case from.Kind == vector.KindString:
 		return textToTimestamp(zone)
 	case isTime(from) && isTime(to):
-		return byClock(zone)
+		return byClock(from, to, zone)
 	case from.IsNumeric() && to.Kind == vector.KindTimestamp:
 		return secondsToTimestamp()
 	case from.Kind == vector.KindTimestamp && to.IsNumeric():
@@ -24,63 +23,45 @@ func timeConversion(from, to vector.Type, zone *time.Location) conversion {
 	return nil
 }
 
-func textToDate(out, in *vector.Vector, i int) bool {
-	days, ok := vector.CastDate(bytes.TrimSpace(in.BytesAt(i)))
-	if ok {
-		out.Ints[i] = days
+// SpecialTime is the constant that a cast to t makes of a constant such as 'today', or else e.
+func (m Mode) SpecialTime(e *Expr, t vector.Type) *Expr {
+	if e.IsConstant() && e.Type.Kind == vector.KindString && isTime(t) {
+		if x, ok := vector.SpecialTime(e.Value.BytesAt(0), t, m.Location(), time.Now()); ok {
+			return Int(t, x)
+		}
 	}
+	return e
+}
+
+func textToDate(out, in *vector.Vector, i int) (ok bool) {
+	out.Ints[i], ok = vector.CastDate(in.BytesAt(i))
 	return ok
 }
 
-// textToTimestamp takes the text's own zone before the session's. For a timestamp without zone, it only checks it.
-func textToTimestamp(session *time.Location) conversion {
-	const mostZones = 1000
-	zones := map[string]*time.Location{} // nil for a name that is none
-	return func(out, in *vector.Vector, i int) bool {
-		clock, name, ok := vector.CastTimestamp(bytes.TrimSpace(in.BytesAt(i)))
-		zone := session
-		if ok && len(name) > 0 {
-			var known bool
-			if zone, known = zones[string(name)]; !known {
-				if len(zones) == mostZones {
-					clear(zones)
-				}
-				zone, _ = vector.LoadZone(string(name))
-				zones[string(name)] = zone
-			}
+func textToTimestamp(zone *time.Location) conversion {
+	reader := &vector.TimestampReader{Zone: zone}
+	return func(out, in *vector.Vector, i int) (ok bool) {
+		if out.Type.Kind == vector.KindTimestamp {
+			out.Ints[i], ok = reader.Timestamp(in.BytesAt(i))
+		} else {
+			out.Ints[i], _, ok = reader.Clock(in.BytesAt(i))
 		}
-		if !ok || zone == nil {
-			return false
-		}
-		if out.Ints[i] = clock; out.Type.Kind == vector.KindTimestamp {
-			out.Ints[i] = vector.FromClock(clock, zone)
-		}
-		return true
+		return ok
 	}
 }
 
 // byClock converts among dates and both kinds of timestamp.
-func byClock(zone *time.Location) conversion {
-	return func(out, in *vector.Vector, i int) bool {
-		clock := in.Ints[i]
-		switch in.Type.Kind {
-		case vector.KindTimestamp:
-			clock = vector.ToClock(clock, zone)
-		case vector.KindDate:
-			if clock *= microsPerDay; clock/microsPerDay != in.Ints[i] {
-				return false
-			}
-		default:
+func byClock(from, to vector.Type, zone *time.Location) conversion {
+	source, target := offsetsFor(from, zone), offsetsFor(to, zone)
+	return func(out, in *vector.Vector, i int) (ok bool) {
+		days, micros := in.Ints[i], int64(0)
+		if in.Type.Kind != vector.KindDate {
+			days, micros = source.Split(days)
 		}
-		switch out.Type.Kind {
-		case vector.KindDate:
-			out.Ints[i] = floorDiv(clock, microsPerDay)
-		case vector.KindTimestamp:
-			out.Ints[i] = vector.FromClock(clock, zone)
-		default:
-			out.Ints[i] = clock
+		if out.Ints[i], ok = days, true; out.Type.Kind != vector.KindDate {
+			out.Ints[i], ok = target.Join(days, micros)
 		}
-		return true
+		return ok
 	}
 }
 
@@ -114,7 +95,7 @@ func timestampToSeconds(out, in *vector.Vector, i int) bool {
 	case vector.KindDecimal:
 		return rescale(out, &vector.Vector{Type: vector.Decimal(19, 6), Ints: in.Ints}, i)
 	default:
-		out.Ints[i] = floorDiv(in.Ints[i], 1e6)
+		out.Ints[i] = vector.FloorDiv(in.Ints[i], 1e6)
 		return out.Ints[i] == wrap(out.Ints[i], out.Type)
 	}
 	return true

@@ -3,21 +3,15 @@ package expr
 import (
 	"fmt"
 	"math"
-	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-const (
-	// OpAddInterval moves a date or a timestamp by an interval.
-	OpAddInterval = "add_interval"
-	// OpTimeBetween is the interval to a date or a timestamp from another.
-	OpTimeBetween = "time_between"
-)
-
 func init() {
-	register(OpAddInterval, function{bind: bindAddInterval, kernel: addInterval})
-	register(OpTimeBetween, function{bind: bindTimeBetween, kernel: timeBetween})
+	for unit, t := range []vector.Type{vector.Int32, vector.Int8, vector.Int32, vector.Int8, vector.Int8, vector.Decimal(8, 6)} {
+		unit := vector.Unit(unit)
+		registerTotal("interval_"+unit.String(), func(Mode, []*Expr) (vector.Type, error) { return t, nil }, intervalPart(unit))
+	}
 }
 
 // bindIntervalArithmetic puts the interval first in a product.
@@ -30,7 +24,7 @@ func bindIntervalArithmetic(m Mode, op string, args []*Expr) (_ vector.Type, err
 	case (op == "+" || op == "-") && (a.Kind == b.Kind || a.Kind == vector.KindNull || b.Kind == vector.KindNull):
 		return m.unify(args)
 	case op != "*" && op != "/" || !a.IsInterval():
-		return a, fmt.Errorf("%s doesn't take the types %v and %v", op, a, b)
+		return a, fmt.Errorf("%s doesn't take the types %v and %v (DATATYPE_MISMATCH)", op, a, b)
 	case !isExact(b):
 		args[1], err = m.Coerce(args[1], vector.Double)
 	}
@@ -45,7 +39,7 @@ func scaleInterval(divide bool) Kernel {
 		case !divide:
 			x *= by
 		case by == 0:
-			return errDivideByZero
+			return errIntervalByZero
 		default:
 			x /= by
 		}
@@ -54,74 +48,27 @@ func scaleInterval(divide bool) Kernel {
 	})
 }
 
-func bindAddInterval(m Mode, args []*Expr) (_ vector.Type, err error) {
-	if t := args[0].Type; !isTime(t) || t.Kind == vector.KindDate && args[1].Type.To > vector.Day {
-		args[0], err = m.Coerce(args[0], vector.Timestamp)
-		return vector.Timestamp, err
-	}
-	return args[0].Type, nil
-}
-
-func addInterval(call *Expr) Kernel {
-	add := adder(call.Type, call.Args[1].Type, call.Mode.Location())
-	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) (err error) {
-		out.Ints[i], err = add(args[0].Ints[i], args[1].Ints[i])
-		return err
-	})
-}
-
-// adder returns a function that adds an interval to a date or a timestamp. Months and whole days move the clock, so
-// the time of day stays when the zone's offset changes; the rest is time that passes.
-func adder(t, interval vector.Type, zone *time.Location) func(x, by int64) (int64, error) {
-	if t.Kind != vector.KindTimestamp {
-		zone = time.UTC
-	}
-	return func(x, by int64) (int64, error) {
-		days, rest := x, int64(0)
-		if t.Kind != vector.KindDate {
-			days = floorDiv(vector.ToClock(x, zone), microsPerDay)
-		}
-		moved := days + by/microsPerDay
-		if interval.Kind == vector.KindYearMonth {
-			moved = addMonths(days, by)
-		} else {
-			rest = by % microsPerDay
-		}
-		switch {
-		case max(moved, -moved) > maxDays:
-			return 0, errDateRange
-		case t.Kind == vector.KindDate:
-			return moved, nil
-		}
-		return moveClock(x, zone, func(clock int64) int64 { return clock + (moved-days)*microsPerDay }) + rest, nil
-	}
-}
-
-func bindTimeBetween(m Mode, args []*Expr) (vector.Type, error) {
-	common := vector.Date
-	for _, arg := range args {
-		if isTime(arg.Type) {
-			common, _ = m.CommonType(common, arg.Type)
-		}
-	}
-	if common.Kind == vector.KindDate {
-		return takes(vector.Interval(vector.Day, vector.Day), common, common)(m, args)
-	}
-	return takes(vector.DayTime, common, common)(m, args)
-}
-
-// timeBetween goes by the clocks of the session's zone, as Spark does.
-func timeBetween(call *Expr) Kernel {
-	unit, zone := vector.Int128Of(1), time.UTC
-	if kind := call.Args[0].Type.Kind; kind == vector.KindDate {
-		unit = vector.Int128Of(microsPerDay)
-	} else if kind == vector.KindTimestamp {
-		zone = call.Mode.Location()
-	}
+// intervalPart is a field of an interval of any kind, with what larger units take left out.
+func intervalPart(unit vector.Unit) Kernel {
 	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-		end, start := vector.ToClock(args[0].Ints[i], zone), vector.ToClock(args[1].Ints[i], zone)
-		x, _ := vector.Int128Of(end).Add(vector.Int128Of(start).Neg())
-		x, ok := x.Mul(unit)
-		return ansi.setExact(out, i, x, ok)
+		var x, days int64
+		if args[0].Type.Kind != vector.KindCalendar {
+			x = args[0].Ints[i]
+		} else if parts := args[0].CalendarAt(i); unit <= vector.Month {
+			x = int64(parts.Months)
+		} else {
+			x, days = parts.Micros, int64(parts.Days)
+		}
+		switch unit {
+		case vector.Year:
+			out.Ints[i] = x / 12
+		case vector.Day:
+			return ansi.setExact(out, i, vector.Int128Of(days+x/vector.MicrosPerDay), true)
+		case vector.Second:
+			out.Ints[i] = x % 60e6
+		default:
+			out.Ints[i] = x % (unit - 1).Size() / unit.Size()
+		}
+		return nil
 	})
 }

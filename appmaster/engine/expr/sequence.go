@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -12,69 +11,91 @@ import (
 func init() { register("sequence", function{bind: bindSequence, kernel: sequence}) }
 
 func bindSequence(m Mode, args []*Expr) (vector.Type, error) {
-	if isTime(args[0].Type) && (len(args) == 2 || args[2].Type.IsInterval()) {
-		if t, err := m.unify(args[:2]); err != nil || isTime(t) {
-			return vector.List(t), err
-		}
-	} else if t, err := m.unify(args); err != nil || t.IsInteger() {
+	alike := args
+	if len(args) == 3 && (args[2].Type.IsInterval() || args[2].Type.Kind == vector.KindCalendar) {
+		alike = args[:2]
+	}
+	if t, err := m.unify(alike); err != nil || t.IsInteger() && len(alike) == len(args) || isTime(t) && len(alike) == 2 {
 		return vector.List(t), err
 	}
-	return vector.Null, errors.New("it takes integers, or dates or timestamps with an interval as the step")
+	return vector.Null, errors.New("it takes integers, or dates or timestamps with an interval as the step (DATATYPE_MISMATCH.SEQUENCE_WRONG_INPUT_TYPES)")
 }
 
 func sequence(call *Expr) Kernel {
-	t, stepType, one := *call.Type.Elem, vector.DayTime, int64(microsPerDay)
-	if len(call.Args) == 3 {
-		stepType = call.Args[2].Type
+	t, session := *call.Type.Elem, call.Mode.Location()
+	zone := offsetsFor(t, session)
+	if t.Kind == vector.KindDate {
+		zone = vector.OffsetsOf(session)
 	}
-	add := adder(t, stepType, call.Mode.Location())
-	if t.IsInteger() {
-		one = 1
-	}
-	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-		start, stop := args[0].Ints[i], args[1].Ints[i]
-		direction := cmp.Compare(stop, start)
-		step := one * int64(direction)
-		if len(args) == 3 {
-			step = args[2].Ints[i]
+	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) (err error) {
+		start, stop, first := args[0].Ints[i], args[1].Ints[i], out.Elems.Len()
+		step := vector.CalendarInterval{Days: int32(1 - 2*vector.Bit(stop < start))}
+		if len(args) == 3 && !t.IsInteger() {
+			step = partsOf(args[2], i)
 		}
-		first := out.Elems.Len()
 		switch {
-		case direction == 0:
-			out.Elems.AppendInt(start)
-		case cmp.Compare(step, 0) != direction:
-			return fmt.Errorf("the step doesn't lead from %s to %s", describe(args[0], i), describe(args[1], i))
-		case t.Kind == vector.KindDate && stepType.Kind == vector.KindDayTime && step%microsPerDay != 0:
-			return errors.New("the step between dates must be whole days; Cast them to timestamp")
-		case t.IsInteger():
-			steps := uint64((stop-start)*int64(direction)) / uint64(step*int64(direction))
-			if steps >= uint64(maxBatchEntries-first) {
-				return errTooManyEntries
-			}
-			for k := range int64(steps) + 1 {
-				out.Elems.AppendInt(start + k*step)
-			}
+		case t.IsInteger() && len(args) == 3:
+			err = appendNumbers(out.Elems, start, stop, args[2].Ints[i])
+		case t.Kind == vector.KindDate && step.Months == 0 && step.Days == 0:
+			return errors.New("the step between dates must be a day or more; cast them to timestamp")
+		case t.IsInteger(), t.Kind == vector.KindDate && step.Months == 0 && step.Micros == 0:
+			err = appendNumbers(out.Elems, start, stop, int64(step.Days))
+		case step.Months == 0 && step.Days == 0:
+			err = appendNumbers(out.Elems, start, stop, step.Micros)
 		default:
-			if err := appendTimes(out.Elems, start, stop, step, add); err != nil {
-				return err
-			}
+			err = appendTimes(out.Elems, zone, start, stop, step)
+		}
+		if errors.Is(err, errWrongWay) {
+			return fmt.Errorf("%w from %s to %s", err, describe(args[0], i), describe(args[1], i))
 		}
 		out.Spans[i] = vector.Span{Start: uint32(first), End: uint32(out.Elems.Len())}
-		return nil
+		return err
 	})
 }
 
-// appendTimes counts each from the start, so that a short month doesn't shorten those after it.
-func appendTimes(times *vector.Vector, start, stop, step int64, add func(x, by int64) (int64, error)) error {
-	direction := cmp.Compare(step, 0)
-	for k, most := int64(0), math.MaxInt64/max(step, -step, 1); k <= most; k++ {
-		x, err := add(start, k*step)
-		if err != nil || cmp.Compare(x, stop) == direction {
-			break // a time that is out of range is past the end too
-		} else if times.Len() == maxBatchEntries {
-			return errTooManyEntries
+var errWrongWay = errors.New("the step doesn't lead")
+
+func appendNumbers(numbers *vector.Vector, start, stop, step int64) error {
+	var steps uint64
+	if direction := int64(cmp.Compare(stop, start)); direction != 0 {
+		if int64(cmp.Compare(step, 0)) != direction {
+			return errWrongWay
 		}
-		times.AppendInt(x)
+		steps = uint64((stop-start)*direction) / uint64(step*direction)
 	}
-	return nil //nolint:nilerr // see above
+	if steps >= uint64(maxBatchEntries-numbers.Len()) {
+		return errTooManyEntries
+	}
+	for k := range int64(steps) + 1 {
+		numbers.AppendInt(start + k*step)
+	}
+	return nil
+}
+
+// appendTimes counts each from the start, so that a short month doesn't shorten those after it.
+func appendTimes(times *vector.Vector, zone *vector.Offsets, start, stop int64, step vector.CalendarInterval) error {
+	ok, dates := true, times.Type.Kind == vector.KindDate
+	if dates {
+		var fits bool
+		start, fits = zone.Join(start, 0)
+		if stop, ok = zone.Join(stop, 0); !ok || !fits {
+			return errDateRange
+		}
+	}
+	direction := cmp.Compare(float64(step.Micros)+float64(28*int64(step.Months)+int64(step.Days))*vector.MicrosPerDay, 0)
+	if direction == 0 || cmp.Compare(start, stop) == direction {
+		return errWrongWay
+	}
+	for at, by := start, step; cmp.Compare(at, stop) != direction; by, _ = by.Plus(1, step) {
+		if times.Len() == maxBatchEntries {
+			return errTooManyEntries
+		} else if dates {
+			at, _ = zone.Split(at)
+		}
+		times.AppendInt(at)
+		if at, ok = later(zone, start, by); !ok {
+			return errDateRange
+		}
+	}
+	return nil
 }

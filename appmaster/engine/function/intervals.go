@@ -1,16 +1,26 @@
 package function
 
 import (
+	"fmt"
+	"slices"
+
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 func init() {
-	scalar("make_ym_interval", arity{0, 2}, ifAny, makeInterval(vector.YearMonth))
-	scalar("make_dt_interval", arity{0, 4}, ifAny, makeInterval(vector.DayTime))
+	zero, noSeconds := integer(0), expr.Int(vector.Decimal(18, 6), 0)
+	withDefaults([]string{"make_ym_interval"}, 0, ifAny, makeInterval(vector.YearMonth), zero, zero)
+	withDefaults([]string{"make_dt_interval"}, 0, ifAny, makeInterval(vector.DayTime), zero, zero, zero, noSeconds)
+	zeros := append(slices.Repeat([]*expr.Expr{zero}, 6), noSeconds)
+	for required, name := range []string{"make_interval", "try_make_interval"} {
+		withDefaults([]string{name}, required, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
+			return b.callIn(b.modeOf(name), "make_interval", args...)
+		}, zeros[required:]...)
+	}
 }
 
-// makeInterval takes a count for each of t's units, of which the last may be left out.
+// makeInterval takes a count for each of t's units.
 func makeInterval(t vector.Type) formula {
 	return func(b *builder, args []*expr.Expr) *expr.Expr {
 		total := expr.Int(t, 0)
@@ -25,60 +35,148 @@ func makeInterval(t vector.Type) formula {
 	}
 }
 
-func isTime(e *expr.Expr) bool {
-	return e.Type.Kind == vector.KindDate || e.Type.Kind == vector.KindTimestamp || e.Type.Kind == vector.KindTimestampNTZ
+func isTime(e *expr.Expr) bool { return isTimeType(e.Type) }
+
+func isTimeType(t vector.Type) bool {
+	return t.Kind == vector.KindDate || t.Kind == vector.KindTimestamp || t.Kind == vector.KindTimestampNTZ
 }
 
-func isDateAndDays(date, days *expr.Expr) bool {
-	return date.Type.Kind == vector.KindDate && days.Type.IsInteger()
-}
+func isCalendar(e *expr.Expr) bool { return e.Type.Kind == vector.KindCalendar }
 
-const useInterval = "%v can't be moved by the number %v; make an interval, as with frame.Interval(time.Hour)"
+// A move is what adding or subtracting does to a time.
+type move uint8
 
-// isTimeAndNanoseconds knows a time.Duration that was given bare: no date is that many days from another.
-func isTimeAndNanoseconds(at, by *expr.Expr) bool {
-	return isTime(at) && by.Type.IsInteger() && (at.Type.Kind != vector.KindDate || by.IsConstant() && by.Value.Ints[0] != int64(int32(by.Value.Ints[0])))
-}
+const (
+	noMove move = iota
+	byDays
+	byWholeDays // an interval day
+	byInterval
+)
 
-func isTimeAndInterval(at, by *expr.Expr) bool {
-	return isTime(at) && by.Type.IsInterval() || at.Type.Kind == vector.KindString && by.Type.Kind == vector.KindDayTime
-}
-
-// later moves a time by an interval. A string stays a string.
-func (b *builder) later(at, by *expr.Expr) *expr.Expr {
-	moved := b.call(expr.OpAddInterval, at, by)
-	if at.Type.Kind == vector.KindString {
-		return b.cast(moved, vector.String)
+func moveOf(at, by vector.Type) move {
+	switch {
+	case at.Kind == vector.KindDate && by.Equal(vector.Interval(vector.Day, vector.Day)):
+		return byWholeDays
+	case isTimeType(at) && by.Kind == vector.KindYearMonth,
+		(isTimeType(at) || at.Kind == vector.KindString) && (by.Kind == vector.KindDayTime || by.Kind == vector.KindCalendar):
+		return byInterval
+	case at.Kind == vector.KindDate && by.IsNumeric():
+		return byDays
 	}
-	return moved
+	return noMove
 }
+
+// moved adds to a time, or with back subtracts. A string stays a string.
+func (b *builder) moved(at, by *expr.Expr, back bool) *expr.Expr {
+	days := [...]string{"date_add", "date_sub"}[vector.Bit(back)]
+	switch moveOf(at.Type, by.Type) {
+	case byDays:
+		return b.addDays(days, at, by)
+	case byWholeDays:
+		return b.call(days, at, b.call("interval_day", by))
+	default:
+	}
+	if back {
+		by = negative(b, []*expr.Expr{by})
+	}
+	if at.Type.Kind == vector.KindString {
+		return b.cast(b.call(expr.OpAddInterval, b.coerce(at, vector.Timestamp), by), vector.String)
+	} else if at.Type.Kind == vector.KindDate && by.Type.Kind == vector.KindDayTime {
+		at = b.cast(at, vector.Timestamp)
+	}
+	return b.call(expr.OpAddInterval, at, by)
+}
+
+const useInterval = "%v can't be moved by %v, of type %v (DATATYPE_MISMATCH); add an interval, as in INTERVAL 1 HOUR or frame.Interval(time.Hour)"
 
 func plus(b *builder, args []*expr.Expr) *expr.Expr {
 	for first := range 2 {
 		switch at, by := args[first], args[1-first]; {
-		case isTimeAndNanoseconds(at, by):
-			return b.failf(useInterval, at, by)
-		case isDateAndDays(at, by):
-			return b.call("date_add", at, by)
-		case isTimeAndInterval(at, by):
-			return b.later(at, by)
+		case moveOf(at.Type, by.Type) != noMove:
+			return b.moved(at, by, false)
 		case isTime(at) && by.Type.Kind == vector.KindNull:
-			return b.later(at, expr.Null(vector.DayTime))
+			return b.moved(at, expr.Null(vector.DayTime), false)
+		case isTime(at):
+			return b.failf(useInterval, at, by, by.Type)
 		}
+	}
+	if isCalendar(args[0]) && isCalendar(args[1]) {
+		return b.call("add_intervals", args...)
 	}
 	return b.call("+", args...)
 }
 
 func minus(b *builder, args []*expr.Expr) *expr.Expr {
-	switch {
-	case isTimeAndNanoseconds(args[0], args[1]):
-		return b.failf(useInterval, args[0], args[1])
-	case isDateAndDays(args[0], args[1]):
-		return b.call("date_sub", args...)
-	case isTimeAndInterval(args[0], args[1]):
-		return b.later(args[0], b.call("negative", args[1]))
-	case isTime(args[0]) || isTime(args[1]):
-		return b.call(expr.OpTimeBetween, args...)
+	switch end, start := args[0], args[1]; {
+	case moveOf(end.Type, start.Type) != noMove:
+		return b.moved(end, start, true)
+	case isTime(end) && start.Type.IsNumeric():
+		return b.failf(useInterval, end, start, start.Type)
+	case isTime(end) || isTime(start):
+		return b.timeBetween(end, start)
+	case isCalendar(end):
+		return b.call("subtract_intervals", end, b.expect(start, vector.KindCalendar))
 	}
 	return b.call("-", args...)
+}
+
+func (b *builder) timeBetween(end, start *expr.Expr) *expr.Expr {
+	common := vector.Date
+	for _, t := range []vector.Type{vector.Timestamp, vector.TimestampNTZ} {
+		if end.Type.Equal(t) || start.Type.Equal(t) {
+			common = t
+		}
+	}
+	if b.mode().Legacy && (start.Type.Kind == vector.KindString || end.Type.Kind == vector.KindString && common.Kind != vector.KindDate) {
+		return b.failf("without ANSI mode, %v - %v can't have a string (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE); cast it to %v", end, start, common)
+	}
+	return b.call(expr.OpTimeBetween, b.coerce(end, common), b.coerce(start, common))
+}
+
+func negative(b *builder, args []*expr.Expr) *expr.Expr {
+	if isCalendar(args[0]) {
+		return b.call("subtract_intervals", expr.Calendar(vector.CalendarInterval{}), args[0])
+	}
+	return b.call("negative", args...)
+}
+
+func times(b *builder, args []*expr.Expr) *expr.Expr {
+	if at := slices.IndexFunc(args, isCalendar); at >= 0 {
+		b.weakened = append(b.weakened, args...)
+		return b.call("multiply_interval", args[at], args[1-at])
+	}
+	return b.call("*", args...)
+}
+
+func divided(b *builder, args []*expr.Expr) *expr.Expr {
+	if isCalendar(args[0]) {
+		return b.call("divide_interval", args...)
+	}
+	return b.call("/", args...)
+}
+
+// TypedTitle is Title for arguments whose types are known. Spark names arithmetic on times after what it turns that into.
+func TypedTitle(name string, args []string, types []vector.Type) string {
+	if len(args) != 2 || len(types) != 2 {
+		return Title(name, args)
+	}
+	for first := range 1 + vector.Bit(name == "+" || name == "*") {
+		x, y, t := args[first], args[1-first], types[first]
+		switch move := moveOf(t, types[1-first]); {
+		case name == "*" && t.IsInterval():
+			return Title(name, []string{x, y})
+		case (name == "*" || name == "/") && t.Kind == vector.KindCalendar:
+			return bracketed(map[string]string{"*": "multiply_interval", "/": "divide_interval"}[name], []string{x, y})
+		case name != "+" && name != "-":
+		case move == byDays:
+			return bracketed(map[string]string{"+": "date_add", "-": "date_sub"}[name], []string{x, y})
+		case move == byWholeDays && name == "+":
+			return fmt.Sprintf("date_add(%s, extractansiintervaldays(%s))", x, y)
+		case move == byWholeDays:
+			return fmt.Sprintf("date_add(%s, (- extractansiintervaldays(%s)))", x, y)
+		case move == byInterval, name == "+" && isTimeType(t) && types[1-first].Kind == vector.KindNull:
+			return x + " " + name + " " + y
+		}
+	}
+	return Title(name, args)
 }

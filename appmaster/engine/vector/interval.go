@@ -2,7 +2,6 @@ package vector
 
 import (
 	"bytes"
-	"fmt"
 	"math"
 	"math/bits"
 	"strconv"
@@ -25,6 +24,8 @@ const (
 var (
 	unitNames = [...]string{"year", "month", "day", "hour", "minute", "second"}
 	unitSizes = [...]int64{12, 1, secondsPerDay * 1e6, 3600e6, 60e6, 1e6}
+	// unitDigits has the most digits of each unit where it is the first.
+	unitDigits = [...]int{18, 18, 9, 10, 12, 13}
 	// unitMarks has what is written before each unit that is not the first.
 	unitMarks = [...]byte{Month: '-', Hour: ' ', Minute: ':', Second: ':'}
 )
@@ -88,20 +89,20 @@ func appendInterval(dst []byte, x int64, t Type) []byte {
 		}
 		dst = strconv.AppendUint(dst, count, 10)
 	}
-	if t.To == Second && rest > 0 {
-		dst = bytes.TrimRight(fmt.Appendf(dst, ".%06d", rest), "0")
+	if t.To == Second {
+		dst = appendFraction(dst, int64(rest))
 	}
 	return append(append(dst, "' "...), strings.ToUpper(t.units())...)
 }
 
 // ParseInterval reads an interval of type t, whole as in INTERVAL '1 02' DAY TO HOUR, or only what is in the quotes.
 func ParseInterval(text []byte, t Type) (int64, bool) {
-	negative := false
+	negative, text := false, trimBlanks(text)
 	if before, rest, whole := bytes.Cut(text, []byte("'")); whole {
 		const word = "interval"
 		var units []byte
 		text, units, _ = bytes.Cut(rest, []byte("'"))
-		if len(before) <= len(word) || !bytes.EqualFold(before[:len(word)], []byte(word)) ||
+		if len(before) <= len(word) || before[len(word)] > ' ' || len(units) == 0 || units[0] > ' ' || !bytes.EqualFold(before[:len(word)], []byte(word)) ||
 			!strings.EqualFold(strings.Join(strings.Fields(string(units)), " "), t.units()) {
 			return 0, false
 		}
@@ -115,7 +116,8 @@ func ParseInterval(text []byte, t Type) (int64, bool) {
 	if t.Kind == KindYearMonth {
 		limit = math.MaxInt32
 	}
-	if negative != minus {
+	// Spark loses the sign of less than a second, where seconds are the only unit.
+	if negative != minus && (t.From != Second || size >= 1e6) {
 		return -int64(size), ok && size <= limit+1
 	}
 	return int64(size), ok && size <= limit
@@ -123,11 +125,11 @@ func ParseInterval(text []byte, t Type) (int64, bool) {
 
 func intervalSize(text []byte, t Type) (size uint64, ok bool) {
 	in := timeText{rest: text}
-	over, size := bits.Mul64(uint64(in.number(1, 18, math.MaxInt)), uint64(t.From.Size()))
+	over, size := bits.Mul64(uint64(in.number(1, unitDigits[t.From], math.MaxInt)), uint64(t.From.Size()))
 	in.bad = in.bad || over != 0 || size > 1<<63
 	for unit := t.From + 1; unit <= t.To; unit++ {
 		in.bad = !in.skip(unitMarks[unit]) || in.bad
-		size += uint64(in.number(1, 2, int((unit-1).Size()/unit.Size())-1)) * uint64(unit.Size())
+		size += uint64(in.number(1, 2+16*Bit(unit == Month), int((unit-1).Size()/unit.Size())-1)) * uint64(unit.Size())
 	}
 	if t.To == Second {
 		size += uint64(in.fraction(1, 9))

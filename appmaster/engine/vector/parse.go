@@ -9,6 +9,13 @@ import (
 
 // AppendParsed adds text as a value of v's type, or returns false. Space around it is ignored.
 func (v *Vector) AppendParsed(text []byte) bool {
+	if v.Type.Kind == KindCalendar {
+		x, ok := ParseCalendar(text)
+		if ok {
+			v.AppendCalendar(x)
+		}
+		return ok
+	}
 	if v.Type.Kind.layout() == LayoutBytes {
 		v.AppendBytes(text)
 		return true

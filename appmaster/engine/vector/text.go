@@ -57,6 +57,8 @@ func (s *TextStyle) Append(dst []byte, v *Vector, i int) []byte {
 		return appendTimestamp(dst, v.Ints[i], nil)
 	case KindYearMonth, KindDayTime:
 		return appendInterval(dst, v.Ints[i], v.Type)
+	case KindCalendar:
+		return append(dst, v.CalendarAt(i).String()...)
 	case KindList:
 		return append(s.appendEntries(append(dst, '['), v, v.Spans[i], ""), ']')
 	case KindStruct:

@@ -32,6 +32,7 @@ const (
 	KindTimestampNTZ // a clock's reading in no zone: microseconds since 1970-01-01 00:00:00
 	KindYearMonth    // an interval, in months
 	KindDayTime      // an interval, in microseconds
+	KindCalendar     // an interval of months, days and microseconds; see CalendarInterval
 	KindList
 	KindStruct
 	KindMap         // its keys are distinct and never null
@@ -69,6 +70,7 @@ var (
 	Date         = Type{Kind: KindDate}
 	Timestamp    = Type{Kind: KindTimestamp}
 	TimestampNTZ = Type{Kind: KindTimestampNTZ}
+	Calendar     = Type{Kind: KindCalendar}
 )
 
 // Decimal is the type of exact numbers with precision digits, scale of them after the point.
@@ -100,7 +102,7 @@ func Unsupported(name string) Type { return Type{Kind: KindUnsupported, Name: na
 
 var kindNames = [...]string{
 	"void", "boolean", "tinyint", "smallint", "int", "bigint", "float", "double", "decimal", "string", "binary", "date",
-	"timestamp", "timestamp_ntz",
+	"timestamp", "timestamp_ntz", KindCalendar: "interval",
 }
 
 // String is the type's name in Spark SQL.
@@ -164,7 +166,7 @@ func (k Kind) layout() Layout {
 	switch k {
 	case KindFloat, KindDouble:
 		return LayoutFloats
-	case KindString, KindBinary:
+	case KindString, KindBinary, KindCalendar:
 		return LayoutBytes
 	case KindList:
 		return LayoutList

@@ -23,7 +23,7 @@ func init() {
 		"dayofyear":  dayOfYear,
 		"weekofyear": func(days int64) int64 { return (dayOfYear(thursdayOf(days)) + 6) / 7 },
 		"yearofweek": func(days int64) int64 { return yearOf(thursdayOf(days)) },
-		"unix_date":  same,
+		"unix_date":  unchanged,
 	} {
 		registerTotal(name, takes(integer, date), mapsInts(part))
 	}
@@ -34,7 +34,7 @@ func init() {
 	register("second", timeOfDay(integer, func(micros int64) int64 { return micros / 1e6 % 60 }))
 	register("second_with_fraction", timeOfDay(vector.Decimal(8, 6), func(micros int64) int64 { return micros % 60e6 }))
 
-	registerTotal("date_from_unix_date", takes(date, integer), mapsInts(same))
+	registerTotal("date_from_unix_date", takes(date, integer), mapsInts(unchanged))
 	registerTotal("last_day", takes(date, date), mapsInts(func(days int64) int64 {
 		year, month, day := vector.SplitDate(days)
 		return int64(int32(days - day + vector.MonthLength(year, month)))
@@ -50,7 +50,7 @@ func init() {
 	register("timestamp_of_fraction", function{bind: func(Mode, []*Expr) (vector.Type, error) { return timestamp, nil }, kernel: stateless(perRow(timestampOfFraction))})
 }
 
-func same(x int64) int64 { return x }
+func unchanged(x int64) int64 { return x }
 
 func yearOf(days int64) int64 { year, _, _ := vector.SplitDate(days); return year }
 

@@ -60,7 +60,7 @@ func moveOf(at, by vector.Type) move {
 	case isTimeType(at) && by.Kind == vector.KindYearMonth,
 		(isTimeType(at) || at.Kind == vector.KindString) && (by.Kind == vector.KindDayTime || by.Kind == vector.KindCalendar):
 		return byInterval
-	case at.Kind == vector.KindDate && by.IsNumeric():
+	case at.Kind == vector.KindDate && by.IsInteger() && by.Kind != vector.KindInt64:
 		return byDays
 	}
 	return noMove
@@ -87,7 +87,7 @@ func (b *builder) moved(at, by *expr.Expr, back bool) *expr.Expr {
 	return b.call(expr.OpAddInterval, at, by)
 }
 
-const useInterval = "%v can't be moved by %v, of type %v (DATATYPE_MISMATCH); add an interval, as in INTERVAL 1 HOUR or frame.Interval(time.Hour)"
+const useInterval = "%v can't be moved by %v: the types %v and %v don't mix (DATATYPE_MISMATCH); use an interval, or for a date an int"
 
 func plus(b *builder, args []*expr.Expr) *expr.Expr {
 	for first := range 2 {
@@ -97,7 +97,7 @@ func plus(b *builder, args []*expr.Expr) *expr.Expr {
 		case isTime(at) && by.Type.Kind == vector.KindNull:
 			return b.moved(at, expr.Null(vector.DayTime), false)
 		case isTime(at):
-			return b.failf(useInterval, at, by, by.Type)
+			return b.failf(useInterval, at, by, at.Type, by.Type)
 		}
 	}
 	if isCalendar(args[0]) && isCalendar(args[1]) {
@@ -111,7 +111,7 @@ func minus(b *builder, args []*expr.Expr) *expr.Expr {
 	case moveOf(end.Type, start.Type) != noMove:
 		return b.moved(end, start, true)
 	case isTime(end) && start.Type.IsNumeric():
-		return b.failf(useInterval, end, start, start.Type)
+		return b.failf(useInterval, end, start, end.Type, start.Type)
 	case isTime(end) || isTime(start):
 		return b.timeBetween(end, start)
 	case isCalendar(end):
@@ -144,6 +144,8 @@ func times(b *builder, args []*expr.Expr) *expr.Expr {
 	if at := slices.IndexFunc(args, isCalendar); at >= 0 {
 		b.weakened = append(b.weakened, args...)
 		return b.call("multiply_interval", args[at], args[1-at])
+	} else if args[1].Type.IsInterval() {
+		return b.call("*", args[1], args[0])
 	}
 	return b.call("*", args...)
 }

@@ -1,0 +1,185 @@
+// Package datatype converts types and constants between the engine and Spark Connect.
+//
+// The engine knows whether a column is nullable, but not whether what is nested in it is. All of that is taken to be.
+package datatype
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/proto/spark"
+)
+
+// Type is a type, and for a struct which of its own fields are nullable.
+type Type struct {
+	vector.Type
+	Nullable []bool // nil means that all are
+}
+
+// Row is the type of a query's rows.
+func Row(schema vector.Schema, nullable []bool) Type { return Type{vector.Struct(schema...), nullable} }
+
+// IsNullable reports whether a struct's field may be null.
+func (t Type) IsNullable(field int) bool { return t.Nullable == nil || t.Nullable[field] }
+
+// NotNull is the opposite of Nullable.
+func (t Type) NotNull() []bool { return Flip(t.Nullable) }
+
+// Flip turns which columns are nullable into which aren't, and back.
+func Flip(flags []bool) (flipped []bool) {
+	for _, flag := range flags {
+		flipped = append(flipped, !flag)
+	}
+	return flipped
+}
+
+var empty = &spark.Empty{}
+
+var plain = map[vector.Kind]*spark.DataType{
+	vector.KindNull:         {Kind: &spark.DataType_Null{Null: empty}},
+	vector.KindBool:         {Kind: &spark.DataType_Boolean{Boolean: empty}},
+	vector.KindInt8:         {Kind: &spark.DataType_Byte{Byte: empty}},
+	vector.KindInt16:        {Kind: &spark.DataType_Short{Short: empty}},
+	vector.KindInt32:        {Kind: &spark.DataType_Integer{Integer: empty}},
+	vector.KindInt64:        {Kind: &spark.DataType_Long{Long: empty}},
+	vector.KindFloat:        {Kind: &spark.DataType_Float{Float: empty}},
+	vector.KindDouble:       {Kind: &spark.DataType_Double{Double: empty}},
+	vector.KindString:       {Kind: &spark.DataType_Text{Text: &spark.StringType{Collation: binaryCollation}}},
+	vector.KindBinary:       {Kind: &spark.DataType_Binary{Binary: empty}},
+	vector.KindDate:         {Kind: &spark.DataType_Date{Date: empty}},
+	vector.KindTimestamp:    {Kind: &spark.DataType_Timestamp{Timestamp: empty}},
+	vector.KindTimestampNTZ: {Kind: &spark.DataType_TimestampNtz{TimestampNtz: empty}},
+}
+
+const binaryCollation = "UTF8_BINARY"
+
+// Message returns t as a client takes it.
+func (t Type) Message() (_ *spark.DataType, err error) {
+	children := make([]*spark.DataType, len(t.Children()))
+	for i, child := range t.Children() {
+		if children[i], err = (Type{Type: child}).Message(); err != nil {
+			return nil, err
+		}
+	}
+	m := &spark.DataType{}
+	switch t.Kind {
+	case vector.KindDecimal:
+		m.Kind = &spark.DataType_Decimal{Decimal: &spark.DecimalType{Precision: new(int32(t.Precision)), Scale: new(int32(t.Scale))}}
+	case vector.KindYearMonth:
+		m.Kind = &spark.DataType_YearMonthInterval{YearMonthInterval: unitsOf(t.Type)}
+	case vector.KindDayTime:
+		m.Kind = &spark.DataType_DayTimeInterval{DayTimeInterval: unitsOf(t.Type)}
+	case vector.KindList:
+		m.Kind = &spark.DataType_Array{Array: &spark.ArrayType{Element: children[0], ContainsNull: true}}
+	case vector.KindMap:
+		m.Kind = &spark.DataType_Map{Map: &spark.MapType{Key: children[0], Value: children[1], ValueContainsNull: true}}
+	case vector.KindStruct:
+		fields := make([]*spark.StructField, len(children))
+		for i, f := range t.Fields() {
+			fields[i] = &spark.StructField{Name: strings.ToValidUTF8(f.Name, "\uFFFD"), Type: children[i], Nullable: t.IsNullable(i)}
+		}
+		m.Kind = &spark.DataType_Struct{Struct: &spark.StructType{Fields: fields}}
+	default:
+		if m = plain[t.Kind]; m == nil {
+			return nil, ast.Unsupportedf("the type %v", t.Type)
+		}
+	}
+	return m, nil
+}
+
+// unitsOf counts an interval's units from the largest of its family.
+func unitsOf(t vector.Type) *spark.IntervalType {
+	largest := t.Widest().From
+	return &spark.IntervalType{StartField: new(int32(t.From - largest)), EndField: new(int32(t.To - largest))}
+}
+
+// Of reads a type that a client has sent.
+func Of(m *spark.DataType) (Type, error) {
+	t, err := of(m)
+	if err != nil {
+		return Type{}, err
+	}
+	return t, t.Check()
+}
+
+func of(m *spark.DataType) (t Type, err error) {
+	switch kind := m.GetKind().(type) {
+	case nil:
+		err = errors.New("a type is missing")
+	case *spark.DataType_Unparsed:
+		return Parse(kind.Unparsed.GetValue())
+	case *spark.DataType_Text:
+		if t.Type = vector.String; !strings.EqualFold(cmp.Or(kind.Text.GetCollation(), binaryCollation), binaryCollation) {
+			err = ast.Unsupportedf("the collation %s", kind.Text.Collation)
+		}
+	case *spark.DataType_Decimal:
+		t.Type, err = decimal(cmp.Or(int(kind.Decimal.GetPrecision()), 10), int(kind.Decimal.GetScale()))
+	case *spark.DataType_YearMonthInterval:
+		t.Type, err = interval(vector.YearMonth, kind.YearMonthInterval)
+	case *spark.DataType_DayTimeInterval:
+		t.Type, err = interval(vector.DayTime, kind.DayTimeInterval)
+	case *spark.DataType_Array:
+		element, err := of(kind.Array.GetElement())
+		return Type{Type: vector.List(element.Type)}, err
+	case *spark.DataType_Map:
+		key, keyErr := of(kind.Map.GetKey())
+		value, err := of(kind.Map.GetValue())
+		return Type{Type: vector.Map(key.Type, value.Type)}, cmp.Or(keyErr, err)
+	case *spark.DataType_Struct:
+		return structOf(kind.Struct.GetFields())
+	default:
+		for kind, known := range plain {
+			if proto.Equal(m, known) {
+				return Type{Type: vector.Type{Kind: kind}}, nil
+			}
+		}
+		err = ast.Unsupportedf("the type %s", spark.KindName(m))
+	}
+	return t, err
+}
+
+func structOf(fields []*spark.StructField) (Type, error) {
+	schema, nullable := make(vector.Schema, len(fields)), make([]bool, len(fields))
+	for i, f := range fields {
+		t, err := of(f.Type)
+		if err = cmp.Or(err, CheckMetadata(f.GetMetadata())); err != nil {
+			return Type{}, err
+		}
+		schema[i], nullable[i] = vector.Field{Name: f.Name, Type: t.Type}, f.Nullable
+	}
+	return Row(schema, nullable), nil
+}
+
+var errMetadata = ast.Unsupportedf("a column's metadata or comment")
+
+// CheckMetadata refuses a column's metadata, as JSON, unless there is nothing in it. A schema would come back without it.
+func CheckMetadata(text string) error {
+	if strings.Trim(text, "{} \n") != "" {
+		return errMetadata
+	}
+	return nil
+}
+
+func decimal(precision, scale int) (vector.Type, error) {
+	if scale < 0 || precision < max(scale, 1) || precision > vector.MaxPrecision {
+		return vector.Null, fmt.Errorf("there is no type decimal(%d,%d); the precision is at most %d, and the scale from 0 to that", precision, scale, vector.MaxPrecision)
+	}
+	return vector.Decimal(precision, scale), nil
+}
+
+func interval(widest vector.Type, m *spark.IntervalType) (vector.Type, error) {
+	if m.StartField == nil {
+		return widest, nil
+	}
+	from, to := *m.StartField, *cmp.Or(m.EndField, m.StartField)
+	if from < 0 || from > to || to > int32(widest.To-widest.From) {
+		return vector.Null, fmt.Errorf("no interval has the fields %d to %d", from, to)
+	}
+	return vector.Interval(widest.From+vector.Unit(from), widest.From+vector.Unit(to)), nil
+}

@@ -1,0 +1,107 @@
+package datatype
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+)
+
+// Parse reads a type or a list of columns, as SQL or as Spark's JSON has it.
+func Parse(text string) (Type, error) {
+	if trimmed := strings.TrimSpace(text); strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, `"`) {
+		var tree any
+		if err := json.Unmarshal([]byte(text), &tree); err != nil {
+			return Type{}, fmt.Errorf("the type isn't JSON: %w", err)
+		}
+		t, err := fromJSON(tree)
+		if err != nil {
+			return Type{}, err
+		}
+		return t, t.Check()
+	}
+	if t, err := vector.ParseType(text); err == nil {
+		return Type{Type: t}, nil
+	}
+	schema, err := vector.ParseSchema(text)
+	return Row(schema, nil), err
+}
+
+func fromJSON(tree any) (Type, error) {
+	if name, ok := tree.(string); ok {
+		t, err := vector.ParseType(name)
+		if err != nil || strings.Contains(name, "char(") {
+			return Type{}, ast.Unsupportedf("the type %s", name)
+		}
+		return Type{Type: t}, nil
+	}
+	switch object, _ := tree.(map[string]any); object["type"] {
+	case "array":
+		element, err := fromJSON(object["elementType"])
+		return Type{Type: vector.List(element.Type)}, err
+	case "map":
+		key, keyErr := fromJSON(object["keyType"])
+		value, err := fromJSON(object["valueType"])
+		return Type{Type: vector.Map(key.Type, value.Type)}, cmp.Or(keyErr, err)
+	case "struct":
+		fields, _ := object["fields"].([]any)
+		return structFromJSON(fields)
+	case "udt":
+		return Type{}, ast.Unsupportedf("the user-defined type %v", object["pyClass"])
+	}
+	return Type{}, fmt.Errorf("%.100s is no type", fmt.Sprint(tree))
+}
+
+func structFromJSON(fields []any) (Type, error) {
+	schema, nullable := make(vector.Schema, len(fields)), make([]bool, len(fields))
+	for i, field := range fields {
+		object, _ := field.(map[string]any)
+		t, err := fromJSON(object["type"])
+		if err != nil {
+			return Type{}, err
+		} else if metadata, _ := object["metadata"].(map[string]any); len(metadata) > 0 {
+			return Type{}, errMetadata
+		}
+		schema[i].Name, _ = object["name"].(string)
+		schema[i].Type, nullable[i] = t.Type, object["nullable"] != false
+	}
+	return Row(schema, nullable), nil
+}
+
+// DDL writes a struct's fields as CREATE TABLE takes them.
+func (t Type) DDL() string { return t.fields(" ", ",") }
+
+func (t Type) fields(before, between string) string {
+	parts := make([]string, len(t.Fields()))
+	for i, f := range t.Fields() {
+		if parts[i] = quoted(f.Name) + before + sqlName(f.Type); !t.IsNullable(i) {
+			parts[i] += " NOT NULL"
+		}
+	}
+	return strings.Join(parts, between)
+}
+
+func sqlName(t vector.Type) string {
+	switch children := t.Children(); t.Kind {
+	case vector.KindList:
+		return "ARRAY<" + sqlName(children[0]) + ">"
+	case vector.KindMap:
+		return "MAP<" + sqlName(children[0]) + ", " + sqlName(children[1]) + ">"
+	case vector.KindStruct:
+		return "STRUCT<" + Type{Type: t}.fields(": ", ", ") + ">"
+	}
+	return strings.ToUpper(t.String())
+}
+
+var identifier = regexp.MustCompile(`^[a-zA-Z_]\w*$`)
+
+func quoted(name string) string {
+	if identifier.MatchString(name) {
+		return name
+	}
+	return "`" + strings.ReplaceAll(name, "`", "``") + "`"
+}

@@ -1,0 +1,123 @@
+package translate
+
+import (
+	"bytes"
+	"strings"
+	"weak"
+
+	"github.com/bobbin/bobbin/appmaster/connect/datatype"
+	"github.com/bobbin/bobbin/appmaster/engine/arrowipc"
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/appmaster/sql"
+	"github.com/bobbin/bobbin/proto/spark"
+)
+
+// names is the session's sql.Catalog, which has a translation depend on what each name meant.
+type names struct {
+	*Request
+	frames map[string]*ast.Relation // that spark.sql was given, under the names that the client made up for them
+}
+
+func (n names) Table(name sql.Name) (*ast.Relation, error) {
+	if frame := n.frames[strings.ToLower(name[0])]; frame != nil && len(name) == 1 {
+		return frame, nil
+	}
+	tree, err := n.session.Table(n.ctx, name)
+	if err != nil {
+		return nil, err
+	} else if _, inCatalog := tree.Op.(ast.As); !inCatalog {
+		n.keep(0) // It is files, by their path.
+		return tree, nil
+	}
+	was := weak.Make(tree.Inputs[0])
+	n.dependOn(func(r *Request) bool {
+		now, err := r.session.Table(r.ctx, name)
+		return err == nil && len(now.Inputs) == 1 && weak.Make(now.Inputs[0]) == was
+	})
+	return tree, nil
+}
+
+func (n names) Function(name sql.Name, args []*ast.Expr) *ast.Expr {
+	if len(name) > 1 {
+		return nil
+	}
+	key := strings.ToLower(name[0])
+	was := get(n.session, n.session.versions, key)
+	n.dependOn(func(r *Request) bool { return get(r.session, r.session.versions, key) == was })
+	if f := n.session.Function(key); f != nil {
+		return f(args)
+	}
+	return nil
+}
+
+func (r *Request) parser(site ast.Site, frames map[string]*ast.Relation) sql.Parser {
+	values := r.session.Settings()
+	r.dependOn(func(r *Request) bool { // What the text of a constant means.
+		now := r.session.Settings()
+		return now[settings.TimeZone.Name] == values[settings.TimeZone.Name] && now[settings.ANSI.Name] == values[settings.ANSI.Name]
+	})
+	return sql.Parser{Catalog: names{r, frames}, Settings: values, Site: site}
+}
+
+// statement reads the text of spark.sql: an SQL, or a WithRelations around one.
+func (r *Request) statement(m *spark.Relation) sql.Statement {
+	frames := map[string]*ast.Relation{}
+	if with := m.GetWithRelations(); with != nil {
+		for _, reference := range with.References {
+			frames[strings.ToLower(reference.GetAlias().GetAlias())] = r.relation(reference)
+		}
+		m = with.Root
+	}
+	require(m.GetSql() != nil, "an SQL command has no text")
+	return r.parse(m.GetSql(), frames)
+}
+
+func (r *Request) parse(m *spark.SQL, frames map[string]*ast.Relation) sql.Statement {
+	p := r.parser("", frames)
+	p.Positional, p.Named = append(r.exprs(m.Positional), each(m.PositionalLiterals, literal)...), map[string]*ast.Expr{}
+	for name, value := range m.NamedLiterals {
+		p.Named[name] = literal(value)
+	}
+	for name, value := range m.Named {
+		p.Named[name] = r.expr(value)
+	}
+	return must(p.Statement(m.Text))
+}
+
+// query refuses any other statement, which would run each time that its frame is used.
+func (r *Request) query(m *spark.Relation) *ast.Relation {
+	query, ok := r.statement(m).(sql.Query)
+	refuseIf(!ok, "an SQL command as a part of a plan")
+	return query.Rows
+}
+
+// runSQL carries out a statement, and returns the plan of the frame that spark.sql gives: a query itself, or a command's rows.
+func (r *Request) runSQL(m *spark.SQLCommand) *spark.Relation {
+	var statement sql.Statement
+	plan := m.Input
+	if plan != nil {
+		statement = r.statement(plan)
+	} else {
+		text := &spark.SQL{Text: m.Text, NamedLiterals: m.NamedLiterals, PositionalLiterals: m.PositionalLiterals, Named: m.Named, Positional: m.Positional}
+		plan, statement = &spark.Relation{Kind: &spark.Relation_Sql{Sql: text}}, r.parse(text, nil)
+	}
+	result := r.execute(statement)
+	if _, isQuery := statement.(sql.Query); isQuery {
+		return plan
+	}
+	op := result.Op.(ast.Values)
+	w := must(arrowipc.NewWriter(op.Schema, arrowipc.Options{NotNull: datatype.Flip(op.Nullable)}))
+	check(Stream(r.ctx, nil, result, func(b *vector.Batch) error {
+		w.Append(b)
+		return nil
+	}))
+	var data bytes.Buffer
+	check(w.Flush(&data))
+	return &spark.Relation{Kind: &spark.Relation_Local{Local: &spark.LocalRelation{Data: data.Bytes()}}}
+}
+
+func (r *Request) execute(statement sql.Statement) *ast.Relation {
+	return must(r.session.Execute(r.ctx, r.jobName("sql"), statement))
+}

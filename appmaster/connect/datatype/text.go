@@ -3,6 +3,7 @@ package datatype
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -24,11 +25,13 @@ func Parse(text string) (Type, error) {
 		}
 		return t, t.Check()
 	}
-	if t, err := vector.ParseType(text); err == nil {
-		return Type{Type: t}, nil
+	schema, nullable, err := vector.ParseColumns(text)
+	if err == nil {
+		return Row(schema, nullable), nil
+	} else if t, asType := vector.ParseType(text); asType == nil || errors.As(asType, new(*ast.Unsupported)) {
+		return Type{Type: t}, asType
 	}
-	schema, err := vector.ParseSchema(text)
-	return Row(schema, nil), err
+	return Type{}, err
 }
 
 func fromJSON(tree any) (Type, error) {

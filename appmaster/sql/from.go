@@ -21,7 +21,9 @@ func (p *parser) from() *ast.Relation {
 }
 
 func (p *parser) joined() *ast.Relation {
-	p.accept("LATERAL")
+	if p.is("LATERAL") && !p.ends(1) {
+		p.at++
+	}
 	return p.extended(p.source())
 }
 

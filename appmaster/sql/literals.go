@@ -255,7 +255,12 @@ func (p *parser) typedLiteral(kind, text string) *ast.Expr {
 
 // specialTime returns what a word such as today stands for, or else the text.
 func specialTime(text string, zone *time.Location) *expr.Expr {
-	word := strings.ToLower(strings.TrimSpace(text))
+	word, ignored, _ := strings.Cut(strings.TrimSpace(text), " ")
+	if word = strings.ToLower(word); ignored != "" {
+		if _, err := vector.LoadZone(strings.TrimSpace(ignored)); err != nil || word == "now" {
+			return expr.Text(text)
+		}
+	}
 	now := time.Now().In(zone)
 	if days, ok := map[string]int{"yesterday": -1, "today": 0, "tomorrow": 1}[word]; ok {
 		return expr.Text(now.AddDate(0, 0, days).Format(time.DateOnly))

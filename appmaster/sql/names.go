@@ -23,9 +23,10 @@ func (p *parser) identifier() string {
 
 // identifierParts reads an identifier, which has several parts only as IDENTIFIER('a.b').
 func (p *parser) identifierParts() Name {
-	if p.is("IDENTIFIER", "(") && p.peek(2).key != ")" {
-		p.at += 2
-		if !p.isString(0) {
+	if p.accept("IDENTIFIER", "(") {
+		if p.is(")") {
+			p.failf("IDENTIFIER needs a string")
+		} else if !p.isString(0) {
 			p.refuse("IDENTIFIER of anything but a string")
 		}
 		text := p.stringValue()
@@ -40,7 +41,12 @@ func (p *parser) identifierParts() Name {
 			panic(stop{err})
 		}
 		return name
-	} else if !p.isIdentifier(0) {
+	}
+	return Name{p.plainIdentifier()}
+}
+
+func (p *parser) plainIdentifier() string {
+	if !p.isIdentifier(0) {
 		p.expected("a name")
 	}
 	text := p.textOf(p.peek(0))
@@ -50,7 +56,7 @@ func (p *parser) identifierParts() Name {
 		p.failAs("INVALID_IDENTIFIER", "the name %s needs `backquotes`", text)
 	}
 	p.at++
-	return Name{text}
+	return text
 }
 
 func (p *parser) name() Name {
@@ -116,8 +122,10 @@ func (p *parser) startsPivot() bool {
 // startsClause reports whether the next word goes on with the query, where it could also be an alias.
 func (p *parser) startsClause() bool {
 	switch p.peek(0).key {
-	case "FROM", "WHERE", "HAVING", "SELECT", "INSERT", "UNION", "INTERSECT", "EXCEPT", "MINUS", "FOR":
-		return !p.endsItem(1) || p.isAny("UNION", "INTERSECT", "EXCEPT", "MINUS") && p.fromIsQuery(1)
+	case "FROM", "WHERE", "HAVING", "SELECT", "INSERT", "FOR":
+		return !p.endsItem(1)
+	case "UNION", "INTERSECT", "EXCEPT", "MINUS":
+		return !p.ends(1)
 	case "GROUP":
 		return p.peek(1).key == "BY"
 	case "LATERAL":
@@ -128,11 +136,6 @@ func (p *parser) startsClause() bool {
 		return p.peek(2).key == "DELAY"
 	}
 	return p.startsOrganization() || p.startsPivot()
-}
-
-// fromIsQuery reports whether the FROM that is n tokens on starts a query, as in UNION FROM t SELECT a.
-func (p *parser) fromIsQuery(n int) bool {
-	return p.peek(n).key == "FROM" && (p.peek(n+2).key == "SELECT" || p.peek(n+2).key == "|>")
 }
 
 // notTableAliases are the only words that Spark reserves, and only there.
@@ -151,9 +154,10 @@ func (p *parser) startsAlias() bool {
 
 // tableAlias reads any alias, with any names for the columns.
 func (p *parser) tableAlias(r *ast.Relation) (_ *ast.Relation, found bool) {
-	if p.isAny(notTableAliases...) || !p.startsAlias() {
+	reserved := func() bool { return slices.Contains(notTableAliases, strings.ToUpper(p.textOf(p.peek(0)))) }
+	if reserved() || !p.startsAlias() {
 		return r, false
-	} else if p.isAny(notTableAliases...) {
+	} else if reserved() {
 		p.expected("an alias")
 	}
 	alias := p.identifier()

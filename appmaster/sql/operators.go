@@ -157,8 +157,10 @@ func (p *parser) likeSeveral(name string, not bool, e *ast.Expr) *ast.Expr {
 	if p.next().key == "ALL" {
 		quantifier, operator = "likeall", "AND"
 	}
-	patterns := bracketedList(p, p.expr)
-	if slices.ContainsFunc(patterns, func(pattern *ast.Expr) bool { return constantOf(pattern, vector.String) == nil }) {
+	patterns := listOrNone(p, p.expr)
+	if patterns == nil {
+		p.failf("LIKE needs a pattern in its brackets")
+	} else if slices.ContainsFunc(patterns, func(pattern *ast.Expr) bool { return constantOf(pattern, vector.String) == nil }) {
 		all := negatedIf(not, ast.NewCall(name, e, patterns[0]))
 		for _, pattern := range patterns[1:] {
 			all = ast.NewCall(operator, all, negatedIf(not, ast.NewCall(name, e, pattern)))

@@ -11,7 +11,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 )
 
-// parser reads one text. Its methods stop at a mistake with a panic, which parse recovers.
+// parser reads one text. Its methods stop at a mistake with a panic, which attempt recovers.
 type parser struct {
 	Parser
 	text   string
@@ -20,6 +20,9 @@ type parser struct {
 	at     int
 	groups map[int]group // by the index of the opening bracket
 	depth  int
+
+	asName  int // the index of a word that is no keyword, or -1
+	deadEnd int // one past the index of a token that wasn't expected
 
 	// mistake is the first error of something that the text names. It waits, as a syntax error after it comes first.
 	mistake error
@@ -47,6 +50,23 @@ func parse[T any](with Parser, text string, read func(*parser) T) (result T, err
 	} else if strings.Contains(text, "${") && variable.MatchString(text) {
 		return result, ast.Unsupportedf("substituting ${...} in SQL text").Instead("use a parameter, as in :name")
 	}
+	first := &parser{Parser: with, text: text, asName: -1}
+	result, err = attempt(first, read)
+	// A keyword just before a dead end may have been a name, as in FROM t offset WHERE a.
+	for i := first.deadEnd - 1; i >= max(first.deadEnd-mostRetries, 0); i-- {
+		if first.tokens[i].kind == tokenWord {
+			retry := &parser{Parser: with, text: text, asName: i}
+			if other, otherErr := attempt(retry, read); otherErr == nil || isUnsupported(otherErr) && retry.at >= first.deadEnd {
+				return other, otherErr
+			}
+		}
+	}
+	return result, err
+}
+
+const mostRetries = 8
+
+func attempt[T any](p *parser, read func(*parser) T) (result T, err error) {
 	defer func() {
 		switch r := recover().(type) {
 		case nil:
@@ -56,7 +76,7 @@ func parse[T any](with Parser, text string, read func(*parser) T) (result T, err
 			panic(r)
 		}
 	}()
-	p := &parser{Parser: with, text: text, groups: map[int]group{}, ctes: map[string][]*ast.Relation{}, rows: map[*ast.Expr][]*ast.Expr{}}
+	p.groups, p.ctes, p.rows = map[int]group{}, map[string][]*ast.Relation{}, map[*ast.Expr][]*ast.Expr{}
 	p.scan()
 	value := read(p)
 	if p.peek(0).kind != tokenEnd {
@@ -74,6 +94,9 @@ func (p *parser) scan() {
 	var open []int
 	for done := false; !done; {
 		t := l.next()
+		if len(p.tokens) == p.asName {
+			t.key = ""
+		}
 		p.tokens, done = append(p.tokens, t), t.kind == tokenEnd
 		if t.key == "(" {
 			if open = append(open, len(p.tokens)-1); len(open) > MaxNesting {
@@ -156,6 +179,7 @@ func (p *parser) expectAny(keys ...string) string {
 
 func (p *parser) expected(what string) {
 	t := p.peek(0)
+	p.deadEnd = min(p.at+1, len(p.tokens))
 	switch found := p.textOf(t); {
 	case t.kind == tokenEnd:
 		p.failf("expected %s, but the text ends", what)

@@ -1,6 +1,7 @@
 package sql
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
@@ -26,7 +27,11 @@ func (p *parser) pipe(r *ast.Relation) *ast.Relation {
 	case p.accept("AS"):
 		return p.relation(ast.As{Alias: p.identifier()}, r)
 	case p.accept("WHERE"):
-		return p.relation(ast.Filter{Condition: p.withoutAggregates([]*ast.Expr{p.expr()})[0]}, p.sealed(r))
+		condition := p.withoutAggregates([]*ast.Expr{p.expr()})[0]
+		if p.startsWindows() {
+			p.failAs("NOT_ALLOWED_IN_PIPE_OPERATOR_WHERE.WINDOW_CLAUSE", "|> WHERE has no WINDOW clause")
+		}
+		return p.relation(ast.Filter{Condition: condition}, p.sealed(r))
 	case p.accept("AGGREGATE"):
 		return p.pipeAggregate(r)
 	case p.startsPivot():
@@ -80,7 +85,7 @@ func hasAggregate(e *ast.Expr) bool {
 
 func (p *parser) withoutAggregates(items []*ast.Expr) []*ast.Expr {
 	if slices.ContainsFunc(items, hasAggregate) {
-		p.failAs("PIPE_OPERATOR_CONTAINS_AGGREGATE_FUNCTION", "an aggregate function belongs in |> AGGREGATE")
+		p.postpone(errors.New("an aggregate function belongs in |> AGGREGATE (PIPE_OPERATOR_CONTAINS_AGGREGATE_FUNCTION)"))
 	}
 	return items
 }

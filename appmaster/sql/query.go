@@ -126,8 +126,8 @@ func (p *parser) queryPrimary() *ast.Relation {
 // fromFirst reads FROM t SELECT a. The rows of several SELECTs are put together.
 func (p *parser) fromFirst() *ast.Relation {
 	from := p.from()
-	if p.is("INSERT") {
-		p.refuse("FROM before INSERT")
+	if p.isAny("INSERT", "MAP", "REDUCE") {
+		p.refuse("FROM before %s", p.peek(0).key)
 	}
 	r := from
 	for p.is("SELECT") {
@@ -150,6 +150,7 @@ func (p *parser) values() *ast.Relation {
 
 // organization reads ORDER BY, LIMIT and the like. uses is the index of the query's first use of a window.
 func (p *parser) organization(r *ast.Relation, uses int) *ast.Relation {
+	first := p.peek(0).key
 	if p.accept("ORDER", "BY") {
 		r = p.sort(r, false)
 	} else if p.accept("CLUSTER", "BY") {
@@ -162,6 +163,9 @@ func (p *parser) organization(r *ast.Relation, uses int) *ast.Relation {
 		if p.accept("SORT", "BY") {
 			r = p.sort(r, true)
 		}
+	}
+	if first == "ORDER" && p.is("CLUSTER", "BY") || (first == "ORDER" || first == "CLUSTER") && (p.is("SORT", "BY") || p.is("DISTRIBUTE", "BY")) {
+		p.failAs("UNSUPPORTED_FEATURE.COMBINATION_QUERY_RESULT_CLAUSES", "%s BY doesn't go with %s BY", p.peek(0).key, first)
 	}
 	p.windowClause(uses)
 	var limit *ast.Expr
@@ -206,7 +210,7 @@ func (p *parser) selectClause() (s selectClause) {
 	p.expect("SELECT")
 	for p.accept("/*+") {
 		for more := true; more; more = p.accept(",") || !p.accept("*/") {
-			hint := ast.Hint{Name: p.identifier()}
+			hint := ast.Hint{Name: p.plainIdentifier()}
 			if p.is("(") {
 				hint.Args = bracketedList(p, p.operand)
 			}

@@ -81,7 +81,7 @@ func (p *parser) position() *ast.Expr {
 }
 
 func (p *parser) extract() *ast.Expr {
-	field := p.identifier()
+	field := p.plainIdentifier()
 	p.expect("FROM")
 	return ast.NewCall("extract", ast.Text(field), p.value(0))
 }

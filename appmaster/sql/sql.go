@@ -1,8 +1,9 @@
 // Package sql reads Spark's SQL into the tree of package ast.
 //
 // An error is a *SyntaxError if Spark's parser refuses the text too, an *ast.Unsupported if Spark may well run it, and
-// otherwise a mistake in what the text names. The parser descends recursively and never goes back. Spark reserves almost
-// no word, so a keyword is told from a name by the tokens after it.
+// otherwise a mistake in what the text names. The parser descends recursively, in linear time. Spark reserves almost
+// no word, so a keyword is told from a name by the tokens after it; where that leads nowhere, the text is read again a
+// few times, each with one of the last words as a name.
 //
 //	statement, err := sql.Parser{Catalog: tables}.Statement("SELECT city, count(*) FROM orders GROUP BY 1")
 package sql

@@ -87,33 +87,6 @@ func (op *Skip) open(s scope) Stream {
 	}}
 }
 
-// Sample keeps each row with a probability. The choice depends only on the seed and the row's place.
-type Sample struct {
-	Child    Operator
-	Fraction float64
-	Seed     int64
-}
-
-func (op *Sample) open(s scope) Stream {
-	child := op.Child.open(s)
-	out, seed := vector.NewBatch(child.Types), vector.Mix(vector.Mix(0, uint64(op.Seed)), uint64(s.partition))
-	var (
-		rows  []int32
-		place uint64
-	)
-	return Stream{child.Types, func(emit Emit) error {
-		return child.Run(func(b *vector.Batch) error {
-			rows = rows[:0]
-			for i := range b.Len {
-				if place++; float64(vector.Mix(seed, place)>>11) < op.Fraction*(1<<53) {
-					rows = append(rows, int32(i))
-				}
-			}
-			return emitRows(out, b, rows, emit)
-		})
-	}}
-}
-
 // A Transform is one of the job's Go functions, adapted to turn one partition's batches into others.
 type Transform func(ctx context.Context, env *task.Env, input Stream, emit Emit) error
 

@@ -43,7 +43,7 @@ type scope struct {
 func init() {
 	for _, op := range []Operator{
 		&Scan{}, &Range{}, &Values{}, &Cached{}, &Read{}, &Sliced{}, &Shift{}, &Union{}, &Coalesce{},
-		&Filter{}, &Project{}, &Limit{}, &Skip{}, &Sample{}, &Explode{}, &Expand{}, &Apply{}, &Aggregate{}, &Join{}, &Sort{}, &Window{},
+		&Filter{}, &Project{}, &Limit{}, &Skip{}, &Explode{}, &Expand{}, &Apply{}, &Aggregate{}, &Join{}, &Sort{}, &Window{},
 		&Python{}, &Survey{}, &Digest{}, &Shuffle{}, &Result{}, &Save{}, &Job{},
 	} {
 		gob.RegisterName(fmt.Sprintf("%T", op), op)

@@ -80,10 +80,6 @@ func (r *run) lower(n *plan.Node, need []*expr.Expr) (pipeline, error) {
 		return p.then(&operator.Skip{Child: p.op, Rows: op.Rows}, "Offset", fmt.Sprint(op.Rows)), nil
 	case plan.Coalesce:
 		return r.coalesce(p, op.Partitions)
-	case plan.Sample:
-		p = r.close(p)
-		p.unkeyed = true
-		return p.then(&operator.Sample{Child: p.op, Fraction: op.Fraction, Seed: op.Seed}, "Sample", fmt.Sprint(op.Fraction)), nil
 	}
 	panic(fmt.Sprintf("no way to run a %T", n.Op))
 }

@@ -100,11 +100,6 @@ type (
 	Expand struct{ Variants [][]*expr.Expr }
 	// Hint tells a join above whether to broadcast this side, or to shuffle both.
 	Hint struct{ Broadcast bool }
-	// Sample keeps each row with a probability.
-	Sample struct {
-		Fraction float64
-		Seed     int64
-	}
 	// Repartition shuffles rows by keys, or evenly if there are none.
 	Repartition struct {
 		Partitions int // if 0, as the settings say, and small ones may be merged
@@ -140,7 +135,6 @@ func (Sort) isOp()        {}
 func (Limit) isOp()       {}
 func (Union) isOp()       {}
 func (Explode) isOp()     {}
-func (Sample) isOp()      {}
 func (Repartition) isOp() {}
 func (Coalesce) isOp()    {}
 func (Apply) isOp()       {}

@@ -13,7 +13,7 @@ import itertools
 import math
 from typing import Any, Collection
 
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 from pyspark.sql import types
 from pyspark.sql.pandas.types import to_arrow_type
 
@@ -87,7 +87,9 @@ def structs(values: list[Any], declared: types.StructType) -> pa.Array:
 
 def rounded(value: decimal.Decimal, declared: types.DecimalType) -> decimal.Decimal:
     try:
-        return value.quantize(decimal.Decimal(1).scaleb(-declared.scale), context=decimal.Context(declared.precision, decimal.ROUND_HALF_UP))
+        return value.quantize(
+            decimal.Decimal(1).scaleb(-declared.scale), context=decimal.Context(declared.precision, decimal.ROUND_HALF_UP)
+        )
     except decimal.InvalidOperation:
         raise ValueError(f"{value} doesn't fit {declared.simpleString()} (NUMERIC_VALUE_OUT_OF_RANGE)") from None
 

@@ -10,7 +10,7 @@ import sys
 import traceback
 from typing import Any, Callable, Iterator
 
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 import pyspark
 
 from .channel import BATCH, DONE, END, ERROR, NEED, Channel

@@ -11,7 +11,7 @@ import time
 from typing import Any, Callable, Iterable
 
 import numpy as np
-import pyarrow as pa
+import pyarrow as pa  # type: ignore[import-untyped]
 from pyspark.sql import types
 from pyspark.sql.pandas.types import to_arrow_type
 

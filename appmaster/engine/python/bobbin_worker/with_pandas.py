@@ -6,8 +6,8 @@ import functools
 from typing import Any, Callable
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
+import pandas as pd  # type: ignore[import-untyped]
+import pyarrow as pa  # type: ignore[import-untyped]
 from pyspark.sql.pandas import types as spark
 
 from .job import Call, Job
@@ -23,7 +23,9 @@ def converter_to_pandas(arrow_type: pa.DataType, zone: str) -> Callable[[pd.Seri
 
 @functools.lru_cache(maxsize=1024)
 def converter_from_pandas(arrow_type: pa.DataType, zone: str) -> Callable[[pd.Series], pd.Series]:
-    return spark._create_converter_from_pandas(spark.from_arrow_type(arrow_type, True), timezone=zone, error_on_duplicated_field_names=False)
+    return spark._create_converter_from_pandas(
+        spark.from_arrow_type(arrow_type, True), timezone=zone, error_on_duplicated_field_names=False
+    )
 
 
 def is_irregular(column: pa.Array) -> bool:
@@ -33,7 +35,9 @@ def is_irregular(column: pa.Array) -> bool:
 
 
 def joined(parts: list[Any]) -> pd.Series:
-    values = parts[0] if len(parts) == 1 else np.concatenate(parts) if isinstance(parts[0], np.ndarray) else parts[0]._concat_same_type(parts)
+    values = (
+        parts[0] if len(parts) == 1 else np.concatenate(parts) if isinstance(parts[0], np.ndarray) else parts[0]._concat_same_type(parts)
+    )
     return pd.Series(values, dtype=values.dtype, copy=False)
 
 

@@ -12,9 +12,9 @@ from decimal import Decimal
 from typing import Any
 
 import numpy as np
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd  # type: ignore[import-untyped]
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 from pyspark import TaskContext
 from pyspark.errors import AnalysisException, PythonException
 from pyspark.sql import DataFrame, Row, SparkSession, Window
@@ -25,7 +25,8 @@ warnings.simplefilter("ignore")
 spark = SparkSession.builder.getOrCreate()
 spark.conf.set("spark.sql.session.timeZone", "Asia/Tokyo")
 udf: Any = F.udf
-pandas_udf: Any = F.pandas_udf
+pandas_udf: Any = F.pandas_udf  # type: ignore[attr-defined]
+arrow_udf: Any = getattr(F, "arrow_udf", None)
 
 
 def case(name: str, make: Callable[[], Any], ordered: bool = False) -> None:
@@ -54,8 +55,9 @@ def each_type() -> DataFrame:
     values = [
         "true", "tinyint(-1)", "smallint(2)", "3", "4L", "float(1.1)", "2.5d", "decimal(7) / 4", "'é'", "x'00ff'", "date'2024-02-29'",
         "timestamp'2024-07-01 12:00:00.5'", "timestamp_ntz'2024-07-01 12:00:00'", "interval '1 02:03:04' day to second",
-        "array(1, null)", "array(array('a'))", "array(date'2020-01-01')", "map('b', 1, 'a', 2, 'zebra', 3, 'q', null)", "map(17L, 'x', -2L, 'y', 3L, 'z')",
-        "named_struct('a', 1, 'b', named_struct('t', timestamp'2024-01-01 00:00:00'))", "array(named_struct('a', x'61'))", "null",
+        "array(1, null)", "array(array('a'))", "array(date'2020-01-01')", "map('b', 1, 'a', 2, 'zebra', 3, 'q', null)",
+        "map(17L, 'x', -2L, 'y', 3L, 'z')", "named_struct('a', 1, 'b', named_struct('t', timestamp'2024-01-01 00:00:00'))",
+        "array(named_struct('a', x'61'))", "null",
     ]  # fmt: skip
     return numbers(2).selectExpr(*(f"if(id = 0, {value}, null) c{i}" for i, value in enumerate(values)))
 
@@ -102,12 +104,42 @@ def returning(values: list[Any], *declared: str, kind: Callable[..., Any] = udf)
     return lambda: numbers(len(values)).select(*(kind(lambda i: values[i], t)("id").alias(f"c{n}") for n, t in enumerate(declared)))
 
 
-mixed = [None, True, 1, -129, 2**31, 2**63, 1.5, 1e300, float("nan"), "1", Decimal("1.25"), Decimal("NaN"), [1, 2.0, None, "x"], {"a": 1}, {3}]
-case("results mixed", returning(mixed, "boolean", "tinyint", "int", "bigint", "float", "double", "decimal(5,1)", "string", "binary", "array<int>"), True)
-case("results text", returning([1e7, 1e-4, 123456.789, -1.25e-10, -0.0, float("-inf"), Decimal("1E+3"), [[True], None], {"k": [1.0]}], "string"), True)
-case("results sequences", returning([(1, 2), b"\x01\xff", bytearray(b"a"), array.array("l", [5]), [], "ab"], "array<bigint>", "binary"), True)
+mixed = [
+    None,
+    True,
+    1,
+    -129,
+    2**31,
+    2**63,
+    1.5,
+    1e300,
+    float("nan"),
+    "1",
+    Decimal("1.25"),
+    Decimal("NaN"),
+    [1, 2.0, None, "x"],
+    {"a": 1},
+    {3},
+]
+case(
+    "results mixed",
+    returning(mixed, "boolean", "tinyint", "int", "bigint", "float", "double", "decimal(5,1)", "string", "binary", "array<int>"),
+    True,
+)
+case(
+    "results text",
+    returning([1e7, 1e-4, 123456.789, -1.25e-10, -0.0, float("-inf"), Decimal("1E+3"), [[True], None], {"k": [1.0]}], "string"),
+    True,
+)
+case(
+    "results sequences", returning([(1, 2), b"\x01\xff", bytearray(b"a"), array.array("l", [5]), [], "ab"], "array<bigint>", "binary"), True
+)
 words = ["one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve", "thirteen", "é"]
-case("results maps", returning([{w: len(w) for w in words[:n]} for n in range(15)] + [{1: 2, 33: 4, -7: 6}, [1]], "map<string,int>", "string"), True)
+case(
+    "results maps",
+    returning([{w: len(w) for w in words[:n]} for n in range(15)] + [{1: 2, 33: 4, -7: 6}, [1]], "map<string,int>", "string"),
+    True,
+)
 case("results structs", returning([(1, "a"), [2, 3], {"b": "x"}, Row(b=1, a=2), None, ("x", None)], "struct<a:int,b:string>"), True)
 moments = [dt.datetime(2024, 11, 3, 1, 30), dt.datetime(2024, 1, 1, tzinfo=dt.timezone.utc), None]
 case("results times", returning(moments, "timestamp", "timestamp_ntz", "date"), True)
@@ -146,7 +178,10 @@ left, right = numbers(4).toDF("a"), numbers(4).toDF("b")
 case("plan names", lambda: numbers(2).select(plus("id"), plus("id", F.lit(5)), plus(F.col("id") + 1) * 2, udf(lambda: 7, "int")()))
 case("plan keywords", lambda: numbers(2).select(plus("id", b=F.lit(10)), udf(lambda **k: str(k))(z="id", y=F.lit("t"))))
 case("plan nested", lambda: numbers(3).select(plus(double(plus("id") + 1)), double(double("id")), plus(plus("id"), plus("id"))))
-case("plan chained", lambda: numbers(1).withColumn("a", untyped("id")).select("a", kind_of("a"), kind_of(untyped("id")), kind_of(F.upper("a"))))
+case(
+    "plan chained",
+    lambda: numbers(1).withColumn("a", untyped("id")).select("a", kind_of("a"), kind_of(untyped("id")), kind_of(F.upper("a"))),
+)
 case("plan filter", lambda: numbers().filter((inverse("id") > 0.3) & (F.col("id") != 0)))
 case("plan filter below", lambda: numbers().withColumn("y", inverse("id")).filter("id > 3"))
 case("plan unconditional", lambda: numbers().select(F.when(F.col("id") > 0, inverse("id"))))
@@ -161,10 +196,18 @@ case("plan join both", lambda: left.join(right, less("a", "b")))
 case("plan join one side", lambda: left.join(right, (F.col("a") == F.col("b")) & less("a", F.lit(2)), "left"))
 case("plan join outer", lambda: left.join(right, less("a", "b"), "left"))
 case("plan lambda", lambda: numbers().select(F.transform(F.array("id"), lambda v: plus(v))))
-case("plan varying", lambda: numbers(3).select(udf(lambda: np.random.rand(), "double").asNondeterministic()().alias("r")).select(F.expr("r - r")))
-case("plan many batches", lambda: numbers(25000).select("id", plus("id").alias("a"), double("id").alias("b")).agg(F.sum(F.expr("id * a - b"))))
+case(
+    "plan varying",
+    lambda: numbers(3).select(udf(lambda: np.random.rand(), "double").asNondeterministic()().alias("r")).select(F.expr("r - r")),
+)
+case(
+    "plan many batches",
+    lambda: numbers(25000).select("id", plus("id").alias("a"), double("id").alias("b")).agg(F.sum(F.expr("id * a - b"))),
+)
 case("plan no rows", lambda: numbers().filter("id < 0").select(plus("id")))
-case("plan context", lambda: spark.range(0, 2, 1, 2).select(udf(lambda: (c := TaskContext.get()) and [c.partitionId(), c.attemptNumber()])()))
+case(
+    "plan context", lambda: spark.range(0, 2, 1, 2).select(udf(lambda: (c := TaskContext.get()) and [c.partitionId(), c.attemptNumber()])())
+)
 case("plan stop", lambda: numbers().select(udf(lambda a: next(iter([])))("id")))
 
 
@@ -222,7 +265,7 @@ case("map wrong name", mapping(lambda f: f[["k"]], "j int"))
 case("map nothing", mapping(lambda f: pd.DataFrame(), "j int"))
 case("map not null", mapping(lambda f: f[["k"]].dropna(), StructType([StructField("k", LongType(), False)])))
 case("map null", mapping(lambda f: f[["k"]], StructType([StructField("k", LongType(), False)])))
-case("map unread", lambda: numbers(50000).mapInPandas(lambda frames: [next(frames).head(1)], "id long"))
+case("map unread", lambda: numbers(50000).mapInPandas(lambda frames: [pd.DataFrame.head(next(iter(frames)), 1)], "id long"))
 case("map no rows", lambda: numbers().filter("id * id < 0").mapInPandas(lambda frames: [pd.DataFrame({"n": [len(list(frames))]})], "n int"))
 case("map arrow type", lambda: numbers().mapInArrow(lambda batches: batches, "id string"))
 
@@ -270,13 +313,13 @@ def arrow_chunks(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     return (batch.slice(0, 1) for batch in batches)
 
 
-case("arrow scalar", lambda: people().select(F.arrow_udf(lambda a, b: pc.add(a, b), "double")("k", "n")))
-case("arrow iterator", lambda: people().select(F.arrow_udf(arrow_each, "bigint")("k")))  # type: ignore[call-overload,unused-ignore]
-case("arrow aggregate", lambda: by_key.agg(F.arrow_udf(arrow_sum, "double")("n")))
+case("arrow scalar", lambda: people().select(arrow_udf(lambda a, b: pc.add(a, b), "double")("k", "n")))
+case("arrow iterator", lambda: people().select(arrow_udf(arrow_each, "bigint")("k")))
+case("arrow aggregate", lambda: by_key.agg(arrow_udf(arrow_sum, "double")("n")))
 case("arrow groups", lambda: by_key.applyInArrow(lambda key, t: pa.table({"n": [len(t)], "k": pa.array(key)}), "k int, n long"))
 case("arrow groups type", lambda: by_key.applyInArrow(lambda t: t.select(["k"]), "k long"))
 case("arrow chunks", lambda: by_key.applyInArrow(arrow_chunks, people().schema))
 case("arrow cogroup", lambda: by_key.cogroup(others).applyInArrow(lambda a, b: pa.table({"a": [len(a)], "b": [len(b)]}), "a long, b long"))
-case("each row", lambda: people().foreach(lambda row: row.name) or numbers(1))  # type: ignore[func-returns-value]
+case("each row", lambda: people().foreach(lambda row: row.name) or numbers(1))
 case("each row fails", lambda: people().foreach(lambda row: row.name.upper()))
-case("each partition", lambda: people().foreachPartition(lambda rows: print(len(list(rows)))) or numbers(1))  # type: ignore[func-returns-value]
+case("each partition", lambda: people().foreachPartition(lambda rows: print(len(list(rows)))) or numbers(1))

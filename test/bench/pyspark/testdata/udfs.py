@@ -13,9 +13,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
+import pandas as pd  # type: ignore[import-untyped]
+import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow.compute as pc  # type: ignore[import-untyped]
 from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
@@ -25,7 +25,7 @@ SMALL_GROUP, LARGE_GROUPS = 100, 16
 warnings.simplefilter("ignore")
 spark = SparkSession.builder.appName("udfs").getOrCreate()
 udf: Any = F.udf
-pandas_udf: Any = F.pandas_udf
+pandas_udf: Any = F.pandas_udf  # type: ignore[attr-defined]
 arrow_udf: Any = getattr(F, "arrow_udf", None)
 
 # A workload makes a column v, and says how the engine itself would.
@@ -42,6 +42,14 @@ def column(made: Column, expected: Column) -> Workload:
 
 def each(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
     return (values + 1 for values in batches)
+
+
+def add_to_frame(frame: pd.DataFrame) -> pd.DataFrame:
+    return pd.DataFrame({"v": frame["id"] + 1, "name": frame["name"]})
+
+
+def add_to_batch(batch: pa.RecordBatch) -> pa.RecordBatch:
+    return pa.record_batch([pc.add(batch["id"], 1), batch["name"]], ["v", "name"])
 
 
 def total(values: pd.Series) -> int:
@@ -91,11 +99,11 @@ def workloads() -> dict[str, Callable[[], Workload]]:
         "pandas, strings": lambda: column(pandas_udf(lambda s: s.str.upper(), "string")("name"), upper),
         "pandas iterator": lambda: column(pandas_udf(each, "long")("id"), plus),
         "mapInPandas": lambda: (
-            rows().mapInPandas(lambda frames: (f.assign(id=f["id"] + 1) for f in frames), "id long, name string").toDF("v", "name"),
+            rows().mapInPandas(lambda frames: map(add_to_frame, frames), "v long, name string"),
             rows().select(plus.alias("v")),
         ),
         "mapInArrow": lambda: (
-            rows().mapInArrow(lambda batches: (pa.record_batch([pc.add(b["id"], 1), b["name"]], ["v", "n"]) for b in batches), "v long, n string"),
+            rows().mapInArrow(lambda batches: map(add_to_batch, batches), "v long, name string"),
             rows().select(plus.alias("v")),
         ),
     }

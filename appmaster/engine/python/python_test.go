@@ -26,7 +26,8 @@ type evaluator struct {
 	values   settings.Values
 }
 
-func newEvaluator(t *testing.T) evaluator {
+// UseInTest returns a Python that has PySpark, and ends its workers after the test.
+func UseInTest(t *testing.T) string {
 	python := os.Getenv("BOBBIN_TEST_PYTHON")
 	if python == "" {
 		t.Skip("BOBBIN_TEST_PYTHON names no Python with PySpark")
@@ -37,6 +38,11 @@ func newEvaluator(t *testing.T) evaluator {
 			s.closeIfIdle()
 		}
 	})
+	return python
+}
+
+func newEvaluator(t *testing.T) evaluator {
+	python := UseInTest(t)
 	version, err := exec.CommandContext(t.Context(), python, "-Sc", "import sys; print(*sys.version_info[:2], sep='.', end='')").Output()
 	if err != nil {
 		t.Fatal(err)

@@ -1,6 +1,6 @@
 """Prints what each case gives on the server that $SPARK_REMOTE names. answers.txt is what Apache Spark 4.1 printed.
 
-Run both with TZ=America/New_York. Arguments choose cases by the start of their names.
+Run both with TZ=America/New_York. Arguments choose cases by the start of their names, and show their errors.
 """
 
 import array
@@ -39,7 +39,10 @@ def case(name: str, make: Callable[[], Any], ordered: bool = False) -> None:
         print(", ".join(f"{f.name} {f.dataType.simpleString()}{'' if f.nullable else '!'}" for f in df.schema))
         print(*(rows if ordered else sorted(rows)), sep="\n")
     except Exception as error:
-        print("error", "in Python" if isinstance(error, PythonException) else "in analysis" if isinstance(error, AnalysisException) else "")
+        if sys.argv[1:]:
+            print(error, file=sys.stderr)
+        traced = isinstance(error, PythonException) and "in <lambda>" in str(error)
+        print("error with the function's traceback" if traced else "error in analysis" if isinstance(error, AnalysisException) else "error")
 
 
 def numbers(count: int = 6) -> DataFrame:
@@ -53,7 +56,7 @@ def people() -> DataFrame:
 
 def each_type() -> DataFrame:
     values = [
-        "true", "tinyint(-1)", "smallint(2)", "3", "4L", "float(1.1)", "2.5d", "decimal(7) / 4", "'é'", "x'00ff'", "date'2024-02-29'",
+        "true", "-1Y", "2S", "3", "4L", "1.1F", "2.5d", "1.750", "'é'", "x'00ff'", "date'2024-02-29'",
         "timestamp'2024-07-01 12:00:00.5'", "timestamp_ntz'2024-07-01 12:00:00'", "interval '1 02:03:04' day to second",
         "array(1, null)", "array(array('a'))", "array(date'2020-01-01')", "map('b', 1, 'a', 2, 'zebra', 3, 'q', null)",
         "map(17L, 'x', -2L, 'y', 3L, 'z')", "named_struct('a', 1, 'b', named_struct('t', timestamp'2024-01-01 00:00:00'))",
@@ -294,8 +297,8 @@ case("groups by values", lambda: people().groupBy(F.col("x") > 3, F.isnull("name
 case("groups of all", lambda: people().groupBy().applyInPandas(look, "seen string"))
 case("groups changed", lambda: by_key.applyInPandas(change, "k int, x double"))
 case("groups extra column", lambda: by_key.applyInPandas(lambda f: f, "k int"))
-case("groups large", lambda: numbers(300000).groupBy(F.expr("id div 140000")).applyInPandas(lambda f: f.sum().to_frame().T, "id long"))
-case("groups in chunks", lambda: numbers(25000).groupBy(F.expr("id div 12000")).applyInPandas(in_chunks, "k int, sizes array<int>"))
+case("groups large", lambda: numbers(300000).groupBy(F.floor(F.col("id") / 140000)).applyInPandas(lambda f: f.sum().to_frame().T, "id long"))
+case("groups in chunks", lambda: numbers(25000).groupBy(F.floor(F.col("id") / 12000)).applyInPandas(in_chunks, "k int, sizes array<int>"))
 others = numbers(3).select(F.col("id").cast("int").alias("j"), F.lit("o").alias("o")).groupBy("j")
 case("cogroup", lambda: by_key.cogroup(others).applyInPandas(look_at_both, "seen string"))
 case("cogroup itself", lambda: by_key.cogroup(by_key).applyInPandas(lambda a, b: pd.DataFrame([(len(a), b.x.sum())]), "n int, x double"))

@@ -41,7 +41,7 @@ def case(name: str, make: Callable[[], Any], ordered: bool = False) -> None:
     except Exception as error:
         if sys.argv[1:]:
             print(error, file=sys.stderr)
-        traced = isinstance(error, PythonException) and "in <lambda>" in str(error)
+        traced = isinstance(error, PythonException) and "cases.py" in str(error)
         print("error with the function's traceback" if traced else "error in analysis" if isinstance(error, AnalysisException) else "error")
 
 

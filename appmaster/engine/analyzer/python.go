@@ -59,7 +59,7 @@ func pythonArguments(f ast.PythonFunction, written []*ast.Expr) (callee plan.Pyt
 
 func checkPythonTypes(result vector.Type, args ...vector.Type) error {
 	for _, t := range append(args, result) {
-		if t.Has(vector.KindYearMonth) { // which neither pyarrow nor PySpark can hold
+		if t.Has(vector.KindYearMonth) || t.Has(vector.KindCalendar) { // which PySpark has no class for
 			return ast.Unsupportedf("a Python function that takes or returns %v", t)
 		}
 	}

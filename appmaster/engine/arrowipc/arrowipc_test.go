@@ -116,6 +116,8 @@ func TestOtherLayoutsAreRead(t *testing.T) {
 		{arrow.LargeListOf(arrow.PrimitiveTypes.Int8), `[[1, null], null, []]`, "[1, NULL];NULL;[];"},
 		{arrow.ListViewOf(arrow.PrimitiveTypes.Int8), `[[1], null]`, "[1];NULL;"},
 		{arrow.FixedSizeListOf(2, arrow.PrimitiveTypes.Int8), `[null, [1, 2]]`, "NULL;[1, 2];"},
+		{arrow.Null, `[null]`, "NULL;"},
+		{arrow.ListOf(arrow.Null), `[[null]]`, "[NULL];"},
 		{arrow.StructOf(), `[{}, null]`, "{};NULL;"},
 		{arrow.PrimitiveTypes.Uint8, `[1]`, "UNSUPPORTED_ARROWTYPE"},
 		{arrow.FixedWidthTypes.Timestamp_ns, `[1]`, "UNSUPPORTED_ARROWTYPE"},

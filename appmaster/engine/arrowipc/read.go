@@ -32,7 +32,7 @@ func (t *Table) Read(stream []byte) error { return t.ReadAs(stream, nil) }
 // ReadAs is Read for a stream whose columns must be held as types are, and gives Rows just those types.
 func (t *Table) ReadAs(stream []byte, types []vector.Type) (err error) {
 	defer func() {
-		// Arrow's accessors panic at what its validation lets through.
+		// Arrow's accessors panic at a buffer that is too short. Its validation is of no use: it refuses void columns.
 		if cause := recover(); cause != nil {
 			err = damaged(cause)
 		}
@@ -100,9 +100,6 @@ func readRecord(b *vector.Batch, record arrow.RecordBatch) error {
 		return fmt.Errorf("it has %d rows", b.Len)
 	}
 	for i, a := range record.Columns() {
-		if err := array.Validate(a); err != nil {
-			return err
-		}
 		if a.Len() != b.Len {
 			return fmt.Errorf("a column has %d of its %d rows", a.Len(), b.Len)
 		}

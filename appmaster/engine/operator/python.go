@@ -38,7 +38,7 @@ func (j *PythonJob) String() string {
 	for i, call := range j.Calls {
 		names[i] = call.Function.Name
 	}
-	return strings.Join(names, ", ")
+	return strings.Join(slices.Compact(names), ", ")
 }
 
 // PythonWorker does a job for one task. Any method may hand on results, and returns the error of doing so as it is.

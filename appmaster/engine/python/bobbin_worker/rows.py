@@ -40,10 +40,7 @@ class Rows:
             known = [self.to_python(column) for column in batch.columns]
             results = []
             for call in self.job.calls:
-                columns = [known[i] for i in call.args]
-                known.append(list(map(call.function, *columns)) if columns else [call.function() for _ in range(batch.num_rows)])
-                if len(known[-1]) != batch.num_rows:  # map takes it for its own end
-                    raise RuntimeError("the function raised StopIteration (STOP_ITERATION_OCCURRED)")
+                known.append(apply(call.function, [known[i] for i in call.args], batch.num_rows))
                 if call.wanted:
                     results.append(self.to_arrow(known[-1], call.type))
             self.job.send(results)
@@ -98,6 +95,15 @@ class Rows:
             return pa.array(values, wanted)
         except pa.ArrowInvalid:
             return pa.array(values).cast(wanted, safe=self.job.safe_casts)
+
+
+def apply(function: Callable[..., Any], columns: list[list[Any]], rows: int) -> list[Any]:
+    """Does without map, which is no quicker, and would take a function's StopIteration for its own end."""
+    if len(columns) == 1:
+        return [function(a) for a in columns[0]]
+    if len(columns) == 2:
+        return [function(a, b) for a, b in zip(*columns)]  # noqa: B905
+    return [function(*row) for row in (zip(*columns) if columns else [()] * rows)]  # noqa: B905
 
 
 def natural_array(values: list[Any], wanted: pa.DataType, nulls: bool) -> pa.Array:

@@ -47,7 +47,7 @@ var (
 		"the share of the tasks to have slots for")
 	BacklogTimeout = timeKey("spark.dynamicAllocation.schedulerBacklogTimeout", time.Second, time.Second,
 		"how long tasks wait before another executor is asked for")
-	sustainedBacklog = timeKey("spark.dynamicAllocation.sustainedSchedulerBacklogTimeout", time.Second, time.Second,
+	SustainedBacklogTimeout = timeKey("spark.dynamicAllocation.sustainedSchedulerBacklogTimeout", time.Second, time.Second,
 		"the time between asks for 2, 4 and 8 more; follows schedulerBacklogTimeout")
 	IdleTimeout = timeKey("spark.dynamicAllocation.executorIdleTimeout", time.Minute, time.Second,
 		"an idle executor is released after this")
@@ -118,7 +118,7 @@ func (v Values) Allocation() Allocation {
 
 // SustainedBacklog is the time between the steps by which a dynamic allocation grows.
 func (v Values) SustainedBacklog() time.Duration {
-	if timeout, set := sustainedBacklog.Lookup(v); set {
+	if timeout, set := SustainedBacklogTimeout.Lookup(v); set {
 		return timeout
 	}
 	return BacklogTimeout.Get(v)
@@ -142,7 +142,7 @@ func (v Values) checkAllocation() error {
 		return fmt.Errorf("dynamic allocation would lose shuffle output; turn on %s, %s or %s",
 			ShuffleService.Name, ShuffleTracking.Name, Decommission.Name)
 	}
-	for _, key := range []Key[time.Duration]{BacklogTimeout, sustainedBacklog, SpeculationInterval, NetworkTimeout} {
+	for _, key := range []Key[time.Duration]{BacklogTimeout, SustainedBacklogTimeout, SpeculationInterval, NetworkTimeout} {
 		if key.Get(v) <= 0 {
 			return fmt.Errorf("%s must be more than 0", key.Name)
 		}

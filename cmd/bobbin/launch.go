@@ -58,8 +58,12 @@ func deployMode(c *cli.Context, configured string) (string, error) {
 
 // interruptible lets an action clean up after Ctrl-C or SIGTERM. A second signal ends the process at once.
 func interruptible(action cli.ActionFunc) cli.ActionFunc {
+	return interruptibleBy(action, syscall.SIGINT, syscall.SIGTERM)
+}
+
+func interruptibleBy(action cli.ActionFunc, signals ...os.Signal) cli.ActionFunc {
 	return func(c *cli.Context) error {
-		ctx, stop := signal.NotifyContext(c.Context, syscall.SIGINT, syscall.SIGTERM)
+		ctx, stop := signal.NotifyContext(c.Context, signals...)
 		defer stop()
 		context.AfterFunc(ctx, stop)
 		// A write to a closed pipe must fail, and not end the process before it has cleaned up.
@@ -78,6 +82,8 @@ type launch struct {
 	tasksSpeak bool
 	// finishOutput, if set, is that of jobStreams.
 	finishOutput func() error
+	// beside, if set, runs here while a cluster-mode app master does. Its error kills the application.
+	beside func(ctx context.Context, cluster *client.Client, id string) error
 }
 
 // lastWords is how long an app master on this machine has to stop by itself.
@@ -136,6 +142,13 @@ func (l launch) follow(c *cli.Context, cluster *client.Client, submitted *pb.Sub
 	var app *pb.Application
 	var unwritten error
 	if l.submission.Master != nil {
+		if l.beside != nil {
+			go func() {
+				if err := l.beside(ctx, cluster, id); err != nil && ctx.Err() == nil {
+					kill(err.Error())
+				}
+			}()
+		}
 		app, err = watch(ctx, cluster, id, true)
 	} else {
 		if app, err = l.superviseMaster(ctx, cluster, submitted); l.finishOutput != nil {

@@ -29,12 +29,20 @@ func init() {
 		Description: `PROGRAM is a Go package, which is built for you, or a job's binary. In both deploy modes the
 driver's output comes to your terminal, it gets its arguments byte for byte, and relative paths
 mean what they mean here. Ctrl-C kills the application. Flags override --conf, which overrides
---properties-file. A .py or .jar is run by the Spark on this machine, and as on YARN its paths
-must mean the same on every node.
+--properties-file.
 
+A .py or .jar is run by the Spark on this machine, and as on YARN its paths must mean the same on
+every node. With --engine native, a .py runs on bobbin's own engine. That needs no Java, only a
+Python with PySpark's client: $PYSPARK_PYTHON, else python3. A statement that it doesn't support is
+refused before it runs. --engine auto uses Apache Spark if the script or its settings show a need
+for that, and otherwise runs natively up to the first unsupported statement, and on Spark from there.
+
+  bobbin submit --engine native examples/revenue/revenue_job.py examples/revenue/orders.csv
   bobbin submit ./examples/revenue examples/revenue/orders.csv
   bobbin submit --deploy-mode cluster --num-executors 4 --executor-memory 4g ./job /data/orders`,
-		Flags: submitFlags(),
+		Flags: append([]cli.Flag{
+			cmdline.ChoiceFlag("engine", settings.SparkEngine, "run a .py on Apache Spark, on bobbin's own engine, or on whichever it needs: `spark|native|auto`"),
+		}, submitFlags()...),
 	})
 }
 
@@ -46,6 +54,7 @@ func submitFlags() []cli.Flag {
 		cmdline.CountFlag("driver-cores", 1, 1, math.MaxInt32, "give a cluster-mode driver `N` cores"),
 		cmdline.SizeFlag("driver-memory", "1g", "give a cluster-mode driver `SIZE` of memory, before overhead"),
 		&cli.BoolFlag{Name: "at-most-once", Usage: "fail if a cluster-mode driver is lost, preempted or drained, rather than run it again"},
+		cmdline.ListFlag("py-files", "add the modules and zip files `A,B` to Python's path"),
 		cmdline.ListFlag("conf", "a setting, under Spark's name for it, as `KEY=VALUE`"),
 		&cli.StringFlag{Name: "properties-file", Usage: "read settings from `FILE`, written as spark-defaults.conf is"},
 	}, append(launchFlags(), sparkFlags()...)...)
@@ -56,8 +65,11 @@ var flagSettings = map[string]string{
 	"num-executors": settings.ExecutorInstances.Name, "executor-cores": settings.ExecutorCores.Name,
 	"executor-memory": settings.ExecutorMemory.Name, "driver-cores": settings.DriverCores.Name,
 	"driver-memory": settings.DriverMemory.Name, "name": settings.AppName.Name, "queue": settings.Queue.Name,
-	"master": settings.Master.Name, "at-most-once": settings.AtMostOnce.Name,
+	"master": settings.Master.Name, "at-most-once": settings.AtMostOnce.Name, "engine": settings.Engine.Name,
 }
+
+// listSettings is the same for the flags that list files.
+var listSettings = map[string]string{"files": settings.Files.Name, "archives": settings.Archives.Name, "py-files": settings.PyFiles.Name}
 
 func readSettings(c *cli.Context) (settings.Values, error) {
 	values := settings.Values{}
@@ -88,7 +100,7 @@ func readSettings(c *cli.Context) (settings.Values, error) {
 			values[key] = c.String(flag)
 		}
 	}
-	for flag, key := range map[string]string{"files": settings.Files.Name, "archives": settings.Archives.Name} {
+	for flag, key := range listSettings {
 		if c.IsSet(flag) {
 			values[key] = strings.Join(c.StringSlice(flag), ",")
 		}
@@ -105,7 +117,7 @@ func submit(c *cli.Context) error {
 	if isSpark, err := isSparkProgram(c); err != nil {
 		return err
 	} else if isSpark {
-		return submitSpark(c, values)
+		return submitScript(c, values)
 	}
 	if err := values.Check(); err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)
@@ -113,11 +125,7 @@ func submit(c *cli.Context) error {
 	for _, warning := range values.Warnings() {
 		console.Notef("warning: %s", warning)
 	}
-	master := settings.Master.Get(values)
-	if !slices.Contains([]string{"", "local", "yarn"}, master) {
-		return cmdline.Usagef("%s: %q is not one of local, yarn", settings.Master.Name, master)
-	}
-	profile, err := chooseProfile(c, master)
+	profile, err := profileFor(c, values)
 	if err != nil {
 		return err
 	}
@@ -153,12 +161,38 @@ func submit(c *cli.Context) error {
 	})
 }
 
-func jobLaunch(c *cli.Context, job *program.Program, values settings.Values, files []*pb.LocalResource) (launch, error) {
-	l := launch{submission: &pb.Submission{
-		Name: cmp.Or(settings.AppName.Get(values), job.Name), Type: "bobbin", Queue: settings.Queue.Get(values),
+// profileFor is chooseProfile with the master that the settings give.
+func profileFor(c *cli.Context, values settings.Values) (*client.Profile, error) {
+	master := settings.Master.Get(values)
+	if !slices.Contains([]string{"", "local", "yarn"}, master) {
+		return nil, cmdline.Usagef("%s: %q is not one of local, yarn", settings.Master.Name, master)
+	}
+	return chooseProfile(c, master)
+}
+
+// jobSubmission is that of a driver of bobbin's engine, in client mode.
+func jobSubmission(c *cli.Context, name string, values settings.Values, files []*pb.LocalResource) *pb.Submission {
+	return &pb.Submission{
+		Name: cmp.Or(settings.AppName.Get(values), name), Type: "bobbin", Queue: settings.Queue.Get(values),
 		Priority: int32(c.Int("priority")), MaxAttempts: int32(settings.MaxAppAttempts.Get(values)), Conf: values.WithOwnUmask(), Files: files,
 		ExpectedAsk: &pb.Ask{Id: 1, Change: 1, Resources: values.Executor().Amount().Proto()}, AtMostOnce: settings.AtMostOnce.Get(values),
-	}}
+	}
+}
+
+// placeDriver has a node run it instead.
+func placeDriver(submission *pb.Submission, values settings.Values, files []*pb.LocalResource, command []string) error {
+	directory, err := workingDirectory()
+	submission.MasterResources = values.Driver().Amount().Proto()
+	submission.Master = &pb.LaunchSpec{
+		Command: client.Bytes(command...), Env: client.Bytes(assignments(values.Prefixed(settings.DriverEnvPrefix))...),
+		Files: files, Storage: values.Prefixed(settings.HadoopPrefix), Directory: directory, DirectoryOptional: true,
+		Label: "driver", MemorySetting: settings.DriverMemory.Name,
+	}
+	return err
+}
+
+func jobLaunch(c *cli.Context, job *program.Program, values settings.Values, files []*pb.LocalResource) (launch, error) {
+	l := launch{submission: jobSubmission(c, job.Name, values, files)}
 	if settings.DeployMode.Get(values) == clientMode {
 		stdout, stderr, finish := jobStreams()
 		l.finishOutput = finish
@@ -170,14 +204,7 @@ func jobLaunch(c *cli.Context, job *program.Program, values settings.Values, fil
 		}
 		return l, nil
 	}
-	directory, err := workingDirectory()
-	l.submission.MasterResources = values.Driver().Amount().Proto()
-	l.submission.Master = &pb.LaunchSpec{
-		Command: client.Bytes(append([]string{files[0].Name}, c.Args().Tail()...)...),
-		Env:     client.Bytes(assignments(values.Prefixed(settings.DriverEnvPrefix))...),
-		Files:   files, Storage: values.Prefixed(settings.HadoopPrefix), Directory: directory, DirectoryOptional: true,
-		Label: "driver", MemorySetting: settings.DriverMemory.Name,
-	}
+	err := placeDriver(l.submission, values, files, append([]string{files[0].Name}, c.Args().Tail()...))
 	return l, errors.Join(err, job.Close())
 }
 

@@ -24,7 +24,7 @@ import (
 
 // passedFlags go to spark-submit as they are.
 var passedFlags = map[string]string{
-	"class": "start a jar at the class `NAME`", "jars": "add the jars `A,B`", "py-files": "add `A,B` to Python's path",
+	"class": "start a jar at the class `NAME`", "jars": "add the jars `A,B`",
 	"packages": "add the Maven artifacts `A,B`", "exclude-packages": "leave out the Maven artifacts `A,B`",
 	"repositories": "look for artifacts in `A,B` too", "driver-java-options": "give the driver's JVM `OPTIONS`",
 	"driver-class-path": "add `PATH` to the driver's class path", "driver-library-path": "add `PATH` to the driver's library path",
@@ -44,22 +44,49 @@ func isSparkProgram(c *cli.Context) (bool, error) {
 	if slices.Contains([]string{".py", ".jar"}, strings.ToLower(filepath.Ext(c.Args().First()))) {
 		return true, nil
 	}
-	for name := range passedFlags {
-		if c.IsSet(name) {
-			return false, cmdline.Usagef("--%s is only for Spark's programs, which are .py or .jar files", name)
-		}
+	flag := jvmFlag(c)
+	if c.IsSet("py-files") {
+		flag = "py-files"
+	} else if c.String("engine") == settings.SparkEngine && c.IsSet("engine") {
+		flag = "engine spark"
+	}
+	if flag != "" {
+		return false, cmdline.Usagef("--%s is only for Spark's programs, which are .py or .jar files", flag)
 	}
 	return false, nil
 }
 
-func submitSpark(c *cli.Context, values settings.Values) error {
+// jvmFlag returns one of passedFlags that was given, if any was.
+func jvmFlag(c *cli.Context) string {
+	for _, name := range slices.Sorted(maps.Keys(passedFlags)) {
+		if c.IsSet(name) {
+			return name
+		}
+	}
+	return ""
+}
+
+// nodeForSpark allows for Spark's further kinds of overhead, and for a container for its app master in client mode.
+func nodeForSpark(values settings.Values) nodeShape {
+	node := nodeForJob(values)
+	node.fixed = values.Driver().Amount()
+	node.fixed.MemoryMiB += node.fixed.MemoryMiB + node.each.MemoryMiB*int64(node.least)
+	return node
+}
+
+// submitSpark has spark-submit run the program. engine is "spark", and then why if that is bobbin's choice.
+func submitSpark(c *cli.Context, values settings.Values, engine string) error {
 	if program := c.Args().First(); !strings.Contains(program, ":") {
 		if _, err := os.Stat(program); err != nil {
 			return cmdline.WithStatus(cmdline.Refused, err)
 		}
 	}
 	home, err := spark.FindHome(c.Context)
-	if err != nil {
+	if why, chosen := strings.CutPrefix(engine, settings.SparkEngine+", because "); err != nil && chosen {
+		return cmdline.Usagef("this needs --engine spark, because %s; but %w", why, err)
+	} else if errors.Is(err, spark.ErrNoSpark) && strings.EqualFold(filepath.Ext(c.Args().First()), ".py") {
+		return cmdline.Usagef("%w; or use --engine native, which needs neither Spark nor Java", err)
+	} else if err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)
 	}
 	all, err := home.Defaults()
@@ -75,15 +102,14 @@ func submitSpark(c *cli.Context, values settings.Values) error {
 	tag := "bobbin-submit-" + strings.ToLower(rand.Text())
 	values["spark.yarn.tags"], values[settings.Master.Name] = strings.TrimPrefix(all["spark.yarn.tags"]+","+tag, ","), "yarn"
 	values["spark.yarn.submit.waitAppCompletion"] = "false"
+	engineKey := settings.DriverEnvPrefix + yarnwire.EngineVariable
+	values[engineKey] = cmp.Or(values[engineKey], engine)
+	console.Notef("engine: %s", engine)
 	if c.IsSet("priority") {
 		values["spark.yarn.priority"] = c.String("priority")
 	}
 	if profile == nil {
-		// Spark has more kinds of overhead than Go's jobs, and in client mode it may want a container for its app master.
-		node := nodeForJob(all)
-		node.fixed = settings.Values(all).Driver().Amount()
-		node.fixed.MemoryMiB += node.fixed.MemoryMiB + node.each.MemoryMiB*int64(node.least)
-		throwaway, stop, err := startThrowaway(c.Context, node)
+		throwaway, stop, err := startThrowaway(c.Context, nodeForSpark(all))
 		if err != nil {
 			return err
 		}
@@ -128,8 +154,8 @@ func runSparkSubmit(c *cli.Context, setup spark.Environment, profile client.Prof
 	}
 	defer func() { _ = os.RemoveAll(setup.Dir) }()
 	args := []string{"--deploy-mode", setup.Settings[settings.DeployMode.Name]}
-	// On YARN these two flags stand for other settings than those of their names.
-	for flag, key := range map[string]string{"files": settings.Files.Name, "archives": settings.Archives.Name} {
+	// On YARN these flags stand for other settings than those of their names.
+	for flag, key := range listSettings {
 		if c.IsSet(flag) {
 			args = append(args, "--"+flag, setup.Settings[key])
 			delete(setup.Settings, key)

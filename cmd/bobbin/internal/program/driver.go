@@ -10,10 +10,9 @@ import (
 	"syscall"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/internal/child"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -29,7 +28,7 @@ func (p *Program) RunDriver(ctx context.Context, args []string, stdout, stderr *
 	driver.Stdin, driver.Stdout, driver.Stderr = os.Stdin, stdout, stderr
 	driver.ExtraFiles = []*os.File{secrets}
 	driver.Env = append(os.Environ(), client.CredentialsVariable+"=/dev/fd/3")
-	driver.SysProcAttr = endWithParent()
+	driver.SysProcAttr = child.DiesWithParent()
 	driver.Cancel, driver.WaitDelay = func() error { return driver.Process.Signal(syscall.SIGTERM) }, grace
 
 	// The parent that the driver ends with is a thread.
@@ -39,17 +38,7 @@ func (p *Program) RunDriver(ctx context.Context, args []string, stdout, stderr *
 		_ = p.Close() // The caller closes it again.
 		err = driver.Wait()
 	}
-	exit, exited := errors.AsType[*exec.ExitError](err)
-	switch {
-	case err == nil:
-		return nil
-	case !exited:
-		return fmt.Errorf("could not run: %w", err)
-	case exit.Exited():
-		return fmt.Errorf("exited with status %d", exit.ExitCode())
-	}
-	waited, _ := exit.Sys().(syscall.WaitStatus)
-	return fmt.Errorf("was killed by %s", unix.SignalName(waited.Signal()))
+	return child.HowItEnded(err)
 }
 
 // unnamedFile holds the credentials in a file that is gone when its users are, however they end.

@@ -49,6 +49,16 @@ func (h *Home) Defaults() (map[string]string, error) {
 	return parseDefaults(conf)
 }
 
+// Defaults is Home.Defaults without the time that finding a Spark from pip takes, which has no settings of its own.
+// A machine with no Spark may still have $SPARK_CONF_DIR.
+func Defaults() (map[string]string, error) {
+	dir, err := installedDir()
+	if dir == "" || err != nil {
+		return (*Home)(nil).Defaults()
+	}
+	return (&Home{Dir: dir}).Defaults()
+}
+
 // addSparkSettings lays the user's settings over our suggestions, and over those, what the cluster needs.
 func (e Environment) addSparkSettings(conf folder, sites properties, staging bool) error {
 	theirs, err := parseDefaults(conf)

@@ -16,6 +16,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/tap"
+	"github.com/bobbin/bobbin/internal/child"
 	"github.com/bobbin/bobbin/internal/pause"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
@@ -63,7 +64,7 @@ func (d *Driver) Run(cmd *exec.Cmd, signals <-chan os.Signal) error {
 	// The child is killed when the thread that started it ends.
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	cmd.SysProcAttr = diesWithParent()
+	cmd.SysProcAttr = child.DiesWithParent() // Its watcher's process id is the one that callers know.
 	if err := cmd.Start(); err != nil {
 		return err
 	}

@@ -21,23 +21,31 @@ type Home struct {
 	jars []string
 }
 
+// installedDir is $SPARK_HOME, or else the folder above that of spark-submit, if there is one.
+func installedDir() (string, error) {
+	submit, err := exec.LookPath("spark-submit")
+	if dir := os.Getenv("SPARK_HOME"); dir != "" || err != nil {
+		return dir, nil
+	}
+	submit, err = filepath.EvalSymlinks(submit)
+	return filepath.Dir(filepath.Dir(submit)), err
+}
+
 // FindHome finds the Spark that spark-submit would use.
 func FindHome(ctx context.Context) (*Home, error) {
-	dir := os.Getenv("SPARK_HOME")
-	if submit, err := exec.LookPath("spark-submit"); dir == "" && err == nil {
-		if submit, err = filepath.EvalSymlinks(submit); err != nil {
-			return nil, err
-		}
-		dir = filepath.Dir(filepath.Dir(submit))
+	dir, err := installedDir()
+	if err != nil {
+		return nil, err
+	} else if dir == "" {
+		return nil, ErrNoSpark
+	}
+	if os.Getenv("SPARK_HOME") == "" {
 		// pip puts the commands apart from the rest, with this to find it.
 		if found, err := exec.CommandContext(ctx, filepath.Join(dir, "bin", "find_spark_home.py")).Output(); err == nil {
 			dir = strings.TrimSpace(string(found))
 		}
 	}
-	if dir == "" {
-		return nil, ErrNoSpark
-	}
-	dir, err := filepath.Abs(dir)
+	dir, err = filepath.Abs(dir)
 	entries, _ := os.ReadDir(filepath.Join(dir, "jars"))
 	home := &Home{Dir: dir}
 	for _, entry := range entries {

@@ -2,7 +2,6 @@ package spark
 
 import (
 	"os"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -11,6 +10,3 @@ import (
 func freeStart(file *os.File, size int64) {
 	_ = unix.Fallocate(int(file.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, 0, size)
 }
-
-// diesWithParent has a driver killed along with its watcher, whose process id is the one that callers know.
-func diesWithParent() *syscall.SysProcAttr { return &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL} }

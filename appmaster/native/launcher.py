@@ -1,0 +1,193 @@
+"""Runs a PySpark script as spark-submit would, with its sessions served by the driver that started this process.
+
+Usage: launcher.py SCRIPT [ARG]...
+With no script, it prints the packages that a script would lack.
+
+The script starts once descriptor 3 has given the application's id. Descriptor 4 gets the exception that ends it.
+This patches private names of PySpark, so the end-to-end tests run it with each version of the client.
+"""
+
+from __future__ import annotations
+
+import builtins
+import gc
+import importlib.machinery
+import importlib.util
+import json
+import os
+import signal
+import sys
+import types
+from typing import Any, NoReturn
+
+GATE, REPORT = 3, 4
+# The modules that every version of the Connect client imports, and their packages.
+NEEDED = {"pyspark": "pyspark-client", "grpc": "grpcio", "grpc_status": "grpcio-status", "pandas": "pandas", "pyarrow": "pyarrow"}
+
+
+def refuse(message: str) -> NoReturn:
+    """Ends the run with a message that the driver prints."""
+    os.write(REPORT, message.encode(errors="replace"))
+    sys.exit(1)
+
+
+def missing_packages() -> str:
+    missing = [package for module, package in NEEDED.items() if importlib.util.find_spec(module) is None]
+    # The client brings the rest with it.
+    return NEEDED["pyspark"] if NEEDED["pyspark"] in missing else " ".join(missing)
+
+
+def import_client() -> None:
+    if missing := missing_packages():
+        refuse(f"its Python lacks PySpark's Connect client; run `{sys.executable} -m pip install {missing}`, or set PYSPARK_PYTHON")
+    # Libraries make many objects and no garbage, and looking through those again and again takes a tenth of a second.
+    gc.disable()
+    try:
+        importlib.import_module("pyspark.sql.connect.session")
+    except ImportError as error:
+        refuse(f"its Python cannot load PySpark's Connect client: {error}; run `{sys.executable} -m pip install 'pyspark[connect]'`")
+    gc.freeze()
+    gc.enable()
+
+
+def needs_spark(what: str) -> str:
+    return f"{what} isn't supported by the native engine; use --engine spark"
+
+
+def ignore(*args: object, **kwargs: object) -> None:
+    pass
+
+
+class Context:
+    """Stands in for spark.sparkContext, as far as that needs no RDD. Package signs has the same names."""
+
+    master = "yarn"
+    uiWebUrl = None
+    setLogLevel = setJobDescription = setJobGroup = setLocalProperty = staticmethod(ignore)
+
+    def __init__(self, session: Any, application: str) -> None:  # noqa: ANN401
+        self._session = session
+        self.applicationId = application
+
+    @property
+    def appName(self) -> str:
+        return str(self._session.conf.get("spark.app.name", os.path.basename(sys.argv[0])))
+
+    @property
+    def version(self) -> str:
+        return str(self._session.version)
+
+    def setCheckpointDir(self, dirName: str) -> None:
+        """Only Apache Spark needs one, if the script is handed over."""
+        self._session.conf.set("spark.checkpoint.dir", dirName)
+
+    def broadcast(self, value: object) -> object:
+        """The value travels with the functions that use it."""
+        return types.SimpleNamespace(value=value, unpersist=lambda blocking=False: None, destroy=lambda blocking=False: None)
+
+    def stop(self) -> None:
+        self._session.stop()
+
+    def __getattr__(self, name: str) -> NoReturn:
+        raise AttributeError(needs_spark(f"sparkContext.{name}"))
+
+
+def patch_sessions(socket: str, application: str) -> None:
+    pyspark: Any = sys.modules["pyspark"]
+    core: Any = sys.modules["pyspark.sql.connect.client.core"]
+    remote: Any = sys.modules["pyspark.sql.connect.session"].SparkSession
+    classic: Any = sys.modules["pyspark.sql.session"].SparkSession
+
+    def channel() -> object:
+        builder = getattr(core, "DefaultChannelBuilder", core.ChannelBuilder)("sc://localhost")
+        builder.toChannel = lambda: sys.modules["grpc"].insecure_channel("unix:" + socket, options=builder._channel_options)
+        return builder
+
+    def redirect(name: str) -> None:
+        original = getattr(classic.Builder, name)
+
+        def build(self: Any) -> object:  # noqa: ANN401
+            if str(self._options.get("spark.remote")).startswith("sc://"):
+                return original(self)
+            options = {key: value for key, value in self._options.items() if key not in ("spark.master", "spark.remote")}
+            return getattr(remote.builder.config(map=options).channelBuilder(channel()), name)()
+
+        setattr(classic.Builder, name, build)
+
+    def no_context(*args: object, **kwargs: object) -> NoReturn:
+        raise RuntimeError(needs_spark("a SparkContext of the script's own"))
+
+    redirect("getOrCreate")
+    redirect("create")
+    remote.sparkContext = property(lambda session: Context(session, application))
+    if hasattr(pyspark, "SparkContext"):
+        pyspark.SparkContext.__init__ = no_context
+
+
+def patch_files(root: str, archives: dict[str, str]) -> None:
+    def get(filename: str) -> str:
+        path = os.path.join(root, filename)
+        name = filename.split("/")[0]
+        if name in archives:
+            import shutil
+            import zipfile
+
+            archive = archives.pop(name)
+            shutil.unpack_archive(archive, os.path.join(root, name), "zip" if zipfile.is_zipfile(archive) else "tar")
+        return path
+
+    pyspark: Any = sys.modules["pyspark"]
+    if hasattr(pyspark, "SparkFiles"):
+        pyspark.SparkFiles.get = staticmethod(get)
+        pyspark.SparkFiles.getRootDirectory = staticmethod(lambda: root)
+
+
+def interrupt(number: int, frame: object) -> NoReturn:
+    """Ctrl-C comes from the terminal and from the driver, and the second mustn't cut the script's clean-up short."""
+    signal.signal(signal.SIGINT, ignore)
+    raise KeyboardInterrupt
+
+
+def run(path: str) -> None:
+    script = types.ModuleType("__main__")
+    script.__dict__.update(__file__=path, __cached__=None, __builtins__=builtins, __loader__=importlib.machinery.SourceFileLoader("__main__", path))
+    sys.modules["__launcher__"], sys.modules["__main__"] = sys.modules["__main__"], script
+    try:
+        with open(path, "rb") as source:
+            code = compile(source.read(), path, "exec", dont_inherit=True)
+        exec(code, script.__dict__)
+    except Exception as error:
+        own = error.__traceback__
+        error.__traceback__ = own.tb_next if own else None
+        sys.excepthook(type(error), error, error.__traceback__)
+        refuse(f"{type(error).__name__}: " + str(error).strip().partition("\n")[0])
+
+
+def main() -> None:
+    if len(sys.argv) == 1:
+        print(missing_packages(), end="")
+        return
+    signal.signal(signal.SIGINT, interrupt)
+    os.set_inheritable(REPORT, False)
+    config = json.loads(os.environ.pop("BOBBIN_LAUNCH"))
+    del sys.argv[0]
+    # With a safe path, Python has put no folder of this file's there.
+    own = 0 if getattr(sys.flags, "safe_path", False) else 1
+    sys.path[:own] = [os.path.dirname(sys.argv[0])]
+    for name in ("SPARK_REMOTE", "SPARK_CONNECT_AUTHENTICATE_TOKEN"):
+        os.environ.pop(name, None)
+    os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
+    import_client()
+    with open(GATE, encoding="utf-8") as gate:
+        application = gate.read()
+    if application:
+        patch_sessions(config["socket"], application)
+        patch_files(config["files"], config["archives"])
+        run(sys.argv[0])
+
+
+if __name__ == "__main__":
+    try:
+        main()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)

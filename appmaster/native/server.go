@@ -1,0 +1,39 @@
+package native
+
+import (
+	"context"
+	"net"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+
+	"github.com/bobbin/bobbin/appmaster/connect"
+	"github.com/bobbin/bobbin/proto/spark"
+)
+
+// newServer returns a gRPC server for Spark Connect, and the function that stops it and all that it has started.
+func (a *Application) newServer(options ...grpc.ServerOption) (_ *grpc.Server, stop func()) {
+	// Newer clients ping during a long query, and would be cut off for it.
+	pings := grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true})
+	server := grpc.NewServer(slices.Concat(connect.ServerOptions(), options, []grpc.ServerOption{pings})...)
+	service := connect.NewServer(a.queries, connect.Config{})
+	spark.RegisterSparkConnectServiceServer(server, service)
+	return server, func() {
+		server.Stop()
+		service.Close()
+	}
+}
+
+// serve runs a server until ctx ends.
+func serve(ctx context.Context, server *grpc.Server, listener net.Listener) error {
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case <-ctx.Done():
+		return nil
+	case err := <-failed:
+		return err
+	}
+}

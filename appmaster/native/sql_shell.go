@@ -1,0 +1,115 @@
+package native
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+
+	"golang.org/x/term"
+
+	"github.com/bobbin/bobbin/appmaster/sql"
+)
+
+// Shell reads statements from the terminal until Ctrl-D. One that fails, or that Ctrl-C cancels, doesn't end it.
+func (q SQL) Shell(ctx context.Context, a *Application) error {
+	s, err := q.open(ctx, a)
+	if err != nil {
+		return err
+	}
+	a.user.Notef("end each statement with a semicolon; Ctrl-C cancels one, and Ctrl-D leaves")
+	editor := new(editor)
+	editor.terminal = term.NewTerminal(editor, "")
+	for {
+		text, err := editor.statements(ctx)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		running, stop := signal.NotifyContext(ctx, os.Interrupt)
+		if err = q.execute(running, s, text, a.user.Stdout); running.Err() != nil && err != nil {
+			a.user.Notef("cancelled")
+		} else if err != nil {
+			a.user.Notef("%v", err)
+		}
+		stop()
+	}
+}
+
+// editor is line editing on standard input and error, so that results can be sent elsewhere.
+type editor struct {
+	terminal  *term.Terminal
+	cancelled bool // Ctrl-C has ended the line
+}
+
+// Read turns Ctrl-C, which package term takes for the end of input, into Enter.
+func (e *editor) Read(keys []byte) (int, error) {
+	const ctrlC = 3
+	n, err := os.Stdin.Read(keys)
+	if at := bytes.IndexByte(keys[:n], ctrlC); at >= 0 {
+		keys[at], n, e.cancelled = '\r', at+1, true
+	}
+	return n, err
+}
+
+func (e *editor) Write(text []byte) (int, error) { return os.Stderr.Write(text) }
+
+// statements reads lines up to one that ends a statement. It returns io.EOF when the user leaves.
+func (e *editor) statements(ctx context.Context) (text string, _ error) {
+	fd := int(os.Stdin.Fd())
+	cooked, err := term.MakeRaw(fd)
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = term.Restore(fd, cooked) }() // It fails if the terminal has gone.
+	for {
+		if width, height, err := term.GetSize(fd); err == nil && width > 0 {
+			_ = e.terminal.SetSize(width, height) // It fails only to redraw.
+		}
+		if e.terminal.SetPrompt("sql> "); text != "" {
+			e.terminal.SetPrompt("  -> ")
+		}
+		line, err := e.line(ctx)
+		if err != nil {
+			_, _ = io.WriteString(e, "\r\n")
+			return "", err
+		}
+		text += line + "\n"
+		switch word := strings.ToLower(strings.Trim(text, "; \t\n")); {
+		case e.cancelled || len(sql.Split(text)) == 0 && isComplete(text):
+			text, e.cancelled = "", false
+		case word == "exit" || word == "quit":
+			return "", io.EOF
+		case isComplete(text):
+			return text, nil
+		}
+	}
+}
+
+// isComplete reports whether more text would begin another statement, which it wouldn't inside a string or a comment.
+func isComplete(text string) bool {
+	statements := sql.Split(text + "more")
+	return len(statements) > len(sql.Split(text))
+}
+
+func (e *editor) line(ctx context.Context) (string, error) {
+	var (
+		line string
+		read = make(chan error, 1)
+	)
+	go func() {
+		var err error
+		line, err = e.terminal.ReadLine()
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return line, err
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+}

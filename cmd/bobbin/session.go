@@ -1,0 +1,82 @@
+package main
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/bobbin/bobbin/appmaster/native"
+	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+)
+
+func init() {
+	register("", &cli.Command{
+		Name: "session", Category: forJobs, Usage: "Serve Spark Connect to notebooks and tools", Action: interruptible(runSession),
+		Description: `It prints an sc:// URL, alone on the first line of its output, and stays until Ctrl-C or SIGTERM.
+The URL works only on this machine, in both deploy modes. It holds a secret: whoever has that can
+run code as you. Any number of Spark sessions may use it, each with its own views and settings.
+Executors start with a query, and go after 10 s without work unless they hold a cache.
+
+With --engine auto, the first statement that the native engine doesn't support starts Apache
+Spark, which serves every session from then on.
+
+  bobbin session --executor-cores 4 --executor-memory 8g
+  SPARK_REMOTE='sc://127.0.0.1:...' jupyter lab`,
+		Flags: append([]cli.Flag{
+			cmdline.ChoiceFlag("engine", settings.NativeEngine, "refuse what is unsupported, or hand over to Apache Spark: `native|auto`"),
+		}, submitFlags()...),
+	})
+}
+
+func runSession(c *cli.Context) error {
+	if c.Bool("detach") {
+		return cmdline.Usagef("--detach is not for a session, whose URL leads to this command; run it in the background instead")
+	}
+	values, err := readSettings(c)
+	if err == nil {
+		values, err = withSparkDefaults(values)
+	}
+	if err != nil {
+		return err
+	}
+	engine := settings.NativeEngine
+	if settings.Engine.Get(values) == settings.AutoEngine {
+		engine = "native, until a statement needs Apache Spark"
+	} else if err := session.CheckSettings(values); err != nil {
+		return cmdline.Usagef("%w; use --engine auto", err)
+	}
+	job, err := planNative(c, "session", native.Interactive(values).WithOwnPython())
+	if err != nil {
+		return err
+	}
+	served, err := native.NewSession(c.Context)
+	if err != nil {
+		return err
+	}
+	defer served.Close()
+
+	// Once the URL is out, a signal is how a session ends, and no reason to kill it.
+	stopped := c.Context
+	starting, interrupt := context.WithCancel(context.WithoutCancel(stopped))
+	defer interrupt()
+	started := context.AfterFunc(stopped, interrupt)
+	c.Context = starting
+	ready := func() error {
+		started()
+		_, err := fmt.Fprintln(console.Stdout, served.URL())
+		return err
+	}
+	job.work, job.args = served.Serve(stopped, ready), []string{sessionKind, served.Digest()}
+	job.beside = func(ctx context.Context, cluster *client.Client, id string) error {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(stopped, cancel)()
+		return served.Forward(ctx, cluster, id, ready)
+	}
+	console.Notef("engine: %s", engine)
+	return job.run(c, engine)
+}

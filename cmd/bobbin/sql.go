@@ -1,0 +1,101 @@
+package main
+
+import (
+	"bytes"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/bobbin/bobbin/appmaster/native"
+	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/appmaster/sql"
+	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	terminal "github.com/bobbin/bobbin/internal/console"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+const statementsFile = "bobbin-statements.sql"
+
+func init() {
+	output := cmdline.ChoiceFlag("output", "table", "print results as `table|csv|json`")
+	output.Aliases = []string{"o"}
+	register("", &cli.Command{
+		Name: "sql", Category: forJobs, Usage: "Run Spark's SQL, with no Python or Java", ArgsUsage: "[QUERY]", Action: chooseSQL,
+		Description: `The statements are QUERY, those in FILE, or standard input. Semicolons separate them, and the first
+that fails ends the run. With no query, on a terminal, it is a shell, where Ctrl-C cancels one
+statement. Rows are printed as they come, and all of them. csv has a header line, and json is an
+array of objects for each result.
+
+--table reads a file, a folder or a glob by its extension, as a Go job would with a header and
+inferred types: csv, tsv, json, jsonl, ndjson, parquet, txt or log, compressed or not.
+
+  bobbin sql --table orders=examples/revenue/orders.csv \
+    "SELECT customer_id, sum(amount) FROM orders WHERE status = 'paid' GROUP BY 1"
+  bobbin sql --output csv -f report.sql > report.csv`,
+		Flags: append([]cli.Flag{
+			cmdline.ListFlag("table", "make a temporary view of some files: `NAME=PATH`"), output,
+			&cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the statements from `FILE`; - is standard input"},
+		}, submitFlags()...),
+	})
+}
+
+func chooseSQL(c *cli.Context) error {
+	tables, err := native.ParseTables(c.StringSlice("table"))
+	if err != nil {
+		return cmdline.Usagef("--table: %w", err)
+	}
+	query := native.SQL{Tables: tables, Format: c.String("output")}
+	var text []byte
+	switch file := c.String("file"); {
+	case c.Args().Present() && c.IsSet("file"):
+		return cmdline.Usagef("give a query or --file, and not both")
+	case c.Args().Present():
+		text = []byte(c.Args().First())
+	case c.IsSet("file") && file != "-":
+		text, err = os.ReadFile(file)
+	case c.IsSet("file") || !terminal.IsTerminal(os.Stdin):
+		text, err = io.ReadAll(os.Stdin)
+	default:
+		// Ctrl-C is the shell's own, which catches it while a statement runs.
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGINT)
+		return interruptibleBy(func(c *cli.Context) error { return runSQL(c, query, true) }, syscall.SIGTERM, syscall.SIGHUP)(c)
+	}
+	if query.Text = string(bytes.TrimPrefix(text, []byte("\ufeff"))); err != nil {
+		return cmdline.WithStatus(cmdline.Refused, err)
+	} else if len(sql.Split(query.Text)) == 0 {
+		return cmdline.Usagef("there is no statement to run; give a query, or -f FILE")
+	}
+	return interruptible(func(c *cli.Context) error { return runSQL(c, query, false) })(c)
+}
+
+func runSQL(c *cli.Context, query native.SQL, shell bool) error {
+	values, err := readSettings(c)
+	if err != nil {
+		return err
+	}
+	if err := session.CheckSettings(values); err != nil {
+		return cmdline.WithStatus(cmdline.Refused, err)
+	}
+	delete(values, settings.Engine.Name)
+	work := query.Run
+	if shell {
+		values, work = native.Interactive(values), query.Shell
+	}
+	job, err := planNative(c, "sql", values)
+	if err != nil {
+		return err
+	} else if shell && !job.inClientMode() {
+		return cmdline.Usagef("the shell needs client mode; for cluster mode give a query, or -f FILE")
+	}
+	job.work, job.args = work, append([]string{sqlKind, query.Format}, c.StringSlice("table")...)
+	job.driverFile = func(cluster *client.Client) (*pb.LocalResource, error) {
+		return cluster.Upload(c.Context, statementsFile, strings.NewReader(query.Text), nil)
+	}
+	return job.run(c, settings.NativeEngine)
+}

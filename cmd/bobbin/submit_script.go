@@ -1,0 +1,115 @@
+package main
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/native"
+	"github.com/bobbin/bobbin/appmaster/native/signs"
+	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/spark"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// withSparkDefaults lays settings over the user's spark-defaults.conf, so that no answer depends on the engine.
+func withSparkDefaults(values settings.Values) (settings.Values, error) {
+	all, err := spark.Defaults()
+	if err != nil {
+		return nil, cmdline.WithStatus(cmdline.Refused, err)
+	}
+	delete(all, settings.Master.Name) // The profile says where to run.
+	maps.Copy(all, values)
+	// YARN's own names for these are the ones that its users have.
+	for key, yarnKey := range map[string]string{settings.Files.Name: "files", settings.Archives.Name: "archives", settings.PyFiles.Name: "pyFiles"} {
+		if more := all["spark.yarn.dist."+yarnKey]; more != "" {
+			all[key] = strings.Join(commaList(all[key], more), ",")
+			delete(all, "spark.yarn.dist."+yarnKey)
+		}
+	}
+	return all, nil
+}
+
+// submitScript runs a .py or a .jar on the engine that was chosen.
+func submitScript(c *cli.Context, given settings.Values) error {
+	values, err := withSparkDefaults(given)
+	if err != nil {
+		return err
+	}
+	if engine := (settings.Values{settings.Engine.Name: cmp.Or(values[settings.Engine.Name], settings.SparkEngine)}); engine.Check() != nil {
+		return cmdline.WithStatus(cmdline.Refused, engine.Check())
+	}
+	engine := settings.Engine.Get(values)
+	if engine == settings.SparkEngine {
+		return submitSpark(c, given, engine)
+	}
+	need := needOfSpark(c, values)
+	if engine == settings.NativeEngine {
+		if need != "" {
+			return cmdline.Usagef("%s; use --engine spark, or --engine auto", need)
+		}
+		return submitNative(c, values, engine)
+	}
+	if need = cmp.Or(need, signs.Find(c.Args().First(), commaList(settings.PyFiles.Get(values)))); need == "" {
+		need = native.MissingClient(c.Context, values)
+	}
+	if need != "" {
+		return submitSpark(c, given, "spark, because "+need)
+	}
+	return submitNative(c, values, "native, because nothing in the script or its settings needs Apache Spark")
+}
+
+// needOfSpark says what in a submission's flags and settings the native engine can't follow, if anything.
+func needOfSpark(c *cli.Context, values settings.Values) string {
+	if !strings.EqualFold(filepath.Ext(c.Args().First()), ".py") {
+		return "a jar needs a JVM"
+	} else if flag := jvmFlag(c); flag != "" {
+		return "--" + flag + " needs a JVM"
+	} else if unsupported, ok := errors.AsType[*ast.Unsupported](session.CheckSettings(values)); ok {
+		return "the native engine doesn't follow " + unsupported.What
+	}
+	return ""
+}
+
+func submitNative(c *cli.Context, values settings.Values, engine string) error {
+	script, err := planShipment(c.Args().First(), pb.LocalResource_KIND_FILE)
+	if err != nil {
+		return cmdline.WithStatus(cmdline.Refused, err)
+	}
+	job, err := planNative(c, script.name, values.WithOwnPython())
+	if err != nil {
+		return err
+	}
+	if job.inClientMode() {
+		files := viewAll(job.shipments, func(s shipment) native.File { return native.File{Location: s.location, Name: s.name, Kind: s.kind} })
+		// Python's imports take longer than all the rest, so they begin before the submission.
+		python, err := native.Script{Path: script.location, Args: c.Args().Tail(), Files: files}.Start(c.Context, job.values)
+		if err != nil {
+			return cmdline.WithStatus(cmdline.Refused, err)
+		}
+		defer python.Close()
+		job.work = python.Run
+	}
+	for slices.ContainsFunc(job.shipments, func(s shipment) bool { return s.name == script.name }) {
+		script.name = "_" + script.name
+	}
+	job.args = append([]string{scriptKind, script.name}, c.Args().Tail()...)
+	job.driverFile = func(cluster *client.Client) (*pb.LocalResource, error) {
+		shipped, err := ship(c.Context, cluster, []shipment{script})
+		if err != nil {
+			return nil, err
+		}
+		return shipped[0], nil
+	}
+	console.Notef("engine: %s", engine)
+	return job.run(c, engine)
+}

@@ -3,11 +3,14 @@ package connect
 import (
 	"cmp"
 	"context"
+	"hash/crc32"
+	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/connect/datatype"
 	"github.com/bobbin/bobbin/appmaster/connect/translate"
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/show"
 	"github.com/bobbin/bobbin/proto/spark"
 )
@@ -70,7 +73,7 @@ func ofType(t datatype.Type) (*spark.OfType, error) {
 // describe answers the questions about one analysed plan.
 func describe(ctx context.Context, r *translate.Request, req *spark.AnalyzePlanRequest, out *spark.AnalyzePlanResponse) error {
 	plan := cmp.Or(req.GetSchema().GetPlan(), req.GetExplain().GetPlan(), req.GetTreeString().GetPlan(), req.GetIsLocal().GetPlan(),
-		req.GetIsStreaming().GetPlan(), req.GetInputFiles().GetPlan())
+		req.GetIsStreaming().GetPlan(), req.GetInputFiles().GetPlan(), req.GetSemanticHash().GetPlan())
 	if plan == nil {
 		return ast.Unsupportedf("the analysis %s", spark.KindName(req))
 	}
@@ -94,7 +97,13 @@ func describe(ctx context.Context, r *translate.Request, req *spark.AnalyzePlanR
 		out.IsStreaming = &spark.Flag{}
 	case *spark.AnalyzePlanRequest_InputFiles:
 		out.InputFiles = &spark.Texts{}
-		return ast.Unsupportedf("inputFiles")
+		for _, table := range q.Inputs() {
+			out.InputFiles.Values = append(out.InputFiles.Values, format.FileURIs(table)...)
+		}
+		slices.Sort(out.InputFiles.Values)
+		out.InputFiles.Values = slices.Compact(out.InputFiles.Values)
+	case *spark.AnalyzePlanRequest_SemanticHash:
+		out.SemanticHash = &spark.Hash{Value: int32(crc32.ChecksumIEEE([]byte(ast.Format(tree))))}
 	}
 	return err
 }

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/google/uuid"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/appmaster/connect/datatype"
 	"github.com/bobbin/bobbin/appmaster/connect/translate"
@@ -151,7 +152,7 @@ func (c *client) execute(ctx context.Context, plan *spark.Plan, send func(*spark
 		err = sendRows(ctx, r, plan.GetRoot(), send)
 	} else if response, failure := r.Command(plan.Command); failure != nil {
 		err = failure
-	} else {
+	} else if proto.Size(response) > 0 { // A client frees a checkpoint with a unary call, which hangs on a second response.
 		send(response)
 	}
 	if err == nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/sql"
 )
 
 // Parse reads a type or a list of columns, as SQL or as Spark's JSON has it.
@@ -25,13 +26,20 @@ func Parse(text string) (Type, error) {
 		}
 		return t, t.Check()
 	}
-	schema, nullable, err := vector.ParseColumns(text)
+	schema, nullable, err := sql.ParseSchema(text)
 	if err == nil {
 		return Row(schema, nullable), nil
-	} else if t, asType := vector.ParseType(text); asType == nil || errors.As(asType, new(*ast.Unsupported)) {
-		return Type{Type: t}, asType
+	} else if errors.As(err, new(*ast.Unsupported)) {
+		return Type{}, err
 	}
-	return Type{}, err
+	// A type by itself is read as a column's, in which char and varchar aren't just strings.
+	column, _, asType := sql.ParseSchema("value " + text)
+	if errors.As(asType, new(*ast.Unsupported)) {
+		return Type{}, asType
+	} else if asType != nil || len(column) > 1 {
+		return Type{}, err
+	}
+	return Type{Type: column[0].Type}, nil
 }
 
 func fromJSON(tree any) (Type, error) {

@@ -136,7 +136,7 @@ func (r *Request) cast(m *spark.Cast) *ast.Expr {
 	refuseIf(m.Mode == spark.Cast_LEGACY || m.Mode == spark.Cast_ANSI, "a cast in the mode %v", m.Mode)
 	op := ast.Cast{Try: m.Mode == spark.Cast_TRY}
 	if m.TypeText != nil {
-		op.To = must(vector.ParseType(*m.TypeText))
+		op.To = must(sql.ParseType(*m.TypeText))
 	} else {
 		op.To = must(datatype.Of(m.Type)).Type
 	}

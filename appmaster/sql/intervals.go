@@ -2,7 +2,6 @@ package sql
 
 import (
 	"math/big"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -10,14 +9,10 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// intervalUnits has each unit's field, and its size in months or microseconds.
-var intervalUnits = map[string]struct {
-	field vector.Unit
-	size  int64
-}{
-	"YEAR": {vector.Year, 12}, "MONTH": {vector.Month, 1}, "WEEK": {vector.Day, 7 * 86400e6}, "DAY": {vector.Day, 86400e6},
-	"HOUR": {vector.Hour, 3600e6}, "MINUTE": {vector.Minute, 60e6}, "SECOND": {vector.Second, 1e6},
-	"MILLISECOND": {vector.Second, 1e3}, "MICROSECOND": {vector.Second, 1}, "NANOSECOND": {},
+// fieldOf has the field of an interval's type that each unit belongs to.
+var fieldOf = map[string]vector.Unit{
+	"YEAR": vector.Year, "MONTH": vector.Month, "WEEK": vector.Day, "DAY": vector.Day, "HOUR": vector.Hour, "MINUTE": vector.Minute,
+	"SECOND": vector.Second, "MILLISECOND": vector.Second, "MICROSECOND": vector.Second, "NANOSECOND": vector.Second,
 }
 
 // amountLength is the number of tokens of the amount that is n after the next and has a unit after it, or 0.
@@ -33,7 +28,7 @@ func (p *parser) amountLength(n int) int {
 	} else {
 		return 0
 	}
-	if _, ok := intervalUnits[strings.TrimSuffix(p.peek(end).key, "S")]; !ok {
+	if _, ok := fieldOf[strings.TrimSuffix(p.peek(end).key, "S")]; !ok {
 		return 0
 	}
 	return end - n
@@ -92,30 +87,25 @@ func (p *parser) intervalOfRange(text string) *ast.Expr {
 	return ast.Int(t, x)
 }
 
-var amountOfUnit = regexp.MustCompile(`^([+-]?)\s*(\d{1,19}(\.\d{0,9})?|\.\d{1,9})\s+([A-Z]+?)S?(\s+|$)`)
-
 // intervalOfUnits reads a text such as "1 day -2.5 seconds".
 func (p *parser) intervalOfUnits(text string) *ast.Expr {
-	rest := strings.ToUpper(strings.TrimSpace(text))
-	if words := strings.Fields(rest); len(words) > 1 && words[0] == "INTERVAL" {
-		rest = strings.TrimSpace(rest[len(words[0]):])
-	}
-	from, to, total := vector.Second, vector.Year, new(big.Int)
-	for more := true; more; more = rest != "" {
-		match := amountOfUnit.FindStringSubmatch(rest)
-		if match == nil || intervalUnits[match[4]].size == 0 || match[4] != "SECOND" && strings.Contains(match[2], ".") {
-			p.failAs("INVALID_INTERVAL_FORMAT", "%q is no interval", strings.TrimSpace(text))
+	text = strings.TrimSpace(text)
+	from, to := vector.Second, vector.Year
+	for word := range strings.FieldsSeq(strings.ToUpper(text)) {
+		if field, ok := fieldOf[strings.TrimSuffix(word, "S")]; ok {
+			from, to = min(from, field), max(to, field)
 		}
-		unit := intervalUnits[match[4]]
-		amount, _ := new(big.Rat).SetString(match[1] + match[2])
-		amount.Mul(amount, big.NewRat(unit.size, 1))
-		total.Add(total, new(big.Int).Quo(amount.Num(), amount.Denom()))
-		from, to, rest = min(from, unit.field), max(to, unit.field), rest[len(match[0]):]
 	}
-	if from <= vector.Month && to > vector.Month {
-		p.failf("the interval %s mixes months with shorter units; add two intervals", strings.TrimSpace(text))
-	} else if x := total.Int64(); !total.IsInt64() || to <= vector.Month && x != int64(int32(x)) {
-		p.failAs("INVALID_INTERVAL_FORMAT", "the interval %s is too long", strings.TrimSpace(text))
+	x, ok := vector.ParseCalendar([]byte(text))
+	micros := big.NewInt(int64(x.Days))
+	micros.Mul(micros, big.NewInt(vector.Day.Size())).Add(micros, big.NewInt(x.Micros))
+	switch {
+	case !ok || from > to || !micros.IsInt64():
+		p.failAs("INVALID_INTERVAL_FORMAT", "%q is no interval, or too long for one", text)
+	case to <= vector.Month:
+		return ast.Int(vector.Interval(from, to), int64(x.Months))
+	case from <= vector.Month:
+		p.failf("the interval %s mixes months with shorter units; add two intervals", text)
 	}
-	return ast.Int(vector.Interval(from, to), total.Int64())
+	return ast.Int(vector.Interval(from, to), micros.Int64())
 }

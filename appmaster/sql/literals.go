@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"time"
 	"unicode/utf16"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
@@ -244,32 +243,13 @@ func (p *parser) typedLiteral(kind, text string) *ast.Expr {
 			return constant(vector.Binary, (*vector.Vector).AppendBytes, bytes)
 		}
 	default:
-		mode := expr.ModeOf(p.Settings).Strict()
-		if e, err := mode.TryCast(specialTime(text, mode.Location()), timeTypes[kind]); err == nil && e.IsConstant() {
+		mode, t := expr.ModeOf(p.Settings), timeTypes[kind]
+		if e, err := mode.TryCast(mode.SpecialTime(expr.Text(text), t), t); err == nil && e.IsConstant() {
 			return ast.NewExpr(ast.Literal{Value: e.Value})
 		}
 	}
 	p.failAs("INVALID_TYPED_LITERAL", "%q is no %s", text, kind)
 	return nil
-}
-
-// specialTime returns what a word such as today stands for, or else the text.
-func specialTime(text string, zone *time.Location) *expr.Expr {
-	word, ignored, _ := strings.Cut(strings.TrimSpace(text), " ")
-	if word = strings.ToLower(word); ignored != "" {
-		if _, err := vector.LoadZone(strings.TrimSpace(ignored)); err != nil || word == "now" {
-			return expr.Text(text)
-		}
-	}
-	now := time.Now().In(zone)
-	if days, ok := map[string]int{"yesterday": -1, "today": 0, "tomorrow": 1}[word]; ok {
-		return expr.Text(now.AddDate(0, 0, days).Format(time.DateOnly))
-	} else if word == "now" {
-		return expr.Int(vector.Timestamp, now.UnixMicro())
-	} else if word == "epoch" {
-		return expr.Text("1970-01-01 00:00:00Z")
-	}
-	return expr.Text(text)
 }
 
 // integer reads a whole number that isn't negative, or a parameter that is one.

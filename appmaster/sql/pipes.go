@@ -18,6 +18,9 @@ func (p *parser) pipe(r *ast.Relation) *ast.Relation {
 		return p.finish(s, p.relation(ast.Project{Columns: p.withoutAggregates(s.items)}, r))
 	case p.accept("EXTEND"):
 		items := p.withoutAggregates(commaList(p, p.namedExpr))
+		if slices.ContainsFunc(items, isStar) {
+			p.postpone(errors.New("|> EXTEND takes no * (INVALID_USAGE_OF_STAR_OR_REGEX)"))
+		}
 		return p.relation(ast.Project{Columns: append([]*ast.Expr{ast.NewExpr(ast.Star{})}, items...)}, r)
 	case p.accept("DROP"):
 		dropped := commaList(p, func() *ast.Expr { return column(p.identifier()) })
@@ -60,7 +63,7 @@ func (p *parser) pipe(r *ast.Relation) *ast.Relation {
 func (p *parser) sealed(r *ast.Relation) *ast.Relation {
 	switch op := r.Op.(type) {
 	case ast.Project:
-		if _, all := op.Columns[0].Op.(ast.Star); all && len(op.Columns[0].Args) == 0 {
+		if isStar(op.Columns[0]) && len(op.Columns[0].Args) == 0 {
 			return r
 		}
 	case ast.Aggregate:
@@ -68,6 +71,11 @@ func (p *parser) sealed(r *ast.Relation) *ast.Relation {
 		return r
 	}
 	return p.relation(ast.As{Alias: anonymous}, r)
+}
+
+func isStar(e *ast.Expr) bool {
+	_, is := e.Op.(ast.Star)
+	return is
 }
 
 func hasAggregate(e *ast.Expr) bool {

@@ -30,6 +30,7 @@ func (p *parser) primary() *ast.Expr {
 			return e
 		}
 	}
+	dotted := p.is("IDENTIFIER", "(") && p.peek(p.groups[p.at+1].end+1-p.at).key == "."
 	name := p.name()
 	switch {
 	case p.is(".", "*"):
@@ -37,6 +38,8 @@ func (p *parser) primary() *ast.Expr {
 		return p.star(name)
 	case p.is("("):
 		return p.call(name)
+	case dotted:
+		p.refuse("a field of IDENTIFIER(...)")
 	}
 	return column(name...)
 }

@@ -2,8 +2,9 @@
 //
 //	BOBBIN_TEST_SPARK_SQL_JAR=spark-sql_2.13-4.1.2-tests.jar go test ./test/golden -v -files '^(pivot|subquery/)' -details out.txt
 //
-// A statement passes if it has Spark's schema and rows, or fails where Spark does. It is refused if it is unsupported,
-// or needs what a refused statement would have made. Anything else is a difference, which fails the test.
+// A statement passes if it has Spark's schema and rows, or fails where Spark does. Those that differ only in what Spark
+// leaves open, such as the order of ties, are counted apart. A statement is refused if it is unsupported, or needs what a
+// refused statement would have made. Anything else is a difference, which fails the test.
 package golden
 
 import (
@@ -35,7 +36,8 @@ var (
 type verdict int
 
 const (
-	passed verdict = iota
+	passed      verdict = iota
+	unspecified         // passed, though it differs in what Spark leaves open
 	refused
 	different
 )
@@ -69,12 +71,12 @@ func TestGoldenResults(t *testing.T) {
 		results := runScript(t, local, tables, readScript(jar, name))
 		all = append(all, results...)
 		n := count(results)
-		fmt.Printf("%-80s %7d %7d %9d\n", name, n[passed], n[refused], n[different])
+		fmt.Printf("%-80s %7d %7d %9d\n", name, n[passed]+n[unspecified], n[refused], n[different])
 	}
 	n := count(all)
-	share := func(v verdict) float64 { return 100 * float64(n[v]) / float64(len(all)) }
-	fmt.Printf("%d statements: %d passed (%.1f%%), %d refused (%.1f%%), %d different\n",
-		len(all), n[passed], share(passed), n[refused], share(refused), n[different])
+	share := func(n int) string { return fmt.Sprintf("%d (%.1f%%)", n, 100*float64(n)/float64(len(all))) }
+	fmt.Printf("%d statements: %s passed, %d of them but for what Spark leaves open; %s refused; %d different\n",
+		len(all), share(n[passed]+n[unspecified]), n[unspecified], share(n[refused]), n[different])
 	if *details != "" {
 		if err := os.WriteFile(*details, []byte(report(all)), 0o600); err != nil {
 			t.Error(err)
@@ -85,7 +87,7 @@ func TestGoldenResults(t *testing.T) {
 	}
 }
 
-func count(results []result) (n [3]int) {
+func count(results []result) (n [different + 1]int) {
 	for _, r := range results {
 		n[r.verdict]++
 	}

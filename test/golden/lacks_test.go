@@ -85,7 +85,7 @@ func (l *lacks) check(statement sql.Statement) error {
 // change matches a statement that makes, changes or drops something: its verb, the kind of thing, and its names.
 var change = regexp.MustCompile(`(?is)\b(create|replace|declare|drop|alter|insert|use|cache|truncate)\s+` +
 	`((?:(?:or|replace|global|temp|temporary|external|lazy|into|overwrite|table|view|function|variable|var|database|schema|namespace|if|not|exists)\s+)*)` +
-	"(identifier\\s*\\(.*?\\)|[\\w.`]+(?:\\s*,\\s*\\w+)*)(?:\\s+rename\\s+to\\s+([\\w.`]+))?")
+	"(identifier\\s*\\(.*?\\)|[\\w.`]+(?:\\s*,\\s*\\w+)*)(?:\\s+rename\\s+to\\s+(.+))?")
 
 // note learns from a statement's result. A difference becomes a refusal if it comes of something that is lacking.
 func (l *lacks) note(r result) result {
@@ -93,7 +93,10 @@ func (l *lacks) note(r result) result {
 		verb, kind string
 		names      []string
 	)
-	if match := change.FindStringSubmatch(strings.ToLower(r.text)); match != nil {
+	for i, match := range change.FindAllStringSubmatch(strings.ToLower(r.text), -1) {
+		if r.want.schema != "struct<>" || i > 0 && (verb != "insert" || match[1] != verb) { // One FROM may have several INSERTs.
+			break
+		}
 		verb, kind = match[1], match[2]
 		for name := range strings.SplitSeq(strings.Trim(match[3]+","+match[4], ","), ",") {
 			name = strings.NewReplacer("identifier", "", "'", "", "||", "", " ", "").Replace(name)

@@ -77,50 +77,51 @@ func (r run) compare(ctx context.Context, s statement) result {
 	if outside.MatchString(s.text) {
 		return result{s, refused, "(not run: it names a file outside the test)"}
 	}
-	got, err := r.answer(ctx, s)
+	got, open, err := r.answer(ctx, s)
 	_, ran := errors.AsType[*session.Failure](err)
 	switch unsupported, is := errors.AsType[*ast.Unsupported](err); {
 	case is && !ran:
 		return result{s, refused, unsupported.What}
 	case err != nil && s.want.failed() && ctx.Err() == nil && !strings.Contains(err.Error(), "panic"), err == nil && got == s.want:
 		return result{s, passed, ""}
+	case open:
+		return result{s, unspecified, ""}
 	case err != nil:
 		return result{s, different, "error: " + err.Error()}
 	}
 	return result{s, different, got.String()}
 }
 
-func (r run) answer(ctx context.Context, s statement) (answer, error) {
+// answer runs a statement. open says that it differs from Spark's only in what that leaves open.
+func (r run) answer(ctx context.Context, s statement) (got answer, open bool, err error) {
 	if err := session.CheckSettings(r.Settings()); err != nil && !isSetting.MatchString(s.text) {
-		return answer{}, err
+		return got, false, err
 	}
 	parser := r.Parser(ctx, "")
 	parser.Catalog = r.lacks.guard(parser.Catalog)
 	statement, err := parser.Statement(s.text)
 	if err != nil {
-		return answer{}, err
+		return got, false, err
 	} else if err = r.lacks.check(statement); err != nil {
-		return answer{}, err
+		return got, false, err
 	}
 	tree, err := r.Execute(ctx, s.place, statement)
 	if err != nil {
-		return answer{}, err
+		return got, false, err
 	}
 	schema, rows, err := r.rows(ctx, tree)
 	if err != nil {
-		return answer{}, err
+		return got, false, err
 	}
 	lines := linesOf(statement, rows)
 	if _, explains := statement.(sql.Explain); explains && !s.want.failed() {
-		return answer{schema, s.want.rows}, nil
+		return answer{schema, s.want.rows}, false, nil
 	} else if _, describes := statement.(sql.Describe); !describes && !isSorted(tree) {
 		slices.Sort(lines)
 	}
-	got := answer{schema, normalized(strings.Join(lines, "\n"))}
-	if got.schema == s.want.schema && got != s.want && r.allows(ctx, tree, len(lines), s.want.rows) {
-		return s.want, nil
-	}
-	return got, nil
+	got = answer{schema, normalized(strings.Join(lines, "\n"))}
+	return got, got.schema == s.want.schema && got != s.want &&
+		(slices.Contains(arbitrary, s.place) || sameNumbers(s, got.rows) || r.allows(ctx, tree, len(lines), s.want.rows)), nil
 }
 
 var isSetting = regexp.MustCompile(`(?i)^(re)?set\b`)

@@ -274,14 +274,17 @@ func (in *typeText) decimal() (Type, error) {
 }
 
 func (in *typeText) interval() (Type, error) {
+	before := *in
 	from := slices.Index(unitNames[:], in.word())
+	if from < 0 {
+		*in = before
+		return Calendar, nil
+	}
 	to, ranged := from, in.skipWords("to")
 	if ranged {
 		to = slices.Index(unitNames[:], in.word())
 	}
-	if from < 0 && !ranged && in.strict {
-		return Type{}, &refusal.Error{What: "the type interval without units"}
-	} else if from < 0 || ranged && to <= from || Unit(from) <= Month && Unit(to) > Month {
+	if ranged && to <= from || Unit(from) <= Month && Unit(to) > Month {
 		return Type{}, errNoType
 	}
 	return Interval(Unit(from), Unit(to)), nil

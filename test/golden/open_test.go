@@ -2,12 +2,40 @@ package golden
 
 import (
 	"context"
+	"math"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/sql"
 )
+
+// arbitrary lists the statements whose rows are Spark's choice.
+var arbitrary = []string{
+	"mode.sql#2", "mode.sql#3", "mode.sql#5", // one of several values that are equally frequent
+	"subquery/subquery-offset.sql#9", // LIMIT in a subquery that has no order
+}
+
+var (
+	fraction = regexp.MustCompile(`\d+\.\d+(E-?\d+)?`)
+	sums     = regexp.MustCompile(`(?i)\b(sum|avg|mean|var\w+|std\w*|covar\w+|corr|regr_\w+|skewness|kurtosis)\s*\(`)
+)
+
+// sameNumbers compares doubles by their values, since Java 17 writes some with a digit too many. The last digits of
+// those that come of sums depend on how the rows are partitioned.
+func sameNumbers(s statement, got string) bool {
+	if !strings.Contains(s.want.schema, ":double") || strings.Contains(s.want.schema, ":decimal") || strings.Contains(s.want.schema, ":string") && !sums.MatchString(s.text) ||
+		fraction.ReplaceAllString(got, "0.0") != fraction.ReplaceAllString(s.want.rows, "0.0") {
+		return false
+	}
+	return slices.EqualFunc(fraction.FindAllString(got, -1), fraction.FindAllString(s.want.rows, -1), func(a, b string) bool {
+		x, _ := strconv.ParseFloat(a, 64) // The pattern has only numbers.
+		y, _ := strconv.ParseFloat(b, 64)
+		return x == y || sums.MatchString(s.text) && math.Abs(x-y) < 1e-14*y
+	})
+}
 
 // isSorted is the rule by which Spark's suite keeps the order of a query's rows.
 func isSorted(r *ast.Relation) bool {

@@ -11,18 +11,25 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/function"
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
+	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
 func selectsAggregates(_ *scope, op any, _ *ast.Expr) bool {
 	return len(aggregatesIn(op.(ast.Project).Columns, false)) > 0
 }
 
+// isAggregation reports whether the step that is being resolved groups rows.
+func (s *scope) isAggregation() bool {
+	_, groups := s.op.(ast.Aggregate)
+	_, selects := s.op.(ast.Project)
+	return groups || selects && selectsAggregates(s, s.op, nil)
+}
+
 // aggregatesIn returns the outermost calls of aggregate functions, other than over a window.
 func aggregatesIn(exprs []*ast.Expr, windowed bool) (calls []*ast.Expr) {
 	for _, e := range exprs {
-		_, isOver := e.Op.(ast.Over)
 		switch kind := kindOf(e); {
-		case isOver:
+		case isOver(e):
 			calls = slices.Concat(calls, aggregatesIn(e.Args[:1], true), aggregatesIn(e.Args[1:], false))
 		case kind == function.Aggregate && !windowed:
 			calls = append(calls, e)
@@ -46,7 +53,7 @@ func aggregate(s *scope, op ast.Aggregate) (relation, error) {
 	if err != nil {
 		return relation{}, op.Groups.Site.Blame(err)
 	}
-	if op.OnlyResults { // where a computed key has no name
+	if op.OnlyResults && groups.Kind == ast.GroupBy { // where a computed key has no name
 		out.fields = changed(out.fields, func(f *field) {
 			if !slices.ContainsFunc(slices.Concat(s.fields, s.hidden), func(own *field) bool { return own.origin == f.origin }) {
 				f.name = ""
@@ -57,7 +64,8 @@ func aggregate(s *scope, op ast.Aggregate) (relation, error) {
 	if err != nil {
 		return relation{}, err
 	}
-	if len(results) == len(op.Results) { // as it is unless there is a star or a table function
+	closed := out.usedUnselected
+	if len(results) == len(op.Results) && !closed { // as it is unless there is a star or a table function
 		for i, e := range op.Results {
 			if kindOf(e.Bare()) == function.Aggregate {
 				results[i] = results[i].with(func(f *field) { f.grouped = &grouped{input: &out.groups.input.relation, tree: e} })
@@ -67,6 +75,9 @@ func aggregate(s *scope, op ast.Aggregate) (relation, error) {
 	r := out.finishGroups(results)
 	if op.OnlyResults {
 		r.fields, r.hidden = results, out.fields
+	}
+	if r.closed = closed; closed {
+		r.hidden = matching(r.hidden, func(f *field) bool { return f.name != "" })
 	}
 	return r, nil
 }
@@ -89,8 +100,11 @@ func (s *scope) bindAround(results []*ast.Expr, having *ast.Expr) (_ []*field, e
 	}
 	named := s.lateral
 	s.lateral, s.having = slices.Concat(fields...), true
-	if err = s.restrict(having); err != nil {
+	if err = s.orElse(s.unshadowedKeys(), func() error { return s.restrict(having) }); err != nil {
 		return nil, err
+	}
+	for _, call := range aggregatesIn([]*ast.Expr{having}, false) {
+		s.usedUnselected = s.usedUnselected || !slices.ContainsFunc(results, func(e *ast.Expr) bool { return s.groups.input.same(e, call) })
 	}
 	s.lateral, s.having = named, false
 	for i := 0; i < len(results) && err == nil; i++ {
@@ -101,10 +115,17 @@ func (s *scope) bindAround(results []*ast.Expr, having *ast.Expr) (_ []*field, e
 	return slices.Concat(fields...), err
 }
 
+// unshadowedKeys returns the keys whose names no result has.
+func (s *scope) unshadowedKeys() []*field {
+	return matching(s.fields, func(key *field) bool { return (&relation{fields: s.lateral}).named(key.name) == nil })
+}
+
 // addsStep holds for a window or a table function.
-func addsStep(e *ast.Expr) bool {
-	_, isOver := e.Op.(ast.Over)
-	return isOver || kindOf(e) == function.Table
+func addsStep(e *ast.Expr) bool { return isOver(e) || kindOf(e) == function.Table }
+
+func isOver(e *ast.Expr) bool {
+	_, ok := e.Op.(ast.Over)
+	return ok
 }
 
 // spelledOut returns op's groups with the results themselves for the keys that are their names or positions.
@@ -160,11 +181,11 @@ func (s *scope) resultFor(part *ast.Expr, results []*ast.Expr) *ast.Expr {
 		}
 		return result.Bare()
 	case ast.Column:
-		if len(op.Parts) > 1 || s.named(op.Parts[0]) != nil {
+		if len(op.Parts) > 1 || s.named(op.Parts[0]) != nil || !settings.GroupByAliases.Get(s.settings) {
 			return nil
 		}
 		for _, result := range results {
-			if name, ok := givenName(result); ok && strings.EqualFold(name, op.Parts[0]) {
+			if !isStar(result) && strings.EqualFold(s.columnName(result), op.Parts[0]) {
 				return result.Bare()
 			}
 		}

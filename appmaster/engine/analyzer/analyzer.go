@@ -53,9 +53,9 @@ func (a *Analyzer) Analyze(tree *ast.Relation) (Result, error) {
 	if err != nil {
 		return Result{Rules: q.applied}, err
 	}
-	result := Result{Root: r.node, Columns: columnsOf(r.fields), Rules: q.applied}
+	result := Result{Root: r.node, Columns: columnsOf(r.fields), Schema: schemaOf(r.fields), Rules: q.applied}
 	for _, f := range r.fields {
-		result.Schema, result.Nullable = append(result.Schema, vector.Field{Name: f.name, Type: f.column.Type}), append(result.Nullable, f.nullable)
+		result.Nullable = append(result.Nullable, f.nullable)
 	}
 	return result, nil
 }
@@ -101,9 +101,10 @@ type analysis struct {
 	*Analyzer
 	query
 	resolved   map[*ast.Relation]*relation
-	outer      *outer                     // while in a subquery
-	hinted     []namedHint                // those above that are still looking for their relations
-	outerNames map[*ast.Relation][]string // the outer columns that each subquery used when it was last bound
+	outer      *outer                                 // while in a subquery
+	hinted     []namedHint                            // those above that are still looking for their relations
+	outerNames map[*ast.Relation]map[*ast.Expr]string // what each subquery used of the query around it when it was last bound
+	steps      map[*ast.Relation]*plan.Step           // of recursions, by their anchors
 	bypassed   map[*cache]bool
 	again      bool // bypassed has grown, so the result is of no use
 	reopening  int  // how many calls of reopen are under way
@@ -115,7 +116,10 @@ type analysis struct {
 func (a *Analyzer) whole(tree *ast.Relation, resolve func(*analysis, *ast.Relation) (*relation, error), q query) (*relation, error) {
 	bypassed := map[*cache]bool{}
 	for {
-		pass := &analysis{Analyzer: a, query: q, resolved: map[*ast.Relation]*relation{}, outerNames: map[*ast.Relation][]string{}, bypassed: bypassed}
+		pass := &analysis{
+			Analyzer: a, query: q, resolved: map[*ast.Relation]*relation{}, outerNames: map[*ast.Relation]map[*ast.Expr]string{},
+			steps: map[*ast.Relation]*plan.Step{}, bypassed: bypassed,
+		}
 		if r, err := resolve(pass, tree); !pass.again {
 			return r, err
 		}
@@ -183,7 +187,7 @@ func (a *analysis) resolveInputs(tree *ast.Relation) (inputs []*relation, _ erro
 
 // apply resolves tree as op of resolved inputs.
 func (a *analysis) apply(tree *ast.Relation, op ast.Op, inputs []*relation) (*relation, error) {
-	s := &scope{analysis: a, at: tree, inputs: inputs}
+	s := &scope{analysis: a, at: tree, op: op, inputs: inputs}
 	if len(inputs) > 0 {
 		s.relation = *inputs[0]
 	}

@@ -116,7 +116,9 @@ func isGrouped(s *scope, _ any, e *ast.Expr) bool {
 }
 
 func matchGrouped(s *scope, _ ast.ExprOp, e *ast.Expr) (function.Value, error) {
-	return s.groupedField(e).value(), nil
+	f := s.groupedField(e)
+	s.usedUnselected = s.usedUnselected || s.having && !slices.Contains(columnsOf(s.lateral), f.column)
+	return f.value(), nil
 }
 
 // passKey keeps a key's qualifier, as selecting a column does.

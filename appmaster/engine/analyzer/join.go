@@ -29,11 +29,6 @@ func beside(left, right relation) relation {
 
 func joinOn(s *scope, op ast.Join) (relation, error) {
 	both := s.pairs()
-	if hasSubquery(op.On) && op.Type == ast.Inner {
-		both.node = plan.New(plan.Join{Type: plan.Inner}, nil, s.inputs[0].node, s.inputs[1].node)
-		err := both.restrict(op.On)
-		return both.finish(), err
-	}
 	condition, err := both.bindOn(op.On)
 	if err != nil {
 		return relation{}, err
@@ -41,10 +36,16 @@ func joinOn(s *scope, op ast.Join) (relation, error) {
 	sides := [2]relation{*s.inputs[0], *s.inputs[1]}
 	for _, p := range both.pending {
 		if !p.addToEither(&sides) {
-			return relation{}, ast.Unsupportedf("a subquery that uses both sides, in the condition of a %s join,", op.Type)
+			return relation{}, fmt.Errorf("a subquery in a join's condition can't use both sides (%s.UNSUPPORTED_CORRELATED_EXPRESSION_IN_JOIN_CONDITION)", subqueryClass)
 		}
 	}
-	return join(sides[0], sides[1], op.Type, condition)
+	if len(both.pending) > 0 && op.Type == ast.Inner { // where IN and EXISTS can be joins that only drop rows
+		both = s.pairs()
+		both.node = plan.New(plan.Join{Type: plan.Inner}, nil, s.inputs[0].node, s.inputs[1].node)
+		err := both.restrict(op.On)
+		return both.finish(), err
+	}
+	return s.join(sides[0], sides[1], op.Type, condition)
 }
 
 func (s *scope) bindOn(on *ast.Expr) (*expr.Expr, error) {
@@ -90,13 +91,18 @@ func joinLateral(s *scope, op ast.Join) (relation, error) {
 	}
 	s.inputs = append(s.inputs, right)
 	both, left := s.pairs(), s.finish()
+	if q.IsRandom() && !(plan.Subquery{Root: left.node}).HasOneRow() {
+		return relation{}, fmt.Errorf("a lateral subquery can't have random numbers (%s.NON_DETERMINISTIC_LATERAL_SUBQUERIES)", subqueryClass)
+	}
 	var conditions []*expr.Expr
-	if op.On != nil && op.Type == ast.Left {
-		condition, err := both.bindOn(op.On)
-		if conditions = append(conditions, condition); err != nil {
+	if on := s.pairs(); op.On != nil {
+		condition, err := on.bindOn(op.On)
+		if err != nil {
 			return relation{}, err
-		} else if len(both.pending) > 0 {
+		} else if op.Type == ast.Left && len(on.pending) > 0 {
 			return relation{}, ast.Unsupportedf("a subquery in the condition of a left lateral join")
+		} else if op.Type == ast.Left {
+			conditions = append(conditions, condition)
 		}
 	}
 	if both.node = q.PerRow(left.node); both.node == nil || op.Type == ast.Left {
@@ -157,7 +163,12 @@ func equateSides(s *scope, call ast.Call, e *ast.Expr) (function.Value, error) {
 	return f.Call(s.context(nil), []function.Value{pair[0].value(), pair[1].value()})
 }
 
-func join(left, right relation, how ast.JoinType, conditions ...*expr.Expr) (relation, error) {
+func (s *scope) join(left, right relation, how ast.JoinType, conditions ...*expr.Expr) (relation, error) {
+	for i, side := range []relation{left, right} {
+		if !isPreserved(how, i) && s.outer.usesSoFar() > 0 && (plan.Subquery{Root: side.node}).Params() != nil {
+			return relation{}, fmt.Errorf("that side of a %s join can't use an outer column (%s.ACCESSING_OUTER_QUERY_COLUMN_IS_NOT_ALLOWED)", how, subqueryClass)
+		}
+	}
 	op, inputs := plan.Join{Type: plan.JoinType(how), Conditions: conditions}, []*plan.Node{left.node, right.node}
 	switch how {
 	case ast.Inner:
@@ -179,6 +190,11 @@ func join(left, right relation, how ast.JoinType, conditions ...*expr.Expr) (rel
 	return r, nil
 }
 
+// isPreserved reports whether each row of input 0 or 1 can be joined by itself, without the rest of that input.
+func isPreserved(how ast.JoinType, input int) bool {
+	return how == ast.Inner || how != ast.Full && (input == 1) == (how == ast.Right)
+}
+
 func (r relation) orNull() relation {
 	nullable := func(f *field) { f.nullable = true }
 	return relation{fields: changed(r.fields, nullable), hidden: changed(r.hidden, nullable)}
@@ -191,14 +207,15 @@ func joinUsing(s *scope, op ast.Join) (relation, error) {
 		keys       [2][]identity
 	)
 	if op.Natural {
-		op.Using = namesOf(matching(s.fields, func(f *field) bool { return s.inputs[1].named(f.name) != nil }))
+		op.Using = namesOf(matching(s.fields, func(f *field) bool { return s.inputs[1].named(f.name) != nil && s.named(f.name) == f }))
 	}
 	for _, name := range op.Using {
 		var pair [2]*expr.Expr
 		for side, input := range s.inputs {
-			f, err := input.require(name)
-			if err != nil {
-				return relation{}, fmt.Errorf("on the %s: %w", []string{"left", "right"}[side], err)
+			f := input.named(name) // the first of several, as in Spark
+			if f == nil {
+				return relation{}, fmt.Errorf("on the %s: there is no column %q; the columns are %.2000q (UNRESOLVED_USING_COLUMN_FOR_JOIN)",
+					[]string{"left", "right"}[side], name, namesOf(input.fields))
 			}
 			pair[side], keys[side] = f.column, append(keys[side], f.identity())
 		}
@@ -208,7 +225,7 @@ func joinUsing(s *scope, op ast.Join) (relation, error) {
 		}
 		conditions = append(conditions, equal)
 	}
-	r, err := join(*s.inputs[0], *s.inputs[1], op.Type, conditions...)
+	r, err := s.join(*s.inputs[0], *s.inputs[1], op.Type, conditions...)
 	if err != nil {
 		return r, err
 	}

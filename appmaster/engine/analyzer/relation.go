@@ -16,6 +16,9 @@ type relation struct {
 	fields []*field
 	hidden []*field // out of view but still in the plan, the latest first
 
+	// closed is an aggregation whose condition uses more than its results. Spark then lets no sort above use aggregates.
+	closed bool
+
 	tree  *ast.Relation
 	from  []*relation
 	moved map[expr.ID]*expr.Expr // the columns of from that are others here
@@ -81,6 +84,13 @@ func namesOf(fields []*field) []string {
 		names[i] = f.name
 	}
 	return names
+}
+
+func schemaOf(fields []*field) (schema vector.Schema) {
+	for _, f := range fields {
+		schema = append(schema, vector.Field{Name: f.name, Type: f.column.Type})
+	}
+	return schema
 }
 
 // made is a relation of just the columns that op makes.

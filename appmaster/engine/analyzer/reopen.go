@@ -3,6 +3,7 @@ package analyzer
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 )
@@ -38,7 +39,16 @@ func aggregatesWanted(op ast.Op) []*ast.Expr {
 	case ast.Filter:
 		return aggregatesIn([]*ast.Expr{op.Condition}, false)
 	case ast.Sort:
-		return aggregatesIn(op.Keys, false)
+		keys := slices.Clone(op.Keys)
+		for i, key := range keys {
+			keys[i] = key.Replace(func(part *ast.Expr) *ast.Expr {
+				if c, ok := part.Op.(ast.Column); ok && strings.EqualFold(c.String(), groupingIDColumn) {
+					return callWithoutBrackets(c)
+				}
+				return nil
+			})
+		}
+		return aggregatesIn(keys, false)
 	}
 	return nil
 }
@@ -60,7 +70,7 @@ func (a *analysis) reopen(tree *ast.Relation, more []*ast.Expr) (*relation, erro
 		op = ast.Aggregate{Results: project.Columns}
 	}
 	aggregate, ok := op.(ast.Aggregate)
-	if !ok {
+	if first := a.resolved[tree]; !ok || first != nil && first.closed {
 		return a.resolve(tree)
 	}
 	input, err := a.resolve(tree.Inputs[0])

@@ -71,11 +71,37 @@ func sort(s *scope, op ast.Sort) (relation, error) {
 	if op.All {
 		keys = s.everyColumnOr(keys[0])
 	}
-	order, err := s.bindOrder(keys)
-	if err == nil && len(order) == 0 {
-		err = errors.New("it needs at least one column")
+	if len(keys) == 0 {
+		return relation{}, errors.New("it needs at least one column")
 	}
-	return s.then(plan.Sort{Order: order, WithinPartitions: op.WithinPartitions}), err
+	sorted := plan.Sort{WithinPartitions: op.WithinPartitions}
+	for i, key := range keys {
+		view := s.fields
+		if _, byPosition := key.Bare().Op.(ast.Ordinal); !byPosition {
+			view = s.passedOn()
+		}
+		err := s.orElse(view, func() error {
+			order, err := s.bindOrder(keys[i : i+1])
+			sorted.Order = append(sorted.Order, order...)
+			return err
+		})
+		if err != nil {
+			return relation{}, err
+		}
+	}
+	return s.then(sorted), nil
+}
+
+// passedOn returns the fields in view that r didn't make.
+func (r *relation) passedOn() []*field {
+	if len(r.from) != 1 {
+		return r.fields
+	}
+	below := map[*field]bool{}
+	for _, f := range r.from[0].fields {
+		below[f.origin] = true
+	}
+	return matching(r.fields, func(f *field) bool { return below[f.origin] })
 }
 
 // everyColumnOr returns the keys of ORDER BY ALL, unless a column has that name.

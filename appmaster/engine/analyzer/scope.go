@@ -18,16 +18,18 @@ type scope struct {
 	*analysis
 	relation               // in view: at first, the first input
 	at       *ast.Relation // being resolved
+	op       ast.Op        // as which it is
 	inputs   []*relation
 
-	seesHidden  bool
-	having      bool      // while binding an aggregation's condition, which may use its results
-	lateral     []*field  // the named results of a list, so far
-	params      []*field  // of the lambdas around what is being bound, the innermost first
-	inCondition bool      // which has no rows of its own for a window or a table function
-	groups      *grouping // while binding the results of an aggregation
-	window      *window   // while binding the function of an Over
-	pending     []pending
+	seesHidden     bool
+	having         bool      // while binding an aggregation's condition, which may use its results
+	usedUnselected bool      // that condition has used a key or an aggregate that is no result
+	lateral        []*field  // the named results of a list, so far
+	params         []*field  // of the lambdas around what is being bound, the innermost first
+	inCondition    bool      // which has no rows of its own for a window or a table function
+	groups         *grouping // while binding the results of an aggregation
+	window         *window   // while binding the function of an Over
+	pending        []pending
 }
 
 // pending is a node that waits for its input, which an aggregation makes only when all is bound.
@@ -40,7 +42,7 @@ type pending struct {
 
 // viewing returns a new scope for the same step.
 func (s *scope) viewing(r relation) *scope {
-	return &scope{analysis: s.analysis, relation: r, at: s.at, inputs: s.inputs}
+	return &scope{analysis: s.analysis, relation: r, at: s.at, op: s.op, inputs: s.inputs}
 }
 
 // column returns a plain column with e's value.
@@ -99,6 +101,21 @@ func (s *scope) finish() relation {
 func (s *scope) then(op plan.Op) relation {
 	s.add(op)
 	return s.finish()
+}
+
+// orElse tries bind again with other fields in view if it fails, as Spark does where a name may mean a result or a column.
+func (s *scope) orElse(others []*field, bind func() error) error {
+	fields, pending := s.fields, slices.Clone(s.pending)
+	err := bind()
+	if err == nil || len(others) == len(fields) || errors.As(err, new(*ast.Unsupported)) {
+		return err
+	}
+	s.fields, s.pending = others, pending
+	defer func() { s.fields = fields }()
+	if bind() == nil {
+		return nil
+	}
+	return err
 }
 
 func (s *scope) bind(e *ast.Expr) (function.Value, error) { return applyRule(valueRules, s, e.Op, e) }

@@ -20,7 +20,7 @@ func (s *scope) aligned(by ast.Union) (sides [2]relation, err error) {
 		second.pad(first.fields)
 	}
 	if len(first.fields) != len(second.fields) {
-		return sides, fmt.Errorf("the two sides have %d and %d columns: %q and %q (NUM_COLUMNS_MISMATCH)", len(first.fields), len(second.fields), namesOf(first.fields), namesOf(second.fields))
+		return sides, mismatchedColumns(first.fields, second.fields)
 	}
 	var fields [2][]*field
 	for i, f := range first.fields {
@@ -51,6 +51,10 @@ func (s *scope) aligned(by ast.Union) (sides [2]relation, err error) {
 		}
 	}
 	return [2]relation{{node: first.finish().node, fields: fields[0]}, {node: second.finish().node, fields: fields[1]}}, nil
+}
+
+func mismatchedColumns(first, second []*field) error {
+	return fmt.Errorf("the two sides have %d and %d columns: %q and %q (NUM_COLUMNS_MISMATCH)", len(first), len(second), namesOf(first), namesOf(second))
 }
 
 // pad adds a column of nulls for each of these that isn't in view.

@@ -15,11 +15,10 @@ import (
 
 // outer is the query around a subquery.
 type outer struct {
-	scope   *scope
-	beyond  *outer
-	uses    int      // of its columns, so far
-	names   []string // of those columns, once each
-	columns []*expr.Expr
+	scope  *scope
+	beyond *outer
+	uses   int                  // of its columns, so far
+	names  map[*ast.Expr]string // of those columns, for the subquery's title
 }
 
 func (o *outer) usesSoFar() int {
@@ -39,13 +38,17 @@ func (s *scope) bindOuter(column *ast.Expr) (function.Value, error) {
 	} else if plan.UsesOuter(v.Expr) {
 		return v, ast.Unsupportedf("the column %v of a query two levels out", column)
 	}
-	own := o.scope.column(v.Expr, "") // a struct's field is no column yet
-	if o.uses++; !slices.Contains(o.columns, own) {
-		o.columns, o.names = append(o.columns, own), append(o.names, o.scope.outerName(column))
+	if _, sorts := s.op.(ast.Sort); sorts || s.isAggregation() && !s.having {
+		return v, fmt.Errorf("a subquery can't group, aggregate or sort by the outer %v (%s.CORRELATED_REFERENCE)", column, subqueryClass)
 	}
-	v.Expr = plan.Outer(own)
+	o.uses++
+	o.names[column] = o.scope.outerName(column)
+	v.Expr = plan.Outer(o.scope.column(v.Expr, "")) // a struct's field is no column yet
 	return v, nil
 }
+
+// subqueryClass is that of the errors for what Spark doesn't let a subquery do.
+const subqueryClass = "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY"
 
 // isOuterAggregate holds, in a subquery's condition, for an aggregate of nothing but outer columns.
 func isOuterAggregate(s *scope, _ any, e *ast.Expr) bool {
@@ -106,7 +109,7 @@ func hasSubquery(e *ast.Expr) bool {
 
 // correlate resolves rows that may use the scope's columns.
 func (s *scope) correlate(tree *ast.Relation) (*relation, plan.Subquery, error) {
-	around := &outer{scope: s, beyond: s.outer}
+	around := &outer{scope: s, beyond: s.outer, names: map[*ast.Expr]string{}}
 	s.outer = around
 	rows, err := s.resolve(tree)
 	if s.outer = around.beyond; err != nil {
@@ -142,6 +145,13 @@ func (s *scope) bindSubquery(op ast.Subquery, e *ast.Expr) (q boundSubquery, err
 		}
 		return q, fmt.Errorf("the subquery has the columns %q, where %d is wanted (%s)", namesOf(q.fields), wanted, class[op.Kind])
 	}
+	_, sorts := s.at.Op.(ast.Sort)
+	_, joins := s.at.Op.(ast.Join)
+	if op.Kind != ast.Scalar && sorts {
+		return q, fmt.Errorf("IN and EXISTS can't be keys of a sort (%s.UNSUPPORTED_IN_EXISTS_SUBQUERY); compute that as a column first", subqueryClass)
+	} else if op.Kind == ast.Scalar && (sorts || joins) && q.Params() != nil {
+		return q, fmt.Errorf("a sort or a join can't use a correlated subquery's value (%s.UNSUPPORTED_CORRELATED_SCALAR_SUBQUERY); compute it as a column first", subqueryClass)
+	}
 	for i, arg := range args {
 		v, err := s.bind(arg)
 		if err != nil {
@@ -152,6 +162,9 @@ func (s *scope) bindSubquery(op ast.Subquery, e *ast.Expr) (q boundSubquery, err
 			return q, err
 		}
 		q.equalities = append(q.equalities, equal)
+	}
+	if op.Kind == ast.Scalar && q.PerRow(q.Root) != nil && q.HasOneRow() {
+		return q, nil
 	}
 	return q, checkJoinable(q.Subquery)
 }

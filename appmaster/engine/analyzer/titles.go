@@ -265,7 +265,7 @@ func (s *scope) typeOf(e *ast.Expr) vector.Type {
 }
 
 func (s *scope) subqueryTitle(op ast.Subquery, e *ast.Expr) string {
-	outer := "(" + strings.Join(s.outerNames[op.Rows], ", ") + ")"
+	outer := "(" + strings.Join(s.outerTitles(op.Rows), ", ") + ")"
 	switch op.Kind {
 	case ast.Scalar:
 		return "scalarsubquery" + outer
@@ -280,6 +280,25 @@ func (s *scope) subqueryTitle(op ast.Subquery, e *ast.Expr) string {
 		values[0] = "named_struct(" + strings.Join(values, ", ") + ")"
 	}
 	return "(" + values[0] + " IN (listquery" + outer + "))"
+}
+
+// outerTitles has one for each time that a subquery names an outer column.
+func (s *scope) outerTitles(rows *ast.Relation) (titles []string) {
+	if s.outerNames[rows] == nil { // as it wasn't bound, it is the same as a key
+		for key := range s.outerNames {
+			if ast.Equal(key, rows) {
+				rows = key
+			}
+		}
+	}
+	if names := s.outerNames[rows]; len(names) > 0 {
+		rows.Walk(func(part any) {
+			if e, ok := part.(*ast.Expr); ok && names[e] != "" {
+				titles = append(titles, names[e])
+			}
+		})
+	}
+	return titles
 }
 
 func (s *scope) overTitle(op ast.Over, e *ast.Expr) string {

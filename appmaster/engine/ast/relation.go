@@ -124,6 +124,8 @@ type (
 		ValueColumns []string
 		SkipNulls    bool // a row whose values are all null is left out
 	}
+	// LastRound is, within a Recursive's second input, the rows of the round before. Its input is that Recursive's anchor.
+	LastRound struct{}
 	// Under analyses its input with other settings: those that a view was made with.
 	Under struct{ Settings settings.Values }
 	// AsGo has the columns that a Go type reads, in its order and of its types.
@@ -220,6 +222,11 @@ type (
 		ByName       bool
 		AllowMissing bool // by name, a column that one lacks is null
 	}
+	// Recursive has the rows of its first input, the anchor, and then those of its second, round after round until that
+	// has none.
+	Recursive struct {
+		MostRounds *int // in place of the setting
+	}
 	// Intersect has once each row that both have, or with All as often as both have it.
 	Intersect struct{ All bool }
 	// Except has once each row that only the first has, or with All as many times more as the first has it.
@@ -262,6 +269,8 @@ func (Aggregate) isOp()   {}
 func (Pivot) isOp()       {}
 func (Join) isOp()        {}
 func (Union) isOp()       {}
+func (Recursive) isOp()   {}
+func (LastRound) isOp()   {}
 func (Intersect) isOp()   {}
 func (Except) isOp()      {}
 

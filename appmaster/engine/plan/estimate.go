@@ -9,7 +9,7 @@ import (
 )
 
 func (n *Node) estimateRows() float64 {
-	const elementsPerList = 4
+	const elementsPerList, rounds = 4, 10
 	rows := 0.0
 	for _, input := range n.Inputs {
 		rows += input.Rows()
@@ -27,6 +27,8 @@ func (n *Node) estimateRows() float64 {
 		rows = op.Body.Root().Rows()
 	case Shared:
 		rows = op.Body.Root().Rows()
+	case Recursion:
+		rows = op.Anchor.Root().Rows() * rounds
 	case Filter:
 		for _, condition := range op.Conditions {
 			rows *= n.Inputs[0].selectivity(condition)

@@ -26,6 +26,9 @@ func limited(n *Node, rows int64) *Node {
 		}
 	case Limit:
 		return limited(n.Inputs[0], min(rows, op.Rows))
+	case Recursion:
+		op.Limit = max(rows, 1)
+		n = New(op, n.Made)
 	case Sort:
 		if rows == 0 {
 			return limited(n.Inputs[0], 0)

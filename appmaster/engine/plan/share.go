@@ -190,7 +190,7 @@ func (s *sharing) pays(tree *Node) bool {
 // mayVary reports whether n could give other rows if its input's came in another order, or just when run again.
 func (s *sharing) mayVary(n *Node) (varies bool) {
 	switch op := n.Op.(type) {
-	case Limit, Offset, Apply:
+	case Limit, Offset, Recursion, Apply:
 		return true
 	case Window:
 		return slices.ContainsFunc(n.Made, func(column *expr.Expr) bool { return s.live[column.ID] })

@@ -25,6 +25,9 @@ type Subquery struct{ Root *Node }
 // Params returns the columns of the query around it that q uses.
 func (q Subquery) Params() []*expr.Expr { return q.decorrelation(nil).around.params }
 
+// IsRandom reports whether q computes anything from its rows' places.
+func (q Subquery) IsRandom() bool { return slices.ContainsFunc(bottomUp(q.Root), (*Node).positional) }
+
 // Obstacle names what keeps q from becoming joins, or is empty.
 func (q Subquery) Obstacle() string {
 	d := q.decorrelation(nil)

@@ -64,7 +64,7 @@ func aggregate(s *scope, op ast.Aggregate) (relation, error) {
 	if err != nil {
 		return relation{}, err
 	}
-	closed := out.usedUnselected
+	closed := op.Having != nil && out.usesUnselected(op.Having, op.Results)
 	if len(results) == len(op.Results) && !closed { // as it is unless there is a star or a table function
 		for i, e := range op.Results {
 			if kindOf(e.Bare()) == function.Aggregate {
@@ -100,11 +100,12 @@ func (s *scope) bindAround(results []*ast.Expr, having *ast.Expr) (_ []*field, e
 	}
 	named := s.lateral
 	s.lateral, s.having = slices.Concat(fields...), true
-	if err = s.orElse(s.unshadowedKeys(), func() error { return s.restrict(having) }); err != nil {
-		return nil, err
+	keys := s.fields
+	if having.Any(func(e *ast.Expr) bool { c, ok := e.Op.(ast.Column); return ok && len(c.Parts) > 1 }) { // which may be a result's field
+		keys = matching(keys, func(key *field) bool { return (&relation{fields: s.lateral}).named(key.name) == nil })
 	}
-	for _, call := range aggregatesIn([]*ast.Expr{having}, false) {
-		s.usedUnselected = s.usedUnselected || !slices.ContainsFunc(results, func(e *ast.Expr) bool { return s.groups.input.same(e, call) })
+	if err = s.orElse(keys, func() error { return s.restrict(having) }); err != nil {
+		return nil, err
 	}
 	s.lateral, s.having = named, false
 	for i := 0; i < len(results) && err == nil; i++ {
@@ -115,9 +116,13 @@ func (s *scope) bindAround(results []*ast.Expr, having *ast.Expr) (_ []*field, e
 	return slices.Concat(fields...), err
 }
 
-// unshadowedKeys returns the keys whose names no result has.
-func (s *scope) unshadowedKeys() []*field {
-	return matching(s.fields, func(key *field) bool { return (&relation{fields: s.lateral}).named(key.name) == nil })
+// usesUnselected reports whether e needs a key or an aggregate that isn't among the results.
+func (s *scope) usesUnselected(e *ast.Expr, results []*ast.Expr) bool {
+	if slices.ContainsFunc(results, func(result *ast.Expr) bool { return isStar(result) || s.groups.input.same(result, e) }) {
+		return false
+	}
+	return kindOf(e) == function.Aggregate || isGrouped(s, nil, e) ||
+		slices.ContainsFunc(e.Args, func(arg *ast.Expr) bool { return s.usesUnselected(arg, results) })
 }
 
 // addsStep holds for a window or a table function.

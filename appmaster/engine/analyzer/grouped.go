@@ -108,7 +108,7 @@ func isGrouped(s *scope, _ any, e *ast.Expr) bool {
 	return e.Any(func(part *ast.Expr) bool {
 		c, ok := part.Op.(ast.Column)
 		if _, isLiteral := part.Op.(ast.Literal); !ok || s.groups != nil {
-			return s.groups != nil && (!isLiteral || e == part && s.groups.sets != nil)
+			return isSubquery(part) || s.groups != nil && (!isLiteral || e == part && s.groups.sets != nil)
 		}
 		f, err := s.find(c, true)
 		return f == nil && err == nil
@@ -116,9 +116,7 @@ func isGrouped(s *scope, _ any, e *ast.Expr) bool {
 }
 
 func matchGrouped(s *scope, _ ast.ExprOp, e *ast.Expr) (function.Value, error) {
-	f := s.groupedField(e)
-	s.usedUnselected = s.usedUnselected || s.having && !slices.Contains(columnsOf(s.lateral), f.column)
-	return f.value(), nil
+	return s.groupedField(e).value(), nil
 }
 
 // passKey keeps a key's qualifier, as selecting a column does.

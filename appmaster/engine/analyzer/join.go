@@ -49,6 +49,10 @@ func joinOn(s *scope, op ast.Join) (relation, error) {
 }
 
 func (s *scope) bindOn(on *ast.Expr) (*expr.Expr, error) {
+	if on.Any(func(e *ast.Expr) bool { return !hasIn(e) && slices.ContainsFunc(e.Args, hasIn) }) {
+		// Spark's optimiser decides whether that is false or null.
+		return nil, ast.Unsupportedf("using the value of IN of a subquery in a join's condition").Instead("compute it as a column first")
+	}
 	condition, err := s.bindCondition(on)
 	if err == nil && condition.Positional() {
 		err = ast.Unsupportedf("a random number or a row's ID in a join's condition").Instead("compute it as a column first")

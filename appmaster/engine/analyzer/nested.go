@@ -104,8 +104,7 @@ func callWithLambdas(s *scope, call ast.Call, e *ast.Expr) (function.Value, erro
 }
 
 func needsRows(e *ast.Expr) bool {
-	_, isSubquery := e.Op.(ast.Subquery)
-	return isSubquery || addsStep(e) || kindOf(e) == function.Window
+	return isSubquery(e) || addsStep(e) || kindOf(e) == function.Window
 }
 
 func (s *scope) bindBody(body *ast.Expr, names []string, params []*expr.Expr) (*expr.Expr, error) {

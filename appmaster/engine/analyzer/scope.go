@@ -21,15 +21,14 @@ type scope struct {
 	op       ast.Op        // as which it is
 	inputs   []*relation
 
-	seesHidden     bool
-	having         bool      // while binding an aggregation's condition, which may use its results
-	usedUnselected bool      // that condition has used a key or an aggregate that is no result
-	lateral        []*field  // the named results of a list, so far
-	params         []*field  // of the lambdas around what is being bound, the innermost first
-	inCondition    bool      // which has no rows of its own for a window or a table function
-	groups         *grouping // while binding the results of an aggregation
-	window         *window   // while binding the function of an Over
-	pending        []pending
+	seesHidden  bool
+	having      bool      // while binding an aggregation's condition, which may use its results
+	lateral     []*field  // the named results of a list, so far
+	params      []*field  // of the lambdas around what is being bound, the innermost first
+	inCondition bool      // which has no rows of its own for a window or a table function
+	groups      *grouping // while binding the results of an aggregation
+	window      *window   // while binding the function of an Over
+	pending     []pending
 }
 
 // pending is a node that waits for its input, which an aggregation makes only when all is bound.

@@ -100,12 +100,12 @@ func refuseOwnAsOuter(_ *scope, _ ast.Call, e *ast.Expr) (function.Value, error)
 		`give each an alias, and write "alias.name"`, e)
 }
 
-func hasSubquery(e *ast.Expr) bool {
-	return e.Any(func(part *ast.Expr) bool {
-		_, ok := part.Op.(ast.Subquery)
-		return ok
-	})
+func isSubquery(e *ast.Expr) bool {
+	_, ok := e.Op.(ast.Subquery)
+	return ok
 }
+
+func hasSubquery(e *ast.Expr) bool { return e.Any(isSubquery) }
 
 // correlate resolves rows that may use the scope's columns.
 func (s *scope) correlate(tree *ast.Relation) (*relation, plan.Subquery, error) {
@@ -299,9 +299,16 @@ func negateIn(s *scope, _ ast.Call, e *ast.Expr) (function.Value, error) {
 
 // notIn needs no comparison of all pairs if there is one column.
 func (s *scope) notIn(q boundSubquery) *expr.Expr {
-	if len(q.equalities) > 1 || !q.nullable() {
+	if !q.mayBeNull() {
 		return typed(expr.OpNot, vector.Bool, s.exists(q.matching(true)))
 	}
+	return typed(expr.OpCoalesce, vector.Bool, s.notInOrNull(q), expr.Int(vector.Bool, 0))
+}
+
+// mayBeNull holds for IN of one column that may meet a null.
+func (q boundSubquery) mayBeNull() bool { return len(q.equalities) == 1 && q.nullable() }
+
+func (s *scope) notInOrNull(q boundSubquery) *expr.Expr {
 	result := plan.NewColumn("not in", vector.Bool)
 	s.attach(q.matching(false), func(outer *plan.Node) *plan.Node { return q.NotIn(outer, q.equalities[0].Expr, result) })
 	return result
@@ -324,8 +331,8 @@ func (s *scope) semiJoin(term *ast.Expr) error {
 	q, err := s.bindSubquery(sub.Op.(ast.Subquery), sub)
 	if err != nil {
 		return sub.Site.Blame(err)
-	} else if how == plan.Anti && len(q.equalities) == 1 && q.nullable() {
-		s.add(plan.Filter{Conditions: []*expr.Expr{s.notIn(q)}})
+	} else if how == plan.Anti && q.mayBeNull() {
+		s.add(plan.Filter{Conditions: []*expr.Expr{s.notInOrNull(q)}})
 		return nil
 	}
 	rows := q.matching(how == plan.Anti)

@@ -131,8 +131,8 @@ func (q Subquery) Attach(outer *Node) *Node {
 	return attach(q.Root)
 }
 
-// NotIn adds to outer the column result, which is whether equal is false, and not null, for every row of q. equal compares
-// an Outer column with an expression of q's.
+// NotIn adds to outer the column result, which is whether equal holds for no row of q, or null if some might but for a
+// null. equal compares an Outer column with an expression of q's.
 func (q Subquery) NotIn(outer *Node, equal, result *expr.Expr) *Node {
 	d := q.decorrelation(outer)
 	rows, wanted := d.rewrite(q.Root), inner(equal.Args[0])
@@ -146,9 +146,13 @@ func (q Subquery) NotIn(outer *Node, equal, result *expr.Expr) *Node {
 	around.params, rows.params = append(slices.Clip(around.params), wanted), append(slices.Clip(rows.params), value[0])
 	n := lookUp(around, rows, []Call{{Func: operator.Count, Arg: value[0]}}, []*expr.Expr{matches})
 
-	zero := expr.Int(vector.Int64, 0)
-	known := []*expr.Expr{boolean(expr.OpEqual, matches, zero), boolean(expr.OpNotNull, wanted), boolean(expr.OpEqual, present, all)}
-	return New(Compute{[]*expr.Expr{boolean(expr.OpOr, boolean(expr.OpEqual, all, zero), expr.Connect(expr.OpAnd, known))}}, []*expr.Expr{result}, n)
+	zero, truth := expr.Int(vector.Int64, 0), func(x int64) *expr.Expr { return expr.Int(vector.Bool, x) }
+	return New(Compute{[]*expr.Expr{boolean(expr.OpCase,
+		boolean(expr.OpGreater, matches, zero), truth(0),
+		boolean(expr.OpEqual, all, zero), truth(1),
+		boolean(expr.OpOr, boolean(expr.OpIsNull, wanted), boolean(expr.OpLess, present, all)), expr.Null(vector.Bool),
+		truth(1),
+	)}}, []*expr.Expr{result}, n)
 }
 
 // boolean applies a function whose arguments have the right types already.

@@ -1,7 +1,6 @@
 package connect
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"hash/crc32"
@@ -21,11 +20,13 @@ func (s *Server) AddArtifacts(stream spark.SparkConnectService_AddArtifactsServe
 		req, err := stream.Recv()
 		if errors.Is(err, io.EOF) {
 			break
-		} else if err == nil {
-			c, err = s.open(req)
-		}
-		if err = cmp.Or(err, u.take(req)); err != nil {
+		} else if err != nil {
 			return err
+		}
+		if c, err = s.open(req); err != nil {
+			return err
+		} else if err = u.take(req); err != nil {
+			return c.report(err)
 		}
 	}
 	if u.missing != 0 {
@@ -34,7 +35,7 @@ func (s *Server) AddArtifacts(stream spark.SparkConnectService_AddArtifactsServe
 	response := &spark.AddArtifactsResponse{}
 	for _, a := range u.artifacts {
 		if err := c.AddArtifact(a); err != nil {
-			return err
+			return c.report(err)
 		}
 		response.SessionId, response.ServerSessionId = c.id, c.serverID
 		response.Artifacts = append(response.Artifacts, &spark.ArtifactSummary{Name: a.Name, Intact: true})

@@ -45,7 +45,7 @@ func (s *Server) Config(_ context.Context, req *spark.ConfigRequest) (*spark.Con
 		for _, key := range kind.Get.Values {
 			value := c.setting(key)
 			if value == nil && strings.HasPrefix(key, "spark.sql.") { // Spark may have a default.
-				return nil, ast.Unsupportedf("the setting %s", key)
+				return nil, c.report(ast.Unsupportedf("the setting %s", key))
 			} else if value == nil {
 				return nil, fmt.Errorf("there is no setting %q; give a default to get (SQL_CONF_NOT_FOUND)", key)
 			}
@@ -74,7 +74,7 @@ func (s *Server) Config(_ context.Context, req *spark.ConfigRequest) (*spark.Con
 		for _, key := range kind.IsModifiable.Values {
 			isSQL := strings.HasPrefix(key, "spark.sql.")
 			if isSQL && c.setting(key) == nil {
-				return nil, ast.Unsupportedf("the setting %s", key)
+				return nil, c.report(ast.Unsupportedf("the setting %s", key))
 			}
 			add(key, new(strconv.FormatBool(isSQL && key != "spark.sql.warehouse.dir" && key != "spark.sql.catalogImplementation")))
 		}

@@ -30,7 +30,7 @@ const (
 	operationException = "java.lang.UnsupportedOperationException"
 )
 
-// thrownAs has the Java class of the error classes that are neither an AnalysisException nor, once a query runs, a SparkException.
+// thrownAs has the Java class of the error classes that aren't an AnalysisException before a query runs, and a SparkException after.
 var thrownAs = inverted(map[string]string{
 	"java.lang.ArithmeticException": `ARITHMETIC_OVERFLOW BINARY_ARITHMETIC_OVERFLOW CAST_OVERFLOW CAST_OVERFLOW_IN_TABLE_INSERT DATETIME_OVERFLOW
 		DIVIDE_BY_ZERO INTERVAL_ARITHMETIC_OVERFLOW INTERVAL_DIVIDED_BY_ZERO NUMERIC_VALUE_OUT_OF_RANGE REMAINDER_BY_ZERO DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION`,
@@ -45,8 +45,10 @@ var thrownAs = inverted(map[string]string{
 	runtimeException: `ARTIFACT_ALREADY_EXISTS COLLECTION_SIZE_LIMIT_EXCEEDED CONFLICTING_DIRECTORY_STRUCTURES CONFLICTING_PARTITION_COLUMN_NAMES
 		DUPLICATED_MAP_KEY INVALID_DATETIME_PATTERN INVALID_INDEX_OF_ZERO INVALID_PARAMETER_VALUE INVALID_REGEXP_REPLACE LOCATION_ALREADY_EXISTS
 		MALFORMED_CHARACTER_CODING NULL_MAP_KEY SCALAR_SUBQUERY_TOO_MANY_ROWS USER_RAISED_EXCEPTION`,
-	pythonException: "PYTHON_EXCEPTION PYTHON_VERSION_MISMATCH",
-	sparkException:  "INVALID_CURSOR INVALID_HANDLE OPERATION_CANCELED",
+	pythonException:    "PYTHON_EXCEPTION PYTHON_VERSION_MISMATCH",
+	analysisException:  "UNSUPPORTED_FEATURE",
+	operationException: "UNSUPPORTED_ARROWTYPE",
+	sparkException:     "INVALID_CURSOR INVALID_HANDLE OPERATION_CANCELED",
 })
 
 // sqlStates has a line for each SQLSTATE, followed by the error classes that have it.
@@ -89,7 +91,6 @@ func exceptionOf(err error) exception {
 	switch java := thrownAs[family]; {
 	case isUnsupported(err):
 		e.classes, e.class, e.state = []string{operationException}, "UNSUPPORTED_FEATURE", "0A000"
-		e.message += ". That is on bobbin's own engine; with --engine auto or --engine spark, Apache Spark runs it"
 	case syntax || family == "PARSE_SYNTAX_ERROR":
 		e.classes = []string{parseException, analysisException}
 	case java == pythonException:

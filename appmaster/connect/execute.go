@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/connect/translate"
 	"github.com/bobbin/bobbin/appmaster/engine/arrowipc"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/proto/spark"
 )
@@ -51,16 +52,21 @@ func (s *Server) start(c *client, id string, req *spark.ExecutePlanRequest) (*op
 	o := newOperation(req.Tags, s.config.Abandoned, func() { c.release(id) })
 	c.operations[id] = o
 	s.running.Go(func() {
-		err := guarded(func() error {
-			return c.execute(o.ctx, req.Plan, func(m *spark.ExecutePlanResponse) {
-				m.SessionId, m.ServerSessionId, m.OperationId = c.id, c.serverID, id
-				o.add(m)
-			})
-		})
-		if err != nil && o.ctx.Err() != nil {
-			err = context.Cause(o.ctx)
+		send := func(m *spark.ExecutePlanResponse) {
+			m.SessionId, m.ServerSessionId, m.OperationId = c.id, c.serverID, id
+			o.add(m)
 		}
-		o.end(c.report(err))
+		err := s.config.Around(req, func() error {
+			err := guarded(func() error { return c.execute(o.ctx, req.Plan, send) })
+			if err != nil && o.ctx.Err() != nil {
+				return &session.Failure{Err: context.Cause(o.ctx)}
+			}
+			return c.report(err)
+		})
+		if err == nil {
+			send(&spark.ExecutePlanResponse{Complete: &spark.Empty{}})
+		}
+		o.end(err)
 	})
 	return o, nil
 }
@@ -149,14 +155,11 @@ func (c *client) execute(ctx context.Context, plan *spark.Plan, send func(*spark
 		return err
 	}
 	if plan.GetCommand() == nil {
-		err = sendRows(ctx, r, plan.GetRoot(), send)
-	} else if response, failure := r.Command(plan.Command); failure != nil {
-		err = failure
-	} else if proto.Size(response) > 0 { // A client frees a checkpoint with a unary call, which hangs on a second response.
-		send(response)
+		return sendRows(ctx, r, plan.GetRoot(), send)
 	}
-	if err == nil {
-		send(&spark.ExecutePlanResponse{Complete: &spark.Empty{}})
+	response, err := r.Command(plan.Command)
+	if err == nil && proto.Size(response) > 0 { // A client frees a checkpoint with a unary call, which hangs on a second response.
+		send(response)
 	}
 	return err
 }

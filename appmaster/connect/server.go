@@ -35,6 +35,11 @@ type Config struct {
 	// Abandoned is how long an operation goes on, and keeps its responses, with no client reading it. 0 is 15 minutes,
 	// which is longer than a client tries to reconnect.
 	Abandoned time.Duration
+	// Advice ends the message of an *ast.Unsupported, with the way to Apache Spark.
+	Advice string
+	// Around, unless nil, is called once for each operation, in its own goroutine and whatever becomes of its streams.
+	// run does all of its work, and what Around returns is how it ends.
+	Around func(req *spark.ExecutePlanRequest, run func() error) error
 }
 
 // Server is the Spark Connect service of one application.
@@ -55,6 +60,7 @@ type client struct {
 	*translate.Session
 	id, serverID string
 	version      string // of PySpark
+	advice       string
 
 	mu         sync.Mutex
 	operations map[string]*operation
@@ -66,6 +72,10 @@ type client struct {
 // NewServer returns a server with no sessions.
 func NewServer(app *session.Application, config Config) *Server {
 	config.Abandoned = cmp.Or(config.Abandoned, 15*time.Minute)
+	config.Advice = cmp.Or(config.Advice, "use --engine auto or --engine spark")
+	if config.Around == nil {
+		config.Around = func(_ *spark.ExecutePlanRequest, run func() error) error { return run() }
+	}
 	return &Server{app: app, config: config, sessions: map[string]*client{}}
 }
 
@@ -128,7 +138,7 @@ func (s *Server) open(req request) (*client, error) {
 }
 
 func (s *Server) add(id, version string, session *translate.Session) *client {
-	c := &client{Session: session, id: id, serverID: uuid.NewString(), version: version, operations: map[string]*operation{}}
+	c := &client{Session: session, id: id, serverID: uuid.NewString(), version: version, advice: s.config.Advice, operations: map[string]*operation{}}
 	c.failures.most = 20
 	s.sessions[id] = c
 	return c

@@ -66,6 +66,8 @@ func (e longError) Unwrap() error { return e.error }
 func (c *client) report(err error) error {
 	if _, ran := errors.AsType[*session.Failure](err); ran && isUnsupported(err) {
 		err = &session.Failure{Err: errors.New(err.Error())} // It is too late to hand it over.
+	} else if isUnsupported(err) {
+		err = fmt.Errorf("%w. For Apache Spark to run it, %s", err, c.advice)
 	}
 	if err == nil || len(exceptionOf(err).message) <= mostStatusBytes {
 		return err

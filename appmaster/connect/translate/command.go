@@ -47,6 +47,9 @@ func (r *Request) Command(m *spark.Command) (response *spark.ExecutePlanResponse
 func viewName(text string) sql.Name {
 	name, err := sql.ParseName(text)
 	require(err == nil, "%q is no name for a view; use letters, digits and _, or put it in `backquotes`", text)
+	if len(name) == 2 { // Spark ignores the database.
+		return name[1:]
+	}
 	return name
 }
 

@@ -45,9 +45,10 @@ func (r *Request) build(m *spark.Relation) *ast.Relation {
 		if kind.Project.Input == nil {
 			return ast.New(op, ast.New(ast.Rows{Rows: [][]*ast.Expr{{}}}))
 		}
-		return r.apply(op, kind.Project.Input)
+		return r.evaluate(op, op.Columns, kind.Project.Input)
 	case *spark.Relation_WithColumns:
-		return r.apply(ast.WithColumns{Columns: each(kind.WithColumns.Columns, r.alias)}, kind.WithColumns.Input)
+		columns := each(kind.WithColumns.Columns, r.alias)
+		return r.evaluate(ast.WithColumns{Columns: columns}, columns, kind.WithColumns.Input)
 	case *spark.Relation_Renames:
 		return r.rename(kind.Renames)
 	case *spark.Relation_ToDf:
@@ -66,7 +67,8 @@ func (r *Request) build(m *spark.Relation) *ast.Relation {
 		return r.replace(kind.Replace)
 
 	case *spark.Relation_Filter:
-		return r.apply(ast.Filter{Condition: r.expr(kind.Filter.Condition)}, kind.Filter.Input)
+		condition := r.expr(kind.Filter.Condition)
+		return r.evaluate(ast.Filter{Condition: condition}, []*ast.Expr{condition}, kind.Filter.Input)
 	case *spark.Relation_DropNa:
 		op := ast.DropNa{Columns: each(kind.DropNa.Columns, named)}
 		if kind.DropNa.AtLeast != nil {

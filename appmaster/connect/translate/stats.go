@@ -59,7 +59,7 @@ func statistic(name string, f vector.Field) *ast.Expr {
 	}
 	digits, isPercentile := strings.CutSuffix(name, "%")
 	percent, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
-	require(isPercentile && err == nil && percent >= 0 && percent <= 100, "%q is no statistic; use count, mean, stddev, min, max or a percentile such as 75%%", name)
+	require(isPercentile && err == nil && percent >= 0 && percent <= 100, "%q is no statistic; use count, mean, stddev, min, max or a percentile such as 75%% (UNRECOGNIZED_STATISTIC)", name)
 	return ast.NewCall("percentile_approx", number, double(percent/100))
 }
 
@@ -133,6 +133,9 @@ func (r *Request) pivot(op ast.Pivot, input *ast.Relation) *ast.Relation {
 	most := r.setting(key, 10_000)
 	values := r.distinct("pivot", input, op.Column, most+1)
 	require(values.Len() <= most, "the column to pivot by has more than %d different values; list those you need, or raise %s", most, key)
+	if values.Len() == 0 {
+		return ast.New(ast.Aggregate{Groups: op.Groups}, input)
+	}
 	for i := range values.Len() {
 		value := vector.New(values.Type)
 		value.AppendRow(values, i)

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -47,6 +48,7 @@ type TableInfo struct {
 	Name        string
 	Kind        Kind
 	PartitionBy []string
+	Comments    map[string]string // by the names of columns
 }
 
 // Kind says how a table or a view is kept, in Spark's words.
@@ -200,11 +202,7 @@ func (s *Session) Databases() []string {
 }
 
 // Database is the current one.
-func (s *Session) Database() string {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.database
-}
+func (s *Session) Database() string { return cmp.Or(s.Settings()[databaseKey], defaultDatabase) }
 
 // Register gives SQL a function, in place of any other of that name.
 func (s *Session) Register(name string, f Function) {

@@ -40,8 +40,10 @@ type Query struct {
 // Analyze resolves a query. name is what its jobs are called, such as "show at job.py:12". It starts no executor.
 func (s *Session) Analyze(name string, tree *ast.Relation) (*Query, error) {
 	values := s.Settings()
-	if err := s.checkSettings(values); err != nil {
-		return nil, err
+	if _, given := tree.Op.(ast.Values); !given { // as SET's own rows are, which no setting changes
+		if err := s.checkSettings(values); err != nil {
+			return nil, err
+		}
 	}
 	result, err := s.app.analyzer.With(values).Analyze(tree)
 	if err != nil {

@@ -44,8 +44,7 @@ type Session struct {
 	initial settings.Values
 
 	mu        sync.Mutex
-	values    settings.Values // replaced, never changed
-	database  string
+	values    settings.Values   // replaced, never changed
 	views     map[string]*entry // the temporary ones, by their names in lower case
 	functions map[string]Function
 }
@@ -56,7 +55,7 @@ type Function func(args []*ast.Expr) *ast.Expr
 // NewSession returns a session with the application's settings, and defaults for those that it lacks.
 func (a *Application) NewSession(defaults settings.Values) *Session {
 	values := overlaid(defaults, a.settings)
-	return &Session{app: a, initial: values, values: values, database: defaultDatabase, views: map[string]*entry{}, functions: map[string]Function{}}
+	return &Session{app: a, initial: values, values: values, views: map[string]*entry{}, functions: map[string]Function{}}
 }
 
 // Engine returns what runs the session's queries with the settings that it has now.

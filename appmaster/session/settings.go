@@ -16,6 +16,7 @@ import (
 const (
 	sqlPrefix    = "spark.sql."
 	warehouseKey = sqlPrefix + "warehouse.dir"
+	databaseKey  = "bobbin.database" // the current one; a setting, so that functions and views see it
 )
 
 // SparkDefaults are the settings in which Spark's defaults differ from a Go job's: its time zone is the machine's.
@@ -72,7 +73,9 @@ func (s *Session) Unset(key string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	values := overlaid(s.values, nil)
-	maps.DeleteFunc(values, func(own, _ string) bool { return key == "" || own == key || own == settings.HadoopPrefix+key })
+	maps.DeleteFunc(values, func(own, _ string) bool {
+		return key == "" && own != databaseKey || own == key || own == settings.HadoopPrefix+key
+	})
 	s.values = overlaid(s.initial, values)
 }
 

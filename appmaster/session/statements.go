@@ -191,7 +191,11 @@ func (s *Session) describe(ctx context.Context, op sql.Describe) (_ *ast.Relatio
 	}
 	var rows [][]any
 	for _, f := range q.Schema {
-		rows = append(rows, []any{f.Name, f.Type.String(), nil})
+		row := []any{f.Name, f.Type.String(), nil}
+		if comment, ok := info.Comments[f.Name]; ok {
+			row[2] = comment
+		}
+		rows = append(rows, row)
 	}
 	if n := len(info.PartitionBy); n > 0 {
 		rows = slices.Concat(rows, [][]any{{"# Partition Information", "", ""}, {"# col_name", "data_type", "comment"}}, rows[len(rows)-n:])

@@ -100,7 +100,7 @@ func (s *Session) createTable(ctx context.Context, name string, op sql.CreateTab
 	} else if err = checkNames(files.Schema); err != nil {
 		return err
 	}
-	e.PartitionBy, files.MayBeEmpty = files.PartitionBy, files.Schema != nil
+	e.PartitionBy, e.Comments, files.MayBeEmpty = files.PartitionBy, op.Storage.Comments, files.Schema != nil
 	if err := s.fill(ctx, name, e, old, files, op.Rows, overwrite); err != nil {
 		return err
 	}
@@ -275,8 +275,5 @@ func (s *Session) use(database sql.Name) error {
 	} else if !slices.Contains(s.Databases(), name) {
 		return errorf("SCHEMA_NOT_FOUND", "there is no database %q", name)
 	}
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.database = name
-	return nil
+	return s.Set(databaseKey, name)
 }

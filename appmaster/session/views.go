@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"strings"
@@ -80,7 +81,6 @@ func (n *names) Function(name sql.Name, args []*ast.Expr) *ast.Expr {
 // stays the same node while they mean the same, so that it can be cached.
 type definition struct {
 	text     string
-	database string
 	settings settings.Values
 	columns  []string
 	schema   vector.Schema
@@ -103,7 +103,7 @@ func (n *names) rowsOf(e *entry) (*ast.Relation, error) {
 	if d == nil {
 		return e.rows, nil
 	}
-	inner := &names{ctx: n.ctx, session: n.session, database: d.database, inside: append(slices.Clip(n.inside), e.place())}
+	inner := &names{ctx: n.ctx, session: n.session, database: cmp.Or(d.settings[databaseKey], defaultDatabase), inside: append(slices.Clip(n.inside), e.place())}
 	d.mu.Lock()
 	used, rows := d.used, d.rows
 	d.mu.Unlock()
@@ -178,9 +178,9 @@ func (s *Session) createView(ctx context.Context, op sql.CreateView) (err error)
 	switch {
 	case op.Storage != nil:
 		e.table, err = s.open(ctx, filesOf(*op.Storage))
-		e.rows = ast.New(ast.Read{Table: e.table})
+		e.rows, e.Comments = ast.New(ast.Read{Table: e.table}), op.Storage.Comments
 	case op.Text != "":
-		e.definition = &definition{text: op.Text, database: s.Database(), settings: s.Settings(), columns: op.Columns}
+		e.definition = &definition{text: op.Text, settings: s.Settings(), columns: op.Columns}
 		if _, err = s.names(ctx).rowsOf(e); err == nil && e.Kind == View {
 			err = s.checkLasting(e.definition.used)
 		}

@@ -12,7 +12,6 @@ package engine
 
 import (
 	"fmt"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -27,14 +26,6 @@ import (
 func TestMain(m *testing.M) {
 	cluster.Patience = time.Hour
 	cluster.Main(m)
-}
-
-func tpchData(b *testing.B, scale string) string {
-	b.Helper()
-	return peers.Data(b, "tpch-"+scale, func(dir string) {
-		generator := filepath.Join(filepath.Dir(peers.Python(b)), "tpchgen-cli")
-		output(b, exec.CommandContext(b.Context(), generator, "parquet", "-s", scale, "--output-dir", dir))
-	})
 }
 
 // workloadData returns the folder of the files that peer.py makes, and that of their small versions.
@@ -52,8 +43,8 @@ func queriesOn(data string) (queries []step) {
 }
 
 func BenchmarkTPCH(b *testing.B) {
-	one, ten := queriesOn(tpchData(b, "1")), queriesOn(tpchData(b, "10"))
-	steps := slices.Concat(queriesOn(tpchData(b, "0.1")), one, one, ten)
+	one, ten := queriesOn(peers.TPCH(b, "1")), queriesOn(peers.TPCH(b, "10"))
+	steps := slices.Concat(queriesOn(peers.TPCH(b, "0.1")), one, one, ten)
 	bobbin, spark, duckdb := runBobbin(b, steps), runPeer(b, "spark", steps), runPeer(b, "duckdb", steps)
 	for i, queries := range [][]step{one, ten} {
 		size := []string{"scale 1", "scale 10"}[i]
@@ -113,7 +104,7 @@ func BenchmarkWorkloads(b *testing.B) {
 // BenchmarkShapes has queries of other shapes than TPC-H's, on its largest table.
 func BenchmarkShapes(b *testing.B) {
 	const size = "6 million rows"
-	compareWithSpark(b, tpchData(b, "1"), tpchData(b, "0.1"), []workload{
+	compareWithSpark(b, peers.TPCH(b, "1"), peers.TPCH(b, "0.1"), []workload{
 		{"collect", 3, "Collect into structs", size},
 		{"keys", 1, "Join on four strings and a date", size},
 		{"distinct", 1, "Three distinct counts", size},

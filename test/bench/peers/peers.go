@@ -1,10 +1,10 @@
 // Package peers installs what benchmarks compare bobbin with, on first use, in bobbin-bench in the user's cache folder.
-// It needs Python 3, a JDK and Maven. requirements.txt and pom.xml have the versions.
+// It needs Python 3, a JDK and Maven. requirements.txt, sail.txt and pom.xml have the versions.
 package peers
 
 import (
 	"crypto/sha256"
-	_ "embed" // For the two lists.
+	_ "embed" // For the lists.
 	"fmt"
 	"os"
 	"os/exec"
@@ -18,6 +18,8 @@ import (
 var (
 	//go:embed requirements.txt
 	requirements []byte
+	//go:embed sail.txt
+	sail []byte
 	//go:embed pom.xml
 	pom []byte
 )
@@ -25,7 +27,18 @@ var (
 // Python returns a Python that has pyspark, duckdb and pyarrow. spark-submit and tpchgen-cli are beside it.
 func Python(t testing.TB) string {
 	t.Helper()
-	return filepath.Join(install(t, "requirements.txt", requirements, func(dir, list string) {
+	return environment(t, "requirements.txt", requirements)
+}
+
+// SailPython returns a Python that has PySpark's client and no Spark. sail and tpcgen-cli are beside it.
+func SailPython(t testing.TB) string {
+	t.Helper()
+	return environment(t, "sail.txt", sail)
+}
+
+func environment(t testing.TB, name string, list []byte) string {
+	t.Helper()
+	return filepath.Join(install(t, name, list, func(dir, list string) {
 		run(t, "python3", "-m", "venv", dir)
 		run(t, filepath.Join(dir, "bin", "pip"), "install", "-q", "-r", list)
 	}), "bin", "python")
@@ -43,6 +56,30 @@ func YARNJars(t testing.TB) string {
 	return filepath.Join(install(t, "pom.xml", pom, func(dir, list string) {
 		run(t, "mvn", "-B", "-q", "-f", list, "dependency:copy-dependencies", "-DoutputDirectory=lib")
 	}), "lib")
+}
+
+// SparkTests returns the jar of Spark SQL's tests, which has the texts of TPC-H and TPC-DS.
+func SparkTests(t testing.TB) string {
+	t.Helper()
+	return filepath.Join(Data(t, "spark-sql-tests-4.1.2", func(dir string) {
+		run(t, "mvn", "-B", "-q", "dependency:copy", "-Dartifact=org.apache.spark:spark-sql_2.13:4.1.2:jar:tests", "-DoutputDirectory="+dir)
+	}), "spark-sql_2.13-4.1.2-tests.jar")
+}
+
+// TPCH returns a folder with a Parquet file for each table of TPC-H.
+func TPCH(t testing.TB, scale string) string {
+	t.Helper()
+	return Data(t, "tpch-"+scale, func(dir string) {
+		run(t, filepath.Join(filepath.Dir(Python(t)), "tpchgen-cli"), "parquet", "-s", scale, "--output-dir", dir)
+	})
+}
+
+// TPCDS is TPCH for TPC-DS.
+func TPCDS(t testing.TB, scale string) string {
+	t.Helper()
+	return Data(t, "tpcds-"+scale, func(dir string) {
+		run(t, filepath.Join(filepath.Dir(SailPython(t)), "tpcgen-cli"), "tpcds", "parquet", "-s", scale, "--output-dir", dir)
+	})
 }
 
 // Data returns a folder that lasts from run to run. It calls generate to fill it, unless an earlier call has done so to the end.

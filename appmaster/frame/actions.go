@@ -1,7 +1,6 @@
 package frame
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -10,38 +9,40 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bobbin/bobbin/appmaster/engine/analyzer"
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/govalue"
-	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/session"
 )
 
-func (df *DataFrame) analyze(site ast.Site) (physical.Query, analyzer.Result, error) {
-	result, err := df.session.analyzer.Analyze(df.tree)
-	return physical.Query{Name: string(site), Root: result.Root, Columns: result.Columns}, result, site.Blame(err)
+func (df *DataFrame) analyze(site ast.Site) (*session.Query, error) {
+	q, err := df.session.state.Analyze(string(site), df.tree)
+	return q, site.Blame(err)
 }
 
 // act analyses df and hands it to an action, whose errors get the site.
-func (df *DataFrame) act(ctx context.Context, site ast.Site, action func(physical.Query, StructType) error) error {
-	q, result, err := df.analyze(site)
-	if err = cmp.Or(err, context.Cause(ctx)); err == nil {
-		err = action(q, result.Schema)
+func (df *DataFrame) act(site ast.Site, action func(*session.Query) error) error {
+	q, err := df.analyze(site)
+	if err == nil {
+		err = action(q)
 	}
 	return site.Blame(err)
 }
 
 // Schema returns the columns' names and types. It runs nothing.
 func (df *DataFrame) Schema(context.Context) (StructType, error) {
-	_, result, err := df.analyze(callSite())
-	return result.Schema, err
+	q, err := df.analyze(callSite())
+	if err != nil {
+		return nil, err
+	}
+	return q.Schema, nil
 }
 
 // Count returns the number of rows.
 func (df *DataFrame) Count(ctx context.Context) (rows int64, err error) {
-	err = df.act(ctx, callSite(), func(q physical.Query, _ StructType) (err error) {
-		rows, err = df.session.engine.Count(ctx, q)
+	err = df.act(callSite(), func(q *session.Query) (err error) {
+		rows, err = q.Count(ctx)
 		return err
 	})
 	return rows, err
@@ -49,13 +50,7 @@ func (df *DataFrame) Count(ctx context.Context) (rows int64, err error) {
 
 // Save writes the rows to a sink, whole or not at all.
 func (df *DataFrame) Save(ctx context.Context, sink source.Sink) error {
-	return df.act(ctx, callSite(), func(q physical.Query, schema StructType) error {
-		write, err := sink.Begin(ctx, df.session.engine, schema)
-		if write == nil || err != nil {
-			return err
-		}
-		return df.session.engine.Save(ctx, q, write)
-	})
+	return df.act(callSite(), func(q *session.Query) error { return q.Save(ctx, sink) })
 }
 
 // Row is a row whose type isn't known beforehand. Its values are nil, or a bool, int64, float64, Decimal, string,
@@ -76,8 +71,8 @@ func (df *DataFrame) Collect(ctx context.Context, into any) error {
 		return site.Blame(fmt.Errorf("it takes a pointer to a slice, not a %T", into))
 	}
 	all := reflect.New(target.Elem().Type()).Elem()
-	err := df.readAs(ctx, site, all.Type().Elem(), func(q physical.Query, read rowReader) error {
-		return df.session.engine.Collect(ctx, q, all.Grow, func(b *vector.Batch) error {
+	err := df.readAs(site, all.Type().Elem(), func(q *session.Query, read rowReader) error {
+		return q.Collect(ctx, all.Grow, func(b *vector.Batch) error {
 			from := all.Len()
 			all.SetLen(from + b.Len)
 			return read(b, all.Slice(from, all.Len()))
@@ -102,8 +97,8 @@ func Iterate[T any](ctx context.Context, df *DataFrame) iter.Seq2[T, error] {
 	return func(yield func(T, error) bool) {
 		var rows []T
 		stopped := errors.New("the loop has ended")
-		err := df.readAs(ctx, site, reflect.TypeFor[T](), func(q physical.Query, read rowReader) error {
-			return df.session.engine.Stream(ctx, q, func(b *vector.Batch) error {
+		err := df.readAs(site, reflect.TypeFor[T](), func(q *session.Query, read rowReader) error {
+			return q.Stream(ctx, func(b *vector.Batch) error {
 				rows = vector.Sized(rows, b.Len)
 				if err := read(b, reflect.ValueOf(rows)); err != nil {
 					return err
@@ -124,7 +119,7 @@ func Iterate[T any](ctx context.Context, df *DataFrame) iter.Seq2[T, error] {
 type rowReader func(b *vector.Batch, rows reflect.Value) error
 
 // readAs hands an action the query for the columns that a row type has, and their reader.
-func (df *DataFrame) readAs(ctx context.Context, site ast.Site, row reflect.Type, action func(physical.Query, rowReader) error) error {
+func (df *DataFrame) readAs(site ast.Site, row reflect.Type, action func(*session.Query, rowReader) error) error {
 	read := readUntyped
 	if row != reflect.TypeFor[Row]() {
 		mapping, err := govalue.Of(row)
@@ -133,7 +128,7 @@ func (df *DataFrame) readAs(ctx context.Context, site ast.Site, row reflect.Type
 		}
 		df, read = &DataFrame{df.session, ast.At(site, ast.AsGo{Type: row}, df.tree)}, mapping.Read
 	}
-	return df.act(ctx, site, func(q physical.Query, _ StructType) error {
+	return df.act(site, func(q *session.Query) error {
 		return action(q, func(b *vector.Batch, rows reflect.Value) error { return read(b, rows, df.zone()) })
 	})
 }

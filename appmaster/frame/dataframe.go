@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
@@ -77,16 +78,13 @@ func (df *DataFrame) Cache() *DataFrame { return df.Persist(MemoryAndDisk) }
 
 // Persist has executors keep df's rows once an action has computed them, until Unpersist. It returns df.
 func (df *DataFrame) Persist(level StorageLevel) *DataFrame {
-	name := string(callSite())
-	df.session.analyzer.Cache(df.tree, level == MemoryAndDisk, func() task.Dataset { return df.session.engine.NewDataset(name) })
+	_ = df.session.state.Cache(string(callSite()), df.tree, level == MemoryAndDisk) // See Session.engine.
 	return df
 }
 
 // Unpersist frees what Persist has kept. It returns df.
 func (df *DataFrame) Unpersist() *DataFrame {
-	if dataset, cached := df.session.analyzer.Uncache(df.tree); cached {
-		df.session.engine.Uncache(dataset)
-	}
+	df.session.state.Uncache(df.tree)
 	return df
 }
 
@@ -94,16 +92,15 @@ func (df *DataFrame) Unpersist() *DataFrame {
 // are kept on the nodes' disks, as a shuffle's are, until nothing uses that frame. Rows that are lost with a node are
 // computed again; if they then differ, as a random Go function's would, the query that reads them fails.
 func (df *DataFrame) Checkpoint(ctx context.Context) (*DataFrame, error) {
-	site := callSite()
-	q, result, err := df.analyze(site)
+	var op ast.Checkpoint
+	err := df.act(callSite(), func(q *session.Query) (err error) {
+		op, err = q.Checkpoint(ctx)
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}
-	stored, err := df.session.engine.Checkpoint(ctx, q)
-	if err != nil {
-		return nil, site.Blame(err)
-	}
-	return df.session.frame(ast.Checkpoint{Schema: result.Schema, Nullable: result.Nullable, Rows: stored.Rows, Stored: stored, From: df.tree.Tables()}), nil
+	return df.session.frame(op), nil
 }
 
 // Unsupported is the error, or is wrapped by the error, of a query that Spark may run but this engine can't.

@@ -75,7 +75,7 @@ func TestMistakesNameTheColumnAndTheLine(t *testing.T) {
 	wantFailure(t, df.Filter(col("amount")), "Filter at frame_test.go:", "not boolean")
 	wantFailure(t, df.GroupBy("status").Agg(col("amount")), "Agg at", "neither grouped by nor aggregated")
 	wantFailure(t, df.Filter(frame.Sum("amount").Gt(1)), "belongs among the results of an aggregation")
-	wantFailure(t, df.Join(df, frame.Lit(true), frame.Inner).Select("status"), "2 columns are named", "Alias")
+	wantFailure(t, df.Join(df, frame.Lit(true), frame.Inner).Select("status"), "2 columns are named", "alias")
 	wantFailure(t, df.Union(customers(s)), "4 and 2 columns")
 	wantFailure(t, df.Select(frame.Rank()), "must be followed by OVER")
 	wantFailure(t, df.Select(col("amount").Add(frame.Date("2024-01-01"))), "don't mix")

@@ -61,10 +61,15 @@ func Minute(c any) Column { return call("minute", col(c)) }
 func Second(c any) Column { return call("second", col(c)) }
 
 // DateAdd is the date that many days later. days is a number, a Column or a column's name.
-func DateAdd(c, days any) Column { return call("date_add", col(c), col(days)) }
+func DateAdd(c, days any) Column { return byDays("date_add", col(c), col(days)) }
 
 // DateSub is the date that many days earlier.
-func DateSub(c, days any) Column { return call("date_sub", col(c), col(days)) }
+func DateSub(c, days any) Column { return byDays("date_sub", col(c), col(days)) }
+
+// byDays takes a bigint too, since Go's int is one.
+func byDays(name string, date, days Column) Column {
+	return callAs(call(name, date, days).name, name, date, days.Cast("int"))
+}
 
 // AddMonths is the same day that many months later, or the last of a month that has no such day.
 func AddMonths(c, months any) Column { return call("add_months", col(c), col(months)) }
@@ -76,6 +81,7 @@ func DateDiff(end, start any) Column { return call("datediff", col(end), col(sta
 func LastDay(c any) Column { return call("last_day", col(c)) }
 
 // DateTrunc is the timestamp at which the year, quarter, month, week (on Monday), day, hour, minute or second starts.
+// Any other unit gives null.
 func DateTrunc(unit string, c any) Column { return call("date_trunc", Lit(unit), col(c)) }
 
 // DateFormat writes a timestamp in one of Spark's patterns, such as "yyyy-MM-dd HH:mm:ss.SSS" or "EEE, d MMM yy".
@@ -93,7 +99,9 @@ func TryToTimestamp(c any, pattern string) Column {
 func ToDate(c any, pattern string) Column { return call("to_date", col(c), Lit(pattern)) }
 
 // UnixTimestamp counts the seconds since 1970.
-func UnixTimestamp(c any) Column { return callAs(col(c).name, "unix_timestamp", col(c)) }
+func UnixTimestamp(c any) Column {
+	return callAs(col(c).name, "unix_seconds", col(c).Cast("timestamp"))
+}
 
 // TimestampSeconds is the timestamp that many seconds, with any fraction, after the start of 1970.
 func TimestampSeconds(c any) Column { return callAs(col(c).name, "timestamp_seconds", col(c)) }
@@ -105,7 +113,7 @@ func FromUnixTime(c any, pattern string) Column {
 
 // Trunc is [DateTrunc] as a date.
 func Trunc(c any, unit string) Column {
-	return callAs(DateTrunc(unit, c).name, "trunc", col(c), Lit(unit))
+	return DateTrunc(unit, c).Cast("date")
 }
 
 // MakeDate is the date of a year, month and day. One that doesn't exist is an error.

@@ -10,8 +10,8 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/govalue"
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
-	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
@@ -183,7 +183,7 @@ func (df *DataFrame) MapPartitions(f Function) *DataFrame {
 
 // ForeachPartition runs a [ForeachFunc] on each partition, on the executors.
 func (df *DataFrame) ForeachPartition(ctx context.Context, f Function) error {
-	return df.MapPartitions(f).act(ctx, callSite(), func(q physical.Query, _ StructType) error {
-		return df.session.engine.Stream(ctx, q, func(*vector.Batch) error { return nil })
+	return df.MapPartitions(f).act(callSite(), func(q *session.Query) error {
+		return q.Stream(ctx, func(*vector.Batch) error { return nil })
 	})
 }

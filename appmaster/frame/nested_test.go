@@ -274,13 +274,13 @@ func TestSlipsAreNamed(t *testing.T) {
 	df, o := s.FromSlice(people), orders(s)
 	inner, renamed := o.Alias("i"), o.Select("customer_id", "amount")
 	for want, query := range map[string]*frame.DataFrame{
-		"use WithField":       df.FillNa("?", "home.city"),
+		"use withField":       df.FillNa("?", "home.city"),
 		`Col("column.field")`: df.Select(frame.GetJSONObject("home", "$.city")),
-		"frame.Interval":      df.Select(col("born").Add(time.Hour)),
+		"use an interval":     df.Select(col("born").Add(time.Hour)),
 		"can't be moved":      df.Select(col("born").Cast("date").Sub(24 * time.Hour)),
 		"add Scalar":          o.Filter(col("amount").Gt(o.Agg(frame.Max("amount")))),
 		"the subquery's own":  o.Filter(inner.Filter(col("i.OrderID").Lt(o.Col("customer_id"))).Exists()),
-		"give each an Alias":  o.Filter(renamed.Filter(renamed.Col("customer_id").Eq(o.Col("customer_id"))).Exists()),
+		"give each an alias":  o.Filter(renamed.Filter(renamed.Col("customer_id").Eq(o.Col("customer_id"))).Exists()),
 	} {
 		wantFailure(t, query, want)
 	}
@@ -293,7 +293,7 @@ func TestTheOrderOfAMapsEntriesChangesNoGroup(t *testing.T) {
 	firstKey := frame.Get(frame.MapKeys("m"), 0)
 	wantRows(t, maps.GroupBy("m").Count().Filter(firstKey.Eq(0)).Select("count"), "2")
 	wantRows(t, maps.WithColumn("n", frame.Count("*").Over(frame.Window{}.PartitionBy("m"))).Filter(firstKey.Eq(0)).Select("n"), "2")
-	wantFailure(t, maps.Select(s.Range(0, 1).Select(firstKey).Scalar()), "the map in the outer query")
+	wantFailure(t, maps.Select(s.Range(0, 1).Select(firstKey).Scalar()), "holds a map")
 }
 
 var sameTime = frame.Func1("sameTime", func(t time.Time) (time.Time, error) { return t, nil })

@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/bobbin/bobbin/appmaster/engine/analyzer"
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/govalue"
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
 	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
@@ -30,31 +30,35 @@ func ParseDecimal(text string) (Decimal, error) { return govalue.ParseDecimal(te
 
 // Session is where a job's frames come from. appmaster.Main makes it.
 type Session struct {
-	engine   *physical.Engine
-	analyzer *analyzer.Analyzer
-	ctx      context.Context // for opening sources
+	state *session.Session
+	ctx   context.Context // for opening sources
 }
 
 // NewSession returns a session whose queries run on runner. Its executors must run [Program].
 func NewSession(runner task.Runner) *Session {
-	return &Session{physical.NewEngine(runner), analyzer.New(runner.Settings()), context.Background()}
+	return &Session{session.On(runner).NewSession(nil), context.Background()}
 }
 
 // WithContext returns the same session, which gives up opening a source when ctx ends. appmaster.Main's has the job's.
 func (s *Session) WithContext(ctx context.Context) *Session {
-	return &Session{s.engine, s.analyzer, ctx}
+	return &Session{s.state, ctx}
 }
 
 // Program runs a session's stages on an executor.
 func Program(fragment []byte) (task.Prepared, error) { return operator.Program(fragment) }
 
-// Settings are the job's, as given with --conf.
-func (s *Session) Settings() settings.Values { return s.engine.Settings() }
+// Settings are the job's, as given with --conf or changed by SQL's SET.
+func (s *Session) Settings() settings.Values { return s.state.Settings() }
+
+func (s *Session) engine() *physical.Engine {
+	engine, _ := s.state.Engine() // Only starting a runner can fail, and this one was given.
+	return engine
+}
 
 // Read returns the rows of a source. It opens it at once, which fixes its files and its schema; an error in that comes
 // back from the action.
 func (s *Session) Read(from source.Source) *DataFrame {
-	table, err := from.Open(s.ctx, s.engine)
+	table, err := from.Open(s.ctx, s.engine())
 	return s.frameUnless(err, ast.Read{Table: table})
 }
 
@@ -73,7 +77,7 @@ func (s *Session) Range(start, end int64, partitions ...int) *DataFrame {
 
 // RangeBy is Range with a step, which may be negative.
 func (s *Session) RangeBy(start, end, step int64, partitions ...int) *DataFrame {
-	op := ast.Range{Start: start, End: end, Step: step, Partitions: s.engine.Parallelism(), AtMost: true}
+	op := ast.Range{Start: start, End: end, Step: step, Partitions: s.engine().Parallelism(), AtMost: true}
 	if len(partitions) > 0 {
 		op.Partitions, op.AtMost = partitions[0], false
 	}
@@ -95,7 +99,7 @@ func (s *Session) encode(slice reflect.Value, partitions []int) (values ast.Valu
 	if err != nil {
 		return values, err
 	}
-	rows, n := slice.Len(), max(1, min(slice.Len(), s.engine.Parallelism()))
+	rows, n := slice.Len(), max(1, min(slice.Len(), s.engine().Parallelism()))
 	if len(partitions) > 0 {
 		n, err = partitions[0], ast.CheckPartitions(partitions[0])
 	}

@@ -6,9 +6,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/show"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/session"
 )
 
 // ShowOption changes what Show, PrintSchema and Explain print.
@@ -49,9 +49,9 @@ func (s showing) print(text string) error {
 func (df *DataFrame) Show(ctx context.Context, options ...ShowOption) error {
 	s := newShowing(options)
 	s.Zone = df.zone()
-	return df.Limit(s.rows+1).act(ctx, callSite(), func(q physical.Query, schema StructType) error {
-		lines := s.Header(schema)
-		err := df.session.engine.Collect(ctx, q, nil, func(b *vector.Batch) error {
+	return df.Limit(s.rows+1).act(callSite(), func(q *session.Query) error {
+		lines := s.Header(q.Schema)
+		err := q.Collect(ctx, nil, func(b *vector.Batch) error {
 			lines = s.Append(lines, b)
 			return nil
 		})
@@ -64,19 +64,19 @@ func (df *DataFrame) Show(ctx context.Context, options ...ShowOption) error {
 
 // PrintSchema prints the columns as Spark's tree.
 func (df *DataFrame) PrintSchema(_ context.Context, options ...ShowOption) error {
-	_, result, err := df.analyze(callSite())
+	q, err := df.analyze(callSite())
 	if err != nil {
 		return err
 	}
 	s := newShowing(options)
-	return s.print(s.Schema(result.Schema, result.Nullable, 0))
+	return s.print(s.Schema(q.Schema, q.Nullable, 0))
 }
 
 // Explain prints the query's stages, each a list of steps in the order that rows take. It runs none of them, so it
 // shows what estimates lead to; `bobbin app stages` has what adaptive execution made of it.
 func (df *DataFrame) Explain(ctx context.Context, options ...ShowOption) error {
-	return df.act(ctx, callSite(), func(q physical.Query, _ StructType) error {
-		text, err := df.session.engine.Explain(ctx, q)
+	return df.act(callSite(), func(q *session.Query) error {
+		text, err := q.Explain(ctx)
 		if err != nil {
 			return err
 		}

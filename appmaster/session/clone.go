@@ -6,5 +6,5 @@ import "maps"
 func (s *Session) Clone() *Session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return &Session{app: s.app, initial: s.initial, values: s.values, database: s.database, views: maps.Clone(s.views), functions: maps.Clone(s.functions)}
+	return &Session{app: s.app, initial: s.initial, values: s.values, views: maps.Clone(s.views), functions: maps.Clone(s.functions)}
 }

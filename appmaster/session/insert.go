@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/datasource"
 	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/settings"
@@ -116,10 +117,8 @@ func (s *Session) assigned(op sql.Insert, table datasource.Files, whole bool) (*
 
 // checkAssignable is Spark's ANSI policy for storing a value in a column.
 func checkAssignable(from, to vector.Type, byName bool) error {
-	isTime := func(t vector.Type) bool { return t.Kind >= vector.KindDate && t.Kind <= vector.KindTimestampNTZ }
 	switch {
-	case from.Kind == vector.KindNull, from.Equal(to), from.IsNumeric() && to.IsNumeric(), isTime(from) && isTime(to),
-		to.Kind == vector.KindString && !from.IsNested(), from.IsInterval() && from.Kind == to.Kind:
+	case function.Storable(from, to):
 		return nil
 	case !from.IsNested() || from.Kind != to.Kind || len(from.Children()) != len(to.Children()):
 		return errorf("INCOMPATIBLE_DATA_FOR_TABLE.CANNOT_SAFELY_CAST", "%v can't be stored as %v without a cast", from, to)

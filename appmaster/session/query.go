@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/bobbin/bobbin/appmaster/engine/analyzer"
@@ -130,7 +131,7 @@ func (q *Query) Inputs() []source.Table {
 // Save writes the rows to a sink, whole or not at all.
 func (q *Query) Save(ctx context.Context, sink source.Sink) error {
 	engine, err := q.app.engineWith(q.Settings)
-	if err != nil {
+	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return err
 	}
 	write, err := sink.Begin(ctx, engine, q.Schema)

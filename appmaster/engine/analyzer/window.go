@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
@@ -137,17 +136,17 @@ func (w *window) bound(offset int64, written *ast.Expr) (int64, error) {
 }
 
 func distanceAlong(key, value *expr.Expr, m expr.Mode) (int64, error) {
-	const microsPerDay = 24 * 3600 * 1_000_000
 	switch kind, by := key.Type.Kind, value.Type.Kind; {
 	case value.Type.IsInteger() && (key.Type.IsNumeric() || kind == vector.KindDate), key.Type.IsInterval() && kind == by:
 		return value.Value.Ints[0], nil
 	case by == vector.KindDayTime && (kind == vector.KindTimestampNTZ || kind == vector.KindTimestamp):
 		// Whole days move the zone's clock, and so aren't all of one length.
-		if micros := value.Value.Ints[0]; kind == vector.KindTimestampNTZ || isFixed(m.Location()) || micros/microsPerDay == 0 {
+		_, fixed := vector.OffsetsOf(m.Location()).Fixed()
+		if micros := value.Value.Ints[0]; kind == vector.KindTimestampNTZ || fixed || micros/vector.MicrosPerDay == 0 {
 			return micros, nil
 		}
 	case by == vector.KindDayTime && kind == vector.KindDate && value.Type.To == vector.Day:
-		return value.Value.Ints[0] / microsPerDay, nil
+		return value.Value.Ints[0] / vector.MicrosPerDay, nil
 	case value.Type.IsNumeric() && key.Type.IsNumeric():
 		whole, _ := m.TryCast(value, vector.Int64) // Any number can be.
 		if same, _ := m.Call(expr.OpEqual, whole, value); same.IsConstant() && same.Value.Ints[0] == 1 {
@@ -158,10 +157,4 @@ func distanceAlong(key, value *expr.Expr, m expr.Mode) (int64, error) {
 			"for seconds, order by unix_timestamp (DATATYPE_MISMATCH.RANGE_FRAME_INVALID_TYPE)", key, key.Type)
 	}
 	return 0, ast.Unsupportedf("a window's range of %v along a %v", value, key.Type)
-}
-
-// isFixed reports whether a zone has never changed its offset.
-func isFixed(zone *time.Location) bool {
-	start, end := time.Unix(0, 0).In(zone).ZoneBounds()
-	return start.IsZero() && end.IsZero()
 }

@@ -9,10 +9,13 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bobbin/bobbin/test/must"
+
 	"github.com/bobbin/bobbin/appmaster/driver"
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/frame"
 	"github.com/bobbin/bobbin/appmaster/settings"
+	"github.com/bobbin/bobbin/appmaster/sql"
 )
 
 // Each line of testdata/*.txt is "SQL ⇒ answer", or a comment, or "set ANSI ZONE" for the lines after it. An answer is a
@@ -29,7 +32,7 @@ type sessions map[string]*frame.Session
 func (all sessions) in(t *testing.T, mode string) *frame.Session {
 	if all[mode] == nil {
 		words := strings.Fields(mode)
-		local := must(driver.InProcess(frame.Program, settings.Values{
+		local := must.Get(driver.InProcess(frame.Program, settings.Values{
 			settings.ANSI.Name: words[1], settings.TimeZone.Name: words[2], "spark.executor.instances": "1",
 		}))
 		t.Cleanup(func() { _ = local.Close() })
@@ -40,12 +43,12 @@ func (all sessions) in(t *testing.T, mode string) *frame.Session {
 
 // answer evaluates an expression over one row, which may be aggregated.
 func answer(t *testing.T, s *frame.Session, sql string) string {
-	df := s.FromTree(ast.New(ast.Project{Columns: []*ast.Expr{parse(sql).As("x")}}, s.Range(0, 1, 1).Tree()))
+	df := s.FromTree(ast.New(ast.Project{Columns: []*ast.Expr{parse(s, sql).As("x")}}, s.Range(0, 1, 1).Tree()))
 	rows, err := df.Select(frame.Coalesce(frame.Col("x").Cast("string"), frame.Lit("NULL"))).Rows(t.Context())
 	if err != nil {
 		return "error"
 	}
-	return fmt.Sprint(must(df.Schema(t.Context()))[0].Type, " ", strings.ToValidUTF8(rows[0][0].(string), "\uFFFD"))
+	return fmt.Sprint(must.Get(df.Schema(t.Context()))[0].Type, " ", strings.ToValidUTF8(rows[0][0].(string), "\uFFFD"))
 }
 
 // answered returns the lines with the engine's answers.
@@ -62,7 +65,7 @@ func answered(t *testing.T, all sessions, lines []string) (results []string) {
 	return results
 }
 
-func readLines(path string) []string { return strings.Split(string(must(os.ReadFile(path))), "\n") }
+func readLines(path string) []string { return strings.Split(string(must.Get(os.ReadFile(path))), "\n") }
 
 func compareLines(t *testing.T, got, want []string) {
 	t.Helper()
@@ -76,7 +79,7 @@ func compareLines(t *testing.T, got, want []string) {
 
 func TestAnswers(t *testing.T) {
 	all := sessions{}
-	for _, path := range must(filepath.Glob("testdata/*.txt")) {
+	for _, path := range must.Get(filepath.Glob("testdata/*.txt")) {
 		want := readLines(path)
 		if got := answered(t, all, want); !*rewrite {
 			compareLines(t, got, want)
@@ -104,7 +107,7 @@ func answeredBySpark(t *testing.T, lines []string) []string {
 
 func TestAnswersAreSparks(t *testing.T) {
 	var lines []string
-	for _, path := range must(filepath.Glob("testdata/*.txt")) {
+	for _, path := range must.Get(filepath.Glob("testdata/*.txt")) {
 		lines = append(append(lines, "set true UTC"), readLines(path)...)
 	}
 	compareLines(t, answeredBySpark(t, lines), lines)
@@ -142,4 +145,12 @@ func TestEveryPairOfTypesAgreesWithSpark(t *testing.T) {
 			compareLines(t, answeredBySpark(t, lines), lines)
 		})
 	}
+}
+
+func parse(s *frame.Session, text string) *ast.Expr {
+	e, err := sql.Parser{Settings: s.Settings()}.Expr(text)
+	if err != nil {
+		return ast.NewExpr(ast.Invalid{Err: err})
+	}
+	return e
 }

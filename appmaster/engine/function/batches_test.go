@@ -5,6 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bobbin/bobbin/test/must"
+
 	"pgregory.net/rapid"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
@@ -60,7 +62,7 @@ func TestRowsGetTheSameInAnyBatch(t *testing.T) {
 		query := func(frames [][]byte, sqls ...string) *frame.DataFrame {
 			var project ast.Project
 			for _, sql := range sqls {
-				project.Columns = append(project.Columns, parse("cast("+sql+" as string)"))
+				project.Columns = append(project.Columns, parse(s, "cast("+sql+" as string)"))
 			}
 			kept := s.FromTree(ast.New(ast.Values{Schema: schema, Frames: frames})).Filter(frame.Col("keep").EqNullSafe(1).Not())
 			return s.FromTree(ast.New(project, kept.Tree()))
@@ -69,7 +71,7 @@ func TestRowsGetTheSameInAnyBatch(t *testing.T) {
 			_, err := query(together, sql).Schema(t.Context())
 			return err != nil && strings.Contains(err.Error(), "a map has no order")
 		})
-		got, want := must(query(together, sqls...).Rows(t.Context())), must(query(apart, sqls...).Rows(t.Context()))
+		got, want := must.Get(query(together, sqls...).Rows(t.Context())), must.Get(query(apart, sqls...).Rows(t.Context()))
 		for c, sql := range sqls {
 			for row := range want {
 				if answered[sql]++; got[row][c] != want[row][c] {

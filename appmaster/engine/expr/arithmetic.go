@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"fmt"
 	"math"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -10,6 +11,8 @@ func init() {
 	for _, op := range []string{"+", "-", "*", "/", "%"} {
 		register(op, function{bind: bindArithmetic(op), kernel: arithmetic, infix: true})
 	}
+	register("pmod", function{bind: bindArithmetic("pmod"), kernel: arithmetic})
+	register("div", function{bind: bindDiv, kernel: arithmetic, infix: true})
 	register("negative", function{bind: bindSigned, kernel: negative})
 	register("positive", function{bind: bindSigned, lazy: func(_ *Expr, args []evaluator) evaluator { return args[0] }, total: true})
 }
@@ -38,16 +41,42 @@ func negative(call *Expr) Kernel {
 	}
 }
 
+func isRemainder(op string) bool { return op == "%" || op == "pmod" }
+
+func wrongOperands(t vector.Type) error {
+	return fmt.Errorf("it doesn't take the type %v (DATATYPE_MISMATCH.BINARY_OP_WRONG_TYPE); convert with cast", t)
+}
+
+// operandsType is the common type of an operator's two arguments. It casts a string to the number that it is taken for.
+func (m Mode) operandsType(args []*Expr) (common vector.Type, err error) {
+	for i, arg := range args {
+		if t := vector.Double; arg.Type.Kind == vector.KindString && (m.Legacy || args[1-i].Type.IsNumeric()) {
+			if !m.Legacy && args[1-i].Type.IsInteger() {
+				t = vector.Int64
+			}
+			if args[i], err = m.Cast(arg, t); err != nil {
+				return common, err
+			}
+		}
+	}
+	if common, err = m.CommonType(args[0].Type, args[1].Type); err == nil && !common.IsNumeric() && common.Kind != vector.KindNull {
+		err = wrongOperands(common)
+	}
+	return common, err
+}
+
 func bindArithmetic(op string) binder {
 	return func(m Mode, args []*Expr) (vector.Type, error) {
 		a, b := args[0].Type, args[1].Type
 		if a.IsInterval() || b.IsInterval() {
 			return bindIntervalArithmetic(m, op, args)
 		}
-		common, err := m.CommonType(a, b)
+		common, err := m.operandsType(args)
 		switch {
 		case err != nil:
 			return common, err
+		case common.Kind == vector.KindDecimal && (a.Kind == vector.KindNull || b.Kind == vector.KindNull):
+			return takes(decimalResult(op, common, common), common, common)(m, args)
 		case common.Kind == vector.KindDecimal:
 			return decimalResult(op, operandType(args[0]), operandType(args[1])), nil
 		case (common.IsInteger() || common.Kind == vector.KindFloat) && op != "/":
@@ -57,9 +86,22 @@ func bindArithmetic(op string) binder {
 	}
 }
 
-// operandType is the decimal type of an exact operand. A constant integer has just the digits that it needs.
+// bindDiv takes exact numbers, or intervals of one kind.
+func bindDiv(m Mode, args []*Expr) (vector.Type, error) {
+	if a, b := args[0].Type, args[1].Type; (a.IsInterval() || b.IsInterval()) && (a.Kind == b.Kind || min(a.Kind, b.Kind) == vector.KindNull) {
+		_, err := m.unify(args)
+		return vector.Int64, err
+	}
+	common, err := m.operandsType(args)
+	if isFloat(common) {
+		err = wrongOperands(common)
+	}
+	return vector.Int64, err
+}
+
+// operandType is the decimal type of an exact operand. A literal integer, but for a tinyint, has just the digits that it needs.
 func operandType(e *Expr) vector.Type {
-	if e.IsConstant() && e.Type.IsInteger() {
+	if e.IsConstant() && !e.Computed && e.Type.IsInteger() && e.Type.Kind != vector.KindInt8 {
 		digits := 1
 		for !e.Value.DecimalAt(0).Fits(digits) {
 			digits++
@@ -78,7 +120,7 @@ func decimalResult(op string, a, b vector.Type) vector.Type {
 		whole, scale = aWhole+bWhole+1, a.Scale+b.Scale
 	case "/":
 		whole, scale = aWhole+b.Scale, max(6, a.Scale+b.Precision+1)
-	case "%":
+	case "%", "pmod":
 		whole = min(aWhole, bWhole)
 	}
 	if whole+scale <= vector.MaxPrecision {
@@ -130,21 +172,28 @@ func doubleArithmetic(call *Expr) Kernel {
 				results[i] = x * ys[i]
 			}
 		default:
-			return call.Mode.divideFloats(out, xs, ys, call.Op == "%")
+			return call.Mode.divideFloats(out, xs, ys, call.Op)
 		}
 		return nil
 	}
 }
 
-func (m Mode) divideFloats(out *vector.Vector, xs, ys []float64, remainder bool) error {
+func (m Mode) divideFloats(out *vector.Vector, xs, ys []float64, op string) error {
 	for i, x := range xs {
 		switch {
 		case ys[i] == 0 && !out.IsNull(i):
-			if err := m.divideByZero(out, i); err != nil {
+			if err := m.divideByZero(op, out, i); err != nil {
 				return err
 			}
-		case remainder:
-			out.Floats[i] = math.Mod(x, ys[i])
+		case op != "/":
+			rest := math.Mod(x, ys[i])
+			if sum := rest + ys[i]; op == "pmod" && rest < 0 {
+				if out.Type.Kind == vector.KindFloat {
+					sum = float64(float32(sum))
+				}
+				rest = math.Mod(sum, ys[i])
+			}
+			out.Floats[i] = rest
 		default:
 			out.Floats[i] = x / ys[i]
 		}

@@ -1,8 +1,6 @@
 package expr
 
 import (
-	"bytes"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -41,13 +39,13 @@ func (m Mode) TryCast(e *Expr, t vector.Type) (*Expr, error) {
 func (m Mode) Narrow(sum *Expr, t vector.Type) *Expr { return m.castOf(opNarrow, sum, t) }
 
 func (m Mode) cast(op string, e *Expr, t vector.Type) (*Expr, error) {
-	switch {
+	switch e = m.SpecialTime(e, t); {
 	case e.Type.Equal(t):
 		return e, nil
 	case t.Kind == vector.KindDecimal && (t.Precision < 1 || t.Precision > vector.MaxPrecision || t.Scale < 0 || t.Scale > t.Precision):
 		return nil, fmt.Errorf("%v is not a type: a decimal has 1 to 38 digits, and no more than that after the point", t)
 	case caster{m, op}.kernel(e.Type, t) == nil:
-		return nil, fmt.Errorf("%v has type %v, which can't be cast to %v", e, e.Type, t)
+		return nil, fmt.Errorf("%v has type %v, which can't be cast to %v (DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION)", e, e.Type, t)
 	}
 	return fold(m.castOf(op, e, t)), nil
 }
@@ -85,7 +83,13 @@ func makeNull(out, _ *vector.Vector, i int) error {
 type conversion func(out, in *vector.Vector, i int) bool
 
 func invalidCast(out, in *vector.Vector, i int) error {
-	return fmt.Errorf("%s is not a valid %v (CAST_INVALID_INPUT); TryCast makes such values null", describe(in, i), out.Type)
+	problem, class := "doesn't fit", "CAST_OVERFLOW"
+	if _, isNumber := vector.ParseFloat(trimmed(in.AppendText(nil, i))); out.Type.Kind == vector.KindDecimal && (isNumber || in.Type.Kind != vector.KindString) {
+		class = "NUMERIC_VALUE_OUT_OF_RANGE"
+	} else if in.Type.Kind == vector.KindString || isFloat(in.Type) && !isFinite(in.Floats[i]) && !out.Type.IsNumeric() {
+		problem, class = "is not a valid", "CAST_INVALID_INPUT"
+	}
+	return fmt.Errorf("%s %s %v (%s); try_cast makes such values null", describe(in, i), problem, out.Type, class)
 }
 
 // caster makes the kernels of one kind of cast.
@@ -112,7 +116,7 @@ func (c caster) kernel(from, to vector.Type) Kernel {
 	switch {
 	case convert == nil:
 		return nil
-	case c.op == OpTryCast, c.Legacy && !from.IsInterval() && !to.IsInterval():
+	case c.op == OpTryCast, to.Kind == vector.KindCalendar, c.Legacy && !from.IsInterval() && !to.IsInterval():
 		return convertRows(convert, makeNull)
 	}
 	return convertRows(convert, invalidCast)
@@ -166,13 +170,17 @@ func (c caster) conversion(from, to vector.Type) conversion {
 	exact := isExact(from) || from.Kind == vector.KindBool
 	switch {
 	case to.Kind == vector.KindString, from.Kind == vector.KindString && to.Kind == vector.KindBinary:
-		return toText(&vector.TextStyle{Null: "null", Zone: c.Location()})
-	case to.Kind == vector.KindNull || to.Kind == vector.KindBinary || to.Kind >= vector.KindList:
+		return toText(&vector.TextStyle{Null: "null", Zone: c.Location(), Scientific: c.Legacy})
+	case from.Kind == vector.KindString && to.Kind == vector.KindCalendar:
+		return textToCalendar
+	case to.Kind == vector.KindNull || to.Kind == vector.KindBinary || to.Kind >= vector.KindCalendar:
 		return nil
 	case isTime(from) || isTime(to):
 		return timeConversion(from, to, c.Location())
-	case from.Kind == vector.KindString, isFloat(from) && to.Kind == vector.KindDecimal:
-		return byParsing(to)
+	case from.Kind == vector.KindString:
+		return fromText(to)
+	case isFloat(from) && to.Kind == vector.KindDecimal:
+		return floatToDecimal
 	case from.IsInterval() || to.IsInterval():
 		return intervalConversion(from, to)
 	case from.IsNumeric() && to.Kind == vector.KindBool:
@@ -198,40 +206,16 @@ func toText(style *vector.TextStyle) conversion {
 	}
 }
 
-// byParsing reads a string, or a double's shortest digits, so that 0.1 becomes the decimal 0.1.
-func byParsing(to vector.Type) conversion {
-	var digits []byte
-	parsed, floats := vector.New(to), isFloat(to)
-	return func(out, in *vector.Vector, i int) bool {
-		var text []byte
-		if len(in.Floats) > 0 {
-			digits = strconv.AppendFloat(digits[:0], in.Floats[i], 'f', -1, 64)
-			text = digits
-		} else {
-			text = bytes.TrimSpace(in.BytesAt(i))
-			// Spark reads a double as Java does, which allows 1d and 1.0f.
-			if n := len(text) - 1; floats && n > 0 && (text[n]|0x20 == 'd' || text[n]|0x20 == 'f') && (text[n-1]-'0' <= 9 || text[n-1] == '.') {
-				text = text[:n]
-			}
-		}
-		parsed.Reset()
-		switch {
-		case !parsed.AppendParsed(text):
-			return floats && toInfinity(out, i, text)
-		case floats:
-			out.Floats[i] = parsed.Floats[0]
-		default:
-			out.SetDecimal(i, parsed.DecimalAt(0))
-		}
+func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
+
+// floatToDecimal reads a double's shortest digits, so that 0.1 becomes the decimal 0.1. One that has none is null in any mode.
+func floatToDecimal(out, in *vector.Vector, i int) bool {
+	if !isFinite(in.Floats[i]) {
+		out.SetNull(i)
 		return true
 	}
-}
-
-// toInfinity reads a number that is too large for its type, as a cast does and a file's reader doesn't.
-func toInfinity(out *vector.Vector, i int, text []byte) bool {
-	x, err := strconv.ParseFloat(string(text), 32)
-	out.Floats[i] = x
-	return errors.Is(err, strconv.ErrRange) && !bytes.ContainsAny(text, "xX_")
+	var buffer [32]byte
+	return setDecimal(out, i, strconv.AppendFloat(buffer[:0], in.Floats[i], 'g', -1, 64))
 }
 
 func toBool(out, in *vector.Vector, i int) bool {
@@ -295,6 +279,6 @@ func wholePart(x vector.Int128, scale int) vector.Int128 {
 
 func truncate(out, in *vector.Vector, i int) bool {
 	x, limit := math.Trunc(in.Floats[i]), float64(uint64(1)<<(integerBits(out.Type.Kind)-1))
-	out.Ints[i] = int64(x)
-	return -limit <= x && x < limit
+	out.Ints[i] = saturate(x, vector.Int64)
+	return -limit <= x && x <= limit-1 // which for a bigint is limit, as in Spark
 }

@@ -13,9 +13,13 @@ func init() {
 		OpEqual: {0, 1, 0}, OpNotEqual: {1, 0, 1}, OpLess: {1, 0, 0},
 		OpLessEqual: {1, 1, 0}, OpGreater: {0, 0, 1}, OpGreaterEqual: {0, 1, 1},
 	} {
-		register(op, function{bind: bindPair, kernel: comparison(results), total: true, infix: true})
+		bind := bindPair
+		if results[0] == results[2] {
+			bind = bindEquality
+		}
+		register(op, function{bind: bind, kernel: comparison(results), total: true, infix: true})
 	}
-	register(OpSame, function{bind: bindPair, kernel: stateless(same), total: true, seesNulls: true, infix: true})
+	register(OpSame, function{bind: bindEquality, kernel: stateless(same), total: true, seesNulls: true, infix: true})
 	register(OpIn, function{bind: bindComparison, lazy: inList, total: true})
 }
 

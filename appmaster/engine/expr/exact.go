@@ -25,7 +25,7 @@ func newExactOperation(call *Expr) *exactOperation {
 	switch call.Op {
 	case "*":
 		o.drop = a + b - result
-	case "/":
+	case "/", "div":
 		o.left, o.right = max(0, result+b-a), max(0, a-b-result)
 	default:
 		o.left, o.right, o.drop = max(0, b-a), max(0, a-b), max(a, b)-result
@@ -75,8 +75,8 @@ func (o *exactOperation) run(out *vector.Vector, args []*vector.Vector) error {
 			continue
 		}
 		x, y := a.DecimalAt(i), b.DecimalAt(i)
-		if y == (vector.Int128{}) && (o.op == "/" || o.op == "%") {
-			if err := o.mode.divideByZero(out, i); err != nil {
+		if y == (vector.Int128{}) && (o.op == "/" || o.op == "div" || isRemainder(o.op)) {
+			if err := o.mode.divideByZero(o.op, out, i); err != nil {
 				return err
 			}
 			continue
@@ -85,7 +85,14 @@ func (o *exactOperation) run(out *vector.Vector, args []*vector.Vector) error {
 		if !ok {
 			result, ok = o.widest(x, y)
 		}
-		if err := o.mode.setExact(out, i, result, ok); err != nil {
+		if o.op == "div" && (a.Type.Kind == vector.KindDecimal || b.Type.Kind == vector.KindDecimal) { // Spark keeps the low bits
+			if !ok || !result.Fits(vector.MaxPrecision) {
+				if out.SetNull(i); !o.mode.Legacy {
+					return overflow(vector.Decimal(vector.MaxPrecision, 0))
+				}
+			}
+			out.Ints[i] = int64(result.Lo)
+		} else if err := o.mode.setExact(out, i, result, ok); err != nil {
 			return err
 		}
 	}
@@ -113,12 +120,24 @@ func (o *exactOperation) narrow(results, xs, ys []int64) bool {
 			results[i], xBits, yBits = x*xFactor+y*yFactor, xBits|(x^x>>63), yBits|(y^y>>63)
 		}
 		return (float64(xBits)+1)*math.Pow10(o.left)+(float64(yBits)+1)*math.Pow10(o.right) < o.limit
-	case "%":
+	case "%", "pmod":
 		for i, x := range xs {
-			if ys[i] == 0 {
+			if ys[i] <= 0 {
 				return false
 			}
 			results[i] = x % ys[i]
+		}
+		for i := 0; o.op == "pmod" && i < len(results); i++ {
+			results[i] += ys[i] & (results[i] >> 63)
+			xBits |= results[i]
+		}
+		return o.left == 0 && o.right == 0 && float64(xBits) < o.limit
+	case "div":
+		for i, x := range xs {
+			if ys[i] == 0 || ys[i] == -1 {
+				return false
+			}
+			results[i] = x / ys[i]
 		}
 		return o.left == 0 && o.right == 0
 	}
@@ -170,8 +189,14 @@ func (o *exactOperation) widest(a, b vector.Int128) (vector.Int128, bool) {
 	case o.op == "*":
 		x.Mul(&x, &y)
 		negative = signsDiffer
-	case o.op == "%":
-		x.Mod(&x, &y)
+	case o.op == "div":
+		x.Div(&x, &y)
+		negative = signsDiffer
+	case isRemainder(o.op):
+		if x.Mod(&x, &y); o.op == "pmod" && negative && signsDiffer && !x.IsZero() {
+			x.Sub(&y, &x)
+			negative = false
+		}
 	case signsDiffer == (o.op == "-"):
 		x.Add(&x, &y)
 	case x.Lt(&y):

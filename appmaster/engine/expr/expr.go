@@ -112,7 +112,7 @@ func (e *Expr) CanFail() bool {
 			return !IsSafeCast(part.Args[0].Type, part.Type)
 		}
 		f, ok := functions[part.Op]
-		return ok && !f.total || part.Body != nil && part.Body.CanFail()
+		return ok && !f.total && (f.totalIf == nil || !f.totalIf(part)) || part.Body != nil && part.Body.CanFail()
 	})
 }
 
@@ -245,6 +245,8 @@ func (e *Expr) String() string {
 		return describe(e.Value, 0)
 	case e.Op == OpCast || e.Op == OpTryCast:
 		return fmt.Sprintf("%s(%v as %v)", e.Op, e.Args[0], e.Type)
+	case functions[e.Op].secret:
+		return e.Op + "(...)"
 	case e.Body != nil:
 		return fmt.Sprintf("%s(%s -> %v)", e.Op, List(e.Args), e.Body)
 	case functions[e.Op].infix:

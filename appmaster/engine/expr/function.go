@@ -24,10 +24,14 @@ type function struct {
 	// lazy takes the place of kernel for a function that evaluates its arguments on only some rows.
 	lazy func(call *Expr, args []evaluator) evaluator
 
+	// totalIf takes the place of total for a function that can fail only with some constants, or without them.
+	totalIf func(call *Expr) bool
+
 	total      bool // no row makes it fail
 	seesNulls  bool // out starts with no nulls, whatever the arguments
 	infix      bool
 	user       bool
+	secret     bool // messages don't show its arguments, since one is a key
 	positional bool // see Expr.Positional
 }
 

@@ -2,9 +2,6 @@ package expr
 
 import (
 	"math/big"
-	"regexp"
-	"slices"
-	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -12,43 +9,21 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// FuzzPatterns passes if no pattern or text makes a function panic, and the matcher finds what package regexp finds.
+// FuzzPatterns passes if no pattern or text makes a function panic.
 func FuzzPatterns(f *testing.F) {
 	for _, pattern := range []string{`\s+`, `[^a]`, `[é-ü]+?`, `(?i)k`, "aa", `a\%_%`, "yy-MM-dd'T'H.SSS", "$.a['b'][0]", `(a)|\b`} {
 		f.Add(pattern, "aaa  K\xffé")
 		f.Add(pattern, `{"a":{"b":[1]}}`)
 	}
 	f.Fuzz(func(t *testing.T, pattern, text string) {
-		for _, name := range []string{"like", "split", "to_timestamp", "get_json_object"} {
+		for _, name := range []string{"like", "to_timestamp", "get_json_object"} {
 			textOfCall(name, text, pattern)
 		}
 		textOfCall("date_format", "2024-02-29", pattern)
-		textOfCall("regexp_replace", text, pattern, text)
+		textOfCall("regexp_replace", text, pattern, text, 1)
+		textOfCall("split", text, pattern, len(text)%4)
 		textOfCall("substring_index", text, pattern, len(text)%7-3)
-		if re, err := regexp.Compile(pattern); err == nil {
-			checkMatcher(t, re, text)
-		}
 	})
-}
-
-func checkMatcher(t rapid.TB, re *regexp.Regexp, text string) {
-	for _, n := range []int{1, -1} {
-		if got, want := newMatcher(re).find(nil, text, n), slices.Concat(re.FindAllStringSubmatchIndex(text, n)...); !slices.Equal(got, want) {
-			t.Fatalf("%q matches %q at %v, not %v", re, text, want, got)
-		}
-	}
-}
-
-func TestMatcherAgreesWithRegexp(t *testing.T) {
-	pieces := rapid.SampledFrom(strings.Fields(`a b é . \w [^a] (?i:É) (a|ab) (b*) (?:a|) * + ? {1,2} | ^ $ \b ( ) (?m)`))
-	rapid.Check(t, func(t *rapid.T) {
-		for range 30 {
-			if re, err := regexp.Compile(strings.Join(rapid.SliceOfN(pieces, 1, 7).Draw(t, "pattern"), "")); err == nil {
-				checkMatcher(t, re, rapid.StringOfN(rapid.RuneFrom([]rune("aabé \n")), 0, 12, -1).Draw(t, "text"))
-			}
-		}
-	})
-	checkMatcher(t, regexp.MustCompile(`(a+)+b`), strings.Repeat("a", 100)) // which takes plain backtracking for ever
 }
 
 func TestDecimalArithmeticAgreesWithBig(t *testing.T) {

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"errors"
+	"fmt"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -11,24 +12,36 @@ const OpOnlyRow = "only_row"
 
 func init() {
 	register(OpOnlyRow, function{bind: func(m Mode, args []*Expr) (vector.Type, error) { return args[1].Type, nil }, kernel: stateless(onlyRow), seesNulls: true})
-	both := takes(vector.Bool, vector.Bool, vector.Bool)
-	register(OpAnd, function{bind: both, lazy: connective(0), total: true, infix: true})
-	register(OpOr, function{bind: both, lazy: connective(1), total: true, infix: true})
+	register(OpAnd, function{bind: bindConnective, lazy: connective(0), total: true, infix: true})
+	register(OpOr, function{bind: bindConnective, lazy: connective(1), total: true, infix: true})
 	register(OpNot, function{bind: takes(vector.Bool, vector.Bool), kernel: stateless(not), total: true})
 	anyType := func(Mode, []*Expr) (vector.Type, error) { return vector.Bool, nil }
 	register(OpIsNull, function{bind: anyType, kernel: stateless(nullTest(true)), total: true, seesNulls: true})
 	register(OpNotNull, function{bind: anyType, kernel: stateless(nullTest(false)), total: true, seesNulls: true})
+	register("raise_error", function{bind: takes(vector.Null, vector.String), kernel: stateless(raise), seesNulls: true})
 	register(OpCase, function{bind: bindCase, lazy: caseWhen, total: true})
 	register(OpCoalesce, function{bind: bindCoalesce, lazy: coalesce, total: true})
 }
 
+// bindConnective takes a string only beside a boolean.
+func bindConnective(m Mode, args []*Expr) (vector.Type, error) {
+	if a, b := args[0].Type.Kind, args[1].Type.Kind; max(a, b) == vector.KindString && min(a, b) != vector.KindBool {
+		return vector.Bool, wrongOperands(vector.String)
+	}
+	return takes(vector.Bool, vector.Bool, vector.Bool)(m, args)
+}
+
 func onlyRow(out *vector.Vector, args []*vector.Vector) error {
 	if _, most := vector.Bounds(args[0].Ints); most > 1 {
-		return errors.New("a subquery that is used as a value has several rows (SCALAR_SUBQUERY_TOO_MANY_ROWS); aggregate them, or use In")
+		return errors.New("a subquery that is used as a value has several rows (SCALAR_SUBQUERY_TOO_MANY_ROWS); aggregate them, or use IN")
 	}
 	out.Reset()
 	out.Append(args[1], nil)
 	return nil
+}
+
+func raise(_ *vector.Vector, args []*vector.Vector) error {
+	return fmt.Errorf("%s (USER_RAISED_EXCEPTION)", args[0].AppendCast(nil, 0))
 }
 
 func not(out *vector.Vector, args []*vector.Vector) error {

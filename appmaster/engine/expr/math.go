@@ -2,48 +2,138 @@ package expr
 
 import (
 	"cmp"
-	"errors"
-	"fmt"
 	"math"
-	"strconv"
 
+	"github.com/bobbin/bobbin/appmaster/engine/javamath"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 func init() {
-	double := vector.Double
+	double, log := vector.Double, javamath.Log
 	for name, f := range map[string]func(float64) float64{
-		"sqrt": math.Sqrt, "exp": math.Exp, "sin": math.Sin, "cos": math.Cos, "tan": math.Tan, "asin": math.Asin, "acos": math.Acos, "atan": math.Atan,
-		"radians": func(x float64) float64 { return x * (math.Pi / 180) }, "degrees": func(x float64) float64 { return x * (180 / math.Pi) }, "signum": signum,
+		"sqrt": math.Sqrt, "cbrt": javamath.Cbrt, "exp": javamath.Exp, "expm1": math.Expm1, "rint": math.RoundToEven, "signum": signum,
+		"sin": javamath.Sin, "cos": javamath.Cos, "tan": javamath.Tan, "asin": javamath.Asin, "acos": javamath.Acos, "atan": javamath.Atan,
+		"csc": reciprocal(javamath.Sin), "sec": reciprocal(javamath.Cos), "cot": reciprocal(javamath.Tan),
+		"sinh": javamath.Sinh, "cosh": javamath.Cosh, "tanh": javamath.Tanh, "asinh": asinh, "acosh": acosh,
+		"atanh":   func(x float64) float64 { return 0.5 * (math.Log1p(x) - math.Log1p(-x)) },
+		"radians": func(x float64) float64 { return x * (math.Pi / 180) }, "degrees": func(x float64) float64 { return x * (180 / math.Pi) },
 	} {
-		registerTotal(name, takes(double, double), func(out *vector.Vector, args []*vector.Vector) error {
-			for i, x := range args[0].Floats {
-				out.Floats[i] = f(x)
-			}
-			return nil
-		})
+		registerTotal(name, takes(double, double), ofDoubles(f))
 	}
-	for name, f := range map[string]func(float64) float64{"ln": math.Log, "log2": math.Log2, "log10": math.Log10} {
-		registerTotal(name, takes(double, double), perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-			if out.Floats[i] = f(args[0].Floats[i]); args[0].Floats[i] <= 0 {
-				out.SetNull(i)
-			}
-			return nil
-		}))
-	}
-	for name, f := range map[string]func(x, y float64) float64{"pow": math.Pow, "atan2": math.Atan2} {
-		registerTotal(name, takes(double, double, double), perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-			out.Floats[i] = f(args[0].Floats[i], args[1].Floats[i])
-			return nil
-		}))
-	}
+	registerTotal("ln", takes(double, double), nullUpTo(0, ofDoubles(log)))
+	registerTotal("log2", takes(double, double), nullUpTo(0, ofDoubles(func(x float64) float64 { return log(x) / math.Ln2 })))
+	registerTotal("log10", takes(double, double), nullUpTo(0, ofDoubles(javamath.Log10)))
+	registerTotal("log1p", takes(double, double), nullUpTo(-1, ofDoubles(math.Log1p)))
+	registerTotal("log", takes(double, double, double), nullUpTo(0, ofPairs(func(base, x float64) float64 { return log(x) / log(base) })))
+	registerTotal("pow", takes(double, double, double), ofPairs(javamath.Pow))
+	registerTotal("hypot", takes(double, double, double), ofPairs(javamath.Hypot))
+	registerTotal("atan2", takes(double, double, double), ofPairs(func(y, x float64) float64 { return javamath.Atan2(y+0, x+0) })) // no -0
+	registerTotal("factorial", takes(vector.Int64, vector.Int32), perRow(factorial))
+	registerTotal("width_bucket", bindWidthBucket, perRow(widthBucket))
 	register("isnan", function{bind: takes(vector.Bool, double), total: true, seesNulls: true, kernel: stateless(computesInt(isNaN))})
 	register("abs", function{bind: bindSigned, kernel: abs})
-	register("floor", function{bind: bindWhole, kernel: toWhole(-1, math.Floor)})
-	register("ceil", function{bind: bindWhole, kernel: toWhole(1, math.Ceil)})
-	register("round", function{bind: bindRound, kernel: round})
 	register("least", function{bind: bindExtreme, kernel: extreme(-1), total: true, seesNulls: true})
 	register("greatest", function{bind: bindExtreme, kernel: extreme(1), total: true, seesNulls: true})
+}
+
+func ofDoubles(f func(float64) float64) Kernel {
+	return func(out *vector.Vector, args []*vector.Vector) error {
+		for i, x := range args[0].Floats {
+			out.Floats[i] = f(x)
+		}
+		return nil
+	}
+}
+
+func ofPairs(f func(x, y float64) float64) Kernel {
+	return func(out *vector.Vector, args []*vector.Vector) error {
+		for i, x := range args[0].Floats {
+			out.Floats[i] = f(x, args[1].Floats[i])
+		}
+		return nil
+	}
+}
+
+// nullUpTo has a logarithm give null for an argument that isn't above a limit.
+func nullUpTo(limit float64, kernel Kernel) Kernel {
+	return func(out *vector.Vector, args []*vector.Vector) error {
+		for _, arg := range args {
+			for i, x := range arg.Floats {
+				if x <= limit {
+					out.SetNull(i)
+				}
+			}
+		}
+		return kernel(out, args)
+	}
+}
+
+func reciprocal(f func(float64) float64) func(float64) float64 {
+	return func(x float64) float64 { return 1 / f(x) }
+}
+
+// hugeRoot is the least number whose square is infinite. Spark's formulas, which these are, lose digits near zero.
+var hugeRoot = math.Sqrt(math.MaxFloat64)
+
+func asinh(x float64) float64 {
+	if math.Abs(x) >= hugeRoot {
+		return math.Copysign(math.Ln2+javamath.Log(math.Abs(x)), x)
+	}
+	return javamath.Log(x + math.Sqrt(float64(x*x)+1))
+}
+
+func acosh(x float64) float64 {
+	if x >= hugeRoot {
+		return asinh(x)
+	} else if x < 1 {
+		return math.NaN()
+	}
+	return javamath.Log(x + math.Sqrt(float64(x*x)-1))
+}
+
+func factorial(out *vector.Vector, args []*vector.Vector, i int) error {
+	const largest = 20
+	n := args[0].Ints[i]
+	if out.Ints[i] = 1; n < 0 || n > largest {
+		out.SetNull(i)
+		return nil
+	}
+	for ; n > 1; n-- {
+		out.Ints[i] *= n
+	}
+	return nil
+}
+
+func bindWidthBucket(m Mode, args []*Expr) (vector.Type, error) {
+	if kind := args[0].Type.Kind; args[0].Type.IsInterval() && args[1].Type.Kind == kind && args[2].Type.Kind == kind {
+		return takes(vector.Int64, vector.Int64)(m, args[3:])
+	}
+	return takes(vector.Int64, vector.Double, vector.Double, vector.Double, vector.Int64)(m, args)
+}
+
+// widthBucket takes a value, the two ends, which may be in either order, and the number of buckets.
+func widthBucket(out *vector.Vector, args []*vector.Vector, i int) error {
+	at := func(k int) float64 {
+		if len(args[k].Floats) == 0 {
+			return float64(args[k].Ints[i])
+		}
+		return args[k].Floats[i]
+	}
+	x, from, to, n := at(0), at(1), at(2), args[3].Ints[i]
+	if from > to {
+		x, from, to = -x, -from, -to
+	}
+	switch {
+	case n <= 0 || n == math.MaxInt64 || math.IsNaN(x) || !(from < to) || math.IsInf(from, 0) || math.IsInf(to, 0):
+		out.SetNull(i)
+	case x < from:
+		out.Ints[i] = 0
+	case x >= to:
+		out.Ints[i] = n + 1
+	default:
+		out.Ints[i] = saturate(float64(n)*(x-from)/(to-from), vector.Int64) + 1
+	}
+	return nil
 }
 
 func signum(x float64) float64 {
@@ -76,83 +166,8 @@ func abs(call *Expr) Kernel {
 	})
 }
 
-func bindWhole(m Mode, args []*Expr) (vector.Type, error) {
-	t, err := bindNumber(m, args)
-	if t.Kind != vector.KindDecimal {
-		return vector.Int64, err
-	}
-	return vector.Decimal(min(t.Precision-t.Scale+min(t.Scale, 1), vector.MaxPrecision), 0), err
-}
-
-// toWhole rounds down if direction is -1, and up if it is 1.
-func toWhole(direction int, ofDouble func(float64) float64) func(*Expr) Kernel {
-	return func(call *Expr) Kernel {
-		return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-			in := args[0]
-			if isFloat(in.Type) {
-				x := ofDouble(in.Floats[i])
-				return call.Mode.setExact(out, i, vector.Int128Of(saturate(x, vector.Int64)), x >= math.MinInt64 && x < math.MaxInt64)
-			}
-			whole, _ := in.DecimalAt(i).Rescale(-in.Type.Scale)
-			if back, _ := whole.Rescale(in.Type.Scale); in.DecimalAt(i).Cmp(back) == direction {
-				whole, _ = whole.Add(vector.Int128Of(int64(direction)))
-			}
-			return call.Mode.setExact(out, i, whole, true)
-		})
-	}
-}
-
-func bindRound(m Mode, args []*Expr) (vector.Type, error) {
-	if len(args) != 2 || !args[1].IsConstant() || !args[1].Type.IsInteger() || max(args[1].Value.Ints[0], -args[1].Value.Ints[0]) > vector.MaxPrecision {
-		return vector.Null, fmt.Errorf("it takes a number, and a constant count of places from -%d to %[1]d", vector.MaxPrecision)
-	}
-	t, err := bindNumber(m, args[:1])
-	if t.Kind != vector.KindDecimal {
-		return t, err
-	}
-	places := int(args[1].Value.Ints[0])
-	whole, scale := max(t.Precision-t.Scale, -places)+1, max(0, min(t.Scale, places))
-	return vector.Decimal(min(whole+scale, vector.MaxPrecision), scale), err
-}
-
-// round takes halves away from zero. As in Spark, a double is rounded as it is printed, so 2.675 becomes 2.68.
-func round(call *Expr) Kernel {
-	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-		in, places := args[0], int(args[1].Ints[i])
-		if isFloat(in.Type) {
-			if out.Floats[i] = roundDouble(in.Floats[i], places); in.Type.Kind == vector.KindFloat {
-				out.Floats[i] = float64(float32(out.Floats[i]))
-			}
-			return nil
-		}
-		places = min(places, in.Type.Scale)
-		x, _ := in.DecimalAt(i).Rescale(places - in.Type.Scale)
-		x, ok := x.Rescale(out.Type.Scale - places)
-		return call.Mode.setExact(out, i, x, ok)
-	})
-}
-
-func roundDouble(x float64, places int) float64 {
-	if places >= 0 && places <= exactPowers {
-		power := math.Pow10(places)
-		// Only a value near a half needs its digits.
-		if scaled := x * power; math.Abs(scaled) < 1e12 && math.Abs(math.Abs(scaled-math.Round(scaled))-0.5) > 1e-3 {
-			return math.Round(scaled)/power + 0
-		}
-	}
-	digits, ok := vector.ParseDecimal(strconv.AppendFloat(nil, x, 'e', -1, 64), places)
-	if !ok {
-		return x // it is not finite, or has no digits at that place
-	}
-	rounded, _ := strconv.ParseFloat(fmt.Sprintf("%de%d", digits.Big(), -places), 64)
-	return rounded
-}
-
 func bindExtreme(m Mode, args []*Expr) (vector.Type, error) {
-	if len(args) < 2 {
-		return vector.Null, errors.New("it takes at least two arguments")
-	}
-	common, err := m.unify(args)
+	common, err := m.unifyBy(m.commonWithoutStrings, args)
 	return common, cmp.Or(err, CheckOrdered(common))
 }
 

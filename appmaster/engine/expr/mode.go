@@ -42,22 +42,34 @@ func (m Mode) Location() *time.Location {
 	return zone
 }
 
-var errDivideByZero = errors.New("division by zero (DIVIDE_BY_ZERO); guard the divisor with When")
+var (
+	errDivideByZero    = errors.New("division by zero (DIVIDE_BY_ZERO); use try_divide")
+	errRemainderByZero = errors.New("remainder by zero (REMAINDER_BY_ZERO); use try_mod")
+)
 
 func overflow(t vector.Type) error {
 	if t.IsInterval() {
 		return fmt.Errorf("the result doesn't fit %v (INTERVAL_ARITHMETIC_OVERFLOW)", t)
 	}
-	return fmt.Errorf("the result doesn't fit %v (ARITHMETIC_OVERFLOW); Cast to a wider type first", t)
+	class := "ARITHMETIC_OVERFLOW"
+	if t.Kind == vector.KindDecimal {
+		class = "NUMERIC_VALUE_OUT_OF_RANGE"
+	}
+	return fmt.Errorf("the result doesn't fit %v (%s); cast to a wider type first", t, class)
 }
 
 // divideByZero deals with row i. Intervals are strict in either mode.
-func (m Mode) divideByZero(out *vector.Vector, i int) error {
-	if !m.Legacy || out.Type.IsInterval() {
-		return errDivideByZero
+func (m Mode) divideByZero(op string, out *vector.Vector, i int) error {
+	switch {
+	case out.Type.IsInterval():
+		return errIntervalByZero
+	case m.Legacy:
+		out.SetNull(i)
+		return nil
+	case isRemainder(op):
+		return errRemainderByZero
 	}
-	out.SetNull(i)
-	return nil
+	return errDivideByZero
 }
 
 // setExact sets row i to x, or deals with its overflow. ok is false if x has overflowed already.

@@ -3,26 +3,32 @@ package expr
 import (
 	"bytes"
 	"encoding/binary"
-	"errors"
 	"fmt"
 	"math/bits"
 	"regexp"
 	"slices"
-	"strings"
+	"unicode/utf8"
 
+	"github.com/bobbin/bobbin/appmaster/engine/javaregex"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 func init() {
-	text, test := vector.String, takes(vector.Bool, vector.String, vector.String)
+	test := func(m Mode, args []*Expr) (vector.Type, error) {
+		t := textOrBinary(args...)
+		return takes(vector.Bool, t, t)(m, args)
+	}
 	registerTotal("startswith", test, comparesText(bytes.HasPrefix))
 	registerTotal("endswith", test, comparesText(bytes.HasSuffix))
 	registerTotal("contains", test, comparesText(func(text, part []byte) bool { return indexOf(text, part) >= 0 }))
-	registerPrepared("like", function{bind: test, total: true}, 1, like)
-	registerPrepared("rlike", function{bind: test, total: true}, 1, withRegexp(rlike))
-	registerPrepared("regexp_extract", function{bind: bindExtract, total: true}, 1, withRegexp(regexpExtract))
-	registerPrepared("regexp_replace", function{bind: takes(text, text, text, text), total: true}, 1, withRegexp(regexpReplace))
-	registerPrepared("split", function{bind: takes(vector.List(text), text, text), total: true}, 1, withRegexp(split))
+	// The third argument, if there is one, is a constant: the character that escapes.
+	registerPatterned("like", function{bind: takesAll(vector.Bool, vector.String)}, 1, func(call *Expr, pattern string) (Kernel, error) {
+		if len(call.Args) < 3 {
+			return like(pattern, '\\')
+		}
+		escape, _ := utf8.DecodeRune(call.Args[2].Value.BytesAt(0))
+		return like(pattern, escape)
+	})
 }
 
 func comparesText(test func(text, part []byte) bool) Kernel {
@@ -61,25 +67,28 @@ func indexOf(text, part []byte) int {
 }
 
 // like matches the pieces between the % signs one after another. Only a pattern with _ needs a regular expression.
-func like(pattern string) (Kernel, error) {
+func like(pattern string, escape rune) (Kernel, error) {
 	pieces, expression, hasAnyOne := [][]byte{nil}, "", false
-	for i := 0; i < len(pattern); i++ {
-		switch pattern[i] {
+	for characters := []rune(pattern); len(characters) > 0; characters = characters[1:] {
+		switch characters[0] {
+		case escape:
+			if characters = characters[1:]; len(characters) == 0 || !slices.Contains([]rune{'%', '_', escape}, characters[0]) {
+				return nil, fmt.Errorf("in a LIKE pattern, %c must come before %%, _ or another %[1]c (INVALID_FORMAT)", escape)
+			}
 		case '%':
 			pieces, expression = append(pieces, nil), expression+".*"
 			continue
 		case '_':
 			hasAnyOne, expression = true, expression+"."
 			continue
-		case '\\':
-			if i++; i == len(pattern) || !strings.Contains(`%_\`, pattern[i:i+1]) {
-				return nil, errors.New(`in a LIKE pattern, \ must come before %, _ or another \`)
-			}
 		}
-		pieces[len(pieces)-1], expression = append(pieces[len(pieces)-1], pattern[i]), expression+regexp.QuoteMeta(pattern[i:i+1])
+		pieces[len(pieces)-1], expression = utf8.AppendRune(pieces[len(pieces)-1], characters[0]), expression+regexp.QuoteMeta(string(characters[0]))
 	}
-	if hasAnyOne || len(pieces) == 1 {
-		return withRegexp(rlike)("(?s)^" + expression + "$")
+	if hasAnyOne {
+		re, err := javaregex.CompileGo("(?s)^" + expression + "$")
+		return onValidText(rlike(re)), err
+	} else if len(pieces) == 1 {
+		return matchesText(func(text []byte) bool { return bytes.Equal(text, pieces[0]) }), nil
 	}
 	prefix, middle, suffix := pieces[0], pieces[1:len(pieces)-1], pieces[len(pieces)-1]
 	return matchesText(func(text []byte) bool {
@@ -96,96 +105,4 @@ func like(pattern string) (Kernel, error) {
 		}
 		return len(suffix) == 0 || bytes.HasSuffix(text, suffix)
 	}), nil
-}
-
-func withRegexp(kernel func(*matcher) Kernel) func(string) (Kernel, error) {
-	return func(pattern string) (Kernel, error) {
-		re, err := regexp.Compile(pattern)
-		if err != nil {
-			return nil, fmt.Errorf("%w (patterns are in Go's syntax, which has no look-around or back-references)", err)
-		}
-		return kernel(newMatcher(re)), nil
-	}
-}
-
-func rlike(m *matcher) Kernel {
-	var match []int
-	return computesInt(func(args []*vector.Vector, i int) int64 {
-		match = m.find(match[:0], args[0].StringAt(i), 1)
-		return int64(vector.Bit(len(match) > 0))
-	})
-}
-
-func bindExtract(m Mode, args []*Expr) (vector.Type, error) {
-	t, err := takes(vector.String, vector.String, vector.String, vector.Int32)(m, args)
-	if err != nil || !args[1].IsConstant() {
-		return t, err
-	}
-	if re, err := regexp.Compile(args[1].Value.StringAt(0)); err == nil && (!args[2].IsConstant() || uint64(args[2].Value.Ints[0]) > uint64(re.NumSubexp())) {
-		return t, fmt.Errorf("the pattern has no group %v; it has %d", args[2], re.NumSubexp())
-	}
-	return t, nil
-}
-
-func regexpExtract(m *matcher) Kernel {
-	var match []int
-	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-		group, start := int(args[2].Ints[i]), args[0].Spans[i].Start
-		out.Borrow(args[0].Bytes)
-		if match = m.find(match[:0], args[0].StringAt(i), 1); len(match) > 0 && match[2*group] >= 0 {
-			out.Spans[i] = vector.Span{Start: start + uint32(match[2*group]), End: start + uint32(match[2*group+1])}
-		}
-		return nil
-	})
-}
-
-var javaReference = regexp.MustCompile(`(?s)\$\d|\\.`)
-
-// regexpReplace takes Java's replacements, in which $1x is group 1 and an x, and \$ is a dollar.
-func regexpReplace(m *matcher) Kernel {
-	var (
-		java, template []byte
-		matches        []int
-	)
-	return buildsText(func(dst []byte, args []*vector.Vector, i int) []byte {
-		if !bytes.Equal(java, args[2].BytesAt(i)) {
-			java = bytes.Clone(args[2].BytesAt(i))
-			template = javaReference.ReplaceAllFunc(java, func(reference []byte) []byte {
-				if reference[0] == '$' {
-					return []byte{'$', '{', reference[1], '}'}
-				}
-				return bytes.ReplaceAll(reference[1:], []byte("$"), []byte("$$"))
-			})
-		}
-		text, from := args[0].BytesAt(i), 0
-		matches = m.find(matches[:0], args[0].StringAt(i), -1)
-		for match := range slices.Chunk(matches, len(m.groups)) {
-			if dst, from = append(dst, text[from:match[0]]...), match[1]; len(dst) > maxBatchText {
-				break
-			} else if slices.Contains(template, '$') {
-				dst = m.re.Expand(dst, template, text, match)
-			} else {
-				dst = append(dst, template...)
-			}
-		}
-		return append(dst, text[from:]...)
-	})
-}
-
-func split(m *matcher) Kernel {
-	var matches []int
-	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-		text, parts, whole := args[0].StringAt(i), out.Elems, args[0].Spans[i]
-		first, at := len(parts.Spans), whole.Start
-		parts.Borrow(args[0].Bytes)
-		matches = m.find(matches[:0], text, -1)
-		for match := range slices.Chunk(matches, len(m.groups)) {
-			if match[1] > 0 && match[0] < len(text) {
-				parts.Spans, at = append(parts.Spans, vector.Span{Start: at, End: whole.Start + uint32(match[0])}), whole.Start+uint32(match[1])
-			}
-		}
-		parts.Spans = append(parts.Spans, vector.Span{Start: at, End: whole.End})
-		out.Spans[i] = vector.Span{Start: uint32(first), End: uint32(len(parts.Spans))}
-		return nil
-	})
 }

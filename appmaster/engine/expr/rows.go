@@ -1,7 +1,9 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
+	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -29,13 +31,51 @@ func perRow(set func(out *vector.Vector, args []*vector.Vector, i int) error) Ke
 // buildsText makes a kernel of a function that appends one row's string.
 func buildsText(appendRow func(dst []byte, args []*vector.Vector, i int) []byte) Kernel {
 	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-		start := len(out.Bytes)
-		if out.Bytes = appendRow(out.Bytes, args, i); len(out.Bytes) > maxBatchText {
-			return errTextTooLong
-		}
-		out.Spans[i] = vector.Span{Start: uint32(start), End: uint32(len(out.Bytes))}
-		return nil
+		return setText(out, i, appendRow(out.Bytes, args, i))
 	})
+}
+
+// setText makes row i what has been appended to out.Bytes.
+func setText(out *vector.Vector, i int, extended []byte) error {
+	if len(extended) > maxBatchText {
+		return errTextTooLong
+	}
+	out.Bytes, out.Spans[i] = extended, vector.Span{Start: uint32(len(out.Bytes)), End: uint32(len(extended))}
+	return nil
+}
+
+// errNull is not an error, but has buildsTextOrFails give null.
+var errNull = errors.New("null")
+
+// buildsTextOrFails is buildsText for a function that may have no string to give.
+func buildsTextOrFails(appendRow func(dst []byte, args []*vector.Vector, i int) ([]byte, error)) Kernel {
+	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
+		extended, err := appendRow(out.Bytes, args, i)
+		if err == nil {
+			return setText(out, i, extended)
+		} else if errors.Is(err, errNull) {
+			out.SetNull(i)
+			return nil
+		}
+		return err
+	})
+}
+
+// onValidText gives a kernel its first argument as Java would read it, with U+FFFD for what isn't UTF-8.
+func onValidText(kernel Kernel) Kernel {
+	return func(out *vector.Vector, args []*vector.Vector) error {
+		for i := range args[0].Spans {
+			if !utf8.Valid(args[0].BytesAt(i)) {
+				mended := vector.New(vector.String)
+				mended.Resize(out.Len())
+				if err := buildsText(makeValidUTF8)(mended, args); err != nil {
+					return err
+				}
+				return kernel(out, append([]*vector.Vector{mended}, args[1:]...))
+			}
+		}
+		return kernel(out, args)
+	}
 }
 
 // cutsText makes a kernel of a function that picks a part of its first argument, which is then not copied.
@@ -63,33 +103,6 @@ func computesInt(compute func(args []*vector.Vector, i int) int64) Kernel {
 // registerTotal declares a function that no row makes fail, and that needs no preparation.
 func registerTotal(name string, bind binder, kernel Kernel) {
 	register(name, function{bind: bind, kernel: stateless(kernel), total: true})
-}
-
-// registerPrepared declares a function whose argument at a position is a constant string, such as a pattern. prepare
-// also runs when the call is made, so that a wrong pattern is an error then.
-func registerPrepared(name string, f function, position int, prepare func(constant string) (Kernel, error)) {
-	registerPreparedIn(name, f, position, func(_ Mode, constant string) (Kernel, error) { return prepare(constant) })
-}
-
-// registerPreparedIn is registerPrepared for a kernel that depends on the mode.
-func registerPreparedIn(name string, f function, position int, prepare func(m Mode, constant string) (Kernel, error)) {
-	bind := f.bind
-	f.bind = func(m Mode, args []*Expr) (vector.Type, error) {
-		t, err := bind(m, args)
-		if err != nil {
-			return t, err
-		}
-		if !args[position].IsConstant() {
-			return t, fmt.Errorf("%v must be a constant", args[position])
-		}
-		_, err = prepare(m, args[position].Value.StringAt(0))
-		return t, err
-	}
-	f.kernel = func(call *Expr) Kernel {
-		kernel, _ := prepare(call.Mode, call.Args[position].Value.StringAt(0))
-		return kernel
-	}
-	register(name, f)
 }
 
 // takesAll binds a function of at least one argument, all of one type.

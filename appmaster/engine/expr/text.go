@@ -2,36 +2,120 @@ package expr
 
 import (
 	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"math/bits"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// As in Spark, positions and lengths count characters, and the first is 1.
+// As in Spark, positions and lengths count characters, or the bytes of a binary, and the first is 1.
 func init() {
-	text, integer := vector.String, vector.Int64
-	registerTotal("trim", takes(text, text), trim(true, true))
-	registerTotal("ltrim", takes(text, text), trim(true, false))
-	registerTotal("rtrim", takes(text, text), trim(false, true))
-	registerTotal("substring", takes(text, text, integer, integer), cutsText(substring))
-	registerTotal("length", bindLength, computesInt(length))
-	registerTotal("instr", takes(vector.Int32, text, text), computesInt(instr))
-	registerTotal("concat", takesAll(text, text), buildsText(concat))
+	text, integer := vector.String, vector.Int32
+	registerTotal("trim", takesAll(text, text), trim(true, true))
+	registerTotal("ltrim", takesAll(text, text), trim(true, false))
+	registerTotal("rtrim", takesAll(text, text), trim(false, true))
+	registerTotal("substring", func(m Mode, args []*Expr) (vector.Type, error) {
+		t := textOrBinary(args[0])
+		return takes(t, t, integer, integer)(m, args)
+	}, cutsText(substring))
+	registerTotal("right", takes(text, text, integer), cutsText(func(text []byte, args []*vector.Vector, i int) (from, to int) {
+		return characters.after(text, characters.count(text)-args[1].Ints[i]), len(text)
+	}))
+	measures := func(m Mode, args []*Expr) (vector.Type, error) { return takes(integer, textOrBinary(args...))(m, args) }
+	registerTotal("length", measures, computesInt(func(args []*vector.Vector, i int) int64 { return unitsOf(args[0]).count(args[0].BytesAt(i)) }))
+	registerTotal("octet_length", measures, computesInt(func(args []*vector.Vector, i int) int64 { return int64(args[0].Spans[i].Len()) }))
+	registerTotal("locate", takes(integer, text, text, integer), computesInt(locate))
+	registerTotal("find_in_set", takes(integer, text, text), computesInt(findInSet))
+	registerTotal("concat", func(m Mode, args []*Expr) (vector.Type, error) {
+		t := textOrBinary(args...)
+		return takes(t, slices.Repeat([]vector.Type{t}, len(args))...)(m, args)
+	}, buildsText(concat))
 	registerTotal("replace", takes(text, text, text, text), buildsText(replace))
 	registerTotal("reverse", takes(text, text), buildsText(reverse))
-	registerTotal("translate", takes(text, text, text, text), buildsText(translate))
+	register("translate", function{bind: takes(text, text, text, text), kernel: translate, total: true})
 	registerTotal("substring_index", takes(text, text, text, integer), cutsText(substringIndex))
-	register("repeat", function{bind: takes(text, text, vector.Int32), kernel: stateless(buildsText(repeat))})
-	register("lpad", function{bind: takes(text, text, vector.Int32, text), kernel: stateless(pad(true))})
-	register("rpad", function{bind: takes(text, text, vector.Int32, text), kernel: stateless(pad(false))})
+	register("split_part", function{bind: takes(text, text, text, integer), kernel: stateless(splitPart), totalIf: func(call *Expr) bool {
+		return call.Args[2].IsConstant() && call.Args[2].Value.Ints[0] != 0
+	}})
+	register("repeat", function{bind: takes(text, text, integer), kernel: stateless(buildsText(repeat))})
+	pads := func(m Mode, args []*Expr) (vector.Type, error) {
+		t := textOrBinary(args[0], args[len(args)-1])
+		return takes(t, t, integer, t)(m, args)
+	}
+	register("lpad", function{bind: pads, kernel: stateless(pad(true))})
+	register("rpad", function{bind: pads, kernel: stateless(pad(false))})
 	register("concat_ws", function{bind: bindConcatWS, kernel: stateless(concatWS), total: true, seesNulls: true})
+	register("elt", function{bind: bindElt, lazy: elt})
 }
 
+// textOrBinary is the type that a function of both takes its arguments as: binary only if all are.
+func textOrBinary(args ...*Expr) vector.Type {
+	if len(args) == 0 || slices.ContainsFunc(args, func(arg *Expr) bool { return arg.Type.Kind != vector.KindBinary }) {
+		return vector.String
+	}
+	return vector.Binary
+}
+
+// units are what a position counts.
+type units bool
+
+const characters, octets units = true, false
+
+func unitsOf(v *vector.Vector) units { return v.Type.Kind == vector.KindString }
+
+// width goes by a character's first byte alone, as Spark does where text isn't valid.
+func width(first byte) int {
+	if first < 0xc2 || first > 0xf4 {
+		return 1
+	}
+	return bits.LeadingZeros8(^first)
+}
+
+// walk passes up to n units, and returns their bytes and their number.
+func (u units) walk(text []byte, n int64) (offset int, passed int64) {
+	if u == octets {
+		passed = max(0, min(n, int64(len(text))))
+		return int(passed), passed
+	}
+	for passed < n && offset < len(text) {
+		if offset+8 <= len(text) && binary.LittleEndian.Uint64(text[offset:])&0x8080808080808080 == 0 {
+			step := min(8, n-passed)
+			offset, passed = offset+int(step), passed+step
+		} else {
+			offset, passed = offset+width(text[offset]), passed+1
+		}
+	}
+	return min(offset, len(text)), passed
+}
+
+// after is the offset that many units into text, or its end.
+func (u units) after(text []byte, n int64) int {
+	offset, _ := u.walk(text, n)
+	return offset
+}
+
+func (u units) count(text []byte) int64 {
+	_, n := u.walk(text, math.MaxInt64)
+	return n
+}
+
+// trim takes off spaces, or the characters of a second argument.
 func trim(left, right bool) Kernel {
-	return cutsText(func(text []byte, _ []*vector.Vector, _ int) (from, to int) {
-		for to = len(text); right && to > 0 && text[to-1] == ' '; {
+	return cutsText(func(text []byte, args []*vector.Vector, i int) (from, to int) {
+		if to = len(text); len(args) > 1 {
+			if right {
+				to = len(bytes.TrimRight(text, args[1].StringAt(i)))
+			}
+			if left {
+				from = to - len(bytes.TrimLeft(text[:to], args[1].StringAt(i)))
+			}
+			return from, to
+		}
+		for right && to > 0 && text[to-1] == ' ' {
 			to--
 		}
 		for left && from < to && text[from] == ' ' {
@@ -41,87 +125,41 @@ func trim(left, right bool) Kernel {
 	})
 }
 
-// afterCharacters is the offset that many characters into text, or its end.
-func afterCharacters(text []byte, n int64) (offset int) {
-	for ; n > 0 && offset < len(text); n-- {
-		for offset++; offset < len(text) && !utf8.RuneStart(text[offset]); {
-			offset++
-		}
-	}
-	return offset
-}
-
 func substring(text []byte, args []*vector.Vector, i int) (from, to int) {
-	start, n := args[1].Ints[i], max(args[2].Ints[i], 0)
+	u, start, n := unitsOf(args[0]), args[1].Ints[i], max(args[2].Ints[i], 0)
 	if start > 0 {
 		start--
 	} else if start < 0 {
-		start += int64(utf8.RuneCount(text))
+		start += u.count(text)
 		n += min(start, 0)
 	}
-	from = afterCharacters(text, start)
-	return from, from + afterCharacters(text[from:], n)
-}
-
-func bindLength(m Mode, args []*Expr) (vector.Type, error) {
-	if len(args) == 1 && args[0].Type.Kind == vector.KindBinary {
-		return vector.Int32, nil
+	if from = u.after(text, start); n >= int64(len(text)) {
+		return from, len(text)
 	}
-	return takes(vector.Int32, vector.String)(m, args)
+	return from, from + u.after(text[from:], n)
 }
 
-func length(args []*vector.Vector, i int) int64 {
-	if args[0].Type.Kind == vector.KindBinary {
-		return int64(args[0].Spans[i].Len())
+// locate takes the part, the text, and where to start. An empty part is at 1 wherever that is.
+func locate(args []*vector.Vector, i int) int64 {
+	part, text, start := args[0].BytesAt(i), args[1].BytesAt(i), args[2].Ints[i]
+	if start < 1 || len(part) == 0 {
+		return int64(vector.Bit(start >= 1))
 	}
-	return int64(utf8.RuneCountInString(args[0].StringAt(i)))
-}
-
-func instr(args []*vector.Vector, i int) int64 {
-	at := bytes.Index(args[0].BytesAt(i), args[1].BytesAt(i))
+	text = text[characters.after(text, start-1):]
+	at := indexOf(text, part)
 	if at < 0 {
 		return 0
 	}
-	return int64(utf8.RuneCount(args[0].BytesAt(i)[:at])) + 1
+	return start + characters.count(text[:at])
 }
 
-func concat(dst []byte, args []*vector.Vector, i int) []byte {
-	for _, arg := range args {
-		dst = append(dst, arg.BytesAt(i)...)
-	}
-	return dst
-}
-
-func replace(dst []byte, args []*vector.Vector, i int) []byte {
-	text, old := args[0].BytesAt(i), args[1].BytesAt(i)
-	for len(old) > 0 && len(dst) <= maxBatchText {
-		at := bytes.Index(text, old)
-		if at < 0 {
-			break
-		}
-		dst, text = append(append(dst, text[:at]...), args[2].BytesAt(i)...), text[at+len(old):]
-	}
-	return append(dst, text...)
-}
-
-func reverse(dst []byte, args []*vector.Vector, i int) []byte {
-	for text := args[0].BytesAt(i); len(text) > 0; {
-		_, size := utf8.DecodeLastRune(text)
-		dst, text = append(dst, text[len(text)-size:]...), text[:len(text)-size]
-	}
-	return dst
-}
-
-func translate(dst []byte, args []*vector.Vector, i int) []byte {
-	from, to := []rune(args[1].StringAt(i)), []rune(args[2].StringAt(i))
-	for _, r := range args[0].StringAt(i) {
-		if at := slices.Index(from, r); at < 0 {
-			dst = utf8.AppendRune(dst, r)
-		} else if at < len(to) {
-			dst = utf8.AppendRune(dst, to[at])
+func findInSet(args []*vector.Vector, i int) (n int64) {
+	for member := range strings.SplitSeq(args[1].StringAt(i), ",") {
+		if n++; member == args[0].StringAt(i) {
+			return n
 		}
 	}
-	return dst
+	return 0
 }
 
 // substringIndex lets delimiters overlap, as Spark does.
@@ -150,57 +188,29 @@ func substringIndex(_ []byte, args []*vector.Vector, i int) (from, to int) {
 	return from, len(text)
 }
 
-func repeat(dst []byte, args []*vector.Vector, i int) []byte {
-	for text, n := args[0].BytesAt(i), args[1].Ints[i]; n > 0 && len(text) > 0 && len(dst) <= maxBatchText; n-- {
-		dst = append(dst, text...)
-	}
-	return dst
-}
-
-func pad(left bool) Kernel {
-	return buildsText(func(dst []byte, args []*vector.Vector, i int) []byte {
-		text, n, filler := args[0].BytesAt(i), args[1].Ints[i], args[2].BytesAt(i)
-		text = text[:afterCharacters(text, n)]
-		if !left {
-			dst = append(dst, text...)
-		}
-		step := int64(utf8.RuneCount(filler))
-		for n -= int64(utf8.RuneCount(text)); n > 0 && step > 0 && len(dst) <= maxBatchText; n -= step {
-			dst = append(dst, filler[:afterCharacters(filler, n)]...)
-		}
-		if left {
-			dst = append(dst, text...)
-		}
-		return dst
-	})
-}
-
-func bindConcatWS(m Mode, args []*Expr) (vector.Type, error) {
-	params := []vector.Type{vector.String}
-	for _, arg := range args[min(1, len(args)):] {
-		if params = append(params, vector.String); arg.Type.Kind == vector.KindList {
-			params[len(params)-1] = vector.List(vector.String)
+// splitPart counts from the end if the number is negative, though it finds the delimiters from the start.
+func splitPart(out *vector.Vector, args []*vector.Vector) error {
+	for i, n := range args[2].Ints {
+		if n == 0 && !out.IsNull(i) {
+			return errors.New("the first part is 1 and the last is -1; there is no 0 (INVALID_INDEX_OF_ZERO)")
 		}
 	}
-	return takes(vector.String, params...)(m, args)
-}
-
-// concatWS joins strings and the elements of lists, leaving out nulls.
-func concatWS(out *vector.Vector, args []*vector.Vector) error {
-	addNulls(out, args[0])
-	return buildsText(func(dst []byte, args []*vector.Vector, i int) []byte {
-		var separator []byte
-		for _, arg := range args[1:] {
-			values, span := arg, vector.Span{Start: uint32(i), End: uint32(i + 1)}
-			if arg.Type.Kind == vector.KindList && !arg.IsNull(i) {
-				values, span = arg.Elems, arg.Spans[i]
-			}
-			for row := int(span.Start); row < int(span.End); row++ {
-				if !values.IsNull(row) {
-					dst, separator = append(append(dst, separator...), values.BytesAt(row)...), args[0].BytesAt(i)
-				}
-			}
+	return cutsText(func(text []byte, args []*vector.Vector, i int) (from, to int) {
+		delimiter, n := args[1].BytesAt(i), args[2].Ints[i]
+		if len(delimiter) == 0 {
+			return 0, len(text) * vector.Bit(n == 1 || n == -1)
+		} else if n < 0 {
+			n += int64(bytes.Count(text, delimiter)) + 2
 		}
-		return dst
+		for ; n > 0; n-- {
+			at := indexOf(text[from:], delimiter)
+			if at < 0 {
+				return from, max(from, len(text)*vector.Bit(n == 1))
+			} else if n == 1 {
+				return from, from + at
+			}
+			from += at + len(delimiter)
+		}
+		return 0, 0
 	})(out, args)
 }

@@ -9,6 +9,7 @@ import (
 	"golang.org/x/text/language"
 	"golang.org/x/text/transform"
 
+	"github.com/bobbin/bobbin/appmaster/engine/javatext"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -45,7 +46,7 @@ func (c casing) append(dst, text []byte) []byte {
 		return dst
 	}
 	if !utf8.Valid(text) {
-		text = bytes.ToValidUTF8(text, []byte(string(utf8.RuneError)))
+		text = javatext.AppendValid(nil, text)
 	}
 	// A caser that runs out of room forgets that it is within a word. No character grows more than threefold.
 	dst, _, _ = transform.Append(c.caser, slices.Grow(dst[:start], 3*len(text)), text)

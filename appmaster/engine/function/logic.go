@@ -57,12 +57,13 @@ func init() {
 		return b.choose(b.call(expr.OpNotNull, args[0]), args[1], args[2])
 	})
 	scalar("zeroifnull", one, never, func(b *builder, args []*expr.Expr) *expr.Expr { return b.call(expr.OpCoalesce, args[0], integer(0)) })
-	nullIf := once(func(b *builder, args []*expr.Expr) *expr.Expr {
-		return b.choose(b.call(expr.OpEqual, args...), null, args[0])
-	})
-	scalar("nullif", two, always, nullIf)
-	scalar("nullifzero", one, always, func(b *builder, args []*expr.Expr) *expr.Expr { return nullIf(b, append(args, integer(0))) })
+	scalar("nullif", two, always, once(nullIf))
+	scalar("nullifzero", one, always, func(b *builder, args []*expr.Expr) *expr.Expr { return once(nullIf)(b, append(args, integer(0))) })
 	scalar("nanvl", two, ifAny, nanvl)
+}
+
+func nullIf(b *builder, args []*expr.Expr) *expr.Expr {
+	return b.choose(b.call(expr.OpEqual, args...), null, args[0])
 }
 
 func when(b *builder, args []*expr.Expr) *expr.Expr {

@@ -75,8 +75,8 @@ func isUpCast(from, to vector.Type) bool {
 // failsToNull reports whether a call may give a null where in ANSI mode it would fail.
 func failsToNull(call *expr.Expr) bool {
 	switch call.Op {
-	case "+", "-", "*", "make_date", "to_timestamp", "to_date":
-		return call.Mode.Legacy && (call.Type.Kind == vector.KindDecimal || !call.Type.IsNumeric() && !call.Type.IsInterval())
+	case "+", "-", "*":
+		return call.Mode.Legacy && call.Type.Kind == vector.KindDecimal
 	case expr.OpCast:
 		return failsToNull(call.Args[0])
 	}

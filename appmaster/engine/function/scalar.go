@@ -1,6 +1,8 @@
 package function
 
 import (
+	"slices"
+
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 )
 
@@ -39,6 +41,16 @@ func calling(kernel string) formula {
 // trying makes null of whatever fails in a formula, or in its arguments.
 func trying(build formula) formula {
 	return func(b *builder, args []*expr.Expr) *expr.Expr { return expr.Try(build(b, args)) }
+}
+
+// catching is trying for a function whose arguments' failures are still failures.
+func catching(build formula) formula {
+	return func(b *builder, args []*expr.Expr) *expr.Expr {
+		if !slices.ContainsFunc(args, func(arg *expr.Expr) bool { return arg.CanFail() || arg.Volatile() }) {
+			return trying(build)(b, args)
+		}
+		return expr.Let(args, func(args []*expr.Expr) *expr.Expr { return trying(build)(b, args) })
+	}
 }
 
 var (

@@ -1,9 +1,9 @@
-package expr
+package javaregex
 
 import (
 	"regexp"
 	"regexp/syntax"
-	"slices"
+	"strings"
 	"unicode/utf8"
 )
 
@@ -14,7 +14,9 @@ import (
 // package regexp a text that takes too many. That keeps the time linear.
 type matcher struct {
 	re      *regexp.Regexp
-	program []instruction // nil if too long
+	resumed *regexp.Regexp // re after one character of context; see slowly
+	literal string         // all that the pattern is, if so
+	program []instruction  // nil if too long
 	start   uint32
 	opening *instruction // the class that the pattern starts by repeating, if it does
 
@@ -33,6 +35,9 @@ func newMatcher(re *regexp.Regexp) *matcher {
 	const mostInstructions = 500
 	m := &matcher{re: re, groups: make([]int, 2*re.NumSubexp()+2)}
 	tree, _ := syntax.Parse(re.String(), syntax.Perl)
+	if tree.Op == syntax.OpLiteral && tree.Flags&syntax.FoldCase == 0 {
+		m.literal = string(tree.Rune)
+	}
 	compiled, err := syntax.Compile(tree.Simplify())
 	if err != nil || len(compiled.Inst) > mostInstructions {
 		return m
@@ -79,23 +84,54 @@ func (m *matcher) addNext(next *[256]bool, pc uint32, seen []bool) {
 	}
 }
 
-// find appends up to n matches, or with -1 all, each as the start and end of the whole and then of every group.
-func (m *matcher) find(dst []int, text string, n int) []int {
+// reset starts on a text, which must be valid UTF-8.
+func (m *matcher) reset(text string) {
 	const longest, stepsPerByte = 16 << 10, 16
-	old := len(dst)
-	m.text, m.steps = text, stepsPerByte*(len(text)+stepsPerByte)
-	if m.program == nil || len(text) > longest || !utf8.ValidString(text) {
+	if m.text, m.steps = text, stepsPerByte*(len(text)+stepsPerByte); m.program == nil || len(text) > longest {
 		m.steps = 0
 	}
-	for from, left := 0, n; left != 0 && m.steps > 0 && m.search(from); from, left = m.groups[1], left-1 {
-		if dst = append(dst, m.groups...); m.groups[0] == m.groups[1] && left != 1 {
-			m.steps = 0 // what follows an empty match has rules of its own
+}
+
+// find returns the first match from a place on, as the start and end of the whole and then of every group, or nil.
+func (m *matcher) find(from int) []int {
+	if m.literal != "" {
+		at := strings.Index(m.text[from:], m.literal)
+		if m.groups[0], m.groups[1] = from+at, from+at+len(m.literal); at < 0 {
+			return nil
+		}
+		return m.groups
+	}
+	if found := m.search(from); m.steps <= 0 {
+		return m.slowly(from)
+	} else if found {
+		return m.groups
+	}
+	return nil
+}
+
+// slowly is find by package regexp. That can't start within a text, so it is given the character before to skip, which
+// keeps ^ and \b right.
+func (m *matcher) slowly(from int) []int {
+	if from == 0 {
+		return m.re.FindStringSubmatchIndex(m.text)
+	}
+	if m.resumed == nil {
+		m.resumed = regexp.MustCompile(resumed(m.re.String()))
+	}
+	_, size := utf8.DecodeLastRuneInString(m.text[:from])
+	match := m.resumed.FindStringSubmatchIndex(m.text[from-size:])
+	for i, at := range match {
+		if at >= 0 {
+			match[i] += from - size
 		}
 	}
-	if m.steps > 0 {
-		return dst
-	}
-	return append(dst[:old], slices.Concat(m.re.FindAllStringSubmatchIndex(text, n)...)...)
+	return match[min(2, len(match)):]
+}
+
+// resumed prints the pattern afresh, since a \Q without an \E would swallow the closing bracket.
+func resumed(pattern string) string {
+	tree, _ := syntax.Parse(pattern, syntax.Perl)
+	return `\A(?s:..*?)(` + tree.String() + `)`
 }
 
 func (m *matcher) search(at int) bool {

@@ -13,7 +13,7 @@ import (
 // maxBatchEntries bounds what a function makes of one batch.
 const maxBatchEntries = 1 << 26
 
-var errTooManyEntries = fmt.Errorf("the lists or maps of one batch pass %d million elements; make shorter ones", maxBatchEntries/1_000_000)
+var errTooManyEntries = fmt.Errorf("the arrays or maps of one batch pass %d million elements (COLLECTION_SIZE_LIMIT_EXCEEDED); make shorter ones", maxBatchEntries/1_000_000)
 
 // none is the row number of an element that is to be null.
 const none = -1
@@ -114,22 +114,4 @@ func search(values *vector.Vector, span vector.Span, wanted *vector.Vector, i in
 
 func orderOf(v *vector.Vector) func(a, b int32) int {
 	return func(a, b int32) int { return vector.Compare(v, int(a), v, int(b)) }
-}
-
-// on binds a function whose first argument must be of a kind.
-func on(kind vector.Kind, bind func(m Mode, first vector.Type, args []*Expr) (vector.Type, error)) binder {
-	return func(m Mode, args []*Expr) (vector.Type, error) {
-		if err := CheckKind(args[0], kind); err != nil {
-			return vector.Null, err
-		}
-		return bind(m, args[0].Type, args)
-	}
-}
-
-// CheckKind refuses e unless it is a list, a map or a struct, as kind says.
-func CheckKind(e *Expr, kind vector.Kind) error {
-	if e.Type.Kind != kind {
-		return fmt.Errorf("%v has type %v, but must be a %s", e, e.Type, [...]string{"list", "struct", "map"}[kind-vector.KindList])
-	}
-	return nil
 }

@@ -37,6 +37,7 @@ var lastParam atomic.Int64
 
 // closeOver sets a call's Body, and adds to its arguments the columns that the lambda uses.
 func closeOver(call *Expr, second vector.Type, lambda Lambda) error {
+	call.Args[0] = OrEmpty(call.Args[0], vector.KindList)
 	if err := CheckKind(call.Args[0], vector.KindList); err != nil {
 		return err
 	}
@@ -68,7 +69,7 @@ func Transform(list *Expr, lambda Lambda) (*Expr, error) {
 
 // Filter keeps the elements for which a lambda of an element and its index is true.
 func Filter(list *Expr, lambda Lambda) (*Expr, error) {
-	return withLambda(&Expr{Op: OpFilter, Type: list.Type, Args: []*Expr{list}}, vector.Int32, vector.Bool, lambda)
+	return withLambda(&Expr{Op: OpFilter, Type: OrEmpty(list, vector.KindList).Type, Args: []*Expr{list}}, vector.Int32, vector.Bool, lambda)
 }
 
 // Reduce applies a lambda to each element in turn and the result so far. It gives a list of just the last result, so that
@@ -92,6 +93,7 @@ func Exists(list *Expr, lambda Lambda) (*Expr, error) {
 
 // SortBy sorts by a lambda that is negative if its first element comes first, and 0 if they tie.
 func SortBy(list *Expr, lambda Lambda) (*Expr, error) {
+	list = OrEmpty(list, vector.KindList)
 	if err := CheckKind(list, vector.KindList); err != nil {
 		return nil, err
 	}
@@ -102,7 +104,7 @@ func withLambda(call *Expr, second, result vector.Type, lambda Lambda) (_ *Expr,
 	if err := closeOver(call, second, lambda); err != nil {
 		return nil, err
 	} else if t := call.Body.Type; t.Kind != vector.KindNull && !sameShape(t, result) {
-		return nil, fmt.Errorf("the lambda gives %v where %v is needed; convert with Cast", t, result)
+		return nil, fmt.Errorf("the lambda gives %v where %v is needed (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE); cast it", t, result)
 	}
 	if call.Body, err = ansi.Cast(call.Body, result); err != nil {
 		return nil, err
@@ -258,7 +260,7 @@ func sortBy(call *Expr, args []evaluator) evaluator {
 				result, err = c.apply(one[:1], one[2:])
 			}
 			if err == nil && result.IsNull(0) {
-				err = task.Fatal(errors.New("the lambda by which a list is sorted gave null (COMPARATOR_RETURNS_NULL)"))
+				err = task.Fatal(errors.New("the lambda by which an array is sorted gave null (COMPARATOR_RETURNS_NULL)"))
 			}
 			if err != nil {
 				return 0

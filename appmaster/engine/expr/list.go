@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,7 +19,6 @@ const (
 )
 
 func init() {
-	register("array", function{bind: bindArray, kernel: stateless(array), total: true, seesNulls: true})
 	registerTotal(OpSize, bindSize, computesInt(func(args []*vector.Vector, i int) int64 { return int64(args[0].Spans[i].Len()) }))
 	registerTotal(OpPositions, onList(func(Mode, vector.Type, []*Expr) (vector.Type, error) { return vector.List(vector.Int32), nil }), positions)
 	indexes := onList(func(m Mode, list vector.Type, args []*Expr) (vector.Type, error) {
@@ -34,8 +32,8 @@ func init() {
 			return *list.Elem, CheckOrdered(list)
 		})})
 	}
-	registerTotal("array_contains", searches(vector.Bool), perRow(arrayContains))
-	registerTotal("array_position", searches(vector.Int64), perRow(arrayPosition))
+	registerTotal("array_contains", searches(vector.Bool, true), perRow(arrayContains))
+	registerTotal("array_position", searches(vector.Int64, false), perRow(arrayPosition))
 
 	register(OpOrOneNull, function{bind: keepsList(), kernel: rearranges(orOneNull), total: true, seesNulls: true})
 	register("array_reverse", function{bind: keepsList(), kernel: rearranges(reverseList), total: true})
@@ -68,25 +66,11 @@ func ordered(bind binder) binder {
 	}
 }
 
-func bindArray(m Mode, args []*Expr) (vector.Type, error) {
-	element, err := m.unify(args)
-	return vector.List(element), err
-}
-
-func array(out *vector.Vector, args []*vector.Vector) error {
-	for i := range out.Spans {
-		for _, arg := range args {
-			out.Elems.AppendRow(arg, i)
-		}
-		out.Spans[i] = vector.Span{Start: uint32(i * len(args)), End: uint32((i + 1) * len(args))}
-	}
-	return nil
-}
-
 func bindSize(_ Mode, args []*Expr) (vector.Type, error) {
 	if args[0].Type.Kind == vector.KindMap {
 		return vector.Int32, nil
 	}
+	args[0] = OrEmpty(args[0], vector.KindList)
 	return vector.Int32, CheckKind(args[0], vector.KindList)
 }
 
@@ -116,7 +100,7 @@ func index(m Mode, args []*vector.Vector, i int) (int, error) {
 	if row := rowAt(span, at); row != none || m.Legacy {
 		return row, nil
 	}
-	return none, fmt.Errorf("a list of %d has no index %d (INVALID_ARRAY_INDEX); the first is 0, and Get gives null instead", span.Len(), at)
+	return none, fmt.Errorf("an array of %d has no index %d (INVALID_ARRAY_INDEX); the first is 0, and get gives null instead", span.Len(), at)
 }
 
 // fromOne turns a position, which counts from 1 or if negative from the end, into an index.
@@ -129,10 +113,12 @@ func fromOne(span vector.Span, position int64) int64 {
 
 func elementAt(m Mode, args []*vector.Vector, i int) (int, error) {
 	span, position := args[0].Spans[i], args[1].Ints[i]
-	if row := rowAt(span, fromOne(span, position)); row != none || m.Legacy && position != 0 {
+	if position == 0 {
+		return none, errPositionZero
+	} else if row := rowAt(span, fromOne(span, position)); row != none || m.Legacy {
 		return row, nil
 	}
-	return none, fmt.Errorf("a list of %d has no element %d (INVALID_ARRAY_INDEX); the first is 1, and TryElementAt gives null instead", span.Len(), position)
+	return none, fmt.Errorf("an array of %d has no element %d (INVALID_ARRAY_INDEX_IN_ELEMENT_AT); try_element_at gives null instead", span.Len(), position)
 }
 
 func extremeElement(direction int) func(Mode, []*vector.Vector, int) (int, error) {
@@ -145,17 +131,6 @@ func extremeElement(direction int) func(Mode, []*vector.Vector, int) (int, error
 		}
 		return best, nil
 	}
-}
-
-// searches binds a function of a list and a value to look for in it.
-func searches(result vector.Type) binder {
-	return onList(func(m Mode, list vector.Type, args []*Expr) (vector.Type, error) {
-		common, err := m.CommonType(*list.Elem, args[1].Type)
-		if err = cmp.Or(err, CheckOrdered(common)); err != nil {
-			return common, err
-		}
-		return takes(result, vector.List(common), common)(m, args)
-	})
 }
 
 func hasNull(values *vector.Vector, span vector.Span) bool {
@@ -194,7 +169,8 @@ func reverseList(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) (
 func slice(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
 	span, position, n := args[0].Spans[i], args[1].Ints[i], args[2].Ints[i]
 	if position == 0 || n < 0 {
-		return rows, fmt.Errorf("a slice can't start at %d and have %d elements; the first is 1", position, n)
+		return rows, fmt.Errorf("a slice can't start at %d and have %d elements (INVALID_PARAMETER_VALUE.%s); the first is 1",
+			position, n, [...]string{"LENGTH", "START"}[vector.Bit(position == 0)])
 	}
 	if first := rowAt(span, fromOne(span, position)); first != none {
 		rows = appendSpan(rows, vector.Span{Start: uint32(first), End: uint32(min(int64(first)+n, int64(span.End)))})
@@ -224,7 +200,7 @@ func sortNullsLast(rows []int32, _ *vector.Vector, args []*vector.Vector, i int)
 
 func bindFlatten(_ Mode, list vector.Type, _ []*Expr) (vector.Type, error) {
 	if list.Elem.Kind != vector.KindList {
-		return list, errors.New("it takes a list of lists")
+		return list, errors.New("it takes an array of arrays (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE)")
 	}
 	return *list.Elem, nil
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -9,7 +10,14 @@ import (
 // Lists as sets. Each function sorts, so that long lists don't take the square of their length.
 func init() {
 	register("array_distinct", function{bind: ordered(keepsList()), kernel: rearranges(arrayDistinct), total: true})
-	twoLists := ordered(onList(func(m Mode, _ vector.Type, args []*Expr) (vector.Type, error) { return m.unify(args) }))
+	twoLists := ordered(func(m Mode, args []*Expr) (vector.Type, error) {
+		t, err := ElementType(args[0].Type, args[1].Type, false)
+		if err = cmp.Or(CheckKind(args[0], vector.KindList), CheckKind(args[1], vector.KindList), err); err != nil {
+			return t, err
+		}
+		return takes(t, t, t)(m, args)
+	})
+	register("lists_to_unite", function{bind: twoLists, kernel: concatLists, total: true})
 	register("array_intersect", function{bind: twoLists, kernel: keepsMembers(true), total: true})
 	register("array_except", function{bind: twoLists, kernel: keepsMembers(false), total: true})
 	register("arrays_overlap", function{total: true, kernel: arraysOverlap, bind: func(m Mode, args []*Expr) (vector.Type, error) {

@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -14,8 +15,9 @@ const (
 	OpMapValues  = "map_values"
 	OpMapEntries = "map_entries"
 	OpMapOf      = "map_from_entries"
-	OpAsMap      = "as_map"   // OpMapOf for keys that are known to be distinct
-	OpZipMaps    = "zip_maps" // a list of each key of two maps, with its value in the first and in the second
+	OpAsMap      = "as_map"      // OpMapOf for keys that are known to be distinct
+	OpMapOfLast  = "map_of_last" // OpMapOf where a key may repeat: it has its first place, and its last value
+	OpZipMaps    = "zip_maps"    // a list of each key of two maps, with its value in the first and in the second
 )
 
 func init() {
@@ -36,6 +38,7 @@ func init() {
 		return vector.List(vector.Struct(t.Fields()...)), nil
 	})})
 	register(OpMapOf, function{bind: onList(bindMapOf), kernel: mapOf})
+	register(OpMapOfLast, function{bind: onList(bindMapOf), kernel: mapOf})
 	register(OpAsMap, function{bind: onList(bindMapOf), kernel: mapOf, total: true})
 	register(OpZipMaps, function{bind: onMap(bindZipMaps), kernel: zipMaps, total: true})
 }
@@ -45,11 +48,7 @@ func onMap(bind func(m Mode, t vector.Type, args []*Expr) (vector.Type, error)) 
 }
 
 func bindLookup(m Mode, t vector.Type, args []*Expr) (vector.Type, error) {
-	key, value := t.Fields()[0].Type, t.Fields()[1].Type
-	if key.Kind == vector.KindNull || key.IsNumeric() && args[1].Type.IsNumeric() {
-		key, _ = m.CommonType(key, args[1].Type)
-	}
-	return takes(value, vector.Map(key, value), key)(m, args)
+	return takes(t.Fields()[1].Type, t, t.Fields()[0].Type)(m, args)
 }
 
 func mapEntries(*Expr) Kernel {
@@ -69,9 +68,9 @@ func bindMapOf(_ Mode, list vector.Type, _ []*Expr) (vector.Type, error) {
 	fields := list.Elem.Fields()
 	switch {
 	case list.Elem.Kind != vector.KindStruct || len(fields) != 2:
-		return list, errors.New("it takes a list of structs with two fields")
+		return list, errors.New("it takes an array of structs with two fields (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE)")
 	case fields[0].Type.Has(vector.KindMap):
-		return list, fmt.Errorf("the keys of a map can't have type %v, or any other with a map in it", fields[0].Type)
+		return list, fmt.Errorf("the keys of a map can't have type %v, or any other with a map in it (DATATYPE_MISMATCH.INVALID_MAP_KEY_TYPE)", fields[0].Type)
 	}
 	return vector.Map(fields[0].Type, fields[1].Type), nil
 }
@@ -91,14 +90,39 @@ func mapOf(call *Expr) Kernel {
 			}
 			return rows, nil
 		})
+		if err == nil && call.Op == OpMapOfLast {
+			rows = keepLast(rows, out.Spans, entries.Fields[0])
+		}
 		for k, child := range out.Fields {
 			child.Take(entries.Fields[k], rows)
 		}
-		for i := 0; i < out.Len() && err == nil && call.Op == OpMapOf; i++ {
+		for i := 0; i < out.Len() && err == nil && call.Op != OpAsMap; i++ {
 			rows, err = checkKeys(rows, out, i)
 		}
 		return err
 	}
+}
+
+// keepLast drops, in place, the entries whose key an earlier one has, and puts the last of each key in its first's place.
+func keepLast(rows []int32, spans []vector.Span, keys *vector.Vector) []int32 {
+	var places []int32
+	for _, span := range spans {
+		compare := func(a, b int32) int { return vector.Compare(keys, int(rows[a]), keys, int(rows[b])) }
+		places = appendSpan(places[:0], span)
+		slices.SortStableFunc(places, compare)
+		for j := len(places) - 1; j > 0; j-- {
+			if earlier, later := places[j-1], places[j]; compare(earlier, later) == 0 {
+				rows[earlier], rows[later] = rows[later], none
+			}
+		}
+	}
+	kept := rows[:0]
+	for i, span := range spans {
+		spans[i].Start = uint32(len(kept))
+		kept = append(kept, slices.DeleteFunc(rows[span.Start:span.End], func(row int32) bool { return row == none })...)
+		spans[i].End = uint32(len(kept))
+	}
+	return kept
 }
 
 func checkKeys(buffer []int32, maps *vector.Vector, i int) ([]int32, error) {
@@ -107,13 +131,14 @@ func checkKeys(buffer []int32, maps *vector.Vector, i int) ([]int32, error) {
 		if keys.IsNull(int(row)) {
 			return rows, errors.New("a key of a map can't be null (NULL_MAP_KEY)")
 		} else if j > 0 && vector.Compare(keys, int(rows[j-1]), keys, int(row)) == 0 {
-			return rows, fmt.Errorf("a map has the key %s twice (DUPLICATED_MAP_KEY)", describe(keys, int(row)))
+			return rows, fmt.Errorf("a map has the key %s twice (DUPLICATED_MAP_KEY); to keep the last, set spark.sql.mapKeyDedupPolicy to LAST_WIN", describe(keys, int(row)))
 		}
 	}
 	return rows, nil
 }
 
 func bindZipMaps(m Mode, t vector.Type, args []*Expr) (vector.Type, error) {
+	args[1] = OrEmpty(args[1], vector.KindMap)
 	if err := CheckKind(args[1], vector.KindMap); err != nil {
 		return t, err
 	}

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -24,16 +25,16 @@ func FieldIndex(t vector.Type, name string) (int, error) {
 	fields := t.Fields()
 	at := fields.Index(name)
 	if at < 0 {
-		return at, fmt.Errorf("there is no field %q; the fields are %.2000s", name, fmt.Sprintf("%q", fields.Names()))
+		return at, fmt.Errorf("there is no field %q (FIELD_NOT_FOUND); the fields are %.2000s", name, fmt.Sprintf("%q", fields.Names()))
 	} else if fields[at+1:].Index(name) >= 0 {
-		return at, fmt.Errorf("several fields are named %q; Cast the struct to one with other names", strings.ToLower(name))
+		return at, fmt.Errorf("several fields are named %q (AMBIGUOUS_REFERENCE_TO_FIELDS); cast the struct to one with other names", strings.ToLower(name))
 	}
 	return at, nil
 }
 
 func bindField(_ Mode, t vector.Type, args []*Expr) (vector.Type, error) {
 	if !args[1].IsConstant() || args[1].Type.Kind != vector.KindString {
-		return t, fmt.Errorf("the name of a field must be a constant string, not %v", args[1])
+		return t, fmt.Errorf("the name of a field must be a constant string, not %v (INVALID_EXTRACT_FIELD_TYPE)", args[1])
 	}
 	at, err := FieldIndex(t, args[1].Value.StringAt(0))
 	if err != nil {
@@ -88,8 +89,10 @@ func numberStructs(structs *vector.Vector) {
 // Zip makes a list of structs with a field for each name and list. Lists that are shorter than the others are filled up
 // with nulls, or with alike are an error.
 func Zip(names []string, lists []*Expr, alike bool) (*Expr, error) {
-	call, types := &Expr{Op: opZip, Args: lists}, make([]vector.Type, len(lists))
+	call, types := &Expr{Op: opZip, Args: slices.Clone(lists)}, make([]vector.Type, len(lists))
 	for i, list := range lists {
+		list = OrEmpty(list, vector.KindList)
+		call.Args[i] = list
 		if err := CheckKind(list, vector.KindList); err != nil {
 			return nil, err
 		}
@@ -104,6 +107,7 @@ func Zip(names []string, lists []*Expr, alike bool) (*Expr, error) {
 func zip(call *Expr) Kernel {
 	var rows []int32
 	return func(out *vector.Vector, args []*vector.Vector) (err error) {
+		clear(out.Spans)
 		for k, list := range args {
 			rows, err = arrange(rows, out, args, func(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
 				span, longest := list.Spans[i], 0
@@ -111,7 +115,7 @@ func zip(call *Expr) Kernel {
 					longest = max(longest, other.Spans[i].Len())
 				}
 				if span.Len() < longest && call.Op == opZipAlike {
-					return rows, fmt.Errorf("the lists have %d and %d elements, but must be of one length", span.Len(), longest)
+					return rows, fmt.Errorf("the arrays have %d and %d elements, but must be of one length", span.Len(), longest)
 				}
 				rows = appendSpan(rows, span)
 				for range longest - span.Len() {

@@ -11,24 +11,26 @@ import (
 func init() {
 	kernels(arity{0, many}, never, "array")
 	kernels(one, ifAny, "array_distinct")
-	kernels(one, always, "array_min", "array_max", "flatten")
-	kernels(two, ifAny, "array_position", "array_intersect", "array_except", "array_repeat")
-	kernels(two, always, expr.OpGet, "array_contains", "arrays_overlap")
+	kernels(one, always, "array_min", "array_max")
+	kernels(two, ifAny, "array_position", "array_intersect", "array_except")
+	kernels(two, ifAnyElement, "array_contains", "arrays_overlap")
 	kernels(three, ifAny, "slice")
 	kernels(arity{2, 3}, ifAny, "sequence")
+	scalar("flatten", one, ifAnyElement, calling("flatten"))
 	scalar("size", one, ifAny, size)
-	scalar("cardinality", one, ifAny, size)
+	alias("size", "cardinality")
 	scalar("array_size", one, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr { return b.call(expr.OpSize, b.list(args[0])) })
-	scalar("sort_array", arity{1, 2}, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
-		return b.call("sort_array", append(args, truth(true))[:2]...)
+	withDefaults([]string{"sort_array"}, 1, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
+		return b.call("sort_array", b.list(args[0]), b.literal(b.expect(args[1], vector.KindBool)))
+	}, truth(true))
+	scalar(expr.OpGet, two, always, func(b *builder, args []*expr.Expr) *expr.Expr {
+		return b.call(expr.OpGet, b.typedList(args[0]), b.coerce(args[1], vector.Int32))
 	})
-	scalar("element_at", two, always, elementAt)
-	scalar("try_element_at", two, always, func(b *builder, args []*expr.Expr) *expr.Expr {
-		if args[0].Type.Kind == vector.KindMap {
-			return elementAt(b, args)
-		}
-		lenient := expr.Mode{Zone: b.mode().Zone, Legacy: true}
-		return b.check(lenient.Call(expr.OpElementAt, args[0], b.coerce(args[1], vector.Int64)))
+	for _, name := range []string{"element_at", "try_element_at"} {
+		scalar(name, two, always, func(b *builder, args []*expr.Expr) *expr.Expr { return b.elementAt(b.modeOf(name), args[0], args[1]) })
+	}
+	scalar("array_repeat", two, func(args []Value) bool { return args[1].Nullable }, func(b *builder, args []*expr.Expr) *expr.Expr {
+		return b.call("array_repeat", args[0], b.expect(args[1], vector.KindInt32))
 	})
 	scalar("reverse", one, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
 		if isList(args[0]) {
@@ -36,24 +38,34 @@ func init() {
 		}
 		return b.call("reverse", args...)
 	})
-	scalar("concat", arity{1, many}, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
-		if slices.ContainsFunc(args, isList) {
-			return b.joined(args...)
+	scalar("concat", arity{0, many}, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
+		if len(args) == 0 {
+			return expr.Text("")
+		} else if !slices.ContainsFunc(args, isList) {
+			return b.call("concat", args...)
 		}
-		return b.call("concat", args...)
+		for _, arg := range args {
+			b.typedList(arg)
+		}
+		return b.call(expr.OpConcatLists, args...)
 	})
-	scalar("array_union", two, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr { return b.call("array_distinct", b.joined(args...)) })
-	scalar("array_append", two, ifFirst, func(b *builder, args []*expr.Expr) *expr.Expr { return b.joined(args[0], b.call("array", args[1])) })
-	scalar("array_prepend", two, ifFirst, func(b *builder, args []*expr.Expr) *expr.Expr { return b.joined(b.call("array", args[1]), args[0]) })
+	scalar("array_union", two, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
+		return b.call("array_distinct", b.call("lists_to_unite", args...))
+	})
+	scalar("array_insert", three, func(args []Value) bool { return ifAny(args[:2]) }, func(b *builder, args []*expr.Expr) *expr.Expr {
+		return b.call("array_insert", b.typedList(args[0]), b.position(args[1]), args[2])
+	})
+	for name, position := range map[string]int64{"array_prepend": 1, "array_append": -1} {
+		scalar(name, two, ifFirst, func(b *builder, args []*expr.Expr) *expr.Expr {
+			return b.call("array_insert", b.typedList(args[0]), integer(position), args[1])
+		})
+	}
 	scalar("array_compact", one, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
 		return b.filter(args[0], func(x, _ *expr.Expr) *expr.Expr { return b.call(expr.OpNotNull, x) })
 	})
-	scalar("array_remove", two, ifAny, shared(func(b *builder, args []*expr.Expr) *expr.Expr {
-		others := b.filter(args[0], func(x, _ *expr.Expr) *expr.Expr { return b.call(expr.OpNot, b.call(expr.OpSame, x, args[1])) })
-		return b.unlessNull(args[1], others)
-	}))
-	scalar("array_join", arity{2, 3}, always, shared(arrayJoin))
-	register("arrays_zip", Function{Kind: Scalar, takes: arity{1, many}, nulls: ifAny, unnamed: strconv.Itoa, build: func(b *builder, args []*expr.Expr) *expr.Expr {
+	scalar("array_remove", two, ifAny, shared(arrayRemove))
+	scalar("array_join", arity{2, 3}, ifAny, shared(arrayJoin))
+	register("arrays_zip", Function{Kind: Scalar, takes: arity{0, many}, nulls: ifAny, unnamed: strconv.Itoa, build: func(b *builder, args []*expr.Expr) *expr.Expr {
 		return b.check(expr.Zip(b.names, args, false))
 	}})
 }
@@ -73,19 +85,33 @@ func shared(build formula) formula {
 	}
 }
 
-func (b *builder) list(e *expr.Expr) *expr.Expr {
+func (b *builder) list(e *expr.Expr) *expr.Expr { return b.typedList(expr.OrEmpty(e, vector.KindList)) }
+
+// typedList is list where Spark takes no untyped null.
+func (b *builder) typedList(e *expr.Expr) *expr.Expr {
 	return b.check(e, expr.CheckKind(e, vector.KindList))
 }
 
-// joined has the elements of all the lists. It is null if one is.
-func (b *builder) joined(lists ...*expr.Expr) *expr.Expr {
-	return b.call("flatten", b.call("array", lists...))
+// position checks a position in a list, which Spark takes as no bigint and no untyped null.
+func (b *builder) position(e *expr.Expr) *expr.Expr {
+	if !e.Type.IsInteger() || e.Type.Kind == vector.KindInt64 {
+		return b.failf("the position %v has type %v (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE); cast it to int", e, e.Type)
+	}
+	return e
+}
+
+// elementType is expr.ElementType for a builder.
+func (b *builder) elementType(x, y vector.Type, wider bool) vector.Type {
+	t, err := expr.ElementType(x, y, wider)
+	b.check(nil, err)
+	return t
 }
 
 func (b *builder) unlessNull(test, value *expr.Expr) *expr.Expr {
 	return b.choose(b.call(expr.OpNotNull, test), value, null)
 }
 
+// size is -1 for a null without ANSI mode.
 func size(b *builder, args []*expr.Expr) *expr.Expr {
 	n := b.call(expr.OpSize, args...)
 	if b.mode().Legacy {
@@ -94,16 +120,31 @@ func size(b *builder, args []*expr.Expr) *expr.Expr {
 	return n
 }
 
-func elementAt(b *builder, args []*expr.Expr) *expr.Expr {
-	if args[0].Type.Kind == vector.KindMap {
-		return b.call(expr.OpLookup, args...)
+func (b *builder) elementAt(m expr.Mode, of, key *expr.Expr) *expr.Expr {
+	if of.Type.Kind != vector.KindMap {
+		return b.callIn(m, expr.OpElementAt, b.typedList(of), b.position(key))
 	}
-	return b.call(expr.OpElementAt, args...)
+	types := of.Type.Children()
+	types[0] = b.elementType(types[0], key.Type, false)
+	return b.call(expr.OpLookup, b.cast(of, of.Type.WithChildren(types)), key)
+}
+
+func arrayRemove(b *builder, args []*expr.Expr) *expr.Expr {
+	if b.typedList(args[0]); b.err != nil {
+		return null
+	}
+	t := b.elementType(*args[0].Type.Elem, args[1].Type, false)
+	value := b.cast(args[1], t)
+	others := b.filter(b.cast(args[0], vector.List(t)), func(x, _ *expr.Expr) *expr.Expr { return b.call(expr.OpNot, b.call(expr.OpSame, x, value)) })
+	return b.unlessNull(value, others)
 }
 
 // arrayJoin leaves out nulls, unless it has a third argument to take their place.
 func arrayJoin(b *builder, args []*expr.Expr) *expr.Expr {
 	texts := b.coerce(b.list(args[0]), vector.List(vector.String))
+	for _, text := range args[1:] {
+		b.expect(text, vector.KindString)
+	}
 	if len(args) == 2 {
 		return b.unlessNull(args[0], b.call("concat_ws", args[1], texts))
 	}
@@ -111,3 +152,5 @@ func arrayJoin(b *builder, args []*expr.Expr) *expr.Expr {
 	texts = b.transform(texts, func(x, _ *expr.Expr) *expr.Expr { return b.call(expr.OpCoalesce, x, filler) })
 	return b.unlessNull(filler, b.unlessNull(args[0], b.call("concat_ws", args[1], texts)))
 }
+
+func ifAnyElement([]Value) bool { return true }

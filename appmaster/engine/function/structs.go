@@ -28,15 +28,34 @@ func init() {
 		return b.structOf(names, values...)
 	})
 	scalar("with_field", three, ifFirst, shared(func(b *builder, args []*expr.Expr) *expr.Expr {
-		return b.changeField(args[0], b.path(args[1]), args[2])
+		return b.changeField(args[0], fieldPath(b.text(args[1])), args[2])
 	}))
 	scalar("drop_fields", arity{2, many}, ifFirst, func(b *builder, args []*expr.Expr) *expr.Expr {
 		rest := args[0]
 		for _, name := range args[1:] {
-			rest = shared(func(b *builder, args []*expr.Expr) *expr.Expr { return b.changeField(args[0], b.path(name), nil) })(b, []*expr.Expr{rest})
+			rest = shared(func(b *builder, args []*expr.Expr) *expr.Expr {
+				return b.changeField(args[0], fieldPath(b.text(name)), nil)
+			})(b, []*expr.Expr{rest})
 		}
 		return rest
 	})
+	titled("with_field", func(args []string) string { return updateTitle(args[0], args[1], "WithField("+args[2]+")") })
+	titled("drop_fields", func(args []string) string {
+		title := args[0]
+		for _, name := range args[1:] {
+			title = updateTitle(title, name, "dropfield()")
+		}
+		return title
+	})
+}
+
+// updateTitle shows a change of the field at a path as a change of each struct on the way to it.
+func updateTitle(of, path, change string) string {
+	parts := fieldPath(path)
+	for last := len(parts) - 1; last > 0; last-- {
+		change = fmt.Sprintf("WithField(update_fields(%s.%s, %s))", of, strings.Join(parts[:last], "."), change)
+	}
+	return bracketed("update_fields", []string{of, change})
 }
 
 // TakesNames reports whether f makes fields that are named after its arguments. See CallNamed.
@@ -58,13 +77,12 @@ func (b *builder) text(e *expr.Expr) string {
 	if e.IsConstant() && e.Type.Kind == vector.KindString {
 		return strings.Clone(e.Value.StringAt(0))
 	}
-	b.failf("%v must be a constant string", e)
+	b.failf("%v must be a constant string (DATATYPE_MISMATCH.NON_FOLDABLE_INPUT)", e)
 	return ""
 }
 
-// path reads the name of a field, with dots before those of fields inside it.
-func (b *builder) path(e *expr.Expr) []string {
-	name := b.text(e)
+// fieldPath reads the name of a field, with dots before those of fields inside it.
+func fieldPath(name string) []string {
 	if column, ok := ast.ParseName(name, nil).Op.(ast.Column); ok {
 		return column.Parts
 	}
@@ -73,7 +91,7 @@ func (b *builder) path(e *expr.Expr) []string {
 
 func (b *builder) eachPair(args []*expr.Expr, visit func(first, second *expr.Expr)) {
 	if len(args)%2 != 0 {
-		b.failf("the arguments must be in pairs, but there are %d", len(args))
+		b.failf("the arguments must be in pairs, but there are %d (WRONG_NUM_ARGS.WITHOUT_SUGGESTION)", len(args))
 	}
 	for i := 1; i < len(args); i += 2 {
 		visit(args[i-1], args[i])
@@ -95,11 +113,11 @@ func (b *builder) item(of, key *expr.Expr) *expr.Expr {
 	case t.Kind == vector.KindMap:
 		return b.call(expr.OpLookup, of, key)
 	case t.Kind != vector.KindList:
-		return b.failf("%v has type %v, so it has no field or element %v", of, t, key)
-	case t.Elem.Kind == vector.KindStruct && key.Type.Kind == vector.KindString:
+		return b.failf("%v has type %v, so it has no field or element %v (INVALID_EXTRACT_BASE_FIELD_TYPE)", of, t, key)
+	case t.Elem.Kind == vector.KindStruct && key.Type.Kind == vector.KindString && key.IsConstant():
 		return b.transform(of, func(x, _ *expr.Expr) *expr.Expr { return b.call(expr.OpField, x, key) })
 	}
-	return b.call(expr.OpIndex, of, key)
+	return b.call(expr.OpIndex, of, b.expect(key, integerKinds...))
 }
 
 // changeField sets or adds the field at a path, or drops it if value is nil.
@@ -123,7 +141,7 @@ func (b *builder) changeField(of *expr.Expr, path []string, value *expr.Expr) *e
 	if value != nil && of.Type.Fields().Index(path[0]) < 0 {
 		names, values = append(names, path[0]), append(values, value)
 	} else if len(names) == 0 {
-		return b.failf("%v would have no fields left", of)
+		return b.failf("%v would have no fields left (DATATYPE_MISMATCH.CANNOT_DROP_ALL_FIELDS)", of)
 	}
 	return b.unlessNull(of, b.structOf(names, values...))
 }

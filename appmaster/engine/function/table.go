@@ -1,6 +1,10 @@
 package function
 
 import (
+	"fmt"
+	"slices"
+
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -22,6 +26,7 @@ func table(name string, takes arity, generate generator) {
 func init() {
 	table("explode", one, explode)
 	table("inline", one, inline)
+	register("stack", Function{Kind: Table, takes: arity{2, many}, generate: stack})
 	table("posexplode", one, func(b *builder, args []*expr.Expr) []Generated {
 		columns := explode(b, args)
 		return append([]Generated{{Name: "pos", List: b.call(expr.OpPositions, columns[0].List)}}, columns...)
@@ -34,18 +39,44 @@ func explode(b *builder, args []*expr.Expr) []Generated {
 		return []Generated{{"key", b.call(expr.OpMapKeys, args[0]), false}, {"value", b.call(expr.OpMapValues, args[0]), true}}
 	case vector.KindList:
 	default:
-		b.failf("%v has type %v, but Explode needs an array or a map", args[0], args[0].Type)
+		b.failf("%v has type %v, but explode needs an array or a map (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE)", args[0], args[0].Type)
 	}
 	return []Generated{{"col", args[0], true}}
 }
 
 func inline(b *builder, args []*expr.Expr) (columns []Generated) {
 	if t := args[0].Type; t.Kind != vector.KindList || len(t.Elem.Fields()) == 0 || t.Elem.Kind != vector.KindStruct {
-		b.failf("%v has type %v, but Inline needs an array of structs", args[0], t)
+		b.failf("%v has type %v, but inline needs an array of structs (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE)", args[0], t)
 		return nil
 	}
 	for _, field := range args[0].Type.Elem.Fields() {
 		columns = append(columns, Generated{field.Name, b.item(args[0], expr.Text(field.Name)), true})
+	}
+	return columns
+}
+
+// stack deals out its values to a number of rows, a row at a time. The last rows are filled up with nulls.
+func stack(b *builder, args []*expr.Expr) (columns []Generated) {
+	const mostRows = 10_000
+	rows, values := int(b.constant(b.expect(args[0], vector.KindInt32), vector.Int32)), args[1:]
+	if rows < 1 {
+		b.failf("stack can't make %d rows (DATATYPE_MISMATCH.VALUE_OUT_OF_RANGE)", rows)
+		return nil
+	} else if rows > max(mostRows, len(values)) {
+		b.check(nil, ast.Unsupportedf("stack of over %d rows, and fewer values", mostRows))
+		return nil
+	}
+	width := (len(values) + rows - 1) / rows
+	for k := range width {
+		cells, t := slices.Repeat([]*expr.Expr{null}, rows), vector.Null
+		for at := k; at < len(values); at += width {
+			if cells[at/width] = values[at]; t.Kind == vector.KindNull {
+				t = values[at].Type
+			} else if other := values[at].Type; other.Kind != vector.KindNull && !other.Equal(t) {
+				b.failf("column %d of stack has the types %v and %v (DATATYPE_MISMATCH.STACK_COLUMN_DIFF_TYPES); cast one to the other", k, t, other)
+			}
+		}
+		columns = append(columns, Generated{fmt.Sprint("col", k), b.call("array", cells...), true})
 	}
 	return columns
 }

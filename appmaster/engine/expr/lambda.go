@@ -37,7 +37,6 @@ var lastParam atomic.Int64
 
 // closeOver sets a call's Body, and adds to its arguments the columns that the lambda uses.
 func closeOver(call *Expr, second vector.Type, lambda Lambda) error {
-	call.Args[0] = OrEmpty(call.Args[0], vector.KindList)
 	if err := CheckKind(call.Args[0], vector.KindList); err != nil {
 		return err
 	}
@@ -69,7 +68,7 @@ func Transform(list *Expr, lambda Lambda) (*Expr, error) {
 
 // Filter keeps the elements for which a lambda of an element and its index is true.
 func Filter(list *Expr, lambda Lambda) (*Expr, error) {
-	return withLambda(&Expr{Op: OpFilter, Type: OrEmpty(list, vector.KindList).Type, Args: []*Expr{list}}, vector.Int32, vector.Bool, lambda)
+	return withLambda(&Expr{Op: OpFilter, Type: list.Type, Args: []*Expr{list}}, vector.Int32, vector.Bool, lambda)
 }
 
 // Reduce applies a lambda to each element in turn and the result so far. It gives a list of just the last result, so that
@@ -93,7 +92,6 @@ func Exists(list *Expr, lambda Lambda) (*Expr, error) {
 
 // SortBy sorts by a lambda that is negative if its first element comes first, and 0 if they tie.
 func SortBy(list *Expr, lambda Lambda) (*Expr, error) {
-	list = OrEmpty(list, vector.KindList)
 	if err := CheckKind(list, vector.KindList); err != nil {
 		return nil, err
 	}

@@ -123,7 +123,7 @@ func arrayInsert(call *Expr) Kernel {
 				if k == at {
 					rows = append(rows, int32(i))
 				}
-				if k < max(at, n) && (k >= 0 || k > at) {
+				if k < max(at, n) {
 					rows = append(rows, int32(rowAt(spans[i], k)))
 				}
 			}

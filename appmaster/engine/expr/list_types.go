@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -36,10 +37,10 @@ func ElementType(a, b vector.Type, wider bool) (_ vector.Type, err error) {
 // searches binds a function of a list and a value to look for in it.
 func searches(result vector.Type, wider bool) binder {
 	return func(m Mode, args []*Expr) (vector.Type, error) {
-		if args[0].Type.Kind == vector.KindNull || args[1].Type.Kind == vector.KindNull {
-			return result, fmt.Errorf("a null needs a type here (DATATYPE_MISMATCH.NULL_TYPE); cast it")
-		} else if err := CheckKind(args[0], vector.KindList); err != nil {
+		if err := CheckKind(args[0], vector.KindList); err != nil {
 			return result, err
+		} else if args[1].Type.Kind == vector.KindNull && (wider || args[0].Type.Elem.Kind == vector.KindNull) {
+			return result, errors.New("the null to look for needs a type (DATATYPE_MISMATCH.NULL_TYPE); cast it")
 		}
 		common, err := ElementType(*args[0].Type.Elem, args[1].Type, wider)
 		if err = cmp.Or(err, CheckOrdered(common)); err != nil {

@@ -107,7 +107,7 @@ func Zip(names []string, lists []*Expr, alike bool) (*Expr, error) {
 func zip(call *Expr) Kernel {
 	var rows []int32
 	return func(out *vector.Vector, args []*vector.Vector) (err error) {
-		clear(out.Spans)
+		clear(out.Spans) // for a call with no lists
 		for k, list := range args {
 			rows, err = arrange(rows, out, args, func(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
 				span, longest := list.Spans[i], 0

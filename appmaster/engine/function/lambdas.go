@@ -33,6 +33,8 @@ func higherOrder(name string, values int, params []int, omitted string, nulls nu
 		}
 		if n := values + len(b.lambdas); n < required || n > values+len(params) {
 			return b.failf("%s doesn't take %d arguments (WRONG_NUM_ARGS.WITHOUT_SUGGESTION)", name, n)
+		} else if !args[0].Type.IsNested() || strings.HasSuffix(name, "zip_with") && !args[1].Type.IsNested() {
+			return b.failf("%s takes an array or a map (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE)", name)
 		}
 		return build(b, args[:values])
 	}})

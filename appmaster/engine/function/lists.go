@@ -61,7 +61,7 @@ func init() {
 		})
 	}
 	scalar("array_compact", one, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
-		return b.filter(args[0], func(x, _ *expr.Expr) *expr.Expr { return b.call(expr.OpNotNull, x) })
+		return b.filter(b.list(args[0]), func(x, _ *expr.Expr) *expr.Expr { return b.call(expr.OpNotNull, x) })
 	})
 	scalar("array_remove", two, ifAny, shared(arrayRemove))
 	scalar("array_join", arity{2, 3}, ifAny, shared(arrayJoin))

@@ -79,7 +79,7 @@ func TestEverydayFunctions(t *testing.T) {
 		{"decimal(5,1) -1.3", "round", cents(-125), 1}, {"decimal(4,0) 1000", "round", cents(99999), -1}, {"int 130", "round", 125, -1},
 		{"double 2.68", "round", 2.675, 2}, {"double 1200.0", "round", 1234.5, -2}, {"double NULL", "ln", 0}, {"double 8.0", "pow", 2, 3},
 		{"boolean false", "isnan", nil}, {"double 2.5", "greatest", 1, nil, 2.5}, {"string a", "least", nil, "b", "a"},
-		{"int 2", "size", list(1, nil)}, {"int 2", "element_at", list(1, 2), -1}, {"INVALID_ARRAY_INDEX", "element_at", list(1), 0},
+		{"int 2", "size", list(1, nil)}, {"int 2", "element_at", list(1, 2), -1}, {"INVALID_INDEX_OF_ZERO", "element_at", list(1), 0},
 		{"int NULL", "get", list(1), 1}, {"boolean NULL", "array_contains", list(1, nil), 2}, {"boolean true", "array_contains", list(nil, 1), 1},
 		{"array<int> [2, 1, NULL]", "sort_array", list(1, nil, 2), Int(vector.Bool, 0)},
 	} {

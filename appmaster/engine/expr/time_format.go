@@ -56,6 +56,8 @@ func toTimestamp(call *Expr) Kernel {
 		}
 		if ok {
 			return nil
+		} else if _, isDate := parser.Date(args[0].BytesAt(i)); isDate {
+			return errDateRange // in either mode
 		} else if call.Mode.Legacy {
 			return makeNull(out, nil, i)
 		}

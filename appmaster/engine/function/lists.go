@@ -92,9 +92,9 @@ func (b *builder) typedList(e *expr.Expr) *expr.Expr {
 	return b.check(e, expr.CheckKind(e, vector.KindList))
 }
 
-// position checks a position in a list, which Spark takes as no bigint and no untyped null.
+// position checks a position in a list, which can't be an untyped null. Spark takes no bigint either, but Go's int is one.
 func (b *builder) position(e *expr.Expr) *expr.Expr {
-	if !e.Type.IsInteger() || e.Type.Kind == vector.KindInt64 {
+	if !e.Type.IsInteger() {
 		return b.failf("the position %v has type %v (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE); cast it to int", e, e.Type)
 	}
 	return e

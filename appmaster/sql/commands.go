@@ -120,9 +120,10 @@ func (p *parser) drop() Statement {
 		return nil
 	}
 	drop.IfExists, drop.Name = p.accept("IF", "EXISTS"), p.name()
-	if drop.Kind == "database" {
+	switch drop.Kind {
+	case "database":
 		drop.Cascade = p.acceptAny("CASCADE", "RESTRICT") == "CASCADE"
-	} else if drop.Kind == "table" {
+	case "table":
 		p.accept("PURGE")
 	}
 	return drop

@@ -36,16 +36,18 @@ func (p *parser) groupBy() ast.Groups {
 	default:
 		return ast.Groups{Keys: keys}
 	}
-	keys = distinctBy(keys, func(key *ast.Expr) *ast.Expr { return key }) // first, as printing every repeat would be slow
-	return ast.Groups{Keys: distinctBy(keys, (*ast.Expr).String), Kind: ast.GroupingSets, Sets: sets}
+	return ast.Groups{Keys: distinctKeys(keys), Kind: ast.GroupingSets, Sets: sets}
 }
 
-func distinctBy[K comparable](exprs []*ast.Expr, keyOf func(*ast.Expr) K) []*ast.Expr {
-	seen := map[K]bool{}
-	return slices.DeleteFunc(exprs, func(e *ast.Expr) bool {
-		key := keyOf(e)
+// distinctKeys leaves out a key that is written as an earlier one is. The analyzer finds those that only mean the same.
+func distinctKeys(keys []*ast.Expr) []*ast.Expr {
+	seen, texts := map[*ast.Expr]bool{}, map[string]bool{}
+	return slices.DeleteFunc(keys, func(key *ast.Expr) bool {
 		again := seen[key]
-		seen[key] = true
+		if seen[key] = true; !again && !key.Any(is[ast.Subquery]) { // whose text is only a number
+			text := key.String()
+			again, texts[text] = texts[text], true
+		}
 		return again
 	})
 }

@@ -30,6 +30,7 @@ type parser struct {
 	ctes       map[string][]*ast.Relation // by the name in lower case, the innermost last. nil is one that is being defined
 	windowUses []windowUse                // those that wait for a WINDOW clause
 	rows       map[*ast.Expr][]*ast.Expr  // the values of each (a, b) and STRUCT(a, b)
+	expanded   int                        // the tokens that uses of named windows stand for
 	parameters int                        // how many have been read
 }
 
@@ -96,6 +97,8 @@ func (p *parser) scan() {
 		t := l.next()
 		if len(p.tokens) == p.asName {
 			t.key = ""
+		} else if len(p.tokens) > MaxTokens {
+			p.refuse("SQL text of more than %d words and symbols", MaxTokens)
 		}
 		p.tokens, done = append(p.tokens, t), t.kind == tokenEnd
 		if t.key == "(" {
@@ -262,7 +265,12 @@ func (p *parser) relation(op ast.Op, inputs ...*ast.Relation) *ast.Relation {
 	return ast.At(p.Site, op, inputs...)
 }
 
+func is[Op ast.ExprOp](e *ast.Expr) bool {
+	_, ok := e.Op.(Op)
+	return ok
+}
+
 func isUnsupported(err error) bool {
-	_, is := errors.AsType[*ast.Unsupported](err)
-	return is
+	_, ok := errors.AsType[*ast.Unsupported](err)
+	return ok
 }

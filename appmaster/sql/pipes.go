@@ -18,7 +18,7 @@ func (p *parser) pipe(r *ast.Relation) *ast.Relation {
 		return p.finish(s, p.relation(ast.Project{Columns: p.withoutAggregates(s.items)}, r))
 	case p.accept("EXTEND"):
 		items := p.withoutAggregates(commaList(p, p.namedExpr))
-		if slices.ContainsFunc(items, isStar) {
+		if slices.ContainsFunc(items, is[ast.Star]) {
 			p.postpone(errors.New("|> EXTEND takes no * (INVALID_USAGE_OF_STAR_OR_REGEX)"))
 		}
 		return p.relation(ast.Project{Columns: append([]*ast.Expr{ast.NewExpr(ast.Star{})}, items...)}, r)
@@ -63,7 +63,7 @@ func (p *parser) pipe(r *ast.Relation) *ast.Relation {
 func (p *parser) sealed(r *ast.Relation) *ast.Relation {
 	switch op := r.Op.(type) {
 	case ast.Project:
-		if isStar(op.Columns[0]) && len(op.Columns[0].Args) == 0 {
+		if is[ast.Star](op.Columns[0]) && len(op.Columns[0].Args) == 0 {
 			return r
 		}
 	case ast.Aggregate:
@@ -71,11 +71,6 @@ func (p *parser) sealed(r *ast.Relation) *ast.Relation {
 		return r
 	}
 	return p.relation(ast.As{Alias: anonymous}, r)
-}
-
-func isStar(e *ast.Expr) bool {
-	_, is := e.Op.(ast.Star)
-	return is
 }
 
 func hasAggregate(e *ast.Expr) bool {
@@ -110,7 +105,7 @@ func (p *parser) pipeAggregate(r *ast.Relation) *ast.Relation {
 				p.failAs("UNSUPPORTED_FEATURE.PIPE_OPERATOR_AGGREGATE_UNSUPPORTED_CASE", "|> AGGREGATE has no grouping sets")
 			}
 			key := p.namedExpr()
-			if _, constant := key.Op.(ast.Literal); constant {
+			if is[ast.Literal](key) {
 				p.refuse("grouping by a position in |> AGGREGATE")
 			}
 			return key

@@ -64,7 +64,7 @@ func (p *parser) bracketed() *ast.Expr {
 	values := bracketedList(p, p.namedExpr)
 	if len(values) > 1 {
 		return p.row(values)
-	} else if _, named := values[0].Op.(ast.Alias); named {
+	} else if is[ast.Alias](values[0]) {
 		p.failf("a value in brackets can't have an alias")
 	}
 	return values[0]

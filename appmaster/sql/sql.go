@@ -19,6 +19,7 @@ import (
 // The limits of a text. One beyond them is unsupported.
 const (
 	MaxBytes        = 16 << 20
+	MaxTokens       = 2_000_000
 	MaxNesting      = 1000 // of brackets, subqueries, CASEs and prefix operators
 	MaxGroupingSets = 4096
 )

@@ -129,6 +129,8 @@ func TestTextsPastTheLimitsAreRefused(t *testing.T) {
 		"select " + strings.Repeat("x -> ", n),
 		"select a::" + strings.Repeat("array<", n),
 		"select 1 group by cube(" + strings.Repeat("a, ", 70) + "a)",
+		"select " + strings.Repeat("1,", sql.MaxTokens/2) + "1",
+		"select " + strings.Repeat("f() over w, ", n) + "1 window w as (order by " + strings.Repeat("a, ", n) + "a)",
 		strings.Repeat("explain ", n),
 	} {
 		if _, err := parser.Statement(text); err == nil || !strings.HasPrefix(describe(err), "refused") {

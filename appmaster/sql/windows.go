@@ -12,6 +12,7 @@ type window struct {
 	op   ast.Over
 	keys []*ast.Expr
 	name *string
+	size int // in tokens
 }
 
 func (w window) around(call *ast.Expr) *ast.Expr {
@@ -27,7 +28,7 @@ type windowUse struct {
 func (p *parser) over(call *ast.Expr) *ast.Expr {
 	w := p.window()
 	e := w.around(call)
-	if _, valid := e.Op.(ast.Over); valid && w.name != nil {
+	if is[ast.Over](e) && w.name != nil {
 		p.windowUses = append(p.windowUses, windowUse{*w.name, e})
 	}
 	return e
@@ -39,6 +40,7 @@ func (p *parser) window() (w window) {
 	} else if p.isIdentifier(1) && p.peek(2).key == ")" {
 		return window{name: new(inBrackets(p, p.identifier))}
 	}
+	w.size = p.groups[p.at].end - p.at
 	p.expect("(")
 	clustered := p.is("CLUSTER", "BY")
 	if p.acceptAny("PARTITION", "DISTRIBUTE", "CLUSTER") != "" {
@@ -69,7 +71,7 @@ func (p *parser) bound() (offset int64, value *ast.Expr) {
 		return 0, nil
 	} else if offset = ast.Unbounded; !p.accept("UNBOUNDED") {
 		offset, value = 1, p.expr()
-		if value.Any(func(e *ast.Expr) bool { _, is := e.Op.(ast.Column); return is }) {
+		if value.Any(is[ast.Column]) {
 			p.failf("the end of a frame must be a constant")
 		}
 	}
@@ -109,14 +111,15 @@ func (p *parser) windowClause(uses int) {
 	p.defineWindows(uses, defined)
 }
 
-func hasWindow(e *ast.Expr) bool {
-	return e.Any(func(e *ast.Expr) bool { _, is := e.Op.(ast.Over); return is })
-}
+func hasWindow(e *ast.Expr) bool { return e.Any(is[ast.Over]) }
 
 // defineWindows completes the uses from that index on.
 func (p *parser) defineWindows(uses int, windows map[string]window) {
 	for _, use := range p.windowUses[uses:] {
 		if w, ok := windows[use.name]; ok {
+			if p.expanded += w.size; p.expanded > MaxTokens {
+				p.refuse("so many uses of named windows")
+			}
 			*use.e = *w.around(use.e.Args[0])
 		} else {
 			p.postpone(fmt.Errorf("no WINDOW clause defines the window %s (MISSING_WINDOW_SPECIFICATION)", use.name))

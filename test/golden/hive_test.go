@@ -91,7 +91,8 @@ func nestedText(style *vector.TextStyle, v *vector.Vector, span vector.Span) str
 	}
 	if v.Type.Kind == vector.KindList {
 		return "[" + strings.Join(parts, ",") + "]"
-	} else if v.Type.Kind == vector.KindMap {
+	}
+	if v.Type.Kind == vector.KindMap {
 		slices.Sort(parts)
 	}
 	return "{" + strings.Join(parts, ",") + "}"

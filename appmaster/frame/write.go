@@ -62,7 +62,7 @@ func (df *DataFrame) WriteCSV(ctx context.Context, path string, options ...FileO
 		return err
 	}
 	return df.Save(ctx, df.sink(path, o, csv.Encoding{
-		Header: o.Header, Delimiter: o.Delimiter, NullValue: o.NullValue, Compression: format.Compression(o.compression), Zone: df.zone().String(),
+		Header: o.Header, Delimiter: o.Delimiter, NullValue: o.NullValue, TextOutput: o.textOutput(), Zone: df.zone().String(),
 	}))
 }
 
@@ -72,7 +72,11 @@ func (df *DataFrame) WriteJSON(ctx context.Context, path string, options ...File
 	if err != nil {
 		return err
 	}
-	return df.Save(ctx, df.sink(path, o, jsonl.Encoding{Compression: format.Compression(o.compression), Zone: df.zone().String()}))
+	return df.Save(ctx, df.sink(path, o, jsonl.Encoding{TextOutput: o.textOutput(), Zone: df.zone().String()}))
+}
+
+func (o fileOptions) textOutput() format.TextOutput {
+ return format.TextOutput{Compression: format.Compression(o.compression)}
 }
 
 func (df *DataFrame) sink(path string, o fileOptions, encoding format.Encoding) format.Sink {

@@ -4,17 +4,14 @@ package datasource
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/format"
-	"github.com/bobbin/bobbin/appmaster/engine/format/csv"
-	"github.com/bobbin/bobbin/appmaster/engine/format/jsonl"
-	"github.com/bobbin/bobbin/appmaster/engine/format/parquet"
-	"github.com/bobbin/bobbin/appmaster/engine/format/text"
+	"github.com/bobbin/bobbin/appmaster/engine/option"
+	"github.com/bobbin/bobbin/appmaster/engine/refusal"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/settings"
@@ -31,96 +28,109 @@ type Files struct {
 	MayBeEmpty  bool              // with a Schema, a folder that is missing or empty has no rows
 }
 
-func (f Files) name() string { return strings.ToLower(cmp.Or(f.Format, "parquet")) }
+// kind is a format's ways from options to a reader and a writer, for a session in a zone.
+type kind struct {
+	name   string
+	reader func(o *option.Set, zone string) reader
+	writer func(o *option.Set, zone string, schema vector.Schema) format.Encoding
+}
 
-func (f Files) paths(o *options) []string {
-	if path, ok := o.lookup("path"); ok {
-		return append(slices.Clip(f.Paths), path)
+var (
+	parquetKind = kind{"parquet", readParquet, writeParquet}
+	csvKind     = kind{"csv", readCSV, writeCSV}
+	jsonKind    = kind{"json", readJSON, writeJSON}
+
+	kinds = map[string]kind{
+		"": parquetKind, "parquet": parquetKind, "org.apache.spark.sql.parquet": parquetKind, "csv": csvKind, "com.databricks.spark.csv": csvKind,
+		"json": jsonKind, "org.apache.spark.sql.json": jsonKind, "text": {"text", readText, writeText},
+	}
+)
+
+// defaults are the settings, under spark.sql., that give options their defaults.
+var defaults = []struct{ format, option, setting string }{
+	{"parquet", "parquet.compression", "parquet.compression.codec"}, {"parquet", "mergeSchema", "parquet.mergeSchema"},
+	{"json", "ignoreNullFields", "jsonGenerator.ignoreNullFields"}, {"csv", "columnPruning", "csv.parser.columnPruning.enabled"},
+	{"", "maxRecordsPerFile", "files.maxRecordsPerFile"},
+}
+
+// elsewhere are options that mean something to only some formats, or to only reading or writing. Scripts often give
+// them where they don't, and Spark then ignores them.
+var elsewhere = strings.Fields(`header inferSchema sep delimiter quote escape quoteAll escapeQuotes comment nullValue emptyValue nanValue
+	ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace enforceSchema columnPruning multiLine mode columnNameOfCorruptRecord dateFormat timestampFormat
+	encoding charset lineSep wholetext ignoreNullFields primitivesAsString compression codec parquet.compression mergeSchema overwriteSchema
+	maxRecordsPerFile partitionOverwriteMode basePath recursiveFileLookup pathGlobFilter`)
+
+var (
+	scheme  = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*):/`)
+	schemes = []string{"file", "s3", "s3a", "hdfs"}
+)
+
+// config is a read's or a write's format and options.
+type config struct {
+	kind
+	*option.Set
+	zone string
+}
+
+func (f Files) configure(values settings.Values) (config, error) {
+	k, ok := kinds[strings.ToLower(f.Format)]
+	if !ok {
+		return config{}, refusal.Errorf("the format %q", f.Format).Instead("parquet, csv, json and text are")
+	}
+	o := option.New(f.Options)
+	for _, d := range defaults {
+		if value, ok := values["spark.sql."+d.setting]; ok && cmp.Or(d.format, k.name) == k.name {
+			o.Default(d.option, value)
+		}
+	}
+	for _, path := range f.paths(o) {
+		if match := scheme.FindStringSubmatch(path); match != nil && !slices.Contains(schemes, strings.ToLower(match[1])) {
+			return config{}, refusal.Errorf("a path that starts with %s", match[0]).Instead("use a disk, s3://, s3a:// or hdfs://")
+		}
+	}
+	return config{k, o, o.Text("timeZone", settings.TimeZone.Get(values).String())}, nil
+}
+
+func (c config) done() error {
+	c.Ignore(elsewhere...)
+	return c.Done()
+}
+
+func (f Files) paths(o *option.Set) []string {
+	if path, ok := o.Lookup("path"); ok {
+		return append([]string{path}, f.Paths...)
 	}
 	return f.Paths
 }
 
-func (f Files) path(o *options) string {
+func (f Files) path(o *option.Set) string {
 	paths := f.paths(o)
 	if len(paths) != 1 {
-		o.fail(fmt.Errorf("one path is needed, and %d were given", len(paths)))
+		o.Fail(fmt.Errorf("one path is needed, and %d were given", len(paths)))
 		return ""
 	}
 	return paths[0]
 }
 
-// Open lists the files and finds their schema.
-func (f Files) Open(ctx context.Context, cluster source.Cluster) (source.Table, error) {
-	o := newOptions(f.Options)
-	s := format.Discovery{Paths: f.paths(o), Schema: f.Schema, MayBeMissing: f.MayBeEmpty, BasePath: o.text("basePath", ""),
-		Recursive: o.flag("recursiveFileLookup", false), NameFilter: o.text("pathGlobFilter", "")}
-	var as func(vector.Schema) format.Format
-	switch f.name() {
-	case "parquet":
-		given := parquet.Format{MergeSchema: o.flag("mergeSchema", false), FirstSchema: true}
-		as = func(schema vector.Schema) format.Format {
-			given.Schema = schema
-			return given
-		}
-	case "csv":
-		given := csv.Format{Header: o.flag("header", false), InferSchema: o.flag("inferSchema", false), Delimiter: delimiter(o),
-			Escape: '\\', NullValue: o.text("nullValue", ""), HasSkipLines: true, EmptyRows: csv.KeepEmptyRows, Totals: csv.Keep, RepeatedHeaders: csv.Keep, Lossy: true, Lenient: true}
-		as = func(schema vector.Schema) format.Format {
-			given.Schema = schema
-			return given
-		}
-	case "json":
-		given := jsonl.Format{MultiLine: o.flag("multiLine", false), Lossy: true, Lenient: true}
-		as = func(schema vector.Schema) format.Format {
-			given.Schema = schema
-			return given
-		}
-	case "text":
-		given := text.Format{WholeFiles: o.flag("wholetext", false), Lenient: true}
-		as = func(schema vector.Schema) format.Format {
-			return given
-		}
-	default:
-		return nil, ast.Unsupportedf("the format %q", f.Format)
+func encoding(o *option.Set) string {
+	name, given := o.Lookup("encoding", "charset")
+	if name = strings.ToUpper(name); given && !slices.Contains([]string{"UTF-8", "ISO-8859-1", "US-ASCII", "UTF-16", "UTF-16LE", "UTF-16BE"}, name) {
+		o.Fail(refusal.Errorf("the encoding %q", name).Instead("use UTF-8, ISO-8859-1, US-ASCII or UTF-16"))
 	}
-	if err := o.done(); err != nil {
-		return nil, err
-	} else if len(s.Paths) == 0 {
-		return nil, errors.New("no path was given to read (UNABLE_TO_INFER_SCHEMA)")
-	}
-	s.Format = as
-	return s.Open(ctx, cluster)
+	return name
 }
 
-func delimiter(o *options) byte {
-	sep, ok := o.lookup("sep", "delimiter")
-	if ok && len(sep) != 1 {
-		o.refuse("sep")
+func lineSep(o *option.Set) string {
+	sep, given := o.Lookup("lineSep")
+	if given && sep == "" {
+		o.Invalid("lineSep", "give at least one character")
 	}
-	return (sep + ",")[0]
-}
-
-// Sink returns where a write of rows of that schema goes, which come from inputs. It does no I/O.
-func (f Files) Sink(schema vector.Schema, mode format.Mode, inputs []source.Table, values settings.Values) (source.Sink, error) {
-	o := newOptions(f.Options)
-	s := format.Sink{Path: f.path(o), Mode: mode, PartitionBy: f.PartitionBy, Inputs: inputs, OverwriteMode: strings.ToLower(o.text("partitionOverwriteMode", ""))}
-	compression, zone := o.text("compression", ""), settings.TimeZone.Get(values).String()
-	switch f.name() {
-	case "parquet":
-		s.Encoding = parquet.Encoding{Compression: compression}
-	case "csv":
-		s.Encoding = csv.Encoding{Header: o.flag("header", false), Delimiter: delimiter(o), Compression: format.Compression(compression), Zone: zone}
-	case "json":
-		s.Encoding = jsonl.Encoding{Compression: format.Compression(compression), Zone: zone}
-	default:
-		return nil, ast.Unsupportedf("writing the format %q", f.Format)
-	}
-	return s, o.done()
+	return sep
 }
 
 // Locations returns the paths, the option's too, as absolute locations.
 func (f Files) Locations() (locations []string, err error) {
-	for _, path := range f.paths(newOptions(f.Options)) {
+	for _, path := range f.paths(option.New(f.Options)) {
 		location, err := storage.Resolve(path)
 		if err != nil {
 			return nil, err
@@ -132,12 +142,12 @@ func (f Files) Locations() (locations []string, err error) {
 
 // HasFiles reports whether there is anything at the one path.
 func (f Files) HasFiles(ctx context.Context, values settings.Values) (bool, error) {
-	return format.HasFiles(ctx, f.path(newOptions(f.Options)), values)
+	return format.HasFiles(ctx, f.path(option.New(f.Options)), values)
 }
 
 // Remove deletes the folder at the one path, if it is there.
 func (f Files) Remove(ctx context.Context, values settings.Values) error {
-	return format.Remove(ctx, f.path(newOptions(f.Options)), values)
+	return format.Remove(ctx, f.path(option.New(f.Options)), values)
 }
 
 // PartitionColumns names the columns of an opened table that come from key=value folders.

@@ -1,59 +1,89 @@
 package expr
 
 import (
-	"fmt"
-	"regexp"
 	"strings"
-
-	"github.com/tidwall/gjson"
 
 	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
+// OpJSONMember is one column of json_tuple.
+const OpJSONMember = "json_member"
+
 func init() {
 	text := vector.String
-	registerPrepared("get_json_object", function{bind: takes(text, text, text), total: true}, 1, getJSONObject)
+	register("get_json_object", function{bind: takes(text, text, text), kernel: getJSONObject, total: true})
+	register(OpJSONMember, function{bind: takes(text, text, text), kernel: readsJSON('{', jsonMember), total: true})
+	register("json_array_length", function{bind: takes(vector.Int32, text), kernel: readsJSON('[', jsonArrayLength), total: true})
+	register("json_object_keys", function{bind: takes(vector.List(text), text), kernel: readsJSON('{', jsonObjectKeys), total: true})
 }
 
-var jsonStep = regexp.MustCompile(`^(?:\.([^.\[*]+)|\['([^']+)'\]|\[(\d+)\])`)
-
-func getJSONObject(path string) (Kernel, error) {
-	type step struct {
-		key     string
-		ofArray bool
-	}
-	var steps []step
-	for rest, rooted := strings.CutPrefix(path, "$"); !rooted || rest != ""; {
-		match := jsonStep.FindStringSubmatch(rest)
-		if !rooted || match == nil {
-			return nil, fmt.Errorf("%q is not a JSON path; write it like $.user.tags[0] or $['a key'], without wildcards", path)
-		}
-		steps, rest = append(steps, step{gjson.Escape(match[1] + match[2] + match[3]), match[3] != ""}), rest[len(match[0]):]
-	}
-	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-		var value gjson.Result
-		if text := args[0].StringAt(i); gjson.Valid(text) {
-			value = gjson.Parse(strings.TrimSpace(text))
-		}
-		for _, step := range steps {
-			if step.ofArray && value.IsArray() || !step.ofArray && value.IsObject() {
-				value = value.Get(step.key)
-			} else {
-				value = gjson.Result{}
+// readsJSON makes a kernel of a function that sets a row from the JSON in its first argument, or returns false for a null.
+// The JSON must start with opening, unless that is 0.
+func readsJSON(opening byte, set func(out *vector.Vector, d *jsonvalue.Document, args []*vector.Vector, i int) bool) func(*Expr) Kernel {
+	return func(*Expr) Kernel {
+		d := &jsonvalue.Document{Syntax: jsonvalue.Syntax{SingleQuotes: true, Controls: true}}
+		return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
+			if !d.Read(args[0].BytesAt(i)) || opening != 0 && d.Text[d.Start] != opening || !set(out, d, args, i) {
+				out.SetNull(i)
+			} else if len(out.Bytes) > maxBatchText {
+				return errTextTooLong
 			}
+			return nil
+		})
+	}
+}
+
+func getJSONObject(call *Expr) Kernel {
+	var text string
+	var path jsonvalue.Path
+	var valid bool
+	return readsJSON(0, func(out *vector.Vector, d *jsonvalue.Document, args []*vector.Vector, i int) (found bool) {
+		if args[1].StringAt(i) != text {
+			text = strings.Clone(args[1].StringAt(i))
+			path, valid = jsonvalue.ParsePath(text)
 		}
-		start := len(out.Bytes)
-		switch {
-		// To Spark a key whose value is null is missing, but an array's null is the text "null".
-		case !value.Exists(), value.Type == gjson.Null && len(steps) > 0 && !steps[len(steps)-1].ofArray:
-			out.SetNull(i)
-		case value.Type == gjson.String:
-			out.Bytes = append(out.Bytes, value.Str...)
-		default:
-			out.Bytes = jsonvalue.AppendRewritten(out.Bytes, value.Raw)
+		if start := len(out.Bytes); valid {
+			out.Bytes, found = path.Append(out.Bytes, d)
+			out.Spans[i] = vector.Span{Start: uint32(start), End: uint32(len(out.Bytes))}
 		}
+		return found
+	})(call)
+}
+
+// jsonMember takes the last value of a key that isn't null.
+func jsonMember(out *vector.Vector, d *jsonvalue.Document, args []*vector.Vector, i int) bool {
+	found, start := -1, len(out.Bytes)
+	jsonvalue.EachMember(d.Text, d.Start, func(key []byte, value int) bool {
+		if d.Text[value] != 'n' && jsonvalue.IsKey(key, args[1].StringAt(i)) {
+			found = value
+		}
+		return true
+	})
+	if found >= 0 {
+		out.Bytes = jsonvalue.AppendBare(out.Bytes, d.Text, found)
 		out.Spans[i] = vector.Span{Start: uint32(start), End: uint32(len(out.Bytes))}
-		return nil
-	}), nil
+	}
+	return found >= 0
+}
+
+func jsonArrayLength(out *vector.Vector, d *jsonvalue.Document, _ []*vector.Vector, i int) bool {
+	out.Ints[i] = 0
+	jsonvalue.EachItem(d.Text, d.Start, func(at int) int {
+		out.Ints[i]++
+		return jsonvalue.SkipValue(d.Text, at, 0)
+	})
+	return true
+}
+
+func jsonObjectKeys(out *vector.Vector, d *jsonvalue.Document, _ []*vector.Vector, i int) bool {
+	keys, first := out.Elems, out.Elems.Len()
+	jsonvalue.EachMember(d.Text, d.Start, func(key []byte, _ int) bool {
+		start := len(keys.Bytes)
+		keys.Bytes = jsonvalue.AppendUnescaped(keys.Bytes, key)
+		keys.EndValue(start)
+		return true
+	})
+	out.Spans[i] = vector.Span{Start: uint32(first), End: uint32(keys.Len())}
+	return true
 }

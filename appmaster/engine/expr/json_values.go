@@ -1,33 +1,67 @@
 package expr
 
 import (
-	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
+	"github.com/bobbin/bobbin/appmaster/engine/option"
+	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-const opFromJSON = "from_json"
+// The functions here and in json_csv.go take Spark's options last, as a constant map of strings. Those that read take
+// a null of their result's type before that.
 
 func init() {
-	register(opFromJSON, function{kernel: fromJSON, total: true})
-	register("to_json", function{bind: bindToJSON, kernel: toJSON, total: true})
+	registerWithOptions("from_json", bindFromJSON, fromJSON)
+	registerWithOptions("to_json", bindToJSON, toJSON)
 }
 
-// FromJSON reads strings as values of a nested type.
-func (m Mode) FromJSON(text *Expr, t vector.Type) (*Expr, error) {
-	switch {
-	case !t.IsNested():
-		return nil, fmt.Errorf("JSON is read as a struct, an array or a map, not as %v", t)
-	case !hasTextKeys(t):
-		return nil, fmt.Errorf("the keys of JSON are strings, so it can't be read as %v", t)
-	case text.Type.Kind != vector.KindString && text.Type.Kind != vector.KindNull:
-		return nil, fmt.Errorf("%v has type %v, but JSON is a string", text, text.Type)
+// Options reads a constant map of strings.
+func Options(constant *Expr) *option.Set {
+	given, v := map[string]string{}, constant.Value
+	for entry := int(v.Spans[0].Start); entry < int(v.Spans[0].End); entry++ {
+		given[strings.Clone(v.Fields[0].StringAt(entry))] = strings.Clone(v.Fields[1].StringAt(entry))
 	}
-	text, _ = m.Cast(text, vector.String)
-	return typed(&Expr{Op: opFromJSON, Type: t, Args: []*Expr{text}, Mode: m})
+	return option.New(given)
+}
+
+// registerWithOptions also runs prepare when the call is made, so that a wrong option is an error then.
+func registerWithOptions(name string, bind binder, prepare func(call *Expr, o *option.Set) (Kernel, error)) {
+	kernel := func(call *Expr) (Kernel, error) {
+		o := Options(call.Args[len(call.Args)-1])
+		kernel, err := prepare(call, o)
+		return kernel, cmp.Or(o.Done(), err)
+	}
+	register(name, function{
+		bind: func(m Mode, args []*Expr) (vector.Type, error) {
+			t, err := bind(m, args)
+			if err == nil {
+				_, err = kernel(&Expr{Type: t, Args: args, Mode: m})
+			}
+			return t, err
+		},
+		kernel: func(call *Expr) Kernel {
+			prepared, _ := kernel(call)
+			return prepared
+		},
+		seesNulls: strings.HasPrefix(name, "from_"),
+	})
+}
+
+func bindFromJSON(m Mode, args []*Expr) (t vector.Type, err error) {
+	switch t = args[1].Type; {
+	case !t.IsNested():
+		return t, fmt.Errorf("JSON is read as a struct, an array or a map, not as %v (DATATYPE_MISMATCH.INVALID_JSON_SCHEMA)", t)
+	case !hasTextKeys(t):
+		return t, fmt.Errorf("the keys of JSON are strings, so it can't be read as %v (DATATYPE_MISMATCH.INVALID_JSON_MAP_KEY_TYPE)", t)
+	}
+	args[0], err = m.Coerce(args[0], vector.String)
+	return t, err
 }
 
 func hasTextKeys(t vector.Type) bool {
@@ -39,78 +73,77 @@ func hasTextKeys(t vector.Type) bool {
 	return t.Kind != vector.KindMap || t.Fields()[0].Type.Kind == vector.KindString
 }
 
-// fromJSON is Spark's permissive mode. Text that is no object makes a struct of nulls, but blank text makes a null.
-func fromJSON(call *Expr) Kernel {
-	r := &jsonReader{decoder: jsonvalue.Decoder{Zone: call.Mode.Location(), ByToken: true}}
+// readsRecords makes a kernel of a function that appends the value of a text, and reports whether that is well formed.
+// It leaves a struct's field for malformed records null.
+func readsRecords(t vector.Type, rules textvalue.Rules, read func(out *vector.Vector, text []byte) bool) (Kernel, error) {
+	if rules.Mode == textvalue.DropMalformed {
+		return nil, errors.New("a function can't drop a row (PARSE_MODE_UNSUPPORTED); use the mode PERMISSIVE or FAILFAST")
+	}
+	corrupt := rules.CorruptIn(t.Fields())
 	return func(out *vector.Vector, args []*vector.Vector) error {
 		out.Reset()
 		for i := range args[0].Len() {
-			text := bytes.TrimLeft(args[0].BytesAt(i), " \t\r\n")
-			if args[0].IsNull(i) || len(text) == 0 {
+			switch text := args[0].BytesAt(i); {
+			case args[0].IsNull(i):
 				out.AppendNull()
-			} else if r.append(out, text); out.IsNull(i) && out.Type.Kind == vector.KindStruct {
-				for _, field := range out.Fields {
-					field.AppendNull()
-				}
-				end := uint32(out.ChildLen())
-				out.Nulls[i], out.Spans[i] = false, vector.Span{Start: max(end, 1) - 1, End: end}
+			case read(out, text):
+			case rules.Mode == textvalue.FailFast:
+				return textvalue.Malformed(text)
+			case t.Kind == vector.KindStruct && corrupt >= 0:
+				field := out.Fields[corrupt]
+				last, start := field.Len()-1, len(field.Bytes)
+				field.Bytes = append(field.Bytes, text...)
+				field.Nulls[last], field.Spans[last] = false, vector.Span{Start: uint32(start), End: uint32(len(field.Bytes))}
 			}
 		}
 		return nil
-	}
+	}, rules.Check(t.Fields())
 }
 
-type jsonReader struct {
-	decoder jsonvalue.Decoder
-	line    []byte
-}
-
-// append adds the value that text starts with, or a null. An object where a list of structs is wanted is a list of one.
-func (r *jsonReader) append(v *vector.Vector, text []byte) {
-	r.line = append(append(append(r.line[:0], '['), text...), "\n\n"...)
-	start, end := 1, jsonvalue.SkipValue(r.line, 1, 0)
-	if end < 0 && bytes.IndexByte(text, '\'') >= 0 {
-		r.line = append(appendDoubleQuoted(r.line[:1], text), "\n\n"...)
-		end = jsonvalue.SkipValue(r.line, 1, 0)
+// fromJSON makes a struct of nulls of text that is no object, but a null of blank text. An object where a list of structs
+// is wanted is a list of one.
+func fromJSON(call *Expr, o *option.Set) (Kernel, error) {
+	rules, t := jsonvalue.RulesOf(o, call.Mode.Zone), call.Type
+	decoder, err := rules.NewDecoder()
+	if err != nil {
+		return nil, err
 	}
-	if end < 0 {
-		v.AppendNull()
-		return
-	} else if text[0] == '{' && v.Type.Kind == vector.KindList && v.Type.Elem.Kind == vector.KindStruct {
-		r.line[end], start, end = ']', 0, end+1
+	d := &jsonvalue.Document{Syntax: rules.Syntax}
+	if at := rules.CorruptIn(t.Fields()); at >= 0 && t.Kind == vector.KindStruct {
+		fields := slices.Clone(t.Fields())
+		fields[at].Name = "\xff" // which no key is
+		t = vector.Struct(fields...)
 	}
-	_ = r.decoder.AppendChecked(v, r.line, start, end) // a mismatch has left its nulls, which is all that this mode does about it
-}
-
-// appendDoubleQuoted rewrites the strings in single quotes, which Spark allows.
-func appendDoubleQuoted(dst, text []byte) []byte {
-	var quote byte // of the string that is open
-	for i := 0; i < len(text); i++ {
-		switch c := text[i]; {
-		case c == '\\' && i+1 < len(text):
-			if i++; text[i] != '\'' {
-				dst = append(dst, c)
-			}
-			dst = append(dst, text[i])
-		case c == quote && c != 0, quote == 0 && (c == '"' || c == '\''):
-			dst, quote = append(dst, '"'), quote^c
-		case c == '"':
-			dst = append(dst, '\\', c)
-		default:
-			dst = append(dst, c)
+	return readsRecords(call.Type, rules.Rules, func(out *vector.Vector, text []byte) bool {
+		defer func(own vector.Type) { out.Type = own }(out.Type)
+		out.Type = t
+		valid := d.Read(text)
+		switch first := d.Text[d.Start]; {
+		case valid && first == '{' && t.Kind == vector.KindList && t.Elem.Kind == vector.KindStruct:
+			defer out.EndValue(out.Elems.Len())
+			return decoder.AppendChecked(out.Elems, d.Text, d.Start, d.End) == nil
+		case valid && (first == '{' || first == '[' && t.Kind == vector.KindList):
+			return decoder.AppendChecked(out, d.Text, d.Start, d.End) == nil
+		case d.IsBlank() && !valid || t.Kind != vector.KindStruct:
+			out.AppendNull()
+			return d.IsBlank() && !valid
 		}
-	}
-	return dst
+		for _, field := range out.Fields {
+			field.AppendNull()
+		}
+		out.EndStruct()
+		return false
+	})
 }
 
 func bindToJSON(_ Mode, args []*Expr) (vector.Type, error) {
 	if !args[0].Type.IsNested() {
-		return vector.String, errors.New("it takes a struct, an array or a map")
+		return vector.String, errors.New("it takes a struct, an array or a map (DATATYPE_MISMATCH.INVALID_JSON_SCHEMA)")
 	}
 	return vector.String, nil
 }
 
-func toJSON(call *Expr) Kernel {
-	encoder := jsonvalue.Encoder{Zone: call.Mode.Location(), Millis: true}
-	return buildsText(func(dst []byte, args []*vector.Vector, i int) []byte { return encoder.Append(dst, args[0], i) })
+func toJSON(call *Expr, o *option.Set) (Kernel, error) {
+	encoder, err := jsonvalue.RulesOf(o, call.Mode.Zone).NewEncoder(call.Args[0].Type)
+	return buildsText(func(dst []byte, args []*vector.Vector, i int) []byte { return encoder.Append(dst, args[0], i) }), err
 }

@@ -161,7 +161,7 @@ var otherFormats = []struct {
 	offset       int
 	magic, cause string
 }{
-	{0, "PAR1\x15", "is Parquet; read it with ReadParquet"},
+	{0, "PAR1\x15", "is Parquet; read it as that"},
 	{0, "PK\x03\x04", "is a zip archive or an Excel workbook; unpack it, or save it as CSV"},
 	{0, "\xd0\xcf\x11\xe0", "is an Excel workbook; save it as CSV"},
 	{0, "\xfd7zXZ", "is compressed with xz, which bobbin can't read; use gzip or zstd"},

@@ -8,12 +8,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bmatcuk/doublestar/v4"
-
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
-	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/internal/storage"
 )
 
@@ -24,16 +21,16 @@ type Discovery struct {
 	Format func(stored vector.Schema) Format // given Schema without its keys, or nil
 	Schema vector.Schema
 
-	BasePath     string // where the key=value folders start, if not at the paths
-	Recursive    bool   // all folders are read, and none is a key
-	NameFilter   string // a glob
+	BasePath     string                                 // where the key=value folders start, if not at the paths
+	Recursive    bool                                   // all folders are read, and none is a key
+	Keeps        func(name string, modified int64) bool // see File
+	Zone         string
 	MayBeMissing bool
 }
 
 // Open implements source.Source.
 func (d Discovery) Open(ctx context.Context, cluster source.Cluster) (source.Table, error) {
-	zone := settings.TimeZone.Get(cluster.Settings())
-	t := &table{input: Input{format: d.Format(nil), cluster: cluster, Zone: zone.String()}}
+	t := &table{input: Input{format: d.Format(nil), cluster: cluster, Zone: d.Zone}}
 	all, err := d.list(ctx, t)
 	if err != nil {
 		return nil, err
@@ -47,22 +44,25 @@ func (d Discovery) Open(ctx context.Context, cluster source.Cluster) (source.Tab
 	if len(files) > 0 {
 		t.input.Keys = slices.Clone(files[0].keys)
 	}
-	keys, err := keyColumns(files, t.input.Keys, d.Schema, zone)
+	// Spark reads the largest first, which shows in the order of rows and in whose header names the columns.
+	slices.SortStableFunc(files, func(a, b listed) int { return cmp.Compare(b.Size, a.Size) })
+	keys, err := d.keyColumns(files, t.input.Keys)
 	if err != nil {
 		return nil, err
 	}
 	var kept []int32
 	for i, file := range files {
-		if d.NameFilter == "" || doublestar.MatchUnvalidated(d.NameFilter, storage.Base(file.Location)) {
+		if d.Keeps(storage.Base(file.Location), file.Modified) {
 			kept, t.input.Files = append(kept, int32(i)), append(t.input.Files, file.File)
 		}
 	}
 	stored := slices.Clone(d.Schema)
 	for i, all := range keys {
 		keys[i] = vector.New(all.Type)
-		if keys[i].Take(all, kept); stored.Index(t.input.Keys[i]) >= 0 {
-			at := stored.Index(t.input.Keys[i])
-			t.input.Keys[i], stored = stored[at].Name, slices.Delete(stored, at, at+1)
+		keys[i].Take(all, kept)
+		if at := stored.Index(t.input.Keys[i]); at >= 0 {
+			t.input.Keys[i] = stored[at].Name
+			stored = slices.Delete(stored, at, at+1)
 		}
 	}
 	t.input.format = d.Format(stored)
@@ -75,6 +75,9 @@ func (d Discovery) Open(ctx context.Context, cluster source.Cluster) (source.Tab
 		t.layout.Schema = stored
 	}
 	t.arrange(keys)
+	for _, key := range t.input.Keys {
+		t.schema[t.schema.Index(key)].Name = key
+	}
 	return t, err
 }
 
@@ -88,7 +91,7 @@ func (d Discovery) list(ctx context.Context, t *table) (all []listed, err error)
 			return nil, ast.Unsupportedf("reading paths on a disk together with paths on a server")
 		}
 		t.locations, t.input.access = append(t.locations, location), access
-		w := &walker{Listing: Listing{IgnoreLogs: true}, store: storeFor(access), input: &t.input}
+		w := &walker{Listing: Listing{IgnoreLogs: true, MatchHidden: true}, store: storeFor(access), input: &t.input}
 		if len(d.Paths) == 1 {
 			log, err := FindTableLog(ctx, w.store, location)
 			if err != nil {
@@ -106,7 +109,7 @@ func (d Discovery) list(ctx context.Context, t *table) (all []listed, err error)
 		t.known.listing, t.known.listed = w.Listing, files
 		all = append(all, files...)
 	}
-	return slices.DeleteFunc(slices.Clone(all), func(f listed) bool { return isHidden(storage.Base(f.Location)) }), nil
+	return slices.DeleteFunc(slices.Clone(all), func(f listed) bool { return isNoData(storage.Entry{Location: f.Location}) }), nil
 }
 
 // listAny is list for a path that needn't have files, though it must exist or match something.
@@ -116,7 +119,7 @@ func (w *walker) listAny(ctx context.Context, location string) ([]listed, error)
 		return nil, err
 	}
 	files, err := w.walkAtRest(ctx, top)
-	if err == nil && len(files) == 0 && !top.matched() {
+	if err == nil && !w.anyMatched {
 		err = errNoSuchFile
 	}
 	slices.SortFunc(files, byLocation)
@@ -194,7 +197,7 @@ func (f *listed) findKeys(bases map[string]bool) (table string) {
 	f.keys, f.values = nil, nil
 	for table = storage.Dir(f.Location); !bases[table] && table != storage.Dir(table); table = storage.Dir(table) {
 		if key, value, ok := strings.Cut(storage.Base(table), "="); ok {
-			f.keys, f.values = slices.Insert(f.keys, 0, unescapeFolder(key)), slices.Insert(f.values, 0, unescapeFolder(value))
+			f.keys, f.values = slices.Insert(f.keys, 0, unescapeFolder(key)), slices.Insert(f.values, 0, value)
 		} else if len(f.keys) > 0 {
 			break
 		}

@@ -20,9 +20,8 @@ const nullFolder = "__HIVE_DEFAULT_PARTITION__"
 func keyColumns(files []listed, keys []string, given vector.Schema, zone *time.Location) ([]*vector.Vector, error) {
 	texts := vector.NewBatch(slices.Repeat([]vector.Type{vector.String}, len(keys)))
 	for _, file := range files {
-		if !slices.EqualFunc(keys, file.keys, strings.EqualFold) {
-			return nil, fmt.Errorf("%s is under the key=value folders %v, but %s is under %v; read them separately",
-				files[0].Location, keys, file.Location, file.keys)
+		if err := file.checkKeys(files[0], keys); err != nil {
+			return nil, err
 		}
 		for i, value := range file.values {
 			if value == nullFolder || value == "" {
@@ -51,6 +50,14 @@ func keyColumns(files []listed, keys []string, given vector.Schema, zone *time.L
 		PutInZone(columns[i], column, zone)
 	}
 	return columns, nil
+}
+
+func (f listed) checkKeys(first listed, keys []string) error {
+	if !slices.EqualFunc(keys, f.keys, strings.EqualFold) {
+		return fmt.Errorf("%s is under the key=value folders %v, but %s is under %v (CONFLICTING_PARTITION_COLUMN_NAMES); read them separately",
+			first.Location, keys, f.Location, f.keys)
+	}
+	return nil
 }
 
 func keyType(texts *vector.Vector) vector.Type {

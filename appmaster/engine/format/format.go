@@ -35,7 +35,9 @@ type Layout struct {
 	Rows    int64                // an estimate
 	Columns []source.ColumnStats // may be empty
 	Reader  Reader
-	Given   bool // Schema is the user's, so its types and order count for key=value folders too
+	Given   bool   // Schema is the user's, so its types and order count for key=value folders too
+	Notice  string // if the user should know how the files are read
+	Corrupt string // a column for the text of malformed records, which as in Spark a query can't read alone
 }
 
 // A Reader reads pieces on executors, many at once. It travels there, so it is registered with gob.

@@ -28,10 +28,9 @@ const (
 
 // Guess infers a column's type from its values as text. The order of the values doesn't matter.
 //
-// The types are Spark's, but unless Lossy is set it chooses none by which a value would lose something: 01220 and +4930123
+// The types are Spark's, but it chooses none by which a value would lose something: 01220 and +4930123
 // stay strings, and numbers with more digits than a double keeps are decimals.
 type Guess struct {
-	Lossy bool
 	// Measured has Observe take in every value, and not only those that could change the kind of type. See NeedsMeasuring.
 	Measured bool
 
@@ -60,7 +59,7 @@ func (g *Guess) Type() vector.Type {
 		return vector.Int64
 	case g.only(integerForms):
 		return vector.Decimal(g.Whole, 0)
-	case g.only(formDouble) && !g.Numerals && !g.Lossy:
+	case g.only(formDouble) && !g.Numerals:
 		return vector.String
 	case g.only(integerForms|formDouble) && !g.Inexact:
 		return vector.Double
@@ -138,7 +137,7 @@ func (g *Guess) Add(text []byte) {
 	switch {
 	case !n.scan(text):
 		g.Seen |= g.classify(text)
-	case !g.Lossy && n.isCode():
+	case n.isCode():
 		g.Seen |= formText
 	default:
 		g.Seen |= g.measure(&n)
@@ -158,10 +157,10 @@ func (g *Guess) AddLiteral(text []byte) {
 func (g *Guess) measure(n *numeral) forms {
 	whole, scale := n.size()
 	g.Whole, g.Scale, g.Numerals = max(g.Whole, whole), max(g.Scale, scale), true
-	g.Inexact = g.Inexact || !g.Lossy && !n.fitsDouble()
+	g.Inexact = g.Inexact || !n.fitsDouble()
 	g.SurePoint = g.SurePoint || n.point && !n.mayBeThousands()
 	switch {
-	case n.point || n.hasExponent || whole > vector.MaxPrecision || whole == 0 && n.text[0] == '-' && !g.Lossy:
+	case n.point || n.hasExponent || whole > vector.MaxPrecision || whole == 0 && n.text[0] == '-':
 		if whole > 300 {
 			if _, ok := vector.ParseFloat(n.text); !ok {
 				return formText
@@ -193,7 +192,7 @@ func (g *Guess) classify(text []byte) forms {
 		if _, ok := vector.ParseDate(text); ok {
 			return formDate
 		}
-	} else if _, ok := vector.ParseTimestamp(text); ok && (g.Lossy || !hasNanoseconds(text)) {
+	} else if _, ok := vector.ParseTimestamp(text); ok && !hasNanoseconds(text) {
 		return formTimestamp
 	}
 	if bytes.EqualFold(text, []byte("true")) || bytes.EqualFold(text, []byte("false")) {
@@ -218,10 +217,10 @@ func (g *Guess) classifyComma(text []byte) forms {
 		return formText
 	}
 	var n numeral
-	if n.scan(AppendWithPoint(make([]byte, 0, 32), text)); !g.Lossy && n.isCode() {
+	if n.scan(AppendWithPoint(make([]byte, 0, 32), text)); n.isCode() {
 		return formText
 	}
-	g.Inexact = g.Inexact || !g.Lossy && !n.fitsDouble()
+	g.Inexact = g.Inexact || !n.fitsDouble()
 	return form
 }
 

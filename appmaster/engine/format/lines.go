@@ -56,7 +56,7 @@ func (l *Lines) Next(used int) (bool, error) {
 			return false, err
 		}
 		l.buffer, l.ended = l.buffer[:len(l.buffer)+n], ended
-		if ended && l.text.Newline == '\r' && len(l.buffer) > kept {
+		if ended && l.text.Newline == '\r' && l.text.LineSep == "" && len(l.buffer) > kept {
 			l.buffer = bytes.TrimSuffix(l.buffer, []byte("\n"))
 		}
 		if ended && len(l.buffer) > 0 && l.buffer[len(l.buffer)-1] != l.text.Newline {
@@ -103,7 +103,9 @@ func (l *Lines) Close() {
 
 // EachBlock hands use each run of whole lines that start in the piece, with its offset.
 func (t *Text) EachBlock(use func(block []byte, offset int64) error) error {
-	if t.Start >= t.End {
+	if len(t.LineSep) > 1 {
+		return t.eachBlockBySep(use)
+	} else if t.Start >= t.End {
 		return nil
 	}
 	lines, err := t.Lines(max(t.First, t.Start-1))

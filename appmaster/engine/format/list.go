@@ -21,9 +21,10 @@ const (
 
 // Listing has the options for finding a table's files and its key=value columns.
 type Listing struct {
-	Subfolders Subfolders
-	ReadCopies bool // such as orders.csv.bak
-	IgnoreLogs bool // a table that has a log is read as all its files
+	Subfolders  Subfolders
+	ReadCopies  bool // such as orders.csv.bak
+	IgnoreLogs  bool // a table that has a log is read as all its files
+	MatchHidden bool // a glob may match a folder whose name starts with _ or .
 }
 
 // listed is a file that a walk has found.
@@ -44,7 +45,8 @@ type walker struct {
 	store *storage.Store
 	input *Input
 
-	logs []*openLog // whose files the last walk matched
+	logs       []*openLog // whose files the last walk matched
+	anyMatched bool
 }
 
 // inParallel returns the result of f for each item, in order.
@@ -119,6 +121,7 @@ func (w *walker) walk(ctx context.Context, top found) (files []listed, err error
 	for level := []found{top}; len(level) > 0; {
 		var folders []found
 		for _, f := range level {
+			w.anyMatched = w.anyMatched || f.matched()
 			switch {
 			case f.log != nil && f.matched():
 				logged, err := f.log.filesOf(f)
@@ -208,7 +211,8 @@ func (w *walker) children(ctx context.Context, f found) ([]found, error) {
 	}
 	var children []found
 	for _, entry := range entries {
-		if _, ok := slices.BinarySearch(hidden, entry.Location); ok || isNoData(entry) {
+		mayMatch := w.MatchHidden && !f.matched() && !commit.IsBookkeeping(entry.Name())
+		if _, ok := slices.BinarySearch(hidden, entry.Location); ok || isNoData(entry) && !mayMatch {
 			continue
 		}
 		child := f

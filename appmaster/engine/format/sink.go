@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format/commit"
+	"github.com/bobbin/bobbin/appmaster/engine/refusal"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/settings"
@@ -40,6 +41,9 @@ type Sink struct {
 	Inputs      []source.Table // that the rows come from
 	// OverwriteMode is static or dynamic. If it is empty, the setting counts.
 	OverwriteMode string
+	MaxFileRows   int // if positive
+	// AsInSpark appends anything to anything, and takes an empty folder for a table that exists.
+	AsInSpark bool
 }
 
 // write is one run of a Sink. Each task attempt writes below Staging, in a folder of its own.
@@ -52,6 +56,7 @@ type write struct {
 	Schema          vector.Schema
 	Stored, Keys    []int // the columns that go in files, and those that name folders
 	HashRows        bool
+	MaxFileRows     int
 
 	// On the driver.
 	commit         *commit.Write
@@ -60,16 +65,35 @@ type write struct {
 	inputs         []*table // that the target is part of, or has in it
 }
 
+// Check refuses rows that the sink can't take.
+func (s Sink) Check(schema vector.Schema) error {
+	_, err := s.newWrite(schema)
+	return err
+}
+
+func (s Sink) newWrite(schema vector.Schema) (w *write, err error) {
+	w = &write{Encoding: s.Encoding, Schema: schema, MaxFileRows: s.MaxFileRows}
+	if err = w.chooseColumns(s.PartitionBy); err == nil {
+		w.Extension, err = s.Encoding.Extension(w.storedSchema())
+	}
+	for i, field := range schema {
+		if field.Type.Has(vector.KindCalendar) {
+			err = fmt.Errorf("a file can't hold the column %q of type %v (UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE); cast it", field.Name, field.Type)
+		}
+		if err == nil && schema.Index(field.Name) != i && (!s.AsInSpark || formatOf(w.Extension) != "csv") {
+			err = fmt.Errorf("two columns are named %q (COLUMN_ALREADY_EXISTS); rename or drop one before writing", field.Name)
+		}
+	}
+	return w, err
+}
+
 // Begin implements source.Sink.
 func (s Sink) Begin(ctx context.Context, cluster source.Cluster, schema vector.Schema) (source.Write, error) {
-	w, values := &write{Encoding: s.Encoding, Schema: schema}, cluster.Settings()
-	err := w.chooseColumns(s.PartitionBy)
+	w, err := s.newWrite(schema)
 	if err != nil {
 		return nil, err
 	}
-	if w.Extension, err = s.Encoding.Extension(w.storedSchema()); err != nil {
-		return nil, err
-	}
+	values := cluster.Settings()
 	if w.Target, w.Access, err = reach(ctx, s.Path, values); err != nil {
 		return nil, err
 	}
@@ -78,10 +102,10 @@ func (s Sink) Begin(ctx context.Context, cluster source.Cluster, schema vector.S
 	w.joins = w.dynamic || s.Mode == Append
 	w.commit, err = commit.Begin(ctx, commit.Options{
 		Store: w.store(), Table: w.Target, Mode: s.Mode, Attempt: attemptOf(values), Permit: cluster.PermitCommit,
-		Dynamic: w.dynamic, CheckReplaced: w.checkReplaced,
+		Dynamic: w.dynamic, CheckReplaced: w.checkReplaced, AsInSpark: s.AsInSpark,
 		Check: func(ctx context.Context, exists bool) error {
 			err := w.checkTarget(ctx, s.Mode, exists)
-			if err == nil && exists && w.joins {
+			if err == nil && exists && w.joins && !s.AsInSpark {
 				err = w.checkAppend(ctx)
 			}
 			return err
@@ -106,24 +130,23 @@ func (w *write) chooseColumns(partitionBy []string) error {
 		case column < 0:
 			return fmt.Errorf("there is no column %q to partition by; the columns are %s", name, strings.Join(w.Schema.Names(), ", "))
 		case slices.Contains(w.Keys, column):
-			return fmt.Errorf("PartitionBy names the column %q twice", name)
+			return fmt.Errorf("the column %q is named twice to partition by (COLUMN_ALREADY_EXISTS)", name)
 		case isHidden(name+"=") || commit.IsBookkeeping(name):
-			return fmt.Errorf("readers would leave out folders named after the column %q; rename it", name)
-		case w.Schema[column].Type.IsNested() || w.Schema[column].Type.Kind == vector.KindBinary:
-			return fmt.Errorf("the column %q is of type %v, which can't name a folder", name, w.Schema[column].Type)
+			return refusal.Errorf("partitioning by the column %q", name).Instead("readers would leave out its folders, so rename it")
+		case w.Schema[column].Type.Kind == vector.KindBinary:
+			return refusal.Errorf("partitioning by the binary column %q", name)
+		case w.Schema[column].Type.IsNested():
+			return fmt.Errorf("the column %q is of type %v, which can't name a folder (INVALID_PARTITION_COLUMN_DATA_TYPE)", name, w.Schema[column].Type)
 		}
 		w.Keys = append(w.Keys, column)
 	}
-	for i, field := range w.Schema {
-		if w.Schema.Index(field.Name) != i {
-			return fmt.Errorf("two columns are named %q; rename or drop one before writing", field.Name)
-		}
+	for i := range w.Schema {
 		if !slices.Contains(w.Keys, i) {
 			w.Stored = append(w.Stored, i)
 		}
 	}
 	if len(w.Stored) == 0 {
-		return errors.New("no column is left to write in the files; partition by fewer")
+		return errors.New("no column is left to write in the files (ALL_PARTITION_COLUMNS_NOT_ALLOWED); partition by fewer")
 	}
 	return nil
 }
@@ -146,8 +169,8 @@ func (w *write) checkTarget(ctx context.Context, mode Mode, exists bool) error {
 	}
 	log, err := FindTableLog(ctx, w.store(), w.Target)
 	if log.Kind != "" {
-		return fmt.Errorf("%s is a %s table, whose log in %s says which files it has, and bobbin doesn't write that log; "+
-			"write to another path, or run the job on Apache Spark", log.Table, log.Kind, log.Dir)
+		return refusal.Errorf("writing to %s, which is a %s table whose log in %s says which files it has,", log.Table, log.Kind, log.Dir).
+			Instead("write to another path, or run the job on Apache Spark")
 	}
 	return err
 }

@@ -126,7 +126,7 @@ func (t *table) Stats() source.Stats {
 }
 
 func (t *table) Plan(ctx context.Context, cluster source.Cluster, request source.Request) (source.Scan, error) {
-	s := &scan{Reader: t.layout.Reader, Notice: t.notice}
+	s := &scan{Reader: t.layout.Reader, Notice: cmp.Or(t.notice, t.layout.Notice)}
 	kept := vector.Sequence(nil, 0, len(t.input.Files))
 	for _, predicate := range request.Predicates {
 		values := t.columns[predicate.Column].Folder
@@ -152,6 +152,10 @@ func (t *table) Plan(ctx context.Context, cluster source.Cluster, request source
 		values := vector.New(column.Folder.Type)
 		values.Take(column.Folder, kept)
 		s.Columns = append(s.Columns, scanColumn{Folder: values})
+	}
+	if stored := s.Request.Columns; len(stored) == 1 && t.layout.Corrupt != "" && t.layout.Schema[stored[0]].Name == t.layout.Corrupt {
+		return nil, fmt.Errorf("the query reads only the column %s of %v (UNSUPPORTED_FEATURE.QUERY_ONLY_CORRUPT_RECORD_COLUMN); "+
+			"cache the frame first, or if no record could be read see the option multiLine", t.layout.Corrupt, t)
 	}
 	s.Work = t.input.divide(cluster, vector.Gather(nil, t.input.Files, kept))
 	// A table may outlive the keys that it was opened with.

@@ -10,7 +10,9 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/htmlindex"
+	"golang.org/x/text/encoding/ianaindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -34,6 +36,9 @@ type TextOptions struct {
 	Encoding  string // a name such as windows-1252; empty means UTF-8, or what a byte-order mark says
 	MaxRecord int    // bytes; 0 means 8 MiB
 	Zone      string // of timestamps that have no offset; empty means UTC
+	LineSep   string // see CutLine
+	// Literal guesses nothing from a file's first bytes, as in Spark, and takes Encoding for a name of IANA's.
+	Literal bool
 }
 
 // Text is a piece of a file of lines, as UTF-8. Its offsets count the bytes after any decompression and decoding.
@@ -44,6 +49,8 @@ type Text struct {
 	MaxRecord  int
 	Zone       *time.Location
 	Head       []byte // the start of the text
+	LineSep    string
+	Doubt      string // why a Literal text seems misread
 
 	piece      *Piece
 	decoder    transform.Transformer // nil if the file's bytes are the text
@@ -53,22 +60,21 @@ type Text struct {
 // OpenText looks at the start of a piece's file. If the file can only be read from its start, the first piece
 // stands for all of it and the others are empty.
 func OpenText(piece *Piece, options TextOptions) (*Text, error) {
-	t := &Text{Start: piece.Start, End: piece.End, Newline: '\n', piece: piece, decompress: decompressorByName(piece.Location)}
+	t := &Text{Start: piece.Start, End: piece.End, Newline: '\n', LineSep: options.LineSep, piece: piece, decompress: decompressorByName(piece.Location)}
 	t.MaxRecord = min(cmp.Or(options.MaxRecord, defaultMaxRecord), LongestRecord)
 	var err error
 	if t.Zone, err = vector.LoadZone(cmp.Or(options.Zone, "UTC")); err != nil {
 		return nil, err
 	}
 	if options.Encoding != "" {
-		encoding, err := htmlindex.Get(options.Encoding)
+		encoding, err := EncodingNamed(options.Encoding, options.Literal)
 		if err != nil {
-			return nil, fmt.Errorf("%q is not an encoding; use a name such as utf-8, windows-1252 or shift_jis", options.Encoding)
-		}
-		if encoding != unicode.UTF8 {
+			return nil, err
+		} else if encoding != unicode.UTF8 {
 			t.decoder = unicode.BOMOverride(encoding.NewDecoder())
 		}
 	}
-	head, err := t.readHead()
+	head, err := t.readHead(options.Literal)
 	if err != nil {
 		return nil, err
 	}
@@ -82,10 +88,41 @@ func OpenText(piece *Piece, options TextOptions) (*Text, error) {
 	if rest := bytes.TrimLeft(head[max(end, 0):], "\r"); end >= 0 && len(rest) > 0 && rest[0] != '\n' {
 		t.Newline = '\r'
 	}
-	if cause := notText(head); cause != "" {
+	if cause := notText(head); options.Literal {
+		t.Doubt = doubtOf(head, cause)
+	} else if cause != "" {
 		return nil, piece.Invalid("%s", cause)
 	}
 	return t, nil
+}
+
+func doubtOf(head []byte, cause string) string {
+	switch {
+	case isUTF16(head):
+		return `is UTF-16, but was read as UTF-8, as in Spark; add encoding="UTF-16" and multiLine=True`
+	case decompressorByContent(head) != nil:
+		return "is compressed, but was read as it is, as in Spark; end its name in .gz or the like"
+	case cause != "":
+		return "was read as text, as in Spark, but " + cause
+	}
+	return ""
+}
+
+func isUTF16(head []byte) bool {
+	return bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff"))
+}
+
+// EncodingNamed takes a name as browsers do, to whom Latin-1 is windows-1252, or else literally.
+func EncodingNamed(name string, literal bool) (encoding.Encoding, error) {
+	find := htmlindex.Get
+	if literal {
+		find = ianaindex.IANA.Encoding
+	}
+	found, err := find(name)
+	if err != nil || found == nil {
+		return nil, fmt.Errorf("%q is not an encoding; use a name such as utf-8, windows-1252 or shift_jis", name)
+	}
+	return found, nil
 }
 
 // HeadIsAll reports whether Head is the whole text.
@@ -95,14 +132,15 @@ func (t *Text) HeadIsAll() bool { return len(t.Head) < headSize }
 func (t *Text) ReadWhole() { t.Start, t.End = 0, int64(vector.Bit(t.piece.Start == 0))*math.MaxInt64 }
 
 // readHead returns the start of the text, once it has found how the file's bytes become that.
-func (t *Text) readHead() ([]byte, error) {
+func (t *Text) readHead(literal bool) ([]byte, error) {
 	decoder := t.decoder
 	if t.decompress == nil {
 		t.decoder = nil
 		stored, err := t.head()
-		t.decompress = decompressorByContent(stored)
-		utf16 := bytes.HasPrefix(stored, []byte("\xff\xfe")) || bytes.HasPrefix(stored, []byte("\xfe\xff"))
-		if err != nil || decoder == nil && t.decompress == nil && !utf16 {
+		if !literal {
+			t.decompress = decompressorByContent(stored)
+		}
+		if err != nil || decoder == nil && t.decompress == nil && (literal || !isUTF16(stored)) {
 			return stored, err
 		}
 	}
@@ -215,6 +253,9 @@ func (t *Text) Invalid(offset int64, format string, args ...any) error {
 
 // TooLong is the error for a record, at an offset, that passes MaxRecord.
 func (t *Text) TooLong(offset int64) error {
+	if t.MaxRecord == LongestRecord {
+		return t.Invalid(offset, "the record is longer than %v, which is the most that can be read", conf.Size(t.MaxRecord))
+	}
 	return t.Invalid(offset, "the record is longer than %v; close its quote or bracket, or raise the limit with frame.MaxRecordBytes",
 		conf.Size(t.MaxRecord))
 }

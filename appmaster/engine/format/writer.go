@@ -79,12 +79,28 @@ func (a *attemptWriter) Write(batch *vector.Batch) error {
 	if a.folders != nil {
 		return a.folders.add(batch)
 	}
-	if a.file == nil {
-		if err := a.createFile(""); err != nil {
-			return err
+	return a.encode("", batch)
+}
+
+// encode adds rows to the open file, and starts one in a folder whenever there is none or it is full.
+func (a *attemptWriter) encode(folder string, batch *vector.Batch) (err error) {
+	most := a.write.MaxFileRows
+	for from := 0; from < batch.Len && err == nil; {
+		if a.file == nil {
+			if err := a.createFile(folder); err != nil {
+				return err
+			}
+		}
+		if most <= 0 {
+			return a.file.encoder.Write(batch)
+		}
+		to := min(batch.Len, from+most-a.file.rows)
+		err, a.file.rows, from = a.file.encoder.Write(batch.Slice(from, to)), a.file.rows+to-from, to
+		if err == nil && a.file.rows == most {
+			err = a.closeFile()
 		}
 	}
-	return a.file.encoder.Write(batch)
+	return err
 }
 
 // outputFile counts the bytes on their way to storage.
@@ -93,6 +109,7 @@ type outputFile struct {
 	encoder Encoder
 	metrics *task.Metrics
 	size    int64
+	rows    int // if they are limited
 }
 
 func (f *outputFile) Write(data []byte) (int, error) {
@@ -142,10 +159,7 @@ func (a *attemptWriter) writeFolder(rows *waitingRows) error {
 	if err := cmp.Or(a.ctx.Err(), a.closeFile()); err != nil {
 		return err
 	}
-	if err := a.createFile(rows.folder); err != nil {
-		return err
-	}
-	return a.folders.take(rows, a.file.encoder.Write)
+	return a.folders.take(rows, func(batch *vector.Batch) error { return a.encode(rows.folder, batch) })
 }
 
 func (a *attemptWriter) Close() ([]byte, error) {

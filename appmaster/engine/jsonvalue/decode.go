@@ -5,10 +5,10 @@ import (
 	"encoding/base64"
 	"errors"
 	"fmt"
-	"math"
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -20,10 +20,12 @@ type Decoder struct {
 	Zone *time.Location // of a timestamp that has no offset; nil is UTC
 	// IgnoreCase matches keys to a struct's fields in any case.
 	IgnoreCase bool
-	// ByToken follows Spark, where a string is no integer or boolean whatever it holds, an integer is a timestamp in
-	// seconds, and JSON that is read as a string is written again.
-	ByToken bool
+	// Source, for a Decoder that follows Rules, finds the text that a value was written as, which is then what a string gets.
+	// Without it, the value is written again.
+	Source func(start, end int) []byte
 
+	rules     *Rules
+	parser    *textvalue.Parser
 	text      []byte
 	mismatch  *Mismatch
 	padded    []byte
@@ -72,7 +74,7 @@ func (d *Decoder) AppendChecked(v *vector.Vector, text []byte, start, end int) *
 }
 
 func (d *Decoder) note(m Mismatch) {
-	if d.mismatch == nil {
+	if d.mismatch == nil && (d.rules == nil || !m.Repeated) {
 		d.mismatch = new(m)
 	}
 }
@@ -90,11 +92,12 @@ func (d *Decoder) value(v *vector.Vector, start, end int) bool {
 	case kind == vector.KindStruct && first == '{':
 		d.fields(v, start)
 		return true
-	case !v.Type.IsNested() && d.scalar(v, d.text[start:end]):
+	case v.Type.IsNested():
+		v.AppendNull()
+	case d.rules == nil && d.scalar(v, d.text[start:end]), d.rules != nil && d.byToken(v, start, end):
 		return true
 	}
 	d.note(Mismatch{Start: start, End: end, Type: v.Type})
-	v.AppendNull()
 	return false
 }
 
@@ -247,31 +250,16 @@ func (d *Decoder) unescape(text []byte) []byte {
 	return d.unescaped
 }
 
-// scalar adds a row to a vector that isn't nested, or returns false.
+// scalar adds a row to a vector that isn't nested, which is null if it returns false.
 func (d *Decoder) scalar(v *vector.Vector, text []byte) bool {
-	kind := v.Type.Kind
 	if text[0] == '"' {
 		text = d.unescape(text[1 : len(text)-1])
-		isNumber := v.Type.IsInteger() || v.Type.Layout() == vector.LayoutFloats && !bytes.ContainsAny(text, "NI")
-		return (!d.ByToken || !isNumber && kind != vector.KindBool) && d.parse(v, text)
 	}
-	switch {
-	case !d.ByToken || v.Type.IsNumeric():
-		return d.parse(v, text)
-	case kind == vector.KindString:
-		start := len(v.Bytes)
-		v.Bytes = AppendRewritten(v.Bytes, string(text))
-		v.EndValue(start)
-		return true
-	case kind == vector.KindTimestamp:
-		seconds, ok := vector.ParseInt(text)
-		if ok = ok && seconds <= math.MaxInt64/1_000_000 && seconds >= math.MinInt64/1_000_000; ok {
-			v.AppendInt(seconds * 1e6)
-		}
-		return ok
-	default:
-		return kind == vector.KindBool && text[0] > '9' && v.AppendParsed(text)
+	ok := d.parse(v, text)
+	if !ok {
+		v.AppendNull()
 	}
+	return ok
 }
 
 func (d *Decoder) parse(v *vector.Vector, text []byte) bool {

@@ -38,10 +38,6 @@ func TestDecodes(t *testing.T) {
 		{Decoder{}, "array<int>", ``, "NULL", "not JSON"},
 		{Decoder{Zone: time.FixedZone("", 3600)}, "array<timestamp>", `["2024-01-02 03:00","2024-01-02T03:00Z"]`, "[2024-01-02 02:00:00, 2024-01-02 03:00:00]", ""},
 		{Decoder{}, "struct<n:int,ok:boolean>", `{"n":"1","ok":1}`, "{1, true}", ""},
-		{
-			Decoder{ByToken: true}, "struct<n:int,ok:boolean,x:double,s:string,at:timestamp>",
-			`{"n":"1","ok":1,"x":"NaN","s":{"a b": [1, 2]},"at":60}`, `{NULL, NULL, NaN, {"a b":[1,2]}, 1970-01-01 00:01:00}`, "not of type int",
-		},
 	} {
 		typ, err := vector.ParseType(c.ddl)
 		if err != nil {
@@ -62,7 +58,7 @@ func TestEncodedValuesDecodeUnchanged(t *testing.T) {
 	}
 	rapid.Check(t, func(r *rapid.T) {
 		v := vectortest.Vector(r, vectortest.Type(r, 3), 5)
-		again, decoder := vector.New(v.Type), Decoder{ByToken: rapid.Bool().Draw(r, "by token")}
+		again, decoder := vector.New(v.Type), Decoder{}
 		for row := range v.Len() {
 			text := (&Encoder{Zone: zone}).Append(nil, v, row)
 			if err := decoder.Append(again, text); err != nil || !json.Valid(text) || vector.Compare(v, row, again, row) != 0 {

@@ -1,6 +1,7 @@
 package jsonvalue
 
 import (
+	"bytes"
 	"fmt"
 	"math"
 	"strconv"
@@ -8,26 +9,25 @@ import (
 	"unicode/utf16"
 	"unicode/utf8"
 
-	"github.com/tidwall/gjson"
-
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// AppendRewritten appends valid JSON as Spark writes it again: with no spaces, and its own numbers and escapes.
-func AppendRewritten(dst []byte, json string) []byte {
-	for json != "" {
-		size := 1
-		switch c := json[0]; {
+// AppendRewritten appends text[at:end], which has been checked, as Spark writes it again: with no spaces, and its own
+// numbers and escapes.
+func AppendRewritten(dst, text []byte, at, end int) []byte {
+	for at < end {
+		next := at + 1
+		switch c := text[at]; {
 		case c == '"':
-			token := gjson.Parse(json)
-			dst, size = appendJSONString(dst, token.Str), len(token.Raw)
-		case c == '-' && json[1] != 'I' || c-'0' <= 9:
-			size = len(json) - len(strings.TrimLeft(json, "0123456789+-.eE"))
-			dst = appendJSONNumber(dst, json[:size])
+			next = skipString(text, at+1)
+			dst = appendJSONString(dst, text[at+1:next-1])
+		case c == '-' || c-'0' <= 9 || c == 'N' || c == 'I':
+			next = SkipValue(text, at, 0)
+			dst = appendJSONNumber(dst, string(text[at:next]))
 		case c > ' ':
 			dst = append(dst, c)
 		}
-		json = json[size:]
+		at = next
 	}
 	return dst
 }
@@ -36,19 +36,22 @@ func appendJSONNumber(dst []byte, number string) []byte {
 	if number == "-0" {
 		return append(dst, '0')
 	}
-	if !strings.ContainsAny(number, ".eE") {
+	if !strings.ContainsAny(number, ".eENI") {
 		return append(dst, number...)
 	}
 	x, _ := strconv.ParseFloat(number, 64) // infinite if it is out of range
-	if math.IsInf(x, 0) {
+	if math.IsInf(x, 0) || math.IsNaN(x) {
 		return append(vector.AppendDouble(append(dst, '"'), x), '"')
 	}
 	return vector.AppendDouble(dst, x)
 }
 
-func appendJSONString(dst []byte, text string) []byte {
+func appendJSONString(dst []byte, text []byte) []byte {
+	if bytes.IndexByte(text, '\\') >= 0 {
+		text = AppendUnescaped(nil, text)
+	}
 	dst = append(dst, '"')
-	for _, r := range text {
+	for _, r := range string(text) {
 		switch {
 		case r > 0xffff:
 			high, low := utf16.EncodeRune(r)

@@ -9,6 +9,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/bobbin/bobbin/appmaster/engine/refusal"
 	"github.com/bobbin/bobbin/internal/storage"
 )
 
@@ -38,6 +39,8 @@ type Options struct {
 	CheckReplaced func(ctx context.Context, folders []string) error
 	// Permit returns nil only while this driver is its application's current attempt.
 	Permit func(ctx context.Context) error
+	// AsInSpark takes an empty folder for a table that exists, and gives advice in Spark's words.
+	AsInSpark bool
 }
 
 // Write is one that has begun. It must end with a Commit that succeeds, or with Abort.
@@ -91,7 +94,7 @@ func (w *Write) admit(ctx context.Context) (exists bool, err error) {
 		return false, err
 	}
 	occupied := exists
-	if entry.Dir && w.needsEmptyTable() {
+	if entry.Dir && w.needsEmptyTable() && (!o.AsInSpark || o.Attempt.isRetry()) {
 		if occupied, err = t.hasFiles(ctx, nil, true); err != nil {
 			return false, err
 		}
@@ -99,7 +102,9 @@ func (w *Write) admit(ctx context.Context) (exists bool, err error) {
 	if err := o.Attempt.admit(w, occupied); err != nil {
 		return false, err
 	}
-	if exists && !entry.Dir && o.Mode != Ignore {
+	if exists && !entry.Dir && o.AsInSpark && o.Mode == Overwrite {
+		return false, refusal.Errorf("overwriting the file %s with a folder", o.Table).Instead("remove it or choose another path")
+	} else if exists && !entry.Dir && o.Mode != Ignore && (!o.AsInSpark || o.Mode == Append) {
 		return false, fmt.Errorf("%s is a file, and a write makes a folder; remove it or choose another path", o.Table)
 	}
 	if err = w.applyMode(occupied); err == nil && o.Check != nil {
@@ -141,6 +146,8 @@ func (w *Write) applyMode(occupied bool) error {
 	switch {
 	case occupied && w.options.Mode == Ignore:
 		return errUnwanted
+	case occupied && w.options.Mode == ErrorIfExists && w.options.AsInSpark:
+		return fmt.Errorf(`%s already exists (PATH_ALREADY_EXISTS); choose another path, or use mode="overwrite" or mode="append"`, w.options.Table)
 	case occupied && w.options.Mode == ErrorIfExists:
 		return fmt.Errorf("%s already exists; choose another path, or add frame.Overwrite or frame.Append", w.options.Table)
 	}

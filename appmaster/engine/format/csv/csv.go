@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/bobbin/bobbin/appmaster/engine/csvvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/internal/storage"
@@ -21,6 +22,8 @@ func init() {
 	gob.Register(&reader{})
 	gob.Register(&inference{})
 	gob.Register(finding{})
+	gob.Register(&ruledInference{})
+	gob.Register(ruledFinding{})
 	gob.Register(Encoding{})
 }
 
@@ -42,20 +45,30 @@ type Format struct {
 	EmptyRows               EmptyRows
 	Totals, RepeatedHeaders Doubt
 	MergeSchema             bool // the columns are those of all headers, and one that a file lacks is null there
-	Lossy                   bool // see format.Guess
 	Lenient                 bool // rows of the wrong width are padded or cut, and values of the wrong type are null
+
+	// Rules, if given, has the files read as Spark reads them. Of the options above, only the first four then count.
+	Rules       *csvvalue.Rules
+	MultiLine   bool // with Rules, a line may end within quotes
+	CheckHeader bool // with Rules, each header must have the schema's names
+	AllColumns  bool // with Rules, a record is malformed by its width even if the query uses only some columns
 }
 
 // Name implements format.Format.
 func (Format) Name() string { return "csv" }
 
 // Splittable implements format.Format.
-func (Format) Splittable(location string) bool { return !format.IsCompressed(location) }
+func (f Format) Splittable(location string) bool {
+	return !f.MultiLine && !format.IsCompressed(location)
+}
 
 // Inspect implements format.Format.
 func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout, error) {
-	if err := checkFlat(f.Schema); err != nil {
+	if err := checkFlat(f.Schema, f.Rules != nil); err != nil {
 		return format.Layout{}, err
+	}
+	if f.Rules != nil {
+		return f.inspectByRules(ctx, input)
 	}
 	f.Zone = cmp.Or(f.Zone, input.Zone)
 	first, err := f.firstFile(ctx, input)
@@ -125,10 +138,11 @@ func (r *reader) addOtherColumns(ctx context.Context, input *format.Input) error
 	return err
 }
 
-func checkFlat(schema vector.Schema) error {
+func checkFlat(schema vector.Schema, ruled bool) error {
 	for _, field := range schema {
-		if field.Type.IsNested() {
-			return fmt.Errorf("CSV can't hold the column %q of type %v; use Parquet or JSON, or a string with frame.ToJSON and frame.FromJSON", field.Name, field.Type)
+		if field.Type.IsNested() || ruled && field.Type.Kind == vector.KindNull {
+			return fmt.Errorf("CSV can't hold the column %q of type %v (UNSUPPORTED_DATA_TYPE_FOR_DATASOURCE); "+
+				"use Parquet or JSON, or a string with to_json and from_json", field.Name, field.Type)
 		}
 	}
 	return nil

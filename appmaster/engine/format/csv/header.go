@@ -135,6 +135,9 @@ func (f *file) readHead(options Format, block []byte, offset int64) (bool, error
 	if !options.Header {
 		return true, nil
 	}
+	for i, name := range h.first {
+		h.first[i] = strings.TrimSpace(name)
+	}
 	f.names, f.data = uniqueNames(h.first), offset+int64(h.end)
 	if f.doubts(options.RepeatedHeaders) {
 		f.watchForHeader(block[h.start:h.end-1], options.RepeatedHeaders == Skip)
@@ -240,10 +243,9 @@ func (f *file) chooseDelimiter(options Format, block []byte) (head, error) {
 
 // uniqueNames follows Spark: an empty name becomes _c3, and names that repeat get their position appended.
 func uniqueNames(header []string) []string {
-	names, count := make([]string, len(header)), map[string]int{}
-	for i, name := range header {
-		names[i] = strings.TrimSpace(name)
-		count[strings.ToLower(names[i])]++
+	names, count := slices.Clone(header), map[string]int{}
+	for _, name := range header {
+		count[strings.ToLower(name)]++
 	}
 	for i, name := range names {
 		if name == "" {

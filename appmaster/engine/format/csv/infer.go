@@ -25,7 +25,7 @@ type inference struct {
 
 // infer sets the columns' types from all of their values, and counts the rows.
 func (r *reader) infer(ctx context.Context, input *format.Input) (rows int64, err error) {
-	in := &inference{r, slices.Repeat([]format.Guess{{Lossy: r.Format.Lossy}}, len(r.Columns))}
+	in := &inference{r, make([]format.Guess, len(r.Columns))}
 	all, err := in.run(ctx, input)
 	commas := !all.CommaDelimited && slices.ContainsFunc(all.Guesses, func(g format.Guess) bool { return g.DecimalComma() })
 	unsure := func(g format.Guess) bool { return g.NeedsMeasuring() || commas && g.EitherPoint() }

@@ -34,6 +34,9 @@ type chunk struct {
 }
 
 func (r *reader) Read(piece *format.Piece, request source.Request, emit func(source.Chunk) error) error {
+	if r.Format.Rules != nil {
+		return r.readByRules(piece, request, emit)
+	}
 	c := &chunk{reader: r, wanted: request.Columns}
 	for _, column := range request.Columns {
 		c.values = append(c.values, vector.New(r.Columns[column].Type))
@@ -206,9 +209,13 @@ func (c *chunk) gather(v *vector.Vector, field int, rows []int32) {
 	if c.records.quotes {
 		shortest = min(shortest, dropQuotes(spans, text))
 	}
-	if null := c.Format.NullValue; shortest == 0 || null != "" {
+	null := c.Format.NullValue
+	if c.Format.Rules != nil {
+		null = c.Format.Rules.Null
+	}
+	if shortest == 0 || null != "" {
 		for i, span := range spans {
-			if span.Len() == 0 || string(text[span.Start:span.End]) == null {
+			if span.Len() == 0 && !c.records.spelled || string(text[span.Start:span.End]) == null {
 				v.SetNull(i)
 			}
 		}

@@ -113,7 +113,6 @@ func TestOptions(t *testing.T) {
 		{Format{Schema: schemaOf(t, "a int, b int"), Lenient: true}, "1\n2,x,4\n", "a int, b int\n1|NULL\n2|NULL"},
 		{with(func(f *Format) { f.EmptyRows = KeepEmptyRows }), "a,b\n,\n\n1,2\n", "a int, b int\nNULL|NULL\n1|2"},
 		{with(func(f *Format) { f.Encoding = "windows-1252" }), "a\ncaf\xe9\n", "a string\ncafé"},
-		{with(func(f *Format) { f.Lossy = true }), "a,b\n+1,0.12345678901234567890\n007,1\n", "a int, b double\n1|0.12345678901234568\n7|1.0"},
 		{inferring, "a;b\n1,5;1.234\n2;0.5\n", "a double, b double\n1.5|1.234\n2.0|0.5"},
 		{with(func(f *Format) { f.DecimalComma = true }), "a;b\n1,5;1.234\n2;1.000.000\n", "a double, b int\n1.5|1234\n2.0|1000000"},
 		{inferring, "a;b\n1,234;x\n", "a string, b string\n1,234|x"},

@@ -17,6 +17,7 @@ type dialect struct {
 	escape             byte // or 0
 	padded             bool // spaces follow each delimiter
 	lenient, keepEmpty bool
+	controls           bool   // any control character is space
 	header             []byte // see watchForHeader
 	skipHeaders        bool
 }
@@ -28,6 +29,7 @@ type records struct {
 	starts   []int32 // each row's offset in the block; empty if text is the block itself
 	returns  bool    // a row's last field may still end in \r
 	quotes   bool    // a field may still be in quotes
+	spelled  bool    // a null is spelled out, so an empty field may be none
 	unquoted []byte  // the buffer for a text that isn't the block
 	skipped  int     // the offset of the first line that was skipped though it is as wide as a row, or -1
 
@@ -169,7 +171,7 @@ func trimReturns(text []byte) []byte {
 func (d *dialect) isBlank(line []byte) bool {
 	const endOfFile = 0x1a // as DOS marks it
 	for _, c := range line {
-		if c != d.delimiter && c != ' ' && c != '\t' && c != '\r' && c != endOfFile {
+		if c != d.delimiter && c != ' ' && c != '\t' && c != '\r' && c != endOfFile && (c > ' ' || !d.controls) {
 			return false
 		}
 	}

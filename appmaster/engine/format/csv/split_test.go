@@ -114,7 +114,7 @@ func TestWrittenFilesReadBack(t *testing.T) {
 	schema, batch := formattest.Table(t, "id int, `a;b` string, x double", lines...)
 	for _, compression := range []format.Compression{"none", "gzip", "zstd"} {
 		dir, cluster := t.TempDir()+"/out", formattest.Splitting(7)
-		if err := cluster.Write(t.Context(), format.Sink{Path: dir, Encoding: Encoding{Header: true, Compression: compression}}, schema, batch); err != nil {
+		if err := cluster.Write(t.Context(), format.Sink{Path: dir, Encoding: Encoding{Header: true, TextOutput: format.TextOutput{Compression: compression}}}, schema, batch); err != nil {
 			t.Fatal(err)
 		}
 		got, rows, err := cluster.Read(t.Context(), format.Source{Path: dir, Format: inferring})

@@ -6,6 +6,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/bobbin/bobbin/appmaster/engine/csvvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -13,17 +14,21 @@ import (
 
 // Encoding is CSV with a user's options for writing it.
 type Encoding struct {
-	Header      bool
-	Delimiter   byte // 0 means a comma
-	NullValue   string
-	Compression format.Compression
-	Zone        string // timestamps are written in it, with their offset; empty or UTC writes none
+	Header    bool
+	Delimiter byte // 0 means a comma
+	NullValue string
+	format.TextOutput
+	Zone string // timestamps are written in it, with their offset; empty or UTC writes none
+
+	// Rules, if given, has the files written as Spark writes them, in place of Delimiter, NullValue and Zone.
+	Rules  *csvvalue.Rules
+	Suffix string // if not csv
 }
 
 // Extension implements format.Encoding.
 func (e Encoding) Extension(schema vector.Schema) (string, error) {
 	extension, err := e.Compression.Extension()
-	return ".csv" + extension, cmp.Or(err, checkFlat(schema))
+	return "." + cmp.Or(e.Suffix, "csv") + extension, cmp.Or(err, checkFlat(schema, e.Rules != nil))
 }
 
 // CheckAppend implements format.Appender. A first row is a header if it has some column's name.
@@ -47,6 +52,9 @@ func (e Encoding) CheckAppend(existing *format.Piece, schema vector.Schema) erro
 
 // NewEncoder implements format.Encoding.
 func (e Encoding) NewEncoder(w io.Writer, schema vector.Schema) (format.Encoder, error) {
+	if e.Rules != nil {
+		return e.newRuledEncoder(w, schema)
+	}
 	zone, err := vector.LoadZone(cmp.Or(e.Zone, "UTC"))
 	if err != nil {
 		return nil, err
@@ -57,19 +65,42 @@ func (e Encoding) NewEncoder(w io.Writer, schema vector.Schema) (format.Encoder,
 	}
 	var header []byte
 	if e.Header {
-		names := &vector.Batch{Len: 1}
-		for i, field := range schema {
-			names.Columns = append(names.Columns, vector.New(vector.String))
-			names.Columns[i].AppendString(field.Name)
-		}
 		// Quoted, no name can be taken for another delimiter.
 		forHeader := *rows
 		for _, c := range []byte(delimiters) {
 			forHeader.special[c] = true
 		}
-		header = forHeader.appendRow(nil, names, 0)
+		header = forHeader.appendRow(nil, namesOf(schema), 0)
 	}
-	return format.NewTextEncoder(w, e.Compression, header, rows.appendRow)
+	return e.NewTextEncoder(w, header, rows.appendRow)
+}
+
+func namesOf(schema vector.Schema) *vector.Batch {
+	names := &vector.Batch{Len: 1}
+	for i, field := range schema {
+		names.Columns = append(names.Columns, vector.New(vector.String))
+		names.Columns[i].AppendString(field.Name)
+	}
+	return names
+}
+
+func (e Encoding) newRuledEncoder(w io.Writer, schema vector.Schema) (format.Encoder, error) {
+	end := e.LineEnding()
+	rows, err := e.Rules.NewWriter(vector.Struct(schema...), end)
+	if err != nil {
+		return nil, err
+	}
+	appendRow := func(dst []byte, batch *vector.Batch, row int) []byte {
+		if record := rows.Append(dst, batch.Columns, row); len(record) > len(dst) {
+			return append(record, end...)
+		}
+		return dst // Spark leaves out a lone null.
+	}
+	var header []byte
+	if e.Header {
+		header = appendRow(nil, namesOf(schema), 0)
+	}
+	return e.NewTextEncoder(w, header, appendRow)
 }
 
 type rowWriter struct {

@@ -77,38 +77,21 @@ func spansLines(text *format.Text) bool {
 
 // eachRun hands use each run of whole objects in a file, with a line ending after it.
 func eachRun(text *format.Text, use func(block []byte, offset int64) error) error {
-	if text.ReadWhole(); text.Start >= text.End {
-		return nil
-	}
-	stream, err := text.Stream()
-	if err != nil {
-		return err
-	}
-	defer stream.Close()
 	var s sequence
-	var buffer []byte
-	for offset, ended := text.First, false; !ended; {
-		if buffer, ended, err = stream.Append(buffer, min(max(len(buffer), 4*len(text.Head)+1), text.MaxRecord+1-len(buffer))); err != nil {
-			return err
-		}
-		closed := append(buffer, '\n') //nolint:gocritic // it is in the buffer's spare room
-		end := min(s.scan(closed, 0), len(buffer))
-		if rest := buffer[end:]; len(rest) > 0 && (ended || len(rest) > text.MaxRecord || rest[0] != '{') {
-			return explain(text, rest, offset+int64(end), ended)
+	return text.EachRun(func(run []byte, offset int64, ended bool) (int, error) {
+		closed := append(run, '\n') //nolint:gocritic // it is in the buffer's spare room
+		end := min(s.scan(closed, 0), len(run))
+		if rest := run[end:]; len(rest) > 0 && (ended || len(rest) > text.MaxRecord || rest[0] != '{') {
+			return 0, explain(text, rest, offset+int64(end), ended)
 		}
 		next := closed[end]
 		closed[end] = '\n'
-		if err := use(closed[:end+1], offset); err != nil {
-			return err
+		err := use(closed[:end+1], offset)
+		if closed[end] = next; err == nil && ended && s.inArray {
+			err = text.Invalid(offset+int64(end)-1, "the file ends within an array, so it was cut short")
 		}
-		closed[end] = next
-		buffer, offset = buffer[:copy(buffer, buffer[end:])], offset+int64(end)
-		if ended && s.inArray {
-			return text.Invalid(offset-1, "the file ends within an array, so it was cut short")
-		}
-	}
-	text.Done()
-	return nil
+		return end, err
+	})
 }
 
 func explain(text *format.Text, rest []byte, offset int64, ended bool) error {

@@ -24,6 +24,9 @@ type observer struct {
 
 // Survey implements format.Surveyor.
 func (r *reader) Survey(piece *format.Piece) (any, error) {
+	if r.Format.Rules != nil {
+		return r.surveyByRules(piece)
+	}
 	var found finding
 	o, columns := &observer{objects: objects{Format: r.Format}}, &found.Columns
 	o.column = func(name string) int {
@@ -56,7 +59,6 @@ func (o *observer) observe(s *shape, start, end, depth int) {
 	case first == '{':
 		o.observeObject(s, start, depth+1)
 	default:
-		s.Scalars.Lossy = o.Lossy
 		s.Scalars.AddLiteral(o.block[start:end])
 	}
 }
@@ -76,11 +78,10 @@ func (o *observer) observeObject(s *shape, start, depth int) {
 	jsonvalue.EachItem(o.block, start, func(at int) int {
 		key, value := jsonvalue.SkipKey(o.block, at)
 		if m := s.Fields; m != nil {
-			if o.unescaped = jsonvalue.AppendUnescaped(o.unescaped[:0], key); usual >= len(m.Names) || m.Names[usual] != string(o.unescaped) {
-				known := len(m.Names)
-				usual = m.number(string(o.unescaped))
-				o.fields += len(m.Names) - known
-			}
+			known := len(m.Names)
+			o.unescaped = jsonvalue.AppendUnescaped(o.unescaped[:0], key)
+			usual = m.numberAt(o.unescaped, usual)
+			o.fields += len(m.Names) - known
 			if len(m.Names) <= maxFields && m.last[usual] != m.objects {
 				m.last[usual] = m.objects
 				usual++

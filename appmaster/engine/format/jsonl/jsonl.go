@@ -9,9 +9,9 @@ import (
 	"cmp"
 	"context"
 	"encoding/gob"
-	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/internal/storage"
 )
@@ -27,8 +27,9 @@ type Format struct {
 	format.TextOptions
 	Schema    vector.Schema // if nil, it is inferred from all lines
 	MultiLine bool          // objects may span lines, even if none does at the start of a file
-	Lossy     bool          // see format.Guess
 	Lenient   bool          // a line that is no JSON object is a row of nulls, and a value of the wrong type is null
+	// Rules, if given, has the files read as Spark reads them. MultiLine then makes each file one record.
+	Rules *jsonvalue.Rules
 }
 
 // Name implements format.Format.
@@ -41,21 +42,19 @@ func (f Format) Splittable(location string) bool {
 
 // Inspect implements format.Format.
 func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout, error) {
+	if f.Rules != nil {
+		return f.inspectByRules(ctx, input)
+	}
 	f.Zone = cmp.Or(f.Zone, input.Zone)
 	r := &reader{Format: f, Columns: f.Schema}
 	if f.Schema != nil {
-		const bytesPerColumn = 20
-		return format.Layout{Schema: f.Schema, Rows: input.Bytes() / int64(bytesPerColumn*len(f.Schema)), Reader: r, Given: true}, nil
+		return format.Layout{Schema: f.Schema, Rows: estimateRows(input, f.Schema), Reader: r, Given: true}, nil
 	}
 	findings, err := format.Survey[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), r)
 	if err != nil {
 		return format.Layout{}, err
 	}
-	var all finding
-	for _, found := range findings {
-		all.Rows += found.Rows
-		all.Columns.merge(&found.Columns)
-	}
+	all := mergeFindings(findings)
 	if len(all.Columns.Names) == 0 {
 		return format.Layout{}, input.Files[0].Invalid("has no keys, so it has no columns; name them with frame.Schema")
 	}
@@ -68,11 +67,23 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 	return format.Layout{Schema: r.Columns, Rows: all.Rows, Reader: r}, nil
 }
 
-// keys numbers names. As elsewhere, their case doesn't count.
+func estimateRows(input *format.Input, schema vector.Schema) int64 {
+	const bytesPerColumn = 20
+	return input.Bytes() / int64(bytesPerColumn*max(len(schema), 1))
+}
+
+func mergeFindings(findings []finding) (all finding) {
+	for _, found := range findings {
+		all.Rows += found.Rows
+		all.Columns.merge(&found.Columns)
+	}
+	return all
+}
+
+// keys numbers names.
 type keys map[string]int
 
 func (k keys) add(name string) int {
-	name = strings.ToLower(name)
 	if _, ok := k[name]; !ok {
 		k[name] = len(k)
 	}

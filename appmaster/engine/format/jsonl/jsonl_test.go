@@ -70,7 +70,7 @@ func TestWrittenFilesReadBack(t *testing.T) {
 	lines := []string{"a\"\\\n\x01é|\xff|NaN|-100000000000000000000.10|2024-01-02|2024-01-02 03:04:05.678|true", "|NULL|1.0E-9|NULL|NULL|NULL|NULL"}
 	schema, batch := formattest.Table(t, ddl, lines...)
 	dir, cluster := t.TempDir()+"/out", &formattest.Cluster{}
-	if err := cluster.Write(t.Context(), format.Sink{Path: dir, Encoding: Encoding{Compression: "zstd"}}, schema, batch); err != nil {
+	if err := cluster.Write(t.Context(), format.Sink{Path: dir, Encoding: Encoding{TextOutput: format.TextOutput{Compression: "zstd"}}}, schema, batch); err != nil {
 		t.Fatal(err)
 	}
 	if _, got, err := cluster.Read(t.Context(), format.Source{Path: dir, Format: given(t, ddl, false)}); !slices.Equal(got, lines) {

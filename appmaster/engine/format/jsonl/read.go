@@ -23,7 +23,7 @@ type chunk struct {
 	mayEscape bool // the block has a backslash
 	columns   []chunkColumn
 	texts     *vector.Vector
-	decoder   jsonvalue.Decoder
+	decoder   *jsonvalue.Decoder
 }
 
 type chunkColumn struct {
@@ -33,14 +33,24 @@ type chunkColumn struct {
 	values, pointing *vector.Vector
 }
 
-func (r *reader) Read(piece *format.Piece, request source.Request, emit func(source.Chunk) error) error {
-	c, wanted := &chunk{objects: objects{Format: r.Format}, texts: vector.New(vector.String)}, keys{}
+func (r *reader) newChunk(request source.Request) *chunk {
+	c := &chunk{objects: objects{Format: r.Format, lastRow: make([]int64, len(request.Columns))}, texts: vector.New(vector.String)}
 	for i, column := range request.Columns {
-		field := vector.Field{Name: r.Columns[column].Name, Type: request.Type(r.Columns, i)}
-		wanted.add(field.Name)
-		c.columns = append(c.columns, chunkColumn{field.Name, make([]vector.Span, vector.BatchRows), vector.New(field.Type), vector.New(field.Type)})
+		t := request.Type(r.Columns, i)
+		c.columns = append(c.columns, chunkColumn{r.Columns[column].Name, make([]vector.Span, vector.BatchRows), vector.New(t), vector.New(t)})
 	}
-	c.lastRow = make([]int64, len(c.columns))
+	return c
+}
+
+func (r *reader) Read(piece *format.Piece, request source.Request, emit func(source.Chunk) error) error {
+	if r.Format.Rules != nil {
+		return r.readByRules(piece, request, emit)
+	}
+	c, wanted := r.newChunk(request), keys{}
+	for _, column := range c.columns {
+		wanted.add(strings.ToLower(column.name))
+	}
+	c.decoder = &jsonvalue.Decoder{IgnoreCase: true}
 	c.column = func(name string) int {
 		if column, ok := wanted[strings.ToLower(name)]; ok {
 			return column
@@ -48,7 +58,7 @@ func (r *reader) Read(piece *format.Piece, request source.Request, emit func(sou
 		return -1
 	}
 	return c.eachBlock(piece, func() (err error) {
-		c.decoder.Zone, c.decoder.IgnoreCase = c.text.Zone, true
+		c.decoder.Zone = c.text.Zone
 		c.mayEscape = bytes.IndexByte(c.block, '\\') >= 0
 		for at := 0; at < len(c.block) && err == nil; {
 			if at, err = c.fill(at); err == nil && c.n > 0 {
@@ -61,26 +71,37 @@ func (r *reader) Read(piece *format.Piece, request source.Request, emit func(sou
 
 // fill takes rows from an offset in the block, and returns the offset after them.
 func (c *chunk) fill(at int) (next int, err error) {
-	for _, column := range c.columns {
-		clear(column.found[:c.n])
-	}
-	note := func(column, start, end int) {
-		if c.block[start] == 'n' {
-			start, end = 0, 0
-		}
-		c.columns[column].found[c.n] = vector.Span{Start: uint32(start), End: uint32(end)}
-	}
-	for c.n = 0; at < len(c.block) && c.n < vector.BatchRows; {
+	for c.clear(); at < len(c.block) && c.n < vector.BatchRows; {
 		var kind rowKind
-		if at, kind, err = c.readRow(at, note); err != nil {
+		if at, kind, err = c.readRow(at, c.note); err != nil {
 			return 0, err
-		}
-		for i := 0; kind == malformedRow && i < len(c.columns); i++ {
-			c.columns[i].found[c.n] = vector.Span{}
+		} else if kind == malformedRow {
+			c.clearRow()
 		}
 		c.n += vector.Bit(kind != noRow)
 	}
 	return at, nil
+}
+
+// note says where a value of the next row is.
+func (c *chunk) note(column, start, end int) {
+	if c.block[start] == 'n' {
+		start, end = 0, 0
+	}
+	c.columns[column].found[c.n] = vector.Span{Start: uint32(start), End: uint32(end)}
+}
+
+func (c *chunk) clearRow() {
+	for _, column := range c.columns {
+		column.found[c.n] = vector.Span{}
+	}
+}
+
+func (c *chunk) clear() {
+	for _, column := range c.columns {
+		clear(column.found[:c.n])
+	}
+	c.n = 0
 }
 
 func (c *chunk) Len() int { return c.n }
@@ -103,6 +124,11 @@ func (c *chunk) Column(i int, rows []int32) (*vector.Vector, error) {
 		}
 	default:
 	}
+	return c.decode(column, rows)
+}
+
+func (c *chunk) decode(column *chunkColumn, rows []int32) (*vector.Vector, error) {
+	v := column.values
 	v.Reset()
 	for _, row := range rows {
 		span := column.found[row]

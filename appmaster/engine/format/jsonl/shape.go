@@ -3,8 +3,10 @@ package jsonl
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -18,12 +20,17 @@ type shape struct {
 	Elements *shape // of arrays
 	Fields   *members
 	Values   *shape // of objects, in place of Fields once those are known to be maps
+
+	// These are for Rules.
+	Inferred vector.Type // in place of Scalars
+	Repeated bool        // some object has this key twice
 }
 
 // members are the keys that some objects have had.
 type members struct {
 	Names  []string
 	Shapes []*shape
+	Exact  bool // the case of a key counts, and there may be any number
 
 	numbers keys
 	objects int   // seen so far
@@ -35,14 +42,27 @@ func (m *members) number(name string) int {
 	if m.numbers == nil {
 		m.numbers = keys{}
 	}
-	i := m.numbers.add(name)
+	key := name
+	if !m.Exact {
+		key = strings.ToLower(name)
+	}
+	i := m.numbers.add(key)
 	if i == len(m.Names) {
 		m.Names, m.Shapes, m.last = append(m.Names, name), append(m.Shapes, new(shape)), append(m.last, 0)
 	}
 	return i
 }
 
+// numberAt is number for a key that is probably at its usual place.
+func (m *members) numberAt(name []byte, usual int) int {
+	if usual < len(m.Names) && m.Names[usual] == string(name) {
+		return usual
+	}
+	return m.number(string(name))
+}
+
 func (m *members) merge(other *members) {
+	m.Exact = m.Exact || other.Exact
 	for i, name := range other.Names {
 		at := m.number(name)
 		m.Shapes[at].merge(other.Shapes[i])
@@ -54,6 +74,10 @@ func (m *members) schema() vector.Schema {
 	for i, name := range m.Names {
 		schema[i] = vector.Field{Name: name, Type: m.Shapes[i].dataType()}
 	}
+	return sortedByName(schema)
+}
+
+func sortedByName(schema vector.Schema) vector.Schema {
 	slices.SortFunc(schema, func(a, b vector.Field) int { return cmp.Compare(a.Name, b.Name) })
 	return schema
 }
@@ -67,7 +91,7 @@ func made[T any](p **T) *T {
 
 func (s *shape) merge(other *shape) {
 	s.Scalars.Merge(other.Scalars)
-	s.Text = s.Text || other.Text
+	s.Text, s.Inferred, s.Repeated = s.Text || other.Text, textvalue.Wider(s.Inferred, other.Inferred), s.Repeated || other.Repeated
 	if other.Elements != nil {
 		made(&s.Elements).merge(other.Elements)
 	}
@@ -77,7 +101,7 @@ func (s *shape) merge(other *shape) {
 	if other.Values != nil {
 		made(&s.Values).merge(other.Values)
 	}
-	if s.Fields != nil && (s.Values != nil || len(s.Fields.Names) > maxFields) {
+	if s.Fields != nil && !s.Fields.Exact && (s.Values != nil || len(s.Fields.Names) > maxFields) {
 		s.becomeMap()
 	}
 }
@@ -90,12 +114,18 @@ func (s *shape) becomeMap() {
 	s.Fields = nil
 }
 
+// kinds counts which of scalars, arrays and objects there have been.
+func (s *shape) kinds() int {
+	isScalar := s.Scalars.Seen != 0 || s.Inferred.Kind != vector.KindNull
+	return vector.Bit(isScalar) + vector.Bit(s.Elements != nil) + vector.Bit(s.Fields != nil || s.Values != nil)
+}
+
 // dataType follows Spark: whole numbers are bigints, and values that have no type in common are strings. Objects that
 // never have a key, which Spark leaves out, are maps.
 func (s *shape) dataType() vector.Type {
 	isObject := s.Fields != nil || s.Values != nil
 	switch t := s.Scalars.Type(); {
-	case s.Text || vector.Bit(s.Scalars.Seen != 0)+vector.Bit(s.Elements != nil)+vector.Bit(isObject) > 1:
+	case s.Text || s.kinds() > 1:
 		return vector.String
 	case s.Elements != nil:
 		return vector.List(s.Elements.dataType())

@@ -11,8 +11,9 @@ import (
 
 // Encoding is JSON lines with a user's options for writing it. As in Spark, a null's key is left out.
 type Encoding struct {
-	Compression format.Compression
-	Zone        string // in which timestamps are written; empty means UTC
+	format.TextOutput
+	Zone  string           // in which timestamps are written; empty means UTC
+	Rules *jsonvalue.Rules // if given, values are written as Spark writes them
 }
 
 // Extension implements format.Encoding.
@@ -27,22 +28,14 @@ func (e Encoding) NewEncoder(w io.Writer, schema vector.Schema) (format.Encoder,
 	if err != nil {
 		return nil, err
 	}
-	prefixes, values := make([][]byte, len(schema)), &jsonvalue.Encoder{Zone: zone}
-	for i, field := range schema {
-		prefixes[i] = append(jsonvalue.AppendString(nil, []byte(field.Name)), ':')
-	}
-	return format.NewTextEncoder(w, e.Compression, nil, func(dst []byte, batch *vector.Batch, row int) []byte {
-		dst = append(dst, '{')
-		start := len(dst)
-		for i, column := range batch.Columns {
-			if column.IsNull(row) {
-				continue
-			}
-			if len(dst) > start {
-				dst = append(dst, ',')
-			}
-			dst = values.Append(append(dst, prefixes[i]...), column, row)
+	values, end := &jsonvalue.Encoder{Zone: zone}, e.LineEnding()
+	if e.Rules != nil {
+		if values, err = e.Rules.NewEncoder(vector.Struct(schema...)); err != nil {
+			return nil, err
 		}
-		return append(dst, '}', '\n')
+	}
+	keys := jsonvalue.Keys(schema)
+	return e.NewTextEncoder(w, nil, func(dst []byte, batch *vector.Batch, row int) []byte {
+		return append(values.AppendObject(dst, keys, batch.Columns, row), end...)
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"crypto/rand"
 	"encoding/binary"
 	"encoding/gob"
+	"fmt"
 	"slices"
 
 	spec "github.com/parquet-go/parquet-go/format"
@@ -37,8 +38,8 @@ type Format struct {
 	// MergeSchema looks at every file even on remote storage. Otherwise, if a file that the driver didn't look at
 	// has another column, reading it is an error.
 	MergeSchema bool
-	// FirstSchema takes only the first file's columns, unless MergeSchema is set.
-	FirstSchema     bool
+	// AsInSpark takes only the columns of the first file by name, unless MergeSchema is set. Even then it widens no type.
+	AsInSpark       bool
 	IgnoreChecksums bool
 }
 
@@ -51,6 +52,7 @@ func (Format) Splittable(string) bool { return true }
 // Inspect implements format.Format.
 func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout, error) {
 	files := slices.DeleteFunc(slices.Clone(input.Files), func(file format.File) bool { return file.Size == 0 })
+	slices.SortFunc(files, func(a, b format.File) int { return cmp.Compare(a.Location, b.Location) })
 	if len(files) == 0 && f.Schema == nil {
 		return format.Layout{}, input.Files[0].Invalid("is empty, so it is no Parquet file")
 	}
@@ -62,19 +64,21 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 	r.KeepsClocks = f.Schema == nil && input.Zone != "UTC"
 	switch {
 	case f.Schema != nil:
-	case f.FirstSchema && !f.MergeSchema:
+	case f.AsInSpark && !f.MergeSchema:
 		r.Columns = summaries[0].schema
 	case len(files) == len(summaries):
-		r.Columns = mergedSchema(summaries)
+		r.Columns, err = f.mergedSchema(summaries)
 	default:
 		if r.Sampled = len(files) > remoteFiles && !f.MergeSchema && !storage.IsLocal(files[0].Location); r.Sampled {
 			files = append(spread(files, remoteFiles-1), slices.MaxFunc(files, func(a, b format.File) int { return cmp.Compare(a.Modified, b.Modified) }))
 		}
-		all, err := format.Peek(ctx, input, files, func(piece *format.Piece) (*summary, error) { return columnsOf(piece, summaries) })
-		if err != nil {
-			return format.Layout{}, err
+		var all []*summary
+		if all, err = format.Peek(ctx, input, files, func(piece *format.Piece) (*summary, error) { return columnsOf(piece, summaries) }); err == nil {
+			r.Columns, err = f.mergedSchema(all)
 		}
-		r.Columns = mergedSchema(all)
+	}
+	if err != nil {
+		return format.Layout{}, err
 	}
 	layout := estimate(r.Columns, summaries, input.Bytes())
 	layout.Reader, layout.Given = r, f.Schema != nil
@@ -131,12 +135,38 @@ func openingOf(footer []byte) []byte {
 	return bytes.Clone(footer[:2+n+size])
 }
 
-func mergedSchema(summaries []*summary) (schema vector.Schema) {
+func (f Format) mergedSchema(summaries []*summary) (schema vector.Schema, err error) {
 	seen := map[*summary]bool{}
 	for _, s := range summaries {
-		if !seen[s] {
-			schema, seen[s] = merged(schema, s.schema), true
+		if seen[s] {
+			continue
+		} else if f.AsInSpark && err == nil {
+			err = checkAlike(vector.Struct(schema...), vector.Struct(s.schema...), "")
+		}
+		schema, seen[s] = merged(schema, s.schema), true
+	}
+	return schema, err
+}
+
+// checkAlike refuses the types that Spark can't merge.
+func checkAlike(a, b vector.Type, name string) error {
+	switch {
+	case a.Kind == vector.KindNull || b.Kind == vector.KindNull:
+		return nil
+	case a.Kind != b.Kind || a.Scale != b.Scale:
+		return fmt.Errorf("the files have %q as both %v and %v (CANNOT_MERGE_SCHEMAS); give a schema, or read them separately", name, a, b)
+	}
+	others := b.Children()
+	for i, child := range a.Children() {
+		if a.Kind == vector.KindStruct {
+			name = a.Fields()[i].Name
+			i = indexOf(b.Fields(), name, i)
+		}
+		if i >= 0 {
+			if err := checkAlike(child, others[i], name); err != nil {
+				return err
+			}
 		}
 	}
-	return schema
+	return nil
 }

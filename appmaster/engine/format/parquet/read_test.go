@@ -126,7 +126,7 @@ func TestFilesWithOtherColumns(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	_, _, err := new(formattest.Cluster).Read(t.Context(), format.Source{Path: dir, Format: Format{FirstSchema: true}})
+	_, _, err := new(formattest.Cluster).Read(t.Context(), format.Source{Path: dir, Format: Format{AsInSpark: true}})
 	if err == nil || !strings.Contains(err.Error(), "is of type bigint here, but int in the table") {
 		t.Error(err)
 	}

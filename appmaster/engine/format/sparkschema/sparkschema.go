@@ -11,18 +11,24 @@ import (
 
 // Parse reads a schema. A type that the engine lacks is a vector.Unsupported.
 func Parse(text string) (vector.Schema, error) {
-	var tree any
-	if err := json.Unmarshal([]byte(text), &tree); err != nil {
-		return nil, err
-	}
-	t := typeOf(tree)
-	if t.Kind != vector.KindStruct {
+	t, err := ParseType(text)
+	if err == nil && t.Kind != vector.KindStruct {
 		return nil, errors.New("the schema is no struct of columns")
 	}
-	if t.Depth() > vector.MaxDepth+1 {
-		return nil, vector.ErrTooDeep
+	return t.Fields(), err
+}
+
+// ParseType is Parse for any type.
+func ParseType(text string) (vector.Type, error) {
+	var tree any
+	if err := json.Unmarshal([]byte(text), &tree); err != nil {
+		return vector.Null, err
 	}
-	return t.Fields(), nil
+	t := typeOf(tree)
+	if t.Depth() > vector.MaxDepth+1 {
+		return vector.Null, vector.ErrTooDeep
+	}
+	return t, nil
 }
 
 type object = map[string]any

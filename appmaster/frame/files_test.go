@@ -53,7 +53,7 @@ func TestWrongFileOptions(t *testing.T) {
 		"frame.Header means nothing to ReadParquet": s.ReadParquet("x", frame.Header).Show(t.Context()),
 		`"number" is not a type`:                    s.ReadJSON("x", frame.Schema("a number")).Show(t.Context()),
 		"must be an ASCII character":                s.ReadCSV("x", frame.Delimiter('§')).Show(t.Context()),
-		"not a compression for text files":          s.Range(0, 1).WriteCSV(t.Context(), t.TempDir(), frame.Compression("snappy")),
+		"not a compression for text files":          s.Range(0, 1).WriteCSV(t.Context(), t.TempDir(), frame.Compression("rar")),
 		"give one save mode":                        s.Range(0, 1).WriteCSV(t.Context(), t.TempDir(), frame.Append, frame.Overwrite),
 		"can't name a folder":                       s.Range(0, 1).Select("id", frame.Struct("id").As("s")).WriteJSON(t.Context(), t.TempDir(), frame.PartitionBy("s")),
 	} {

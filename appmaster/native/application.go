@@ -32,6 +32,8 @@ const (
 	ExecutorCommand = "native-executor"
 )
 
+const appIDKey = "spark.app.id"
+
 // Work is what a driver does. It must return soon after its context ends.
 type Work func(context.Context, *Application) error
 
@@ -66,9 +68,12 @@ type Application struct {
 func Drive(ctx context.Context, credentials *pb.AttemptCredentials, port int, user *console.Console, work Work) error {
 	err := process.RunAttempt(ctx, credentials, port, user, func(ctx context.Context, attempt *process.Attempt) error {
 		a := &Application{attempt: attempt, life: ctx, user: user}
-		a.queries = session.NewApplication(attempt.Settings, a.runner)
+		app := attempt.Master.Registered.Application
+		// Scripts read these, which Spark always has.
+		values := attempt.Settings.With(appIDKey, app.Id).With(settings.AppName.Name, app.Name).With(settings.Master.Name, "yarn")
+		a.queries = session.NewApplication(values, a.runner)
 		defer a.describing.Wait()
-		if attempt.Master.Registered.Application.ClientMode {
+		if app.ClientMode {
 			return work(ctx, a)
 		}
 		return attempt.Supervise(ctx, func(ctx context.Context) error { return work(ctx, a) })
@@ -113,7 +118,8 @@ func (a *Application) settingsWith(own settings.Values, private ...string) setti
 
 // rename follows a script's appName, unless the application was submitted with a name.
 func (a *Application) rename(values settings.Values) {
-	if name := settings.AppName.Get(values); name != "" && settings.AppName.Get(a.attempt.Settings) == "" {
+	name := settings.AppName.Get(values)
+	if name != a.attempt.Master.Registered.Application.Name && settings.AppName.Get(a.attempt.Settings) == "" {
 		a.describe(&pb.Description{Name: name})
 	}
 }

@@ -3,7 +3,8 @@
 Usage: launcher.py SCRIPT [ARG]...
 With no script, it prints the packages that a script would lack.
 
-The script starts once descriptor 3 has given the application's id. Descriptor 4 gets the exception that ends it.
+The script starts once descriptor 3 has given a byte, which says that the cluster has accepted it.
+Descriptor 4 gets the exception that ends it.
 This patches private names of PySpark, so the end-to-end tests run it with each version of the client.
 """
 
@@ -65,17 +66,31 @@ class Context:
     uiWebUrl = None
     setLogLevel = setJobDescription = setJobGroup = setLocalProperty = staticmethod(ignore)
 
-    def __init__(self, session: Any, application: str) -> None:  # noqa: ANN401
+    def __init__(self, session: Any) -> None:  # noqa: ANN401
         self._session = session
-        self.applicationId = application
+
+    @property
+    def applicationId(self) -> str:
+        return str(self._session.conf.get("spark.app.id"))
 
     @property
     def appName(self) -> str:
-        return str(self._session.conf.get("spark.app.name", os.path.basename(sys.argv[0])))
+        return str(self._session.conf.get("spark.app.name"))
 
     @property
     def version(self) -> str:
         return str(self._session.version)
+
+    @property
+    def defaultParallelism(self) -> int:
+        get = self._session.conf.get
+        slots = int(get("spark.executor.instances", "2")) * int(get("spark.executor.cores", "1"))
+        return int(get("spark.default.parallelism", str(max(slots, 2))))
+
+    def getConf(self) -> object:
+        request = sys.modules["pyspark.sql.connect.proto"].ConfigRequest
+        answer = self._session.client.config(request.Operation(get_all=request.GetAll()))
+        return sys.modules["pyspark"].SparkConf().setAll(answer.pairs)
 
     def setCheckpointDir(self, dirName: str) -> None:
         """Only Apache Spark needs one, if the script is handed over."""
@@ -92,7 +107,7 @@ class Context:
         raise AttributeError(needs_spark(f"sparkContext.{name}"))
 
 
-def patch_sessions(socket: str, application: str) -> None:
+def patch_sessions(socket: str) -> None:
     pyspark: Any = sys.modules["pyspark"]
     core: Any = sys.modules["pyspark.sql.connect.client.core"]
     remote: Any = sys.modules["pyspark.sql.connect.session"].SparkSession
@@ -119,7 +134,7 @@ def patch_sessions(socket: str, application: str) -> None:
 
     redirect("getOrCreate")
     redirect("create")
-    remote.sparkContext = property(lambda session: Context(session, application))
+    remote.sparkContext = property(Context)
     if hasattr(pyspark, "SparkContext"):
         pyspark.SparkContext.__init__ = no_context
 
@@ -178,10 +193,10 @@ def main() -> None:
         os.environ.pop(name, None)
     os.environ["SPARK_CONNECT_MODE_ENABLED"] = "1"
     import_client()
-    with open(GATE, encoding="utf-8") as gate:
-        application = gate.read()
-    if application:
-        patch_sessions(config["socket"], application)
+    with open(GATE, "rb") as gate:
+        accepted = gate.read()
+    if accepted:
+        patch_sessions(config["socket"])
         patch_files(config["files"], config["archives"])
         run(sys.argv[0])
 

@@ -51,7 +51,7 @@ type launchConfig struct {
 type Python struct {
 	folder   folder
 	listener net.Listener
-	gate     *os.File // gets the application's id, which starts the script
+	gate     *os.File // a byte on it starts the script
 	report   *os.File // what the launcher says of an exception
 	process  *child.Process
 }
@@ -141,7 +141,7 @@ func (p *Python) Run(ctx context.Context, a *Application) error {
 	// The server outlives the script, whose client would try for ten minutes to reach one that had gone.
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(p.listener) }()
-	_, _ = io.WriteString(p.gate, a.attempt.Credentials.Application) // It fails if Python has exited, which is reported below.
+	_, _ = io.WriteString(p.gate, "!") // It fails if Python has exited, which is reported below.
 	_ = p.gate.Close()
 	var cause error
 	select {
@@ -166,6 +166,9 @@ func (p *Python) Run(ctx context.Context, a *Application) error {
 
 // RunInContainer is the work of a cluster-mode driver, for a script that is named as in its container's folder.
 func (s Script) RunInContainer(ctx context.Context, a *Application) error {
+	if string(a.attempt.Master.Registered.Checkpoint) == handedOver {
+		return errHandedOverBefore
+	}
 	s.Path = filepath.Join(os.Getenv("BOBBIN_SCRATCH"), s.Path)
 	// On YARN a script opens its --files and --archives by their names alone.
 	s.amongFiles = settings.Files.Get(a.attempt.Settings)+settings.Archives.Get(a.attempt.Settings) != ""

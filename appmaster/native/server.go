@@ -10,6 +10,8 @@ import (
 	"google.golang.org/grpc/keepalive"
 
 	"github.com/bobbin/bobbin/appmaster/connect"
+	"github.com/bobbin/bobbin/appmaster/connect/handover"
+	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/proto/spark"
 )
 
@@ -18,7 +20,15 @@ func (a *Application) newServer(options ...grpc.ServerOption) (_ *grpc.Server, s
 	// Newer clients ping during a long query, and would be cut off for it.
 	pings := grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true})
 	server := grpc.NewServer(slices.Concat(connect.ServerOptions(), options, []grpc.ServerOption{pings})...)
-	service := connect.NewServer(a.queries, connect.Config{})
+	var service interface {
+		spark.SparkConnectServiceServer
+		Close()
+	}
+	if settings.Engine.Get(a.attempt.Settings) == settings.AutoEngine {
+		service = handover.NewServer(a.queries, connect.Config{}, a.handoverConfig())
+	} else {
+		service = connect.NewServer(a.queries, connect.Config{})
+	}
 	spark.RegisterSparkConnectServiceServer(server, service)
 	return server, func() {
 		server.Stop()

@@ -72,13 +72,24 @@ func (k Key[T]) Get(v Values) T {
 	return value
 }
 
+// Check refuses a malformed value of this setting.
+func (k Key[T]) Check(v Values) error { return v.checkKey(k.Name) }
+
+func (v Values) checkKey(key string) error {
+	text, set := v[key]
+	if declared, ok := known[key]; ok && set {
+		if err := declared.check(text); err != nil {
+			return fmt.Errorf("%s: %w", key, err)
+		}
+	}
+	return nil
+}
+
 // Check refuses values that are malformed or contradict each other.
 func (v Values) Check() error {
 	for _, key := range slices.Sorted(maps.Keys(v)) {
-		if declared, ok := known[key]; ok {
-			if err := declared.check(v[key]); err != nil {
-				return fmt.Errorf("%s: %w", key, err)
-			}
+		if err := v.checkKey(key); err != nil {
+			return err
 		}
 	}
 	return errors.Join(v.checkSizes(), v.checkAllocation())

@@ -38,7 +38,7 @@ func runSession(c *cli.Context) error {
 	}
 	values, err := readSettings(c)
 	if err == nil {
-		values, err = withSparkDefaults(values)
+		values, err = withSparkDefaults(c, values)
 	}
 	if err != nil {
 		return err

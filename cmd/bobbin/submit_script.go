@@ -22,13 +22,13 @@ import (
 )
 
 // withSparkDefaults lays settings over the user's spark-defaults.conf, so that no answer depends on the engine.
-func withSparkDefaults(values settings.Values) (settings.Values, error) {
+func withSparkDefaults(c *cli.Context, values settings.Values) (settings.Values, error) {
 	all, err := spark.Defaults()
 	if err != nil {
 		return nil, cmdline.WithStatus(cmdline.Refused, err)
 	}
-	delete(all, settings.Master.Name) // The profile says where to run.
 	maps.Copy(all, values)
+	all[settings.Master.Name] = c.String("master") // For Spark too, only the flag can ask for a throwaway cluster.
 	// YARN's own names for these are the ones that its users have.
 	for key, yarnKey := range map[string]string{settings.Files.Name: "files", settings.Archives.Name: "archives", settings.PyFiles.Name: "pyFiles"} {
 		if more := all["spark.yarn.dist."+yarnKey]; more != "" {
@@ -41,12 +41,13 @@ func withSparkDefaults(values settings.Values) (settings.Values, error) {
 
 // submitScript runs a .py or a .jar on the engine that was chosen.
 func submitScript(c *cli.Context, given settings.Values) error {
-	values, err := withSparkDefaults(given)
+	values, err := withSparkDefaults(c, given)
 	if err != nil {
 		return err
 	}
-	if engine := (settings.Values{settings.Engine.Name: cmp.Or(values[settings.Engine.Name], settings.SparkEngine)}); engine.Check() != nil {
-		return cmdline.WithStatus(cmdline.Refused, engine.Check())
+	// The rest may be settings that only Spark can judge.
+	if err := settings.Engine.Check(values); err != nil {
+		return cmdline.WithStatus(cmdline.Refused, err)
 	}
 	engine := settings.Engine.Get(values)
 	if engine == settings.SparkEngine {

@@ -137,8 +137,8 @@ var (
 	// contextUse matches the SparkContext, with any name that it is given and any attribute that is taken.
 	contextUse = regexp.MustCompile(`(?m)(?:^[ \t]*(\w+)(?:\s*:\s*\w+)?\s*=\s*[\w.]+)?\.\s*sparkContext\b(?:\s*\.\s*(\w+))?`)
 	// harmless is what the launcher's stand-in for a SparkContext has.
-	harmless = strings.Fields(`appName applicationId broadcast master setCheckpointDir setJobDescription setJobGroup setLocalProperty
-		setLogLevel stop uiWebUrl version`)
+	harmless = strings.Fields(`appName applicationId broadcast defaultParallelism getConf master setCheckpointDir setJobDescription
+		setJobGroup setLocalProperty setLogLevel stop uiWebUrl version`)
 )
 
 // sign returns what the file uses that needs Spark, or "".

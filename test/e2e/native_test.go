@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"archive/zip"
 	"fmt"
 	"os"
 	"os/exec"
@@ -69,23 +68,13 @@ func TestRevenueRunsNatively(t *testing.T) {
 	})
 }
 
-func putZip(t *testing.T, path, name, text string) {
-	t.Helper()
-	file := must.Get(os.Create(path))
-	archive := zip.NewWriter(file)
-	must.Get(must.Get(archive.Create(name)).Write([]byte(text)))
-	must.Do(archive.Close())
-	must.Do(file.Close())
-}
-
 func TestAScriptIsRunAsSparkSubmitWould(t *testing.T) {
 	t.Parallel()
 	run := func(t *testing.T, python, mode string) {
 		c, elsewhere := withoutJava(t, python), t.TempDir()
-		putZip(t, filepath.Join(elsewhere, "lib.zip"), "zipped.py", "WORD = 'zipped'")
-		putZip(t, filepath.Join(elsewhere, "data.zip"), "inside", "archived")
-		cmd := c.Command("submit", "--engine", "native", "--deploy-mode", mode, "--name", "given", "--archives", elsewhere+"/data.zip#data",
-			"--py-files", elsewhere+"/lib.zip,"+putFile(t, elsewhere, "plain.py", "WORD = 'plain'"), "--files", putFile(t, elsewhere, "note", "noted"),
+		library, data := cluster.Zip(t, "lib.zip", "zipped.py", []byte("WORD = 'zipped'")), cluster.Zip(t, "data.zip", "inside", []byte("archived"))
+		cmd := c.Command("submit", "--engine", "native", "--deploy-mode", mode, "--name", "given", "--archives", data+"#data",
+			"--py-files", library+","+putFile(t, elsewhere, "plain.py", "WORD = 'plain'"), "--files", putFile(t, elsewhere, "note", "noted"),
 			script("surroundings.py"), "--queue", "two words", "")
 		cmd.Stdin = strings.NewReader("typed")
 		result := cluster.Launch(t, cmd).Wait().Expect(1, "Traceback (most recent call last):\n  File \"", `surroundings.py", line`,

@@ -1,8 +1,6 @@
 package spark_test
 
 import (
-	"archive/zip"
-	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -59,7 +57,7 @@ func TestASessionHandsOverForEachClient(t *testing.T) {
 	needSpark(t)
 	c, dir := cluster.Start(t), t.TempDir()
 	withOwnCache(c)
-	session := c.Go("session", "--engine", "auto", "--num-executors", "1", "--archives", zipOf(t, "inside")+"#data")
+	session := c.Go("session", "--engine", "auto", "--num-executors", "1", "--archives", cluster.Zip(t, "data.zip", "inside", nil)+"#data")
 	url, job := strings.TrimSpace(session.Await(`sc://.*\n`)), writeFile(t, dir, "job.py", `
 import sys
 import pyspark
@@ -80,15 +78,6 @@ except pyspark.errors.AnalysisException:
 	}
 	session.Signal(syscall.SIGTERM)
 	session.Wait().Expect(0, "engine: handing over to spark")
-}
-
-func zipOf(t *testing.T, name string) string {
-	t.Helper()
-	file := must.Get(os.Create(filepath.Join(t.TempDir(), "data.zip")))
-	archive := zip.NewWriter(file)
-	must.Get(archive.Create(name))
-	must.Do(errors.Join(archive.Close(), file.Close()))
-	return file.Name()
 }
 
 func TestAutoChoosesSparkForRDDs(t *testing.T) {

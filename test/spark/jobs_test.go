@@ -1,8 +1,6 @@
 package spark_test
 
 import (
-	"archive/zip"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -33,16 +31,6 @@ func TestRevenueInBothModes(t *testing.T) {
 	wantText(t, logs.Stdout, revenueRows...)
 }
 
-func zipOf(t *testing.T, name, entry string, content []byte) string {
-	file := must.Get(os.Create(filepath.Join(t.TempDir(), name)))
-	archive := zip.NewWriter(file)
-	must.Get(must.Get(archive.Create(entry)).Write(content))
-	if err := errors.Join(archive.Close(), file.Close()); err != nil {
-		t.Fatal(err)
-	}
-	return file.Name()
-}
-
 var probeClass []byte
 
 // probe returns the arguments that name testdata/Probe.java as the program.
@@ -53,7 +41,7 @@ func probe(t *testing.T) []string {
 		cluster.Launch(t, compile).Wait().Expect(0)
 		probeClass = must.Get(os.ReadFile(filepath.Join(classes, "Probe.class")))
 	}
-	return []string{"--class", "Probe", zipOf(t, "probe.jar", "Probe.class", probeClass)}
+	return []string{"--class", "Probe", cluster.Zip(t, "probe.jar", "Probe.class", probeClass)}
 }
 
 const probeTotal = "total 499500"
@@ -92,7 +80,7 @@ func TestInteractiveSessionAsAProxyUser(t *testing.T) {
 	c := cluster.Shared(t)
 	service := c.AddUser("notebooks", "--proxy-for", "ada")
 	module := writeFile(t, t.TempDir(), "helper.py", "def shout(path):\n    return open(path).read().upper()\n")
-	archive := zipOf(t, "data.zip", "word.txt", []byte("unpacked"))
+	archive := cluster.Zip(t, "data.zip", "word.txt", []byte("unpacked"))
 	args := []string{"pyspark", "--proxy-user", "ada", "--num-executors", "1", "--py-files", module, "--archives", archive + "#data"}
 	typed := `import helper
 print(sc.parallelize(["data/word.txt"], 1).map(helper.shout).collect(), "dynamic", sc.getConf().get("spark.dynamicAllocation.enabled"))

@@ -24,14 +24,14 @@ func settingsFor(t *testing.T, shell cluster.Shell, args ...string) map[string]s
 func TestOnlyAProgramThatCanTakeItGetsDynamicAllocation(t *testing.T) {
 	t.Parallel()
 	c, dir := cluster.Shared(t), t.TempDir()
-	library := zipOf(t, "library.zip", "training/__init__.py", []byte("def fit(rdd): return rdd.barrier()"))
+	library := cluster.Zip(t, "library.zip", "training/__init__.py", []byte("def fit(rdd): return rdd.barrier()"))
 	for args, want := range map[string]bool{
-		cluster.Root("examples/revenue/revenue_job.py"):                                    true,
-		writeFile(t, dir, "barrier.py", "rdd.barrier().mapPartitions(f)"):                  false,
-		writeFile(t, dir, "fixed.py", `builder.config("spark.executor.instances", 3)`):     false,
-		"--py-files " + library + " " + writeFile(t, dir, "fit.py", "import os, training"): false,
-		"--conf spark.dynamicAllocation.enabled=true " + dir + "/fit.py":                   true,
-		"--py-files " + zipOf(t, "plain.zip", "training.py", nil) + " " + dir + "/fit.py":  true,
+		cluster.Root("examples/revenue/revenue_job.py"):                                         true,
+		writeFile(t, dir, "barrier.py", "rdd.barrier().mapPartitions(f)"):                       false,
+		writeFile(t, dir, "fixed.py", `builder.config("spark.executor.instances", 3)`):          false,
+		"--py-files " + library + " " + writeFile(t, dir, "fit.py", "import os, training"):      false,
+		"--conf spark.dynamicAllocation.enabled=true " + dir + "/fit.py":                        true,
+		"--py-files " + cluster.Zip(t, "plain.zip", "training.py", nil) + " " + dir + "/fit.py": true,
 	} {
 		settings := settingsFor(t, c.Shell, strings.Fields(args)...)
 		if (settings["spark.dynamicAllocation.enabled"] == "true") != want || (settings["spark.scheduler.minRegisteredResourcesRatio"] == "0") != want {

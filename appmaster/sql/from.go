@@ -94,7 +94,13 @@ func (p *parser) source() *ast.Relation {
 	isQuery := p.groups[p.at].query
 	switch {
 	case isQuery:
-		r = p.sample(inBrackets(p, p.query))
+		r = p.sample(inBrackets(p, func() *ast.Relation {
+			values, rows := p.is("VALUES"), p.query()
+			if isQuery = !values || !p.startsJoin(); !isQuery {
+				return p.extended(rows)
+			}
+			return rows
+		}))
 	case p.is("("):
 		r = p.sample(inBrackets(p, p.joined))
 	case p.is("VALUES") && !p.followsValue(1) && !p.continuesAt(1):
@@ -139,11 +145,8 @@ func (p *parser) tableFunction(name Name) *ast.Expr {
 }
 
 func (p *parser) table(name Name) *ast.Relation {
-	if ctes := p.ctes[strings.ToLower(name[0])]; len(name) == 1 && len(ctes) > 0 {
-		if ctes[len(ctes)-1] == nil {
-			p.refuse("a recursive common table expression")
-		}
-		return ctes[len(ctes)-1]
+	if r := p.findCTE(name); r != nil {
+		return r
 	}
 	err := p.mistake // after which there is no need to open more tables
 	if err == nil && p.Catalog == nil {

@@ -120,14 +120,14 @@ func (p *parser) valuesOf(e *ast.Expr) []*ast.Expr {
 func (p *parser) test(e *ast.Expr) *ast.Expr {
 	not := p.accept("NOT")
 	switch what := p.expectAny("NULL", "TRUE", "FALSE", "UNKNOWN", "DISTINCT"); {
-	case what == "NULL" && not:
-		return ast.NewCall("isnotnull", e)
-	case what == "NULL":
+	case what == "NULL" || what == "UNKNOWN":
+		// Spark forgets the difference once it has resolved a column, and until then it shows in the name.
+		if what == "UNKNOWN" && !e.Any(is[ast.Column]) {
+			p.refuse("IS UNKNOWN of a constant")
+		} else if not {
+			return ast.NewCall("isnotnull", e)
+		}
 		return ast.NewCall("isnull", e)
-	case what == "UNKNOWN" && not:
-		return ast.NewCall("is not unknown", e)
-	case what == "UNKNOWN":
-		return ast.NewCall("is unknown", e)
 	case what == "DISTINCT":
 		p.expect("FROM")
 		return negatedIf(!not, ast.NewCall("<=>", e, p.value(0)))
@@ -161,6 +161,10 @@ func (p *parser) likeSeveral(name string, not bool, e *ast.Expr) *ast.Expr {
 	if patterns == nil {
 		p.failf("LIKE needs a pattern in its brackets")
 	} else if slices.ContainsFunc(patterns, func(pattern *ast.Expr) bool { return constantOf(pattern, vector.String) == nil }) {
+		if !slices.ContainsFunc(patterns, func(pattern *ast.Expr) bool { return pattern.Any(is[ast.Column]) }) &&
+			slices.ContainsFunc(patterns, func(pattern *ast.Expr) bool { return !is[ast.Literal](pattern) }) {
+			p.refuse("LIKE ANY or ALL with computed constants") // Whether Spark folds them shows in the name.
+		}
 		all := negatedIf(not, ast.NewCall(name, e, patterns[0]))
 		for _, pattern := range patterns[1:] {
 			all = ast.NewCall(operator, all, negatedIf(not, ast.NewCall(name, e, pattern)))

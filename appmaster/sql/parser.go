@@ -27,11 +27,12 @@ type parser struct {
 	// mistake is the first error of something that the text names. It waits, as a syntax error after it comes first.
 	mistake error
 
-	ctes       map[string][]*ast.Relation // by the name in lower case, the innermost last. nil is one that is being defined
-	windowUses []windowUse                // those that wait for a WINDOW clause
-	rows       map[*ast.Expr][]*ast.Expr  // the values of each (a, b) and STRUCT(a, b)
-	expanded   int                        // the tokens that uses of named windows stand for
-	parameters int                        // how many have been read
+	ctes       map[string][]*cte         // by the name in lower case, the innermost last
+	defining   *cte                      // the one being read, if that is under WITH RECURSIVE
+	windowUses []windowUse               // those that wait for a WINDOW clause
+	rows       map[*ast.Expr][]*ast.Expr // the values of each (a, b) and STRUCT(a, b)
+	expanded   int                       // the tokens that uses of named windows stand for
+	parameters int                       // how many have been read
 }
 
 // group is what is between two brackets.
@@ -77,7 +78,7 @@ func attempt[T any](p *parser, read func(*parser) T) (result T, err error) {
 			panic(r)
 		}
 	}()
-	p.groups, p.ctes, p.rows = map[int]group{}, map[string][]*ast.Relation{}, map[*ast.Expr][]*ast.Expr{}
+	p.groups, p.ctes, p.rows = map[int]group{}, map[string][]*cte{}, map[*ast.Expr][]*ast.Expr{}
 	p.scan()
 	value := read(p)
 	if p.peek(0).kind != tokenEnd {

@@ -82,7 +82,7 @@ func (p *parser) row(values []*ast.Expr) *ast.Expr {
 		name := fmt.Sprint("col", i+1)
 		switch op := value.Op.(type) {
 		case ast.Star:
-			return ast.NewCall("struct", values...)
+			p.refuse("a * among values in brackets")
 		case ast.Column:
 			name = op.Parts[len(op.Parts)-1]
 		case ast.Alias:

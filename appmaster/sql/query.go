@@ -15,54 +15,6 @@ func (p *parser) query() *ast.Relation {
 	return p.organization(p.queryTerm(), uses)
 }
 
-// with reads any common table expressions. They are in reach until the function that it returns is called.
-func (p *parser) with() (forget func()) {
-	if !p.accept("WITH") {
-		return func() {}
-	}
-	recursive := p.is("RECURSIVE") && p.isIdentifier(1) && p.peek(1).key != "AS"
-	if recursive {
-		p.at++
-	}
-	names := commaList(p, func() string { return p.cte(recursive) })
-	if name, twice := repeated(names); twice {
-		p.failAs("DUPLICATED_CTE_NAMES", "WITH defines %s twice", name)
-	}
-	return func() {
-		for _, name := range names {
-			p.forgetCTE(name)
-		}
-	}
-}
-
-func (p *parser) forgetCTE(name string) { p.ctes[name] = p.ctes[name][:len(p.ctes[name])-1] }
-
-// cte reads one definition, and returns its name in lower case.
-func (p *parser) cte(recursive bool) string {
-	alias := p.identifier()
-	name := strings.ToLower(alias)
-	var columns []string
-	if p.is("(") && !p.groups[p.at].query {
-		columns = p.identifiers()
-	}
-	if recursive {
-		if p.ctes[name] = append(p.ctes[name], nil); p.accept("MAX", "RECURSION", "LEVEL") {
-			p.integer()
-		}
-	}
-	p.accept("AS")
-	uses := len(p.windowUses)
-	rows := inBrackets(p, p.query)
-	if p.defineWindows(uses, nil); columns != nil {
-		rows = p.relation(ast.RenameAll{Names: columns}, rows)
-	}
-	if recursive {
-		p.forgetCTE(name)
-	}
-	p.ctes[name] = append(p.ctes[name], p.relation(ast.As{Alias: alias}, rows))
-	return name
-}
-
 var setOperators = []string{"UNION", "EXCEPT", "MINUS", "INTERSECT"}
 
 func (p *parser) queryTerm() *ast.Relation {
@@ -93,7 +45,7 @@ func (p *parser) setOperation(left *ast.Relation, right func() *ast.Relation) *a
 	case "INTERSECT":
 		return p.relation(ast.Intersect{All: all}, left, right())
 	case "UNION":
-		return p.distinctIf(!all, p.relation(ast.Union{}, left, right()))
+		return p.union(all, left, right)
 	}
 	return p.relation(ast.Except{All: all}, left, right())
 }
@@ -136,6 +88,9 @@ func (p *parser) fromFirst() *ast.Relation {
 			r = selected
 		} else {
 			r = p.relation(ast.Union{}, r, selected)
+		}
+		if p.isAny(setOperators...) && p.peek(1).key == "SELECT" { // Spark may take the operator for an alias.
+			p.refuse("%s after a query that starts with FROM and has no brackets", p.peek(0).key)
 		}
 	}
 	return r

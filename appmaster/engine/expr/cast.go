@@ -208,14 +208,14 @@ func toText(style *vector.TextStyle) conversion {
 
 func isFinite(x float64) bool { return math.Abs(x) <= math.MaxFloat64 }
 
-// floatToDecimal reads a double's shortest digits, so that 0.1 becomes the decimal 0.1. One that has none is null in any mode.
+// floatToDecimal reads a double as it is printed, so that 0.1 becomes the decimal 0.1. One that has none is null in any mode.
 func floatToDecimal(out, in *vector.Vector, i int) bool {
 	if !isFinite(in.Floats[i]) {
 		out.SetNull(i)
 		return true
 	}
 	var buffer [32]byte
-	return setDecimal(out, i, strconv.AppendFloat(buffer[:0], in.Floats[i], 'g', -1, 64))
+	return setDecimal(out, i, vector.AppendDigits(buffer[:0], in.Floats[i], 64))
 }
 
 func toBool(out, in *vector.Vector, i int) bool {

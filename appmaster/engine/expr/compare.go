@@ -73,11 +73,14 @@ func same(out *vector.Vector, args []*vector.Vector) error {
 	return nil
 }
 
-// inList looks among the constants of a list, and compares with its other members one by one.
+// inList looks among the constants of a list, and compares with its other members one by one. Each of those sees only
+// the rows that are still open.
 func inList(call *Expr, args []evaluator) evaluator {
 	var (
 		constants []*vector.Vector
 		others    []evaluator
+		open      []int32
+		part      subset
 	)
 	for i, member := range call.Args[1:] {
 		if member.IsConstant() {
@@ -95,15 +98,21 @@ func inList(call *Expr, args []evaluator) evaluator {
 		out.Resize(v.Len())
 		addNulls(out, v)
 		find(out.Ints, v)
-		for _, other := range others {
-			member, err := other(b, rows)
+		open = DropNulls(v, selectRange(vector.Sized(open, v.Len()), out.Ints[:v.Len()*min(len(others), 1)], 0, 0))
+		for k := 0; k < len(others) && len(open) > 0; k++ {
+			member, err := part.eval(others[k], b, rows, open)
 			if err != nil {
 				return nil, err
 			}
-			addNulls(out, member)
-			for i := range out.Ints {
-				out.Ints[i] |= int64(vector.Bit(vector.Compare(v, i, member, i) == 0))
+			n := 0
+			for j, i := range open {
+				if member.IsNull(j) {
+					out.SetNull(int(i))
+				}
+				out.Ints[i], open[n] = int64(vector.Bit(vector.Compare(v, int(i), member, j) == 0)), i
+				n += 1 - int(out.Ints[i])
 			}
+			open = open[:n]
 		}
 		for i := range out.Nulls {
 			out.Nulls[i] = v.IsNull(i) || out.Nulls[i] && out.Ints[i] == 0

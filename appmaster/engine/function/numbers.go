@@ -12,7 +12,7 @@ func init() {
 	scalar("+", arity{1, 2}, ifAny, signOr(positive, plus))
 	scalar("-", arity{1, 2}, ifAny, signOr(negative, minus))
 	scalar("*", two, ifAny, times)
-	scalar("/", two, always, divided)
+	scalar("/", two, func(args []Value) bool { return ifAny(args) || !args[0].Type.IsInterval() }, divided)
 	scalar("positive", one, ifAny, positive)
 	scalar("negative", one, ifAny, negative)
 	kernels(one, ifAny, "abs")

@@ -18,7 +18,8 @@ func init() {
 		return b.call("shiftleft", b.call("octet_length", args...), integer(3))
 	})
 	kernels(two, ifAny, "find_in_set")
-	kernels(three, ifAny, "substring_index", "split_part")
+	kernels(three, ifAny, "substring_index")
+	kernels(three, always, "split_part")
 	withDefaults([]string{"substring", "substr"}, 2, ifAny, calling("substring"), toTheEnd)
 	scalar("left", two, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
 		return b.call("substring", args[0], integer(1), args[1])
@@ -86,7 +87,7 @@ func overlay(b *builder, args []*expr.Expr) *expr.Expr {
 	return once(func(b *builder, args []*expr.Expr) *expr.Expr {
 		text, part, at, length := args[0], args[1], args[2], args[3]
 		length = b.choose(b.call(expr.OpLess, length, integer(0)), b.call("length", part), length)
-		before, after := b.callIn(b.lenient(), "-", at, integer(1)), b.callIn(b.lenient(), "+", at, length)
+		before, after := b.check(b.lenient().Call("-", at, integer(1))), b.check(b.lenient().Call("+", at, length))
 		return b.call("concat", b.call("substring", text, integer(1), before), part, b.call("substring", text, after, toTheEnd))
 	})(b, []*expr.Expr{b.coerce(args[0], t), b.coerce(args[1], t), b.coerce(args[2], vector.Int32), b.coerce(args[3], vector.Int32)})
 }

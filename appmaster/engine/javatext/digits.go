@@ -4,6 +4,8 @@ import (
 	"bytes"
 	"math"
 	"strconv"
+
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 // Digits is a finite number in decimal. Setting it again reuses its buffer.
@@ -13,10 +15,10 @@ type Digits struct {
 	point    int    // how many of them are before the point; it may lie outside them
 }
 
-// SetFloat takes the fewest digits that tell x from other doubles.
+// SetFloat takes the digits that Java prints for x.
 func (d *Digits) SetFloat(x float64) *Digits {
 	var buffer [32]byte
-	return d.SetText(strconv.AppendFloat(buffer[:0], x, 'e', -1, 64))
+	return d.SetText(vector.AppendDigits(buffer[:0], x, 64))
 }
 
 // SetText takes a number as strconv writes one.

@@ -136,7 +136,9 @@ func (p *parser) show() Statement {
 		return nil
 	case "columns":
 		p.expectAny("FROM", "IN")
-		show.In = p.name()
+		if show.In = p.name(); len(show.In) == 1 && p.acceptAny("FROM", "IN") != "" {
+			show.In = append(p.name(), show.In...)
+		}
 		return show
 	case "tables", "views":
 		if p.acceptAny("FROM", "IN") != "" {

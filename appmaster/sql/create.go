@@ -1,7 +1,7 @@
 package sql
 
 import (
-	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -84,13 +84,13 @@ func (p *parser) viewQuery() (*ast.Relation, string) {
 func (p *parser) createTable() CreateTable {
 	table := CreateTable{IfNotExists: p.ifNotExists(), Name: p.name(), Storage: p.columnsAndFormat()}
 	s := &table.Storage
-	for seen := map[string]bool{}; p.isAny("OPTIONS", "LOCATION", "PARTITIONED", "COMMENT"); {
+	for seen := map[string]bool{}; p.isAny("OPTIONS", "LOCATION", "PARTITIONED", "COMMENT", "TBLPROPERTIES"); {
 		clause := p.peek(0).key
 		if seen[clause] {
 			p.failAs("DUPLICATE_CLAUSES", "%s is given twice", clause)
 		}
 		switch seen[clause] = true; {
-		case p.options(s), p.comment():
+		case p.options(s), p.comment(), p.tableProperties():
 		case p.accept("LOCATION"):
 			p.setOption(s, "path", p.stringValue())
 		default:
@@ -159,6 +159,18 @@ func (p *parser) options(s *Storage) bool {
 	return found
 }
 
+// ownProperties are those to which Spark gives a meaning.
+var ownProperties = regexp.MustCompile(`(?i)^(spark\.|option\.|(provider|location|path|owner|external|comment|collation|is_managed_location|table_type)$)`)
+
+// tableProperties reads notes that only SHOW TBLPROPERTIES and the like would show.
+func (p *parser) tableProperties() bool {
+	found := p.accept("TBLPROPERTIES")
+	if found && slices.ContainsFunc(p.properties(), func(pair [2]string) bool { return ownProperties.MatchString(pair[0]) }) {
+		p.refuse("a table property that is Spark's own")
+	}
+	return found
+}
+
 func (p *parser) setOption(s *Storage, key, value string) {
 	if _, twice := s.Options[key]; twice {
 		p.failAs("DUPLICATE_KEY", "the option %s is given twice", key)
@@ -223,7 +235,7 @@ func (p *parser) partitionValue() PartitionValue {
 	value := PartitionValue{Column: p.identifier()}
 	if p.acceptAny("=", "==") != "" {
 		if value.Value = p.literal(); value.Value == nil {
-			p.expected(fmt.Sprint("a constant for ", value.Column))
+			p.expected("a constant")
 		}
 	}
 	return value

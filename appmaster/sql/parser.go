@@ -3,7 +3,6 @@ package sql
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -44,13 +43,9 @@ type group struct {
 
 type stop struct{ err error }
 
-var variable = regexp.MustCompile(`\$\{\S+?\}`)
-
 func parse[T any](with Parser, text string, read func(*parser) T) (result T, err error) {
-	if len(text) > MaxBytes {
-		return result, ast.Unsupportedf("SQL text of more than %d MiB", MaxBytes>>20)
-	} else if strings.Contains(text, "${") && variable.MatchString(text) {
-		return result, ast.Unsupportedf("substituting ${...} in SQL text").Instead("use a parameter, as in :name")
+	if text, err = with.substituted(text); err != nil {
+		return result, err
 	}
 	first := &parser{Parser: with, text: text, asName: -1}
 	result, err = attempt(first, read)

@@ -39,7 +39,8 @@ type Parser struct {
 	// The values of ? and of :name.
 	Positional []*ast.Expr
 	Named      map[string]*ast.Expr
-	Site       ast.Site // where the text was given
+	Variables  settings.Values // the values of ${name}
+	Site       ast.Site        // where the text was given
 }
 
 // SyntaxError is a text that isn't SQL.

@@ -37,6 +37,7 @@ func (anyTable) Function(name sql.Name, args []*ast.Expr) *ast.Expr {
 var parser = sql.Parser{
 	Catalog:    anyTable{},
 	Positional: []*ast.Expr{ast.Int(vector.Int32, 7), ast.Text("second")},
+	Variables:  map[string]string{"sum": "1 + 2", "db.url": "x"},
 	Named:      map[string]*ast.Expr{"n": ast.Int(vector.Int32, 3), "name": ast.Text("db.t")},
 }
 

@@ -33,6 +33,7 @@ func newLacks(script string) *lacks {
 
 var (
 	errLacking = ast.Unsupportedf("(it needs what a refused statement would have made)")
+	quotedWord = regexp.MustCompile(`'(\w+)'`)
 	word       = regexp.MustCompile(`\w+`)
 )
 
@@ -102,6 +103,11 @@ func (l *lacks) note(r result) result {
 			name = strings.NewReplacer("identifier", "", "'", "", "||", "", " ", "").Replace(name)
 			parts := append([]string{""}, word.FindAllString(name, -1)...)
 			names = append(names, parts[len(parts)-1])
+		}
+	}
+	if mentions(r.text, "execute") && r.verdict == refused && mentions(r.text, "create") { // of a name that may be a parameter
+		for _, quoted := range quotedWord.FindAllStringSubmatch(strings.ToLower(r.text), -1) {
+			l.tables[quoted[1]] = true
 		}
 	}
 	if r.verdict == different && !strings.HasPrefix(r.got, "panic") {

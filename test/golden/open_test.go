@@ -14,8 +14,10 @@ import (
 
 // arbitrary lists the statements whose rows are Spark's choice.
 var arbitrary = []string{
-	"mode.sql#2", "mode.sql#3", "mode.sql#5", // one of several values that are equally frequent
-	"subquery/subquery-offset.sql#9", // LIMIT in a subquery that has no order
+	"mode.sql#2", "mode.sql#3", "mode.sql#5", "mode.sql#6", // one of several values that are equally frequent
+	"subquery/subquery-offset.sql#9", "subquery/subquery-offset.sql#13", // OFFSET in a subquery that has no order
+	"pipe-operators.sql#261", "pipe-operators.sql#262", // the first of the rows that tie in a window's order
+	"random.sql#26", // random numbers, which depend on the number of partitions
 }
 
 var (
@@ -23,17 +25,18 @@ var (
 	sums     = regexp.MustCompile(`(?i)\b(sum|avg|mean|var\w+|std\w*|covar\w+|corr|regr_\w+|skewness|kurtosis)\s*\(`)
 )
 
-// sameNumbers compares doubles by their values, since Java 17 writes some with a digit too many. The last digits of
+// sameNumbers compares floats and doubles by their values, since Java 17 writes some with a digit too many. The last digits of
 // those that come of sums depend on how the rows are partitioned.
 func sameNumbers(s statement, got string) bool {
-	if !strings.Contains(s.want.schema, ":double") || strings.Contains(s.want.schema, ":decimal") || strings.Contains(s.want.schema, ":string") && !sums.MatchString(s.text) ||
+	floats := strings.Contains(s.want.schema, ":float")
+	if !floats && !strings.Contains(s.want.schema, ":double") || strings.Contains(s.want.schema, ":decimal") || strings.Contains(s.want.schema, ":string") && !sums.MatchString(s.text) ||
 		fraction.ReplaceAllString(got, "0.0") != fraction.ReplaceAllString(s.want.rows, "0.0") {
 		return false
 	}
 	return slices.EqualFunc(fraction.FindAllString(got, -1), fraction.FindAllString(s.want.rows, -1), func(a, b string) bool {
 		x, _ := strconv.ParseFloat(a, 64) // The pattern has only numbers.
 		y, _ := strconv.ParseFloat(b, 64)
-		return x == y || sums.MatchString(s.text) && math.Abs(x-y) < 1e-14*y
+		return x == y || floats && max(len(a), len(b)) <= len("1.23456789E-10") && float32(x) == float32(y) || sums.MatchString(s.text) && math.Abs(x-y) < 1e-14*y
 	})
 }
 

@@ -2712,7 +2712,7 @@ func (x *Names) GetNames() []string {
 type Renames struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Input         *Relation              `protobuf:"bytes,1,opt,name=input,proto3" json:"input,omitempty"`
-	MapEntries    []*Rename              `protobuf:"bytes,2,rep,name=map_entries,json=mapEntries,proto3" json:"map_entries,omitempty"` // a map, read as its entries because their order matters
+	MapEntries    []*Rename              `protobuf:"bytes,2,rep,name=map_entries,json=mapEntries,proto3" json:"map_entries,omitempty"` // a 3.5 client's map, whose entries have the same shape
 	Renames       []*Rename              `protobuf:"bytes,3,rep,name=renames,proto3" json:"renames,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

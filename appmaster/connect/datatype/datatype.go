@@ -54,6 +54,7 @@ var plain = map[vector.Kind]*spark.DataType{
 	vector.KindBinary:       {Kind: &spark.DataType_Binary{Binary: empty}},
 	vector.KindDate:         {Kind: &spark.DataType_Date{Date: empty}},
 	vector.KindTimestamp:    {Kind: &spark.DataType_Timestamp{Timestamp: empty}},
+	vector.KindCalendar:     {Kind: &spark.DataType_CalendarInterval{CalendarInterval: empty}},
 	vector.KindTimestampNTZ: {Kind: &spark.DataType_TimestampNtz{TimestampNtz: empty}},
 }
 

@@ -3,6 +3,8 @@ package translate
 import (
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/connect/datatype"
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
@@ -161,6 +163,10 @@ func (r *Request) rename(m *spark.Renames) *ast.Relation {
 	tree, renames := r.relation(m.Input), m.Renames
 	if len(renames) == 0 {
 		renames = m.MapEntries
+		for _, a := range renames { // A 3.5 client doesn't say in which order they were given.
+			feeds := func(b *spark.Rename) bool { return a != b && strings.EqualFold(a.To, b.From) }
+			refuseIf(slices.ContainsFunc(renames, feeds), "withColumnsRenamed both to and from the name %q", a.To)
+		}
 	}
 	for _, rename := range renames {
 		tree = ast.New(ast.Rename{From: column(rename.From), To: rename.To}, tree)

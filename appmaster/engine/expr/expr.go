@@ -30,6 +30,8 @@ type Expr struct {
 	Mode  Mode           // of a call or a cast
 	// Computed is set for a literal that the query wrote as a call or a cast. Spark types a few things otherwise for those.
 	Computed bool
+	// Inside is nil, or says of each child of a nested value where it can be null. It matters only to schemas.
+	Inside []Nulls
 }
 
 // The operations that other packages look for.

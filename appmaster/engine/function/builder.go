@@ -17,6 +17,8 @@ type builder struct {
 	lambdas []Lambda
 	// weakened has the expressions that were cast unasked in a way that Spark takes to give nulls.
 	weakened []*expr.Expr
+	// neverNull overrides the function's rule, for a result that has no nulls in this mode.
+	neverNull bool
 	// last is the latest call as it was before folding.
 	last *expr.Expr
 }

@@ -133,11 +133,11 @@ func (f *Function) call(b *builder, args []Value) (Value, error) {
 	if b.err != nil {
 		return Value{}, b.err
 	}
-	nullable := f.nulls(b.asCoerced(args)) || failsToNull(result)
+	nullable := !b.neverNull && f.nulls(b.asCoerced(args)) || failsToNull(result)
 	if result.Op == expr.OpLiteral {
 		nullable = nullable || result.Value.IsNull(0) || b.last != nil && failsToNull(b.last)
 	}
-	return Value{result.AsComputed(), nullable}, nil
+	return Value{f.withInside(result.AsComputed(), b.asCoerced(args)), nullable}, nil
 }
 
 // Generate types a call of a table function.

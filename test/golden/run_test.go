@@ -29,14 +29,9 @@ type run struct {
 func runScript(t *testing.T, runner task.Runner, tables testTables, s script) (results []result) {
 	r := run{session.On(runner).NewSession(session.SparkDefaults().With("spark.sql.warehouse.dir", t.TempDir())), newLacks(s.name)}
 	defer r.Close()
-	for name := range tableSources {
-		if !slices.ContainsFunc(s.statements, func(s statement) bool { return mentions(s.text, name, "show") }) {
-			continue
-		}
-		for _, text := range tables.statements(name) {
-			if made := r.judge(t.Context(), statement{text: text, want: answer{schema: "struct<>"}}); made.verdict != passed {
-				t.Errorf("%s: %s", text, made.got)
-			}
+	for _, text := range tables.setUp(s) {
+		if made := r.judge(t.Context(), statement{text: text, want: answer{schema: "struct<>"}}); made.verdict != passed {
+			t.Errorf("%s: %s", text, made.got)
 		}
 	}
 	for key, value := range s.settings {

@@ -1,10 +1,14 @@
 package golden
 
 import (
+	"cmp"
 	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/test/must"
 )
@@ -46,4 +50,33 @@ func (t testTables) statements(name string) []string {
 		create + " AS TABLE tsv",
 		"DROP VIEW tsv",
 	}
+}
+
+var (
+	// In a class file, a table's name is the constant before its columns. That of the first is elsewhere.
+	tableConstants = regexp.MustCompile("(?s)(?:([a-z_]+)\x08.{1,2}\x01.{1,2})?(\n +\\|`[^\x08]*)")
+	chars          = regexp.MustCompile(`(VAR)?CHAR\(\d+\)`)
+)
+
+// benchmarkTables make TPC-DS's tables without rows, which the suite has for one file. Their chars are strings here.
+func (t testTables) benchmarkTables() (statements []string) {
+	class := must.Get(fs.ReadFile(t.jar, "org/apache/spark/sql/TPCDSSchema.class"))
+	for _, match := range tableConstants.FindAllStringSubmatch(string(class), -1) {
+		columns := chars.ReplaceAllString(strings.ReplaceAll(match[2], "|", ""), "STRING")
+		statements = append(statements, fmt.Sprintf("CREATE TABLE %s (%s) USING parquet", cmp.Or(match[1], "store_sales"), columns))
+	}
+	return statements
+}
+
+// setUp returns the statements that make the tables which a script may use.
+func (t testTables) setUp(s script) (statements []string) {
+	for name := range tableSources {
+		if slices.ContainsFunc(s.statements, func(s statement) bool { return mentions(s.text, name, "show") }) {
+			statements = append(statements, t.statements(name)...)
+		}
+	}
+	if s.name == "pipe-operators.sql" {
+		return append(statements, t.benchmarkTables()...)
+	}
+	return statements
 }

@@ -64,7 +64,8 @@ func aggregate(s *scope, op ast.Aggregate) (relation, error) {
 	if err != nil {
 		return relation{}, err
 	}
-	closed := op.Having != nil && out.usesUnselected(op.Having, op.Results)
+	closed := op.Having != nil && out.usesUnselected(op.Having, op.Results) ||
+		op.OnlyResults && slices.ContainsFunc(op.Results, func(e *ast.Expr) bool { return e.Any(isOver) })
 	if len(results) == len(op.Results) && !closed { // as it is unless there is a star or a table function
 		for i, e := range op.Results {
 			if kindOf(e.Bare()) == function.Aggregate {
@@ -153,6 +154,8 @@ func (s *scope) spelledOut(op ast.Aggregate) (ast.Groups, error) {
 	}
 	if calls := aggregatesIn(groups.Keys, false); len(calls) > 0 {
 		return groups, fmt.Errorf("rows can't be grouped by the aggregate %v (GROUP_BY_AGGREGATE)", calls[0])
+	} else if slices.ContainsFunc(groups.Keys, func(e *ast.Expr) bool { return e.Any(isOver) }) {
+		return groups, errors.New("rows can't be grouped by a window function (UNSUPPORTED_EXPR_FOR_OPERATOR); compute it in a subquery")
 	}
 	return groups, nil
 }

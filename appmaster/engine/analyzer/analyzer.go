@@ -104,6 +104,7 @@ type analysis struct {
 	outer      *outer                                 // while in a subquery
 	hinted     []namedHint                            // those above that are still looking for their relations
 	outerNames map[*ast.Relation]map[*ast.Expr]string // what each subquery used of the query around it when it was last bound
+	types      map[*ast.Expr]vector.Type              // that each had when it was last bound, for titles
 	steps      map[*ast.Relation]*plan.Step           // of recursions, by their anchors
 	bypassed   map[*cache]bool
 	again      bool // bypassed has grown, so the result is of no use
@@ -118,7 +119,7 @@ func (a *Analyzer) whole(tree *ast.Relation, resolve func(*analysis, *ast.Relati
 	for {
 		pass := &analysis{
 			Analyzer: a, query: q, resolved: map[*ast.Relation]*relation{}, outerNames: map[*ast.Relation]map[*ast.Expr]string{},
-			steps: map[*ast.Relation]*plan.Step{}, bypassed: bypassed,
+			steps: map[*ast.Relation]*plan.Step{}, types: map[*ast.Expr]vector.Type{}, bypassed: bypassed,
 		}
 		if r, err := resolve(pass, tree); !pass.again {
 			return r, err

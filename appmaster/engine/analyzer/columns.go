@@ -26,6 +26,10 @@ func withColumns(s *scope, op ast.WithColumns) (relation, error) {
 	for i, f := range added {
 		if (&relation{fields: added[:i]}).named(f.name) != nil {
 			return relation{}, fmt.Errorf("it adds two columns named %q (COLUMN_ALREADY_EXISTS)", f.name)
+		} else if op.MustExist {
+			if _, err := r.require(f.name); err != nil {
+				return relation{}, err
+			}
 		} else if r.named(f.name) == nil {
 			fields = append(fields, f)
 		}
@@ -121,7 +125,7 @@ func asGo(s *scope, op ast.AsGo) (relation, error) {
 		if err != nil {
 			return relation{}, err
 		}
-		e, err := s.mode().Strict().Coerce(f.column, wanted.Reads(f.column.Type))
+		e, err := s.mode().Pass(f.column, wanted.Reads(f.column.Type))
 		if err != nil {
 			return relation{}, fmt.Errorf("the Go value %s: %w", wanted.Name, err)
 		}
@@ -145,3 +149,5 @@ func (s *scope) fieldFor(goName string, byName bool) (*field, error) {
 func under(s *scope, _ ast.Under) (relation, error) {
 	return relation{node: s.node, fields: s.fields}, nil
 }
+
+func with(s *scope, _ ast.With) (relation, error) { return s.finish(), nil }

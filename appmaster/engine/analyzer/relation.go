@@ -16,7 +16,8 @@ type relation struct {
 	fields []*field
 	hidden []*field // out of view but still in the plan, the latest first
 
-	// closed is an aggregation whose condition uses more than its results. Spark then lets no sort above use aggregates.
+	// closed is an aggregation with a window, or whose condition uses more than its results. Spark then lets no sort above
+	// use aggregates.
 	closed bool
 
 	tree  *ast.Relation

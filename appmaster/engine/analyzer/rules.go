@@ -35,6 +35,7 @@ func init() {
 		onRelation("callRange", callRange).when(callsRange),
 		onRelation("tableCall", tableCall),
 		onRelation("refuse", refuse),
+		onRelation("with", with),
 		onRelation("under", under),
 
 		onRelation("aggregateAll", aggregateAll).when(selectsAggregates),
@@ -72,6 +73,8 @@ func init() {
 		onRelation("joinOn", joinOn).when(hasCondition),
 		onRelation("joinUsing", joinUsing),
 		onRelation("union", union),
+		onRelation("recursive", recursive),
+		onRelation("lastRound", lastRound),
 		onRelation("intersect", intersect),
 		onRelation("except", except),
 	}

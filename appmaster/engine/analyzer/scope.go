@@ -117,7 +117,13 @@ func (s *scope) orElse(others []*field, bind func() error) error {
 	return err
 }
 
-func (s *scope) bind(e *ast.Expr) (function.Value, error) { return applyRule(valueRules, s, e.Op, e) }
+func (s *scope) bind(e *ast.Expr) (function.Value, error) {
+	v, err := applyRule(valueRules, s, e.Op, e)
+	if err == nil {
+		s.types[e] = v.Type
+	}
+	return v, err
+}
 
 // bindResults is bindFields for a list in which an item may use the name of an earlier one.
 func (s *scope) bindResults(items []*ast.Expr) ([]*field, error) { return s.bindList(items, true) }
@@ -133,7 +139,7 @@ func (s *scope) bindList(items []*ast.Expr, lateral bool) (fields []*field, err 
 			return nil, err
 		}
 		fields = append(fields, more...)
-		if _, named := e.Op.(ast.Alias); named && lateral {
+		if _, named := e.Op.(ast.Alias); lateral && (named || isColumn(e) && isFieldName(s, e.Op, e)) {
 			s.lateral = append(s.lateral, more...)
 		}
 	}

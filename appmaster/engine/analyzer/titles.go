@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/function"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
@@ -175,6 +176,8 @@ func (s *scope) literalTitle(v *vector.Vector, top bool) string {
 	switch kind := v.Type.Kind; {
 	case kind == vector.KindDate, kind == vector.KindTimestamp, kind == vector.KindTimestampNTZ:
 		return strings.ToUpper(v.Type.String()) + " '" + text + "'"
+	case kind == vector.KindCalendar:
+		return "INTERVAL '" + text + "'"
 	case kind == vector.KindBinary:
 		return fmt.Sprintf("X'%X'", v.BytesAt(0))
 	case kind == vector.KindList:
@@ -223,6 +226,10 @@ func (s *scope) callTitle(call ast.Call, e *ast.Expr) string {
 		return titles[0] + "." + titles[1]
 	case name == function.GetItem:
 		return titles[0] + "[" + titles[1] + "]"
+	case len(args) == 2 && slices.Contains([]string{"+", "-", "*", "/"}, name):
+		return function.TypedTitle(name, titles, []vector.Type{s.typeOf(args[0]), s.typeOf(args[1])})
+	case len(args) == 2 && slices.Contains([]string{expr.OpLess, expr.OpLessEqual, expr.OpGreater, expr.OpGreaterEqual}, name):
+		s.roundedBound(name, args, titles)
 	case name == "nth_value" && call.IgnoreNulls:
 		suffix = " ignore nulls" + suffix
 	case call.Distinct && len(titles) > 0:
@@ -244,24 +251,31 @@ func (s *scope) withinGroup(function string, keys []*ast.Expr) string {
 
 // isFieldOf reports whether a key names a field of a struct, or of a list's structs.
 func (s *scope) isFieldOf(value, key *ast.Expr) bool {
-	if c, ok := key.Op.(ast.Literal); !ok || c.Value.Type.Kind != vector.KindString {
-		return false
-	} else if usesParam(s, nil, value) { // whose type is no longer known
-		return true
-	}
-	return s.typeOf(value).Kind != vector.KindMap
+	return s.typeOf(key).Kind == vector.KindString && s.typeOf(value).Kind != vector.KindMap
 }
 
-// typeOf binds an expression again, and leaves the scope as it was.
+// typeOf binds only what hasn't been, such as a part of what was found among an aggregation's keys.
 func (s *scope) typeOf(e *ast.Expr) vector.Type {
-	scratch := *s
-	scratch.pending = nil
-	if v, err := scratch.bind(e); err == nil {
-		return v.Type
-	} else if s.groups != nil { // then e is within an aggregate
-		return s.groups.input.typeOf(e)
+	if _, bound := s.types[e]; !bound {
+		own := s
+		if s.groups != nil {
+			own = s.groups.input
+		}
+		_, _ = own.viewing(own.relation).bind(e) // If it fails, the type is void.
 	}
-	return vector.Null
+	return s.types[e]
+}
+
+// roundedBound shows a decimal constant that is compared with an integer as the integer that Spark compares instead.
+func (s *scope) roundedBound(comparison string, args []*ast.Expr, titles []string) {
+	for i, arg := range args {
+		if c, ok := arg.Op.(ast.Literal); ok && c.Value.Type.Kind == vector.KindDecimal && s.typeOf(args[1-i]).IsInteger() {
+			roundsDown := (comparison == expr.OpGreater || comparison == expr.OpLessEqual) == (i == 1)
+			if v, err := s.constant(ast.NewCall(map[bool]string{true: "floor", false: "ceil"}[roundsDown], arg)); err == nil {
+				titles[i] = s.literalTitle(v.Value, true)
+			}
+		}
+	}
 }
 
 func (s *scope) subqueryTitle(op ast.Subquery, e *ast.Expr) string {

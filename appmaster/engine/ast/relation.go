@@ -79,7 +79,10 @@ type (
 	// Project has just these columns. With an aggregate function it has one row.
 	Project struct{ Columns []*Expr }
 	// WithColumns adds columns, each in place of any that have its name.
-	WithColumns struct{ Columns []*Expr }
+	WithColumns struct {
+		Columns   []*Expr
+		MustExist bool // each name must be that of just one column
+	}
 	// Rename renames the columns that From names, if there are any.
 	Rename struct {
 		From *Expr
@@ -126,6 +129,8 @@ type (
 	}
 	// LastRound is, within a Recursive's second input, the rows of the round before. Its input is that Recursive's anchor.
 	LastRound struct{}
+	// With is its first input. The others are common table expressions that nothing uses, whose mistakes still count.
+	With struct{}
 	// Under analyses its input with other settings: those that a view was made with.
 	Under struct{ Settings settings.Values }
 	// AsGo has the columns that a Go type reads, in its order and of its types.
@@ -241,6 +246,7 @@ func (Rows) isOp()        {}
 func (TableCall) isOp()   {}
 func (LateralView) isOp() {}
 func (Unpivot) isOp()     {}
+func (With) isOp()        {}
 func (Under) isOp()       {}
 func (Invalid) isOp()     {}
 func (Project) isOp()     {}

@@ -42,6 +42,11 @@ func (q Subquery) Obstacle() string {
 			if op.Type == Full {
 				return "a full join above a subquery's use of an outer column"
 			}
+		case Limit:
+			compares := func(e *expr.Expr) bool { return UsesOuter(e) && !e.Within(nil) }
+			if orderOf(n) != nil && !slices.ContainsFunc(bottomUp(n), func(n *Node) bool { return n.any(compares) }) {
+				return "a subquery's ORDER BY and LIMIT, when it compares none of its columns with an outer one," // Spark drops the order
+			}
 		}
 	}
 	return ""

@@ -18,6 +18,14 @@ func selectsAggregates(_ *scope, op any, _ *ast.Expr) bool {
 	return len(aggregatesIn(op.(ast.Project).Columns, false)) > 0
 }
 
+// ungrouped returns the scope that sees single rows: s, or the input of the aggregation whose results it binds.
+func (s *scope) ungrouped() *scope {
+	if s.groups != nil {
+		return s.groups.input
+	}
+	return s
+}
+
 // isAggregation reports whether the step that is being resolved groups rows.
 func (s *scope) isAggregation() bool {
 	_, groups := s.op.(ast.Aggregate)

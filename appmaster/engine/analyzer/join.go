@@ -29,6 +29,10 @@ func beside(left, right relation) relation {
 
 func joinOn(s *scope, op ast.Join) (relation, error) {
 	both := s.pairs()
+	if err := checkUseOfIn(op.On); err != nil {
+		return relation{}, err
+	}
+	op.On = s.withPlainNotIn(op)
 	condition, err := both.bindOn(op.On)
 	if err != nil {
 		return relation{}, err
@@ -49,10 +53,6 @@ func joinOn(s *scope, op ast.Join) (relation, error) {
 }
 
 func (s *scope) bindOn(on *ast.Expr) (*expr.Expr, error) {
-	if on.Any(func(e *ast.Expr) bool { return !hasIn(e) && slices.ContainsFunc(e.Args, hasIn) }) {
-		// Spark's optimiser decides whether that is false or null.
-		return nil, ast.Unsupportedf("using the value of IN of a subquery in a join's condition").Instead("compute it as a column first")
-	}
 	condition, err := s.bindCondition(on)
 	if err == nil && condition.Positional() {
 		err = ast.Unsupportedf("a random number or a row's ID in a join's condition").Instead("compute it as a column first")

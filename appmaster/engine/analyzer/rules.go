@@ -96,7 +96,7 @@ func init() {
 		onExpr("unwrap", unwrap).when(isWrapper),
 		onExpr("placeKeywords", placeKeywords).when(hasKeyword),
 		onExpr("negateIn", negateIn).when(negatesIn),
-		onExpr("callOuterAggregate", callOuterAggregate).when(isOuterAggregate),
+		onExpr("callOuter", callOuter).when(isOuterCall),
 		onExpr("callOverWindow", callOverWindow).when(isWindowCall),
 		onExpr("callAggregate", callAggregate).when(isCallOf(function.Aggregate)),
 		onExpr("callTable", callTable).when(isCallOf(function.Table)),

@@ -2,6 +2,7 @@ package analyzer
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -12,93 +13,6 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/plan"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
-
-// outer is the query around a subquery.
-type outer struct {
-	scope  *scope
-	beyond *outer
-	uses   int                  // of its columns, so far
-	names  map[*ast.Expr]string // of those columns, for the subquery's title
-}
-
-func (o *outer) usesSoFar() int {
-	if o == nil {
-		return 0
-	}
-	return o.uses
-}
-
-// bindOuter binds a column in the query around the scope's.
-func (s *scope) bindOuter(column *ast.Expr) (function.Value, error) {
-	o := s.outer
-	s.outer = o.beyond
-	v, err := o.scope.bind(column)
-	if s.outer = o; err != nil {
-		return v, err
-	} else if plan.UsesOuter(v.Expr) {
-		return v, ast.Unsupportedf("the column %v of a query two levels out", column)
-	}
-	if _, sorts := s.op.(ast.Sort); sorts || s.isAggregation() && !s.having {
-		return v, fmt.Errorf("a subquery can't group, aggregate or sort by the outer %v (%s.CORRELATED_REFERENCE)", column, subqueryClass)
-	}
-	o.uses++
-	o.names[column] = o.scope.outerName(column)
-	v.Expr = plan.Outer(o.scope.column(v.Expr, "")) // a struct's field is no column yet
-	return v, nil
-}
-
-// subqueryClass is that of the errors for what Spark doesn't let a subquery do.
-const subqueryClass = "UNSUPPORTED_SUBQUERY_EXPRESSION_CATEGORY"
-
-// isOuterAggregate holds, in a subquery's condition, for an aggregate of nothing but outer columns.
-func isOuterAggregate(s *scope, _ any, e *ast.Expr) bool {
-	if s.outer == nil || !s.inCondition || kindOf(e) != function.Aggregate {
-		return false
-	}
-	own := s
-	if s.groups != nil {
-		own = s.groups.input
-	}
-	return e.Any(isColumn) && !e.Any(func(part *ast.Expr) bool {
-		c, ok := part.Op.(ast.Column)
-		return ok && (own.has(c) || own.hasBelow(c))
-	})
-}
-
-// callOuterAggregate has the aggregation around the subquery compute the call.
-func callOuterAggregate(s *scope, _ ast.Call, e *ast.Expr) (function.Value, error) {
-	return s.bindOuter(e)
-}
-
-// mayMeanOuter holds for a condition such as i.k = o.Col("k") in a subquery that is itself made from o. Both names are
-// then the subquery's, though the second was surely meant to be the outer query's.
-func mayMeanOuter(s *scope, _ any, e *ast.Expr) bool {
-	if s.outer == nil || len(e.Args) != 2 {
-		return false
-	}
-	var own, outer [2]*field
-	for i, arg := range e.Args {
-		c, ok := arg.Op.(ast.Column)
-		if !ok {
-			return false
-		} else if own[i], _ = s.find(c, false); own[i] == nil {
-			return false
-		} else if c.Of != nil {
-			outer[i], _ = s.outer.scope.find(c, false)
-		}
-	}
-	for i, f := range outer {
-		if f != nil && (own[0].column == own[1].column || own[i].qualifier != nil && !slices.Equal(own[i].qualifier, f.qualifier)) {
-			return true
-		}
-	}
-	return false
-}
-
-func refuseOwnAsOuter(_ *scope, _ ast.Call, e *ast.Expr) (function.Value, error) {
-	return function.Value{}, fmt.Errorf(`in %v both columns are the subquery's own, since it is made from the same frame as the query around it; `+
-		`give each an alias, and write "alias.name"`, e)
-}
 
 func isSubquery(e *ast.Expr) bool {
 	_, ok := e.Op.(ast.Subquery)
@@ -149,6 +63,8 @@ func (s *scope) bindSubquery(op ast.Subquery, e *ast.Expr) (q boundSubquery, err
 	_, joins := s.at.Op.(ast.Join)
 	if op.Kind != ast.Scalar && sorts {
 		return q, fmt.Errorf("IN and EXISTS can't be keys of a sort (%s.UNSUPPORTED_IN_EXISTS_SUBQUERY); compute that as a column first", subqueryClass)
+	} else if op.Kind == ast.Scalar && s.groups != nil && !s.having && q.Params() != nil {
+		return q, errors.New("a correlated subquery is neither grouped by nor aggregated (SCALAR_SUBQUERY_IS_IN_GROUP_BY_OR_AGGREGATE_FUNCTION); group by it too, or use first")
 	} else if op.Kind == ast.Scalar && (sorts || joins) && q.Params() != nil {
 		return q, fmt.Errorf("a sort or a join can't use a correlated subquery's value (%s.UNSUPPORTED_CORRELATED_SCALAR_SUBQUERY); compute it as a column first", subqueryClass)
 	}
@@ -253,65 +169,6 @@ func (s *scope) exists(q plan.Subquery) *expr.Expr {
 	q.Root = plan.New(plan.Aggregate{Calls: []plan.Call{{Func: operator.Count}}}, []*expr.Expr{count}, q.Root)
 	s.attach(q, q.Attach)
 	return typed(expr.OpGreater, vector.Bool, count, expr.Int(vector.Int64, 0))
-}
-
-// negated returns what e is the negation of, or nil.
-func negated(e *ast.Expr) *ast.Expr {
-	if isCall(e, expr.OpNot, 1) {
-		return e.Args[0].Bare()
-	}
-	for i := 0; i < 2 && isCall(e, expr.OpEqual, 2); i++ {
-		if c, ok := e.Args[i].Op.(ast.Literal); ok && expr.Literal(c.Value).Equal(expr.Int(vector.Bool, 0)) {
-			return e.Args[1-i].Bare()
-		}
-	}
-	return nil
-}
-
-// hasIn reports whether e is IN of a subquery, or has one under nothing but AND, OR and NOT.
-func hasIn(e *ast.Expr) bool {
-	e = e.Bare()
-	if inner := negated(e); inner != nil {
-		return hasIn(inner)
-	}
-	op, _ := e.Op.(ast.Subquery)
-	return op.Kind == ast.In || (isCall(e, expr.OpAnd, 2) || isCall(e, expr.OpOr, 2)) && slices.ContainsFunc(e.Args, hasIn)
-}
-
-func negatesIn(_ *scope, _ any, e *ast.Expr) bool { return negated(e) != nil && hasIn(e) }
-
-// negateIn moves NOT down to an IN, since NOT IN too is false where SQL would have it null.
-func negateIn(s *scope, _ ast.Call, e *ast.Expr) (function.Value, error) {
-	e = negated(e)
-	op, isIn := e.Op.(ast.Subquery)
-	if inner := negated(e); inner != nil {
-		return s.bind(inner)
-	} else if !isIn {
-		opposite := map[bool]string{true: expr.OpOr, false: expr.OpAnd}[isCall(e, expr.OpAnd, 2)]
-		return s.bind(ast.NewCall(opposite, ast.NewCall(expr.OpNot, e.Args[0]), ast.NewCall(expr.OpNot, e.Args[1])))
-	}
-	q, err := s.bindSubquery(op, e)
-	if err != nil {
-		return function.Value{}, err
-	}
-	return function.Value{Expr: s.notIn(q), Nullable: q.nullable()}, nil
-}
-
-// notIn needs no comparison of all pairs if there is one column.
-func (s *scope) notIn(q boundSubquery) *expr.Expr {
-	if !q.mayBeNull() {
-		return typed(expr.OpNot, vector.Bool, s.exists(q.matching(true)))
-	}
-	return typed(expr.OpCoalesce, vector.Bool, s.notInOrNull(q), expr.Int(vector.Bool, 0))
-}
-
-// mayBeNull holds for IN of one column that may meet a null.
-func (q boundSubquery) mayBeNull() bool { return len(q.equalities) == 1 && q.nullable() }
-
-func (s *scope) notInOrNull(q boundSubquery) *expr.Expr {
-	result := plan.NewColumn("not in", vector.Bool)
-	s.attach(q.matching(false), func(outer *plan.Node) *plan.Node { return q.NotIn(outer, q.equalities[0].Expr, result) })
-	return result
 }
 
 // asSemiJoin returns the subquery of a filter's term that is just EXISTS or IN or their negation, or nil.

@@ -32,7 +32,7 @@ func givenName(e *ast.Expr) (_ string, ok bool) {
 func (s *scope) columnName(e *ast.Expr) string {
 	switch op := e.Op.(type) {
 	case ast.Column:
-		if callWithoutBrackets(op) != nil && !s.has(op) {
+		if callWithoutBrackets(op) != nil && !s.has(op) && !strings.EqualFold(op.String(), groupingIDColumn) {
 			return s.title(e)
 		}
 	case ast.Cast: // of a column, but not of a struct's field
@@ -101,10 +101,7 @@ func (s *scope) titles(exprs []*ast.Expr) (titles []string) {
 			titles = append(titles, s.title(e))
 			continue
 		}
-		own := s
-		if s.groups != nil {
-			own = s.groups.input
-		}
+		own := s.ungrouped()
 		fields, _ := expandStar(own, star, e) // as binding did
 		for _, f := range fields {
 			if name := own.structOfStar(star); name != nil {
@@ -133,12 +130,12 @@ func (s *scope) columnTitle(c ast.Column) string {
 	}
 	own := *s
 	own.lateral = nil
-	if own.has(c) {
-		return strings.Join(c.Parts[cmp.Or(own.holder(c), len(c.Parts))-1:], ".")
+	if own.holder(c) > 0 {
+		return s.title(lastField(c))
+	} else if own.has(c) {
+		return c.Parts[len(c.Parts)-1]
 	} else if f := (&relation{fields: s.lateral}).named(c.Parts[0]); f != nil {
 		return "lateralAliasReference(" + strings.Join(c.Parts, ".") + ")"
-	} else if strings.EqualFold(c.String(), groupingIDColumn) {
-		return groupingIDColumn
 	} else if call := callWithoutBrackets(c); call != nil {
 		return s.title(call)
 	} else if s.outer == nil {
@@ -257,10 +254,7 @@ func (s *scope) isFieldOf(value, key *ast.Expr) bool {
 // typeOf binds only what hasn't been, such as a part of what was found among an aggregation's keys.
 func (s *scope) typeOf(e *ast.Expr) vector.Type {
 	if _, bound := s.types[e]; !bound {
-		own := s
-		if s.groups != nil {
-			own = s.groups.input
-		}
+		own := s.ungrouped()
 		_, _ = own.viewing(own.relation).bind(e) // If it fails, the type is void.
 	}
 	return s.types[e]

@@ -38,6 +38,11 @@ func (s *scope) explode(e *ast.Expr, names []string, outer bool) (fields []*fiel
 		}
 		e = ast.NewExpr(call, args...)
 	}
+	if slices.ContainsFunc(e.Args, func(arg *ast.Expr) bool {
+		return arg.Any(func(part *ast.Expr) bool { return kindOf(part) == function.Table })
+	}) {
+		return nil, fmt.Errorf("%s has a table function in an argument (UNSUPPORTED_GENERATOR.NESTED_IN_EXPRESSIONS); select that first", call.Name)
+	}
 	f, args, err := s.bindCall(call, e)
 	if err != nil {
 		return nil, err

@@ -121,7 +121,7 @@ func readRows(s *scope, op ast.Rows) (relation, error) {
 		}
 		fields[i], rows.Columns = f, append(rows.Columns, vector.New(f.column.Type))
 		for _, v := range column {
-			value, err := evaluated(v.Expr)
+			value, err := plan.Evaluate(v.Expr)
 			if err != nil {
 				return relation{}, err
 			}

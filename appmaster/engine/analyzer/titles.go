@@ -217,7 +217,7 @@ func (s *scope) callTitle(call ast.Call, e *ast.Expr) string {
 	}
 	titles := s.titles(args)
 	switch {
-	case name == "count" && !call.Distinct && len(args) == 1 && args[0].Op == (ast.Star{}):
+	case countsRows(call, e) && len(args) == 1:
 		titles = []string{"1"}
 	case name == function.GetItem && s.isFieldOf(args[0], args[1]):
 		return titles[0] + "." + titles[1]

@@ -72,6 +72,8 @@ func (s *scope) bindCall(call ast.Call, e *ast.Expr) (f *function.Function, args
 		return nil, nil, err
 	} else if call.Filtered {
 		return nil, nil, ast.Unsupportedf("FILTER on anything but an aggregate of groups")
+	} else if call.IgnoreNulls || call.Ordered > 0 {
+		return nil, nil, fmt.Errorf("%s takes neither IGNORE NULLS nor WITHIN GROUP (INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX)", call.Name)
 	} else if call.Distinct && f.Kind != function.Aggregate {
 		return nil, nil, fmt.Errorf("%s is no aggregate function, so it can't be distinct (INVALID_SQL_SYNTAX.FUNCTION_WITH_UNSUPPORTED_SYNTAX)", call.Name)
 	}
@@ -83,7 +85,7 @@ func (s *scope) bindCall(call ast.Call, e *ast.Expr) (f *function.Function, args
 				return nil, nil, err
 			}
 			args = append(args, v)
-		} else if strings.EqualFold(call.Name, "count") && !call.Distinct && star == (ast.Star{}) {
+		} else if countsRows(call, e) {
 			args = append(args, function.Value{Expr: expr.Int(vector.Int32, 1)})
 		} else {
 			fields, err := expandStar(s, star, arg)
@@ -96,6 +98,11 @@ func (s *scope) bindCall(call ast.Call, e *ast.Expr) (f *function.Function, args
 		}
 	}
 	return f, args, f.Check(call.Name, len(args))
+}
+
+// countsRows holds for count(*).
+func countsRows(call ast.Call, e *ast.Expr) bool {
+	return strings.EqualFold(call.Name, "count") && !call.Distinct && len(e.Args) > 0 && e.Args[0].Op == (ast.Star{}) && len(e.Args[0].Args) == 0
 }
 
 func (s *scope) mode() expr.Mode { return expr.ModeOf(s.settings) }
@@ -145,20 +152,6 @@ func (s *scope) constant(e *ast.Expr) (function.Value, error) {
 	} else if len(empty.pending) > 0 || v.Volatile() || plan.UsesOuter(v.Expr) {
 		return v, fmt.Errorf("%v must be a constant (NON_FOLDABLE_ARGUMENT)", e)
 	}
-	v.Expr, err = evaluated(v.Expr)
+	v.Expr, err = plan.Evaluate(v.Expr)
 	return v, err
-}
-
-// evaluated returns the literal, or the failure, that an expression of constants comes to.
-func evaluated(e *expr.Expr) (*expr.Expr, error) {
-	if e.Op == expr.OpLiteral {
-		return e, nil
-	}
-	result, err := expr.NewProjector([]*expr.Expr{e}).Project(&vector.Batch{Len: 1})
-	if err != nil {
-		return nil, err
-	}
-	value := vector.New(e.Type)
-	value.AppendRow(result.Columns[0], 0)
-	return expr.Literal(value), nil
 }

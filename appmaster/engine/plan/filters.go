@@ -38,7 +38,7 @@ func PushFilters(n *Node, extra ...*expr.Expr) *Node {
 			}
 			inputs[i] = PushFilters(input, own...)
 		}
-		return New(op, n.Made, inputs...)
+		return withoutEmpty(op, n.Made, inputs)
 	}
 	var below, above []*expr.Expr
 	for _, condition := range extra {

@@ -63,7 +63,7 @@ func aggregate(s *scope, op ast.Aggregate) (relation, error) {
 	}
 	if op.OnlyResults && groups.Kind == ast.GroupBy { // where a computed key has no name
 		out.fields = changed(out.fields, func(f *field) {
-			if !slices.ContainsFunc(slices.Concat(s.fields, s.hidden), func(own *field) bool { return own.origin == f.origin }) {
+			if !slices.ContainsFunc(slices.Concat(s.fields, s.hidden), func(own *field) bool { return own.origin == f.origin }) && f.column.Name != function.TimeWindow {
 				f.name = ""
 			}
 		})

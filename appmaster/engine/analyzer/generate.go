@@ -67,7 +67,7 @@ func (s *scope) explode(e *ast.Expr, names []string, outer bool) (fields []*fiel
 			}
 		}
 		op.Lists = append(op.Lists, s.column(c.List, ""))
-		fields = append(fields, newField(c.Name, plan.NewColumn(c.Name, *c.List.Type.Elem), c.Nullable || outer))
+		fields = append(fields, newField(c.Name, plan.NewColumn(c.Name, *c.List.Type.Elem).WithInside(c.List.Child(0).Inside), c.Nullable || outer))
 	}
 	s.add(op, columnsOf(fields)...)
 	return fields, nil

@@ -8,6 +8,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/function"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 // holder returns how many of a name's parts are those of a struct, list or map that the rest reach into, or 0. As in
@@ -68,10 +69,20 @@ func callWithNames(s *scope, call ast.Call, e *ast.Expr) (function.Value, error)
 			fields, _ := expandStar(s, op, arg) // as bindCall did
 			names = append(names, namesOf(fields)...)
 		default:
-			names = append(names, "")
+			names = append(names, itemName(arg))
 		}
 	}
 	return f.CallNamed(s.context(nil), args, names)
+}
+
+// itemName is the b of a.b or a['b'], and else empty.
+func itemName(e *ast.Expr) string {
+	if isCall(e, function.GetItem, 2) {
+		if key, ok := e.Args[1].Op.(ast.Literal); ok && key.Value.Type.Kind == vector.KindString {
+			return key.Value.StringAt(0)
+		}
+	}
+	return ""
 }
 
 func isLambda(e *ast.Expr) bool {

@@ -100,6 +100,7 @@ func init() {
 		onExpr("callOverWindow", callOverWindow).when(isWindowCall),
 		onExpr("callAggregate", callAggregate).when(isCallOf(function.Aggregate)),
 		onExpr("callTable", callTable).when(isCallOf(function.Table)),
+		onExpr("timeWindow", timeWindow).when(isTimeWindow),
 		onExpr("callWithLambdas", callWithLambdas).when(hasLambda),
 		onExpr("callWithNames", callWithNames).when(takesNames),
 		onExpr("equateSides", equateSides).when(isSameOnBothSides),

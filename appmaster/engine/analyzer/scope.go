@@ -56,7 +56,7 @@ func (s *scope) column(e *expr.Expr, name string) *expr.Expr {
 			}
 		}
 	}
-	column := plan.NewColumn(cmp.Or(name, e.String()), e.Type)
+	column := plan.NewColumn(cmp.Or(name, e.String()), e.Type).WithInside(e.Inside)
 	if last := s.lastPending(e); last != nil {
 		if compute, ok := last.op.(plan.Compute); ok {
 			last.op, last.made = plan.Compute{Exprs: append(compute.Exprs, e)}, append(last.made, column)

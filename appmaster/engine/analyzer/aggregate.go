@@ -304,7 +304,7 @@ func deduplicate(s *scope, op ast.Deduplicate) (relation, error) {
 	moved := map[expr.ID]*expr.Expr{}
 	keepFirst := func(f *field) {
 		if column := f.column; !column.Within(keys) {
-			f.column = g.add(operator.First, column, nil)
+			f.column = g.add(operator.First, column, nil).WithInside(column.Inside)
 			moved[column.ID] = f.column
 		}
 		if op.Distinct {

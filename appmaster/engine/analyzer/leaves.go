@@ -139,13 +139,13 @@ func constantRows(fields []*field, rows *vector.Batch) relation {
 // widen casts values in place to the type that holds them all, in which strings mix with nothing else. It returns a new
 // field of that type. class is that of the error if there is no such type.
 func (s *scope) widen(name string, values []function.Value, class string) (*field, error) {
-	common, nullable := vector.Null, false
+	common, nulls := vector.Null, expr.Nulls{Never: true, Inside: values[0].Inside}
 	for _, v := range values {
 		wider, err := expr.Mode{Legacy: true}.CommonType(common, v.Type)
 		if err != nil || mixesStrings(common, v.Type) {
 			return nil, fmt.Errorf("the values of %q have the types %v and %v, which don't mix (%s); cast one", name, common, v.Type, class)
 		}
-		common, nullable = wider, nullable || v.Nullable
+		common, nulls = wider, nulls.Or(expr.Nulls{Never: !v.Nullable, Inside: v.Inside})
 	}
 	for i, v := range values {
 		var err error
@@ -153,7 +153,9 @@ func (s *scope) widen(name string, values []function.Value, class string) (*fiel
 			return nil, err
 		}
 	}
-	return newField(name, plan.NewColumn(name, common), nullable), nil
+	f := newField(name, nil, true)
+	f.makeNew(common, nulls)
+	return f, nil
 }
 
 // mixesStrings takes types that have a common one.

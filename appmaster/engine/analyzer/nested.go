@@ -59,7 +59,7 @@ func callWithNames(s *scope, call ast.Call, e *ast.Expr) (function.Value, error)
 		return function.Value{}, err
 	}
 	var names []string
-	for _, arg := range e.Args {
+	for i, arg := range e.Args {
 		switch op := arg.Op.(type) {
 		case ast.Alias:
 			names = append(names, op.Names[0])
@@ -69,7 +69,11 @@ func callWithNames(s *scope, call ast.Call, e *ast.Expr) (function.Value, error)
 			fields, _ := expandStar(s, op, arg) // as bindCall did
 			names = append(names, namesOf(fields)...)
 		default:
-			names = append(names, itemName(arg))
+			name := itemName(arg)
+			if name == "" && sameFunction(call.Name, "struct") { // by its place before any star is expanded
+				name = fmt.Sprint("col", i+1)
+			}
+			names = append(names, name)
 		}
 	}
 	return f.CallNamed(s.context(nil), args, names)

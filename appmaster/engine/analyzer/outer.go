@@ -45,7 +45,7 @@ func (s *scope) bindOuter(column *ast.Expr) (function.Value, error) {
 		}
 		return kindOf(part) == function.Aggregate
 	})
-	v.Expr = plan.Outer(o.scope.column(v.Expr, "")) // a struct's field is no column yet
+	v.Expr = plan.Outer(o.scope.column(v.Expr, "")).WithInside(v.Inside) // a struct's field is no column yet
 	return v, nil
 }
 

@@ -47,6 +47,13 @@ func newField(name string, column *expr.Expr, nullable bool) *field {
 
 func (f *field) value() function.Value { return function.Value{Expr: f.column, Nullable: f.nullable} }
 
+func (f *field) nulls() expr.Nulls { return expr.Nulls{Never: !f.nullable, Inside: f.column.Inside} }
+
+// makeNew gives a field that is being made a column of its own.
+func (f *field) makeNew(t vector.Type, nulls expr.Nulls) {
+	f.column, f.nullable = plan.NewColumn(f.name, t).WithInside(nulls.Inside), !nulls.Never
+}
+
 func (f *field) renamed(name string) *field { return newField(name, f.column, f.nullable) }
 
 func (f *field) with(change func(*field)) *field {

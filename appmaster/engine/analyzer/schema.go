@@ -69,7 +69,7 @@ func (s *scope) convert(v function.Value, to vector.Type) (_ function.Value, err
 }
 
 func (s *scope) convertStruct(value *expr.Expr, to vector.Type) (*expr.Expr, error) {
-	fields, err := s.fieldsOf(value)
+	fields, err := s.fieldsOf(function.Value{Expr: value, Nullable: true})
 	if err == nil {
 		fields, err = s.reconcile(fields, to.Fields(), nil)
 	}

@@ -80,10 +80,10 @@ func union(s *scope, op ast.Union) (relation, error) {
 	if err != nil {
 		return relation{}, err
 	}
-	fields := changed(sides[0].fields, func(f *field) { f.column = plan.NewColumn(f.name, f.column.Type) })
+	fields := changed(sides[0].fields, func(*field) {})
 	seen := map[identity]bool{}
 	for i, f := range fields {
-		f.nullable = f.nullable || sides[1].fields[i].nullable
+		f.makeNew(f.column.Type, f.nulls().Or(sides[1].fields[i].nulls()))
 		own := sides[0].fields[i].identity()
 		f.repeat, seen[own] = f.repeat || seen[own], true
 	}

@@ -77,7 +77,7 @@ func (a *analysis) use(f *field) *field {
 func (r *relation) through(node *plan.Node, columns []*expr.Expr, hidden []*field) *relation {
 	seen := &relation{node: node, tree: r.tree, from: []*relation{r}, moved: map[expr.ID]*expr.Expr{}}
 	for i, column := range columns {
-		seen.moved[column.ID] = node.Made[i]
+		seen.moved[column.ID] = node.Made[i].WithInside(column.Inside)
 	}
 	move := func(f *field) { f.column = cmp.Or(seen.moved[f.column.ID], f.column) }
 	seen.fields, seen.hidden = changed(r.fields, move), changed(hidden, move)

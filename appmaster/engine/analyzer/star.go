@@ -102,20 +102,20 @@ func (s *scope) expandStruct(name *ast.Expr) ([]*field, error) {
 	if err != nil {
 		return nil, err
 	}
-	return s.fieldsOf(v.Expr)
+	return s.fieldsOf(v)
 }
 
 // fieldsOf gives a field for each of a struct's.
-func (s *scope) fieldsOf(value *expr.Expr) (fields []*field, _ error) {
+func (s *scope) fieldsOf(value function.Value) (fields []*field, _ error) {
 	if value.Type.Kind != vector.KindStruct {
-		return nil, fmt.Errorf("%v has type %v, but only a struct has fields (INVALID_EXTRACT_BASE_FIELD_TYPE)", value, value.Type)
+		return nil, fmt.Errorf("%v has type %v, but only a struct has fields (INVALID_EXTRACT_BASE_FIELD_TYPE)", value.Expr, value.Type)
 	}
-	for _, f := range value.Type.Fields() {
-		e, err := s.mode().Call(expr.OpField, value, expr.Text(f.Name))
+	for i, f := range value.Type.Fields() {
+		e, err := s.mode().Call(expr.OpField, value.Expr, expr.Text(f.Name))
 		if err != nil {
 			return nil, err
 		}
-		fields = append(fields, newField(f.Name, e, true))
+		fields = append(fields, newField(f.Name, e.WithInside(value.Child(i).Inside), value.Nullable || !value.Child(i).Never))
 	}
 	return fields, nil
 }
@@ -152,7 +152,7 @@ func (s *scope) without(fields []*field, names [][]string) (kept []*field, _ err
 		case whole && len(inside) > 1:
 			return nil, fmt.Errorf("%q is left out more than once (EXCEPT_OVERLAPPING_COLUMNS)", f.name)
 		case !whole:
-			rest, err := s.fieldsOf(f.column)
+			rest, err := s.fieldsOf(f.value())
 			if err == nil {
 				rest, err = s.without(rest, inside)
 			}

@@ -161,7 +161,7 @@ func subquery(s *scope, op ast.Subquery, e *ast.Expr) (function.Value, error) {
 		q.Root, value = plan.New(plan.Aggregate{Calls: calls}, []*expr.Expr{count, first}, q.Root), typed(expr.OpOnlyRow, value.Type, count, first)
 	}
 	s.attach(q.Subquery, q.Attach)
-	return function.Value{Expr: value, Nullable: true}, nil
+	return function.Value{Expr: value.WithInside(q.fields[0].column.Inside), Nullable: true}, nil
 }
 
 func (s *scope) exists(q plan.Subquery) *expr.Expr {

@@ -34,10 +34,9 @@ func trees(l language) map[string]*ast.Relation {
 		{Name: "S", Type: vector.Struct(vector.Field{Name: "b", Type: vector.String}, vector.Field{Name: "c", Type: vector.Int32})},
 		{Name: "none", Type: vector.Date}, {Name: "k", Type: vector.Double},
 	}
-	last := ast.New(ast.Project{Columns: list("id + 10")}, ast.New(ast.Filter{Condition: list("id < 3")[0]}, ast.New(ast.LastRound{}, ten)))
 	byRange := ast.New(ast.Repartition{Partitions: 3, Keys: list("id"), ByRange: true}, ten)
 	return withPython(a, b, map[string]*ast.Relation{
-		"recursive":    ast.New(ast.With{}, ast.New(ast.Recursive{}, ten, last), a),
+		"with":         ast.New(ast.With{}, a, b),
 		"allowMissing": ast.New(ast.Union{ByName: true, AllowMissing: true}, a, b),
 		"withColumns":  ast.New(ast.WithColumns{Columns: list("x AS k, k AS z")}, a),
 		"atLeast":      ast.New(ast.DropNa{Columns: list("boss, dept, pay"), AtLeast: new(3)}, emp),

@@ -152,6 +152,9 @@ func (s *scope) constant(e *ast.Expr) (function.Value, error) {
 	} else if len(empty.pending) > 0 || v.Volatile() || plan.UsesOuter(v.Expr) {
 		return v, fmt.Errorf("%v must be a constant (NON_FOLDABLE_ARGUMENT)", e)
 	}
-	v.Expr, err = plan.Evaluate(v.Expr)
-	return v, err
+	value, err := plan.Evaluate(v.Expr)
+	if err != nil {
+		return v, err
+	}
+	return function.Value{Expr: value.WithInside(v.Inside), Nullable: v.Nullable}, nil
 }

@@ -79,7 +79,7 @@ func Percentile(c any, fraction float64) Column {
 }
 
 // Median is the [Percentile] at 0.5.
-func Median(c any) Column { return call("median", col(c)) }
+func Median(c any) Column { return callAs("median("+col(c).name+")", "percentile", col(c), Lit(0.5)) }
 
 // Grouping is 1 in the rows of a grouping set that lacks this key, and otherwise 0; see [DataFrame.GroupingSets].
 func Grouping(key any) Column { return call("grouping", col(key)) }

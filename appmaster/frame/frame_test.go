@@ -91,7 +91,7 @@ func TestOverflowAndBadCastsAreErrors(t *testing.T) {
 	wantFailure(t, df.Select(frame.Sum(int64(1<<62))), "doesn't fit bigint")
 	wantFailure(t, df.Select(frame.Lit(1).Div(col("id"))), "DIVIDE_BY_ZERO")
 	wantFailure(t, orders(s).Select(col("status").Cast("int")), "is not a valid int")
-	wantFailure(t, df.Select(col("id").Mul(100).Cast("tinyint")), "200 is not a valid tinyint")
+	wantFailure(t, df.Select(col("id").Mul(100).Cast("tinyint")), "200 doesn't fit tinyint")
 
 	inverse := frame.Lit(1).Div(col("id"))
 	wantRows(t, df.Select(frame.When(col("id").Ne(0), inverse), col("id").Mul(100).TryCast("tinyint")), "- 0", "1 100", "0.5 -")

@@ -3,13 +3,15 @@ package frame
 import (
 	"fmt"
 	"math"
+
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
 )
 
 // Like matches SQL's pattern, in which % is any text, _ is any character, and \ makes the next of those literal.
 func (c Column) Like(pattern string) Column { return call("like", c, Lit(pattern)) }
 
 // RLike reports whether a regular expression matches anywhere in the string.
-func (c Column) RLike(pattern string) Column { return call("rlike", c, Lit(pattern)) }
+func (c Column) RLike(pattern string) Column { return callRegexp("rlike", c, Lit(pattern)) }
 
 // StartsWith tests for a prefix, which is a string or a Column.
 func (c Column) StartsWith(prefix any) Column { return call("startswith", c, Lit(prefix)) }
@@ -72,16 +74,16 @@ func LPad(c, length, pad any) Column { return call("lpad", col(c), Lit(length), 
 func RPad(c, length, pad any) Column { return call("rpad", col(c), Lit(length), Lit(pad)) }
 
 // Split makes a list of the parts between the matches of a regular expression.
-func Split(c any, pattern string) Column { return call("split", col(c), Lit(pattern)) }
+func Split(c any, pattern string) Column { return callRegexp("split", col(c), Lit(pattern)) }
 
 // RegexpExtract is a group of the first match (0 is the whole match), or the empty string.
 func RegexpExtract(c any, pattern string, group int) Column {
-	return call("regexp_extract", col(c), Lit(pattern), Lit(group))
+	return callRegexp("regexp_extract", col(c), Lit(pattern), Lit(group))
 }
 
 // RegexpReplace replaces each match. In the replacement, $1 is the match's first group and \$ is a dollar.
 func RegexpReplace(c any, pattern string, replacement any) Column {
-	return call("regexp_replace", col(c), Lit(pattern), Lit(replacement))
+	return callRegexp("regexp_replace", col(c), Lit(pattern), Lit(replacement))
 }
 
 // InitCap puts the first letter of each word, after a space, in upper case, and the others in lower.
@@ -118,3 +120,8 @@ func SHA2(c any, bits int) Column {
 
 // Base64 encodes a string or binary. As in Spark, CR LF comes between lines of 76 characters.
 func Base64(c any) Column { return call("base64", col(c)) }
+
+// callRegexp calls a function whose pattern is in Go's syntax. In [Expr] and SQL, patterns are Java's.
+func callRegexp(name string, args ...Column) Column {
+	return callAs(name+"("+list(args)+")", expr.GoSyntax+name, args...)
+}

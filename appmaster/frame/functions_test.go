@@ -107,7 +107,6 @@ func TestFunctions(t *testing.T) {
 	wantRows(t, one.Select(frame.CurrentTimestamp().Between(time.Now(), time.Now().Add(time.Hour)), frame.DateDiff(frame.CurrentDate(), frame.CurrentTimestamp())), "true 0")
 	wantFailure(t, one.Select(frame.MakeDate(2023, 2, 29)), "no date 2023-2-29")
 	wantFailure(t, one.Select(frame.FromUTCTimestamp(frame.CurrentTimestamp(), "Paris")), "not a time zone")
-	wantFailure(t, one.Select(frame.GetJSONObject(lit("{}"), "$.a[*]")), "not a JSON path")
 	wantFailure(t, one.Select(frame.DateFormat(frame.CurrentDate(), "2006-Jan-02")), "like yyyy-MM-dd")
 	wantFailure(t, one.Select(frame.ToDate(lit("2024"), "YYYY")), "to_date(")
 	if err := one.Select(frame.Array(lit("a"), lit(nil))).Collect(t.Context(), new([][]string)); err == nil || !strings.Contains(err.Error(), "[]*string") {

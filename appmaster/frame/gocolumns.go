@@ -72,7 +72,7 @@ func registerScalar[R any](name string, paramsErr error, params []govalue.Field,
 	bind := func(m expr.Mode, args []*expr.Expr) (_ Type, err error) {
 		err = errors.Join(paramsErr, resultErr)
 		for i := 0; i < len(args) && err == nil; i++ {
-			args[i], err = m.Strict().Coerce(args[i], params[i].Reads(args[i].Type))
+			args[i], err = m.Pass(args[i], params[i].Reads(args[i].Type))
 		}
 		return result.Type, err
 	}

@@ -232,7 +232,7 @@ func TestSumsWithoutANSIMode(t *testing.T) {
 	wantRows(t, s.Range(0, 4).Agg(frame.Sum(int64(1<<62+1)), frame.Sum(frame.When(col("id").Eq(0), huge).Otherwise(1)), frame.Sum(huge), frame.Avg(huge)), "4 - - -")
 	strict, _ := start(t)
 	for _, total := range []frame.Column{frame.Sum(huge), frame.Avg(huge)} {
-		wantFailure(t, strict.Range(0, 100_000).Agg(total), "ARITHMETIC_OVERFLOW")
+		wantFailure(t, strict.Range(0, 100_000).Agg(total), "NUMERIC_VALUE_OUT_OF_RANGE")
 	}
 }
 
@@ -274,13 +274,13 @@ func TestSlipsAreNamed(t *testing.T) {
 	df, o := s.FromSlice(people), orders(s)
 	inner, renamed := o.Alias("i"), o.Select("customer_id", "amount")
 	for want, query := range map[string]*frame.DataFrame{
-		"use withField":       df.FillNa("?", "home.city"),
-		`Col("column.field")`: df.Select(frame.GetJSONObject("home", "$.city")),
-		"use an interval":     df.Select(col("born").Add(time.Hour)),
-		"can't be moved":      df.Select(col("born").Cast("date").Sub(24 * time.Hour)),
-		"add Scalar":          o.Filter(col("amount").Gt(o.Agg(frame.Max("amount")))),
-		"the subquery's own":  o.Filter(inner.Filter(col("i.OrderID").Lt(o.Col("customer_id"))).Exists()),
-		"give each an alias":  o.Filter(renamed.Filter(renamed.Col("customer_id").Eq(o.Col("customer_id"))).Exists()),
+		"use withField":      df.FillNa("?", "home.city"),
+		"as column.field":    df.Select(frame.GetJSONObject("home", "$.city")),
+		"use an interval":    df.Select(col("born").Add(time.Hour)),
+		"can't be moved":     df.Select(col("born").Cast("date").Sub(24 * time.Hour)),
+		"add Scalar":         o.Filter(col("amount").Gt(o.Agg(frame.Max("amount")))),
+		"the subquery's own": o.Filter(inner.Filter(col("i.OrderID").Lt(o.Col("customer_id"))).Exists()),
+		"give each an alias": o.Filter(renamed.Filter(renamed.Col("customer_id").Eq(o.Col("customer_id"))).Exists()),
 	} {
 		wantFailure(t, query, want)
 	}
@@ -314,6 +314,6 @@ func TestDatesAndClocksPassThroughGoInAnyZone(t *testing.T) {
 
 func TestGoValuesNeverWrapAround(t *testing.T) {
 	s, _ := start(t, "sql.ansi.enabled=false")
-	wantError(t, s.Range(3e9, 3e9+1).Collect(t.Context(), new([]int32)), "is not a valid int")
+	wantError(t, s.Range(3e9, 3e9+1).Collect(t.Context(), new([]int32)), "doesn't fit int")
 	wantFailure(t, s.FromSlice([]struct{ *place }{{}}), "embedded pointer")
 }

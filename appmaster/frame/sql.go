@@ -15,24 +15,18 @@ type Params map[string]any
 //
 //	big, err := s.SQL(ctx, "SELECT * FROM orders WHERE amount > ?", 100)
 func (s *Session) SQL(ctx context.Context, text string, args ...any) (*DataFrame, error) {
-	site := callSite()
-	parser := s.state.Parser(ctx, site)
+	var positional []*ast.Expr
+	site, named := callSite(), map[string]*ast.Expr{}
 	for _, arg := range args {
-		named, ok := arg.(Params)
+		params, ok := arg.(Params)
+		for name, value := range params {
+			named[name] = Lit(value).value()
+		}
 		if !ok {
-			parser.Positional = append(parser.Positional, Lit(arg).value())
-			continue
-		}
-		parser.Named = map[string]*ast.Expr{}
-		for name, value := range named {
-			parser.Named[name] = Lit(value).value()
+			positional = append(positional, Lit(arg).value())
 		}
 	}
-	statement, err := parser.Statement(text)
-	if err != nil {
-		return nil, site.Blame(err)
-	}
-	rows, err := s.state.Execute(ctx, string(site), statement)
+	rows, err := s.state.SQL(ctx, site, text, positional, named)
 	if err != nil {
 		return nil, site.Blame(err)
 	}

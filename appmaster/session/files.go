@@ -16,7 +16,8 @@ import (
 // liveTable is files that can be listed again, so that trees which read them see what a session has written since.
 // Its schema stays.
 type liveTable struct {
-	files datasource.Files
+	files     datasource.Files
+	commented bool // see TableInfo.Comments
 
 	mu     sync.Mutex
 	opened source.Table

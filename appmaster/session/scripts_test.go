@@ -49,11 +49,7 @@ func answer(t *testing.T, s *session.Session, text string) string {
 }
 
 func run(t *testing.T, s *session.Session, text string) (string, error) {
-	statement, err := s.Parser(t.Context(), "").Statement(text)
-	if err != nil {
-		return "", err
-	}
-	tree, err := s.Execute(t.Context(), "test", statement)
+	tree, err := s.SQL(t.Context(), "test", text, nil, nil)
 	if err != nil {
 		return "", err
 	}
@@ -147,7 +143,7 @@ func TestExecutorsStartAtTheFirstRunWithTheSettingsMadeByThen(t *testing.T) {
 	})
 	s := app.NewSession(nil)
 	must.Succeed(t, s.Set("spark.executor.memory", "3g"))
-	must.Get(s.Execute(t.Context(), "test", must.Get(s.Parser(t.Context(), "").Statement("create temp view v as select 1"))))
+	must.Get(s.SQL(t.Context(), "test", "create temp view v as select 1", nil, nil))
 	if _, err := run(t, s, "select * from v"); fmt.Sprint(err, started) != "no room [3g]" {
 		t.Errorf("the error is %v, after starts with %q", err, started)
 	}

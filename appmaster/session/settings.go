@@ -59,10 +59,9 @@ func (s *Session) Set(key, value string) error {
 	if strings.HasPrefix(key, "fs.") || strings.HasPrefix(key, "dfs.") { // Spark hands a session's settings to Hadoop.
 		values[settings.HadoopPrefix+key] = value
 	}
-	if err := values.Check(); err != nil && strings.HasPrefix(key, sqlPrefix) {
-		if alone := (settings.Values{key: value}).Check(); alone != nil {
-			return errorf("INVALID_CONF_VALUE", "%v", alone)
-		}
+	// Other settings may contradict each other until all are made, and are checked by the first query.
+	if err := (settings.Values{key: value}).Check(); err != nil && strings.HasPrefix(key, sqlPrefix) {
+		return errorf("INVALID_CONF_VALUE.TYPE_MISMATCH", "%v", err)
 	}
 	s.values = values
 	return nil

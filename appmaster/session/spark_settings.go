@@ -4,16 +4,26 @@ import "regexp"
 
 // anyValue has Spark's defaults for the settings under spark.sql. that are followed here or by the client, or that change no answer.
 var anyValue = map[string]string{
-	"ansi.enabled":                   "true",
-	"session.timeZone":               "UTC",
-	"warehouse.dir":                  "spark-warehouse",
-	"shuffle.partitions":             "200",
-	"autoBroadcastJoinThreshold":     "10485760b",
-	"adaptive.enabled":               "true",
-	"files.maxPartitionBytes":        "134217728b",
-	"files.openCostInBytes":          "4194304b",
-	"sources.partitionOverwriteMode": "STATIC",
-	"pivotMaxValues":                 "10000",
+	"ansi.enabled":                     "true",
+	"session.timeZone":                 "UTC",
+	"warehouse.dir":                    "spark-warehouse",
+	"shuffle.partitions":               "200",
+	"autoBroadcastJoinThreshold":       "10485760b",
+	"adaptive.enabled":                 "true",
+	"files.maxPartitionBytes":          "134217728b",
+	"files.openCostInBytes":            "4194304b",
+	"sources.partitionOverwriteMode":   "STATIC",
+	"groupByAliases":                   "true",
+	"mapKeyDedupPolicy":                "EXCEPTION",
+	"cteRecursionLevelLimit":           "100",
+	"cteRecursionRowLimit":             "1000000",
+	"transposeMaxValues":               "500",
+	"files.maxRecordsPerFile":          "0",
+	"parquet.compression.codec":        "snappy",
+	"parquet.mergeSchema":              "false",
+	"jsonGenerator.ignoreNullFields":   "true",
+	"csv.parser.columnPruning.enabled": "true",
+	"pivotMaxValues":                   "10000",
 
 	"adaptive.coalescePartitions.enabled": "true",
 	"adaptive.skewJoin.enabled":           "true",
@@ -54,10 +64,8 @@ var onlyDefault = map[string]string{
 	"execution.arrow.useLargeVarTypes":     "false",
 	"files.ignoreCorruptFiles":             "false",
 	"files.ignoreMissingFiles":             "false",
-	"groupByAliases":                       "true",
 	"groupByOrdinal":                       "true",
 	"legacy.timeParserPolicy":              "CORRECTED",
-	"mapKeyDedupPolicy":                    "EXCEPTION",
 	"orderByOrdinal":                       "true",
 	"parquet.binaryAsString":               "false",
 	"parser.escapedStringLiterals":         "false",
@@ -66,17 +74,50 @@ var onlyDefault = map[string]string{
 	"sources.default":                      "parquet",
 	"storeAssignmentPolicy":                "ANSI",
 	"timestampType":                        "TIMESTAMP_LTZ",
+	"function.concatBinaryAsString":        "false",
+	"function.eltOutputAsString":           "false",
+	"ansi.doubleQuotedIdentifiers":         "false",
+	"ansi.enforceReservedKeywords":         "false",
+	"parquet.writeLegacyFormat":            "false",
 
+	"legacy.allowParameterlessCount":                                  "false",
+	"legacy.allowStarWithSingleTableIdentifierInCount":                "false",
+	"legacy.bangEqualsNot":                                            "false",
+	"legacy.codingErrorAction":                                        "false",
+	"legacy.consecutiveStringLiterals.enabled":                        "false",
+	"legacy.interval.enabled":                                         "false",
+	"legacy.javaCharsets":                                             "false",
+	"legacy.negativeIndexInArrayInsert":                               "false",
+	"legacy.nullInEmptyListBehavior":                                  "false",
+	"legacy.parser.havingWithoutGroupByAsWhere":                       "false",
+	"legacy.percentileDiscCalculation":                                "false",
+	"legacy.raiseErrorWithoutErrorClass":                              "false",
+	"legacy.scalarSubqueryAllowGroupByNonEqualityCorrelatedPredicate": "false",
+	"legacy.scalarSubqueryCountBugBehavior":                           "false",
+	"legacy.setopsPrecedence.enabled":                                 "false",
+	"legacy.ctePrecedencePolicy":                                      "CORRECTED",
+
+	"optimizer.decorrelateInnerQuery.enabled":                                 "true",
+	"optimizer.decorrelateExistsSubqueryLegacyIncorrectCountHandling.enabled": "false",
+	"optimizer.decorrelateSubqueryLegacyIncorrectCountHandling.enabled":       "false",
+	"optimizer.scalarSubqueryUseSingleJoin":                                   "true",
+
+	"parquet.datetimeRebaseModeInRead":             "CORRECTED",
+	"parquet.datetimeRebaseModeInWrite":            "CORRECTED",
+	"parquet.int96RebaseModeInRead":                "CORRECTED",
+	"parquet.int96RebaseModeInWrite":               "CORRECTED",
 	"sources.partitionColumnTypeInference.enabled": "true",
 }
 
 // tuning matches the settings under spark.sql. that only say how Spark gets its answers.
-var tuning = regexp.MustCompile(`^(adaptive|cbo|codegen|optimizer|statistics|inMemoryColumnarStorage|join|exchange|ui|debug|` +
-	`windowExec|sortMergeJoinExec|objectHashAggregate|subexpressionElimination|planChangeLog|analyzer\.(maxIterations|failAmbiguousSelfJoin)|` +
-	`broadcastTimeout|constraintPropagation|maxPlanStringLength|shuffledHashJoinFactor|limit|scripting|streaming|` +
-	`files\.(minPartitionNum|maxPartitionNum)|sources\.(parallelPartitionDiscovery|bucketing)|` +
-	`parquet\.(filterPushdown|enableVectorizedReader|enableNestedColumnVectorizedReader|columnarReaderBatchSize|aggregatePushdown)|` +
-	`execution\.(useObjectHashAggregateExec|arrow\.fallback|pyspark\.udf\.(faulthandler|simplifiedTraceback)))(\.|$)`)
+var tuning = regexp.MustCompile(`^(adaptive|cbo|codegen|statistics|inMemoryColumnarStorage|join|exchange|ui|debug|limit|streaming|` +
+	`windowExec|sortMergeJoinExec|objectHashAggregate|subexpressionElimination|planChangeLog|broadcastTimeout|constraintPropagation|` +
+	`maxPlanStringLength|maxMetadataStringLength|shuffledHashJoinFactor|optimizeNullAwareAntiJoin|leafNodeDefaultParallelism|` +
+	`cteRecursionAnchorRowsLimitToConvertToLocalRelation|analyzer\.(maxIterations|failAmbiguousSelfJoin)|` +
+	`optimizer\.(excludedRules|maxIterations|inSet\w+|dynamicPartitionPruning|runtime\w*|plannedWrite|nested\w+|windowGroupLimitThreshold|optimize\w+)|` +
+	`files\.(minPartitionNum|maxPartitionNum)|sources\.(parallelPartitionDiscovery|bucketing|commitProtocolClass)|(csv|json)\.filterPushdown|` +
+	`parquet\.(filterPushdown|enable\w*VectorizedReader|columnarReaderBatchSize|aggregatePushdown|output\.committer)|` +
+	`execution\.(useObjectHashAggregateExec|reuseSubquery|arrow\.fallback|pyspark\.udf\.(faulthandler|simplifiedTraceback)))(\.|$)`)
 
 // needsJVM matches the settings that load code into Spark.
 var needsJVM = regexp.MustCompile(`^spark\.(jars|jars\.packages|yarn\.dist\.jars|plugins|extraListeners|(driver|executor)\.extraClassPath)$`)

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -10,9 +11,26 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/format"
+	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/sql"
 )
+
+// SQL reads a statement, with values for its ? and :name parameters, and executes it.
+func (s *Session) SQL(ctx context.Context, site ast.Site, text string, positional []*ast.Expr, named map[string]*ast.Expr) (*ast.Relation, error) {
+	parser := s.Parser(ctx, site)
+	parser.Positional, parser.Named = positional, named
+	statement, err := parser.Statement(text)
+	switch statement.(type) {
+	case sql.Set, sql.Reset: // which may be to mend the settings
+	default: // Under a setting that isn't followed here, what looks like a mistake may be none.
+		err = cmp.Or(s.checkSettings(parser.Settings), err)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return s.Execute(ctx, string(site), statement)
+}
 
 // Execute carries out a statement, and returns its rows, which for most have no columns. A query is checked, but not run.
 // name is what its jobs are called.
@@ -182,9 +200,13 @@ func (s *Session) Columns(ctx context.Context, name sql.Name) (*Query, *TableInf
 func (s *Session) describe(ctx context.Context, op sql.Describe) (_ *ast.Relation, err error) {
 	q, info := new(Query), new(TableInfo)
 	if op.Rows != nil {
-		q, err = s.Analyze("", op.Rows)
+		if q, err = s.Analyze("", op.Rows); err == nil && hasComments(op.Rows) {
+			err = ast.Unsupportedf("DESCRIBE of a query on columns that have comments")
+		}
 	} else {
-		q, info, err = s.Columns(ctx, op.Table)
+		if q, info, err = s.Columns(ctx, op.Table); err == nil && info.Comments == nil && hasComments(q.tree) {
+			err = ast.Unsupportedf("DESCRIBE of a view on columns that have comments")
+		}
 	}
 	if err != nil {
 		return nil, err
@@ -201,6 +223,14 @@ func (s *Session) describe(ctx context.Context, op sql.Describe) (_ *ast.Relatio
 		rows = slices.Concat(rows, [][]any{{"# Partition Information", "", ""}, {"# col_name", "data_type", "comment"}}, rows[len(rows)-n:])
 	}
 	return listing("col_name data_type comment?", rows...), nil
+}
+
+// hasComments reports whether a relation reads a table with comments, which Spark passes on with its columns.
+func hasComments(rows *ast.Relation) bool {
+	return slices.ContainsFunc(rows.Tables(), func(table source.Table) bool {
+		live, ok := table.(*liveTable)
+		return ok && live.commented
+	})
 }
 
 // Matcher returns a test of names for a pattern such as "a*|b*". A nil pattern matches all.

@@ -100,7 +100,7 @@ func (s *Session) createTable(ctx context.Context, name string, op sql.CreateTab
 	} else if err = checkNames(files.Schema); err != nil {
 		return err
 	}
-	e.PartitionBy, e.Comments, files.MayBeEmpty = files.PartitionBy, op.Storage.Comments, files.Schema != nil
+	e.PartitionBy, files.MayBeEmpty = files.PartitionBy, files.Schema != nil
 	if err := s.fill(ctx, name, e, old, files, op.Rows, overwrite); err != nil {
 		return err
 	}
@@ -111,11 +111,16 @@ func (s *Session) createTable(ctx context.Context, name string, op sql.CreateTab
 	} else if op.Rows == nil && len(datasource.PartitionColumns(e.table.opened)) > len(files.PartitionBy) {
 		return errFoldersOfTable
 	}
-	e.rows = ast.New(ast.Read{Table: e.table})
+	e.readsTable(op.Storage)
 	if old != nil {
 		s.remove(old)
 	}
 	return s.put(e, false)
+}
+
+// readsTable finishes an entry whose table has been opened.
+func (e *entry) readsTable(storage sql.Storage) {
+	e.rows, e.Comments, e.table.commented = ast.New(ast.Read{Table: e.table}), storage.Comments, len(storage.Comments) > 0
 }
 
 // fill writes a new table's first rows, if it has any. It refuses a folder that has files which are no table's.

@@ -176,9 +176,12 @@ func (s *Session) createView(ctx context.Context, op sql.CreateView) (err error)
 		return nil
 	}
 	switch {
+	case op.Storage != nil && op.Storage.Options["path"] == "":
+		return ast.Unsupportedf("a view of files that has no path")
 	case op.Storage != nil:
-		e.table, err = s.open(ctx, filesOf(*op.Storage))
-		e.rows, e.Comments = ast.New(ast.Read{Table: e.table}), op.Storage.Comments
+		if e.table, err = s.open(ctx, filesOf(*op.Storage)); err == nil {
+			e.readsTable(*op.Storage)
+		}
 	case op.Text != "":
 		e.definition = &definition{text: op.Text, settings: s.Settings(), columns: op.Columns}
 		if _, err = s.names(ctx).rowsOf(e); err == nil && e.Kind == View {

@@ -39,7 +39,9 @@ func (s *scope) bindRowsCall(call ast.Call, args []*ast.Expr) (c rowsCall, err e
 		direction, _ := key.Op.(ast.SortKey)
 		c.order = append(c.order, function.Order{Key: v.Expr, Descending: direction.Descending, NullsLast: direction.NullsLast})
 	}
-	if call.IgnoreNulls {
+	if call.Distinct && strings.EqualFold(call.Name, "mode") {
+		return c, errors.New("mode can't be distinct (INVALID_WITHIN_GROUP_EXPRESSION.DISTINCT_UNSUPPORTED)")
+	} else if call.IgnoreNulls {
 		c.args, err = c.IgnoringNulls(c.args)
 	}
 	return c, err

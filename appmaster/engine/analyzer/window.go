@@ -57,8 +57,8 @@ func callOverWindow(s *scope, call ast.Call, e *ast.Expr) (function.Value, error
 	c, err := s.bindRowsCall(call, e.Args)
 	if err != nil {
 		return function.Value{}, err
-	} else if c.order != nil && (len(w.op.Order) > 0 || w.frame != nil && (!w.FromStart() || w.frame.To != ast.Unbounded)) {
-		return function.Value{}, errors.New("with WITHIN GROUP, a window has neither an order nor a frame (INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC)")
+	} else if c.TakesWholeWindow(c.order) && (len(w.op.Order) > 0 || w.frame != nil && (!w.FromStart() || w.frame.To != ast.Unbounded)) {
+		return function.Value{}, errors.New("this function's window can have neither an order nor a frame (INVALID_WINDOW_SPEC_FOR_AGGREGATION_FUNC)")
 	}
 	s.settle(c.args)
 	return c.CallOrdered(s.context(w), c.args, c.order)
@@ -71,6 +71,7 @@ func (w *window) Basic(f operator.Func, arg *expr.Expr, frame *operator.Frame) (
 		if frame = &own; err != nil {
 			return nil, err
 		}
+		arg = w.failingOnOverflow(arg, own)
 	}
 	call := plan.Call{Func: f, Arg: w.scope.column(arg, ""), Frame: *frame}
 	result := plan.NewColumn(call.String(), f.Result(arg.Type))
@@ -102,6 +103,8 @@ func (w *window) aggregateFrame() (f operator.Frame, err error) {
 		return f, err
 	}
 	switch {
+	case f.From > f.To && (w.frame.From == 0 || w.frame.To == 0):
+		return f, ast.Unsupportedf("a window's frame that ends before it starts").Instead("rows before the current one have negative offsets")
 	case f.From > f.To || f.From == ast.Unbounded || f.To == -ast.Unbounded:
 		return f, errors.New("the window's frame ends before it starts; rows before the current one have negative offsets " +
 			"(DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_WRONG_COMPARISON)")
@@ -109,6 +112,22 @@ func (w *window) aggregateFrame() (f operator.Frame, err error) {
 		return f, errors.New("a window whose frame is a range needs an order (DATATYPE_MISMATCH.RANGE_FRAME_WITHOUT_ORDER)")
 	}
 	return f, nil
+}
+
+// failingOnOverflow has a call's argument fail where a range that SQL gives ends beyond bigint, as in ANSI mode it must.
+func (w *window) failingOnOverflow(arg *expr.Expr, f operator.Frame) *expr.Expr {
+	if w.frame == nil || !f.Range || w.scope.mode().Legacy {
+		return arg
+	}
+	for i, offset := range []int64{f.From, f.To} {
+		if []*ast.Expr{w.frame.FromValue, w.frame.ToValue}[i] == nil || w.op.Order[0].Column.Type != vector.Int64 {
+			continue
+		}
+		key, op := w.op.Order[0].Column, map[bool]string{false: "+", true: "-"}[w.op.Order[0].Descending]
+		end := typed(op, vector.Int64, key, expr.Int(vector.Int64, offset))
+		arg = typed(expr.OpCase, arg.Type, typed(expr.OpIsNull, vector.Bool, end), arg, arg)
+	}
+	return arg
 }
 
 // bound returns an end of the frame as an offset: in rows, or in the units in which the sort key is held.

@@ -36,6 +36,11 @@ func (f *Function) CallOrdered(c Context, args []Value, order []Order) (Value, e
 	return f.Call(c, args)
 }
 
+// TakesWholeWindow reports whether Spark refuses f, with that WITHIN GROUP, over a window that has an order or a frame.
+func (f *Function) TakesWholeWindow(order []Order) bool {
+	return f == registry["median"] || len(order) > 0 && f != registry["mode"]
+}
+
 func (b *builder) order() []Order {
 	rows, _ := b.Rows.(orderedRows)
 	return rows.order

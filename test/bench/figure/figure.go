@@ -27,12 +27,13 @@ type Interface string
 
 // The interfaces.
 const (
-	CLI   Interface = "CLI"
-	GoAPI Interface = "Go API"
-	GRPC  Interface = "gRPC"
-	YARN  Interface = "YARN protocol"
-	Spark Interface = "Spark protocol"
-	Web   Interface = "web"
+	CLI     Interface = "CLI"
+	GoAPI   Interface = "Go API"
+	PySpark Interface = "PySpark"
+	GRPC    Interface = "gRPC"
+	YARN    Interface = "YARN protocol"
+	Spark   Interface = "Spark protocol"
+	Web     Interface = "web"
 	// InProcess is for a core that is timed with no daemon around it.
 	InProcess Interface = "in process"
 )

@@ -79,6 +79,9 @@ func TPCDS(t testing.TB, scale string) string {
 	t.Helper()
 	return Data(t, "tpcds-"+scale, func(dir string) {
 		run(t, filepath.Join(filepath.Dir(SailPython(t)), "tpcgen-cli"), "tpcds", "parquet", "-s", scale, "--output-dir", dir)
+		// Spark's texts know this column by its name in an earlier version of TPC-DS.
+		run(t, Python(t), "-c", `import sys, pyarrow.parquet as pq
+pq.write_table(pq.read_table(sys.argv[1]).rename_columns({"c_last_review_date_sk": "c_last_review_date"}), sys.argv[1])`, filepath.Join(dir, "customer.parquet"))
 	})
 }
 

@@ -35,6 +35,9 @@ type Config struct {
 	// Abandoned is how long an operation goes on, and keeps its responses, with no client reading it. 0 is 15 minutes,
 	// which is longer than a client tries to reconnect.
 	Abandoned time.Duration
+	// BindNames has a frame keep the views, tables and files that it first found, as in a script that spark-submit runs.
+	// Otherwise a frame sees what a view's name means at each use, as with Spark's own Connect server.
+	BindNames bool
 	// Advice ends the message of an *ast.Unsupported, with the way to Apache Spark.
 	Advice string
 	// Around, unless nil, is called once for each operation, in its own goroutine and whatever becomes of its streams.
@@ -134,7 +137,9 @@ func (s *Server) open(req request) (*client, error) {
 	if strings.HasPrefix(version, "3.") {
 		defaults = defaults.With(settings.ANSI.Name, "false")
 	}
-	return s.add(req.GetSessionId(), version, translate.NewSession(s.app.NewSession(defaults))), nil
+	made := translate.NewSession(s.app.NewSession(defaults))
+	made.BindNames = s.config.BindNames
+	return s.add(req.GetSessionId(), version, made), nil
 }
 
 func (s *Server) add(id, version string, session *translate.Session) *client {

@@ -191,6 +191,7 @@ func (r *Request) createTable(m *spark.CreateTable) *ast.Relation {
 	}
 	r.execute(op)
 	r.keep(0)
+	r.bind()
 	return must(r.session.Table(r.ctx, op.Name))
 }
 

@@ -16,6 +16,9 @@ import (
 // Command carries out a command of the request, and returns its response.
 func (r *Request) Command(m *spark.Command) (response *spark.ExecutePlanResponse, err error) {
 	defer catch(&err)
+	if m.GetSql() == nil && m.GetRemoveCheckpoint() == nil && m.GetMllib() == nil {
+		r.checkSettings()
+	}
 	response = &spark.ExecutePlanResponse{}
 	switch kind := m.GetKind().(type) {
 	case *spark.Command_Sql:
@@ -116,6 +119,7 @@ func (r *Request) cache(name string, tree *ast.Relation, level *spark.StorageLev
 // Persist caches a frame.
 func (r *Request) Persist(m *spark.Persist) (err error) {
 	defer catch(&err)
+	r.checkSettings()
 	r.cache(r.jobName("cache"), r.cacheNode(m.Relation), m.Level)
 	return nil
 }

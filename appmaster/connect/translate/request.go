@@ -28,18 +28,18 @@ func (s *Session) Begin(ctx context.Context, m proto.Message) (_ *Request, err e
 	return &Request{index: indexOf(m), ctx: ctx, session: s, trees: map[digest]*ast.Relation{}, making: &entry{}}, nil
 }
 
-// Relation translates a part of the message. That runs a query if the result depends on one, as show's does.
-func (r *Request) Relation(m *spark.Relation) (_ *ast.Relation, err error) {
-	defer catch(&err)
-	return r.relation(m), nil
-}
-
-// Analyze translates a part of the message and resolves it. action is what its jobs are for, such as "collect".
+// Analyze translates a part of the message and resolves it. That runs a query if the tree depends on one, as show's does.
+// action is what its jobs are for, such as "collect".
 func (r *Request) Analyze(action string, m *spark.Relation) (_ *session.Query, _ *ast.Relation, err error) {
 	defer catch(&err)
+	r.checkSettings()
 	tree := r.relation(m)
 	return r.analyze(action, tree), tree, nil
 }
+
+// checkSettings comes before translating, which may change the catalog. Besides, under a setting that isn't followed here,
+// what looks like a mistake may be none.
+func (r *Request) checkSettings() { check(session.CheckSettings(r.session.Settings())) }
 
 func (r *Request) analyze(action string, tree *ast.Relation) *session.Query {
 	return must(r.session.Analyze(r.jobName(action), tree))

@@ -4,7 +4,7 @@
 // same frame is the same *ast.Relation: by that its cache is found, and its files are listed once.
 //
 //	request, err := s.Begin(ctx, plan)
-//	tree, err := request.Relation(plan.Root)
+//	query, tree, err := request.Analyze("collect", plan.Root)
 package translate
 
 import (
@@ -25,6 +25,10 @@ import (
 // Session is a session with what only Spark Connect gives it. Its methods may be called concurrently.
 type Session struct {
 	*session.Session
+	// BindNames has a frame keep the views, tables, functions and files that it found when it was first sent, as it does
+	// without Spark Connect. Otherwise it sees what the names mean at each use. Set it before the first request.
+	BindNames bool
+
 	memo memo
 
 	mu          sync.Mutex
@@ -53,6 +57,7 @@ func NewSession(s *session.Session) *Session {
 // Clone returns a session that begins as a copy of s.
 func (s *Session) Clone() *Session {
 	clone := NewSession(s.Session.Clone())
+	clone.BindNames = s.BindNames
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	clone.artifacts, clone.blocks, clone.blockBytes = slices.Clone(s.artifacts), maps.Clone(s.blocks), s.blockBytes

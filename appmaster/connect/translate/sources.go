@@ -31,6 +31,7 @@ func (r *Request) read(m *spark.Read) *ast.Relation {
 		refuseIf(len(files.Schema) == 0, "reading with a schema of no columns")
 	}
 	r.keep(0)
+	r.bind()
 	return ast.New(must(r.session.Read(r.ctx, files)))
 }
 

@@ -2,8 +2,11 @@ package translate
 
 import (
 	"bytes"
+	"crypto/rand"
 	"strings"
 	"weak"
+
+	"github.com/zeebo/xxh3"
 
 	"github.com/bobbin/bobbin/appmaster/connect/datatype"
 	"github.com/bobbin/bobbin/appmaster/engine/arrowipc"
@@ -24,6 +27,7 @@ func (n names) Table(name sql.Name) (*ast.Relation, error) {
 	if frame := n.frames[strings.ToLower(name[0])]; frame != nil && len(name) == 1 {
 		return frame, nil
 	}
+	n.bind()
 	tree, err := n.session.Table(n.ctx, name)
 	if err != nil {
 		return nil, err
@@ -47,6 +51,7 @@ func (n names) Function(name sql.Name, args []*ast.Expr) *ast.Expr {
 	was := get(n.session, n.session.versions, key)
 	n.dependOn(func(r *Request) bool { return get(r.session, r.session.versions, key) == was })
 	if f := n.session.Function(key); f != nil {
+		n.bind()
 		return f(args)
 	}
 	return nil
@@ -56,7 +61,7 @@ func (r *Request) parser(site ast.Site, frames map[string]*ast.Relation) sql.Par
 	values := r.session.Settings()
 	r.dependOn(func(r *Request) bool { // What the text of a constant means.
 		now := r.session.Settings()
-		return now[settings.TimeZone.Name] == values[settings.TimeZone.Name] && now[settings.ANSI.Name] == values[settings.ANSI.Name]
+		return r.session.BindNames || now[settings.TimeZone.Name] == values[settings.TimeZone.Name] && now[settings.ANSI.Name] == values[settings.ANSI.Name]
 	})
 	return sql.Parser{Catalog: names{r, frames}, Settings: values, Site: site}
 }
@@ -83,11 +88,24 @@ func (r *Request) parse(m *spark.SQL, frames map[string]*ast.Relation) sql.State
 	for name, value := range m.Named {
 		p.Named[name] = r.expr(value)
 	}
-	return must(p.Statement(m.Text))
+	statement, err := p.Statement(m.Text)
+	switch statement.(type) {
+	case sql.Set, sql.Reset: // which may mend the settings
+	default:
+		r.checkSettings()
+	}
+	return must(statement, err)
 }
 
 // query refuses any other statement, which would run each time that its frame is used.
 func (r *Request) query(m *spark.Relation) *ast.Relation {
+	if mark := m.Common.GetSourceInfo(); strings.HasPrefix(mark, markPrefix) {
+		d := xxh3.HashString128(mark)
+		if e, tree := r.remembered(d); e != nil {
+			r.making.volatile = true // It is remembered by its mark.
+			return r.session.memo.use(d, e, e, tree)
+		}
+	}
 	query, ok := r.statement(m).(sql.Query)
 	refuseIf(!ok, "an SQL command as a part of a plan")
 	return query.Rows
@@ -104,7 +122,9 @@ func (r *Request) runSQL(m *spark.SQLCommand) *spark.Relation {
 		plan, statement = &spark.Relation{Kind: &spark.Relation_Sql{Sql: text}}, r.parse(text, nil)
 	}
 	result := r.execute(statement)
-	if _, isQuery := statement.(sql.Query); isQuery {
+	if _, isQuery := statement.(sql.Query); isQuery && r.session.BindNames {
+		return r.marked(plan, result)
+	} else if isQuery {
 		return plan
 	}
 	op := result.Op.(ast.Values)
@@ -116,6 +136,16 @@ func (r *Request) runSQL(m *spark.SQLCommand) *spark.Relation {
 	var data bytes.Buffer
 	check(w.Flush(&data))
 	return &spark.Relation{Kind: &spark.Relation_Local{Local: &spark.LocalRelation{Data: data.Bytes()}}}
+}
+
+const markPrefix = "bound as "
+
+// marked returns a query's plan with a mark by which its tree is found again. The client gives the plan a new id, but
+// keeps the mark, which Apache Spark ignores.
+func (r *Request) marked(plan *spark.Relation, tree *ast.Relation) *spark.Relation {
+	mark := markPrefix + rand.Text()
+	r.session.memo.use(xxh3.HashString128(mark), nil, &entry{tree: weak.Make(tree), bound: true}, tree)
+	return &spark.Relation{Common: &spark.RelationCommon{SourceInfo: mark}, Kind: plan.Kind}
 }
 
 func (r *Request) execute(statement sql.Statement) *ast.Relation {

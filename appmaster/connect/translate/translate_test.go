@@ -24,13 +24,10 @@ func newSession() *Session {
 	return NewSession(app.NewSession(nil))
 }
 
-func translated(t testing.TB, s *Session, m *spark.Relation) (*ast.Relation, error) {
+func translated(t testing.TB, s *Session, m *spark.Relation) (_ *ast.Relation, err error) {
+	defer catch(&err)
 	m = proto.CloneOf(m) // as each request has its own
-	r, err := s.Begin(t.Context(), m)
-	if err != nil {
-		return nil, err
-	}
-	return r.Relation(m)
+	return must(s.Begin(t.Context(), m)).relation(m), nil
 }
 
 func numbers(id, n int64) *spark.Relation {
@@ -78,16 +75,48 @@ func TestAFrameIsOneTreeWhileItsNamesMeanTheSame(t *testing.T) {
 	}
 }
 
+func TestABoundFrameIsNeverTranslatedAgain(t *testing.T) {
+	s := newSession()
+	s.BindNames = true
+	view := func(n int64) {
+		must(s.Execute(t.Context(), "", sql.CreateView{Name: sql.Name{"v"}, Rows: must(translated(t, s, numbers(0, n))), Temporary: true, Replace: true}))
+	}
+	table := func(id int64) *spark.Relation {
+		return &spark.Relation{Common: &spark.RelationCommon{PlanId: &id}, Kind: &spark.Relation_Read{Read: &spark.Read{Table: &spark.NamedTable{Name: "v"}}}}
+	}
+	view(3)
+	command := &spark.Command{Kind: &spark.Command_Sql{Sql: &spark.SQLCommand{Text: "SELECT * FROM v"}}}
+	queried := must(must(s.Begin(t.Context(), command)).Command(command)).SqlResult.Relation
+	queried.Common.PlanId = new(int64(7))
+	must(translated(t, s, table(0)))
+	view(4)
+	runtime.GC()
+	for _, m := range []*spark.Relation{queried, table(0)} {
+		if text := ast.Format(must(translated(t, s, m))); !strings.Contains(text, "End=3") {
+			t.Errorf("the frame reads the new view:\n%s", text)
+		}
+	}
+	for id := range int64(mostBound) {
+		must(translated(t, s, table(1+id)))
+	}
+	runtime.GC()
+	for _, m := range []*spark.Relation{queried, table(0)} {
+		if _, err := translated(t, s, m); err == nil {
+			t.Error("a forgotten frame was bound again")
+		}
+	}
+}
+
 func TestTheMemoIsBounded(t *testing.T) {
 	s := newSession()
 	held := must(translated(t, s, filter(numbers(0, 5), "true")))
-	for id := range int64(10 * mostKept) {
-		if must(translated(t, s, numbers(1+id, 5))); id%mostKept == 0 {
+	for id := range int64(10 * mostCostly) {
+		if must(translated(t, s, numbers(1+id, 5))); id%mostCostly == 0 {
 			runtime.GC()
 		}
 	}
-	if n := len(s.memo.entries); n > 6*mostKept || s.memo.kept.Len() > mostKept {
-		t.Errorf("%d entries, of which %d are kept", n, s.memo.kept.Len())
+	if n := len(s.memo.entries); n > 6*mostCostly || s.memo.costly.entries.Len() > mostCostly {
+		t.Errorf("%d entries, of which %d are kept", n, s.memo.costly.entries.Len())
 	}
 	if must(translated(t, s, filter(numbers(0, 5), "true"))) != held {
 		t.Error("a tree that is held, as a cached one is, was forgotten")
@@ -142,7 +171,7 @@ func BenchmarkAPlanOfAThousandStepsAgain(b *testing.B) {
 	s, m := newSession(), chain(1000)
 	held := must(translated(b, s, m))
 	for b.Loop() {
-		must(must(s.Begin(b.Context(), m)).Relation(m))
+		must(s.Begin(b.Context(), m)).relation(m)
 	}
 	runtime.KeepAlive(held)
 }

@@ -21,8 +21,14 @@ func callPython(s *scope, op ast.PythonCall, e *ast.Expr) (v function.Value, err
 	callee, args, err := pythonArguments(op.Function, e.Args)
 	if err != nil {
 		return v, err
-	} else if callee.Kind.IsAggregate() {
-		return s.aggregateInPython(callee, args)
+	}
+	w := s.window
+	if callee.Kind.IsAggregate() {
+		if w == nil {
+			return s.aggregateInPython(callee, args)
+		}
+		s.window, w.used = nil, true
+		defer func() { s.window = w }()
 	}
 	values := make([]*expr.Expr, len(args))
 	for i, arg := range args {
@@ -31,7 +37,12 @@ func callPython(s *scope, op ast.PythonCall, e *ast.Expr) (v function.Value, err
 		}
 		values[i] = v.Expr
 	}
-	return function.Value{Expr: callee.Call(values...), Nullable: true}, checkPythonTypes(callee.Result, expr.Types(values)...)
+	if v = (function.Value{Nullable: true}); callee.Kind.IsAggregate() {
+		v.Expr, err = w.callPython(callee, values)
+	} else {
+		v.Expr = callee.Call(values...)
+	}
+	return v, cmp.Or(err, checkPythonTypes(callee.Result, expr.Types(values)...))
 }
 
 // pythonArguments takes the keywords off a call's arguments.
@@ -66,7 +77,7 @@ func checkPythonTypes(result vector.Type, args ...vector.Type) error {
 	return nil
 }
 
-// aggregateInPython collects the arguments of each group or frame in a list of structs, and calls Python on that.
+// aggregateInPython collects the arguments of each group in a list of structs, and calls Python on that.
 func (s *scope) aggregateInPython(callee plan.PythonCallee, args []*ast.Expr) (function.Value, error) {
 	var fields []*ast.Expr
 	for i, arg := range args {
@@ -77,12 +88,7 @@ func (s *scope) aggregateInPython(callee plan.PythonCallee, args []*ast.Expr) (f
 		return rows, err
 	}
 	v := function.Value{Expr: callee.Call(rows.Expr), Nullable: true}
-	if s.window == nil {
-		err = s.checkPythonGroups(rows.Expr)
-	} else if s.window.seesWholePartition() {
-		v.Expr, err = s.window.callOnce(callee, rows.Expr)
-	}
-	return v, cmp.Or(err, checkPythonTypes(callee.Result, rows.Type))
+	return v, cmp.Or(s.checkPythonGroups(rows.Expr), checkPythonTypes(callee.Result, rows.Type))
 }
 
 func (s *scope) checkPythonGroups(rows *expr.Expr) error {
@@ -110,24 +116,30 @@ func (s *scope) checkPythonGroups(rows *expr.Expr) error {
 	return nil
 }
 
-var wholePartition = operator.Frame{From: -operator.Unbounded, To: operator.Unbounded}
-
-func (w *window) seesWholePartition() bool {
-	if w.frame == nil {
-		return len(w.op.Order) == 0
-	}
-	return w.frame.From == -ast.Unbounded && w.frame.To == ast.Unbounded
-}
-
-// callOnce gives Python only the first row's list, since all of a partition's are the same, and the others its answer.
-func (w *window) callOnce(callee plan.PythonCallee, rows *expr.Expr) (*expr.Expr, error) {
-	one := expr.Int(vector.Int32, 1)
-	number, err := w.Basic(operator.RowNumber, one, &wholePartition)
+// callPython has a worker see each partition once. Before its own arguments, the call gets the numbers of the first and
+// the last row of each row's frame, or voids if that is the whole partition.
+func (w *window) callPython(callee plan.PythonCallee, args []*expr.Expr) (*expr.Expr, error) {
+	frame, err := w.aggregateFrame()
 	if err != nil {
 		return nil, err
 	}
-	isFirst := typed(expr.OpEqual, vector.Bool, number, expr.Int(number.Type, 1))
-	return w.Basic(operator.FirstValue, callee.Call(typed(expr.OpCase, rows.Type, isFirst, rows, expr.Null(rows.Type))), &wholePartition)
+	op, first, last := w.op, expr.Null(vector.Null), expr.Null(vector.Null)
+	if frame.From != -ast.Unbounded || frame.To != ast.Unbounded && (w.frame != nil || len(op.Order) > 0) {
+		// Basic fails only for the frame, which has been checked.
+		number, _ := w.Basic(operator.RowNumber, expr.Int(vector.Int32, 1), &frame)
+		first, _ = w.Basic(operator.Min, number, &frame)
+		last, _ = w.Basic(operator.Max, number, &frame)
+		op.Order = []plan.Order{{Column: number}}
+	}
+	args = slices.Concat([]*expr.Expr{first, last}, args)
+	for i, arg := range args {
+		args[i] = w.scope.column(arg, "")
+	}
+	callee.Kind = callee.Kind.OverWindow()
+	op.Calls = []plan.Call{{Func: plan.InPython, Arg: callee.Call(args...)}}
+	result := plan.NewColumn(callee.Name, callee.Result)
+	w.scope.add(op, result)
+	return result, nil
 }
 
 func mapInPython(s *scope, op ast.PythonMap) (relation, error) {
@@ -178,8 +190,7 @@ func describeInputs(job *operator.PythonJob, sides []relation, args []*expr.Expr
 		}
 	}
 	if keys != nil {
-		job.Keys = operator.Positions(len(names), len(names)+len(keys[0]))
-		job.Inputs = append(job.Inputs, vector.Field{Name: "group", Type: vector.Int64})
+		job.GroupBy(operator.Positions(len(names), len(names)+len(keys[0])))
 	}
 }
 

@@ -17,6 +17,7 @@ const (
 	PandasUDF           PythonKind = 200
 	ApplyInPandas       PythonKind = 201
 	PandasAggregate     PythonKind = 202
+	PandasWindow        PythonKind = 203 // what a PandasAggregate becomes over a window
 	PandasIteratorUDF   PythonKind = 204
 	MapInPandas         PythonKind = 205
 	CogroupInPandas     PythonKind = 206
@@ -28,6 +29,7 @@ const (
 	ArrowUDF            PythonKind = 250
 	ArrowIteratorUDF    PythonKind = 251
 	ArrowAggregate      PythonKind = 252
+	ArrowWindow         PythonKind = 253
 )
 
 func (k PythonKind) is(kinds ...PythonKind) bool { return slices.Contains(kinds, k) }
@@ -40,6 +42,9 @@ func (k PythonKind) IsIterator() bool { return k.is(PandasIteratorUDF, ArrowIter
 
 // IsAggregate reports whether a function makes a value for each group.
 func (k PythonKind) IsAggregate() bool { return k.is(PandasAggregate, ArrowAggregate) }
+
+// OverWindow is the kind of an aggregate function's call over a window.
+func (k PythonKind) OverWindow() PythonKind { return k + PandasWindow - PandasAggregate }
 
 // IsMap reports whether a function makes rows from a partition's.
 func (k PythonKind) IsMap() bool { return k.is(MapInPandas, MapInArrow) }

@@ -18,6 +18,7 @@ type PythonJob struct {
 	// Inputs are the columns that the worker is sent. Groups come one after another, with a last column that numbers
 	// them. The rows of a cogroup's two sides are mixed, and a column before that says whether a row is the second's.
 	Inputs  vector.Schema
+	Grouped bool
 	Keys    []int   // which of Inputs
 	Sides   [][]int // which of Inputs the function gets as each of its tables
 	Results []vector.Type
@@ -31,6 +32,11 @@ type PythonCall struct {
 	Args     []int
 	Keywords []string // of the last arguments
 	Wanted   bool     // it makes one of the job's Results
+}
+
+// GroupBy sets Keys, and adds the last of Inputs.
+func (j *PythonJob) GroupBy(keys []int) {
+	j.Keys, j.Inputs, j.Grouped = keys, append(j.Inputs, vector.Field{Name: "group", Type: vector.Int64}), true
 }
 
 func (j *PythonJob) String() string {
@@ -86,10 +92,11 @@ func (op *Python) open(s scope) Stream {
 		var starts []bool
 		err = child.Run(func(b *vector.Batch) error {
 			inputs := view(b, op.Inputs)
-			if len(inputs.Columns) < len(op.Job.Inputs) {
+			if op.Job.Grouped {
 				starts = vector.Extended(starts[:0], b.Len)
 				inputs.Columns = append(inputs.Columns, groups.number(inputs, starts))
-			} else if len(passed) > 0 {
+			}
+			if len(passed) > 0 {
 				if err := waiting.add(view(b, op.Passed), worker.Flush); err != nil {
 					return err
 				}

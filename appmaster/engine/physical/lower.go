@@ -51,6 +51,9 @@ func (r *run) lower(n *plan.Node, need []*expr.Expr) (pipeline, error) {
 	case plan.Aggregate:
 		return r.aggregate(n, op, need)
 	case plan.Window:
+		if op.Calls[0].Func == plan.InPython && n.Made[0].Within(need) {
+			return r.windowInPython(n, op, need)
+		}
 		return r.window(n, op, need)
 	case plan.Join:
 		return r.join(n, op, need)
@@ -60,6 +63,8 @@ func (r *run) lower(n *plan.Node, need []*expr.Expr) (pipeline, error) {
 		return r.union(n, op, need)
 	case plan.Repartition:
 		return r.repartition(n.Inputs[0], op, need)
+	case plan.Recursion:
+		return r.recursion(n, op, need)
 	case plan.Apply:
 		return r.apply(n, op)
 	case plan.Explode:

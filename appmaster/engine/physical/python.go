@@ -107,7 +107,7 @@ func (r *run) computeWithPython(p pipeline, columns, exprs, need []*expr.Expr) p
 		}
 		calls := left.take(func(next definition, taken definitions) bool { return next.joins(taken, p.columns) })
 		left = left.needed(need)
-		p = p.call(calls, slices.Concat(need, left.uses()))
+		p = p.call(calls, slices.Concat(need, left.uses()), nil)
 	}
 }
 
@@ -136,15 +136,19 @@ func (d definition) joins(calls definitions, columns []*expr.Expr) bool {
 	return d.value.Within(columns)
 }
 
-// call adds the columns of one job's calls, and keeps only those that are in need.
-func (p pipeline) call(calls definitions, need []*expr.Expr) pipeline {
+// call adds the columns of one job's calls, and keeps only those that are in need. Unless keys is nil, the rows are
+// in groups by them.
+func (p pipeline) call(calls definitions, need, keys []*expr.Expr) pipeline {
 	made, values := calls.split()
-	inputs, passed, results := among(p.columns, calls.uses()), among(p.columns, need), among(made, need)
+	inputs, passed, results := among(p.columns, slices.Concat(calls.uses(), keys)), among(p.columns, need), among(made, need)
 	job := &operator.PythonJob{Kind: calls[0].callee.Kind, Results: expr.Types(results)}
 	for i, input := range inputs {
 		job.Inputs = append(job.Inputs, vector.Field{Name: fmt.Sprint("_", i), Type: input.Type})
 	}
 	known := pipeline{columns: slices.Concat(inputs, made)}
+	if keys != nil {
+		job.GroupBy(known.positions(keys))
+	}
 	for _, call := range calls {
 		job.Calls = append(job.Calls, operator.PythonCall{
 			Function: call.callee.PythonFunction, Args: known.positions(call.args), Keywords: call.callee.Keywords, Wanted: call.column.Within(need),
@@ -160,7 +164,11 @@ func (p pipeline) call(calls definitions, need []*expr.Expr) pipeline {
 func (r *run) applyPython(n *plan.Node, op plan.Apply) (pipeline, error) {
 	p, err := r.lowerOnly(n.Inputs[0], op.Args)
 	if err == nil && !op.Python.Kind.IsMap() {
-		p, err = r.inGroups(p, op)
+		var keys []*expr.Expr
+		for _, key := range op.Python.Keys {
+			keys = append(keys, op.Args[key])
+		}
+		p, err = r.inGroups(p, keys, nil)
 	}
 	if err != nil {
 		return p, err
@@ -171,13 +179,27 @@ func (r *run) applyPython(n *plan.Node, op plan.Apply) (pipeline, error) {
 	return p, nil
 }
 
-func (r *run) inGroups(p pipeline, op plan.Apply) (pipeline, error) {
-	var order []plan.Order
-	for _, key := range op.Python.Keys {
-		order = append(order, plan.Order{Column: op.Args[key]})
+func (r *run) windowInPython(n *plan.Node, op plan.Window, need []*expr.Expr) (pipeline, error) {
+	value := op.Calls[0].Arg
+	p, err := r.lowerOnly(n.Inputs[0], need, slices.Concat(op.Partition, orderColumns(op.Order), []*expr.Expr{value})...)
+	if err == nil {
+		p, err = r.inGroups(p, op.Partition, op.Order)
 	}
-	p, err := r.grouped(p, orderColumns(order))
-	if len(order) > 0 {
+	if err != nil {
+		return p, err
+	}
+	callee, args := plan.PythonCall(value)
+	return r.close(p).call(definitions{{n.Made[0], value, &callee, args}}, need, append([]*expr.Expr{}, op.Partition...)), nil
+}
+
+// inGroups puts the rows that agree on keys next to each other, in an order.
+func (r *run) inGroups(p pipeline, keys []*expr.Expr, within []plan.Order) (pipeline, error) {
+	var order []plan.Order
+	for _, key := range keys {
+		order = append(order, plan.Order{Column: key})
+	}
+	p, err := r.grouped(p, keys)
+	if order = append(order, within...); len(order) > 0 {
 		p = p.sortEach(order, 0)
 		p.sliced = true
 	}

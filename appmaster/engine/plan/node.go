@@ -227,7 +227,7 @@ func New(op Op, made []*expr.Expr, inputs ...*Node) *Node {
 
 func (n *Node) passed() []*expr.Expr {
 	switch op := n.Op.(type) {
-	case Scan, Range, Values, Checkpoint, Cached, Shared, Reuse, Union, Apply:
+	case Scan, Range, Values, Checkpoint, Cached, Shared, Reuse, Union, Apply, Recursion:
 		return nil
 	case Aggregate:
 		return op.Keys

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/operator"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
@@ -19,6 +20,9 @@ import (
 //
 // Its first argument is the function's name, for people. Value holds a PythonCallee, and ID a hash of that.
 const opPython = "pythonUDF"
+
+// InPython is the Func of a Window's call whose Arg calls Python on columns.
+const InPython operator.Func = "python"
 
 func init() {
 	err := task.Fatal(ast.Unsupportedf("a Python function in place of a constant"))
@@ -58,12 +62,20 @@ func IsPython(e *expr.Expr) bool { return e.Op == opPython }
 // UsesPython reports whether some part of e does.
 func UsesPython(e *expr.Expr) bool { return e.Any(IsPython) }
 
-// IsolatePython returns a filter or a join that calls Python functions as nodes of which only Computes do.
+// IsolatePython rewrites a node that calls Python functions, so that only Computes do, and Windows of one call.
 func IsolatePython(n *Node) (*Node, error) {
 	switch op := n.Op.(type) {
 	case Filter:
 		if n.any(UsesPython) {
 			return filterInPython(n.Inputs[0], op.Conditions), nil
+		}
+	case Window:
+		if len(op.Calls) > 1 && n.any(UsesPython) {
+			split := n.Inputs[0]
+			for i := range op.Calls {
+				split = New(Window{op.Partition, op.Order, op.Calls[i : i+1]}, n.Made[i:i+1], split)
+			}
+			return split, nil
 		}
 	case Join:
 		if n.any(UsesPython) {

@@ -60,7 +60,7 @@ func newWorker(ctx context.Context, env *task.Env, job *operator.PythonJob, emit
 	takesRows := job.Kind == ast.PlainUDF || job.Kind == ast.ArrowOptimizedUDF
 	if job.Kind == ast.PlainUDF {
 		w.batchRows = 2 * vector.BatchRows
-	} else if !job.Kind.IsGroupMap() && !job.Kind.IsCogroupMap() {
+	} else if !job.Grouped {
 		w.batchRows = w.maxRecords()
 	}
 	var err error

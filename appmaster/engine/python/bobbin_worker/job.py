@@ -20,9 +20,9 @@ PANDAS, ARROW = "with_pandas.WithPandas.", "with_arrow.WithArrow."
 RUNNERS = {
     100: "rows.PlainRows.scalar", 101: "rows.Rows.scalar",
     200: PANDAS + "scalar", 204: PANDAS + "iterator", 202: PANDAS + "aggregate", 205: PANDAS + "map_partition",
-    201: PANDAS + "map_groups", 216: PANDAS + "map_chunks", 206: PANDAS + "map_groups",
+    201: PANDAS + "map_groups", 216: PANDAS + "map_chunks", 206: PANDAS + "map_groups", 203: PANDAS + "window",
     250: ARROW + "scalar", 251: ARROW + "iterator", 252: ARROW + "aggregate", 207: ARROW + "map_partition",
-    209: ARROW + "map_groups", 215: ARROW + "map_chunks", 210: ARROW + "map_groups",
+    209: ARROW + "map_groups", 215: ARROW + "map_chunks", 210: ARROW + "map_groups", 253: ARROW + "window",
 }  # fmt: skip
 
 
@@ -35,7 +35,7 @@ class Call:
         function, self.type = pickle.loads(pickled)
         self.function: Callable[..., Any] = function
         if keywords := order["Keywords"]:
-            first = len(self.args) - len(keywords)
+            first = -len(keywords)
             self.function = lambda *args: function(*args[:first], **{name: args[first + i] for i, name in enumerate(keywords)})
 
 

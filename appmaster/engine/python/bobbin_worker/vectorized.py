@@ -50,6 +50,14 @@ def whole_groups(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.Table]:
         yield pa.Table.from_batches(held).combine_chunks()
 
 
+def frames(partitions: Iterator[list[Any]], firsts: list[int], lasts: list[int]) -> Iterator[list[Any]]:
+    done = 0
+    for columns in partitions:
+        by_position = [getattr(column, "iloc", column) for column in columns]
+        for row in range(done, done := done + len(columns[0])):
+            yield [column[firsts[row] - 1 : lasts[row]] for column in by_position]
+
+
 class Vectorized(abc.ABC):
     """Runs a job. A subclass converts between Arrow and what its functions take and return."""
 
@@ -123,20 +131,34 @@ class Vectorized(abc.ABC):
         return results
 
     def aggregate(self) -> None:
-        """Each argument is a list of structs: a group's rows. For a null, the function isn't called."""
+        """Each call's argument is a list of structs: a group's rows."""
         for batch in self.job.batches():
-            self.job.send([self.aggregates(call, batch.column(call.args[0])) for call in self.job.calls])
+            results = []
+            for call in self.job.calls:
+                groups = batch.column(call.args[0])
+                arguments = self.arguments(groups.values.flatten(), groups.offsets.to_pylist())
+                results.append(self.aggregates(call, arguments))
+            self.job.send(results)
 
-    def aggregates(self, call: Call, lists: pa.ListArray) -> pa.Array:
-        groups = lists.drop_null() if lists.null_count else lists
-        slicers = [self.column_slicer(column, f"_{i}") for i, column in enumerate(groups.values.flatten())]
-        function = call.function
-        values = [function(*[rows(start, stop) for rows in slicers]) for start, stop in pairs(groups.offsets.to_pylist())]
-        converted = pa.concat_arrays([self.values(call, list(run)) for _, run in itertools.groupby(values or [None], type)])
-        if not lists.null_count:
-            return converted
-        valid = lists.is_valid().to_numpy(zero_copy_only=False)
-        return converted.take(pa.array(np.cumsum(valid) - 1, mask=~valid))
+    def arguments(self, columns: list[pa.Array], bounds: list[int]) -> Iterator[list[Any]]:
+        slicers = [self.column_slicer(column, f"_{i}") for i, column in enumerate(columns)]
+        return ([rows(start, stop) for rows in slicers] for start, stop in pairs(bounds))
+
+    def aggregates(self, call: Call, arguments: Iterator[list[Any]]) -> pa.Array:
+        values = [call.function(*args) for args in arguments]
+        return pa.concat_arrays([self.values(call, list(run)) for _, run in itertools.groupby(values, type)])
+
+    def window(self) -> None:
+        """The first two arguments number each frame's first and last row from 1, and are void if it is the whole partition."""
+        for table in whole_groups(self.job.batches()):
+            first, last, *columns = (table.column(i).combine_chunks() for i in self.call.args)
+            bounds = runs(table.columns[-1])
+            partitions = self.arguments(columns, bounds)
+            if pa.types.is_null(first.type):
+                result = self.aggregates(self.call, partitions).take(np.repeat(np.arange(len(bounds) - 1), np.diff(bounds)))
+            else:
+                result = self.aggregates(self.call, frames(partitions, first.fill_null(1).to_pylist(), last.fill_null(0).to_pylist()))
+            self.job.send([result])
 
     def key_maker(self, table: pa.Table, tables: int) -> Callable[[int], list[tuple[Any, ...]]]:
         """Makes what comes before the tables among a function's arguments: the key at a row, if it takes that."""

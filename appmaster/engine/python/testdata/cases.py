@@ -241,6 +241,10 @@ case("aggregate no rows", lambda: people().filter("k > 9").agg(mean("x")))
 case("aggregate mixed", lambda: people().groupBy("k").agg(mean("x"), F.sum("x")))
 case("aggregate partition", lambda: people().select("name", mean("x").over(Window.partitionBy("k")).alias("m")))
 case("aggregate frames", lambda: people().select("name", mean("x").over(Window.orderBy("name").rowsBetween(-2, -1)).alias("m")))
+case("aggregate keywords", lambda: people().groupBy("k").agg(seen(b="n", a="k")))
+case("aggregate seen", lambda: people().select(seen("n", b="k").over(Window.partitionBy("k").orderBy("name").rowsBetween(1, 1)).alias("s")))
+case("aggregate beside", lambda: people().select(*(f("x").over(Window.partitionBy("k")).alias("v") for f in (F.min, mean, F.max, mean))))
+case("aggregate of all", lambda: numbers(140000).select((F.col("id") - mean("id").over(Window.partitionBy())).alias("d")).agg(F.max("d")))
 case("aggregate growing", lambda: people().select("name", mean("n").over(Window.orderBy("k")).alias("m")))
 
 
@@ -319,6 +323,7 @@ def arrow_chunks(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
 case("arrow scalar", lambda: people().select(arrow_udf(lambda a, b: pc.add(a, b), "double")("k", "n")))
 case("arrow iterator", lambda: people().select(arrow_udf(arrow_each, "bigint")("k")))
 case("arrow aggregate", lambda: by_key.agg(arrow_udf(arrow_sum, "double")("n")))
+case("arrow window", lambda: people().select(arrow_udf(arrow_sum, "double")("n").over(Window.orderBy("n").rangeBetween(-10, 0)).alias("s")))
 case("arrow groups", lambda: by_key.applyInArrow(lambda key, t: pa.table({"n": [len(t)], "k": pa.array(key)}), "k int, n long"))
 case("arrow groups type", lambda: by_key.applyInArrow(lambda t: t.select(["k"]), "k long"))
 case("arrow chunks", lambda: by_key.applyInArrow(arrow_chunks, people().schema))

@@ -115,8 +115,8 @@ def workloads() -> dict[str, Callable[[], Workload]]:
 
 
 def summary(df: DataFrame) -> tuple[Any, ...]:
-    size = F.length("v") if df.schema["v"].dataType.simpleString() == "string" else F.col("v")
-    return tuple(df.agg(F.count("v"), F.sum(size), F.max("v")).collect()[0])
+    text = df.schema["v"].dataType.simpleString() == "string"
+    return tuple(df.agg(F.count("v"), F.sum(F.length("v") + F.ascii("v") if text else F.col("v"))).collect()[0])
 
 
 def measure(name: str, make: Callable[[], Workload]) -> float:

@@ -3,6 +3,7 @@ package csvvalue
 import (
 	"bytes"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 )
@@ -81,6 +82,8 @@ func (t *Tokenizer) atDelimiter() bool {
 	return t.c == t.Delimiter[0] && end <= len(t.text) && string(t.text[t.at:end]) == t.Delimiter
 }
 
+func (t *Tokenizer) hasOneCharacter() bool { return utf8.RuneCountInString(t.Delimiter) == 1 }
+
 func (t *Tokenizer) atEnd() bool { return t.c == '\n' || t.atDelimiter() }
 
 func (t *Tokenizer) add(c ...byte) { t.Text = append(t.Text, c...) }
@@ -121,6 +124,7 @@ func (t *Tokenizer) field() {
 	case t.c != t.Quote:
 		t.stray, t.previous = false, 0
 		t.unquoted(!t.spanning)
+		t.trim = t.trim && (!t.ended || t.hasOneCharacter())
 	default:
 		t.stray, t.previous, t.trim, blank = false, 0, false, t.Empty
 		if !t.plainlyQuoted() {
@@ -149,7 +153,7 @@ func (t *Tokenizer) lastField() {
 	if t.c == t.Quote && t.previous != t.Quote && !t.stray {
 		t.add(t.Quote)
 	}
-	if afterDelimiter := len(t.Delimiter) == 1 && t.c == t.Delimiter[0]; t.previous == 0 || afterDelimiter {
+	if afterDelimiter := t.hasOneCharacter() && t.c == t.Delimiter[0]; t.previous == 0 || afterDelimiter {
 		t.endField(t.Null)
 	} else {
 		t.endField(t.Empty)
@@ -164,10 +168,10 @@ func (t *Tokenizer) unquoted(pastNewlines bool) {
 			break
 		}
 	}
-	if pastNewlines && end < len(rest) && len(t.Delimiter) == 1 {
-		end += max(bytes.IndexByte(rest[end:], t.Delimiter[0]), 0)
+	if pastNewlines && end < len(rest) && rest[end] == '\n' && t.hasOneCharacter() {
+		end += max(bytes.Index(rest[end:], []byte(t.Delimiter)), 0)
 	}
-	if t.add(rest[:end]...); len(t.Delimiter) > 1 && end > 0 {
+	if t.add(rest[:end]...); end == len(rest) && end > 0 && !t.hasOneCharacter() {
 		t.c = rest[end-1]
 	}
 	t.trim, t.at = t.TrimTrailing, t.at+end-1
@@ -189,10 +193,10 @@ func (t *Tokenizer) plainlyQuoted() bool {
 
 // quoted starts at the opening quote.
 func (t *Tokenizer) quoted() {
-	for t.next() {
-		closed := t.previous == t.Quote
-		switch special := t.c == t.Quote || t.c == t.Escape; {
-		case (closed || t.stray && t.previous == 0) && t.atEnd():
+	for special := false; t.next(); {
+		closed, mayEnd := t.previous == t.Quote, t.stray && special
+		switch special = t.c == t.Quote || t.c == t.Escape; {
+		case (closed || mayEnd) && t.atEnd():
 			return
 		case closed && t.c <= ' ':
 			if !t.afterSpace() {
@@ -291,5 +295,8 @@ func (t *Tokenizer) escapedAfterQuote() {
 		if t.previous = t.c; !t.next() {
 			return
 		}
+	}
+	if t.c != '\n' && t.hasOneCharacter() {
+		t.at += len(t.Delimiter) - 1
 	}
 }

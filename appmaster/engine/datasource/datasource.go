@@ -49,7 +49,7 @@ var (
 // defaults are the settings, under spark.sql., that give options their defaults.
 var defaults = []struct{ format, option, setting string }{
 	{"parquet", "parquet.compression", "parquet.compression.codec"}, {"parquet", "mergeSchema", "parquet.mergeSchema"},
-	{"json", "ignoreNullFields", "jsonGenerator.ignoreNullFields"}, {"csv", "columnPruning", "csv.parser.columnPruning.enabled"},
+	{"csv", "columnPruning", "csv.parser.columnPruning.enabled"},
 	{"", "maxRecordsPerFile", "files.maxRecordsPerFile"},
 }
 

@@ -126,9 +126,9 @@ func (m *maker) json(depth int) string {
 	switch m.IntN(3 + 3*min(depth, 1)) {
 	case 0:
 		if !m.finite && m.IntN(8) == 0 {
-			return m.pick("NaN", "-INF")
+			return m.pick("NaN", "-INF", "1e2", "None", `"\q"`)
 		}
-		return m.pick("1", "-0", "300", "1.50", "1e2", "9223372036854775808", "null", "true", "1", "2", "null", "01")
+		return m.pick("1", "-0", "300", "1.50", "9223372036854775808", "null", "true", "1", "2", "null", "01")
 	case 1, 2:
 		return m.pick(`""`, `"x"`, `'y"'`, `"1"`, `"é\u00e9\n😀"`, `"2024-01-02"`, `"1.5"`, `"NaN"`, "1", "null")
 	case 3:
@@ -184,7 +184,7 @@ func (m *maker) jsonValues() string {
 func (m *maker) jsonInference() string {
 	m.option("primitivesAsString", "true")
 	if m.option("prefersDecimal", "true") != "" {
-		m.finite = true // Spark takes NaN for malformed then, but only while it infers.
+		m.finite = true // Spark's inference then fails on NaN and 1e2.
 	}
 	m.option("dropFieldIfAllNull", "true")
 	m.option("inferTimestamp", "true")

@@ -63,7 +63,7 @@ func checkColumns(schema vector.Schema, of string) error {
 		}
 		seen[strings.ToLower(field.Name)] = field.Name
 		if field.Type.Kind == vector.KindUnsupported || field.Type.Kind == vector.KindCalendar {
-			return refusal.Errorf("the type %v, in the column %q%s,", field.Type, field.Name, of).Instead("give a schema without it")
+			return refusal.Errorf("the type %v, in the column %q%s,", field.Type, field.Name, of).Instead("give a schema that leaves it out, or has another type for it")
 		}
 		inner := field.Type.Fields()
 		if field.Type.Kind == vector.KindList {

@@ -22,6 +22,9 @@ import (
 
 // Sink returns where a write of rows of that schema goes, which come from inputs. It does no I/O.
 func (f Files) Sink(schema vector.Schema, mode format.Mode, inputs []source.Table, values settings.Values) (source.Sink, error) {
+	if strings.EqualFold(f.Format, "noop") && (mode == format.Append || mode == format.Overwrite) {
+		return noop(true), nil
+	}
 	c, err := f.configure(values)
 	if err != nil {
 		return nil, err
@@ -52,7 +55,7 @@ func (f Files) Sink(schema vector.Schema, mode format.Mode, inputs []source.Tabl
 func compression(o *option.Set, unsupported []string, names ...string) string {
 	name, _ := o.Lookup(names...)
 	if slices.Contains(unsupported, strings.ToLower(name)) || strings.Contains(name, ".") {
-		o.Fail(refusal.Errorf("writing with the compression %q", name).Instead("use gzip, zstd or snappy"))
+		o.Fail(refusal.Errorf("writing with the compression %q", name).Instead("use gzip or snappy"))
 	}
 	return name
 }
@@ -66,7 +69,7 @@ func textOutput(o *option.Set, encoding string, compressionNames ...string) form
 	if encoding != "" && encoding != "UTF-8" && encoding != "ISO-8859-1" {
 		o.Fail(refusal.Errorf("writing the encoding %s", encoding))
 	}
-	name := compression(o, []string{"bzip2", "lz4"}, compressionNames...)
+	name := compression(o, []string{"bzip2"}, compressionNames...)
 	return format.TextOutput{Compression: format.Compression(name), LineSep: lineSep(o), Latin1: encoding == "ISO-8859-1"}
 }
 

@@ -22,7 +22,7 @@ func init() {
 // The JSON must start with opening, unless that is 0.
 func readsJSON(opening byte, set func(out *vector.Vector, d *jsonvalue.Document, args []*vector.Vector, i int) bool) func(*Expr) Kernel {
 	return func(*Expr) Kernel {
-		d := &jsonvalue.Document{Syntax: jsonvalue.Syntax{SingleQuotes: true, Controls: true}}
+		d := &jsonvalue.Document{Syntax: jsonvalue.Syntax{SingleQuotes: true, Controls: true, Finite: true}}
 		return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
 			if !d.Read(args[0].BytesAt(i)) || opening != 0 && d.Text[d.Start] != opening || !set(out, d, args, i) {
 				out.SetNull(i)

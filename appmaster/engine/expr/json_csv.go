@@ -61,7 +61,16 @@ func bindToCSV(_ Mode, args []*Expr) (vector.Type, error) {
 func toCSV(call *Expr, o *option.Set) (Kernel, error) {
 	o.Ignore("header")
 	writer, err := csvvalue.RulesOf(o, call.Mode.Zone, true).NewWriter(call.Args[0].Type, "\n")
-	return buildsText(func(dst []byte, args []*vector.Vector, i int) []byte {
+	build := buildsText(func(dst []byte, args []*vector.Vector, i int) []byte {
 		return writer.Append(dst, args[0].Fields, int(args[0].Spans[i].Start))
-	}), err
+	})
+	return func(out *vector.Vector, args []*vector.Vector) error {
+		err := build(out, args)
+		for i, span := range out.Spans {
+			if span.Len() == 0 { // a lone null, which a file has no line for either
+				out.SetNull(i)
+			}
+		}
+		return err
+	}, err
 }

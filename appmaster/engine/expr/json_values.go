@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/option"
 	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
@@ -57,20 +58,21 @@ func bindFromJSON(m Mode, args []*Expr) (t vector.Type, err error) {
 	switch t = args[1].Type; {
 	case !t.IsNested():
 		return t, fmt.Errorf("JSON is read as a struct, an array or a map, not as %v (DATATYPE_MISMATCH.INVALID_JSON_SCHEMA)", t)
-	case !hasTextKeys(t):
+	case hasPart(t, func(t vector.Type) bool {
+		return len(slices.Compact(slices.Sorted(slices.Values(t.Fields().Names())))) < len(t.Fields())
+	}):
+		return t, ast.Unsupportedf("reading JSON as a struct that has a name twice")
+	case hasPart(t, func(t vector.Type) bool {
+		return t.Kind == vector.KindMap && t.Fields()[0].Type.Kind != vector.KindString
+	}):
 		return t, fmt.Errorf("the keys of JSON are strings, so it can't be read as %v (DATATYPE_MISMATCH.INVALID_JSON_MAP_KEY_TYPE)", t)
 	}
 	args[0], err = m.Coerce(args[0], vector.String)
 	return t, err
 }
 
-func hasTextKeys(t vector.Type) bool {
-	for _, child := range t.Children() {
-		if !hasTextKeys(child) {
-			return false
-		}
-	}
-	return t.Kind != vector.KindMap || t.Fields()[0].Type.Kind == vector.KindString
+func hasPart(t vector.Type, test func(vector.Type) bool) bool {
+	return test(t) || slices.ContainsFunc(t.Children(), func(child vector.Type) bool { return hasPart(child, test) })
 }
 
 // readsRecords makes a kernel of a function that appends the value of a text, and reports whether that is well formed.
@@ -117,16 +119,20 @@ func fromJSON(call *Expr, o *option.Set) (Kernel, error) {
 	return readsRecords(call.Type, rules.Rules, func(out *vector.Vector, text []byte) bool {
 		defer func(own vector.Type) { out.Type = own }(out.Type)
 		out.Type = t
-		valid := d.Read(text)
-		switch first := d.Text[d.Start]; {
-		case valid && first == '{' && t.Kind == vector.KindList && t.Elem.Kind == vector.KindStruct:
-			defer out.EndValue(out.Elems.Len())
-			return decoder.AppendChecked(out.Elems, d.Text, d.Start, d.End) == nil
-		case valid && (first == '{' || first == '[' && t.Kind == vector.KindList):
-			return decoder.AppendChecked(out, d.Text, d.Start, d.End) == nil
-		case d.IsBlank() && !valid || t.Kind != vector.KindStruct:
+		valid, into := d.Read(text), out
+		first, blank := d.Text[d.Start], !valid && d.IsBlank()
+		if first == '{' && t.Kind == vector.KindList && t.Elem.Kind == vector.KindStruct {
+			into = out.Elems
+		}
+		switch {
+		case (first == '{' || first == '[' && t.Kind == vector.KindList) && (valid || d.Salvage(into.Type)):
+			if into != out {
+				defer out.EndValue(into.Len())
+			}
+			return decoder.AppendChecked(into, d.Text, d.Start, d.End) == nil && valid
+		case blank || t.Kind != vector.KindStruct:
 			out.AppendNull()
-			return d.IsBlank() && !valid
+			return blank
 		}
 		for _, field := range out.Fields {
 			field.AppendNull()

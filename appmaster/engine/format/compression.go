@@ -14,11 +14,12 @@ import (
 	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zlib"
 	"github.com/klauspost/compress/zstd"
+	"github.com/pierrec/lz4/v4"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// Compression names how a text file is to be compressed: none (or empty), gzip, zstd, deflate or snappy.
+// Compression names how a text file is to be compressed: none (or empty), gzip, zstd, deflate, snappy or lz4.
 type Compression string
 
 // Extension is what the compression adds to a file's name.
@@ -30,12 +31,10 @@ func (c Compression) Extension() (string, error) {
 		return ".gz", nil
 	case "zstd":
 		return ".zst", nil
-	case "deflate":
-		return ".deflate", nil
-	case "snappy":
-		return ".snappy", nil
+	case "deflate", "snappy", "lz4":
+		return "." + strings.ToLower(string(c)), nil
 	default:
-		return "", fmt.Errorf("%q is not a compression for text files; use none, gzip, zstd, deflate or snappy", string(c))
+		return "", fmt.Errorf("%q is not a compression for text files; use none, gzip, zstd, deflate, snappy or lz4", string(c))
 	}
 }
 
@@ -68,7 +67,9 @@ func (o TextOutput) NewTextEncoder(w io.Writer, header []byte, appendRow func(ds
 	case ".deflate":
 		e.compressor = zlib.NewWriter(w)
 	case ".snappy":
-		e.compressor = hadoopSnappy{w}
+		e.compressor = hadoopWriter{w, func(plain []byte) []byte { return s2.EncodeSnappy(nil, plain) }}
+	case ".lz4":
+		e.compressor = hadoopWriter{w, encodeLZ4}
 	case ".zst":
 		e.compressor, err = zstd.NewWriter(w, zstd.WithEncoderConcurrency(1))
 	}
@@ -112,12 +113,21 @@ func (e *textEncoder) Close() error {
 	return errors.Join(e.flush(), e.compressor.Close())
 }
 
-// hadoopSnappy writes what hadoopBlocks reads, in blocks that fit Hadoop's buffer.
-type hadoopSnappy struct{ out io.Writer }
+// hadoopWriter writes what hadoopBlocks reads, in blocks that fit Hadoop's buffer.
+type hadoopWriter struct {
+	out    io.Writer
+	encode func(plain []byte) []byte
+}
 
-func (h hadoopSnappy) Write(plain []byte) (int, error) {
+func encodeLZ4(plain []byte) []byte {
+	block := make([]byte, lz4.CompressBlockBound(len(plain)))
+	n, _ := lz4.CompressBlock(plain, block, nil) // It has room enough.
+	return block[:n]
+}
+
+func (h hadoopWriter) Write(plain []byte) (int, error) {
 	for part := range slices.Chunk(plain, 128<<10) {
-		block := s2.EncodeSnappy(nil, part)
+		block := h.encode(part)
 		sizes := binary.BigEndian.AppendUint32(binary.BigEndian.AppendUint32(nil, uint32(len(part))), uint32(len(block)))
 		if _, err := h.out.Write(append(sizes, block...)); err != nil {
 			return 0, err
@@ -126,4 +136,4 @@ func (h hadoopSnappy) Write(plain []byte) (int, error) {
 	return len(plain), nil
 }
 
-func (hadoopSnappy) Close() error { return nil }
+func (hadoopWriter) Close() error { return nil }

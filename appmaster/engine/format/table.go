@@ -113,7 +113,7 @@ func (t *table) String() string { return t.input.format.Name() + " " + strings.J
 func (t *table) Schema() vector.Schema { return t.schema }
 
 func (t *table) Stats() source.Stats {
-	stats := source.Stats{Rows: t.layout.Rows, Bytes: t.input.Bytes()}
+	stats := source.Stats{Rows: t.layout.Rows, Bytes: t.input.Bytes(), FromFiles: true}
 	if len(t.layout.Columns) > 0 {
 		stats.Columns = make([]source.ColumnStats, len(t.columns))
 		for i, column := range t.columns {
@@ -129,7 +129,7 @@ func (t *table) Plan(ctx context.Context, cluster source.Cluster, request source
 	s := &scan{Reader: t.layout.Reader, Notice: cmp.Or(t.notice, t.layout.Notice)}
 	kept := vector.Sequence(nil, 0, len(t.input.Files))
 	for _, predicate := range request.Predicates {
-		values := t.columns[predicate.Column].Folder
+		values := t.column(predicate.Column).Folder
 		if values == nil {
 			predicate.Column = t.columns[predicate.Column].Stored
 			s.Request.Predicates = append(s.Request.Predicates, predicate)
@@ -143,7 +143,7 @@ func (t *table) Plan(ctx context.Context, cluster source.Cluster, request source
 		})
 	}
 	for i, position := range request.Columns {
-		column := t.columns[position]
+		column := t.column(position)
 		if column.Folder == nil {
 			s.Columns = append(s.Columns, scanColumn{Stored: len(s.Request.Columns)})
 			s.Request.Columns, s.Request.Types = append(s.Request.Columns, column.Stored), append(s.Request.Types, request.Type(t.schema, i))

@@ -79,7 +79,7 @@ func (b *builder) options(rest []*expr.Expr) *expr.Expr {
 	texts := vector.Map(vector.String, vector.String)
 	if len(rest) > 0 && rest[0].IsConstant() && rest[0].Type.Equal(texts) && !rest[0].Value.Fields[1].HasNulls() {
 		return rest[0]
-	} else if len(rest) > 0 && (!rest[0].IsConstant() || rest[0].Type.Kind != vector.KindMap || rest[0].Value.Spans[0].Len() > 0) {
+	} else if len(rest) > 0 {
 		b.failf("the options must be a constant map of strings, as in map('mode', 'FAILFAST') (INVALID_OPTIONS)")
 	}
 	none := vector.New(texts)

@@ -92,6 +92,8 @@ func (d *Decoder) byToken(v *vector.Vector, start, end int) bool {
 			v.AppendInt(int64(int8(x)))
 			return true
 		}
+	case v.Type.IsNumeric() && string(text) == "-0": // which is an integer first
+		return d.parser.Append(v, text[1:])
 	case v.Type.IsNumeric(), kind == vector.KindBool:
 		return d.parser.Append(v, text)
 	}

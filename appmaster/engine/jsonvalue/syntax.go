@@ -11,6 +11,7 @@ type Syntax struct {
 	Comments, BareKeys, SingleQuotes, LeadingZeros bool
 	AnyEscape                                      bool // a backslash may come before any character
 	Controls                                       bool // strings may hold control characters as they are
+	Finite                                         bool // NaN and Infinity, which the rest of this package takes, are no values
 }
 
 // Document finds the value that a text starts with. As in Spark, what follows that isn't looked at.
@@ -27,7 +28,7 @@ type Document struct {
 // Read reports whether a text starts with a value.
 func (d *Document) Read(text []byte) bool {
 	d.Text, d.Origins = append(append(d.Text[:0], text...), '\n'), d.Origins[:0]
-	if d.scan() {
+	if (!d.Finite || !bytes.Contains(text, []byte("NaN")) && !bytes.Contains(text, []byte("Infinity"))) && d.scan() {
 		return true
 	}
 	d.Text, d.open = d.Text[:0], d.open[:0]
@@ -48,7 +49,7 @@ func (d *Document) IsBlank() bool { return d.Start == len(d.Text)-1 }
 func (d *Document) scan() bool {
 	d.Start = SkipSpace(d.Text, 0)
 	d.End = SkipValue(d.Text, d.Start, 0)
-	return d.End >= 0
+	return d.End >= 0 && (!inWord(d.Text[d.End-1]) || d.Text[d.End] <= ' ') // as 12abc is no number
 }
 
 // rewriteToken adds a token as strict JSON, and returns its length. What is wrong in any syntax stays wrong.
@@ -91,6 +92,8 @@ func (d *Document) rewriteWord(word []byte) {
 	case isKey && d.BareKeys && !bytes.Contains(word, []byte(".")):
 		d.Text = AppendString(d.Text, word)
 		return
+	case d.Finite && bytes.ContainsAny(word, "NI"):
+		word = []byte("?")
 	case infinities[string(word)] != "":
 		word = []byte(infinities[string(word)])
 	case d.LeadingZeros:

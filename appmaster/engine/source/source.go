@@ -48,9 +48,10 @@ type Table interface {
 
 // Stats are estimates, by which the planner orders joins and picks what to broadcast.
 type Stats struct {
-	Rows    int64
-	Bytes   int64         // as stored
-	Columns []ColumnStats // empty, or one for each column
+	Rows      int64
+	Bytes     int64         // as stored
+	Columns   []ColumnStats // empty, or one for each column
+	FromFiles bool          // see FileColumns
 }
 
 // ColumnStats are estimates for one column. Any may be left zero.

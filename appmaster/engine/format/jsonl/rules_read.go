@@ -23,8 +23,9 @@ type ruledChunk struct {
 	origins  []int32 // for each byte of those, where it was
 	document jsonvalue.Document
 
+	parsed  vector.Type    // the wanted columns with all their fields, but that for malformed records
 	corrupt int            // the position of that column among the wanted, or -1
-	judged  *vector.Vector // a list of the wanted columns with all their fields, if it matters which records are malformed
+	judged  *vector.Vector // a list of parsed, if it matters which records are malformed
 }
 
 func (r *reader) readByRules(piece *format.Piece, request source.Request, emit func(source.Chunk) error) (err error) {
@@ -45,9 +46,9 @@ func (r *reader) readByRules(piece *format.Piece, request source.Request, emit f
 			parsed, positions[r.Columns[column].Name] = append(parsed, r.Columns[column]), i+1
 		}
 	}
-	c.column = func(name string) int { return positions[name] - 1 }
+	c.parsed, c.column = vector.Struct(parsed...), func(name string) int { return positions[name] - 1 }
 	if c.corrupt >= 0 || rules.Mode != textvalue.Permissive {
-		c.judged = vector.New(vector.List(vector.Struct(parsed...)))
+		c.judged = vector.New(vector.List(c.parsed))
 	}
 	if c.text, err = format.OpenText(piece, r.Format.TextOptions); err != nil {
 		return err
@@ -117,10 +118,10 @@ func (c *ruledChunk) flush() (err error) {
 // readRecord takes any record, the slow way.
 func (c *ruledChunk) readRecord(record vector.Span) (err error) {
 	d := &c.document
-	if !d.Read(c.block[record.Start:record.End]) {
-		if d.IsBlank() {
-			return nil
-		}
+	valid := d.Read(c.block[record.Start:record.End])
+	if !valid && d.IsBlank() {
+		return nil
+	} else if !valid && (c.Rules.Mode != textvalue.Permissive || !c.salvage()) {
 		return c.malformed(record)
 	}
 	start, end := c.place(record)
@@ -134,7 +135,7 @@ func (c *ruledChunk) readRecord(record vector.Span) (err error) {
 	}
 	if slices.ContainsFunc(objects, func(at int) bool { return c.block[at] != '{' }) {
 		return c.malformed(record)
-	} else if c.fits(start, end) {
+	} else if valid && c.fits(start, end) {
 		record = vector.Span{}
 	} else if c.Rules.Mode != textvalue.Permissive {
 		return c.malformed(record)
@@ -144,6 +145,13 @@ func (c *ruledChunk) readRecord(record vector.Span) (err error) {
 		err = c.endRow(record)
 	}
 	return err
+}
+
+func (c *ruledChunk) salvage() bool {
+	if d := &c.document; d.Text[d.Start] == '[' {
+		return d.Salvage(vector.List(c.parsed))
+	}
+	return c.document.Salvage(c.parsed)
 }
 
 // place returns where the document's value is in the block, to which it adds one that was rewritten.
@@ -213,10 +221,10 @@ func (c *ruledChunk) Column(i int, rows []int32) (*vector.Vector, error) {
 	return c.decode(column, rows)
 }
 
-// allStartWith reports whether the first byte of each value is in a range.
+// allStartWith reports whether the first byte of each value is in a range, and none is -0.
 func (c *ruledChunk) allStartWith(found []vector.Span, rows []int32, least, greatest byte) bool {
 	for _, row := range rows {
-		if span := found[row]; span.Len() > 0 && c.block[span.Start]-least > greatest-least {
+		if span := found[row]; span.Len() > 0 && c.block[span.Start]-least > greatest-least || string(c.block[span.Start:span.End]) == "-0" {
 			return false
 		}
 	}

@@ -65,7 +65,7 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 	switch {
 	case f.Schema != nil:
 	case f.AsInSpark && !f.MergeSchema:
-		r.Columns = summaries[0].schema
+		r.Columns = summaries[0].inSpark
 	case len(files) == len(summaries):
 		r.Columns, err = f.mergedSchema(summaries)
 	default:
@@ -118,7 +118,7 @@ func columnsOf(piece *format.Piece, known []*summary) (_ *summary, err error) {
 	if err != nil {
 		return nil, err
 	}
-	return &summary{schema: f.root.Type.Fields()}, nil
+	return &summary{schema: f.root.Type.Fields(), inSpark: f.root.inSpark().Fields()}, nil
 }
 
 // openingOf returns a footer up to the end of its schema, or nil if that isn't in its usual place, after the version.
@@ -138,12 +138,13 @@ func openingOf(footer []byte) []byte {
 func (f Format) mergedSchema(summaries []*summary) (schema vector.Schema, err error) {
 	seen := map[*summary]bool{}
 	for _, s := range summaries {
+		own := s.schema
 		if seen[s] {
 			continue
-		} else if f.AsInSpark && err == nil {
-			err = checkAlike(vector.Struct(schema...), vector.Struct(s.schema...), "")
+		} else if f.AsInSpark {
+			own, err = s.inSpark, cmp.Or(err, checkAlike(vector.Struct(schema...), vector.Struct(s.inSpark...), ""))
 		}
-		schema, seen[s] = merged(schema, s.schema), true
+		schema, seen[s] = merged(schema, own), true
 	}
 	return schema, err
 }

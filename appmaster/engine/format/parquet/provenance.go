@@ -25,7 +25,7 @@ type provenance struct {
 	// writers have compared those as their physical type.
 	ordersUnusual bool
 	shortChunks   bool        // the size of a column chunk leaves out its dictionary's header
-	sparkType     vector.Type // of a row, if it has intervals
+	sparkType     vector.Type // of a row, if it has intervals or voids
 }
 
 var versionPattern = regexp.MustCompile(`(\d+)\.(\d+)(?:\.(\d+))?`)
@@ -65,7 +65,7 @@ func provenanceOf(metadata *fileMetadata) (p *provenance, err error) {
 		case "writer.date.proleptic": // Hive's
 			p.julianDates = value == "false"
 		case sparkSchemaKey:
-			if strings.Contains(value, `"interval `) {
+			if strings.Contains(value, `"interval `) || strings.Contains(value, `"void"`) {
 				schema, _ := sparkschema.Parse(value) // Spark too ignores one that it can't read.
 				p.sparkType = vector.Struct(schema...)
 			}
@@ -90,11 +90,32 @@ func (p *provenance) adjust(c *column) {
 	c.ordered = (p.ordersUnusual || !unusual) && c.physical != spec.Int96 && c.Type.Kind != vector.KindUnsupported && c.Type.Kind != vector.KindNull
 }
 
-// markIntervals gives the integers that Spark's own schema calls intervals that type.
+// inSpark is the type that Spark infers. One that it refuses is unsupported.
+func (c *column) inSpark() vector.Type {
+	switch {
+	case c.Type.IsNested():
+		types := c.Type.Children()
+		for i, child := range c.children {
+			types[i] = child.inSpark()
+		}
+		return c.Type.WithChildren(types)
+	case c.Type.Kind == vector.KindNull && !c.void:
+		return plainType(c.physical)
+	case c.unit == time.Nanosecond:
+		return vector.Unsupported("timestamp in nanoseconds")
+	case c.foreign != "":
+		return vector.Unsupported(c.foreign)
+	}
+	return c.Type
+}
+
+// markIntervals gives the integers that Spark's own schema calls intervals that type, and notes its voids.
 func (c *column) markIntervals(spark vector.Type) {
 	switch {
 	case spark.Kind == vector.KindYearMonth && c.Type.Kind == vector.KindInt32, spark.Kind == vector.KindDayTime && c.Type.Kind == vector.KindInt64:
 		c.Type = spark
+	case spark.Kind == vector.KindNull:
+		c.void = true
 	case spark.IsNested() && spark.Kind == c.Type.Kind:
 		types, others := c.Type.Children(), spark.Children()
 		for i, child := range c.children {

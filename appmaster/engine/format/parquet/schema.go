@@ -21,6 +21,9 @@ type column struct {
 	levels
 	index    int       // of its first leaf, among the file's
 	children []*column // as in vector.Type.Children
+
+	foreign string // the name of a logical type that Spark lacks
+	void    bool   // Spark's own schema says so
 }
 
 type levels struct {
@@ -153,8 +156,12 @@ func (c *column) leafType(element *spec.SchemaElement, logical spec.LogicalTypeV
 	case *spec.StringType, *spec.EnumType, *spec.JsonType:
 		return typeIf(isBytes, vector.String, logical)
 	case *spec.Float16Type:
+		c.foreign = "float16"
 		return typeIf(c.physical == spec.FixedLenByteArray && c.width == 2, vector.Float, logical)
-	case *spec.BsonType, *spec.UUIDType, *spec.GeometryType, *spec.GeographyType:
+	case *spec.BsonType:
+		return typeIf(isBytes, vector.Binary, logical)
+	case *spec.UUIDType, *spec.GeometryType, *spec.GeographyType:
+		c.foreign = strings.ToLower(logical.String())
 		return typeIf(isBytes, vector.Binary, logical)
 	case *spec.DateType:
 		return typeIf(c.physical == spec.Int32, vector.Date, logical)

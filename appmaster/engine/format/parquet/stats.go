@@ -73,10 +73,10 @@ func (c *column) mayMatch(group *rowGroup, wanted vector.Type, predicate source.
 
 // summary is what the driver learns from one file.
 type summary struct {
-	size, rows int64
-	schema     vector.Schema
-	opening    []byte // the start of the footer, which has the schema
-	columns    []source.ColumnStats
+	size, rows      int64
+	schema, inSpark vector.Schema
+	opening         []byte // the start of the footer, which has the schema
+	columns         []source.ColumnStats
 }
 
 func summarize(piece *format.Piece) (s *summary, err error) {
@@ -85,7 +85,7 @@ func summarize(piece *format.Piece) (s *summary, err error) {
 		return nil, err
 	}
 	defer explain(piece.File, "", &err)
-	s = &summary{size: piece.Size, schema: f.root.Type.Fields(), opening: openingOf(data), columns: make([]source.ColumnStats, len(f.root.children))}
+	s = &summary{size: piece.Size, schema: f.root.Type.Fields(), inSpark: f.root.inSpark().Fields(), opening: openingOf(data), columns: make([]source.ColumnStats, len(f.root.children))}
 	for _, group := range f.groups {
 		s.rows += int64(group.rows)
 	}

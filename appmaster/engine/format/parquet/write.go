@@ -87,7 +87,7 @@ func (e Encoding) NewEncoder(w io.Writer, schema vector.Schema) (format.Encoder,
 		file.describe(field, leafPath{column: i}, spec.Optional)
 	}
 	// Parquet has no type for these, so Spark keeps its own schema beside them.
-	if row := vector.Struct(schema...); row.Has(vector.KindYearMonth) || row.Has(vector.KindDayTime) {
+	if row := vector.Struct(schema...); row.Has(vector.KindYearMonth) || row.Has(vector.KindDayTime) || row.Has(vector.KindNull) {
 		file.metadata.KeyValueMetadata = []spec.KeyValue{{Key: sparkSchemaKey, Value: sparkschema.Format(schema)}}
 	}
 	return file, file.write([]byte(magic))

@@ -13,7 +13,8 @@ func init() {
 	kernels(one, ifAny, "array_distinct")
 	kernels(one, always, "array_min", "array_max")
 	kernels(two, ifAny, "array_position", "array_intersect", "array_except")
-	kernels(two, ifAnyElement, "array_contains", "arrays_overlap")
+	kernels(two, ifAnyElement, "array_contains")
+	kernels(two, ifAnyElements, "arrays_overlap")
 	kernels(three, ifAny, "slice")
 	kernels(arity{2, 3}, ifAny, "sequence")
 	scalar("flatten", one, ifAnyElement, calling("flatten"))
@@ -114,7 +115,7 @@ func (b *builder) unlessNull(test, value *expr.Expr) *expr.Expr {
 // size is -1 for a null without ANSI mode.
 func size(b *builder, args []*expr.Expr) *expr.Expr {
 	n := b.call(expr.OpSize, args...)
-	if b.mode().Legacy {
+	if b.neverNull = b.mode().Legacy; b.neverNull {
 		return b.call(expr.OpCoalesce, n, integer(-1))
 	}
 	return n
@@ -153,4 +154,11 @@ func arrayJoin(b *builder, args []*expr.Expr) *expr.Expr {
 	return b.unlessNull(filler, b.unlessNull(args[0], b.call("concat_ws", args[1], texts)))
 }
 
-func ifAnyElement([]Value) bool { return true }
+// ifAnyElement is ifAny for a function that a null element makes null too.
+func ifAnyElement(args []Value) bool {
+	return ifAny(args) || !args[0].Child(0).Never
+}
+
+func ifAnyElements(args []Value) bool {
+	return ifAny(args) || slices.ContainsFunc(args, func(list Value) bool { return !list.Child(0).Never })
+}

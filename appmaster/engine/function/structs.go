@@ -15,7 +15,7 @@ import (
 const GetItem = "get_item"
 
 func init() {
-	scalar(GetItem, two, always, func(b *builder, args []*expr.Expr) *expr.Expr { return b.item(args[0], args[1]) })
+	scalar(GetItem, two, func(args []Value) bool { return !itemNulls(args).Never }, func(b *builder, args []*expr.Expr) *expr.Expr { return b.item(args[0], args[1]) })
 	register("struct", Function{Kind: Scalar, takes: arity{0, many}, nulls: never, unnamed: func(i int) string { return fmt.Sprint("col", i+1) }, build: func(b *builder, args []*expr.Expr) *expr.Expr {
 		return b.structOf(b.names, args...)
 	}})

@@ -36,12 +36,12 @@ func init() {
 func explode(b *builder, args []*expr.Expr) []Generated {
 	switch args[0].Type.Kind {
 	case vector.KindMap:
-		return []Generated{{"key", b.call(expr.OpMapKeys, args[0]), false}, {"value", b.call(expr.OpMapValues, args[0]), true}}
+		return []Generated{{"key", b.call(expr.OpMapKeys, args[0]), false}, {"value", b.call(expr.OpMapValues, args[0]), !args[0].Child(1).Never}}
 	case vector.KindList:
 	default:
 		b.failf("%v has type %v, but explode needs an array or a map (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE)", args[0], args[0].Type)
 	}
-	return []Generated{{"col", args[0], true}}
+	return []Generated{{"col", args[0], !args[0].Child(0).Never}}
 }
 
 func inline(b *builder, args []*expr.Expr) (columns []Generated) {
@@ -49,8 +49,9 @@ func inline(b *builder, args []*expr.Expr) (columns []Generated) {
 		b.failf("%v has type %v, but inline needs an array of structs (DATATYPE_MISMATCH.UNEXPECTED_INPUT_TYPE)", args[0], t)
 		return nil
 	}
-	for _, field := range args[0].Type.Elem.Fields() {
-		columns = append(columns, Generated{field.Name, b.item(args[0], expr.Text(field.Name)), true})
+	element := args[0].Child(0)
+	for k, field := range args[0].Type.Elem.Fields() {
+		columns = append(columns, Generated{field.Name, b.item(args[0], expr.Text(field.Name)), !element.Never || !element.Child(k).Never})
 	}
 	return columns
 }

@@ -40,6 +40,7 @@ func init() {
 	register("slice", function{bind: keepsList(vector.Int32, vector.Int32), kernel: rearranges(slice)})
 	register("sort_array", function{bind: ordered(keepsList(vector.Bool)), kernel: rearranges(sortArray), total: true})
 	register("array_sort", function{bind: ordered(keepsList()), kernel: rearranges(sortNullsLast), total: true})
+	register("shuffle", function{kernel: shuffle, positional: true, bind: func(_ Mode, args []*Expr) (vector.Type, error) { return args[2].Type, nil }})
 	register("flatten", function{bind: onList(bindFlatten), kernel: rearrangesFrom(func(args []*vector.Vector) *vector.Vector { return args[0].Elems.Elems }, flatten)})
 	register("array_repeat", function{bind: bindRepeat, seesNulls: true, kernel: rearrangesFrom(func(args []*vector.Vector) *vector.Vector { return args[0] }, repeatElement)})
 }
@@ -196,6 +197,30 @@ func sortNullsLast(rows []int32, _ *vector.Vector, args []*vector.Vector, i int)
 		return order
 	})
 	return all, nil
+}
+
+// shuffle takes the list after the seed and the partition, and gives the order that Spark does for those.
+func shuffle(call *Expr) Kernel {
+	g := newTwister(seedOf(call))
+	below := func(n int32) int32 {
+		for {
+			bits := int32(g.next() >> 1)
+			if n&-n == n {
+				return int32(int64(n) * int64(bits) >> 31)
+			} else if bits-bits%n+(n-1) >= 0 { // else the last, partial run of n would be favoured
+				return bits % n
+			}
+		}
+	}
+	return rearrangesFrom(func(args []*vector.Vector) *vector.Vector { return args[2].Elems },
+		func(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
+			all := appendSpan(rows, args[2].Spans[i])
+			for k, own := int32(0), all[len(rows):]; int(k) < len(own); k++ {
+				j := below(k + 1)
+				own[k], own[j] = own[j], own[k]
+			}
+			return all, nil
+		})(call)
 }
 
 func bindFlatten(_ Mode, list vector.Type, _ []*Expr) (vector.Type, error) {

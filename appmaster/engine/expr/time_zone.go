@@ -7,32 +7,11 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// Varying ends the name of a kernel's twin, whose zones or patterns needn't be constants, and which therefore can fail.
-const Varying = "_varying"
-
 func init() {
 	text, timestamp, clock := vector.String, vector.Timestamp, vector.TimestampNTZ
-	registerByText("from_utc_timestamp", function{total: true, bind: takes(timestamp, timestamp, text), kernel: convertsZone(none, 1, 0)}, loadOffsets, 1)
-	registerByText("to_utc_timestamp", function{total: true, bind: takes(timestamp, timestamp, text), kernel: convertsZone(1, none, 0)}, loadOffsets, 1)
-	registerByText("convert_timezone", function{total: true, bind: takes(clock, text, text, clock), kernel: convertsZone(0, 1, 2)}, loadOffsets, 0, 1)
-}
-
-// registerByText declares a function whose arguments at some positions are compiled, and its twin (see Varying). A
-// constant that doesn't compile is an error when the call is made.
-func registerByText[T any](name string, f function, compile func(m Mode, text string) (T, error), positions ...int) {
-	bind := f.bind
-	f.bind = func(m Mode, args []*Expr) (vector.Type, error) {
-		t, err := bind(m, args)
-		for _, at := range positions {
-			if err == nil && args[at].IsConstant() {
-				_, err = compile(m, args[at].Value.StringAt(0))
-			}
-		}
-		return t, err
-	}
-	register(name, f)
-	f.total = false
-	register(name+Varying, f)
+	register("from_utc_timestamp", convertsZone(takes(timestamp, timestamp, text), none, 1, 0))
+	register("to_utc_timestamp", convertsZone(takes(timestamp, timestamp, text), 1, none, 0))
+	register("convert_timezone", convertsZone(takes(clock, text, text, clock), 0, 1, 2))
 }
 
 // remembered compiles the text in a row of a vector, once for each different one.
@@ -60,14 +39,14 @@ func remembered[T any](compile func(text string) (T, error)) func(v *vector.Vect
 	}
 }
 
-func loadOffsets(_ Mode, name string) (*vector.Offsets, error) {
+func loadOffsets(name string) (*vector.Offsets, error) {
 	zone, err := vector.LoadZone(name)
 	return vector.OffsetsOf(zone), err
 }
 
 // zonesAt finds each row's zone in the argument at a position. If that is none, the zone is the other.
 func zonesAt(position int, other *vector.Offsets) func(args []*vector.Vector, i int) (*vector.Offsets, error) {
-	load := remembered(func(name string) (*vector.Offsets, error) { return loadOffsets(ansi, name) })
+	load := remembered(loadOffsets)
 	return func(args []*vector.Vector, i int) (*vector.Offsets, error) {
 		if position == none {
 			return other, nil
@@ -78,8 +57,15 @@ func zonesAt(position int, other *vector.Offsets) func(args []*vector.Vector, i 
 
 // convertsZone gives what the clocks of one zone show when those of another have a reading. It takes the positions of
 // the three; a zone at none is UTC.
-func convertsZone(from, to, reading int) func(*Expr) Kernel {
-	return func(*Expr) Kernel {
+func convertsZone(bind binder, from, to, reading int) function {
+	isZone := func(call *Expr, position int) bool {
+		if position == none || !call.Args[position].IsConstant() {
+			return position == none
+		}
+		_, err := vector.LoadZone(call.Args[position].Value.StringAt(0))
+		return err == nil
+	}
+	return function{bind: bind, totalIf: func(call *Expr) bool { return isZone(call, from) && isZone(call, to) }, kernel: func(*Expr) Kernel {
 		sources, targets := zonesAt(from, vector.OffsetsOf(nil)), zonesAt(to, vector.OffsetsOf(nil))
 		return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
 			source, err := sources(args, i)
@@ -91,7 +77,7 @@ func convertsZone(from, to, reading int) func(*Expr) Kernel {
 			out.Ints[i] = instant + target.At(instant)
 			return err
 		})
-	}
+	}}
 }
 
 // offsetsFor is the zone in which the values of a type are taken apart.

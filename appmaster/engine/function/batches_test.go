@@ -27,6 +27,7 @@ var overRows = []string{
 	"aggregate(a, b, (t, y) -> array_prepend(t, y))", "zip_with(a, b, (y, z) -> coalesce(z, y, x))",
 	"array_sort(a, (y, z) -> cast(isnull(y) as int) - cast(isnull(z) as int))", "map_filter(m, (k, v) -> isnotnull(v))",
 	"transform_values(m, (k, v) -> struct(k, x))", "transform_keys(m, (k, v) -> array(k))", "map_zip_with(m, n, (k, y, z) -> array(y, z))",
+	"array_insert(a, s.q % 4 * 2 + 1, x)", "array(x, s.p, null)", "concat(b, a, b)", "str_to_map(concat(s.q, ':', size(a), ',x'), ',', if(isnull(x), ':', ';'))",
 	"cast(m as map<string,string>)", "cast(s as struct<u:string,v:bigint>)", "from_json(to_json(s), 'q int')",
 }
 

@@ -64,6 +64,8 @@ func init() {
 	scalar("array_compact", one, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
 		return b.filter(b.list(args[0]), func(x, _ *expr.Expr) *expr.Expr { return b.call(expr.OpNotNull, x) })
 	})
+	scalar("shuffle", arity{1, 2}, ifFirst, func(b *builder, args []*expr.Expr) *expr.Expr { return b.draw("shuffle", args[1:], b.list(args[0])) })
+	titled("shuffle", func(args []string) string { return bracketed("shuffle", args[:1]) })
 	scalar("array_remove", two, ifAny, shared(arrayRemove))
 	scalar("array_join", arity{2, 3}, ifAny, shared(arrayJoin))
 	register("arrays_zip", Function{Kind: Scalar, takes: arity{0, many}, nulls: ifAny, unnamed: strconv.Itoa, build: func(b *builder, args []*expr.Expr) *expr.Expr {

@@ -27,6 +27,7 @@ func init() {
 		}
 		return b.mapOf(b.call(expr.OpConcatLists, args...))
 	})
+	withDefaults([]string{"str_to_map"}, 1, ifAny, shared(strToMap), expr.Text(","), expr.Text(":"))
 	scalar("map_contains_key", two, always, func(b *builder, args []*expr.Expr) *expr.Expr {
 		return b.call("array_contains", b.call(expr.OpMapKeys, b.check(args[0], expr.CheckKind(args[0], vector.KindMap))), args[1])
 	})
@@ -42,4 +43,16 @@ func (b *builder) mapOf(entries *expr.Expr) *expr.Expr {
 
 func mapFromArrays(b *builder, args []*expr.Expr) *expr.Expr {
 	return b.mapOf(b.check(expr.Zip(entryNames, args, true)))
+}
+
+func strToMap(b *builder, args []*expr.Expr) *expr.Expr {
+	for _, arg := range args {
+		b.expect(arg, vector.KindString)
+	}
+	pairs := b.transform(b.call("split", args[0], args[1], integer(-1)), func(pair, _ *expr.Expr) *expr.Expr {
+		return b.call("split", pair, args[2], integer(2))
+	})
+	return b.unlessNull(args[2], b.mapOf(b.transform(pairs, func(pair, _ *expr.Expr) *expr.Expr {
+		return b.structOf(entryNames, b.call(expr.OpGet, pair, integer(0)), b.call(expr.OpGet, pair, integer(1)))
+	})))
 }

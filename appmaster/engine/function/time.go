@@ -45,12 +45,9 @@ func init() {
 	alias("current_date", "curdate")
 	titledAs("curdate", "current_date", 0)
 	scalar("current_timezone", none, never, func(b *builder, _ []*expr.Expr) *expr.Expr { return b.zoneName() })
-	for _, name := range []string{"from_utc_timestamp", "to_utc_timestamp"} {
-		scalar(name, two, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr { return b.call(byText(name, args[1]), args...) })
-	}
+	kernels(two, ifAny, "from_utc_timestamp", "to_utc_timestamp")
 	scalar("convert_timezone", arity{2, 3}, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
-		args = slices.Insert(args, 0, b.zoneName())[len(args)-2:]
-		return b.call(byText("convert_timezone", args[:2]...), args...)
+		return b.call("convert_timezone", slices.Insert(args, 0, b.zoneName())[len(args)-2:]...)
 	})
 	titledLike("convert_timezone(current_timezone(), %s, %s)", "convert_timezone")
 }
@@ -60,14 +57,6 @@ func (b *builder) now() *expr.Expr { return expr.Int(vector.Timestamp, b.Now.Uni
 // zoneName is the session's zone as it was written.
 func (b *builder) zoneName() *expr.Expr {
 	return expr.Text(cmp.Or(b.Settings[settings.TimeZone.Name], "UTC"))
-}
-
-// byText picks a kernel or its twin, by whether the texts that it compiles are constants.
-func byText(kernel string, texts ...*expr.Expr) string {
-	if slices.ContainsFunc(texts, func(text *expr.Expr) bool { return text.Op != expr.OpLiteral }) {
-		return kernel + expr.Varying
-	}
-	return kernel
 }
 
 // lenient is the session's mode with ANSI off, which is what most try_ forms run in.

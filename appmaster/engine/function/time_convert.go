@@ -10,12 +10,14 @@ import (
 
 const defaultPattern = "yyyy-MM-dd HH:mm:ss"
 
+var dateFormat = calling("date_format")
+
 // Times to and from strings.
 func init() {
 	scalar("date_format", two, ifAny, dateFormat)
 	withDefaults([]string{"from_unixtime"}, 1, always, func(b *builder, args []*expr.Expr) *expr.Expr {
 		micros := b.check(b.lenient().Call("*", b.coerce(args[0], vector.Int64), integer(1e6))) // which wraps around in Spark too
-		return dateFormat(b, []*expr.Expr{b.call("timestamp_micros", micros), args[1]})
+		return b.call("date_format", b.call("timestamp_micros", micros), args[1])
 	}, expr.Text(defaultPattern))
 	for name, t := range map[string]vector.Type{
 		"to_date": vector.Date, "to_timestamp": vector.Timestamp, "to_timestamp_ltz": vector.Timestamp, "to_timestamp_ntz": vector.TimestampNTZ,
@@ -71,10 +73,6 @@ func uncast(kernel string, kinds ...vector.Kind) formula {
 	return func(b *builder, args []*expr.Expr) *expr.Expr { return b.call(kernel, b.expect(args[0], kinds...)) }
 }
 
-func dateFormat(b *builder, args []*expr.Expr) *expr.Expr {
-	return b.call(byText("date_format", args[1]), args...)
-}
-
 // toTime is a cast in mode m, or with a pattern reads by that.
 func (b *builder) toTime(m expr.Mode, t vector.Type, args []*expr.Expr) *expr.Expr {
 	value := args[0]
@@ -92,18 +90,16 @@ func (b *builder) toTime(m expr.Mode, t vector.Type, args []*expr.Expr) *expr.Ex
 
 // byPattern reads a string as a timestamp, from which one of type t can be cast. For a time, the pattern is ignored.
 func (b *builder) byPattern(m expr.Mode, t vector.Type, value, pattern *expr.Expr) *expr.Expr {
-	kernel, result := "to_"+t.String(), vector.Timestamp
+	result := vector.Timestamp
 	if t.Kind == vector.KindTimestampNTZ {
 		result = t
-	} else if m.Legacy {
-		kernel = "try_to_timestamp"
 	}
 	switch b.expect(value, vector.KindString, vector.KindDate, vector.KindTimestamp, vector.KindTimestampNTZ).Type.Kind {
 	case vector.KindDate:
 		value = b.cast(value, vector.Timestamp)
 	case vector.KindTimestamp, vector.KindTimestampNTZ:
 	default:
-		return b.callIn(m, byText(kernel, pattern), value, pattern)
+		return b.callIn(m, "to_"+t.String(), value, pattern)
 	}
 	return b.check(expr.Mode{}.Cast(value, result)) // which keeps the count of microseconds, as Spark does
 }

@@ -48,7 +48,10 @@ func namesOf(zone *time.Location) ([4]string, error) {
 	id := zone.String()
 	if names, ok := loadZoneNames().printed[id]; ok {
 		return names, nil
-	} else if _, fixed := vector.OffsetsOf(zone).Fixed(); fixed {
+	} else if offset, fixed := vector.OffsetsOf(zone).Fixed(); fixed {
+		if strings.HasPrefix(id, "Etc/") {
+			id = string(appendOffset([]byte("GMT"), offset/1e6, 2, true, true))
+		}
 		return [4]string{id, id, id, id}, nil
 	}
 	return [4]string{}, ast.Unsupportedf("the name of the time zone %s in a date pattern", id)
@@ -56,7 +59,7 @@ func namesOf(zone *time.Location) ([4]string, error) {
 
 func isSummer(instant int64, zone *time.Location) bool {
 	t := time.UnixMicro(instant).In(zone)
-	if name, _ := t.Zone(); slices.Contains([]string{"Europe/Dublin", "Eire"}, zone.String()) && t.Year() > 1971 {
+	if name, _ := t.Zone(); slices.Contains([]string{"Europe/Dublin", "Eire"}, zone.String()) && t.Year() >= 1970 {
 		return name == "IST" // some zone files have Ireland save daylight in winter
 	}
 	return t.IsDST()

@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"strconv"
 	"strings"
+	"unicode"
 )
 
 // Unit is a field of an interval.
@@ -106,7 +107,7 @@ func ParseInterval(text []byte, t Type) (int64, bool) {
 			!strings.EqualFold(strings.Join(strings.Fields(string(units)), " "), t.units()) {
 			return 0, false
 		}
-		if before, negative = cutSign(bytes.TrimSpace(before[len(word):])); len(before) > 0 {
+		if before, negative = cutSign(bytes.TrimLeftFunc(before[len(word):], unicode.IsSpace)); len(before) > 0 {
 			return 0, false
 		}
 	}

@@ -145,8 +145,6 @@ func bindZipMaps(m Mode, t vector.Type, args []*Expr) (vector.Type, error) {
 	key, err := m.CommonType(first[0], second[0])
 	if err != nil {
 		return t, err
-	} else if key.Kind != vector.KindString && (first[0].Kind == vector.KindString || second[0].Kind == vector.KindString) {
-		return t, fmt.Errorf("the keys have the types %v and %v (DATATYPE_MISMATCH.MAP_ZIP_WITH_DIFF_TYPES); cast one to the other", first[0], second[0])
 	}
 	entry := structOf([]string{"key", "first", "second"}, []vector.Type{key, first[1], second[1]})
 	return takes(vector.List(entry), vector.Map(key, first[1]), vector.Map(key, second[1]))(m, args)

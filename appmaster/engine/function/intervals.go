@@ -162,8 +162,10 @@ func divided(b *builder, args []*expr.Expr) *expr.Expr {
 
 // TypedTitle is Title for arguments whose types are known. Spark names arithmetic on times after what it turns that into.
 func TypedTitle(name string, args []string, types []vector.Type) string {
-	if len(args) != 2 || len(types) != 2 {
+	if len(types) == 0 || len(types) != len(args) {
 		return Title(name, args)
+	} else if len(args) != 2 {
+		return titleByTypes(name, args, types)
 	}
 	for first := range 1 + vector.Bit(name == "+" || name == "*") {
 		x, y, t := args[first], args[1-first], types[first]
@@ -183,5 +185,5 @@ func TypedTitle(name string, args []string, types []vector.Type) string {
 			return x + " " + name + " " + y
 		}
 	}
-	return Title(name, args)
+	return titleByTypes(name, args, types)
 }

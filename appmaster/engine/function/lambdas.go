@@ -90,7 +90,13 @@ func init() {
 		return b.withValues(b.call(expr.OpMapEntries, args[0]))
 	})
 	higherOrder("map_zip_with", 2, []int{3}, "", ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
-		return b.withValues(b.call(expr.OpZipMaps, args...))
+		entries := b.call(expr.OpZipMaps, args...)
+		for _, arg := range args {
+			if b.err == nil && castMakesNullable(arg.Type.Children()[0], entries.Type.Elem.Children()[0]) {
+				return b.failf("the keys of %v and %v don't mix (DATATYPE_MISMATCH.MAP_ZIP_WITH_DIFF_TYPES); cast one to the other", args[0].Type, args[1].Type)
+			}
+		}
+		return b.withValues(entries)
 	})
 }
 

@@ -11,6 +11,7 @@ import (
 // Formatter writes the values of one type.
 type Formatter struct {
 	steps   []step
+	layout  *layout
 	isDate  bool
 	zone    *time.Location
 	offsets *vector.Offsets
@@ -36,7 +37,7 @@ func NewFormatter(pattern string, t vector.Type, zone *time.Location) (*Formatte
 	if f.steps, ok = flatten(steps, lacking); !ok {
 		return nil, fmt.Errorf("the date pattern %.100q has a field that a %v lacks; take it out", pattern, t)
 	}
-	f.offsets = vector.OffsetsOf(f.zone)
+	f.layout, f.offsets = layoutOf(f.steps), vector.OffsetsOf(f.zone)
 	if slices.ContainsFunc(f.steps, func(s step) bool { return s.field == zoneName }) {
 		f.names, err = namesOf(f.zone)
 	}
@@ -64,6 +65,9 @@ func (f *Formatter) Append(dst []byte, value int64) []byte {
 		days, micros = f.offsets.Split(value)
 	}
 	y, m, d := vector.SplitDate(days)
+	if f.layout != nil && uint64(y) <= 9999 {
+		return f.layout.append(dst, y, m, d, micros)
+	}
 	seconds := micros / 1e6
 	for i := range f.steps {
 		var x int64

@@ -10,12 +10,15 @@ import (
 
 // Parser reads texts that fit a pattern from their first byte to their last. What the pattern lacks is as in
 // 1970-01-01 00:00:00.
-type Parser struct{ steps []step }
+type Parser struct {
+	steps  []step
+	layout *layout
+}
 
 // NewParser compiles a pattern for reading.
 func NewParser(pattern string) (*Parser, error) {
 	steps, err := compile(pattern, true)
-	return &Parser{steps}, err
+	return &Parser{steps, layoutOf(steps)}, err
 }
 
 // Timestamp reads an instant. zone, of which nil is UTC, is for a text that has none of its own.
@@ -155,7 +158,9 @@ func (r *reading) number(s *step) bool {
 }
 
 func (r *reading) resolve(p *Parser, text []byte) (days, micros int64, ok bool) {
-	if r.rest = unsafe.String(unsafe.SliceData(text), len(text)); !r.read(p.steps) || r.rest != "" {
+	if days, micros, ok = p.layout.read(text); ok {
+		return days, micros, true
+	} else if r.rest = unsafe.String(unsafe.SliceData(text), len(text)); !r.read(p.steps) || r.rest != "" {
 		return 0, 0, false
 	}
 	days, isDate := r.date()

@@ -1,6 +1,7 @@
 package timepattern
 
 import (
+	"math/rand/v2"
 	"testing"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -45,6 +46,35 @@ func TestValuesAllocateNothing(t *testing.T) {
 		if n := testing.AllocsPerRun(10, func() { trip(1700000000e6) }); n > 0 {
 			t.Errorf("%s allocates %v times", pattern, n)
 		}
+	}
+}
+
+func TestLayoutsAgreeWithSteps(t *testing.T) {
+	random, laidOut := rand.New(rand.NewPCG(1, 2)), 0
+	pieces := []string{"yyyy", "MM", "dd", "HH", "mm", "ss", ".S", ".SSS", "SSSSSS", "-", "'T'", "é", "1"}
+	for range 5000 {
+		var pattern string
+		for _, at := range random.Perm(len(pieces))[:1+random.IntN(7)] {
+			pattern += pieces[at]
+		}
+		f, _ := NewFormatter(pattern, vector.TimestampNTZ, nil)
+		p, _ := NewParser(pattern)
+		slowF, slowP, clock := *f, Parser{steps: p.steps}, random.Int64N(4e17)-1e17
+		slowF.layout, laidOut = nil, laidOut+vector.Bit(p.layout != nil)
+		text := f.Append(nil, clock)
+		if want := slowF.Append(nil, clock); string(text) != string(want) {
+			t.Fatalf("%s writes %s, and step by step %s", pattern, text, want)
+		}
+		for range 5 {
+			got, _, ok := p.Clock(text)
+			if want, _, fits := slowP.Clock(text); ok != fits || ok && got != want {
+				t.Fatalf("%s reads %s as %d (%v), and step by step as %d (%v)", pattern, text, got, ok, want, fits)
+			}
+			text[random.IntN(len(text))] = "01236-t"[random.IntN(7)]
+		}
+	}
+	if laidOut < 1000 {
+		t.Errorf("only %d patterns had a layout", laidOut)
 	}
 }
 

@@ -132,7 +132,7 @@ func appendFloat(dst []byte, x float64, bits int) []byte {
 		return dst
 	}
 	var buffer [32]byte
-	digits, exponent, _ := bytes.Cut(strconv.AppendFloat(buffer[:0], x, 'e', -1, bits), []byte("e"))
+	digits, exponent, _ := bytes.Cut(AppendDigits(buffer[:0], x, bits), []byte("e"))
 	dst = append(dst, digits...)
 	if bytes.IndexByte(digits, '.') < 0 {
 		dst = append(dst, ".0"...)

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -180,10 +181,11 @@ func slice(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int3
 }
 
 func sortArray(rows []int32, _ *vector.Vector, args []*vector.Vector, i int) ([]int32, error) {
-	all := appendSpan(rows, args[0].Spans[i])
-	if slices.SortFunc(all[len(rows):], orderOf(args[0].Elems)); args[1].Ints[i] == 0 {
-		slices.Reverse(all[len(rows):])
-	}
+	all, elements, direction := appendSpan(rows, args[0].Spans[i]), args[0].Elems, int(2*args[1].Ints[i]-1)
+	// Ties keep their order, which shows where 0.0 meets -0.0.
+	slices.SortFunc(all[len(rows):], func(a, b int32) int {
+		return cmp.Or(direction*vector.Compare(elements, int(a), elements, int(b)), int(a-b))
+	})
 	return all, nil
 }
 

@@ -96,6 +96,9 @@ func mapOf(call *Expr) Kernel {
 		for k, child := range out.Fields {
 			child.Take(entries.Fields[k], rows)
 		}
+		for i := range out.Fields[0].Floats {
+			out.Fields[0].Floats[i] += 0 // a key is never -0.0
+		}
 		for i := 0; i < out.Len() && err == nil && call.Op != OpAsMap; i++ {
 			rows, err = checkKeys(rows, out, i)
 		}

@@ -169,6 +169,8 @@ func Value(v *vector.Vector, i int, zone *time.Location) any {
 			return d
 		}
 		return Decimal{v.DecimalAt(i), 6}
+	case vector.KindCalendar:
+		return v.CalendarAt(i).String()
 	case vector.KindStruct:
 		fields := make(Struct, len(v.Fields))
 		for k, field := range v.Fields {

@@ -48,10 +48,7 @@ func namesOf(zone *time.Location) ([4]string, error) {
 	id := zone.String()
 	if names, ok := loadZoneNames().printed[id]; ok {
 		return names, nil
-	} else if offset, fixed := vector.OffsetsOf(zone).Fixed(); fixed {
-		if strings.HasPrefix(id, "Etc/") {
-			id = string(appendOffset([]byte("GMT"), offset/1e6, 2, true, true))
-		}
+	} else if _, fixed := vector.OffsetsOf(zone).Fixed(); fixed {
 		return [4]string{id, id, id, id}, nil
 	}
 	return [4]string{}, ast.Unsupportedf("the name of the time zone %s in a date pattern", id)

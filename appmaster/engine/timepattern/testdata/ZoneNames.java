@@ -9,9 +9,13 @@ import java.util.*;
 public class ZoneNames {
   public static void main(String[] args) {
     Map<String, TreeSet<String>> printed = new TreeMap<>(), parsed = new TreeMap<>();
+    for (String id : ZoneId.getAvailableZoneIds()) {
+      List<String> names = new ArrayList<>();
+      for (int i = 0; i < 4; i++) names.add(TimeZone.getTimeZone(id).getDisplayName(i % 2 == 1, i < 2 ? TimeZone.SHORT : TimeZone.LONG, Locale.US));
+      if (!id.startsWith("SystemV")) printed.computeIfAbsent(String.join("|", names), k -> new TreeSet<>()).add(id);
+    }
     for (String[] names : DateFormatSymbols.getInstance(Locale.US).getZoneStrings()) {
       if (!ZoneId.getAvailableZoneIds().contains(names[0]) || names[0].startsWith("SystemV")) continue;
-      printed.computeIfAbsent(String.join("|", names[2], names[4], names[1], names[3]), k -> new TreeSet<>()).add(names[0]);
       for (int i = 1; i < names.length; i++) {
         String pattern = i % 2 == 0 ? "z" : "zzzz";
         DateTimeFormatter parser = new DateTimeFormatterBuilder().parseCaseInsensitive().appendPattern(pattern).toFormatter(Locale.US);

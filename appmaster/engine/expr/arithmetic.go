@@ -78,7 +78,7 @@ func bindArithmetic(op string) binder {
 		case common.Kind == vector.KindDecimal && (a.Kind == vector.KindNull || b.Kind == vector.KindNull):
 			return takes(decimalResult(op, common, common), common, common)(m, args)
 		case common.Kind == vector.KindDecimal:
-			return decimalResult(op, operandType(args[0]), operandType(args[1])), nil
+			return decimalResult(op, OperandType(args[0]), OperandType(args[1])), nil
 		case (common.IsInteger() || common.Kind == vector.KindFloat) && op != "/":
 			return takes(common, common, common)(m, args)
 		}
@@ -99,8 +99,8 @@ func bindDiv(m Mode, args []*Expr) (vector.Type, error) {
 	return vector.Int64, err
 }
 
-// operandType is the decimal type of an exact operand. A literal integer, but for a tinyint, has just the digits that it needs.
-func operandType(e *Expr) vector.Type {
+// OperandType is the decimal type of an exact operand. A literal integer, but for a tinyint, has just the digits that it needs.
+func OperandType(e *Expr) vector.Type {
 	if e.IsConstant() && !e.Computed && e.Type.IsInteger() && e.Type.Kind != vector.KindInt8 {
 		digits := 1
 		for !e.Value.DecimalAt(0).Fits(digits) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -44,6 +45,8 @@ func (m Mode) cast(op string, e *Expr, t vector.Type) (*Expr, error) {
 		return e, nil
 	case t.Kind == vector.KindDecimal && (t.Precision < 1 || t.Precision > vector.MaxPrecision || t.Scale < 0 || t.Scale > t.Precision):
 		return nil, fmt.Errorf("%v is not a type: a decimal has 1 to 38 digits, and no more than that after the point", t)
+	case op == OpTryCast && t.IsNested() && (caster{m, op}).kernel(e.Type, t) == nil && (caster{Mode{Legacy: true}, OpCast}).kernel(e.Type, t) != nil:
+		return nil, ast.Unsupportedf("try_cast from %v to %v", e.Type, t)
 	case caster{m, op}.kernel(e.Type, t) == nil:
 		return nil, fmt.Errorf("%v has type %v, which can't be cast to %v (DATATYPE_MISMATCH.CAST_WITHOUT_SUGGESTION)", e, e.Type, t)
 	}
@@ -86,6 +89,8 @@ func invalidCast(out, in *vector.Vector, i int) error {
 	problem, class := "doesn't fit", "CAST_OVERFLOW"
 	if _, isNumber := vector.ParseFloat(trimmed(in.AppendText(nil, i))); out.Type.Kind == vector.KindDecimal && (isNumber || in.Type.Kind != vector.KindString) {
 		class = "NUMERIC_VALUE_OUT_OF_RANGE"
+	} else if in.Type.Kind == vector.KindString && out.Type.IsInterval() {
+		problem, class = "is not a valid", "INVALID_INTERVAL_FORMAT"
 	} else if in.Type.Kind == vector.KindString || isFloat(in.Type) && !isFinite(in.Floats[i]) && !out.Type.IsNumeric() {
 		problem, class = "is not a valid", "CAST_INVALID_INPUT"
 	}
@@ -175,6 +180,10 @@ func (c caster) conversion(from, to vector.Type) conversion {
 		return textToCalendar
 	case to.Kind == vector.KindNull || to.Kind == vector.KindBinary || to.Kind >= vector.KindCalendar:
 		return nil
+	case from.IsInteger() && to.Kind == vector.KindTimestamp:
+		return saturatedSeconds
+	case from.Kind == vector.KindDecimal && to.Kind == vector.KindTimestamp:
+		return wrappedSeconds
 	case isTime(from) || isTime(to):
 		return timeConversion(from, to, c.Location())
 	case from.Kind == vector.KindString:

@@ -14,7 +14,7 @@ func legacyConversion(from, to vector.Type, strict conversion) conversion {
 		return textToWhole
 	case from.IsNumeric() && to.IsInteger():
 		return wrapAround
-	case (isFloat(from) || from.IsInteger()) && to.Kind == vector.KindTimestamp:
+	case isFloat(from) && to.Kind == vector.KindTimestamp:
 		return saturatedSeconds
 	case from.Kind == vector.KindDate && (to.IsNumeric() || to.Kind == vector.KindBool):
 		return func(_, _ *vector.Vector, _ int) bool { return false }
@@ -70,6 +70,13 @@ func saturatedSeconds(out, in *vector.Vector, i int) bool {
 	if out.Ints[i] = in.Ints[i] * 1e6; out.Ints[i]/1e6 != in.Ints[i] {
 		out.Ints[i] = math.MaxInt64 ^ in.Ints[i]>>63
 	}
+	return true
+}
+
+// wrappedSeconds makes a timestamp of a decimal, and in any mode keeps the low bits of one that is too large.
+func wrappedSeconds(out, in *vector.Vector, i int) bool {
+	extra := in.Type.Scale - 6
+	out.Ints[i] = int64(wholePart(in.DecimalAt(i), max(extra, 0)).Lo * vector.Pow10(max(-extra, 0)).Lo)
 	return true
 }
 

@@ -16,12 +16,14 @@ type exactOperation struct {
 	mode              Mode
 	op                string
 	left, right, drop int
+	ofDecimals        bool
 	limit             float64 // below this, a result fits both int64 and its type
 }
 
 func newExactOperation(call *Expr) *exactOperation {
 	a, b, result := call.Args[0].Type.Scale, call.Args[1].Type.Scale, call.Type.Scale
 	o := &exactOperation{mode: call.Mode, op: call.Op, limit: safeMagnitude(call.Type)}
+	o.ofDecimals = call.Args[0].Type.Kind == vector.KindDecimal || call.Args[1].Type.Kind == vector.KindDecimal
 	switch call.Op {
 	case "*":
 		o.drop = a + b - result
@@ -85,18 +87,28 @@ func (o *exactOperation) run(out *vector.Vector, args []*vector.Vector) error {
 		if !ok {
 			result, ok = o.widest(x, y)
 		}
-		if o.op == "div" && (a.Type.Kind == vector.KindDecimal || b.Type.Kind == vector.KindDecimal) { // Spark keeps the low bits
-			if !ok || !result.Fits(vector.MaxPrecision) {
-				if out.SetNull(i); !o.mode.Legacy {
-					return overflow(vector.Decimal(vector.MaxPrecision, 0))
-				}
-			}
-			out.Ints[i] = int64(result.Lo)
-		} else if err := o.mode.setExact(out, i, result, ok); err != nil {
+		if err := o.set(out, i, result, ok, y); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// set stores a result, with the overflows that Spark doesn't check.
+func (o *exactOperation) set(out *vector.Vector, i int, result vector.Int128, ok bool, divisor vector.Int128) error {
+	switch kind := out.Type.Kind; {
+	case o.op == "pmod" && result.Hi < 0 && (kind == vector.KindInt32 || kind == vector.KindInt64):
+		result = vector.Int128Of(wrap(int64(result.Lo+divisor.Lo), out.Type) % int64(divisor.Lo))
+	case o.op == "div" && o.ofDecimals && ok && result.Fits(vector.MaxPrecision):
+		result = vector.Int128Of(int64(result.Lo))
+	case o.op == "div" && o.ofDecimals && o.mode.Legacy:
+		out.SetNull(i)
+	}
+	err := o.mode.setExact(out, i, result, ok)
+	if err != nil && (out.Type.Kind == vector.KindInt8 || out.Type.Kind == vector.KindInt16) {
+		return overflowOfClass(out.Type, "BINARY_ARITHMETIC_OVERFLOW")
+	}
+	return err
 }
 
 // narrow computes results in 64 bits, and reports whether they are right.

@@ -91,6 +91,9 @@ func Null(t vector.Type) *Expr {
 // IsColumn reports whether e is a plain column.
 func (e *Expr) IsColumn() bool { return e.Op == OpColumn }
 
+// IsOperator reports whether e is written between its two arguments.
+func (e *Expr) IsOperator() bool { return functions[e.Op].infix }
+
 // IsConstant reports whether e is a literal other than null.
 func (e *Expr) IsConstant() bool { return e.Op == OpLiteral && !e.Value.IsNull(0) }
 
@@ -251,7 +254,7 @@ func (e *Expr) String() string {
 		return e.Op + "(...)"
 	case e.Body != nil:
 		return fmt.Sprintf("%s(%s -> %v)", e.Op, List(e.Args), e.Body)
-	case functions[e.Op].infix:
+	case e.IsOperator():
 		return fmt.Sprintf("(%v %s %v)", e.Args[0], e.Op, e.Args[1])
 	default:
 		return e.Op + "(" + List(e.Args) + ")"

@@ -15,6 +15,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -61,6 +62,8 @@ func bindHash(result vector.Type) binder {
 		for _, arg := range args {
 			if arg.Type.Has(vector.KindMap) {
 				return result, fmt.Errorf("%v has a map, whose entries have no order to hash them in (DATATYPE_MISMATCH.HASH_MAP_TYPE)", arg)
+			} else if arg.Type.Has(vector.KindCalendar) { // whose days Spark counts in a constant, but not in a column
+				return result, ast.Unsupportedf("the hash of a calendar interval")
 			}
 		}
 		return result, nil
@@ -100,9 +103,6 @@ func hashValue(h hasher, v *vector.Vector, i int, seed uint64) uint64 {
 		return h.int(uint32(v.Ints[i]), seed)
 	case kind == vector.KindString || kind == vector.KindBinary:
 		return h.bytes(v.BytesAt(i), seed)
-	case kind == vector.KindCalendar:
-		x := v.CalendarAt(i)
-		return h.int(uint32(x.Months), h.long(uint64(x.Micros), seed))
 	case kind == vector.KindFloat && math.IsNaN(v.Floats[i]):
 		return h.int(javaFloatNaN, seed)
 	case kind == vector.KindFloat:

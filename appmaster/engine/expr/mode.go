@@ -51,10 +51,13 @@ func overflow(t vector.Type) error {
 	if t.IsInterval() {
 		return fmt.Errorf("the result doesn't fit %v (INTERVAL_ARITHMETIC_OVERFLOW)", t)
 	}
-	class := "ARITHMETIC_OVERFLOW"
 	if t.Kind == vector.KindDecimal {
-		class = "NUMERIC_VALUE_OUT_OF_RANGE"
+		return overflowOfClass(t, "NUMERIC_VALUE_OUT_OF_RANGE")
 	}
+	return overflowOfClass(t, "ARITHMETIC_OVERFLOW")
+}
+
+func overflowOfClass(t vector.Type, class string) error {
 	return fmt.Errorf("the result doesn't fit %v (%s); cast to a wider type first", t, class)
 }
 

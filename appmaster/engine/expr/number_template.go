@@ -71,6 +71,7 @@ func (t *numberTemplate) parse(text string) (_ vector.Int128, ok bool) {
 		}
 	}
 	x, ok := vector.ParseDecimal(t.text, t.scale)
+	ok = ok && x.Fits(t.precision)
 	if negative != closed {
 		x = x.Neg()
 	}

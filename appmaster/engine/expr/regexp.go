@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/javaregex"
@@ -76,13 +74,11 @@ func countsMatches(re *javaregex.Regexp, n int) Kernel {
 	})
 }
 
-// regexpInstr counts in Java's units, of which a character may have two. Spark ignores the group that it is given.
+// regexpInstr ignores the group that it is given, as Spark does.
 func regexpInstr(re *javaregex.Regexp) Kernel {
 	return withMatches(re, 1, func(out *vector.Vector, args []*vector.Vector, i int, match []int) error {
 		if out.Ints[i] = int64(vector.Bit(len(match) > 0)); len(match) > 0 {
-			for _, c := range args[0].StringAt(i)[:match[0]] {
-				out.Ints[i] += int64(utf16.RuneLen(c))
-			}
+			out.Ints[i] += characters.count(args[0].BytesAt(i)[:match[0]])
 		}
 		return nil
 	})
@@ -145,12 +141,9 @@ func regexpReplace(call *Expr, re *javaregex.Regexp) (Kernel, error) {
 		}
 	}
 	return buildsTextOrFails(func(dst []byte, args []*vector.Vector, i int) ([]byte, error) {
-		text, skipped := args[0].StringAt(i), 0
-		for n := args[3].Ints[i]; n > 1; {
-			c, size := utf8.DecodeRuneInString(text[skipped:])
-			if n, skipped = n-int64(utf16.RuneLen(c)), skipped+size; skipped == len(text) {
-				return append(dst, text...), nil
-			}
+		text, skipped := args[0].StringAt(i), characters.after(args[0].BytesAt(i), args[3].Ints[i]-1)
+		if skipped == len(text) && args[3].Ints[i] > 1 {
+			return append(dst, text...), nil
 		}
 		dst, text = append(dst, text[:skipped]...), text[skipped:]
 		matches, err := re.Find(text, -1)

@@ -33,9 +33,14 @@ func replace(dst []byte, args []*vector.Vector, i int) []byte {
 }
 
 func reverse(dst []byte, args []*vector.Vector, i int) []byte {
-	for text := args[0].BytesAt(i); len(text) > 0; {
-		_, size := utf8.DecodeLastRune(text)
-		dst, text = append(dst, text[len(text)-size:]...), text[:len(text)-size]
+	text := args[0].BytesAt(i)
+	dst = append(dst, text...)
+	for end, size := len(dst), 0; len(text) > 0; text, end = text[size:], end-size {
+		if size = min(width(text[0]), len(text)); size == 1 {
+			dst[end-1] = text[0]
+		} else {
+			copy(dst[end-size:], text[:size])
+		}
 	}
 	return dst
 }

@@ -3,6 +3,7 @@ package function
 import (
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
@@ -55,8 +56,16 @@ func (b *builder) typed(kernel string, args ...*expr.Expr) *expr.Expr {
 		if b.last.Type.Kind != vector.KindBool || !arg.IsConstant() || args[i].Type.Kind == vector.KindString {
 			b.noteCast(args[i], arg.Type)
 		}
+		if b.last.IsOperator() && args[i].Type.IsInteger() && args[1-i].Type.Kind == vector.KindDecimal && !isWholeLimit(kernel, args[1-i]) {
+			b.noteCast(args[i], expr.OperandType(args[i]))
+		}
 	}
 	return b.last
+}
+
+// isWholeLimit reports whether Spark makes an integer of a decimal that one is compared with, and casts nothing.
+func isWholeLimit(op string, decimal *expr.Expr) bool {
+	return decimal.IsConstant() && !decimal.Computed && strings.ContainsAny(op, "<>") && op != expr.OpSame
 }
 
 func (b *builder) noteCast(e *expr.Expr, t vector.Type) {

@@ -112,12 +112,19 @@ func Lookup(name string) (*Function, error) {
 	return nil, ast.Unsupportedf("the function %q", name)
 }
 
-// Check refuses a number of arguments that f doesn't take, though Spark's function may.
+// Check refuses a number of arguments that f doesn't take. For a few functions, Spark takes odd ones that it doesn't document.
 func (f *Function) Check(name string, args int) error {
-	if args < f.takes[0] || args > f.takes[1] {
+	switch {
+	case args >= f.takes[0] && args <= f.takes[1]:
+		return nil
+	case f.Kind == Window || slices.Contains([]string{"when", "hour", "minute", "second"}, strings.ToLower(name)):
 		return ast.Unsupportedf("%s with %d arguments", name, args)
+	case f.takes[0] == f.takes[1]:
+		return fmt.Errorf("%s takes %d arguments, not %d (WRONG_NUM_ARGS.WITHOUT_SUGGESTION)", name, f.takes[0], args)
+	case args < f.takes[0]:
+		return fmt.Errorf("%s takes at least %d arguments, not %d (WRONG_NUM_ARGS.WITHOUT_SUGGESTION)", name, f.takes[0], args)
 	}
-	return nil
+	return fmt.Errorf("%s takes at most %d arguments, not %d (WRONG_NUM_ARGS.WITHOUT_SUGGESTION)", name, f.takes[1], args)
 }
 
 // Call types a call of any but a table function.

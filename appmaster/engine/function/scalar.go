@@ -17,6 +17,9 @@ func scalar(name string, takes arity, nulls nulls, build formula) {
 	register(name, Function{Kind: Scalar, takes: takes, nulls: nulls, build: build})
 }
 
+// omitted has, for each function of withDefaults, what each argument is if it is left out, or nil if it can't be.
+var omitted = map[string][]*expr.Expr{}
+
 // withDefaults registers a function, under all of its names, whose arguments after the required ones may be left out.
 // Its title shows them all the same.
 func withDefaults(names []string, required int, nulls nulls, build formula, defaults ...*expr.Expr) {
@@ -24,6 +27,7 @@ func withDefaults(names []string, required int, nulls nulls, build formula, defa
 		return build(b, append(args, defaults[len(args)-required:]...))
 	})
 	alias(names[0], names[1:]...)
+	omitted[names[0]] = append(make([]*expr.Expr, required), defaults...)
 	shown := make([]string, len(defaults))
 	for i, value := range defaults {
 		shown[i] = string(value.Value.AppendText(nil, 0))

@@ -26,7 +26,7 @@ func init() {
 	alias("current_user", "user", "session_user")
 	// In the place of Spark's commit is the one that Git has for none.
 	scalar("version", none, never, text(func(*builder) string { return SparkVersion + " " + strings.Repeat("0", 40) }))
-	scalar("typeof", one, never, func(_ *builder, args []*expr.Expr) *expr.Expr { return expr.Text(args[0].Type.String()) })
+	scalar("typeof", one, never, func(_ *builder, args []*expr.Expr) *expr.Expr { return expr.Text(catalogName(args[0].Type)) })
 
 	for _, t := range []vector.Type{
 		vector.Bool, vector.Int8, vector.Int16, vector.Int32, vector.Int64, vector.Float, vector.Double, vector.Decimal(10, 0),
@@ -39,6 +39,21 @@ func init() {
 		})
 		titledLike("%s", name)
 	}
+}
+
+// catalogName is a type's name with no quotes around the names of fields.
+func catalogName(t vector.Type) string {
+	if !t.IsNested() {
+		return t.String()
+	}
+	var parts []string
+	for k, child := range t.Children() {
+		if parts = append(parts, catalogName(child)); t.Kind == vector.KindStruct {
+			parts[k] = t.Fields()[k].Name + ":" + parts[k]
+		}
+	}
+	kind, _, _ := strings.Cut(t.String(), "<")
+	return kind + "<" + strings.Join(parts, ",") + ">"
 }
 
 // userName is found as Spark finds it.

@@ -23,9 +23,19 @@ func titleByTypes(name string, args []string, types []vector.Type) string {
 		if isTimeType(first) {
 			return Title("date_format", args)
 		} else if first.Kind == vector.KindBinary && format == "utf-8" {
-			return Title("decode", args)
+			return bracketed(name, args)
 		} else if first.Kind == vector.KindBinary {
 			return Title(format, args[:1])
+		}
+	case expr.OpEqual, "==": // which only without ANSI mode takes a boolean and a number
+		for k := range args {
+			if n, isLiteral := new(big.Rat).SetString(args[k]); isLiteral && types[k].IsNumeric() && types[1-k].Kind == vector.KindBool {
+				if n.Sign() == 0 {
+					return Title(expr.OpNot, args[1-k:][:1])
+				} else if n.RatString() == "1" {
+					return args[1-k]
+				}
+			}
 		}
 	case expr.OpLess, expr.OpLessEqual, expr.OpGreater, expr.OpGreaterEqual:
 		for k := range args {

@@ -26,6 +26,10 @@ func init() {
 	alias("current_user", "user", "session_user")
 	// In the place of Spark's commit is the one that Git has for none.
 	scalar("version", none, never, text(func(*builder) string { return SparkVersion + " " + strings.Repeat("0", 40) }))
+	scalar("collation", one, never, func(b *builder, args []*expr.Expr) *expr.Expr {
+		b.expect(args[0], vector.KindString)
+		return expr.Text("SYSTEM.BUILTIN.UTF8_BINARY") // since any other is refused
+	})
 	scalar("typeof", one, never, func(_ *builder, args []*expr.Expr) *expr.Expr { return expr.Text(catalogName(args[0].Type)) })
 
 	for _, t := range []vector.Type{

@@ -10,11 +10,14 @@ This patches private names of PySpark, so the end-to-end tests run it with each 
 
 from __future__ import annotations
 
+import ast
 import builtins
+import functools
 import gc
 import importlib.machinery
 import importlib.util
 import json
+import linecache
 import os
 import signal
 import sys
@@ -139,6 +142,64 @@ def patch_sessions(socket: str) -> None:
         pyspark.SparkContext.__init__ = no_context
 
 
+# The client's names for the plans that only describe a frame, and that a wrong name or type can make invalid.
+TRANSFORMATIONS = {
+    "Aggregate", "Deduplicate", "Filter", "Join", "LateralJoin", "NADrop", "NAFill", "NAReplace", "Project", "RepartitionByExpression",
+    "SetOperation", "Sort", "ToDF", "ToSchema", "Unpivot", "WithColumns", "WithColumnsRenamed",
+}  # fmt: skip
+
+
+@functools.cache
+def guarded_lines(filename: str) -> frozenset[int]:
+    """Returns the lines of the script, or of a module of its own, that are in the body of a try with an except."""
+    if filename == __file__ or filename != sys.argv[0] and ("-packages/" in filename or filename.startswith(os.path.dirname(os.__file__))):
+        return frozenset()
+    try:
+        tree = ast.parse("".join(linecache.getlines(filename)))
+    except SyntaxError:
+        return frozenset()
+    bodies = [node.body for node in ast.walk(tree) if isinstance(node, ast.Try) and node.handlers]
+    return frozenset(line for body in bodies for line in range(body[0].lineno, (body[-1].end_lineno or 0) + 1))
+
+
+def is_guarded(frame: types.FrameType | None) -> bool:
+    while frame:
+        linecache.lazycache(frame.f_code.co_filename, frame.f_globals)  # for a module in a zip file
+        if frame.f_lineno in guarded_lines(frame.f_code.co_filename):
+            return True
+        frame = frame.f_back
+    return False
+
+
+def patch_frames(may_hand_over: bool) -> None:
+    """Has a frame analysed as it is made, as without Spark Connect, wherever a script could tell the difference.
+
+    That is where it reads files or names, which may change, and where the script is ready to catch its error.
+    """
+    frames: Any = importlib.import_module("pyspark.sql.connect.dataframe").DataFrame
+    # The driver has analysed the frames of spark.sql, but to hand over it must know them by their ids too.
+    sources = {"Read", "DataSource", "CachedRelation"} if may_hand_over else {"Read", "DataSource"}
+
+    def analyze(frame: Any) -> object:  # noqa: ANN401
+        kind = type(frame._plan).__name__
+        if kind in sources or kind in TRANSFORMATIONS and is_guarded(sys._getframe()):
+            frame.schema  # noqa: B018
+        return frame
+
+    if hasattr(frames, "withPlan"):  # 3.5
+        with_plan = frames.withPlan
+        frames.withPlan = staticmethod(lambda plan, session: analyze(with_plan(plan, session)))
+        return
+    initialize = frames.__init__
+
+    def initialized(frame: object, *args: object, **kwargs: object) -> None:
+        initialize(frame, *args, **kwargs)
+        if sys._getframe(1).f_code.co_name != "__new__":  # Python calls this again after that.
+            analyze(frame)
+
+    frames.__init__ = initialized
+
+
 def patch_files(root: str, archives: dict[str, str]) -> None:
     def get(filename: str) -> str:
         path = os.path.join(root, filename)
@@ -165,7 +226,8 @@ def interrupt(number: int, frame: object) -> NoReturn:
 
 def run(path: str) -> None:
     script = types.ModuleType("__main__")
-    script.__dict__.update(__file__=path, __cached__=None, __builtins__=builtins, __loader__=importlib.machinery.SourceFileLoader("__main__", path))
+    loader = importlib.machinery.SourceFileLoader("__main__", path)
+    script.__dict__.update(__file__=path, __cached__=None, __builtins__=builtins, __loader__=loader)
     sys.modules["__launcher__"], sys.modules["__main__"] = sys.modules["__main__"], script
     try:
         with open(path, "rb") as source:
@@ -197,6 +259,7 @@ def main() -> None:
         accepted = gate.read()
     if accepted:
         patch_sessions(config["socket"])
+        patch_frames(config["mayHandOver"])
         patch_files(config["files"], config["archives"])
         run(sys.argv[0])
 

@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/bobbin/bobbin/appmaster/connect"
 	"github.com/bobbin/bobbin/appmaster/internal/process"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/internal/child"
@@ -42,9 +43,10 @@ type Script struct {
 
 // launchConfig is what launcher.py finds in its environment.
 type launchConfig struct {
-	Socket   string            `json:"socket"`
-	Files    string            `json:"files"`    // the folder of SparkFiles
-	Archives map[string]string `json:"archives"` // those that are yet to be unpacked there, by name
+	Socket      string            `json:"socket"`
+	Files       string            `json:"files"`    // the folder of SparkFiles
+	Archives    map[string]string `json:"archives"` // those that are yet to be unpacked there, by name
+	MayHandOver bool              `json:"mayHandOver"`
 }
 
 // Python is a script's process. It imports PySpark, which takes most of a short job's time, and waits for Run.
@@ -79,6 +81,7 @@ func (s Script) Start(ctx context.Context, values settings.Values) (_ *Python, e
 func (s Script) command(ctx context.Context, values settings.Values, p *Python) (*exec.Cmd, error) {
 	scratch := os.Getenv("BOBBIN_SCRATCH")
 	config := launchConfig{Socket: p.listener.Addr().String(), Files: scratch, Archives: map[string]string{}}
+	config.MayHandOver = settings.Engine.Get(values) == settings.AutoEngine
 	if len(s.Files) > 0 || scratch == "" {
 		config.Files = p.folder.path("files")
 	}
@@ -136,7 +139,7 @@ func (p *Python) Close() {
 
 // Run is the work of serving the script until it exits.
 func (p *Python) Run(ctx context.Context, a *Application) error {
-	server, stop := a.newServer()
+	server, stop := a.newServer(connect.Config{BindNames: true})
 	defer stop()
 	// The server outlives the script, whose client would try for ten minutes to reach one that had gone.
 	failed := make(chan error, 1)

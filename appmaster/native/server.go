@@ -16,7 +16,7 @@ import (
 )
 
 // newServer returns a gRPC server for Spark Connect, and the function that stops it and all that it has started.
-func (a *Application) newServer(options ...grpc.ServerOption) (_ *grpc.Server, stop func()) {
+func (a *Application) newServer(config connect.Config, options ...grpc.ServerOption) (_ *grpc.Server, stop func()) {
 	// Newer clients ping during a long query, and would be cut off for it.
 	pings := grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Second, PermitWithoutStream: true})
 	server := grpc.NewServer(slices.Concat(connect.ServerOptions(), options, []grpc.ServerOption{pings})...)
@@ -25,9 +25,9 @@ func (a *Application) newServer(options ...grpc.ServerOption) (_ *grpc.Server, s
 		Close()
 	}
 	if settings.Engine.Get(a.attempt.Settings) == settings.AutoEngine {
-		service = handover.NewServer(a.queries, connect.Config{}, a.handoverConfig())
+		service = handover.NewServer(a.queries, config, a.handoverConfig())
 	} else {
-		service = connect.NewServer(a.queries, connect.Config{})
+		service = connect.NewServer(a.queries, config)
 	}
 	spark.RegisterSparkConnectServiceServer(server, service)
 	return server, func() {

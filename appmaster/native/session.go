@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
+	"github.com/bobbin/bobbin/appmaster/connect"
 	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
@@ -63,7 +64,7 @@ func (s *Session) Serve(stopped context.Context, ready func() error) Work {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(stopped, cancel)()
-		server, stop := a.newServer(requireSecret(s.Digest()))
+		server, stop := a.newServer(connect.Config{}, requireSecret(s.Digest()))
 		defer stop()
 		if err := ready(); err != nil {
 			return err

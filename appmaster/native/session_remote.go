@@ -15,6 +15,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 
+	"github.com/bobbin/bobbin/appmaster/connect"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/auth"
 	pb "github.com/bobbin/bobbin/proto"
@@ -43,7 +44,7 @@ func RemoteSession(ctx context.Context, digest string) (_ Work, port int, _ erro
 		}
 		ctx, end := context.WithCancel(ctx)
 		defer end()
-		server, stop := a.newServer(requireSecret(digest))
+		server, stop := a.newServer(connect.Config{}, requireSecret(digest))
 		defer stop()
 		pb.RegisterSessionsServer(server, holder{unheld: time.AfterFunc(holdTimeout, end), end: end})
 		return serve(ctx, server, tls.NewListener(listener, auth.ServerTLS(func() *tls.Certificate { return pair })))

@@ -26,8 +26,8 @@ func TestAutoHandsOverAndWritesOnce(t *testing.T) {
 			result := c.Must("submit", "--engine", "auto", "--deploy-mode", mode, "--num-executors", "1",
 				"--py-files", writeFile(t, t.TempDir(), "words.py", "WORD = 'word'"), testdata("handover.py"), dir)
 			wantText(t, result.Expect(0, "engine: native", "engine: handing over to spark").Stdout,
-				"streamed [1, 2] earlier 5 cached True\n", "tables ['kept', 'v']\n", "/orc` [(4,)]\n", "/appended` [(4,)]\n", "[(0, 12), (1, 4)]\n",
-				"outside [(6,)]\n", "[('word2', 'b', 9)]\n", "global_temp.g [(10,)]\n", "files False True\n")
+				"streamed [1, 2] earlier 5 cached True\n", "tables ['kept', 'reused', 'v']\n", "/orc` [(4,)]\n", "/appended` [(4,)]\n", "[(0, 12), (1, 4)]\n",
+				"outside [(6,)]\n", "[('word2', 'b', 9)]\n", "global_temp.g [(10,)]\n", "bound 1 1 2 2 4\n", "lost True\n", "files False True\n")
 			id, child := result.ApplicationID(), newest(c.Shell)
 			wantText(t, c.Must("app", "status", id).Stdout, "native, and then spark as "+child.ID, "orc")
 			wantText(t, c.Must("app", "status", child.ID).Stdout, "spark, for the rest of "+id, "moving", "SUCCEEDED")

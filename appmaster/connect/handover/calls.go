@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"strings"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -114,7 +115,14 @@ func (s *Server) Config(ctx context.Context, request *spark.ConfigRequest) (*spa
 	if op := request.GetOperation(); op.GetSet() != nil || op.GetUnset() != nil {
 		native = journaled(s, native, service.Config)
 	}
-	return unary(ctx, s, request, native, service.Config)
+	response, err := unary(ctx, s, request, native, service.Config)
+	for _, pair := range response.GetPairs() {
+		// Spark 4.1 ends these sizes with a b, on which a newer client fails.
+		if strings.HasPrefix(pair.Key, "spark.sql.session.localRelation") && pair.Value != nil {
+			pair.Value = new(strings.TrimSuffix(*pair.Value, "b"))
+		}
+	}
+	return response, err
 }
 
 func (s *Server) AnalyzePlan(ctx context.Context, request *spark.AnalyzePlanRequest) (*spark.AnalyzePlanResponse, error) {
@@ -122,7 +130,11 @@ func (s *Server) AnalyzePlan(ctx context.Context, request *spark.AnalyzePlanRequ
 	if request.GetPersist() != nil || request.GetUnpersist() != nil {
 		native = journaled(s, native, service.AnalyzePlan)
 	}
-	return unary(ctx, s, request, native, service.AnalyzePlan)
+	response, err := unary(ctx, s, request, native, service.AnalyzePlan)
+	if err == nil && s.bindNames {
+		s.frames.note(request, request.GetSchema().GetPlan().GetRoot())
+	}
+	return response, err
 }
 
 func (s *Server) ArtifactStatus(ctx context.Context, request *spark.ArtifactStatusRequest) (*spark.ArtifactStatusResponse, error) {
@@ -215,7 +227,18 @@ func (s *Server) ExecutePlan(request *spark.ExecutePlanRequest, stream responses
 	if err := s.meet(stream.Context(), request); err != nil {
 		return err
 	}
-	return operate(s, s.engineOf(request.GetOperationId(), true), request, stream, s.native.ExecutePlan, service.ExecutePlan)
+	return operate(s, s.engineOf(request.GetOperationId(), true), request, stream, s.native.ExecutePlan, s.executeOnSpark)
+}
+
+func (s *Server) executeOnSpark(
+	to service, ctx context.Context, request *spark.ExecutePlanRequest, _ ...grpc.CallOption,
+) (grpc.ServerStreamingClient[spark.ExecutePlanResponse], error) {
+	if next, _ := stepFor(request); next != nil {
+		for _, pin := range s.frames.pinsBefore(next, true) {
+			_ = pin.replay(s.life, to) // Its frame fails if it is used again.
+		}
+	}
+	return to.ExecutePlan(ctx, request)
 }
 
 // ReattachExecute may find that its operation was refused while the client was away. Spark then says that it has no such
@@ -237,7 +260,7 @@ func operate[Request interface {
 		}
 		s.forgetOperation(request.GetOperationId())
 	}
-	from, err := remote(spark.NewSparkConnectServiceClient(target), stream.Context(), forSpark(request))
+	from, err := remote(spark.NewSparkConnectServiceClient(target), stream.Context(), request)
 	if err == nil {
 		err = rpc.Each(from.Recv, func(response *spark.ExecutePlanResponse) error { return stream.Send(forClient(s, request, response)) })
 	}
@@ -299,7 +322,7 @@ func (u *upload) send(to service, ctx context.Context, _ *spark.AddArtifactsRequ
 		return nil, err
 	}
 	for _, part := range u.parts {
-		if stream.Send(forSpark(part)) != nil {
+		if stream.Send(part) != nil {
 			break // The answer says why.
 		}
 	}

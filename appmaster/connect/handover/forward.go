@@ -20,7 +20,7 @@ type method[Request, Response any] func(service, context.Context, Request, ...gr
 func forward[Request caller, Response proto.Message](
 	ctx context.Context, s *Server, target Spark, request Request, remote method[Request, Response],
 ) (Response, error) {
-	response, err := remote(spark.NewSparkConnectServiceClient(target), ctx, forSpark(request))
+	response, err := remote(spark.NewSparkConnectServiceClient(target), ctx, request)
 	if err != nil {
 		return response, fromSpark(err)
 	}
@@ -30,12 +30,45 @@ func forward[Request caller, Response proto.Message](
 // serverIDField is in requests and responses. Either end gives up on a session if it sees that change.
 const serverIDField = "server_session_id"
 
-func forSpark[Request caller](request Request) Request {
-	message := request.ProtoReflect()
-	if field := message.Descriptor().Fields().ByName(serverIDField); field != nil {
-		message.Clear(field)
+// adapter makes each request fit for Spark on its way there.
+type adapter struct {
+	Spark
+	frames *frames
+}
+
+func (a adapter) adapt(message any) (caller, error) {
+	request := message.(caller)
+	fields := request.ProtoReflect()
+	if field := fields.Descriptor().Fields().ByName(serverIDField); field != nil {
+		fields.Clear(field)
 	}
-	return request
+	return a.frames.substitute(request)
+}
+
+func (a adapter) Invoke(ctx context.Context, method string, message, reply any, options ...grpc.CallOption) error {
+	request, err := a.adapt(message)
+	if err != nil {
+		return err
+	}
+	return a.Spark.Invoke(ctx, method, request, reply, options...)
+}
+
+func (a adapter) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	stream, err := a.Spark.NewStream(ctx, desc, method, options...)
+	return adaptedStream{stream, a}, err
+}
+
+type adaptedStream struct {
+	grpc.ClientStream
+	adapter adapter
+}
+
+func (s adaptedStream) SendMsg(message any) error {
+	request, err := s.adapter.adapt(message)
+	if err != nil {
+		return err
+	}
+	return s.ClientStream.SendMsg(request)
 }
 
 func forClient[Response proto.Message](s *Server, from caller, response Response) Response {

@@ -31,6 +31,10 @@ type step struct {
 	checkpoints int
 	// obstacle is why it can't be replayed.
 	obstacle error
+
+	// These say which frames it may change: by a name that it gives another meaning, or by a path.
+	rebinds, writes string
+	viewOfSQL       bool
 }
 
 // journal is the steps of all sessions, in order. A view keeps the meaning that its names and settings had when it was
@@ -41,12 +45,11 @@ type journal struct {
 	full  bool
 }
 
-func (j *journal) add(session string, s step) {
+func (j *journal) add(s step) {
 	if j.bytes += s.bytes; j.full || j.bytes > int(maxJournal) {
 		j.steps, j.full = nil, true
 		return
 	}
-	s.session = session
 	j.steps = append(j.steps, s)
 }
 
@@ -83,9 +86,17 @@ func (j *journal) check() error {
 func callStep[Request caller, Response any](request Request, remote method[Request, Response]) *step {
 	_, clones := any(request).(*spark.CloneSessionRequest)
 	return &step{bytes: proto.Size(request), shared: clones, replay: func(ctx context.Context, to service) error {
-		_, err := remote(to, ctx, forSpark(request))
+		_, err := remote(to, ctx, request)
 		return err
 	}}
+}
+
+// rebinding takes the last part of a name.
+func (s *step) rebinding(name ...string) *step {
+	if len(name) > 0 {
+		s.rebinds = name[len(name)-1]
+	}
+	return s
 }
 
 // stepFor returns what an operation leaves for Spark, if anything, and whether it may read rows. It names only what is
@@ -103,9 +114,17 @@ func stepFor(request *spark.ExecutePlanRequest) (_ *step, reads bool) {
 		return &step{checkpoints: 1}, true
 	case command.GetRemoveCheckpoint() != nil:
 		return &step{checkpoints: -1}, false
-	case command.GetRegisterFunction() != nil, catalog.GetSetCurrentDatabase() != nil, catalog.GetDropTempView() != nil:
-		return r.same(false), false
-	case catalog.GetDropGlobalTempView() != nil, catalog.GetCacheTable() != nil, catalog.GetUncacheTable() != nil, catalog.GetClearCache() != nil:
+	case command.GetWrite() != nil:
+		return &step{writes: cmp.Or(command.GetWrite().GetPath(), command.GetWrite().Options["path"])}, true
+	case command.GetRegisterFunction() != nil:
+		return r.same(false).rebinding(command.GetRegisterFunction().Name), false
+	case catalog.GetSetCurrentDatabase() != nil:
+		return r.same(false).rebinding(anyName), false
+	case catalog.GetDropTempView() != nil:
+		return r.same(false).rebinding(catalog.GetDropTempView().Value), false
+	case catalog.GetDropGlobalTempView() != nil:
+		return r.same(true).rebinding(catalog.GetDropGlobalTempView().Value), false
+	case catalog.GetCacheTable() != nil, catalog.GetUncacheTable() != nil, catalog.GetClearCache() != nil:
 		return r.same(true), false
 	case catalog.GetDropView() != nil, catalog.GetDropTable() != nil:
 		name, _ := sql.ParseName(cmp.Or(catalog.GetDropView(), catalog.GetDropTable()).Name)
@@ -130,7 +149,8 @@ func (r recorder) view(made sql.CreateView) *step {
 	if made.Global {
 		name = append(sql.Name{globalDatabase}, name...)
 	}
-	s := r.same(made.Global || !made.Temporary)
+	s := r.same(made.Global || !made.Temporary).rebinding(name...)
+	s.viewOfSQL = made.Text != ""
 	s.replay = func(ctx context.Context, to service) error {
 		err := r.execute(ctx, to, r.plan)
 		if err != nil {
@@ -143,21 +163,26 @@ func (r recorder) view(made sql.CreateView) *step {
 
 // drop can remove only a view, even for a DROP TABLE, whose table may since have been made again.
 func (r recorder) drop(name sql.Name) *step {
-	return &step{shared: len(name) > 1, replay: func(ctx context.Context, to service) error {
+	s := &step{shared: len(name) > 1, replay: func(ctx context.Context, to service) error {
 		return r.sql(ctx, to, "DROP VIEW IF EXISTS "+quoted(name...))
 	}}
+	return s.rebinding(name...)
 }
 
 func (r recorder) statement(command *spark.SQLCommand) (_ *step, reads bool) {
 	statement, err := classify(command)
 	if err != nil {
-		return &step{obstacle: fmt.Errorf("what one of its SQL statements did isn't known: %w", err)}, true
+		return &step{obstacle: fmt.Errorf("what one of its SQL statements did isn't known: %w", err), rebinds: anyName}, true
 	}
 	switch s := statement.(type) {
 	case sql.Query, sql.Explain, sql.Describe, sql.Show:
 		return nil, false
-	case sql.Set, sql.Reset, sql.Use:
+	case sql.Set, sql.Reset:
 		return r.same(false), false
+	case sql.Use:
+		return r.same(false).rebinding(anyName), false
+	case sql.InsertDirectory:
+		return &step{writes: s.Storage.Options["path"]}, true
 	case sql.Uncache:
 		return r.same(true), false
 	case sql.Cache:

@@ -6,6 +6,7 @@ import os
 import sys
 
 import pyspark
+from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as F
 
@@ -35,4 +36,13 @@ try:
     spark.sparkContext.parallelize([1])
 except AttributeError as error:
     print(error)
+spark.range(1).createOrReplaceTempView("reused")
+first = spark.table("reused")
+spark.range(2).createOrReplaceTempView("reused")
+print("rows", first.count())
+for mistake in (spark.read.parquet, first.select):
+    try:
+        mistake("absent")
+    except AnalysisException:
+        print("caught at once")
 raise ValueError("on purpose")

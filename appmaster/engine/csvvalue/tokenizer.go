@@ -42,6 +42,7 @@ func (f *Fields) End(text string) {
 type Tokenizer struct {
 	*Rules
 	Fields
+	Newline byte // ends a record outside quotes
 	// These are set, and never cleared, by a doubled quote that is no escape, and by a text that ends within quotes.
 	Doubled, Unclosed bool
 
@@ -54,14 +55,26 @@ type Tokenizer struct {
 	spanning    bool
 }
 
+// NewTokenizer makes one for records that end with lineSep, if that isn't empty. Newline is an LF unless that is one byte.
+func (r *Rules) NewTokenizer(lineSep string) *Tokenizer {
+	t := &Tokenizer{Rules: r, Newline: '\n'}
+	if t.Truncate(0); len(lineSep) == 1 {
+		t.Newline = lineSep[0]
+	}
+	return t
+}
+
+// NoLineSep is for a text that is one record whatever it holds.
+const NoLineSep = "\xff"
+
 // Line adds the fields of a line, which has no line ending.
 func (t *Tokenizer) Line(line []byte) {
 	t.spanning = false
 	t.record(line)
 }
 
-// Record adds the fields of the record that a text starts with, which ends at an LF outside quotes. It returns the
-// record's length with the LF, and whether the text ran out before one.
+// Record adds the fields of the record that a text starts with, which ends at a Newline. It returns the
+// record's length with that, and whether the text ran out before one.
 func (t *Tokenizer) Record(text []byte) (size int, ranOut bool) {
 	t.spanning = true
 	t.record(text)
@@ -84,23 +97,23 @@ func (t *Tokenizer) atDelimiter() bool {
 
 func (t *Tokenizer) hasOneCharacter() bool { return utf8.RuneCountInString(t.Delimiter) == 1 }
 
-func (t *Tokenizer) atEnd() bool { return t.c == '\n' || t.atDelimiter() }
+func (t *Tokenizer) atEnd() bool { return t.c == t.Newline || t.atDelimiter() }
 
 func (t *Tokenizer) add(c ...byte) { t.Text = append(t.Text, c...) }
 
 func (t *Tokenizer) record(text []byte) {
 	t.text, t.at, t.ended, t.previous = text, -1, false, 0
-	if t.start = len(t.Text); !t.next() || t.skipSpace() && t.c == '\n' {
+	if t.start = len(t.Text); !t.next() || t.skipSpace() && t.c == t.Newline {
 		return
 	}
 	for !t.ended {
 		if t.skipSpace() {
 			t.field()
 		}
-		if t.ended || t.c == '\n' {
+		if t.ended || t.c == t.Newline {
 			break
 		}
-		if t.at += len(t.Delimiter) - 1; t.next() && t.c == '\n' {
+		if t.at += len(t.Delimiter) - 1; t.next() && t.c == t.Newline {
 			t.End(t.Null)
 			return
 		}
@@ -160,15 +173,15 @@ func (t *Tokenizer) lastField() {
 	}
 }
 
-// unquoted takes the text up to the next delimiter as it is. Within a line, that may be past an LF.
+// unquoted takes the text up to the next delimiter as it is. Within a line, that may be past a Newline.
 func (t *Tokenizer) unquoted(pastNewlines bool) {
 	rest, end := t.text[t.at:], 0
-	for ; end < len(rest) && rest[end] != '\n'; end++ {
+	for ; end < len(rest) && rest[end] != t.Newline; end++ {
 		if rest[end] == t.Delimiter[0] && (len(t.Delimiter) == 1 || bytes.HasPrefix(rest[end:], []byte(t.Delimiter))) {
 			break
 		}
 	}
-	if pastNewlines && end < len(rest) && rest[end] == '\n' && t.hasOneCharacter() {
+	if pastNewlines && end < len(rest) && rest[end] == t.Newline && t.hasOneCharacter() {
 		end += max(bytes.Index(rest[end:], []byte(t.Delimiter)), 0)
 	}
 	if t.add(rest[:end]...); end == len(rest) && end > 0 && !t.hasOneCharacter() {
@@ -182,7 +195,7 @@ func (t *Tokenizer) unquoted(pastNewlines bool) {
 func (t *Tokenizer) plainlyQuoted() bool {
 	rest := t.text[t.at+1:]
 	end := bytes.IndexByte(rest, t.Quote)
-	if end < 0 || end+1 == len(rest) || len(t.Delimiter) > 1 || rest[end+1] != t.Delimiter[0] && rest[end+1] != '\n' ||
+	if end < 0 || end+1 == len(rest) || len(t.Delimiter) > 1 || rest[end+1] != t.Delimiter[0] && rest[end+1] != t.Newline ||
 		t.Escape != t.Quote && bytes.IndexByte(rest[:end], t.Escape) >= 0 {
 		return false
 	}
@@ -296,7 +309,7 @@ func (t *Tokenizer) escapedAfterQuote() {
 			return
 		}
 	}
-	if t.c != '\n' && t.hasOneCharacter() {
+	if t.c != t.Newline && t.hasOneCharacter() {
 		t.at += len(t.Delimiter) - 1
 	}
 }

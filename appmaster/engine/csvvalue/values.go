@@ -153,8 +153,8 @@ func (r *Rules) Wider(a, b vector.Type) vector.Type {
 // TypeOf infers the struct of one line, as schema_of_csv does.
 func (r *Rules) TypeOf(line []byte) (vector.Type, error) {
 	c, err := r.NewConverter()
-	t := Tokenizer{Rules: r}
-	if t.Truncate(0); err != nil || len(line) == 0 || r.IsComment(line) {
+	t := r.NewTokenizer(NoLineSep)
+	if err != nil || len(line) == 0 || r.IsComment(line) {
 		return vector.Null, cmp.Or(err, errors.New("the text has no fields"))
 	}
 	t.Line(line)

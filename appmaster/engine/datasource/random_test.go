@@ -56,6 +56,7 @@ func (m *maker) csvOptions() (sep string) {
 func (m *maker) csvText() string {
 	sep, end := m.csvOptions(), m.pick("\n", "\n", "\r\n", "\r")
 	m.option("multiLine", "true")
+	m.option("lineSep", end)
 	m.option("unescapedQuoteHandling", "STOP_AT_CLOSING_QUOTE")
 	m.option("mode", "DROPMALFORMED")
 	m.WriteString("schema a string, b string, c string" + m.pick("\n", "\n", ", _corrupt_record string\n", "\nselect a c\n"))

@@ -32,7 +32,7 @@ func fromCSV(call *Expr, o *option.Set) (Kernel, error) {
 	if err != nil {
 		return nil, err
 	}
-	fields, corrupt := &csvvalue.Tokenizer{Rules: rules}, rules.CorruptIn(call.Type.Fields())
+	fields, corrupt := rules.NewTokenizer(csvvalue.NoLineSep), rules.CorruptIn(call.Type.Fields())
 	return readsRecords(call.Type, rules.Rules, func(out *vector.Vector, text []byte) bool {
 		if fields.Truncate(0); !rules.IsComment(text) {
 			fields.Line(text)

@@ -158,6 +158,9 @@ func (t *table) Plan(ctx context.Context, cluster source.Cluster, request source
 			"cache the frame first, or if no record could be read see the option multiLine", t.layout.Corrupt, t)
 	}
 	s.Work = t.input.divide(cluster, vector.Gather(nil, t.input.Files, kept))
+	if len(s.Work.Tasks) == 0 {
+		return s, nil
+	}
 	// A table may outlive the keys that it was opened with.
 	var err error
 	s.Work.Access, err = s.Work.Access.WithOwnKeys(ctx, t.locations[0])

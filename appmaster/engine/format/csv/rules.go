@@ -117,7 +117,7 @@ func (f Format) doubt(first opening) string {
 
 // cutter cuts a piece's text into blocks, and those into records.
 type cutter struct {
-	csvvalue.Tokenizer
+	*csvvalue.Tokenizer
 	text      *format.Text
 	multiLine bool
 	sep       []byte // with multiLine, the line ending
@@ -125,14 +125,14 @@ type cutter struct {
 }
 
 func newCutter(f Format, text *format.Text) *cutter {
-	c := &cutter{Tokenizer: csvvalue.Tokenizer{Rules: f.Rules}, text: text, multiLine: f.MultiLine}
-	if c.Truncate(0); !f.MultiLine {
+	c := &cutter{Tokenizer: f.Rules.NewTokenizer(f.LineSep), text: text, multiLine: f.MultiLine}
+	if !f.MultiLine {
 		text.ChooseNewline()
 	}
 	return c
 }
 
-// eachBlock shows use the blocks, which end with a line unless they are the last. With multiLine their line endings are LFs,
+// eachBlock shows use the blocks, which end with a line unless they are the last. With multiLine their line endings are Newlines,
 // offsets count those, and what use doesn't use is in the next block too.
 func (c *cutter) eachBlock(use func(block []byte, offset int64) (int, error)) error {
 	if !c.multiLine {
@@ -150,7 +150,7 @@ func (c *cutter) eachBlock(use func(block []byte, offset int64) (int, error)) er
 		}
 		for line := range bytes.SplitAfterSeq(run, c.sep) {
 			if line, whole := bytes.CutSuffix(line, c.sep); whole {
-				pending = append(append(pending, line...), '\n')
+				pending = append(append(pending, line...), c.Newline)
 			} else {
 				pending = append(pending, line...)
 			}
@@ -184,7 +184,7 @@ func (c *cutter) eachRecord(block []byte, found func(record vector.Span, next in
 				c.Line(block[start:end])
 			}
 		case comment:
-			line, _, _ := bytes.Cut(block[start:], []byte("\n"))
+			line, _, _ := bytes.Cut(block[start:], []byte{c.Newline})
 			used = min(start+len(line)+1, len(block))
 		default:
 			size, ranOut := c.Record(block[start:])

@@ -74,7 +74,7 @@ func (c *ruledChunk) isPlain(block []byte) bool {
 	r, sep := c.Format.Rules, c.Format.LineSep
 	has := func(text ...byte) bool { return bytes.Contains(block, text) }
 	switch {
-	case len(r.Delimiter) > 1, r.TrimLeading, r.TrimTrailing, !bytes.HasSuffix(block, []byte("\n")), sep != "" && sep != "\n" && !c.Format.MultiLine,
+	case len(r.Delimiter) > 1, r.TrimLeading, r.TrimTrailing, !bytes.HasSuffix(block, []byte("\n")), c.cutter.Newline != '\n', len(sep) > 1 && !c.Format.MultiLine,
 		r.Quote != quote && (has(quote) || has(r.Quote)), r.Null+r.Empty != "" && has(quote, quote),
 		r.IsComment(block), r.Comment != 0 && has('\n', r.Comment):
 		return false
@@ -212,7 +212,7 @@ func (c *ruledChunk) line(row int) []byte {
 	if row += c.first; c.records.spelled {
 		line := c.block[c.lines[row].Start:c.lines[row].End]
 		if c.cutter.sep != nil {
-			return bytes.ReplaceAll(line, []byte("\n"), c.cutter.sep)
+			return bytes.ReplaceAll(line, []byte{c.cutter.Newline}, c.cutter.sep)
 		}
 		return line
 	}

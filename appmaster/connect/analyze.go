@@ -12,6 +12,8 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/show"
+	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/session"
 	"github.com/bobbin/bobbin/proto/spark"
 )
 
@@ -65,6 +67,10 @@ func (c *client) analyze(ctx context.Context, r *translate.Request, req *spark.A
 	return err
 }
 
+func rowOf(q *session.Query) datatype.Type {
+	return datatype.Type{Type: vector.Struct(q.Schema...), Nulls: q.Nulls()}
+}
+
 func ofType(t datatype.Type) (*spark.OfType, error) {
 	m, err := t.Message()
 	return &spark.OfType{Type: m}, err
@@ -83,9 +89,9 @@ func describe(ctx context.Context, r *translate.Request, req *spark.AnalyzePlanR
 	}
 	switch kind := req.Kind.(type) {
 	case *spark.AnalyzePlanRequest_Schema:
-		out.Schema, err = ofType(datatype.Row(q.Schema, q.Nullable))
+		out.Schema, err = ofType(rowOf(q))
 	case *spark.AnalyzePlanRequest_TreeString:
-		out.TreeString = text(show.Style{Exact: true}.Schema(q.Schema, q.Nullable, int(kind.TreeString.GetLevels())))
+		out.TreeString = text(show.Style{Exact: true}.Schema(q.Schema, q.Nulls(), int(kind.TreeString.GetLevels())))
 	case *spark.AnalyzePlanRequest_Explain:
 		stages, err := q.Explain(ctx)
 		out.Explain = text("== Physical Plan ==\n" + stages)

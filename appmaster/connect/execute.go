@@ -10,7 +10,6 @@ import (
 	"github.com/google/uuid"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bobbin/bobbin/appmaster/connect/datatype"
 	"github.com/bobbin/bobbin/appmaster/connect/translate"
 	"github.com/bobbin/bobbin/appmaster/engine/arrowipc"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -173,7 +172,7 @@ func sendRows(ctx context.Context, r *translate.Request, root *spark.Relation, s
 	if err != nil {
 		return err
 	}
-	row, next := datatype.Row(q.Schema, q.Nullable), &spark.ExecutePlanResponse{}
+	row, next := rowOf(q), &spark.ExecutePlanResponse{}
 	if next.Schema, err = row.Message(); err != nil {
 		return err
 	}

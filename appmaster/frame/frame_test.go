@@ -59,7 +59,7 @@ only showing top 1 row
 root
  |-- id: long (nullable = false)
  |-- collect_list(id): array (nullable = false)
- |    |-- element: long (containsNull = true)
+ |    |-- element: long (containsNull = false)
 `},
 	} {
 		if diff := cmp.Diff(c.want, c.got); diff != "" {

@@ -167,8 +167,8 @@ root
  |    |    |-- key: string
  |    |    |-- value: array (valueContainsNull = true)
  |    |    |    |-- element: double (containsNull = true)
- |    |-- b: binary (nullable = true)
- |    |-- at: timestamp (nullable = true)
+ |    |-- b: binary (nullable = false)
+ |    |-- at: timestamp (nullable = false)
 `
 	if diff := cmp.Diff(want, text.String()); diff != "" {
 		t.Error(diff)

@@ -69,7 +69,7 @@ func (df *DataFrame) PrintSchema(_ context.Context, options ...ShowOption) error
 		return err
 	}
 	s := newShowing(options)
-	return s.print(s.Schema(q.Schema, q.Nullable, 0))
+	return s.print(s.Schema(q.Schema, q.Nulls(), 0))
 }
 
 // Explain prints the query's stages, each a list of steps in the order that rows take. It runs none of them, so it

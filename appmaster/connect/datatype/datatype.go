@@ -1,6 +1,4 @@
 // Package datatype converts types and constants between the engine and Spark Connect.
-//
-// The engine knows whether a column is nullable, but not whether what is nested in it is. All of that is taken to be.
 package datatype
 
 import (
@@ -12,24 +10,40 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/proto/spark"
 )
 
-// Type is a type, and for a struct which of its own fields are nullable.
+// Type is a type, and where its values can be null.
 type Type struct {
 	vector.Type
-	Nullable []bool // nil means that all are
+	Nulls expr.Nulls
 }
 
-// Row is the type of a query's rows.
-func Row(schema vector.Schema, nullable []bool) Type { return Type{vector.Struct(schema...), nullable} }
+// Row is the type of rows whose columns are nullable as listed, or all if that is nil.
+func Row(schema vector.Schema, nullable []bool) Type {
+	t := Type{Type: vector.Struct(schema...)}
+	for _, may := range nullable {
+		t.Nulls.Inside = append(t.Nulls.Inside, expr.Nulls{Never: !may})
+	}
+	return t
+}
 
-// IsNullable reports whether a struct's field may be null.
-func (t Type) IsNullable(field int) bool { return t.Nullable == nil || t.Nullable[field] }
+// IsNullable reports whether one of t's Children may be null.
+func (t Type) IsNullable(child int) bool { return !t.Nulls.Child(child).Never }
+
+// Nullable lists IsNullable for a struct's fields.
+func (t Type) Nullable() []bool { return Flip(t.NotNull()) }
 
 // NotNull is the opposite of Nullable.
-func (t Type) NotNull() []bool { return Flip(t.Nullable) }
+func (t Type) NotNull() []bool {
+	never := make([]bool, len(t.Fields()))
+	for i := range never {
+		never[i] = !t.IsNullable(i)
+	}
+	return never
+}
 
 // Flip turns which columns are nullable into which aren't, and back.
 func Flip(flags []bool) (flipped []bool) {
@@ -37,6 +51,27 @@ func Flip(flags []bool) (flipped []bool) {
 		flipped = append(flipped, !flag)
 	}
 	return flipped
+}
+
+func (t Type) children() []Type {
+	var children []Type
+	for i, child := range t.Children() {
+		children = append(children, Type{child, t.Nulls.Child(i)})
+	}
+	return children
+}
+
+// within returns the Nulls of t as a child.
+func (t Type) within(nullable bool) expr.Nulls {
+	return expr.Nulls{Never: !nullable, Inside: t.Nulls.Inside}
+}
+
+func listOf(element Type, nullable bool) Type {
+	return Type{vector.List(element.Type), expr.Nulls{Inside: []expr.Nulls{element.within(nullable)}}}
+}
+
+func mapOf(key, value Type, nullable bool) Type {
+	return Type{vector.Map(key.Type, value.Type), expr.Nulls{Inside: []expr.Nulls{key.within(false), value.within(nullable)}}}
 }
 
 var empty = &spark.Empty{}
@@ -63,8 +98,8 @@ const binaryCollation = "UTF8_BINARY"
 // Message returns t as a client takes it.
 func (t Type) Message() (_ *spark.DataType, err error) {
 	children := make([]*spark.DataType, len(t.Children()))
-	for i, child := range t.Children() {
-		if children[i], err = (Type{Type: child}).Message(); err != nil {
+	for i, child := range t.children() {
+		if children[i], err = child.Message(); err != nil {
 			return nil, err
 		}
 	}
@@ -77,9 +112,9 @@ func (t Type) Message() (_ *spark.DataType, err error) {
 	case vector.KindDayTime:
 		m.Kind = &spark.DataType_DayTimeInterval{DayTimeInterval: unitsOf(t.Type)}
 	case vector.KindList:
-		m.Kind = &spark.DataType_Array{Array: &spark.ArrayType{Element: children[0], ContainsNull: true}}
+		m.Kind = &spark.DataType_Array{Array: &spark.ArrayType{Element: children[0], ContainsNull: t.IsNullable(0)}}
 	case vector.KindMap:
-		m.Kind = &spark.DataType_Map{Map: &spark.MapType{Key: children[0], Value: children[1], ValueContainsNull: true}}
+		m.Kind = &spark.DataType_Map{Map: &spark.MapType{Key: children[0], Value: children[1], ValueContainsNull: t.IsNullable(1)}}
 	case vector.KindStruct:
 		fields := make([]*spark.StructField, len(children))
 		for i, f := range t.Fields() {
@@ -127,11 +162,11 @@ func of(m *spark.DataType) (t Type, err error) {
 		t.Type, err = interval(vector.DayTime, kind.DayTimeInterval)
 	case *spark.DataType_Array:
 		element, err := of(kind.Array.GetElement())
-		return Type{Type: vector.List(element.Type)}, err
+		return listOf(element, kind.Array.GetContainsNull()), err
 	case *spark.DataType_Map:
 		key, keyErr := of(kind.Map.GetKey())
 		value, err := of(kind.Map.GetValue())
-		return Type{Type: vector.Map(key.Type, value.Type)}, cmp.Or(keyErr, err)
+		return mapOf(key, value, kind.Map.GetValueContainsNull()), cmp.Or(keyErr, err)
 	case *spark.DataType_Struct:
 		return structOf(kind.Struct.GetFields())
 	default:
@@ -146,15 +181,15 @@ func of(m *spark.DataType) (t Type, err error) {
 }
 
 func structOf(fields []*spark.StructField) (Type, error) {
-	schema, nullable := make(vector.Schema, len(fields)), make([]bool, len(fields))
+	schema, inside := make(vector.Schema, len(fields)), make([]expr.Nulls, len(fields))
 	for i, f := range fields {
 		t, err := of(f.Type)
 		if err = cmp.Or(err, CheckMetadata(f.GetMetadata())); err != nil {
 			return Type{}, err
 		}
-		schema[i], nullable[i] = vector.Field{Name: f.Name, Type: t.Type}, f.Nullable
+		schema[i], inside[i] = vector.Field{Name: f.Name, Type: t.Type}, t.within(f.Nullable)
 	}
-	return Row(schema, nullable), nil
+	return Type{vector.Struct(schema...), expr.Nulls{Inside: inside}}, nil
 }
 
 var errMetadata = ast.Unsupportedf("a column's metadata or comment")

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/sql"
 )
@@ -53,11 +54,11 @@ func fromJSON(tree any) (Type, error) {
 	switch object, _ := tree.(map[string]any); object["type"] {
 	case "array":
 		element, err := fromJSON(object["elementType"])
-		return Type{Type: vector.List(element.Type)}, err
+		return listOf(element, object["containsNull"] != false), err
 	case "map":
 		key, keyErr := fromJSON(object["keyType"])
 		value, err := fromJSON(object["valueType"])
-		return Type{Type: vector.Map(key.Type, value.Type)}, cmp.Or(keyErr, err)
+		return mapOf(key, value, object["valueContainsNull"] != false), cmp.Or(keyErr, err)
 	case "struct":
 		fields, _ := object["fields"].([]any)
 		return structFromJSON(fields)
@@ -68,7 +69,7 @@ func fromJSON(tree any) (Type, error) {
 }
 
 func structFromJSON(fields []any) (Type, error) {
-	schema, nullable := make(vector.Schema, len(fields)), make([]bool, len(fields))
+	schema, inside := make(vector.Schema, len(fields)), make([]expr.Nulls, len(fields))
 	for i, field := range fields {
 		object, _ := field.(map[string]any)
 		t, err := fromJSON(object["type"])
@@ -78,9 +79,9 @@ func structFromJSON(fields []any) (Type, error) {
 			return Type{}, errMetadata
 		}
 		schema[i].Name, _ = object["name"].(string)
-		schema[i].Type, nullable[i] = t.Type, object["nullable"] != false
+		schema[i].Type, inside[i] = t.Type, t.within(object["nullable"] != false)
 	}
-	return Row(schema, nullable), nil
+	return Type{vector.Struct(schema...), expr.Nulls{Inside: inside}}, nil
 }
 
 // DDL writes a struct's fields as CREATE TABLE takes them.
@@ -88,22 +89,22 @@ func (t Type) DDL() string { return t.fields(" ", ",") }
 
 func (t Type) fields(before, between string) string {
 	parts := make([]string, len(t.Fields()))
-	for i, f := range t.Fields() {
-		if parts[i] = quoted(f.Name) + before + sqlName(f.Type); !t.IsNullable(i) {
+	for i, child := range t.children() {
+		if parts[i] = quoted(t.Fields()[i].Name) + before + sqlName(child); !t.IsNullable(i) {
 			parts[i] += " NOT NULL"
 		}
 	}
 	return strings.Join(parts, between)
 }
 
-func sqlName(t vector.Type) string {
-	switch children := t.Children(); t.Kind {
+func sqlName(t Type) string {
+	switch children := t.children(); t.Kind {
 	case vector.KindList:
 		return "ARRAY<" + sqlName(children[0]) + ">"
 	case vector.KindMap:
 		return "MAP<" + sqlName(children[0]) + ", " + sqlName(children[1]) + ">"
 	case vector.KindStruct:
-		return "STRUCT<" + Type{Type: t}.fields(": ", ", ") + ">"
+		return "STRUCT<" + t.fields(": ", ", ") + ">"
 	}
 	return strings.ToUpper(t.String())
 }

@@ -152,11 +152,7 @@ func (r *Request) build(m *spark.Relation) *ast.Relation {
 
 func toSchema(t datatype.Type) ast.ToSchema {
 	require(t.Kind == vector.KindStruct, "a schema must be a struct, not %v", t.Type)
-	op := ast.ToSchema{Schema: t.Fields()}
-	for i := range op.Schema {
-		op.Nullable = append(op.Nullable, t.IsNullable(i))
-	}
-	return op
+	return ast.ToSchema{Schema: t.Fields(), Nullable: t.Nullable()}
 }
 
 func (r *Request) rename(m *spark.Renames) *ast.Relation {

@@ -148,7 +148,7 @@ func (r *Request) divide(row datatype.Type, rows *vector.Batch) *ast.Relation {
 	if rows.Len > 1 {
 		partitions = min(rows.Len, r.parallelism())
 	}
-	return ast.New(session.Values(row.Fields(), row.Nullable, rows, partitions))
+	return ast.New(session.Values(row.Fields(), row.Nullable(), rows, partitions))
 }
 
 func (r *Request) checkpointed(id string) *ast.Relation {

@@ -4,16 +4,15 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 // Schema writes columns as a tree of at most so many levels, or of all if that isn't positive.
-func (s Style) Schema(schema vector.Schema, nullable []bool, levels int) string {
+func (s Style) Schema(schema vector.Schema, row expr.Nulls, levels int) string {
 	var text strings.Builder
 	text.WriteString("root\n")
-	for i, f := range schema {
-		s.branch(&text, " |", f, fmt.Sprintf(" (nullable = %v)", nullable[i]), levels)
-	}
+	s.branches(&text, " |", vector.Struct(schema...), row, levels)
 	return text.String()
 }
 
@@ -22,24 +21,23 @@ var namesInTree = map[vector.Kind]string{
 	vector.KindList: "array", vector.KindStruct: "struct", vector.KindMap: "map",
 }
 
-func (s Style) branch(text *strings.Builder, indent string, f vector.Field, nulls string, levels int) {
-	name, special := namesInTree[f.Type.Kind]
-	if !special {
-		name = s.Escape(f.Type.String())
-	}
-	fmt.Fprintf(text, "%s-- %s: %s%s\n", indent, s.Escape(f.Name), name, nulls)
-	if levels--; levels == 0 {
-		return
-	}
-	switch indent, fields := indent+"    |", f.Type.Fields(); f.Type.Kind {
-	case vector.KindList:
-		s.branch(text, indent, vector.Field{Name: "element", Type: *f.Type.Elem}, " (containsNull = true)", levels)
-	case vector.KindMap:
-		s.branch(text, indent, fields[0], "", levels)
-		s.branch(text, indent, fields[1], " (valueContainsNull = true)", levels)
-	default:
-		for _, field := range fields {
-			s.branch(text, indent, field, " (nullable = true)", levels)
+func (s Style) branches(text *strings.Builder, indent string, t vector.Type, nulls expr.Nulls, levels int) {
+	for i, child := range t.Children() {
+		name, flag := "element", "containsNull"
+		if t.Kind == vector.KindStruct {
+			name, flag = t.Fields()[i].Name, "nullable"
+		} else if t.Kind == vector.KindMap {
+			name, flag = t.Fields()[i].Name, []string{"", "valueContainsNull"}[i]
+		}
+		typeName, special := namesInTree[child.Kind]
+		if !special {
+			typeName = child.String()
+		}
+		if text.WriteString(s.Escape(indent + "-- " + name + ": " + typeName)); flag != "" {
+			fmt.Fprintf(text, " (%s = %v)", flag, !nulls.Child(i).Never)
+		}
+		if text.WriteString("\n"); levels != 1 {
+			s.branches(text, indent+"    |", child, nulls.Child(i), levels-1)
 		}
 	}
 }

@@ -13,7 +13,8 @@ func init() {
 	}
 	register("pmod", function{bind: bindArithmetic("pmod"), kernel: arithmetic})
 	register("div", function{bind: bindDiv, kernel: arithmetic, infix: true})
-	register("negative", function{bind: bindSigned, kernel: negative})
+	register("negative", function{bind: bindSigned, kernel: signed(true)})
+	register("abs", function{bind: bindSigned, kernel: signed(false)})
 	register("positive", function{bind: bindSigned, lazy: func(_ *Expr, args []evaluator) evaluator { return args[0] }, total: true})
 }
 
@@ -25,20 +26,47 @@ func bindSigned(m Mode, args []*Expr) (vector.Type, error) {
 	return bindNumber(m, args)
 }
 
-func negative(call *Expr) Kernel {
-	return func(out *vector.Vector, args []*vector.Vector) error {
-		for i, x := range args[0].Floats {
-			out.Floats[i] = -x
-		}
-		for i := range args[0].Ints {
-			if x := args[0].DecimalAt(i).Neg(); fits(x, out.Type) || out.IsNull(i) {
-				out.SetDecimal(i, x)
-			} else if err := call.Mode.setExact(out, i, x, true); err != nil {
-				return err
+// signed changes the sign of every number, or of just those below zero.
+func signed(all bool) func(*Expr) Kernel {
+	always := -int64(vector.Bit(all))
+	return func(call *Expr) Kernel {
+		return func(out *vector.Vector, args []*vector.Vector) error {
+			in := args[0]
+			for i, x := range in.Floats {
+				if out.Floats[i] = -x; !all {
+					out.Floats[i] = math.Abs(x)
+				}
 			}
+			var magnitudes int64
+			for i, x := range in.Ints {
+				flips := always | x>>63
+				out.Ints[i], magnitudes = x^flips-flips, magnitudes|(x^x>>63)
+			}
+			if len(in.Ints) == 0 || !in.IsWide() && float64(magnitudes)+1 < safeMagnitude(out.Type) {
+				return nil
+			}
+			for i := range in.Ints {
+				x := in.DecimalAt(i)
+				if all || x.Hi < 0 {
+					x = x.Neg()
+				}
+				if err := call.Mode.setExact(out, i, x, true); err != nil && !out.IsNull(i) {
+					return err
+				}
+			}
+			return nil
 		}
-		return nil
 	}
+}
+
+// remainder is math.Mod, which is slow, but by one exact step where the quotient allows.
+func remainder(x, y float64) float64 {
+	if q := math.Trunc(x / y); math.Abs(q) < exactFloats/2 && isFinite(y) {
+		if rest := math.FMA(-q, y, x); rest == 0 || (rest < 0) == (x < 0) {
+			return math.Copysign(rest, x)
+		}
+	}
+	return math.Mod(x, y)
 }
 
 func isRemainder(op string) bool { return op == "%" || op == "pmod" }
@@ -186,12 +214,12 @@ func (m Mode) divideFloats(out *vector.Vector, xs, ys []float64, op string) erro
 				return err
 			}
 		case op != "/":
-			rest := math.Mod(x, ys[i])
+			rest := remainder(x, ys[i])
 			if sum := rest + ys[i]; op == "pmod" && rest < 0 {
 				if out.Type.Kind == vector.KindFloat {
 					sum = float64(float32(sum))
 				}
-				rest = math.Mod(sum, ys[i])
+				rest = remainder(sum, ys[i])
 			}
 			out.Floats[i] = rest
 		default:

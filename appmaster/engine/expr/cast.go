@@ -145,12 +145,21 @@ func convertRows(convert conversion, refuse refusal) Kernel {
 	}
 }
 
+// longDigits is how many digits always fit 64 bits.
+const longDigits = 18
+
 // exactFloats is the magnitude up to which a double holds every integer, and exactPowers the same for powers of ten.
 const exactFloats, exactPowers = 1 << 53, 22
 
-// castAtOnce does the common casts of exact numbers in one tight loop, and reports whether the results are right.
+// castAtOnce does the common casts of numbers in one tight loop, and reports whether the results are right.
 func castAtOnce(out, in *vector.Vector) bool {
-	if !isExact(in.Type) || in.IsWide() {
+	if len(in.Floats) > 0 && out.Type.IsInteger() {
+		limit, outside := safeMagnitude(out.Type), 0
+		for i, x := range in.Floats {
+			out.Ints[i], outside = int64(x), outside|vector.Bit(!(math.Abs(x) < limit))
+		}
+		return outside == 0
+	} else if !isExact(in.Type) || in.IsWide() {
 		return false
 	}
 	var magnitudes int64
@@ -167,6 +176,13 @@ func castAtOnce(out, in *vector.Vector) bool {
 			out.Ints[i], magnitudes = x*factor, magnitudes|(x^x>>63)
 		}
 		return (float64(magnitudes)+1)*math.Pow10(up) < safeMagnitude(out.Type)
+	case isExact(out.Type) && -up < longDigits:
+		divisor := int64(vector.Pow10(-up).Lo)
+		half := divisor / 2 * int64(vector.Bit(!out.Type.IsInteger()))
+		for i, x := range in.Ints {
+			out.Ints[i], magnitudes = (x+(half^x>>63-x>>63))/divisor, magnitudes|(x^x>>63)
+		}
+		return magnitudes < math.MaxInt64/2 && float64(magnitudes/divisor+2) < safeMagnitude(out.Type)
 	}
 	return false
 }
@@ -222,6 +238,10 @@ func floatToDecimal(out, in *vector.Vector, i int) bool {
 	if !isFinite(in.Floats[i]) {
 		out.SetNull(i)
 		return true
+	}
+	if scaled, ok := roundQuickly(in.Floats[i], out.Type.Scale); ok {
+		out.SetDecimal(i, vector.Int128Of(int64(scaled)))
+		return math.Abs(scaled) < math.Pow10(out.Type.Precision)
 	}
 	var buffer [32]byte
 	return setDecimal(out, i, vector.AppendDigits(buffer[:0], in.Floats[i], 64))

@@ -51,7 +51,7 @@ func wrapAround(out, in *vector.Vector, i int) bool {
 // saturate truncates x to the nearest value of an integer type. NaN is 0.
 func saturate(x float64, t vector.Type) int64 {
 	bits := integerBits(t.Kind) - 1
-	switch limit := math.Ldexp(1, bits); {
+	switch limit := float64(uint64(1) << bits); {
 	case math.IsNaN(x):
 		return 0
 	case x >= limit:

@@ -1,7 +1,11 @@
 package expr
 
 import (
+	"fmt"
+	"math"
 	"math/big"
+	"regexp"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -50,6 +54,36 @@ func TestDecimalArithmeticAgreesWithBig(t *testing.T) {
 			unscaled, ok := vector.ParseDecimal([]byte(want.FloatString(got.Type.Scale)), got.Type.Scale)
 			if ok = ok && unscaled.Fits(got.Type.Precision); ok != got.IsConstant() || ok && got.Value.DecimalAt(0) != unscaled {
 				t.Fatalf("%v %s %v is %v, not %s", a, op, b, got, want.FloatString(got.Type.Scale))
+			}
+		}
+	})
+}
+
+func TestLikeAgreesWithRegexp(t *testing.T) {
+	asRegexp := strings.NewReplacer("%", ".*", "_", ".")
+	rapid.Check(t, func(t *rapid.T) {
+		pattern := rapid.StringOfN(rapid.RuneFrom([]rune("aé%_")), 0, 6, -1).Draw(t, "pattern")
+		re := regexp.MustCompile("^" + asRegexp.Replace(pattern) + "$")
+		for _, text := range rapid.SliceOfN(rapid.StringOfN(rapid.RuneFrom([]rune("aéb")), 0, 6, -1), 20, 20).Draw(t, "texts") {
+			if got := textOfCall("like", text, pattern); got != fmt.Sprint("boolean ", re.MatchString(text)) {
+				t.Fatalf("%q like %q is %s", text, pattern, got)
+			}
+		}
+	})
+}
+
+// The tight loops must give what the careful ways do.
+func TestShortCutsChangeNothing(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		x, y := rapid.Float64().Draw(t, "x"), rapid.Float64().Draw(t, "y")
+		if got, want := remainder(x, y), math.Mod(x, y); math.Float64bits(got) != math.Float64bits(want) && y != 0 {
+			t.Fatalf("%v %% %v is %v, not %v", x, y, want, got)
+		}
+		in := Int(vector.Decimal(19, rapid.IntRange(0, 19).Draw(t, "scale")), rapid.Int64().Draw(t, "digits")).Value
+		for _, to := range []vector.Type{vector.Int16, vector.Int64, vector.Decimal(3, 1), vector.Decimal(20, 2)} {
+			quick, careful := Int(to, 0).Value, Int(to, 0).Value
+			if castAtOnce(quick, in) && (!rescale(careful, in, 0) || quick.DecimalAt(0) != careful.DecimalAt(0)) {
+				t.Fatalf("%v as %v is not %v", Literal(in), to, Literal(quick))
 			}
 		}
 	})

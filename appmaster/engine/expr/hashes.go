@@ -95,7 +95,7 @@ func hashes(newHasher func() hasher) func(*Expr) Kernel {
 }
 
 func hashValue(h hasher, v *vector.Vector, i int, seed uint64) uint64 {
-	const longDigits, javaNaN, javaFloatNaN = 18, 0x7ff8 << 48, 0x7fc0 << 16
+	const javaNaN, javaFloatNaN = 0x7ff8 << 48, 0x7fc0 << 16
 	switch kind := v.Type.Kind; {
 	case v.IsNull(i):
 		return seed

@@ -3,6 +3,7 @@ package expr
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/javamath"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -31,7 +32,6 @@ func init() {
 	registerTotal("factorial", takes(vector.Int64, vector.Int32), perRow(factorial))
 	registerTotal("width_bucket", bindWidthBucket, perRow(widthBucket))
 	register("isnan", function{bind: takes(vector.Bool, double), total: true, seesNulls: true, kernel: stateless(computesInt(isNaN))})
-	register("abs", function{bind: bindSigned, kernel: abs})
 	register("least", function{bind: bindExtreme, kernel: extreme(-1), total: true, seesNulls: true})
 	register("greatest", function{bind: bindExtreme, kernel: extreme(1), total: true, seesNulls: true})
 }
@@ -156,16 +156,6 @@ func bindNumber(m Mode, args []*Expr) (vector.Type, error) {
 	return takes(t, t)(m, args)
 }
 
-func abs(call *Expr) Kernel {
-	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
-		if isFloat(out.Type) {
-			out.Floats[i] = math.Abs(args[0].Floats[i])
-			return nil
-		}
-		return call.Mode.setExact(out, i, args[0].DecimalAt(i).Abs(), true)
-	})
-}
-
 func bindExtreme(m Mode, args []*Expr) (vector.Type, error) {
 	common, err := m.unifyBy(m.commonWithoutStrings, args)
 	return common, cmp.Or(err, CheckOrdered(common))
@@ -174,6 +164,16 @@ func bindExtreme(m Mode, args []*Expr) (vector.Type, error) {
 // extreme picks the least of the values that aren't null if direction is -1, and the greatest if it is 1.
 func extreme(direction int) func(*Expr) Kernel {
 	return stateless(func(out *vector.Vector, args []*vector.Vector) error {
+		if len(out.Ints) > 0 && !slices.ContainsFunc(args, func(v *vector.Vector) bool { return v.HasNulls() || v.IsWide() }) {
+			flips := int64(direction) >> 63 // inverting the bits reverses the order
+			copy(out.Ints, args[0].Ints)
+			for _, arg := range args[1:] {
+				for i, x := range arg.Ints {
+					out.Ints[i] = max(x^flips, out.Ints[i]^flips) ^ flips
+				}
+			}
+			return nil
+		}
 		out.Reset()
 		for i := range args[0].Len() {
 			best := args[0]

@@ -5,11 +5,9 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/bits"
-	"regexp"
 	"slices"
 	"unicode/utf8"
 
-	"github.com/bobbin/bobbin/appmaster/engine/javaregex"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -46,10 +44,12 @@ func matchesText(match func([]byte) bool) Kernel {
 	}
 }
 
+// These are for eight bytes at once.
+const eachByte, topBits = 0x0101010101010101, 0x8080808080808080
+
 // indexOf is bytes.Index, made for texts of a few dozen bytes: it tries eight places at once, on the part's first and
 // last byte. It may read past the end of text, within its capacity.
 func indexOf(text, part []byte) int {
-	const eachByte = 0x0101010101010101
 	n := len(part)
 	if n < 2 || cap(text)-len(text) < 8 {
 		return bytes.Index(text, part)
@@ -57,7 +57,7 @@ func indexOf(text, part []byte) int {
 	first, last, padded := uint64(part[0])*eachByte, uint64(part[n-1])*eachByte, text[:len(text)+8]
 	for at := 0; at+n <= len(text); at += 8 {
 		differs := (binary.LittleEndian.Uint64(padded[at:at+8]) ^ first) | (binary.LittleEndian.Uint64(padded[at+n-1:at+n+7]) ^ last)
-		for maybe := (differs - eachByte) &^ differs & (0x80 * eachByte); maybe != 0; maybe &= maybe - 1 {
+		for maybe := (differs - eachByte) &^ differs & topBits; maybe != 0; maybe &= maybe - 1 {
 			if i := at + bits.TrailingZeros64(maybe)>>3; i+n <= len(text) && string(text[i:i+n]) == string(part) {
 				return i
 			}
@@ -66,29 +66,29 @@ func indexOf(text, part []byte) int {
 	return -1
 }
 
-// like matches the pieces between the % signs one after another. Only a pattern with _ needs a regular expression.
+// anyOne stands for _ in a piece of a pattern. No UTF-8 has that byte.
+const anyOne = 0xff
+
+// like matches the pieces between the % signs one after another.
 func like(pattern string, escape rune) (Kernel, error) {
-	pieces, expression, hasAnyOne := [][]byte{nil}, "", false
-	for characters := []rune(pattern); len(characters) > 0; characters = characters[1:] {
-		switch characters[0] {
+	pieces, hasAnyOne := [][]byte{nil}, false
+	for rest := []rune(pattern); len(rest) > 0; rest = rest[1:] {
+		switch last := &pieces[len(pieces)-1]; rest[0] {
 		case escape:
-			if characters = characters[1:]; len(characters) == 0 || !slices.Contains([]rune{'%', '_', escape}, characters[0]) {
+			if rest = rest[1:]; len(rest) == 0 || !slices.Contains([]rune{'%', '_', escape}, rest[0]) {
 				return nil, fmt.Errorf("in a LIKE pattern, %c must come before %%, _ or another %[1]c (INVALID_FORMAT)", escape)
 			}
+			*last = utf8.AppendRune(*last, rest[0])
 		case '%':
-			pieces, expression = append(pieces, nil), expression+".*"
-			continue
+			pieces = append(pieces, nil)
 		case '_':
-			hasAnyOne, expression = true, expression+"."
-			continue
+			*last, hasAnyOne = append(*last, anyOne), true
+		default:
+			*last = utf8.AppendRune(*last, rest[0])
 		}
-		pieces[len(pieces)-1], expression = utf8.AppendRune(pieces[len(pieces)-1], characters[0]), expression+regexp.QuoteMeta(string(characters[0]))
 	}
-	if hasAnyOne {
-		re, err := javaregex.CompileGo("(?s)^" + expression + "$")
-		return onValidText(rlike(re)), err
-	} else if len(pieces) == 1 {
-		return matchesText(func(text []byte) bool { return bytes.Equal(text, pieces[0]) }), nil
+	if hasAnyOne || len(pieces) == 1 {
+		return matchesText(func(text []byte) bool { return matchesPieces(text, pieces) }), nil
 	}
 	prefix, middle, suffix := pieces[0], pieces[1:len(pieces)-1], pieces[len(pieces)-1]
 	return matchesText(func(text []byte) bool {
@@ -105,4 +105,36 @@ func like(pattern string, escape rune) (Kernel, error) {
 		}
 		return len(suffix) == 0 || bytes.HasSuffix(text, suffix)
 	}), nil
+}
+
+// matchesPieces is like's way for pieces that may have an anyOne. The first must be at the start, and the last at the end.
+func matchesPieces(text []byte, pieces [][]byte) bool {
+	for k, piece := range pieces {
+		isLast := k == len(pieces)-1
+		if k > 0 && len(piece) == 0 {
+			continue
+		}
+		rest, ok := cutPiece(text, piece)
+		for ; !ok || isLast && len(rest) > 0; rest, ok = cutPiece(text, piece) {
+			if k == 0 || len(text) == 0 {
+				return false
+			}
+			text = text[characters.after(text, 1):]
+		}
+		text = rest
+	}
+	return true
+}
+
+func cutPiece(text, piece []byte) (rest []byte, ok bool) {
+	for _, c := range piece {
+		if len(text) == 0 || c != anyOne && c != text[0] {
+			return nil, false
+		} else if c == anyOne {
+			text = text[min(width(text[0]), len(text)):]
+		} else {
+			text = text[1:]
+		}
+	}
+	return text, true
 }

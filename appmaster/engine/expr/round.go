@@ -82,7 +82,7 @@ func bindRound(m Mode, args []*Expr) (t vector.Type, err error) {
 func (r rounding) kernel(call *Expr) Kernel {
 	var digits javatext.Digits
 	mode := Mode{Legacy: call.Mode.Legacy && call.Type.Kind != vector.KindDecimal}
-	return perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
+	byRows := perRow(func(out *vector.Vector, args []*vector.Vector, i int) error {
 		in, places := args[0], int(args[1].Ints[i])
 		if len(in.Floats) > 0 {
 			if out.Floats[i] = r.ofDouble(in.Floats[i], places, &digits); in.Type.Kind == vector.KindFloat {
@@ -94,18 +94,27 @@ func (r rounding) kernel(call *Expr) Kernel {
 		x, ok := r.drop(in.DecimalAt(i), in.Type.Scale-places).Rescale(out.Type.Scale - places)
 		return mode.setExact(out, i, x, ok)
 	})
+	return func(out *vector.Vector, args []*vector.Vector) error {
+		if r == halfUp && call.Type.Kind == vector.KindDecimal && args[1].Ints[0] >= 0 && castAtOnce(out, args[0]) {
+			return nil
+		}
+		return byRows(out, args)
+	}
 }
 
 // ofDouble is for halfUp and halfEven.
 func (r rounding) ofDouble(x float64, places int, digits *javatext.Digits) float64 {
 	if !isFinite(x) {
 		return x
-	} else if places >= 0 && places <= exactPowers {
-		power := math.Pow10(places)
-		// Only a value near a half needs its digits.
-		if scaled := x * power; math.Abs(scaled) < 1e12 && math.Abs(math.Abs(scaled-math.Round(scaled))-0.5) > 1e-3 {
-			return math.Round(scaled)/power + 0
-		}
+	} else if scaled, ok := roundQuickly(x, places); ok {
+		return scaled/math.Pow10(places) + 0
 	}
 	return digits.SetFloat(x).Round(places, r == halfEven).Float()
+}
+
+// roundQuickly gives the whole number nearest to x·10^places, unless that is near a half or large, and so needs x's digits.
+func roundQuickly(x float64, places int) (nearest float64, ok bool) {
+	scaled := x * math.Pow10(places)
+	nearest = math.RoundToEven(scaled)
+	return nearest, places >= 0 && places <= exactPowers && math.Abs(scaled) < 1e12 && math.Abs(scaled-nearest) < 0.499
 }

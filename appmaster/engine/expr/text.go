@@ -82,7 +82,7 @@ func (u units) walk(text []byte, n int64) (offset int, passed int64) {
 		return int(passed), passed
 	}
 	for passed < n && offset < len(text) {
-		if offset+8 <= len(text) && binary.LittleEndian.Uint64(text[offset:])&0x8080808080808080 == 0 {
+		if offset+8 <= len(text) && binary.LittleEndian.Uint64(text[offset:])&topBits == 0 {
 			step := min(8, n-passed)
 			offset, passed = offset+int(step), passed+step
 		} else {

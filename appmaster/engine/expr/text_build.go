@@ -100,9 +100,10 @@ func pad(left bool) Kernel {
 			dst = append(dst, text...)
 		}
 		step := u.count(filler)
-		for n -= kept; n > 0 && step > 0 && len(dst) <= maxBatchText; n -= step {
-			dst = append(dst, filler[:u.after(filler, n)]...)
+		for n -= kept; n >= step && step > 0 && len(dst) <= maxBatchText; n -= step {
+			dst = append(dst, filler...)
 		}
+		dst = append(dst, filler[:u.after(filler, n)]...)
 		if left {
 			dst = append(dst, text...)
 		}

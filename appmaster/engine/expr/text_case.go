@@ -2,6 +2,7 @@ package expr
 
 import (
 	"bytes"
+	"encoding/binary"
 	"slices"
 	"unicode/utf8"
 
@@ -38,11 +39,17 @@ func (c casing) ascii(char byte) byte { return char ^ byte(vector.Bit(char-c.fir
 func (c casing) append(dst, text []byte) []byte {
 	start := len(dst)
 	dst = append(dst, text...)
-	changed, all := dst[start:], byte(0)
-	for j, char := range changed {
-		changed[j], all = c.ascii(char), all|char
+	changed, all := dst[start:], uint64(0)
+	// Adding to an ASCII byte sets its top bit if it is at least some letter.
+	for from, past := uint64(0x80-c.first)*eachByte, uint64(0x80-c.first-26)*eachByte; len(changed) >= 8; changed = changed[8:] {
+		word := binary.LittleEndian.Uint64(changed)
+		binary.LittleEndian.PutUint64(changed, word^((word+from)&^(word+past)&topBits)>>2)
+		all |= word
 	}
-	if all < utf8.RuneSelf {
+	for j, char := range changed {
+		changed[j], all = c.ascii(char), all|uint64(char)
+	}
+	if all&topBits == 0 {
 		return dst
 	}
 	if !utf8.Valid(text) {

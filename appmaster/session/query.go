@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"context"
 
-	"github.com/bobbin/bobbin/appmaster/engine/analyzer"
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -31,6 +31,7 @@ func failed(err error) error {
 type Query struct {
 	Schema   vector.Schema
 	Nullable []bool
+	Inside   [][]expr.Nulls // for each column: where in its elements and fields there may be nulls
 	Settings settings.Values
 
 	app  *Application
@@ -50,11 +51,12 @@ func (s *Session) Analyze(name string, tree *ast.Relation) (*Query, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Query{result.Schema, result.Nullable, values, s.app, tree, planOf(name, result)}, nil
-}
-
-func planOf(name string, result analyzer.Result) physical.Query {
-	return physical.Query{Name: name, Root: result.Root, Columns: result.Columns}
+	q := &Query{Schema: result.Schema, Nullable: result.Nullable, Settings: values, app: s.app, tree: tree}
+	for _, column := range result.Columns {
+		q.Inside = append(q.Inside, column.Inside)
+	}
+	q.plan = physical.Query{Name: name, Root: result.Root, Columns: result.Columns}
+	return q, nil
 }
 
 func (q *Query) run(ctx context.Context, action func(*physical.Engine) error) error {

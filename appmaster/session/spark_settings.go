@@ -100,6 +100,7 @@ var onlyDefault = map[string]string{
 	"optimizer.decorrelateInnerQuery.enabled":                                 "true",
 	"optimizer.decorrelateExistsSubqueryLegacyIncorrectCountHandling.enabled": "false",
 	"optimizer.decorrelateSubqueryLegacyIncorrectCountHandling.enabled":       "false",
+	"optimizer.pullOutNestedDataOuterRefExpressions.enabled":                  "true",
 	"optimizer.scalarSubqueryUseSingleJoin":                                   "true",
 
 	"parquet.datetimeRebaseModeInRead":             "CORRECTED",

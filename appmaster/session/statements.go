@@ -138,7 +138,7 @@ func (s *Session) set(op sql.Set) (*ast.Relation, error) {
 		}
 		return listing("key value", rows...), nil
 	} else if op.Value != nil {
-		return listing("key value", []any{op.Key, *op.Value}), s.Set(op.Key, *op.Value)
+		return listing("key value", []any{op.Key, *op.Value}), s.Set(strings.TrimPrefix(op.Key, "hivevar:"), *op.Value)
 	}
 	value, ok := s.Get(op.Key)
 	if !ok && strings.HasPrefix(op.Key, sqlPrefix) {

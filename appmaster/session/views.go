@@ -34,7 +34,7 @@ func (s *Session) names(ctx context.Context) *names {
 
 // Parser reads SQL with the session's names and settings.
 func (s *Session) Parser(ctx context.Context, site ast.Site) sql.Parser {
-	return sql.Parser{Catalog: s.names(ctx), Settings: s.Settings(), Site: site}
+	return sql.Parser{Catalog: s.names(ctx), Settings: s.Settings(), Variables: s.Shown(), Site: site}
 }
 
 // Table returns the rows of a table or a view, under its name.

@@ -137,7 +137,7 @@ func (w *window) bound(offset int64, written *ast.Expr) (int64, error) {
 		v, err := w.scope.viewing(relation{}).bind(written)
 		if value = v.Expr; err != nil {
 			return 0, err
-		} else if !v.IsConstant() || !w.frame.Range && !v.Type.IsInteger() {
+		} else if !v.IsConstant() || !w.frame.Range && (!v.Type.IsInteger() || v.Type == vector.Int64) {
 			return 0, fmt.Errorf("%v is no constant that can end a window's frame (DATATYPE_MISMATCH.SPECIFIED_WINDOW_FRAME_UNACCEPTED_TYPE)", written)
 		}
 	} else if offset == 0 || offset == ast.Unbounded || offset == -ast.Unbounded {

@@ -150,9 +150,6 @@ func times(b *builder, args []*expr.Expr) *expr.Expr {
 	return b.call("*", args...)
 }
 
-// unlessInterval is the nulls of a division.
-func unlessInterval(args []Value) bool { return ifAny(args) || !args[0].Type.IsInterval() }
-
 func divided(b *builder, args []*expr.Expr) *expr.Expr {
 	if isCalendar(args[0]) {
 		return b.call("divide_interval", args...)

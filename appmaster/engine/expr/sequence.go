@@ -74,9 +74,9 @@ func appendNumbers(numbers *vector.Vector, start, stop, step int64) error {
 
 // appendTimes counts each from the start, so that a short month doesn't shorten those after it.
 func appendTimes(times *vector.Vector, zone *vector.Offsets, start, stop int64, step vector.CalendarInterval) error {
-	ok, dates := true, times.Type.Kind == vector.KindDate
+	var ok, fits bool
+	dates := times.Type.Kind == vector.KindDate
 	if dates {
-		var fits bool
 		start, fits = zone.Join(start, 0)
 		if stop, ok = zone.Join(stop, 0); !ok || !fits {
 			return errDateRange

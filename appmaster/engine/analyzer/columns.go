@@ -66,7 +66,7 @@ func (s *scope) meant(e *ast.Expr) ([]*field, error) {
 	case ast.Invalid:
 		return nil, op.Err
 	}
-	return nil, fmt.Errorf("it takes names of columns, not the expression %v", e)
+	return nil, ast.Unsupportedf("dropping an expression").Instead(fmt.Sprintf("it takes names of columns, not the expression %v", e))
 }
 
 func rename(s *scope, op ast.Rename) (relation, error) {

@@ -26,8 +26,14 @@ func (s *scope) aligned(by ast.Union) (sides [2]relation, err error) {
 	for i, f := range first.fields {
 		other := second.fields[i]
 		if by.ByName {
-			if other, err = second.require(f.name); err != nil {
+			if (&relation{fields: first.fields[:i]}).named(f.name) != nil {
+				return sides, fmt.Errorf("two columns are named %q (COLUMN_ALREADY_EXISTS)", f.name)
+			} else if other, err = second.require(f.name); err != nil {
 				return sides, err
+			} else if by.AllowMissing {
+				if f, other, err = s.padFields(f, other); err != nil {
+					return sides, err
+				}
 			}
 			other = other.with(func(other *field) { other.column = expr.Reorder(other.column, f.column.Type) })
 		}
@@ -36,9 +42,7 @@ func (s *scope) aligned(by ast.Union) (sides [2]relation, err error) {
 			meet = s.mode().CommonType
 		}
 		common, err := meet(f.column.Type, other.column.Type)
-		if err != nil && by.AllowMissing && f.column.Type.Has(vector.KindStruct) {
-			return sides, ast.Unsupportedf("a union of structs that have different fields")
-		} else if err != nil {
+		if err != nil {
 			return sides, fmt.Errorf("the column %q has the types %v and %v, which don't mix (INCOMPATIBLE_COLUMN_TYPE); cast one", f.name, f.column.Type, other.column.Type)
 		}
 		for side, own := range []*field{f, other} {
@@ -64,6 +68,36 @@ func (s *scope) pad(wanted []*field) {
 			s.fields = append(slices.Clip(s.fields), newField(f.name, s.column(expr.Null(f.column.Type), f.name), true))
 		}
 	}
+}
+
+// padFields gives the structs in each of two columns the fields that only the other's have.
+func (s *scope) padFields(a, b *field) (*field, *field, error) {
+	pair := []*field{a, b}
+	for i, f := range pair {
+		v, err := s.convert(f.value(), withFieldsOf(f.column.Type, []*field{b, a}[i].column.Type))
+		if err != nil {
+			return nil, nil, err
+		}
+		pair[i] = f.with(func(f *field) { f.column = v.Expr })
+	}
+	return pair[0], pair[1], nil
+}
+
+func withFieldsOf(t, other vector.Type) vector.Type {
+	if t.Kind == vector.KindList && other.Kind == t.Kind {
+		return vector.List(withFieldsOf(*t.Elem, *other.Elem))
+	} else if t.Kind != vector.KindStruct || other.Kind != t.Kind {
+		return t
+	}
+	fields := slices.Clone(t.Fields())
+	for _, f := range other.Fields() {
+		if at := fields.Index(f.Name); at >= 0 {
+			fields[at].Type = withFieldsOf(fields[at].Type, f.Type)
+		} else {
+			fields = append(fields, f)
+		}
+	}
+	return vector.Struct(fields...)
 }
 
 // movedTo says that the first input's fields have become these, one for one.

@@ -53,6 +53,7 @@ func aggregateAll(s *scope, op ast.Project) (relation, error) {
 }
 
 func aggregate(s *scope, op ast.Aggregate) (relation, error) {
+	s.indexNames(len(op.Groups.Keys) + len(op.Results))
 	groups, err := s.spelledOut(op)
 	if err != nil {
 		return relation{}, err

@@ -8,6 +8,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/plan"
+	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
@@ -48,7 +49,7 @@ type Result struct {
 
 // Analyze resolves a query.
 func (a *Analyzer) Analyze(tree *ast.Relation) (Result, error) {
-	q := query{now: time.Now(), applied: map[string]int{}}
+	q := query{now: time.Now(), applied: map[string]int{}, withFiles: map[source.Table]bool{}}
 	r, err := a.whole(tree, (*analysis).resolve, q)
 	if err != nil {
 		return Result{Rules: q.applied}, err
@@ -92,8 +93,9 @@ func (a *Analyzer) cacheOf(tree *ast.Relation) *cache {
 
 // query is what the analyses of a query and of its caches have in common.
 type query struct {
-	now     time.Time
-	applied map[string]int
+	now       time.Time
+	applied   map[string]int
+	withFiles map[source.Table]bool // see scope.scan
 }
 
 // analysis is one pass over a query, or over a cached relation.
@@ -107,7 +109,7 @@ type analysis struct {
 	types      map[*ast.Expr]vector.Type              // that each had when it was last bound, for titles
 	steps      map[*ast.Relation]*plan.Step           // of recursions, by their anchors
 	bypassed   map[*cache]bool
-	again      bool // bypassed has grown, so the result is of no use
+	again      bool // bypassed or withFiles has grown, so the result is of no use
 	reopening  int  // how many calls of reopen are under way
 	depth      int
 	size       int

@@ -88,7 +88,14 @@ func renameAll(s *scope, op ast.RenameAll) (relation, error) {
 
 func drop(s *scope, op ast.Drop) (relation, error) {
 	fields := slices.Clone(s.fields)
-	for _, e := range op.Columns {
+	for _, e := range op.Strict {
+		if c, ok := e.Op.(ast.Column); ok {
+			if _, err := s.find(c, false); err != nil {
+				return relation{}, err
+			}
+		}
+	}
+	for _, e := range slices.Concat(op.Columns, op.Strict) {
 		meant, err := s.meant(e)
 		if err != nil {
 			return relation{}, err

@@ -16,9 +16,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
-func readTable(_ *scope, op ast.Read) (relation, error) {
-	return made(plan.Scan{Table: op.Table}, op.Table.Schema()), nil
-}
+func readTable(s *scope, op ast.Read) (relation, error) { return s.scan(op.Table), nil }
 
 func readRange(_ *scope, op ast.Range) (relation, error) {
 	var count uint64

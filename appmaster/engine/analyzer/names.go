@@ -41,7 +41,7 @@ func matching(fields []*field, test func(*field) bool) (found []*field) {
 func (r *relation) candidates(c ast.Column) (shown, hidden []*field) {
 	answers := func(f *field) bool { return f.answersTo(c) && (!f.repeat || c.Of != nil) }
 	if c.Of == nil {
-		if shown = matching(r.fields, answers); len(shown) > 0 {
+		if shown = matching(r.mayAnswer(c), answers); len(shown) > 0 {
 			return shown, nil
 		}
 		return nil, matching(r.hidden, answers)
@@ -161,6 +161,9 @@ func (r *relation) missing(c ast.Column) error {
 
 // findColumn looks in the scope, among the earlier results of its list, and then in the query around it.
 func findColumn(s *scope, c ast.Column, e *ast.Expr) (function.Value, error) {
+	if name := s.fileColumnOf(e); name != "" {
+		return s.fileColumn(name, e)
+	}
 	earlier, earlierErr := (&relation{fields: s.lateral}).find(c, false)
 	if s.groups != nil && (earlier == nil || !s.having) { // a key would have matched already
 		if f, err := s.groups.input.find(c, false); f != nil || err != nil {

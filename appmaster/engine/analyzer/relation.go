@@ -2,6 +2,7 @@ package analyzer
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
@@ -16,6 +17,8 @@ type relation struct {
 	fields []*field
 	hidden []*field // out of view but still in the plan, the latest first
 
+	index *index // if a scope has made one
+
 	// closed is an aggregation with a window, or whose condition uses more than its results. Spark then lets no sort above
 	// use aggregates.
 	closed bool
@@ -23,6 +26,37 @@ type relation struct {
 	tree  *ast.Relation
 	from  []*relation
 	moved map[expr.ID]*expr.Expr // the columns of from that are others here
+}
+
+// index has the fields of a wide relation by name.
+type index struct {
+	fields []*field
+	byName map[string][]*field
+}
+
+func foldCase(name string) string { return strings.ToLower(strings.ToUpper(name)) }
+
+// indexNames is for a scope that is about to look up many.
+func (s *scope) indexNames(many int) {
+	const few = 32
+	if many > few && len(s.fields) > few && !s.indexed() {
+		s.index = &index{s.fields, map[string][]*field{}}
+		for _, f := range s.fields {
+			s.index.byName[foldCase(f.name)] = append(s.index.byName[foldCase(f.name)], f)
+		}
+	}
+}
+
+func (r *relation) indexed() bool {
+	return r.index != nil && len(r.fields) == len(r.index.fields) && &r.fields[0] == &r.index.fields[0]
+}
+
+// mayAnswer returns the fields in view, or if it can, only those that have a column's name.
+func (r *relation) mayAnswer(c ast.Column) []*field {
+	if !r.indexed() || c.Dotted {
+		return r.fields
+	}
+	return r.index.byName[foldCase(c.Parts[len(c.Parts)-1])]
 }
 
 // field is a column as a relation shows it. It never changes.

@@ -75,10 +75,12 @@ func sort(s *scope, op ast.Sort) (relation, error) {
 		return relation{}, errors.New("it needs at least one column")
 	}
 	sorted := plan.Sort{WithinPartitions: op.WithinPartitions}
+	s.indexNames(len(keys))
+	passed := s.passedOn()
 	for i, key := range keys {
-		view := s.fields
-		if _, byPosition := key.Bare().Op.(ast.Ordinal); !byPosition {
-			view = s.passedOn()
+		view := passed
+		if _, byPosition := key.Bare().Op.(ast.Ordinal); byPosition {
+			view = s.fields
 		}
 		err := s.orElse(view, func() error {
 			order, err := s.bindOrder(keys[i : i+1])

@@ -73,6 +73,8 @@ func init() {
 		onRelation("joinOn", joinOn).when(hasCondition),
 		onRelation("joinUsing", joinUsing),
 		onRelation("union", union),
+		onRelation("recursive", recursive),
+		onRelation("lastRound", lastRound),
 		onRelation("intersect", intersect),
 		onRelation("except", except),
 	}

@@ -133,6 +133,7 @@ func (s *scope) bindFields(items []*ast.Expr) ([]*field, error) { return s.bindL
 // bindList resolves a list of columns. As in Spark, volatile ones are computed for each row that the list's table
 // functions make.
 func (s *scope) bindList(items []*ast.Expr, lateral bool) (fields []*field, err error) {
+	s.indexNames(len(items))
 	for _, e := range items {
 		more, err := applyRule(fieldRules, s, e.Op, e)
 		if err != nil {

@@ -121,6 +121,9 @@ func (s *scope) settle(args []function.Value) {
 }
 
 func callScalar(s *scope, call ast.Call, e *ast.Expr) (function.Value, error) {
+	if name := s.fileColumnOf(e); name != "" {
+		return s.fileColumn(name, e)
+	}
 	f, args, err := s.bindCall(call, e)
 	if err != nil {
 		return function.Value{}, err

@@ -91,7 +91,10 @@ type (
 	// RenameAll names the columns in order.
 	RenameAll struct{ Names []string }
 	// Drop leaves out those of the Columns that are there.
-	Drop struct{ Columns []*Expr }
+	Drop struct {
+		Columns []*Expr
+		Strict  []*Expr // more of them, none of which may be ambiguous
+	}
 	// As gives a relation an alias.
 	As struct {
 		Alias     string

@@ -56,6 +56,8 @@ func (f *formatter) node(n *Node, depth int) {
 		switch x := value.Interface().(type) {
 		case *Body:
 			line, inputs = line+" "+f.list(x.Columns), []*Node{x.Root()}
+		case *Step:
+			inputs = append(inputs, x.Root)
 		case [][]byte:
 		case []Call:
 			for _, call := range x {

@@ -66,13 +66,7 @@ func (t Type) within(nullable bool) expr.Nulls {
 	return expr.Nulls{Never: !nullable, Inside: t.Nulls.Inside}
 }
 
-func listOf(element Type, nullable bool) Type {
-	return Type{vector.List(element.Type), expr.Nulls{Inside: []expr.Nulls{element.within(nullable)}}}
-}
-
-func mapOf(key, value Type, nullable bool) Type {
-	return Type{vector.Map(key.Type, value.Type), expr.Nulls{Inside: []expr.Nulls{key.within(false), value.within(nullable)}}}
-}
+func nested(t vector.Type, inside ...expr.Nulls) Type { return Type{t, expr.Nulls{Inside: inside}} }
 
 var empty = &spark.Empty{}
 
@@ -162,11 +156,11 @@ func of(m *spark.DataType) (t Type, err error) {
 		t.Type, err = interval(vector.DayTime, kind.DayTimeInterval)
 	case *spark.DataType_Array:
 		element, err := of(kind.Array.GetElement())
-		return listOf(element, kind.Array.GetContainsNull()), err
+		return nested(vector.List(element.Type), element.within(kind.Array.GetContainsNull())), err
 	case *spark.DataType_Map:
 		key, keyErr := of(kind.Map.GetKey())
 		value, err := of(kind.Map.GetValue())
-		return mapOf(key, value, kind.Map.GetValueContainsNull()), cmp.Or(keyErr, err)
+		return nested(vector.Map(key.Type, value.Type), key.within(false), value.within(kind.Map.GetValueContainsNull())), cmp.Or(keyErr, err)
 	case *spark.DataType_Struct:
 		return structOf(kind.Struct.GetFields())
 	default:
@@ -189,7 +183,7 @@ func structOf(fields []*spark.StructField) (Type, error) {
 		}
 		schema[i], inside[i] = vector.Field{Name: f.Name, Type: t.Type}, t.within(f.Nullable)
 	}
-	return Type{vector.Struct(schema...), expr.Nulls{Inside: inside}}, nil
+	return nested(vector.Struct(schema...), inside...), nil
 }
 
 var errMetadata = ast.Unsupportedf("a column's metadata or comment")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/engine/format/sparkschema"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/sql"
 )
@@ -17,15 +18,7 @@ import (
 // Parse reads a type or a list of columns, as SQL or as Spark's JSON has it.
 func Parse(text string) (Type, error) {
 	if trimmed := strings.TrimSpace(text); strings.HasPrefix(trimmed, "{") || strings.HasPrefix(trimmed, `"`) {
-		var tree any
-		if err := json.Unmarshal([]byte(text), &tree); err != nil {
-			return Type{}, fmt.Errorf("the type isn't JSON: %w", err)
-		}
-		t, err := fromJSON(tree)
-		if err != nil {
-			return Type{}, err
-		}
-		return t, t.Check()
+		return fromJSON(text)
 	}
 	schema, nullable, err := sql.ParseSchema(text)
 	if err == nil {
@@ -43,45 +36,42 @@ func Parse(text string) (Type, error) {
 	return Type{Type: column[0].Type}, nil
 }
 
-func fromJSON(tree any) (Type, error) {
-	if name, ok := tree.(string); ok {
-		t, err := vector.ParseType(name)
-		if err != nil || strings.Contains(name, "char(") {
-			return Type{}, ast.Unsupportedf("the type %s", name)
-		}
-		return Type{Type: t}, nil
+func fromJSON(text string) (t Type, err error) {
+	var tree any
+	if t.Type, err = sparkschema.ParseType(text); err == nil {
+		err = json.Unmarshal([]byte(text), &tree)
 	}
-	switch object, _ := tree.(map[string]any); object["type"] {
-	case "array":
-		element, err := fromJSON(object["elementType"])
-		return listOf(element, object["containsNull"] != false), err
-	case "map":
-		key, keyErr := fromJSON(object["keyType"])
-		value, err := fromJSON(object["valueType"])
-		return mapOf(key, value, object["valueContainsNull"] != false), cmp.Or(keyErr, err)
-	case "struct":
-		fields, _ := object["fields"].([]any)
-		return structFromJSON(fields)
-	case "udt":
-		return Type{}, ast.Unsupportedf("the user-defined type %v", object["pyClass"])
+	if err != nil {
+		return Type{}, fmt.Errorf("the JSON of a type: %w", err)
 	}
-	return Type{}, fmt.Errorf("%.100s is no type", fmt.Sprint(tree))
+	t.Nulls.Inside, err = nullsInside(tree, t.Type)
+	return t, cmp.Or(err, t.Check())
 }
 
-func structFromJSON(fields []any) (Type, error) {
-	schema, inside := make(vector.Schema, len(fields)), make([]expr.Nulls, len(fields))
-	for i, field := range fields {
-		object, _ := field.(map[string]any)
-		t, err := fromJSON(object["type"])
-		if err != nil {
-			return Type{}, err
-		} else if metadata, _ := object["metadata"].(map[string]any); len(metadata) > 0 {
-			return Type{}, errMetadata
-		}
-		schema[i].Name, _ = object["name"].(string)
-		schema[i].Type, inside[i] = t.Type, t.within(object["nullable"] != false)
+// nullsInside finds what a type's JSON says of nulls. It refuses what a file's schema may lose, but a frame's may not.
+func nullsInside(tree any, t vector.Type) (inside []expr.Nulls, err error) {
+	object, _ := tree.(map[string]any)
+	if name, _ := tree.(string); t.Kind == vector.KindUnsupported || strings.Contains(name, "char(") || object["type"] == "udt" {
+		return nil, ast.Unsupportedf("the type %v", cmp.Or(object["pyClass"], object["type"], any(name)))
 	}
-	return Type{vector.Struct(schema...), expr.Nulls{Inside: inside}}, nil
+	for i, child := range t.Children() {
+		tree, nullable := object["elementType"], object["containsNull"]
+		if t.Kind == vector.KindMap {
+			tree, nullable = object[[]string{"keyType", "valueType"}[i]], []any{false, object["valueContainsNull"]}[i]
+		} else if fields, _ := object["fields"].([]any); t.Kind == vector.KindStruct && i < len(fields) {
+			field, _ := fields[i].(map[string]any)
+			if metadata, _ := field["metadata"].(map[string]any); len(metadata) > 0 {
+				return nil, errMetadata
+			}
+			tree, nullable = field["type"], field["nullable"]
+		}
+		below, err := nullsInside(tree, child)
+		if err != nil {
+			return nil, err
+		}
+		inside = append(inside, expr.Nulls{Never: nullable == false, Inside: below})
+	}
+	return inside, nil
 }
 
 // DDL writes a struct's fields as CREATE TABLE takes them.

@@ -71,6 +71,8 @@ func remainder(x, y float64) float64 {
 
 func isRemainder(op string) bool { return op == "%" || op == "pmod" }
 
+func divides(op string) bool { return op == "/" || op == "div" || isRemainder(op) }
+
 func wrongOperands(t vector.Type) error {
 	return fmt.Errorf("it doesn't take the type %v (DATATYPE_MISMATCH.BINARY_OP_WRONG_TYPE); convert with cast", t)
 }
@@ -104,9 +106,9 @@ func bindArithmetic(op string) binder {
 		case err != nil:
 			return common, err
 		case common.Kind == vector.KindDecimal && (a.Kind == vector.KindNull || b.Kind == vector.KindNull):
-			return takes(decimalResult(op, common, common), common, common)(m, args)
+			return takes(m.decimalResult(op, common, common), common, common)(m, args)
 		case common.Kind == vector.KindDecimal:
-			return decimalResult(op, OperandType(args[0]), OperandType(args[1])), nil
+			return m.decimalResult(op, OperandType(args[0]), OperandType(args[1])), nil
 		case (common.IsInteger() || common.Kind == vector.KindFloat) && op != "/":
 			return takes(common, common, common)(m, args)
 		}
@@ -140,7 +142,7 @@ func OperandType(e *Expr) vector.Type {
 }
 
 // decimalResult is Spark's result type. Past 38 digits it gives up digits after the point, but keeps six.
-func decimalResult(op string, a, b vector.Type) vector.Type {
+func (m Mode) decimalResult(op string, a, b vector.Type) vector.Type {
 	aWhole, bWhole := a.Precision-a.Scale, b.Precision-b.Scale
 	whole, scale := max(aWhole, bWhole)+1, max(a.Scale, b.Scale)
 	switch op {
@@ -153,6 +155,12 @@ func decimalResult(op string, a, b vector.Type) vector.Type {
 	}
 	if whole+scale <= vector.MaxPrecision {
 		return vector.Decimal(max(1, whole+scale), scale)
+	}
+	if m.KeepsScale {
+		if whole, scale = min(whole, vector.MaxPrecision), min(scale, vector.MaxPrecision); op == "/" && whole+scale > vector.MaxPrecision {
+			scale -= (whole+scale-vector.MaxPrecision)/2 + 1
+		}
+		return vector.Decimal(vector.MaxPrecision, scale)
 	}
 	return vector.Decimal(vector.MaxPrecision, max(vector.MaxPrecision-whole, min(scale, 6)))
 }

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/task"
@@ -24,6 +25,8 @@ type compiler struct {
 	shared []sharedCall
 	// onDictionary is set while compiling what will run on a dictionary's entries.
 	onDictionary bool
+	// guarded are the calls that are being compiled by guard.
+	guarded []*Expr
 }
 
 type sharedCall struct {
@@ -77,7 +80,7 @@ func (c *compiler) compileCall(call *Expr) evaluator {
 		}
 	}
 	if f.lazy != nil {
-		c = &compiler{onDictionary: c.onDictionary} // each argument sees other rows, so none can be shared
+		c = &compiler{onDictionary: c.onDictionary, guarded: c.guarded} // each argument sees other rows, so none can be shared
 	}
 	args := make([]evaluator, len(call.Args))
 	for i, arg := range call.Args {
@@ -87,10 +90,17 @@ func (c *compiler) compileCall(call *Expr) evaluator {
 		return f.lazy(call, args)
 	}
 	kernel, out, values := f.kernel(call), vector.New(call.Type), make([]*vector.Vector, len(args))
+	var guarded evaluator
 	return func(b *vector.Batch, rows []int32) (_ *vector.Vector, err error) {
 		out.Resize(count(b, rows))
 		for i, arg := range args {
 			if values[i], err = arg(b, rows); err != nil {
+				if guarded == nil && !f.seesNulls && (out.HasNulls() || divides(call.Op)) {
+					guarded = c.guard(call)
+				}
+				if guarded != nil {
+					return guarded(b, rows)
+				}
 				return nil, err
 			}
 			if !f.seesNulls {
@@ -102,6 +112,25 @@ func (c *compiler) compileCall(call *Expr) evaluator {
 		}
 		return out, err
 	}
+}
+
+// guard compiles a call so that, as in Spark, no argument is computed for a row on which one before it is null. A divisor
+// comes first. That is slow, and matters only once an argument has failed. It returns nil where it can't be done, or
+// where retrying at every level would take too long.
+func (c *compiler) guard(call *Expr) evaluator {
+	const mostNested = 3
+	if len(c.guarded) == mostNested || slices.Contains(c.guarded, call) || call.Volatile() {
+		return nil
+	}
+	var present []*Expr
+	for _, arg := range call.Args {
+		present = append(present, &Expr{Op: OpNotNull, Type: vector.Bool, Args: []*Expr{arg}})
+	}
+	if divides(call.Op) {
+		slices.Reverse(present)
+	}
+	within := &compiler{onDictionary: c.onDictionary, guarded: append(slices.Clip(c.guarded), call)}
+	return within.compileCall(&Expr{Op: OpCase, Type: call.Type, Args: []*Expr{Connect(OpAnd, present), call, Null(call.Type)}})
 }
 
 func addNulls(out, arg *vector.Vector) {

@@ -77,7 +77,7 @@ func (o *exactOperation) run(out *vector.Vector, args []*vector.Vector) error {
 			continue
 		}
 		x, y := a.DecimalAt(i), b.DecimalAt(i)
-		if y == (vector.Int128{}) && (o.op == "/" || o.op == "div" || isRemainder(o.op)) {
+		if y == (vector.Int128{}) && divides(o.op) {
 			if err := o.mode.divideByZero(o.op, out, i); err != nil {
 				return err
 			}

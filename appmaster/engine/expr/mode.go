@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -14,6 +15,8 @@ type Mode struct {
 	Zone string // of the session, or empty for UTC
 	// Legacy is Spark with ANSI mode off: integers wrap around, most other failures give null, and strings mix more freely.
 	Legacy bool
+	// KeepsScale has arithmetic on decimals give up digits before the point, and not after it, when there are too many.
+	KeepsScale bool
 }
 
 var ansi Mode
@@ -21,6 +24,7 @@ var ansi Mode
 // ModeOf reads a session's settings.
 func ModeOf(values settings.Values) Mode {
 	m := Mode{Legacy: !settings.ANSI.Get(values)}
+	m.KeepsScale = strings.EqualFold(strings.TrimSpace(values["spark.sql.decimalOperations.allowPrecisionLoss"]), "false")
 	if zone := settings.TimeZone.Get(values); zone != time.UTC {
 		m.Zone = zone.String()
 	}
@@ -28,7 +32,7 @@ func ModeOf(values settings.Values) Mode {
 }
 
 // Strict is m in ANSI mode, for conversions that the job didn't ask for.
-func (m Mode) Strict() Mode { return Mode{Zone: m.Zone} }
+func (m Mode) Strict() Mode { return Mode{Zone: m.Zone, KeepsScale: m.KeepsScale} }
 
 // Location is the session's time zone.
 func (m Mode) Location() *time.Location {

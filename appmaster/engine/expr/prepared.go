@@ -10,18 +10,13 @@ import (
 // A preparer makes the kernel of a call for one value of a string argument, such as a pattern.
 type preparer func(call *Expr, pattern string) (Kernel, error)
 
-// registerPrepared declares a function whose argument at a position must be a constant string. prepare also runs when the
-// call is made, so that a wrong pattern is an error then.
-func registerPrepared(name string, f function, position int, prepare func(constant string) (Kernel, error)) {
-	registerPreparedIn(name, f, position, func(_ Mode, constant string) (Kernel, error) { return prepare(constant) })
-}
-
-// registerPreparedIn is registerPrepared for a kernel that depends on the mode.
+// registerPreparedIn is registerFormatted for a kernel that depends on just the mode and the constant.
 func registerPreparedIn(name string, f function, position int, prepare func(m Mode, constant string) (Kernel, error)) {
 	registerFormatted(name, f, position, func(call *Expr, constant string) (Kernel, error) { return prepare(call.Mode, constant) })
 }
 
-// registerFormatted is registerPrepared for a kernel that depends on the whole call.
+// registerFormatted declares a function whose argument at a position must be a constant string. prepare also runs when the
+// call is made, so that a wrong pattern is an error then.
 func registerFormatted(name string, f function, position int, prepare preparer) {
 	bind := f.bind
 	f.bind = func(m Mode, args []*Expr) (vector.Type, error) {
@@ -64,7 +59,8 @@ func prepared(f function, position int, prepare preparer) function {
 func byRuns(call *Expr, position int, prepare preparer) Kernel {
 	const mostKept = 256
 	kernels, run, all := map[string]Kernel{}, vector.New(call.Type), vector.New(call.Type)
-	parts := make([]*vector.Vector, len(call.Args))
+	parts := vector.NewBatch(Types(call.Args)).Columns
+	var rows []int32
 	return func(out *vector.Vector, args []*vector.Vector) (err error) {
 		all.Reset()
 		patterns := args[position]
@@ -88,8 +84,9 @@ func byRuns(call *Expr, position int, prepare preparer) Kernel {
 				}
 				kernels[pattern] = kernel
 			}
+			rows = vector.Sequence(rows, from, to)
 			for k, arg := range args {
-				parts[k] = arg.Slice(from, to)
+				parts[k].Take(arg, rows)
 			}
 			run.Resize(to - from)
 			if err := kernels[pattern](run, parts); err != nil {

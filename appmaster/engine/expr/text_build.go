@@ -35,12 +35,14 @@ func replace(dst []byte, args []*vector.Vector, i int) []byte {
 func reverse(dst []byte, args []*vector.Vector, i int) []byte {
 	text := args[0].BytesAt(i)
 	dst = append(dst, text...)
-	for end, size := len(dst), 0; len(text) > 0; text, end = text[size:], end-size {
-		if size = min(width(text[0]), len(text)); size == 1 {
-			dst[end-1] = text[0]
+	for end := len(dst); len(text) > 0; {
+		size := min(width(text[0]), len(text))
+		if end -= size; size == 1 {
+			dst[end] = text[0]
 		} else {
-			copy(dst[end-size:], text[:size])
+			copy(dst[end:], text[:size])
 		}
+		text = text[size:]
 	}
 	return dst
 }
@@ -68,10 +70,9 @@ func translate(*Expr) Kernel {
 			}
 		}
 		for _, c := range args[0].StringAt(i) {
-			changed, found := rune(0), false
-			if c < utf8.RuneSelf {
-				changed, found = ascii[c], ascii[c] >= 0
-			} else {
+			changed := ascii[c%utf8.RuneSelf]
+			found := changed >= 0
+			if c >= utf8.RuneSelf {
 				changed, found = table[c]
 			}
 			if !found {

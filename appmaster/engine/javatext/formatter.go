@@ -229,7 +229,8 @@ func (f *Formatter) appendFloat(dst []byte, s *specifier, x float64) []byte {
 	}
 	if s.conversion == 'f' {
 		return f.appendNumber(dst, s, d.Round(places, false), places, nil)
-	} else if s.conversion == 'g' {
+	}
+	if s.conversion == 'g' { // whose precision counts every digit
 		places = max(places, 1) - 1
 	}
 	power := (d.Round(places+1-d.point, false).point - 1) * vector.Bit(x != 0)

@@ -15,7 +15,7 @@ import (
 
 // FuzzPatterns passes if no pattern or text makes a function panic.
 func FuzzPatterns(f *testing.F) {
-	for _, pattern := range []string{`\s+`, `[^a]`, `[é-ü]+?`, `(?i)k`, "aa", `a\%_%`, "yy-MM-dd'T'H.SSS", "$.a['b'][0]", `(a)|\b`} {
+	for _, pattern := range []string{`\s+`, `[^a]`, `[é-ü]+?`, `(?i)k`, "aa", `a\%_%`, "yy-MM-dd'T'H.SSS", "$.a['b'][0]", `(a)|\b`, "%2$,08d%<x%3$.2e", "S$9,099.9", "#,##0.0#", "a://b@[::1]:2/?c#d"} {
 		f.Add(pattern, "aaa  K\xffé")
 		f.Add(pattern, `{"a":{"b":[1]}}`)
 	}
@@ -26,6 +26,15 @@ func FuzzPatterns(f *testing.F) {
 		textOfCall("date_format", "2024-02-29", pattern)
 		textOfCall("regexp_replace", text, pattern, text, 1)
 		textOfCall("split", text, pattern, len(text)%4)
+		textOfCall("format_string", pattern, text, len(text), 0.125, nil)
+		for _, name := range []string{"format_number", "number_to_char"} {
+			textOfCall(name, Int(vector.Decimal(9, 2), int64(len(text)*len(text)*99-500)), pattern)
+		}
+		for _, name := range []string{"unbase64", "strict_unbase64", "unhex", "url_decode", "soundex", "initcap", "reverse"} {
+			textOfCall(name, pattern)
+		}
+		textOfCall("split_part", text, pattern, len(text)%7-3)
+		textOfCall("aes_decrypt", pattern, "0123456789abcdef", []string{"ECB", "CBC", "GCM"}[len(text)%3], "DEFAULT", "")
 		textOfCall("substring_index", text, pattern, len(text)%7-3)
 	})
 }

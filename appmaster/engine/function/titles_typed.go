@@ -2,8 +2,6 @@ package function
 
 import (
 	"math/big"
-	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
@@ -37,26 +35,6 @@ func titleByTypes(name string, args []string, types []vector.Type) string {
 				}
 			}
 		}
-	case expr.OpLess, expr.OpLessEqual, expr.OpGreater, expr.OpGreaterEqual:
-		for k := range args {
-			if limit, isLiteral := new(big.Rat).SetString(args[k]); isLiteral && types[k].Kind == vector.KindDecimal && types[1-k].IsInteger() {
-				return titleWithWholeLimit(name, args, k, limit)
-			}
-		}
 	}
 	return Title(name, args)
-}
-
-// titleWithWholeLimit is for an integer's comparison with a decimal, argument k, which Spark rounds to the same effect.
-func titleWithWholeLimit(op string, args []string, k int, limit *big.Rat) string {
-	whole, isAbove := new(big.Int).Div(limit.Num(), limit.Denom()), strings.HasPrefix(op, "<") == (k == 1)
-	if isStrict := !strings.HasSuffix(op, "="); isAbove == isStrict && !limit.IsInt() {
-		whole.Add(whole, big.NewInt(1))
-	}
-	if !whole.IsInt64() {
-		return strconv.FormatBool(isAbove == (whole.Sign() > 0))
-	}
-	args = slices.Clone(args)
-	args[k] = whole.String()
-	return Title(op, args)
 }

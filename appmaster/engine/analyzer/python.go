@@ -106,7 +106,7 @@ func (s *scope) checkPythonGroups(rows *expr.Expr) error {
 			return fmt.Errorf("an aggregate function of Python's can't be used beside %v (INVALID_PANDAS_UDF_PLACEMENT)", e)
 		}
 	}
-	if len(s.groups.keys) == 0 { // Spark gives no row for no rows
+	if s.groups != nil && len(s.groups.keys) == 0 { // Spark gives no row for no rows
 		size, err := s.mode().Call("size", rows)
 		if err != nil {
 			return err
@@ -144,7 +144,8 @@ func (w *window) callPython(callee plan.PythonCallee, args []*expr.Expr) (*expr.
 
 func mapInPython(s *scope, op ast.PythonMap) (relation, error) {
 	f := op.Function
-	job := &operator.PythonJob{Kind: f.Kind, Calls: []operator.PythonCall{{Function: f, Wanted: true}}, Results: f.Result.Children()}
+	job := &operator.PythonJob{Results: f.Result.Children()}
+	job.Add(operator.PythonCall{Function: f, Wanted: true})
 	var (
 		sides []relation
 		keys  [][]*expr.Expr

@@ -17,11 +17,12 @@ type PythonJob struct {
 	Calls []PythonCall   // just one, unless they are scalar or aggregate
 	// Inputs are the columns that the worker is sent. Groups come one after another, with a last column that numbers
 	// them. The rows of a cogroup's two sides are mixed, and a column before that says whether a row is the second's.
-	Inputs  vector.Schema
-	Grouped bool
-	Keys    []int   // which of Inputs
-	Sides   [][]int // which of Inputs the function gets as each of its tables
-	Results []vector.Type
+	Inputs    vector.Schema
+	Grouped   bool
+	Keys      []int   // which of Inputs
+	Sides     [][]int // which of Inputs the function gets as each of its tables
+	Results   []vector.Type
+	Artifacts []ast.Artifact
 }
 
 // PythonCall is one of a job's calls.
@@ -32,6 +33,15 @@ type PythonCall struct {
 	Args     []int
 	Keywords []string // of the last arguments
 	Wanted   bool     // it makes one of the job's Results
+}
+
+// Add adds a call. A session's artifacts only grow, so the longest list has all that any call needs, and is sent once.
+func (j *PythonJob) Add(call PythonCall) {
+	if len(call.Function.Artifacts) > len(j.Artifacts) {
+		j.Artifacts = call.Function.Artifacts
+	}
+	call.Function.Artifacts = nil
+	j.Kind, j.Calls = call.Function.Kind, append(j.Calls, call)
 }
 
 // GroupBy sets Keys, and adds the last of Inputs.
@@ -49,17 +59,16 @@ func (j *PythonJob) String() string {
 
 // PythonWorker does a job for one task. Any method may hand on results, and returns the error of doing so as it is.
 type PythonWorker interface {
-	// Send takes a copy of some inputs. It returns ErrPythonDone if the function has ended without waiting for more.
+	// Send takes a copy of some inputs.
 	Send(inputs *vector.Batch) error
+	// Done reports whether the function has ended, which it may do without waiting for all inputs.
+	Done() bool
 	// Flush gets the results that can be had without more inputs.
 	Flush() error
 	// Finish gets the rest.
 	Finish() error
 	Close()
 }
-
-// ErrPythonDone is no failure; see PythonWorker.
-var ErrPythonDone = errors.New("the Python function wants no more rows")
 
 // NewPythonWorker is set by package python, which jobs written in Go don't link.
 var NewPythonWorker = func(context.Context, *task.Env, *PythonJob, Emit) (PythonWorker, error) {
@@ -90,6 +99,7 @@ func (op *Python) open(s scope) Stream {
 		defer worker.Close()
 		groups := newRunCounter(pick(child.Types, op.Inputs), op.Job.Keys)
 		var starts []bool
+		enough := errors.New("enough rows") // one for each use, since jobs nest
 		err = child.Run(func(b *vector.Batch) error {
 			inputs := view(b, op.Inputs)
 			if op.Job.Grouped {
@@ -101,9 +111,12 @@ func (op *Python) open(s scope) Stream {
 					return err
 				}
 			}
-			return worker.Send(inputs)
+			if err := worker.Send(inputs); err != nil || !worker.Done() {
+				return err
+			}
+			return enough
 		})
-		if err != nil && !errors.Is(err, ErrPythonDone) {
+		if err != nil && !errors.Is(err, enough) {
 			return err
 		}
 		return worker.Finish()

@@ -141,7 +141,7 @@ func (d definition) joins(calls definitions, columns []*expr.Expr) bool {
 func (p pipeline) call(calls definitions, need, keys []*expr.Expr) pipeline {
 	made, values := calls.split()
 	inputs, passed, results := among(p.columns, slices.Concat(calls.uses(), keys)), among(p.columns, need), among(made, need)
-	job := &operator.PythonJob{Kind: calls[0].callee.Kind, Results: expr.Types(results)}
+	job := &operator.PythonJob{Results: expr.Types(results)}
 	for i, input := range inputs {
 		job.Inputs = append(job.Inputs, vector.Field{Name: fmt.Sprint("_", i), Type: input.Type})
 	}
@@ -150,7 +150,7 @@ func (p pipeline) call(calls definitions, need, keys []*expr.Expr) pipeline {
 		job.GroupBy(known.positions(keys))
 	}
 	for _, call := range calls {
-		job.Calls = append(job.Calls, operator.PythonCall{
+		job.Add(operator.PythonCall{
 			Function: call.callee.PythonFunction, Args: known.positions(call.args), Keywords: call.callee.Keywords, Wanted: call.column.Within(need),
 		})
 	}

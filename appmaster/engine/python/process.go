@@ -77,14 +77,14 @@ func (c *channel) interrupt() { _ = c.conn.SetDeadline(time.Now()) } // It fails
 // process is a worker's.
 type process struct {
 	channel
-	server *server
-	pid    int
+	server  *server
+	version string // of Python
 	// end kills the process unless it is dead, and says how it ended.
 	end func() string
 }
 
 func newProcess(s *server, c channel, pid int) *process {
-	p := &process{channel: c, server: s, pid: pid}
+	p := &process{channel: c, server: s, version: s.version}
 	handle, _ := os.FindProcess(pid) // On Unix it always succeeds.
 	p.end = sync.OnceValue(func() string {
 		defer s.used(-1)

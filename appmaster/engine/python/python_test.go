@@ -58,10 +58,8 @@ func newEvaluator(t *testing.T) evaluator {
 
 // run calls sent, unless it is nil, once the worker has the code.
 func (e evaluator) run(ctx context.Context, code string, sent func()) (result string, err error) {
-	job := &operator.PythonJob{
-		Kind: ast.PlainUDF, Calls: []operator.PythonCall{{Function: e.function, Args: []int{0}, Wanted: true}},
-		Inputs: vector.Schema{{Type: vector.String}}, Results: []vector.Type{vector.String},
-	}
+	job := &operator.PythonJob{Inputs: vector.Schema{{Type: vector.String}}, Results: []vector.Type{vector.String}}
+	job.Add(operator.PythonCall{Function: e.function, Args: []int{0}, Wanted: true})
 	w, err := newWorker(ctx, &task.Env{Settings: e.values}, job, func(b *vector.Batch) error {
 		result = string(b.Columns[0].AppendText(nil, 0))
 		return nil

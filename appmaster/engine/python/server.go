@@ -59,26 +59,22 @@ var servers = struct {
 
 // takeProcess returns a worker that is the caller's until it calls release or end.
 func takeProcess(ctx context.Context, values settings.Values, job *operator.PythonJob) (p *process, err error) {
-	// A session's artifacts only grow, so the longest list has all that any call needs.
-	artifacts := slices.MaxFunc(job.Calls, func(a, b operator.PythonCall) int {
-		return cmp.Compare(len(a.Function.Artifacts), len(b.Function.Artifacts))
-	}).Function.Artifacts
 	key := serverKey{python: values.Python(scratch())}
-	for _, artifact := range artifacts {
+	for _, artifact := range job.Artifacts {
 		key.artifacts = xxh3.HashSeed(artifact.Content, xxh3.HashStringSeed(artifact.Name, key.artifacts))
 	}
 	s, p := join(key)
 	if p == nil {
-		if p, err = s.fork(ctx, values, artifacts, job.Kind); err != nil {
+		if p, err = s.fork(ctx, values, job.Artifacts, job.Kind); err != nil {
 			s.used(-1)
 			return nil, err
 		}
 	}
 	for _, call := range job.Calls {
-		if version := call.Function.Version; version != s.version {
+		if version := call.Function.Version; version != p.version {
 			p.release()
 			return nil, task.Fatal(fmt.Errorf("the script runs on Python %s, but %s on the executors is %s; set %s to a Python %[1]s that every node has "+
-				"(PYTHON_VERSION_MISMATCH)", version, key.python, s.version, settings.PySparkPython.Name))
+				"(PYTHON_VERSION_MISMATCH)", version, key.python, p.version, settings.PySparkPython.Name))
 		}
 	}
 	return p, nil

@@ -14,7 +14,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"slices"
@@ -112,12 +111,10 @@ func (w *worker) sendInputs() error {
 	return w.answer(tagBatch, w.encoded.Bytes())
 }
 
-// answer sends what the process asks for next.
+// answer sends what the process asks for next, unless it is done.
 func (w *worker) answer(t tag, content []byte) error {
-	if err := w.await(); err != nil {
+	if err := w.await(); err != nil || w.Done() {
 		return err
-	} else if w.state == tagDone {
-		return operator.ErrPythonDone
 	}
 	w.state = 0
 	return w.lost(w.process.send(t, content))
@@ -131,22 +128,21 @@ func (w *worker) Flush() error {
 }
 
 func (w *worker) Finish() error {
-	err := w.sendInputs()
-	if err == nil && (w.process != nil || w.job.Kind.IsMap() || w.job.Kind.IsIterator()) { // which run on no rows too
-		if err = w.answer(tagEnd, nil); err == nil {
-			err = w.await()
-		}
+	runsOnNothing := w.job.Kind.IsMap() || w.job.Kind.IsIterator()
+	if err := w.sendInputs(); err != nil || w.process == nil && !runsOnNothing {
+		return err
+	} else if err := w.answer(tagEnd, nil); err != nil {
+		return err
 	}
-	if errors.Is(err, operator.ErrPythonDone) {
-		return nil
-	}
-	return err
+	return w.await()
 }
+
+func (w *worker) Done() bool { return w.state == tagDone }
 
 func (w *worker) Close() {
 	if w.process == nil {
 		return
-	} else if w.stopWatching() && w.state == tagDone {
+	} else if w.stopWatching() && w.Done() {
 		w.process.release()
 	} else {
 		w.process.end()

@@ -15,7 +15,8 @@ from typing import Any, Collection
 
 import pyarrow as pa  # type: ignore[import-untyped]
 from pyspark.sql import types
-from pyspark.sql.pandas.types import to_arrow_type
+
+from .job import arrow_type
 
 SEQUENCES = {list, tuple, array.array, bytes, bytearray}
 TIMES = {datetime.date, datetime.datetime, datetime.time, datetime.timedelta}
@@ -40,7 +41,7 @@ def to_arrow(values: list[Any], declared: types.DataType) -> pa.Array:
         return pa.MapArray.from_arrays(offsets(maps), keys, to_arrow([item for _, item in entries], declared.valueType))
     if isinstance(declared, types.StructType):
         return structs(values, declared)
-    wanted = to_arrow_type(declared)
+    wanted = arrow_type(declared)
     if isinstance(declared, types.StringType):
         return pa.array(values if classes <= {str} else [v if v is None else text(v) for v in values], wanted)
     if isinstance(declared, types.BinaryType):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import inspect
 import json
 import os
 import pickle
@@ -12,6 +13,8 @@ from typing import Any, Callable, Iterator
 
 import pyarrow as pa  # type: ignore[import-untyped]
 import pyspark
+from pyspark.sql.pandas.types import to_arrow_type
+from pyspark.sql.types import DataType
 
 from .channel import BATCH, DONE, END, ERROR, NEED, Channel
 
@@ -24,6 +27,13 @@ RUNNERS = {
     250: ARROW + "scalar", 251: ARROW + "iterator", 252: ARROW + "aggregate", 207: ARROW + "map_partition",
     209: ARROW + "map_groups", 215: ARROW + "map_chunks", 210: ARROW + "map_groups", 253: ARROW + "window",
 }  # fmt: skip
+
+# Newer PySparks must be told what older ones assume.
+IN_UTC: dict[str, Any] = {"timezone": "UTC"} if "timezone" in inspect.signature(to_arrow_type).parameters else {}
+
+
+def arrow_type(declared: DataType) -> pa.DataType:
+    return to_arrow_type(declared, **IN_UTC)
 
 
 class Call:

@@ -13,10 +13,9 @@ from typing import Any, Callable, Iterable
 import numpy as np
 import pyarrow as pa  # type: ignore[import-untyped]
 from pyspark.sql import types
-from pyspark.sql.pandas.types import to_arrow_type
 
 from . import java
-from .job import Job
+from .job import Job, arrow_type
 
 NoneType = type(None)
 
@@ -86,11 +85,11 @@ class Rows:
         classes = set(map(type, values))
         if classes <= {NATURAL.get(type(declared)), NoneType}:
             with contextlib.suppress(pa.ArrowInvalid, OverflowError, struct.error):
-                return natural_array(values, to_arrow_type(declared), NoneType in classes)
+                return natural_array(values, arrow_type(declared), NoneType in classes)
         return self.coerce(values, declared)
 
     def coerce(self, values: list[Any], declared: types.DataType) -> pa.Array:
-        values, wanted = list(map(local_converter(declared), values)), to_arrow_type(declared)
+        values, wanted = list(map(local_converter(declared), values)), arrow_type(declared)
         try:
             return pa.array(values, wanted)
         except pa.ArrowInvalid:

@@ -5,16 +5,15 @@ from __future__ import annotations
 from typing import Any, Callable
 
 import pyarrow as pa  # type: ignore[import-untyped]
-from pyspark.sql.pandas.types import to_arrow_type
 
-from .job import Call, Job
+from .job import Call, Job, arrow_type
 from .vectorized import Slicer, Vectorized, check_names, expect
 
 
 class WithArrow(Vectorized):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.types = {call: to_arrow_type(call.type) for call in job.calls}
+        self.types = {call: arrow_type(call.type) for call in job.calls}
         self.pending: list[pa.Table] = []
         self.rows = 0
         self.schema: pa.Schema = None  # of those, which has been checked

@@ -10,21 +10,21 @@ import pandas as pd  # type: ignore[import-untyped]
 import pyarrow as pa  # type: ignore[import-untyped]
 from pyspark.sql.pandas import types as spark
 
-from .job import Call, Job
+from .job import Call, Job, arrow_type
 from .vectorized import Slicer, Vectorized, check_names, expect
 
 TO_PANDAS = {"date_as_object": True, **({"coerce_temporal_nanoseconds": True} if int(pa.__version__.split(".")[0]) >= 13 else {})}
 
 
 @functools.lru_cache(maxsize=1024)
-def converter_to_pandas(arrow_type: pa.DataType, zone: str) -> Callable[[pd.Series], pd.Series]:
-    return spark._create_converter_to_pandas(spark.from_arrow_type(arrow_type, True), timezone=zone, struct_in_pandas="dict")
+def converter_to_pandas(kind: pa.DataType, zone: str) -> Callable[[pd.Series], pd.Series]:
+    return spark._create_converter_to_pandas(spark.from_arrow_type(kind, True), timezone=zone, struct_in_pandas="dict")
 
 
 @functools.lru_cache(maxsize=1024)
-def converter_from_pandas(arrow_type: pa.DataType, zone: str) -> Callable[[pd.Series], pd.Series]:
+def converter_from_pandas(kind: pa.DataType, zone: str) -> Callable[[pd.Series], pd.Series]:
     return spark._create_converter_from_pandas(
-        spark.from_arrow_type(arrow_type, True), timezone=zone, error_on_duplicated_field_names=False
+        spark.from_arrow_type(kind, True), timezone=zone, error_on_duplicated_field_names=False
     )
 
 
@@ -44,7 +44,7 @@ def joined(parts: list[Any]) -> pd.Series:
 class WithPandas(Vectorized):
     def __init__(self, job: Job) -> None:
         super().__init__(job)
-        self.types = {call: spark.to_arrow_type(call.type) for call in job.calls}
+        self.types = {call: arrow_type(call.type) for call in job.calls}
         # Small results are converted together, for as long as they have the same columns.
         self.pending: list[list[Any]] = []
         self.rows = 0

@@ -273,6 +273,7 @@ case("map nothing", mapping(lambda f: pd.DataFrame(), "j int"))
 case("map not null", mapping(lambda f: f[["k"]].dropna(), StructType([StructField("k", LongType(), False)])))
 case("map null", mapping(lambda f: f[["k"]], StructType([StructField("k", LongType(), False)])))
 case("map unread", lambda: numbers(50000).mapInPandas(lambda frames: [pd.DataFrame.head(next(iter(frames)), 1)], "id long"))
+case("map unread twice", lambda: numbers(90000).select(plus("id")).mapInArrow(lambda b: [next(iter(b)).slice(9999)], "id long"))
 case("map no rows", lambda: numbers().filter("id * id < 0").mapInPandas(lambda frames: [pd.DataFrame({"n": [len(list(frames))]})], "n int"))
 case("map arrow type", lambda: numbers().mapInArrow(lambda batches: batches, "id string"))
 

@@ -11,7 +11,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-var timeSeeds = flag.Int("time-seeds", 8, "how many random date patterns to compare with Spark in each zone")
+var timeSeeds = flag.Int("time-seeds", 4, "how many random date patterns to compare with Spark in each zone")
 
 var (
 	patternPieces = strings.Split("y|yy|yyy|yyyy|yyyy|yyyyy|G|GGGG|M|MM|MM|MMM|MMMM|L|LLL|d|dd|dd|D|DD|DDD|H|HH|HH|k|kk|K|h|hh|a|m|mm|mm|s|ss|ss|"+

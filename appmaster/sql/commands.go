@@ -32,13 +32,15 @@ func (p *parser) statement() Statement {
 		return p.command(first)
 	}
 	p.at--
-	defer p.with()()
+	end := p.with()
 	if p.isAny(otherStatements...) {
 		p.refuse("the statement %s", p.peek(0).key)
 	} else if p.accept("INSERT") {
-		return p.insert()
+		return p.insert(func() *ast.Relation { return end(p.wholeQuery()) })
+	} else if p.is("WITH") {
+		p.expected("a query")
 	}
-	return Query{Rows: p.wholeQuery()}
+	return Query{Rows: end(p.wholeQuery())}
 }
 
 // wholeQuery reads a query that isn't part of another.

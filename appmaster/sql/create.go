@@ -203,7 +203,7 @@ func (p *parser) properties() [][2]string {
 	})
 }
 
-func (p *parser) insert() Statement {
+func (p *parser) insert(query func() *ast.Relation) Statement {
 	if p.is("WITH") {
 		p.refuse("INSERT WITH SCHEMA EVOLUTION")
 	}
@@ -211,7 +211,7 @@ func (p *parser) insert() Statement {
 	if insert.Overwrite && p.is("LOCAL", "DIRECTORY") {
 		p.refuse("writing to a LOCAL DIRECTORY")
 	} else if insert.Overwrite && p.accept("DIRECTORY") {
-		return p.insertDirectory()
+		return InsertDirectory{Storage: p.directory(), Rows: query()}
 	}
 	p.accept("TABLE")
 	if insert.Table = p.name(); p.accept("PARTITION") {
@@ -224,9 +224,11 @@ func (p *parser) insert() Statement {
 		insert.Columns = p.identifiers()
 	}
 	start := p.at
-	insert.Rows = p.wholeQuery()
-	if slices.ContainsFunc(p.tokens[start:p.at], func(t token) bool { return t.key == "DEFAULT" }) {
-		p.refuse("DEFAULT in INSERT")
+	insert.Rows = query()
+	for i := start; i < p.at; i++ {
+		if p.tokens[i].key == "DEFAULT" && p.tokens[i-1].key != "." && p.tokens[i+1].key != "." {
+			p.refuse("DEFAULT in INSERT")
+		}
 	}
 	return insert
 }
@@ -241,7 +243,7 @@ func (p *parser) partitionValue() PartitionValue {
 	return value
 }
 
-func (p *parser) insertDirectory() Statement {
+func (p *parser) directory() Storage {
 	s := Storage{Options: map[string]string{}}
 	if p.isString(0) {
 		s.Options["path"] = p.stringValue()
@@ -253,5 +255,5 @@ func (p *parser) insertDirectory() Statement {
 	if p.options(&s); s.Options["path"] == "" {
 		p.failf("the directory needs a path")
 	}
-	return InsertDirectory{Storage: s, Rows: p.wholeQuery()}
+	return s
 }

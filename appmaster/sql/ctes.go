@@ -12,17 +12,17 @@ type cte struct {
 	alias   string
 	columns []string
 	rows    *ast.Relation // what its name means. nil within its own definition, but for the right side of a UNION
+	used    bool
 
 	// These are for one under WITH RECURSIVE.
 	mostRounds *int
-	used       bool
 	recursion  *ast.Relation // the UNION whose right side used it
 }
 
-// with reads any common table expressions. They are in reach until the function that it returns is called.
-func (p *parser) with() (forget func()) {
+// with reads any common table expressions. They are in reach until end is given the query that they are for.
+func (p *parser) with() (end func(*ast.Relation) *ast.Relation) {
 	if !p.accept("WITH") {
-		return func() {}
+		return func(r *ast.Relation) *ast.Relation { return r }
 	}
 	recursive := p.is("RECURSIVE") && p.isIdentifier(1) && p.peek(1).key != "AS"
 	if recursive {
@@ -32,10 +32,19 @@ func (p *parser) with() (forget func()) {
 	if name, twice := repeated(names); twice {
 		p.failAs("DUPLICATED_CTE_NAMES", "WITH defines %s twice", name)
 	}
-	return func() {
+	return func(r *ast.Relation) *ast.Relation {
+		inputs := []*ast.Relation{r}
 		for _, name := range names {
-			p.ctes[name] = p.ctes[name][:len(p.ctes[name])-1]
+			last := len(p.ctes[name]) - 1
+			if c := p.ctes[name][last]; !c.used { // Spark still reports its mistakes.
+				inputs = append(inputs, c.rows)
+			}
+			p.ctes[name] = p.ctes[name][:last]
 		}
+		if len(inputs) == 1 {
+			return r
+		}
+		return p.relation(ast.With{}, inputs...)
 	}
 }
 
@@ -60,6 +69,7 @@ func (p *parser) cte(recursive bool) string {
 	} else if c.used && rows != c.recursion {
 		p.refuseRecursion()
 	}
+	c.used = false
 	p.define(c, rows)
 	return name
 }

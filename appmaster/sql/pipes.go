@@ -25,8 +25,11 @@ func (p *parser) pipe(r *ast.Relation) *ast.Relation {
 	case p.accept("DROP"):
 		dropped := commaList(p, func() *ast.Expr { return column(p.identifier()) })
 		return p.relation(ast.Project{Columns: []*ast.Expr{ast.NewExpr(ast.Star{}, dropped...)}}, r)
-	case p.is("SET"):
-		p.refuse("|> SET")
+	case p.accept("SET"):
+		for _, assignment := range p.withoutAggregates(commaList(p, p.assignment)) { // Each sees those before it.
+			r = p.relation(ast.WithColumns{Columns: []*ast.Expr{assignment}, MustExist: true}, r)
+		}
+		return r
 	case p.accept("AS"):
 		return p.relation(ast.As{Alias: p.identifier()}, r)
 	case p.accept("WHERE"):
@@ -57,6 +60,12 @@ func (p *parser) pipe(r *ast.Relation) *ast.Relation {
 		}
 	}
 	return r
+}
+
+func (p *parser) assignment() *ast.Expr {
+	name := p.identifier()
+	p.expectAny("=", "==")
+	return p.expr().As(name)
 }
 
 // sealed keeps a step from using the columns that those before it have left out.

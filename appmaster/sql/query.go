@@ -10,9 +10,8 @@ import (
 
 func (p *parser) query() *ast.Relation {
 	defer p.nest()()
-	defer p.with()()
-	uses := len(p.windowUses)
-	return p.organization(p.queryTerm(), uses)
+	end, uses := p.with(), len(p.windowUses)
+	return end(p.organization(p.queryTerm(), uses))
 }
 
 var setOperators = []string{"UNION", "EXCEPT", "MINUS", "INTERSECT"}

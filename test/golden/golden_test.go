@@ -74,9 +74,10 @@ func TestGoldenResults(t *testing.T) {
 		fmt.Printf("%-80s %7d %7d %9d\n", name, n[passed]+n[unspecified], n[refused], n[different])
 	}
 	n := count(all)
+	failing := count(slices.DeleteFunc(slices.Clone(all), func(r result) bool { return !r.want.failed() }))[refused]
 	share := func(n int) string { return fmt.Sprintf("%d (%.1f%%)", n, 100*float64(n)/float64(len(all))) }
-	fmt.Printf("%d statements: %s passed, %d of them but for what Spark leaves open; %s refused; %d different\n",
-		len(all), share(n[passed]+n[unspecified]), n[unspecified], share(n[refused]), n[different])
+	fmt.Printf("%d statements: %s passed, %d of them but for what Spark leaves open; %s refused, %d of them errors in Spark; %d different\n",
+		len(all), share(n[passed]+n[unspecified]), n[unspecified], share(n[refused]), failing, n[different])
 	if *details != "" {
 		if err := os.WriteFile(*details, []byte(report(all)), 0o600); err != nil {
 			t.Error(err)

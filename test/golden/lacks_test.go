@@ -85,7 +85,8 @@ func (l *lacks) check(statement sql.Statement) error {
 
 // change matches a statement that makes, changes or drops something: its verb, the kind of thing, and its names.
 var change = regexp.MustCompile(`(?is)\b(create|replace|declare|drop|alter|insert|use|cache|truncate)\s+` +
-	`((?:(?:or|replace|global|temp|temporary|external|lazy|into|overwrite|table|view|function|variable|var|database|schema|namespace|if|not|exists)\s+)*)` +
+	`((?:(?:or|replace|global|temp|temporary|external|lazy|into|overwrite)\s+)*` +
+	`(?:(?:table|view|function|variable|var|database|schema|namespace)\s+)?(?:if\s+(?:not\s+)?exists\s+)?)` +
 	"(identifier\\s*\\(.*?\\)|[\\w.`]+(?:\\s*,\\s*\\w+)*)(?:\\s+rename\\s+to\\s+(.+))?")
 
 // note learns from a statement's result. A difference becomes a refusal if it comes of something that is lacking.

@@ -58,7 +58,7 @@ func (r *Request) build(m *spark.Relation) *ast.Relation {
 	case *spark.Relation_ToSchema:
 		return r.apply(toSchema(must(datatype.Of(kind.ToSchema.Schema))), kind.ToSchema.Input)
 	case *spark.Relation_Drop:
-		return r.apply(ast.Drop{Columns: append(r.exprs(kind.Drop.Columns), each(kind.Drop.Names, column)...)}, kind.Drop.Input)
+		return r.apply(ast.Drop{Columns: each(kind.Drop.Names, column), Strict: r.exprs(kind.Drop.Columns)}, kind.Drop.Input)
 	case *spark.Relation_Alias:
 		return r.apply(ast.As{Alias: kind.Alias.Alias, Namespace: kind.Alias.Qualifier}, kind.Alias.Input)
 	case *spark.Relation_Unpivot:

@@ -55,13 +55,14 @@ func (s *Server) start(c *client, id string, req *spark.ExecutePlanRequest) (*op
 			m.SessionId, m.ServerSessionId, m.OperationId = c.id, c.serverID, id
 			o.add(m)
 		}
-		err := s.config.Around(req, func() error {
+		run := func() error {
 			err := guarded(func() error { return c.execute(o.ctx, req.Plan, send) })
 			if err != nil && o.ctx.Err() != nil {
 				return &session.Failure{Err: context.Cause(o.ctx)}
 			}
 			return c.report(err)
-		})
+		}
+		err := guarded(func() error { return s.config.Around(req, run) })
 		if err == nil {
 			send(&spark.ExecutePlanResponse{Complete: &spark.Empty{}})
 		}

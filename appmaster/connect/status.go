@@ -86,7 +86,8 @@ func isUnsupported(err error) bool {
 
 // Status returns the gRPC status that PySpark turns into the exception for err. One that is a status already stays as it is.
 func Status(err error) error {
-	if _, isStatus := err.(interface{ GRPCStatus() *status.Status }); isStatus || err == nil { //nolint:errorlint // A wrapped one is an executor's, and a client would retry its UNAVAILABLE.
+	// A status that is wrapped doesn't count: it is an executor's, and a client would retry its UNAVAILABLE.
+	if _, isStatus := err.(interface{ GRPCStatus() *status.Status }); isStatus || err == nil {
 		return err
 	}
 	e := exceptionOf(err)

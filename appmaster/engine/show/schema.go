@@ -24,9 +24,10 @@ var namesInTree = map[vector.Kind]string{
 func (s Style) branches(text *strings.Builder, indent string, t vector.Type, nulls expr.Nulls, levels int) {
 	for i, child := range t.Children() {
 		name, flag := "element", "containsNull"
-		if t.Kind == vector.KindStruct {
+		switch t.Kind {
+		case vector.KindStruct:
 			name, flag = t.Fields()[i].Name, "nullable"
-		} else if t.Kind == vector.KindMap {
+		case vector.KindMap:
 			name, flag = t.Fields()[i].Name, []string{"", "valueContainsNull"}[i]
 		}
 		typeName, special := namesInTree[child.Kind]

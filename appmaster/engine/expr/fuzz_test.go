@@ -20,7 +20,7 @@ func FuzzPatterns(f *testing.F) {
 		f.Add(pattern, `{"a":{"b":[1]}}`)
 	}
 	f.Fuzz(func(t *testing.T, pattern, text string) {
-		for _, name := range []string{"like", "to_timestamp", "get_json_object"} {
+		for _, name := range []string{"like", "try_to_number", "parse_url", "query_value", "decode", "encode", "to_timestamp", "get_json_object"} {
 			textOfCall(name, text, pattern)
 		}
 		textOfCall("date_format", "2024-02-29", pattern)

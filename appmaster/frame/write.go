@@ -33,7 +33,8 @@ func PartitionBy(columns ...string) FileOption {
 	return setting("PartitionBy", writes, func(o *fileOptions) { o.partitionBy = columns })
 }
 
-// Compression is "none", "gzip" or "zstd", or for Parquet also "snappy". Without it Parquet has snappy and text has none.
+// Compression is "none", "gzip", "zstd" or "snappy", or for text also "deflate" or "lz4". Without it Parquet has snappy and
+// text has none.
 func Compression(name string) FileOption {
 	return setting("Compression", writes, func(o *fileOptions) { o.compression = name })
 }

@@ -17,6 +17,7 @@ import (
 	"testing"
 
 	"github.com/cockroachdb/datadriven"
+	"golang.org/x/text/encoding/unicode"
 
 	"github.com/bobbin/bobbin/appmaster/engine/datasource"
 	"github.com/bobbin/bobbin/appmaster/engine/format"
@@ -123,7 +124,7 @@ func (c trial) run(t *testing.T, cluster *formattest.Cluster) (r result, err err
 		r.Rows[row] = make([]*string, len(all.Columns))
 		for i, column := range all.Columns {
 			if !column.IsNull(row) {
-				r.Rows[row][i] = new(string([]rune(string(column.AppendCast(nil, row)))))
+				r.Rows[row][i] = new(string(must.Get(unicode.UTF8.NewDecoder().Bytes(column.AppendCast(nil, row)))))
 			}
 		}
 	}

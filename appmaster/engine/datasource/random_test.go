@@ -59,9 +59,13 @@ func (m *maker) csvText() string {
 	m.option("lineSep", end)
 	m.option("unescapedQuoteHandling", "STOP_AT_CLOSING_QUOTE")
 	m.option("mode", "DROPMALFORMED")
-	m.WriteString("schema a string, b string, c string" + m.pick("\n", "\n", ", _corrupt_record string\n", "\nselect a c\n"))
+	escape, selection := `\`, "\nselect a c\n"
+	if sep == "||" || sep == "::" { // With these Spark has faults that we don't follow; see docs/files.md.
+		escape, selection = "b", "\n"
+	}
+	m.WriteString("schema a string, b string, c string" + m.pick("\n", "\n", ", _corrupt_record string\n", selection))
 	m.file(m.join(40, 40, end, func() string {
-		return m.join(0, 9, "", func() string { return m.pick("a", "b", "NA", sep, sep, sep, `"`, `"`, `""`, `\`, " ", "#", "'") })
+		return m.join(0, 9, "", func() string { return m.pick("a", "b", "NA", sep, sep, sep, `"`, `"`, `""`, escape, " ", "#", "'") })
 	}))
 	return "csv"
 }
@@ -256,6 +260,10 @@ func TestRandomFilesAgreeWithSpark(t *testing.T) {
 		if got == "unsupported\n" {
 			t.Skip()
 		}
-		return got, spark(t, c)
+		want := spark(t, c)
+		if want == "error\n" && c.Read.Options["ignoreTrailingWhiteSpace"] == "true" {
+			t.Skip("Spark's parser can fail when it trims a blank first field")
+		}
+		return got, want
 	})
 }

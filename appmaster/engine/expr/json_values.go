@@ -14,7 +14,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// The functions here and in json_csv.go take Spark's options last, as a constant map of strings. Those that read take
+// The functions here and in csv.go take Spark's options last, as a constant map of strings. Those that read take
 // a null of their result's type before that.
 
 func init() {

@@ -27,8 +27,11 @@ func (t *Text) CutLine(block []byte, at int, returns bool) (end, next int) {
 	return end, end + 1
 }
 
-// ChooseNewline picks the byte by which blocks are cut, for a reader that uses CutLine.
-func (t *Text) ChooseNewline() {
+// ByLines readies the text for a reader that uses CutLine.
+func (t *Text) ByLines() {
+	if mark := "ï»¿"; t.decoder != nil && bytes.HasPrefix(t.Head, []byte(mark)) { // UTF-8's as Latin-1, which Hadoop drops before any decoding
+		t.First = int64(len(mark))
+	}
 	if t.LineSep != "" {
 		t.Newline = t.LineSep[len(t.LineSep)-1]
 	} else if bytes.Count(t.Head, []byte("\n")) >= bytes.Count(t.Head, []byte("\r")) {

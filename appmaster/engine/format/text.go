@@ -70,6 +70,8 @@ func OpenText(piece *Piece, options TextOptions) (*Text, error) {
 		encoding, err := EncodingNamed(options.Encoding, options.Literal)
 		if err != nil {
 			return nil, err
+		} else if encoding != unicode.UTF8 && options.Literal {
+			t.decoder = encoding.NewDecoder()
 		} else if encoding != unicode.UTF8 {
 			t.decoder = unicode.BOMOverride(encoding.NewDecoder())
 		}
@@ -144,7 +146,9 @@ func (t *Text) readHead(literal bool) ([]byte, error) {
 			return stored, err
 		}
 	}
-	if t.decoder = decoder; decoder == nil {
+	if t.decoder = decoder; decoder == nil && literal {
+		t.decoder = transform.Nop
+	} else if decoder == nil {
 		t.decoder = unicode.BOMOverride(transform.Nop)
 	}
 	return t.head()

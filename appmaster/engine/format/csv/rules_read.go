@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/internal/storage"
 )
 
 // ruledChunk is a chunk that is read by Rules.
@@ -121,6 +122,8 @@ func (c *ruledChunk) doubt(line []byte, fields int) {
 		text.Notify(`has doubled quotes within quotes, which were kept, as in Spark; if each pair stands for one, add escape=%s`, strconv.QuoteRune(rune(r.Quote)))
 	case c.cutter.Unclosed && !c.Format.MultiLine:
 		text.Notify("has a line that ends within quotes, which ended its row, as in Spark; if values span lines, add multiLine=True")
+	case c.file.isBlank(line) && !programName.MatchString(storage.Base(c.piece.Location)):
+		text.Notify(`has rows with no values, which were read as nulls, as in Spark; to leave them out use dropna(how="all")`)
 	case c.file.isHeader(line):
 		text.Notify("has its header more than once, and the others were read as rows, as in Spark; filter them out")
 	case fields != c.file.width && r.Mode == textvalue.Permissive && c.Format.Schema == nil:

@@ -26,7 +26,7 @@ func (f Format) eachRecords(text *format.Text, use func(block []byte, cut func(a
 			return use(append(block, '\n'), func(int) (int, int) { return len(block), len(block) + 1 })
 		})
 	}
-	text.ChooseNewline()
+	text.ByLines()
 	return text.EachBlock(func(block []byte, _ int64) error {
 		returns := bytes.IndexByte(block, '\r') >= 0
 		return use(block, func(at int) (int, int) { return text.CutLine(block, at, returns) })

@@ -63,7 +63,7 @@ func (f Format) Read(piece *format.Piece, _ source.Request, emit func(source.Chu
 	if err != nil {
 		return err
 	}
-	if text.ChooseNewline(); f.Literal && f.WholeFiles {
+	if text.ByLines(); f.Literal && f.WholeFiles {
 		text.First = 0 // Spark keeps a byte-order mark there.
 	}
 	lines := vector.New(vector.String)

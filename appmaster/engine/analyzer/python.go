@@ -147,70 +147,79 @@ func mapInPython(s *scope, op ast.PythonMap) (relation, error) {
 	job := &operator.PythonJob{Results: f.Result.Children()}
 	job.Add(operator.PythonCall{Function: f, Wanted: true})
 	var (
-		sides []relation
-		keys  [][]*expr.Expr
+		nodes []*plan.Node
+		keys  = make([][]*expr.Expr, len(s.inputs))
 	)
 	for i, input := range s.inputs {
 		own := s.viewing(*input)
 		if !f.Kind.IsMap() {
-			columns, err := own.bindColumns(op.Keys[i])
-			if err = cmp.Or(err, checkComparable(columns)); err != nil {
+			var err error
+			if keys[i], err = own.bindColumns(op.Keys[i]); err != nil {
 				return relation{}, err
 			}
-			keys = append(keys, columns)
 		}
-		sides = append(sides, own.finish())
+		nodes = append(nodes, own.finish().node)
 	}
-	input, args := sides[0].node, slices.Concat(columnsOf(sides[0].fields), slices.Concat(keys...))
-	if len(sides) == 2 {
-		if !slices.EqualFunc(expr.Types(keys[0]), expr.Types(keys[1]), vector.Type.Equal) {
-			return relation{}, ast.Unsupportedf("a cogroup by keys of the types %v and %v", expr.Types(keys[0]), expr.Types(keys[1]))
-		}
-		input = mixed(sides, keys)
-		args = input.Columns
+	if a, b := expr.Types(keys[0]), expr.Types(keys[len(keys)-1]); !slices.EqualFunc(a, b, vector.Type.Equal) {
+		return relation{}, ast.Unsupportedf("a cogroup by keys of the types %v and %v", a, b)
 	}
-	describeInputs(job, sides, args, keys)
+	columns := layOut(job, s.inputs, keys)
+	input, args := nodes[0], columns[0]
+	if len(nodes) == 2 {
+		input = mixed(nodes, columns)
+		args, job.Inputs = input.Columns, append(job.Inputs, vector.Field{Name: "second", Type: vector.Bool})
+	}
+	if !f.Kind.IsMap() {
+		job.GroupBy(operator.Positions(0, len(keys[0])))
+	}
 	r := made(plan.Apply{Name: f.Name, Args: args, Python: job}, f.Result.Fields(), input)
 	for i, notNull := range f.NotNull {
 		r.fields[i].nullable = !notNull
 	}
-	return r, checkPythonTypes(f.Result, expr.Types(args)...)
+	return r, cmp.Or(checkComparable(keys[0]), checkPythonTypes(f.Result, expr.Types(args)...))
 }
 
-// describeInputs tells a job that args are the columns of each side, and then the keys.
-func describeInputs(job *operator.PythonJob, sides []relation, args []*expr.Expr, keys [][]*expr.Expr) {
-	var names []string
-	for _, side := range sides {
-		job.Sides = append(job.Sides, operator.Positions(len(names), len(names)+len(side.fields)))
-		names = append(names, namesOf(side.fields)...)
+// layOut sets a job's Inputs and Tables, and returns each side's column for each of Inputs, or nil if it has none. The
+// keys come first. To keep rows narrow, a key is sent once, and a cogroup's sides share inputs of the same type.
+func layOut(job *operator.PythonJob, sides []*relation, keys [][]*expr.Expr) (columns [][]*expr.Expr) {
+	for _, key := range keys[0] {
+		job.Inputs = append(job.Inputs, vector.Field{Type: key.Type})
 	}
-	job.Inputs = make(vector.Schema, len(args))
-	for i, arg := range args {
-		if job.Inputs[i].Type = arg.Type; i < len(names) {
-			job.Inputs[i].Name = names[i]
+	for i, side := range sides {
+		own, table := vector.Extended(slices.Clone(keys[i]), len(job.Inputs)), operator.PythonTable{Names: namesOf(side.fields)}
+		for _, f := range side.fields {
+			at := expr.Position(keys[i], f.column.ID)
+			for free := 0; at < 0 && free < len(own); free++ {
+				if own[free] == nil && job.Inputs[free].Type.Equal(f.column.Type) {
+					at = free
+				}
+			}
+			if at < 0 {
+				at, own, job.Inputs = len(own), append(own, nil), append(job.Inputs, vector.Field{Name: f.name, Type: f.column.Type})
+			}
+			own[at], table.Columns = f.column, append(table.Columns, at)
 		}
+		columns, job.Tables = append(columns, own), append(job.Tables, table)
 	}
-	if keys != nil {
-		job.GroupBy(operator.Positions(len(names), len(names)+len(keys[0])))
-	}
+	columns[0] = vector.Extended(columns[0], len(job.Inputs))
+	return columns
 }
 
-// mixed is the rows of a cogroup's two sides, as operator.PythonJob has them. A side has nulls for the other's columns.
-func mixed(sides []relation, keys [][]*expr.Expr) *plan.Node {
+// mixed is the rows of a cogroup's two sides, with a last column that tells the second's.
+func mixed(sides []*plan.Node, columns [][]*expr.Expr) *plan.Node {
 	var (
 		union  plan.Union
 		inputs []*plan.Node
 	)
-	for i, own := range sides {
-		var values []*expr.Expr
-		for j, side := range sides {
-			for _, f := range side.fields {
-				values = append(values, orNull(f.column, i == j))
+	for i, side := range sides {
+		values := append(slices.Clone(columns[i]), expr.Int(vector.Bool, int64(i)))
+		for at, column := range columns[i] {
+			if column == nil {
+				values[at] = expr.Null(columns[1-i][at].Type)
 			}
 		}
-		values = append(append(values, keys[i]...), expr.Int(vector.Bool, int64(i)))
-		columns := plan.ColumnsFor(values...)
-		union.Columns, inputs = append(union.Columns, columns), append(inputs, plan.New(plan.Compute{Exprs: values}, columns, own.node))
+		made := plan.ColumnsFor(values...)
+		union.Columns, inputs = append(union.Columns, made), append(inputs, plan.New(plan.Compute{Exprs: values}, made, side))
 	}
 	return plan.New(union, plan.ColumnsFor(union.Columns[0]...), inputs...)
 }

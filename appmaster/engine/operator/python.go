@@ -19,10 +19,16 @@ type PythonJob struct {
 	// them. The rows of a cogroup's two sides are mixed, and a column before that says whether a row is the second's.
 	Inputs    vector.Schema
 	Grouped   bool
-	Keys      []int   // which of Inputs
-	Sides     [][]int // which of Inputs the function gets as each of its tables
+	Keys      []int         // which of Inputs
+	Tables    []PythonTable // that a function of groups gets: one, or a cogroup's two
 	Results   []vector.Type
 	Artifacts []ast.Artifact
+}
+
+// PythonTable is some of a job's Inputs, under names.
+type PythonTable struct {
+	Columns []int
+	Names   []string
 }
 
 // PythonCall is one of a job's calls.

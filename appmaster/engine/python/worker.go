@@ -33,8 +33,8 @@ func init() { operator.NewPythonWorker = newWorker }
 const (
 	// mostBytes ends a batch of large rows early, as Spark's spark.sql.execution.arrow.maxBytesPerBatch does.
 	mostBytes = 64 << 20
-	// groupRows is how many rows of groups are sent at a time. Functions don't see it, so it can be large.
-	groupRows = 1 << 17
+	// groupRows is how many rows of groups are sent at a time. Functions don't see it, and it needn't end with a group.
+	groupRows = 1 << 15
 )
 
 // worker is a task's use of a process, which it takes only when there is something to do.
@@ -180,7 +180,7 @@ type order struct {
 	Kind                            ast.PythonKind
 	Calls                           []operator.PythonCall
 	Keys                            []int
-	Sides                           [][]int
+	Tables                          []operator.PythonTable
 	Inputs, BatchRows               int
 	Zone                            string
 	SafeCasts, BinaryAsBytes        bool
@@ -195,7 +195,7 @@ func (w *worker) start() (err error) {
 	}
 	w.stopWatching = context.AfterFunc(w.ctx, w.process.interrupt)
 	o := order{
-		Kind: job.Kind, Calls: slices.Clone(job.Calls), Keys: job.Keys, Sides: job.Sides, Inputs: len(job.Inputs), BatchRows: w.maxRecords(),
+		Kind: job.Kind, Calls: slices.Clone(job.Calls), Keys: job.Keys, Tables: job.Tables, Inputs: len(job.Inputs), BatchRows: w.maxRecords(),
 		Zone:      settings.TimeZone.Get(env.Settings).String(),
 		SafeCasts: w.setting("pandas.convertToArrowArraySafely", "true") == "true", BinaryAsBytes: w.setting("pyspark.binaryAsBytes", "true") == "true",
 		Stage: env.Stage, Partition: env.Index, Attempt: env.Attempt, CPUs: settings.TaskCPUs.Get(env.Settings), TaskID: env.ID,

@@ -54,7 +54,7 @@ class Job:
         self.channel = channel
         self.inputs: int = order["Inputs"]
         self.keys: list[int] = order["Keys"] or []
-        self.sides: list[list[int]] = order["Sides"]
+        self.tables: list[dict[str, Any]] = order["Tables"]
         self.batch_rows: int = order["BatchRows"]
         self.zone: str = order["Zone"]
         self.safe_casts: bool = order["SafeCasts"]

@@ -30,7 +30,8 @@ def check_names(returned: Iterable[Any], declared: Iterable[str]) -> None:
 
 def runs(numbers: pa.Array) -> list[int]:
     """Where each run of equal numbers starts, and then the end."""
-    return [0, *(np.flatnonzero(np.diff(numbers.to_numpy())) + 1).tolist(), len(numbers)]
+    values = numbers.to_numpy()
+    return [0, *(np.flatnonzero(values[1:] != values[:-1]) + 1).tolist(), len(values)]
 
 
 def pairs(bounds: list[int]) -> Iterator[tuple[int, int]]:
@@ -170,21 +171,25 @@ class Vectorized(abc.ABC):
         readers = [self.key_reader(table.column(i)) for i in self.job.keys]
         return lambda row: [tuple([read(row) for read in readers])]
 
+    def side(self, inputs: pa.Table, side: int) -> pa.Table:
+        table = self.job.tables[side]
+        return inputs.select(table["Columns"] or []).rename_columns(table["Names"])
+
     def map_groups(self) -> None:
         self.job.before_waiting = self.flush
-        function, sides = self.call.function, self.job.sides
+        function, sides = self.call.function, len(self.job.tables)
         for table in whole_groups(self.job.batches()):
-            bounds, key = runs(table.columns[-1]), self.key_maker(table, len(sides))
-            if len(sides) == 1:
-                rows = self.table_slicer(table.select(sides[0]))
+            bounds, key = runs(table.columns[-1]), self.key_maker(table, sides)
+            if sides == 1:
+                rows = self.table_slicer(self.side(table, 0))
                 for start, stop in pairs(bounds):
                     self.add_rows(function(*key(start), rows(start, stop)), chunk=False)
                 continue
             second = table.columns[-2].to_numpy()
-            left, right = (self.table_slicer(table.select(sides[i]).filter(second == i)) for i in (0, 1))
-            rights = np.concatenate([[0], np.cumsum(second)]).tolist()  # how many rows before each are the second side's
-            for start, stop in pairs(bounds):
-                both = left(start - rights[start], stop - rights[stop]), right(rights[start], rights[stop])
+            left, right = (self.table_slicer(self.side(table, i).filter(second if i else ~second)) for i in (0, 1))
+            rights = [0, *np.add.reduceat(second, bounds[:-1], dtype=np.int64).cumsum().tolist()]  # the second side's own bounds
+            for i, (start, stop) in enumerate(pairs(bounds)):
+                both = left(start - rights[i], stop - rights[i + 1]), right(rights[i], rights[i + 1])
                 self.add_rows(function(*key(start), *both), chunk=False)
         self.flush()
 
@@ -192,7 +197,7 @@ class Vectorized(abc.ABC):
         def chunks() -> Iterator[tuple[int, list[tuple[Any, ...]], object]]:
             for batch in self.job.batches():
                 table, numbers = pa.Table.from_batches([batch]), batch.columns[-1].to_numpy()
-                key, rows = self.key_maker(table, 1), self.chunk_slicer(table.select(self.job.sides[0]))
+                key, rows = self.key_maker(table, 1), self.chunk_slicer(self.side(table, 0))
                 for start, stop in pairs(runs(batch.columns[-1])):
                     for at in range(start, stop, self.job.batch_rows):
                         yield numbers[start], key(start), rows(at, min(stop, at + self.job.batch_rows))

@@ -23,9 +23,7 @@ def converter_to_pandas(kind: pa.DataType, zone: str) -> Callable[[pd.Series], p
 
 @functools.lru_cache(maxsize=1024)
 def converter_from_pandas(kind: pa.DataType, zone: str) -> Callable[[pd.Series], pd.Series]:
-    return spark._create_converter_from_pandas(
-        spark.from_arrow_type(kind, True), timezone=zone, error_on_duplicated_field_names=False
-    )
+    return spark._create_converter_from_pandas(spark.from_arrow_type(kind, True), timezone=zone, error_on_duplicated_field_names=False)
 
 
 def is_irregular(column: pa.Array) -> bool:

@@ -302,10 +302,16 @@ case("groups by values", lambda: people().groupBy(F.col("x") > 3, F.isnull("name
 case("groups of all", lambda: people().groupBy().applyInPandas(look, "seen string"))
 case("groups changed", lambda: by_key.applyInPandas(change, "k int, x double"))
 case("groups extra column", lambda: by_key.applyInPandas(lambda f: f, "k int"))
-case("groups large", lambda: numbers(300000).groupBy(F.floor(F.col("id") / 140000)).applyInPandas(lambda f: f.sum().to_frame().T, "id long"))
+case(
+    "groups large", lambda: numbers(300000).groupBy(F.floor(F.col("id") / 140000)).applyInPandas(lambda f: f.sum().to_frame().T, "id long")
+)
 case("groups in chunks", lambda: numbers(25000).groupBy(F.floor(F.col("id") / 12000)).applyInPandas(in_chunks, "k int, sizes array<int>"))
 others = numbers(3).select(F.col("id").cast("int").alias("j"), F.lit("o").alias("o")).groupBy("j")
 case("cogroup", lambda: by_key.cogroup(others).applyInPandas(look_at_both, "seen string"))
+case(
+    "cogroup by values",
+    lambda: people().groupBy(F.col("n") - 10).cogroup(numbers(2).groupBy("id")).applyInPandas(look_at_both, "seen string"),
+)
 case("cogroup itself", lambda: by_key.cogroup(by_key).applyInPandas(lambda a, b: pd.DataFrame([(len(a), b.x.sum())]), "n int, x double"))
 
 

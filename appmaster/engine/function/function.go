@@ -67,6 +67,7 @@ type Generated struct {
 type Context struct {
 	Settings settings.Values
 	Now      time.Time // the same for a whole query
+	Seed     int64     // unless 0, what a random function draws from if it is given no seed
 	Rows     Rows      // nil for a scalar or table function
 }
 

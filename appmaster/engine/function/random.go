@@ -1,6 +1,7 @@
 package function
 
 import (
+	"cmp"
 	"math/rand/v2"
 
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
@@ -33,7 +34,7 @@ func init() {
 // draw calls a kernel with a seed, the partition and any more arguments. A seed that isn't given is drawn now, so that a
 // task that runs again gets the same numbers.
 func (b *builder) draw(kernel string, given []*expr.Expr, more ...*expr.Expr) *expr.Expr {
-	seed := rand.Int64()
+	seed := cmp.Or(b.Seed, rand.Int64())
 	if len(given) > 0 {
 		if b.literal(b.expect(given[0], vector.KindInt32, vector.KindInt64)).IsConstant() {
 			seed = given[0].Value.Ints[0]

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
+	"github.com/bobbin/bobbin/appmaster/engine/refusal"
 	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/internal/storage"
@@ -36,6 +37,9 @@ func (f Format) eachRecords(text *format.Text, use func(block []byte, cut func(a
 func (f Format) inspectByRules(ctx context.Context, input *format.Input) (format.Layout, error) {
 	r := &reader{Format: f, Columns: f.Schema}
 	layout := format.Layout{Rows: estimateRows(input, f.Schema), Reader: r, Corrupt: f.Rules.Corrupt}
+	if at := slices.IndexFunc(input.Files, func(file format.File) bool { return file.Size > format.LongestRecord }); at >= 0 && f.MultiLine {
+		return layout, refusal.Errorf("multiLine for %s, which has more than 1 GiB,", input.Files[at].Location).Instead("write an object a line")
+	}
 	if f.Schema == nil {
 		findings, err := format.Survey[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), r)
 		if err != nil {

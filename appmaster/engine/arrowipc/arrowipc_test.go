@@ -50,7 +50,7 @@ func TestRowsSurviveAStream(t *testing.T) {
 	var table Table
 	rapid.Check(t, func(t *rapid.T) {
 		typ := vectortest.Type(t, 3)
-		w, err := NewWriter(vector.Schema{{Name: "a", Type: typ}}, Options{LargeTypes: rapid.Bool().Draw(t, "large")})
+		w, err := NewWriter(vector.Schema{{Name: "a", Type: typ}}, Options{})
 		must(t, err)
 		for range 2 {
 			stream, want := drawStream(t, w, typ)
@@ -110,6 +110,7 @@ func TestOtherLayoutsAreRead(t *testing.T) {
 		typ        arrow.DataType
 		json, want string
 	}{
+		{arrow.BinaryTypes.LargeString, `["a", null, ""]`, "a;NULL;;"},
 		{arrow.BinaryTypes.StringView, `["a", null, "longer than twelve bytes"]`, "a;NULL;longer than twelve bytes;"},
 		{&arrow.FixedSizeBinaryType{ByteWidth: 1}, `["YQ==", null]`, "a;NULL;"},
 		{&arrow.DictionaryType{IndexType: arrow.PrimitiveTypes.Int8, ValueType: arrow.BinaryTypes.String}, `["a", null, "a"]`, "a;NULL;a;"},

@@ -20,7 +20,6 @@ import (
 type Options struct {
 	Zone        string // of timestamps; UTC if empty
 	NotNull     []bool // which columns are declared to have no nulls; may be nil
-	LargeTypes  bool   // strings and binaries get 64-bit offsets, as with spark.sql.execution.arrow.useLargeVarTypes
 	UniqueNames bool   // a struct that repeats a field's name is an error; otherwise a and a become a_0 and a_1
 	KeepNames   bool   // a and a stay as they are
 }
@@ -48,10 +47,6 @@ func (o Options) fields(schema vector.Schema) (fields []arrow.Field, err error) 
 
 func (o Options) arrowType(t vector.Type) (arrow.DataType, error) {
 	switch {
-	case t.Kind == vector.KindString && o.LargeTypes:
-		return arrow.BinaryTypes.LargeString, nil
-	case t.Kind == vector.KindBinary && o.LargeTypes:
-		return arrow.BinaryTypes.LargeBinary, nil
 	case t.Kind == vector.KindDecimal:
 		return &arrow.Decimal128Type{Precision: int32(t.Precision), Scale: int32(t.Scale)}, nil
 	case t.Kind == vector.KindTimestamp:

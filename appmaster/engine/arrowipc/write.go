@@ -225,10 +225,6 @@ func (c *column) take() arrow.ArrayData {
 		buffers = append(buffers, offsets)
 	case *arrow.StringType, *arrow.BinaryType:
 		buffers = append(buffers, offsets, values)
-	case *arrow.LargeStringType, *arrow.LargeBinaryType:
-		wide := make([]int64, len(c.offsets))
-		convert(wide, c.offsets)
-		buffers = append(buffers, memory.NewBufferBytes(arrow.GetBytes(wide)), values)
 	default:
 		buffers = append(buffers, values)
 	}

@@ -58,12 +58,14 @@ func (n names) Function(name sql.Name, args []*ast.Expr) *ast.Expr {
 }
 
 func (r *Request) parser(site ast.Site, frames map[string]*ast.Relation) sql.Parser {
-	values := r.session.Settings()
+	p := r.session.Parser(r.ctx, site)
+	p.Catalog = names{r, frames}
+	values := p.Settings
 	r.dependOn(func(r *Request) bool { // What the text of a constant means.
 		now := r.session.Settings()
 		return r.session.BindNames || now[settings.TimeZone.Name] == values[settings.TimeZone.Name] && now[settings.ANSI.Name] == values[settings.ANSI.Name]
 	})
-	return sql.Parser{Catalog: names{r, frames}, Settings: values, Site: site}
+	return p
 }
 
 // statement reads the text of spark.sql: an SQL, or a WithRelations around one.

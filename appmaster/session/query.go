@@ -5,7 +5,6 @@ import (
 	"context"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
-	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
@@ -31,7 +30,6 @@ func failed(err error) error {
 type Query struct {
 	Schema   vector.Schema
 	Nullable []bool
-	Inside   [][]expr.Nulls // for each column: where in its elements and fields there may be nulls
 	Settings settings.Values
 
 	app  *Application
@@ -52,9 +50,6 @@ func (s *Session) Analyze(name string, tree *ast.Relation) (*Query, error) {
 		return nil, err
 	}
 	q := &Query{Schema: result.Schema, Nullable: result.Nullable, Settings: values, app: s.app, tree: tree}
-	for _, column := range result.Columns {
-		q.Inside = append(q.Inside, column.Inside)
-	}
 	q.plan = physical.Query{Name: name, Root: result.Root, Columns: result.Columns}
 	return q, nil
 }

@@ -21,7 +21,6 @@ var anyValue = map[string]string{
 	"files.maxRecordsPerFile":          "0",
 	"parquet.compression.codec":        "snappy",
 	"parquet.mergeSchema":              "false",
-	"jsonGenerator.ignoreNullFields":   "true",
 	"csv.parser.columnPruning.enabled": "true",
 	"pivotMaxValues":                   "10000",
 
@@ -66,6 +65,7 @@ var onlyDefault = map[string]string{
 	"files.ignoreMissingFiles":             "false",
 	"groupByOrdinal":                       "true",
 	"legacy.timeParserPolicy":              "CORRECTED",
+	"jsonGenerator.ignoreNullFields":       "true",
 	"orderByOrdinal":                       "true",
 	"parquet.binaryAsString":               "false",
 	"parser.escapedStringLiterals":         "false",

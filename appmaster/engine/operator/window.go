@@ -23,6 +23,8 @@ type Frame struct {
 	From, To int64
 	// Range makes them differences from the value of the window's one sort key, and 0 all the rows that tie.
 	Range bool
+	// Computed has a Range's offsets stand for two more sort keys: the values at which each row's frame starts and ends.
+	Computed bool
 }
 
 // WindowCall is a function over a frame.
@@ -149,3 +151,6 @@ func (c *runCounter) number(b *vector.Batch, starts []bool) *vector.Vector {
 	c.last.Append(keys.Slice(b.Len-1, b.Len), nil)
 	return c.numbers
 }
+
+// String is for plans.
+func (f Frame) String() string { return fmt.Sprintf("{%d %d %v}", f.From, f.To, f.Range) + map[bool]string{true: " computed"}[f.Computed] }

@@ -15,6 +15,7 @@ type edge struct {
 	offset int64
 	beyond int // 1 at a frame's end, which is beyond the rows that measure just as much
 	column int // of the measure on the tape, or -1 for the place
+	target int // the column that is measured for the current row
 	order  SortKey
 
 	reader            *tapeReader
@@ -44,6 +45,9 @@ func (w *windowing) newEdge(frame Frame, end bool) *edge {
 	default:
 		e.column, e.order = tapeColumns+w.op.Order[0].Column, w.op.Order[0]
 	}
+	if e.target = e.column; frame.Computed && e.offset != 0 {
+		e.target, e.offset = tapeColumns+w.op.Order[1+e.beyond].Column, 0
+	}
 	e.reader = w.tape.reader(tapePartition, e.column)
 	return e
 }
@@ -51,7 +55,7 @@ func (w *windowing) newEdge(frame Frame, end bool) *edge {
 // find returns the edge for each row of the tape's next batch, which starts at that place.
 func (e *edge) find(b *vector.Batch, first int64) ([]int64, error) {
 	e.targets, e.places = vector.Sized(e.targets, b.Len), vector.Sized(e.places, b.Len)
-	e.measure(e.targets, b.Columns[max(e.column, 0)], first, e.offset)
+	e.measure(e.targets, b.Columns[e.target], first, e.offset)
 	r, at, ours := e.reader, e.at, b.Columns[tapePartition].Ints
 	for i := 0; i < b.Len; {
 		if at == r.Len {

@@ -102,7 +102,7 @@ func (w *windowing) outermost(call WindowCall) windowFunction {
 		}
 		out, err := values.at(places)
 		for i := 0; i < b.Len && err == nil; i++ {
-			if starts[i] == ends[i] {
+			if starts[i] >= ends[i] {
 				out.SetNull(i)
 			}
 		}

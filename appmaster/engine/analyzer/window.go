@@ -17,7 +17,7 @@ type window struct {
 	scope *scope
 	op    plan.Window // without calls
 	frame *ast.Frame
-	ends []plan.Order // see operator.Frame.Computed
+	ends  []plan.Order // see operator.Frame.Computed
 	used  bool
 }
 

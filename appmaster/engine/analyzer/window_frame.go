@@ -86,10 +86,12 @@ func (w *window) computedEnds(offsets [2]*expr.Expr) (ends []plan.Order, err err
 		}
 		t := key.Column.Type
 		switch isTime := t.Kind >= vector.KindDate && t.Kind <= vector.KindTimestampNTZ; {
-		case t.IsNumeric() && offset.Type.IsNumeric(), t.IsInterval() && t.Kind == offset.Type.Kind:
+		case t.IsNumeric() && (offset.Type.IsNumeric() || offset.Type == vector.String), t.IsInterval() && t.Kind == offset.Type.Kind:
 			if offsets[i], err = m.Cast(offset, t); err != nil || !offsets[i].IsConstant() {
 				return nil, cmp.Or[error](err, ast.Unsupportedf("a range's offset, %v, that doesn't fit its key's type", offset))
 			}
+		case isTime && (offset.Type == vector.String || offset.Type.Kind == vector.KindCalendar):
+			return nil, ast.Unsupportedf("a window's range of %v along a %v", offset, t)
 		case !isTime || !offset.Type.IsInterval() && (t != vector.Date || offset.Type != vector.Int32):
 			return nil, errRangeOf(key.Column)
 		}

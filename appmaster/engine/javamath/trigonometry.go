@@ -6,23 +6,6 @@ import (
 	"sync"
 )
 
-// Java doesn't fix the last digit of Math.sin, cos and tan, which Spark calls, and each processor has its own code for them.
-// That for x86 nearly always gives the double nearest to the true value, so these aim at that.
-
-// A pair is the exact sum of two doubles, of which lo is the rounding error of hi.
-type pair struct{ hi, lo float64 }
-
-func sum(a, b float64) pair {
-	s := a + b
-	part := s - a
-	return pair{s, (a - (s - part)) + (b - part)}
-}
-
-func product(a, b float64) pair {
-	p := float64(a * b)
-	return pair{p, math.FMA(a, b, -p)}
-}
-
 // steps is how many angles around the circle have their sines in a table.
 const steps = 256
 
@@ -60,7 +43,7 @@ var table = sync.OnceValue(func() *circle {
 			term.Quo(term.Mul(term.Mul(term, angle), angle), big.NewFloat(-n*(n+1)))
 		}
 		p := pair{takeDouble(sine), takeDouble(sine)}
-		c.sines[k], c.sines[steps/2-k], c.sines[steps/2+k], c.sines[steps-k] = p, p, pair{-p.hi, -p.lo}, pair{-p.hi, -p.lo}
+		c.sines[k], c.sines[steps/2-k], c.sines[steps/2+k], c.sines[steps-k] = p, p, p.negated(), p.negated()
 	}
 	return c
 })
@@ -116,7 +99,39 @@ func Tan(x float64) float64 {
 	}
 	c := table()
 	k, rest := c.reduce(x)
-	sin, cos := c.sine(k, rest), c.sine(k+steps/4, rest)
-	q := sin.hi / cos.hi
-	return q + (math.FMA(-q, cos.hi, sin.hi)+sin.lo-q*cos.lo)/cos.hi
+	return c.sine(k, rest).over(c.sine(k+steps/4, rest))
 }
+
+// angle is that of the vector (x, y): package math's, turned by what is left between the two.
+func angle(y, x pair) float64 {
+	guess := math.Atan2(y.hi, x.hi)
+	if size := math.Abs(x.hi) + math.Abs(y.hi); !(size > 0x1p-450 && size < 0x1p450 && math.Abs(guess) > 0x1p-450) {
+		return guess
+	}
+	c := table()
+	k, rest := c.reduce(guess)
+	sin, cos := c.sine(k, rest), c.sine(k+steps/4, rest)
+	return guess + y.times(cos).plus(x.times(sin).negated()).hi/(x.hi*cos.hi+y.hi*sin.hi)
+}
+
+// otherSide is the root of 1 - x².
+func otherSide(x float64) pair {
+	square := sum(1, -x).times(sum(1, x))
+	root := math.Sqrt(square.hi)
+	if root == 0 {
+		return pair{}
+	}
+	return pair{root, square.plus(product(root, -root)).hi / (2 * root)}
+}
+
+// Atan2 is the angle of the vector (x, y).
+func Atan2(y, x float64) float64 { return angle(pair{hi: y}, pair{hi: x}) }
+
+// Atan is the inverse tangent.
+func Atan(x float64) float64 { return Atan2(x, 1) }
+
+// Asin is the inverse sine.
+func Asin(x float64) float64 { return angle(pair{hi: x}, otherSide(x)) }
+
+// Acos is the inverse cosine.
+func Acos(x float64) float64 { return angle(otherSide(x), pair{hi: x}) }

@@ -1,6 +1,7 @@
 package operator
 
 import (
+	"fmt"
 	"math"
 	"slices"
 
@@ -153,4 +154,6 @@ func (c *runCounter) number(b *vector.Batch, starts []bool) *vector.Vector {
 }
 
 // String is for plans.
-func (f Frame) String() string { return fmt.Sprintf("{%d %d %v}", f.From, f.To, f.Range) + map[bool]string{true: " computed"}[f.Computed] }
+func (f Frame) String() string {
+	return fmt.Sprintf("{%d %d %v}", f.From, f.To, f.Range) + map[bool]string{true: " computed"}[f.Computed]
+}

@@ -106,7 +106,7 @@ func (s *scope) then(op plan.Op) relation {
 func (s *scope) orElse(others []*field, bind func() error) error {
 	fields, pending := s.fields, slices.Clone(s.pending)
 	err := bind()
-	if err == nil || len(others) == len(fields) || errors.As(err, new(*ast.Unsupported)) {
+	if err == nil || len(others) == len(fields) || errors.As(err, new(*ast.Unsupported)) || errors.As(err, new(retried)) {
 		return err
 	}
 	s.fields, s.pending = others, pending
@@ -114,8 +114,13 @@ func (s *scope) orElse(others []*field, bind func() error) error {
 	if bind() == nil {
 		return nil
 	}
-	return err
+	return retried{err}
 }
+
+// retried is an error that orElse didn't cure. If the queries around a subquery tried too, each would double the work.
+type retried struct{ error }
+
+func (r retried) Unwrap() error { return r.error }
 
 func (s *scope) bind(e *ast.Expr) (function.Value, error) {
 	v, err := applyRule(valueRules, s, e.Op, e)

@@ -215,16 +215,20 @@ func (s *scope) callTitle(call ast.Call, e *ast.Expr) string {
 	if hasKeyword(s, call, e) {
 		args, _ = function.ByPosition(name, args) // as binding did
 	}
+	var types []vector.Type
+	if len(args) == 2 { // before their titles, since one binding types all their parts
+		types = []vector.Type{s.typeOf(args[0]), s.typeOf(args[1])}
+	}
 	titles := s.titles(args)
 	switch {
 	case countsRows(call, e) && len(args) == 1:
 		titles = []string{"1"}
-	case name == function.GetItem && s.isFieldOf(args[0], args[1]):
+	case name == function.GetItem && types[1].Kind == vector.KindString && types[0].Kind != vector.KindMap:
 		return titles[0] + "." + titles[1]
 	case name == function.GetItem:
 		return titles[0] + "[" + titles[1] + "]"
 	case len(args) == 2 && slices.Contains([]string{"+", "-", "*", "/"}, name):
-		return function.TypedTitle(name, titles, []vector.Type{s.typeOf(args[0]), s.typeOf(args[1])})
+		return function.TypedTitle(name, titles, types)
 	case len(args) == 2 && slices.Contains([]string{expr.OpLess, expr.OpLessEqual, expr.OpGreater, expr.OpGreaterEqual}, name):
 		s.roundedBound(name, args, titles)
 	case name == "nth_value" && call.IgnoreNulls:
@@ -244,11 +248,6 @@ func (s *scope) withinGroup(function string, keys []*ast.Expr) string {
 		return s.title(keys[0].Bare()) + " DESC"
 	}
 	return s.title(keys[0].Bare())
-}
-
-// isFieldOf reports whether a key names a field of a struct, or of a list's structs.
-func (s *scope) isFieldOf(value, key *ast.Expr) bool {
-	return s.typeOf(key).Kind == vector.KindString && s.typeOf(value).Kind != vector.KindMap
 }
 
 // typeOf binds only what hasn't been, such as a part of what was found among an aggregation's keys.

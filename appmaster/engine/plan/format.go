@@ -57,7 +57,11 @@ func (f *formatter) node(n *Node, depth int) {
 		case *Body:
 			line, inputs = line+" "+f.list(x.Columns), []*Node{x.Root()}
 		case *Step:
-			inputs = append(inputs, x.Root)
+			if field.Name == "Step" {
+				inputs = append(inputs, x.Root)
+			} else {
+				line += " of the last round"
+			}
 		case [][]byte:
 		case []Call:
 			for _, call := range x {

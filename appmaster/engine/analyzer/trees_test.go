@@ -38,6 +38,7 @@ func trees(l language) map[string]*ast.Relation {
 	return withPython(a, b, map[string]*ast.Relation{
 		"with":         ast.New(ast.With{}, a, b),
 		"allowMissing": ast.New(ast.Union{ByName: true, AllowMissing: true}, a, b),
+		"padFields":    ast.New(ast.Union{ByName: true, AllowMissing: true}, l.parse("SELECT struct(k, x) s FROM a"), l.parse("SELECT struct(y, k) s FROM b")),
 		"withColumns":  ast.New(ast.WithColumns{Columns: list("x AS k, k AS z")}, a),
 		"atLeast":      ast.New(ast.DropNa{Columns: list("boss, dept, pay"), AtLeast: new(3)}, emp),
 		"fillEach":     ast.New(ast.FillNa{Columns: list("boss, dept"), Values: list("0, '7'")}, emp),

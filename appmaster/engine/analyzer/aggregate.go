@@ -5,13 +5,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/function"
 	"github.com/bobbin/bobbin/appmaster/engine/operator"
-	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
 func selectsAggregates(_ *scope, op any, _ *ast.Expr) bool {
@@ -92,122 +90,12 @@ func aggregate(s *scope, op ast.Aggregate) (relation, error) {
 	return r, nil
 }
 
-// bindAround binds an aggregation's results, and keeps the groups that satisfy having, unless that is nil. It may use the
-// results, but for the windows and table functions, which see only the groups that it keeps.
-func (s *scope) bindAround(results []*ast.Expr, having *ast.Expr) (_ []*field, err error) {
-	if having == nil {
-		return s.bindResults(results)
-	}
-	fields := make([][]*field, len(results))
-	for i, e := range results {
-		if e.Any(addsStep) {
-			continue
-		}
-		// A name that is missing may be that of a window's result.
-		if fields[i], err = s.bindResults(results[i : i+1]); err != nil && !errors.Is(err, errNoColumn) {
-			return nil, err
-		}
-	}
-	named := s.lateral
-	s.lateral, s.having = slices.Concat(fields...), true
-	keys := s.fields
-	if having.Any(func(e *ast.Expr) bool { c, ok := e.Op.(ast.Column); return ok && len(c.Parts) > 1 }) { // which may be a result's field
-		keys = matching(keys, func(key *field) bool { return (&relation{fields: s.lateral}).named(key.name) == nil })
-	}
-	if err = s.orElse(keys, func() error { return s.restrict(having) }); err != nil {
-		return nil, err
-	}
-	s.lateral, s.having = named, false
-	for i := 0; i < len(results) && err == nil; i++ {
-		if fields[i] == nil {
-			fields[i], err = s.bindResults(results[i : i+1])
-		}
-	}
-	return slices.Concat(fields...), err
-}
-
-// usesUnselected reports whether e needs a key or an aggregate that isn't among the results.
-func (s *scope) usesUnselected(e *ast.Expr, results []*ast.Expr) bool {
-	if slices.ContainsFunc(results, func(result *ast.Expr) bool { return isStar(result) || s.groups.input.same(result, e) }) {
-		return false
-	}
-	return kindOf(e) == function.Aggregate || isGrouped(s, nil, e) ||
-		slices.ContainsFunc(e.Args, func(arg *ast.Expr) bool { return s.usesUnselected(arg, results) })
-}
-
 // addsStep holds for a window or a table function.
 func addsStep(e *ast.Expr) bool { return isOver(e) || kindOf(e) == function.Table }
 
 func isOver(e *ast.Expr) bool {
 	_, ok := e.Op.(ast.Over)
 	return ok
-}
-
-// spelledOut returns op's groups with the results themselves for the keys that are their names or positions.
-func (s *scope) spelledOut(op ast.Aggregate) (ast.Groups, error) {
-	if op.Groups.Kind == ast.GroupByAll {
-		return s.groupsOfAll(op.Results), nil
-	} else if !op.OnlyResults {
-		return op.Groups, nil
-	}
-	spell := func(keys []*ast.Expr) []*ast.Expr {
-		keys = slices.Clone(keys)
-		for i, key := range keys {
-			keys[i] = key.Replace(func(part *ast.Expr) *ast.Expr { return s.resultFor(part, op.Results) })
-		}
-		return keys
-	}
-	groups := ast.Groups{Kind: op.Groups.Kind, Keys: spell(op.Groups.Keys)}
-	for _, set := range op.Groups.Sets {
-		groups.Sets = append(groups.Sets, spell(set))
-	}
-	if calls := aggregatesIn(groups.Keys, false); len(calls) > 0 {
-		return groups, fmt.Errorf("rows can't be grouped by the aggregate %v (GROUP_BY_AGGREGATE)", calls[0])
-	} else if slices.ContainsFunc(groups.Keys, func(e *ast.Expr) bool { return e.Any(isOver) }) {
-		return groups, errors.New("rows can't be grouped by a window function (UNSUPPORTED_EXPR_FOR_OPERATOR); compute it in a subquery")
-	}
-	return groups, nil
-}
-
-// groupsOfAll has a key for each result that has no aggregate, unless a column is named all.
-func (s *scope) groupsOfAll(results []*ast.Expr) (groups ast.Groups) {
-	results = slices.DeleteFunc(slices.Clone(results), func(e *ast.Expr) bool { return len(aggregatesIn([]*ast.Expr{e}, false)) > 0 })
-	if all := ast.ParseName("all", nil); s.named("all") != nil {
-		results = []*ast.Expr{all}
-	} else if named := s.resultFor(all, results); named != nil {
-		results = []*ast.Expr{named}
-	}
-	for _, e := range results {
-		groups.Keys = append(groups.Keys, e.Bare())
-	}
-	return groups
-}
-
-// resultFor returns the result that a part of a key stands for, or nil. The input's columns come first.
-func (s *scope) resultFor(part *ast.Expr, results []*ast.Expr) *ast.Expr {
-	switch op := part.Op.(type) {
-	case ast.Lambda:
-		return part
-	case ast.Ordinal:
-		result, err := atPosition(results, op, "GROUP_BY")
-		if slices.ContainsFunc(results, isStar) {
-			err = errors.New("a key can't be a position when the results have a star (STAR_GROUP_BY_POS)")
-		}
-		if err != nil {
-			return ast.NewExpr(ast.Invalid{Err: err}).At(part.Site)
-		}
-		return result.Bare()
-	case ast.Column:
-		if len(op.Parts) > 1 || s.named(op.Parts[0]) != nil || !settings.GroupByAliases.Get(s.settings) {
-			return nil
-		}
-		for _, result := range results {
-			if !isStar(result) && strings.EqualFold(s.columnName(result), op.Parts[0]) {
-				return result.Bare()
-			}
-		}
-	}
-	return nil
 }
 
 func notGrouped(column string) error {

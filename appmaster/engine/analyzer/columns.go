@@ -158,3 +158,9 @@ func under(s *scope, _ ast.Under) (relation, error) {
 }
 
 func with(s *scope, _ ast.With) (relation, error) { return s.finish(), nil }
+
+func seal(s *scope, _ ast.Seal) (relation, error) {
+	r := beside(s.relation, relation{})
+	r.node, r.fields = s.node, changed(r.fields, func(f *field) { f.grouped = nil })
+	return r, nil
+}

@@ -15,20 +15,25 @@
 // A plan knows columns by ID and passes them on, so selecting, renaming and dropping change only the fields that a
 // relation shows. A name is looked for, in any case:
 //
-//  1. among the fields in view, as alias.name or as a name. Two different columns make it ambiguous.
-//  2. among the hidden fields, which were dropped or replaced but are still in the plan. A filter or a sort sees all of
-//     them, latest first. Elsewhere only a qualified name does, such as that of a key that a join showed once.
+//  1. among the fields in view, after as much of a qualifier as it has. Two different columns make it ambiguous.
+//  2. among the hidden fields, which were dropped or replaced since the last alias or join. A filter or a sort sees all of
+//     them, latest first. Elsewhere only a qualified name does, and only the key that a join showed once.
 //  3. among the earlier results of the same list.
-//  4. in the query around a subquery.
-//
-// Step 2 finds more than Spark does, which stops at an alias or a join. Such a field comes after step 4, so it can turn
-// Spark's error into an answer, but never change an answer.
+//  4. among the functions that need no brackets, such as current_date.
+//  5. in the query around a subquery.
 //
 // A column of a given frame is found where that frame is in the tree, and followed up from there. If it comes through
 // both sides of a join, the side that is the frame itself wins, as in Spark Connect.
 //
 // Keys and aggregates are matched by what they compute, never by what they are called. A filter or sort that wants an
 // aggregate which its input lacks has that input analysed again with one more, hidden.
+//
+// A column that has no alias gets the name that Spark prints for its expression: see scope.title.
+//
+// # Subqueries
+//
+// A subquery becomes joins; see plan.Subquery. Where Spark's answer isn't SQL's, Spark's is given: IN and NOT IN are false
+// rather than null. Where its answer depends on its optimiser, the query is unsupported.
 //
 // # Sharing
 //

@@ -1,7 +1,6 @@
 package analyzer
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
@@ -80,48 +79,6 @@ func (p pending) addToEither(sides *[2]relation) bool {
 		}
 	}
 	return false
-}
-
-func isLateral(_ *scope, op any, _ *ast.Expr) bool { return op.(ast.Join).Lateral }
-
-// joinLateral joins each row with those that a subquery has for it.
-func joinLateral(s *scope, op ast.Join) (relation, error) {
-	if op.Type != ast.Inner && op.Type != ast.Left || op.Natural || op.Using != nil {
-		return relation{}, errors.New("a lateral join is an inner or a left one, and not by names of columns (INVALID_LATERAL_JOIN_TYPE)")
-	}
-	right, q, err := s.correlate(s.at.Inputs[1])
-	if err != nil {
-		return relation{}, err
-	}
-	s.inputs = append(s.inputs, right)
-	both, left := s.pairs(), s.finish()
-	if q.IsRandom() && !(plan.Subquery{Root: left.node}).HasOneRow() {
-		return relation{}, fmt.Errorf("a lateral subquery can't have random numbers (%s.NON_DETERMINISTIC_LATERAL_SUBQUERIES)", subqueryClass)
-	}
-	var conditions []*expr.Expr
-	if on := s.pairs(); op.On != nil {
-		condition, err := on.bindOn(op.On)
-		if err != nil {
-			return relation{}, err
-		} else if op.Type == ast.Left && len(on.pending) > 0 {
-			return relation{}, ast.Unsupportedf("a subquery in the condition of a left lateral join")
-		} else if op.Type == ast.Left {
-			conditions = append(conditions, condition)
-		}
-	}
-	if both.node = q.PerRow(left.node); both.node == nil || op.Type == ast.Left {
-		if err := checkJoinable(q); err != nil {
-			return relation{}, err
-		}
-		both.node = q.Lateral(left.node, plan.JoinType(op.Type), conditions...)
-	}
-	if op.Type == ast.Left {
-		r := beside(left, right.orNull())
-		both.fields, both.hidden = r.fields, r.hidden
-	} else if op.On != nil {
-		err = both.restrict(op.On)
-	}
-	return both.finish(), err
 }
 
 var equalities = []string{expr.OpEqual, expr.OpSame, expr.OpNotEqual}
@@ -235,7 +192,7 @@ func joinUsing(s *scope, op ast.Join) (relation, error) {
 	}
 	joined := s.viewing(r)
 	var shown, hidden []*field
-	for k, condition := range conditions {
+	for k := range conditions {
 		var pair []*field // of which a semi or anti join has only the first
 		for _, side := range keys {
 			if at := slices.IndexFunc(r.fields, func(f *field) bool { return f.identity() == side[k] }); at >= 0 {
@@ -246,7 +203,10 @@ func joinUsing(s *scope, op ast.Join) (relation, error) {
 		case ast.Right:
 			slices.Reverse(pair)
 		case ast.Full:
-			either := typed(expr.OpCoalesce, condition.Args[0].Type, condition.Args...)
+			either, err := s.mode().Call(expr.OpCoalesce, pair[0].column, pair[1].column)
+			if err != nil {
+				return relation{}, err
+			}
 			pair = slices.Insert(pair, 0, newField(pair[0].name, joined.column(either, pair[0].name), true))
 		}
 		shown, hidden = append(shown, pair[0]), append(hidden, changed(pair[1:], func(f *field) { f.joinKey = true })...)

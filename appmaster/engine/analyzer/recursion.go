@@ -60,7 +60,7 @@ func recursive(s *scope, op ast.Recursive) (relation, error) {
 
 // checkLastRound refuses a recursion's last round below anything that would need all of its rounds at once.
 func checkLastRound(tree, anchor *ast.Relation, allowed bool) (err error) {
-	if tree.Depth() <= anchor.Depth() {
+	if !usesLastRound(tree, anchor) {
 		return nil
 	}
 	sides := [2]bool{allowed, allowed}
@@ -77,8 +77,21 @@ func checkLastRound(tree, anchor *ast.Relation, allowed bool) (err error) {
 	case ast.Join:
 		sides = [2]bool{allowed && isPreserved(op.Type, 0), allowed && isPreserved(op.Type, 1)}
 	}
+	ast.New(tree.Op).Walk(func(part any) {
+		if e, ok := part.(*ast.Expr); ok && isSubquery(e) && err == nil {
+			err = checkLastRound(e.Op.(ast.Subquery).Rows, anchor, allowed)
+		}
+	})
 	for i := 0; i < len(tree.Inputs) && err == nil; i++ {
 		err = checkLastRound(tree.Inputs[i], anchor, sides[i])
 	}
 	return err
+}
+
+func usesLastRound(tree, anchor *ast.Relation) (uses bool) {
+	tree.Walk(func(part any) {
+		r, ok := part.(*ast.Relation)
+		uses = uses || ok && r.Op == (ast.LastRound{}) && r.Inputs[0] == anchor
+	})
+	return uses
 }

@@ -1,6 +1,7 @@
 package analyzer
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 
@@ -141,4 +142,24 @@ func offset(s *scope, op ast.Offset) (relation, error) {
 
 func applyTransform(s *scope, op ast.Apply) (relation, error) {
 	return made(plan.Apply{Name: op.Name, Args: columnsOf(s.fields)}, op.Schema, s.node), nil
+}
+
+func repartition(s *scope, op ast.Repartition) (_ relation, err error) {
+	var shuffle plan.Repartition
+	if op.ByRange {
+		shuffle.Order, err = s.bindOrder(op.Keys)
+	} else {
+		shuffle.Keys, err = s.bindColumns(op.Keys)
+	}
+	if !op.AnyNumber {
+		shuffle.Partitions, err = op.Partitions, cmp.Or(err, ast.CheckPartitions(op.Partitions))
+	}
+	if shuffle.Partitions == 0 && len(op.Keys) == 0 { // which leaves nothing to do
+		return s.finish(), err
+	}
+	return s.then(shuffle), err
+}
+
+func coalesce(s *scope, op ast.Coalesce) (relation, error) {
+	return s.then(plan.Coalesce(op)), ast.CheckPartitions(op.Partitions)
 }

@@ -35,6 +35,7 @@ func init() {
 		onRelation("callRange", callRange).when(callsRange),
 		onRelation("tableCall", tableCall),
 		onRelation("refuse", refuse),
+		onRelation("seal", seal),
 		onRelation("with", with),
 		onRelation("under", under),
 

@@ -15,7 +15,25 @@ func toSchema(s *scope, op ast.ToSchema) (relation, error) {
 	for _, f := range fields {
 		f.column = s.column(f.column, f.name)
 	}
-	return s.finish().showing(fields), err
+	if err != nil {
+		return relation{}, err
+	}
+	for i, nulls := range op.Inside {
+		if !allows(nulls.Inside, fields[i].column.Inside) {
+			return relation{}, ast.Unsupportedf("a schema that forbids nulls inside the column %q", fields[i].name)
+		}
+	}
+	return s.finish().showing(fields), nil
+}
+
+// allows reports whether nulls may be wherever a value may have them.
+func allows(wanted, have []vector.Nulls) bool {
+	for k, nulls := range wanted {
+		if own := (vector.Nulls{Inside: have}).Child(k); nulls.Never && !own.Never || !allows(nulls.Inside, own.Inside) {
+			return false
+		}
+	}
+	return true
 }
 
 // reconcile finds a schema's fields by name, and converts them. If nullable is nil, all may be null.

@@ -161,48 +161,6 @@ func (s *scope) outerName(e *ast.Expr) string {
 	return s.title(e)
 }
 
-// literalTitle shows strings and numbers bare at the top, and within a nested value as SQL writes them.
-func (s *scope) literalTitle(v *vector.Vector, top bool) string {
-	if v.IsNull(0) {
-		if top || v.Type.IsNested() || v.Type.Kind == vector.KindNull {
-			return "NULL"
-		}
-		return "CAST(NULL AS " + strings.ToUpper(v.Type.String()) + ")"
-	}
-	text := string((&vector.TextStyle{Null: "null", Zone: s.mode().Location()}).Append(nil, v, 0))
-	switch kind := v.Type.Kind; {
-	case kind == vector.KindDate, kind == vector.KindTimestamp, kind == vector.KindTimestampNTZ:
-		return strings.ToUpper(v.Type.String()) + " '" + text + "'"
-	case kind == vector.KindCalendar:
-		return "INTERVAL '" + text + "'"
-	case kind == vector.KindBinary:
-		return fmt.Sprintf("X'%X'", v.BytesAt(0))
-	case kind == vector.KindList:
-		var elements []string
-		for i := v.Spans[0].Start; i < v.Spans[0].End; i++ {
-			elements = append(elements, s.literalTitle(v.Elems.Slice(int(i), int(i)+1), false))
-		}
-		return "ARRAY(" + strings.Join(elements, ", ") + ")"
-	case kind == vector.KindDecimal && top:
-		return scientificIfTiny(text)
-	case top:
-		return text
-	case kind == vector.KindString:
-		return "'" + strings.NewReplacer(`\`, `\\`, "'", `\'`).Replace(text) + "'"
-	}
-	return text + map[vector.Kind]string{vector.KindInt8: "Y", vector.KindInt16: "S", vector.KindInt64: "L", vector.KindDouble: "D", vector.KindDecimal: "BD"}[v.Type.Kind]
-}
-
-// scientificIfTiny writes a decimal as Java does, with an exponent if that is below -6.
-func scientificIfTiny(text string) string {
-	sign, fraction, small := strings.Cut(text, "0.000000")
-	if !small || sign != "" && sign != "-" || fraction == "" {
-		return text
-	}
-	digits := cmp.Or(strings.TrimLeft(fraction, "0"), "0")
-	return fmt.Sprintf("%s%sE-%d", sign, strings.TrimSuffix(digits[:1]+"."+digits[1:], "."), 7+len(fraction)-len(digits))
-}
-
 func (s *scope) callTitle(call ast.Call, e *ast.Expr) string {
 	args, name, suffix := e.Args, strings.ToLower(call.Name), ""
 	if call.Filtered {
@@ -227,16 +185,14 @@ func (s *scope) callTitle(call ast.Call, e *ast.Expr) string {
 		return titles[0] + "." + titles[1]
 	case name == function.GetItem:
 		return titles[0] + "[" + titles[1] + "]"
-	case len(args) == 2 && slices.Contains([]string{"+", "-", "*", "/"}, name):
-		return function.TypedTitle(name, titles, types)
-	case len(args) == 2 && slices.Contains([]string{expr.OpLess, expr.OpLessEqual, expr.OpGreater, expr.OpGreaterEqual}, name):
+	case len(args) == 2 && len(titles) == 2 && slices.Contains([]string{expr.OpLess, expr.OpLessEqual, expr.OpGreater, expr.OpGreaterEqual}, name):
 		s.roundedBound(name, args, titles)
 	case name == "nth_value" && call.IgnoreNulls:
 		suffix = " ignore nulls" + suffix
 	case call.Distinct && len(titles) > 0:
 		titles[0] = "DISTINCT " + titles[0]
 	}
-	return function.Title(call.Name, titles) + suffix
+	return function.TypedTitle(name, titles, types) + suffix
 }
 
 func (s *scope) withinGroup(function string, keys []*ast.Expr) string {
@@ -257,18 +213,6 @@ func (s *scope) typeOf(e *ast.Expr) vector.Type {
 		_, _ = own.viewing(own.relation).bind(e) // If it fails, the type is void.
 	}
 	return s.types[e]
-}
-
-// roundedBound shows a decimal constant that is compared with an integer as the integer that Spark compares instead.
-func (s *scope) roundedBound(comparison string, args []*ast.Expr, titles []string) {
-	for i, arg := range args {
-		if c, ok := arg.Op.(ast.Literal); ok && c.Value.Type.Kind == vector.KindDecimal && s.typeOf(args[1-i]).IsInteger() {
-			roundsDown := (comparison == expr.OpGreater || comparison == expr.OpLessEqual) == (i == 1)
-			if v, err := s.constant(ast.NewCall(map[bool]string{true: "floor", false: "ceil"}[roundsDown], arg)); err == nil {
-				titles[i] = s.literalTitle(v.Value, true)
-			}
-		}
-	}
 }
 
 func (s *scope) subqueryTitle(op ast.Subquery, e *ast.Expr) string {
@@ -306,58 +250,4 @@ func (s *scope) outerTitles(rows *ast.Relation) (titles []string) {
 		})
 	}
 	return titles
-}
-
-func (s *scope) overTitle(op ast.Over, e *ast.Expr) string {
-	var clauses []string
-	partition, order := e.Args[1:1+op.Partition], e.Args[1+op.Partition:]
-	if len(partition) > 0 {
-		clauses = append(clauses, "PARTITION BY "+strings.Join(s.titles(partition), ", "))
-	}
-	if len(order) > 0 {
-		clauses = append(clauses, "ORDER BY "+strings.Join(s.keyTitles(order), ", "))
-	}
-	f := s.frameOf(op, e.Args[0], len(order) > 0)
-	bound := func(n int64, value *ast.Expr) string {
-		switch {
-		case value != nil && n > 0:
-			return s.title(value) + " FOLLOWING"
-		case value != nil && f.Range && s.needsCast(value, order[0]):
-			return "(- " + s.title(value) + ") FOLLOWING"
-		case value != nil:
-			return s.title(value) + " PRECEDING"
-		}
-		special := map[int64]string{-ast.Unbounded: "UNBOUNDED PRECEDING", 0: "CURRENT ROW", ast.Unbounded: "UNBOUNDED FOLLOWING"}
-		return cmp.Or(special[n], fmt.Sprint(n, " FOLLOWING"))
-	}
-	frame := map[bool]string{false: "ROWS", true: "RANGE"}[f.Range] + " BETWEEN " + bound(f.From, f.FromValue) + " AND " + bound(f.To, f.ToValue)
-	return s.title(e.Args[0]) + " OVER (" + strings.Join(append(clauses, frame), " ") + ")"
-}
-
-// needsCast reports whether Spark casts a range's offset to the type of the key, which hides that it was negated.
-func (s *scope) needsCast(offset, key *ast.Expr) bool {
-	t := s.typeOf(key)
-	return t.IsNumeric() && !t.Equal(s.typeOf(offset))
-}
-
-// frameOf returns a window's frame, or the one that Spark fills in for a call.
-func (s *scope) frameOf(op ast.Over, call *ast.Expr, ordered bool) ast.Frame {
-	name, _ := call.Op.(ast.Call)
-	switch name := strings.ToLower(name.Name); {
-	case op.Frame != nil:
-		return *op.Frame
-	case name == "lag" || name == "lead":
-		offset := int64(1)
-		if len(call.Args) > 1 {
-			if v, err := s.constant(call.Args[1]); err == nil && v.IsConstant() && v.Type.IsInteger() {
-				offset = v.Value.Ints[0]
-			}
-		}
-		value := ast.Int(vector.Int64, map[string]int64{"lag": -offset, "lead": offset}[name])
-		return ast.Frame{From: 1, To: 1, FromValue: value, ToValue: value}
-	case !ordered:
-		return ast.Frame{From: -ast.Unbounded, To: ast.Unbounded}
-	default:
-		return ast.Frame{From: -ast.Unbounded, Range: kindOf(call) != function.Window || name == "cume_dist" || name == "nth_value"}
-	}
 }

@@ -36,7 +36,7 @@ func trees(l language) map[string]*ast.Relation {
 	}
 	byRange := ast.New(ast.Repartition{Partitions: 3, Keys: list("id"), ByRange: true}, ten)
 	return withPython(a, b, map[string]*ast.Relation{
-		"with":         ast.New(ast.With{}, a, b),
+		"with":         ast.New(ast.With{}, ast.New(ast.Seal{}, a), b),
 		"allowMissing": ast.New(ast.Union{ByName: true, AllowMissing: true}, a, b),
 		"padFields":    ast.New(ast.Union{ByName: true, AllowMissing: true}, l.parse("SELECT struct(k, x) s FROM a"), l.parse("SELECT struct(y, k) s FROM b")),
 		"withColumns":  ast.New(ast.WithColumns{Columns: list("x AS k, k AS z")}, a),

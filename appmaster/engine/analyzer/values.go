@@ -8,7 +8,6 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/function"
-	"github.com/bobbin/bobbin/appmaster/engine/plan"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -87,6 +86,8 @@ func (s *scope) bindCall(call ast.Call, e *ast.Expr) (f *function.Function, args
 			args = append(args, v)
 		} else if countsRows(call, e) {
 			args = append(args, function.Value{Expr: expr.Int(vector.Int32, 1)})
+		} else if call.Name == "count" && len(e.Args) == 1 && star.Alias != "" && s.structOfStar(star) == nil {
+			return nil, nil, fmt.Errorf("count(%s.*) would skip the rows that have a null; write count(*), or list the columns", star.Alias)
 		} else {
 			fields, err := expandStar(s, star, arg)
 			if err != nil {
@@ -128,7 +129,9 @@ func callScalar(s *scope, call ast.Call, e *ast.Expr) (function.Value, error) {
 	if err != nil {
 		return function.Value{}, err
 	}
-	return f.Call(s.context(nil), args)
+	c := s.context(nil)
+	c.Seed = call.Seed
+	return f.Call(c, args)
 }
 
 func hasKeyword(_ *scope, _ any, e *ast.Expr) bool {
@@ -144,20 +147,4 @@ func placeKeywords(s *scope, call ast.Call, e *ast.Expr) (function.Value, error)
 		return function.Value{}, err
 	}
 	return s.bind(ast.NewExpr(call, args...))
-}
-
-// constant evaluates an expression that uses no row.
-func (s *scope) constant(e *ast.Expr) (function.Value, error) {
-	empty := s.viewing(relation{})
-	v, err := empty.bind(e)
-	if err != nil {
-		return v, err
-	} else if len(empty.pending) > 0 || v.Volatile() || plan.UsesOuter(v.Expr) {
-		return v, fmt.Errorf("%v must be a constant (NON_FOLDABLE_ARGUMENT)", e)
-	}
-	value, err := plan.Evaluate(v.Expr)
-	if err != nil {
-		return v, err
-	}
-	return function.Value{Expr: value.WithInside(v.Inside), Nullable: v.Nullable}, nil
 }

@@ -48,6 +48,7 @@ type (
 		// Ordered is how many arguments, last but for that, are the keys of SQL's WITHIN GROUP.
 		Ordered     int
 		IgnoreNulls bool
+		Seed        int64 // unless 0, what a random function draws from if it is given no seed
 	}
 	// Cast converts its argument. With Try, a value that doesn't fit is null.
 	Cast struct {

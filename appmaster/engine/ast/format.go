@@ -140,7 +140,7 @@ func (p *printer) expr(e *Expr) string {
 	case Literal:
 		return literal(op.Value)
 	case Call:
-		if op.Filtered || op.Ordered > 0 || op.IgnoreNulls {
+		if op.Filtered || op.Ordered > 0 || op.IgnoreNulls || op.Seed != 0 {
 			break
 		} else if op.Distinct {
 			return op.Name + "(DISTINCT " + strings.Join(args, ", ") + ")"

@@ -54,13 +54,15 @@ type (
 	// Values is rows from the driver: an encoded frame for each partition.
 	Values struct {
 		Schema   vector.Schema
-		Nullable []bool // nil means that all are
+		Nullable []bool         // nil means that all are
+		Inside   []vector.Nulls // nil, or for each column what is known of the nulls inside it
 		Frames   [][]byte
 	}
 	// Checkpoint is rows that the engine has computed and keeps.
 	Checkpoint struct {
 		Schema   vector.Schema
 		Nullable []bool
+		Inside   []vector.Nulls // as in Values
 		Rows     int64
 		Stored   fmt.Stringer
 		From     []source.Table // see Relation.Tables
@@ -112,6 +114,7 @@ type (
 	ToSchema struct {
 		Schema   vector.Schema
 		Nullable []bool
+		Inside   []vector.Nulls // as in Values
 	}
 	// LateralView adds the columns of a table function's Call, under an alias. Without Names they keep their own.
 	LateralView struct {
@@ -132,6 +135,8 @@ type (
 	}
 	// LastRound is, within a Recursive's second input, the rows of the round before. Its input is that Recursive's anchor.
 	LastRound struct{}
+	// Seal keeps the steps above from using the columns that those below have left out, as an As does.
+	Seal struct{}
 	// With is its first input. The others are common table expressions that nothing uses, whose mistakes still count.
 	With struct{}
 	// Under analyses its input with other settings: those that a view was made with.
@@ -249,6 +254,7 @@ func (Rows) isOp()        {}
 func (TableCall) isOp()   {}
 func (LateralView) isOp() {}
 func (Unpivot) isOp()     {}
+func (Seal) isOp()        {}
 func (With) isOp()        {}
 func (Under) isOp()       {}
 func (Invalid) isOp()     {}

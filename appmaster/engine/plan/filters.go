@@ -171,6 +171,10 @@ func implied(or *expr.Expr, chosen func(term *expr.Expr) bool) []*expr.Expr {
 }
 
 func pushIntoJoin(n *Node, op Join, extra []*expr.Expr) *Node {
+	if op.attaches() && slices.ContainsFunc(extra, n.equatesWithOnlyRow) {
+		// As a key, a subquery's value can be joined early, and can filter scans. The hint keeps the rows in their partitions.
+		op.Type, n = Inner, New(op, nil, n.Inputs[0], New(Hint{Broadcast: true}, nil, n.Inputs[1]))
+	}
 	if op.Type == Left && !op.attaches() && slices.ContainsFunc(extra, func(c *expr.Expr) bool { return rejectsNulls(c, n.Inputs[1].Columns) }) {
 		op.Type = Inner
 	}
@@ -201,6 +205,17 @@ func pushIntoJoin(n *Node, op Join, extra []*expr.Expr) *Node {
 	}
 	pushed = op.acrossKeys(pushed)
 	return filtered(New(op, nil, PushFilters(n.Inputs[0], pushed[0]...), PushFilters(n.Inputs[1], pushed[1]...)), above)
+}
+
+// equatesWithOnlyRow holds for a condition that a column of a join's first input equals a value of the second's one row.
+func (n *Node) equatesWithOnlyRow(condition *expr.Expr) bool {
+	for side := 0; side < 2 && condition.Op == expr.OpEqual; side++ {
+		column, value := condition.Args[side], condition.Args[1-side]
+		if column.IsColumn() && column.Within(n.Inputs[0].Columns) && value.Within(n.Inputs[1].Columns) && !value.Within(nil) && !value.Volatile() {
+			return Subquery{n.Inputs[1]}.HasOneRow() && orderOf(n.Inputs[0]) == nil
+		}
+	}
+	return false
 }
 
 // pushOwn gives the inputs what a condition of the join requires of them, and reports whether that is all of it.

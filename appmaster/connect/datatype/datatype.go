@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
-	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/proto/spark"
 )
@@ -18,14 +17,14 @@ import (
 // Type is a type, and where its values can be null.
 type Type struct {
 	vector.Type
-	Nulls expr.Nulls
+	Nulls vector.Nulls
 }
 
 // Row is the type of rows whose columns are nullable as listed, or all if that is nil.
 func Row(schema vector.Schema, nullable []bool) Type {
 	t := Type{Type: vector.Struct(schema...)}
 	for _, may := range nullable {
-		t.Nulls.Inside = append(t.Nulls.Inside, expr.Nulls{Never: !may})
+		t.Nulls.Inside = append(t.Nulls.Inside, vector.Nulls{Never: !may})
 	}
 	return t
 }
@@ -62,11 +61,11 @@ func (t Type) children() []Type {
 }
 
 // within returns the Nulls of t as a child.
-func (t Type) within(nullable bool) expr.Nulls {
-	return expr.Nulls{Never: !nullable, Inside: t.Nulls.Inside}
+func (t Type) within(nullable bool) vector.Nulls {
+	return vector.Nulls{Never: !nullable, Inside: t.Nulls.Inside}
 }
 
-func nested(t vector.Type, inside ...expr.Nulls) Type { return Type{t, expr.Nulls{Inside: inside}} }
+func nested(t vector.Type, inside ...vector.Nulls) Type { return Type{t, vector.Nulls{Inside: inside}} }
 
 var empty = &spark.Empty{}
 
@@ -175,7 +174,7 @@ func of(m *spark.DataType) (t Type, err error) {
 }
 
 func structOf(fields []*spark.StructField) (Type, error) {
-	schema, inside := make(vector.Schema, len(fields)), make([]expr.Nulls, len(fields))
+	schema, inside := make(vector.Schema, len(fields)), make([]vector.Nulls, len(fields))
 	for i, f := range fields {
 		t, err := of(f.Type)
 		if err = cmp.Or(err, CheckMetadata(f.GetMetadata())); err != nil {

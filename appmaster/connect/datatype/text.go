@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
-	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/format/sparkschema"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/sql"
@@ -49,7 +48,7 @@ func fromJSON(text string) (t Type, err error) {
 }
 
 // nullsInside finds what a type's JSON says of nulls. It refuses what a file's schema may lose, but a frame's may not.
-func nullsInside(tree any, t vector.Type) (inside []expr.Nulls, err error) {
+func nullsInside(tree any, t vector.Type) (inside []vector.Nulls, err error) {
 	object, _ := tree.(map[string]any)
 	if name, _ := tree.(string); t.Kind == vector.KindUnsupported || strings.Contains(name, "char(") || object["type"] == "udt" {
 		return nil, ast.Unsupportedf("the type %v", cmp.Or(object["pyClass"], object["type"], any(name)))
@@ -69,7 +68,7 @@ func nullsInside(tree any, t vector.Type) (inside []expr.Nulls, err error) {
 		if err != nil {
 			return nil, err
 		}
-		inside = append(inside, expr.Nulls{Never: nullable == false, Inside: below})
+		inside = append(inside, vector.Nulls{Never: nullable == false, Inside: below})
 	}
 	return inside, nil
 }

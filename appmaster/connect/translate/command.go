@@ -82,11 +82,12 @@ func (r *Request) write(m *spark.Write, rows *ast.Relation) {
 
 // checkpoint computes the rows now, even if it is asked to wait for their first use.
 func (r *Request) checkpoint(m *spark.Checkpoint) (id string) {
-	tree := ast.New(must(r.analyze("checkpoint", r.relation(m.Input)).Checkpoint(r.ctx)))
-	id = rand.Text()
+	q := r.analyze("checkpoint", r.relation(m.Input))
+	op := must(q.Checkpoint(r.ctx))
+	op.Inside, id = q.Nulls().Inside, rand.Text()
 	r.session.mu.Lock()
 	defer r.session.mu.Unlock()
-	r.session.checkpoints[id] = tree
+	r.session.checkpoints[id] = ast.New(op)
 	return id
 }
 

@@ -8,8 +8,11 @@ import (
 	"github.com/bobbin/bobbin/proto/spark"
 )
 
-// The functions whose values depend on how rows are partitioned.
-var byPartition = []string{"monotonically_increasing_id", "spark_partition_id", "rand", "random", "randn", "randstr", "uniform", "uuid", "shuffle"}
+var (
+	random = []string{"rand", "random", "randn", "randstr", "uniform", "uuid", "shuffle"}
+	// byPartition is the functions whose values depend on how rows are partitioned.
+	byPartition = append([]string{"monotonically_increasing_id", "spark_partition_id"}, random...)
+)
 
 // evaluate applies an op that has these expressions. Over createDataFrame's rows Spark evaluates them on its driver, as
 // one partition, so that ids are consecutive and one seed gives all random numbers.

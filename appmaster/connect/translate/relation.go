@@ -152,7 +152,7 @@ func (r *Request) build(m *spark.Relation) *ast.Relation {
 
 func toSchema(t datatype.Type) ast.ToSchema {
 	require(t.Kind == vector.KindStruct, "a schema must be a struct, not %v", t.Type)
-	return ast.ToSchema{Schema: t.Fields(), Nullable: t.Nullable()}
+	return ast.ToSchema{Schema: t.Fields(), Nullable: t.Nullable(), Inside: t.Nulls.Inside}
 }
 
 func (r *Request) rename(m *spark.Renames) *ast.Relation {

@@ -125,7 +125,7 @@ func alike(a, b vector.Type) bool {
 
 // convert casts a local relation's columns, as DataFrame.to does.
 func (r *Request) convert(from datatype.Type, rows *vector.Batch, to datatype.Type) *vector.Batch {
-	from.Type, to.Type = numbered(from.Type), numbered(to.Type)
+	from.Type, to = numbered(from.Type), datatype.Row(numbered(to.Type).Fields(), to.Nullable())
 	return r.rows("createDataFrame", ast.New(toSchema(to), r.divide(from, rows)))
 }
 
@@ -148,7 +148,9 @@ func (r *Request) divide(row datatype.Type, rows *vector.Batch) *ast.Relation {
 	if rows.Len > 1 {
 		partitions = min(rows.Len, r.parallelism())
 	}
-	return ast.New(session.Values(row.Fields(), row.Nullable(), rows, partitions))
+	op := session.Values(row.Fields(), row.Nullable(), rows, partitions)
+	op.Inside = row.Nulls.Inside
+	return ast.New(op)
 }
 
 func (r *Request) checkpointed(id string) *ast.Relation {

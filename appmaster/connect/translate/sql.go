@@ -2,10 +2,12 @@ package translate
 
 import (
 	"bytes"
-	"crypto/rand"
+	"math/rand/v2"
+	"slices"
 	"strings"
 	"weak"
 
+	"github.com/google/uuid"
 	"github.com/zeebo/xxh3"
 
 	"github.com/bobbin/bobbin/appmaster/connect/datatype"
@@ -53,6 +55,9 @@ func (n names) Function(name sql.Name, args []*ast.Expr) *ast.Expr {
 	if f := n.session.Function(key); f != nil {
 		n.bind()
 		return f(args)
+	} else if n.session.BindNames && slices.Contains(random, key) { // As without Spark Connect, a frame keeps its random values.
+		n.bind()
+		return ast.NewExpr(ast.Call{Name: name[0], Seed: rand.Int64()}, args...)
 	}
 	return nil
 }
@@ -145,7 +150,7 @@ const markPrefix = "bound as "
 // marked returns a query's plan with a mark by which its tree is found again. The client gives the plan a new id, but
 // keeps the mark, which Apache Spark ignores.
 func (r *Request) marked(plan *spark.Relation, tree *ast.Relation) *spark.Relation {
-	mark := markPrefix + rand.Text()
+	mark := markPrefix + uuid.NewString()
 	r.session.memo.use(xxh3.HashString128(mark), nil, &entry{tree: weak.Make(tree), bound: true}, tree)
 	return &spark.Relation{Common: &spark.RelationCommon{SourceInfo: mark}, Kind: plan.Kind}
 }

@@ -32,7 +32,7 @@ func (r *Request) summary(input *ast.Relation, statistics []string) *ast.Relatio
 		statistics = []string{"count", "mean", "stddev", "min", "25%", "50%", "75%", "max"}
 	}
 	lists := []*ast.Expr{ast.NewCall("array", each(statistics, ast.Text)...).As("names")}
-	cells := []*ast.Expr{column("col").As("summary")}
+	cells := []*ast.Expr{ast.NewCall("get", column("names"), column("pos")).As("summary")}
 	for i, f := range r.analyze("", input).Schema {
 		if f.Type.IsNumeric() || f.Type.Kind == vector.KindString {
 			list := fmt.Sprint("column", i)

@@ -85,7 +85,7 @@ func TestABoundFrameIsNeverTranslatedAgain(t *testing.T) {
 		return &spark.Relation{Common: &spark.RelationCommon{PlanId: &id}, Kind: &spark.Relation_Read{Read: &spark.Read{Table: &spark.NamedTable{Name: "v"}}}}
 	}
 	view(3)
-	command := &spark.Command{Kind: &spark.Command_Sql{Sql: &spark.SQLCommand{Text: "SELECT * FROM v"}}}
+	command := &spark.Command{Kind: &spark.Command_Sql{Sql: &spark.SQLCommand{Text: "SELECT *, rand() FROM v"}}}
 	queried := must(must(s.Begin(t.Context(), command)).Command(command)).SqlResult.Relation
 	queried.Common.PlanId = new(int64(7))
 	must(translated(t, s, table(0)))
@@ -95,6 +95,9 @@ func TestABoundFrameIsNeverTranslatedAgain(t *testing.T) {
 		if text := ast.Format(must(translated(t, s, m))); !strings.Contains(text, "End=3") {
 			t.Errorf("the frame reads the new view:\n%s", text)
 		}
+	}
+	if text := ast.Format(must(translated(t, s, queried))); !strings.Contains(text, "Seed=") {
+		t.Errorf("the frame would draw new random numbers at each action:\n%s", text)
 	}
 	for id := range int64(mostBound) {
 		must(translated(t, s, table(1+id)))

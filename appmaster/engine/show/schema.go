@@ -4,12 +4,11 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
 // Schema writes columns as a tree of at most so many levels, or of all if that isn't positive.
-func (s Style) Schema(schema vector.Schema, row expr.Nulls, levels int) string {
+func (s Style) Schema(schema vector.Schema, row vector.Nulls, levels int) string {
 	var text strings.Builder
 	text.WriteString("root\n")
 	s.branches(&text, " |", vector.Struct(schema...), row, levels)
@@ -21,7 +20,7 @@ var namesInTree = map[vector.Kind]string{
 	vector.KindList: "array", vector.KindStruct: "struct", vector.KindMap: "map",
 }
 
-func (s Style) branches(text *strings.Builder, indent string, t vector.Type, nulls expr.Nulls, levels int) {
+func (s Style) branches(text *strings.Builder, indent string, t vector.Type, nulls vector.Nulls, levels int) {
 	for i, child := range t.Children() {
 		name, flag := "element", "containsNull"
 		switch t.Kind {

@@ -45,11 +45,14 @@ func ofSpread(name string, f operator.Func, formula func(spread) number) {
 // pairs is the moments of two columns, in the rows that have both. A regression's y comes first.
 type pairs struct{ n, meanY, meanX, yy, xx, xy number }
 
-func ofPairs(name string, formula func(pairs) number) {
+func ofPairs(name string, formula func(pairs) number) { ofPairsFrom(0, name, formula) }
+
+// ofPairsFrom takes the argument at first before the other, which shows in the last digit of xy.
+func ofPairsFrom(first int64, name string, formula func(pairs) number) {
 	aggregate(name, two, always, func(b *builder, args []*expr.Expr) *expr.Expr {
-		y, x := b.coerce(args[0], vector.Double), b.coerce(args[1], vector.Double)
-		at := b.moment(operator.CoMoments, b.unlessNull(y, b.unlessNull(x, b.call("array", y, x))))
-		return formula(pairs{at(0), at(1), at(2), at(3), at(4), at(5)}).unless(at(0), 0).Expr
+		u, v := b.coerce(args[first], vector.Double), b.coerce(args[1-first], vector.Double)
+		at := b.moment(operator.CoMoments, b.unlessNull(u, b.unlessNull(v, b.call("array", u, v))))
+		return formula(pairs{at(0), at(1 + first), at(2 - first), at(3 + first), at(4 - first), at(5)}).unless(at(0), 0).Expr
 	})
 }
 
@@ -82,8 +85,8 @@ func init() {
 	ofPairs("regr_sxx", func(p pairs) number { return p.xx })
 	ofPairs("regr_syy", func(p pairs) number { return p.yy })
 	ofPairs("regr_sxy", func(p pairs) number { return p.xy })
-	ofPairs("regr_slope", func(p pairs) number { return p.xy.over(p.xx).unless(p.xx, 0) })
-	ofPairs("regr_intercept", func(p pairs) number { return p.meanY.minus(p.xy.over(p.xx).times(p.meanX)).unless(p.xx, 0) })
+	ofPairsFrom(1, "regr_slope", func(p pairs) number { return p.xy.over(p.xx).unless(p.xx, 0) })
+	ofPairsFrom(1, "regr_intercept", func(p pairs) number { return p.meanY.minus(p.xy.over(p.xx).times(p.meanX)).unless(p.xx, 0) })
 	aggregate("regr_count", two, never, count)
 	for at, name := range []string{"regr_avgy", "regr_avgx"} {
 		aggregate(name, two, always, func(b *builder, args []*expr.Expr) *expr.Expr {

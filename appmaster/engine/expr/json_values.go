@@ -125,7 +125,7 @@ func fromJSON(call *Expr, o *option.Set) (Kernel, error) {
 			into = out.Elems
 		}
 		switch {
-		case (first == '{' || first == '[' && t.Kind == vector.KindList) && (valid || d.Salvage(into.Type)):
+		case (first == '{' || first == '[' && t.Kind == vector.KindList) && (valid || d.Salvage(text, into.Type, false)):
 			if into != out {
 				defer out.EndValue(into.Len())
 			}

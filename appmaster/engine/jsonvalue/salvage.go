@@ -12,9 +12,10 @@ import (
 //
 // Spark takes a mistake within a field, such as the None in {"a":1,"b":{"c":None}}, for a value of the wrong type. It
 // drops the field and reads on from there, which may fail again or may seem to end the object. So this walks the tokens
-// as Spark does, and copies the values that it gets.
-func (d *Document) Salvage(t vector.Type) bool {
-	s := salvager{tokens: tokens{text: d.Text, open: []level{{}}}}
+// as Spark does, and copies the values that it gets. asBytes says that Spark wouldn't decode the text first.
+func (d *Document) Salvage(text []byte, t vector.Type, asBytes bool) bool {
+	s := salvager{tokens: tokens{text: d.Text, open: []level{{}}, asBytes: asBytes}}
+	s.singleQuoted = func(at int) bool { return text[d.Origins[at]] == '\'' }
 	if !s.next() || s.token != '{' && s.token != '[' || !s.value(t) {
 		return false
 	}
@@ -31,6 +32,9 @@ type tokens struct {
 	key            []byte // with its quotes
 	unread         bool   // of the last string, only the opening quote has been
 	open           []level
+
+	asBytes      bool              // a wrong word takes the next character with it
+	singleQuoted func(at int) bool // such a string is read at once
 }
 
 type level struct {
@@ -94,6 +98,9 @@ func (t *tokens) enter(token byte) bool {
 
 func (t *tokens) startValue(c byte) bool {
 	if t.start, t.unread = t.at-1, c == '"'; strings.IndexByte(`"[{`, c) >= 0 || c == 0 {
+		if t.unread && t.singleQuoted(t.start) {
+			return t.finishString()
+		}
 		return c != 0
 	}
 	end := SkipValue(t.text, t.start, 0)
@@ -102,6 +109,7 @@ func (t *tokens) startValue(c byte) bool {
 		t.at++
 	}
 	if end < t.at || c == '0' && t.text[t.at]-'0' <= 9 {
+		t.at = min(t.at+vector.Bit(isWord && t.asBytes), len(t.text)-1)
 		return false
 	}
 	t.at = end
@@ -178,9 +186,10 @@ func (s *salvager) items(closing byte, item func() bool) bool {
 		before := len(s.out)
 		if s.token == closing || s.token == 0 {
 			if before > first {
-				s.out = s.out[:before-1]
+				s.out[before-1] = closing // in place of the comma
+			} else {
+				s.add(closing)
 			}
-			s.add(closing)
 			return true
 		} else if !item() {
 			return false

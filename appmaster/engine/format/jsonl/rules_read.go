@@ -121,7 +121,7 @@ func (c *ruledChunk) readRecord(record vector.Span) (err error) {
 	valid := d.Read(c.block[record.Start:record.End])
 	if !valid && d.IsBlank() {
 		return nil
-	} else if !valid && (c.Rules.Mode != textvalue.Permissive || !c.salvage()) {
+	} else if !valid && (c.Rules.Mode != textvalue.Permissive || !c.salvage(c.block[record.Start:record.End])) {
 		return c.malformed(record)
 	}
 	start, end := c.place(record)
@@ -147,11 +147,12 @@ func (c *ruledChunk) readRecord(record vector.Span) (err error) {
 	return err
 }
 
-func (c *ruledChunk) salvage() bool {
-	if d := &c.document; d.Text[d.Start] == '[' {
-		return d.Salvage(vector.List(c.parsed))
+func (c *ruledChunk) salvage(record []byte) bool {
+	d, t := &c.document, c.parsed
+	if d.Text[d.Start] == '[' {
+		t = vector.List(t)
 	}
-	return c.document.Salvage(c.parsed)
+	return d.Salvage(record, t, c.Encoding == "")
 }
 
 // place returns where the document's value is in the block, to which it adds one that was rewritten.

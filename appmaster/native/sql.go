@@ -1,6 +1,7 @@
 package native
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -51,7 +52,8 @@ func (q SQL) execute(ctx context.Context, s *session.Session, text string, out i
 func (q SQL) executeOne(ctx context.Context, s *session.Session, text string, out io.Writer) error {
 	statement, err := s.Parser(ctx, "").Statement(text)
 	if err != nil {
-		return err
+		// Under a setting that isn't followed here, what looks like a mistake may be none.
+		return cmp.Or(session.CheckSettings(s.Settings()), err)
 	}
 	name := jobName(text)
 	rows, err := s.Execute(ctx, name, statement)

@@ -77,6 +77,8 @@ func needOfSpark(c *cli.Context, values settings.Values) string {
 		return "--" + flag + " needs a JVM"
 	} else if unsupported, ok := errors.AsType[*ast.Unsupported](session.CheckSettings(values)); ok {
 		return "the native engine doesn't follow " + unsupported.What
+	} else if err := values.Check(); err != nil && settings.Engine.Get(values) == settings.AutoEngine {
+		return "the native engine can't take " + err.Error()
 	}
 	return ""
 }

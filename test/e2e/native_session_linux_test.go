@@ -39,7 +39,7 @@ func connectClient(c *cluster.Cluster, python, url string, args ...string) *clus
 	return cluster.Launch(c.T, cmd)
 }
 
-func TestASessionServesUnmodifiedClients(t *testing.T) {
+func TestNativeSessionsServeUnmodifiedClients(t *testing.T) {
 	t.Parallel()
 	withEachClient(t, func(t *testing.T, python string) {
 		inBothModes(t, func(t *testing.T, mode string) {
@@ -77,7 +77,7 @@ func relay(t *testing.T, to string) (address string, cut func()) {
 	return listener.Addr().String(), cut
 }
 
-func TestLosingTheClientsConnectionRepeatsNoWrite(t *testing.T) {
+func TestNativeWritesOnceDespiteALostConnection(t *testing.T) {
 	t.Parallel()
 	python := needPython(t)
 	c := withoutJava(t, python)
@@ -90,7 +90,7 @@ func TestLosingTheClientsConnectionRepeatsNoWrite(t *testing.T) {
 	wantText(t, client.Wait().Expect(0).Stdout, appendedOnce)
 }
 
-func TestAnotherAccountCannotUseASession(t *testing.T) {
+func TestNativeSessionsRefuseAnotherAccount(t *testing.T) {
 	t.Parallel()
 	curl, err := exec.LookPath("curl")
 	if os.Getuid() != 0 || err != nil {

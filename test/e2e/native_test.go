@@ -55,7 +55,7 @@ func statusOf(c *cluster.Cluster, result cluster.Result) string {
 	return strings.Join(strings.Fields(c.Must("app", "status", result.ApplicationID()).Stdout), " ")
 }
 
-func TestRevenueRunsNatively(t *testing.T) {
+func TestNativeRevenueInBothModes(t *testing.T) {
 	t.Parallel()
 	withEachClient(t, func(t *testing.T, python string) {
 		inBothModes(t, func(t *testing.T, mode string) {
@@ -68,7 +68,7 @@ func TestRevenueRunsNatively(t *testing.T) {
 	})
 }
 
-func TestAScriptIsRunAsSparkSubmitWould(t *testing.T) {
+func TestNativeScriptsRunAsSparkSubmitWould(t *testing.T) {
 	t.Parallel()
 	run := func(t *testing.T, python, mode string) {
 		c, elsewhere := withoutJava(t, python), t.TempDir()
@@ -106,7 +106,7 @@ func executorsOf(id string) (pids []int) {
 // appendedOnce is what append.py prints if its table has each row once.
 const appendedOnce = "1000 rows, total 499500\n"
 
-func TestLosingExecutorsAndTheDriverRepeatsNoWrite(t *testing.T) {
+func TestNativeWritesOnceDespiteLostExecutorsAndDriver(t *testing.T) {
 	t.Parallel()
 	c := withoutJava(t, needPython(t))
 	job := c.Go("submit", "--engine", "native", "--deploy-mode", "cluster", "--conf", "spark.yarn.maxAppAttempts=2", script("append.py"), c.Dir, "die")
@@ -118,7 +118,7 @@ func TestLosingExecutorsAndTheDriverRepeatsNoWrite(t *testing.T) {
 	wantLines(t, job.Wait().Expect(0, "lost executor", "attempt 2 takes over").Stdout, strings.TrimSpace(appendedOnce))
 }
 
-func TestInterruptingAScriptLeavesNothing(t *testing.T) {
+func TestNativeScriptsLeaveNothingWhenInterrupted(t *testing.T) {
 	t.Parallel()
 	python := needPython(t)
 	inBothModes(t, func(t *testing.T, mode string) {
@@ -135,7 +135,7 @@ func TestInterruptingAScriptLeavesNothing(t *testing.T) {
 	})
 }
 
-func TestAutoSaysWhatItChoseAndWhereItCannotGoOn(t *testing.T) {
+func TestNativeOrSparkIsExplained(t *testing.T) {
 	t.Parallel()
 	c := withoutJava(t, needPython(t))
 	rdd := putFile(t, c.Dir, "rdd.py", "print('ran')\ndf.rdd")
@@ -151,7 +151,7 @@ df.write.orc("out")`)).Expect(1, "engine: native, because nothing", "run this wi
 	wantText(t, statusOf(c, result), "Engine: native, because nothing")
 }
 
-func TestAPythonWithoutTheClientIsToldWhatToInstall(t *testing.T) {
+func TestNativeEngineSaysWhatPythonLacks(t *testing.T) {
 	t.Parallel()
 	c := withoutJava(t, needPython(t))
 	// Python imports this as it starts, and then finds no such modules.

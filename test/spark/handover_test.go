@@ -35,7 +35,7 @@ func TestAutoHandsOverAndWritesOnce(t *testing.T) {
 	}
 }
 
-func TestSparkEndsWithTheApplicationThatHandedOver(t *testing.T) {
+func TestAutoEndsSparkWithItsOwnApplication(t *testing.T) {
 	needSpark(t)
 	c, dir := cluster.Start(t), t.TempDir()
 	withOwnCache(c)
@@ -53,7 +53,7 @@ os.kill(os.getppid(), signal.SIGKILL)`), dir+"/out")
 	cluster.Eventually(t, "no process is left", func() bool { return len(cluster.ProcessesMentioning(result.ApplicationID())) == 0 })
 }
 
-func TestASessionHandsOverForEachClient(t *testing.T) {
+func TestAutoHandsASessionOverForEachClient(t *testing.T) {
 	needSpark(t)
 	c, dir := cluster.Start(t), t.TempDir()
 	withOwnCache(c)

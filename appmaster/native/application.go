@@ -95,7 +95,10 @@ func (a *Application) runner(own settings.Values) (task.Runner, error) {
 	if err := values.Check(); err != nil {
 		return nil, err
 	}
-	started, err := a.attempt.StartDriver(a.life, values, &pb.LaunchSpec{NodeBobbin: true, Command: client.Bytes(ExecutorCommand, version.Build())})
+	started, err := a.attempt.StartDriver(a.life, values, &pb.LaunchSpec{
+		NodeBobbin: true, Command: client.Bytes(ExecutorCommand, version.Build()),
+		MemorySetting: fmt.Sprintf("%s (or %s, if Python functions took it)", settings.ExecutorMemory.Name, settings.PySparkMemory.Name),
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"encoding/base64"
 	"fmt"
 	"maps"
@@ -37,7 +38,7 @@ func newCluster(master *client.Master, values settings.Values, program *pb.Launc
 		Command: program.Command, NodeBobbin: program.NodeBobbin,
 		Files: master.Registered.Files, Storage: values.Prefixed(settings.HadoopPrefix),
 		Directory: directory, DirectoryOptional: true,
-		MemorySetting: settings.ExecutorMemory.Name,
+		MemorySetting: cmp.Or(program.MemorySetting, settings.ExecutorMemory.Name),
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		c.launch.Env = append(c.launch.Env, []byte(name+"="+env[name]))

@@ -111,6 +111,7 @@ func (p *parser) union(all bool, left *ast.Relation, readRight func() *ast.Relat
 	} else if !all {
 		p.postpone(errors.New("a recursive common table expression needs UNION ALL (UNION_NOT_SUPPORTED_IN_RECURSIVE_CTE)"))
 	}
+	p.recurses = true
 	c.recursion = p.relation(ast.Recursive{MostRounds: c.mostRounds}, left, right)
 	return c.recursion
 }

@@ -119,8 +119,8 @@ func (p *parser) valuesOf(e *ast.Expr) []*ast.Expr {
 // test reads what follows IS.
 func (p *parser) test(e *ast.Expr) *ast.Expr {
 	not := p.accept("NOT")
-	switch what := p.expectAny("NULL", "TRUE", "FALSE", "UNKNOWN", "DISTINCT"); {
-	case what == "NULL" || what == "UNKNOWN":
+	switch what := p.expectAny("NULL", "TRUE", "FALSE", "UNKNOWN", "DISTINCT"); what {
+	case "NULL", "UNKNOWN":
 		// Spark forgets the difference once it has resolved a column, and until then it shows in the name.
 		if what == "UNKNOWN" && !e.Any(is[ast.Column]) {
 			p.refuse("IS UNKNOWN of a constant")
@@ -128,7 +128,7 @@ func (p *parser) test(e *ast.Expr) *ast.Expr {
 			return ast.NewCall("isnotnull", e)
 		}
 		return ast.NewCall("isnull", e)
-	case what == "DISTINCT":
+	case "DISTINCT":
 		p.expect("FROM")
 		return negatedIf(!not, ast.NewCall("<=>", e, p.value(0)))
 	default:

@@ -28,6 +28,7 @@ type parser struct {
 
 	ctes       map[string][]*cte         // by the name in lower case, the innermost last
 	defining   *cte                      // the one being read, if that is under WITH RECURSIVE
+	recurses   bool                      // whether one has named itself
 	windowUses []windowUse               // those that wait for a WINDOW clause
 	rows       map[*ast.Expr][]*ast.Expr // the values of each (a, b) and STRUCT(a, b)
 	expanded   int                       // the tokens that uses of named windows stand for

@@ -79,7 +79,7 @@ func (p *parser) sealed(r *ast.Relation) *ast.Relation {
 	default:
 		return r
 	}
-	return p.relation(ast.As{Alias: anonymous}, r)
+	return p.relation(ast.Seal{}, r)
 }
 
 func hasAggregate(e *ast.Expr) bool {

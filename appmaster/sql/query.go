@@ -1,6 +1,8 @@
 package sql
 
 import (
+	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -123,16 +125,28 @@ func (p *parser) organization(r *ast.Relation, uses int) *ast.Relation {
 	}
 	p.windowClause(uses)
 	var limit *ast.Expr
-	if p.accept("LIMIT") && !p.accept("ALL") {
-		limit = p.expr()
+	if p.accept("LIMIT") {
+		if !p.accept("ALL") {
+			limit = p.rowCount()
+		} else if p.recurses { // Any LIMIT lifts the bound on a recursion's rows.
+			limit = ast.Int(vector.Int64, math.MaxInt64)
+		}
 	}
 	if p.accept("OFFSET") {
-		r = p.relation(ast.Offset{Rows: p.expr()}, r)
+		r = p.relation(ast.Offset{Rows: p.rowCount()}, r)
 	}
 	if limit != nil {
 		r = p.relation(ast.Limit{Rows: limit}, r)
 	}
 	return r
+}
+
+func (p *parser) rowCount() *ast.Expr {
+	e := p.expr()
+	if constantOf(e, vector.Int64) != nil { // which the tree allows, for Go
+		p.postpone(errors.New("LIMIT and OFFSET take an int, not a bigint (INVALID_LIMIT_LIKE_EXPRESSION.DATA_TYPE)"))
+	}
+	return e
 }
 
 func (p *parser) sort(r *ast.Relation, withinPartitions bool) *ast.Relation {

@@ -68,7 +68,7 @@ func cell(style *vector.TextStyle, v *vector.Vector, i int, nested bool) string 
 	case kind == vector.KindString && nested:
 		return `"` + v.StringAt(i) + `"`
 	case v.Type.IsInterval():
-		return intervalText(v.Type, v.Ints[i])
+		return intervalText(v.Type, v.Type.Truncate(v.Ints[i]))
 	case v.Type.IsNested():
 		return nestedText(style, v, v.Spans[i])
 	}

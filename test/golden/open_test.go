@@ -17,6 +17,7 @@ var arbitrary = []string{
 	"mode.sql#2", "mode.sql#3", "mode.sql#5", "mode.sql#6", // one of several values that are equally frequent
 	"subquery/subquery-offset.sql#9", "subquery/subquery-offset.sql#13", // OFFSET in a subquery that has no order
 	"pipe-operators.sql#261", "pipe-operators.sql#262", // the first of the rows that tie in a window's order
+	"cte-recursion.sql#13",           // a LIMIT within a round of a recursion
 	"random.sql#26", "random.sql#61", // random numbers, which depend on the number of partitions
 }
 

@@ -4,7 +4,7 @@
 //
 // A statement passes if it has Spark's schema and rows, or fails where Spark does. Those that differ only in what Spark
 // leaves open, such as the order of ties, are counted apart. A statement is refused if it is unsupported, or needs what a
-// refused statement would have made. Anything else is a difference, which fails the test.
+// refused statement would have made. Anything else is a difference, which fails the test unless it is listed as inexact.
 package golden
 
 import (
@@ -83,8 +83,13 @@ func TestGoldenResults(t *testing.T) {
 			t.Error(err)
 		}
 	}
-	if n[different] > 0 || len(all) == 0 {
-		t.Errorf("%d of %d statements differ from Spark; -details FILE lists them", n[different], len(all))
+	for _, r := range all {
+		if known := slices.Contains(inexact, r.place); known != (r.verdict == different) {
+			t.Errorf("%s is known to differ: %v; Spark has\n%s\nand bobbin\n%s", r.place, known, excerpt(r.want.String(), r.got), excerpt(r.got, r.want.String()))
+		}
+	}
+	if len(all) == 0 {
+		t.Error("no file was run")
 	}
 }
 

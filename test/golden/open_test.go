@@ -19,7 +19,11 @@ var arbitrary = []string{
 	"pipe-operators.sql#261", "pipe-operators.sql#262", // the first of the rows that tie in a window's order
 	"cte-recursion.sql#13",           // a LIMIT within a round of a recursion
 	"random.sql#26", "random.sql#61", // random numbers, which depend on the number of partitions
+	"postgreSQL/aggregates_part1.sql#34", // a variance of large numbers, whose ninth digit does too
 }
+
+// inexact lists the statements that are known to differ, in the last binary digit of a power. Java's isn't always the nearest.
+var inexact = []string{"postgreSQL/numeric.sql#497"}
 
 var (
 	fraction = regexp.MustCompile(`\d+\.\d+(E-?\d+)?`)

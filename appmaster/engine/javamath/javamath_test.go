@@ -22,6 +22,8 @@ var functions = map[string]any{
 	"Math.hypot": Hypot, "Math.cbrt": Cbrt, "Math.sin": Sin, "Math.cos": Cos, "Math.tan": Tan,
 }
 
+var exactly = []string{"StrictMath.exp", "StrictMath.log1p", "StrictMath.expm1", "Math.sinh", "Math.cosh", "Math.tanh"}
+
 func argument(r *rand.Rand) float64 {
 	special := []float64{0, 1, 2, 0.5, 3, 10, 710, 1e-310, 1e300, math.Pi, math.Pi / 2, math.Inf(1), math.NaN(), 1 + 1e-9, 1e10}
 	x := []float64{special[r.IntN(len(special))], r.Float64(), 4 * r.Float64(), float64(r.IntN(1000)), math.Exp(10 * r.NormFloat64()), math.Float64frombits(r.Uint64())}
@@ -59,7 +61,7 @@ func TestValuesAreJavasUpToTheLastDigit(t *testing.T) {
 		javas, _ := strconv.ParseInt(line, 10, 64)
 		switch java, off := math.Float64frombits(uint64(javas)), javas-bits(ours[i]); {
 		case off == 0 || math.IsNaN(java) && math.IsNaN(ours[i]):
-		case max(off, -off) <= 2:
+		case max(off, -off) <= 2 && !slices.Contains(exactly, name):
 			neighbours[name]++
 		default:
 			t.Errorf("%s is %v, not %v", calls[i], java, ours[i])

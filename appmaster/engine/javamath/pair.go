@@ -1,6 +1,6 @@
 // Package javamath has the functions for which package math is further from Java than the last binary digit, or often
-// differs in that. Java's are within one such digit of the true value and usually the double nearest to it, so these
-// work with pairs of doubles and aim at the nearest.
+// differs in that. Java's are within one such digit of the true value and usually the double nearest to it, so most of
+// these work with pairs of doubles and aim at the nearest.
 package javamath
 
 import "math"

@@ -24,10 +24,10 @@ var roots = sync.OnceValue(func() *[1 << rootBits]pair {
 	return powers
 })
 
-// The compiler's constants are exact, so each lo is what the hi before it lacks.
-const ln2Hi, log10EHi = 0x1.62e42fefa39efp-1, 0x1.bcb7b1526e50ep-2
+// The compiler's constants are exact, so lo is what the hi before it lacks.
+const ln2Hi = 0x1.62e42fefa39efp-1
 
-var ln2, log10E = pair{ln2Hi, math.Ln2 - ln2Hi}, pair{log10EHi, math.Log10E - log10EHi}
+var ln2 = pair{ln2Hi, math.Ln2 - ln2Hi}
 
 // exp returns e to the power x as a fraction near 1, and a power of two.
 func exp(x pair) (fraction pair, power int) {
@@ -60,17 +60,6 @@ func log(x float64) pair {
 	guess := Log(x)
 	fraction, power := exp(pair{hi: guess})
 	return sum(guess, (math.Ldexp(x, -power)-fraction.hi-fraction.lo)/fraction.hi)
-}
-
-// Exp is e to the power x.
-func Exp(x float64) float64 { return roundedExp(pair{hi: x}) }
-
-// Log10 is the decimal logarithm.
-func Log10(x float64) float64 {
-	if !isOrdinary(x) {
-		return math.Log(x)
-	}
-	return log(x).times(log10E).hi
 }
 
 // Pow is x to the power y.
@@ -107,38 +96,4 @@ func Hypot(x, y float64) float64 {
 	}
 	excess := product(x, x).plus(product(y, y)).plus(product(guess, -guess))
 	return guess + excess.hi/(2*guess)
-}
-
-// halves returns half of e to the power |x| and to the power -|x|, both divided by 2^power.
-func halves(x float64) (up, down pair, power int) {
-	up, power = exp(pair{hi: min(math.Abs(x), 750)})
-	down, negative := exp(pair{hi: -min(math.Abs(x), 750)})
-	return up, down.times(pair{hi: math.Ldexp(1, negative-power)}), power - 1
-}
-
-// Sinh is the hyperbolic sine.
-func Sinh(x float64) float64 {
-	if !(math.Abs(x) > 0x1p-27) {
-		return x
-	}
-	up, down, power := halves(x)
-	return math.Copysign(math.Ldexp(up.plus(down.negated()).hi, power), x)
-}
-
-// Cosh is the hyperbolic cosine.
-func Cosh(x float64) float64 {
-	if math.IsNaN(x) {
-		return x
-	}
-	up, down, power := halves(x)
-	return math.Ldexp(up.plus(down).hi, power)
-}
-
-// Tanh is the hyperbolic tangent.
-func Tanh(x float64) float64 {
-	if !(math.Abs(x) > 0x1p-27) {
-		return x
-	}
-	up, down, _ := halves(x)
-	return math.Copysign(up.plus(down.negated()).over(up.plus(down)), x)
 }

@@ -79,9 +79,6 @@ type nativeJob struct {
 }
 
 func planNative(c *cli.Context, name string, values settings.Values) (*nativeJob, error) {
-	if flag := jvmFlag(c); flag != "" {
-		return nil, cmdline.Usagef("--%s needs Apache Spark; use `bobbin submit --engine spark`", flag)
-	}
 	if err := values.Check(); err != nil {
 		return nil, cmdline.WithStatus(cmdline.Refused, err)
 	}

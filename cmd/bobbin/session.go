@@ -28,7 +28,7 @@ Spark, which serves every session from then on.
   SPARK_REMOTE='sc://127.0.0.1:...' jupyter lab`,
 		Flags: append([]cli.Flag{
 			cmdline.ChoiceFlag("engine", settings.NativeEngine, "refuse what is unsupported, or hand over to Apache Spark: `native|auto`"),
-		}, submitFlags()...),
+		}, append(driverFlags(), sparkSetupFlags()...)...),
 	})
 }
 

@@ -41,7 +41,7 @@ inferred types: csv, tsv, json, jsonl, ndjson, parquet, txt or log, compressed o
 		Flags: append([]cli.Flag{
 			cmdline.ListFlag("table", "make a temporary view of some files: `NAME=PATH`"), output,
 			&cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the statements from `FILE`; - is standard input"},
-		}, submitFlags()...),
+		}, driverFlags()...),
 	})
 }
 

@@ -40,13 +40,17 @@ for that, and otherwise runs natively up to the first unsupported statement, and
   bobbin submit --engine native examples/revenue/revenue_job.py examples/revenue/orders.csv
   bobbin submit ./examples/revenue examples/revenue/orders.csv
   bobbin submit --deploy-mode cluster --num-executors 4 --executor-memory 4g ./job /data/orders`,
-		Flags: append([]cli.Flag{
-			cmdline.ChoiceFlag("engine", settings.SparkEngine, "run a .py on Apache Spark, on bobbin's own engine, or on whichever it needs: `spark|native|auto`"),
-		}, submitFlags()...),
+		Flags: submitFlags(),
 	})
 }
 
 func submitFlags() []cli.Flag {
+	engine := cmdline.ChoiceFlag("engine", settings.SparkEngine, "run a .py on Apache Spark, on bobbin's own engine, or on whichever it needs: `spark|native|auto`")
+	return slices.Concat([]cli.Flag{engine}, driverFlags(), sparkFlags())
+}
+
+// driverFlags are those of any application that has a driver and executors.
+func driverFlags() []cli.Flag {
 	return append([]cli.Flag{
 		cmdline.CountFlag("num-executors", 0, 1, math.MaxInt32, "keep `N` executors; without this their number follows the work"),
 		cmdline.CountFlag("executor-cores", 1, 1, math.MaxInt32, "give each executor `N` cores"),
@@ -57,7 +61,7 @@ func submitFlags() []cli.Flag {
 		cmdline.ListFlag("py-files", "add the modules and zip files `A,B` to Python's path"),
 		cmdline.ListFlag("conf", "a setting, under Spark's name for it, as `KEY=VALUE`"),
 		&cli.StringFlag{Name: "properties-file", Usage: "read settings from `FILE`, written as spark-defaults.conf is"},
-	}, append(launchFlags(), sparkFlags()...)...)
+	}, launchFlags()...)
 }
 
 // flagSettings has the setting that each flag stands for.

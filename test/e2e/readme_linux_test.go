@@ -52,6 +52,11 @@ func TestREADMEsFirstCommandPrintsWhatItShows(t *testing.T) {
 	wantLines(t, printed, strings.Split(strings.TrimSpace(shown), "\n")...)
 }
 
+func TestREADMEsScriptPrintsTheSameOnTheNativeEngine(t *testing.T) {
+	t.Parallel()
+	wantRevenue(t, typeIn(t, "export PYSPARK_PYTHON="+needPython(t)+"\n", readmeBlock(t, "sh", "--engine native")))
+}
+
 func TestREADMEInstallsAndRunsAJobOfOnesOwn(t *testing.T) {
 	t.Parallel()
 	printed := typeIn(t,

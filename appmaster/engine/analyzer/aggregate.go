@@ -98,9 +98,9 @@ func isOver(e *ast.Expr) bool {
 	return ok
 }
 
-func notGrouped(column string) error {
-	return fmt.Errorf("the column %q is neither grouped by nor aggregated (MISSING_AGGREGATION); group by it too, or use first", column)
-}
+var errNotGrouped = errors.New("is neither grouped by nor aggregated (MISSING_AGGREGATION); group by it too, or use first")
+
+func notGrouped(column string) error { return fmt.Errorf("the column %q %w", column, errNotGrouped) }
 
 // keysFor expands a star among an aggregation's results: it stands for the input's columns, which must all be keys.
 func (s *scope) keysFor(star ast.Star, e *ast.Expr) ([]*field, error) {
@@ -138,7 +138,10 @@ func (s *scope) group(groups ast.Groups) (*scope, error) {
 		return nil, err
 	}
 	out.moved = g.expand(sets)
-	out.fields = changed(out.fields, func(f *field) { f.column, f.nullable = out.moved[f.column.ID], true })
+	out.fields = changed(out.fields, func(f *field) {
+		f.nullable = f.nullable || slices.ContainsFunc(sets, func(set []*expr.Expr) bool { return !f.column.Within(set) })
+		f.column = out.moved[f.column.ID]
+	})
 	return out, nil
 }
 

@@ -52,15 +52,17 @@ func constantRows(fields []*field, rows *vector.Batch) relation {
 // widen casts values in place to the type that holds them all, in which strings mix with nothing else. It returns a new
 // field of that type. class is that of the error if there is no such type.
 func (s *scope) widen(name string, values []function.Value, class string) (*field, error) {
-	common, nulls := vector.Null, expr.Nulls{Never: true, Inside: values[0].Inside}
+	common := vector.Null
 	for _, v := range values {
 		wider, err := expr.Mode{Legacy: true}.CommonType(common, v.Type)
 		if err != nil || mixesStrings(common, v.Type) {
 			return nil, fmt.Errorf("the values of %q have the types %v and %v, which don't mix (%s); cast one", name, common, v.Type, class)
 		}
-		common, nulls = wider, nulls.Or(expr.Nulls{Never: !v.Nullable, Inside: v.Inside})
+		common = wider
 	}
+	nulls := widened(expr.Nulls{Never: true}, vector.Null, common)
 	for i, v := range values {
+		nulls = nulls.Or(widened(nullsOf(v), v.Type, common))
 		var err error
 		if values[i].Expr, err = s.mode().Cast(v.Expr, common); err != nil {
 			return nil, err

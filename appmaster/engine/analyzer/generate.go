@@ -97,3 +97,16 @@ func tableCall(s *scope, op ast.TableCall) (_ relation, err error) {
 	s.fields, err = s.explode(op.Call, nil, false)
 	return s.finish(), err
 }
+
+// bindingOrder lists the positions of a list's items, with the table functions moved before the first window.
+func (s *scope) bindingOrder(items []*ast.Expr) (order []int) {
+	var late []int
+	for i, e := range items {
+		if s.generates && !isTableCall(s, nil, e) && (late != nil || e.Any(isOver)) {
+			late = append(late, i)
+		} else {
+			order = append(order, i)
+		}
+	}
+	return append(order, late...)
+}

@@ -105,6 +105,9 @@ func isGrouped(s *scope, _ any, e *ast.Expr) bool {
 	} else if kindOf(e) == function.Aggregate {
 		return s.window == nil
 	}
+	if key := s.groupedField(e).grouped.tree; key != e && s.groups != nil && s.isResult(key) && !e.Any(isColumn) && !hasSubquery(e) {
+		return false // A constant that is a key by its name or its position is so in that one result.
+	}
 	return e.Any(func(part *ast.Expr) bool {
 		c, ok := part.Op.(ast.Column)
 		if _, isLiteral := part.Op.(ast.Literal); !ok || s.groups != nil {

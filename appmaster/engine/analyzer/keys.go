@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/function"
 	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
@@ -69,10 +70,31 @@ func (s *scope) resultFor(part *ast.Expr, results []*ast.Expr) *ast.Expr {
 			return nil
 		}
 		for _, result := range results {
-			if !isStar(result) && strings.EqualFold(s.columnName(result), op.Parts[0]) {
+			if !isStar(result) && !result.Any(func(e *ast.Expr) bool { return e == part }) && strings.EqualFold(s.columnName(result), op.Parts[0]) {
 				return result.Bare()
 			}
 		}
 	}
 	return nil
+}
+
+// isResult reports whether e is itself one of the results of the aggregation that is being resolved.
+func (s *scope) isResult(e *ast.Expr) bool {
+	op, _ := s.op.(ast.Aggregate)
+	return op.OnlyResults && slices.ContainsFunc(op.Results, func(result *ast.Expr) bool { return result.Bare() == e })
+}
+
+// spelledKeys returns a call of grouping or grouping_id with results for the keys that are their names.
+func (s *scope) spelledKeys(e *ast.Expr) *ast.Expr {
+	op, _ := s.op.(ast.Aggregate)
+	if !op.OnlyResults || s.groups == nil || !isCall(e, "grouping", 1) && !isCall(e, "grouping_id", len(e.Args)) {
+		return e
+	}
+	return e.Replace(func(part *ast.Expr) *ast.Expr { return s.groups.input.resultFor(part, op.Results) })
+}
+
+func namesResultAsKey(s *scope, _ any, e *ast.Expr) bool { return s.spelledKeys(e) != e }
+
+func spellKeys(s *scope, _ ast.Call, e *ast.Expr) (function.Value, error) {
+	return s.bind(s.spelledKeys(e))
 }

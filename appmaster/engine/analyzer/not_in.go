@@ -10,34 +10,73 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// negated returns what e is the negation of, or nil.
-func negated(e *ast.Expr) *ast.Expr {
-	if isCall(e, expr.OpNot, 1) {
-		return e.Args[0].Bare()
+// essence returns a condition without the wrappers that Spark's optimiser takes off.
+func essence(e *ast.Expr) *ast.Expr {
+	e = e.Bare()
+	if e.Op == (ast.Cast{To: vector.Bool}) || isCall(e, expr.OpCoalesce, 1) {
+		return essence(e.Args[0])
+	} else if other := comparedWith(e, true); other != nil {
+		return essence(other)
 	}
+	return e
+}
+
+// comparedWith returns the x of x = truth, or nil.
+func comparedWith(e *ast.Expr, truth bool) *ast.Expr {
 	for i := 0; i < 2 && isCall(e, expr.OpEqual, 2); i++ {
-		if c, ok := e.Args[i].Op.(ast.Literal); ok && expr.Literal(c.Value).Equal(expr.Int(vector.Bool, 0)) {
-			return e.Args[1-i].Bare()
+		if c, ok := e.Args[i].Op.(ast.Literal); ok && expr.Literal(c.Value).Equal(expr.Int(vector.Bool, int64(vector.Bit(truth)))) {
+			return e.Args[1-i]
 		}
 	}
 	return nil
 }
 
+// negated returns what e is the negation of, or nil.
+func negated(e *ast.Expr) *ast.Expr {
+	if isCall(e, expr.OpNot, 1) {
+		return e.Args[0].Bare()
+	} else if other := comparedWith(e, false); other != nil {
+		return other.Bare()
+	}
+	return nil
+}
+
+// isNullIn holds for NULL IN a subquery, which Spark does take to be null.
+func isNullIn(e *ast.Expr) bool {
+	if op, _ := e.Op.(ast.Subquery); op.Kind != ast.In || len(e.Args) != 1 {
+		return false
+	}
+	return !e.Args[0].Any(func(part *ast.Expr) bool {
+		c, isLiteral := part.Op.(ast.Literal)
+		_, isCast := part.Op.(ast.Cast)
+		return !isCast && (!isLiteral || !c.Value.IsNull(0))
+	})
+}
+
+// nullIn is false if there are no rows, but only in ANSI mode.
+func (s *scope) nullIn(q boundSubquery) function.Value {
+	v := function.Value{Expr: expr.Null(vector.Bool), Nullable: true}
+	if q.equalities = nil; !s.mode().Legacy {
+		v.Expr = typed(expr.OpAnd, vector.Bool, s.exists(q.matching(false)), v.Expr)
+	}
+	return v
+}
+
 // hasIn reports whether e is IN of a subquery, or has one under nothing but AND, OR and NOT.
 func hasIn(e *ast.Expr) bool {
-	e = e.Bare()
+	e = essence(e)
 	if inner := negated(e); inner != nil {
 		return hasIn(inner)
 	}
 	op, _ := e.Op.(ast.Subquery)
-	return op.Kind == ast.In || (isCall(e, expr.OpAnd, 2) || isCall(e, expr.OpOr, 2)) && slices.ContainsFunc(e.Args, hasIn)
+	return op.Kind == ast.In && !isNullIn(e) || (isCall(e, expr.OpAnd, 2) || isCall(e, expr.OpOr, 2)) && slices.ContainsFunc(e.Args, hasIn)
 }
 
 func negatesIn(_ *scope, _ any, e *ast.Expr) bool { return negated(e) != nil && hasIn(e) }
 
 // negateIn moves NOT down to an IN, since NOT IN too is false where SQL would have it null.
 func negateIn(s *scope, _ ast.Call, e *ast.Expr) (function.Value, error) {
-	e = negated(e)
+	e = essence(negated(e))
 	op, isIn := e.Op.(ast.Subquery)
 	if inner := negated(e); inner != nil {
 		return s.bind(inner)
@@ -83,8 +122,8 @@ func (s *scope) withPlainNotIn(op ast.Join) (on *ast.Expr) {
 	for _, term := range terms(op.On) {
 		if hasIn(term) && !s.filtersOneSide(term, op.Type) {
 			term = term.Replace(func(part *ast.Expr) *ast.Expr {
-				if isSubquery(part) {
-					return ast.NewCall(expr.OpCoalesce, part) // which negateIn doesn't look into
+				if isSubquery(part) && hasIn(part) {
+					return ast.NewCall("when", part, ast.Int(vector.Bool, 1), ast.Int(vector.Bool, 0)) // which negateIn doesn't look into
 				}
 				return nil
 			})

@@ -81,7 +81,24 @@ func newField(name string, column *expr.Expr, nullable bool) *field {
 
 func (f *field) value() function.Value { return function.Value{Expr: f.column, Nullable: f.nullable} }
 
-func (f *field) nulls() expr.Nulls { return expr.Nulls{Never: !f.nullable, Inside: f.column.Inside} }
+func (f *field) nulls() expr.Nulls { return nullsOf(f.value()) }
+
+func nullsOf(v function.Value) expr.Nulls { return expr.Nulls{Never: !v.Nullable, Inside: v.Inside} }
+
+// widened returns the nulls of a value once it is cast to a wider type. Where it had none but void, it has no values.
+func widened(nulls expr.Nulls, from, to vector.Type) expr.Nulls {
+	wider := expr.Nulls{Never: nulls.Never}
+	for k, child := range to.Children() {
+		if from.Kind == vector.KindNull {
+			wider.Inside = append(wider.Inside, widened(expr.Nulls{Never: true}, from, child))
+		} else {
+			own := from.Children()[k]
+			wider.Inside = append(wider.Inside, widened(nulls.Child(k), own, child))
+			wider.Inside[k].Never = wider.Inside[k].Never && (own.Kind != vector.KindString || child.Kind == own.Kind)
+		}
+	}
+	return wider
+}
 
 // makeNew gives a field that is being made a column of its own.
 func (f *field) makeNew(t vector.Type, nulls expr.Nulls) {

@@ -145,6 +145,7 @@ func applyTransform(s *scope, op ast.Apply) (relation, error) {
 }
 
 func repartition(s *scope, op ast.Repartition) (_ relation, err error) {
+	s.seesHidden = true
 	var shuffle plan.Repartition
 	if op.ByRange {
 		shuffle.Order, err = s.bindOrder(op.Keys)

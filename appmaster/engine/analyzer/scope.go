@@ -25,6 +25,7 @@ type scope struct {
 	having      bool      // while binding an aggregation's condition, which may use its results
 	lateral     []*field  // the named results of a list, so far
 	params      []*field  // of the lambdas around what is being bound, the innermost first
+	generates   bool      // the list that is being bound has a table function
 	inCondition bool      // which has no rows of its own for a window or a table function
 	groups      *grouping // while binding the results of an aggregation
 	window      *window   // while binding the function of an Over
@@ -124,6 +125,11 @@ func (r retried) Unwrap() error { return r.error }
 
 func (s *scope) bind(e *ast.Expr) (function.Value, error) {
 	v, err := applyRule(valueRules, s, e.Op, e)
+	if errors.Is(err, errNotGrouped) && s.groups != nil {
+		if key := s.equivalentKey(e); key != nil {
+			v, err = key.value(), nil
+		}
+	}
 	if err == nil {
 		s.types[e] = v.Type
 	}
@@ -135,20 +141,22 @@ func (s *scope) bindResults(items []*ast.Expr) ([]*field, error) { return s.bind
 
 func (s *scope) bindFields(items []*ast.Expr) ([]*field, error) { return s.bindList(items, false) }
 
-// bindList resolves a list of columns. As in Spark, volatile ones are computed for each row that the list's table
-// functions make.
-func (s *scope) bindList(items []*ast.Expr, lateral bool) (fields []*field, err error) {
+// bindList resolves a list of columns. As in Spark, windows and those that are volatile or can fail are computed for
+// each row that the list's table functions make.
+func (s *scope) bindList(items []*ast.Expr, lateral bool) (_ []*field, err error) {
 	s.indexNames(len(items))
-	for _, e := range items {
-		more, err := applyRule(fieldRules, s, e.Op, e)
-		if err != nil {
+	around, bound := s.generates, make([][]*field, len(items))
+	s.generates = slices.ContainsFunc(items, func(e *ast.Expr) bool { return isTableCall(s, nil, e) })
+	defer func() { s.generates = around }()
+	for _, i := range s.bindingOrder(items) {
+		e := items[i]
+		if bound[i], err = applyRule(fieldRules, s, e.Op, e); err != nil {
 			return nil, err
-		}
-		fields = append(fields, more...)
-		if _, named := e.Op.(ast.Alias); lateral && (named || isColumn(e) && isFieldName(s, e.Op, e)) {
-			s.lateral = append(s.lateral, more...)
+		} else if _, named := e.Op.(ast.Alias); lateral && (named || isColumn(e) && isFieldName(s, e.Op, e)) {
+			s.lateral = append(s.lateral, bound[i]...)
 		}
 	}
+	fields := slices.Concat(bound...)
 	for _, f := range fields {
 		if !f.column.IsColumn() {
 			f.column = s.column(f.column, f.name)
@@ -157,14 +165,14 @@ func (s *scope) bindList(items []*ast.Expr, lateral bool) (fields []*field, err 
 	return fields, nil
 }
 
-// nameValue makes a new field. It leaves a volatile one for bindFields to make a column of.
+// nameValue makes a new field. It leaves one that must wait for table functions to bindList to make a column of.
 func nameValue(s *scope, _ ast.ExprOp, e *ast.Expr) ([]*field, error) {
 	v, err := s.bind(e)
 	if err != nil {
 		return nil, err
 	}
 	name := s.columnName(e)
-	if !v.Volatile() {
+	if !v.Volatile() && !(s.generates && v.CanFail()) {
 		v.Expr = s.column(v.Expr, name)
 	}
 	return []*field{newField(name, v.Expr, v.Nullable)}, nil

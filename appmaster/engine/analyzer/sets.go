@@ -51,6 +51,9 @@ func (s *scope) aligned(by ast.Union) (sides [2]relation, err error) {
 				return sides, err
 			}
 			column := []*scope{first, second}[side].column(v.Expr, f.name)
+			if common.IsNested() {
+				column = column.WithInside(widened(own.nulls(), own.column.Type, common).Inside)
+			}
 			fields[side] = append(fields[side], own.with(func(f *field) { f.column, f.nullable, f.grouped = column, v.Nullable, nil }))
 		}
 	}

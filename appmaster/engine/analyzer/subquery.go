@@ -151,6 +151,8 @@ func subquery(s *scope, op ast.Subquery, e *ast.Expr) (function.Value, error) {
 	q, err := s.bindSubquery(op, e)
 	if err != nil {
 		return function.Value{}, err
+	} else if isNullIn(e) {
+		return s.nullIn(q), nil
 	} else if op.Kind != ast.Scalar {
 		return function.Value{Expr: s.exists(q.matching(false)), Nullable: q.nullable()}, nil
 	}
@@ -176,7 +178,7 @@ func asSemiJoin(term *ast.Expr) (sub *ast.Expr, how plan.JoinType) {
 	if sub, how = negated(term), plan.Anti; sub == nil {
 		sub, how = term, plan.Semi
 	}
-	if op, ok := sub.Op.(ast.Subquery); !ok || op.Kind == ast.Scalar {
+	if op, ok := sub.Op.(ast.Subquery); !ok || op.Kind == ast.Scalar || isNullIn(sub) {
 		return nil, ""
 	}
 	return sub, how

@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/function"
+	"github.com/bobbin/bobbin/appmaster/engine/plan"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -135,6 +136,9 @@ func (s *scope) columnTitle(c ast.Column) string {
 	} else if own.has(c) {
 		return c.Parts[len(c.Parts)-1]
 	} else if f := (&relation{fields: s.lateral}).named(c.Parts[0]); f != nil {
+		if slices.ContainsFunc(s.pending, func(p pending) bool { _, ok := p.op.(plan.Explode); return ok && slices.Contains(p.made, f.column) }) {
+			return strings.Join(c.Parts, ".")
+		}
 		return "lateralAliasReference(" + strings.Join(c.Parts, ".") + ")"
 	} else if call := callWithoutBrackets(c); call != nil {
 		return s.title(call)

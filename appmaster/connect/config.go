@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 
+	"google.golang.org/grpc/metadata"
+
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/proto/spark"
 )
@@ -19,11 +21,12 @@ var ownSettings = map[string]string{
 }
 
 // Config reads and changes a session's settings.
-func (s *Server) Config(_ context.Context, req *spark.ConfigRequest) (*spark.ConfigResponse, error) {
+func (s *Server) Config(ctx context.Context, req *spark.ConfigRequest) (*spark.ConfigResponse, error) {
 	c, err := s.open(req)
 	if err != nil {
 		return nil, err
 	}
+	c.noteFrames(ctx)
 	out := &spark.ConfigResponse{SessionId: c.id, ServerSessionId: c.serverID}
 	add := func(key string, value *string) { out.Pairs = append(out.Pairs, &spark.Pair{Key: key, Value: value}) }
 	switch kind := req.Operation.GetKind().(type) {
@@ -82,6 +85,15 @@ func (s *Server) Config(_ context.Context, req *spark.ConfigRequest) (*spark.Con
 		return nil, ast.Unsupportedf("that call of spark.conf")
 	}
 	return out, nil
+}
+
+// noteFrames reads the header that a script's launcher adds to each call.
+func (c *client) noteFrames(ctx context.Context) {
+	for _, text := range metadata.ValueFromIncomingContext(ctx, "bobbin-frames") {
+		if count, err := strconv.ParseInt(text, 10, 64); err == nil {
+			c.FramesMade(count)
+		}
+	}
 }
 
 func (c *client) setting(key string) *string {

@@ -31,6 +31,7 @@ func (s *Server) ExecutePlan(req *spark.ExecutePlanRequest, stream spark.SparkCo
 	if err != nil {
 		return err
 	}
+	c.noteFrames(stream.Context())
 	id := cmp.Or(req.GetOperationId(), uuid.NewString())
 	o, err := s.start(c, id, req)
 	if err != nil {

@@ -119,6 +119,8 @@ def patch_sessions(socket: str) -> None:
     def channel() -> object:
         builder = getattr(core, "DefaultChannelBuilder", core.ChannelBuilder)("sc://localhost")
         builder.toChannel = lambda: sys.modules["grpc"].insecure_channel("unix:" + socket, options=builder._channel_options)
+        # By this the driver knows which frames were made before a setting changed.
+        builder.metadata = lambda: [("bobbin-frames", str(sys.modules["pyspark.sql.connect.plan"].LogicalPlan._nextPlanId))]
         return builder
 
     def redirect(name: str) -> None:

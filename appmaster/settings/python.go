@@ -98,4 +98,6 @@ func (v Values) PythonPath(scratch string) []string {
 }
 
 // IsPyFile reports whether a file in containers is one of --py-files.
-func (v Values) IsPyFile(name string) bool { return slices.Contains(strings.Split(v[pythonPathKey], ","), name) }
+func (v Values) IsPyFile(name string) bool {
+	return slices.Contains(strings.Split(v[pythonPathKey], ","), name)
+}

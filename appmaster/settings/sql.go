@@ -1,8 +1,10 @@
 package settings
 
 import (
+	"cmp"
 	"fmt"
 	"math"
+	"strconv"
 	"strings"
 	"time"
 
@@ -56,6 +58,21 @@ var (
 			return conf.ParseSize(text, conf.Byte)
 		})
 )
+
+// Fixed is the settings that Spark fixes in a frame as it is made, as their text. "" is a setting that isn't set.
+type Fixed struct{ ansi, zone string }
+
+// Fixed returns those of v.
+func (v Values) Fixed() Fixed { return Fixed{v[ANSI.Name], v[TimeZone.Name]} }
+
+// WithFixed returns v with f in place of its own.
+func (v Values) WithFixed(f Fixed) Values {
+	if v.Fixed() == f {
+		return v
+	}
+	v = v.With(ANSI.Name, cmp.Or(f.ansi, strconv.FormatBool(ANSI.Default)))
+	return v.With(TimeZone.Name, cmp.Or(f.zone, TimeZone.Default.String()))
+}
 
 // ruleNames takes the names of classes, with or without their packages. Spark has many more rules, so any name will do.
 func ruleNames(text string) (names []string, _ error) {

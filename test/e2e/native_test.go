@@ -83,7 +83,8 @@ func TestNativeScriptsRunAsSparkSubmitWould(t *testing.T) {
 			t.Errorf("the traceback should begin with the script\n%v", result)
 		}
 		wantLines(t, strings.ReplaceAll(result.Stdout, "and no files", "noted archived"), "__main__ surroundings.py True True ['--queue', 'two words', '']", "own name "+result.ApplicationID(),
-			"driver: plain zipped noted archived", "executor: plain zipped noted archived", "memory 600m 984", "rows 1", "caught at once", "caught at once", "at exit",
+			"driver: plain zipped noted archived", "executor: plain zipped noted archived", "memory 600m 984", "rows 1", "settings 0 None 9 None",
+			"caught at once", "caught at once", "at exit",
 			map[string]string{"client": "input 'typed'", "cluster": "input ''"}[mode], "sparkContext.parallelize isn't supported by the native engine; use --engine spark")
 		wantText(t, statusOf(c, result), "Name: given ")
 	}

@@ -84,10 +84,10 @@ func (r *Request) treeOf(d digest) *ast.Relation {
 	e := old
 	if tree == nil || !old.bound && slices.ContainsFunc(old.holds, func(test func(*Request) bool) bool { return !test(r) }) {
 		e = &entry{}
-		around := r.making
-		r.making = e
-		tree = r.build(r.byDigest[d])
-		r.making, e.tree = around, weak.Make(tree)
+		m, around, fixed := r.byDigest[d], r.making, r.fixed
+		r.making, r.fixed = e, r.session.fixedFor(m.Common)
+		tree = r.fix(r.build(m))
+		r.making, r.fixed, e.tree = around, fixed, weak.Make(tree)
 	}
 	if !e.volatile {
 		tree = r.session.memo.use(d, old, e, tree)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/proto/spark"
 )
 
@@ -20,12 +21,13 @@ type Request struct {
 	session *Session
 	trees   map[digest]*ast.Relation // nil while one is being translated
 	making  *entry                   // of the relation that is being translated
+	fixed   settings.Fixed           // likewise
 }
 
 // Begin refuses a message that has anything unknown, or is too large.
 func (s *Session) Begin(ctx context.Context, m proto.Message) (_ *Request, err error) {
 	defer catch(&err)
-	return &Request{index: indexOf(m), ctx: ctx, session: s, trees: map[digest]*ast.Relation{}, making: &entry{}}, nil
+	return &Request{index: indexOf(m), ctx: ctx, session: s, trees: map[digest]*ast.Relation{}, making: &entry{}, fixed: s.Settings().Fixed()}, nil
 }
 
 // Analyze translates a part of the message and resolves it. That runs a query if the tree depends on one, as show's does.

@@ -32,6 +32,7 @@ type Session struct {
 	memo memo
 
 	mu          sync.Mutex
+	epochs      []epoch
 	artifacts   []Artifact        // for Python's workers
 	blocks      map[string][]byte // the parts of large local relations, by their hashes
 	blockBytes  int

@@ -14,7 +14,6 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/arrowipc"
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
-	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/sql"
 	"github.com/bobbin/bobbin/proto/spark"
 )
@@ -65,11 +64,9 @@ func (n names) Function(name sql.Name, args []*ast.Expr) *ast.Expr {
 func (r *Request) parser(site ast.Site, frames map[string]*ast.Relation) sql.Parser {
 	p := r.session.Parser(r.ctx, site)
 	p.Catalog = names{r, frames}
-	values := p.Settings
-	r.dependOn(func(r *Request) bool { // What the text of a constant means.
-		now := r.session.Settings()
-		return r.session.BindNames || now[settings.TimeZone.Name] == values[settings.TimeZone.Name] && now[settings.ANSI.Name] == values[settings.ANSI.Name]
-	})
+	fixed := r.fixed // What the text of a constant means.
+	p.Settings = p.Settings.WithFixed(fixed)
+	r.dependOn(func(r *Request) bool { return r.session.BindNames || r.session.Settings().Fixed() == fixed })
 	return p
 }
 
@@ -130,7 +127,7 @@ func (r *Request) runSQL(m *spark.SQLCommand) *spark.Relation {
 	}
 	result := r.execute(statement)
 	if _, isQuery := statement.(sql.Query); isQuery && r.session.BindNames {
-		return r.marked(plan, result)
+		return r.marked(plan, r.fix(result))
 	} else if isQuery {
 		return plan
 	}

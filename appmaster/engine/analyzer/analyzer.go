@@ -150,12 +150,24 @@ func (a *analysis) afresh(tree *ast.Relation) (_ *relation, err error) {
 		return nil, tree.Site.Blame(ast.Unsupportedf("a query more than %d steps deep", ast.MaxDepth))
 	}
 	defer func() { a.depth-- }()
+	defer a.restore(a.enter(tree))
 	inputs, err := a.resolveInputs(tree)
 	if err != nil {
 		return nil, err
 	}
 	return a.apply(tree, tree.Op, inputs)
 }
+
+// enter takes on the settings that a relation was made with, and returns what to restore.
+func (a *analysis) enter(tree *ast.Relation) *Analyzer {
+	around := a.Analyzer
+	if tree.Fixed != nil {
+		a.Analyzer = a.With(a.settings.WithFixed(*tree.Fixed))
+	}
+	return around
+}
+
+func (a *analysis) restore(around *Analyzer) { a.Analyzer = around }
 
 // resolveInputs does what an operation needs done before its inputs are resolved.
 func (a *analysis) resolveInputs(tree *ast.Relation) (inputs []*relation, _ error) {

@@ -58,6 +58,7 @@ func aggregatesWanted(op ast.Op) []*ast.Expr {
 func (a *analysis) reopen(tree *ast.Relation, more []*ast.Expr) (*relation, error) {
 	a.reopening++
 	defer func() { a.reopening-- }()
+	defer a.restore(a.enter(tree))
 	op := tree.Op
 	if passesHidden(op) {
 		input, err := a.reopen(tree.Inputs[0], slices.Concat(more, aggregatesWanted(op)))

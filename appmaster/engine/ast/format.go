@@ -48,6 +48,9 @@ func (p *printer) number(r *Relation) int {
 		line += "(" + p.list(reflect.ValueOf(r.Inputs)) + ")"
 	}
 	line = strings.TrimSpace(line + " " + p.fields(reflect.ValueOf(r.Op)))
+	if r.Fixed != nil {
+		line += fmt.Sprint(" under ", *r.Fixed)
+	}
 	if p.byLine[line] == 0 {
 		p.byLine[line] = len(p.byLine) + 1
 		fmt.Fprintf(&p.text, "#%d %s\n", p.byLine[line], line)

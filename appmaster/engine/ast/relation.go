@@ -31,6 +31,7 @@ type Relation struct {
 	Op     Op
 	Inputs []*Relation
 	Site   Site
+	Fixed  *settings.Fixed // that it was made with; if nil, it has those of the relation above it
 
 	depth int
 }
@@ -335,6 +336,16 @@ func At(site Site, op Op, inputs ...*Relation) *Relation {
 		return At(site, Invalid{Unsupportedf("a query more than %d steps deep", MaxDepth).Instead("cut it short with Checkpoint")})
 	}
 	return r
+}
+
+// MadeWith returns a copy of r that keeps these settings, or r if it has its own.
+func (r *Relation) MadeWith(fixed settings.Fixed) *Relation {
+	if r.Fixed != nil {
+		return r
+	}
+	made := *r
+	made.Fixed = &fixed
+	return &made
 }
 
 // Depth is the number of relations on the longest way from r down to a leaf.

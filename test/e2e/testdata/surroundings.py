@@ -40,6 +40,13 @@ spark.range(1).createOrReplaceTempView("reused")
 first = spark.table("reused")
 spark.range(2).createOrReplaceTempView("reused")
 print("rows", first.count())
+spark.conf.set("spark.sql.session.timeZone", "UTC")
+spark.conf.set("spark.sql.ansi.enabled", False)
+early = spark.range(1).select(F.hour(F.timestamp_seconds("id")).alias("hour"), F.lit("x").cast("int").alias("bad"), "id")
+early = early.where("timestamp_seconds(id) = timestamp'1970-01-01'").crossJoin(spark.sql("SELECT 1 / 0"))
+spark.sql("SET TIME ZONE 'Asia/Tokyo'")
+spark.conf.set("spark.sql.ansi.enabled", True)
+print("settings", *early.withColumn("id", F.hour(F.timestamp_seconds("id"))).first())
 for mistake in (spark.read.parquet, first.select):
     try:
         mistake("absent")

@@ -111,8 +111,12 @@ func Median(runs int, run func()) time.Duration {
 		run()
 		took[i] = time.Since(began)
 	}
-	slices.Sort(took)
-	return took[runs/2]
+	return Middle(took)
+}
+
+// Middle returns the median of some times.
+func Middle(times []time.Duration) time.Duration {
+	return slices.Sorted(slices.Values(times))[len(times)/2]
 }
 
 // digits rounds to significant digits, but never inside a whole number below a thousand.

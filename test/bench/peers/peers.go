@@ -1,5 +1,5 @@
 // Package peers installs what benchmarks compare bobbin with, on first use, in bobbin-bench in the user's cache folder.
-// It needs Python 3, a JDK and Maven. requirements.txt, sail.txt and pom.xml have the versions.
+// It needs Python 3, a JDK and Maven. The lists beside this file have the versions.
 package peers
 
 import (
@@ -20,6 +20,10 @@ var (
 	requirements []byte
 	//go:embed sail.txt
 	sail []byte
+	//go:embed client-oldest.txt
+	oldestClient []byte
+	//go:embed client-newest.txt
+	newestClient []byte
 	//go:embed pom.xml
 	pom []byte
 )
@@ -34,6 +38,12 @@ func Python(t testing.TB) string {
 func SailPython(t testing.TB) string {
 	t.Helper()
 	return environment(t, "sail.txt", sail)
+}
+
+// Clients returns a Python for each version of PySpark's client that is tested, the oldest first.
+func Clients(t testing.TB) []string {
+	t.Helper()
+	return []string{environment(t, "client-oldest.txt", oldestClient), Python(t), environment(t, "client-newest.txt", newestClient)}
 }
 
 func environment(t testing.TB, name string, list []byte) string {

@@ -4,6 +4,9 @@
 // Spark's standalone master and two workers are already running. It runs the job in PySpark, tuned for short work: C1 only,
 // the serial collector, no UI, one executor and 2 shuffle partitions.
 //
+// On the native engine the same PySpark job is set beside its Python alone, which only imports PySpark's client and exits.
+// The two take turns, after one run of each.
+//
 // Memory is resident memory, 5 s after those jobs. A daemon of bobbin's that goes quiet returns its freed heap and unmaps
 // the clean pages of its binary, so one at work is larger.
 package submit
@@ -23,17 +26,28 @@ import (
 	"github.com/bobbin/bobbin/test/cluster"
 )
 
-const orders = "examples/revenue/orders.csv"
+const (
+	orders = "examples/revenue/orders.csv"
+	script = "examples/revenue/revenue_job.py"
+	query  = "SELECT customer_id, sum(amount) AS revenue FROM orders WHERE status = 'paid' GROUP BY 1"
+)
+
+var modes = []string{"client", "cluster"}
 
 func TestMain(m *testing.M) { cluster.Main(m) }
 
 func timeJob(b *testing.B, runs int, run func() cluster.Result) figure.Amount {
 	b.Helper()
-	return figure.Time(figure.Median(runs, func() {
+	return figure.Time(timeRuns(b, runs, run))
+}
+
+func timeRuns(b *testing.B, runs int, run func() cluster.Result) time.Duration {
+	b.Helper()
+	return figure.Median(runs, func() {
 		if result := run(); !strings.Contains(result.Stdout, "150.75|") {
 			b.Fatalf("the sums were not shown\n%v", result)
 		}
-	}))
+	})
 }
 
 // idle returns what a manager's processes and a node's hold, once they have been left alone.
@@ -59,10 +73,38 @@ func BenchmarkSubmit(b *testing.B) {
 	report("Submit to result, cluster mode", 7, c.Shell, "--deploy-mode", "cluster", job)
 	report("The same, with a throwaway cluster's start and end", 7, cluster.NewShell(b), job)
 	report("The same from source, with Go's cache warm", 3, c.Shell, "./examples/revenue")
+	for _, mode := range modes {
+		took := timeJob(b, 7, func() cluster.Result { return c.Must("sql", "--deploy-mode", mode, "--table", "orders="+orders, query) })
+		figure.Row{Feature: "`bobbin sql`, " + mode + " mode", Via: figure.CLI, Size: "6 rows", Bobbin: took, Peer: spark, Theirs: sparkJob}.Report()
+	}
+	for _, python := range peers.Clients(b) {
+		reportScript(b, c.Shell, python)
+	}
 
 	manager, node := idle(c.PID("rm-1"), c.PID("agent-1"), c.PID("keeper-1"), c.PID("shuffle-1"))
 	figure.Row{Feature: "Idle manager, with etcd", Bobbin: manager, Peer: spark, Theirs: sparkManager}.Report()
 	figure.Row{Feature: "Idle node, with its shuffle service", Bobbin: node, Peer: spark, Theirs: sparkNode}.Report()
+}
+
+func reportScript(b *testing.B, shell cluster.Shell, python string) {
+	b.Helper()
+	const imports = "import pyspark.sql.functions, pyspark.sql.connect.session; print(pyspark.__version__, end='')"
+	for _, mode := range modes {
+		var (
+			version     string
+			ours, alone []time.Duration
+		)
+		for range 1 + 7 {
+			alone = append(alone, figure.Median(1, func() { version = cluster.Launch(b, exec.Command(python, "-c", imports)).Wait().Expect(0).Stdout }))
+			ours = append(ours, timeRuns(b, 1, func() cluster.Result {
+				return shell.Must("submit", "--engine", "native", "--deploy-mode", mode, "--conf", "spark.pyspark.python="+python, script, orders)
+			}))
+		}
+		figure.Row{
+			Feature: "The native engine, " + mode + " mode", Via: figure.PySpark, Size: "6 rows, client " + version,
+			Bobbin: figure.Time(figure.Middle(ours[1:])), Peer: "limit: Python's imports", Theirs: figure.Time(figure.Middle(alone[1:])),
+		}.Report()
+	}
 }
 
 func measureSpark(b *testing.B) (job, manager, node figure.Amount) {
@@ -98,7 +140,7 @@ func measureSpark(b *testing.B) (job, manager, node figure.Amount) {
 	job = timeJob(b, 3, func() cluster.Result {
 		return spark("spark-submit", "--master", url, "--total-executor-cores", "2", "--executor-cores", "2", "--driver-java-options", quickJVM,
 			"--conf", "spark.executor.extraJavaOptions="+quickJVM, "--conf", "spark.ui.enabled=false", "--conf", "spark.sql.shuffle.partitions=2",
-			cluster.Root("examples/revenue/revenue_job.py"), cluster.Root(orders)).Wait().Expect(0)
+			cluster.Root(script), cluster.Root(orders)).Wait().Expect(0)
 	})
 	manager, node = idle(master.PID(), worker.PID(), shuffle.PID())
 	return job, manager, node

@@ -54,64 +54,7 @@ def import_client() -> None:
     gc.enable()
 
 
-def needs_spark(what: str) -> str:
-    return f"{what} isn't supported by the native engine; use --engine spark"
-
-
-def ignore(*args: object, **kwargs: object) -> None:
-    pass
-
-
-class Context:
-    """Stands in for spark.sparkContext, as far as that needs no RDD. Package signs has the same names."""
-
-    master = "yarn"
-    uiWebUrl = None
-    setLogLevel = setJobDescription = setJobGroup = setLocalProperty = staticmethod(ignore)
-
-    def __init__(self, session: Any) -> None:  # noqa: ANN401
-        self._session = session
-
-    @property
-    def applicationId(self) -> str:
-        return str(self._session.conf.get("spark.app.id"))
-
-    @property
-    def appName(self) -> str:
-        return str(self._session.conf.get("spark.app.name"))
-
-    @property
-    def version(self) -> str:
-        return str(self._session.version)
-
-    @property
-    def defaultParallelism(self) -> int:
-        get = self._session.conf.get
-        slots = int(get("spark.executor.instances", "2")) * int(get("spark.executor.cores", "1"))
-        return int(get("spark.default.parallelism", str(max(slots, 2))))
-
-    def getConf(self) -> object:
-        request = sys.modules["pyspark.sql.connect.proto"].ConfigRequest
-        answer = self._session.client.config(request.Operation(get_all=request.GetAll()))
-        return sys.modules["pyspark"].SparkConf().setAll(answer.pairs)
-
-    def setCheckpointDir(self, dirName: str) -> None:
-        """Only Apache Spark needs one, if the script is handed over."""
-        self._session.conf.set("spark.checkpoint.dir", dirName)
-
-    def broadcast(self, value: object) -> object:
-        """The value travels with the functions that use it."""
-        return types.SimpleNamespace(value=value, unpersist=lambda blocking=False: None, destroy=lambda blocking=False: None)
-
-    def stop(self) -> None:
-        self._session.stop()
-
-    def __getattr__(self, name: str) -> NoReturn:
-        raise AttributeError(needs_spark(f"sparkContext.{name}"))
-
-
 def patch_sessions(socket: str) -> None:
-    pyspark: Any = sys.modules["pyspark"]
     core: Any = sys.modules["pyspark.sql.connect.client.core"]
     remote: Any = sys.modules["pyspark.sql.connect.session"].SparkSession
     classic: Any = sys.modules["pyspark.sql.session"].SparkSession
@@ -134,14 +77,15 @@ def patch_sessions(socket: str) -> None:
 
         setattr(classic.Builder, name, build)
 
-    def no_context(*args: object, **kwargs: object) -> NoReturn:
-        raise RuntimeError(needs_spark("a SparkContext of the script's own"))
-
     redirect("getOrCreate")
     redirect("create")
-    remote.sparkContext = property(Context)
-    if hasattr(pyspark, "SparkContext"):
-        pyspark.SparkContext.__init__ = no_context
+
+
+def patch_contexts() -> None:
+    path = os.path.join(os.path.dirname(__file__), "contexts.py")
+    contexts: Any = types.ModuleType("__contexts__")
+    importlib.machinery.SourceFileLoader(contexts.__name__, path).exec_module(contexts)
+    contexts.patch()
 
 
 # The client's names for the plans that only describe a frame, and that a wrong name or type can make invalid.
@@ -222,7 +166,7 @@ def patch_files(root: str, archives: dict[str, str]) -> None:
 
 def interrupt(number: int, frame: object) -> NoReturn:
     """Ctrl-C comes from the terminal and from the driver, and the second mustn't cut the script's clean-up short."""
-    signal.signal(signal.SIGINT, ignore)
+    signal.signal(signal.SIGINT, lambda number, frame: None)
     raise KeyboardInterrupt
 
 
@@ -261,6 +205,7 @@ def main() -> None:
         accepted = gate.read()
     if accepted:
         patch_sessions(config["socket"])
+        patch_contexts()
         patch_frames(config["mayHandOver"])
         patch_files(config["files"], config["archives"])
         run(sys.argv[0])

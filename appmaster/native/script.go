@@ -25,6 +25,9 @@ import (
 //go:embed launcher.py
 var launcher []byte
 
+//go:embed contexts.py
+var contexts []byte
+
 // File is one of --files, --py-files and --archives.
 type File struct {
 	Location, Name string
@@ -85,7 +88,10 @@ func (s Script) command(ctx context.Context, values settings.Values, p *Python) 
 	if len(s.Files) > 0 || scratch == "" {
 		config.Files = p.folder.path("files")
 	}
-	errs := []error{os.MkdirAll(config.Files, 0o700), os.WriteFile(p.folder.path("launcher.py"), launcher, 0o600)}
+	errs := []error{
+		os.MkdirAll(config.Files, 0o700),
+		os.WriteFile(p.folder.path("launcher.py"), launcher, 0o600), os.WriteFile(p.folder.path("contexts.py"), contexts, 0o600),
+	}
 	for _, file := range s.Files {
 		path := filepath.Join(config.Files, file.Name)
 		if file.Kind == pb.LocalResource_KIND_ARCHIVE {

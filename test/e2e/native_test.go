@@ -95,6 +95,15 @@ func TestNativeScriptsRunAsSparkSubmitWould(t *testing.T) {
 	})
 }
 
+func TestNativeScriptsMayMakeTheirOwnContexts(t *testing.T) {
+	t.Parallel()
+	withEachClient(t, func(t *testing.T, python string) {
+		c := withoutJava(t, python)
+		result := c.Must("submit", "--engine", "native", script("contexts.py"), putFile(t, c.Dir, "given.csv", "k\nv"))
+		wantLines(t, result.Stdout, "old ['given'] ['namespace', 'tableName', 'isTemporary'] True Row(k='v')", "Asia/Tokyo")
+	})
+}
+
 func executorsOf(id string) (pids []int) {
 	for pid, command := range cluster.ProcessesMentioning("BOBBIN_APPLICATION=" + id) {
 		if strings.Contains(command, "native-executor") {

@@ -24,6 +24,7 @@ import (
 // Find returns the first sign, as in "job.py uses RDDs", or "". It reads the script, the modules beside it that it
 // imports, and all of pyFiles, whose modules are often imported by a name that is computed.
 func Find(script string, pyFiles []string) string {
+	var all program
 	for i, typed := range append([]string{script}, pyFiles...) {
 		if _, err := os.Stat(typed); err != nil {
 			typed, _, _ = strings.Cut(typed, "#")
@@ -31,11 +32,15 @@ func Find(script string, pyFiles []string) string {
 		path, err := storage.Resolve(typed)
 		if err != nil || !storage.IsLocal(path) {
 			return storage.Base(typed) + " can't be read beforehand"
+		} else if strings.HasSuffix(path, ".jar") {
+			return filepath.Base(path) + " is a jar"
 		}
 		r := reader{root: os.DirFS(filepath.Dir(path)), seen: map[string]bool{}, follows: i == 0}
-		if sign := r.readAny(path); sign != "" {
-			return sign
-		}
+		r.readAny(path)
+		all = append(all, r.files...)
+	}
+	if file, what := all.sign(); what != "" {
+		return file.name + " uses " + what
 	}
 	return ""
 }
@@ -45,56 +50,48 @@ type reader struct {
 	root    fs.FS
 	seen    map[string]bool
 	follows bool // imports, within root
+	files   program
 }
 
-func (r reader) readAny(path string) string {
+func (r *reader) readAny(path string) {
 	if strings.EqualFold(filepath.Ext(path), ".py") {
-		return r.read(filepath.Base(path))
-	} else if strings.HasSuffix(path, ".jar") {
-		return filepath.Base(path) + " is a jar"
+		r.read(filepath.Base(path))
+		return
 	}
 	archive, err := zip.OpenReader(path)
 	if err != nil {
-		return ""
+		return
 	}
 	defer archive.Close()
 	r.root = archive
 	for _, file := range archive.File {
-		// A project's tests often come along, and make a SparkContext of their own.
+		// A project's tests often come along, and make RDDs of their own.
 		if strings.HasSuffix(file.Name, ".py") && !testFile.MatchString(file.Name) {
-			if sign := r.read(file.Name); sign != "" {
-				return sign
-			}
+			r.read(file.Name)
 		}
 	}
-	return ""
 }
 
 var testFile = regexp.MustCompile(`(^|/)(tests?/|test_|conftest\.py)`)
 
-func (r reader) read(name string) string {
+func (r *reader) read(name string) {
 	if r.seen[name] {
-		return ""
+		return
 	}
 	r.seen[name] = true
 	text, err := fs.ReadFile(r.root, name)
 	if err != nil {
-		return ""
+		return
 	}
-	s := parse(string(text))
-	if what := s.sign(); what != "" {
-		return name + " uses " + what
+	s := parse(name, string(text))
+	if r.files = append(r.files, s); !r.follows {
+		return
 	}
 	for _, module := range s.imports() {
 		for _, file := range filesOf(module, name) {
-			if !r.follows {
-				return ""
-			} else if sign := r.read(file); sign != "" {
-				return sign
-			}
+			r.read(file)
 		}
 	}
-	return ""
 }
 
 // filesOf lists the files that importing a module may run.
@@ -121,8 +118,7 @@ var (
 	}{
 		{"RDDs", regexp.MustCompile(`\.\s*(rdd|toJSON)\b`)},
 		{"the JVM", regexp.MustCompile(`\._(jvm|jsc|jdf|jc|jconf|jsparkSession|gateway|sc)\b[^=]|\bregisterJava(Function|UDAF)\b`)},
-		{"a SparkContext", regexp.MustCompile(`\b(SparkContext|SQLContext|HiveContext)\s*[(.]`)},
-		{"Hive", regexp.MustCompile(`\.\s*enableHiveSupport\b`)},
+		{"Hive", regexp.MustCompile(`\.\s*enableHiveSupport\b|\bHiveContext\s*[(.]`)},
 		{"streaming", regexp.MustCompile(`\.\s*(readStream|writeStream)\b`)},
 		{"JDBC", regexp.MustCompile(`\.\s*jdbc\s*\(`)},
 		{"newSession", regexp.MustCompile(`\.\s*newSession\s*\(`)},
@@ -133,15 +129,32 @@ var (
 
 	// setting matches a key and what follows it, in a call, a pair or a dict.
 	setting = regexp.MustCompile(`(\bget\s*\(\s*)?\$(\d+)\s*[,:]\s*(?:\$(\d+)\s*[,)}]|(True|False)\b|[\w$])`)
-
-	// contextUse matches the SparkContext, with any name that it is given and any attribute that is taken.
-	contextUse = regexp.MustCompile(`(?m)(?:^[ \t]*(\w+)(?:\s*:\s*\w+)?\s*=\s*[\w.]+)?\.\s*sparkContext\b(?:\s*\.\s*(\w+))?`)
-	// harmless is what the launcher's stand-in for a SparkContext has.
-	harmless = strings.Fields(`appName applicationId broadcast defaultParallelism getConf master setCheckpointDir setJobDescription
-		setJobGroup setLocalProperty setLogLevel stop uiWebUrl version`)
 )
 
-// sign returns what the file uses that needs Spark, or "".
+// program is a script's files. They are judged together, since one may use the session or the context of another.
+type program []*source
+
+// sign returns the first file that needs Spark, and what it uses.
+func (p program) sign() (*source, string) {
+	var contexts []string
+	for _, s := range p {
+		contexts = append(contexts, s.contextNames()...)
+	}
+	// The shell's session keeps its tables in Hive.
+	hive := slices.ContainsFunc(p, (*source).importsShell)
+	for _, s := range p {
+		if what := cmp.Or(s.sign(), s.contextSign(contexts), s.settingSign()); what != "" {
+			return s, what
+		} else if hive && tableUse.MatchString(s.code) {
+			return s, "Hive, through pyspark.shell"
+		}
+	}
+	return nil, ""
+}
+
+var tableUse = regexp.MustCompile(`\b(sql|table|tables|tableNames|saveAsTable|insertInto|writeTo|createExternalTable)\s*\(|\.\s*catalog\b`)
+
+// sign returns what the file alone shows that it needs Spark for, or "".
 func (s *source) sign() string {
 	for _, module := range s.imports() {
 		if name := jvmModule.FindString(module); name != "" {
@@ -156,26 +169,6 @@ func (s *source) sign() string {
 	for _, call := range formatCall.FindAllStringSubmatch(s.code, -1) {
 		if name := s.text(call[1]); jvmFormat.MatchString(name) {
 			return "the format " + name
-		}
-	}
-	return cmp.Or(s.contextSign(), s.settingSign())
-}
-
-func (s *source) contextSign() string {
-	for _, use := range contextUse.FindAllStringSubmatch(s.code, -1) {
-		attributes := []string{use[2]}
-		if alias := use[1]; use[2] == "" && alias != "" {
-			attributes = nil
-			for _, use := range regexp.MustCompile(`(?:^|[^.\w])`+alias+`\b(\s*[:=]\s*[^=\s]|\s*\.\s*(\w+))?`).FindAllStringSubmatch(s.code, -1) {
-				if isAssignment := use[1] != "" && use[2] == ""; !isAssignment {
-					attributes = append(attributes, use[2])
-				}
-			}
-		}
-		for _, attribute := range attributes {
-			if !slices.Contains(harmless, attribute) {
-				return strings.TrimSuffix("sparkContext."+attribute, ".")
-			}
 		}
 	}
 	return ""

@@ -18,7 +18,19 @@ func TestOnlyCodeThatRunsIsASign(t *testing.T) {
 		"df.select('a') \\\n  .rdd.map(f)":                                     "RDDs",
 		"spark._jvm.org.x":                                                     "the JVM",
 		"from pyspark import SparkContext, SparkConf":                          "",
-		"sc = SparkContext(conf=conf)":                                         "a SparkContext",
+		"sc = SparkContext(conf=conf)\nsql = SQLContext(sc)\nsc.stop()":        "",
+		"s = SparkSession(pyspark.SparkContext.getOrCreate(Conf().set(f())))":  "",
+		"with SparkContext('local[2]') as c:\n  SQLContext(c).range(1)":        "",
+		"with SparkContext() as c:\n  c.textFile(p)":                           "sparkContext.textFile",
+		"SparkContext().accumulator(0)":                                        "sparkContext.accumulator",
+		"def start(): return SparkContext()":                                   "sparkContext",
+		"sc = SparkContext(pyFiles=files)":                                     "a SparkContext",
+		"from pyspark import SparkContext as C\nC().union(x)":                  "sparkContext",
+		"sc = SparkContext()\nwork(sc=sc)":                                     "sparkContext",
+		"HiveContext(sc)":                                                      "Hive",
+		"from pyspark.shell import spark, sc\nspark.read.csv(p)":               "",
+		"from pyspark.shell import *\nsc.range(3)":                             "sparkContext.range",
+		"from pyspark.shell import spark\nspark.table('t')":                    "Hive, through pyspark.shell",
 		"from pyspark import (sql,\n  ml)":                                     "pyspark.ml",
 		"try: import os, delta.tables as t":                                    "delta",
 		"import deltalake\ndelta = 1":                                          "",
@@ -37,7 +49,7 @@ func TestOnlyCodeThatRunsIsASign(t *testing.T) {
 		"c.set('spark.sql.caseSensitive', 'false'); c.get('spark.jars', 'a')":  "",
 		"x = 'unfinished":                                                      "",
 	} {
-		if got := parse(code).sign(); got != want {
+		if _, got := (program{parse("job.py", code)}).sign(); got != want {
 			t.Errorf("%s\ngives %q, want %q", code, got, want)
 		}
 	}
@@ -48,6 +60,7 @@ func TestModulesAreRead(t *testing.T) {
 	for name, code := range map[string]string{
 		"plain.py": "import os", "job.py": "from lib.steps import run", "unused.py": "df.rdd",
 		"lib/steps.py": "from . import deep\nimport job", "lib/deep.py": "spark.readStream",
+		"start.py": "sc = SparkContext()", "borrows.py": "import start\nstart.sc.textFile(p)",
 	} {
 		must.Do(os.MkdirAll(filepath.Dir(name), 0o700))
 		must.Do(os.WriteFile(name, []byte(code), 0o600))
@@ -59,6 +72,7 @@ func TestModulesAreRead(t *testing.T) {
 	must.Do(file.Close())
 	for _, c := range [][]string{
 		{"", "plain.py"},
+		{"borrows.py uses sparkContext.textFile", "borrows.py"},
 		{"lib/deep.py uses streaming", "job.py"},
 		{"unused.py uses RDDs", "plain.py", "unused.py"},
 		{"deep.py uses streaming", "plain.py", "lib.zip#other.zip"},

@@ -9,6 +9,7 @@ import (
 
 // source is a Python file with its comments gone and its strings set aside, so that a pattern finds only what runs.
 type source struct {
+	name string
 	// code has $N for the Nth string. The expressions within an f-string follow that, in parentheses.
 	code    string
 	strings []string
@@ -17,8 +18,8 @@ type source struct {
 // lexeme finds the next comment, line continuation, or start of a string with its prefix.
 var lexeme = regexp.MustCompile(`#.*|\\\r?\n|(?i:\b[rbuft]{1,2})?(?:'''|"""|'|")`)
 
-func parse(text string) *source {
-	s := new(source)
+func parse(name, text string) *source {
+	s := &source{name: name}
 	s.code = s.strip(strings.TrimPrefix(text, "\ufeff"))
 	return s
 }

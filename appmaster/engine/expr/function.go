@@ -110,6 +110,21 @@ func fold(call *Expr) *Expr {
 	return evaluated(call)
 }
 
+// FailedCast returns a cast of a literal that couldn't be folded, and that no condition in e guards, or nil.
+func (e *Expr) FailedCast() *Expr {
+	if e.Op == OpCast && e.Args[0].Op == OpLiteral {
+		return e
+	} else if functions[e.Op].lazy != nil {
+		return nil
+	}
+	for _, arg := range e.Args {
+		if cast := arg.FailedCast(); cast != nil {
+			return cast
+		}
+	}
+	return nil
+}
+
 // evaluated is the value of an expression that uses no column, or if that fails the expression.
 func evaluated(call *Expr) *Expr {
 	result, err := new(compiler).compile(call)(&vector.Batch{Len: 1}, nil)

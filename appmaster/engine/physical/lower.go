@@ -125,6 +125,9 @@ func (r *run) compute(n *plan.Node, need []*expr.Expr) (pipeline, error) {
 		}
 		n = n.Inputs[0]
 	}
+	if err := n.CheckCasts(exprs); err != nil {
+		return pipeline{}, err
+	}
 	p, err := r.lower(n, among(n.Columns, used))
 	if err != nil || len(exprs) == 0 {
 		return p, err

@@ -12,6 +12,9 @@ import (
 )
 
 func (r *run) filter(n *plan.Node, conditions, need []*expr.Expr) (pipeline, error) {
+	if err := n.CheckCasts(conditions); err != nil {
+		return pipeline{}, err
+	}
 	conditions = n.CheapestFirst(conditions)
 	if _, ok := n.Op.(plan.Scan); ok {
 		return r.scan(n, conditions, need)

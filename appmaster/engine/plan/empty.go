@@ -44,6 +44,19 @@ func neverHolds(condition *expr.Expr) bool {
 	return err == nil && (!value.IsConstant() || value.Value.Ints[0] == 0)
 }
 
+// CheckCasts returns the failure of a constant's cast that every row of n would meet. Spark fails on that as it plans,
+// and so even if n turns out to have no rows.
+func (n *Node) CheckCasts(exprs []*expr.Expr) error {
+	for _, e := range exprs {
+		if cast := e.FailedCast(); cast != nil && !n.isEmpty() {
+			if _, err := Evaluate(cast); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
 // Evaluate returns the literal, or the failure, that an expression of constants comes to.
 func Evaluate(e *expr.Expr) (*expr.Expr, error) {
 	if e.Op == expr.OpLiteral {

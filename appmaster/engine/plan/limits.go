@@ -14,6 +14,30 @@ func pushLimits(n *Node) *Node {
 	return n
 }
 
+// limitBodies limits each body of which every use is limited. Only so does a shared recursion know when to stop.
+func limitBodies(root *Node, bodies []*Body) {
+	wanted := map[*Body]int64{}
+	whole := map[*Body]bool{}
+	var visit func(n *Node, parent Op)
+	visit = func(n *Node, parent Op) {
+		if op, ok := n.Op.(Shared); ok {
+			limit, isLimited := parent.(Limit)
+			wanted[op.Body], whole[op.Body] = max(wanted[op.Body], limit.Rows), whole[op.Body] || !isLimited
+		}
+		for _, input := range n.Inputs {
+			visit(input, n.Op)
+		}
+	}
+	visit(root, nil)
+	for _, body := range slices.Backward(bodies) {
+		body.root = pushLimits(body.root)
+		if rows, used := wanted[body]; used && !whole[body] {
+			body.root = limited(body.root, rows)
+		}
+		visit(body.root, nil)
+	}
+}
+
 func limited(n *Node, rows int64) *Node {
 	switch op := n.Op.(type) {
 	case Compute:

@@ -20,10 +20,11 @@ func Optimize(n *Node, columns []*expr.Expr, ordered bool, excluded ...string) *
 	} else {
 		n = findKeys(n)
 	}
+	if runs("LimitPushDown") {
+		n = pushLimits(n)
+		limitBodies(n, bodies)
+	}
 	finish := func(n *Node, columns []*expr.Expr) *Node {
-		if runs("LimitPushDown") {
-			n = pushLimits(n)
-		}
 		if runs("ReorderJoin") {
 			n = orderJoins(n)
 		}

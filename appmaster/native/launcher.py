@@ -183,7 +183,9 @@ def run(path: str) -> None:
         own = error.__traceback__
         error.__traceback__ = own.tb_next if own else None
         sys.excepthook(type(error), error, error.__traceback__)
-        refuse(f"{type(error).__name__}: " + str(error).strip().partition("\n")[0])
+        lines = str(error).partition("\nJVM stacktrace:")[0].strip().split("\n")
+        # That of a function on an executor has a traceback, which ends with the cause.
+        refuse(f"{type(error).__name__}: {lines[-1 if type(error).__name__ == 'PythonException' else 0]}")
 
 
 def main() -> None:

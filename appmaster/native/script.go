@@ -189,13 +189,13 @@ func (s Script) RunInContainer(ctx context.Context, a *Application) error {
 	return python.Run(ctx, a)
 }
 
-// MissingClient says why the script's Python can't use the native engine, or returns "".
-func MissingClient(ctx context.Context, values settings.Values) string {
-	python := values.WithOwnPython().ScriptPython("")
+// MissingClient returns the script's Python, and the packages that it lacks for the native engine, if any.
+func MissingClient(ctx context.Context, values settings.Values) (python, packages string) {
+	python = values.WithOwnPython().ScriptPython("")
 	// One that is in an archive can't be asked yet.
 	missing, err := exec.CommandContext(ctx, python, "-c", string(launcher)).Output()
-	if err != nil || len(missing) == 0 {
-		return ""
+	if err != nil {
+		return python, ""
 	}
-	return fmt.Sprintf("%s lacks %s, which PySpark's Connect client needs", python, missing)
+	return python, string(missing)
 }

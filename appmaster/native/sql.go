@@ -3,9 +3,11 @@ package native
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/appmaster/session"
 	"github.com/bobbin/bobbin/appmaster/sql"
@@ -21,10 +23,18 @@ type SQL struct {
 // Run carries out the statements in order, up to the first that fails.
 func (q SQL) Run(ctx context.Context, a *Application) error {
 	s, err := q.open(ctx, a)
-	if err != nil {
+	if err == nil {
+		err = q.execute(ctx, s, q.Text, a.user.Stdout)
+	}
+	return inFlags(err)
+}
+
+// inFlags is [WithOptionFlags] for an error that ends the application.
+func inFlags(err error) error {
+	if err == nil || !goOption.MatchString(err.Error()) {
 		return err
 	}
-	return q.execute(ctx, s, q.Text, a.user.Stdout)
+	return errors.New(WithOptionFlags(err.Error()))
 }
 
 func (q SQL) open(ctx context.Context, a *Application) (*session.Session, error) {
@@ -38,10 +48,11 @@ func (q SQL) open(ctx context.Context, a *Application) (*session.Session, error)
 }
 
 func (q SQL) execute(ctx context.Context, s *session.Session, text string, out io.Writer) error {
-	statements := sql.Split(text)
-	for i, statement := range statements {
-		if err := q.executeOne(ctx, s, statement, out); err != nil && len(statements) > 1 {
-			return fmt.Errorf("statement %d of %d: %w", i+1, len(statements), err)
+	spans := sql.Spans(text)
+	for i, span := range spans {
+		before := text[:span.Start]
+		if err := q.executeOne(ctx, s, before, text[span.Start:span.End], out); err != nil && len(spans) > 1 {
+			return fmt.Errorf("statement %d of %d, from line %d: %w", i+1, len(spans), strings.Count(before, "\n")+1, err)
 		} else if err != nil {
 			return err
 		}
@@ -49,8 +60,15 @@ func (q SQL) execute(ctx context.Context, s *session.Session, text string, out i
 	return nil
 }
 
-func (q SQL) executeOne(ctx context.Context, s *session.Session, text string, out io.Writer) error {
+// executeOne is given what comes before a statement, so that a syntax error has its place in the whole script.
+func (q SQL) executeOne(ctx context.Context, s *session.Session, before, text string, out io.Writer) error {
 	statement, err := s.Parser(ctx, "").Statement(text)
+	if mistake, ok := errors.AsType[*sql.SyntaxError](err); ok {
+		if mistake.Line == 1 {
+			mistake.Column += utf8.RuneCountInString(before[strings.LastIndexByte(before, '\n')+1:])
+		}
+		mistake.Line += strings.Count(before, "\n")
+	}
 	if err != nil {
 		// Under a setting that isn't followed here, what looks like a mistake may be none.
 		return cmp.Or(session.CheckSettings(s.Settings()), err)

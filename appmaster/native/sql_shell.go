@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 
 	"golang.org/x/term"
@@ -14,13 +15,24 @@ import (
 	"github.com/bobbin/bobbin/appmaster/sql"
 )
 
+const (
+	shellKeys = "end each statement with a semicolon; Ctrl-C cancels one, and Ctrl-D leaves"
+	shellHelp = shellKeys + "\nSHOW TABLES; lists the tables, and DESCRIBE NAME; has the columns of one\n"
+)
+
+// The words by which people leave other databases' shells, or ask them for help. None of them begins a statement.
+var (
+	leaving = []string{"exit", "quit", `\q`, ".exit", ".quit", ":q", "!quit"}
+	asking  = []string{"help", "?", `\?`, `\h`, ".help", `\d`, `\dt`, ".tables"}
+)
+
 // Shell reads statements from the terminal until Ctrl-D. One that fails, or that Ctrl-C cancels, doesn't end it.
 func (q SQL) Shell(ctx context.Context, a *Application) error {
 	s, err := q.open(ctx, a)
 	if err != nil {
-		return err
+		return inFlags(err)
 	}
-	a.user.Notef("end each statement with a semicolon; Ctrl-C cancels one, and Ctrl-D leaves")
+	a.user.Notef(shellKeys)
 	editor := new(editor)
 	editor.terminal = term.NewTerminal(editor, "")
 	for {
@@ -82,8 +94,11 @@ func (e *editor) statements(ctx context.Context) (text string, _ error) {
 		switch word := strings.ToLower(strings.Trim(text, "; \t\n")); {
 		case e.cancelled || len(sql.Split(text)) == 0 && isComplete(text):
 			text, e.cancelled = "", false
-		case word == "exit" || word == "quit":
+		case slices.Contains(leaving, word):
 			return "", io.EOF
+		case slices.Contains(asking, word):
+			text = ""
+			_, _ = io.WriteString(e.terminal, shellHelp) // The next read fails too.
 		case isComplete(text):
 			return text, nil
 		}

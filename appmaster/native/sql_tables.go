@@ -3,6 +3,9 @@ package native
 import (
 	"context"
 	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -17,7 +20,10 @@ import (
 )
 
 // Table is a file, a folder or a glob that SQL knows by a name.
-type Table struct{ Name, Path string }
+type Table struct {
+	Name, Path string
+	Options    map[string]string // by the names that [SetOption] gives them
+}
 
 // ParseTables reads the values of --table.
 func ParseTables(entries []string) ([]Table, error) {
@@ -26,27 +32,44 @@ func ParseTables(entries []string) ([]Table, error) {
 		name, path, _ := strings.Cut(entry, "=")
 		if name == "" || path == "" {
 			return nil, fmt.Errorf("%q is not NAME=PATH", entry)
-		} else if slices.ContainsFunc(tables, func(t Table) bool { return strings.EqualFold(t.Name, name) }) {
+		} else if indexOfTable(tables, name) >= 0 {
 			return nil, fmt.Errorf("two tables are named %q; to read several files as one, give their folder or a glob", name)
 		}
-		tables = append(tables, Table{name, path})
+		// Few shells expand a tilde that follows an equals sign.
+		if home, err := os.UserHomeDir(); err == nil && strings.HasPrefix(path, "~/") {
+			path = home + path[1:]
+		}
+		tables = append(tables, Table{name, path, map[string]string{}})
 	}
 	return tables, nil
 }
 
-type reader func(s *frame.Session, path string, options ...frame.FileOption) *frame.DataFrame
-
-func readCSV(s *frame.Session, path string, options ...frame.FileOption) *frame.DataFrame {
-	return s.ReadCSV(path, append(options, frame.Header, frame.InferSchema)...)
+func indexOfTable(tables []Table, name string) int {
+	return slices.IndexFunc(tables, func(t Table) bool { return strings.EqualFold(t.Name, name) })
 }
 
-var readers = map[string]reader{
-	"csv": readCSV, "tsv": readCSV, "parquet": (*frame.Session).ReadParquet, "txt": (*frame.Session).ReadText, "log": (*frame.Session).ReadText,
-	"json": (*frame.Session).ReadJSON, "jsonl": (*frame.Session).ReadJSON, "ndjson": (*frame.Session).ReadJSON,
+type reader struct {
+	read     func(s *frame.Session, path string, options ...frame.FileOption) *frame.DataFrame
+	defaults map[string]string // of a table's Options
 }
+
+var (
+	csvReader     = &reader{(*frame.Session).ReadCSV, map[string]string{"Header": "true", "InferSchema": "true"}}
+	jsonReader    = &reader{read: (*frame.Session).ReadJSON}
+	parquetReader = &reader{read: (*frame.Session).ReadParquet}
+	textReader    = &reader{read: (*frame.Session).ReadText}
+
+	readers = map[string]*reader{
+		"csv": csvReader, "tsv": csvReader, "json": jsonReader, "jsonl": jsonReader, "ndjson": jsonReader,
+		"parquet": parquetReader, "text": textReader, "txt": textReader, "log": textReader,
+	}
+)
+
+// formats has a name in readers for each reader.
+const formats = "csv, json, parquet, text"
 
 // readerFor looks past extensions that it doesn't know, such as those of compression.
-func readerFor(name string) reader {
+func readerFor(name string) *reader {
 	for _, extension := range slices.Backward(strings.Split(strings.ToLower(name), ".")[1:]) {
 		if read := readers[extension]; read != nil {
 			return read
@@ -56,10 +79,10 @@ func readerFor(name string) reader {
 }
 
 // readerIn goes by the first file in or below a folder whose extension it knows.
-func readerIn(ctx context.Context, store *storage.Store, folder string) (reader, error) {
+func readerIn(ctx context.Context, store *storage.Store, folder string) (*reader, error) {
 	entries, err := store.List(ctx, folder)
 	for _, entry := range entries {
-		var read reader
+		var read *reader
 		switch name := entry.Name(); {
 		case strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !strings.Contains(name, "="):
 		case entry.Dir:
@@ -74,7 +97,12 @@ func readerIn(ctx context.Context, store *storage.Store, folder string) (reader,
 	return nil, err
 }
 
-func (t Table) reader(ctx context.Context, s *session.Session) (read reader, _ error) {
+func (t Table) reader(ctx context.Context, s *session.Session) (read *reader, _ error) {
+	if named := t.Options[formatOption]; named != "" {
+		return readers[strings.ToLower(named)], nil
+	} else if slices.Contains([]string{".xlsx", ".xlsm", ".xls", ".ods", ".numbers"}, strings.ToLower(filepath.Ext(t.Path))) {
+		return nil, fmt.Errorf("%s is a spreadsheet; save it as CSV", t.Path)
+	}
 	location, store, err := format.StoreOf(ctx, t.Path, s.Settings())
 	if err != nil {
 		return nil, err
@@ -90,14 +118,20 @@ func (t Table) reader(ctx context.Context, s *session.Session) (read reader, _ e
 		read, err = readerIn(ctx, store, location)
 	}
 	if err == nil && read == nil {
-		err = fmt.Errorf("no extension of csv, tsv, json, jsonl, ndjson, parquet, txt or log says what %s is; "+
-			"use CREATE TEMPORARY VIEW %s USING csv OPTIONS (path '%[1]s'), or another format", t.Path, t.Name)
+		err = fmt.Errorf("no extension says what %s is; add --option %s=FORMAT, with one of %s", t.Path, formatOption, formats)
 	}
 	return read, err
 }
 
 func (t Table) register(ctx context.Context, a *Application, s *session.Session) error {
-	read, err := t.reader(ctx, s)
+	files, err := t.reader(ctx, s)
+	if err != nil {
+		return err
+	}
+	values := map[string]string{}
+	maps.Copy(values, files.defaults)
+	maps.Copy(values, t.Options)
+	given, err := parseOptions(values)
 	if err != nil {
 		return err
 	}
@@ -105,7 +139,7 @@ func (t Table) register(ctx context.Context, a *Application, s *session.Session)
 	if err != nil {
 		return err
 	}
-	rows := read(frame.NewSession(withSettings{runner, s.Settings()}).WithContext(ctx), t.Path).Tree()
+	rows := files.read(frame.NewSession(withSettings{runner, s.Settings()}).WithContext(ctx), t.Path, given...).Tree()
 	if failed, ok := rows.Op.(ast.Invalid); ok {
 		return failed.Err
 	}

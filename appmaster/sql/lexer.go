@@ -192,6 +192,17 @@ func numberLength(text string) int {
 
 // Split cuts a script into its statements, and leaves out those that have only comments.
 func Split(script string) (statements []string) {
+	for _, span := range Spans(script) {
+		statements = append(statements, script[span.Start:span.End])
+	}
+	return statements
+}
+
+// Span is where a statement is in its script, in bytes.
+type Span struct{ Start, End int }
+
+// Spans finds the statements that [Split] returns.
+func Spans(script string) (statements []Span) {
 	l := lexer{text: script}
 	for start, end := -1, 0; ; {
 		t := l.next()
@@ -202,7 +213,7 @@ func Split(script string) (statements []string) {
 			continue
 		}
 		if start >= 0 {
-			statements, start = append(statements, script[start:end]), -1
+			statements, start = append(statements, Span{start, end}), -1
 		}
 		if t.kind == tokenEnd {
 			return statements

@@ -40,7 +40,7 @@ func withProfile(profile client.Profile, use func(*client.Client) error) error {
 	err = use(cluster)
 	if status.Code(err) == codes.Unavailable {
 		return fmt.Errorf("%w\nCheck that the cluster of %s is running (`bobbin local --dir DIR` starts a local one again); "+
-			"submit and run also take --master local", err, profile.Path)
+			"submit, run, sql and session also take --master local", err, profile.Path)
 	}
 	return err
 }

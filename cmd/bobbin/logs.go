@@ -99,6 +99,12 @@ func silence(ctx context.Context, cluster *client.Client, id string) (why string
 	switch {
 	case err == nil && app.State == pb.Application_PENDING && app.StartedMs == 0:
 		return fmt.Sprintf("%s hasn't started yet; `bobbin app why %[1]s` says what it waits for", app.Id), true
+	case err == nil && app.ClientMode && app.Type == jobType:
+		why = id + " is in client mode, so its driver's output goes only to the command that submitted it"
+		if app.State == pb.Application_FAILED {
+			why += fmt.Sprintf("; `bobbin app why %s` has the error", id)
+		}
+		return why, false
 	case err == nil && app.State == pb.Application_FAILED:
 		return fmt.Sprintf("%s failed; `bobbin app why %[1]s` has the error", app.Id), false
 	default:

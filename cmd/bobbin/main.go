@@ -33,7 +33,7 @@ var root = &cli.Command{
 	Usage: "A cluster manager: it shares machines among DataFrame jobs, Spark jobs and plain commands",
 	Description: `A profile is one file with a cluster's addresses, its CA and your token. Commands take it from
 --profile FILE, else $BOBBIN_PROFILE, else ~/.config/bobbin/profile.yaml. With no profile,
-submit and run start a throwaway cluster on this machine:
+submit, run, sql and session start a throwaway cluster on this machine:
 
   bobbin submit ./examples/revenue examples/revenue/orders.csv
   bobbin run --tasks 4 -- sh -c 'echo task $BOBBIN_TASK'

@@ -1,12 +1,11 @@
 package main
 
 import (
-	"cmp"
 	"context"
-	"os"
-	"path/filepath"
+	"os/signal"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -31,7 +30,7 @@ func init() {
 // The kinds of work that a cluster-mode driver is given, and what follows each among its arguments.
 const (
 	scriptKind  = "script"  // its name in the container, and its arguments
-	sqlKind     = "sql"     // the format, and each NAME=PATH. The statements are in statementsFile
+	sqlKind     = "sql"     // nothing: it is all in queryFile
 	sessionKind = "session" // the digest of its secret
 )
 
@@ -47,10 +46,8 @@ func beNativeDriver(c *cli.Context) error {
 	switch kind, first := c.Args().Get(0), c.Args().Get(1); {
 	case kind == scriptKind && first != "":
 		work = native.Script{Path: first, Args: c.Args().Slice()[2:]}.RunInContainer
-	case kind == sqlKind && first != "":
-		tables, tablesErr := native.ParseTables(c.Args().Slice()[2:])
-		text, textErr := os.ReadFile(filepath.Join(os.Getenv("BOBBIN_SCRATCH"), statementsFile))
-		work, err = native.SQL{Tables: tables, Format: first, Text: string(text)}.Run, cmp.Or(tablesErr, textErr)
+	case kind == sqlKind:
+		work, err = shippedSQL()
 	case kind == sessionKind:
 		work, port, err = native.RemoteSession(c.Context, first)
 	default:
@@ -104,6 +101,12 @@ func (j *nativeJob) inClientMode() bool { return settings.DeployMode.Get(j.value
 
 // run submits the application and follows it. engine is for `app status`.
 func (j *nativeJob) run(c *cli.Context, engine string) error {
+	// What can't outlive this command is cleared away when its terminal closes, unless that is under nohup.
+	if (j.inClientMode() || j.profile == nil) && !signal.Ignored(syscall.SIGHUP) {
+		var stop func()
+		c.Context, stop = signal.NotifyContext(c.Context, syscall.SIGHUP)
+		defer stop()
+	}
 	node, mayHandOver := nodeForJob(j.values), settings.Engine.Get(j.values) == settings.AutoEngine
 	if mayHandOver {
 		node = nodeForSpark(j.values)

@@ -2,13 +2,21 @@ package main
 
 import (
 	"bytes"
+	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
+	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 	"syscall"
+	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/bobbin/bobbin/appmaster/native"
 	"github.com/bobbin/bobbin/appmaster/session"
@@ -20,7 +28,8 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-const statementsFile = "bobbin-statements.sql"
+// queryFile takes a native.SQL to a cluster-mode driver.
+const queryFile = "bobbin-sql.json"
 
 func init() {
 	output := cmdline.ChoiceFlag("output", "table", "print results as `table|csv|json`")
@@ -33,28 +42,42 @@ statement. Rows are printed as they come, and all of them. csv has a header line
 array of objects for each result.
 
 --table reads a file, a folder or a glob by its extension, as a Go job would with a header and
-inferred types: csv, tsv, json, jsonl, ndjson, parquet, txt or log, compressed or not.
+inferred types: csv, tsv, json, jsonl, ndjson, parquet, txt or log, compressed or not. --option
+changes how, as in SkipLines=2, Encoding=windows-1252, Header=false or Format=csv. An error in a
+file names the option that it needs. With several tables, say which: --option orders.SkipTotals.
 
   bobbin sql --table orders=examples/revenue/orders.csv \
     "SELECT customer_id, sum(amount) FROM orders WHERE status = 'paid' GROUP BY 1"
   bobbin sql --output csv -f report.sql > report.csv`,
 		Flags: append([]cli.Flag{
-			cmdline.ListFlag("table", "make a temporary view of some files: `NAME=PATH`"), output,
+			cmdline.ListFlag("table", "make a temporary view of some files: `NAME=PATH`"),
+			cmdline.ListFlag("option", "read a table with one of a Go job's options: `[TABLE.]NAME[=VALUE]`"), output,
 			&cli.StringFlag{Name: "file", Aliases: []string{"f"}, Usage: "read the statements from `FILE`; - is standard input"},
 		}, driverFlags()...),
 	})
 }
+
+// scriptName matches a single word that ends in .sql.
+var scriptName = regexp.MustCompile(`(?i)^\S+\.sql$`)
 
 func chooseSQL(c *cli.Context) error {
 	tables, err := native.ParseTables(c.StringSlice("table"))
 	if err != nil {
 		return cmdline.Usagef("--table: %w", err)
 	}
+	for _, entry := range c.StringSlice("option") {
+		if err := native.SetOption(tables, entry); err != nil {
+			return cmdline.Usagef("--option %s: %w", entry, err)
+		}
+	}
+	console.Reword = native.WithOptionFlags
 	query := native.SQL{Tables: tables, Format: c.String("output")}
 	var text []byte
 	switch file := c.String("file"); {
 	case c.Args().Present() && c.IsSet("file"):
 		return cmdline.Usagef("give a query or --file, and not both")
+	case scriptName.MatchString(c.Args().First()):
+		return cmdline.Usagef("%s is no query; to run the statements in that file, put -f before it", c.Args().First())
 	case c.Args().Present():
 		text = []byte(c.Args().First())
 	case c.IsSet("file") && file != "-":
@@ -66,12 +89,24 @@ func chooseSQL(c *cli.Context) error {
 		signal.Notify(make(chan os.Signal, 1), syscall.SIGINT)
 		return interruptibleBy(func(c *cli.Context) error { return runSQL(c, query, true) }, syscall.SIGTERM, syscall.SIGHUP)(c)
 	}
-	if query.Text = string(bytes.TrimPrefix(text, []byte("\ufeff"))); err != nil {
+	if err == nil {
+		query.Text, err = decodeStatements(text)
+	}
+	if err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)
 	} else if len(sql.Split(query.Text)) == 0 {
 		return cmdline.Usagef("there is no statement to run; give a query, or -f FILE")
 	}
 	return interruptible(func(c *cli.Context) error { return runSQL(c, query, false) })(c)
+}
+
+// decodeStatements refuses what isn't Unicode, since a string in another encoding would match no row.
+func decodeStatements(data []byte) (string, error) {
+	text, _, err := transform.String(unicode.BOMOverride(transform.Nop), string(data))
+	if line := slices.IndexFunc(strings.Split(text, "\n"), func(line string) bool { return !utf8.ValidString(line) }); line >= 0 {
+		return "", fmt.Errorf("line %d of the statements is not UTF-8; save them as that", line+1)
+	}
+	return text, err
 }
 
 func runSQL(c *cli.Context, query native.SQL, shell bool) error {
@@ -93,9 +128,24 @@ func runSQL(c *cli.Context, query native.SQL, shell bool) error {
 	} else if shell && !job.inClientMode() {
 		return cmdline.Usagef("the shell needs client mode; for cluster mode give a query, or -f FILE")
 	}
-	job.work, job.args = work, append([]string{sqlKind, query.Format}, c.StringSlice("table")...)
+	job.work, job.args = work, []string{sqlKind}
 	job.driverFile = func(cluster *client.Client) (*pb.LocalResource, error) {
-		return cluster.Upload(c.Context, statementsFile, strings.NewReader(query.Text), nil)
+		encoded, err := json.Marshal(query)
+		if err != nil {
+			return nil, err
+		}
+		return cluster.Upload(c.Context, queryFile, bytes.NewReader(encoded), nil)
 	}
 	return job.run(c, settings.NativeEngine)
+}
+
+// shippedSQL is the work of a cluster-mode driver.
+func shippedSQL() (native.Work, error) {
+	console.Reword = native.WithOptionFlags
+	var query native.SQL
+	encoded, err := os.ReadFile(filepath.Join(os.Getenv("BOBBIN_SCRATCH"), queryFile))
+	if err == nil {
+		err = json.Unmarshal(encoded, &query)
+	}
+	return query.Run, err
 }

@@ -140,7 +140,7 @@ func submit(c *cli.Context) error {
 	job, err := program.Prepare(c.Context, c.Args().First(), func() { console.Progress("building " + c.Args().First()) })
 	console.Progress("")
 	if err != nil {
-		return cmdline.WithStatus(cmdline.Refused, err)
+		return cmdline.WithStatus(cmdline.Refused, withOtherCommand(c, err))
 	}
 	defer job.Close()
 
@@ -174,10 +174,13 @@ func profileFor(c *cli.Context, values settings.Values) (*client.Profile, error)
 	return chooseProfile(c, master)
 }
 
+// jobType is that of an application on bobbin's engine.
+const jobType = "bobbin"
+
 // jobSubmission is that of a driver of bobbin's engine, in client mode.
 func jobSubmission(c *cli.Context, name string, values settings.Values, files []*pb.LocalResource) *pb.Submission {
 	return &pb.Submission{
-		Name: cmp.Or(settings.AppName.Get(values), name), Type: "bobbin", Queue: settings.Queue.Get(values),
+		Name: cmp.Or(settings.AppName.Get(values), name), Type: jobType, Queue: settings.Queue.Get(values),
 		Priority: int32(c.Int("priority")), MaxAttempts: int32(settings.MaxAppAttempts.Get(values)), Conf: values.WithOwnUmask(), Files: files,
 		ExpectedAsk: &pb.Ask{Id: 1, Change: 1, Resources: values.Executor().Amount().Proto()}, AtMostOnce: settings.AtMostOnce.Get(values),
 	}

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
 	"path/filepath"
 	"slices"
@@ -41,6 +42,7 @@ func withSparkDefaults(c *cli.Context, values settings.Values) (settings.Values,
 
 // submitScript runs a .py or a .jar on the engine that was chosen.
 func submitScript(c *cli.Context, given settings.Values) error {
+	noteLateFlag(c)
 	values, err := withSparkDefaults(c, given)
 	if err != nil {
 		return err
@@ -61,7 +63,13 @@ func submitScript(c *cli.Context, given settings.Values) error {
 		return submitNative(c, values, engine)
 	}
 	if need = cmp.Or(need, signs.Find(c.Args().First(), commaList(settings.PyFiles.Get(values)))); need == "" {
-		need = native.MissingClient(c.Context, values)
+		python, packages := native.MissingClient(c.Context, values)
+		if packages != "" {
+			need = fmt.Sprintf("%s lacks %s, which PySpark's Connect client needs", python, packages)
+			if _, err := spark.FindHome(c.Context); err != nil {
+				return cmdline.Usagef("neither engine can run this: %s, and %w; for the native engine, run `%s -m pip install %s`", need, err, python, packages)
+			}
+		}
 	}
 	if need != "" {
 		return submitSpark(c, given, "spark, because "+need)
@@ -69,9 +77,11 @@ func submitScript(c *cli.Context, given settings.Values) error {
 	return submitNative(c, values, "native, because nothing in the script or its settings needs Apache Spark")
 }
 
+func isPython(program string) bool { return strings.EqualFold(filepath.Ext(program), ".py") }
+
 // needOfSpark says what in a submission's flags and settings the native engine can't follow, if anything.
 func needOfSpark(c *cli.Context, values settings.Values) string {
-	if !strings.EqualFold(filepath.Ext(c.Args().First()), ".py") {
+	if !isPython(c.Args().First()) {
 		return "a jar needs a JVM"
 	} else if flag := jvmFlag(c); flag != "" {
 		return "--" + flag + " needs a JVM"
@@ -114,5 +124,5 @@ func submitNative(c *cli.Context, values settings.Values, engine string) error {
 		return shipped[0], nil
 	}
 	console.Notef("engine: %s", engine)
-	return job.run(c, engine)
+	return withModuleHint(c.Args().First(), job.run(c, engine))
 }

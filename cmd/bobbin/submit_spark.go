@@ -84,7 +84,7 @@ func submitSpark(c *cli.Context, values settings.Values, engine string) error {
 	home, err := spark.FindHome(c.Context)
 	if why, chosen := strings.CutPrefix(engine, settings.SparkEngine+", because "); err != nil && chosen {
 		return cmdline.Usagef("this needs --engine spark, because %s; but %w", why, err)
-	} else if errors.Is(err, spark.ErrNoSpark) && strings.EqualFold(filepath.Ext(c.Args().First()), ".py") {
+	} else if errors.Is(err, spark.ErrNoSpark) && isPython(c.Args().First()) {
 		return cmdline.Usagef("%w; or use --engine native, which needs neither Spark nor Java", err)
 	} else if err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)

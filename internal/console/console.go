@@ -17,6 +17,8 @@ import (
 type Console struct {
 	// Stdout and Stderr pass bytes through unchanged.
 	Stdout, Stderr io.Writer
+	// Reword, if it is set before the first use, changes each message.
+	Reword func(string) string
 
 	terminal *os.File // nil if standard error isn't one
 	mu       sync.Mutex
@@ -40,7 +42,11 @@ func New(stdout, stderr *os.File) *Console {
 
 // Notef writes a message from bobbin itself to standard error.
 func (c *Console) Notef(format string, args ...any) {
-	_, _ = fmt.Fprintln(c.Stderr, "bobbin:", Lines(fmt.Sprintf(format, args...))) // There is nowhere to report a failure.
+	message := fmt.Sprintf(format, args...)
+	if c.Reword != nil {
+		message = c.Reword(message)
+	}
+	_, _ = fmt.Fprintln(c.Stderr, "bobbin:", Lines(message)) // There is nowhere to report a failure.
 }
 
 // Progress replaces the line of progress. An empty text removes it.

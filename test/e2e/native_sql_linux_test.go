@@ -41,11 +41,40 @@ func TestSQLReadsScriptsAndPrintsForPrograms(t *testing.T) {
 	wantLines(t, cluster.Launch(t, piped).Wait().Expect(0).Stdout,
 		"[", `{"id":1,"code":"007"},`, `{"id":2,"code":""},`, `{"id":3,"code":null},`, `{"id":4,"code":"a,\"b\";"}`, "]", "[]")
 
-	wantLines(t, c.Run("sql", "-o", "csv", "SELECT 1 AS a; SELECT b; SELECT 3").Expect(1, "statement 2 of 3", "UNRESOLVED_COLUMN").Stdout, "a", "1")
+	wantLines(t, c.Run("sql", "-o", "csv", "-- a = 1\nSELECT 1 AS a;\nSELECT b; SELECT 3").Expect(1, "statement 2 of 3, from line 3", "UNRESOLVED_COLUMN").Stdout, "a", "1")
+	c.Run("sql", "SELECT 1;\nSELECT 'é'; SELCT 3").Expect(1, "syntax error at line 2, column 13")
+	c.Run("sql", "SELECT 1;\n\n  SELECT\n)").Expect(1, "syntax error at line 4, column 1")
+	wantLines(t, c.Must("sql", "-o", "csv", "-f", putFile(t, c.Dir, "utf16.sql", "\xff\xfeV\x00A\x00L\x00U\x00E\x00S\x00'\x00\xeb\x00'\x00")).Stdout, "col1", "ë")
+	c.Run("sql", "SELECT\n'Zo\xeb'").Expect(2, "line 2 of the statements is not UTF-8")
+	c.Run("sql", "q.sql").Expect(2, "put -f before it")
+	c.Run("submit", "q.sql").Expect(2, "`bobbin sql -f`")
+	c.Run("sql", "--table", "t=book.xlsx", "SELECT 1").Expect(1, "save it as CSV")
 	c.Run("sql", "--table", "t=absent.csv", "SELECT 1").Expect(1, "--table t:", "absent.csv")
-	c.Run("sql", "--table", "t=q.sql", "SELECT 1").Expect(1, "no extension")
+	c.Run("sql", "--table", "t=q.sql", "SELECT 1").Expect(1, "no extension", "--option Format=")
 	c.Run("sql", "--table", "t", "SELECT 1").Expect(2, "NAME=PATH")
 	c.Run("sql", " ; ").Expect(2, "no statement")
+}
+
+func TestSQLNamesTheOptionsThatASpreadsheetsFileNeeds(t *testing.T) {
+	t.Parallel()
+	inBothModes(t, func(t *testing.T, mode string) {
+		c := withoutJava(t, "")
+		c.Env = append(c.Env, "HOME="+c.Dir)
+		must.Do(os.Mkdir(c.Dir+"/sales", 0o700))
+		putFile(t, c.Dir, "sales/may.csv", "Sales in May,,\r\nname,units,price\r\nZo\xeb,2,1.5\r\nAl,5,2.25\r\nTotal,7,3.75\r\n")
+		putFile(t, c.Dir, "sales/may.csv.bak", "")
+		putFile(t, c.Dir, "rates", "Zoë\t10\nAl\t100\n")
+		args := []string{
+			"sql", "--deploy-mode", mode, "-o", "csv", "--table", "sales=~/sales", "--table", "rates=rates",
+			"--option", "rates.format=csv", "--option", "rates.header=false", "--option", `rates.delimiter=\t`,
+			"SELECT name, units * _c1 AS pay FROM sales JOIN rates ON name = _c0 ORDER BY 2",
+		}
+		for _, step := range [][2]string{{"SkipLines=N", "SkipLines=1"}, {"SkipTotals", "SkipTotals"}, {"Encoding='windows-1252'", "Encoding=windows-1252"}} {
+			wantText(t, statusOf(c, c.Run(args...).Expect(1, "--option "+step[0])), "--option "+step[0])
+			args = append(args, "--option", "sales."+step[1])
+		}
+		wantLines(t, c.Run(args...).Expect(0, "may.csv.bak was left out", "--option AllFiles").Stdout, "name,pay", "Zoë,20", "Al,500")
+	})
 }
 
 func TestSQLStreamsRowsUntilItsReaderLeaves(t *testing.T) {
@@ -74,6 +103,7 @@ func TestCtrlCCancelsOneStatementOfTheShell(t *testing.T) {
 	reader := bufio.NewReader(screen)
 	for _, step := range [][]string{
 		{"", "sql> "},
+		{"help\r", "SHOW TABLES", "sql> "},
 		{"SELECT 'a;\r", "  -> "},
 		{"\x03", "sql> "},
 		{"CREATE TEMP VIEW v AS\rSELECT 6 * 8\x7f7;\r", "sql> "},

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"os/signal"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -45,6 +46,14 @@ func withoutJava(t *testing.T, python string) *cluster.Cluster {
 	c, conf := cluster.Shared(t), t.TempDir()
 	putFile(t, conf, "spark-defaults.conf", "spark.yarn.appMasterEnv.PATH /nowhere\nspark.yarn.appMasterEnv.JAVA_HOME /nowhere\nspark.executorEnv.PATH /nowhere")
 	c.Dir, c.Env = t.TempDir(), []string{"PATH=/nowhere", "JAVA_HOME=/nowhere", "SPARK_HOME=", "SPARK_CONF_DIR=" + conf, "PYSPARK_PYTHON=" + python}
+	return c
+}
+
+// withoutSpark is withoutJava, and doesn't lead to the spark-submit beside the script's Python.
+func withoutSpark(t *testing.T) *cluster.Cluster {
+	t.Helper()
+	c := withoutJava(t, "")
+	c.Env = append(c.Env, "PYSPARK_DRIVER_PYTHON="+needPython(t))
 	return c
 }
 
@@ -145,9 +154,44 @@ func TestNativeScriptsLeaveNothingWhenInterrupted(t *testing.T) {
 	})
 }
 
+func TestNativeScriptsLeaveNothingWhenTheirTerminalCloses(t *testing.T) {
+	t.Parallel()
+	if signal.Ignored(syscall.SIGHUP) {
+		t.Skip("under nohup, commands ignore SIGHUP too")
+	}
+	c, temporary := withoutJava(t, needPython(t)), t.TempDir()
+	c.Env = append(c.Env, "TMPDIR="+temporary)
+	job := c.Go("submit", "--engine", "native", script("append.py"), c.Dir)
+	awaitFiles(t, 1, c.Dir+"/began")
+	job.Signal(syscall.SIGHUP)
+	job.Wait().Expect(1, "was killed")
+	awaitNothingLeft(t, temporary)
+}
+
+func TestNativeScriptsMistakesAreNamed(t *testing.T) {
+	t.Parallel()
+	python := needPython(t)
+	inBothModes(t, func(t *testing.T, mode string) {
+		c := withoutJava(t, python)
+		putFile(t, c.Dir, "helper.py", "def invert(n): return 1 // n")
+		putFile(t, c.Dir, "job.py", `import helper
+from pyspark.sql import SparkSession, functions as F
+SparkSession.builder.getOrCreate().range(1).select(F.udf(helper.invert, "long")("id")).show()`)
+		submit := []string{"submit", "--engine", "native", "--deploy-mode", mode}
+		c.Run(append(submit, "python3", "job.py")...).Expect(2, "give job.py without python3 before it")
+		c.Run(append(submit, "job.py", "--py-files", "helper.py")...).Expect(1,
+			"warning: --py-files comes after job.py", "No module named 'helper'; send it to the nodes with --py-files helper.py")
+		result := c.Run(append(submit, "--py-files", "helper.py", "job.py")...).Expect(1)
+		wantText(t, statusOf(c, result), "PythonException: ZeroDivisionError")
+		if mode == "client" {
+			c.Run("app", "logs", result.ApplicationID()).Expect(0, "its driver's output goes only to the command that submitted it")
+		}
+	})
+}
+
 func TestNativeOrSparkIsExplained(t *testing.T) {
 	t.Parallel()
-	c := withoutJava(t, needPython(t))
+	c := withoutSpark(t)
 	rdd := putFile(t, c.Dir, "rdd.py", "print('ran')\ndf.rdd")
 	c.Run("submit", rdd).Expect(2, "this machine has no Spark", "--engine native")
 	c.Run("submit", "--engine", "auto", rdd).Expect(2, "needs --engine spark, because rdd.py uses RDDs")
@@ -163,12 +207,12 @@ df.write.orc("out")`)).Expect(1, "engine: native, because nothing", "run this wi
 
 func TestNativeEngineSaysWhatPythonLacks(t *testing.T) {
 	t.Parallel()
-	c := withoutJava(t, needPython(t))
+	c := withoutSpark(t)
 	// Python imports this as it starts, and then finds no such modules.
 	putFile(t, c.Dir, "sitecustomize.py", "import sys\nsys.modules.update(grpc=None, pyarrow=None)")
 	c.Env = append(c.Env, "PYTHONPATH="+c.Dir)
 	job := putFile(t, c.Dir, "job.py", "")
 	c.Run("submit", "--engine", "native", job).Expect(1, "-m pip install grpcio pyarrow`")
-	c.Run("submit", "--engine", "auto", job).Expect(2, "needs --engine spark", "lacks grpcio pyarrow")
+	c.Run("submit", "--engine", "auto", job).Expect(2, "neither engine", "-m pip install grpcio pyarrow`")
 	c.Run("submit", "--engine", "native", "--conf", "spark.pyspark.python=absent", job).Expect(2, "cannot start Python", "PYSPARK_PYTHON")
 }

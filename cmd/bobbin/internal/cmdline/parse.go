@@ -43,7 +43,7 @@ func split(root *cli.Command, words []string) (line, error) {
 			l.args = append(l.args, word)
 		case word == "--":
 			l.verbatim = true
-		case len(word) > 1 && word[0] == '-':
+		case l.isFlag(word):
 			l.addFlag(word)
 		case len(l.command.Subcommands) == 0:
 			l.args, l.verbatim = append(l.args, word), passesArgs(l.command)
@@ -56,6 +56,12 @@ func split(root *cli.Command, words []string) (line, error) {
 		}
 	}
 	return l, nil
+}
+
+// isFlag is false for several lines that only begin as a flag does, such as SQL with a comment at its top.
+func (l *line) isFlag(word string) bool {
+	name, _, _ := strings.Cut(strings.TrimLeft(word, "-"), "=")
+	return len(word) > 1 && word[0] == '-' && (!strings.Contains(word, "\n") || findFlag(l.command, name) != nil)
 }
 
 func (l *line) addFlag(word string) {

@@ -24,6 +24,10 @@ type Home struct {
 // installedDir is $SPARK_HOME, or else the folder above that of spark-submit, if there is one.
 func installedDir() (string, error) {
 	submit, err := exec.LookPath("spark-submit")
+	// pip puts it beside its Python, whose environment needn't be active.
+	if python := os.Getenv("PYSPARK_PYTHON"); err != nil && filepath.IsAbs(python) {
+		submit, err = exec.LookPath(filepath.Join(filepath.Dir(python), "spark-submit"))
+	}
 	if dir := os.Getenv("SPARK_HOME"); dir != "" || err != nil {
 		return dir, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"strings"
 
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/session"
 	"github.com/bobbin/bobbin/appmaster/sql"
 )
@@ -89,7 +90,7 @@ func exceptionOf(err error) exception {
 	_, ran := errors.AsType[*session.Failure](err)
 	_, syntax := errors.AsType[*sql.SyntaxError](err)
 	switch java := thrownAs[family]; {
-	case isUnsupported(err):
+	case ast.IsUnsupported(err):
 		e.classes, e.class, e.state = []string{operationException}, "UNSUPPORTED_FEATURE", "0A000"
 	case syntax || family == "PARSE_SYNTAX_ERROR":
 		e.classes = []string{parseException, analysisException}

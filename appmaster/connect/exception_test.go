@@ -43,7 +43,7 @@ func TestAFailureIsNeitherRetriedNorHandedOver(t *testing.T) {
 	if s := status.Convert(Status(lost)); s.Code() != codes.Internal || len(s.Message()) > 2*mostStatusBytes {
 		t.Errorf("got %v, with a message of %d bytes", s.Code(), len(s.Message()))
 	}
-	if err := new(client).report(&session.Failure{Err: ast.Unsupportedf("that")}); isUnsupported(err) {
+	if err := new(client).report(&session.Failure{Err: ast.Unsupportedf("that")}); ast.IsUnsupported(err) {
 		t.Errorf("%v would be handed over", err)
 	}
 }

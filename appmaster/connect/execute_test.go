@@ -132,7 +132,7 @@ func TestARefusalComesBeforeAnyResponseAndAgain(t *testing.T) {
 	}})
 	_, err := s.start(t.Context(), "refused", query("SELECT * FROM orc.`/x`")).Recv()
 	wantError(t, err, "go elsewhere")
-	if err := <-ended; !isUnsupported(err) {
+	if err := <-ended; !ast.IsUnsupported(err) {
 		t.Errorf("a wrapper got %v", err)
 	}
 	_, err = s.reattach("refused", "").Recv()

@@ -64,9 +64,9 @@ func (e longError) Unwrap() error { return e.error }
 
 // report prepares an error for its client.
 func (c *client) report(err error) error {
-	if _, ran := errors.AsType[*session.Failure](err); ran && isUnsupported(err) {
+	if _, ran := errors.AsType[*session.Failure](err); ran && ast.IsUnsupported(err) {
 		err = &session.Failure{Err: errors.New(err.Error())} // It is too late to hand it over.
-	} else if isUnsupported(err) {
+	} else if ast.IsUnsupported(err) {
 		err = fmt.Errorf("%w. For Apache Spark to run it, %s", err, c.advice)
 	}
 	if err == nil || len(exceptionOf(err).message) <= mostStatusBytes {
@@ -77,11 +77,6 @@ func (c *client) report(err error) error {
 	defer c.mu.Unlock()
 	c.failures.put(long.id, err)
 	return long
-}
-
-func isUnsupported(err error) bool {
-	_, unsupported := errors.AsType[*ast.Unsupported](err)
-	return unsupported
 }
 
 // Status returns the gRPC status that PySpark turns into the exception for err. One that is a status already stays as it is.

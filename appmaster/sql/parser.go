@@ -1,7 +1,6 @@
 package sql
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -54,7 +53,7 @@ func parse[T any](with Parser, text string, read func(*parser) T) (result T, err
 	for i := first.deadEnd - 1; i >= max(first.deadEnd-mostRetries, 0); i-- {
 		if first.tokens[i].kind == tokenWord {
 			retry := &parser{Parser: with, text: text, asName: i}
-			if other, otherErr := attempt(retry, read); otherErr == nil || isUnsupported(otherErr) && retry.at >= first.deadEnd {
+			if other, otherErr := attempt(retry, read); otherErr == nil || ast.IsUnsupported(otherErr) && retry.at >= first.deadEnd {
 				return other, otherErr
 			}
 		}
@@ -264,10 +263,5 @@ func (p *parser) relation(op ast.Op, inputs ...*ast.Relation) *ast.Relation {
 
 func is[Op ast.ExprOp](e *ast.Expr) bool {
 	_, ok := e.Op.(Op)
-	return ok
-}
-
-func isUnsupported(err error) bool {
-	_, ok := errors.AsType[*ast.Unsupported](err)
 	return ok
 }

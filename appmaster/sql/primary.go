@@ -127,7 +127,7 @@ func (p *parser) caseExpr() *ast.Expr {
 // dataType leaves the reading to the grammar that schemas have too.
 func (p *parser) dataType(inCast bool) vector.Type {
 	t, rest, err := vector.ReadType(p.code[p.peek(0).start:], inCast)
-	if isUnsupported(err) {
+	if ast.IsUnsupported(err) {
 		panic(stop{err})
 	} else if errors.Is(err, vector.ErrTooDeep) {
 		p.refuse("a type nested more than %d deep", vector.MaxDepth)

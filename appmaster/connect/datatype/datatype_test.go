@@ -29,7 +29,7 @@ func TestWhatASchemaWouldLoseIsUnsupported(t *testing.T) {
 		"variant", "a varchar(3)", "char(1)", `"varchar(3)"`, `{"type":"array","elementType":"variant"}`, `{"type":"udt","sqlType":"long"}`,
 		`{"type":"struct","fields":[{"name":"a","type":"long","metadata":{"comment":"x"}}]}`,
 	} {
-		if _, err := Parse(text); !errors.As(err, new(*ast.Unsupported)) {
+		if _, err := Parse(text); !ast.IsUnsupported(err) {
 			t.Errorf("%s: got %v", text, err)
 		}
 	}

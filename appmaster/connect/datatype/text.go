@@ -3,7 +3,6 @@ package datatype
 import (
 	"cmp"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"regexp"
 	"strings"
@@ -22,12 +21,12 @@ func Parse(text string) (Type, error) {
 	schema, nullable, err := sql.ParseSchema(text)
 	if err == nil {
 		return Row(schema, nullable), nil
-	} else if errors.As(err, new(*ast.Unsupported)) {
+	} else if ast.IsUnsupported(err) {
 		return Type{}, err
 	}
 	// A type by itself is read as a column's, in which char and varchar aren't just strings.
 	column, _, asType := sql.ParseSchema("value " + text)
-	if errors.As(asType, new(*ast.Unsupported)) {
+	if ast.IsUnsupported(asType) {
 		return Type{}, asType
 	} else if asType != nil || len(column) > 1 {
 		return Type{}, err

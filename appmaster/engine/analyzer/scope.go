@@ -107,7 +107,7 @@ func (s *scope) then(op plan.Op) relation {
 func (s *scope) orElse(others []*field, bind func() error) error {
 	fields, pending := s.fields, slices.Clone(s.pending)
 	err := bind()
-	if err == nil || len(others) == len(fields) || errors.As(err, new(*ast.Unsupported)) || errors.As(err, new(retried)) {
+	if err == nil || len(others) == len(fields) || ast.IsUnsupported(err) || errors.As(err, new(retried)) {
 		return err
 	}
 	s.fields, s.pending = others, pending

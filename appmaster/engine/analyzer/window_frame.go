@@ -85,7 +85,7 @@ func (w *window) computedEnds(offsets [2]*expr.Expr) (ends []plan.Order, err err
 			continue
 		}
 		t := key.Column.Type
-		switch isTime := t.Kind >= vector.KindDate && t.Kind <= vector.KindTimestampNTZ; {
+		switch isTime := t.IsTime(); {
 		case t.IsNumeric() && (offset.Type.IsNumeric() || offset.Type == vector.String), t.IsInterval() && t.Kind == offset.Type.Kind:
 			if offsets[i], err = m.Cast(offset, t); err != nil || !offsets[i].IsConstant() {
 				return nil, cmp.Or[error](err, ast.Unsupportedf("a range's offset, %v, that doesn't fit its key's type", offset))

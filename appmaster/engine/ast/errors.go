@@ -16,6 +16,9 @@ func Unsupportedf(format string, args ...any) *Unsupported {
 	return &Unsupported{What: fmt.Sprintf(format, args...)}
 }
 
+// IsUnsupported reports whether err is, or wraps, an *Unsupported.
+func IsUnsupported(err error) bool { return errors.As(err, new(*Unsupported)) }
+
 type siteError struct {
 	site Site
 	err  error

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -61,7 +62,7 @@ func (m Mode) castOf(op string, e *Expr, t vector.Type) *Expr {
 func IsSafeCast(from, to vector.Type) bool {
 	switch {
 	case from.Kind == vector.KindNull, to.Kind == vector.KindString, from.IsNumeric() && isFloat(to), from.Equal(to),
-		isTimestamp(from) && isTimestamp(to), from.IsInterval() && from.Kind == to.Kind:
+		from.IsTimestamp() && to.IsTimestamp(), from.IsInterval() && from.Kind == to.Kind:
 		return true
 	case from.IsNested():
 		return slices.EqualFunc(from.Children(), to.Children(), IsSafeCast)
@@ -87,7 +88,7 @@ type conversion func(out, in *vector.Vector, i int) bool
 
 func invalidCast(out, in *vector.Vector, i int) error {
 	problem, class := "doesn't fit", "CAST_OVERFLOW"
-	if _, isNumber := vector.ParseFloat(trimmed(in.AppendText(nil, i))); out.Type.Kind == vector.KindDecimal && (isNumber || in.Type.Kind != vector.KindString) {
+	if _, isNumber := vector.ParseFloat(textvalue.Trim(in.AppendText(nil, i))); out.Type.Kind == vector.KindDecimal && (isNumber || in.Type.Kind != vector.KindString) {
 		class = "NUMERIC_VALUE_OUT_OF_RANGE"
 	} else if in.Type.Kind == vector.KindString && out.Type.IsInterval() {
 		problem, class = "is not a valid", "INVALID_INTERVAL_FORMAT"
@@ -200,7 +201,7 @@ func (c caster) conversion(from, to vector.Type) conversion {
 		return saturatedSeconds
 	case from.Kind == vector.KindDecimal && to.Kind == vector.KindTimestamp:
 		return wrappedSeconds
-	case isTime(from) || isTime(to):
+	case from.IsTime() || to.IsTime():
 		return timeConversion(from, to, c.Location())
 	case from.Kind == vector.KindString:
 		return fromText(to)

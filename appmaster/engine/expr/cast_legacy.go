@@ -28,7 +28,7 @@ func legacyConversion(from, to vector.Type, strict conversion) conversion {
 
 // textToWhole drops the digits after a point.
 func textToWhole(out, in *vector.Vector, i int) (ok bool) {
-	whole, fraction, hasPoint := bytes.Cut(trimmedOfControls(in.BytesAt(i)), []byte("."))
+	whole, fraction, hasPoint := bytes.Cut(vector.TrimBlanks(in.BytesAt(i)), []byte("."))
 	if out.Ints[i], ok = vector.ParseInt(whole); hasPoint && (len(whole) == 0 || string(whole) == "-" || string(whole) == "+") {
 		ok = true
 	}

@@ -7,6 +7,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/appmaster/engine/javatext"
+	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -16,7 +17,7 @@ func fromText(to vector.Type) conversion {
 	case to.IsInteger():
 		unused := 64 - integerBits(to.Kind)
 		return func(out, in *vector.Vector, i int) (ok bool) {
-			out.Ints[i], ok = vector.ParseInt(trimmedOfControls(in.BytesAt(i)))
+			out.Ints[i], ok = vector.ParseInt(vector.TrimBlanks(in.BytesAt(i)))
 			return ok && out.Ints[i]<<unused>>unused == out.Ints[i]
 		}
 	case isFloat(to):
@@ -26,7 +27,7 @@ func fromText(to vector.Type) conversion {
 	}
 	parsed := vector.New(to)
 	return func(out, in *vector.Vector, i int) bool {
-		text := trimmedOfControls(in.BytesAt(i))
+		text := vector.TrimBlanks(in.BytesAt(i))
 		// AppendParsed would take off Unicode's spaces too.
 		if parsed.Reset(); len(bytes.TrimSpace(text)) < len(text) || !parsed.AppendParsed(text) {
 			return false
@@ -36,24 +37,8 @@ func fromText(to vector.Type) conversion {
 	}
 }
 
-// trimmed is as Java's String.trim.
-func trimmed(text []byte) []byte { return trimmedUpTo(text, ' ') }
-
-func trimmedOfControls(text []byte) []byte { return trimmedUpTo(text, 0x7f) }
-
-// trimmedUpTo takes off the bytes up to a space, and one other.
-func trimmedUpTo(text []byte, other byte) []byte {
-	for len(text) > 0 && (text[0] <= ' ' || text[0] == other) {
-		text = text[1:]
-	}
-	for n := len(text) - 1; n >= 0 && (text[n] <= ' ' || text[n] == other); n-- {
-		text = text[:n]
-	}
-	return text
-}
-
 func textToFloat(out, in *vector.Vector, i int) (ok bool) {
-	text, parse, bits := trimmed(in.BytesAt(i)), vector.ParseFloat, 64
+	text, parse, bits := textvalue.Trim(in.BytesAt(i)), vector.ParseFloat, 64
 	if out.Type.Kind == vector.KindFloat {
 		parse, bits = vector.ParseFloat32, 32
 	}
@@ -73,7 +58,7 @@ func textToFloat(out, in *vector.Vector, i int) (ok bool) {
 
 // textToDecimal takes the digits of any script, as Java does.
 func textToDecimal(out, in *vector.Vector, i int) bool {
-	text := trimmed(in.BytesAt(i))
+	text := textvalue.Trim(in.BytesAt(i))
 	return setDecimal(out, i, text) || utf8.RuneCount(text) < len(text) && setDecimal(out, i, bytes.Map(func(c rune) rune {
 		if digit, ok := javatext.Digit(c); ok {
 			return rune('0' + digit)

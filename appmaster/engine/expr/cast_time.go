@@ -13,7 +13,7 @@ func timeConversion(from, to vector.Type, zone *time.Location) conversion {
 		return textToDate
 	case from.Kind == vector.KindString:
 		return textToTimestamp(zone)
-	case isTime(from) && isTime(to):
+	case from.IsTime() && to.IsTime():
 		return byClock(from, to, zone)
 	case from.IsNumeric() && to.Kind == vector.KindTimestamp:
 		return secondsToTimestamp()
@@ -25,7 +25,7 @@ func timeConversion(from, to vector.Type, zone *time.Location) conversion {
 
 // SpecialTime is the constant that a cast to t makes of a constant such as 'today', or else e.
 func (m Mode) SpecialTime(e *Expr, t vector.Type) *Expr {
-	if e.IsConstant() && e.Type.Kind == vector.KindString && isTime(t) {
+	if e.IsConstant() && e.Type.Kind == vector.KindString && t.IsTime() {
 		if x, ok := vector.SpecialTime(e.Value.BytesAt(0), t, m.Location(), time.Now()); ok {
 			return Int(t, x)
 		}

@@ -72,7 +72,7 @@ func (m Mode) coercible(from, to vector.Type) bool {
 	case from.Kind == vector.KindString:
 		return to.Kind != vector.KindCalendar && (!m.Legacy || to.Kind != vector.KindBool && !to.IsInterval())
 	default:
-		return from.IsNumeric() && to.IsNumeric() || isTime(from) && isTime(to) || from.IsInterval() && from.Kind == to.Kind
+		return from.IsNumeric() && to.IsNumeric() || from.IsTime() && to.IsTime() || from.IsInterval() && from.Kind == to.Kind
 	}
 }
 
@@ -84,12 +84,6 @@ func sameNames(a, b vector.Type) bool {
 // sameShape reports whether the types differ in no more than the names of fields.
 func sameShape(a, b vector.Type) bool {
 	return a.Equal(b) || a.IsNested() && a.Kind == b.Kind && slices.EqualFunc(a.Children(), b.Children(), sameShape)
-}
-
-func isTime(t vector.Type) bool { return t.Kind == vector.KindDate || isTimestamp(t) }
-
-func isTimestamp(t vector.Type) bool {
-	return t.Kind == vector.KindTimestamp || t.Kind == vector.KindTimestampNTZ
 }
 
 func isFloat(t vector.Type) bool { return t.Layout() == vector.LayoutFloats }
@@ -113,9 +107,9 @@ func (m Mode) CommonType(a, b vector.Type) (_ vector.Type, err error) {
 		return b, nil
 	case a.IsNumeric() && b.IsNumeric():
 		return m.commonNumber(a, b), nil
-	case a.Kind == vector.KindTimestamp && isTime(b):
+	case a.Kind == vector.KindTimestamp && b.IsTime():
 		return a, nil
-	case isTime(a) && isTime(b):
+	case a.IsTime() && b.IsTime():
 		return b, nil
 	case a.IsInterval() && a.Kind == b.Kind:
 		return vector.Interval(min(a.From, b.From), max(a.To, b.To)), nil

@@ -2,7 +2,6 @@ package expr
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -136,7 +135,7 @@ func regexpReplace(call *Expr, re *javaregex.Regexp) (Kernel, error) {
 		replacement, invalid = re.Replacement(template)
 	}
 	if call.Args[2].IsConstant() {
-		if use(call.Args[2].Value.StringAt(0)); isUnsupported(invalid) {
+		if use(call.Args[2].Value.StringAt(0)); ast.IsUnsupported(invalid) {
 			return nil, invalid
 		}
 	}
@@ -160,11 +159,6 @@ func regexpReplace(call *Expr, re *javaregex.Regexp) (Kernel, error) {
 		}
 		return append(dst, text[from:]...), cmp.Or(err, invalid)
 	}), nil
-}
-
-func isUnsupported(err error) bool {
-	_, is := errors.AsType[*ast.Unsupported](err)
-	return is
 }
 
 func split(re *javaregex.Regexp) Kernel {

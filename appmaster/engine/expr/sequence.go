@@ -15,7 +15,7 @@ func bindSequence(m Mode, args []*Expr) (vector.Type, error) {
 	if len(args) == 3 && (args[2].Type.IsInterval() || args[2].Type.Kind == vector.KindCalendar) {
 		alike = args[:2]
 	}
-	if t, err := m.unify(alike); err != nil || t.IsInteger() && len(alike) == len(args) || isTime(t) && len(alike) == 2 {
+	if t, err := m.unify(alike); err != nil || t.IsInteger() && len(alike) == len(args) || t.IsTime() && len(alike) == 2 {
 		return vector.List(t), err
 	}
 	return vector.Null, errors.New("it takes integers, or dates or timestamps with an interval as the step (DATATYPE_MISMATCH.SEQUENCE_WRONG_INPUT_TYPES)")

@@ -35,11 +35,7 @@ func makeInterval(t vector.Type) formula {
 	}
 }
 
-func isTime(e *expr.Expr) bool { return isTimeType(e.Type) }
-
-func isTimeType(t vector.Type) bool {
-	return t.Kind == vector.KindDate || t.Kind == vector.KindTimestamp || t.Kind == vector.KindTimestampNTZ
-}
+func isTime(e *expr.Expr) bool { return e.Type.IsTime() }
 
 func isCalendar(e *expr.Expr) bool { return e.Type.Kind == vector.KindCalendar }
 
@@ -57,8 +53,8 @@ func moveOf(at, by vector.Type) move {
 	switch {
 	case at.Kind == vector.KindDate && by.Equal(vector.Interval(vector.Day, vector.Day)):
 		return byWholeDays
-	case isTimeType(at) && by.Kind == vector.KindYearMonth,
-		(isTimeType(at) || at.Kind == vector.KindString) && (by.Kind == vector.KindDayTime || by.Kind == vector.KindCalendar):
+	case at.IsTime() && by.Kind == vector.KindYearMonth,
+		(at.IsTime() || at.Kind == vector.KindString) && (by.Kind == vector.KindDayTime || by.Kind == vector.KindCalendar):
 		return byInterval
 	case at.Kind == vector.KindDate && by.IsInteger() && by.Kind != vector.KindInt64:
 		return byDays
@@ -178,7 +174,7 @@ func TypedTitle(name string, args []string, types []vector.Type) string {
 			return fmt.Sprintf("date_add(%s, extractansiintervaldays(%s))", x, y)
 		case move == byWholeDays:
 			return fmt.Sprintf("date_add(%s, (- extractansiintervaldays(%s)))", x, y)
-		case move == byInterval, name == "+" && isTimeType(t) && types[1-first].Kind == vector.KindNull:
+		case move == byInterval, name == "+" && t.IsTime() && types[1-first].Kind == vector.KindNull:
 			return x + " " + name + " " + y
 		}
 	}

@@ -117,7 +117,7 @@ func (b *builder) item(of, key *expr.Expr) *expr.Expr {
 	case t.Elem.Kind == vector.KindStruct && key.Type.Kind == vector.KindString && key.IsConstant():
 		return b.transform(of, func(x, _ *expr.Expr) *expr.Expr { return b.call(expr.OpField, x, key) })
 	}
-	return b.call(expr.OpIndex, of, b.expect(key, integerKinds...))
+	return b.call(expr.OpIndex, of, b.expect(key, integers...))
 }
 
 // changeField sets or adds the field at a path, or drops it if value is nil.

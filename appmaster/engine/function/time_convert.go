@@ -39,14 +39,14 @@ func init() {
 	for _, name := range []string{"unix_seconds", "unix_millis", "unix_micros"} {
 		scalar(name, one, ifAny, uncast(name, vector.KindTimestamp))
 	}
-	scalar("timestamp_millis", one, ifAny, uncast("timestamp_millis", integerKinds...))
-	scalar("timestamp_micros", one, ifAny, uncast("timestamp_micros", integerKinds...))
+	scalar("timestamp_millis", one, ifAny, uncast("timestamp_millis", integers...))
+	scalar("timestamp_micros", one, ifAny, uncast("timestamp_micros", integers...))
 	ifInexact := func(args []Value) bool { return args[0].Nullable || !isExact(args[0].Type) }
 	scalar("timestamp_seconds", one, ifInexact, func(b *builder, args []*expr.Expr) *expr.Expr {
 		if t := args[0].Type; t.IsNumeric() && !t.IsInteger() {
 			return b.call("timestamp_of_fraction", args...)
 		}
-		return uncast("timestamp_seconds", integerKinds...)(b, args)
+		return uncast("timestamp_seconds", integers...)(b, args)
 	})
 	scalar("make_date", three, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr { return b.callIn(b.mode(), "make_date", args...) })
 	for _, name := range []string{"make_timestamp", "make_timestamp_ltz", "make_timestamp_ntz"} {
@@ -55,8 +55,6 @@ func init() {
 	}
 	titled("try_make_timestamp", func(args []string) string { return bracketed("try_make_timestamp", args[:min(len(args), 6)]) })
 }
-
-var integerKinds = []vector.Kind{vector.KindInt8, vector.KindInt16, vector.KindInt32, vector.KindInt64}
 
 func isExact(t vector.Type) bool { return t.IsInteger() || t.Kind == vector.KindDecimal }
 

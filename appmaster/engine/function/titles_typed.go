@@ -18,7 +18,7 @@ func titleByTypes(name string, args []string, types []vector.Type) string {
 		}
 	case "to_char", "to_varchar":
 		format := strings.ToLower(strings.TrimSpace(args[1]))
-		if isTimeType(first) {
+		if first.IsTime() {
 			return Title("date_format", args)
 		} else if first.Kind == vector.KindBinary && format == "utf-8" {
 			return bracketed(name, args)

@@ -31,7 +31,7 @@ func (e *Encoder) Append(dst []byte, v *vector.Vector, row int) []byte {
 	}
 	if kind := v.Type.Kind; e.printer != nil && kind == vector.KindDecimal {
 		return e.printer.Append(dst, v, row)
-	} else if e.printer != nil && vector.KindDate <= kind && kind <= vector.KindTimestampNTZ {
+	} else if e.printer != nil && v.Type.IsTime() {
 		e.field = e.printer.Append(e.field[:0], v, row)
 		return AppendString(dst, e.field)
 	}

@@ -6,9 +6,9 @@ import (
 	"math"
 	"regexp"
 	"strconv"
-	"unicode"
 	"unicode/utf8"
 
+	"github.com/bobbin/bobbin/appmaster/engine/javatext"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -37,10 +37,8 @@ func plainDigits(text []byte) []byte {
 		return text
 	}
 	return bytes.Map(func(r rune) rune {
-		for _, digits := range unicode.Digit.R16 {
-			if rune(digits.Lo) <= r && r <= rune(digits.Hi) {
-				return '0' + (r-rune(digits.Lo))%10
-			}
+		if value, ok := javatext.Digit(r); ok {
+			return '0' + rune(value)
 		}
 		return r
 	}, text)

@@ -8,8 +8,8 @@ import (
 
 // A cast takes more spellings than a file's reader does: to a reader, 2024 is a number and 2024-03 is text.
 
-// trimBlanks cuts off spaces and control characters.
-func trimBlanks(text []byte) []byte {
+// TrimBlanks cuts off spaces and control characters.
+func TrimBlanks(text []byte) []byte {
 	isBlank := func(c byte) bool { return c <= ' ' || c == 0x7f }
 	for len(text) > 0 && isBlank(text[0]) {
 		text = text[1:]
@@ -23,7 +23,7 @@ func trimBlanks(text []byte) []byte {
 // CastDate reads a date as Spark's cast does. The day, or the month and day, may be left out. After a whole date,
 // whatever follows a space or a T is ignored.
 func CastDate(text []byte) (days int64, ok bool) {
-	t := timeText{rest: trimBlanks(text)}
+	t := timeText{rest: TrimBlanks(text)}
 	days = t.partialDate(7)
 	return days, !t.bad && (len(t.rest) == 0 || t.skip(' ') || t.skip('T'))
 }
@@ -74,7 +74,7 @@ func (r *TimestampReader) Clock(text []byte) (clock int64, zoned, ok bool) {
 }
 
 func (r *TimestampReader) read(text []byte) (days, micros int64, zone *Offsets, dated, ok bool) {
-	t := timeText{rest: trimBlanks(text)}
+	t := timeText{rest: TrimBlanks(text)}
 	timeFirst := len(t.rest) > 2 && (t.rest[1] == ':' || t.rest[2] == ':')
 	if dated = !(len(text) > 0 && text[0] == 'T' && t.skip('T')) && !timeFirst; dated {
 		if days = t.partialDate(6); !t.skip(' ') && !t.skip('T') {
@@ -87,7 +87,7 @@ func (r *TimestampReader) read(text []byte) (days, micros int64, zone *Offsets, 
 		if t.skip(':') {
 			micros += 1e6*int64(t.number(1, 2, 59)) + int64(t.fraction(0, math.MaxInt))
 			if len(t.rest) > 0 && !t.bad {
-				zone = r.zone(trimBlanks(t.rest))
+				zone = r.zone(TrimBlanks(t.rest))
 			}
 		}
 	}
@@ -112,7 +112,7 @@ func (r *TimestampReader) zone(name []byte) *Offsets {
 // SpecialTime reads epoch, now, today, yesterday or tomorrow as a date or a timestamp of type t. Spark takes these only
 // in constants. All but now may be followed by a zone, which is ignored.
 func SpecialTime(text []byte, t Type, zone *time.Location, now time.Time) (value int64, ok bool) {
-	text = trimBlanks(text)
+	text = TrimBlanks(text)
 	rest := bytes.TrimLeftFunc(text, func(c rune) bool { return c|0x20 >= 'a' && c|0x20 <= 'z' })
 	word := string(bytes.ToLower(text[:len(text)-len(rest)]))
 	shift, ok := map[string]int64{"epoch": 0, "now": 0, "today": 0, "yesterday": -1, "tomorrow": 1}[word]

@@ -98,7 +98,7 @@ func appendInterval(dst []byte, x int64, t Type) []byte {
 
 // ParseInterval reads an interval of type t, whole as in INTERVAL '1 02' DAY TO HOUR, or only what is in the quotes.
 func ParseInterval(text []byte, t Type) (int64, bool) {
-	negative, text := false, trimBlanks(text)
+	negative, text := false, TrimBlanks(text)
 	if before, rest, whole := bytes.Cut(text, []byte("'")); whole {
 		const word = "interval"
 		var units []byte

@@ -59,9 +59,9 @@ var calendarPart = regexp.MustCompile(`^([-+]?)\s*(\d*)(\.\d{0,9})?\s+([a-z]+?)s
 
 // ParseCalendar reads counts with their units, as in "interval 1 year -2 days 3.5 seconds". The first word may be left out.
 func ParseCalendar(text []byte) (x CalendarInterval, ok bool) {
-	text = bytes.ToLower(trimBlanks(text))
-	if rest, ok := bytes.CutPrefix(text, []byte("interval")); ok && len(trimBlanks(rest)) < len(rest) {
-		text = trimBlanks(rest)
+	text = bytes.ToLower(TrimBlanks(text))
+	if rest, ok := bytes.CutPrefix(text, []byte("interval")); ok && len(TrimBlanks(rest)) < len(rest) {
+		text = TrimBlanks(rest)
 	}
 	for len(text) > 0 {
 		match := calendarPart.FindSubmatch(text)

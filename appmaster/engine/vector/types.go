@@ -137,6 +137,12 @@ func (t Type) Equal(o Type) bool {
 		slices.EqualFunc(t.Fields(), o.Fields(), func(a, b Field) bool { return a.Name == b.Name && a.Type.Equal(b.Type) })
 }
 
+// IsTimestamp reports whether t is a timestamp, with or without a zone.
+func (t Type) IsTimestamp() bool { return t.Kind == KindTimestamp || t.Kind == KindTimestampNTZ }
+
+// IsTime reports whether t is a date or a timestamp.
+func (t Type) IsTime() bool { return t.Kind == KindDate || t.IsTimestamp() }
+
 // IsInterval reports whether t is a year-month or a day-time interval.
 func (t Type) IsInterval() bool { return t.Kind == KindYearMonth || t.Kind == KindDayTime }
 

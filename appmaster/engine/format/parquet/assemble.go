@@ -30,7 +30,7 @@ func (c *chunk) assemblerFor(stored *column, wanted vector.Type, path string, ke
 		return a, nil
 	case stored.Type.Kind == vector.KindUnsupported:
 		return nil, c.piece.Invalid("the column %q is of type %v, which bobbin can't read; select only other columns", path, stored.Type)
-	case !readable(wanted, stored.Type), c.KeepsClocks && isTimestamp(stored.Type) && wanted.Kind != stored.Type.Kind:
+	case !readable(wanted, stored.Type), c.KeepsClocks && stored.Type.IsTimestamp() && wanted.Kind != stored.Type.Kind:
 		return nil, c.piece.Invalid("the column %q is of type %v here, but %v in the table; read such files separately and cast, "+
 			"or give a schema with a type that holds both", path, stored.Type, wanted)
 	case !wanted.IsNested() && holds(wanted, stored.Type):

@@ -73,12 +73,8 @@ func holds(wanted, stored vector.Type) bool {
 		return wanted.To >= stored.To
 	default:
 		return wanted.Equal(stored) || wanted.Layout() == vector.LayoutBytes && stored.Layout() == vector.LayoutBytes ||
-			isTimestamp(wanted) && isTimestamp(stored)
+			wanted.IsTimestamp() && stored.IsTimestamp()
 	}
-}
-
-func isTimestamp(t vector.Type) bool {
-	return t.Kind == vector.KindTimestamp || t.Kind == vector.KindTimestampNTZ
 }
 
 // readable reports whether a stored type can be read as the wanted one. Of nested types it compares only the outside.

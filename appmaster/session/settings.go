@@ -128,7 +128,7 @@ func CheckSettings(values settings.Values) error {
 			if !strings.EqualFold(value, def) {
 				return ast.Unsupportedf("the setting %s=%s", key, value).Instead("only its default, " + def + ", is")
 			}
-		} else if _, free := anyValue[name]; value != "" && (needsJVM.MatchString(key) || isSQL && !free && !tuning.MatchString(name)) {
+		} else if _, free := anyValue[name]; value != "" && (needsJVM.MatchString(key) || isSQL && !free && !tuning.MatchString(name) && sparkMayRead(name)) {
 			return ast.Unsupportedf("the setting %s", key)
 		}
 	}

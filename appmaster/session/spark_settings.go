@@ -1,6 +1,21 @@
 package session
 
-import "regexp"
+import (
+	_ "embed"
+	"regexp"
+	"slices"
+	"strings"
+)
+
+// sparkNames has the first two parts of the names that Spark 4.1 knows under spark.sql. testdata/setting_names.py prints it.
+//
+//go:embed spark_setting_names.txt
+var sparkNames string
+
+// sparkMayRead is false for a name under spark.sql. that is misspelt or made up, which Spark keeps and ignores.
+func sparkMayRead(name string) bool {
+	return slices.ContainsFunc(strings.Fields(sparkNames), func(known string) bool { return strings.HasPrefix(name+".", known+".") })
+}
 
 // anyValue has Spark's defaults for the settings under spark.sql. that are followed here or by the client, or that change no answer.
 var anyValue = map[string]string{
@@ -27,6 +42,7 @@ var anyValue = map[string]string{
 
 	"adaptive.coalescePartitions.enabled": "true",
 	"adaptive.skewJoin.enabled":           "true",
+	"legacy.allowNegativeScaleOfDecimal":  "false", // Whatever would have such a scale is refused.
 
 	"session.localRelationCacheThreshold":         "1048576",
 	"session.localRelationChunkSizeRows":          "10000",

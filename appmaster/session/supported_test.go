@@ -76,7 +76,8 @@ func settingLists() string {
 ## Settings
 
 These names follow ` + "`spark.sql.`" + `. Those that only tune Spark, such as ` + "`codegen.*` and `cbo.*`" + `, are accepted too, and
-[settings](settings.md) has the ones that tune bobbin. Any other under that prefix is refused, as is one that loads Java code.
+[settings](settings.md) has the ones that tune bobbin. Any other that Spark has under that prefix is refused, as is one that loads
+Java code. With ` + "`legacy.allowNegativeScaleOfDecimal`" + `, so is a decimal that would have such a scale.
 
 ### With any value
 

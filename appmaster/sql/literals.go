@@ -221,13 +221,16 @@ func (p *parser) decimal(text string) *ast.Expr {
 	whole, fraction, _ := strings.Cut(digits, ".")
 	exponent, _ := strconv.ParseInt(power, 10, 16) // 0 without one, and too much if it overflows
 	scale, precision := len(fraction)-int(exponent), max(len(strings.TrimLeft(whole+fraction, "-0")), 1)
+	negative := scale < 0
 	precision, scale = max(precision-min(scale, 0), scale), max(scale, 0)
 	if precision > vector.MaxPrecision {
 		p.at--
 		p.failAs("DECIMAL_PRECISION_EXCEEDS_MAX_PRECISION", "a decimal has at most %d digits, not %d", vector.MaxPrecision, precision)
 	}
 	x, _ := vector.ParseDecimal([]byte(text), scale)
-	return constant(vector.Decimal(precision, scale), (*vector.Vector).AppendDecimal, x)
+	v := vector.New(vector.Decimal(precision, scale))
+	v.AppendDecimal(x)
+	return ast.NewExpr(ast.Literal{Value: v, NegativeScale: negative})
 }
 
 var timeTypes = map[string]vector.Type{

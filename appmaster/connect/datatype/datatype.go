@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/proto/spark"
 )
@@ -196,7 +197,9 @@ func CheckMetadata(text string) error {
 }
 
 func decimal(precision, scale int) (vector.Type, error) {
-	if scale < 0 || precision < max(scale, 1) || precision > vector.MaxPrecision {
+	if scale < 0 {
+		return vector.Null, ast.Unsupportedf("the type %v", textvalue.NegativeScale)
+	} else if precision < max(scale, 1) || precision > vector.MaxPrecision {
 		return vector.Null, fmt.Errorf("there is no type decimal(%d,%d); the precision is at most %d, and the scale from 0 to that", precision, scale, vector.MaxPrecision)
 	}
 	return vector.Decimal(precision, scale), nil

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/connect/datatype"
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/sql"
 	"github.com/bobbin/bobbin/proto/spark"
@@ -85,7 +86,14 @@ var quotedPattern = regexp.MustCompile("(?s)^(?:(.+).)??`(.+)`$")
 
 var subqueryKinds = map[spark.Subquery_Kind]ast.SubqueryKind{spark.Subquery_SCALAR: ast.Scalar, spark.Subquery_EXISTS: ast.Exists, spark.Subquery_IN: ast.In}
 
-func literal(m *spark.Literal) *ast.Expr { return constant(must(datatype.Value(m))) }
+func literal(m *spark.Literal) *ast.Expr {
+	return ast.NewExpr(ast.Literal{Value: must(datatype.Value(m)), NegativeScale: hasNegativeScale(m)})
+}
+
+func hasNegativeScale(m *spark.Literal) bool {
+	_, scale, ok := textvalue.Digits([]byte(m.GetDecimal().GetValue()))
+	return ok && scale < 0 || slices.ContainsFunc(m.GetArray().GetElements(), hasNegativeScale)
+}
 
 func constant(v *vector.Vector) *ast.Expr { return ast.NewExpr(ast.Literal{Value: v}) }
 

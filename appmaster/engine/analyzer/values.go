@@ -8,10 +8,14 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/expr"
 	"github.com/bobbin/bobbin/appmaster/engine/function"
+	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-func literal(_ *scope, op ast.Literal, _ *ast.Expr) (function.Value, error) {
+func literal(s *scope, op ast.Literal, _ *ast.Expr) (function.Value, error) {
+	if op.NegativeScale && textvalue.NegativeScales(s.settings) {
+		return function.Value{}, ast.Unsupportedf("a %v", textvalue.NegativeScale)
+	}
 	return function.Value{Expr: expr.Literal(op.Value), Nullable: op.Value.IsNull(0)}, nil
 }
 

@@ -39,7 +39,11 @@ type (
 	// Ordinal is the column or result at a position from 1, as a key of a Sort or of an Aggregate with OnlyResults.
 	Ordinal struct{ Position int }
 	// Literal is the constant in Value's only row.
-	Literal struct{ Value *vector.Vector }
+	Literal struct {
+		Value *vector.Vector
+		// NegativeScale is for a decimal that was written like 1E3, whose type in Spark depends on a setting.
+		NegativeScale bool
+	}
 	// Call applies a function of package function's registry. Operators are functions too.
 	Call struct {
 		Name     string
@@ -138,21 +142,21 @@ func NewCall(name string, args ...*Expr) *Expr { return NewExpr(Call{Name: name}
 
 // Int is a constant of a type that is held in Ints.
 func Int(t vector.Type, x int64) *Expr {
-	return NewExpr(Literal{&vector.Vector{Type: t, Ints: []int64{x}}})
+	return NewExpr(Literal{Value: &vector.Vector{Type: t, Ints: []int64{x}}})
 }
 
 // Text is a constant string.
 func Text(x string) *Expr {
 	value := vector.New(vector.String)
 	value.AppendString(x)
-	return NewExpr(Literal{value})
+	return NewExpr(Literal{Value: value})
 }
 
 // Null is the null of a type.
 func Null(t vector.Type) *Expr {
 	value := vector.New(t)
 	value.AppendNull()
-	return NewExpr(Literal{value})
+	return NewExpr(Literal{Value: value})
 }
 
 // At returns e with a site.

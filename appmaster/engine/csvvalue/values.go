@@ -113,6 +113,8 @@ func (c *Converter) typeFrom(least vector.Kind, text []byte) vector.Type {
 	case vector.KindDecimal:
 		if precision, scale, ok := textvalue.Digits(text); ok && scale == 0 && precision <= vector.MaxPrecision {
 			return vector.Decimal(precision, 0)
+		} else if ok && scale < 0 && c.NegativeScales {
+			return textvalue.NegativeScale
 		}
 		fallthrough
 	case vector.KindDouble:

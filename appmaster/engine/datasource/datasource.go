@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/option"
 	"github.com/bobbin/bobbin/appmaster/engine/refusal"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
+	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/internal/storage"
@@ -31,7 +32,7 @@ type Files struct {
 // kind is a format's ways from options to a reader and a writer, for a session in a zone.
 type kind struct {
 	name   string
-	reader func(o *option.Set, zone string) reader
+	reader func(c config) reader
 	writer func(o *option.Set, zone string, schema vector.Schema) format.Encoding
 }
 
@@ -70,6 +71,8 @@ type config struct {
 	kind
 	*option.Set
 	zone string
+
+	negativeScales bool // as in textvalue.Rules
 }
 
 func (f Files) configure(values settings.Values) (config, error) {
@@ -88,7 +91,7 @@ func (f Files) configure(values settings.Values) (config, error) {
 			return config{}, refusal.Errorf("a path that starts with %s", match[0]).Instead("use a disk, s3://, s3a:// or hdfs://")
 		}
 	}
-	return config{k, o, o.Text("timeZone", settings.TimeZone.Get(values).String())}, nil
+	return config{k, o, o.Text("timeZone", settings.TimeZone.Get(values).String()), textvalue.NegativeScales(values)}, nil
 }
 
 func (c config) done() error {

@@ -31,7 +31,7 @@ func (f Files) Open(ctx context.Context, cluster source.Cluster) (source.Table, 
 		return nil, err
 	}
 	d := format.Discovery{
-		Paths: f.paths(c.Set), Schema: f.Schema, Format: c.reader(c.Set, c.zone), Zone: c.zone, MayBeMissing: f.MayBeEmpty,
+		Paths: f.paths(c.Set), Schema: f.Schema, Format: c.reader(c), Zone: c.zone, NegativeScales: c.negativeScales, MayBeMissing: f.MayBeEmpty,
 		BasePath: c.Text("basePath", ""), Recursive: c.Flag("recursiveFileLookup", false), Keeps: fileFilter(c.Set, c.zone),
 	}
 	if c.name == "text" && d.Schema == nil {
@@ -103,7 +103,8 @@ func fileFilter(o *option.Set, zoneName string) func(name string, modified int64
 // A reader makes a Format for the columns that the user says the files have, or nil.
 type reader func(stored vector.Schema) format.Format
 
-func readParquet(o *option.Set, _ string) reader {
+func readParquet(c config) reader {
+	o := c.Set
 	merge := o.Flag("mergeSchema", false)
 	o.Only("datetimeRebaseMode", "CORRECTED")
 	o.Only("int96RebaseMode", "CORRECTED")
@@ -112,11 +113,13 @@ func readParquet(o *option.Set, _ string) reader {
 	}
 }
 
-func readCSV(o *option.Set, zone string) reader {
+func readCSV(c config) reader {
+	o := c.Set
 	f := csv.Format{
-		Rules: csvvalue.RulesOf(o, zone, false), Header: o.Flag("header", false), InferSchema: o.Flag("inferSchema", false),
+		Rules: csvvalue.RulesOf(o, c.zone, false), Header: o.Flag("header", false), InferSchema: o.Flag("inferSchema", false),
 		MultiLine: o.Flag("multiLine", false), CheckHeader: !o.Flag("enforceSchema", true),
 	}
+	f.Rules.NegativeScales = c.negativeScales
 	f.AllColumns, f.TextOptions = !o.Flag("columnPruning", !f.MultiLine), textOptions(o, f.MultiLine)
 	if utf8.RuneCountInString(f.LineSep) > 2 {
 		o.Invalid("lineSep", "give one or two characters")
@@ -128,8 +131,12 @@ func readCSV(o *option.Set, zone string) reader {
 	}
 }
 
-func readJSON(o *option.Set, zone string) reader {
-	f := jsonl.Format{Rules: jsonvalue.RulesOf(o, zone), MultiLine: o.Flag("multiLine", false)}
+func readJSON(c config) reader {
+	o := c.Set
+	if c.negativeScales {
+		o.Only("prefersDecimal", "false")
+	}
+	f := jsonl.Format{Rules: jsonvalue.RulesOf(o, c.zone), MultiLine: o.Flag("multiLine", false)}
 	if f.TextOptions = textOptions(o, f.MultiLine); f.MultiLine && f.Encoding == "" {
 		f.Literal = false // Spark knows UTF-16 by its mark there.
 	} else if !f.MultiLine && f.LineSep == "" && f.Encoding != "" && f.Encoding != "UTF-8" {
@@ -142,7 +149,8 @@ func readJSON(o *option.Set, zone string) reader {
 	}
 }
 
-func readText(o *option.Set, _ string) reader {
+func readText(c config) reader {
+	o := c.Set
 	f := text.Format{WholeFiles: o.Flag("wholetext", false), Lenient: true, TextOptions: textOptions(o, false)}
 	f.Encoding = "" // It is only that of lineSep.
 	return func(stored vector.Schema) format.Format {

@@ -26,6 +26,8 @@ type Discovery struct {
 	Keeps        func(name string, modified int64) bool // see File
 	Zone         string
 	MayBeMissing bool
+
+	NegativeScales bool // as in textvalue.Rules
 }
 
 // Open implements source.Source.

@@ -24,7 +24,7 @@ func (d Discovery) keyColumns(files []listed, keys []string) ([]*vector.Vector, 
 			t = d.Schema[at].Type
 		} else {
 			for _, file := range files {
-				t = widerKey(t, typeOfKey(parser, file.values[i]))
+				t = widerKey(t, d.typeOfKey(parser, file.values[i]))
 			}
 		}
 		if t.Kind == vector.KindUnsupported {
@@ -50,13 +50,15 @@ var (
 	timeKey      = regexp.MustCompile(`^([01]\d|2[0-3])(:[0-5]\d){2}(\.\d{1,6})?$`)
 )
 
-func typeOfKey(parser *textvalue.Parser, value string) vector.Type {
+func (d Discovery) typeOfKey(parser *textvalue.Parser, value string) vector.Type {
 	text, plain := []byte(value), unescapeFolder(value)
 	if _, ok := textvalue.Int(text, vector.Int32); ok {
 		return vector.Int32
 	} else if _, ok := textvalue.Int(text, vector.Int64); ok {
 		return vector.Int64
-	} else if precision, scale, ok := textvalue.Digits(text); ok && scale <= 0 && precision-scale <= vector.MaxPrecision {
+	} else if precision, scale, ok := textvalue.Digits(text); ok && scale < 0 && d.NegativeScales {
+		return textvalue.NegativeScale
+	} else if ok && scale <= 0 && precision-scale <= vector.MaxPrecision {
 		return vector.Decimal(precision-scale, 0)
 	} else if _, ok := textvalue.Float(text, vector.Double); ok {
 		return vector.Double

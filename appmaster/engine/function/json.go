@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/option"
 	"github.com/bobbin/bobbin/appmaster/engine/refusal"
+	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
@@ -91,6 +92,9 @@ func schemaOf(infer func(text []byte, o *option.Set) (vector.Type, error)) formu
 	return func(b *builder, args []*expr.Expr) *expr.Expr {
 		text, o := b.text(args[0]), expr.Options(b.options(args[1:]))
 		t, err := infer([]byte(text), o)
+		if textvalue.NegativeScales(b.Settings) {
+			err = refusal.Errorf("inferring a text's schema while it may have a %v", textvalue.NegativeScale)
+		}
 		return b.check(expr.Text(spelled(t)), cmp.Or(o.Done(), err))
 	}
 }

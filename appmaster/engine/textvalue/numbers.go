@@ -6,6 +6,7 @@ import (
 	"math"
 	"regexp"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/bobbin/bobbin/appmaster/engine/javatext"
@@ -119,6 +120,8 @@ func Wider(a, b vector.Type) vector.Type {
 		return b
 	case b.Kind == vector.KindNull:
 		return a
+	case a.Equal(NegativeScale) || b.Equal(NegativeScale):
+		return NegativeScale
 	case !a.IsNumeric() || !b.IsNumeric():
 		return vector.String
 	case a.Kind == vector.KindDouble || b.Kind == vector.KindDouble:
@@ -133,6 +136,14 @@ func Wider(a, b vector.Type) vector.Type {
 		return vector.Decimal(precision, scale)
 	}
 	return vector.Double
+}
+
+// NegativeScale stands for a type such as decimal(1,-3), which a setting has Spark give to 1E3.
+var NegativeScale = vector.Unsupported("decimal with a negative scale")
+
+// NegativeScales reports whether a session has that setting.
+func NegativeScales(settings map[string]string) bool {
+	return strings.EqualFold(strings.TrimSpace(settings["spark.sql.legacy.allowNegativeScaleOfDecimal"]), "true")
 }
 
 // appendDecimal writes a small decimal with an exponent, as 1.2E-7 or 0E-10.

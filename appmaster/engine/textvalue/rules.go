@@ -33,6 +33,8 @@ type Rules struct {
 
 	Date, Timestamp, TimestampNTZ   string // patterns; empty for the default
 	DateFallback, TimestampFallback bool   // a text that doesn't fit the pattern is read as a cast would
+
+	NegativeScales bool // NegativeScale may be inferred; a setting, and no option
 }
 
 // RulesOf reads the options, for a session in a zone.

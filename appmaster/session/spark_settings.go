@@ -35,6 +35,7 @@ var anyValue = map[string]string{
 	"transposeMaxValues":                   "500",
 	"files.maxRecordsPerFile":              "0",
 	"parquet.compression.codec":            "snappy",
+	"parquet.outputTimestampType":          "INT96",
 	"parquet.mergeSchema":                  "false",
 	"csv.parser.columnPruning.enabled":     "true",
 	"decimalOperations.allowPrecisionLoss": "true",

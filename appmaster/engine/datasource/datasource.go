@@ -50,7 +50,7 @@ var (
 // defaults are the settings, under spark.sql., that give options their defaults.
 var defaults = []struct{ format, option, setting string }{
 	{"parquet", "parquet.compression", "parquet.compression.codec"}, {"parquet", "mergeSchema", "parquet.mergeSchema"},
-	{"csv", "columnPruning", "csv.parser.columnPruning.enabled"},
+	{"parquet", "outputTimestampType", "parquet.outputTimestampType"}, {"csv", "columnPruning", "csv.parser.columnPruning.enabled"},
 	{"", "maxRecordsPerFile", "files.maxRecordsPerFile"},
 }
 
@@ -59,7 +59,7 @@ var defaults = []struct{ format, option, setting string }{
 var elsewhere = strings.Fields(`header inferSchema sep delimiter quote escape quoteAll escapeQuotes comment nullValue emptyValue nanValue
 	ignoreLeadingWhiteSpace ignoreTrailingWhiteSpace enforceSchema columnPruning multiLine mode columnNameOfCorruptRecord dateFormat timestampFormat
 	encoding charset lineSep wholetext ignoreNullFields primitivesAsString compression codec parquet.compression mergeSchema overwriteSchema
-	maxRecordsPerFile partitionOverwriteMode basePath recursiveFileLookup pathGlobFilter`)
+	maxRecordsPerFile partitionOverwriteMode basePath recursiveFileLookup pathGlobFilter outputTimestampType`)
 
 var (
 	scheme  = regexp.MustCompile(`^([A-Za-z][A-Za-z0-9+.-]*):/`)

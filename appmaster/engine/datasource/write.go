@@ -62,7 +62,11 @@ func compression(o *option.Set, unsupported []string, names ...string) string {
 
 func writeParquet(o *option.Set, _ string, _ vector.Schema) format.Encoding {
 	o.Ignore("parquet.block.size", "parquet.page.size", "parquet.enable.dictionary")
-	return parquet.Encoding{Compression: compression(o, []string{"lzo", "brotli", "lz4", "lz4_raw"}, "compression", "parquet.compression")}
+	o.Only("outputTimestampType", "INT96", "TIMESTAMP_MICROS")
+	return parquet.Encoding{
+		Compression: compression(o, []string{"lzo", "brotli", "lz4", "lz4_raw"}, "compression", "parquet.compression"),
+		Int96:       strings.EqualFold(o.Text("outputTimestampType", "INT96"), "INT96"),
+	}
 }
 
 func textOutput(o *option.Set, encoding string, compressionNames ...string) format.TextOutput {

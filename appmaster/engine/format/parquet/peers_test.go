@@ -96,6 +96,7 @@ func TestReadsWhatItWrites(t *testing.T) {
 	for _, compression := range []string{"", "zstd", "gzip", "none"} {
 		checkSample(t, rewrite(t, Encoding{Compression: compression, RowGroupRows: 50}))
 	}
+	checkSample(t, rewrite(t, Encoding{Int96: true}))
 }
 
 func TestPeersReadWhatItWrites(t *testing.T) {

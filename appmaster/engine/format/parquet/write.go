@@ -26,6 +26,7 @@ const (
 type Encoding struct {
 	Compression  string // snappy (or empty), zstd, gzip or none
 	RowGroupRows int    // 0 means about a million
+	Int96        bool   // timestamps are stored in the old way, as Spark does by default
 }
 
 // Extension implements format.Encoding.
@@ -65,6 +66,7 @@ type encoder struct {
 	out       io.Writer
 	offset    int64
 	groupRows int
+	int96     bool
 	rows      int             // in the open row group
 	columns   []*columnWriter // one for each leaf
 	codec     spec.CompressionCodec
@@ -78,7 +80,7 @@ func (e Encoding) NewEncoder(w io.Writer, schema vector.Schema) (format.Encoder,
 	if err != nil {
 		return nil, err
 	}
-	file := &encoder{out: w, codec: codec, groupRows: cmp.Or(e.RowGroupRows, defaultGroupRows)}
+	file := &encoder{out: w, codec: codec, int96: e.Int96, groupRows: cmp.Or(e.RowGroupRows, defaultGroupRows)}
 	file.metadata = spec.FileMetaData{
 		Version: 1, CreatedBy: "bobbin version 1", RowGroups: []spec.RowGroup{},
 		Schema: []spec.SchemaElement{{Name: "schema", NumChildren: thrift.New(int32(len(schema)))}},
@@ -97,6 +99,9 @@ func (e Encoding) NewEncoder(w io.Writer, schema vector.Schema) (format.Encoder,
 // lists and maps have the standard three levels.
 func (e *encoder) describe(field vector.Field, path leafPath, repetition spec.FieldRepetitionType) {
 	element, children := elementOf(field), field.Type.Fields()
+	if e.int96 && field.Type.Kind == vector.KindTimestamp {
+		element = spec.SchemaElement{Name: field.Name, Type: thrift.New(spec.Int96)}
+	}
 	element.RepetitionType.Set(repetition)
 	e.metadata.Schema, path.names = append(e.metadata.Schema, element), append(slices.Clip(path.names), field.Name)
 	path.defined += int32(vector.Bit(repetition == spec.Optional))

@@ -26,6 +26,12 @@ func appendPlain(dst []byte, physical spec.Type, v *vector.Vector) []byte {
 		}
 	case spec.Int64:
 		dst = append(dst, unsafecast.Slice[byte](v.Ints)...)
+	case spec.Int96:
+		for _, x := range v.Ints {
+			day := vector.FloorDiv(x, microsPerDay)
+			dst = binary.LittleEndian.AppendUint64(dst, uint64(x-day*microsPerDay)*1000)
+			dst = binary.LittleEndian.AppendUint32(dst, uint32(day+julianEpoch))
+		}
 	case spec.Float:
 		for _, x := range v.Floats {
 			dst = binary.LittleEndian.AppendUint32(dst, math.Float32bits(float32(x)))
@@ -87,10 +93,10 @@ func extremes[T int64 | float64](values []T) []T {
 	return []T{least, greatest}
 }
 
-// statisticsOf encodes bounds, unless they are long or readers would be misled by a NaN.
+// statisticsOf encodes bounds, unless they are long, the type has no order, or readers would be misled by a NaN.
 func statisticsOf(bounds *vector.Vector, physical spec.Type) (least, greatest []byte) {
 	const longest = 256
-	if bounds == nil || len(bounds.Bytes) > longest || slices.ContainsFunc(bounds.Floats, math.IsNaN) {
+	if bounds == nil || physical == spec.Int96 || len(bounds.Bytes) > longest || slices.ContainsFunc(bounds.Floats, math.IsNaN) {
 		return nil, nil
 	}
 	if physical == spec.ByteArray {

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/term"
 
@@ -35,6 +37,7 @@ func (q SQL) Shell(ctx context.Context, a *Application) error {
 	a.user.Notef(shellKeys)
 	editor := new(editor)
 	editor.terminal = term.NewTerminal(editor, "")
+	editor.terminal.AutoCompleteCallback = editor.key
 	for {
 		text, err := editor.statements(ctx)
 		if errors.Is(err, io.EOF) {
@@ -56,6 +59,20 @@ func (q SQL) Shell(ctx context.Context, a *Application) error {
 type editor struct {
 	terminal  *term.Terminal
 	cancelled bool // Ctrl-C has ended the line
+	cut       bool // a line of the statement was too long
+}
+
+// maxLine is how many characters package term keeps of a line.
+const maxLine = 4096
+
+// key sees to what package term would drop unnoticed from a pasted statement: tabs, and the end of a long line.
+func (e *editor) key(line string, at int, key rune) (_ string, _ int, replace bool) {
+	if utf8.RuneCountInString(line) >= maxLine {
+		e.cut = true
+	} else if key == '\t' {
+		return line[:at] + "\t" + line[at:], at + 1, true
+	}
+	return "", 0, false
 }
 
 // Read turns Ctrl-C, which package term takes for the end of input, into Enter.
@@ -68,7 +85,10 @@ func (e *editor) Read(keys []byte) (int, error) {
 	return n, err
 }
 
-func (e *editor) Write(text []byte) (int, error) { return os.Stderr.Write(text) }
+// Write shows a tab as one space, which is the width that package term counts on.
+func (e *editor) Write(text []byte) (int, error) {
+	return os.Stderr.Write(bytes.ReplaceAll(text, []byte("\t"), []byte(" ")))
+}
 
 // statements reads lines up to one that ends a statement. It returns io.EOF when the user leaves.
 func (e *editor) statements(ctx context.Context) (text string, _ error) {
@@ -93,13 +113,20 @@ func (e *editor) statements(ctx context.Context) (text string, _ error) {
 		text += line + "\n"
 		switch word := strings.ToLower(strings.Trim(text, "; \t\n")); {
 		case e.cancelled || len(sql.Split(text)) == 0 && isComplete(text):
-			text, e.cancelled = "", false
+			text, e.cancelled, e.cut = "", false, false
+		case e.cut:
+			// Until Ctrl-C, the lines that follow may be the rest of that statement, and mustn't run as one of their own.
+			_, _ = fmt.Fprintf(e.terminal, "a line may have %d characters; press Ctrl-C, and then break it up or use -f FILE\n", maxLine)
 		case slices.Contains(leaving, word):
 			return "", io.EOF
 		case slices.Contains(asking, word):
 			text = ""
 			_, _ = io.WriteString(e.terminal, shellHelp) // The next read fails too.
 		case isComplete(text):
+			// The up arrow brings back all of a statement, unless a comment needs its line to end.
+			if whole := strings.TrimSpace(text); strings.Contains(whole, "\n") && !strings.Contains(whole, "--") {
+				e.terminal.History.Add(strings.ReplaceAll(whole, "\n", " "))
+			}
 			return text, nil
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -143,9 +144,25 @@ func (t Table) register(ctx context.Context, a *Application, s *session.Session)
 	if failed, ok := rows.Op.(ast.Invalid); ok {
 		return failed.Err
 	}
-	_, err = s.Execute(ctx, t.Name, sql.CreateView{Name: sql.Name{t.Name}, Rows: rows, Temporary: true})
-	return err
+	if _, err = s.Execute(ctx, t.Name, sql.CreateView{Name: sql.Name{t.Name}, Rows: rows, Temporary: true}); err != nil {
+		return err
+	}
+	if values["Header"] == t.Options["Header"] {
+		return nil
+	}
+	// A header was only assumed, and Spark writes none unless it is told to.
+	query, err := s.Analyze(t.Name, rows)
+	if err != nil {
+		return err
+	}
+	if names := query.Schema.Names(); slices.ContainsFunc(names, number.MatchString) {
+		a.user.Notef("warning: --table %s: the first row, %.100q, has a number but is taken for the header; "+
+			"add --option %[1]s.Header=false if it is data, or %[1]s.Header=true", t.Name, strings.Join(names, ","))
+	}
+	return nil
 }
+
+var number = regexp.MustCompile(`^-?\d+([.,]\d+)?$`)
 
 // withSettings has a table read in the session's time zone.
 type withSettings struct {

@@ -77,6 +77,18 @@ func TestSQLNamesTheOptionsThatASpreadsheetsFileNeeds(t *testing.T) {
 	})
 }
 
+func TestSQLWarnsOfAHeaderThatMayBeData(t *testing.T) {
+	t.Parallel()
+	c := withoutJava(t, "")
+	c.Must("sql", "INSERT OVERWRITE DIRECTORY 'out' USING csv VALUES ('a', 1), ('b', 2)")
+	count := []string{"sql", "-o", "csv", "--table", "t=out", "SELECT count(*) AS n FROM t"}
+	c.Run(count...).Expect(0, "is taken for the header", "--option t.Header=false")
+	result := c.Must(append(count, "--option", "t.Header=false")...)
+	if wantLines(t, result.Stdout, "n", "2"); strings.Contains(result.Stderr, "warning") {
+		t.Errorf("the option should end the warning\n%v", result)
+	}
+}
+
 func TestSQLStreamsRowsUntilItsReaderLeaves(t *testing.T) {
 	t.Parallel()
 	cmd := cluster.Shared(t).Command("sql", "-o", "csv", "SELECT id FROM range(0, 100000000000, 1, 100000)")
@@ -111,9 +123,15 @@ func TestCtrlCCancelsOneStatementOfTheShell(t *testing.T) {
 		{"\x03", "cancelled", "sql> "},
 		{"SELECT nothing;\r", "UNRESOLVED_COLUMN", "sql> "},
 		{"SELECT * FROM v;\r", "\n42\r\n", "sql> "},
+		{"SELECT\t'a\tb'\rAS\tc;\r", "\nc\r\na\tb\r\n", "sql> "},
+		{"\x1b[A\r", "\nc\r\na\tb\r\n", "sql> "},
+		{"SELECT 1" + strings.Repeat(" ", 4096) + "+ 1\r;\r", "a line may have 4096", "a line may have 4096", "  -> "},
+		{"\x03", "sql> "},
+		{"SELECT 5 * 5;\r", "\n25\r\n", "sql> "},
 		{"\x04"},
 	} {
-		must.Get(screen.WriteString(step[0]))
+		// A long line fills the terminal, unless its echo is read meanwhile.
+		go func() { _, _ = screen.WriteString(step[0]) }()
 		for _, want := range step[1:] {
 			if shown, err := awaitOnScreen(reader, want); err != nil {
 				t.Fatalf("after %q, want %q and got %q: %v", step[0], want, shown, err)

@@ -35,7 +35,7 @@ func (m *manager) user(ctx context.Context) (*pb.User, error) {
 	if err != nil {
 		return nil, err
 	}
-	if id.Application != "" {
+	if id.Attempt != 0 { // A session for one application's UI names it too, but no attempt.
 		return m.ownerOf(ctx, id)
 	}
 	record := m.store.Directory().Users[id.User]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/sql"
+	"github.com/bobbin/bobbin/internal/conf"
 )
 
 // The names that every application has.
@@ -136,13 +137,24 @@ func (s *Session) findIn(current string, name sql.Name) (*entry, error) {
 func (s *Session) require(name sql.Name) (*entry, error) {
 	e, err := s.findIn(s.Database(), name)
 	if e == nil && err == nil {
-		err = notFound(name)
+		err = s.notFound(name)
 	}
 	return e, err
 }
 
-func notFound(name sql.Name) error {
-	return errorf("TABLE_OR_VIEW_NOT_FOUND", "there is no table or view %q", strings.Join(name, "."))
+func (s *Session) notFound(name sql.Name) error {
+	var known []string
+	for _, database := range []string{"", s.Database()} {
+		_ = s.within(database, func(entries map[string]*entry) error { // A database that isn't there has nothing.
+			known = slices.AppendSeq(known, maps.Keys(entries))
+			return nil
+		})
+	}
+	text, hint := strings.Join(name, "."), ""
+	if nearest := conf.Nearest(text, known); nearest != "" {
+		hint = fmt.Sprintf("; did you mean %q?", nearest)
+	}
+	return errorf("TABLE_OR_VIEW_NOT_FOUND", "there is no table or view %q%s", text, hint)
 }
 
 func (e *entry) place() place { return place{e.Database, strings.ToLower(e.Name)} }

@@ -148,3 +148,13 @@ func TestExecutorsStartAtTheFirstRunWithTheSettingsMadeByThen(t *testing.T) {
 		t.Errorf("the error is %v, after starts with %q", err, started)
 	}
 }
+
+func TestASlipGetsTheNearestName(t *testing.T) {
+	s := newApplication(t).NewSession(session.SparkDefaults())
+	must.Get(run(t, s, "create temp view orders as select 1"))
+	for text, want := range map[string]string{"select * from oders": `"orders"`, "select summ(1)": `"sum"`} {
+		if _, err := run(t, s, text); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s gives %v", text, err)
+		}
+	}
+}

@@ -183,7 +183,7 @@ func (s *Session) drop(ctx context.Context, op sql.Drop) error {
 	case err != nil || e == nil && op.IfExists:
 		return err
 	case e == nil:
-		return notFound(op.Name)
+		return s.notFound(op.Name)
 	case e.Kind != Temporary && (e.Kind == View) != (op.Kind == "view"):
 		return errorf("WRONG_COMMAND_FOR_OBJECT_TYPE", "%q is no %s", e.place(), op.Kind)
 	}

@@ -54,7 +54,7 @@ func (n *names) Table(name sql.Name) (*ast.Relation, error) {
 		op, err := n.session.Read(n.ctx, datasource.Files{Format: name[0], Paths: name[1:]})
 		return ast.New(op), err
 	case e == nil:
-		return nil, notFound(name)
+		return nil, n.session.notFound(name)
 	}
 	rows, err := n.rowsOf(e)
 	if err != nil {

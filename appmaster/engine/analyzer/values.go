@@ -10,6 +10,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/function"
 	"github.com/bobbin/bobbin/appmaster/engine/textvalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/internal/conf"
 )
 
 func literal(s *scope, op ast.Literal, _ *ast.Expr) (function.Value, error) {
@@ -72,6 +73,10 @@ func isCallOf(kind function.Kind) func(*scope, any, *ast.Expr) bool {
 // bindCall finds a call's function and binds its arguments, among which a star stands for its columns.
 func (s *scope) bindCall(call ast.Call, e *ast.Expr) (f *function.Function, args []function.Value, err error) {
 	if f, err = function.Lookup(call.Name); err != nil {
+		// Many of Spark's names end alike, so one with another start is no slip.
+		if nearest := conf.Nearest(call.Name, function.Names()); nearest != "" && strings.HasPrefix(strings.ToLower(call.Name), nearest[:1]) {
+			err = ast.Unsupportedf("the function %q", call.Name).Instead(fmt.Sprintf("the nearest name is %q", nearest))
+		}
 		return nil, nil, err
 	} else if call.Filtered {
 		return nil, nil, ast.Unsupportedf("FILTER on anything but an aggregate of groups")

@@ -151,3 +151,4 @@ def patch() -> None:
     patch_spark_context()
     patch_sql_context()
     pyspark.shell = sys.modules["pyspark.shell"] = Shell("pyspark.shell")
+    sys.modules["pyspark.python.pyspark.shell"] = pyspark.shell  # the copy that pip installs for bin/pyspark

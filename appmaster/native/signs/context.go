@@ -35,7 +35,9 @@ func (s *source) contextCode() string {
 	return toSession.ReplaceAllString(code, "")
 }
 
-func (s *source) importsShell() bool { return slices.Contains(s.imports(), "pyspark.shell") }
+func (s *source) importsShell() bool {
+	return slices.ContainsFunc(s.imports(), func(module string) bool { return strings.HasSuffix(module, "pyspark.shell") })
+}
 
 // contextNames lists the variables that the file keeps a SparkContext in.
 func (s *source) contextNames() (names []string) {

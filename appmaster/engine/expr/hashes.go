@@ -77,8 +77,9 @@ type hasher interface {
 	bytes(x []byte, seed uint64) uint64
 }
 
+const firstSeed = 42
+
 func hashes(newHasher func() hasher) func(*Expr) Kernel {
-	const firstSeed = 42
 	return func(*Expr) Kernel {
 		h := newHasher()
 		return func(out *vector.Vector, args []*vector.Vector) error {

@@ -67,7 +67,10 @@ func (b *builder) mismatch(arg *expr.Expr, wanted string) *expr.Expr {
 func collectSet(b *builder, args []*expr.Expr) *expr.Expr {
 	list := comparing(operator.CollectList)(b, args)
 	if _, ok := b.Rows.(Windowed); ok {
-		return b.call("array_distinct", list)
+		list = b.call("array_distinct", list)
+	}
+	if expr.HasSetOrder(args[0].Type) {
+		return b.call(expr.OpInSetOrder, list)
 	}
 	return list
 }

@@ -100,6 +100,19 @@ func filterInPython(n *Node, conditions []*expr.Expr) *Node {
 var errPythonInJoin = errors.New("only an inner join's condition may give a Python function columns of both sides; " +
 	"join first, and then filter (UNSUPPORTED_FEATURE.PYTHON_UDF_IN_ON_CLAUSE)")
 
+// keysNotNull returns the tests that Spark infers from a join's keys. Functions that can't take None rely on them.
+func (op *Join) keysNotNull(side int) (tests []*expr.Expr) {
+	for _, key := range op.Keys[side] {
+		for key.Op == expr.OpCast {
+			key = key.Args[0]
+		}
+		if key.IsColumn() && !op.NullSafe && op.Type.Keeps(side) != operator.KeepUnmatched {
+			tests = append(tests, &expr.Expr{Op: expr.OpNotNull, Type: vector.Bool, Args: []*expr.Expr{key}})
+		}
+	}
+	return tests
+}
+
 func joinInPython(op Join, inputs []*Node) (*Node, error) {
 	var (
 		pushed [2][]*expr.Expr
@@ -109,7 +122,7 @@ func joinInPython(op Join, inputs []*Node) (*Node, error) {
 		return UsesPython(condition) && op.pushOwn(condition, inputs, &pushed)
 	})
 	for side := range inputs {
-		inputs[side] = filtered(inputs[side], pushed[side])
+		inputs[side] = filtered(inputs[side], slices.Concat(op.keysNotNull(side), pushed[side]))
 	}
 	op = replaceParts(op, func(part *expr.Expr) *expr.Expr {
 		if !IsPython(part) {

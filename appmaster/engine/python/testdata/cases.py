@@ -197,6 +197,7 @@ case("plan window", lambda: numbers(3).select(plus(F.sum(plus("id")).over(Window
 case("plan join keys", lambda: left.join(right, plus("a") == double("b"), "full"))
 case("plan join both", lambda: left.join(right, less("a", "b")))
 case("plan join one side", lambda: left.join(right, (F.col("a") == F.col("b")) & less("a", F.lit(2)), "left"))
+case("plan join guard", lambda: spark.sql("values 2L, null t(a)").repartition(1).join(right, F.expr("a = b")).filter(less("a", F.lit(9))))
 case("plan join outer", lambda: left.join(right, less("a", "b"), "left"))
 case("plan lambda", lambda: numbers().select(F.transform(F.array("id"), lambda v: plus(v))))
 case(

@@ -81,11 +81,11 @@ def patch_sessions(socket: str) -> None:
     redirect("create")
 
 
-def patch_contexts() -> None:
-    path = os.path.join(os.path.dirname(__file__), "contexts.py")
-    contexts: Any = types.ModuleType("__contexts__")
-    importlib.machinery.SourceFileLoader(contexts.__name__, path).exec_module(contexts)
-    contexts.patch()
+def patch_with(name: str) -> None:
+    path = os.path.join(os.path.dirname(__file__), f"{name}.py")
+    patches: Any = types.ModuleType(f"__{name}__")
+    importlib.machinery.SourceFileLoader(patches.__name__, path).exec_module(patches)
+    patches.patch()
 
 
 # The client's names for the plans that only describe a frame, and that a wrong name or type can make invalid.
@@ -207,7 +207,8 @@ def main() -> None:
         accepted = gate.read()
     if accepted:
         patch_sessions(config["socket"])
-        patch_contexts()
+        patch_with("contexts")
+        patch_with("classic")
         patch_frames(config["mayHandOver"])
         patch_files(config["files"], config["archives"])
         run(sys.argv[0])

@@ -28,6 +28,9 @@ var launcher []byte
 //go:embed contexts.py
 var contexts []byte
 
+//go:embed classic.py
+var classic []byte
+
 // File is one of --files, --py-files and --archives.
 type File struct {
 	Location, Name string
@@ -91,6 +94,7 @@ func (s Script) command(ctx context.Context, values settings.Values, p *Python) 
 	errs := []error{
 		os.MkdirAll(config.Files, 0o700),
 		os.WriteFile(p.folder.path("launcher.py"), launcher, 0o600), os.WriteFile(p.folder.path("contexts.py"), contexts, 0o600),
+		os.WriteFile(p.folder.path("classic.py"), classic, 0o600),
 	}
 	for _, file := range s.Files {
 		path := filepath.Join(config.Files, file.Name)

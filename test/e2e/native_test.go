@@ -113,6 +113,13 @@ func TestNativeScriptsMayMakeTheirOwnContexts(t *testing.T) {
 	})
 }
 
+func TestNativeScriptsGetTheAnswersOfSparkWithoutConnect(t *testing.T) {
+	t.Parallel()
+	withEachClient(t, func(t *testing.T, python string) {
+		wantLines(t, withoutJava(t, python).Must("submit", "--engine", "native", script("classic.py")).Stdout, "as under spark-submit")
+	})
+}
+
 func executorsOf(id string) (pids []int) {
 	for pid, command := range cluster.ProcessesMentioning("BOBBIN_APPLICATION=" + id) {
 		if strings.Contains(command, "native-executor") {

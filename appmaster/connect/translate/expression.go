@@ -25,6 +25,19 @@ func (r *Request) expr(m *spark.Expression) *ast.Expr {
 	return e
 }
 
+// selected names a script's cast of a cast after the column, as Spark does without Connect.
+func (r *Request) selected(m *spark.Expression) *ast.Expr {
+	e := r.expr(m)
+	for inner, casts := e, 0; r.session.BindNames; inner, casts = inner.Args[0], casts+1 {
+		if c, ok := inner.Op.(ast.Column); ok && casts > 1 && len(c.Parts) == 1 {
+			return e.As(c.Parts[0])
+		} else if _, ok := inner.Op.(ast.Cast); !ok {
+			break
+		}
+	}
+	return e
+}
+
 func (r *Request) bareExpr(m *spark.Expression) *ast.Expr {
 	switch kind := m.Kind.(type) {
 	case *spark.Expression_Literal:
@@ -131,7 +144,7 @@ func (r *Request) call(name string, distinct bool, args []*ast.Expr) *ast.Expr {
 		refuseIf(distinct, "DISTINCT with the function %s", name)
 		return own
 	}
-	return ast.NewExpr(ast.Call{Name: name, Distinct: distinct}, args...)
+	return ast.NewExpr(ast.Call{Name: name, Distinct: distinct, Bound: strings.EqualFold(name, "struct")}, args...)
 }
 
 func (r *Request) alias(m *spark.Alias) *ast.Expr {

@@ -43,7 +43,7 @@ func (r *Request) build(m *spark.Relation) *ast.Relation {
 		return r.relation(kind.WithRelations.Root) // Subqueries find the references by their plan ids.
 
 	case *spark.Relation_Project:
-		op := ast.Project{Columns: r.exprs(kind.Project.Columns)}
+		op := ast.Project{Columns: each(kind.Project.Columns, r.selected)}
 		if kind.Project.Input == nil {
 			return ast.New(op, ast.New(ast.Rows{Rows: [][]*ast.Expr{{}}}))
 		}
@@ -58,7 +58,8 @@ func (r *Request) build(m *spark.Relation) *ast.Relation {
 	case *spark.Relation_ToSchema:
 		return r.apply(toSchema(must(datatype.Of(kind.ToSchema.Schema))), kind.ToSchema.Input)
 	case *spark.Relation_Drop:
-		return r.apply(ast.Drop{Columns: each(kind.Drop.Names, column), Strict: r.exprs(kind.Drop.Columns)}, kind.Drop.Input)
+		op := ast.Drop{Columns: each(kind.Drop.Names, column), Strict: r.exprs(kind.Drop.Columns), Classic: r.session.BindNames}
+		return r.apply(op, kind.Drop.Input)
 	case *spark.Relation_Alias:
 		return r.apply(ast.As{Alias: kind.Alias.Alias, Namespace: kind.Alias.Qualifier}, kind.Alias.Input)
 	case *spark.Relation_Unpivot:

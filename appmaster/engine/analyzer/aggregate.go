@@ -189,8 +189,26 @@ func (s *scope) groupingSets(groups ast.Groups) (sets [][]*expr.Expr, _ error) {
 	return sets, nil
 }
 
+// allMeant is chosenOrAll in which a name that several fields have means all of them.
+func (s *scope) allMeant(items []*ast.Expr) ([]*expr.Expr, error) {
+	var columns []*expr.Expr
+	for _, e := range items {
+		if meant, _ := s.meant(e); len(meant) > 1 {
+			columns = append(columns, columnsOf(meant)...)
+		} else if own, err := s.bindColumns([]*ast.Expr{e}); err != nil {
+			return nil, err
+		} else {
+			columns = append(columns, own...)
+		}
+	}
+	if len(items) == 0 {
+		return columnsOf(s.fields), nil
+	}
+	return columns, nil
+}
+
 func deduplicate(s *scope, op ast.Deduplicate) (relation, error) {
-	keys, err := s.chosenOrAll(op.Columns)
+	keys, err := s.allMeant(op.Columns)
 	err = cmp.Or(err, checkComparable(keys))
 	g := &grouping{input: s, keys: expr.Columns(keys...)}
 	moved := map[expr.ID]*expr.Expr{}

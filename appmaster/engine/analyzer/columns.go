@@ -88,15 +88,18 @@ func renameAll(s *scope, op ast.RenameAll) (relation, error) {
 
 func drop(s *scope, op ast.Drop) (relation, error) {
 	fields := slices.Clone(s.fields)
-	for _, e := range op.Strict {
-		if c, ok := e.Op.(ast.Column); ok {
-			if _, err := s.find(c, false); err != nil {
-				return relation{}, err
-			}
-		}
-	}
-	for _, e := range slices.Concat(op.Columns, op.Strict) {
+	for i, e := range slices.Concat(op.Columns, op.Strict) {
 		meant, err := s.meant(e)
+		c, isName := e.Op.(ast.Column)
+		var origin *field
+		if op.Classic {
+			origin = s.originOf(c)
+		}
+		if origin != nil {
+			meant = s.leftmost(origin)
+		} else if isName && i >= len(op.Columns) {
+			_, err = s.find(c, false)
+		}
 		if err != nil {
 			return relation{}, err
 		}

@@ -60,6 +60,9 @@ func callWithNames(s *scope, call ast.Call, e *ast.Expr) (function.Value, error)
 	}
 	var names []string
 	for i, arg := range e.Args {
+		if c, ok := arg.Op.(ast.Column); ok && call.Bound && s.holder(c) > 0 {
+			arg = lastField(c)
+		}
 		switch op := arg.Op.(type) {
 		case ast.Alias:
 			names = append(names, op.Names[0])
@@ -70,6 +73,9 @@ func callWithNames(s *scope, call ast.Call, e *ast.Expr) (function.Value, error)
 			names = append(names, namesOf(fields)...)
 		default:
 			name := itemName(arg)
+			if name != "" && call.Bound && s.typeOf(arg.Args[0]).Kind != vector.KindStruct {
+				name = ""
+			}
 			if name == "" && sameFunction(call.Name, "struct") { // by its place before any star is expanded
 				name = fmt.Sprint("col", i+1)
 			}

@@ -53,6 +53,8 @@ type (
 		Ordered     int
 		IgnoreNulls bool
 		Seed        int64 // unless 0, what a random function draws from if it is given no seed
+		// Bound has a struct name its fields once its arguments are resolved, as for a DataFrame, and not as SQL spells them.
+		Bound bool
 	}
 	// Cast converts its argument. With Try, a value that doesn't fit is null.
 	Cast struct {

@@ -97,6 +97,8 @@ type (
 	Drop struct {
 		Columns []*Expr
 		Strict  []*Expr // more of them, none of which may be ambiguous
+		// Classic reads a given frame's column as Spark does without Connect: in a self-join, it is always the left's.
+		Classic bool
 	}
 	// As gives a relation an alias.
 	As struct {

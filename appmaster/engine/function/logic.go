@@ -13,7 +13,12 @@ func init() {
 	kernels(one, never, expr.OpIsNull, expr.OpNotNull, "isnan")
 	kernels(two, ifAny, expr.OpAnd, expr.OpOr, expr.OpEqual, expr.OpNotEqual, expr.OpLess, expr.OpLessEqual, expr.OpGreater, expr.OpGreaterEqual)
 	kernels(two, never, expr.OpSame)
-	kernels(arity{1, many}, ifAny, expr.OpIn)
+	scalar(expr.OpIn, arity{1, many}, ifAny, func(b *builder, args []*expr.Expr) *expr.Expr {
+		if len(args) == 1 && !b.mode().Legacy { // Only in ANSI mode does Spark know that even a null isn't in an empty list.
+			return expr.Int(vector.Bool, 0)
+		}
+		return b.call(expr.OpIn, args...)
+	})
 	alias(expr.OpNot, "!")
 	alias(expr.OpEqual, "==")
 	alias(expr.OpNotEqual, "<>")

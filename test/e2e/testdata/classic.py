@@ -1,0 +1,52 @@
+"""Checks answers that differ between Spark Connect and spark-submit. These are spark-submit's, under which it passes too."""
+
+from decimal import Decimal
+
+import pandas as pd
+from pyspark.sql import DataFrame, Row, SparkSession
+from pyspark.sql import functions as F
+
+spark = SparkSession.builder.getOrCreate()
+df = spark.createDataFrame([(1, "a"), (2, "b"), (None, "c")], "k int, v string")
+
+
+def rows(frame: DataFrame) -> list[tuple[object, ...]]:
+    return sorted(map(tuple, frame.collect()), key=str)
+
+
+def check(got: object, want: object) -> None:
+    assert got == want, f"got {got}, want {want}"
+
+
+looped, keys = df.filter("k = 1"), ["k"]
+for i in range(3):
+    looped = looped.withColumn(f"c{i}", F.udf(lambda _: i, "int")("k"))  # noqa: B023
+check(rows(looped), [(1, "a", 0, 1, 2)])
+joined = df.join(df, keys)
+keys.append("v")
+check(joined.columns, ["k", "v", "v"])
+
+wide = df.select(*(F.lit(1).alias(name) for name in ["pay", "id", "name", "dept", "boss"]))
+check(wide.groupBy().agg({"pay": "mean", "id": "std", "boss": "size"}).columns, ["count(boss)", "avg(pay)", "stddev(id)"])
+check(wide.agg(dict.fromkeys(wide.columns, "max")).columns, ["max(name)", "max(pay)", "max(dept)", "max(id)", "max(boss)"])
+
+check(rows(df.fillna({"k": "7"})), [(1, "a"), (2, "b"), (7, "c")])
+check([rows(df.fillna(7, [])), rows(df.dropna(subset=[])), rows(df.dropna("all", subset=[]))], [rows(df), rows(df), []])
+
+check(df.select(df.k.cast("string").cast("long"), (df.k * Decimal("0.15")).alias("d")).dtypes, [("k", "bigint"), ("d", "decimal(13,2)")])
+counts = df.groupBy("k").count()
+check(df.join(counts, df.k == counts.k).drop(counts.k).columns, ["v", "k", "count"])
+both = counts.join(df, "k")
+check([both.drop(df.v).columns, both.drop(both.v).columns], [["k", "count", "v"], ["k", "count"]])
+
+check(rows(spark.createDataFrame([(Decimal("1.245"),)], "d decimal(5,2)")), [(Decimal("1.25"),)])
+try:
+    check(rows(spark.createDataFrame([(1.5,)], "n int")), "an error")
+except TypeError:
+    pass
+numbers = spark.createDataFrame(pd.DataFrame({"x": [float("nan")], "n": pd.Series([1], dtype="int32")}))
+check([numbers.dtypes, numbers.filter("isnan(x)").count()], [[("x", "double"), ("n", "bigint")], 1])
+check(repr(spark.sql("SELECT array(1, 2) l, struct(3 x) s").toPandas().values.tolist()), repr([[[1, 2], Row(x=3)]]))
+spark.conf.set("spark.sql.execution.arrow.pyspark.enabled", "true")
+check(rows(spark.createDataFrame(pd.DataFrame({"x": [float("nan")]}))), [(None,)])
+print("as under spark-submit")

@@ -18,6 +18,11 @@ def needs_spark(what: str) -> str:
     return f"{what} isn't supported by the native engine; use --engine spark"
 
 
+def replace(owner: object, **attributes: object) -> None:
+    for name, value in attributes.items():
+        setattr(owner, name, value)
+
+
 def ignore(*args: object, **kwargs: object) -> None:
     pass
 
@@ -90,7 +95,7 @@ def new_context(
 ) -> Context:
     if pyFiles or environment:
         raise RuntimeError(needs_spark("a SparkContext with pyFiles or an environment"))
-    options = dict(conf.getAll()) if conf else {}
+    options: dict[str, Any] = dict(conf.getAll()) if conf else {}
     if appName:
         options["spark.app.name"] = appName
     return Context(SparkSession.builder.config(map=options).getOrCreate())
@@ -103,20 +108,20 @@ def running_context(conf: pyspark.SparkConf | None = None) -> Context:
 
 def patch_spark_context() -> None:
     if not hasattr(pyspark, "SparkContext"):  # The client alone lacks it, and scripts import it even if they make none.
-        pyspark.context = sys.modules["pyspark.context"] = types.ModuleType("pyspark.context")
-        pyspark.SparkContext = pyspark.context.SparkContext = type("SparkContext", (), {})
-        pyspark.SQLContext = SQLContext
+        context = sys.modules["pyspark.context"] = types.ModuleType("pyspark.context")
+        replace(context, SparkContext=type("SparkContext", (), {}))
+        replace(pyspark, context=context, SparkContext=context.SparkContext, SQLContext=SQLContext)
     # Python calls no __init__ for an object of another class.
-    pyspark.SparkContext.__new__ = lambda cls, *args, **kwargs: new_context(*args, **kwargs)
-    pyspark.SparkContext.getOrCreate = staticmethod(running_context)
-    SparkSession.__new__ = lambda cls, sparkContext: sparkContext._session
-    RemoteSession.sparkContext = property(Context)
+    replace(pyspark.SparkContext, __new__=lambda cls, *args, **kwargs: new_context(*args, **kwargs))
+    replace(pyspark.SparkContext, getOrCreate=staticmethod(running_context))
+    replace(SparkSession, __new__=lambda cls, sparkContext: sparkContext._session)
+    replace(RemoteSession, sparkContext=property(Context))
 
 
 def patch_sql_context() -> None:
     """Replaces the methods that go to the JVM. The others only call the session."""
 
-    def initialize(self: SQLContext, sparkContext: object, sparkSession: object = None) -> None:
+    def initialize(self: SQLContext, sparkContext: object, sparkSession: SparkSession | None = None) -> None:
         self.sparkSession = sparkSession or SparkSession.builder.getOrCreate()
         self._jsqlContext = self.sparkSession.catalog  # It has the same methods for caches.
 
@@ -126,11 +131,15 @@ def patch_sql_context() -> None:
     def no_hive(*args: object, **kwargs: object) -> NoReturn:
         raise RuntimeError(needs_spark("Hive"))
 
-    SQLContext.__init__, HiveContext.__init__ = initialize, no_hive
-    SQLContext.getOrCreate = classmethod(lambda cls, sc: cls(sc))
-    SQLContext.read = property(lambda self: self.sparkSession.read)
-    SQLContext.tables = tables
-    SQLContext.tableNames = lambda self, dbName=None: [row.tableName for row in self.tables(dbName).collect()]
+    replace(HiveContext, __init__=no_hive)
+    replace(
+        SQLContext,
+        __init__=initialize,
+        getOrCreate=classmethod(lambda cls, sc: cls(sc)),
+        read=property(lambda self: self.sparkSession.read),
+        tables=tables,
+        tableNames=lambda self, dbName=None: [row.tableName for row in self.tables(dbName).collect()],
+    )
 
 
 class Shell(types.ModuleType):
@@ -150,5 +159,6 @@ class Shell(types.ModuleType):
 def patch() -> None:
     patch_spark_context()
     patch_sql_context()
-    pyspark.shell = sys.modules["pyspark.shell"] = Shell("pyspark.shell")
-    sys.modules["pyspark.python.pyspark.shell"] = pyspark.shell  # the copy that pip installs for bin/pyspark
+    shell = sys.modules["pyspark.shell"] = Shell("pyspark.shell")
+    sys.modules["pyspark.python.pyspark.shell"] = shell  # the copy that pip installs for bin/pyspark
+    replace(pyspark, shell=shell)

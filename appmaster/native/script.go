@@ -3,7 +3,7 @@ package native
 import (
 	"cmp"
 	"context"
-	_ "embed"
+	"embed"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -22,14 +22,8 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-//go:embed launcher.py
-var launcher []byte
-
-//go:embed contexts.py
-var contexts []byte
-
-//go:embed classic.py
-var classic []byte
+//go:embed launcher.py contexts.py classic.py
+var launcher embed.FS
 
 // File is one of --files, --py-files and --archives.
 type File struct {
@@ -91,11 +85,7 @@ func (s Script) command(ctx context.Context, values settings.Values, p *Python) 
 	if len(s.Files) > 0 || scratch == "" {
 		config.Files = p.folder.path("files")
 	}
-	errs := []error{
-		os.MkdirAll(config.Files, 0o700),
-		os.WriteFile(p.folder.path("launcher.py"), launcher, 0o600), os.WriteFile(p.folder.path("contexts.py"), contexts, 0o600),
-		os.WriteFile(p.folder.path("classic.py"), classic, 0o600),
-	}
+	errs := []error{os.MkdirAll(config.Files, 0o700), os.CopyFS(p.folder.path("launcher"), launcher)}
 	for _, file := range s.Files {
 		path := filepath.Join(config.Files, file.Name)
 		if file.Kind == pb.LocalResource_KIND_ARCHIVE {
@@ -110,7 +100,7 @@ func (s Script) command(ctx context.Context, values settings.Values, p *Python) 
 	}
 	encoded, err := json.Marshal(config)
 
-	cmd := exec.Command(values.ScriptPython(scratch), append([]string{p.folder.path("launcher.py"), s.Path}, s.Args...)...) //nolint:noctx // child.Start stops it.
+	cmd := exec.Command(values.ScriptPython(scratch), append([]string{p.folder.path("launcher", "launcher.py"), s.Path}, s.Args...)...) //nolint:noctx // child.Start stops it.
 	path := append(values.PythonPath(config.Files), filepath.SplitList(os.Getenv("PYTHONPATH"))...)
 	cmd.Env = append(os.Environ(), "BOBBIN_LAUNCH="+string(encoded), "PYTHONPATH="+strings.Join(path, ":"),
 		"PYTHONUNBUFFERED=YES", "PYTHONHASHSEED="+cmp.Or(os.Getenv("PYTHONHASHSEED"), "0")) // These two as Spark sets them.
@@ -197,7 +187,8 @@ func (s Script) RunInContainer(ctx context.Context, a *Application) error {
 func MissingClient(ctx context.Context, values settings.Values) (python, packages string) {
 	python = values.WithOwnPython().ScriptPython("")
 	// One that is in an archive can't be asked yet.
-	missing, err := exec.CommandContext(ctx, python, "-c", string(launcher)).Output()
+	source, _ := launcher.ReadFile("launcher.py") // It is embedded.
+	missing, err := exec.CommandContext(ctx, python, "-c", string(source)).Output()
 	if err != nil {
 		return python, ""
 	}

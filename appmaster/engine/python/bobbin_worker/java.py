@@ -13,7 +13,7 @@ import itertools
 import math
 from typing import Any, Collection
 
-import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow as pa
 from pyspark.sql import types
 
 from .job import arrow_type

@@ -11,7 +11,7 @@ import sys
 import traceback
 from typing import Any, Callable, Iterator
 
-import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow as pa
 import pyspark
 from pyspark.sql.pandas.types import to_arrow_type
 from pyspark.sql.types import DataType

@@ -11,7 +11,7 @@ import time
 from typing import Any, Callable, Iterable
 
 import numpy as np
-import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow as pa
 from pyspark.sql import types
 
 from . import java

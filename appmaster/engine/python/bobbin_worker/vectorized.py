@@ -8,8 +8,8 @@ import itertools
 from typing import Any, Callable, Iterable, Iterator
 
 import numpy as np
-import pandas  # type: ignore[import-untyped]  # noqa: F401  (Arrow imports it too, at first use, which would be once in each worker.)
-import pyarrow as pa  # type: ignore[import-untyped]
+import pandas  # noqa: F401  (Arrow imports it too, at first use, which would be once in each worker.)
+import pyarrow as pa
 
 from .job import Call, Job
 

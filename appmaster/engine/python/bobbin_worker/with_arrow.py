@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Callable
 
-import pyarrow as pa  # type: ignore[import-untyped]
+import pyarrow as pa
 
 from .job import Call, Job, arrow_type
 from .vectorized import Slicer, Vectorized, check_names, expect

@@ -6,8 +6,8 @@ import functools
 from typing import Any, Callable
 
 import numpy as np
-import pandas as pd  # type: ignore[import-untyped]
-import pyarrow as pa  # type: ignore[import-untyped]
+import pandas as pd
+import pyarrow as pa
 from pyspark.sql.pandas import types as spark
 
 from .job import Call, Job, arrow_type

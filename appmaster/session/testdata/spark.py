@@ -23,7 +23,8 @@ def answer(spark: SparkSession, text: str) -> str:
 
 
 def main(folder: str) -> None:
-    settings = {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "1", "spark.driver.extraJavaOptions": "-XX:TieredStopAtLevel=1"}
+    settings = {"spark.ui.enabled": "false", "spark.sql.shuffle.partitions": "1"}
+    settings["spark.driver.extraJavaOptions"] = "-XX:TieredStopAtLevel=1"
     spark = SparkSession.builder.master("local[1]").config(map=dict(settings)).getOrCreate()
     for line in sys.stdin.read().splitlines():
         text, arrow, ours = line.partition(ARROW)

@@ -13,9 +13,9 @@ import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
 
-import pandas as pd  # type: ignore[import-untyped]
-import pyarrow as pa  # type: ignore[import-untyped]
-import pyarrow.compute as pc  # type: ignore[import-untyped]
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import Column, DataFrame, SparkSession, Window
 from pyspark.sql import functions as F
 
@@ -25,7 +25,7 @@ SMALL_GROUP, LARGE_GROUPS = 100, 16
 warnings.simplefilter("ignore")
 spark = SparkSession.builder.appName("udfs").getOrCreate()
 udf: Any = F.udf
-pandas_udf: Any = F.pandas_udf  # type: ignore[attr-defined]
+pandas_udf: Any = F.pandas_udf
 arrow_udf: Any = getattr(F, "arrow_udf", None)
 
 # A workload makes a column v, and says how the engine itself would.

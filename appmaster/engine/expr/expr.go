@@ -234,9 +234,10 @@ func (e *Expr) Equal(o *Expr) bool {
 		return false
 	}
 	if e.Op == OpLiteral {
-		// Compare alone would take maps in different orders for the same.
+		// Compare alone would take maps in different orders for the same, and 0.0 and -0.0.
+		exact := !e.Type.Has(vector.KindMap) && !e.Type.Has(vector.KindDouble) && !e.Type.Has(vector.KindFloat)
 		return vector.Compare(e.Value, 0, o.Value, 0) == 0 &&
-			(!e.Type.Has(vector.KindMap) || bytes.Equal(e.Value.AppendText(nil, 0), o.Value.AppendText(nil, 0)))
+			(exact || e.Value.IsNull(0) || bytes.Equal(e.Value.AppendText(nil, 0), o.Value.AppendText(nil, 0)))
 	}
 	return slices.EqualFunc(e.Args, o.Args, (*Expr).Equal) && (e.Body == nil || e.Body.Equal(o.Body))
 }

@@ -195,12 +195,23 @@ func (a *aggregation) complete(run func(Emit) error, level int, emit Emit) error
 	case spill == nil && a.op.Keys == 0 && a.groups() == 0:
 		return emit(a.ofNothing())
 	case spill == nil:
+		clearZerosSigns(a.grouper.table.keys.Columns)
 		return a.flush(a.grouper.table.keys, emit)
 	}
 	if err := spillGroups(); err != nil {
 		return err
 	}
 	return a.mergeSpilled(spill, level+1, emit)
+}
+
+// clearZerosSigns gives the group of 0.0 and -0.0 the same key whichever came first.
+func clearZerosSigns(keys []*vector.Vector) {
+	for _, v := range keys {
+		for i := range v.Floats {
+			v.Floats[i] += 0
+		}
+		clearZerosSigns(v.Children())
+	}
 }
 
 func (a *aggregation) mergeSpilled(spill *hashSpill, level int, emit Emit) error {

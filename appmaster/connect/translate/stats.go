@@ -60,7 +60,18 @@ func statistic(name string, f vector.Field) *ast.Expr {
 	digits, isPercentile := strings.CutSuffix(name, "%")
 	percent, err := strconv.ParseFloat(strings.TrimSpace(digits), 64)
 	require(isPercentile && err == nil && percent >= 0 && percent <= 100, "%q is no statistic; use count, mean, stddev, min, max or a percentile such as 75%% (UNRECOGNIZED_STATISTIC)", name)
-	return ast.NewCall("percentile_approx", number, double(percent/100))
+	found := ast.NewCall("percentile_approx", number, double(percent/100))
+	if f.Type.Kind == vector.KindDecimal {
+		return withDoublesDigits(found)
+	}
+	return found
+}
+
+// withDoublesDigits spells a decimal as Spark does one that it has made of a double: with no needless zero, but for
+// that of a whole number below ten million.
+func withDoublesDigits(decimal *ast.Expr) *ast.Expr {
+	short := ast.NewCall("regexp_replace", cast(decimal, vector.String), ast.Text(`\.0*$|(\.\d*?)0+$`), ast.Text("$1"))
+	return ast.NewCall("regexp_replace", short, ast.Text(`^-?\d{1,7}$`), ast.Text("$0.0"))
 }
 
 // doubles returns numeric columns as doubles.

@@ -1,4 +1,4 @@
-"""Has Spark Connect's client send what a script would mean under spark-submit, where the two differ without an error.
+"""Has Spark Connect's client send what a script would mean under spark-submit, where the two differ.
 
 launcher.py calls patch. The requests stay ordinary ones, so they mean the same to a Spark that the script is handed over to.
 """
@@ -10,6 +10,7 @@ import functools
 import importlib
 import inspect
 import pickle
+import random
 from collections.abc import Callable, Iterable
 from typing import Any
 
@@ -17,20 +18,21 @@ import pandas
 import pyspark
 from pyspark.serializers import CloudPickleSerializer
 from pyspark.sql import SparkSession
-from pyspark.sql.connect import expressions, plan
+from pyspark.sql.connect import expressions, functions, plan, proto
+from pyspark.sql.connect.column import Column
 from pyspark.sql.connect.dataframe import DataFrame
 from pyspark.sql.connect.group import GroupedData
 from pyspark.sql.connect.session import SparkSession as RemoteSession
 from pyspark.sql.connect.udf import UserDefinedFunction
 from pyspark.sql.pandas.types import _create_converter_to_pandas
-from pyspark.sql.types import ArrayType, DataType, DecimalType, MapType, StructType, _make_type_verifier
+from pyspark.sql.types import ArrayType, DataType, DecimalType, MapType, NumericType, StructType, _make_type_verifier
 
 # ruff: noqa: ANN401
 
 WORD = 0xFFFFFFFF
 
 
-def around(owner: type, name: str) -> Callable[[Callable[..., Any]], None]:
+def around(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
     """Replaces a method with the decorated function, which gets the original as its first argument."""
 
     def replace(change: Callable[..., Any]) -> None:
@@ -104,22 +106,60 @@ def patch_aggregates() -> None:
     around(GroupedData, "agg")(aggregate)
     around(DataFrame, "agg")(aggregate)
 
+    @around(GroupedData, "_numeric_agg")
+    def of_numbers(original: Any, self: Any, function: str, names: list[str]) -> object:
+        """The client takes a name only in its own case."""
+        numeric = {field.name.lower() for field in self._df.schema if isinstance(field.dataType, NumericType)}
+        if names and all(str(name).lower() in numeric for name in names):
+            return self.agg(*map(getattr(functions, function), names))
+        return original(self, function, names)
+
+    @around(GroupedData, "pivot")
+    def pivot(original: Any, self: Any, pivot_col: str, values: Iterable[object] | None = None) -> object:
+        """The client takes only a list, and no date or None in it."""
+        pivoted = original(self, pivot_col)
+        if is_empty(values):  # which a request can't tell from all
+            raise NotImplementedError("a pivot on no values isn't supported by the native engine; use --engine spark")
+        return pivoted if values is None else GroupedData(self._df, "pivot", self._grouping_cols, pivoted._pivot_col, list(values))
+
+
+def patch_lists() -> None:
+    """The client refuses a list in place of several arguments here, and a dict of no columns."""
+
+    def spread(original: Any, *args: Any, **kwargs: object) -> object:
+        return original(*args[:-1], *args[-1], **kwargs) if isinstance(args[-1], list) else original(*args, **kwargs)
+
+    for name in ("rollup", "cube", "summary", "repartition", "repartitionByRange"):
+        around(DataFrame, name)(spread)
+
+    @around(DataFrame, "withColumns")
+    def with_columns(original: Any, self: object, *args: object, **kwargs: object) -> object:
+        return self if args and is_empty(args[0]) else original(self, *args, **kwargs)
+
+
+def is_empty(names: object) -> bool:
+    return isinstance(names, (list, tuple, dict)) and not names
+
 
 def patch_missing_values() -> None:
     """A request can't tell no columns from all, nor a dict of one column from a value that fills only columns of its type."""
 
     @around(DataFrame, "fillna")
     def fill(original: Any, self: object, value: object, subset: object = None) -> object:
+        if is_empty(value if isinstance(value, dict) else subset):
+            return self
         filled = original(self, value, subset)
-        if not isinstance(value, dict):
-            return self if subset in ([], ()) else filled
-        if len(value) == 1:
+        if isinstance(value, dict) and len(value) == 1:
             filled._plan.cols, filled._plan.values = filled._plan.cols * 2, filled._plan.values * 2
         return filled
 
+    @around(DataFrame, "replace")
+    def replace(original: Any, self: object, *args: object, **kwargs: object) -> object:
+        return self if is_empty(args[2] if len(args) > 2 else kwargs.get("subset")) else original(self, *args, **kwargs)
+
     @around(DataFrame, "dropna")
     def drop(original: Any, self: Any, how: str = "any", thresh: int | None = None, subset: object = None) -> object:
-        if subset not in ([], ()):
+        if not is_empty(subset):
             return original(self, how, thresh, subset)
         return self.limit(0) if (how == "all" if thresh is None else thresh > 0) else self
 
@@ -181,9 +221,48 @@ def patch_pandas() -> None:
         return pandas.concat([next(converters)(column) for _, column in columns], axis="columns")
 
 
+class FrameStar(expressions.UnresolvedStar):
+    """All the columns of one frame, as later clients ask for them."""
+
+    def __init__(self, plan_id: int) -> None:
+        super().__init__(None)
+        # This client's message lacks plan_id, so another message spells it, whose second field is a number too.
+        self.field = proto.Range(end=plan_id).SerializeToString() or b"\x10\x00"
+
+    def to_plan(self, session: object) -> object:
+        request = super().to_plan(session)
+        request.unresolved_star.MergeFromString(self.field)
+        return request
+
+
+def patch_client_3() -> None:
+    # The classes that scripts import aren't yet the bases of the client's, and isinstance would be false.
+    pyspark.sql.DataFrame = pyspark.sql.dataframe.DataFrame = pyspark.sql.functions.DataFrame = DataFrame
+    pyspark.sql.Column = pyspark.sql.column.Column = pyspark.sql.functions.Column = Column
+
+    @around(DataFrame, "__getitem__")
+    def get_item(original: Any, self: Any, item: object) -> object:
+        """The client sends df["*"] as the star of whatever frame it is used on."""
+        return Column(FrameStar(self._plan._plan_id)) if isinstance(item, str) and item == "*" else original(self, item)
+
+    @around(functions, "count")
+    def count(original: Any, col: object) -> object:
+        return original("*" if isinstance(col, Column) and isinstance(col._expr, FrameStar) else col)
+
+    def seeded(original: Any, seed: int | None = None) -> object:
+        """A column has the same numbers wherever it is used."""
+        return original(random.SystemRandom().getrandbits(63) if seed is None else seed)
+
+    around(functions, "rand")(seeded)
+    around(functions, "randn")(seeded)
+
+
 def patch() -> None:
+    if pyspark.__version__ < "4":
+        patch_client_3()
     patch_late_reads()
     patch_aggregates()
+    patch_lists()
     patch_missing_values()
     patch_decimals()
     patch_pandas()

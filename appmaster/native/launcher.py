@@ -132,6 +132,16 @@ def patch_frames(may_hand_over: bool) -> None:
             frame.schema  # noqa: B018
         return frame
 
+    get_item = frames.__getitem__
+
+    def checked_item(frame: Any, item: object) -> object:  # noqa: ANN401
+        """Scripts find out whether a frame has a column by catching the error of df[name]."""
+        found = get_item(frame, item)
+        if isinstance(item, str) and is_guarded(sys._getframe()) and item not in frame.columns:
+            frame.select(found)
+        return found
+
+    frames.__getitem__ = checked_item
     if hasattr(frames, "withPlan"):  # 3.5
         with_plan = frames.withPlan
         frames.withPlan = staticmethod(lambda plan, session: analyze(with_plan(plan, session)))

@@ -3,7 +3,8 @@
 from decimal import Decimal
 
 import pandas as pd
-from pyspark.sql import DataFrame, Row, SparkSession
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame, Row, SparkSession
 from pyspark.sql import functions as F
 
 spark = SparkSession.builder.getOrCreate()
@@ -18,6 +19,10 @@ def check(got: object, want: object) -> None:
     assert got == want, f"got {got}, want {want}"
 
 
+check([isinstance(df, DataFrame), isinstance(F.col("k"), Column)], [True, True])
+chance = F.rand()
+check(df.select(chance.alias("a"), chance.alias("b")).filter("a != b").count(), 0)
+
 looped, keys = df.filter("k = 1"), ["k"]
 for i in range(3):
     looped = looped.withColumn(f"c{i}", F.udf(lambda _: i, "int")("k"))  # noqa: B023
@@ -30,12 +35,23 @@ wide = df.select(*(F.lit(1).alias(name) for name in ["pay", "id", "name", "dept"
 check(wide.groupBy().agg({"pay": "mean", "id": "std", "boss": "size"}).columns, ["count(boss)", "avg(pay)", "stddev(id)"])
 check(wide.agg(dict.fromkeys(wide.columns, "max")).columns, ["max(name)", "max(pay)", "max(dept)", "max(id)", "max(boss)"])
 
+check(df.groupBy("v").sum("K").columns, ["v", "sum(K)"])
+check(rows(df.filter("v > 'a'").groupBy("v").pivot("k", (None, 2)).count()), [("b", None, 1), ("c", 1, None)])
+check([df.rollup(["k", "v"]).count().count(), df.repartition(2, ["k"]).count(), df.withColumns({}).count()], [7, 3, 3])
+try:
+    check(str(df["missing"]), "an error")
+except AnalysisException:
+    pass
+
+check([rows(df.replace(1, 7, [])), rows(df.fillna({}))], [rows(df), rows(df)])
 check(rows(df.fillna({"k": "7"})), [(1, "a"), (2, "b"), (7, "c")])
 check([rows(df.fillna(7, [])), rows(df.dropna(subset=[])), rows(df.dropna("all", subset=[]))], [rows(df), rows(df), []])
 
 check(df.select(df.k.cast("string").cast("long"), (df.k * Decimal("0.15")).alias("d")).dtypes, [("k", "bigint"), ("d", "decimal(13,2)")])
 counts = df.groupBy("k").count()
 check(df.join(counts, df.k == counts.k).drop(counts.k).columns, ["v", "k", "count"])
+check(df.join(counts, "k").select(df["*"]).columns, ["k", "v"])
+check(rows(df.select(F.count(df["*"]))), [(3,)])
 both = counts.join(df, "k")
 check([both.drop(df.v).columns, both.drop(both.v).columns], [["k", "count", "v"], ["k", "count"]])
 

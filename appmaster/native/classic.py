@@ -148,7 +148,7 @@ def patch_missing_values() -> None:
     def fill(original: Any, self: object, value: object, subset: object = None) -> object:
         if is_empty(value if isinstance(value, dict) else subset):
             return self
-        filled = original(self, value, subset)
+        filled = original(self, float(value) if type(value) is int else value, subset)  # which leaves integers nullable
         if isinstance(value, dict) and len(value) == 1:
             filled._plan.cols, filled._plan.values = filled._plan.cols * 2, filled._plan.values * 2
         return filled

@@ -44,6 +44,7 @@ except AnalysisException:
     pass
 
 check([rows(df.replace(1, 7, [])), rows(df.fillna({}))], [rows(df), rows(df)])
+check([df.fillna(7).schema["k"].nullable, rows(df.fillna(7))[-1]], [True, (7, "c")])
 check(rows(df.fillna({"k": "7"})), [(1, "a"), (2, "b"), (7, "c")])
 check([rows(df.fillna(7, [])), rows(df.dropna(subset=[])), rows(df.dropna("all", subset=[]))], [rows(df), rows(df), []])
 

@@ -7,11 +7,13 @@ from __future__ import annotations
 
 import decimal
 import functools
-import importlib
+import importlib.machinery
 import inspect
+import os
 import pickle
 import random
 from collections.abc import Callable, Iterable
+from types import ModuleType
 from typing import Any
 
 import pandas
@@ -25,11 +27,16 @@ from pyspark.sql.connect.group import GroupedData
 from pyspark.sql.connect.session import SparkSession as RemoteSession
 from pyspark.sql.connect.udf import UserDefinedFunction
 from pyspark.sql.pandas.types import _create_converter_to_pandas
-from pyspark.sql.types import ArrayType, DataType, DecimalType, MapType, NumericType, StructType, _make_type_verifier
+from pyspark.sql.types import ArrayType, DataType, DecimalType, LongType, MapType, NumericType, StructType, _make_type_verifier
 
 # ruff: noqa: ANN401
 
 WORD = 0xFFFFFFFF
+
+conversion = importlib.import_module("pyspark.sql.connect.conversion" if pyspark.__version__ < "4" else "pyspark.sql.conversion")
+# script.go puts it beside this file, in a folder that isn't on the script's path.
+hashmap: Any = ModuleType("__hashmap__")
+importlib.machinery.SourceFileLoader(hashmap.__name__, os.path.join(os.path.dirname(__file__), "hashmap.py")).exec_module(hashmap)
 
 
 def around(owner: object, name: str) -> Callable[[Callable[..., Any]], None]:
@@ -69,16 +76,11 @@ def patch_late_reads() -> None:
     plan.LogicalPlan.__setattr__ = keep_copy
 
 
-def java_hash(text: str) -> int:
-    units = memoryview(text.encode("utf-16", "surrogatepass")).cast("H")[1:]
-    return functools.reduce(lambda code, unit: (31 * code + unit) & WORD, units, 0)
-
-
 def in_trie_order(names: list[str], shift: int = 0) -> list[str]:
     """Scala's map takes five bits of a hash at each level, and lists a level's own keys before those of deeper ones."""
     slots: dict[int, list[str]] = {}
     for name in names:
-        code = java_hash(name)
+        code = hashmap.string_hash(name)
         code = (code + ~(code << 9)) & WORD
         code = ((code ^ code >> 14) * 17) & WORD
         slots.setdefault((code ^ code >> 10) >> shift & 31, []).append(name)
@@ -91,7 +93,7 @@ def in_map_order(keys: Iterable[str]) -> list[str]:
     names, buckets = list(keys), 16
     while len(names) > buckets * 3 // 4:
         buckets *= 2
-    names.sort(key=lambda name: (java_hash(name) ^ java_hash(name) >> 16) % buckets)
+    names.sort(key=lambda name: hashmap.spread(name, False) % buckets)
     return names if len(names) <= 4 else in_trie_order(names)
 
 
@@ -170,8 +172,6 @@ def patch_decimals() -> None:
         """The server widens a constant's type to its digits, so the narrowest leaves just those."""
         return DecimalType(1) if isinstance(value, decimal.Decimal) else original(value)
 
-    conversion = importlib.import_module("pyspark.sql.connect.conversion" if pyspark.__version__ < "4" else "pyspark.sql.conversion")
-
     @around(conversion.LocalDataToArrowConversion, "_create_converter")
     def converter(original: Any, kind: object, *args: object, **kwargs: object) -> object:
         """The rows of createDataFrame are rounded half up."""
@@ -180,6 +180,24 @@ def patch_decimals() -> None:
             return convert
         unit, context = decimal.Decimal(1).scaleb(-kind.scale), decimal.Context(kind.precision, decimal.ROUND_HALF_UP)
         return lambda value: convert(context.quantize(value, unit) if isinstance(value, decimal.Decimal) else value)
+
+
+def patch_maps() -> None:
+    """A dict passes through a Java HashMap on its way into a frame, and on its way out."""
+
+    @around(conversion.LocalDataToArrowConversion, "_create_converter")
+    def given(original: Any, kind: object, *args: object, **kwargs: object) -> object:
+        convert = original(kind, *args, **kwargs)
+        if not isinstance(kind, MapType):
+            return convert
+        return lambda value: convert(dict(hashmap.in_returned_order(value)) if isinstance(value, dict) else value)
+
+    @around(conversion.ArrowTableToRowsConversion, "_create_converter")
+    def collected(original: Any, kind: object, *args: object, **kwargs: object) -> object:
+        convert = original(kind, *args, **kwargs)
+        if not isinstance(kind, MapType):
+            return convert
+        return lambda entries: convert(entries and hashmap.in_sent_order(entries, isinstance(kind.keyType, LongType)))
 
 
 def patch_pandas() -> None:
@@ -265,4 +283,5 @@ def patch() -> None:
     patch_lists()
     patch_missing_values()
     patch_decimals()
+    patch_maps()
     patch_pandas()

@@ -84,6 +84,7 @@ def patch_sessions(socket: str) -> None:
 def patch_with(name: str) -> None:
     path = os.path.join(os.path.dirname(__file__), f"{name}.py")
     patches: Any = types.ModuleType(f"__{name}__")
+    patches.__file__ = path
     importlib.machinery.SourceFileLoader(patches.__name__, path).exec_module(patches)
     patches.patch()
 

@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/appmaster/connect"
+	"github.com/bobbin/bobbin/appmaster/engine/python"
 	"github.com/bobbin/bobbin/appmaster/internal/process"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/internal/child"
@@ -85,7 +86,8 @@ func (s Script) command(ctx context.Context, values settings.Values, p *Python) 
 	if len(s.Files) > 0 || scratch == "" {
 		config.Files = p.folder.path("files")
 	}
-	errs := []error{os.MkdirAll(config.Files, 0o700), os.CopyFS(p.folder.path("launcher"), launcher)}
+	errs := []error{os.MkdirAll(config.Files, 0o700), os.CopyFS(p.folder.path("launcher"), launcher),
+		os.WriteFile(p.folder.path("launcher", "hashmap.py"), python.HashMapModule, 0o600)}
 	for _, file := range s.Files {
 		path := filepath.Join(config.Files, file.Name)
 		if file.Kind == pb.LocalResource_KIND_ARCHIVE {

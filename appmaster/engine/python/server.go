@@ -28,6 +28,11 @@ import (
 //go:embed bobbin_worker/*.py
 var program embed.FS
 
+// HashMapModule is the Python source that orders a dict's entries as Spark does, for functions and scripts alike.
+//
+//go:embed bobbin_worker/hashmap.py
+var HashMapModule []byte
+
 // idleTimeout is how long a server and its workers outlive their last job.
 const idleTimeout = 5 * time.Minute
 

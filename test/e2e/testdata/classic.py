@@ -45,6 +45,11 @@ except AnalysisException:
 
 check([rows(df.replace(1, 7, [])), rows(df.fillna({}))], [rows(df), rows(df)])
 check([df.fillna(7).schema["k"].nullable, rows(df.fillna(7))[-1]], [True, (7, "c")])
+
+maps = spark.createDataFrame([({"pay": 1, "id": 2, "name": 3, "dept": 4},)], ["m"])
+check(rows(maps.select(F.map_keys("m"))), [(["name", "pay", "dept", "id"],)])
+check(list(rows(spark.sql("SELECT map('pay', 1, 'id', 2, 'name', 3, 'dept', 4)"))[0][0]), ["name", "pay", "id", "dept"])
+
 check(rows(df.fillna({"k": "7"})), [(1, "a"), (2, "b"), (7, "c")])
 check([rows(df.fillna(7, [])), rows(df.dropna(subset=[])), rows(df.dropna("all", subset=[]))], [rows(df), rows(df), []])
 

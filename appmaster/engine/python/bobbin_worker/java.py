@@ -8,14 +8,14 @@ from __future__ import annotations
 import array
 import datetime
 import decimal
-import functools
 import itertools
 import math
-from typing import Any, Collection
+from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import types
 
+from .hashmap import capacity, in_buckets, in_returned_order
 from .job import arrow_type
 
 SEQUENCES = {list, tuple, array.array, bytes, bytearray}
@@ -127,33 +127,3 @@ def double_text(value: float) -> str:
     shortest = decimal.Decimal(repr(abs(value)))
     digits = "".join(map(str, shortest.as_tuple().digits)).rstrip("0")
     return f"{'-' * (value < 0)}{digits[0]}.{digits[1:] or 0}E{shortest.adjusted()}"
-
-
-def in_sent_order(entries: list[tuple[Any, Any]], long_keys: bool) -> list[tuple[Any, Any]]:
-    return in_buckets(entries, capacity(len(entries) / 0.75), long_keys)
-
-
-def in_returned_order(entries: dict[Any, Any]) -> list[tuple[Any, Any]]:
-    """The unpickler fills one HashMap from the last entry to the first, and copies that to another."""
-    first = in_buckets(list(entries.items())[::-1], max(16, capacity(len(entries) / 0.75)))
-    return in_buckets(first, capacity(int(len(entries) / 0.75 + 1)))
-
-
-def capacity(least: float) -> int:
-    return 1 << max(math.ceil(least) - 1, 0).bit_length()
-
-
-def in_buckets(entries: Collection[tuple[Any, Any]], buckets: int, long_keys: bool = False) -> list[tuple[Any, Any]]:
-    return sorted(entries, key=lambda entry: spread(entry[0], long_keys) % buckets if type(entry[0]) in (str, int, bool) else 0)
-
-
-@functools.lru_cache(maxsize=1 << 14, typed=True)
-def spread(key: str | int, long: bool) -> int:
-    """A key's hashCode, as a HashMap mixes it."""
-    if isinstance(key, str):
-        code = functools.reduce(lambda code, unit: (31 * code + unit) % 2**32, array.array("H", key.encode("utf-16"))[1:], 0)
-    elif isinstance(key, bool):
-        code = 1231 if key else 1237
-    else:
-        code = (key ^ key >> 32 if long or not -(2**31) <= key < 2**31 else key) % 2**32
-    return code ^ code >> 16

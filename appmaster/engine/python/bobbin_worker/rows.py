@@ -14,7 +14,7 @@ import numpy as np
 import pyarrow as pa
 from pyspark.sql import types
 
-from . import java
+from . import hashmap, java
 from .job import Job, arrow_type
 
 NoneType = type(None)
@@ -142,7 +142,7 @@ class PlainRows(Rows):
     """Runs a job of plain functions, whose values Spark passes through Java's objects."""
 
     def dictionary(self, entries: list[tuple[Any, Any]], key_type: pa.DataType) -> dict[Any, Any]:
-        return dict(java.in_sent_order(entries, key_type == pa.int64()))
+        return dict(hashmap.in_sent_order(entries, key_type == pa.int64()))
 
     def coerce(self, values: list[Any], declared: types.DataType) -> pa.Array:
         return java.to_arrow(list(map(declared.toInternal, values)) if declared.needConversion() else values, declared)

@@ -117,7 +117,7 @@ def patch_aggregates() -> None:
         return original(self, function, names)
 
     @around(GroupedData, "pivot")
-    def pivot(original: Any, self: Any, pivot_col: str, values: Iterable[object] | None = None) -> object:
+    def pivot(original: Any, self: Any, pivot_col: str, values: Iterable[Any] | None = None) -> object:
         """The client takes only a list, and no date or None in it."""
         pivoted = original(self, pivot_col)
         if is_empty(values):  # which a request can't tell from all
@@ -247,7 +247,7 @@ class FrameStar(expressions.UnresolvedStar):
         # This client's message lacks plan_id, so another message spells it, whose second field is a number too.
         self.field = proto.Range(end=plan_id).SerializeToString() or b"\x10\x00"
 
-    def to_plan(self, session: object) -> object:
+    def to_plan(self, session: Any) -> Any:
         request = super().to_plan(session)
         request.unresolved_star.MergeFromString(self.field)
         return request
@@ -255,8 +255,9 @@ class FrameStar(expressions.UnresolvedStar):
 
 def patch_client_3() -> None:
     # The classes that scripts import aren't yet the bases of the client's, and isinstance would be false.
-    pyspark.sql.DataFrame = pyspark.sql.dataframe.DataFrame = pyspark.sql.functions.DataFrame = DataFrame
-    pyspark.sql.Column = pyspark.sql.column.Column = pyspark.sql.functions.Column = Column
+    sql: Any = pyspark.sql
+    sql.DataFrame = sql.dataframe.DataFrame = sql.functions.DataFrame = DataFrame
+    sql.Column = sql.column.Column = sql.functions.Column = Column
 
     @around(DataFrame, "__getitem__")
     def get_item(original: Any, self: Any, item: object) -> object:

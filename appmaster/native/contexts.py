@@ -5,6 +5,7 @@ Each leads to the script's one session. launcher.py calls patch, once sessions a
 
 from __future__ import annotations
 
+import pickle
 import sys
 import types
 from typing import Any, NoReturn
@@ -67,7 +68,8 @@ class Context:
         self._session.conf.set("spark.checkpoint.dir", dirName)
 
     def broadcast(self, value: object) -> object:
-        """The value travels with the functions that use it."""
+        """A copy of the value, as it is now, travels with the functions that use it."""
+        value = pickle.loads(pickle.dumps(value))
         return types.SimpleNamespace(value=value, unpersist=lambda blocking=False: None, destroy=lambda blocking=False: None)
 
     def stop(self) -> None:

@@ -60,17 +60,20 @@ var (
 )
 
 // Fixed is the settings that Spark fixes in a frame as it is made, as their text. "" is a setting that isn't set.
-type Fixed struct{ ansi, zone string }
+type Fixed struct{ ansi, zone, precisionLoss string }
+
+// PrecisionLoss names the setting by which arithmetic on decimals may give up digits after the point.
+const PrecisionLoss = "spark.sql.decimalOperations.allowPrecisionLoss"
 
 // Fixed returns those of v.
-func (v Values) Fixed() Fixed { return Fixed{v[ANSI.Name], v[TimeZone.Name]} }
+func (v Values) Fixed() Fixed { return Fixed{v[ANSI.Name], v[TimeZone.Name], v[PrecisionLoss]} }
 
 // WithFixed returns v with f in place of its own.
 func (v Values) WithFixed(f Fixed) Values {
 	if v.Fixed() == f {
 		return v
 	}
-	v = v.With(ANSI.Name, cmp.Or(f.ansi, strconv.FormatBool(ANSI.Default)))
+	v = v.With(ANSI.Name, cmp.Or(f.ansi, strconv.FormatBool(ANSI.Default))).With(PrecisionLoss, cmp.Or(f.precisionLoss, "true"))
 	return v.With(TimeZone.Name, cmp.Or(f.zone, TimeZone.Default.String()))
 }
 

@@ -24,7 +24,7 @@ var ansi Mode
 // ModeOf reads a session's settings.
 func ModeOf(values settings.Values) Mode {
 	m := Mode{Legacy: !settings.ANSI.Get(values)}
-	m.KeepsScale = strings.EqualFold(strings.TrimSpace(values["spark.sql.decimalOperations.allowPrecisionLoss"]), "false")
+	m.KeepsScale = strings.EqualFold(strings.TrimSpace(values[settings.PrecisionLoss]), "false")
 	if zone := settings.TimeZone.Get(values); zone != time.UTC {
 		m.Zone = zone.String()
 	}

@@ -123,8 +123,10 @@ func BenchmarkTPCDS(b *testing.B) {
 
 func BenchmarkPythonFunctions(b *testing.B) {
 	var ours, spark map[string]float64
-	must.Succeed(b, json.Unmarshal([]byte(onBobbin(b, "testdata/udfs.py", "10000000", "2")), &ours))
-	must.Succeed(b, json.Unmarshal([]byte(onSpark(b, "testdata/udfs.py", "10000000", "2")), &spark))
+	for into, on := range map[*map[string]float64]func(*testing.B, ...string) string{&ours: onBobbin, &spark: onSpark} {
+		output := on(b, "testdata/udfs.py", "10000000", "1")
+		must.Succeed(b, json.Unmarshal([]byte(output[strings.LastIndex(output, "{"):]), into)) // Spark puts Python's warnings before it.
+	}
 	for _, name := range slices.Sorted(maps.Keys(ours)) {
 		kind, size, _ := strings.Cut(name, ", ")
 		report("Python function: "+kind, size, ours[name], "Spark", spark[name])

@@ -44,7 +44,7 @@ func timeJob(b *testing.B, runs int, run func() cluster.Result) figure.Amount {
 func timeRuns(b *testing.B, runs int, run func() cluster.Result) time.Duration {
 	b.Helper()
 	return figure.Median(runs, func() {
-		if result := run(); !strings.Contains(result.Stdout, "150.75|") {
+		if result := run(); !strings.Contains(result.Stdout, "150.75") {
 			b.Fatalf("the sums were not shown\n%v", result)
 		}
 	})

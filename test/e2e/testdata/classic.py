@@ -66,6 +66,13 @@ try:
     check(rows(spark.createDataFrame([(1.5,)], "n int")), "an error")
 except TypeError:
     pass
+words = {1: "early"}
+sent = spark.sparkContext.broadcast(words)
+words[1] = "late"
+check(rows(spark.range(1, 2).select(F.udf(lambda k: sent.value[k])("id"))), [("early",)])
+product = spark.range(1, 2).select(F.col("id").cast("decimal(38,10)").alias("d")).selectExpr("string(d * d)")
+spark.conf.set("spark.sql.decimalOperations.allowPrecisionLoss", "false")
+check(rows(product), [("1.000000",)])
 numbers = spark.createDataFrame(pd.DataFrame({"x": [float("nan")], "n": pd.Series([1], dtype="int32")}))
 check([numbers.dtypes, numbers.filter("isnan(x)").count()], [[("x", "double"), ("n", "bigint")], 1])
 check(repr(spark.sql("SELECT array(1, 2) l, struct(3 x) s").toPandas().values.tolist()), repr([[[1, 2], Row(x=3)]]))

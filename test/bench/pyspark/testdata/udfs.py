@@ -127,7 +127,6 @@ def measure(name: str, make: Callable[[], Workload]) -> float:
         times.append(time.perf_counter() - began)
         if answer != expected:
             sys.exit(f"{name} gave {answer}, and should give {expected}")
-    print(f"{name}: {min(times[1:]):.3f} s", file=sys.stderr)
     return round(min(times[1:]), 3)
 
 

@@ -202,3 +202,14 @@ func TestHintsDecideHowAJoinRuns(t *testing.T) {
 		wantPlan(t, local, map[string]int{"Broadcast join": c.broadcasts, "Shuffled join": 1 - c.broadcasts})
 	}
 }
+
+func TestASemiJoinMovesToTheTableThatItTests(t *testing.T) {
+	s, local := start(t)
+	items, orders := numbers(s, "item", 4000), numbers(s, "ordered", 1000)
+	df := items.Join(orders, frame.Expr("item % 1000 = ordered"), frame.Inner).Join(numbers(s, "large", 2), frame.Expr("ordered = large"), frame.Semi)
+	wantRows(t, df.Agg(frame.Sum("item")), "12004")
+	plans := history(t, local).Plans
+	if plan := plans[len(plans)-1].Final; strings.Index(plan, "join semi") > strings.Index(plan, "join inner") {
+		t.Errorf("the inner join comes first in\n%s", plan)
+	}
+}

@@ -7,17 +7,40 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
+const mostOrderedTables = 32 // the search is cubic
+
 // orderJoins reorders each run of inner joins: it always joins next the two parts whose result is estimated smallest,
 // and joins without keys only when nothing else is left.
 func orderJoins(n *Node) *Node {
-	const mostTables = 32 // the search is cubic
 	parts, conditions := innerJoins(n)
-	if len(parts) < 3 || len(parts) > mostTables {
-		return n.mapInputs(orderJoins)
+	if len(parts) < 3 || len(parts) > mostOrderedTables {
+		return sinkSemiJoin(n.mapInputs(orderJoins))
 	}
 	for i, part := range parts {
 		parts[i] = orderJoins(part)
 	}
+	return joinAll(parts, conditions)
+}
+
+// sinkSemiJoin moves a semi join from above inner joins to the one table that it tests, if it meets fewer rows there.
+func sinkSemiJoin(n *Node) *Node {
+	op, ok := n.Op.(Join)
+	if !ok || op.Type != Semi || len(op.Keys[0]) == 0 || n.any((*expr.Expr).Volatile) || n.any((*expr.Expr).CanFail) {
+		return n
+	}
+	parts, conditions := innerJoins(n.Inputs[0])
+	at := slices.IndexFunc(parts, func(part *Node) bool {
+		columns := slices.Concat(part.Columns, n.Inputs[1].Columns)
+		return !n.any(func(e *expr.Expr) bool { return !e.Within(columns) })
+	})
+	if at < 0 || len(parts) > mostOrderedTables || parts[at].Rows() >= n.Inputs[0].Rows() {
+		return n
+	}
+	parts[at] = New(op, nil, parts[at], n.Inputs[1])
+	return joinAll(parts, conditions)
+}
+
+func joinAll(parts []*Node, conditions []*expr.Expr) *Node {
 	for len(parts) > 1 {
 		var best *Node
 		for i, left := range parts {

@@ -14,6 +14,9 @@ from pyspark.sql import SparkSession
 
 def run_suite(spark: SparkSession, jar: zipfile.ZipFile, suite: str, data: Path) -> None:
     for table in data.glob("*.parquet"):
+        with table.open("rb") as file:  # into the page cache
+            while file.read(1 << 20):
+                pass
         spark.read.parquet(str(table)).createOrReplaceTempView(table.stem)
     for name in sorted(name for name in jar.namelist() if name.startswith(f"{suite}/") and name.endswith(".sql")):
         text = jar.read(name).decode()

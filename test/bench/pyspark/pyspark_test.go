@@ -2,7 +2,7 @@
 //
 // bobbin has two nodes, each with one executor of 1 core and 4g. Spark is local[2] with 8g, ParallelGC, Arrow, 8 shuffle
 // partitions and a 64m broadcast threshold. Sail is its own Connect server, with its defaults. Each has one session,
-// warms up on smaller data, caches no data, and reads files that are in the page cache. The best time counts.
+// warms up first (on scale 1 for TPC-H), caches no data, and reads files that are in the page cache. The best time counts.
 //
 // TPC-H and TPC-DS are Spark's own texts of them, on Parquet from tpchgen-cli and tpcgen-cli, and are not audited results.
 // A time runs from spark.sql to the end of collect. bobbin's column names, types and rows must equal Spark's, up to the

@@ -24,6 +24,7 @@ import (
 	"github.com/bobbin/bobbin/test/bench/figure"
 	"github.com/bobbin/bobbin/test/bench/peers"
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 const (
@@ -88,14 +89,16 @@ func BenchmarkSubmit(b *testing.B) {
 
 func reportScript(b *testing.B, shell cluster.Shell, python string) {
 	b.Helper()
-	const imports = "import pyspark.sql.functions, pyspark.sql.connect.session; print(pyspark.__version__, end='')"
+	// With -c, PySpark would take it for a doctest, and import more.
+	imports := filepath.Join(b.TempDir(), "imports.py")
+	must.Succeed(b, os.WriteFile(imports, []byte("import pyspark.sql.functions, pyspark.sql.connect.session; print(pyspark.__version__, end='')"), 0o600))
 	for _, mode := range modes {
 		var (
 			version     string
 			ours, alone []time.Duration
 		)
 		for range 1 + 7 {
-			alone = append(alone, figure.Median(1, func() { version = cluster.Launch(b, exec.Command(python, "-c", imports)).Wait().Expect(0).Stdout }))
+			alone = append(alone, figure.Median(1, func() { version = cluster.Launch(b, exec.Command(python, imports)).Wait().Expect(0).Stdout }))
 			ours = append(ours, timeRuns(b, 1, func() cluster.Result {
 				return shell.Must("submit", "--engine", "native", "--deploy-mode", mode, "--conf", "spark.pyspark.python="+python, script, orders)
 			}))

@@ -90,7 +90,7 @@ linters:
             - pkg: github.com/bobbin/bobbin/appmaster/engine
               desc: the runtime knows tasks, not DataFrames
         deciders-are-pure:
-          files: ["${base-path}/rm/scheduler/**", "${base-path}/appmaster/dag/**", "!$test"]
+          files: ["${base-path}/rm/scheduler/**", "${base-path}/rm/cluster/**", "${base-path}/rm/records/**", "${base-path}/appmaster/dag/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: os, desc: deciders do no I/O }

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"slices"
 	"testing"
-	"time"
 
 	"google.golang.org/grpc/codes"
 
@@ -101,36 +100,6 @@ func TestARemovedNodeMustJoinAgain(t *testing.T) {
 	if got := c.node("node-1"); got.State != pb.Node_RUNNING {
 		t.Errorf("got %v", got)
 	}
-}
-
-func TestKeysRenewThemselves(t *testing.T) {
-	now := time.Now()
-	keys := []*pb.Key{{Id: 1, CreatedMs: now.UnixMilli()}}
-	inUse := true
-	after := func(d time.Duration, want ...uint32) {
-		t.Helper()
-		now = now.Add(d)
-		if next := rotateKeys(keys, now, func(*pb.Key, int64) bool { return inUse }); next != nil {
-			keys = next
-		}
-		var got []uint32
-		for _, key := range keys {
-			got = append(got, key.Id)
-		}
-		if !slices.Equal(got, want) {
-			t.Fatalf("the keys are %v; want %v", got, want)
-		}
-	}
-	after(89*day, 1)
-	after(2*day, 2, 1) // Known, but not yet signing.
-	after(time.Minute, 2, 1)
-	after(time.Hour, 1, 2)
-	after(400*day, 1, 3, 2)
-	after(day, 1, 2, 3)
-	after(day, 1, 2, 3)
-	inUse = false
-	after(day, 2, 3)
-	after(day, 2, 3)
 }
 
 func TestANodeGetsNewCredentialsWhenItsOwnAreOutOfDate(t *testing.T) {

@@ -1,8 +1,13 @@
 // Package rm is the resource manager: it takes applications, tracks nodes, and grants containers.
 //
-// Any number of managers run and one leads. The leader's state belongs to one goroutine, the loop, which never waits
-// on a peer: handlers post events to it, and it answers through mailboxes. Each new leader builds that state from
-// the records in etcd and from what agents and app masters report as they reconnect.
+// Any number of managers run and one leads. This package only starts one, and wires its parts together:
+//
+//	grpcapi, yarnapi, web     front doors, which translate
+//	api                       what callers can do, and who may
+//	identity, logs, blobs     tokens and users; output and event logs; files on the managers' disks
+//	leader                    the election, and the loop that drives the cluster
+//	cluster, scheduler        what a leader knows and decides, with no I/O
+//	store, records            etcd, and what is kept in it
 package rm
 
 import (
@@ -17,10 +22,16 @@ import (
 
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/rm/cluster"
+	"github.com/bobbin/bobbin/rm/logs"
 	"github.com/bobbin/bobbin/rm/store"
+	"github.com/bobbin/bobbin/rm/web"
 )
 
-const day = 24 * time.Hour
+const (
+	day               = 24 * time.Hour
+	leastStreamMemory = 16 * conf.MiB
+)
 
 // Config is the `rm` section of the configuration file.
 type Config struct {
@@ -50,8 +61,8 @@ type Config struct {
 	// UserBlobSpace, unless 0, caps each user's quota, which is otherwise half of the room that the others leave.
 	UserBlobSpace conf.Size `yaml:"userBlobSpace,omitempty"`
 
-	Web        WebConfig        `yaml:"web"`
-	LogStorage LogStorageConfig `yaml:"logStorage,omitempty"`
+	Web        web.Config         `yaml:"web"`
+	LogStorage logs.StorageConfig `yaml:"logStorage,omitempty"`
 
 	// Etcd is the file's `etcd` section.
 	Etcd store.Config `yaml:"-"`
@@ -109,3 +120,10 @@ func (c Config) check() error {
 }
 
 func (c Config) etcdDir() string { return filepath.Join(c.Dir, "etcd") }
+
+func (c Config) forCluster() cluster.Config {
+	return cluster.Config{
+		NodeTimeout: c.NodeTimeout.Std(), ForgetNodes: c.ForgetNodes.Std(), KeepFor: c.KeepFor.Std(), DriverLinger: c.DriverLinger.Std(),
+		KeepApplications: c.KeepApplications, MaxUserApplications: c.MaxUserApplications,
+	}
+}

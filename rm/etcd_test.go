@@ -186,8 +186,8 @@ func TestKeysAreReplacedOnALiveCluster(t *testing.T) {
 		}
 	}
 	// The node has the new key before that signs anything, and all that the old one signed stays good.
-	announced, early := age(keyLifetime+day, 2, 1), master.lease(1)[0]
-	promoted, late := age(2*keyNotice, 1, 2), master.lease(1)[0]
+	announced, early := age(91*day, 2, 1), master.lease(1)[0]
+	promoted, late := age(2*time.Hour, 1, 2), master.lease(1)[0]
 	if before, after := must.Get(promoted.Verify(early.Signature)), must.Get(announced.Verify(late.Signature)); before.Key != 1 || after.Key != 2 {
 		t.Errorf("the grants were signed with keys %d and %d", before.Key, after.Key)
 	}
@@ -198,7 +198,7 @@ func TestKeysAreReplacedOnALiveCluster(t *testing.T) {
 	must.Get(c.applications().Kill(c.ctx, &pb.KillApplication{Application: credentials.Application}))
 	must.Get(c.admin().RevokeUser(c.ctx, &pb.User{Name: "ada"}))
 	age(auth.CertificateLifetime+2*day, 1, 3, 2)
-	age(2*keyNotice, 2, 3)
+	age(2*time.Hour, 2, 3)
 	_, err := c.tryAttach(c.nodeToken("node-2"), "node-2", nil)
 	wantError(t, err, codes.Unauthenticated, "not valid")
 	c.status()

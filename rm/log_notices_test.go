@@ -1,7 +1,6 @@
 package rm
 
 import (
-	"io"
 	"strings"
 	"testing"
 
@@ -33,33 +32,5 @@ func TestLogsNameTheNodesThatHaveYetToReport(t *testing.T) {
 	_, later := c.clientMode()
 	if got := notices(later.events.Registered.Application.Id); got != "" {
 		t.Errorf("an application that began under this leader got %q", got)
-	}
-}
-
-func TestLogNoticesKeepToWhatWasAskedFor(t *testing.T) {
-	for _, c := range []struct {
-		request     *pb.LogRequest
-		heard, want string
-	}{
-		{&pb.LogRequest{}, "well", "copied gone"},
-		{&pb.LogRequest{Label: "task 1"}, "well", "gone"},
-		{&pb.LogRequest{Label: "task 1"}, "copied", "copied gone"},
-		{&pb.LogRequest{Container: "c"}, "well", ""},
-		{&pb.LogRequest{Container: "c"}, "copied", "copied"},
-		{&pb.LogRequest{Container: "c"}, "", "copied gone"},
-	} {
-		tally := newLogTally()
-		tally.unreadable("copied", true, io.EOF)
-		tally.unreadable("gone", false, io.EOF)
-		if c.heard != "" {
-			tally.heard[c.heard] = true
-		}
-		var named []string
-		for _, notice := range tally.notices(c.request, nil) {
-			named = append(named, strings.Fields(notice)[3])
-		}
-		if got := strings.Join(named, " "); got != c.want {
-			t.Errorf("%v with output from %q: notices name %q, want %q", c.request, c.heard, got, c.want)
-		}
 	}
 }

@@ -12,39 +12,32 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"golang.org/x/sync/errgroup"
-	"google.golang.org/grpc"
 
-	"github.com/bobbin/bobbin/internal/budget"
-	"github.com/bobbin/bobbin/internal/health"
+	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
+	"github.com/bobbin/bobbin/rm/identity"
+	"github.com/bobbin/bobbin/rm/internal/heavy"
+	"github.com/bobbin/bobbin/rm/leader"
 	"github.com/bobbin/bobbin/rm/store"
 )
 
-// manager is what a process has whether or not it leads.
+// streamMemoryANode lets one reader follow, and fall behind, an application that prints on every node.
+const streamMemoryANode = 256 * conf.KiB
+
+// manager is what a process has even while it only restores a snapshot.
 type manager struct {
 	credentials
 	config Config
 	log    *zap.Logger
-	store  *store.Store
-	blobs  *blobs.Store
-	// streamBudget bounds what is held for users' connections, at every door.
-	streamBudget *budget.Pool
-	agents       agentLinks
-	// self is this manager's entry in the directory. Front doors add their addresses before it campaigns.
-	self *pb.Manager
-
+	// self is this manager's entry in the directory. It is complete before the manager campaigns.
+	self        *pb.Manager
+	store       *store.Store
+	blobs       *blobs.Store
+	peers       *leader.Peers
+	heavyUsers  *heavy.Users
 	certificate atomic.Pointer[tls.Certificate]
-	leader      atomic.Pointer[leader] // nil on a standby
-	// elected is closed, and replaced, when leader has been set.
-	elected atomic.Pointer[chan struct{}]
-	peers   sync.Map // *grpc.ClientConn by address
-
-	changingDirectory sync.Mutex
-	heavyUsers        heavyUsers
-	tickets           tickets
 }
 
 // Run is a manager's life. It calls ready once it leads or knows who does.
@@ -72,7 +65,6 @@ func Run(ctx context.Context, config Config, log *zap.Logger, ready func()) erro
 	}
 	defer m.close()
 	m.limitBlobs()
-	health.Watch(ctx, m.probeLoop)
 
 	ready = sync.OnceFunc(ready)
 	// A manager that waits for its fellows has started too.
@@ -83,34 +75,17 @@ func Run(ctx context.Context, config Config, log *zap.Logger, ready func()) erro
 	defer stop()
 	defer context.AfterFunc(ctx, func() { m.store.HandOver(); stop() })()
 
-	server := m.newServer()
-	doors, err := m.openDoors(running)
-	if err != nil {
-		return err
-	}
-	group, running := errgroup.WithContext(running)
-	ownPort, yarnDoor := m.sharePort(running, listener)
-	group.Go(func() error { return server.Serve(ownPort) })
-	for _, serve := range append(doors, yarnDoor) {
-		group.Go(func() error { return serve(running) })
-	}
-	group.Go(func() error { return m.store.Run(running) })
-	group.Go(func() error { return m.upkeep(running) })
-	group.Go(func() error {
-		defer server.Stop()
-		return m.campaign(running, ready)
-	})
-	if err := group.Wait(); ctx.Err() == nil {
+	if err := m.serve(running, listener, ready); ctx.Err() == nil {
 		return err
 	}
 	return nil
 }
 
 func open(ctx context.Context, config Config, credentials credentials, log *zap.Logger) (*manager, error) {
-	m := &manager{credentials: credentials, config: config, log: log, streamBudget: newStreamBudget(config, log), self: &pb.Manager{
+	m := &manager{credentials: credentials, config: config, log: log, heavyUsers: &heavy.Users{Log: log}, self: &pb.Manager{
 		Name: config.Name, Address: config.Advertised(config.Address), Version: version.Version, Format: version.Format,
 	}}
-	m.elected.Store(new(make(chan struct{})))
+	m.peers = &leader.Peers{Trust: m.trust, Token: func() string { return identity.ManagerToken(m.store.Directory().Keys, "") }}
 	if err := m.openBlobs(); err != nil {
 		return nil, err
 	}
@@ -121,8 +96,6 @@ func open(ctx context.Context, config Config, credentials credentials, log *zap.
 }
 
 func (m *manager) close() {
-	for _, connection := range m.peers.Range {
-		_ = connection.(*grpc.ClientConn).Close()
-	}
+	m.peers.Close()
 	m.store.Close()
 }

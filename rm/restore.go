@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
+	"github.com/bobbin/bobbin/rm/records"
 	"github.com/bobbin/bobbin/rm/snapshotfile"
 	"github.com/bobbin/bobbin/rm/store"
 )
@@ -50,11 +51,11 @@ func Restore(ctx context.Context, config Config, snapshot io.Reader) (users []*p
 		return nil, err
 	}
 	defer m.close()
-	records, err := m.restoreBlobs(archive.Reader)
+	entries, err := m.restoreBlobs(archive.Reader)
 	if err == nil {
 		err = archive.Verify()
 	}
-	saved, decodeErr := store.DecodeSaved(records)
+	saved, decodeErr := store.DecodeSaved(entries)
 	if err := errors.Join(err, decodeErr); err != nil {
 		return nil, fmt.Errorf("the snapshot is damaged or cut short: %w", err)
 	}
@@ -65,7 +66,7 @@ func Restore(ctx context.Context, config Config, snapshot io.Reader) (users []*p
 				"If the others still have a leader, nothing needs restoring: `bobbin join` them as a new manager", addresses[i])
 		}
 	}
-	if err := m.store.Import(ctx, records); err != nil {
+	if err := m.store.Import(ctx, entries); err != nil {
 		return nil, err
 	}
 	for _, name := range slices.Sorted(maps.Keys(saved.Users)) {
@@ -93,12 +94,12 @@ func restoreSecrets(config Config, encoded []byte) (credentials, error) {
 }
 
 // restoreBlobs stores the rest of the snapshot's blobs, and returns its records.
-func (m *manager) restoreBlobs(archive *tar.Reader) ([]store.Entry, error) {
-	var records []store.Entry
+func (m *manager) restoreBlobs(archive *tar.Reader) ([]records.Entry, error) {
+	var entries []records.Entry
 	err := rpc.Each(archive.Next, func(header *tar.Header) error {
 		if key, ok := strings.CutPrefix(header.Name, snapshotfile.RecordEntries); ok {
 			value, err := io.ReadAll(io.LimitReader(archive, snapshotfile.MaxEntry))
-			records = append(records, store.Entry{Key: key, Value: value})
+			entries = append(entries, records.Entry{Key: key, Value: value})
 			return err
 		}
 		name, err := blobs.ParseName(strings.TrimPrefix(header.Name, snapshotfile.BlobEntries))
@@ -106,9 +107,9 @@ func (m *manager) restoreBlobs(archive *tar.Reader) ([]store.Entry, error) {
 			return err
 		}
 		return m.blobs.Write(name, func(file io.Writer) error {
-			_, err := io.Copy(file, io.LimitReader(archive, int64(maxBlob)))
+			_, err := io.Copy(file, io.LimitReader(archive, int64(blobs.MaxSize)))
 			return err
 		})
 	})
-	return records, err
+	return entries, err
 }

@@ -17,7 +17,7 @@ func TestCheckpointsCountAgainstTheirUsersPartOfEtcd(t *testing.T) {
 	c.attach("node-1", nil)
 	save := func() (string, error) {
 		submitted := must.Get(c.Submit(c.ctx, &pb.Submission{}))
-		_, err := pb.NewMastersClient(c.connect(submitted.Credentials.Token)).SaveCheckpoint(c.ctx, &pb.Checkpoint{Data: make([]byte, maxCheckpoint)})
+		_, err := pb.NewMastersClient(c.connect(submitted.Credentials.Token)).SaveCheckpoint(c.ctx, &pb.Checkpoint{Data: make([]byte, 256<<10)})
 		return submitted.Application, err
 	}
 	first := must.Get(save())

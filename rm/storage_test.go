@@ -146,7 +146,7 @@ func (c *testCluster) checkRestore(snapshot []byte) {
 	}
 	c.authority = must.Get(auth.OpenAuthority(secrets))
 	c.Client = c.connect(c.authority.FounderToken())
-	m.config.KeepFor = conf.Duration(maxTimeLimit)
+	m.config.KeepFor = conf.Duration(100 * 365 * day)
 	c.start(m)
 
 	applications, users := must.Get(c.List(c.ctx, &pb.ListApplications{})), must.Get(c.admin().ListUsers(c.ctx, &pb.Empty{})).Users

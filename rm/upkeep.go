@@ -2,10 +2,7 @@ package rm
 
 import (
 	"context"
-	"fmt"
 	"net"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -14,13 +11,10 @@ import (
 
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/pause"
-	pb "github.com/bobbin/bobbin/proto"
-	"github.com/bobbin/bobbin/rm/blobs"
+	"github.com/bobbin/bobbin/rm/identity"
 )
 
 const (
-	// Certificates, which last a year, are replaced at this age.
-	renewAfter = 30 * day
 	// settleTime lets nodes and app masters send a new leader their files again, before a former one offers its own.
 	settleTime    = 5 * time.Second
 	upkeepRetry   = 15 * time.Second
@@ -54,7 +48,7 @@ func (m *manager) upkeep(ctx context.Context) error {
 		case <-due.C:
 			due.Reset(m.blobGrace() / 6)
 		}
-		if time.Since(m.certificate.Load().Leaf.NotBefore) > renewAfter {
+		if time.Since(m.certificate.Load().Leaf.NotBefore) > identity.RenewAfter {
 			if err := m.renewCertificate(); err != nil {
 				m.log.Error("this manager's certificate couldn't be renewed", zap.Error(err))
 			}
@@ -87,48 +81,12 @@ func (m *manager) renewCertificate() error {
 	return renameio.WriteFile(member.KeyPairFile, []byte(certificate.Chain+certificate.Key), 0o600)
 }
 
-// blobGrace follows a short rm.keepFor, so that logs go soon after their applications.
-func (m *manager) blobGrace() time.Duration {
-	return min(max(m.config.KeepFor.Std(), time.Minute), time.Hour)
-}
-
-func (m *manager) tendBlobs(ctx context.Context) error {
-	wanted, err := m.blobs.Limits.Catalog.Wanted(ctx)
-	if err != nil {
-		return err
-	}
-	if err := m.blobs.Sweep(ctx, wanted); err != nil {
-		return err
-	}
-	leader := m.store.Directory().Leader
-	if leader == nil || leader.Address == m.self.Address {
-		return nil
-	}
-	connection, err := m.peer(leader.Address)
-	if err != nil {
-		return err
-	}
-	return m.blobs.CatchUp(ctx, pb.NewPeersClient(connection), wanted)
-}
-
-func blobsInUse(submissions map[string]*pb.Submission) map[blobs.Name]bool {
-	inUse := map[blobs.Name]bool{}
-	for _, submission := range submissions {
-		for _, name := range submissionBlobs(submission) {
-			inUse[name] = true
+// rotateKeys looks each minute, or sooner on a cluster whose settings are short, as a test's are.
+func (m *manager) rotateKeys(ctx context.Context, users *identity.Users) error {
+	for pause.For(ctx, min(time.Minute, m.config.ForgetNodes.Std()/2+time.Second)) {
+		if err := users.RotateKeys(ctx); err != nil && ctx.Err() == nil {
+			m.log.Warn("the root keys couldn't be replaced", zap.Error(err))
 		}
 	}
-	return inUse
-}
-
-// lackingBlob is the notice for a file that a snapshot goes without.
-func lackingBlob(name blobs.Name, submissions map[string]*pb.Submission) string {
-	var needing []string
-	for id, submission := range submissions {
-		if slices.Contains(submissionBlobs(submission), name) {
-			needing = append(needing, id)
-		}
-	}
-	return fmt.Sprintf("the snapshot lacks %s, of which no manager that is up has a sound copy; until its user uploads it again, no new node can run %s",
-		name, strings.Join(firstFew(needing, "more"), ", "))
+	return nil
 }

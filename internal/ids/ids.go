@@ -26,7 +26,11 @@ type Container struct {
 }
 
 func (a Application) String() string {
-	return string(a.appendNumbers(append(make([]byte, 0, 40), "application"...)))
+	return string(a.appendTo(make([]byte, 0, 48)))
+}
+
+func (a Application) appendTo(text []byte) []byte {
+	return a.appendNumbers(append(text, "application"...))
 }
 
 func (a Application) appendNumbers(text []byte) []byte {
@@ -38,13 +42,20 @@ func (a Application) Compare(b Application) int {
 	return cmp.Or(cmp.Compare(a.Cluster, b.Cluster), cmp.Compare(a.Sequence, b.Sequence))
 }
 
-func (c Container) String() string {
-	text := append(make([]byte, 0, 64), "container"...)
+// Compare orders containers by application, and then by age.
+func (c Container) Compare(d Container) int {
+	return cmp.Or(c.Application.Compare(d.Application), cmp.Compare(c.Attempt, d.Attempt), cmp.Compare(c.Epoch, d.Epoch), cmp.Compare(c.Sequence, d.Sequence))
+}
+
+func (c Container) String() string { return string(c.appendTo(make([]byte, 0, 64))) }
+
+func (c Container) appendTo(text []byte) []byte {
+	text = append(text, "container"...)
 	if c.Epoch > 0 {
 		text = appendPadded(text, "_e", c.Epoch, 2)
 	}
 	text = appendPadded(c.Application.appendNumbers(text), "_", int64(c.Attempt), 2)
-	return string(appendPadded(text, "_", c.Sequence, 6))
+	return appendPadded(text, "_", c.Sequence, 6)
 }
 
 // An id is made for every grant, which is why this is not Sprintf.
@@ -64,7 +75,7 @@ func ParseApplication(text string) (Application, error) {
 	rest, ok := strings.CutPrefix(text, "application_")
 	ok = ok && readNumbers(rest, n[:])
 	id := Application{Cluster: n[0], Sequence: int32(n[1])}
-	if !ok || id.String() != text {
+	if !ok || string(id.appendTo(make([]byte, 0, 64))) != text {
 		return Application{}, fmt.Errorf("%q is not an application id, which reads like application_1767225600000_0001", text)
 	}
 	return id, nil
@@ -81,7 +92,7 @@ func ParseContainer(text string) (Container, error) {
 	}
 	ok = ok && readNumbers(rest, numbers)
 	id := Container{Epoch: n[0], Application: Application{n[1], int32(n[2])}, Attempt: int32(n[3]), Sequence: n[4]}
-	if !ok || id.String() != text {
+	if !ok || string(id.appendTo(make([]byte, 0, 64))) != text {
 		return Container{}, fmt.Errorf("%q is not a container id, which reads like container_e01_1767225600000_0001_01_000002", text)
 	}
 	return id, nil

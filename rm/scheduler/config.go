@@ -133,6 +133,22 @@ func (acl ACL) allows(user string, groups []string) bool {
 // DefaultConfig is a new cluster's: one queue, with no guarantee and no cap.
 func DefaultConfig() Config { return Config{Queues: map[string]QueueConfig{DefaultQueue: {}}} }
 
+// Of returns a queue's settings. One that is made on demand has its parent's template.
+func (c Config) Of(path string) QueueConfig {
+	config, named := c.Queues[path]
+	if !named && path != Root {
+		if template := c.Of(ParentPath(path)).Template; template != nil {
+			return *template
+		}
+	}
+	return config
+}
+
+// MayAdminister reports whether the admin list of the queue, or of one above it, has the user.
+func (c Config) MayAdminister(user string, groups []string, path string) bool {
+	return c.Of(path).Admin.allows(user, groups) || path != Root && c.MayAdminister(user, groups, ParentPath(path))
+}
+
 // ParentPath returns the path of the queue above, which is Root for a top-level queue.
 func ParentPath(path string) string {
 	if dot := strings.LastIndexByte(path, '.'); dot >= 0 {

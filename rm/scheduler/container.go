@@ -48,6 +48,9 @@ func (c *Container) Master() bool { return c.class.master }
 // Gang reports whether it was granted as a member of a gang.
 func (c *Container) Gang() bool { return c.class.gang }
 
+// Started returns when it was granted.
+func (c *Container) Started() time.Duration { return c.started }
+
 // TimeLimit returns its ask's time limit, or zero.
 func (c *Container) TimeLimit() time.Duration { return c.class.timeLimit }
 

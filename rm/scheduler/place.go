@@ -86,7 +86,7 @@ func (s *Scheduler) namedQueue(name, user string, groups []string) (*queue, *Ref
 	for _, path := range slices.Sorted(maps.Keys(s.config.Queues)) {
 		if leaf := s.queues[path]; leaf.isLeaf() {
 			leaves = append(leaves, path)
-			if leaf.stoppedBy == nil && leaf.acceptsFrom(user, groups) {
+			if leaf.stoppedBy == nil && s.acceptsFrom(leaf, user, groups) {
 				open = append(open, path)
 			}
 		}
@@ -108,7 +108,7 @@ func (s *Scheduler) namedQueue(name, user string, groups []string) (*queue, *Ref
 	return nil, refuse(UnknownQueue, "there is no queue %.200q; %s", name, choices)
 }
 
-func (q *queue) acceptsFrom(user string, groups []string) bool {
+func (s *Scheduler) acceptsFrom(q *queue, user string, groups []string) bool {
 	listed := false
 	for at := q; at != nil; at = at.above {
 		if at.config.Submit.allows(user, groups) {
@@ -116,22 +116,13 @@ func (q *queue) acceptsFrom(user string, groups []string) bool {
 		}
 		listed = listed || len(at.config.Submit) > 0
 	}
-	return !listed || q.administeredBy(user, groups)
-}
-
-func (q *queue) administeredBy(user string, groups []string) bool {
-	return q != nil && (q.config.Admin.allows(user, groups) || q.above.administeredBy(user, groups))
-}
-
-// MayAdminister reports whether the admin list of the queue, or of one above it, has the user.
-func (s *Scheduler) MayAdminister(user string, groups []string, queue string) bool {
-	return s.queueAt(queue).administeredBy(user, groups)
+	return !listed || s.config.MayAdminister(user, groups, q.path)
 }
 
 // mayEnter checks an application against a queue. moving is the application, if it is already in some queue.
 func (s *Scheduler) mayEnter(q *queue, spec *AppSpec, moving *App) *Refusal {
 	switch {
-	case moving == nil && !q.acceptsFrom(spec.User, spec.Groups):
+	case moving == nil && !s.acceptsFrom(q, spec.User, spec.Groups):
 		return errNotListed(q, spec.User)
 	case q.stoppedBy != nil:
 		return refuse(QueueStopped, "queue %q is stopped; use another, or have an administrator run `bobbin admin queue start %s`",
@@ -170,7 +161,7 @@ func errNotListed(q *queue, user string) *Refusal {
 // CheckMove changes nothing. It returns the path of the queue named, or a *Refusal if user may not move the application
 // there. Unless they administer the cluster, they must own it or administer its queue, and be let into the new one.
 func (s *Scheduler) CheckMove(a *App, name, user string, groups []string, clusterAdmin bool) (string, error) {
-	if !clusterAdmin && user != a.spec.User && !a.leaf.administeredBy(user, groups) {
+	if !clusterAdmin && user != a.spec.User && !s.config.MayAdminister(user, groups, a.leaf.path) {
 		return "", refuse(Denied, "user %q may not move %s: it belongs to %q, and they don't administer queue %q",
 			user, a.spec.ID, a.spec.User, a.leaf.path)
 	}
@@ -178,10 +169,10 @@ func (s *Scheduler) CheckMove(a *App, name, user string, groups []string, cluste
 	if refusal != nil {
 		return "", refusal
 	}
-	if !clusterAdmin && !q.acceptsFrom(user, groups) {
+	if !clusterAdmin && !s.acceptsFrom(q, user, groups) {
 		return "", errNotListed(q, user)
 	}
-	if !clusterAdmin && !q.administeredBy(user, groups) {
+	if !clusterAdmin && !s.config.MayAdminister(user, groups, q.path) {
 		spec := a.spec
 		spec.Queue = q.path
 		if placed, _ := s.chooseQueue(&spec); placed != nil && placed.path != q.path {

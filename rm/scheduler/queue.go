@@ -139,12 +139,7 @@ func (s *Scheduler) queueAt(path string) *queue {
 	if q := s.queues[path]; q != nil {
 		return q
 	}
-	above := s.queueAt(ParentPath(path))
-	var config QueueConfig
-	if above.config.Template != nil {
-		config = *above.config.Template
-	}
-	q := newQueue(path, config, above)
+	q := newQueue(path, s.config.Of(path), s.queueAt(ParentPath(path)))
 	q.onDemand = true
 	return q
 }

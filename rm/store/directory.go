@@ -8,6 +8,7 @@ import (
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/pause"
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/records"
 )
 
 // Directory is what every manager needs to know, leader or not. It never changes: a newer one replaces it.
@@ -81,24 +82,24 @@ func (s *Store) Refresh(ctx context.Context) error {
 	return nil
 }
 
-func decodeDirectory(entries []Entry) (*Directory, error) {
+func decodeDirectory(entries []records.Entry) (*Directory, error) {
 	d, alive := emptyDirectory(), map[string]bool{}
 	for _, entry := range entries {
 		var err error
-		switch prefix, name := splitKey(entry.Key); {
+		switch prefix, name := records.SplitKey(entry.Key); {
 		case entry.Key == keysKey:
 			record := new(pb.KeysRecord)
-			err = entry.decode(record)
+			err = entry.Decode(record)
 			d.Keys = auth.NewKeyring(record.Keys...)
 		case entry.Key == leaderKey:
-			d.Leader, d.leaderLease = new(pb.Manager), entry.lease
-			err = entry.decode(d.Leader)
+			d.Leader, d.leaderLease = new(pb.Manager), clientv3.LeaseID(entry.Lease)
+			err = entry.Decode(d.Leader)
 		case prefix == userPrefix:
 			d.Users[name] = new(pb.UserRecord)
-			err = entry.decode(d.Users[name])
+			err = entry.Decode(d.Users[name])
 		case prefix == managerPrefix:
 			manager := new(pb.Manager)
-			d.Managers, err = append(d.Managers, manager), entry.decode(manager)
+			d.Managers, err = append(d.Managers, manager), entry.Decode(manager)
 		case prefix == alivePrefix:
 			alive[name] = true
 		}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/pause"
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/records"
 )
 
 // Each standby gives this long a start to each that comes before it.
@@ -59,7 +60,7 @@ func (s *Store) enter(se *session, me *pb.Manager) error {
 		if instance := string(holder.GetValue()); err == nil && (instance == "" || instance == s.member.Instance) {
 			err = s.persist(se.ctx, "enter the directory", func(ctx context.Context) error {
 				answer, err := s.client.Txn(ctx).If(clientv3.Compare(clientv3.ModRevision(s.path(alive)), "=", holder.GetModRevision())).Then(
-					clientv3.OpPut(s.path(managerPrefix+me.Name), string(encode(me))),
+					clientv3.OpPut(s.path(managerPrefix+me.Name), string(records.Encode(me))),
 					clientv3.OpPut(s.path(alive), s.member.Instance, clientv3.WithLease(se.lease)),
 				).Commit()
 				entered = err == nil && answer.Succeeded
@@ -101,7 +102,7 @@ func (s *Store) campaign(se *session, candidate Candidate) (*Term, error) {
 // stand makes me the leader if there is none, or if that holds the dead lease.
 func (s *Store) stand(se *session, me *pb.Manager, dead clientv3.LeaseID) error {
 	key := s.path(leaderKey)
-	lead := []clientv3.Op{clientv3.OpPut(key, string(encode(me)), clientv3.WithLease(se.lease))}
+	lead := []clientv3.Op{clientv3.OpPut(key, string(records.Encode(me)), clientv3.WithLease(se.lease))}
 	ifNone := clientv3.OpTxn([]clientv3.Cmp{clientv3.Compare(clientv3.CreateRevision(key), "=", 0)}, lead, nil)
 	return s.persist(se.ctx, "stand for leader", func(ctx context.Context) error {
 		_, err := s.client.Txn(ctx).If(clientv3.Compare(clientv3.LeaseValue(key), "=", dead)).Then(lead...).Else(ifNone).Commit()

@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/records"
 )
 
 // FirstStart is what a manager that has never reached its cluster may do. Any other has "", and must find its state.
@@ -25,7 +26,7 @@ const (
 
 // Establish waits for etcd, and makes sure that it holds this manager's cluster; if the manager may, it founds that, with
 // seed. It returns the cluster's id. Run follows the directory only after that.
-func (s *Store) Establish(ctx context.Context, seed ...Change) (string, error) {
+func (s *Store) Establish(ctx context.Context, seed ...records.Change) (string, error) {
 	if s.member.FirstStart == Found {
 		if err := s.found(ctx, seed); err != nil {
 			return "", err
@@ -51,12 +52,12 @@ func (s *Store) awaitEstablished(ctx context.Context) error {
 	}
 }
 
-func (s *Store) found(ctx context.Context, seed []Change) error {
+func (s *Store) found(ctx context.Context, seed []records.Change) error {
 	if present, err := s.get(ctx, metaKey); err != nil || present != nil {
 		return err
 	}
 	var operations []clientv3.Op
-	for _, change := range append(seed, put(metaKey, &pb.Meta{Format: version.Format, Ca: s.member.CA}), Change{key: clusterKey, value: []byte(rand.Text())}) {
+	for _, change := range append(seed, records.Put(metaKey, &pb.Meta{Format: version.Format, Ca: s.member.CA}), records.Change{Key: clusterKey, Value: []byte(rand.Text())}) {
 		operations = append(operations, s.operation(change))
 	}
 	return s.persist(ctx, "found the cluster", func(ctx context.Context) error {
@@ -92,7 +93,7 @@ func (s *Store) verify(ctx context.Context) (*pb.Meta, string, error) {
 
 func (s *Store) decodeMeta(value []byte) (*pb.Meta, error) {
 	meta := new(pb.Meta)
-	switch err := (Entry{Key: metaKey, Value: value}).decode(meta); {
+	switch err := (records.Entry{Key: metaKey, Value: value}).Decode(meta); {
 	case err != nil:
 		return nil, s.errState("can't be used: %v", err)
 	case meta.Format > version.Format:

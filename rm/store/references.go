@@ -15,61 +15,43 @@ import (
 	"go.etcd.io/etcd/server/v3/storage/schema"
 	"google.golang.org/protobuf/proto"
 
-	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/records"
 )
 
 // Owners returns the users of those of the applications that are stored, and perhaps of others.
 func (s *Store) Owners(ctx context.Context, applications []string) (map[string]string, error) {
 	const worthListing = 100
-	var entries []Entry
+	var entries []records.Entry
 	var err error
 	if len(applications) >= worthListing {
-		entries, _, err = s.list(ctx, applicationPrefix)
+		entries, _, err = s.list(ctx, records.ApplicationPrefix)
 		applications = nil
 	}
 	for i := 0; err == nil && i < len(applications); i++ {
 		var found *mvccpb.KeyValue
-		if found, err = s.get(ctx, applicationPrefix+applications[i]); found != nil {
-			entries = append(entries, Entry{Key: applicationPrefix + applications[i], Value: found.Value})
+		if found, err = s.get(ctx, records.ApplicationPrefix+applications[i]); found != nil {
+			entries = append(entries, records.Entry{Key: records.ApplicationPrefix + applications[i], Value: found.Value})
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	state, err := DecodeState(entries)
+	state, err := records.DecodeState(entries)
 	if err != nil {
 		return nil, err
 	}
-	return state.Owners(ctx, nil)
-}
-
-// Owners is Store.Owners, for all the applications.
-func (s *State) Owners(context.Context, []string) (map[string]string, error) {
-	owners := map[string]string{}
-	for _, record := range s.Applications {
-		owners[record.Application.GetId()] = record.Application.GetUser()
-	}
-	return owners, nil
-}
-
-// References is Store.References.
-func (s *State) References(context.Context) (map[string]bool, map[string]*pb.Submission, error) {
-	known := map[string]bool{}
-	for _, record := range s.Applications {
-		known[record.Application.GetId()] = true
-	}
-	return known, s.Submissions, nil
+	return state.Owners(), nil
 }
 
 // ReadStopped reads the state from the database of a member that isn't running, and writes nothing.
 // It may lack the last changes, which only the log has.
-func ReadStopped(config Config, dir string) (*State, error) {
+func ReadStopped(config Config, dir string) (*records.State, error) {
 	db, err := bbolt.Open(datadir.ToBackendFileName(dir), 0o600, &bbolt.Options{ReadOnly: true, Timeout: time.Second})
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = db.Close() }()
-	latest := map[string]Entry{}
+	latest := map[string]records.Entry{}
 	err = db.View(func(tx *bbolt.Tx) error {
 		revisions := tx.Bucket(schema.Key.Name())
 		if revisions == nil {
@@ -81,7 +63,7 @@ func ReadStopped(config Config, dir string) (*State, error) {
 			if key := strings.TrimPrefix(string(kv.Key), config.Prefix); mvcc.IsTombstone(revision) {
 				delete(latest, key)
 			} else {
-				latest[key] = Entry{Key: key, Value: kv.Value}
+				latest[key] = records.Entry{Key: key, Value: kv.Value}
 			}
 			return err
 		})
@@ -89,5 +71,5 @@ func ReadStopped(config Config, dir string) (*State, error) {
 	if err != nil {
 		return nil, err
 	}
-	return DecodeState(slices.Collect(maps.Values(latest)))
+	return records.DecodeState(slices.Collect(maps.Values(latest)))
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/rm/records"
 )
 
 const restorePrefix = "restores/"
@@ -14,7 +15,9 @@ const restorePrefix = "restores/"
 // gap is the time that a restore has lost: from the start of the saved term to the restore, in Unix milliseconds.
 type gap struct{ from, to int64 }
 
-func (g gap) entry() Entry { return Entry{Key: fmt.Sprint(restorePrefix, g.from, " ", g.to)} }
+func (g gap) entry() records.Entry {
+	return records.Entry{Key: fmt.Sprint(restorePrefix, g.from, " ", g.to)}
+}
 
 func (s *Store) readGaps(ctx context.Context) ([]gap, error) {
 	entries, _, err := s.list(ctx, restorePrefix)
@@ -25,11 +28,6 @@ func (s *Store) readGaps(ctx context.Context) ([]gap, error) {
 	return gaps, err
 }
 
-// SetBack reports whether an application was submitted before a restore, and so may have got further than its records say.
-func (s *Store) SetBack(id ids.Application) bool {
-	return slices.ContainsFunc(s.gaps, func(g gap) bool { return id.Cluster < g.to })
-}
-
 // MayBeLost reports whether an application that is not stored may have been lost by a restore within keepFor, rather than
 // forgotten. Its logs are then all that is left of it. Call it after References.
 func (s *Store) MayBeLost(application string, keepFor time.Duration) bool {
@@ -37,4 +35,12 @@ func (s *Store) MayBeLost(application string, keepFor time.Duration) bool {
 	return err == nil && slices.ContainsFunc(s.gaps, func(g gap) bool {
 		return g.from <= id.Cluster && id.Cluster < g.to && time.Since(time.UnixMilli(g.to)) < keepFor
 	})
+}
+
+// RestoredMs is when the cluster was last restored from a snapshot, or 0.
+func (s *Store) RestoredMs() (last int64) {
+	for _, g := range s.gaps {
+		last = max(last, g.to)
+	}
+	return last
 }

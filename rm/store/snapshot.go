@@ -9,6 +9,8 @@ import (
 	"time"
 
 	clientv3 "go.etcd.io/etcd/client/v3"
+
+	"github.com/bobbin/bobbin/rm/records"
 )
 
 // Leaders may have come and gone since a snapshot was saved, and agents follow no epoch below the highest they have seen.
@@ -16,10 +18,10 @@ import (
 const epochsSkippedByRestore = 10_000
 
 // Export returns the records as of one moment, but for those that last only while a manager runs.
-func (s *Store) Export(ctx context.Context) ([]Entry, error) {
+func (s *Store) Export(ctx context.Context) ([]records.Entry, error) {
 	entries, _, err := s.list(ctx, "")
-	entries = slices.DeleteFunc(entries, func(entry Entry) bool {
-		return entry.lease != 0 || entry.Key == sequenceKey || strings.HasPrefix(entry.Key, savedPrefix)
+	entries = slices.DeleteFunc(entries, func(entry records.Entry) bool {
+		return entry.Lease != 0 || entry.Key == sequenceKey || strings.HasPrefix(entry.Key, savedPrefix)
 	})
 	for i, entry := range entries {
 		if strings.HasPrefix(entry.Key, managerPrefix) {
@@ -30,7 +32,7 @@ func (s *Store) Export(ctx context.Context) ([]Entry, error) {
 }
 
 // DecodeSaved returns the users and the managers among what Export returned. The first release saved no managers.
-func DecodeSaved(entries []Entry) (*Directory, error) {
+func DecodeSaved(entries []records.Entry) (*Directory, error) {
 	entries = slices.Clone(entries)
 	for i := range entries {
 		entries[i].Key = strings.TrimPrefix(entries[i].Key, savedPrefix)
@@ -39,9 +41,9 @@ func DecodeSaved(entries []Entry) (*Directory, error) {
 }
 
 // Import stores what Export returned, in an etcd that holds no cluster.
-func (s *Store) Import(ctx context.Context, entries []Entry) error {
-	entries = slices.DeleteFunc(slices.Clone(entries), func(entry Entry) bool { return strings.HasPrefix(entry.Key, savedPrefix) })
-	i := slices.IndexFunc(entries, func(entry Entry) bool { return entry.Key == metaKey })
+func (s *Store) Import(ctx context.Context, entries []records.Entry) error {
+	entries = slices.DeleteFunc(slices.Clone(entries), func(entry records.Entry) bool { return strings.HasPrefix(entry.Key, savedPrefix) })
+	i := slices.IndexFunc(entries, func(entry records.Entry) bool { return entry.Key == metaKey })
 	if i < 0 {
 		return errors.New("the snapshot has no format version")
 	}
@@ -65,13 +67,13 @@ func (s *Store) Import(ctx context.Context, entries []Entry) error {
 		batch, bytes = nil, 0
 		return err
 	}
-	for _, entry := range slices.Concat(entries[:i], entries[i+1:], []Entry{lost.entry(), {Key: metaKey, Value: encode(meta)}}) {
+	for _, entry := range slices.Concat(entries[:i], entries[i+1:], []records.Entry{lost.entry(), {Key: metaKey, Value: records.Encode(meta)}}) {
 		if len(batch) == maxOperations || bytes+len(entry.Value) > maxBytes {
 			if err := flush(); err != nil {
 				return err
 			}
 		}
-		batch, bytes = append(batch, s.operation(Change{key: entry.Key, value: entry.Value})), bytes+len(entry.Key)+len(entry.Value)
+		batch, bytes = append(batch, s.operation(records.Change{Key: entry.Key, Value: entry.Value})), bytes+len(entry.Key)+len(entry.Value)
 	}
 	return flush()
 }

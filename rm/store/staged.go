@@ -4,6 +4,7 @@ import (
 	"context"
 
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/records"
 )
 
 const stagedPrefix = "staged/"
@@ -11,14 +12,14 @@ const stagedPrefix = "staged/"
 func stagedKey(file *pb.StagedFile) string { return stagedPrefix + file.User + " " + file.Path }
 
 // PutStaged stores the name of an upload.
-func PutStaged(file *pb.StagedFile) Change { return put(stagedKey(file), file) }
+func PutStaged(file *pb.StagedFile) records.Change { return records.Put(stagedKey(file), file) }
 
 // DeleteStaged undoes PutStaged.
-func DeleteStaged(file *pb.StagedFile) Change { return remove(stagedKey(file)) }
+func DeleteStaged(file *pb.StagedFile) records.Change { return records.Remove(stagedKey(file)) }
 
 // Staged returns all that PutStaged has stored.
 func (s *Store) Staged(ctx context.Context) ([]*pb.StagedFile, error) {
-	var entries []Entry
+	var entries []records.Entry
 	err := s.persist(ctx, "load the staged files", func(ctx context.Context) (err error) {
 		entries, _, err = s.list(ctx, stagedPrefix)
 		return err
@@ -26,7 +27,7 @@ func (s *Store) Staged(ctx context.Context) ([]*pb.StagedFile, error) {
 	files := make([]*pb.StagedFile, len(entries))
 	for i := 0; err == nil && i < len(entries); i++ {
 		files[i] = new(pb.StagedFile)
-		err = entries[i].decode(files[i])
+		err = entries[i].Decode(files[i])
 	}
 	return files, err
 }

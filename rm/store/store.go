@@ -18,9 +18,9 @@ import (
 	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/pause"
+	"github.com/bobbin/bobbin/rm/records"
 )
 
 const (
@@ -113,6 +113,9 @@ func (s *Store) Close() {
 	}
 }
 
+// Embedded reports whether etcd runs inside the managers.
+func (s *Store) Embedded() bool { return s.embedded != nil }
+
 func (s *Store) path(key string) string { return s.config.Prefix + key }
 
 // persist tries request until it succeeds or ctx is done. The request must be safe to repeat.
@@ -140,15 +143,8 @@ func (s *Store) persist(ctx context.Context, what string, request func(context.C
 	}
 }
 
-// Entry is a stored record. Its key lacks the store's prefix.
-type Entry struct {
-	Key   string
-	Value []byte
-	lease clientv3.LeaseID
-}
-
 // list reads all that is under prefix as of one revision, a page at a time, however long that takes.
-func (s *Store) list(ctx context.Context, prefix string, options ...clientv3.OpOption) (entries []Entry, revision int64, err error) {
+func (s *Store) list(ctx context.Context, prefix string, options ...clientv3.OpOption) (entries []records.Entry, revision int64, err error) {
 	from, end, limit := s.path(prefix), clientv3.GetPrefixRangeEnd(s.path(prefix)), int64(pageSize)
 	for more := true; more && err == nil; {
 		err = s.persist(ctx, "read "+s.path(prefix), func(ctx context.Context) error {
@@ -164,7 +160,7 @@ func (s *Store) list(ctx context.Context, prefix string, options ...clientv3.OpO
 				revision = page.Header.Revision
 			}
 			for _, kv := range page.Kvs {
-				entries = append(entries, Entry{strings.TrimPrefix(string(kv.Key), s.config.Prefix), kv.Value, clientv3.LeaseID(kv.Lease)})
+				entries = append(entries, records.Entry{Key: strings.TrimPrefix(string(kv.Key), s.config.Prefix), Value: kv.Value, Lease: kv.Lease})
 				from = string(kv.Key) + "\x00"
 			}
 			more, limit = page.More, min(2*limit, pageSize)
@@ -184,19 +180,4 @@ func (s *Store) get(ctx context.Context, key string) (found *mvccpb.KeyValue, er
 		return err
 	})
 	return found, err
-}
-
-func (e Entry) decode(record proto.Message) error {
-	if err := proto.Unmarshal(e.Value, record); err != nil {
-		return fmt.Errorf("the record %s in etcd is damaged: %w", e.Key, err)
-	}
-	return nil
-}
-
-func encode(record proto.Message) []byte {
-	value, err := proto.MarshalOptions{Deterministic: true}.Marshal(record)
-	if err != nil {
-		panic(err) // Only text that isn't UTF-8 does this, and records are made of decoded messages.
-	}
-	return value
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin/bobbin/internal/mailbox"
 	"github.com/bobbin/bobbin/internal/pause"
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/records"
 )
 
 const (
@@ -56,7 +57,7 @@ type Term struct {
 }
 
 type write struct {
-	changes []Change
+	changes []records.Change
 	// optional writes fail while etcd is full; the others wait.
 	optional bool
 	done     func(error)
@@ -77,7 +78,7 @@ func (s *Store) beginTerm(se *session) (*Term, error) {
 	t.format.Store(t.Meta.Format)
 	go t.writeAll()
 	stored := make(chan struct{})
-	t.Write(func() { close(stored) }, put(metaKey, t.Meta))
+	t.Write(func() { close(stored) }, records.Put(metaKey, t.Meta))
 	select {
 	case <-stored:
 		return t, s.Refresh(se.ctx)
@@ -101,10 +102,10 @@ func (t *Term) Resign() { t.store.closeSession(t.session) }
 
 // Write stores changes atomically, however long that takes, and then calls done, unless that is nil.
 // With no changes it waits for the writes before it. If the term ends first, done is never called, and the changes may or may not be stored.
-func (t *Term) Write(done func(), changes ...Change) {
+func (t *Term) Write(done func(), changes ...records.Change) {
 	t.enqueue(write{changes: changes, done: func(err error) {
 		if err != nil {
-			t.store.log.Error("a record can't be stored", zap.String("key", changes[0].key), zap.Error(err))
+			t.store.log.Error("a record can't be stored", zap.String("key", changes[0].Key), zap.Error(err))
 			t.session.end(ErrDeposed)
 		} else if done != nil {
 			done()
@@ -113,7 +114,7 @@ func (t *Term) Write(done func(), changes ...Change) {
 }
 
 // Try is Write for changes that can be refused: done gets nil, ErrFull or ErrTooLarge.
-func (t *Term) Try(done func(error), changes ...Change) {
+func (t *Term) Try(done func(error), changes ...records.Change) {
 	t.enqueue(write{changes: changes, optional: true, done: done})
 }
 
@@ -121,7 +122,7 @@ func (t *Term) enqueue(w write) { t.inbox.Put(func(queue *[]write) { *queue = ap
 
 func (w write) bytes() (n int) {
 	for _, change := range w.changes {
-		n += len(change.key) + len(change.value)
+		n += len(change.Key) + len(change.Value)
 	}
 	return n
 }
@@ -159,14 +160,14 @@ func refuseOptional(queue []write) []write {
 
 // writeSome stores as much of queue as one transaction holds, and returns the rest.
 func (t *Term) writeSome(ctx context.Context, queue []write) []write {
-	latest, count, bytes := map[string]Change{}, 0, 0
+	latest, count, bytes := map[string]records.Change{}, 0, 0
 	for _, w := range queue {
 		if count > 0 && (len(latest)+len(w.changes) > t.mostOperations || bytes+w.bytes() > t.mostBytes) {
 			break
 		}
 		// A transaction may name a key only once.
 		for _, change := range w.changes {
-			latest[change.key] = change
+			latest[change.Key] = change
 		}
 		count, bytes = count+1, bytes+w.bytes()
 	}
@@ -203,7 +204,7 @@ func (t *Term) writeSome(ctx context.Context, queue []write) []write {
 
 // commit applies changes exactly once, if this term still leads. A try that timed out may yet be applied,
 // so each is conditional on the sequence key too: it can't land twice, or after a later write.
-func (t *Term) commit(ctx context.Context, changes map[string]Change) error {
+func (t *Term) commit(ctx context.Context, changes map[string]records.Change) error {
 	s := t.store
 	t.commits++
 	sequence, mark := s.path(sequenceKey), fmt.Sprint(t.session.lease, ".", t.commits)
@@ -255,11 +256,11 @@ func (t *Term) commit(ctx context.Context, changes map[string]Change) error {
 	return errors.Join(err, outcome)
 }
 
-func (s *Store) operation(change Change) clientv3.Op {
-	if change.delete {
-		return clientv3.OpDelete(s.path(change.key))
+func (s *Store) operation(change records.Change) clientv3.Op {
+	if change.Delete {
+		return clientv3.OpDelete(s.path(change.Key))
 	}
-	return clientv3.OpPut(s.path(change.key), string(change.value))
+	return clientv3.OpPut(s.path(change.Key), string(change.Value))
 }
 
 // compactIfDue drops the revisions from before the last time that it was due, which leaves readers time to finish.

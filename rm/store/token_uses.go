@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"google.golang.org/protobuf/types/known/timestamppb"
+
+	"github.com/bobbin/bobbin/rm/records"
 )
 
 const tokenUsePrefix = "token-uses/"
@@ -16,14 +18,16 @@ type TokenID struct{ User, Hash string }
 func (t TokenID) key() string { return tokenUsePrefix + t.User + " " + t.Hash }
 
 // PutTokenUse stores when a token was last used.
-func PutTokenUse(token TokenID, at time.Time) Change { return put(token.key(), timestamppb.New(at)) }
+func PutTokenUse(token TokenID, at time.Time) records.Change {
+	return records.Put(token.key(), timestamppb.New(at))
+}
 
 // DeleteTokenUse undoes PutTokenUse.
-func DeleteTokenUse(token TokenID) Change { return remove(token.key()) }
+func DeleteTokenUse(token TokenID) records.Change { return records.Remove(token.key()) }
 
 // TokenUses returns all that PutTokenUse has stored.
 func (s *Store) TokenUses(ctx context.Context) (map[TokenID]time.Time, error) {
-	var entries []Entry
+	var entries []records.Entry
 	err := s.persist(ctx, "load the tokens' last uses", func(ctx context.Context) (err error) {
 		entries, _, err = s.list(ctx, tokenUsePrefix)
 		return err
@@ -34,7 +38,7 @@ func (s *Store) TokenUses(ctx context.Context) (map[TokenID]time.Time, error) {
 	uses := map[TokenID]time.Time{}
 	for _, entry := range entries {
 		at := new(timestamppb.Timestamp)
-		if err := entry.decode(at); err != nil {
+		if err := entry.Decode(at); err != nil {
 			return nil, err
 		}
 		user, hash, _ := strings.Cut(strings.TrimPrefix(entry.Key, tokenUsePrefix), " ")

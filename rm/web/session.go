@@ -8,20 +8,17 @@ import (
 	"net/url"
 	"regexp"
 	"strings"
-	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/rm/identity"
 )
 
 // Browsers send a cookie to every port of its host, but only beneath its path. So each session has a path that nobody
 // can guess, its prefix, beneath which every page is served again. Links in the pages leave the prefix out, so that
 // they can be shared, and are sent on to that of the page that they were followed from.
-
-// SessionLifetime is how long a browser stays signed in.
-const SessionLifetime = 12 * time.Hour
 
 var sessionPrefix = regexp.MustCompile(`^/s/[0-9a-f]{24}\b`)
 
@@ -64,7 +61,7 @@ func (s *Site) signedIn(handle handler) http.Handler {
 // admitting takes a user's token, or a session for the application that scope returns: none, for the pages.
 func (s *Site) admitting(scope func(*http.Request) string, handle handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		credentials := Credentials{Token: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), Application: scope(r)}
+		credentials := identity.Credentials{Token: strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "), Application: scope(r)}
 		if cookie, err := r.Cookie(cookieName); err == nil && prefixOf(cookie.Value) == prefix(r) {
 			credentials.Session = cookie.Value
 		}
@@ -111,7 +108,7 @@ const cookieName = "bobbin"
 
 // giveSession returns the session's prefix.
 func giveSession(w http.ResponseWriter, session string) string {
-	setCookie(w, prefixOf(session), session, int(SessionLifetime.Seconds()))
+	setCookie(w, prefixOf(session), session, int(identity.SessionLifetime.Seconds()))
 	return prefixOf(session)
 }
 

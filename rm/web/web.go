@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/identity"
 )
 
 const apiPrefix = "/api/v1"
@@ -25,7 +26,7 @@ type Cluster interface {
 	// Redeem trades a ticket for a browser's session.
 	Redeem(ticket string) (session string, err error)
 	// Authenticate returns the context for the calls below, and the user's name.
-	Authenticate(context.Context, Credentials) (context.Context, string, error)
+	Authenticate(context.Context, identity.Credentials) (context.Context, string, error)
 	// Narrow returns a session that shows only one application's own UI, and ends with the caller's. A caller with a token gets none.
 	Narrow(ctx context.Context, application string) (session string)
 	SignOut(context.Context) error
@@ -41,13 +42,6 @@ type Cluster interface {
 	ReadLogs(context.Context, *pb.LogRequest, func(*pb.LogChunks) error) error
 	ReadHistory(context.Context, *pb.HistoryRequest, func(*pb.HistoryChunk) error) error
 	ImportSparkEvents(ctx context.Context, application string, log io.Reader) error
-}
-
-// Credentials are a user's token, or else a session.
-type Credentials struct {
-	Token, Session string
-	// Application is the one that the session must have been narrowed to, if any.
-	Application string
 }
 
 // NodeFilter picks a page of nodes.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/eventlog"
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/identity"
 )
 
 const hostile = "<b x='\"'>\x1b[2J\u202e"
@@ -25,7 +26,7 @@ type oneApplication struct {
 
 func (oneApplication) Leader() *pb.Manager { return nil }
 
-func (oneApplication) Authenticate(ctx context.Context, _ Credentials) (context.Context, string, error) {
+func (oneApplication) Authenticate(ctx context.Context, _ identity.Credentials) (context.Context, string, error) {
 	return ctx, "maria", nil
 }
 

@@ -8,37 +8,42 @@ import (
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
+	"github.com/bobbin/bobbin/rm/api"
+	"github.com/bobbin/bobbin/rm/cluster"
+	"github.com/bobbin/bobbin/rm/identity"
 )
 
 func (d *door) report(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.ApplicationAnswer, error) {
-	app, token, err := d.core.Report(ctx, yarnwire.ApplicationText(ref.Id))
+	app, err := d.apps.Inspect(ctx, yarnwire.ApplicationText(ref.Id), true)
 	if err != nil {
 		return nil, err
 	}
-	report := yarnwire.Report(app)
-	if token != "" {
+	report := yarnwire.Report(app.Application)
+	// The submitter who is to run the app master gets its token.
+	if caller, _ := identity.UserOrParent(ctx); app.ClientMode && app.State == pb.Application_PENDING && caller.GetUser() == app.Submitter {
+		token := d.Issuer.Token(cluster.AttemptIdentity(app.Application))
 		report.MasterToken = yarnwire.NewToken(token, yarnwire.MasterTokenKind, "").Proto()
 	}
 	return &yarn.ApplicationAnswer{Application: report}, nil
 }
 
 func (d *door) applications(ctx context.Context, request *yarn.ListApplications) (*yarn.Applications, error) {
-	reports, err := yarnwire.List(request, func(page *pb.ListApplications) (*pb.ApplicationList, error) { return d.core.List(ctx, page) })
+	reports, err := yarnwire.List(request, func(page *pb.ListApplications) (*pb.ApplicationList, error) { return d.apps.List(ctx, page) })
 	return &yarn.Applications{Applications: reports}, err
 }
 
 func (d *door) kill(ctx context.Context, request *yarn.Kill) (*yarn.Done, error) {
-	_, err := d.core.Kill(ctx, &pb.KillApplication{Application: yarnwire.ApplicationText(request.Id), Reason: request.Reason})
+	_, err := d.apps.Kill(ctx, &pb.KillApplication{Application: yarnwire.ApplicationText(request.Id), Reason: request.Reason})
 	return &yarn.Done{Done: true}, err
 }
 
 func (d *door) move(ctx context.Context, request *yarn.Move) (*yarn.Empty, error) {
-	_, err := d.core.Move(ctx, &pb.MoveApplication{Application: yarnwire.ApplicationText(request.Id), Queue: request.Queue})
+	_, err := d.apps.Move(ctx, &pb.MoveApplication{Application: yarnwire.ApplicationText(request.Id), Queue: request.Queue})
 	return &yarn.Empty{}, err
 }
 
 func (d *door) get(ctx context.Context, id *yarn.ApplicationId) (*pb.Application, error) {
-	return d.core.Get(ctx, &pb.ApplicationRef{Application: yarnwire.ApplicationText(id)})
+	return d.apps.Get(ctx, &pb.ApplicationRef{Application: yarnwire.ApplicationText(id)})
 }
 
 var lastAttemptStates = map[pb.Application_State]yarn.AttemptState{
@@ -78,7 +83,7 @@ func (d *door) containers(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Cont
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := d.core.Nodes(ctx)
+	nodes, err := api.Nodes{Manager: d.Manager}.Summaries(ctx)
 	endpoints := map[string]*pb.Endpoint{}
 	for _, node := range nodes {
 		endpoints[node.Name] = node.Endpoint

@@ -21,7 +21,7 @@ func (d *door) addClientSettings(ctx context.Context, out *pb.Submission, launch
 	if sealed == "" {
 		return nil
 	}
-	secrets, err := d.core.Unseal(ctx, sealed)
+	secrets, err := d.Callers.Unseal(ctx, sealed)
 	if err != nil {
 		return err
 	}

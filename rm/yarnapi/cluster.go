@@ -10,11 +10,12 @@ import (
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
+	"github.com/bobbin/bobbin/rm/api"
 	"github.com/bobbin/bobbin/rm/queueedit"
 )
 
 func (d *door) metrics(ctx context.Context, _ *yarn.Empty) (*yarn.MetricsAnswer, error) {
-	status, err := d.core.Status(ctx)
+	status, err := api.Admin{Manager: d.Manager}.Status(ctx, nil)
 	return &yarn.MetricsAnswer{Metrics: nodeMetrics(status)}, err
 }
 
@@ -29,7 +30,7 @@ func nodeMetrics(status *pb.ClusterStatus) *yarn.Metrics {
 }
 
 func (d *door) nodes(ctx context.Context, request *yarn.ListNodes) (*yarn.Nodes, error) {
-	nodes, err := d.core.Nodes(ctx)
+	nodes, err := api.Nodes{Manager: d.Manager}.Summaries(ctx)
 	list := new(yarn.Nodes)
 	for _, node := range nodes {
 		if report := nodeReport(node); len(request.States) == 0 || slices.Contains(request.States, report.State) {
@@ -60,10 +61,14 @@ func nodeReport(node *pb.Node) *yarn.NodeReport {
 const rootQueue = "root"
 
 func (d *door) queue(ctx context.Context, ref *yarn.QueueRef) (*yarn.QueueAnswer, error) {
-	list, err := d.core.Queues(ctx)
+	list, err := api.Queues{Manager: d.Manager}.List(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
+	return d.describeQueue(ctx, list, ref)
+}
+
+func (d *door) describeQueue(ctx context.Context, list *pb.QueueList, ref *yarn.QueueRef) (_ *yarn.QueueAnswer, err error) {
 	// YARN's capacities are shares of the parent's. Memory stands for all resources.
 	type known struct {
 		*yarn.Queue

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"math"
+	"net"
 	"slices"
 	"strings"
 	"sync"
@@ -13,11 +14,13 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/mailbox"
-	"github.com/bobbin/bobbin/internal/rpc"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
+	"github.com/bobbin/bobbin/rm/api"
+	"github.com/bobbin/bobbin/rm/cluster"
+	"github.com/bobbin/bobbin/rm/identity"
+	"github.com/bobbin/bobbin/rm/leader"
 )
 
 const (
@@ -33,15 +36,9 @@ const (
 	hostsMaxAge = 10 * time.Second
 )
 
-type attemptKey struct {
-	application string
-	attempt     int32
-}
-
 // master turns one app master's polls into a session's stream.
 type master struct {
-	session Session
-	events  *mailbox.Box[pb.MasterEvents]
+	session *api.Session
 	expiry  *time.Timer
 
 	// mu is held for a whole allocate.
@@ -57,11 +54,6 @@ type master struct {
 	began     time.Time
 }
 
-func attemptOf(ctx context.Context) (attemptKey, error) {
-	id, err := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT)
-	return attemptKey{id.GetApplication(), id.GetAttempt()}, err
-}
-
 // masterError gives the end of an attempt the class at which an app master stops.
 func masterError(ctx context.Context, err error) error {
 	if status.Code(err) == codes.FailedPrecondition {
@@ -72,18 +64,18 @@ func masterError(ctx context.Context, err error) error {
 }
 
 func (d *door) register(ctx context.Context, request *yarn.Register) (*yarn.Registered, error) {
-	key, err := attemptOf(ctx)
+	key, err := identity.Attempt(ctx)
 	if err != nil {
 		return nil, err
 	}
 	m := &master{last: new(yarn.Allocation), releasing: map[string]bool{}, began: time.Now()}
-	m.session, m.events, err = d.core.OpenMaster(ctx, &pb.Register{
+	m.session, err = api.Masters{Manager: d.Manager}.Register(ctx, &pb.Register{
 		Protocol: pb.Protocol, Host: request.Host, Port: request.Port, TrackingUrl: request.TrackingUrl,
 	})
 	if err != nil {
 		return nil, masterError(ctx, err)
 	}
-	first, err := m.events.Take(ctx)
+	first, err := m.session.Take(ctx)
 	if err != nil {
 		m.session.Close()
 		return nil, masterError(ctx, err)
@@ -115,7 +107,7 @@ func (m *master) heard(ctx context.Context) {
 	}
 }
 
-func (d *door) drop(key attemptKey, m *master) {
+func (d *door) drop(key cluster.Attempt, m *master) {
 	m.session.Close()
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -128,8 +120,8 @@ func (d *door) finish(ctx context.Context, request *yarn.Finish) (*yarn.Done, er
 	hadooprpc.HangUp(ctx)
 	finish := &pb.FinishAttempt{State: pb.Application_FAILED, Diagnostics: request.Diagnostics}
 	// This is all that Spark says of a Python driver that raised.
-	if key, err := attemptOf(ctx); err == nil && strings.HasPrefix(finish.Diagnostics, "User application exited with") {
-		finish.Diagnostics += "\n" + yarnwire.TracebackHint(key.application)
+	if key, err := identity.Attempt(ctx); err == nil && strings.HasPrefix(finish.Diagnostics, "User application exited with") {
+		finish.Diagnostics += "\n" + yarnwire.TracebackHint(key.Application)
 	}
 	switch request.Status { //nolint:exhaustive // The rest are failures.
 	case yarn.FinalStatus_FINAL_SUCCEEDED:
@@ -137,11 +129,12 @@ func (d *door) finish(ctx context.Context, request *yarn.Finish) (*yarn.Done, er
 	case yarn.FinalStatus_FINAL_KILLED:
 		finish.State = pb.Application_KILLED
 	}
-	return &yarn.Done{Done: true}, masterError(ctx, d.core.Finish(ctx, finish))
+	_, err := api.Masters{Manager: d.Manager}.FinishByYARN(ctx, finish)
+	return &yarn.Done{Done: true}, masterError(ctx, err)
 }
 
 func (d *door) allocate(ctx context.Context, request *yarn.Allocate) (*yarn.Allocation, error) {
-	key, err := attemptOf(ctx)
+	key, err := identity.Attempt(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -149,23 +142,42 @@ func (d *door) allocate(ctx context.Context, request *yarn.Allocate) (*yarn.Allo
 	m, hosts := d.masters[key], d.hosts
 	stale := time.Since(d.hostsRead) > hostsMaxAge && (len(request.Asks) > 0 || request.Avoid != nil)
 	d.mu.Unlock()
-	nodes, fresh, err := d.core.Roster(ctx, stale)
+	attempt, err := api.Masters{Manager: d.Manager}.Current(ctx)
 	if err != nil {
 		return nil, masterError(ctx, err)
 	}
 	if stale {
-		d.mu.Lock()
-		hosts, d.hosts, d.hostsRead = fresh, fresh, time.Now()
-		d.mu.Unlock()
+		if hosts, err = d.readHosts(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if m != nil {
-		answer, err := m.allocate(ctx, request, nodes, hosts)
+		answer, err := m.allocate(ctx, request, attempt.Nodes, hosts)
 		if _, sessionOver := status.FromError(err); err == nil || !sessionOver {
 			return answer, err
 		}
 		d.drop(key, m)
 	}
-	return nil, hadooprpc.NotRegistered.Errorf("the app master of %s must register with this leader", key.application)
+	return nil, hadooprpc.NotRegistered.Errorf("the app master of %s must register with this leader", key.Application)
+}
+
+// readHosts returns the nodes' names, by host and by name.
+func (d *door) readHosts(ctx context.Context) (map[string][]string, error) {
+	nodes, err := leader.Ask(ctx, d.Role, new(cluster.ListNodes))
+	if err != nil {
+		return nil, err
+	}
+	hosts := map[string][]string{}
+	for n := range nodes.Scan {
+		host, _, _ := net.SplitHostPort(n.Endpoint.GetAgentAddress())
+		if hosts[host] = append(hosts[host], n.Name); host != n.Name {
+			hosts[n.Name] = append(hosts[n.Name], n.Name)
+		}
+	}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.hosts, d.hostsRead = hosts, time.Now()
+	return hosts, nil
 }
 
 // allocate returns an error with a gRPC status only when the session is over.
@@ -189,7 +201,7 @@ func (m *master) allocate(ctx context.Context, request *yarn.Allocate, nodes int
 		return nil, err
 	}
 	scheduled := make(chan struct{})
-	m.session.Update(update, func() { close(scheduled) })
+	m.session.Update(update, scheduled)
 	select {
 	case <-scheduled:
 	case <-time.After(maxHold): // The leader has stepped down, or is very busy.
@@ -210,7 +222,7 @@ func (m *master) allocate(ctx context.Context, request *yarn.Allocate, nodes int
 func (m *master) gather(ctx context.Context, patience time.Duration) error {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
-	events, err := m.events.Take(ctx)
+	events, err := m.session.Take(ctx)
 	if err == nil {
 		m.news.add(events, &m.asks)
 	} else if _, closed := status.FromError(err); closed {

@@ -17,12 +17,13 @@ import (
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
+	"github.com/bobbin/bobbin/rm/api"
 )
 
 const maxRESTBody = 16 << 10
 
 func (d *door) restInfo(_ http.ResponseWriter, r *http.Request) (object, error) {
-	s, err := d.core.Status(r.Context())
+	s, err := api.Admin{Manager: d.Manager}.Status(r.Context(), nil)
 	return object{"clusterInfo": object{
 		"id": s.GetLeaderSinceMs(), "startedOn": s.GetLeaderSinceMs(), "state": "STARTED", "haState": "ACTIVE",
 		"resourceManagerVersion": "bobbin " + s.GetVersion(),
@@ -30,7 +31,7 @@ func (d *door) restInfo(_ http.ResponseWriter, r *http.Request) (object, error) 
 }
 
 func (d *door) restMetrics(_ http.ResponseWriter, r *http.Request) (object, error) {
-	s, err := d.core.Status(r.Context())
+	s, err := api.Admin{Manager: d.Manager}.Status(r.Context(), nil)
 	if err != nil {
 		return nil, err
 	}
@@ -130,19 +131,19 @@ func applicationObject(a *yarn.Application) object {
 }
 
 func (d *door) restApplication(_ http.ResponseWriter, r *http.Request) (object, error) {
-	app, _, err := d.core.Report(r.Context(), r.PathValue("id"))
+	app, err := d.apps.Inspect(r.Context(), r.PathValue("id"), true)
 	if err != nil {
 		return nil, err
 	}
-	return object{"app": applicationObject(yarnwire.Report(app))}, nil
+	return object{"app": applicationObject(yarnwire.Report(app.Application))}, nil
 }
 
 func (d *door) restState(_ http.ResponseWriter, r *http.Request) (object, error) {
-	app, _, err := d.core.Report(r.Context(), r.PathValue("id"))
+	app, err := d.apps.Inspect(r.Context(), r.PathValue("id"), true)
 	if err != nil {
 		return nil, err
 	}
-	return object{"state": yarnwire.StateName(yarnwire.Report(app).State)}, nil
+	return object{"state": yarnwire.StateName(yarnwire.Report(app.Application).State)}, nil
 }
 
 func (d *door) restKill(w http.ResponseWriter, r *http.Request) (object, error) {
@@ -150,7 +151,7 @@ func (d *door) restKill(w http.ResponseWriter, r *http.Request) (object, error) 
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRESTBody)).Decode(&body); err != nil || !strings.EqualFold(body.State, "KILLED") {
 		return nil, errors.New(`the body must be {"state": "KILLED"}`)
 	}
-	if _, err := d.core.Kill(r.Context(), &pb.KillApplication{Application: r.PathValue("id"), Reason: body.Diagnostics}); err != nil {
+	if _, err := d.apps.Kill(r.Context(), &pb.KillApplication{Application: r.PathValue("id"), Reason: body.Diagnostics}); err != nil {
 		return nil, err
 	}
 	return d.restState(w, r)

@@ -14,6 +14,8 @@ import (
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
+	"github.com/bobbin/bobbin/rm/api"
+	"github.com/bobbin/bobbin/rm/identity"
 )
 
 // stagedTime is every staged file's time of modification. A blob never changes, so any fixed time will do.
@@ -34,7 +36,7 @@ func splitPath(path string) (application, rest string) {
 func (d *door) findStaged(ctx context.Context, path string) (*pb.LocalResource, error) {
 	if rest, ok := strings.CutPrefix(path, yarnwire.BlobFolder); ok {
 		hash, _, _ := strings.Cut(rest, "/")
-		file, err := d.core.OpenBlob(ctx, hash)
+		file, err := d.staging.open(ctx, hash)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, hadooprpc.NoFile.Errorf("the cluster no longer has %s; run `bobbin env` again", path)
 		} else if err != nil {
@@ -45,7 +47,7 @@ func (d *door) findStaged(ctx context.Context, path string) (*pb.LocalResource, 
 		return &pb.LocalResource{Name: path, Blob: hash, Size: size}, err
 	}
 	application, _ := splitPath(path)
-	files, err := d.core.Staged(ctx, application)
+	files, err := d.staging.staged(ctx, application)
 	if err == nil && files[path] == nil {
 		err = hadooprpc.NoFile.Errorf("%s is not staged", path)
 	}
@@ -61,7 +63,7 @@ func (d *door) stagedSize(ctx context.Context, isUser bool, application, path st
 			return file.Size, nil
 		}
 	}
-	files, err := d.core.Files(ctx, application)
+	files, err := d.submittedFiles(ctx, application)
 	if err != nil && hadooprpc.AsError(err).Class == hadooprpc.Standby {
 		return 0, err
 	}
@@ -76,7 +78,7 @@ func (d *door) stagedSize(ctx context.Context, isUser bool, application, path st
 // keepStaged turns what was staged for a submission, and what its launch names, into its files.
 // It returns their blobs by path.
 func (d *door) keepStaged(ctx context.Context, submission *pb.Submission, launch *yarn.Launch) (map[string]string, error) {
-	files, err := d.core.Staged(ctx, submission.Application)
+	files, err := d.staging.staged(ctx, submission.Application)
 	if err != nil {
 		return nil, err
 	}
@@ -89,10 +91,20 @@ func (d *door) keepStaged(ctx context.Context, submission *pb.Submission, launch
 	}
 	blobs := map[string]string{}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		if err := d.core.KeepBlob(ctx, submission.ProxyUser, files[path].Blob); err != nil {
+		if err := d.staging.keep(ctx, submission.ProxyUser, files[path].Blob); err != nil {
 			return nil, err
 		}
 		blobs[path], submission.Files = files[path].Blob, append(submission.Files, files[path])
 	}
 	return blobs, nil
+}
+
+// submittedFiles returns a live application's, for its app master or those who may manage it.
+func (d *door) submittedFiles(ctx context.Context, application string) ([]*pb.LocalResource, error) {
+	if _, err := identity.Attempt(ctx); err == nil {
+		attempt, err := api.Masters{Manager: d.Manager}.Current(ctx)
+		return attempt.Submission.GetFiles(), err
+	}
+	report, err := d.apps.Inspect(ctx, application, false)
+	return report.Files, err
 }

@@ -11,6 +11,8 @@ import (
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
+	"github.com/bobbin/bobbin/rm/cluster"
+	"github.com/bobbin/bobbin/rm/leader"
 )
 
 const (
@@ -22,8 +24,11 @@ const (
 )
 
 func (d *door) newApplication(ctx context.Context, _ *yarn.Empty) (*yarn.NewApplication, error) {
-	id, largest, err := d.core.Reserve(ctx)
-	return &yarn.NewApplication{Id: yarnwire.ApplicationID(id), Largest: largestContainer(largest)}, err
+	if _, err := d.Callers.User(ctx); err != nil {
+		return nil, err
+	}
+	reserved, err := leader.Ask(ctx, d.Role, new(cluster.Reserve))
+	return &yarn.NewApplication{Id: yarnwire.ApplicationID(reserved.Application), Largest: largestContainer(reserved.LargestNode)}, err
 }
 
 // largestContainer sets no limit while there are no nodes, so that a client waits for one rather than give up.
@@ -41,9 +46,9 @@ func (d *door) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, e
 		Priority: in.GetPriority().GetValue(), Tags: in.GetTags(), MaxAttempts: cmp.Or(in.GetMaxAttempts(), defaultAttempts),
 		ProxyUser: in.GetMaster().GetEnv()[yarnwire.ProxyUserVariable],
 	}
-	if _, _, err := d.core.Report(ctx, out.Application); err == nil {
+	if _, err := d.apps.Inspect(ctx, out.Application, false); err == nil {
 		// A repeat of a call whose answer was lost. Its staged files are gone, and the core needs none to answer it.
-		_, err := d.core.Submit(ctx, out)
+		_, err := d.apps.Submit(ctx, out)
 		return &yarn.Empty{}, err
 	}
 	switch value := in.GetMaster().GetEnv()[atMostOnceVariable]; strings.ToLower(strings.TrimSpace(value)) {
@@ -67,12 +72,12 @@ func (d *door) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, e
 		err = d.addClientSettings(ctx, out, in.GetMaster())
 	}
 	if err == nil {
-		_, err = d.core.Submit(ctx, out)
+		_, err = d.apps.Submit(ctx, out)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &yarn.Empty{}, d.core.Unstage(ctx, out.Application)
+	return &yarn.Empty{}, d.staging.unstage(ctx, out.Application)
 }
 
 func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string) (err error) {

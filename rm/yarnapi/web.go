@@ -13,6 +13,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/pause"
 	"github.com/bobbin/bobbin/internal/rpc"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 )
@@ -54,12 +55,12 @@ func (d *door) serveWeb(w http.ResponseWriter, r *http.Request, serve endpoint) 
 		w.Header()["Content-Type"] = nil
 		// Hadoop's client tries the managers in turn, 11 times in all and with no pause, so it must be held through an election.
 		ctx, cancel := context.WithTimeout(r.Context(), electionPatience)
-		d.core.AwaitLeader(ctx)
+		d.awaitLeader(ctx)
 		cancel()
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	var answer object
-	caller, err := d.core.Verify(tokenOf(r), r.RemoteAddr)
+	caller, err := d.Callers.VerifyFrom(tokenOf(r), r.RemoteAddr)
 	if _, hasCode := status.FromError(err); !hasCode {
 		err = status.Errorf(codes.Unauthenticated, "%v; send your profile's token as a bearer token, or as the password", err)
 	}
@@ -116,4 +117,10 @@ func httpStatus(err error) int {
 		return http.StatusNotFound
 	}
 	return http.StatusBadRequest
+}
+
+func (d *door) awaitLeader(ctx context.Context) {
+	for !d.Role.InTouch() && pause.For(ctx, 20*time.Millisecond) {
+		continue
+	}
 }

@@ -19,7 +19,8 @@ func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 	ctx, path, query := r.Context(), strings.TrimPrefix(r.URL.Path, webHDFSRoot), r.URL.Query()
 	operation := r.Method + " " + strings.ToUpper(query.Get("op"))
 	application, name := splitPath(path)
-	user, err := d.core.User(ctx)
+	caller, err := d.Callers.User(ctx)
+	user := caller.GetName()
 	// An app master looks up its application's files, and tries to delete them at its end.
 	if _, notMaster := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT); err != nil && (notMaster != nil || r.Method == http.MethodPut) {
 		return nil, err
@@ -47,7 +48,7 @@ func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 		return nil, d.create(w, r, application, path)
 	case "DELETE DELETE":
 		if name == "" && user != "" {
-			return object{"boolean": true}, d.core.Unstage(ctx, application)
+			return object{"boolean": true}, d.staging.unstage(ctx, application)
 		}
 	default:
 		return nil, hadooprpc.IOFailure.Errorf("bobbin's staging area does not serve %.100s", operation)
@@ -60,7 +61,7 @@ func (d *door) create(w http.ResponseWriter, r *http.Request, application, path 
 	if !r.URL.Query().Has("data") {
 		w.Header().Set("Location", "https://"+r.Host+r.URL.RequestURI()+"&data=true")
 		w.WriteHeader(http.StatusTemporaryRedirect)
-	} else if err = d.core.Stage(r.Context(), application, path, r.Body); err == nil {
+	} else if err = d.staging.stage(r.Context(), application, path, r.Body); err == nil {
 		w.WriteHeader(http.StatusCreated)
 	}
 	return err
@@ -76,7 +77,7 @@ func (d *door) open(w http.ResponseWriter, r *http.Request, path string) error {
 	if err := readNumbers(r, map[string]*int64{"offset": &offset, "length": &length}); err != nil {
 		return err
 	}
-	file, err := d.core.OpenBlob(r.Context(), staged.Blob)
+	file, err := d.staging.open(r.Context(), staged.Blob)
 	if err != nil {
 		return err
 	}

@@ -8,6 +8,8 @@
 //
 // Submissions are in cluster mode: each is stored, launched and ended. The failover is a SIGKILL, or for silence a SIGSTOP, to the one of three managers
 // that also leads etcd. Every agent and app master then dials at will, with the code that real ones use, and no container may be lost.
+//
+// The core alone has 10 containers on each node, and takes a step for each event: an ask, an exit or its acknowledgement.
 package manager
 
 import (

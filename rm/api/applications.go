@@ -1,0 +1,96 @@
+package api
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/rm/cluster"
+	"github.com/bobbin/bobbin/rm/internal/redact"
+	"github.com/bobbin/bobbin/rm/leader"
+)
+
+// Applications is what users do with theirs.
+type Applications struct{ *Manager }
+
+// Inspect returns an application that the calling user may manage. With why, it says what that waits for.
+func (s Applications) Inspect(ctx context.Context, id string, why bool) (cluster.ApplicationReport, error) {
+	return s.inspect(ctx, id, &cluster.GetApplication{Why: why})
+}
+
+func (s Applications) inspect(ctx context.Context, id string, request *cluster.GetApplication) (_ cluster.ApplicationReport, err error) {
+	if request.Target, err = s.Callers.Target(ctx, id); err != nil {
+		return cluster.ApplicationReport{}, err
+	}
+	return leader.Ask(ctx, s.Role, request)
+}
+
+// Get is Inspect with the details.
+func (s Applications) Get(ctx context.Context, ref *pb.ApplicationRef) (*pb.Application, error) {
+	report, err := s.inspect(ctx, ref.Application, &cluster.GetApplication{Why: true, Details: true})
+	// An ended application's too, since what counts as a secret may have grown since they were stored.
+	if err == nil {
+		report.Details.Conf = redact.Conf(report.Details.Conf)
+	}
+	return report.Application, err
+}
+
+// Follow sends the application whenever it has changed, until it has ended or send fails.
+func (s Applications) Follow(ctx context.Context, id string, send func(*pb.Application) error) error {
+	w, err := s.Role.Watch(id)
+	if err != nil {
+		return err
+	}
+	defer w.Stop()
+	var sent *pb.Application
+	for waitingSince := time.Now(); ; {
+		report, err := s.Inspect(ctx, id, true)
+		if err != nil {
+			return err
+		}
+		view := report.Application
+		if view.Waiting == "" {
+			waitingSince = time.Now()
+		} else if time.Since(waitingSince) < leader.WatchRefresh {
+			view.Waiting = ""
+		}
+		if !proto.Equal(view, sent) {
+			if err := send(view); err != nil || view.State.Ended() {
+				return err
+			}
+			sent = view
+		}
+		if err := w.Wait(ctx); err != nil {
+			return err
+		}
+	}
+}
+
+// Kill returns once the application has ended.
+func (s Applications) Kill(ctx context.Context, request *pb.KillApplication) (*pb.Application, error) {
+	target, err := s.Callers.Target(ctx, request.Application)
+	if err != nil {
+		return nil, err
+	}
+	return leader.Ask(ctx, s.Role, &cluster.Kill{Target: target, Reason: request.Reason})
+}
+
+// Move takes an application to another queue.
+func (s Applications) Move(ctx context.Context, request *pb.MoveApplication) (*pb.Application, error) {
+	target, err := s.Callers.Target(ctx, request.Application)
+	if err != nil {
+		return nil, err
+	}
+	return leader.Ask(ctx, s.Role, &cluster.Move{Target: target, Queue: request.Queue})
+}
+
+// ReportDriver takes what a client has seen of a Spark driver that it started.
+func (s Applications) ReportDriver(ctx context.Context, report *pb.DriverReport) (*pb.Empty, error) {
+	user, err := s.Callers.User(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return leader.Do(ctx, s.Role, &cluster.ReportDriver{User: user.Name, Report: report})
+}

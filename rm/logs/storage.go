@@ -1,0 +1,77 @@
+package logs
+
+import (
+	"context"
+	"crypto/sha256"
+	"fmt"
+	"os"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/pause"
+	"github.com/bobbin/bobbin/internal/storage"
+	"github.com/bobbin/bobbin/rm/blobs"
+)
+
+// StorageConfig is `rs.LogStorage`: where ended applications' logs and histories are kept, if not on the managers.
+type StorageConfig struct {
+	// URL is a folder on S3 or HDFS, or on a disk that all managers share. Empty means none.
+	URL string `yaml:"url,omitempty"`
+	// SettingsFile has Hadoop's keys, such as fs.s3a.endpoint and fs.s3a.secret.key, as a YAML map.
+	// They have a file of their own since every account can read the configuration.
+	SettingsFile string `yaml:"settingsFile,omitempty"`
+}
+
+// OpenStorage gives the blob store its archive, if there is to be one.
+func (s *Service) OpenStorage(ctx context.Context, config StorageConfig) error {
+	if config.URL == "" {
+		return nil
+	}
+	dir, err := storage.Resolve(config.URL)
+	if err != nil {
+		return fmt.Errorf("rs.LogStorage.url: %w", err)
+	}
+	var settings map[string]string
+	if config.SettingsFile != "" {
+		text, err := os.ReadFile(config.SettingsFile)
+		if err == nil {
+			err = conf.DecodeYAML(text, &settings)
+		}
+		if err != nil {
+			return fmt.Errorf("rs.LogStorage.settingsFile: %w", err)
+		}
+	}
+	access, err := storage.Config{Hadoop: settings, User: "bobbin"}.WithOwnKeys(ctx, dir)
+	if err != nil {
+		return fmt.Errorf("rs.LogStorage: %w", err)
+	}
+	s.Blobs.Archive = &blobs.Archive{
+		Storage: storage.New(access),
+		// Clusters that share a folder would otherwise expire each other's logs.
+		Dir: storage.Join(dir, fmt.Sprintf("cluster-%.6x", sha256.Sum256([]byte(s.Issuer.Authority.Secrets.Ca.Chain)))),
+		Failed: func(err error) {
+			s.Log.Warn("logs couldn't go to rs.LogStorage, so the managers keep them", zap.Error(err))
+		},
+	}
+	return nil
+}
+
+// ExpireStorage removes forgotten applications from the archive, until ctx is done.
+func (s *Service) ExpireStorage(ctx context.Context, keepFor time.Duration) error {
+	if s.Blobs.Archive == nil {
+		return nil
+	}
+	defer func() { _ = s.Blobs.Archive.Storage.Close() }()
+	for pause.For(ctx, min(time.Hour, keepFor)) {
+		if _, err := s.Role.Leading(); err != nil {
+			continue
+		}
+		err := s.Blobs.Archive.Expire(ctx, s.Blobs.Limits.Catalog.Wanted)
+		if err != nil && ctx.Err() == nil {
+			s.Log.Warn("old logs couldn't be removed from rs.LogStorage", zap.Error(err))
+		}
+	}
+	return nil
+}

@@ -7,21 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"strings"
-	"syscall"
-
-	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/resource"
-	"github.com/bobbin/bobbin/internal/rpc"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/localize"
-	pb "github.com/bobbin/bobbin/proto"
 )
 
 // fetcher is the agent as the cache sees it.
@@ -32,41 +24,6 @@ func (f fetcher) MakeUserDir(ctx context.Context, place keeper.Place, user strin
 }
 
 func (f fetcher) Discard(place keeper.Place) { f.remove(place) }
-
-// ReadBlob rides out a failover: it reads the blob again and skips what it has written.
-func (f fetcher) ReadBlob(ctx context.Context, application, hash string, to io.Writer) error {
-	written := 0
-	err := f.managers.Do(ctx, rpc.Forever, func(connection *grpc.ClientConn) error {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		stream, err := pb.NewBlobsClient(connection).Get(ctx, &pb.BlobRef{Application: application, Hash: hash})
-		for skip := written; err == nil; {
-			var chunk *pb.BlobChunk
-			if chunk, err = stream.Recv(); err == nil {
-				old := min(skip, len(chunk.GetData()))
-				_, err = to.Write(chunk.GetData()[old:])
-				skip, written = skip-old, written+len(chunk.GetData())-old
-			}
-		}
-		return err
-	})
-	switch code := status.Code(err); {
-	case errors.Is(err, syscall.ENOSPC):
-		// While the part that was fetched is still there to be counted.
-		for _, d := range f.disks {
-			if isFull(d.dir) {
-				f.survey(d)
-			}
-		}
-		return err
-	case errors.Is(err, io.EOF):
-		return nil
-	case code == codes.NotFound || code == codes.PermissionDenied || code == codes.InvalidArgument || code == codes.DataLoss:
-		return keeper.BadLaunchf("can't fetch one of its files: %s", status.Convert(err).Message())
-	default:
-		return err
-	}
-}
 
 func (f fetcher) RunJob(ctx context.Context, request localize.Request, job localize.Job) error {
 	text, err := json.Marshal(job)

@@ -220,7 +220,7 @@ var File_bobbin_agent_proto protoreflect.FileDescriptor
 
 const file_bobbin_agent_proto_rawDesc = "" +
 	"\n" +
-	"\x12bobbin/agent.proto\x12\x06bobbin\x1a\x12bobbin/types.proto\"\x9b\x01\n" +
+	"\x12bobbin/agent.proto\x12\x06bobbin\x1a\x12bobbin/blobs.proto\x1a\x12bobbin/types.proto\"\x9b\x01\n" +
 	"\x0fStartContainers\x12;\n" +
 	"\n" +
 	"containers\x18\x01 \x03(\v2\x1b.bobbin.StartContainers.OneR\n" +
@@ -232,10 +232,11 @@ const file_bobbin_agent_proto_rawDesc = "" +
 	"\aresults\x18\x01 \x03(\v2\x18.bobbin.StartResults.OneR\aresults\x1aH\n" +
 	"\x03One\x12\x18\n" +
 	"\arefusal\x18\x01 \x01(\tR\arefusal\x12'\n" +
-	"\x0falready_started\x18\x02 \x01(\bR\x0ealreadyStarted2p\n" +
+	"\x0falready_started\x18\x02 \x01(\bR\x0ealreadyStarted2\x9f\x01\n" +
 	"\x05Agent\x126\n" +
 	"\x05Start\x12\x17.bobbin.StartContainers\x1a\x14.bobbin.StartResults\x12/\n" +
-	"\x04Logs\x12\x12.bobbin.LogRequest\x1a\x11.bobbin.LogChunks0\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
+	"\x04Logs\x12\x12.bobbin.LogRequest\x1a\x11.bobbin.LogChunks0\x01\x12-\n" +
+	"\aGetBlob\x12\r.bobbin.Empty\x1a\x11.bobbin.BlobChunk0\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
 	file_bobbin_agent_proto_rawDescOnce sync.Once
@@ -257,7 +258,9 @@ var file_bobbin_agent_proto_goTypes = []any{
 	(*StartResults_One)(nil),    // 3: bobbin.StartResults.One
 	(*LaunchSpec)(nil),          // 4: bobbin.LaunchSpec
 	(*LogRequest)(nil),          // 5: bobbin.LogRequest
-	(*LogChunks)(nil),           // 6: bobbin.LogChunks
+	(*Empty)(nil),               // 6: bobbin.Empty
+	(*LogChunks)(nil),           // 7: bobbin.LogChunks
+	(*BlobChunk)(nil),           // 8: bobbin.BlobChunk
 }
 var file_bobbin_agent_proto_depIdxs = []int32{
 	2, // 0: bobbin.StartContainers.containers:type_name -> bobbin.StartContainers.One
@@ -265,10 +268,12 @@ var file_bobbin_agent_proto_depIdxs = []int32{
 	4, // 2: bobbin.StartContainers.One.spec:type_name -> bobbin.LaunchSpec
 	0, // 3: bobbin.Agent.Start:input_type -> bobbin.StartContainers
 	5, // 4: bobbin.Agent.Logs:input_type -> bobbin.LogRequest
-	1, // 5: bobbin.Agent.Start:output_type -> bobbin.StartResults
-	6, // 6: bobbin.Agent.Logs:output_type -> bobbin.LogChunks
-	5, // [5:7] is the sub-list for method output_type
-	3, // [3:5] is the sub-list for method input_type
+	6, // 5: bobbin.Agent.GetBlob:input_type -> bobbin.Empty
+	1, // 6: bobbin.Agent.Start:output_type -> bobbin.StartResults
+	7, // 7: bobbin.Agent.Logs:output_type -> bobbin.LogChunks
+	8, // 8: bobbin.Agent.GetBlob:output_type -> bobbin.BlobChunk
+	6, // [6:9] is the sub-list for method output_type
+	3, // [3:6] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
 	3, // [3:3] is the sub-list for extension extendee
 	0, // [0:3] is the sub-list for field type_name
@@ -279,6 +284,7 @@ func file_bobbin_agent_proto_init() {
 	if File_bobbin_agent_proto != nil {
 		return
 	}
+	file_bobbin_blobs_proto_init()
 	file_bobbin_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -19,8 +19,9 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Agent_Start_FullMethodName = "/bobbin.Agent/Start"
-	Agent_Logs_FullMethodName  = "/bobbin.Agent/Logs"
+	Agent_Start_FullMethodName   = "/bobbin.Agent/Start"
+	Agent_Logs_FullMethodName    = "/bobbin.Agent/Logs"
+	Agent_GetBlob_FullMethodName = "/bobbin.Agent/GetBlob"
 )
 
 // AgentClient is the client API for Agent service.
@@ -36,6 +37,8 @@ type AgentClient interface {
 	// Logs sends the application's output on this node. With `follow` it waits for the application if it has nothing here yet.
 	// NOT_FOUND means that the logs have been handed in.
 	Logs(ctx context.Context, in *LogRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[LogChunks], error)
+	// GetBlob sends the blob that the caller's ticket names, from this node's cache; see Blobs.Locate.
+	GetBlob(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BlobChunk], error)
 }
 
 type agentClient struct {
@@ -75,6 +78,25 @@ func (c *agentClient) Logs(ctx context.Context, in *LogRequest, opts ...grpc.Cal
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Agent_LogsClient = grpc.ServerStreamingClient[LogChunks]
 
+func (c *agentClient) GetBlob(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BlobChunk], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Agent_ServiceDesc.Streams[1], Agent_GetBlob_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Empty, BlobChunk]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Agent_GetBlobClient = grpc.ServerStreamingClient[BlobChunk]
+
 // AgentServer is the server API for Agent service.
 // All implementations must embed UnimplementedAgentServer
 // for forward compatibility.
@@ -88,6 +110,8 @@ type AgentServer interface {
 	// Logs sends the application's output on this node. With `follow` it waits for the application if it has nothing here yet.
 	// NOT_FOUND means that the logs have been handed in.
 	Logs(*LogRequest, grpc.ServerStreamingServer[LogChunks]) error
+	// GetBlob sends the blob that the caller's ticket names, from this node's cache; see Blobs.Locate.
+	GetBlob(*Empty, grpc.ServerStreamingServer[BlobChunk]) error
 	mustEmbedUnimplementedAgentServer()
 }
 
@@ -103,6 +127,9 @@ func (UnimplementedAgentServer) Start(context.Context, *StartContainers) (*Start
 }
 func (UnimplementedAgentServer) Logs(*LogRequest, grpc.ServerStreamingServer[LogChunks]) error {
 	return status.Error(codes.Unimplemented, "method Logs not implemented")
+}
+func (UnimplementedAgentServer) GetBlob(*Empty, grpc.ServerStreamingServer[BlobChunk]) error {
+	return status.Error(codes.Unimplemented, "method GetBlob not implemented")
 }
 func (UnimplementedAgentServer) mustEmbedUnimplementedAgentServer() {}
 func (UnimplementedAgentServer) testEmbeddedByValue()               {}
@@ -154,6 +181,17 @@ func _Agent_Logs_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Agent_LogsServer = grpc.ServerStreamingServer[LogChunks]
 
+func _Agent_GetBlob_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(Empty)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AgentServer).GetBlob(m, &grpc.GenericServerStream[Empty, BlobChunk]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Agent_GetBlobServer = grpc.ServerStreamingServer[BlobChunk]
+
 // Agent_ServiceDesc is the grpc.ServiceDesc for Agent service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -170,6 +208,11 @@ var Agent_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Logs",
 			Handler:       _Agent_Logs_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "GetBlob",
+			Handler:       _Agent_GetBlob_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -188,6 +188,130 @@ func (x *BlobRef) GetHash() string {
 	return ""
 }
 
+type BlobSearch struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Only in the first message.
+	Blob *BlobRef `protobuf:"bytes,1,opt,name=blob,proto3" json:"blob,omitempty"`
+	// In the others: the last source gave a file with the right hash.
+	Fetched       bool `protobuf:"varint,2,opt,name=fetched,proto3" json:"fetched,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BlobSearch) Reset() {
+	*x = BlobSearch{}
+	mi := &file_bobbin_blobs_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BlobSearch) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BlobSearch) ProtoMessage() {}
+
+func (x *BlobSearch) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_blobs_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BlobSearch.ProtoReflect.Descriptor instead.
+func (*BlobSearch) Descriptor() ([]byte, []int) {
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *BlobSearch) GetBlob() *BlobRef {
+	if x != nil {
+		return x.Blob
+	}
+	return nil
+}
+
+func (x *BlobSearch) GetFetched() bool {
+	if x != nil {
+		return x.Fetched
+	}
+	return false
+}
+
+type BlobSource struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The node whose Agent.GetBlob serves it, or empty for a manager's Blobs.Get.
+	Node    string `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// A token of kind BLOB.
+	Ticket        string `protobuf:"bytes,3,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Size          int64  `protobuf:"varint,4,opt,name=size,proto3" json:"size,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BlobSource) Reset() {
+	*x = BlobSource{}
+	mi := &file_bobbin_blobs_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BlobSource) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BlobSource) ProtoMessage() {}
+
+func (x *BlobSource) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_blobs_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BlobSource.ProtoReflect.Descriptor instead.
+func (*BlobSource) Descriptor() ([]byte, []int) {
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *BlobSource) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *BlobSource) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *BlobSource) GetTicket() string {
+	if x != nil {
+		return x.Ticket
+	}
+	return ""
+}
+
+func (x *BlobSource) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
 type LogUpload struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Application   string                 `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
@@ -198,7 +322,7 @@ type LogUpload struct {
 
 func (x *LogUpload) Reset() {
 	*x = LogUpload{}
-	mi := &file_bobbin_blobs_proto_msgTypes[3]
+	mi := &file_bobbin_blobs_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -210,7 +334,7 @@ func (x *LogUpload) String() string {
 func (*LogUpload) ProtoMessage() {}
 
 func (x *LogUpload) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[3]
+	mi := &file_bobbin_blobs_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -223,7 +347,7 @@ func (x *LogUpload) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogUpload.ProtoReflect.Descriptor instead.
 func (*LogUpload) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *LogUpload) GetApplication() string {
@@ -259,7 +383,7 @@ type LogPiece struct {
 
 func (x *LogPiece) Reset() {
 	*x = LogPiece{}
-	mi := &file_bobbin_blobs_proto_msgTypes[4]
+	mi := &file_bobbin_blobs_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -271,7 +395,7 @@ func (x *LogPiece) String() string {
 func (*LogPiece) ProtoMessage() {}
 
 func (x *LogPiece) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[4]
+	mi := &file_bobbin_blobs_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -284,7 +408,7 @@ func (x *LogPiece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogPiece.ProtoReflect.Descriptor instead.
 func (*LogPiece) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *LogPiece) GetContainer() string {
@@ -359,7 +483,7 @@ type LogCopies struct {
 
 func (x *LogCopies) Reset() {
 	*x = LogCopies{}
-	mi := &file_bobbin_blobs_proto_msgTypes[5]
+	mi := &file_bobbin_blobs_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -371,7 +495,7 @@ func (x *LogCopies) String() string {
 func (*LogCopies) ProtoMessage() {}
 
 func (x *LogCopies) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[5]
+	mi := &file_bobbin_blobs_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -384,7 +508,7 @@ func (x *LogCopies) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogCopies.ProtoReflect.Descriptor instead.
 func (*LogCopies) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *LogCopies) GetCopies() []*LogCopy {
@@ -407,7 +531,7 @@ type LogCopy struct {
 
 func (x *LogCopy) Reset() {
 	*x = LogCopy{}
-	mi := &file_bobbin_blobs_proto_msgTypes[6]
+	mi := &file_bobbin_blobs_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -419,7 +543,7 @@ func (x *LogCopy) String() string {
 func (*LogCopy) ProtoMessage() {}
 
 func (x *LogCopy) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[6]
+	mi := &file_bobbin_blobs_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -432,7 +556,7 @@ func (x *LogCopy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogCopy.ProtoReflect.Descriptor instead.
 func (*LogCopy) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LogCopy) GetApplication() string {
@@ -467,7 +591,7 @@ type LogAllowance struct {
 
 func (x *LogAllowance) Reset() {
 	*x = LogAllowance{}
-	mi := &file_bobbin_blobs_proto_msgTypes[7]
+	mi := &file_bobbin_blobs_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -479,7 +603,7 @@ func (x *LogAllowance) String() string {
 func (*LogAllowance) ProtoMessage() {}
 
 func (x *LogAllowance) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[7]
+	mi := &file_bobbin_blobs_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -492,7 +616,7 @@ func (x *LogAllowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogAllowance.ProtoReflect.Descriptor instead.
 func (*LogAllowance) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LogAllowance) GetPauseMs() int64 {
@@ -520,7 +644,7 @@ type PeerFile struct {
 
 func (x *PeerFile) Reset() {
 	*x = PeerFile{}
-	mi := &file_bobbin_blobs_proto_msgTypes[8]
+	mi := &file_bobbin_blobs_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -532,7 +656,7 @@ func (x *PeerFile) String() string {
 func (*PeerFile) ProtoMessage() {}
 
 func (x *PeerFile) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[8]
+	mi := &file_bobbin_blobs_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -545,7 +669,7 @@ func (x *PeerFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerFile.ProtoReflect.Descriptor instead.
 func (*PeerFile) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PeerFile) GetPath() string {
@@ -579,7 +703,17 @@ const file_bobbin_blobs_proto_rawDesc = "" +
 	"proxy_user\x18\x03 \x01(\tR\tproxyUser\"?\n" +
 	"\aBlobRef\x12 \n" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x12\n" +
-	"\x04hash\x18\x02 \x01(\tR\x04hash\"E\n" +
+	"\x04hash\x18\x02 \x01(\tR\x04hash\"K\n" +
+	"\n" +
+	"BlobSearch\x12#\n" +
+	"\x04blob\x18\x01 \x01(\v2\x0f.bobbin.BlobRefR\x04blob\x12\x18\n" +
+	"\afetched\x18\x02 \x01(\bR\afetched\"f\n" +
+	"\n" +
+	"BlobSource\x12\x12\n" +
+	"\x04node\x18\x01 \x01(\tR\x04node\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x16\n" +
+	"\x06ticket\x18\x03 \x01(\tR\x06ticket\x12\x12\n" +
+	"\x04size\x18\x04 \x01(\x03R\x04size\"E\n" +
 	"\tLogUpload\x12 \n" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x16\n" +
 	"\x06bundle\x18\x02 \x01(\fR\x06bundle\"\xfb\x01\n" +
@@ -605,11 +739,12 @@ const file_bobbin_blobs_proto_rawDesc = "" +
 	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"2\n" +
 	"\bPeerFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size2\xf6\x01\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size2\xac\x02\n" +
 	"\x05Blobs\x121\n" +
 	"\aMissing\x12\x12.bobbin.BlobHashes\x1a\x12.bobbin.BlobHashes\x12)\n" +
 	"\x03Put\x12\x11.bobbin.BlobChunk\x1a\r.bobbin.Empty(\x01\x12+\n" +
-	"\x03Get\x12\x0f.bobbin.BlobRef\x1a\x11.bobbin.BlobChunk0\x01\x12-\n" +
+	"\x03Get\x12\x0f.bobbin.BlobRef\x1a\x11.bobbin.BlobChunk0\x01\x124\n" +
+	"\x06Locate\x12\x12.bobbin.BlobSearch\x1a\x12.bobbin.BlobSource(\x010\x01\x12-\n" +
 	"\aPutLogs\x12\x11.bobbin.LogUpload\x1a\r.bobbin.Empty(\x01\x123\n" +
 	"\bCopyLogs\x12\x11.bobbin.LogCopies\x1a\x14.bobbin.LogAllowance2\x8f\x01\n" +
 	"\x05Peers\x12-\n" +
@@ -629,44 +764,49 @@ func file_bobbin_blobs_proto_rawDescGZIP() []byte {
 	return file_bobbin_blobs_proto_rawDescData
 }
 
-var file_bobbin_blobs_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_bobbin_blobs_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_bobbin_blobs_proto_goTypes = []any{
 	(*BlobHashes)(nil),   // 0: bobbin.BlobHashes
 	(*BlobChunk)(nil),    // 1: bobbin.BlobChunk
 	(*BlobRef)(nil),      // 2: bobbin.BlobRef
-	(*LogUpload)(nil),    // 3: bobbin.LogUpload
-	(*LogPiece)(nil),     // 4: bobbin.LogPiece
-	(*LogCopies)(nil),    // 5: bobbin.LogCopies
-	(*LogCopy)(nil),      // 6: bobbin.LogCopy
-	(*LogAllowance)(nil), // 7: bobbin.LogAllowance
-	(*PeerFile)(nil),     // 8: bobbin.PeerFile
-	(Stream)(0),          // 9: bobbin.Stream
-	(*Empty)(nil),        // 10: bobbin.Empty
+	(*BlobSearch)(nil),   // 3: bobbin.BlobSearch
+	(*BlobSource)(nil),   // 4: bobbin.BlobSource
+	(*LogUpload)(nil),    // 5: bobbin.LogUpload
+	(*LogPiece)(nil),     // 6: bobbin.LogPiece
+	(*LogCopies)(nil),    // 7: bobbin.LogCopies
+	(*LogCopy)(nil),      // 8: bobbin.LogCopy
+	(*LogAllowance)(nil), // 9: bobbin.LogAllowance
+	(*PeerFile)(nil),     // 10: bobbin.PeerFile
+	(Stream)(0),          // 11: bobbin.Stream
+	(*Empty)(nil),        // 12: bobbin.Empty
 }
 var file_bobbin_blobs_proto_depIdxs = []int32{
-	9,  // 0: bobbin.LogPiece.stream:type_name -> bobbin.Stream
-	6,  // 1: bobbin.LogCopies.copies:type_name -> bobbin.LogCopy
-	0,  // 2: bobbin.Blobs.Missing:input_type -> bobbin.BlobHashes
-	1,  // 3: bobbin.Blobs.Put:input_type -> bobbin.BlobChunk
-	2,  // 4: bobbin.Blobs.Get:input_type -> bobbin.BlobRef
-	3,  // 5: bobbin.Blobs.PutLogs:input_type -> bobbin.LogUpload
-	5,  // 6: bobbin.Blobs.CopyLogs:input_type -> bobbin.LogCopies
-	8,  // 7: bobbin.Peers.Read:input_type -> bobbin.PeerFile
-	8,  // 8: bobbin.Peers.Pull:input_type -> bobbin.PeerFile
-	10, // 9: bobbin.Peers.Inventory:input_type -> bobbin.Empty
-	0,  // 10: bobbin.Blobs.Missing:output_type -> bobbin.BlobHashes
-	10, // 11: bobbin.Blobs.Put:output_type -> bobbin.Empty
-	1,  // 12: bobbin.Blobs.Get:output_type -> bobbin.BlobChunk
-	10, // 13: bobbin.Blobs.PutLogs:output_type -> bobbin.Empty
-	7,  // 14: bobbin.Blobs.CopyLogs:output_type -> bobbin.LogAllowance
-	1,  // 15: bobbin.Peers.Read:output_type -> bobbin.BlobChunk
-	10, // 16: bobbin.Peers.Pull:output_type -> bobbin.Empty
-	8,  // 17: bobbin.Peers.Inventory:output_type -> bobbin.PeerFile
-	10, // [10:18] is the sub-list for method output_type
-	2,  // [2:10] is the sub-list for method input_type
-	2,  // [2:2] is the sub-list for extension type_name
-	2,  // [2:2] is the sub-list for extension extendee
-	0,  // [0:2] is the sub-list for field type_name
+	2,  // 0: bobbin.BlobSearch.blob:type_name -> bobbin.BlobRef
+	11, // 1: bobbin.LogPiece.stream:type_name -> bobbin.Stream
+	8,  // 2: bobbin.LogCopies.copies:type_name -> bobbin.LogCopy
+	0,  // 3: bobbin.Blobs.Missing:input_type -> bobbin.BlobHashes
+	1,  // 4: bobbin.Blobs.Put:input_type -> bobbin.BlobChunk
+	2,  // 5: bobbin.Blobs.Get:input_type -> bobbin.BlobRef
+	3,  // 6: bobbin.Blobs.Locate:input_type -> bobbin.BlobSearch
+	5,  // 7: bobbin.Blobs.PutLogs:input_type -> bobbin.LogUpload
+	7,  // 8: bobbin.Blobs.CopyLogs:input_type -> bobbin.LogCopies
+	10, // 9: bobbin.Peers.Read:input_type -> bobbin.PeerFile
+	10, // 10: bobbin.Peers.Pull:input_type -> bobbin.PeerFile
+	12, // 11: bobbin.Peers.Inventory:input_type -> bobbin.Empty
+	0,  // 12: bobbin.Blobs.Missing:output_type -> bobbin.BlobHashes
+	12, // 13: bobbin.Blobs.Put:output_type -> bobbin.Empty
+	1,  // 14: bobbin.Blobs.Get:output_type -> bobbin.BlobChunk
+	4,  // 15: bobbin.Blobs.Locate:output_type -> bobbin.BlobSource
+	12, // 16: bobbin.Blobs.PutLogs:output_type -> bobbin.Empty
+	9,  // 17: bobbin.Blobs.CopyLogs:output_type -> bobbin.LogAllowance
+	1,  // 18: bobbin.Peers.Read:output_type -> bobbin.BlobChunk
+	12, // 19: bobbin.Peers.Pull:output_type -> bobbin.Empty
+	10, // 20: bobbin.Peers.Inventory:output_type -> bobbin.PeerFile
+	12, // [12:21] is the sub-list for method output_type
+	3,  // [3:12] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_blobs_proto_init() }
@@ -681,7 +821,7 @@ func file_bobbin_blobs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_blobs_proto_rawDesc), len(file_bobbin_blobs_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -22,6 +22,7 @@ const (
 	Blobs_Missing_FullMethodName  = "/bobbin.Blobs/Missing"
 	Blobs_Put_FullMethodName      = "/bobbin.Blobs/Put"
 	Blobs_Get_FullMethodName      = "/bobbin.Blobs/Get"
+	Blobs_Locate_FullMethodName   = "/bobbin.Blobs/Locate"
 	Blobs_PutLogs_FullMethodName  = "/bobbin.Blobs/PutLogs"
 	Blobs_CopyLogs_FullMethodName = "/bobbin.Blobs/CopyLogs"
 )
@@ -36,8 +37,11 @@ type BlobsClient interface {
 	Missing(ctx context.Context, in *BlobHashes, opts ...grpc.CallOption) (*BlobHashes, error)
 	// Put answers once a majority of managers hold the blob. Up to 16 GiB, in chunks of up to 1 MiB.
 	Put(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[BlobChunk, Empty], error)
-	// Get is for a node that runs the application.
+	// Get is for a node that runs the application. With a ticket as its token, any manager serves it.
 	Get(ctx context.Context, in *BlobRef, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BlobChunk], error)
+	// Locate tells such a node where to fetch a large blob, once a source is free. The node says whether that worked,
+	// and if not gets another. Once it has, it may be named as a source itself.
+	Locate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[BlobSearch, BlobSource], error)
 	// PutLogs takes a node's logs of an ended application. The first message names the application, and the rest
 	// carry the bundle. NOT_FOUND means that they are no longer wanted.
 	PutLogs(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[LogUpload, Empty], error)
@@ -95,9 +99,22 @@ func (c *blobsClient) Get(ctx context.Context, in *BlobRef, opts ...grpc.CallOpt
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Blobs_GetClient = grpc.ServerStreamingClient[BlobChunk]
 
+func (c *blobsClient) Locate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[BlobSearch, BlobSource], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Blobs_ServiceDesc.Streams[2], Blobs_Locate_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[BlobSearch, BlobSource]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Blobs_LocateClient = grpc.BidiStreamingClient[BlobSearch, BlobSource]
+
 func (c *blobsClient) PutLogs(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[LogUpload, Empty], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Blobs_ServiceDesc.Streams[2], Blobs_PutLogs_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Blobs_ServiceDesc.Streams[3], Blobs_PutLogs_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -128,8 +145,11 @@ type BlobsServer interface {
 	Missing(context.Context, *BlobHashes) (*BlobHashes, error)
 	// Put answers once a majority of managers hold the blob. Up to 16 GiB, in chunks of up to 1 MiB.
 	Put(grpc.ClientStreamingServer[BlobChunk, Empty]) error
-	// Get is for a node that runs the application.
+	// Get is for a node that runs the application. With a ticket as its token, any manager serves it.
 	Get(*BlobRef, grpc.ServerStreamingServer[BlobChunk]) error
+	// Locate tells such a node where to fetch a large blob, once a source is free. The node says whether that worked,
+	// and if not gets another. Once it has, it may be named as a source itself.
+	Locate(grpc.BidiStreamingServer[BlobSearch, BlobSource]) error
 	// PutLogs takes a node's logs of an ended application. The first message names the application, and the rest
 	// carry the bundle. NOT_FOUND means that they are no longer wanted.
 	PutLogs(grpc.ClientStreamingServer[LogUpload, Empty]) error
@@ -153,6 +173,9 @@ func (UnimplementedBlobsServer) Put(grpc.ClientStreamingServer[BlobChunk, Empty]
 }
 func (UnimplementedBlobsServer) Get(*BlobRef, grpc.ServerStreamingServer[BlobChunk]) error {
 	return status.Error(codes.Unimplemented, "method Get not implemented")
+}
+func (UnimplementedBlobsServer) Locate(grpc.BidiStreamingServer[BlobSearch, BlobSource]) error {
+	return status.Error(codes.Unimplemented, "method Locate not implemented")
 }
 func (UnimplementedBlobsServer) PutLogs(grpc.ClientStreamingServer[LogUpload, Empty]) error {
 	return status.Error(codes.Unimplemented, "method PutLogs not implemented")
@@ -217,6 +240,13 @@ func _Blobs_Get_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Blobs_GetServer = grpc.ServerStreamingServer[BlobChunk]
 
+func _Blobs_Locate_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(BlobsServer).Locate(&grpc.GenericServerStream[BlobSearch, BlobSource]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Blobs_LocateServer = grpc.BidiStreamingServer[BlobSearch, BlobSource]
+
 func _Blobs_PutLogs_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(BlobsServer).PutLogs(&grpc.GenericServerStream[LogUpload, Empty]{ServerStream: stream})
 }
@@ -268,6 +298,12 @@ var Blobs_ServiceDesc = grpc.ServiceDesc{
 			StreamName:    "Get",
 			Handler:       _Blobs_Get_Handler,
 			ServerStreams: true,
+		},
+		{
+			StreamName:    "Locate",
+			Handler:       _Blobs_Locate_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
 		},
 		{
 			StreamName:    "PutLogs",

@@ -41,6 +41,8 @@ const (
 	Identity_KIND_GRANT Identity_Kind = 7
 	// To a driver, signed with a key of the driver's own: `container`.
 	Identity_KIND_CONTAINER Identity_Kind = 8
+	// To any manager, or to one node's agent: may read the blob of `owner` whose hash is `blob`.
+	Identity_KIND_BLOB Identity_Kind = 9
 )
 
 // Enum value maps for Identity_Kind.
@@ -55,6 +57,7 @@ var (
 		6: "KIND_APPLICATION",
 		7: "KIND_GRANT",
 		8: "KIND_CONTAINER",
+		9: "KIND_BLOB",
 	}
 	Identity_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -66,6 +69,7 @@ var (
 		"KIND_APPLICATION": 6,
 		"KIND_GRANT":       7,
 		"KIND_CONTAINER":   8,
+		"KIND_BLOB":        9,
 	}
 )
 
@@ -113,6 +117,8 @@ type Identity struct {
 	Manager   bool  `protobuf:"varint,11,opt,name=manager,proto3" json:"manager,omitempty"`
 	// In a user's token for Hadoop's clients: the networks, in CIDR form, from which it is good.
 	From          []string `protobuf:"bytes,12,rep,name=from,proto3" json:"from,omitempty"`
+	Owner         string   `protobuf:"bytes,13,opt,name=owner,proto3" json:"owner,omitempty"`
+	Blob          string   `protobuf:"bytes,14,opt,name=blob,proto3" json:"blob,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -229,6 +235,20 @@ func (x *Identity) GetFrom() []string {
 		return x.From
 	}
 	return nil
+}
+
+func (x *Identity) GetOwner() string {
+	if x != nil {
+		return x.Owner
+	}
+	return ""
+}
+
+func (x *Identity) GetBlob() string {
+	if x != nil {
+		return x.Blob
+	}
+	return ""
 }
 
 type Key struct {
@@ -652,7 +672,7 @@ var File_bobbin_credentials_proto protoreflect.FileDescriptor
 
 const file_bobbin_credentials_proto_rawDesc = "" +
 	"\n" +
-	"\x18bobbin/credentials.proto\x12\x06bobbin\"\xf5\x03\n" +
+	"\x18bobbin/credentials.proto\x12\x06bobbin\"\xae\x04\n" +
 	"\bIdentity\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.bobbin.Identity.KindR\x04kind\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\rR\x03key\x12\x12\n" +
@@ -667,7 +687,9 @@ const file_bobbin_credentials_proto_rawDesc = "" +
 	"expires_ms\x18\n" +
 	" \x01(\x03R\texpiresMs\x12\x18\n" +
 	"\amanager\x18\v \x01(\bR\amanager\x12\x12\n" +
-	"\x04from\x18\f \x03(\tR\x04from\"\xa7\x01\n" +
+	"\x04from\x18\f \x03(\tR\x04from\x12\x14\n" +
+	"\x05owner\x18\r \x01(\tR\x05owner\x12\x12\n" +
+	"\x04blob\x18\x0e \x01(\tR\x04blob\"\xb6\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tKIND_USER\x10\x01\x12\r\n" +
@@ -678,7 +700,8 @@ const file_bobbin_credentials_proto_rawDesc = "" +
 	"\x10KIND_APPLICATION\x10\x06\x12\x0e\n" +
 	"\n" +
 	"KIND_GRANT\x10\a\x12\x12\n" +
-	"\x0eKIND_CONTAINER\x10\b\"L\n" +
+	"\x0eKIND_CONTAINER\x10\b\x12\r\n" +
+	"\tKIND_BLOB\x10\t\"L\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\fR\x06secret\x12\x1d\n" +

@@ -35,10 +35,14 @@ type Node interface {
 	MakeUserDir(ctx context.Context, place keeper.Place, user string) error
 	// Discard removes a place if it can. The next Scan finds what is left.
 	Discard(place keeper.Place)
-	ReadBlob(ctx context.Context, application, hash string, to io.Writer) error
+	// FetchBlob has save read the blob, from as many sources as it takes for that to succeed.
+	FetchBlob(ctx context.Context, application string, file *pb.LocalResource, save Save) error
 	// RunJob has Main do the job as the user.
 	RunJob(ctx context.Context, request Request, job Job) error
 }
+
+// Save starts a blob afresh, with what read writes. It fails unless that has the right hash.
+type Save func(read func(io.Writer) error) error
 
 // Request asks for one file of a container.
 type Request struct {
@@ -80,6 +84,8 @@ type entry struct {
 	size  int64
 	// checked is the blob as it was when it last had its hash. It belongs to whoever holds fetch.
 	checked fs.FileInfo
+	// shared is set for a blob that other nodes may fetch.
+	shared *sharedBlob
 	// application was the last to ask for it, and work is the folder that is being filled for it.
 	application string
 	work        keeper.Place
@@ -200,7 +206,7 @@ func (c *Cache) evict(e *entry) {
 		go c.node.Discard(doomed)
 	}
 	c.total -= e.size
-	e.place, e.size = keeper.Place{}, 0
+	e.place, e.size, e.shared = keeper.Place{}, 0, nil
 }
 
 func temporary(disk, dir string) keeper.Place {
@@ -264,6 +270,9 @@ func (c *Cache) fill(ctx context.Context, e *entry, request Request) (string, er
 	if place.Path != "" {
 		file := filepath.Join(place.String(), fileName(request.File))
 		if e.intact(file, request.File) {
+			c.mu.Lock()
+			defer c.mu.Unlock()
+			e.share(request)
 			return file, nil
 		}
 		c.mu.Lock()
@@ -292,6 +301,7 @@ func (c *Cache) fill(ctx context.Context, e *entry, request Request) (string, er
 	}
 	e.checked, _ = os.Lstat(filepath.Join(place.String(), fileName(request.File)))
 	e.place, e.size = place, size
+	e.share(request)
 	c.total += size
 	c.trim(c.limits.Total, "")
 	return filepath.Join(place.String(), fileName(request.File)), nil

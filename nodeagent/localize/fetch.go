@@ -42,11 +42,17 @@ func (c *Cache) download(ctx context.Context, request Request, root *os.Root, di
 	if err != nil {
 		return err
 	}
-	hash := sha256.New()
-	err = c.node.ReadBlob(ctx, request.Application, request.File.GetBlob(), io.MultiWriter(file, hash))
-	if got := hex.EncodeToString(hash.Sum(nil)); err == nil && got != request.File.GetBlob() {
-		err = keeper.BadLaunchf("the managers' copy of %s is damaged (its SHA-256 is %s); submit it again", request.File.GetName(), got)
-	}
+	err = c.node.FetchBlob(ctx, request.Application, request.File, func(read func(io.Writer) error) error {
+		hash := sha256.New()
+		if err := file.Truncate(0); err != nil {
+			return err
+		} else if err := read(io.MultiWriter(io.NewOffsetWriter(file, 0), hash)); err != nil {
+			return err
+		} else if got := hex.EncodeToString(hash.Sum(nil)); got != request.File.GetBlob() {
+			return keeper.BadLaunchf("the managers' copy of %s is damaged (its SHA-256 is %s); submit it again", request.File.GetName(), got)
+		}
+		return nil
+	})
 	// As in YARN, every file may be run: a script sent with --files is meant to be.
 	return errors.Join(err, file.Chmod(0o555), file.Close())
 }
@@ -63,7 +69,7 @@ func (c *Cache) delegate(ctx context.Context, request Request, work keeper.Place
 	}
 	if file.GetBlob() != "" {
 		packed := request
-		packed.File = &pb.LocalResource{Name: "archive", Blob: file.GetBlob()}
+		packed.File = &pb.LocalResource{Name: "archive", Blob: file.GetBlob(), Size: file.GetSize()}
 		path, key, err := c.Get(ctx, packed)
 		if err != nil {
 			return err

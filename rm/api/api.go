@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin/bobbin/rm/leader"
 	"github.com/bobbin/bobbin/rm/logs"
 	"github.com/bobbin/bobbin/rm/store"
+	"github.com/bobbin/bobbin/rm/swarm"
 )
 
 // MaxPage is the most applications or nodes in one answer.
@@ -46,4 +47,5 @@ type Manager struct {
 
 	// changingQueues is held from reading the configuration until its successor is in force, so no change undoes another.
 	changingQueues sync.Mutex
+	swarm          swarm.Tracker
 }

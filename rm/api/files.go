@@ -2,19 +2,10 @@ package api
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"os"
 
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
-
-	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
-	"github.com/bobbin/bobbin/rm/cluster"
 	"github.com/bobbin/bobbin/rm/internal/invalid"
-	"github.com/bobbin/bobbin/rm/leader"
 )
 
 const maxHashes = 10_000
@@ -54,30 +45,4 @@ func (s Files) Missing(ctx context.Context, request *pb.BlobHashes) (*pb.BlobHas
 		}
 	}
 	return missing, nil
-}
-
-// OpenForNode opens a file of an application that the calling node runs.
-func (s Files) OpenForNode(ctx context.Context, ref *pb.BlobRef) (*os.File, error) {
-	id, err := rpc.Caller(ctx, pb.Identity_KIND_NODE)
-	if err != nil {
-		return nil, err
-	}
-	hosting, err := leader.Ask(ctx, s.Role, &cluster.GetHosting{Node: id, Applications: []string{ref.Application}})
-	switch {
-	case err != nil:
-		return nil, err
-	case hosting.Awaited:
-		return nil, status.Error(codes.Unavailable, "the node has yet to attach to this leader")
-	case !hosting.Of[0].Here:
-		return nil, status.Errorf(codes.PermissionDenied, "node %s doesn't run %s", id.Node, ref.Application)
-	}
-	name, err := blobs.ByHash(hosting.Of[0].User, ref.Hash)
-	if err != nil {
-		return nil, invalid.Err(err)
-	}
-	file, err := s.Blobs.ReadChecked(ctx, name)
-	if errors.Is(err, fs.ErrNotExist) {
-		return nil, status.Errorf(codes.NotFound, "%v; submit it again", err)
-	}
-	return file, err
 }

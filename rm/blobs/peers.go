@@ -18,36 +18,12 @@ import (
 )
 
 const (
-	chunkSize      = 256 << 10
 	copyTimeout    = 30 * time.Minute
 	repairPatience = 30 * time.Second
 )
 
 // Peers returns a client for each of the other managers.
 type Peers func() []pb.PeersClient
-
-// Send passes all of content to send, a chunk at a time.
-func Send(content io.Reader, send func([]byte) error) error {
-	buffer := make([]byte, chunkSize)
-	for {
-		// gRPC has encoded a message by the time that Send returns, so the buffer can be used again.
-		n, err := content.Read(buffer)
-		if n > 0 {
-			err = send(buffer[:n])
-		}
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-}
-
-// Serve sends file and closes it.
-func Serve(file *os.File, stream grpc.ServerStreamingServer[pb.BlobChunk]) error {
-	defer func() { _ = file.Close() }()
-	return Send(file, func(data []byte) error { return stream.Send(&pb.BlobChunk{Data: data}) })
-}
 
 // Spread returns once a majority of the managers hold the file. The rest go on copying it.
 // Where its owner is over their quota on too many, an upload is refused, and an application's file makes do with fewer copies.
@@ -203,7 +179,7 @@ func (p PeerService) Read(request *pb.PeerFile, stream grpc.ServerStreamingServe
 		return status.Error(codes.NotFound, err.Error())
 	}
 	_ = stream.Send(&pb.BlobChunk{}) // If this fails, so does the next.
-	return Serve(file, stream)
+	return rpc.SendFile(file, stream)
 }
 
 // Pull implements pb.PeersServer.

@@ -141,6 +141,8 @@ type GetHosting struct {
 // Hosting is one node's.
 type Hosting struct {
 	Awaited, Attached bool
+	// Address is its agent's.
+	Address string
 	// Of has an entry for each application that was asked after.
 	Of []Hosted
 	// Applications counts the live ones that it hosts, and Nodes those in the roster.
@@ -160,6 +162,7 @@ func (e *GetHosting) apply(c *Cluster) error {
 	}
 	hosting := Hosting{Of: make([]Hosted, len(e.Applications)), Nodes: len(c.nodes.byName)}
 	if n != nil {
+		hosting.Address = n.record.Endpoint.AgentAddress
 		hosting.Awaited, hosting.Attached, hosting.Applications = n.awaited, n.link != nil, len(n.applications)
 	}
 	for i, id := range e.Applications {

@@ -61,10 +61,10 @@ func Serve(ctx context.Context, m *api.Manager, listener net.Listener, config Co
 	return server.Serve(listener)
 }
 
-// admit lets a call go on if this manager leads, or soon does. A standby serves only its fellows.
+// admit lets a call go on if this manager leads, or soon does. A standby serves only its fellows, and those who have a ticket.
 func admit(ctx context.Context, m *api.Manager) error {
-	switch id, _ := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT, pb.Identity_KIND_MANAGER); {
-	case id.GetKind() == pb.Identity_KIND_MANAGER:
+	switch id, _ := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT, pb.Identity_KIND_MANAGER, pb.Identity_KIND_BLOB); {
+	case id.GetKind() == pb.Identity_KIND_MANAGER || id.GetKind() == pb.Identity_KIND_BLOB:
 		return nil
 	case id.GetSerial() != "" && id.Serial != m.Store.Cluster():
 		// Another cluster with the same keys would tell an app master that its application is gone. It must look further instead.

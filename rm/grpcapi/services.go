@@ -10,7 +10,6 @@ import (
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/api"
-	"github.com/bobbin/bobbin/rm/blobs"
 	"github.com/bobbin/bobbin/rm/identity"
 	"github.com/bobbin/bobbin/rm/logs"
 )
@@ -140,7 +139,19 @@ func (s files) Get(ref *pb.BlobRef, stream grpc.ServerStreamingServer[pb.BlobChu
 	if err != nil {
 		return err
 	}
-	return blobs.Serve(file, stream)
+	return rpc.SendFile(file, stream)
+}
+
+func (s files) Locate(stream grpc.BidiStreamingServer[pb.BlobSearch, pb.BlobSource]) error {
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	return s.Guide(stream.Context(), first.Blob, func(source *pb.BlobSource) (bool, error) {
+		_ = stream.Send(source) // Recv has the reason.
+		outcome, err := stream.Recv()
+		return outcome.GetFetched(), err
+	})
 }
 
 func (s files) PutLogs(stream grpc.ClientStreamingServer[pb.LogUpload, pb.Empty]) error {

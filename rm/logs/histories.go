@@ -14,6 +14,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/eventlog"
 	"github.com/bobbin/bobbin/internal/eventlog/sparklog"
+	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
 	"github.com/bobbin/bobbin/rm/cluster"
@@ -43,7 +44,7 @@ func (s *Service) ReadHistory(ctx context.Context, request *pb.HistoryRequest, s
 	if err != nil {
 		return invalid.Err(err)
 	}
-	return blobs.Send(file, func(data []byte) error {
+	return rpc.SendChunks(file, func(data []byte) error {
 		offset += int64(len(data))
 		return send(&pb.HistoryChunk{Offset: offset - int64(len(data)), Data: data})
 	})

@@ -141,7 +141,7 @@ func (d door) GetBlob(_ *pb.Empty, stream grpc.ServerStreamingServer[pb.BlobChun
 	if err != nil {
 		return err
 	}
-	file, err := d.agent.cache.OpenBlob(ticket.GetOwner(), ticket.GetBlob())
+	file, err := d.agent.cache.OpenBlob(stream.Context(), ticket.GetOwner(), ticket.GetBlob())
 	if err != nil {
 		return status.Error(codes.NotFound, "this node no longer has the file")
 	}

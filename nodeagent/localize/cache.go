@@ -84,8 +84,8 @@ type entry struct {
 	size  int64
 	// checked is the blob as it was when it last had its hash. It belongs to whoever holds fetch.
 	checked fs.FileInfo
-	// shared is set for a blob that other nodes may fetch.
-	shared *sharedBlob
+	// blob is set if it is one as it was uploaded, which other nodes may fetch.
+	blob cachedBlob
 	// application was the last to ask for it, and work is the folder that is being filled for it.
 	application string
 	work        keeper.Place
@@ -206,7 +206,7 @@ func (c *Cache) evict(e *entry) {
 		go c.node.Discard(doomed)
 	}
 	c.total -= e.size
-	e.place, e.size, e.shared = keeper.Place{}, 0, nil
+	e.place, e.size = keeper.Place{}, 0
 }
 
 func temporary(disk, dir string) keeper.Place {
@@ -222,7 +222,9 @@ func (c *Cache) Get(ctx context.Context, request Request) (file, key string, err
 	key = c.key(request)
 	c.mu.Lock()
 	e := c.entry(key)
-	e.users++
+	if e.users++; isPlainBlob(request.File) {
+		e.blob = cachedBlob{request.User, request.File.GetBlob(), fileName(request.File)}
+	}
 	c.mu.Unlock()
 	asked := time.Now()
 	select {
@@ -270,9 +272,6 @@ func (c *Cache) fill(ctx context.Context, e *entry, request Request) (string, er
 	if place.Path != "" {
 		file := filepath.Join(place.String(), fileName(request.File))
 		if e.intact(file, request.File) {
-			c.mu.Lock()
-			defer c.mu.Unlock()
-			e.share(request)
 			return file, nil
 		}
 		c.mu.Lock()
@@ -301,7 +300,6 @@ func (c *Cache) fill(ctx context.Context, e *entry, request Request) (string, er
 	}
 	e.checked, _ = os.Lstat(filepath.Join(place.String(), fileName(request.File)))
 	e.place, e.size = place, size
-	e.share(request)
 	c.total += size
 	c.trim(c.limits.Total, "")
 	return filepath.Join(place.String(), fileName(request.File)), nil
@@ -315,7 +313,7 @@ func (c *Cache) fetch(ctx context.Context, request Request, userDir, work keeper
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, root.Close()) }()
-	if file := request.File; file.GetBlob() != "" && file.GetKind() != pb.LocalResource_KIND_ARCHIVE {
+	if isPlainBlob(request.File) {
 		err = c.download(ctx, request, root, path.Base(work.Path))
 	} else {
 		err = c.delegate(ctx, request, work)

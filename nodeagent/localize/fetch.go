@@ -42,11 +42,16 @@ func (c *Cache) download(ctx context.Context, request Request, root *os.Root, di
 	if err != nil {
 		return err
 	}
+	tries := 0
 	err = c.node.FetchBlob(ctx, request.Application, request.File, func(read func(io.Writer) error) error {
+		// ext4 flushes a file that has been truncated when it is closed, so the first try doesn't.
+		if tries++; tries > 1 {
+			if err := file.Truncate(0); err != nil {
+				return err
+			}
+		}
 		hash := sha256.New()
-		if err := file.Truncate(0); err != nil {
-			return err
-		} else if err := read(io.MultiWriter(io.NewOffsetWriter(file, 0), hash)); err != nil {
+		if err := read(io.MultiWriter(io.NewOffsetWriter(file, 0), hash)); err != nil {
 			return err
 		} else if got := hex.EncodeToString(hash.Sum(nil)); got != request.File.GetBlob() {
 			return keeper.BadLaunchf("the managers' copy of %s is damaged (its SHA-256 is %s); submit it again", request.File.GetName(), got)

@@ -14,7 +14,7 @@ import (
 // earlier agent fetched, must also still have its hash.
 func (e *entry) intact(path string, file *pb.LocalResource) bool {
 	info, err := os.Lstat(path)
-	if err != nil || file.GetBlob() == "" || file.GetKind() == pb.LocalResource_KIND_ARCHIVE {
+	if err != nil || !isPlainBlob(file) {
 		return err == nil
 	}
 	if e.checked != nil && e.checked.Size() == info.Size() && e.checked.ModTime().Equal(info.ModTime()) {

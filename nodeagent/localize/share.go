@@ -1,55 +1,60 @@
 package localize
 
 import (
+	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"syscall"
 
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-// sharedBlob is a cached blob, as it was when it last had its hash.
-type sharedBlob struct {
-	user, hash string
-	// path is beneath userDir.
-	userDir, path string
-	checked       fs.FileInfo
-}
+type cachedBlob struct{ user, hash, name string }
 
-// share needs both Cache.mu and fetch.
-func (e *entry) share(request Request) {
-	if file := request.File; file.GetBlob() != "" && file.GetKind() != pb.LocalResource_KIND_ARCHIVE && e.checked != nil {
-		dir := e.place.String()
-		e.shared = &sharedBlob{request.User, file.GetBlob(), filepath.Dir(dir), filepath.Join(filepath.Base(dir), fileName(file)), e.checked}
-	}
+func isPlainBlob(file *pb.LocalResource) bool {
+	return file.GetBlob() != "" && file.GetKind() != pb.LocalResource_KIND_ARCHIVE
 }
 
 // OpenBlob opens a user's blob for another node. It returns fs.ErrNotExist if the cache lacks it.
-func (c *Cache) OpenBlob(user, hash string) (*os.File, error) {
-	var found *sharedBlob
+func (c *Cache) OpenBlob(ctx context.Context, user, hash string) (*os.File, error) {
 	c.mu.Lock()
-	for _, e := range c.entries {
-		if e.shared != nil && e.shared.user == user && e.shared.hash == hash {
-			found = e.shared
+	copies := slices.DeleteFunc(slices.Collect(maps.Values(c.entries)), func(e *entry) bool { return e.blob.user != user || e.blob.hash != hash })
+	c.mu.Unlock()
+	for _, e := range copies {
+		// This node is named as a source as soon as it has the last byte, which may be before the entry is in its place.
+		select {
+		case e.fetch <- struct{}{}:
+		case <-ctx.Done():
+			return nil, context.Cause(ctx)
+		}
+		c.mu.Lock()
+		place, name, checked := e.place, e.blob.name, e.checked
+		c.mu.Unlock()
+		if <-e.fetch; place.Path != "" {
+			if file, err := openSame(place.String(), name, checked); err == nil {
+				return file, nil
+			}
 		}
 	}
-	c.mu.Unlock()
-	if found == nil {
-		return nil, fs.ErrNotExist
-	}
-	// The user can write in their folder, and must not have the agent send some other file in its place.
-	root, err := os.OpenRoot(found.userDir)
+	return nil, fs.ErrNotExist
+}
+
+// openSame keeps a user, who can write in the folder above dir, from having the agent send some other file.
+func openSame(dir, name string, checked fs.FileInfo) (*os.File, error) {
+	root, err := os.OpenRoot(filepath.Dir(dir))
 	if err != nil {
 		return nil, err
 	}
 	defer func() { _ = root.Close() }()
-	file, err := root.OpenFile(found.path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	file, err := root.OpenFile(filepath.Join(filepath.Base(dir), name), os.O_RDONLY|syscall.O_NONBLOCK, 0)
 	if err != nil {
 		return nil, err
 	}
-	if info, err := file.Stat(); err != nil || !os.SameFile(info, found.checked) {
+	if info, err := file.Stat(); err != nil || !os.SameFile(info, checked) {
 		return nil, errors.Join(fs.ErrNotExist, file.Close())
 	}
 	return file, nil

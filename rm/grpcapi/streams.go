@@ -64,12 +64,13 @@ func (s *streams) followDirectory(ctx context.Context, m *api.Manager) {
 // pulse returns the next for a stream whose place among those that take turns to come back is from 0 to 1.
 func (s *streams) pulse(place float64) *pb.Pulse {
 	s.mu.Lock()
-	all := time.Duration(len(s.wakers))
+	count := len(s.wakers)
 	s.mu.Unlock()
+	all := func(each time.Duration) time.Duration { return time.Duration(count) * each }
 	return &pb.Pulse{
-		NextMs:        min(max(shortestPulse, all*pulseSpacing), longestPulse).Milliseconds(),
-		BacklogMs:     (all * slowestReturn).Milliseconds(),
-		ReturnAfterMs: int64(place * float64(min(all*returnSpacing, s.heartbeat).Milliseconds())),
+		NextMs:        min(max(shortestPulse, all(pulseSpacing)), longestPulse).Milliseconds(),
+		BacklogMs:     all(slowestReturn).Milliseconds(),
+		ReturnAfterMs: int64(place * float64(min(all(returnSpacing), s.heartbeat).Milliseconds())),
 	}
 }
 

@@ -2,6 +2,7 @@ package leader
 
 import (
 	"context"
+	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -14,6 +15,8 @@ import (
 type Outbox[T any] struct {
 	box  *mailbox.Box[[]*T]
 	stop func() bool
+	// behind counts the entries of the messages that wait behind the first.
+	behind atomic.Int64
 }
 
 // OpenOutbox makes one the owner of a stream that the loop is yet to see. It is closed with the term, if not before.
@@ -37,11 +40,28 @@ func deliver[T any](deliveries []cluster.Delivery[T]) {
 
 // Put takes a message over, and never waits.
 func (o *Outbox[T]) Put(message *T) {
-	o.box.Put(func(queue *[]*T) { *queue = append(*queue, message) })
+	o.box.Put(func(queue *[]*T) {
+		if *queue = append(*queue, message); len(*queue) == 1 {
+			o.behind.Store(0)
+			return
+		}
+		for field, value := range reflected(message).Range {
+			if field.IsList() {
+				o.behind.Add(int64(value.List().Len()))
+			}
+		}
+	})
 }
 
-// Backlog is how many messages wait.
-func (o *Outbox[T]) Backlog() int { return o.box.Backlog() }
+// Backlog is about how many leases, exits and other entries wait.
+func (o *Outbox[T]) Backlog() int {
+	if messages := o.box.Backlog(); messages > 0 {
+		return messages + int(o.behind.Load())
+	}
+	return 0
+}
+
+func reflected(message any) protoreflect.Message { return message.(proto.Message).ProtoReflect() }
 
 // Close makes Take return cause, once it has returned what waits. The first cause stands.
 func (o *Outbox[T]) Close(cause error) {
@@ -56,7 +76,7 @@ func (o *Outbox[T]) Take(ctx context.Context) (*T, error) {
 		return nil, err
 	}
 	for _, later := range (*queue)[1:] {
-		join(any((*queue)[0]).(proto.Message).ProtoReflect(), any(later).(proto.Message).ProtoReflect())
+		join(reflected((*queue)[0]), reflected(later))
 	}
 	return (*queue)[0], nil
 }

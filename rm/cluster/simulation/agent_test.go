@@ -118,6 +118,11 @@ func (a *agent) obey(orders *pb.NodeOrders) {
 	for _, kill := range orders.Kills {
 		a.kill(kill.Container, kill.Cause)
 	}
+	for _, notice := range orders.Notices {
+		if c := a.held[notice.Container]; c != nil && c.master != nil { // An executor is left to its driver.
+			a.after(a.upTo(time.Duration(1+notice.DueInMs)*time.Millisecond), func() { a.kill(notice.Container, notice.Cause) })
+		}
+	}
 	for _, id := range orders.Acknowledge {
 		delete(a.exits, id)
 	}

@@ -1,6 +1,6 @@
 // Package simulation runs the real cluster.Cluster among simulated managers, agents, app masters and users, on a simulated clock.
 //
-//	go test ./rm/cluster/simulation -seeds 100000    # 300 by default
+//	go test ./rm/cluster/simulation -seeds 100000    # 1,000 by default
 //	go test ./rm/cluster/simulation -seed 42 -v      # one, with all that happens
 //	go test ./rm/cluster/simulation -plant           # checks that each of a list of faults in the core is found
 //

@@ -9,7 +9,7 @@ import (
 )
 
 var (
-	seeds = flag.Uint64("seeds", 300, "how many seeds to run")
+	seeds = flag.Uint64("seeds", 1000, "how many seeds to run")
 	seed  = flag.Uint64("seed", 0, "the one seed to run, logging all that happens")
 )
 

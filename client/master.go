@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -111,7 +112,7 @@ func newMaster(credentials *pb.AttemptCredentials) (*Master, error) {
 		return nil, err
 	}
 	m := &Master{
-		leader: leader{managers, masterPatience}, trust: trust, register: &pb.Register{Protocol: pb.Protocol},
+		leader: leader{managers, masterPatience}, trust: trust, register: &pb.Register{Protocol: pb.Protocol, Stream: rand.Uint64()},
 		events: mailbox.New[pb.MasterEvents](), updates: mailbox.New[pb.MasterUpdate](),
 		asks: map[int64]*ask{}, held: map[string]*container{}, avoided: map[string]bool{}, doneWith: map[string]bool{},
 		agents: map[string]*mailbox.Box[[]launch]{},

@@ -33,6 +33,7 @@ func (m *Master) negotiate(registered chan<- *pb.Registered) {
 func (m *Master) startOver() *mailbox.Box[pb.MasterUpdate] {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	m.register.Stream++
 	m.updates = mailbox.New[pb.MasterUpdate]()
 	m.updates.Put(func(u *pb.MasterUpdate) {
 		u.Register, u.Progress = proto.CloneOf(m.register), m.progress

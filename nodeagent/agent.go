@@ -9,6 +9,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"sync"
@@ -59,6 +60,7 @@ type Agent struct {
 	uncopied     map[*containerLog]*application // logs that the leader lacks a part of
 	health       health
 	launches     int
+	lastStream   uint64
 	reports      *mailbox.Box[pb.NodeReport] // nil while no rm is attached
 	changed      chan struct{}               // see await
 }
@@ -132,7 +134,7 @@ func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TC
 	a := &Agent{
 		cfg: cfg, log: log, life: life, baseEnv: baseEnv(cfg), busyGPUs: map[string]bool{}, unlisted: map[*containerLog]*application{},
 		containers: map[string]*container{}, exits: map[string]*pb.ContainerExit{}, applications: map[string]*application{},
-		uncopied: map[*containerLog]*application{},
+		uncopied: map[*containerLog]*application{}, lastStream: rand.Uint64(),
 	}
 	var err error
 	if a.credentials, err = auth.OpenNodeFile(cfg.Credentials); err != nil {

@@ -89,7 +89,8 @@ func (a *Agent) openReports() *mailbox.Box[pb.NodeReport] {
 	owned := ownsAddress(a.host)
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	hello := &pb.Hello{Protocol: pb.Protocol, Format: version.Format, Version: version.Version, Endpoint: a.endpoint, Epoch: a.epoch}
+	a.lastStream++
+	hello := &pb.Hello{Protocol: pb.Protocol, Format: version.Format, Version: version.Version, Endpoint: a.endpoint, Epoch: a.epoch, Stream: a.lastStream}
 	hello.Cluster, hello.Instance, hello.Copy, hello.OwnsAddress = a.identity.cluster, a.identity.instance, a.identity.copy, owned
 	for _, c := range a.containers {
 		hello.Grants = append(hello.Grants, c.grant)

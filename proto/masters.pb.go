@@ -191,7 +191,9 @@ type Register struct {
 	Host        string                 `protobuf:"bytes,3,opt,name=host,proto3" json:"host,omitempty"`
 	Port        int32                  `protobuf:"varint,4,opt,name=port,proto3" json:"port,omitempty"`
 	// The containers that the app master holds, and their nodes. Any that is gone gets an exit.
-	Held          map[string]string `protobuf:"bytes,5,rep,name=held,proto3" json:"held,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Held map[string]string `protobuf:"bytes,5,rep,name=held,proto3" json:"held,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// As in Hello.
+	Stream        uint64 `protobuf:"varint,6,opt,name=stream,proto3" json:"stream,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -259,6 +261,13 @@ func (x *Register) GetHeld() map[string]string {
 		return x.Held
 	}
 	return nil
+}
+
+func (x *Register) GetStream() uint64 {
+	if x != nil {
+		return x.Stream
+	}
+	return 0
 }
 
 type SlowNode struct {
@@ -967,13 +976,14 @@ const file_bobbin_masters_proto_rawDesc = "" +
 	"\bprogress\x18\a \x01(\v2\x10.bobbin.ProgressR\bprogress\x12/\n" +
 	"\n" +
 	"slow_nodes\x18\b \x03(\v2\x10.bobbin.SlowNodeR\tslowNodes\x12&\n" +
-	"\x0fdone_with_nodes\x18\t \x03(\tR\rdoneWithNodes\"\xda\x01\n" +
+	"\x0fdone_with_nodes\x18\t \x03(\tR\rdoneWithNodes\"\xf2\x01\n" +
 	"\bRegister\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12!\n" +
 	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\x12\x12\n" +
 	"\x04host\x18\x03 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x04 \x01(\x05R\x04port\x12.\n" +
-	"\x04held\x18\x05 \x03(\v2\x1a.bobbin.Register.HeldEntryR\x04held\x1a7\n" +
+	"\x04held\x18\x05 \x03(\v2\x1a.bobbin.Register.HeldEntryR\x04held\x12\x16\n" +
+	"\x06stream\x18\x06 \x01(\x04R\x06stream\x1a7\n" +
 	"\tHeldEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"8\n" +

@@ -104,7 +104,9 @@ type Hello struct {
 	// A leader has answered these credentials with ALREADY_EXISTS, for being a copy. The agent calls only so as to be listed.
 	Copy bool `protobuf:"varint,10,opt,name=copy,proto3" json:"copy,omitempty"`
 	// The host in `endpoint` is an IP address of the agent's own machine.
-	OwnsAddress   bool `protobuf:"varint,11,opt,name=owns_address,json=ownsAddress,proto3" json:"owns_address,omitempty"`
+	OwnsAddress bool `protobuf:"varint,11,opt,name=owns_address,json=ownsAddress,proto3" json:"owns_address,omitempty"`
+	// Each process counts its streams from a random start, so that one which arrives after a later one can be refused.
+	Stream        uint64 `protobuf:"varint,12,opt,name=stream,proto3" json:"stream,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -214,6 +216,13 @@ func (x *Hello) GetOwnsAddress() bool {
 		return x.OwnsAddress
 	}
 	return false
+}
+
+func (x *Hello) GetStream() uint64 {
+	if x != nil {
+		return x.Stream
+	}
+	return 0
 }
 
 type ContainerExit struct {
@@ -769,7 +778,7 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"NodeReport\x12#\n" +
 	"\x05hello\x18\x01 \x01(\v2\r.bobbin.HelloR\x05hello\x12+\n" +
 	"\x05exits\x18\x02 \x03(\v2\x15.bobbin.ContainerExitR\x05exits\x12*\n" +
-	"\x06status\x18\x03 \x01(\v2\x12.bobbin.NodeStatusR\x06status\"\xd1\x02\n" +
+	"\x06status\x18\x03 \x01(\v2\x12.bobbin.NodeStatusR\x06status\"\xe9\x02\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12,\n" +
@@ -782,7 +791,8 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\binstance\x18\t \x01(\tR\binstance\x12\x12\n" +
 	"\x04copy\x18\n" +
 	" \x01(\bR\x04copy\x12!\n" +
-	"\fowns_address\x18\v \x01(\bR\vownsAddress\"V\n" +
+	"\fowns_address\x18\v \x01(\bR\vownsAddress\x12\x16\n" +
+	"\x06stream\x18\f \x01(\x04R\x06stream\"V\n" +
 	"\rContainerExit\x12 \n" +
 	"\x04exit\x18\x01 \x01(\v2\f.bobbin.ExitR\x04exit\x12#\n" +
 	"\x05grant\x18\x02 \x01(\v2\r.bobbin.GrantR\x05grant\"\x96\x04\n" +

@@ -68,6 +68,9 @@ func (e *Attach) apply(c *Cluster) error {
 	if n == nil {
 		n = c.addNode(&pb.NodeRecord{Endpoint: hello.Endpoint})
 	}
+	if err := n.lastStream.advance(hello.Stream); err != nil {
+		return err
+	}
 	n.attach(e.Link, e.Report)
 	return e.answer(c, Done{})
 }
@@ -107,6 +110,15 @@ func (n *node) takeStatus(endpoint *pb.Endpoint, instance string, status *pb.Nod
 		record.Endpoint, record.Instance, record.AgentLabels, record.LostMs = endpoint, instance, status.Labels, 0
 		record.Capacity = resource.FromProto(status.Capacity).Proto()
 	})
+	// The next leader would give up for lost whatever had been granted on a node that it didn't await.
+	if before.Capacity == nil || before.LostMs != 0 {
+		n.joining++
+		n.cluster.write(func() {
+			if n.joining--; n.scheduled != nil {
+				n.update()
+			}
+		})
+	}
 	if status.Leaving != leaving {
 		n.updateDrain()
 	} else if n.update(); before.LostMs != 0 || !proto.Equal(before.Endpoint, endpoint) {

@@ -64,8 +64,9 @@ func (id Attempt) overError() error {
 // attempt is the state of an application's current app master.
 type attempt struct {
 	// session is nil while it isn't registered, and then deadline ends the attempt.
-	session  *Session
-	deadline alarm
+	session    *Session
+	deadline   alarm
+	lastStream streamNumber
 	// exits have yet to be acknowledged by the app master.
 	exits        map[string]pendingExit
 	lastSequence int64
@@ -87,8 +88,11 @@ func (a *application) currentAttempt() *pb.Attempt {
 	return nil
 }
 
-func (a *application) isCurrent(attempt int32) bool {
-	return !a.ending && !a.sessionStopped() && attempt > 0 && a.currentAttempt().GetNumber() == attempt
+func (a *application) isCurrent(attempt int32) bool { return !a.ending && a.mayGoOn(attempt) }
+
+// mayGoOn also holds while an end is being stored, since the next leader may know nothing of that.
+func (a *application) mayGoOn(attempt int32) bool {
+	return !a.sessionStopped() && attempt > 0 && a.currentAttempt().GetNumber() == attempt
 }
 
 func (a *application) identity() *pb.Identity { return AttemptIdentity(a.record.Application) }
@@ -242,6 +246,8 @@ func (a *application) closeAttempt() {
 func (a *application) deliver(attempt int32, exit *pb.Exit, reporter *node) {
 	a.noteOutput(reporter, exit)
 	switch {
+	case a.ending:
+		a.afterEnd(func() { reporter.acknowledge(exit.Container) })
 	case !a.isCurrent(attempt):
 		reporter.acknowledge(exit.Container)
 	case exit.Container == a.currentAttempt().Container:

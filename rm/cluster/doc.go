@@ -11,11 +11,13 @@
 // # What is stored, and when
 //
 // etcd holds intent, and agents hold fact. No container is stored, so grants and exits cost no write.
-// Three things wait for their record, since the next leader must know of them:
+// Four things wait for their record, since the next leader must know of them:
 //
 //   - A submission is answered once it is stored. A repeat has the same key, and gets the same application.
+//   - A node gets containers once it is stored as being in the roster, and not lost.
 //   - An attempt's app master is launched once its container and node are stored, so no leader starts a second.
 //   - An end is made known once it is stored. Until then the application is "ending", and takes no other.
+//     Nothing of it is killed or forgotten meanwhile.
 //
 // # Recovery
 //

@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/records"
@@ -80,6 +82,19 @@ type Stream[T any] struct {
 	Owner any
 	// delivery is its place in this step's effects, from 1, or 0 if it has none yet.
 	delivery int
+}
+
+// streamNumber is that of a peer's latest stream, or 0 if the peer doesn't number them.
+type streamNumber uint64
+
+// advance refuses a stream that its peer has since replaced. What that says of the peer's containers is out of date.
+func (last *streamNumber) advance(number uint64) error {
+	const sameProcess = 1 << 24
+	if number != 0 && uint64(*last)-number-1 < sameProcess {
+		return status.Error(codes.Unavailable, "a later stream has overtaken this one")
+	}
+	*last = streamNumber(number)
+	return nil
 }
 
 // Delivery is what one step has for a stream. Message may be nil. If Closed is set, the stream ends with it after that.

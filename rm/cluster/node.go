@@ -43,8 +43,11 @@ type node struct {
 	stale     bool
 	// awaited is set until it first reports to this leader or times out.
 	awaited bool
+	// joining counts the writes on their way that put it in the roster, or back there.
+	joining int
 	// link is nil while the agent is not attached.
 	link         *Link
+	lastStream   streamNumber
 	acknowledged []string
 	// heard is the time of the last report. timeout loses the node, and then forgets it.
 	heard   time.Duration
@@ -112,6 +115,8 @@ func (n *node) hindrance() string {
 		return "draining"
 	case n.status.Unhealthy != "":
 		return "unhealthy: " + n.status.Unhealthy
+	case n.joining > 0:
+		return "joining"
 	case len(n.strays) > 0:
 		return "stopping containers that were given up"
 	default:

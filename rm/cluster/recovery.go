@@ -76,7 +76,7 @@ func (n *node) confirm(grant *pb.Grant) *container {
 	}
 	shape, claimed := resource.FromProto(grant.Resources), c != nil
 	givenUp := key.epoch >= cluster.config.Epoch || a.exits[grant.Container].exit != nil
-	if givenUp || !a.isCurrent(key.attempt) || shape.Check() != nil || grant.Master != (grant.Container == a.currentAttempt().Container) {
+	if givenUp || !a.mayGoOn(key.attempt) || shape.Check() != nil || grant.Master != (grant.Container == a.currentAttempt().Container) {
 		return nil
 	}
 	if !claimed {
@@ -91,7 +91,7 @@ func (n *node) confirm(grant *pb.Grant) *container {
 		// The last leader may not have got to send it. If it did, the earlier time holds.
 		c.notice = &notice{stopped.Cause, stopped.Message, cluster.now + pb.LongestNotice}
 	}
-	if !claimed && !c.master && a.session != nil {
+	if !claimed && !c.master && a.session != nil && !a.ending {
 		c.sendLease(c.grant()).Earlier = true
 	}
 	return c

@@ -76,6 +76,9 @@ func NewRegister(attempt Attempt, session *Session, request *pb.Register) (*Regi
 
 func (e *Register) apply(c *Cluster) error {
 	a, err := e.attempt.find(c)
+	if err == nil {
+		err = a.lastStream.advance(e.request.Stream)
+	}
 	if err != nil {
 		return err
 	}

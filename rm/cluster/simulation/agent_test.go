@@ -61,9 +61,10 @@ func (a *agent) connect() {
 		a.after(a.upTo(time.Second), a.connect)
 		return
 	}
+	a.streams++
 	report := &pb.NodeReport{
 		Hello: &pb.Hello{
-			Protocol: pb.Protocol, Format: version.Format, Epoch: a.epoch, Endpoint: &pb.Endpoint{Node: a.name}, Applications: sortedKeys(a.applications),
+			Protocol: pb.Protocol, Format: version.Format, Epoch: a.epoch, Stream: a.streams, Endpoint: &pb.Endpoint{Node: a.name}, Applications: sortedKeys(a.applications),
 		},
 		Status: &pb.NodeStatus{Capacity: &pb.Resources{Cores: a.cores, MemoryMib: 1024 * a.cores}},
 	}

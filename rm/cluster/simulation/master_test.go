@@ -131,7 +131,8 @@ func (m *master) connect() {
 		m.after(m.upTo(time.Second), m.connect)
 		return
 	}
-	register, first := &pb.Register{Protocol: pb.Protocol, Held: map[string]string{}}, new(pb.MasterUpdate)
+	m.streams++
+	register, first := &pb.Register{Protocol: pb.Protocol, Stream: m.streams, Held: map[string]string{}}, new(pb.MasterUpdate)
 	for _, id := range sortedKeys(m.held) {
 		if register.Held[id] = m.held[id].node; m.held[id].released {
 			first.Release = append(first.Release, id)
@@ -139,6 +140,7 @@ func (m *master) connect() {
 	}
 	m.core = new(cluster.Session)
 	m.link = open(m.leader, &m.core.Stream, must.Get(cluster.NewRegister(m.attempt, m.core, register)), cluster.Leave{Session: m.core}, m.receive, func(err error) {
+		require(status.Code(err) != codes.Aborted, "%v is told that it has registered again", m.attempt)
 		if m.link = nil; status.Code(err) == codes.FailedPrecondition {
 			m.after(m.latency(), func() { m.quit(1) })
 		} else {

@@ -30,6 +30,8 @@ type world struct {
 	now    time.Duration
 	agenda *btree.BTreeG[happening]
 	added  int
+	// streams numbers those of all peers.
+	streams uint64
 	// log, unless nil, hears of all that happens. trace sums that up either way.
 	log   func(string, ...any)
 	trace uint64

@@ -77,7 +77,7 @@ func (df *DataFrame) WriteJSON(ctx context.Context, path string, options ...File
 }
 
 func (o fileOptions) textOutput() format.TextOutput {
- return format.TextOutput{Compression: format.Compression(o.compression)}
+	return format.TextOutput{Compression: format.Compression(o.compression)}
 }
 
 func (df *DataFrame) sink(path string, o fileOptions, encoding format.Encoding) format.Sink {

@@ -198,7 +198,8 @@ func (s *Session) Columns(ctx context.Context, name sql.Name) (*Query, *TableInf
 }
 
 func (s *Session) describe(ctx context.Context, op sql.Describe) (_ *ast.Relation, err error) {
-	q, info := new(Query), new(TableInfo)
+	var q *Query
+	info := new(TableInfo)
 	if op.Rows != nil {
 		if q, err = s.Analyze("", op.Rows); err == nil && hasComments(op.Rows) {
 			err = ast.Unsupportedf("DESCRIBE of a query on columns that have comments")

@@ -155,6 +155,10 @@ func (a *Agent) clearAway(app *application) {
 }
 
 func (a *Agent) remove(place keeper.Place) {
+	if d := a.diskAt(place.Root); d != nil {
+		d.removals.Add(1)
+		defer d.removals.Add(-1)
+	}
 	if err := a.keeper.call(a.life, &keeper.Call{Place: place, Remove: true}); err != nil && a.life.Err() == nil {
 		a.log.Warn("files are left behind", zap.Stringer("path", place), zap.Error(err))
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -46,6 +47,8 @@ type shortage struct {
 	culprit          string
 	// evicting is set while the cache is being emptied.
 	evicting bool
+	// removals counts those under way. A busy machine may take longer than settleTime to free one large file.
+	removals atomic.Int32
 }
 
 // applicationSpace is how an application stands with the node's disks. Agent.mu guards it.
@@ -114,7 +117,7 @@ func (a *Agent) review(survey *diskuse.Survey) {
 		d.strained, d.blamed = time.Now(), time.Now()
 	}
 	stuck := time.Since(d.began) > reliefPatience
-	if (relieved || freeing) && !stuck {
+	if (relieved || freeing || d.removals.Load() > 0) && !stuck {
 		d.unexplained = time.Time{}
 	} else if d.unexplained = cmp.Or(d.unexplained, time.Now()); time.Since(d.unexplained) >= settleTime && d.crowded == "" {
 		a.setCrowded(d, a.describeCrowding(d, shares))

@@ -74,7 +74,10 @@ func TestAnOperationBoundsWhatItKeepsAndIsAbandoned(t *testing.T) {
 			return nil
 		})
 		synctest.Wait()
-		if kept := len(o.kept) << 20; !errors.Is(err, context.Canceled) || o.ctx.Err() != nil || kept > mostUnsent+mostUnreleased+2<<20 {
+		o.mu.Lock()
+		kept := len(o.kept) << 20
+		o.mu.Unlock()
+		if !errors.Is(err, context.Canceled) || o.ctx.Err() != nil || kept > mostUnsent+mostUnreleased+2<<20 {
 			t.Errorf("after %d responses: %v, %v, with %d bytes kept", read, err, o.ctx.Err(), kept)
 		}
 		<-o.ctx.Done()

@@ -9,7 +9,8 @@ import (
 )
 
 // OpInSetOrder puts a list of different values in the order of Scala's mutable hash set, in which Spark collects them.
-// Spark doesn't promise that order, but gives it on every run, so jobs' outputs have it.
+// Spark doesn't promise that order, but gives it on every run of one partition, and for fewer than 12 values, so
+// jobs' outputs have it.
 const OpInSetOrder = "in_set_order"
 
 func init() {

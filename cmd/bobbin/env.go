@@ -15,7 +15,7 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/spark"
+	"github.com/bobbin/bobbin/internal/spark/sparkenv"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -69,8 +69,8 @@ func printEnv(c *cli.Context) error {
 	if err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)
 	}
-	var setup spark.Environment
-	if setup.Home, err = spark.FindHome(c.Context); err != nil && !errors.Is(err, spark.ErrNoSpark) {
+	var setup sparkenv.Environment
+	if setup.Home, err = sparkenv.FindHome(c.Context); err != nil && !errors.Is(err, sparkenv.ErrNoSpark) {
 		return cmdline.WithStatus(cmdline.Refused, err)
 	}
 	if path := cmp.Or(c.String("profile"), os.Getenv(client.ProfileVariable)); path != "" {
@@ -86,14 +86,14 @@ func printEnv(c *cli.Context) error {
 	setup.DriverWatcher = []string{watchDriverCommand, "--profile=" + profilePath}
 	flags := sparkSetupArgs(c)
 	setup.Renewal = append([]string{"env", "--profile=" + setup.Profile}, flags...)
-	if setup.Dir, err = spark.CacheDir("env", slices.Concat(setup.Home.Origins(), []string{profile.CA, profile.User}, flags)...); err != nil {
+	if setup.Dir, err = sparkenv.CacheDir("env", slices.Concat(setup.Home.Origins(), []string{profile.CA, profile.User}, flags)...); err != nil {
 		return err
 	}
 	return withProfile(profile, func(cluster *client.Client) error {
 		env, err := writeSparkEnvironment(c, setup, profile, cluster)
 		for _, name := range slices.Sorted(maps.Keys(env)) {
 			if err == nil {
-				_, err = fmt.Fprintf(console.Stdout, "export %s=%s\n", name, spark.Quote(env[name]))
+				_, err = fmt.Fprintf(console.Stdout, "export %s=%s\n", name, sparkenv.Quote(env[name]))
 			}
 		}
 		return err
@@ -101,12 +101,12 @@ func printEnv(c *cli.Context) error {
 }
 
 // writeSparkEnvironment fills in what setup must know of the cluster, and writes it.
-func writeSparkEnvironment(c *cli.Context, setup spark.Environment, profile client.Profile, cluster *client.Client) (map[string]string, error) {
+func writeSparkEnvironment(c *cli.Context, setup sparkenv.Environment, profile client.Profile, cluster *client.Client) (map[string]string, error) {
 	status, err := cluster.Admin.Status(c.Context, &pb.Empty{})
 	if err != nil {
 		return nil, err
 	}
-	setup.Cluster = spark.Cluster{Managers: status.Managers, CA: profile.CA, Finalized: status.Format >= sealingFormat}
+	setup.Cluster = sparkenv.Cluster{Managers: status.Managers, CA: profile.CA, Finalized: status.Format >= sealingFormat}
 	setup.DynamicCheck = []string{checkDynamicCommand}
 	setup.Seal = func(secrets *pb.LaunchSecrets) (string, error) {
 		sealed, err := cluster.Applications.SealSecrets(c.Context, secrets)

@@ -13,7 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/spark"
+	"github.com/bobbin/bobbin/internal/spark/dynalloc"
+	"github.com/bobbin/bobbin/internal/spark/sparkdriver"
 )
 
 // These are for the spark-env.sh that `bobbin env` writes.
@@ -45,8 +46,8 @@ func checkDynamic(c *cli.Context) error {
 	for _, name := range flags {
 		libraries = append(libraries, strings.FieldsFunc(strings.Join(c.StringSlice(name), ","), func(c rune) bool { return c == ',' })...)
 	}
-	err := spark.CheckDynamic(program, libraries)
-	if err != nil && !errors.Is(err, spark.ErrChoosesExecutors) {
+	err := dynalloc.Check(program, libraries)
+	if err != nil && !errors.Is(err, dynalloc.ErrChoosesExecutors) {
 		console.Notef("dynamic allocation is off for this program, as on YARN: %v. "+
 			"Choose with --num-executors N, or --conf spark.dynamicAllocation.enabled=true", err)
 	}
@@ -72,8 +73,8 @@ func watchDriver(c *cli.Context) error {
 		}
 		return syscall.Exec(path, args, os.Environ())
 	}
-	driver := spark.NewDriver(cluster.Applications, c.String("program"))
-	args = slices.Insert(args, mainClass, "-D"+spark.DriverSetting+"="+driver.ID)
+	driver := sparkdriver.New(cluster.Applications, c.String("program"))
+	args = slices.Insert(args, mainClass, "-D"+sparkdriver.Setting+"="+driver.ID)
 	cmd := exec.Command(args[0], args[1:]...) //nolint:noctx // Only signals end it.
 	cmd.Stdin, cmd.Stdout, cmd.Stderr = os.Stdin, os.Stdout, os.Stderr
 	if err := driver.Run(cmd, signalsForChild()); cmd.ProcessState == nil {
@@ -83,7 +84,7 @@ func watchDriver(c *cli.Context) error {
 	if err := driver.Report(cmd.ProcessState); err != nil {
 		console.Notef("warning: %v", err)
 	}
-	os.Exit(spark.ExitStatus(cmd.ProcessState))
+	os.Exit(sparkdriver.ExitStatus(cmd.ProcessState))
 	return nil
 }
 

@@ -9,7 +9,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bobbin/bobbin/client"
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/spark"
+	"github.com/bobbin/bobbin/internal/spark/sparkdriver"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 )
 
@@ -34,7 +34,7 @@ func sendSparkEvents(c *cli.Context) error {
 		console.Notef("warning: this job's stages won't be recorded: %v", err)
 	} else {
 		defer cluster.Close()
-		finish = spark.SendEvents(dir, cluster.Applications)
+		finish = sparkdriver.SendEvents(dir, cluster.Applications)
 	}
 	_, _ = io.Copy(io.Discard, os.Stdin) // Any end will do.
 	return finish()

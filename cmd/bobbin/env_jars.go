@@ -11,7 +11,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bobbin/bobbin/client"
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/spark"
+	"github.com/bobbin/bobbin/internal/spark/sparkenv"
 )
 
 func init() {
@@ -19,7 +19,7 @@ func init() {
 		Name: "spark-class-data", Hidden: true, Usage: "Build the class-data archive of this machine's Spark",
 		Flags: []cli.Flag{&cli.BoolFlag{Name: "for-nodes", Usage: "also pack one with the jars"}},
 		Action: interruptible(func(c *cli.Context) error {
-			home, err := spark.FindHome(c.Context)
+			home, err := sparkenv.FindHome(c.Context)
 			if err != nil {
 				return err
 			}
@@ -33,7 +33,7 @@ func init() {
 }
 
 // prepareJars sends Spark's jars unless the nodes have them, and names their class-data archive.
-func prepareJars(c *cli.Context, setup *spark.Environment, cluster *client.Client) (err error) {
+func prepareJars(c *cli.Context, setup *sparkenv.Environment, cluster *client.Client) (err error) {
 	onNodes := setup.OnThisMachine() && !c.IsSet("spark-on-nodes") || c.Bool("spark-on-nodes")
 	archive := prepareClassData(c, setup, !onNodes)
 	if archive != nil {
@@ -64,7 +64,7 @@ func prepareJars(c *cli.Context, setup *spark.Environment, cluster *client.Clien
 }
 
 // prepareClassData returns nil to go without. Spark runs without it, so no failure here is fatal.
-func prepareClassData(c *cli.Context, setup *spark.Environment, forNodes bool) *spark.ClassData {
+func prepareClassData(c *cli.Context, setup *sparkenv.Environment, forNodes bool) *sparkenv.ClassData {
 	if c.String("class-data") == "off" {
 		return nil
 	}
@@ -89,7 +89,7 @@ func prepareClassData(c *cli.Context, setup *spark.Environment, forNodes bool) *
 	return archive
 }
 
-func buildClassData(ctx context.Context, archive *spark.ClassData, wait bool) error {
+func buildClassData(ctx context.Context, archive *sparkenv.ClassData, wait bool) error {
 	bobbin, err := os.Executable()
 	if err != nil {
 		return err

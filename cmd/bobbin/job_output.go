@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"os"
 
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/tap"
 	terminal "github.com/bobbin/bobbin/internal/console"
+	"github.com/bobbin/bobbin/internal/tap"
 )
 
 // jobStreams returns the standard output and error for a driver on this machine, and what to call once it has ended.

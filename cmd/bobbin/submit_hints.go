@@ -9,6 +9,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/bobbin/bobbin/internal/spark"
 )
 
 // What `submit` says about the mistakes that are common with it.
@@ -38,7 +40,7 @@ func noteLateFlag(c *cli.Context) {
 	script := c.Args().First()
 	for _, arg := range c.Args().Tail() {
 		flag, _, _ := strings.Cut(arg, "=")
-		if !slices.Contains(submitsOwn, flag) || !isPython(script) {
+		if !slices.Contains(submitsOwn, flag) || !spark.IsPython(script) {
 			continue
 		}
 		if text, err := os.ReadFile(script); err == nil && !strings.Contains(string(text), flag) {

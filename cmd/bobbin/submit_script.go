@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -18,13 +17,14 @@ import (
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/spark"
+	"github.com/bobbin/bobbin/internal/spark"
+	"github.com/bobbin/bobbin/internal/spark/sparkenv"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
 // withSparkDefaults lays settings over the user's spark-defaults.conf, so that no answer depends on the engine.
 func withSparkDefaults(c *cli.Context, values settings.Values) (settings.Values, error) {
-	all, err := spark.Defaults()
+	all, err := sparkenv.Defaults()
 	if err != nil {
 		return nil, cmdline.WithStatus(cmdline.Refused, err)
 	}
@@ -66,7 +66,7 @@ func submitScript(c *cli.Context, given settings.Values) error {
 		python, packages := native.MissingClient(c.Context, values)
 		if packages != "" {
 			need = fmt.Sprintf("%s lacks %s, which PySpark's Connect client needs", python, packages)
-			if _, err := spark.FindHome(c.Context); err != nil {
+			if _, err := sparkenv.FindHome(c.Context); err != nil {
 				return cmdline.Usagef("neither engine can run this: %s, and %w; for the native engine, run `%s -m pip install %s`", need, err, python, packages)
 			}
 		}
@@ -77,11 +77,9 @@ func submitScript(c *cli.Context, given settings.Values) error {
 	return submitNative(c, values, "native, because nothing in the script or its settings needs Apache Spark")
 }
 
-func isPython(program string) bool { return strings.EqualFold(filepath.Ext(program), ".py") }
-
 // needOfSpark says what in a submission's flags and settings the native engine can't follow, if anything.
 func needOfSpark(c *cli.Context, values settings.Values) string {
-	if !isPython(c.Args().First()) {
+	if !spark.IsPython(c.Args().First()) {
 		return "a jar needs a JVM"
 	} else if flag := jvmFlag(c); flag != "" {
 		return "--" + flag + " needs a JVM"

@@ -17,7 +17,9 @@ import (
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/spark"
+	"github.com/bobbin/bobbin/internal/spark"
+	"github.com/bobbin/bobbin/internal/spark/sparkdriver"
+	"github.com/bobbin/bobbin/internal/spark/sparkenv"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -81,10 +83,10 @@ func submitSpark(c *cli.Context, values settings.Values, engine string) error {
 			return cmdline.WithStatus(cmdline.Refused, err)
 		}
 	}
-	home, err := spark.FindHome(c.Context)
+	home, err := sparkenv.FindHome(c.Context)
 	if why, chosen := strings.CutPrefix(engine, settings.SparkEngine+", because "); err != nil && chosen {
 		return cmdline.Usagef("this needs --engine spark, because %s; but %w", why, err)
-	} else if errors.Is(err, spark.ErrNoSpark) && isPython(c.Args().First()) {
+	} else if errors.Is(err, sparkenv.ErrNoSpark) && spark.IsPython(c.Args().First()) {
 		return cmdline.Usagef("%w; or use --engine native, which needs neither Spark nor Java", err)
 	} else if err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)
@@ -120,7 +122,7 @@ func submitSpark(c *cli.Context, values settings.Values, engine string) error {
 		if err := checkAtMostOnce(c.Context, cluster, settings.AtMostOnce.Get(all)); err != nil {
 			return err
 		}
-		if err := runSparkSubmit(c, spark.Environment{Home: home, Settings: values}, *profile, cluster); err != nil {
+		if err := runSparkSubmit(c, sparkenv.Environment{Home: home, Settings: values}, *profile, cluster); err != nil {
 			killTagged(c.Context, cluster, tag)
 			return cmp.Or(context.Cause(c.Context), err)
 		}
@@ -148,7 +150,7 @@ func killTagged(ctx context.Context, cluster *client.Client, tag string) {
 	}
 }
 
-func runSparkSubmit(c *cli.Context, setup spark.Environment, profile client.Profile, cluster *client.Client) (err error) {
+func runSparkSubmit(c *cli.Context, setup sparkenv.Environment, profile client.Profile, cluster *client.Client) (err error) {
 	if setup.Dir, err = os.MkdirTemp("", "bobbin-spark-"); err != nil {
 		return err
 	}
@@ -166,10 +168,10 @@ func runSparkSubmit(c *cli.Context, setup spark.Environment, profile client.Prof
 			args = append(args, "--"+name, c.String(name))
 		}
 	}
-	driver := spark.NewDriver(cluster.Applications, c.Args().First())
+	driver := sparkdriver.New(cluster.Applications, c.Args().First())
 	watched := setup.Settings[settings.DeployMode.Name] == clientMode
 	if watched {
-		setup.Settings[spark.DriverSetting] = driver.ID
+		setup.Settings[sparkdriver.Setting] = driver.ID
 	}
 	env, err := writeSparkEnvironment(c, setup, profile, cluster)
 	if err != nil {
@@ -180,7 +182,7 @@ func runSparkSubmit(c *cli.Context, setup spark.Environment, profile client.Prof
 		return err
 	}
 	env[yarnwire.EventsVariable] = events
-	finish := spark.SendEvents(events, cluster.Applications)
+	finish := sparkdriver.SendEvents(events, cluster.Applications)
 	defer func() {
 		if err := finish(); err != nil {
 			console.Notef("warning: %v", err)

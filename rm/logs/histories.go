@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/internal/eventlog"
-	"github.com/bobbin/bobbin/internal/eventlog/sparklog"
 	"github.com/bobbin/bobbin/internal/rpc"
+	"github.com/bobbin/bobbin/internal/spark/sparklog"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
 	"github.com/bobbin/bobbin/rm/cluster"

@@ -26,7 +26,7 @@ func TestTheCommandsOfTheMonitoringAndAPIPagesRun(t *testing.T) {
 	putFile(t, dir, "ca.pem", c.Client().Profile.CA)
 	here := strings.NewReplacer(
 		" ID", " "+id, "https://manager-1:7443", pages.base, "::worker-7:", "::"+node.Endpoint.AgentAddress, "prometheus --config.file", "test -s",
-		"eventlog_v2_$ID/events_*", cluster.Root("internal/eventlog/sparklog/testdata/spark-4.1.jsonl"), "zstdcat", "cat")
+		"eventlog_v2_$ID/events_*", cluster.Root("internal/spark/sparklog/testdata/spark-4.1.jsonl"), "zstdcat", "cat")
 	script := fmt.Sprintf("PATH=%q:$PATH BOBBIN_PROFILE=%q TOKEN=%q ID=%s no_proxy='*'\nexport BOBBIN_PROFILE no_proxy\n",
 		filepath.Dir(cluster.Binary(t)), c.Profile, pages.token, id)
 	for _, block := range append(docs.Blocks(t, "docs/monitoring.md", "sh"), docs.Blocks(t, "docs/api.md", "sh")...) {

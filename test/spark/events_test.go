@@ -76,7 +76,7 @@ func TestADriversContainerSendsItsEventLog(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t)
 	u := userOf(t, c.Shell)
-	id, sample := u.newID(), cluster.Root("internal/eventlog/sparklog/testdata/spark-4.1.jsonl")
+	id, sample := u.newID(), cluster.Root("internal/spark/sparklog/testdata/spark-4.1.jsonl")
 	launch := u.stage(id, fmt.Sprintf("echo printed; cp %s $%s/%s_1.inprogress; exit 7", sample, yarnwire.EventsVariable, yarnwire.ApplicationText(id)))
 	launch.Env = map[string]string{yarnwire.EventsVariable: "wanted"}
 	call(u.caller, "submitApplication", &yarn.Submit{Submission: &yarn.Submission{Id: id, Master: launch, Resource: small, MaxAttempts: 1}}, new(yarn.Empty))
@@ -94,7 +94,7 @@ func TestAKilledClientsEventLogIsSentAndRemoved(t *testing.T) {
 	id := yarnwire.ApplicationText(userOf(t, c.Shell).startMaster("").id)
 	script := `eval "$("$0" env --class-data=off)"; . "$SPARK_CONF_DIR/spark-env.sh"; cp "$1" "$BOBBIN_SPARK_EVENTS/$2.inprogress"; exec sleep 600`
 	cmd := c.Command()
-	cmd.Path, cmd.Args = "/bin/bash", []string{"bash", "-ec", script, cmd.Path, cluster.Root("internal/eventlog/sparklog/testdata/spark-4.1.jsonl"), id}
+	cmd.Path, cmd.Args = "/bin/bash", []string{"bash", "-ec", script, cmd.Path, cluster.Root("internal/spark/sparklog/testdata/spark-4.1.jsonl"), id}
 	cmd.Env, cmd.SysProcAttr = append(cmd.Env, "TMPDIR="+dir, "XDG_CACHE_HOME="+t.TempDir()), &syscall.SysProcAttr{Setpgid: true}
 	driver := cluster.Launch(t, cmd)
 	cluster.Eventually(t, "its stages show", func() bool { return driver.Ended() || wholeStages(c.Shell, id) > 0 })

@@ -1,4 +1,5 @@
-package spark
+// Package sparkdriver tells the cluster what Spark does not: how a client-mode driver ended, and what its event log says.
+package sparkdriver
 
 import (
 	"context"
@@ -15,16 +16,17 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/tap"
 	"github.com/bobbin/bobbin/internal/child"
 	"github.com/bobbin/bobbin/internal/pause"
+	"github.com/bobbin/bobbin/internal/spark"
+	"github.com/bobbin/bobbin/internal/tap"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
 const (
-	// DriverSetting, with a Driver's ID, makes the applications that its process submits end as that process does.
-	DriverSetting = masterEnvPrefix + yarnwire.DriverVariable
+	// Setting, with a Driver's ID, makes the applications that its process submits end as that process does.
+	Setting = spark.MasterEnvPrefix + yarnwire.DriverVariable
 
 	driverHeartbeat = 10 * time.Second
 	// reportPatience outlasts a failover.
@@ -39,12 +41,10 @@ type Driver struct {
 	output  outputTail
 }
 
-// NewDriver takes the program's path as spark-submit does.
-func NewDriver(cluster pb.ApplicationsClient, program string) *Driver {
-	return &Driver{ID: rand.Text(), cluster: cluster, python: isPython(program)}
+// New takes the program's path as spark-submit does.
+func New(cluster pb.ApplicationsClient, program string) *Driver {
+	return &Driver{ID: rand.Text(), cluster: cluster, python: spark.IsPython(program)}
 }
-
-func isPython(program string) bool { return strings.HasSuffix(strings.ToLower(program), ".py") }
 
 // Run is cmd.Run, and passes signals on. cmd.ProcessState is nil if it didn't start.
 func (d *Driver) Run(cmd *exec.Cmd, signals <-chan os.Signal) error {

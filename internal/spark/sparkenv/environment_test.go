@@ -1,6 +1,7 @@
-package spark
+package sparkenv
 
 import (
+	"bytes"
 	"encoding/pem"
 	"os"
 	"os/exec"
@@ -141,6 +142,30 @@ func TestAnOldConfigurationIsRenewed(t *testing.T) {
 		}
 		if said := source(t, "", "job.py"); said != "" || exists(mark) != (age > 0) {
 			t.Errorf("at the age of %v: renewed is %t, and it said %q", age, exists(mark), said)
+		}
+	}
+}
+
+func TestTheSenderLastsAsLongAsSparkSubmit(t *testing.T) {
+	t.Setenv("TMPDIR", t.TempDir())
+	sender := Environment{Bobbin: "sh", EventsSender: []string{"-c", `cat; rmdir "$0"`}}
+	for _, c := range []struct {
+		defaults, flags string
+		started         bool
+	}{
+		{"", "job.py", true}, {"", "--deploy-mode cluster job.py", false},
+		{"spark.eventLog.dir /mine", "job.py", false}, {"spark.eventLog.enabled false", "job.py", false},
+	} {
+		env, err := writeAs(t, sender, folder{defaultsFile: []byte(c.defaults)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		dir := source(t, `$(wait; ls -d "$TMPDIR"/* 2>/dev/null)`, strings.Fields(c.flags)...)
+		if (dir != "") != c.started || exists(dir) {
+			t.Errorf("%+v: the folder was %q; it is left: %t", c, dir, exists(dir))
+		}
+		if text, _ := os.ReadFile(filepath.Join(env["SPARK_CONF_DIR"], defaultsFile)); bytes.Contains(text, []byte("BOBBIN_SPARK_EVENTS")) != (c.defaults == "") {
+			t.Errorf("%+v: the settings are\n%s", c, text)
 		}
 	}
 }

@@ -1,4 +1,4 @@
-package spark
+package sparkenv
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 
 	javaprops "github.com/magiconair/properties"
 
+	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 )
 
@@ -136,8 +137,8 @@ func (e Environment) suggestions(theirs properties, staging bool) properties {
 	if logsEventsForUs(theirs) {
 		maps.Copy(settings, properties{
 			"spark.eventLog.enabled": "true", "spark.eventLog.dir": "${env:" + yarnwire.EventsVariable + "}",
-			masterEnvPrefix + yarnwire.EventsVariable: "wanted",
-			"spark.eventLog.compress":                 "false", "spark.eventLog.rolling.enabled": "false", "spark.eventLog.logBlockUpdates.enabled": "true",
+			spark.MasterEnvPrefix + yarnwire.EventsVariable: "wanted",
+			"spark.eventLog.compress":                       "false", "spark.eventLog.rolling.enabled": "false", "spark.eventLog.logBlockUpdates.enabled": "true",
 		})
 	}
 	return settings

@@ -1,18 +1,17 @@
-package spark
+package sparkdriver
 
 import (
 	"bytes"
 	"context"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"google.golang.org/grpc"
 
-	"github.com/bobbin/bobbin/internal/eventlog/sparklog"
+	"github.com/bobbin/bobbin/internal/spark/sparklog"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -58,7 +57,7 @@ func TestANewLeaderGetsTheWholeLog(t *testing.T) {
 			t.Fatal(err)
 		}
 	}
-	sample, err := os.ReadFile("../../../../internal/eventlog/sparklog/testdata/spark-4.1.jsonl")
+	sample, err := os.ReadFile("../sparklog/testdata/spark-4.1.jsonl")
 	check(err)
 	var want bytes.Buffer
 	check(sparklog.Convert(&want, bytes.NewReader(sample)))
@@ -77,31 +76,7 @@ func TestANewLeaderGetsTheWholeLog(t *testing.T) {
 	check(err)
 	check(os.Rename(file.Name(), path))
 	check(finish())
-	if !bytes.Equal(cluster.history, want.Bytes()) || !cluster.sealed || exists(dir) {
-		t.Errorf("the leader has %d bytes of %d; sealed: %t; the folder is left: %t", len(cluster.history), want.Len(), cluster.sealed, exists(dir))
-	}
-}
-
-func TestTheSenderLastsAsLongAsSparkSubmit(t *testing.T) {
-	t.Setenv("TMPDIR", t.TempDir())
-	sender := Environment{Bobbin: "sh", EventsSender: []string{"-c", `cat; rmdir "$0"`}}
-	for _, c := range []struct {
-		defaults, flags string
-		started         bool
-	}{
-		{"", "job.py", true}, {"", "--deploy-mode cluster job.py", false},
-		{"spark.eventLog.dir /mine", "job.py", false}, {"spark.eventLog.enabled false", "job.py", false},
-	} {
-		env, err := writeAs(t, sender, folder{defaultsFile: []byte(c.defaults)})
-		if err != nil {
-			t.Fatal(err)
-		}
-		dir := source(t, `$(wait; ls -d "$TMPDIR"/* 2>/dev/null)`, strings.Fields(c.flags)...)
-		if (dir != "") != c.started || exists(dir) {
-			t.Errorf("%+v: the folder was %q; it is left: %t", c, dir, exists(dir))
-		}
-		if text, _ := os.ReadFile(filepath.Join(env["SPARK_CONF_DIR"], defaultsFile)); bytes.Contains(text, []byte("BOBBIN_SPARK_EVENTS")) != (c.defaults == "") {
-			t.Errorf("%+v: the settings are\n%s", c, text)
-		}
+	if _, err := os.Stat(dir); !bytes.Equal(cluster.history, want.Bytes()) || !cluster.sealed || err == nil {
+		t.Errorf("the leader has %d bytes of %d; sealed: %t; the folder is left: %t", len(cluster.history), want.Len(), cluster.sealed, err == nil)
 	}
 }

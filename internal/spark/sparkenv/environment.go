@@ -1,5 +1,5 @@
-// Package spark points an unmodified Apache Spark at a cluster, by writing configuration that lies over the user's own.
-package spark
+// Package sparkenv points an unmodified Apache Spark at a cluster, by writing configuration that lies over the user's own.
+package sparkenv
 
 import (
 	"cmp"
@@ -59,12 +59,12 @@ type Environment struct {
 	Bobbin, Profile string
 	// Renewal, if set, is the arguments of Bobbin that write this again.
 	Renewal []string
-	// EventsSender is the arguments of Bobbin that, with a folder after them, run SendEvents beside a driver on this machine.
+	// EventsSender is the arguments of Bobbin that, with a folder after them, run sparkdriver.SendEvents beside a driver on this machine.
 	// Without them the caller does that, and names the folder in yarnwire.EventsVariable.
 	EventsSender []string
-	// DriverWatcher is the arguments of Bobbin that run a client-mode driver's JVM as a Driver. Without them the caller does that.
+	// DriverWatcher is the arguments of Bobbin that run a client-mode driver's JVM as a sparkdriver.Driver. Without them the caller does that.
 	DriverWatcher []string
-	// DynamicCheck is the arguments of Bobbin that, with a program after them, run CheckDynamic.
+	// DynamicCheck is the arguments of Bobbin that, with a program after them, run dynalloc.Check.
 	DynamicCheck []string
 }
 

@@ -11,8 +11,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/bobbin/bobbin/internal/eventlog"
-	"github.com/bobbin/bobbin/internal/eventlog/sparklog"
 	"github.com/bobbin/bobbin/internal/findings"
+	"github.com/bobbin/bobbin/internal/spark/sparklog"
 	pb "github.com/bobbin/bobbin/proto"
 )
 

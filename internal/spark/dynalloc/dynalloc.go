@@ -1,4 +1,8 @@
-package spark
+// Package dynalloc decides whether a Spark program gets dynamic allocation by default.
+//
+// Dynamic allocation is fixed before a program starts. It fails barrier stages, and overrides a number of executors that
+// the code sets. So it is the default only for a program all of whose code can be read, and shows no sign of minding.
+package dynalloc
 
 import (
 	"archive/zip"
@@ -12,10 +16,9 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-)
 
-// Dynamic allocation is fixed before a program starts. It fails barrier stages, and overrides a number of executors that
-// the code sets. So it is the default only for a program all of whose code can be read, and shows no sign of minding.
+	"github.com/bobbin/bobbin/internal/spark"
+)
 
 // ErrChoosesExecutors means that a program's code says for itself how it is to get executors.
 var ErrChoosesExecutors = errors.New("the program chooses its executors")
@@ -40,13 +43,13 @@ var (
 		scipy sklearn sqlalchemy tqdm typing_extensions yaml`)
 )
 
-// CheckDynamic returns why a program may need fixed executors, or nil. libraries are what it is given of its own
+// Check returns why a program may need fixed executors, or nil. libraries are what it is given of its own
 // language, by --py-files or by --jars and the like.
-func CheckDynamic(program string, libraries []string) error {
+func Check(program string, libraries []string) error {
 	r := &programReader{imported: map[string]bool{}}
 	defer r.close()
 	switch {
-	case isPython(program):
+	case spark.IsPython(program):
 		for _, path := range append([]string{program}, libraries...) {
 			r.addModules(localPath(path))
 		}
@@ -92,7 +95,7 @@ func (r *programReader) openArchive(path string) (*zip.ReadCloser, error) {
 
 // addModules passes over what it can't open. A module that was there is then not found.
 func (r *programReader) addModules(path string) {
-	if isPython(path) {
+	if spark.IsPython(path) {
 		r.modules = append(r.modules, os.DirFS(filepath.Dir(path)))
 	} else if archive, err := r.openArchive(path); err == nil {
 		r.modules = append(r.modules, archive)
@@ -160,7 +163,7 @@ func (r *programReader) readModule(importer, module string) error {
 		var scripts []string
 		for _, top := range []string{module + ".py", module} {
 			_ = fs.WalkDir(root, top, func(path string, _ fs.DirEntry, err error) error {
-				if err == nil && isPython(path) {
+				if err == nil && spark.IsPython(path) {
 					scripts = append(scripts, path)
 				}
 				return nil

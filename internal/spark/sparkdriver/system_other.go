@@ -1,9 +1,7 @@
 //go:build !linux
 
-package spark
+package sparkdriver
 
-import (
-	"os"
-)
+import "os"
 
 func freeStart(*os.File, int64) {}

@@ -1,4 +1,4 @@
-package spark
+package sparkenv
 
 import (
 	"net/url"
@@ -7,11 +7,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 )
-
-const masterEnvPrefix, executorEnvPrefix = "spark.yarn.appMasterEnv.", "spark.executorEnv."
 
 var secretVariable = regexp.MustCompile(`(?i)secret|passw|credential|(^|_)(token|key|pass|pwd)(_|$)`)
 
@@ -31,11 +30,11 @@ func (e Environment) hideSecrets(settings, sites properties) error {
 	if !e.Finalized {
 		// A node of the release before can't open what is sealed.
 		if len(query) > 0 {
-			settings[masterEnvPrefix+yarnwire.StorageVariable], settings[executorEnvPrefix+yarnwire.StorageVariable] = query.Encode(), query.Encode()
+			settings[spark.MasterEnvPrefix+yarnwire.StorageVariable], settings[spark.ExecutorEnvPrefix+yarnwire.StorageVariable] = query.Encode(), query.Encode()
 		}
 		return nil
 	}
-	for prefix, env := range map[string]properties{masterEnvPrefix: secrets.MasterEnv, executorEnvPrefix: secrets.ContainerEnv} {
+	for prefix, env := range map[string]properties{spark.MasterEnvPrefix: secrets.MasterEnv, spark.ExecutorEnvPrefix: secrets.ContainerEnv} {
 		for key, value := range settings {
 			if name, ok := strings.CutPrefix(key, prefix); ok && secretVariable.MatchString(name) {
 				env[name] = strings.ToValidUTF8(value, "")
@@ -47,6 +46,6 @@ func (e Environment) hideSecrets(settings, sites properties) error {
 		return nil
 	}
 	sealed, err := e.Seal(secrets)
-	settings[masterEnvPrefix+yarnwire.SecretsVariable] = sealed
+	settings[spark.MasterEnvPrefix+yarnwire.SecretsVariable] = sealed
 	return err
 }

@@ -1,4 +1,4 @@
-package spark
+package sparkenv
 
 import (
 	"bytes"

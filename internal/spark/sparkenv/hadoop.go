@@ -1,4 +1,4 @@
-package spark
+package sparkenv
 
 import (
 	"crypto/sha1" //nolint:gosec // Java's key store format is fixed.

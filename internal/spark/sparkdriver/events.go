@@ -1,4 +1,4 @@
-package spark
+package sparkdriver
 
 import (
 	"cmp"
@@ -15,8 +15,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/internal/eventlog"
-	"github.com/bobbin/bobbin/internal/eventlog/sparklog"
 	"github.com/bobbin/bobbin/internal/pause"
+	"github.com/bobbin/bobbin/internal/spark/sparklog"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -80,7 +80,9 @@ type growingLog struct {
 func (l *growingLog) Read(p []byte) (int, error) {
 	for finished := false; ; {
 		l.meanwhile()
-		finished = finished || !exists(l.path+inProgress)
+		if _, err := os.Stat(l.path + inProgress); err != nil {
+			finished = true
+		}
 		n, err := l.file.Read(p)
 		// A job may run for months, and Spark's log is many times the size of ours.
 		if l.read += int64(n); l.read-l.freed >= eventsChunk {

@@ -1,4 +1,4 @@
-package spark
+package dynalloc
 
 import (
 	"archive/zip"
@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/fstest"
 
 	"github.com/bobbin/bobbin/test/must"
 )
@@ -22,8 +23,10 @@ func putZip(path, name, content string) string {
 
 func TestAScriptIsReadWithAllThatItImports(t *testing.T) {
 	dir := t.TempDir()
-	must.Do(folder{"plain.py": []byte("import job, re"), "gang.py": []byte("import xgboost.spark")}.write(dir, 0o600))
-	must.Do(folder{"deep.py": []byte("from pyspark import BarrierTaskContext")}.write(filepath.Join(dir, "tools", "inner"), 0o600))
+	must.Do(os.CopyFS(dir, fstest.MapFS{
+		"plain.py": {Data: []byte("import job, re")}, "gang.py": {Data: []byte("import xgboost.spark")},
+		"tools/inner/deep.py": {Data: []byte("from pyspark import BarrierTaskContext")},
+	}))
 	for script, want := range map[string]string{
 		"\ufeffimport os.path as p, sys  # both\r\nfrom pyspark.sql import (\n  Row)\nimport plain": "<nil>",
 		"'''\nimport the orders, then sum them\n'''\nframe.eval('a')":                               "<nil>",
@@ -40,7 +43,7 @@ func TestAScriptIsReadWithAllThatItImports(t *testing.T) {
 		`conf.set("spark.executor.instances", 8)`:                                                   ErrChoosesExecutors.Error(),
 	} {
 		must.Do(os.WriteFile(filepath.Join(dir, "job.py"), []byte(script), 0o600))
-		if got := fmt.Sprint(CheckDynamic("file://"+dir+"/job.py", nil)); !strings.Contains(got, want) {
+		if got := fmt.Sprint(Check("file://"+dir+"/job.py", nil)); !strings.Contains(got, want) {
 			t.Errorf("%q: got %s, want %s", script, got, want)
 		}
 	}
@@ -54,30 +57,8 @@ func TestAJarIsReadWithItsLibraries(t *testing.T) {
 		"hdfs:///job.jar": "can't be read", "s3a://bucket/job.py": "can't be read", "pyspark-shell": "can't be read",
 	} {
 		paths := strings.Fields(given)
-		if got := fmt.Sprint(CheckDynamic(paths[0], paths[1:])); !strings.Contains(got, want) {
+		if got := fmt.Sprint(Check(paths[0], paths[1:])); !strings.Contains(got, want) {
 			t.Errorf("%s: got %s, want %s", given, got, want)
 		}
-	}
-}
-
-func TestGCMIsChosenOnlyWhereItWorks(t *testing.T) {
-	home := func(class string) *Home {
-		return &Home{jars: []string{putZip(t.TempDir()+"/spark-network-common_2.13-4.1.0.jar", "org/apache/spark/network/crypto/GcmTransportCipher$DecryptionHandler.class", class)}}
-	}
-	repaired := home("resetForNextMessage")
-	for name, c := range map[string]struct {
-		home   *Home
-		theirs properties
-		want   string
-	}{
-		"repaired": {repaired, nil, gcm}, "broken": {home("channelRead"), nil, ""}, "unknown": {nil, nil, ""},
-		"other jars": {repaired, properties{"spark.yarn.jars": "x"}, ""}, "no service": {repaired, properties{shuffleServiceKey: "false"}, ""},
-	} {
-		if got := (Environment{Home: c.home, Cluster: Cluster{Finalized: true}}).encryption(c.theirs); got[cipherKey] != c.want || got[encryptionKey] != "true" {
-			t.Errorf("%s: got %v", name, got)
-		}
-	}
-	if got := (Environment{Home: repaired}).encryption(nil); got != nil {
-		t.Errorf("before every node speaks it, the settings are %v", got)
 	}
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/beneath"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	pb "github.com/bobbin/bobbin/proto"
 )

@@ -5,8 +5,8 @@ import (
 	"net"
 
 	"github.com/bobbin/bobbin/internal/budget"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/portshare"
-	"github.com/bobbin/bobbin/internal/yarnwire"
 	"github.com/bobbin/bobbin/nodeagent/yarnapi"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"

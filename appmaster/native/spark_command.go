@@ -20,7 +20,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/client"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 )
 

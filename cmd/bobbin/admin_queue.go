@@ -17,8 +17,8 @@ import (
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	terminal "github.com/bobbin/bobbin/internal/console"
 	pb "github.com/bobbin/bobbin/proto"
-	"github.com/bobbin/bobbin/rm/queueedit"
-	"github.com/bobbin/bobbin/rm/queueimport"
+	"github.com/bobbin/bobbin/rm/queues"
+	"github.com/bobbin/bobbin/rm/queues/yarnimport"
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
@@ -190,7 +190,7 @@ func exportQueues(c *cli.Context, cluster *client.Client) error {
 
 // readQueueFile reads the command's argument.
 func readQueueFile(c *cli.Context) ([]byte, error) {
-	const most = 8 * queueedit.MaxFile // XML is that much longer
+	const most = 8 * queues.MaxFile // XML is that much longer
 	file := os.Stdin
 	if path := c.Args().First(); path != "-" {
 		var err error
@@ -211,7 +211,7 @@ func applyQueues(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	config, err := queueedit.Parse(text)
+	config, err := queues.Parse(text)
 	if err != nil {
 		return cmdline.Usagef("%s: %w", c.Args().First(), err)
 	}
@@ -222,7 +222,7 @@ func sendQueueFile(c *cli.Context, text []byte, config scheduler.Config) error {
 	return withClient(func(c *cli.Context, cluster *client.Client) error {
 		err := printChanges(pb.NewQueuesClient(cluster).Apply(c.Context, &pb.QueueFile{Yaml: text, DryRun: c.Bool("dry-run")}))
 		if err == nil {
-			noteUnknownNames(c, cluster, queueedit.Names(config))
+			noteUnknownNames(c, cluster, queues.Names(config))
 		}
 		if c.Bool("dry-run") {
 			return done(err, "this was a dry run; the queues are as they were")
@@ -236,7 +236,7 @@ func importQueues(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	imported, unusable := queueimport.Read(bytes.NewReader(text), filepath.Dir(c.Args().First()))
+	imported, unusable := yarnimport.Read(bytes.NewReader(text), filepath.Dir(c.Args().First()))
 	if imported == nil {
 		return cmdline.Usagef("%s: %w", c.Args().First(), unusable)
 	}
@@ -244,7 +244,7 @@ func importQueues(c *cli.Context) error {
 		console.Notef("not carried over: %s", terminal.Line(skipped.String()))
 	}
 	console.Notef("what the file leaves unset has bobbin's defaults: fair order, preemption, idle capacity lent to any user, submit lists enforced")
-	if text, err = queueedit.Format(imported.Config); err == nil && c.Bool("print") {
+	if text, err = queues.Format(imported.Config); err == nil && c.Bool("print") {
 		_, err = console.Stdout.Write(text)
 	}
 	switch {

@@ -15,7 +15,7 @@ import (
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/display"
 	terminal "github.com/bobbin/bobbin/internal/console"
 	pb "github.com/bobbin/bobbin/proto"
-	"github.com/bobbin/bobbin/rm/queueedit"
+	"github.com/bobbin/bobbin/rm/queues"
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
@@ -123,16 +123,16 @@ func (q queueView) applications() string {
 }
 
 func showQueue(c *cli.Context, cluster *client.Client) error {
-	queues, err := fetchQueues(c, cluster)
+	all, err := fetchQueues(c, cluster)
 	if err != nil {
 		return err
 	}
-	paths := viewAll(queues, func(q queueView) string { return q.Name })
-	path, err := queueedit.Find(scheduler.CleanPath(c.Args().First()), paths)
+	paths := viewAll(all, func(q queueView) string { return q.Name })
+	path, err := queues.Find(scheduler.CleanPath(c.Args().First()), paths)
 	if err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)
 	}
-	q := queues[slices.Index(paths, path)]
+	q := all[slices.Index(paths, path)]
 	var settings []string
 	for _, key := range slices.Sorted(maps.Keys(q.Settings)) {
 		settings = append(settings, key+": "+terminal.Line(q.Settings[key]))
@@ -140,7 +140,7 @@ func showQueue(c *cli.Context, cluster *client.Client) error {
 	return printOne(c, q, []display.Field{
 		{Name: "Queue", Value: q.Name},
 		{Name: "State", Value: q.State},
-		{Name: "Share", Value: q.bar(queues[0].Max)},
+		{Name: "Share", Value: q.bar(all[0].Max)},
 		{Name: "Guaranteed", Value: q.Guaranteed},
 		{Name: "Max", Value: q.Max},
 		{Name: "Used", Value: fmt.Sprintf("%v, by %d containers", q.Used, q.Containers)},

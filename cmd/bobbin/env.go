@@ -15,8 +15,8 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/spark/sparkenv"
-	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 )
 

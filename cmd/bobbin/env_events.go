@@ -9,8 +9,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/spark/sparkdriver"
-	"github.com/bobbin/bobbin/internal/yarnwire"
 )
 
 func init() {

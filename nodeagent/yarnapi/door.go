@@ -8,9 +8,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/rpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 )
@@ -27,16 +27,16 @@ type Core interface {
 type door struct{ core Core }
 
 // Serve serves until ctx ends.
-func Serve(ctx context.Context, core Core, passwords hadooprpc.Passwords, listener net.Listener) error {
-	d, s := door{core}, hadooprpc.NewServer(passwords)
-	hadooprpc.Handle(s, yarnwire.NodeProtocol, "startContainers", d.start)
-	hadooprpc.Handle(s, yarnwire.NodeProtocol, "stopContainers", d.stop)
-	hadooprpc.Handle(s, yarnwire.NodeProtocol, "getContainerStatuses", d.statuses)
+func Serve(ctx context.Context, core Core, passwords ipc.Passwords, listener net.Listener) error {
+	d, s := door{core}, ipc.NewServer(passwords)
+	ipc.Handle(s, yarnwire.NodeProtocol, "startContainers", d.start)
+	ipc.Handle(s, yarnwire.NodeProtocol, "stopContainers", d.stop)
+	ipc.Handle(s, yarnwire.NodeProtocol, "getContainerStatuses", d.statuses)
 	return s.Serve(ctx, listener)
 }
 
 func failure(id *yarn.ContainerId, err error) *yarn.Failure {
-	e := hadooprpc.AsError(err)
+	e := ipc.AsError(err)
 	return &yarn.Failure{Id: id, Exception: &yarn.Exception{Class: string(e.Class), Message: e.Message}}
 }
 

@@ -17,7 +17,7 @@ import (
 	"github.com/bobbin/bobbin/rm/cluster"
 	"github.com/bobbin/bobbin/rm/internal/invalid"
 	"github.com/bobbin/bobbin/rm/leader"
-	"github.com/bobbin/bobbin/rm/queueedit"
+	"github.com/bobbin/bobbin/rm/queues"
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
@@ -63,14 +63,14 @@ func (s Applications) queueFilter(ctx context.Context, name string, listing clus
 	if name == "" || name == scheduler.Root {
 		return func(string) bool { return true }, nil
 	}
-	queues, err := leader.Ask(ctx, s.Role, &cluster.GetQueues{Paths: true})
+	current, err := leader.Ask(ctx, s.Role, &cluster.GetQueues{Paths: true})
 	if err != nil {
 		return nil, err
 	}
-	found, err := queueedit.Find(name, queues.Paths)
+	found, err := queues.Find(name, current.Paths)
 	if err != nil {
 		known := map[string]bool{}
-		for _, path := range queues.Paths {
+		for _, path := range current.Paths {
 			known[path] = true
 		}
 		for a := range listing.Applications.Scan {
@@ -78,7 +78,7 @@ func (s Applications) queueFilter(ctx context.Context, name string, listing clus
 				known[path] = true
 			}
 		}
-		if found, err = queueedit.Find(name, slices.Collect(maps.Keys(known))); err != nil {
+		if found, err = queues.Find(name, slices.Collect(maps.Keys(known))); err != nil {
 			return nil, status.Error(codes.NotFound, err.Error())
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/bobbin/bobbin/rm/cluster"
 	"github.com/bobbin/bobbin/rm/internal/invalid"
 	"github.com/bobbin/bobbin/rm/leader"
-	"github.com/bobbin/bobbin/rm/queueedit"
+	"github.com/bobbin/bobbin/rm/queues"
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
@@ -30,7 +30,7 @@ func (s Queues) List(ctx context.Context, _ *pb.Empty) (*pb.QueueList, error) {
 			Path: q.Path, Leaf: q.Leaf, OnDemand: q.OnDemand, Stopped: q.Stopped, Order: string(q.Order), Weight: q.Weight,
 			Guaranteed: q.Guaranteed.Proto(), Max: q.Max.Proto(), Used: q.Used.Proto(), Masters: q.Masters.Proto(),
 			Held: q.Held.Proto(), Pending: q.Pending.Proto(), Containers: int64(q.Containers), PendingContainers: int64(q.PendingContainers),
-			RunningApplications: int64(q.RunningApps), WaitingApplications: int64(q.WaitingApps), Settings: queueedit.Settings(now.Config.Of(q.Path)),
+			RunningApplications: int64(q.RunningApps), WaitingApplications: int64(q.WaitingApps), Settings: queues.Settings(now.Config.Of(q.Path)),
 		}
 	}
 	return list, err
@@ -45,7 +45,7 @@ func (s Queues) Export(ctx context.Context, _ *pb.Empty) (*pb.QueueFile, error) 
 	if err != nil {
 		return nil, err
 	}
-	text, err := queueedit.Format(now.Config)
+	text, err := queues.Format(now.Config)
 	return &pb.QueueFile{Yaml: text}, err
 }
 
@@ -55,7 +55,7 @@ func (s Queues) Apply(ctx context.Context, file *pb.QueueFile) (*pb.QueueChanges
 	if err != nil {
 		return nil, err
 	}
-	return s.change(ctx, user, file.DryRun, func(scheduler.Config) (scheduler.Config, error) { return queueedit.Parse(file.Yaml) })
+	return s.change(ctx, user, file.DryRun, func(scheduler.Config) (scheduler.Config, error) { return queues.Parse(file.Yaml) })
 }
 
 // Edit changes one queue.
@@ -68,11 +68,11 @@ func (s Queues) Edit(ctx context.Context, edit *pb.QueueEdit) (*pb.QueueChanges,
 	return s.change(ctx, user, false, func(config scheduler.Config) (scheduler.Config, error) {
 		switch edit.Action {
 		case pb.QueueEdit_ACTION_ADD:
-			return queueedit.Add(config, path, edit.Settings)
+			return queues.Add(config, path, edit.Settings)
 		case pb.QueueEdit_ACTION_REMOVE:
-			return queueedit.Remove(config, path)
+			return queues.Remove(config, path)
 		default:
-			return queueedit.Set(config, path, edit.Settings)
+			return queues.Set(config, path, edit.Settings)
 		}
 	})
 }
@@ -115,7 +115,7 @@ func (s Queues) change(
 	if err := after.Check(); err != nil {
 		return nil, invalid.Err(err)
 	}
-	change := &cluster.Configure{By: user, Config: after, Changes: queueedit.Diff(before.Config, after)}
+	change := &cluster.Configure{By: user, Config: after, Changes: queues.Diff(before.Config, after)}
 	if !dryRun && len(change.Changes) > 0 {
 		if change.JSON, err = json.Marshal(after); err != nil {
 			return nil, err

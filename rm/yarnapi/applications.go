@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/rm/api"
@@ -73,7 +73,7 @@ func (d *door) attempt(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Attempt
 	list, err := d.attempts(ctx, &yarn.ApplicationRef{Id: ref.Id.GetApplication()})
 	list.Attempts = slices.DeleteFunc(list.Attempts, func(a *yarn.Attempt) bool { return a.Id.Number != ref.Id.GetNumber() })
 	if err == nil && len(list.Attempts) == 0 {
-		err = hadooprpc.NoAttempt.Errorf("%s has had no attempt %d", yarnwire.ApplicationText(ref.Id.GetApplication()), ref.Id.GetNumber())
+		err = ipc.NoAttempt.Errorf("%s has had no attempt %d", yarnwire.ApplicationText(ref.Id.GetApplication()), ref.Id.GetNumber())
 	}
 	return list, err
 }
@@ -107,7 +107,7 @@ func (d *door) container(ctx context.Context, ref *yarn.ContainerRef) (*yarn.Con
 	}
 	list.Containers = slices.DeleteFunc(list.Containers, func(c *yarn.ContainerReport) bool { return c.Id.Number != ref.Id.GetNumber() })
 	if len(list.Containers) == 0 {
-		return nil, hadooprpc.NoContainer.Errorf("%s is not running", yarnwire.ContainerText(ref.Id))
+		return nil, ipc.NoContainer.Errorf("%s is not running", yarnwire.ContainerText(ref.Id))
 	}
 	return list, nil
 }

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 )
@@ -65,13 +65,13 @@ func (t *askTable) find(row *yarn.Ask) *ask {
 // apply returns the asks that rows change.
 func (t *askTable) apply(rows []*yarn.Ask, hosts map[string][]string) ([]*pb.Ask, error) {
 	if t.rows+len(rows) > maxRows {
-		return nil, hadooprpc.InvalidResource.Errorf("an app master may have %d kinds of ask and preferred places in all", maxRows)
+		return nil, ipc.InvalidResource.Errorf("an app master may have %d kinds of ask and preferred places in all", maxRows)
 	}
 	changed := map[*ask]*pb.Ask{}
 	var asks []*pb.Ask
 	for _, row := range rows {
 		if row.RelaxLocality != nil && !*row.RelaxLocality {
-			return nil, hadooprpc.InvalidResource.Errorf("hosts and racks are only preferences in bobbin; use a node label to insist on nodes")
+			return nil, ipc.InvalidResource.Errorf("hosts and racks are only preferences in bobbin; use a node label to insist on nodes")
 		}
 		a := t.find(row)
 		if changed[a] == nil {

@@ -7,11 +7,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/rm/api"
-	"github.com/bobbin/bobbin/rm/queueedit"
+	"github.com/bobbin/bobbin/rm/queues"
 )
 
 func (d *door) metrics(ctx context.Context, _ *yarn.Empty) (*yarn.MetricsAnswer, error) {
@@ -98,7 +98,7 @@ func (d *door) describeQueue(ctx context.Context, list *pb.QueueList, ref *yarn.
 		}
 		byPath[path] = known{info, q}
 	}
-	meant, _ := queueedit.Find(ref.Name, slices.Collect(maps.Keys(byPath)))
+	meant, _ := queues.Find(ref.Name, slices.Collect(maps.Keys(byPath)))
 	found := cmp.Or(byPath[ref.Name].Queue, byPath[rootQueue+"."+ref.Name].Queue, byPath[meant].Queue)
 	if found == nil {
 		return &yarn.QueueAnswer{}, nil // As in YARN, for an ambiguous name too.

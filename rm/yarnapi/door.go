@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/internal/budget"
-	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/rm/api"
 	"github.com/bobbin/bobbin/rm/cluster"
 )
@@ -55,24 +55,24 @@ func Serve(ctx context.Context, m *api.Manager, hadoop, web net.Listener, config
 	return group.Wait()
 }
 
-func (d *door) rpcServer() *hadooprpc.Server {
+func (d *door) rpcServer() *ipc.Server {
 	const client, master = yarnwire.ClientProtocol, yarnwire.MasterProtocol
-	s := hadooprpc.NewServer(d.Callers.HadoopPassword)
-	hadooprpc.Handle(s, client, "getNewApplication", d.newApplication)
-	hadooprpc.Handle(s, client, "submitApplication", d.submit)
-	hadooprpc.Handle(s, client, "getApplicationReport", d.report)
-	hadooprpc.Handle(s, client, "getApplications", d.applications)
-	hadooprpc.Handle(s, client, "forceKillApplication", d.kill)
-	hadooprpc.Handle(s, client, "moveApplicationAcrossQueues", d.move)
-	hadooprpc.Handle(s, client, "getApplicationAttempts", d.attempts)
-	hadooprpc.Handle(s, client, "getApplicationAttemptReport", d.attempt)
-	hadooprpc.Handle(s, client, "getContainers", d.containers)
-	hadooprpc.Handle(s, client, "getContainerReport", d.container)
-	hadooprpc.Handle(s, client, "getClusterMetrics", d.metrics)
-	hadooprpc.Handle(s, client, "getClusterNodes", d.nodes)
-	hadooprpc.Handle(s, client, "getQueueInfo", d.queue)
-	hadooprpc.Handle(s, master, "registerApplicationMaster", d.register)
-	hadooprpc.Handle(s, master, "allocate", d.allocate)
-	hadooprpc.Handle(s, master, "finishApplicationMaster", d.finish)
+	s := ipc.NewServer(d.Callers.HadoopPassword)
+	ipc.Handle(s, client, "getNewApplication", d.newApplication)
+	ipc.Handle(s, client, "submitApplication", d.submit)
+	ipc.Handle(s, client, "getApplicationReport", d.report)
+	ipc.Handle(s, client, "getApplications", d.applications)
+	ipc.Handle(s, client, "forceKillApplication", d.kill)
+	ipc.Handle(s, client, "moveApplicationAcrossQueues", d.move)
+	ipc.Handle(s, client, "getApplicationAttempts", d.attempts)
+	ipc.Handle(s, client, "getApplicationAttemptReport", d.attempt)
+	ipc.Handle(s, client, "getContainers", d.containers)
+	ipc.Handle(s, client, "getContainerReport", d.container)
+	ipc.Handle(s, client, "getClusterMetrics", d.metrics)
+	ipc.Handle(s, client, "getClusterNodes", d.nodes)
+	ipc.Handle(s, client, "getQueueInfo", d.queue)
+	ipc.Handle(s, master, "registerApplicationMaster", d.register)
+	ipc.Handle(s, master, "allocate", d.allocate)
+	ipc.Handle(s, master, "finishApplicationMaster", d.finish)
 	return s
 }

@@ -13,8 +13,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/rm/api"
@@ -57,8 +57,8 @@ type master struct {
 // masterError gives the end of an attempt the class at which an app master stops.
 func masterError(ctx context.Context, err error) error {
 	if status.Code(err) == codes.FailedPrecondition {
-		hadooprpc.HangUp(ctx)
-		return hadooprpc.NoAttempt.Errorf("%s", status.Convert(err).Message())
+		ipc.HangUp(ctx)
+		return ipc.NoAttempt.Errorf("%s", status.Convert(err).Message())
 	}
 	return err
 }
@@ -117,7 +117,7 @@ func (d *door) drop(key cluster.Attempt, m *master) {
 }
 
 func (d *door) finish(ctx context.Context, request *yarn.Finish) (*yarn.Done, error) {
-	hadooprpc.HangUp(ctx)
+	ipc.HangUp(ctx)
 	finish := &pb.FinishAttempt{State: pb.Application_FAILED, Diagnostics: request.Diagnostics}
 	// This is all that Spark says of a Python driver that raised.
 	if key, err := identity.Attempt(ctx); err == nil && strings.HasPrefix(finish.Diagnostics, "User application exited with") {
@@ -158,7 +158,7 @@ func (d *door) allocate(ctx context.Context, request *yarn.Allocate) (*yarn.Allo
 		}
 		d.drop(key, m)
 	}
-	return nil, hadooprpc.NotRegistered.Errorf("the app master of %s must register with this leader", key.Application)
+	return nil, ipc.NotRegistered.Errorf("the app master of %s must register with this leader", key.Application)
 }
 
 // readHosts returns the nodes' names, by host and by name.
@@ -190,7 +190,7 @@ func (m *master) allocate(ctx context.Context, request *yarn.Allocate, nodes int
 		return m.last, nil
 	}
 	if request.ResponseId != m.last.ResponseId {
-		return nil, hadooprpc.BadMasterCall.Errorf("the response id is %d, and should be %d", request.ResponseId, m.last.ResponseId)
+		return nil, ipc.BadMasterCall.Errorf("the response id is %d, and should be %d", request.ResponseId, m.last.ResponseId)
 	}
 	// Grants that the app master has yet to see count against the totals that it sends, so they are gathered first.
 	if err := m.gather(ctx, 0); err != nil {
@@ -233,7 +233,7 @@ func (m *master) gather(ctx context.Context, patience time.Duration) error {
 
 func (m *master) update(request *yarn.Allocate, hosts map[string][]string) (*pb.MasterUpdate, error) {
 	if len(request.Updates)+len(request.ConstrainedAsks) > 0 {
-		return nil, hadooprpc.InvalidResource.Errorf("bobbin serves neither container updates nor placement constraints")
+		return nil, ipc.InvalidResource.Errorf("bobbin serves neither container updates nor placement constraints")
 	}
 	asks, err := m.asks.apply(request.Asks, hosts)
 	update := &pb.MasterUpdate{Asks: asks}

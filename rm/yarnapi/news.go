@@ -6,8 +6,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 )
@@ -62,7 +62,7 @@ func (n *news) take(asks *askTable) (*yarn.Allocation, error) {
 	if len(n.refusals) > 0 {
 		refusal := n.refusals[0]
 		n.refusals, asks.byID[refusal.Ask-1].wanted = n.refusals[1:], 0
-		return nil, hadooprpc.InvalidResource.Errorf("%s", refusal.Reason)
+		return nil, ipc.InvalidResource.Errorf("%s", refusal.Reason)
 	}
 	answer := new(yarn.Allocation)
 	for _, lease := range n.leases {

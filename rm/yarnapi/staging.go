@@ -9,9 +9,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/ids"
-	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/rm/api"
@@ -38,7 +38,7 @@ func (d *door) findStaged(ctx context.Context, path string) (*pb.LocalResource, 
 		hash, _, _ := strings.Cut(rest, "/")
 		file, err := d.staging.open(ctx, hash)
 		if errors.Is(err, fs.ErrNotExist) {
-			return nil, hadooprpc.NoFile.Errorf("the cluster no longer has %s; run `bobbin env` again", path)
+			return nil, ipc.NoFile.Errorf("the cluster no longer has %s; run `bobbin env` again", path)
 		} else if err != nil {
 			return nil, err
 		}
@@ -49,14 +49,14 @@ func (d *door) findStaged(ctx context.Context, path string) (*pb.LocalResource, 
 	application, _ := splitPath(path)
 	files, err := d.staging.staged(ctx, application)
 	if err == nil && files[path] == nil {
-		err = hadooprpc.NoFile.Errorf("%s is not staged", path)
+		err = ipc.NoFile.Errorf("%s is not staged", path)
 	}
 	return files[path], err
 }
 
 // stagedSize looks among a user's uploads, and then among the files that the application was submitted with.
 func (d *door) stagedSize(ctx context.Context, isUser bool, application, path string) (int64, error) {
-	missing := hadooprpc.NoFile.Errorf("%s is not staged", path)
+	missing := ipc.NoFile.Errorf("%s is not staged", path)
 	if isUser {
 		file, err := d.findStaged(ctx, path)
 		if missing = err; err == nil {
@@ -64,7 +64,7 @@ func (d *door) stagedSize(ctx context.Context, isUser bool, application, path st
 		}
 	}
 	files, err := d.submittedFiles(ctx, application)
-	if err != nil && hadooprpc.AsError(err).Class == hadooprpc.Standby {
+	if err != nil && ipc.AsError(err).Class == ipc.Standby {
 		return 0, err
 	}
 	for _, file := range files {

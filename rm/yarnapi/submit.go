@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/rm/cluster"
@@ -56,7 +56,7 @@ func (d *door) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, e
 		out.AtMostOnce, out.MaxAttempts = true, cmp.Or(in.GetMaxAttempts(), 1)
 	case "", "false":
 	default:
-		return nil, hadooprpc.Refused.Errorf("the app master's %s is %q; it must be true or false", atMostOnceVariable, value)
+		return nil, ipc.Refused.Errorf("the app master's %s is %q; it must be true or false", atMostOnceVariable, value)
 	}
 	if label := in.GetLabel(); label != "" {
 		out.Conf = map[string]string{labelSetting: label}
@@ -84,7 +84,7 @@ func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string
 	size := in.GetResource()
 	for _, ask := range in.GetMasterAsks() {
 		if ask.Label != "" {
-			return hadooprpc.InvalidResource.Errorf("bobbin places no app master by label; unset spark.yarn.am.nodeLabelExpression")
+			return ipc.InvalidResource.Errorf("bobbin places no app master by label; unset spark.yarn.am.nodeLabelExpression")
 		}
 		size = cmp.Or(ask.Resource, size)
 	}

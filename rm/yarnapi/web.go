@@ -12,10 +12,10 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/pause"
 	"github.com/bobbin/bobbin/internal/rpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
 )
 
 // electionPatience is well within the minute that Hadoop waits for an answer.
@@ -68,9 +68,9 @@ func (d *door) serveWeb(w http.ResponseWriter, r *http.Request, serve endpoint) 
 		answer, err = serve(w, r.WithContext(rpc.WithCaller(r.Context(), caller)))
 	}
 	if err != nil {
-		e := hadooprpc.AsError(err)
+		e := ipc.AsError(err)
 		code := httpStatus(err)
-		if e.Class == hadooprpc.Standby && strings.HasPrefix(r.URL.Path, webHDFSRoot) {
+		if e.Class == ipc.Standby && strings.HasPrefix(r.URL.Path, webHDFSRoot) {
 			code = http.StatusForbidden // As a standby NameNode answers.
 		}
 		w.WriteHeader(code)
@@ -113,7 +113,7 @@ func httpStatus(err error) int {
 	if code, ok := httpStatuses[status.Code(err)]; ok {
 		return code
 	}
-	if hadooprpc.AsError(err).Class == hadooprpc.NoFile {
+	if ipc.AsError(err).Class == ipc.NoFile {
 		return http.StatusNotFound
 	}
 	return http.StatusBadRequest

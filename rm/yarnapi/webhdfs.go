@@ -6,9 +6,9 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/bobbin/bobbin/internal/hadooprpc"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/rpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -38,12 +38,12 @@ func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 		return object{"Path": "/" + user}, nil
 	case "PUT MKDIRS":
 		if name != "" {
-			return nil, hadooprpc.IOFailure.Errorf("the folder %s can't be staged; send it as an archive", name)
+			return nil, ipc.IOFailure.Errorf("the folder %s can't be staged; send it as an archive", name)
 		}
 	case "PUT SETPERMISSION", "PUT SETREPLICATION":
 	case "PUT CREATE":
 		if name == "" {
-			return nil, hadooprpc.IOFailure.Errorf("%.1000s is in no application's folder; this file system is only for staging", path)
+			return nil, ipc.IOFailure.Errorf("%.1000s is in no application's folder; this file system is only for staging", path)
 		}
 		return nil, d.create(w, r, application, path)
 	case "DELETE DELETE":
@@ -51,7 +51,7 @@ func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 			return object{"boolean": true}, d.staging.unstage(ctx, application)
 		}
 	default:
-		return nil, hadooprpc.IOFailure.Errorf("bobbin's staging area does not serve %.100s", operation)
+		return nil, ipc.IOFailure.Errorf("bobbin's staging area does not serve %.100s", operation)
 	}
 	return object{"boolean": true}, nil
 }

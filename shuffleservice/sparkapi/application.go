@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/beneath"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/ids"
-	"github.com/bobbin/bobbin/internal/yarnwire"
 )
 
 const (

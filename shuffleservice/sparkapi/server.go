@@ -19,7 +19,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/accept"
 	"github.com/bobbin/bobbin/internal/budget"
-	"github.com/bobbin/bobbin/internal/digestmd5"
+	"github.com/bobbin/bobbin/internal/hadoop/sasl"
 )
 
 const (
@@ -67,7 +67,7 @@ type connection struct {
 	// encrypt is nil on a connection in plain text.
 	encrypt encrypter
 
-	challenge *digestmd5.Challenge
+	challenge *sasl.Challenge
 	// exchanged is set from the key exchange until encryption starts.
 	exchanged *exchange
 	// barred is why the connection will never be served.
@@ -240,7 +240,7 @@ func (c *connection) authenticate(r *reader) ([]byte, error) {
 		return nil, r.err
 	}
 	if c.challenge == nil {
-		c.challenge = new(digestmd5.NewChallenge(digestmd5.Plain))
+		c.challenge = new(sasl.NewChallenge(sasl.Plain))
 		return c.challenge.Bytes(), nil
 	}
 	app := &application{id: id, disks: c.disks}

@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bobbin/bobbin/internal/digestmd5"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/sasl"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/test/must"
 )
 
@@ -74,7 +74,7 @@ func (c client) call(kind byte, app string, fields []byte) ([]byte, error) {
 func (c client) signIn(app string, secret []byte) error {
 	challenge, err := c.call(callSASL, app, appendString(nil, ""))
 	if err == nil {
-		response, _ := digestmd5.Respond(challenge, "user", password(secret))
+		response, _ := sasl.Respond(challenge, "user", password(secret))
 		_, err = c.call(callSASL, app, appendString(nil, string(response)))
 	}
 	return err

@@ -101,7 +101,7 @@ func TestQueueFilesAreAppliedWholeOrNotAtAll(t *testing.T) {
 	apply("", "").Expect(2, "at least one queue")
 	apply(original, "").Expect(0, "no change")
 
-	imported := queueCommand(c.Shell, "import", cluster.Root("rm/queueimport/testdata/capacity-scheduler.xml"))
+	imported := queueCommand(c.Shell, "import", cluster.Root("rm/queues/yarnimport/testdata/capacity-scheduler.xml"))
 	imported.Expect(0, "not carried over: yarn.scheduler.capacity.node-locality-delay = 40", "no user or group matches @data, @ops")
 	queueCommand(c.Shell, "remove prod.etl").Expect(2, `placement rule 1 uses queue "prod.etl"`)
 	if q := showQueue(c.Shell, "root.prod.etl"); q.Settings["guaranteed"] != "45%" || showQueue(c.Shell, "prod.ml").State != "STOPPED" {
@@ -190,7 +190,7 @@ func TestTheExamplesOfTheQueuesPageWork(t *testing.T) {
 	t.Parallel()
 	const page = "docs/queues.md"
 	c := cluster.Start(t, "--nodes", "0")
-	c.Dir = cluster.Root("rm/queueimport/testdata")
+	c.Dir = cluster.Root("rm/queues/yarnimport/testdata")
 	id, file := c.Detach("run", "--", "true"), filepath.Join(t.TempDir(), "queues.yaml")
 	for _, block := range docs.Blocks(t, page, "sh") {
 		script := exec.Command("sh", "-ec", strings.NewReplacer("bobbin ", cluster.Binary(t)+" ", " ID", " "+id, "queues.yaml", file).Replace(block))

@@ -15,8 +15,8 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/auth"
-	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/must"
@@ -39,7 +39,7 @@ func (c caller) try(name string, request, response proto.Message) error {
 		return err
 	}
 	defer func() { _ = conn.Close() }()
-	rpc, err := hadooprpc.NewClient(conn, c.token)
+	rpc, err := ipc.NewClient(conn, c.token)
 	if err != nil {
 		return err
 	}
@@ -54,10 +54,10 @@ func call[T proto.Message](c caller, name string, request proto.Message, respons
 	return response
 }
 
-func (c caller) refused(name string, request proto.Message, class hadooprpc.Class, text string) {
+func (c caller) refused(name string, request proto.Message, class ipc.Class, text string) {
 	c.t.Helper()
 	err := c.try(name, request, new(yarn.Empty))
-	if e, ok := errors.AsType[*hadooprpc.Error](err); !ok || e.Class != class || !strings.Contains(e.Message, text) {
+	if e, ok := errors.AsType[*ipc.Error](err); !ok || e.Class != class || !strings.Contains(e.Message, text) {
 		c.t.Fatalf("%s: got %#v, want %s: %s", name, err, class, text)
 	}
 }

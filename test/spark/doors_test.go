@@ -13,8 +13,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/must"
@@ -36,7 +36,7 @@ func TestContainersGetStagedFilesAndNoClusterToken(t *testing.T) {
 		t.Errorf("the exit is %v", exit)
 	}
 	call(m.caller, "finishApplicationMaster", &yarn.Finish{Status: yarn.FinalStatus_FINAL_SUCCEEDED}, new(yarn.Done))
-	m.refused("allocate", &yarn.Allocate{ResponseId: m.response}, hadooprpc.NoAttempt, "")
+	m.refused("allocate", &yarn.Allocate{ResponseId: m.response}, ipc.NoAttempt, "")
 
 	managed := u.newID()
 	submission := &yarn.Submission{Id: managed, Master: u.stage(managed, script), Resource: small, MaxAttempts: 1}
@@ -61,13 +61,13 @@ func TestCallersReachOnlyWhatIsTheirs(t *testing.T) {
 	if len(call(hisNode, "stopContainers", &yarn.ContainerIds{Ids: []*yarn.ContainerId{container.Id}}, new(yarn.Stopped)).Failures) != 1 {
 		t.Error("bob stopped ada's container")
 	}
-	bob.refused("getApplicationReport", &yarn.ApplicationRef{Id: hers.id}, hadooprpc.Refused, "belongs to ada")
-	bob.refused("forceKillApplication", &yarn.Kill{Id: hers.id}, hadooprpc.Refused, "belongs to ada")
-	bob.refused("submitApplication", &yarn.Submit{Submission: &yarn.Submission{Id: bob.newID(), Master: hers.launch}}, hadooprpc.NoFile, "not staged")
+	bob.refused("getApplicationReport", &yarn.ApplicationRef{Id: hers.id}, ipc.Refused, "belongs to ada")
+	bob.refused("forceKillApplication", &yarn.Kill{Id: hers.id}, ipc.Refused, "belongs to ada")
+	bob.refused("submitApplication", &yarn.Submit{Submission: &yarn.Submission{Id: bob.newID(), Master: hers.launch}}, ipc.NoFile, "not staged")
 	bob.refused("submitApplication", &yarn.Submit{Submission: &yarn.Submission{
 		Id: bob.newID(), Unmanaged: true, Master: &yarn.Launch{Env: map[string]string{yarnwire.ProxyUserVariable: "ada"}},
-	}}, hadooprpc.Refused, "may not submit for ada")
-	bob.refused("getDelegationToken", new(yarn.Empty), hadooprpc.NoSuchMethod, "getDelegationToken")
+	}}, ipc.Refused, "may not submit for ada")
+	bob.refused("getDelegationToken", new(yarn.Empty), ipc.NoSuchMethod, "getDelegationToken")
 	asUser := hers.caller
 	asUser.protocol = yarnwire.ClientProtocol
 	if asUser.try("getNewApplication", new(yarn.Empty), new(yarn.Empty)) == nil {
@@ -83,11 +83,11 @@ func TestCallersReachOnlyWhatIsTheirs(t *testing.T) {
 	wantText(t, bob.web("PUT", "/ws/v1/cluster/apps/"+id+"/state", `{"state":"KILLED"}`), "403")
 	forger := bob
 	forger.token.Password = ada.token.Password
-	forger.refused("getNewApplication", new(yarn.Empty), hadooprpc.InvalidToken, "not valid")
+	forger.refused("getNewApplication", new(yarn.Empty), ipc.InvalidToken, "not valid")
 	wantText(t, forger.web("PUT", note+"?op=CREATE", "x"), "401")
 	wantText(t, forger.web("GET", "/ws/v1/cluster/apps", ""), "401")
 	c.Must("admin", "user", "revoke", "bob")
-	bob.refused("getNewApplication", new(yarn.Empty), hadooprpc.AccessDenied, "revoked")
+	bob.refused("getNewApplication", new(yarn.Empty), ipc.AccessDenied, "revoked")
 	wantText(t, bob.web("PUT", note+"?op=CREATE", "x"), "401")
 }
 
@@ -120,7 +120,7 @@ func TestAnAppMasterIsToldOfPreemptionAndDrainsAndOutlivesTheLeader(t *testing.T
 		t.Errorf("the container is on %v, and %v was preferred", container.Node, second)
 	}
 	gpu := &yarn.Resource{Cores: 1, MemoryMib: 64, Named: []*yarn.NamedResource{{Name: yarnwire.GPU, Value: new(int64(99))}}}
-	m.refused("allocate", &yarn.Allocate{ResponseId: m.response, Asks: []*yarn.Ask{{Place: "*", Resource: gpu, Count: 1}}}, hadooprpc.InvalidResource, "gpu")
+	m.refused("allocate", &yarn.Allocate{ResponseId: m.response, Asks: []*yarn.Ask{{Place: "*", Resource: gpu, Count: 1}}}, ipc.InvalidResource, "gpu")
 
 	m.outliveLeader(c)
 	quiet := func(a *yarn.Allocation) {
@@ -149,7 +149,7 @@ func (m *master) outliveLeader(c *cluster.Cluster) {
 	c.Crash("rm-1")
 	cluster.Eventually(m.t, "the new leader wants a registration", func() bool {
 		err := m.try("allocate", &yarn.Allocate{ResponseId: m.response}, new(yarn.Empty))
-		return hadooprpc.AsError(err).Class == hadooprpc.NotRegistered
+		return ipc.AsError(err).Class == ipc.NotRegistered
 	})
 	call(m.caller, "registerApplicationMaster", new(yarn.Register), new(yarn.Registered))
 	m.response = 0
@@ -177,7 +177,7 @@ func TestAFinishedMastersConnectionIsClosed(t *testing.T) {
 	m := userOf(t, cluster.Shared(t).Shell).startMaster("")
 	conn := must.Get(m.dialer().DialContext(t.Context(), "tcp", m.address))
 	defer func() { _ = conn.Close() }()
-	must.Do(must.Get(hadooprpc.NewClient(conn, m.token)).Call(m.protocol, "finishApplicationMaster", new(yarn.Finish), new(yarn.Done)))
+	must.Do(must.Get(ipc.NewClient(conn, m.token)).Call(m.protocol, "finishApplicationMaster", new(yarn.Finish), new(yarn.Done)))
 	must.Do(conn.SetDeadline(time.Now().Add(cluster.Patience)))
 	if _, err := conn.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("the next application of its JVM would use it: %v", err)

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/storage/storagetest"
-	"github.com/bobbin/bobbin/internal/yarnwire"
 	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/docs"
 	"github.com/bobbin/bobbin/test/must"

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
-	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/test/cluster"
 )
@@ -91,7 +91,7 @@ func TestEveryOddCallGetsAnAnswer(t *testing.T) {
 				allocate.ResponseId, allocate.Updates, allocate.ConstrainedAsks, answer = m.response, nil, nil, new(yarn.Allocation)
 			}
 			err := method.try(method.name, method.request, answer)
-			if _, refused := errors.AsType[*hadooprpc.Error](err); err != nil && !refused {
+			if _, refused := errors.AsType[*ipc.Error](err); err != nil && !refused {
 				t.Fatalf("%s {%v}: %v", method.name, method.request, err)
 			}
 			if allocation, ok := answer.(*yarn.Allocation); ok && err == nil {

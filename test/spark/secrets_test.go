@@ -19,9 +19,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/auth"
-	"github.com/bobbin/bobbin/internal/digestmd5"
-	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/sasl"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/test/cluster"
@@ -106,7 +106,7 @@ func TestHadoopsTokenLapsesOnlyWithDisuse(t *testing.T) {
 	cluster.Eventually(t, "the tokens are old", func() bool { used.newID(); return time.Since(began) > idle+idle/10 })
 	c.Crash("rm-1")
 	used.atLeader().newID()
-	unused.refused("getNewApplication", new(yarn.Empty), hadooprpc.AccessDenied, "has lapsed")
+	unused.refused("getNewApplication", new(yarn.Empty), ipc.AccessDenied, "has lapsed")
 	wantText(t, unused.web("GET", "/webhdfs/v1/?op=GETFILESTATUS", ""), "401", "run `bobbin env` again")
 	userOf(t, c.Shell).newID()
 }
@@ -131,7 +131,7 @@ func signInToShuffle(t *testing.T, address, application, secret string) error {
 			return fmt.Errorf("%s", answer[13:])
 		}
 		if step == 0 {
-			token, _ = digestmd5.Respond(answer[13:], "user", base64.StdEncoding.EncodeToString([]byte(secret)))
+			token, _ = sasl.Respond(answer[13:], "user", base64.StdEncoding.EncodeToString([]byte(secret)))
 		}
 	}
 	return nil

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/internal/auth"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/test/cluster"

@@ -12,8 +12,8 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/auth"
-	"github.com/bobbin/bobbin/internal/hadooprpc"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/test/cluster"
@@ -39,7 +39,7 @@ func TestHadoopsTokenIsOfNoUseToANode(t *testing.T) {
 
 	onNode := admin
 	onNode.from = net.ParseIP(own.grant().Node.Host)
-	onNode.refused("getNewApplication", new(yarn.Empty), hadooprpc.InvalidToken, "this call comes from "+onNode.from.String())
+	onNode.refused("getNewApplication", new(yarn.Empty), ipc.InvalidToken, "this call comes from "+onNode.from.String())
 	wantText(t, onNode.web("GET", "/ws/v1/cluster/apps", ""), "401", "--token-from")
 	wantText(t, onNode.web("PUT", "/webhdfs/v1/application_1_0001/x?op=CREATE", "x"), "401")
 	network := onNode.from.String() + "/24"
@@ -58,12 +58,12 @@ func TestHadoopsTokenIsOfNoUseToANode(t *testing.T) {
 
 	whole := admin
 	whole.token = must.Get(auth.ParseToken(admin.profile.Token))
-	whole.refused("getNewApplication", new(yarn.Empty), hadooprpc.InvalidToken, "a profile's own token is refused")
+	whole.refused("getNewApplication", new(yarn.Empty), ipc.InvalidToken, "a profile's own token is refused")
 
 	hers := userOf(t, c.AddUser("ada")).startMaster("").id
 	c.Must("admin", "queue", "set", "default", "--admin", "bob")
 	for _, mighty := range []user{admin, userOf(t, c.AddUser("bob"))} {
-		mighty.refused("forceKillApplication", &yarn.Kill{Id: hers}, hadooprpc.Refused, "reach only their user's applications")
+		mighty.refused("forceKillApplication", &yarn.Kill{Id: hers}, ipc.Refused, "reach only their user's applications")
 	}
 	wantText(t, whole.web("PUT", "/ws/v1/cluster/apps/"+yarnwire.ApplicationText(hers)+"/state", `{"state":"KILLED"}`), "200")
 }

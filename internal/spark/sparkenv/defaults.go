@@ -11,8 +11,8 @@ import (
 
 	javaprops "github.com/magiconair/properties"
 
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/spark"
-	"github.com/bobbin/bobbin/internal/yarnwire"
 )
 
 const (

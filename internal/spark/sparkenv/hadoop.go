@@ -12,7 +12,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/hadoop/site"
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 )
 
 const (

@@ -7,8 +7,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/spark"
-	"github.com/bobbin/bobbin/internal/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 )
 

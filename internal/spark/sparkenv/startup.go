@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/internal/yarnwire"
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 )
 
 // startUp is where a job's JVMs find Spark's code and its class-data archive.

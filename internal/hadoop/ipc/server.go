@@ -1,4 +1,4 @@
-package hadooprpc
+package ipc
 
 import (
 	"bufio"
@@ -14,7 +14,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/accept"
 	"github.com/bobbin/bobbin/internal/budget"
-	"github.com/bobbin/bobbin/internal/digestmd5"
+	"github.com/bobbin/bobbin/internal/hadoop/sasl"
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
@@ -119,18 +119,18 @@ func (r *meteredReader) Read(data []byte) (int, error) {
 }
 
 // authenticate leaves the header of the packet that it read last in header.
-func (s *Server) authenticate(conn io.ReadWriter, from string, header *yarn.RequestHeader) (*pb.Identity, *digestmd5.Layer, error) {
+func (s *Server) authenticate(conn io.ReadWriter, from string, header *yarn.RequestHeader) (*pb.Identity, *sasl.Layer, error) {
 	var opening [len(preamble) + 2]byte
 	if _, err := io.ReadFull(conn, opening[:]); err != nil || string(opening[:len(preamble)]) != preamble {
 		return nil, nil, IOFailure.Errorf("this port speaks TLS and Hadoop RPC version %d", version)
 	}
-	sasl := new(yarn.Sasl)
+	message := new(yarn.Sasl)
 	expect := func(step yarn.SaslStep) error {
 		p, err := readPacket(conn, maxOpeningPacket)
 		if err == nil {
 			err = p.next(header)
 		}
-		if err == nil && (opening[len(opening)-1] != useSASL || header.Call != saslCall || p.next(sasl) != nil || sasl.GetStep() != step) {
+		if err == nil && (opening[len(opening)-1] != useSASL || header.Call != saslCall || p.next(message) != nil || message.GetStep() != step) {
 			return errNoToken
 		}
 		return err
@@ -138,7 +138,7 @@ func (s *Server) authenticate(conn io.ReadWriter, from string, header *yarn.Requ
 	if err := expect(yarn.SaslStep_SASL_NEGOTIATE); err != nil {
 		return nil, nil, err
 	}
-	challenge := digestmd5.NewChallenge(digestmd5.Encrypted)
+	challenge := sasl.NewChallenge(sasl.Encrypted)
 	// A client with no fitting token hangs unless it is offered SIMPLE too, which is then refused in words.
 	err := writePacket(conn, responseTo(header, nil, 0), &yarn.Sasl{Step: yarn.SaslStep_SASL_NEGOTIATE.Enum(), Offers: []*yarn.SaslOffer{
 		{Method: "TOKEN", Mechanism: new("DIGEST-MD5"), Protocol: new(""), Server: "default", Challenge: challenge.Bytes()},
@@ -150,11 +150,11 @@ func (s *Server) authenticate(conn io.ReadWriter, from string, header *yarn.Requ
 	if err != nil {
 		return nil, nil, err
 	}
-	if len(sasl.Token) == 0 {
+	if len(message.Token) == 0 {
 		return nil, nil, errNoToken
 	}
 	var caller *pb.Identity
-	last, layer, err := challenge.Verify(sasl.Token, func(user string) (string, error) {
+	last, layer, err := challenge.Verify(message.Token, func(user string) (string, error) {
 		identifier, err := base64.StdEncoding.DecodeString(user)
 		var password []byte
 		if err == nil {

@@ -1,4 +1,4 @@
-package digestmd5
+package sasl
 
 import (
 	"crypto/hmac"

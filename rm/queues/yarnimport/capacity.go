@@ -1,4 +1,4 @@
-package queueimport
+package yarnimport
 
 import (
 	"cmp"

@@ -1,5 +1,5 @@
-// Package queueedit reads, edits and compares queue configurations as the text that operators see.
-package queueedit
+// Package queues reads, edits and compares queue configurations as the text that operators see.
+package queues
 
 import (
 	"bytes"
@@ -34,15 +34,15 @@ func Parse(text []byte) (scheduler.Config, error) {
 	if err := conf.DecodeYAML(text, &config); err != nil {
 		return config, err
 	}
-	queues := make(map[string]scheduler.QueueConfig, len(config.Queues))
+	cleaned := make(map[string]scheduler.QueueConfig, len(config.Queues))
 	for path, q := range config.Queues {
 		path = scheduler.CleanPath(path)
-		if _, twice := queues[path]; twice {
+		if _, twice := cleaned[path]; twice {
 			return config, fmt.Errorf("queue %q is there twice", path)
 		}
-		queues[path] = q
+		cleaned[path] = q
 	}
-	config.Queues = queues
+	config.Queues = cleaned
 	for i := range config.Placement {
 		config.Placement[i].Queue = scheduler.CleanPath(config.Placement[i].Queue)
 	}

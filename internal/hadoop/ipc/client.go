@@ -1,4 +1,4 @@
-package hadooprpc
+package ipc
 
 import (
 	"encoding/base64"
@@ -7,7 +7,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/auth"
-	"github.com/bobbin/bobbin/internal/digestmd5"
+	"github.com/bobbin/bobbin/internal/hadoop/sasl"
 	"github.com/bobbin/bobbin/proto/yarn"
 )
 
@@ -30,7 +30,7 @@ func NewClient(conn io.ReadWriter, token auth.Token) (*Client, error) {
 		return nil, errMalformed
 	}
 	text := base64.StdEncoding.EncodeToString
-	response, layer := digestmd5.Respond(offer.Offers[0].Challenge, text(token.Identifier), text(token.Password))
+	response, layer := sasl.Respond(offer.Offers[0].Challenge, text(token.Identifier), text(token.Password))
 	err := c.exchange(offer, header, &yarn.Sasl{Step: yarn.SaslStep_SASL_INITIATE.Enum(), Token: response})
 	c.stream = &sealed{conn: conn, layer: layer, header: header}
 	return c, err

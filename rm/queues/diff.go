@@ -1,4 +1,4 @@
-package queueedit
+package queues
 
 import (
 	"cmp"

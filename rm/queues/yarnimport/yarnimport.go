@@ -1,5 +1,5 @@
-// Package queueimport turns YARN's capacity-scheduler.xml or fair-scheduler.xml into bobbin's queue configuration.
-package queueimport
+// Package yarnimport turns YARN's capacity-scheduler.xml or fair-scheduler.xml into bobbin's queue configuration.
+package yarnimport
 
 import (
 	"encoding/xml"

@@ -1,4 +1,4 @@
-package hadooprpc
+package ipc
 
 import (
 	"context"

@@ -1,7 +1,7 @@
-// Package hadooprpc speaks Hadoop's RPC, version 9, with tokens proved and messages encrypted by SASL.
+// Package ipc speaks Hadoop's RPC, version 9, with tokens proved and messages encrypted by SASL.
 //
 // A Server maps protocols and method names to handlers. It serves no call without a token.
-package hadooprpc
+package ipc
 
 import (
 	"bytes"
@@ -14,7 +14,7 @@ import (
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bobbin/bobbin/internal/digestmd5"
+	"github.com/bobbin/bobbin/internal/hadoop/sasl"
 	"github.com/bobbin/bobbin/proto/yarn"
 )
 
@@ -89,7 +89,7 @@ func writePacket(w io.Writer, messages ...proto.Message) error {
 // sealed is the stream inside a connection's SASL packets.
 type sealed struct {
 	conn  io.ReadWriter
-	layer *digestmd5.Layer
+	layer *sasl.Layer
 	// header opens each packet that is sent.
 	header proto.Message
 	unread bytes.Reader
@@ -101,11 +101,11 @@ func (s *sealed) Read(p []byte) (int, error) {
 		if err != nil {
 			return 0, err
 		}
-		sasl := new(yarn.Sasl)
-		if err := wrapped.next(new(yarn.Empty), sasl); err != nil {
+		message := new(yarn.Sasl)
+		if err := wrapped.next(new(yarn.Empty), message); err != nil {
 			return 0, err
 		}
-		plain, err := s.layer.Unwrap(sasl.Token)
+		plain, err := s.layer.Unwrap(message.Token)
 		if err != nil {
 			return 0, err
 		}

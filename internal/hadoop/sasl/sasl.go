@@ -1,7 +1,7 @@
-// Package digestmd5 is SASL's DIGEST-MD5 (RFC 2831), as Hadoop and Spark use it to prove that they hold a token.
+// Package sasl is SASL's DIGEST-MD5 (RFC 2831), as Hadoop and Spark use it to prove that they hold a token.
 //
 // MD5 and RC4 are weak. They are here because those clients offer nothing else without Kerberos.
-package digestmd5
+package sasl
 
 import (
 	"crypto/md5" //nolint:gosec // The protocol is fixed.

@@ -1,7 +1,7 @@
 // Package nodeagent runs containers on one machine for the rm and for app masters.
 //
 // It holds the grants that the rm pushes, starts each once, fetches its files (package localize), has the keeper run
-// it, serves its output, and reports its exit until the rm acknowledges that. It stores almost nothing: a new agent
+// it, serves its output (package logs), and reports its exit until the rm acknowledges that. It stores almost nothing: a new agent
 // learns its containers from the keeper and its applications from the work disks.
 package nodeagent
 
@@ -24,6 +24,7 @@ import (
 	"github.com/bobbin/bobbin/internal/rpc"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/localize"
+	"github.com/bobbin/bobbin/nodeagent/logs"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -42,6 +43,7 @@ type Agent struct {
 	managers    *rpc.Managers
 	keeper      *keeperLink
 	cache       *localize.Cache
+	logs        *logs.Store
 	disks       []*disk
 	streams     *budget.Pool
 
@@ -56,8 +58,6 @@ type Agent struct {
 	spent        recent[spentGrant]
 	applications map[string]*application
 	ended        recent[struct{}]
-	unlisted     map[*containerLog]*application // logs whose lines are yet to be written to their index
-	uncopied     map[*containerLog]*application // logs that the leader lacks a part of
 	health       health
 	launches     int
 	lastStream   uint64
@@ -114,7 +114,13 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 
 	workers.Go(a.watchDisks)
 	workers.Go(a.watchLeaving)
-	workers.Go(a.copyLogs)
+	workers.Go(func() {
+		a.logs.Copy(life, a.managers, func() (int64, bool) {
+			a.mu.Lock()
+			defer a.mu.Unlock()
+			return a.epoch, a.reports != nil
+		})
+	})
 	workers.Go(func() {
 		a.awaitSurveys()
 		a.runHealthScript()
@@ -132,9 +138,9 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 
 func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TCPAddr) (*Agent, error) {
 	a := &Agent{
-		cfg: cfg, log: log, life: life, baseEnv: baseEnv(cfg), busyGPUs: map[string]bool{}, unlisted: map[*containerLog]*application{},
+		cfg: cfg, log: log, life: life, baseEnv: baseEnv(cfg), busyGPUs: map[string]bool{},
 		containers: map[string]*container{}, exits: map[string]*pb.ContainerExit{}, applications: map[string]*application{},
-		uncopied: map[*containerLog]*application{}, lastStream: rand.Uint64(),
+		lastStream: rand.Uint64(),
 	}
 	var err error
 	if a.credentials, err = auth.OpenNodeFile(cfg.Credentials); err != nil {
@@ -153,6 +159,10 @@ func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TC
 	}
 	a.endpoint = &pb.Endpoint{Node: node.GetNode(), Rack: cfg.Rack, AgentAddress: a.address(address.Port), ShuffleAddress: a.address(cfg.ShufflePort)}
 	a.keeper, a.streams = newKeeperLink(a), budget.New("the agent of "+node.GetNode(), streamMemory, "", log)
+	a.logs = logs.New(logs.Config{
+		Node: node.GetNode(), ContainerCap: int64(cfg.Containers.LogCap), ApplicationCap: int64(cfg.Containers.ApplicationLogCap), Log: log,
+		Pace: func(pace keeper.Pace) { a.keeper.send(keeper.Request{Pace: &pace}) },
+	})
 	a.managers, err = rpc.NewManagers(node.GetCluster().GetManagers(), node.Trust.ClientTLS(auth.ManagerServer),
 		func() string { return a.credentials.Current().GetToken() })
 	return a, err

@@ -10,6 +10,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bobbin/bobbin/nodeagent/keeper"
+	"github.com/bobbin/bobbin/nodeagent/logs"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -34,16 +35,14 @@ type application struct {
 	prepared  map[string]bool
 	// doubted is when a launch first failed for no clear reason, if none has started since.
 	doubted time.Time
-	applicationLogs
+	logs    *logs.Application
+	// readers counts the calls that read its logs, which may come before its first container.
+	readers int
 	applicationSpace
 }
 
 func appPlace(disk, path string) keeper.Place {
 	return keeper.Place{Root: disk, Path: appsDir + "/" + path}
-}
-
-func logPlace(disk, application string) keeper.Place {
-	return keeper.Place{Root: disk, Path: logsDir + "/" + application}
 }
 
 // application finds or adds one. It needs a.mu.
@@ -52,7 +51,7 @@ func (a *Agent) application(id string) *application {
 	if app == nil {
 		app = &application{
 			id: id, containers: map[string]*container{}, ending: a.ended.has(id), preparing: make(chan struct{}, 1), prepared: map[string]bool{},
-			applicationLogs: applicationLogs{indexed: map[string]*containerLog{}, readers: map[*logReader]bool{}},
+			logs: a.logs.Application(id),
 		}
 		a.applications[id] = app
 	}
@@ -61,8 +60,37 @@ func (a *Agent) application(id string) *application {
 
 // dropIfEmpty needs a.mu.
 func (a *Agent) dropIfEmpty(app *application) {
-	if !app.hasFiles && len(app.containers) == 0 && len(app.readers) == 0 && a.applications[app.id] == app {
+	if !app.hasFiles && len(app.containers) == 0 && app.readers == 0 && a.applications[app.id] == app {
 		delete(a.applications, app.id)
+	}
+}
+
+func (a *Agent) readLogs(ctx context.Context, request *pb.LogRequest, send func(*pb.LogChunks) error) error {
+	id := request.GetApplication()
+	a.mu.Lock()
+	if a.applications[id] == nil && a.ended.has(id) {
+		a.mu.Unlock()
+		return logs.HandedIn(id)
+	}
+	app := a.application(id)
+	app.readers++
+	a.mu.Unlock()
+	defer func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		app.readers--
+		a.dropIfEmpty(app)
+		a.announce()
+	}()
+	return app.logs.Read(ctx, request, send)
+}
+
+// takeReceipts needs a.mu.
+func (a *Agent) takeReceipts(receipts []*pb.LogReceipt) {
+	for _, receipt := range receipts {
+		if app := a.applications[receipt.GetApplication()]; app != nil {
+			app.logs.Confirm(receipt.GetNumber())
+		}
 	}
 }
 
@@ -81,7 +109,7 @@ func (a *Agent) makeFolders(ctx context.Context, app *application, user string, 
 			continue
 		}
 		// The log folder comes first and goes last, so it marks the application for a later agent.
-		if err := os.Mkdir(logPlace(disk, app.id).String(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+		if err := os.Mkdir(logs.Place(disk, app.id).String(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
 			return err
 		}
 		// Not cut short with ctx, or the keeper could make the folder after the application's were removed.
@@ -121,12 +149,12 @@ func (a *Agent) clearAway(app *application) {
 	if a.await(a.life, func() bool { return len(app.containers) == 0 }) != nil {
 		return
 	}
-	a.findLogs(app)
+	app.logs.Find(a.diskDirs())
 	if a.await(a.life, func() bool {
 		if len(app.containers) == 0 {
-			app.closeLogs()
+			app.logs.Close()
 		}
-		return app.complete
+		return len(app.containers) == 0
 	}) != nil {
 		return
 	}
@@ -134,18 +162,16 @@ func (a *Agent) clearAway(app *application) {
 	for _, disk := range a.disks {
 		a.remove(appPlace(disk.dir, app.id))
 	}
-	if !a.handInLogs(app) {
+	if !app.logs.HandIn(a.life, a.managers) {
 		return
 	}
+	app.logs.Retire()
 	ctx, cancel := context.WithTimeout(a.life, readerPatience)
 	defer cancel()
-	_ = a.await(ctx, func() bool { app.handedIn = true; return len(app.readers) == 0 })
+	_ = a.await(ctx, func() bool { return app.readers == 0 })
+	app.logs.RemoveIndexes(a.diskDirs())
 	for _, disk := range a.disks {
-		// With no index, what a crash leaves of the logs can't be handed in over the whole.
-		_ = os.Remove(indexPath(disk.dir, app.id))
-	}
-	for _, disk := range a.disks {
-		a.remove(logPlace(disk.dir, app.id))
+		a.remove(logs.Place(disk.dir, app.id))
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()

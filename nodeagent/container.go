@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin/bobbin/internal/ids"
 	"github.com/bobbin/bobbin/internal/resource"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
+	"github.com/bobbin/bobbin/nodeagent/logs"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -47,7 +48,6 @@ type container struct {
 	stop    *keeper.Stop
 	// launch is kept until the keeper has started it, since an upgrade may drop it.
 	launch *keeper.Launch
-	log    *containerLog // nil until it prints
 }
 
 // note is what the keeper holds for the agent with each container.
@@ -62,6 +62,10 @@ type note struct {
 }
 
 func (c *container) id() string { return c.grant.GetContainer() }
+
+func (c *container) forLogs() logs.Container {
+	return logs.Container{ID: c.id(), Label: c.Label, Master: c.grant.GetMaster(), Paced: c.grant.GetPaced(), Disk: c.Disk}
+}
 
 // hold takes room for a grant. It returns nil if the grant is known already, or has been given an exit. It needs a.mu.
 func (a *Agent) hold(grant *pb.Grant) *container {
@@ -258,10 +262,7 @@ func (a *Agent) finish(c *container, exit *pb.Exit) {
 		spent.exit = exit
 	}
 	a.spent.put(c.id(), spent)
-	if c.log != nil {
-		c.app.logEnded(c.log)
-	}
-	exit.OutputEndedNs = max(1, c.app.endedNs)
+	exit.OutputEndedNs = c.app.logs.Ended(c.id())
 	a.reportExit(&pb.ContainerExit{Exit: exit, Grant: c.grant})
 	a.dropIfEmpty(c.app)
 	a.announce()

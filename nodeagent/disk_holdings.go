@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/internal/resource"
 	"github.com/bobbin/bobbin/nodeagent/diskuse"
 	"github.com/bobbin/bobbin/nodeagent/localize"
+	"github.com/bobbin/bobbin/nodeagent/logs"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -66,7 +67,7 @@ func (a *Agent) attribute(survey *diskuse.Survey, inUse map[string]localize.Use)
 		case app == nil:
 		case top == localize.Dir:
 			of(app).fetched = of(app).fetched.Plus(amount)
-		case top == logsDir:
+		case top == logs.Dir:
 			of(app).output = of(app).output.Plus(amount)
 		case top == appsDir:
 			of(app).files = of(app).files.Plus(amount)

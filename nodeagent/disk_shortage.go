@@ -3,9 +3,7 @@ package nodeagent
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"sync/atomic"
 	"time"
@@ -15,7 +13,6 @@ import (
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/nodeagent/diskuse"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
-	"github.com/bobbin/bobbin/nodeagent/output"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -196,7 +193,7 @@ func (a *Agent) evict(d *disk, app *application) {
 	go func() {
 		a.removeEvicted(app)
 		for d, length := range spared {
-			a.dropOutput(d, app, length)
+			app.logs.Drop(d.dir, length)
 		}
 		a.changeHealth(func(*health) { app.clearing, app.cleared = false, time.Now() })
 	}()
@@ -212,32 +209,6 @@ func (a *Agent) removeEvicted(app *application) {
 	_ = a.await(ctx, func() bool { return len(app.containers) == 0 })
 	for _, d := range a.disks {
 		a.remove(appPlace(d.dir, app.id))
-	}
-}
-
-// dropOutput removes the streams longer than spared. Readers see each as a gap.
-func (a *Agent) dropOutput(d *disk, app *application, spared int64) {
-	dir, err := os.OpenRoot(logPlace(d.dir, app.id).String())
-	if err != nil {
-		return // it has been handed in
-	}
-	defer func() { _ = dir.Close() }()
-	a.mu.Lock()
-	logs := slices.DeleteFunc(slices.Clone(app.logs), func(log *containerLog) bool { return log.disk != d.dir || !log.ended })
-	a.mu.Unlock()
-	for _, log := range logs {
-		for stream := range output.Streams {
-			name := output.Name(log.Container, stream)
-			if _, end, _ := output.Extent(dir, name); end > spared {
-				a.mu.Lock()
-				log.LostTo[stream], a.unlisted[log] = max(log.LostTo[stream], end), app
-				a.mu.Unlock()
-				err = errors.Join(err, output.Remove(dir, name))
-			}
-		}
-	}
-	if err != nil {
-		a.log.Warn("can't drop output", zap.String("application", app.id), zap.Error(err))
 	}
 }
 

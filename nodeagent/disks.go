@@ -20,12 +20,12 @@ import (
 	"github.com/bobbin/bobbin/nodeagent/diskuse"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/localize"
+	"github.com/bobbin/bobbin/nodeagent/logs"
 )
 
-// What a work disk holds, beside localize.Dir.
+// What a work disk holds, beside localize.Dir and logs.Dir.
 const (
 	appsDir    = keeper.AppsDir
-	logsDir    = "logs"
 	formatFile = "format.json"
 	probeFile  = "probe"
 )
@@ -60,6 +60,13 @@ func (a *Agent) diskAt(dir string) *disk {
 	return nil
 }
 
+func (a *Agent) diskDirs() (dirs []string) {
+	for _, d := range a.disks {
+		dirs = append(dirs, d.dir)
+	}
+	return dirs
+}
+
 // scanDisks finds what an earlier agent left, and returns what of that should be removed.
 func (a *Agent) scanDisks() (unfinished []keeper.Place, err error) {
 	for _, dir := range a.cfg.WorkDirs {
@@ -70,12 +77,12 @@ func (a *Agent) scanDisks() (unfinished []keeper.Place, err error) {
 			return nil, err
 		}
 		unfinished = append(unfinished, a.cache.Scan(dir)...)
-		entries, _ := os.ReadDir(filepath.Join(dir, logsDir))
+		entries, _ := os.ReadDir(filepath.Join(dir, logs.Dir))
 		for _, entry := range entries {
 			if _, err := ids.ParseApplication(entry.Name()); err == nil {
 				app := a.application(entry.Name())
 				app.hasFiles = true
-				app.loadLogs(dir)
+				app.logs.Load(dir)
 			}
 		}
 	}
@@ -89,7 +96,7 @@ func (a *Agent) watchDisks() {
 	}
 	for pause.For(a.life, a.cfg.Health.DiskInterval.Std()) {
 		a.checkDisks()
-		a.writeIndexes()
+		a.logs.WriteIndexes()
 		a.mu.Lock()
 		a.spent.age()
 		a.ended.age()
@@ -182,7 +189,7 @@ func (a *Agent) probeLaunch(dir string) error {
 	}
 	id := "probe-" + rand.Text()
 	exit, err := a.keeper.runJob(a.life, &keeper.Launch{
-		ID: id, Probe: true, Limits: a.limits(resource.Amount{Cores: 1, MemoryMiB: 64}), Scratch: appPlace(dir, id), Output: logPlace(dir, ""),
+		ID: id, Probe: true, Limits: a.limits(resource.Amount{Cores: 1, MemoryMiB: 64}), Scratch: appPlace(dir, id), Output: logs.Place(dir, ""),
 	})
 	if err == nil && exit.Cause == keeper.NodeFault {
 		// Without the id, the node's status is the same from one probe to the next.
@@ -199,7 +206,7 @@ func layOut(dir string) error {
 	} else if err != nil {
 		return err
 	}
-	for _, sub := range []string{"", appsDir, logsDir, localize.Dir} {
+	for _, sub := range []string{"", appsDir, logs.Dir, localize.Dir} {
 		path := filepath.Join(dir, sub)
 		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
 			continue

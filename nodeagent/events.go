@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin/bobbin/internal/ids"
 	"github.com/bobbin/bobbin/internal/version"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
+	"github.com/bobbin/bobbin/nodeagent/logs"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -22,7 +23,8 @@ import (
 func (a *Agent) greet(client *keeper.Client, hello *keeper.Hello) {
 	known := map[string]bool{}
 	a.mu.Lock()
-	a.keeper.client, a.health.watched = client, nil
+	a.keeper.use(client)
+	a.health.watched = nil
 	for _, k := range hello.Containers {
 		known[k.ID] = true
 		a.adopt(k)
@@ -31,12 +33,6 @@ func (a *Agent) greet(client *keeper.Client, hello *keeper.Hello) {
 		if c.phase == launched {
 			a.resend(c, known[id])
 		}
-	}
-	for _, pending := range a.keeper.calls {
-		a.keeper.send(keeper.Request{Call: pending.call})
-	}
-	for _, pending := range a.keeper.jobs {
-		a.keeper.send(keeper.Request{Launch: pending.launch})
 	}
 	a.mu.Unlock()
 	for _, k := range hello.Containers {
@@ -53,7 +49,7 @@ func (a *Agent) greet(client *keeper.Client, hello *keeper.Hello) {
 
 // adopt takes up a container that an earlier agent started. It needs a.mu.
 func (a *Agent) adopt(k keeper.Known) {
-	if _, isJob := a.keeper.jobs[k.ID]; isJob || a.spent.has(k.ID) || a.exits[k.ID] != nil {
+	if a.keeper.isJob(k.ID) || a.spent.has(k.ID) || a.exits[k.ID] != nil {
 		return
 	}
 	c := a.containers[k.ID]
@@ -87,7 +83,7 @@ func (a *Agent) resend(c *container, known bool) {
 	if c.stop != nil {
 		a.keeper.send(keeper.Request{Stop: c.stop})
 	}
-	a.pace(c)
+	c.app.logs.Launched(c.forLogs())
 }
 
 func (a *Agent) hear(event keeper.Event) {
@@ -101,6 +97,9 @@ func (a *Agent) hear(event keeper.Event) {
 	case event.Survey != nil:
 		a.review(event.Survey)
 		return
+	case event.Reply != nil:
+		a.keeper.answer(event.Reply)
+		return
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -109,21 +108,21 @@ func (a *Agent) hear(event keeper.Event) {
 		a.limitTime(c, 0)
 		c.app.doubted = time.Time{}
 	}
-	if reply := event.Reply; reply != nil {
-		if pending, ok := a.keeper.calls[reply.Number]; ok {
-			delete(a.keeper.calls, reply.Number)
-			pending.reply <- reply
-		}
+}
+
+func (a *Agent) printed(id string) {
+	a.mu.Lock()
+	c := a.containers[id]
+	a.mu.Unlock()
+	if c != nil {
+		c.app.logs.Printed(id)
 	}
 }
 
 func (a *Agent) exited(from *keeper.Exit) {
 	a.mu.Lock()
 	c := a.containers[from.ID]
-	if job, ok := a.keeper.jobs[from.ID]; ok {
-		delete(a.keeper.jobs, from.ID)
-		job.exit <- from
-	}
+	a.keeper.endJob(from)
 	if c == nil && a.exits[from.ID] == nil {
 		a.keeper.send(keeper.Request{Forget: from.ID})
 	}
@@ -137,12 +136,10 @@ func (a *Agent) exited(from *keeper.Exit) {
 	}
 	exit := a.describe(c, from)
 	if from.Printed {
-		a.printed(from.ID)
-		a.markLoss(c, from.LostTo)
+		c.app.logs.Exited(c.id(), from.LostTo)
 		if exit.OwnFault() {
-			exit.StderrTail = stderrTail(logPlace(c.Disk, c.app.id), c.id())
+			exit.StderrTail = logs.StderrTail(logs.Place(c.Disk, c.app.id), c.id())
 		}
-		a.capLogs(c)
 	}
 	if exit.GetCause() == pb.Exit_CAUSE_OVER_MEMORY {
 		a.log.Warn("container failed", zap.String("container", c.id()), zap.String("why", exit.GetMessage()))

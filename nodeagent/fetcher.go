@@ -7,13 +7,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/resource"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/localize"
+	"github.com/bobbin/bobbin/nodeagent/logs"
 )
 
 // fetcher is the agent as the cache sees it.
@@ -31,18 +31,18 @@ func (f fetcher) RunJob(ctx context.Context, request localize.Request, job local
 		return err
 	}
 	id := "localize-" + rand.Text()
-	logs := logPlace(request.Disk, request.Application)
+	folder := logs.Place(request.Disk, request.Application)
 	exit, err := f.keeper.runJob(ctx, &keeper.Launch{
 		ID: id, User: request.User, Args: []string{f.binary, "localize"}, Env: mergeEnv(f.baseEnv),
 		Limits:  f.limits(resource.Amount{Cores: 1, MemoryMiB: 1024}),
 		Scratch: appPlace(request.Disk, request.Application+"/"+id), Files: map[string][]byte{localize.JobFile: text},
-		Output: logs, OutputCap: int64(conf.MiB),
+		Output: folder, OutputCap: int64(conf.MiB),
 	})
 	if err != nil || exit.Cause == keeper.Exited && exit.Code == 0 {
 		return err
 	}
-	message := cmp.Or(strings.TrimSpace(string(stderrTail(logs, id))), exit.Message, fmt.Sprintf("%s, with status %d", exit.Cause, exit.Code))
-	_ = eachStream(logs, id, (*os.Root).Remove) // they go with the application's anyway
+	message := cmp.Or(strings.TrimSpace(string(logs.StderrTail(folder, id))), exit.Message, fmt.Sprintf("%s, with status %d", exit.Cause, exit.Code))
+	_ = logs.Remove(folder, id) // they go with the application's anyway
 	if exit.Code == localize.ExitBadJob || exit.Cause == keeper.OverMemory || exit.Cause == keeper.BadLaunch {
 		return keeper.BadLaunchf("%s", message)
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/instance"
+	"github.com/bobbin/bobbin/nodeagent/logs"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -80,7 +81,7 @@ func claimDisks(cfg Config, mark state) error {
 		if err != nil || stored == mark {
 			continue
 		}
-		if applications, _ := os.ReadDir(filepath.Join(dir, logsDir)); stored.Node != "" && len(applications) > 0 {
+		if applications, _ := os.ReadDir(filepath.Join(dir, logs.Dir)); stored.Node != "" && len(applications) > 0 {
 			cluster := "this cluster"
 			if stored.Cluster != mark.Cluster {
 				cluster = "another cluster"

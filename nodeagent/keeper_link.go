@@ -7,6 +7,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"sync"
 	"syscall"
 	"time"
 
@@ -20,9 +21,12 @@ import (
 // An upgrade or a restart takes the keeper away for less than this, and the node stays healthy meanwhile.
 const keeperPatience = 3 * time.Second
 
-// keeperLink keeps the agent connected to its keeper. Agent.mu guards it.
+// keeperLink keeps the agent connected to its keeper.
 type keeperLink struct {
-	agent  *Agent
+	agent *Agent
+
+	// mu guards the rest. No other lock is taken while it is held.
+	mu     sync.Mutex
 	client *keeper.Client // nil while there is none
 	calls  map[uint64]pendingCall
 	called uint64
@@ -44,10 +48,61 @@ func newKeeperLink(a *Agent) *keeperLink {
 	return &keeperLink{agent: a, calls: map[uint64]pendingCall{}, jobs: map[string]pendingJob{}}
 }
 
-// send drops the request if there is no keeper; Agent.greet makes up for that. It needs Agent.mu.
+// send drops the request if there is no keeper; Agent.greet makes up for that.
 func (l *keeperLink) send(request keeper.Request) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.sendLocked(request)
+}
+
+func (l *keeperLink) sendLocked(request keeper.Request) {
 	if l.client != nil {
 		l.client.Send(request)
+	}
+}
+
+// use takes up a new connection, and repeats the calls and jobs that the last one may have dropped.
+func (l *keeperLink) use(client *keeper.Client) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.client = client
+	for _, pending := range l.calls {
+		client.Send(keeper.Request{Call: pending.call})
+	}
+	for _, pending := range l.jobs {
+		client.Send(keeper.Request{Launch: pending.launch})
+	}
+}
+
+func (l *keeperLink) connected() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.client != nil
+}
+
+func (l *keeperLink) answer(reply *keeper.Reply) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if pending, ok := l.calls[reply.Number]; ok {
+		delete(l.calls, reply.Number)
+		pending.reply <- reply
+	}
+}
+
+func (l *keeperLink) isJob(id string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	_, is := l.jobs[id]
+	return is
+}
+
+// endJob does nothing for a container that is no job.
+func (l *keeperLink) endJob(exit *keeper.Exit) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if job, ok := l.jobs[exit.ID]; ok {
+		delete(l.jobs, exit.ID)
+		job.exit <- exit
 	}
 }
 
@@ -61,17 +116,17 @@ func (l *keeperLink) call(ctx context.Context, call *keeper.Call) error {
 
 func (l *keeperLink) ask(ctx context.Context, call *keeper.Call) (*keeper.Reply, error) {
 	pending := pendingCall{call, make(chan *keeper.Reply, 1)}
-	l.agent.mu.Lock()
+	l.mu.Lock()
 	l.called++
 	call.Number, l.calls[l.called] = l.called, pending
-	l.send(keeper.Request{Call: call})
-	l.agent.mu.Unlock()
+	l.sendLocked(keeper.Request{Call: call})
+	l.mu.Unlock()
 	select {
 	case reply := <-pending.reply:
 		return reply, nil
 	case <-ctx.Done():
-		l.agent.mu.Lock()
-		defer l.agent.mu.Unlock()
+		l.mu.Lock()
+		defer l.mu.Unlock()
 		delete(l.calls, call.Number)
 		return nil, context.Cause(ctx)
 	}
@@ -79,15 +134,11 @@ func (l *keeperLink) ask(ctx context.Context, call *keeper.Call) (*keeper.Reply,
 
 func (l *keeperLink) runJob(ctx context.Context, launch *keeper.Launch) (*keeper.Exit, error) {
 	pending := pendingJob{launch, make(chan *keeper.Exit, 1)}
-	l.agent.mu.Lock()
+	l.mu.Lock()
 	l.jobs[launch.ID] = pending
-	l.send(keeper.Request{Launch: launch})
-	l.agent.mu.Unlock()
-	defer context.AfterFunc(ctx, func() {
-		l.agent.mu.Lock()
-		defer l.agent.mu.Unlock()
-		l.send(keeper.Request{Stop: &keeper.Stop{ID: launch.ID}})
-	})()
+	l.sendLocked(keeper.Request{Launch: launch})
+	l.mu.Unlock()
+	defer context.AfterFunc(ctx, func() { l.send(keeper.Request{Stop: &keeper.Stop{ID: launch.ID}}) })()
 	select {
 	case exit := <-pending.exit:
 		return exit, nil

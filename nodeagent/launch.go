@@ -21,6 +21,7 @@ import (
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
 	"github.com/bobbin/bobbin/nodeagent/localize"
+	"github.com/bobbin/bobbin/nodeagent/logs"
 	"github.com/bobbin/bobbin/nodeagent/output"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -52,7 +53,7 @@ func (a *Agent) start(c *container, spec *pb.LaunchSpec, credentials *pb.Attempt
 			launch, err = a.prepare(ctx, c, spec, credentials, c.disks)
 		}
 		if err == nil && c.grant.GetMaster() {
-			_ = appendToIndex(c.app.id, c.newLog()) // findLogs could find its output, but not tell that it is an app master's.
+			c.app.logs.ListMaster(c.forLogs())
 		}
 		a.mu.Lock()
 		defer a.mu.Unlock()
@@ -66,7 +67,7 @@ func (a *Agent) start(c *container, spec *pb.LaunchSpec, credentials *pb.Attempt
 		default:
 			c.phase, c.launch = launched, launch
 			a.keeper.send(keeper.Request{Launch: launch})
-			a.pace(c)
+			c.app.logs.Launched(c.forLogs())
 		}
 	}()
 }
@@ -121,8 +122,10 @@ func (a *Agent) prepare(ctx context.Context, c *container, spec *pb.LaunchSpec, 
 	if len(spec.GetFiles()) > maxFiles {
 		return nil, keeper.BadLaunchf("it has %d files, and the limit is %d; send them as an archive", len(spec.GetFiles()), maxFiles)
 	}
-	if err := a.awaitPacer(ctx, c); err != nil {
-		return nil, err
+	if !c.grant.GetMaster() {
+		if err := c.app.logs.AwaitRoom(ctx); err != nil {
+			return nil, err
+		}
 	}
 	if err := a.makeFolders(ctx, c.app, c.grant.GetUser(), disks); err != nil {
 		return nil, err
@@ -130,7 +133,7 @@ func (a *Agent) prepare(ctx context.Context, c *container, spec *pb.LaunchSpec, 
 	launch := &keeper.Launch{
 		ID: c.id(), User: c.grant.GetUser(), Dir: spec.GetDirectory(), DirOptional: spec.GetDirectoryOptional(),
 		Limits: a.limits(resource.FromProto(c.grant.GetResources())),
-		Output: logPlace(c.Disk, c.app.id), OutputCap: int64(a.cfg.Containers.LogCap) / output.Streams,
+		Output: logs.Place(c.Disk, c.app.id), OutputCap: int64(a.cfg.Containers.LogCap) / output.Streams,
 	}
 	if launch.Dir != "" && !strings.HasPrefix(launch.Dir, "/") {
 		return nil, keeper.BadLaunchf("its directory, %q, is not an absolute path", launch.Dir)

@@ -19,7 +19,7 @@ func (a *Agent) monitor() probes.Port {
 	}
 	return probes.OnNode(a.credentials, map[string]func() bool{
 		"manager": locked(func() bool { return a.reports != nil }),
-		"keeper":  locked(func() bool { return a.keeper.client != nil }),
+		"keeper":  a.keeper.connected,
 		"node":    locked(func() bool { return a.status().GetUnhealthy() == "" }),
 	}, a.sample)
 }

@@ -1,4 +1,4 @@
-package nodeagent
+package logs
 
 import (
 	"context"
@@ -18,78 +18,80 @@ import (
 
 const (
 	// A round takes no more logs than could each have this much of its allowance.
-	leastCopy    = 512
-	copyPatience = 30 * time.Second
+	leastCopy   = 512
+	copyTimeout = 30 * time.Second
 )
 
 // copied says what the leader has of a stream: all before whole, and from from to to.
 type copied struct{ whole, from, to int64 }
 
-// copyLogs sends the leader what containers print, so that it outlives the node. The leader sets the pace.
-// A node where nothing is printed sends nothing.
-func (a *Agent) copyLogs() {
+// Copy sends the leader what containers print, so that it outlives the node. The leader sets the pace.
+// A node where nothing is printed sends nothing. leader says which that is, and whether the node is attached to it.
+func (s *Store) Copy(ctx context.Context, managers *rpc.Managers, leader func() (epoch int64, attached bool)) {
 	allowance := &pb.LogAllowance{PauseMs: 1000, Bytes: 128 << 10}
-	for epoch, failing := int64(0), false; pause.For(a.life, time.Duration(allowance.GetPauseMs())*time.Millisecond); {
-		round := copyRound{agent: a, dirs: logDirs{}, copies: map[*application]*pb.LogCopy{}}
-		if epoch = round.begin(epoch, int(allowance.GetBytes()/leastCopy)); len(round.streams) == 0 {
+	for epoch, failing := int64(0), false; pause.For(ctx, time.Duration(allowance.GetPauseMs())*time.Millisecond); {
+		round := copyRound{store: s, dirs: openDirs{}, copies: map[*Application]*pb.LogCopy{}}
+		current, attached := leader()
+		if !attached {
 			continue
 		}
-		next, err := round.send(allowance.GetBytes())
+		round.begin(current != epoch, int(allowance.GetBytes()/leastCopy))
+		if epoch = current; len(round.streams) == 0 {
+			continue
+		}
+		next, err := round.send(ctx, managers, allowance.GetBytes())
 		if round.end(err == nil); err == nil {
 			allowance = next
-		} else if !failing && a.life.Err() == nil {
-			a.log.Warn("can't copy containers' output to the leader", zap.Error(err))
+		} else if !failing && ctx.Err() == nil {
+			s.cfg.Log.Warn("can't copy containers' output to the leader", zap.Error(err))
 		}
 		failing = err != nil
 	}
 }
 
 type copyRound struct {
-	agent   *Agent
+	store   *Store
 	streams []*copyingStream
-	dirs    logDirs
-	copies  map[*application]*pb.LogCopy
+	dirs    openDirs
+	copies  map[*Application]*pb.LogCopy
 }
 
 type copyingStream struct {
-	app    *application
 	log    *containerLog
 	stream int
 	copied
 	end int64
 }
 
-// begin takes up to most of the logs that the leader lacks a part of, and returns that leader's epoch.
-func (r *copyRound) begin(epoch int64, most int) int64 {
-	a := r.agent
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	// A copy stays with the leader that took it.
-	if epoch != a.epoch {
-		for _, app := range a.applications {
+// begin takes up to most of the logs that the leader lacks a part of. A copy stays with the leader that took it, so a new one gets all anew.
+func (r *copyRound) begin(anew bool, most int) {
+	s := r.store
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if anew {
+		for app := range s.live {
 			for _, log := range app.logs {
-				log.copied, a.uncopied[log] = [output.Streams]copied{}, app
+				log.copied, s.uncopied[log] = [output.Streams]copied{}, true
 			}
 		}
 	}
-	for log, app := range a.uncopied {
-		switch {
-		case app.complete:
-			delete(a.uncopied, log)
-		case a.reports != nil && len(r.streams) < most*output.Streams:
-			delete(a.uncopied, log)
+	for log := range s.uncopied {
+		switch app := log.app; {
+		case app.closed:
+			delete(s.uncopied, log)
+		case len(r.streams) < most*output.Streams:
+			delete(s.uncopied, log)
 			for stream := range output.Streams {
-				r.streams = append(r.streams, &copyingStream{app: app, log: log, stream: stream, copied: log.copied[stream]})
+				r.streams = append(r.streams, &copyingStream{log: log, stream: stream, copied: log.copied[stream]})
 			}
-			r.copies[app] = &pb.LogCopy{Application: app.id, Cap: int64(a.cfg.Containers.LogCap) * int64(len(app.logs))}
+			r.copies[app] = &pb.LogCopy{Application: app.id, Cap: s.cfg.ContainerCap * int64(len(app.logs))}
 		}
 	}
-	return a.epoch
 }
 
 // send shares the allowance among the streams. Their newest bytes come first, since those say why a node died.
 // What is left of it goes to fill the gaps that bursts have left.
-func (r *copyRound) send(allowance int64) (*pb.LogAllowance, error) {
+func (r *copyRound) send(ctx context.Context, managers *rpc.Managers, allowance int64) (*pb.LogAllowance, error) {
 	for _, s := range r.streams {
 		r.measure(s)
 	}
@@ -109,9 +111,9 @@ func (r *copyRound) send(allowance int64) (*pb.LogAllowance, error) {
 	}
 	r.dirs.close()
 	request := &pb.LogCopies{Copies: slices.Collect(maps.Values(r.copies))}
-	ctx, cancel := context.WithTimeout(r.agent.life, copyPatience)
+	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
 	defer cancel()
-	return rpc.Call(ctx, r.agent.managers, rpc.Forever, func(connection *grpc.ClientConn) (*pb.LogAllowance, error) {
+	return rpc.Call(ctx, managers, rpc.Forever, func(connection *grpc.ClientConn) (*pb.LogAllowance, error) {
 		return pb.NewBlobsClient(connection).CopyLogs(ctx, request)
 	})
 }
@@ -119,8 +121,8 @@ func (r *copyRound) send(allowance int64) (*pb.LogAllowance, error) {
 // measure finds a stream's end, and gives up on what the log cap has dropped. One that can't be read has nothing new.
 func (r *copyRound) measure(s *copyingStream) {
 	var start int64
-	if dir, err := r.dirs.open(s.log.disk, s.app.id); err == nil {
-		start, s.end, _ = output.Extent(dir, output.Name(s.log.Container, s.stream))
+	if dir, err := r.dirs.of(s.log); err == nil {
+		start, s.end, _ = output.Extent(dir, output.Name(s.log.ID, s.stream))
 	}
 	s.copied, s.end = copied{max(s.whole, start), max(s.from, start), max(s.to, start)}, max(s.end, s.to)
 }
@@ -135,10 +137,10 @@ func (r *copyRound) share(allowance int64, want func(*copyingStream) int64) int6
 
 // add puts in the copy what can still be read of a stream between two offsets, and returns how far apart they are.
 func (r *copyRound) add(s *copyingStream, from, to int64) int64 {
-	dir, err := r.dirs.open(s.log.disk, s.app.id)
-	for at, into := from, r.copies[s.app]; at < to && err == nil; {
-		chunk := r.agent.logChunk(s.log, s.stream)
-		chunk.Data, chunk.Offset, err = output.Read(dir, output.Name(s.log.Container, s.stream), at, int(min(to-at, logbundle.MaxChunk)))
+	dir, err := r.dirs.of(s.log)
+	for at, into := from, r.copies[s.log.app]; at < to && err == nil; {
+		chunk := s.log.chunk(s.stream)
+		chunk.Data, chunk.Offset, err = output.Read(dir, output.Name(s.log.ID, s.stream), at, int(min(to-at, logbundle.MaxChunk)))
 		if err != nil || len(chunk.GetData()) == 0 {
 			break
 		}
@@ -150,14 +152,14 @@ func (r *copyRound) add(s *copyingStream, from, to int64) int64 {
 
 // end records what the leader now has, and leaves the rest for the next round.
 func (r *copyRound) end(taken bool) {
-	r.agent.mu.Lock()
-	defer r.agent.mu.Unlock()
+	r.store.mu.Lock()
+	defer r.store.mu.Unlock()
 	for _, s := range r.streams {
 		if taken {
 			s.log.copied[s.stream] = s.copied
 		}
 		if !taken || s.whole < s.to {
-			r.agent.uncopied[s.log] = s.app
+			r.store.uncopied[s.log] = true
 		}
 	}
 }

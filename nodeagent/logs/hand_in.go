@@ -1,0 +1,63 @@
+package logs
+
+import (
+	"context"
+	"errors"
+	"io"
+	"time"
+
+	"go.uber.org/zap"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bobbin/bobbin/internal/logbundle"
+	"github.com/bobbin/bobbin/internal/pause"
+	"github.com/bobbin/bobbin/internal/rpc"
+	pb "github.com/bobbin/bobbin/proto"
+)
+
+// handInTimeout is how long logs wait for managers that refuse them.
+const handInTimeout = time.Hour
+
+// HandIn gives the managers the logs of an application that has been closed. It reports false if ctx ended first.
+func (app *Application) HandIn(ctx context.Context, managers *rpc.Managers) bool {
+	for since := time.Now(); len(app.snapshot()) > 0; {
+		err := managers.Do(ctx, rpc.Forever, func(connection *grpc.ClientConn) error { return app.upload(ctx, connection) })
+		if err == nil || status.Code(err) == codes.NotFound {
+			break
+		}
+		if !pause.For(ctx, min(time.Second+time.Since(since)/2, time.Minute)) {
+			return false
+		}
+		app.store.cfg.Log.Warn("can't hand in logs", zap.String("application", app.id), zap.Error(err))
+		if time.Since(since) > handInTimeout {
+			break
+		}
+	}
+	return true
+}
+
+func (app *Application) upload(ctx context.Context, connection *grpc.ClientConn) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := pb.NewBlobsClient(connection).PutLogs(ctx)
+	if err != nil {
+		return err
+	}
+	if err := stream.Send(&pb.LogUpload{Application: app.id}); err != nil && !errors.Is(err, io.EOF) {
+		return err
+	}
+	err = app.Read(ctx, &pb.LogRequest{Application: app.id}, func(batch *pb.LogChunks) error {
+		bundle, err := logbundle.Append(nil, batch.GetChunks()...)
+		if err != nil {
+			return err
+		}
+		return stream.Send(&pb.LogUpload{Bundle: bundle})
+	})
+	// Send's EOF means that the answer has come early.
+	if err == nil || errors.Is(err, io.EOF) {
+		_, err = stream.CloseAndRecv()
+	}
+	return err
+}

@@ -13,17 +13,15 @@ import (
 
 	"github.com/bobbin/bobbin/internal/beneath"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
 const (
-	yarnScript    = "launch_container.sh"
-	yarnTokens    = "container_tokens"
-	yarnLogDir    = ".logs"
-	yarnEventsDir = ".spark-events"
-	// gpuScript is for Spark's discoveryScript. Its usual one lists all of a node's GPUs, granted or not.
-	gpuScript = "bobbin-gpus"
+	yarnScript = "launch_container.sh"
+	yarnTokens = "container_tokens"
+	yarnLogDir = ".logs"
 )
 
 var (
@@ -45,18 +43,17 @@ func (a *Agent) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, a
 	})
 	expand := strings.NewReplacer("<LOG_DIR>", logDir, "<CPS>", ":", "{{", "$", "}}", "").Replace
 
-	run := `exec "$BASH" -c "%s"`
-	if asked[yarnwire.EventsVariable] != "" && own["BOBBIN_CREDENTIALS"] != "" {
-		// The sender's input ends with the driver, which holds the pipe as its file 97. The container lasts until both have ended.
-		const sender = yarnEventsDir + "/.bobbin"
-		own[yarnwire.EventsVariable], launch.Links[sender] = dir+"/"+yarnEventsDir, a.binary
-		run = `{ "$BASH" -c "%s" 97>&1 >&98 98>&- | ` + sender + " " + yarnwire.EventsCommand + " " + yarnEventsDir + `; exit "${PIPESTATUS[0]}"; } 98>&1`
+	command := `"$BASH" -c "` + expand(string(bytes.Join(spec.GetCommand(), []byte(" ")))) + `"`
+	run := "exec " + command
+	if asked[spark.EventsVariable] != "" && own["BOBBIN_CREDENTIALS"] != "" {
+		own[spark.EventsVariable], launch.Links[spark.EventsSender] = dir+"/"+spark.EventsFolder, a.binary
+		run = spark.WithEventsSender(command)
 	}
 
 	var script bytes.Buffer
 	if granted := own["CUDA_VISIBLE_DEVICES"]; granted != "" {
-		launch.Files[gpuScript] = listGPUs(strings.Count(granted, ",") + 1)
-		script.WriteString("chmod u+x " + gpuScript + "\n")
+		launch.Files[spark.GPUScript] = spark.ListGPUs(strings.Count(granted, ",") + 1)
+		script.WriteString("chmod u+x " + spark.GPUScript + "\n")
 	}
 	exported := map[string]bool{}
 	// A value may use another variable, which must then come first.
@@ -79,7 +76,7 @@ func (a *Agent) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, a
 	if a.baseEnv["JAVA_HOME"] == "" {
 		own["JAVA_HOME"] = findJava(a.baseEnv["PATH"])
 	}
-	fmt.Fprintf(&script, run+"\n", expand(string(bytes.Join(spec.GetCommand(), []byte(" ")))))
+	script.WriteString(run + "\n")
 
 	// The second makes the folder that YARN gives for temporary files.
 	launch.Files[yarnScript], launch.Links["tmp/.keep"] = script.Bytes(), os.DevNull
@@ -97,15 +94,6 @@ func findJava(path string) string {
 	return ""
 }
 
-// listGPUs gives the addresses that CUDA does, which numbers the visible devices from 0.
-func listGPUs(count int) []byte {
-	addresses := make([]string, count)
-	for i := range addresses {
-		addresses[i] = fmt.Sprintf(`"%d"`, i)
-	}
-	return fmt.Appendf(nil, "#!/bin/sh\necho '{\"name\": \"gpu\", \"addresses\": [%s]}'\n", strings.Join(addresses, ", "))
-}
-
 // placeYarnSecrets gives an app master its own tokens, and the shuffle service the secret that Spark's executors prove.
 func placeYarnSecrets(c *container, launch *keeper.Launch, yarn *pb.YarnLaunch, master *pb.AttemptCredentials, disks []string) error {
 	launch.Files[yarnTokens] = yarn.GetTokens()
@@ -118,17 +106,17 @@ func placeYarnSecrets(c *container, launch *keeper.Launch, yarn *pb.YarnLaunch, 
 		tokens.Add(yarnwire.StagingToken(master.GetToken()))
 		launch.Files[yarnTokens] = tokens.Bytes()
 	}
-	secret := yarnwire.ShuffleSecret(yarn)
+	secret := spark.ShuffleSecret(yarn.GetServiceData())
 	if len(secret) == 0 {
 		return nil
 	}
-	if err := beneath.WriteFile(launch.Output.Root, launch.Output.Path, yarnwire.ShuffleUserFile, []byte(launch.User)); err != nil {
+	if err := beneath.WriteFile(launch.Output.Root, launch.Output.Path, spark.ShuffleUserFile, []byte(launch.User)); err != nil {
 		return err
 	}
 	// Each attempt has its own, which replaces the one before on every disk. Any one copy will do.
 	for _, disk := range disks {
 		place := appPlace(disk, c.app.id+"/shuffle")
-		if err := beneath.WriteFile(place.Root, place.Path, yarnwire.ShuffleSecretFile, secret); err != nil && disk == c.Disk {
+		if err := beneath.WriteFile(place.Root, place.Path, spark.ShuffleSecretFile, secret); err != nil && disk == c.Disk {
 			return err
 		}
 	}

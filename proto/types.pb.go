@@ -585,7 +585,9 @@ type LaunchSpec struct {
 	// Set for launches that came through YARN's protocols.
 	Yarn *YarnLaunch `protobuf:"bytes,9,opt,name=yarn,proto3" json:"yarn,omitempty"`
 	// Settings and secrets with which `files` are fetched from remote storage.
-	Storage       map[string]string `protobuf:"bytes,10,rep,name=storage,proto3" json:"storage,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Storage map[string]string `protobuf:"bytes,10,rep,name=storage,proto3" json:"storage,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// For an app master: a line to add to the diagnostics if it fails by its own fault, such as where its error is.
+	FailureHint   string `protobuf:"bytes,11,opt,name=failure_hint,json=failureHint,proto3" json:"failure_hint,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -688,6 +690,13 @@ func (x *LaunchSpec) GetStorage() map[string]string {
 		return x.Storage
 	}
 	return nil
+}
+
+func (x *LaunchSpec) GetFailureHint() string {
+	if x != nil {
+		return x.FailureHint
+	}
+	return ""
 }
 
 type YarnLaunch struct {
@@ -1451,7 +1460,7 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12#\n" +
 	"\ragent_address\x18\x02 \x01(\tR\fagentAddress\x12'\n" +
 	"\x0fshuffle_address\x18\x03 \x01(\tR\x0eshuffleAddress\x12\x12\n" +
-	"\x04rack\x18\x05 \x01(\tR\x04rack\"\xaf\x03\n" +
+	"\x04rack\x18\x05 \x01(\tR\x04rack\"\xd2\x03\n" +
 	"\n" +
 	"LaunchSpec\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\fR\acommand\x12\x10\n" +
@@ -1465,7 +1474,8 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\x0ememory_setting\x18\b \x01(\tR\rmemorySetting\x12&\n" +
 	"\x04yarn\x18\t \x01(\v2\x12.bobbin.YarnLaunchR\x04yarn\x129\n" +
 	"\astorage\x18\n" +
-	" \x03(\v2\x1f.bobbin.LaunchSpec.StorageEntryR\astorage\x1a:\n" +
+	" \x03(\v2\x1f.bobbin.LaunchSpec.StorageEntryR\astorage\x12!\n" +
+	"\ffailure_hint\x18\v \x01(\tR\vfailureHint\x1a:\n" +
 	"\fStorageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x01\n" +

@@ -15,7 +15,7 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
-	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/internal/spark/sparkenv"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -82,7 +82,7 @@ func printEnv(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	setup.EventsSender = []string{yarnwire.EventsCommand, "--profile=" + profilePath}
+	setup.EventsSender = []string{spark.EventsCommand, "--profile=" + profilePath}
 	setup.DriverWatcher = []string{watchDriverCommand, "--profile=" + profilePath}
 	flags := sparkSetupArgs(c)
 	setup.Renewal = append([]string{"env", "--profile=" + setup.Profile}, flags...)

@@ -9,13 +9,13 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bobbin/bobbin/client"
-	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/internal/spark/sparkdriver"
 )
 
 func init() {
 	register("", &cli.Command{
-		Name: yarnwire.EventsCommand, Hidden: true, Usage: "Send on the event logs that Spark writes in a folder, until standard input ends",
+		Name: spark.EventsCommand, Hidden: true, Usage: "Send on the event logs that Spark writes in a folder, until standard input ends",
 		ArgsUsage: "DIR", Flags: []cli.Flag{profileFlag()}, Action: sendSparkEvents,
 	})
 }

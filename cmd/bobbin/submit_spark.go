@@ -181,7 +181,7 @@ func runSparkSubmit(c *cli.Context, setup sparkenv.Environment, profile client.P
 	if err := os.Mkdir(events, 0o700); err != nil {
 		return err
 	}
-	env[yarnwire.EventsVariable] = events
+	env[spark.EventsVariable] = events
 	finish := sparkdriver.SendEvents(events, cluster.Applications)
 	defer func() {
 		if err := finish(); err != nil {

@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/rpc"
+	"github.com/bobbin/bobbin/internal/spark"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 )
@@ -55,6 +56,8 @@ func (d door) start(ctx context.Context, request *yarn.StartContainers) (*yarn.S
 		if err != nil {
 			return nil, err
 		}
+		role := spark.RoleOf(one.Launch.GetCommand())
+		spec.Label, spec.MemorySetting = role.Label, role.MemorySetting
 		text, err := d.core.Start(ctx, caller, ticket, spec)
 		switch id := yarnwire.ContainerID(text); {
 		case err == nil:

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/cluster"
@@ -70,7 +70,7 @@ func outdatedShuffleServices(ctx context.Context, nodes iter.Seq[cluster.NodeVie
 	var mu sync.Mutex
 	for node := range nodes {
 		probes.Go(func() error {
-			if yarnwire.RefusesEncryption(ctx, node.Endpoint.GetShuffleAddress(), timeout) {
+			if spark.RefusesEncryption(ctx, node.Endpoint.GetShuffleAddress(), timeout) {
 				mu.Lock()
 				defer mu.Unlock()
 				outdated = append(outdated, "the shuffle service of "+node.Name+" runs an earlier release; restart it")

@@ -11,7 +11,6 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/resource"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/internal/abridge"
@@ -178,8 +177,8 @@ func (a *application) endAttempt(exit *pb.Exit) {
 	c, current := a.cluster, a.currentAttempt()
 	exit = asStopped(current, exit)
 	why := masterFailure(current, exit)
-	if a.submission.Master.GetYarn() != nil && exit.OwnFault() {
-		why += "\n" + yarnwire.TracebackHint(a.id)
+	if hint := a.submission.Master.GetFailureHint(); hint != "" && exit.OwnFault() {
+		why += "\n" + hint
 	}
 	current.Exit = withoutStderr(exit)
 	if exit.OwnFault() || exit.Succeeded() {

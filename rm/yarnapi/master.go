@@ -6,7 +6,6 @@ import (
 	"math"
 	"net"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/spark"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/rm/api"
@@ -27,7 +27,7 @@ const (
 	// An app master's session ends after masterSilence, as in YARN, or hungUpSilence after its connection closed.
 	masterSilence = 10 * time.Minute
 	hungUpSilence = 30 * time.Second
-	// maxHold is how long allocate waits for news while asks are unmet. Spark can't change its asks meanwhile.
+	// maxHold is how long allocate waits for news while asks are unmet. An app master can't change its asks meanwhile.
 	maxHold = 250 * time.Millisecond
 	// An app master releases a container once, and a new leader can't act on that until the container's node has
 	// reported. So releases are repeated in the first part of a session.
@@ -119,9 +119,8 @@ func (d *door) drop(key cluster.Attempt, m *master) {
 func (d *door) finish(ctx context.Context, request *yarn.Finish) (*yarn.Done, error) {
 	ipc.HangUp(ctx)
 	finish := &pb.FinishAttempt{State: pb.Application_FAILED, Diagnostics: request.Diagnostics}
-	// This is all that Spark says of a Python driver that raised.
-	if key, err := identity.Attempt(ctx); err == nil && strings.HasPrefix(finish.Diagnostics, "User application exited with") {
-		finish.Diagnostics += "\n" + yarnwire.TracebackHint(key.Application)
+	if key, err := identity.Attempt(ctx); err == nil {
+		finish.Diagnostics = spark.ExplainFinish(key.Application, finish.Diagnostics)
 	}
 	switch request.Status { //nolint:exhaustive // The rest are failures.
 	case yarn.FinalStatus_FINAL_SUCCEEDED:

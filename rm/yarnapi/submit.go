@@ -4,11 +4,13 @@ import (
 	"cmp"
 	"context"
 	"math"
-	"slices"
 	"strings"
+
+	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/spark"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/rm/cluster"
@@ -17,8 +19,6 @@ import (
 
 const (
 	defaultAttempts = 2
-	// atMostOnceVariable is in the app master's environment, since YARN's submission has no settings.
-	atMostOnceVariable = "BOBBIN_AT_MOST_ONCE"
 	// labelSetting keeps the application's label expression, which holds for asks that have none.
 	labelSetting = "yarn.nodeLabelExpression"
 )
@@ -51,12 +51,12 @@ func (d *door) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, e
 		_, err := d.apps.Submit(ctx, out)
 		return &yarn.Empty{}, err
 	}
-	switch value := in.GetMaster().GetEnv()[atMostOnceVariable]; strings.ToLower(strings.TrimSpace(value)) {
+	switch value := in.GetMaster().GetEnv()[yarnwire.AtMostOnceVariable]; strings.ToLower(strings.TrimSpace(value)) {
 	case "true":
 		out.AtMostOnce, out.MaxAttempts = true, cmp.Or(in.GetMaxAttempts(), 1)
 	case "", "false":
 	default:
-		return nil, ipc.Refused.Errorf("the app master's %s is %q; it must be true or false", atMostOnceVariable, value)
+		return nil, ipc.Refused.Errorf("the app master's %s is %q; it must be true or false", yarnwire.AtMostOnceVariable, value)
 	}
 	if label := in.GetLabel(); label != "" {
 		out.Conf = map[string]string{labelSetting: label}
@@ -64,12 +64,13 @@ func (d *door) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, e
 	for _, timeout := range in.GetTimeouts() {
 		out.TimeLimitMs = min(max(timeout.Seconds, 0), math.MaxInt32) * 1000
 	}
+	out.Driver, out.Engine = in.GetMaster().GetEnv()[yarnwire.DriverVariable], in.GetMaster().GetEnv()[yarnwire.EngineVariable]
 	staged, err := d.keepStaged(ctx, out, in.GetMaster())
 	if err == nil && !in.GetUnmanaged() {
 		err = addMaster(out, in, staged)
 	}
 	if err == nil {
-		err = d.addClientSettings(ctx, out, in.GetMaster())
+		err = d.addSecrets(ctx, out, in.GetMaster())
 	}
 	if err == nil {
 		_, err = d.apps.Submit(ctx, out)
@@ -81,10 +82,10 @@ func (d *door) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, e
 }
 
 func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string) (err error) {
-	size := in.GetResource()
+	size, role := in.GetResource(), spark.RoleOf(in.GetMaster().GetCommand())
 	for _, ask := range in.GetMasterAsks() {
 		if ask.Label != "" {
-			return ipc.InvalidResource.Errorf("bobbin places no app master by label; unset spark.yarn.am.nodeLabelExpression")
+			return ipc.InvalidResource.Errorf("bobbin places no app master by label; unset %s", cmp.Or(role.NodeLabelSetting, "its node label expression"))
 		}
 		size = cmp.Or(ask.Resource, size)
 	}
@@ -92,9 +93,10 @@ func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string
 	if out.Master, err = yarnwire.LaunchSpec(in.GetMaster(), staged); err != nil {
 		return err
 	}
-	out.Master.Label = "app master"
-	if slices.Contains(in.GetMaster().GetCommand(), "org.apache.spark.deploy.yarn.ApplicationMaster") {
-		out.Master.Label, out.Master.MemorySetting = "driver", "spark.driver.memoryOverhead"
+	out.Master.Label, out.Master.MemorySetting = cmp.Or(role.Label, "app master"), role.MemorySetting
+	out.Master.FailureHint = role.FailureHint(out.Application)
+	if role.Driver {
+		out.Driver = "" // The process that is watched only submits.
 	}
 	return nil
 }
@@ -108,4 +110,27 @@ func labelsOf(expression string) map[string]string {
 		return map[string]string{key: value}
 	}
 	return map[string]string{"partition": expression}
+}
+
+// addSecrets opens what bobbin's client sealed in the app master's environment. out has its Master by now, if any.
+func (d *door) addSecrets(ctx context.Context, out *pb.Submission, launch *yarn.Launch) error {
+	sealed := launch.GetEnv()[yarnwire.SecretsVariable]
+	if sealed == "" {
+		return nil
+	}
+	secrets, err := d.Callers.Unseal(ctx, sealed)
+	if err != nil {
+		return err
+	}
+	// Containers have no files but those that the submission names, and most often all of those are staged here.
+	if !yarnwire.FetchesFromStorage(launch) {
+		secrets.Storage = nil
+	}
+	if out.Master != nil {
+		yarnwire.AddSecrets(out.Master, secrets.Storage, secrets.MasterEnv)
+	}
+	if secrets.MasterEnv = nil; proto.Size(secrets) > 0 {
+		out.Secrets = secrets
+	}
+	return nil
 }

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/beneath"
-	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/internal/spark"
 )
 
 const (
@@ -83,7 +83,7 @@ func (a *application) secret() ([]byte, error) {
 	if _, err := ids.ParseApplication(a.id); err != nil {
 		return nil, err
 	}
-	secret, err := a.readRecord(yarnwire.ShuffleSecretFile, maxSecret)
+	secret, err := a.readRecord(spark.ShuffleSecretFile, maxSecret)
 	if err != nil || len(secret) == 0 {
 		return nil, fmt.Errorf("no executor of %s has brought its secret to this node", a.id)
 	}
@@ -93,7 +93,7 @@ func (a *application) secret() ([]byte, error) {
 // user is the application's, or its id if an older agent started it.
 func (a *application) user() string {
 	for _, disk := range a.disks {
-		if name, _ := os.ReadFile(filepath.Join(disk, "logs", a.id, yarnwire.ShuffleUserFile)); len(name) > 0 {
+		if name, _ := os.ReadFile(filepath.Join(disk, "logs", a.id, spark.ShuffleUserFile)); len(name) > 0 {
 			return string(name)
 		}
 	}

@@ -17,7 +17,7 @@ import (
 	"testing/iotest"
 	"time"
 
-	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/test/must"
 )
 
@@ -107,7 +107,7 @@ func TestAMessageOfAnySizeIsReadWholeOrNotAtAll(t *testing.T) {
 
 func TestTheNewestSecretCounts(t *testing.T) {
 	disks, secret := []string{newDisk(t), newDisk(t), t.TempDir()}, []byte("a later attempt's")
-	path := filepath.Join(disks[1], "apps", mine, "shuffle", yarnwire.ShuffleSecretFile)
+	path := filepath.Join(disks[1], "apps", mine, "shuffle", spark.ShuffleSecretFile)
 	must.Do(os.WriteFile(path, secret, 0o600))
 	must.Do(os.Chtimes(path, time.Time{}, time.Now().Add(time.Minute)))
 	must.Do(dial(t, disks...).signIn(mine, secret))

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/internal/hadoop/sasl"
-	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/test/must"
 )
 
@@ -30,9 +30,9 @@ func newDisk(t testing.TB) string {
 	disk := t.TempDir()
 	for _, app := range []string{mine, theirs} {
 		for name, content := range map[string][]byte{
-			"shuffle/" + yarnwire.ShuffleSecretFile: secretOf(app),
-			"blocks/0c/shuffle_0_0_0.data":          []byte("ab" + "cde" + large),
-			"blocks/30/shuffle_0_0_0.index":         appendInt64(appendInt64(appendInt64(appendInt64(nil, 0), 2), 5), 5+int64(len(large))),
+			"shuffle/" + spark.ShuffleSecretFile: secretOf(app),
+			"blocks/0c/shuffle_0_0_0.data":       []byte("ab" + "cde" + large),
+			"blocks/30/shuffle_0_0_0.index":      appendInt64(appendInt64(appendInt64(appendInt64(nil, 0), 2), 5), 5+int64(len(large))),
 		} {
 			path := filepath.Join(disk, "apps", app, name)
 			must.Do(errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, content, 0o600)))
@@ -133,7 +133,7 @@ func TestBlocksAreServedByAnotherProcessThanTookTheRegistration(t *testing.T) {
 	if dirs := must.Get(c.call(callLocalDirs, mine, appendStrings(nil, []string{"1"}))); !bytes.HasSuffix(dirs, []byte(dir)) {
 		t.Errorf("the folders are %q", dirs)
 	}
-	names := []string{"shuffle_0_0_0.data", "../../shuffle/" + yarnwire.ShuffleSecretFile}
+	names := []string{"shuffle_0_0_0.data", "../../shuffle/" + spark.ShuffleSecretFile}
 	if removed := must.Get(c.call(callRemove, mine, appendStrings(appendString(nil, "1"), names))); removed[4] != 1 {
 		t.Errorf("%d files were removed", removed[4])
 	}

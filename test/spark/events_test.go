@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/must"
@@ -77,8 +78,8 @@ func TestADriversContainerSendsItsEventLog(t *testing.T) {
 	c := cluster.Start(t)
 	u := userOf(t, c.Shell)
 	id, sample := u.newID(), cluster.Root("internal/spark/sparklog/testdata/spark-4.1.jsonl")
-	launch := u.stage(id, fmt.Sprintf("echo printed; cp %s $%s/%s_1.inprogress; exit 7", sample, yarnwire.EventsVariable, yarnwire.ApplicationText(id)))
-	launch.Env = map[string]string{yarnwire.EventsVariable: "wanted"}
+	launch := u.stage(id, fmt.Sprintf("echo printed; cp %s $%s/%s_1.inprogress; exit 7", sample, spark.EventsVariable, yarnwire.ApplicationText(id)))
+	launch.Env = map[string]string{spark.EventsVariable: "wanted"}
 	call(u.caller, "submitApplication", &yarn.Submit{Submission: &yarn.Submission{Id: id, Master: launch, Resource: small, MaxAttempts: 1}}, new(yarn.Empty))
 	app := c.AwaitApp(yarnwire.ApplicationText(id), "fails", func(app cluster.Application) bool { return app.State == "FAILED" })
 	if wholeStages(c.Shell, app.ID) == 0 {

@@ -22,6 +22,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/sasl"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/spark"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/test/cluster"
@@ -31,7 +32,7 @@ import (
 func withPrefix(settings map[string]string, prefix string) map[string]string {
 	env := map[string]string{}
 	for key, value := range settings {
-		if name, ok := strings.CutPrefix(key, prefix); ok && name != yarnwire.EventsVariable {
+		if name, ok := strings.CutPrefix(key, prefix); ok && name != spark.EventsVariable {
 			env[name] = value
 		}
 	}
@@ -183,7 +184,7 @@ func TestEachAttemptsShuffleSecretReplacesTheLastOnEveryDisk(t *testing.T) {
 	for attempt := 1; attempt <= 3; attempt++ {
 		m, pid := u.takeOver(id, dir)
 		secret := fmt.Sprint("secret of attempt ", attempt)
-		m.launch = &yarn.Launch{Command: []string{"true"}, ServiceData: map[string][]byte{yarnwire.ShuffleService: []byte(secret)}}
+		m.launch = &yarn.Launch{Command: []string{"true"}, ServiceData: map[string][]byte{spark.ShuffleService: []byte(secret)}}
 		container := m.grant()
 		m.start(m.node(container), container)
 		m.awaitExit()

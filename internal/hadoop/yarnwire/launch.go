@@ -1,8 +1,6 @@
 package yarnwire
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net"
@@ -24,13 +22,14 @@ const (
 	StagingURL = StagingScheme + "://" + StagingHost
 	// BlobFolder has each of the caller's blobs as HASH/ANY-NAME.
 	BlobFolder = "/blobs/"
+)
 
+// YARN's submission has no settings, so a client of any framework gives bobbin's own as variables.
+const (
 	// ProxyUserVariable, in an app master's environment, names the user for whom a service account submits.
 	ProxyUserVariable = "BOBBIN_PROXY_USER"
-	// EventsVariable names the folder in which a driver writes its event log, and EventsCommand is the command of bobbin's
-	// that sends it on. An app master's launch that has the variable, with any value, gets both from its node.
-	EventsVariable = "BOBBIN_SPARK_EVENTS"
-	EventsCommand  = "spark-events"
+	// AtMostOnceVariable, in an app master's environment, sets Submission.AtMostOnce.
+	AtMostOnceVariable = "BOBBIN_AT_MOST_ONCE"
 	// DriverVariable, in an app master's environment, names a driver that bobbin's client watches and reports on.
 	DriverVariable = "BOBBIN_DRIVER"
 	// EngineVariable, in an app master's environment, has the text for Application.Engine.
@@ -40,13 +39,6 @@ const (
 	// StorageVariable does for LaunchSecrets.Storage until an upgrade is finalised: it is in each launch's environment,
 	// as a URL's query. Spark hides a variable with such a name in its logs and pages.
 	StorageVariable = "BOBBIN_STORAGE_SECRETS"
-
-	// ShuffleService is the key of Spark's secret in a launch's service data.
-	ShuffleService = "spark_shuffle"
-	// ShuffleSecretFile, in the application's shuffle folder, is where the agent leaves that for the shuffle service.
-	ShuffleSecretFile = "spark-secret"
-	// ShuffleUserFile names the user who pays for its connections. It is in the log folder, which the job can't write to.
-	ShuffleUserFile = "user"
 )
 
 // LaunchSpec translates a launch. Files in the staging area become the blobs that staged has for their paths.
@@ -60,9 +52,6 @@ func LaunchSpec(launch *yarn.Launch, staged map[string]string) (*pb.LaunchSpec, 
 	spec := &pb.LaunchSpec{Yarn: &pb.YarnLaunch{Tokens: credentials.Bytes(), ServiceData: launch.GetServiceData()}}
 	for _, word := range launch.GetCommand() {
 		spec.Command = append(spec.Command, []byte(word))
-	}
-	if at := slices.Index(launch.GetCommand(), "--executor-id"); at >= 0 && at+1 < len(launch.Command) {
-		spec.Label, spec.MemorySetting = "executor "+launch.Command[at+1], "spark.executor.memoryOverhead"
 	}
 	for _, name := range slices.Sorted(maps.Keys(launch.GetEnv())) {
 		if name != StorageVariable && name != SecretsVariable {
@@ -104,22 +93,6 @@ func AddSecrets(spec *pb.LaunchSpec, storage, env map[string]string) {
 	for name, value := range env {
 		spec.Env = slices.Insert(spec.Env, 0, []byte(name+"="+value))
 	}
-}
-
-// TracebackHint ends the report of a driver that failed, whose standard error has only Java's side of the story.
-func TracebackHint(application string) string {
-	return "A Python driver's traceback is in its standard output: bobbin app logs " + application + " --driver --stream stdout"
-}
-
-// ShuffleSecret returns what a launch brings for the shuffle service, if anything.
-func ShuffleSecret(launch *pb.YarnLaunch) []byte {
-	data := launch.GetServiceData()[ShuffleService]
-	// With spark.yarn.shuffle.server.recovery.disabled, Spark wraps it.
-	var wrapped struct{ Secret string }
-	if bytes.HasPrefix(data, []byte("{")) && json.Unmarshal(data, &wrapped) == nil {
-		return []byte(wrapped.Secret)
-	}
-	return data
 }
 
 // StagedPath returns the path of a file that is in the staging area.

@@ -70,7 +70,7 @@ func (e Environment) addSparkSettings(conf folder, sites properties, staging boo
 	if err := e.hideSecrets(theirs, sites); err != nil {
 		return err
 	}
-	needed := properties{"spark.authenticate": "true", "spark.shuffle.service.port": e.ShufflePort, "spark.shuffle.service.name": yarnwire.ShuffleService}
+	needed := properties{"spark.authenticate": "true", "spark.shuffle.service.port": e.ShufflePort, "spark.shuffle.service.name": spark.ShuffleService}
 	suggested, encryption, start := e.suggestions(theirs, staging), e.encryption(theirs), e.startUp(theirs, staging)
 	conf[envFile] = e.envFile(conf[envFile], theirs, start)
 	if conf[defaultsFile], err = formatDefaults(suggested, encryption, start.settings, theirs, needed); err != nil {
@@ -136,9 +136,9 @@ func (e Environment) suggestions(theirs properties, staging bool) properties {
 	}
 	if logsEventsForUs(theirs) {
 		maps.Copy(settings, properties{
-			"spark.eventLog.enabled": "true", "spark.eventLog.dir": "${env:" + yarnwire.EventsVariable + "}",
-			spark.MasterEnvPrefix + yarnwire.EventsVariable: "wanted",
-			"spark.eventLog.compress":                       "false", "spark.eventLog.rolling.enabled": "false", "spark.eventLog.logBlockUpdates.enabled": "true",
+			"spark.eventLog.enabled": "true", "spark.eventLog.dir": "${env:" + spark.EventsVariable + "}",
+			spark.MasterEnvPrefix + spark.EventsVariable: "wanted",
+			"spark.eventLog.compress":                    "false", "spark.eventLog.rolling.enabled": "false", "spark.eventLog.logBlockUpdates.enabled": "true",
 		})
 	}
 	return settings

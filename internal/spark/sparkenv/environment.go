@@ -60,7 +60,7 @@ type Environment struct {
 	// Renewal, if set, is the arguments of Bobbin that write this again.
 	Renewal []string
 	// EventsSender is the arguments of Bobbin that, with a folder after them, run sparkdriver.SendEvents beside a driver on this machine.
-	// Without them the caller does that, and names the folder in yarnwire.EventsVariable.
+	// Without them the caller does that, and names the folder in spark.EventsVariable.
 	EventsSender []string
 	// DriverWatcher is the arguments of Bobbin that run a client-mode driver's JVM as a sparkdriver.Driver. Without them the caller does that.
 	DriverWatcher []string

@@ -26,7 +26,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/conf"
-	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/internal/storage/storagetest"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/shuffleservice/blocks"
@@ -87,7 +87,7 @@ func start(b testing.TB, loads ...load) service {
 		s.source.Address = node.GetEndpoint().GetShuffleAddress()
 		return s.source.Address != ""
 	})
-	put(filepath.Join(s.dir, "shuffle", yarnwire.ShuffleSecretFile), []byte(secret))
+	put(filepath.Join(s.dir, "shuffle", spark.ShuffleSecretFile), []byte(secret))
 	for _, l := range loads {
 		for m := range l.maps {
 			w, index := blocks.NewStore(s.dir).Create(blocks.Shuffle{ID: uint32(l.shuffle)}, blocks.Output{Map: uint32(m)}, 32<<20), make([]byte, 8)

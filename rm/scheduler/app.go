@@ -118,7 +118,7 @@ func (s *Scheduler) appsInOrder() []*App {
 // attach puts an application in a queue, and adds all that it holds to the totals there.
 func (s *Scheduler) attach(a *App, path string) {
 	leaf := s.queueAt(path)
-	s.ensurePlanted(leaf)
+	s.ensureInserted(leaf)
 	a.leaf, a.lane, a.byAge = leaf, s.laneFor(a, leaf), leaf.order == FIFO
 	a.rank.share, a.hasLost = 0, false
 	a.lane.adopt(&a.group)
@@ -139,13 +139,13 @@ func (s *Scheduler) attach(a *App, path string) {
 	for _, u := range a.totals[1:] {
 		u.add(&a.usage, 1)
 	}
-	a.countHolder(1)
+	a.countForUser(1)
 	s.refresh(&a.group)
 	s.setDeadline(a)
 	if a.waiting > 0 {
 		s.arrivals = append(s.arrivals, a)
 	}
-	s.stirred = true
+	s.changed = true
 }
 
 func (s *Scheduler) laneFor(a *App, leaf *queue) *lane {
@@ -181,16 +181,16 @@ func (s *Scheduler) userLimitFor(q *queue, user string) *userLimit {
 	return u
 }
 
-// detach undoes attach. The application loses its claims, which rested on its place in the tree.
+// detach undoes attach. The application loses its holds, which rested on its place in the tree.
 func (s *Scheduler) detach(a *App) {
 	for e := a.children.head(); e != nil; e = e.next() {
-		s.trimClaims(e.ask, 0)
+		s.trimHolds(e.ask, 0)
 	}
 	a.unpark()
 	for _, u := range a.totals[1:] {
 		u.add(&a.usage, -1)
 	}
-	a.countHolder(-1)
+	a.countForUser(-1)
 	s.loosenAll(a)
 	for q := a.leaf; q != nil; q = q.above {
 		if u := q.users[a.spec.User]; u != nil {

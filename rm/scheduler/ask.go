@@ -19,10 +19,10 @@ type ask struct {
 	app   *App
 	id    int64
 	class *class
-	// spec.Count is what is outstanding, claimed or not.
-	spec   Ask
-	claims []*claim
-	// promises counts the claims that preempt.
+	// spec.Count is what is outstanding, held or not.
+	spec  Ask
+	holds []*hold
+	// promises counts the holds that preempt.
 	promises int
 	// since is when the ask began to wait for its next container; Never until Schedule has seen it.
 	since time.Duration
@@ -37,16 +37,16 @@ type ask struct {
 // grants is how many more times the ask is to be served. A gang is served once.
 func (k *ask) grants() int { return k.spec.Count / k.class.members }
 
-// updateWants shows the ask in the tree while it has a grant left that no claim stands for.
+// updateWants shows the ask in the tree while it has a grant left that no hold stands for.
 func (k *ask) updateWants() {
-	wanted := k.app.running > 0 && k.grants() > len(k.claims)
+	wanted := k.app.running > 0 && k.grants() > len(k.holds)
 	if wanted == !k.wants.empty() {
 		return
 	}
 	if k.wants.clear(); wanted {
 		k.wants.add(k.class.id)
 	}
-	k.spread()
+	k.propagate()
 }
 
 // AddAsk changes the outstanding count of ask id by ask.Count, to no less than zero. The other fields replace the
@@ -126,12 +126,12 @@ func (s *Scheduler) putAsk(a *App, id int64, spec Ask, c *class) {
 		a.children.insert(&k.entry)
 		s.joinClass(c)
 	}
-	s.trimClaims(k, spec.Count/c.members)
+	s.trimHolds(k, spec.Count/c.members)
 	s.changeCount(k, spec.Count-k.spec.Count)
 	k.spec, k.largest = spec, max(k.largest, spec.Count)
 	a.children.update(&k.entry, rank{priority: spec.Priority, seq: k.rank.seq})
 	s.refresh(&a.group)
-	s.stirred = true
+	s.changed = true
 }
 
 // changeCount leaves it to the caller to refresh the application. An ask that reaches zero is gone.
@@ -151,7 +151,7 @@ func (s *Scheduler) changeCount(k *ask, by int) {
 
 func (s *Scheduler) removeAsk(k *ask) {
 	if k != nil {
-		s.trimClaims(k, 0)
+		s.trimHolds(k, 0)
 		s.changeCount(k, -k.spec.Count)
 		s.refresh(&k.app.group)
 	}

@@ -127,14 +127,14 @@ func (c Config) checkRule(rule Rule, children map[string][]string) error {
 // be kept. Percentages and amounts are summed apart, since how they compare depends on the cluster's size.
 func (c Config) promisedBy(path string, children map[string][]string) (Share, error) {
 	var below Share
-	var holders []string
+	var guaranteed []string
 	for _, child := range children[path] {
 		promised, err := c.promisedBy(child, children)
 		if err != nil {
 			return Share{}, err
 		}
 		if !promised.IsZero() {
-			holders = append(holders, fmt.Sprintf("%s (%v)", child, promised))
+			guaranteed = append(guaranteed, fmt.Sprintf("%s (%v)", child, promised))
 		}
 		below = Share{Percent: below.Percent + promised.Percent, Amount: below.Amount.Add(promised.Amount)}
 	}
@@ -145,7 +145,7 @@ func (c Config) promisedBy(path string, children map[string][]string) (Share, er
 	}{{"its own guarantee", q.Guaranteed}, {"its max", q.Max}, {"the cluster", Share{Percent: 100}}} {
 		if below.exceeds(bound.share) {
 			return Share{}, fmt.Errorf("queue %q: the guarantees below it add up to %v, more than %s (%v); lower one of %s",
-				path, below, bound.name, bound.share, someOf(holders))
+				path, below, bound.name, bound.share, someOf(guaranteed))
 		}
 	}
 	if q.Guaranteed.IsZero() {

@@ -66,15 +66,15 @@ type class struct {
 	amount resource.Amount
 	// The index's sets for the shape: room now, and room once victims are gone.
 	free, freeing []*nodeSet
-	claims        list.List // of *claim, oldest first
+	holds         list.List // of *hold, oldest first
 
 	reservations int
-	// A reservation that gets nowhere for patience is given up, and the class makes none until restUntil.
-	patience, restUntil time.Duration
+	// A reservation that gets nowhere for reservationTimeout is given up, and the class makes none until backoffUntil.
+	reservationTimeout, backoffUntil time.Duration
 
-	fitsRoster uint64 // the rosterVersion at which it last proved to fit
-	search     classSearch
-	survey     survey
+	fitsRoster  uint64 // the rosterVersion at which it last proved to fit
+	search      classSearch
+	nodeReasons nodeReasons
 }
 
 type classKey struct {

@@ -71,7 +71,7 @@ func (s *Scheduler) Recover(a *App, n *Node, spec ContainerSpec) *Container {
 	if a.waiting > 0 {
 		s.admit(a)
 	}
-	s.dropClaimsOn(n)
+	s.dropHoldsOn(n)
 	c := s.book(a, n, class, spec.AskID, spec.Started)
 	if spec.Gang {
 		if a.recoveredGangs == nil {
@@ -81,7 +81,7 @@ func (s *Scheduler) Recover(a *App, n *Node, spec ContainerSpec) *Container {
 		c.gang.members = append(c.gang.members, c)
 		a.recoveredGangs[spec.AskID] = c.gang
 	}
-	a.unsorted, s.stirred = true, true
+	a.unsorted, s.changed = true, true
 	s.refresh(&a.group)
 	return c
 }
@@ -125,7 +125,7 @@ func (s *Scheduler) Release(c *Container) {
 	if c.state == running {
 		a.unlink(c)
 	} else {
-		c.setDoomed(false)
+		c.setEvicting(false)
 	}
 	if c.eviction != nil && !s.setAside(c) {
 		s.setEvictionTimer(c.eviction, Never)
@@ -136,7 +136,7 @@ func (s *Scheduler) Release(c *Container) {
 	n.containers[c.at], moved.at = moved, c.at
 	n.containers[last], n.containers = nil, n.containers[:last]
 	if n.reservation != nil {
-		n.reservation.claim.progressed = true
+		n.reservation.hold.progressed = true
 	}
 	s.timers.cancel(c.deadline(), c.seq)
 	s.charge(c, -1)

@@ -127,14 +127,14 @@ func (s *Scheduler) deadlocked(a *App) bool {
 		return false
 	}
 	c := next.ask.class
-	if c.search.boxedInPass != s.pass.number {
-		c.search.boxedInPass, c.search.boxedIn = s.pass.number, s.boxedIn(c)
+	if c.search.checkedInPass != s.pass.number {
+		c.search.checkedInPass, c.search.blockedByMasters = s.pass.number, s.blockedByMasters(c)
 	}
-	return c.search.boxedIn
+	return c.search.blockedByMasters
 }
 
-// boxedIn reports whether app masters alone keep the class from fitting.
-func (s *Scheduler) boxedIn(c *class) bool {
+// blockedByMasters reports whether app masters alone keep the class from fitting.
+func (s *Scheduler) blockedByMasters(c *class) bool {
 	beside, without := 0, 0
 	for slot := range common(&c.selector.nodes, nil, 0) {
 		if n := s.nodes[slot]; n.usable {

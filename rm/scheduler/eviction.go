@@ -58,27 +58,27 @@ func (c *Container) withGang(state containerState) iter.Seq[*Container] {
 	}
 }
 
-// setDoomed takes the container's room out of the loads, or puts it back.
-func (c *Container) setDoomed(doomed bool) {
+// setEvicting takes the container's room out of the loads, or puts it back.
+func (c *Container) setEvicting(evicting bool) {
 	sign, n := -1, c.Node
-	if doomed {
+	if evicting {
 		sign, n.victims = 1, append(n.victims, c)
 	} else {
 		n.victims = without(n.victims, c)
 	}
-	n.doomed.add(&c.class.shape, sign)
+	n.evicting.add(&c.class.shape, sign)
 	for _, u := range c.App.totals {
 		u.load.add(&c.class.shape, -sign)
 	}
 }
 
-// undoomIfNeedless puts a warned container and its gang back in the loads if every promise can be kept without them.
-func (c *Container) undoomIfNeedless() bool {
+// spareIfNeedless puts a warned container and its gang back in the loads if every promise can be kept without them.
+func (c *Container) spareIfNeedless() bool {
 	if !c.Node.promised.isZero() && !c.class.shape.fitsIn(new(c.Node.prospect())) {
 		return false
 	}
 	for member := range c.withGang(warned) {
-		member.setDoomed(false)
+		member.setEvicting(false)
 	}
 	needed := slices.ContainsFunc(c.App.limits, func(l *limit) bool {
 		return l.capped && !l.totals.held.isZero() && !l.totals.load.fitsIn(&l.max)
@@ -89,20 +89,20 @@ func (c *Container) undoomIfNeedless() bool {
 	}
 	if needed {
 		for member := range c.withGang(warned) {
-			member.setDoomed(true)
+			member.setEvicting(true)
 		}
 	}
 	return !needed
 }
 
 // announce warns a container. One that was forewarned, or spared earlier in this call, just keeps its old deadline.
-func (s *Scheduler) announce(c *Container, why cause, claimant *App) {
+func (s *Scheduler) announce(c *Container, why cause, forApp *App) {
 	if c.eviction == nil {
 		c.eviction = &eviction{victim: c, killAt: s.now + c.App.leaf.grace, due: Never, seq: s.nextSeq()}
 		s.out.Warned = append(s.out.Warned, c)
 	}
 	e := c.eviction
-	e.cause, e.forID, e.forQueue = why, claimant.spec.ID, claimant.leaf.path
+	e.cause, e.forID, e.forQueue = why, forApp.spec.ID, forApp.leaf.path
 }
 
 func (s *Scheduler) setEvictionTimer(e *eviction, at time.Duration) {
@@ -112,11 +112,11 @@ func (s *Scheduler) setEvictionTimer(e *eviction, at time.Duration) {
 }
 
 // warn carries out a committed plan's choice of victim.
-func (s *Scheduler) warn(c *Container, why cause, claimant *App) {
-	s.announce(c, why, claimant)
+func (s *Scheduler) warn(c *Container, why cause, forApp *App) {
+	s.announce(c, why, forApp)
 	c.eviction.forewarned = false
 	s.setEvictionTimer(c.eviction, c.eviction.killAt)
-	claimant.rescued = claimant.rescued || why == forProgress
+	forApp.rescued = forApp.rescued || why == forProgress
 	c.App.madeWay = c.App.madeWay || why == forProgress
 	c.App.unlink(c)
 	s.roomChanged(c.Node)
@@ -130,7 +130,7 @@ func (s *Scheduler) spareNeedless(n *Node) {
 	victims := append(s.scratch.candidates[:0], n.victims...)
 	s.scratch.candidates = victims
 	for _, c := range slices.Backward(victims) {
-		if c.state != warned || !c.undoomIfNeedless() {
+		if c.state != warned || !c.spareIfNeedless() {
 			continue
 		}
 		for member := range c.withGang(warned) {
@@ -141,7 +141,7 @@ func (s *Scheduler) spareNeedless(n *Node) {
 			s.out.Spared = append(s.out.Spared, member)
 		}
 		s.refresh(&c.App.group)
-		s.stirred = true
+		s.changed = true
 	}
 }
 

@@ -24,7 +24,7 @@ func (s *Scheduler) forewarn(a *App, master *class) {
 	s.dropNeedlessVictims()
 	victims := slices.Clone(s.plan.victims)
 	s.undoVictims(0)
-	s.unholdPlan(k)
+	s.withdrawPlan(k)
 	for _, v := range victims {
 		if c := v.container; c.eviction == nil {
 			s.announce(c, v.cause, a)

@@ -3,7 +3,7 @@ package scheduler
 // usage is the totals of an application, or of all those under a queue or user.
 type usage struct {
 	used vector
-	// held is room kept by claims.
+	// held is room kept by holds.
 	held vector
 	// load is what used will be once the preemptions under way are done. Shares are measured by it.
 	load vector

@@ -13,9 +13,9 @@ type limit struct {
 
 	capped, capsMasters bool
 	max, maxMasters     vector
-	// gates are the groups that this limit has blocked classes in, and stalled the claims that wait only for it.
+	// gates are the groups that this limit has blocked classes in, and stalled the holds that wait only for it.
 	gates    []*group
-	stalled  []*claim
+	stalled  []*hold
 	loosened bool
 
 	maxRunning int
@@ -90,7 +90,7 @@ func (s *Scheduler) loosenAll(a *App) {
 	for _, l := range a.limits {
 		s.loosen(l)
 	}
-	s.stirred = true
+	s.changed = true
 }
 
 func (s *Scheduler) reviewLoosened() {
@@ -100,18 +100,18 @@ func (s *Scheduler) reviewLoosened() {
 			s.unblock(gate, l)
 			return gate.blocked.empty()
 		})
-		for _, cl := range l.stalled {
-			cl.stalledBy = nil
-			s.markDirty(cl.parts[0].node)
-			if !cl.ended {
-				s.openClass(cl.ask.class)
+		for _, h := range l.stalled {
+			h.stalledBy = nil
+			s.markDirty(h.parts[0].node)
+			if !h.ended {
+				s.openClass(h.ask.class)
 			}
 		}
 		l.stalled = nil
 		if l.vacated && len(l.parked) > 0 {
 			priority := l.parked[len(l.parked)-1].spec.Priority
 			s.admitParked(l, func(a *App) bool {
-				return l.of.order == Fair && a.spec.Priority == priority && l.of.holders.of(a.spec.User).running == 0
+				return l.of.order == Fair && a.spec.Priority == priority && l.of.byUser.of(a.spec.User).running == 0
 			})
 			s.admitParked(l, func(*App) bool { return true })
 		}
@@ -153,7 +153,7 @@ func (l *limit) keepsOut(a *App) bool {
 		return l.full()
 	}
 	user := a.spec.User
-	return l.of.keepsFrom(user, l.of.holders.of(user).running, l.totals.running, l.maxRunning) && l.of.config.limitsFor(user).MaxRunningApps == 0
+	return l.of.keepsFrom(user, l.of.byUser.of(user).running, l.totals.running, l.maxRunning) && l.of.config.limitsFor(user).MaxRunningApps == 0
 }
 
 func (a *App) fullLimit() *limit {
@@ -200,7 +200,7 @@ func (s *Scheduler) admit(a *App) {
 		k.updateWants()
 	}
 	s.refresh(&a.group)
-	s.stirred = true
+	s.changed = true
 	s.out.Admitted = append(s.out.Admitted, a)
 }
 

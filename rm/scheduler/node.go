@@ -14,9 +14,9 @@ type Node struct {
 	// usable is false while the node is unschedulable, or holds more than it has.
 	usable, dirty  bool
 	capacity, used vector
-	// promised is held for claims that preempt, and doomed is what their victims will give back.
-	promised, doomed vector
-	masters          vector
+	// promised is held for holds that preempt, and evicting is what their victims will give back.
+	promised, evicting vector
+	masters            vector
 	// setAside is free room that waits for a new application's first ask.
 	setAside vector
 	// mastersOf has each user's part of masters, and the room that is held for more of theirs.
@@ -112,7 +112,7 @@ func (s *Scheduler) listNode(n *Node, listed bool) {
 	sign := 1
 	if !listed {
 		sign = -1
-		s.dropClaimsOn(n)
+		s.dropHoldsOn(n)
 	}
 	if n.spec.Unschedulable == "" {
 		s.total.add(&n.capacity, sign)
@@ -127,8 +127,8 @@ func (s *Scheduler) listNode(n *Node, listed bool) {
 		s.racks[rack].put(n.slot, listed)
 	}
 	s.ordinary.put(n.slot, listed && !n.spec.Capacity.Special())
-	s.steady.put(n.slot, listed && !IsSpot(n.spec.Labels))
-	s.resized, s.nodesChanged, s.stirred = true, true, true
+	s.notSpot.put(n.slot, listed && !IsSpot(n.spec.Labels))
+	s.resized, s.nodesChanged, s.changed = true, true, true
 	s.rosterVersion++
 }
 
@@ -143,7 +143,7 @@ func (n *Node) unpromised() vector {
 // prospect is what unpromised will be once the victims are gone.
 func (n *Node) prospect() vector {
 	room := n.unpromised()
-	room.add(&n.doomed, 1)
+	room.add(&n.evicting, 1)
 	return room
 }
 
@@ -156,7 +156,7 @@ func (s *Scheduler) roomChanged(n *Node) {
 	if n.usable = n.spec.Unschedulable == "" && n.used.fitsIn(&n.capacity); n.usable {
 		free = n.unpromised()
 		if len(n.victims) > 0 {
-			freeing = free.plus(&n.doomed, 1)
+			freeing = free.plus(&n.evicting, 1)
 		}
 		if n.reservation != nil {
 			free.add(&n.reservation.need, -1)

@@ -134,11 +134,11 @@ func (s *Scheduler) mayEnter(q *queue, spec *AppSpec, moving *App) *Refusal {
 		return refuse(Invalid, "the time limit %v is negative", spec.TimeLimit)
 	}
 	for at := q; at != nil; at = at.above {
-		most, all, mine := at.config.MaxApps, at.running+at.waiting, at.holders.of(spec.User)
+		most, all, mine := at.config.MaxApps, at.running+at.waiting, at.byUser.of(spec.User)
 		switch {
 		case most == 0 || moving != nil && slices.Contains(moving.path, &at.group):
 		case all >= most:
-			top := at.holders.most(func(h *holder) float64 { return float64(h.running + h.waiting) })
+			top := at.byUser.most(func(h *userUsage) float64 { return float64(h.running + h.waiting) })
 			return refuse(QueueFull, "queue %q already has %s, its maxApps; try again when one has ended, or use another queue; user %q has %d",
 				at.path, count(most, "application"), top.user, top.running+top.waiting)
 		case at.keepsFrom(spec.User, mine.running+mine.waiting, all, most):

@@ -2,11 +2,11 @@ package scheduler
 
 import "slices"
 
-// plan is a preemption being worked out. Its victims are already out of the loads, and its spots in the nodes'
+// plan is a preemption being worked out. Its victims are already out of the loads, and its assignments in the nodes'
 // promised room, so that each step sees the ones before; nothing is ranked anew unless it is committed.
 type plan struct {
-	spots   []spot
-	victims []victim
+	assignments []assignment
+	victims     []victim
 	// indexed has the node of each victim that the indexes count on so far.
 	indexed []*Node
 	purpose purpose
@@ -34,7 +34,7 @@ type victim struct {
 // planFor looks for victims that make the ask's next grant fit, under its caps and on nodes.
 func (s *Scheduler) planFor(k *ask, why purpose) bool {
 	p := &s.plan
-	p.spots, p.victims, p.purpose = p.spots[:0], emptied(p.victims), why
+	p.assignments, p.victims, p.purpose = p.assignments[:0], emptied(p.victims), why
 	p.passedOver = false
 	// Any other victims would need a grace of their own.
 	for _, c := range k.app.forewarned {
@@ -49,7 +49,7 @@ func (s *Scheduler) planFor(k *ask, why purpose) bool {
 	for placed := 0; ok && placed < k.class.members; placed++ {
 		n := s.planNode(k)
 		if ok = n != nil; ok {
-			s.holdInPlan(k, n)
+			s.addToPlan(k, n)
 		}
 	}
 	if !ok {
@@ -64,13 +64,13 @@ func (s *Scheduler) planFor(k *ask, why purpose) bool {
 	return true
 }
 
-func (s *Scheduler) holdInPlan(k *ask, n *Node) {
+func (s *Scheduler) addToPlan(k *ask, n *Node) {
 	p := &s.plan
-	at := slices.IndexFunc(p.spots, func(at spot) bool { return at.node == n })
+	at := slices.IndexFunc(p.assignments, func(at assignment) bool { return at.node == n })
 	if at < 0 {
-		at, p.spots = len(p.spots), append(p.spots, spot{node: n})
+		at, p.assignments = len(p.assignments), append(p.assignments, assignment{node: n})
 	}
-	p.spots[at].count++
+	p.assignments[at].count++
 	n.promised.add(&k.class.shape, 1)
 	s.roomChanged(n)
 }
@@ -89,14 +89,14 @@ func (s *Scheduler) releasePlanned(k *ask) {
 		s.roomChanged(n)
 	}
 	s.plan.indexed = emptied(s.plan.indexed)
-	for _, at := range s.plan.spots {
+	for _, at := range s.plan.assignments {
 		at.node.promised.add(&k.class.shape, -at.count)
 		s.roomChanged(at.node)
 	}
 }
 
-// unholdPlan takes a finished plan's own need out of the totals again, for its claim to put back.
-func (s *Scheduler) unholdPlan(k *ask) {
+// withdrawPlan takes a finished plan's own need out of the totals again, for its hold to put back.
+func (s *Scheduler) withdrawPlan(k *ask) {
 	s.releasePlanned(k)
 	for _, u := range k.app.totals {
 		u.load.add(&k.class.need, -1)
@@ -107,7 +107,7 @@ func (s *Scheduler) unholdPlan(k *ask) {
 func (s *Scheduler) addVictim(c *Container, why cause) {
 	for member := range c.withGang(running) {
 		member.state = warned
-		member.setDoomed(true)
+		member.setEvicting(true)
 		s.plan.victims = append(s.plan.victims, victim{member, why})
 	}
 }
@@ -115,7 +115,7 @@ func (s *Scheduler) addVictim(c *Container, why cause) {
 func (s *Scheduler) undoVictims(keep int) {
 	for _, v := range s.plan.victims[keep:] {
 		v.container.state = running
-		v.container.setDoomed(false)
+		v.container.setEvicting(false)
 	}
 	s.plan.victims = s.plan.victims[:keep]
 }
@@ -130,7 +130,7 @@ func (s *Scheduler) dropNeedlessVictims() {
 	for _, v := range slices.Backward(p.victims) {
 		if c := v.container; c.state == warned && (c.gang == nil || c.gang != tried) {
 			tried = c.gang
-			if c.undoomIfNeedless() {
+			if c.spareIfNeedless() {
 				for member := range c.withGang(warned) {
 					member.state = running
 				}

@@ -8,7 +8,7 @@ import (
 const (
 	minPassInterval = 100 * time.Millisecond
 	maxPassInterval = time.Second
-	restPerWork     = time.Microsecond
+	backoffPerWork  = time.Microsecond
 )
 
 // pass is one round of looking for victims for the asks that wait. It may take several calls of Schedule.
@@ -27,9 +27,9 @@ type pass struct {
 // classSearch is what searches for victims have learnt about a class.
 type classSearch struct {
 	// cursor is the slot at which the next sweep goes on.
-	cursor      int
-	boxedInPass uint64
-	boxedIn     bool
+	cursor           int
+	checkedInPass    uint64
+	blockedByMasters bool
 }
 
 func (s *Scheduler) nextPass() time.Duration {
@@ -38,7 +38,7 @@ func (s *Scheduler) nextPass() time.Duration {
 		return Never
 	case len(s.pass.asks) > 0:
 		return s.now
-	case (s.stirred || s.pass.unfinished) && s.root.asked > 0 && s.root.containers > 0:
+	case (s.changed || s.pass.unfinished) && s.root.asked > 0 && s.root.containers > 0:
 		return s.pass.notBefore
 	}
 	return Never
@@ -50,10 +50,10 @@ func (s *Scheduler) preempt() {
 		return
 	}
 	if len(p.asks) == 0 {
-		if p.number++; s.stirred {
+		if p.number++; s.changed {
 			p.version++
 		}
-		s.stirred, p.unfinished, p.wasted, p.sweptInVain = false, false, 0, 0
+		s.changed, p.unfinished, p.wasted, p.sweptInVain = false, false, 0, 0
 		s.collectWaiting(&s.root.group)
 	}
 	for p.next < len(p.asks) && s.budget > 0 {
@@ -70,7 +70,7 @@ func (s *Scheduler) preempt() {
 			break // room has come free, which may make victims needless
 		}
 	}
-	p.notBefore = s.now + min(max(time.Duration(p.wasted)*restPerWork, minPassInterval), maxPassInterval)
+	p.notBefore = s.now + min(max(time.Duration(p.wasted)*backoffPerWork, minPassInterval), maxPassInterval)
 }
 
 func (s *Scheduler) collectWaiting(g *group) {
@@ -90,7 +90,7 @@ func (s *Scheduler) collectWaiting(g *group) {
 func (s *Scheduler) makeRoom(k *ask) bool {
 	s.spend(1)
 	for _, l := range k.app.limits {
-		if len(k.claims) == k.promises && l.overMasterShare(k.class) {
+		if len(k.holds) == k.promises && l.overMasterShare(k.class) {
 			return false
 		}
 	}
@@ -108,22 +108,22 @@ func (s *Scheduler) makeRoom(k *ask) bool {
 func (s *Scheduler) commitPlan(k *ask) {
 	p := &s.plan
 	s.dropNeedlessVictims()
-	s.unholdPlan(k)
-	for _, at := range p.spots {
+	s.withdrawPlan(k)
+	for _, at := range p.assignments {
 		if r := at.node.reservation; r != nil {
-			s.dropClaim(r.claim)
+			s.dropHold(r.hold)
 		}
 	}
-	s.trimClaims(k, k.grants()-1)
-	cl := s.addClaim(k, p.spots, true)
+	s.trimHolds(k, k.grants()-1)
+	h := s.addHold(k, p.assignments, true)
 	for _, v := range p.victims {
-		cl.victims = append(cl.victims, v.container)
+		h.victims = append(h.victims, v.container)
 		s.warn(v.container, v.cause, k.app)
 	}
 	if len(p.victims) == 0 {
-		s.markDirty(p.spots[0].node)
+		s.markDirty(p.assignments[0].node)
 	}
-	k.sweep, k.app.forewarned, s.stirred = sweepState{}, nil, true
+	k.sweep, k.app.forewarned, s.changed = sweepState{}, nil, true
 	s.spend(stepCost * (1 + len(p.victims)))
 	if k.class.master && k.app.containers == 0 {
 		s.forewarn(k.app, k.class)

@@ -17,7 +17,7 @@ type queue struct {
 	lanes     map[laneKey]*lane
 	// users has a limit for each user with applications here, if this queue limits that user.
 	users    map[string]*userLimit
-	holders  holders
+	byUser   userUsages
 	onDemand bool
 
 	weight     float64
@@ -109,10 +109,10 @@ func (s *Scheduler) Configure(config Config) error {
 		s.detach(a)
 	}
 	s.config, s.queues = config, map[string]*queue{}
-	s.root = s.plant(newQueue(Root, config.Queues[Root], nil))
+	s.root = s.insert(newQueue(Root, config.Queues[Root], nil))
 	for _, path := range slices.Sorted(maps.Keys(config.Queues)) { // a parent sorts before its children
 		if path != Root {
-			s.plant(newQueue(path, config.Queues[path], s.queues[ParentPath(path)]))
+			s.insert(newQueue(path, config.Queues[path], s.queues[ParentPath(path)]))
 		}
 	}
 	for _, a := range apps {
@@ -124,7 +124,7 @@ func (s *Scheduler) Configure(config Config) error {
 	return nil
 }
 
-func (s *Scheduler) plant(q *queue) *queue {
+func (s *Scheduler) insert(q *queue) *queue {
 	s.queues[q.path] = q
 	q.rank.seq = s.nextSeq()
 	if q.above != nil {
@@ -144,12 +144,12 @@ func (s *Scheduler) queueAt(path string) *queue {
 	return q
 }
 
-func (s *Scheduler) ensurePlanted(q *queue) {
+func (s *Scheduler) ensureInserted(q *queue) {
 	if s.queues[q.path] == q {
 		return
 	}
-	s.ensurePlanted(q.above)
-	s.plant(q)
+	s.ensureInserted(q.above)
+	s.insert(q)
 	s.sizeLimits(q)
 	s.resized = s.resized || !q.config.Guaranteed.IsZero()
 }

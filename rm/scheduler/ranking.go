@@ -134,7 +134,7 @@ func (r *ranking) remove(e *entry) {
 		child = e.right
 	}
 	r.replace(e, child)
-	e.up.spread()
+	e.up.propagate()
 }
 
 // update gives e a new rank, and takes in any change to what it wants.
@@ -146,7 +146,7 @@ func (r *ranking) update(e *entry, to rank) {
 	}
 	if to != e.rank {
 		if n := neighbour(); n != nil && n.rank.before(&to) == later {
-			e.spread()
+			e.propagate()
 			r.remove(e)
 			e.rank = to
 			r.insert(e)
@@ -154,7 +154,7 @@ func (r *ranking) update(e *entry, to rank) {
 		}
 	}
 	e.rank = to
-	e.spread()
+	e.propagate()
 }
 
 // lift rotates e above its parent.
@@ -202,7 +202,7 @@ func (e *entry) gather() bool {
 	return low != e.below.low || words+len(e.below.high) > 0
 }
 
-func (e *entry) spread() {
+func (e *entry) propagate() {
 	for e != nil && e.gather() {
 		e = e.up
 	}

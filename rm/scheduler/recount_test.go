@@ -6,7 +6,7 @@ import (
 	"slices"
 )
 
-// recount works out from the containers, asks and claims all that the scheduler keeps incrementally, and compares.
+// recount works out from the containers, asks and holds all that the scheduler keeps incrementally, and compares.
 func (s *Scheduler) recount() error {
 	want := map[*usage]*usage{}
 	own := map[*App]*usage{}
@@ -48,21 +48,21 @@ func (s *Scheduler) recount() error {
 		}
 	}
 	for _, q := range s.queues {
-		if err := q.recountHolders(own); err != nil {
+		if err := q.recountUsers(own); err != nil {
 			return err
 		}
 	}
 	return s.recountGroup(&s.root.group)
 }
 
-func (q *queue) recountHolders(own map[*App]*usage) error {
-	want := map[string]holder{}
+func (q *queue) recountUsers(own map[*App]*usage) error {
+	want := map[string]userUsage{}
 	for a, u := range own {
 		if h := want[a.spec.User]; slices.Contains(a.path, &q.group) {
-			want[a.spec.User] = holder{a.spec.User, h.masters.plus(&u.masters, 1), h.running + u.running, h.waiting + u.waiting, h.apps + 1}
+			want[a.spec.User] = userUsage{a.spec.User, h.masters.plus(&u.masters, 1), h.running + u.running, h.waiting + u.waiting, h.apps + 1}
 		}
 	}
-	if !maps.EqualFunc(q.holders.byUser, want, func(kept *holder, h holder) bool { return *kept == h }) {
+	if !maps.EqualFunc(q.byUser.all, want, func(kept *userUsage, h userUsage) bool { return *kept == h }) {
 		return fmt.Errorf("the users of %s differ from the recounted %+v", q.path, want)
 	}
 	return nil
@@ -71,9 +71,9 @@ func (q *queue) recountHolders(own map[*App]*usage) error {
 func (u *usage) countAsk(k *ask) {
 	u.asked += k.spec.Count
 	u.pending.add(&k.class.shape, k.spec.Count)
-	for _, cl := range k.claims {
+	for _, h := range k.holds {
 		u.held.add(&k.class.need, 1)
-		if cl.promise {
+		if h.promise {
 			u.load.add(&k.class.need, 1)
 		}
 		if k.class.master {
@@ -83,7 +83,7 @@ func (u *usage) countAsk(k *ask) {
 }
 
 func (s *Scheduler) recountNode(n *Node, own map[*App]*usage) error {
-	var used, doomed, masters, promised vector
+	var used, evicting, masters, promised vector
 	for at, c := range n.containers {
 		shape, u := &c.class.shape, own[c.App]
 		if int(c.at) != at || c.state == released || slices.Contains(n.victims, c) == (c.state == running) {
@@ -95,7 +95,7 @@ func (s *Scheduler) recountNode(n *Node, own map[*App]*usage) error {
 		if c.state == running {
 			u.load.add(shape, 1)
 		} else {
-			doomed.add(shape, 1)
+			evicting.add(shape, 1)
 		}
 		if c.class.master {
 			masters.add(shape, 1)
@@ -107,7 +107,7 @@ func (s *Scheduler) recountNode(n *Node, own map[*App]*usage) error {
 	}
 	byUser := masters
 	for _, p := range append(slices.Clone(n.promises), n.reservation) {
-		if p != nil && p.claim.ask.class.master {
+		if p != nil && p.hold.ask.class.master {
 			byUser.add(&p.need, 1)
 		}
 	}
@@ -117,7 +117,7 @@ func (s *Scheduler) recountNode(n *Node, own map[*App]*usage) error {
 	if !byUser.isZero() {
 		return fmt.Errorf("its users' masters are out by %v", byUser)
 	}
-	if got, want := [...]vector{n.used, n.doomed, n.masters, n.promised}, [...]vector{used, doomed, masters, promised}; got != want {
+	if got, want := [...]vector{n.used, n.evicting, n.masters, n.promised}, [...]vector{used, evicting, masters, promised}; got != want {
 		return fmt.Errorf("totals are %v, recounted %v", got, want)
 	}
 	if room := n.prospect(); !promised.isZero() && !promised.fitsIn(new(room.plus(&promised, 1))) {
@@ -145,7 +145,7 @@ func (s *Scheduler) recountGroup(g *group) error {
 		}
 		wants.unite(&e.wants)
 		if k := e.ask; k != nil {
-			if k.wants.empty() == (k.app.running > 0 && k.grants() > len(k.claims)) || len(k.claims) > k.grants() {
+			if k.wants.empty() == (k.app.running > 0 && k.grants() > len(k.holds)) || len(k.holds) > k.grants() {
 				return fmt.Errorf("ask %d of %s wants %v", k.id, k.app.spec.ID, k.wants)
 			}
 			continue

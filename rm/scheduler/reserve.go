@@ -11,8 +11,8 @@ const (
 	passedOverFor = 2 * time.Second
 	// A reservation on whose nodes nothing ends for this long is given up, for what it waits for may itself be waiting
 	// for the reserved room. Each time that happens, the next one waits twice as long.
-	firstPatience = 30 * time.Second
-	reserveRest   = time.Second
+	firstReservationTimeout = 30 * time.Second
+	reserveBackoff          = time.Second
 
 	maxReservations = 64
 	// A class may reserve one node, and one more for each so many in the cluster.
@@ -31,7 +31,7 @@ func (s *Scheduler) reserveInstead(k *ask, n *Node) bool {
 	classes.intersect(&s.root.wants)
 	for id := range classes.all() {
 		c := s.classByID[id]
-		if c.reservations > len(s.nodeByName)/nodesPerReservation || s.now < c.restUntil ||
+		if c.reservations > len(s.nodeByName)/nodesPerReservation || s.now < c.backoffUntil ||
 			!c.mayUse(n) || !c.shape.fitsIn(&room) {
 			classes.remove(id)
 		}
@@ -48,11 +48,11 @@ func (s *Scheduler) reserveInstead(k *ask, n *Node) bool {
 	if l := large.limitAgainst(); l != nil {
 		s.block(large, l)
 	} else if !large.class.gang {
-		s.reserve(large, []spot{{n, 1}})
-	} else if spots := s.spotsForGang(large.class); spots != nil {
-		s.reserve(large, spots)
+		s.reserve(large, []assignment{{n, 1}})
+	} else if assignments := s.assignGang(large.class); assignments != nil {
+		s.reserve(large, assignments)
 	} else {
-		large.class.restUntil = s.now + reserveRest
+		large.class.backoffUntil = s.now + reserveBackoff
 	}
 	return true
 }
@@ -63,36 +63,36 @@ func (n *Node) reservable() vector {
 	return room
 }
 
-// spotsForGang takes the room that is free now, then as few more nodes as it can.
-func (s *Scheduler) spotsForGang(c *class) []spot {
-	var spots []spot
+// assignGang takes the room that is free now, then as few more nodes as it can.
+func (s *Scheduler) assignGang(c *class) []assignment {
+	var assignments []assignment
 	missing := c.members
 	for slot := range common(&c.selector.nodes, nil, 0) {
 		if n := s.nodes[slot]; n.usable && n.reservation == nil {
-			spots = append(spots, spot{n, c.shape.timesIn(&s.free.room[slot], missing)})
-			missing -= spots[len(spots)-1].count
+			assignments = append(assignments, assignment{n, c.shape.timesIn(&s.free.room[slot], missing)})
+			missing -= assignments[len(assignments)-1].count
 		}
 	}
-	s.spend(len(spots))
-	slices.SortStableFunc(spots, func(a, b spot) int { return cmp.Compare(b.count, a.count) })
-	for i := 0; i < len(spots) && missing > 0; i++ {
-		more := c.shape.timesIn(new(spots[i].node.reservable()), spots[i].count+missing) - spots[i].count
-		spots[i].count += more
+	s.spend(len(assignments))
+	slices.SortStableFunc(assignments, func(a, b assignment) int { return cmp.Compare(b.count, a.count) })
+	for i := 0; i < len(assignments) && missing > 0; i++ {
+		more := c.shape.timesIn(new(assignments[i].node.reservable()), assignments[i].count+missing) - assignments[i].count
+		assignments[i].count += more
 		missing -= more
 	}
 	if missing > 0 {
 		return nil
 	}
-	return slices.DeleteFunc(spots, func(at spot) bool { return at.count == 0 })
+	return slices.DeleteFunc(assignments, func(at assignment) bool { return at.count == 0 })
 }
 
-func (s *Scheduler) reserve(k *ask, spots []spot) {
-	cl := s.addClaim(k, spots, false)
-	for i := range cl.parts {
-		cl.start = max(cl.start, cl.parts[i].freeBy())
+func (s *Scheduler) reserve(k *ask, assignments []assignment) {
+	h := s.addHold(k, assignments, false)
+	for i := range h.parts {
+		h.start = max(h.start, h.parts[i].freeBy())
 	}
-	cl.seq = s.nextSeq()
-	s.reviewLater(cl)
+	h.seq = s.nextSeq()
+	s.reviewLater(h)
 }
 
 // freeBy returns when time limits will have freed the part's room, or Never.
@@ -116,19 +116,19 @@ func (p *part) freeBy() time.Duration {
 	return by
 }
 
-func (s *Scheduler) reviewLater(cl *claim) {
-	cl.progressed, cl.reviewAt = false, s.now+max(cl.ask.class.patience, firstPatience)
-	s.timers.set(cl.reviewAt, cl.seq, cl)
+func (s *Scheduler) reviewLater(h *hold) {
+	h.progressed, h.reviewAt = false, s.now+max(h.ask.class.reservationTimeout, firstReservationTimeout)
+	s.timers.set(h.reviewAt, h.seq, h)
 }
 
-func (s *Scheduler) reviewReservation(cl *claim) {
-	if cl.progressed || cl.start != Never && cl.start >= s.now {
-		s.reviewLater(cl)
+func (s *Scheduler) reviewReservation(h *hold) {
+	if h.progressed || h.start != Never && h.start >= s.now {
+		s.reviewLater(h)
 		return
 	}
-	c := cl.ask.class
-	c.patience, c.restUntil = 2*max(c.patience, firstPatience), s.now+reserveRest
-	s.dropClaim(cl)
+	c := h.ask.class
+	c.reservationTimeout, c.backoffUntil = 2*max(c.reservationTimeout, firstReservationTimeout), s.now+reserveBackoff
+	s.dropHold(h)
 }
 
 // displaceReservation drops a reservation that keeps k from room it has the better right to.
@@ -139,8 +139,8 @@ func (s *Scheduler) displaceReservation(k *ask) bool {
 			return c.mayUse(p.node) && c.shape.fitsIn(new(p.node.unpromised()))
 		})
 		if s.spend(1); inTheWay && s.outranks(k, r.ask.app) && k.limitAgainst() == nil {
-			r.ask.since, r.ask.class.restUntil = s.now, s.now+reserveRest
-			s.dropClaim(r)
+			r.ask.since, r.ask.class.backoffUntil = s.now, s.now+reserveBackoff
+			s.dropHold(r)
 			return true
 		}
 	}

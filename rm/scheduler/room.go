@@ -2,8 +2,8 @@ package scheduler
 
 import "iter"
 
-// spot is a number of containers on one node.
-type spot struct {
+// assignment is a number of containers on one node.
+type assignment struct {
 	node  *Node
 	count int
 }
@@ -12,7 +12,7 @@ type spot struct {
 // those that will have ended before the reservation can be served.
 func (s *Scheduler) roomFor(c *class, n *Node, most int) int {
 	room := &s.free.room[n.slot]
-	if r := n.reservation; r != nil && n.usable && r.claim.start != Never && endOf(s.now, c.timeLimit) <= r.claim.start {
+	if r := n.reservation; r != nil && n.usable && r.hold.start != Never && endOf(s.now, c.timeLimit) <= r.hold.start {
 		room = new(n.unpromised())
 	}
 	switch {
@@ -26,8 +26,8 @@ func (s *Scheduler) roomFor(c *class, n *Node, most int) int {
 
 // findRoom returns where the ask's next grant can go, or nil. Whether there is room depends only on the ask's class.
 // The result is valid until the next call.
-func (s *Scheduler) findRoom(k *ask) []spot {
-	c, spots := k.class, s.scratch.spots[:0]
+func (s *Scheduler) findRoom(k *ask) []assignment {
+	c, assignments := k.class, s.scratch.assignments[:0]
 	missing, search := c.members, s.nextSeq()
 	for n := range s.candidates(k) {
 		if c.gang {
@@ -38,16 +38,16 @@ func (s *Scheduler) findRoom(k *ask) []spot {
 			s.spend(1)
 		}
 		if count := s.roomFor(c, n, missing); count > 0 {
-			spots = append(spots, spot{n, count})
+			assignments = append(assignments, assignment{n, count})
 			if missing -= count; missing == 0 {
 				break
 			}
 		}
 	}
-	if s.scratch.spots = spots; missing > 0 {
+	if s.scratch.assignments = assignments; missing > 0 {
 		return nil
 	}
-	return spots
+	return assignments
 }
 
 // On a large cluster, a large ask gets a few containers on each node before it moves on. It is still spread widely, and
@@ -80,7 +80,7 @@ func (s *Scheduler) candidates(k *ask) iter.Seq[*Node] {
 		}
 		// Nodes with GPUs and the like come last for asks that have no use for them, as spot nodes do for app masters.
 		plain := len(s.names) > 0 && !c.amount.Special()
-		if c.master && (plain && !s.yieldFree(c, yield, &s.steady, &s.ordinary) || !s.yieldFree(c, yield, &s.steady)) {
+		if c.master && (plain && !s.yieldFree(c, yield, &s.notSpot, &s.ordinary) || !s.yieldFree(c, yield, &s.notSpot)) {
 			return
 		}
 		if plain && !s.yieldFree(c, yield, &s.ordinary) {

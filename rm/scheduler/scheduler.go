@@ -24,7 +24,7 @@ type Scheduler struct {
 	nodeByName map[string]*Node
 	racks      map[string]*nodeSet
 	// ordinary nodes have no named resources, and steady ones are not spot nodes.
-	ordinary, steady nodeSet
+	ordinary, notSpot nodeSet
 	// free is the room that any ask may have now; freeing is what victims will leave over.
 	free, freeing roomIndex
 	// cursor is the slot at which the next search starts, which spreads containers over the nodes.
@@ -40,9 +40,9 @@ type Scheduler struct {
 	classByID []*class
 	// A class with asks is closed while it is known that no node has room for it, and open otherwise.
 	open, closed classSet
-	// claimed is the classes that have claims.
-	claimed      classSet
-	reservations []*claim
+	// held is the classes that have holds.
+	held         classSet
+	reservations []*hold
 
 	// What events have left for Schedule.
 	dirty                 []*Node
@@ -52,8 +52,8 @@ type Scheduler struct {
 	// recheck asks for a look at whether every ask can still be met, which is due at recheckAt.
 	recheck   bool
 	recheckAt time.Duration
-	// stirred is set by all that could make a preemption possible.
-	stirred bool
+	// changed is set by all that could make a preemption possible.
+	changed bool
 
 	recovering bool
 	now        time.Duration
@@ -65,7 +65,7 @@ type Scheduler struct {
 	out, last  Decisions
 	scratch    struct {
 		allowed, classes classSet
-		spots            []spot
+		assignments      []assignment
 		sets             []*nodeSet
 		candidates       []*Container
 	}
@@ -86,7 +86,7 @@ func New(config Config) (*Scheduler, error) {
 // SetRecovering says whether known nodes have yet to report. While they have, nothing is preempted, and no ask is
 // refused for want of a node.
 func (s *Scheduler) SetRecovering(on bool) {
-	s.recovering, s.recheck, s.stirred = on, true, true
+	s.recovering, s.recheck, s.changed = on, true, true
 }
 
 func (s *Scheduler) nextSeq() uint64 {
@@ -105,12 +105,12 @@ func (s *Scheduler) spend(work int) bool {
 func (s *Scheduler) Schedule(now time.Duration) *Decisions {
 	s.now, s.budget = now, workPerCall
 	s.resize()
-	s.refuseHopeless()
+	s.refuseInfeasible()
 	s.reviewLoosened()
 	s.admitArrivals()
 	for again := true; again; again = len(s.dirty) > 0 && s.budget > 0 {
 		s.reviewDirtyNodes()
-		s.serveClaimsElsewhere()
+		s.serveHoldsElsewhere()
 	}
 	s.fireTimers()
 	s.grantInOrder()
@@ -147,7 +147,7 @@ func emptied[T any](list []T) []T {
 // Past this many dirty nodes it is cheaper to search for each closed class than to try each on each node.
 const manyDirtyNodes = 32
 
-// reviewDirtyNodes gives freed room to the claims on it, spares victims that are no longer needed, and opens the
+// reviewDirtyNodes gives freed room to the holds on it, spares victims that are no longer needed, and opens the
 // classes that fit in the rest.
 func (s *Scheduler) reviewDirtyNodes() {
 	if len(s.dirty) > manyDirtyNodes {
@@ -158,7 +158,7 @@ func (s *Scheduler) reviewDirtyNodes() {
 	for ; done < len(s.dirty) && s.spend(1); done++ {
 		n := s.dirty[done]
 		if n.slot >= 0 {
-			s.serveClaimsOn(n)
+			s.serveHoldsOn(n)
 		}
 		n.dirty = false
 		if n.slot < 0 {
@@ -184,18 +184,18 @@ func (s *Scheduler) grantInOrder() {
 		if l := k.limitAgainst(); l != nil {
 			s.spend(stepCost)
 			s.block(k, l)
-		} else if spots := s.findRoom(k); spots == nil {
+		} else if assignments := s.findRoom(k); assignments == nil {
 			s.spend(stepCost)
 			s.closeClass(k.class)
-		} else if !s.reserveInstead(k, spots[0].node) {
-			s.grant(k, spots)
+		} else if !s.reserveInstead(k, assignments[0].node) {
+			s.grant(k, assignments)
 		}
 	}
 }
 
-func (s *Scheduler) grant(k *ask, spots []spot) []*Container {
+func (s *Scheduler) grant(k *ask, assignments []assignment) []*Container {
 	first := len(s.out.Granted)
-	for _, at := range spots {
+	for _, at := range assignments {
 		for range at.count {
 			s.out.Granted = append(s.out.Granted, s.book(k.app, at.node, k.class, k.id, s.now))
 		}
@@ -206,8 +206,8 @@ func (s *Scheduler) grant(k *ask, spots []spot) []*Container {
 			c.gang = g
 		}
 	}
-	s.continueRun(k, spots[0].node)
-	k.since, k.sweep.nodes, s.stirred = s.now, 0, true
+	s.continueRun(k, assignments[0].node)
+	k.since, k.sweep.nodes, s.changed = s.now, 0, true
 	s.spend(stepCost * k.class.members)
 	s.changeCount(k, -k.class.members)
 	s.refresh(&k.app.group)

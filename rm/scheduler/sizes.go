@@ -14,7 +14,7 @@ func (s *Scheduler) resize() {
 	if !s.resized {
 		return
 	}
-	s.resized, s.stirred = false, true
+	s.resized, s.changed = false, true
 	drifted := false
 	for d, total := range s.total {
 		drifted = drifted || total > 0 && math.Abs(float64(total)*s.perUnit[d]-1) > scaleDrift
@@ -63,7 +63,7 @@ func (s *Scheduler) sizeLimits(q *queue) {
 		q.reach = q.above.reach
 	}
 	q.reach.lowerTo(&q.max)
-	q.holders.heaviest = nil
+	q.byUser.heaviest = nil
 	if share := q.masterShare(); share > 0 {
 		q.capsMasters, q.maxMasters = true, q.reach.percent(share)
 	}

@@ -12,7 +12,7 @@ type timers struct{ due *btree.BTreeG[timer] }
 type timer struct {
 	at     time.Duration
 	seq    uint64
-	target any // *App or *Container at its time limit, *eviction at the end of its grace, *claim out of patience
+	target any // *App or *Container at its time limit, *eviction at the end of its grace, *hold at its review
 }
 
 func newTimers() timers {
@@ -57,7 +57,7 @@ func (s *Scheduler) fireTimers() {
 			s.out.Expired = append(s.out.Expired, target)
 		case *eviction:
 			s.endGrace(target.victim)
-		case *claim:
+		case *hold:
 			s.reviewReservation(target)
 		}
 	}

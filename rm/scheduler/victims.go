@@ -12,8 +12,8 @@ const (
 	maxOptions = 4   // nodes on which the ask can be made to fit
 	sweepNodes = 512 // nodes tried in turn, when those looks found none
 
-	sweepWorkPerPass = 100_000
-	sweepRestPerWork = 20 * time.Microsecond
+	sweepWorkPerPass    = 100_000
+	sweepBackoffPerWork = 20 * time.Microsecond
 )
 
 // option is a node on which victims would make the ask fit.
@@ -121,7 +121,7 @@ func (s *Scheduler) pacedSweep(k *ask, search *nodeSearch) {
 		}
 		work := budget - s.budget
 		p.sweptInVain += work
-		*state = sweepState{state.nodes + sweepNodes, p.version, s.now + time.Duration(work)*sweepRestPerWork}
+		*state = sweepState{state.nodes + sweepNodes, p.version, s.now + time.Duration(work)*sweepBackoffPerWork}
 	}
 	p.unfinished = p.unfinished || state.nodes < len(s.nodes)
 }

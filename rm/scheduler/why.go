@@ -34,17 +34,17 @@ func whyNotAdmitted(a *App, l *limit) string {
 	if parked {
 		ahead--
 	}
-	holder := ""
+	heaviest := ""
 	if l.user == "" {
 		top := l.of.mostRunning()
-		holder = fmt.Sprintf("user %q runs %d; ", top.user, top.running)
+		heaviest = fmt.Sprintf("user %q runs %d; ", top.user, top.running)
 	}
 	if !l.full() {
-		holder += "the rest is kept for users who run fewer; "
+		heaviest += "the rest is kept for users who run fewer; "
 	}
 	return fmt.Sprintf("waiting to be admitted: %s already runs %s, and its limit is %d (%d more ahead of this one); "+
 		"%sit starts when enough of them end, or after %s", l.subject(), count(l.totals.running, "application"), l.maxRunning,
-		ahead, holder, l.raise("max-running-apps", "N"))
+		ahead, heaviest, l.raise("max-running-apps", "N"))
 }
 
 func (l *limit) subject() string {
@@ -104,25 +104,25 @@ func (s *Scheduler) whyWaiting(k *ask) string {
 	if k.promises > 0 {
 		return s.whyPromised(k)
 	}
-	nodes := s.surveyFor(k.class)
+	nodes := s.nodeReasonsFor(k.class)
 	if nodes.noNode != "" {
 		return nodes.noNode
 	}
-	if l := k.limitAgainst(); l != nil && k.grants() > len(k.claims) {
+	if l := k.limitAgainst(); l != nil && k.grants() > len(k.holds) {
 		return s.whyLimited(k, l)
 	}
-	if len(k.claims) > 0 {
-		cl := k.claims[0]
-		text := "room is reserved for it on " + someOf(cl.nodeNames()) + ", and it starts when enough containers there have ended"
-		if cl.start != Never {
-			text += fmt.Sprintf(" (within %v, by their time limits)", s.until(cl.start))
+	if len(k.holds) > 0 {
+		h := k.holds[0]
+		text := "room is reserved for it on " + someOf(h.nodeNames()) + ", and it starts when enough containers there have ended"
+		if h.start != Never {
+			text += fmt.Sprintf(" (within %v, by their time limits)", s.until(h.start))
 		}
 		return text
 	}
 	switch {
 	case nodes.noRoom == "":
 		return "there is room, and it is about to be granted"
-	case nodes.boxedIn:
+	case nodes.blockedByMasters:
 		return nodes.noRoom + "; app masters are in the way, so it starts when one of them ends"
 	}
 	return nodes.noRoom + "; " + s.whyNoPreemption(k) + "; it starts when containers end or nodes join"
@@ -130,9 +130,9 @@ func (s *Scheduler) whyWaiting(k *ask) string {
 
 func (s *Scheduler) until(at time.Duration) time.Duration { return max(at-s.now, 0).Round(time.Second) }
 
-func (cl *claim) nodeNames() (names []string) {
-	for i := range cl.parts {
-		names = append(names, cl.parts[i].node.spec.Name)
+func (h *hold) nodeNames() (names []string) {
+	for i := range h.parts {
+		names = append(names, h.parts[i].node.spec.Name)
 	}
 	return names
 }
@@ -140,9 +140,9 @@ func (cl *claim) nodeNames() (names []string) {
 func (s *Scheduler) whyPromised(k *ask) string {
 	victims, grace := 0, time.Duration(0)
 	var nodes []string
-	for _, cl := range k.claims {
-		nodes = append(nodes, cl.nodeNames()...)
-		for _, c := range cl.victims {
+	for _, h := range k.holds {
+		nodes = append(nodes, h.nodeNames()...)
+		for _, c := range h.victims {
 			if c.state == warned || c.state == killed {
 				victims, grace = victims+1, max(grace, c.App.leaf.grace)
 			}
@@ -193,7 +193,7 @@ func (s *Scheduler) whyNoPreemption(k *ask) string {
 		guarantee = fmt.Sprintf("a guarantee of %v", s.names.amount(q.guarantee))
 	}
 	text := fmt.Sprintf("queue %q holds %v with %s", q.path, s.names.amount(q.used), guarantee)
-	other := s.root.lastHolder()
+	other := s.root.lastWithContainers()
 	if other == a {
 		return text + ", and this application has the weakest claim to more"
 	}
@@ -209,8 +209,8 @@ func (s *Scheduler) whyNoPreemption(k *ask) string {
 	return text + "; no preemption that a guarantee or fair share allows would make it fit"
 }
 
-// lastHolder goes down through those that are last in line and hold anything. g must hold something.
-func (g *group) lastHolder() *App {
+// lastWithContainers goes down through those that are last in line and hold anything. g must hold something.
+func (g *group) lastWithContainers() *App {
 	for g.app == nil {
 		e := g.children.tail()
 		for e.group.containers == 0 {

@@ -24,8 +24,8 @@ const (
 	mostForMasters Percent = 90
 )
 
-// holder is one user's part of a queue, and of those below it.
-type holder struct {
+// userUsage is one user's part of a queue, and of those below it.
+type userUsage struct {
 	user             string
 	masters          vector
 	running, waiting int
@@ -33,38 +33,38 @@ type holder struct {
 	apps int
 }
 
-// holders is a queue's users. Grants of other containers than app masters never touch it.
-type holders struct {
-	byUser map[string]*holder
+// userUsages is a queue's users. Grants of other containers than app masters never touch it.
+type userUsages struct {
+	all map[string]*userUsage
 	// heaviest holds most in app masters. It is nil when that is to be worked out again.
-	heaviest *holder
+	heaviest *userUsage
 }
 
-// countHolder adds the application to its user's part of each queue on its path, or takes it out.
-func (a *App) countHolder(sign int) {
+// countForUser adds the application to its user's part of each queue on its path, or takes it out.
+func (a *App) countForUser(sign int) {
 	for q := a.leaf; q != nil; q = q.above {
-		if q.holders.byUser == nil {
-			q.holders.byUser = map[string]*holder{}
+		if q.byUser.all == nil {
+			q.byUser.all = map[string]*userUsage{}
 		}
-		h := q.holders.byUser[a.spec.User]
+		h := q.byUser.all[a.spec.User]
 		if h == nil {
-			h = &holder{user: a.spec.User}
-			q.holders.byUser[h.user] = h
+			h = &userUsage{user: a.spec.User}
+			q.byUser.all[h.user] = h
 		}
 		h.apps += sign
 	}
 	a.countApps(sign*a.running, sign*a.waiting)
 	a.countMasters(&a.masters, sign)
 	for q := a.leaf; q != nil; q = q.above {
-		if q.holders.byUser[a.spec.User].apps == 0 {
-			delete(q.holders.byUser, a.spec.User)
+		if q.byUser.all[a.spec.User].apps == 0 {
+			delete(q.byUser.all, a.spec.User)
 		}
 	}
 }
 
 func (a *App) countApps(running, waiting int) {
 	for q := a.leaf; q != nil; q = q.above {
-		h := q.holders.byUser[a.spec.User]
+		h := q.byUser.all[a.spec.User]
 		h.running, h.waiting = h.running+running, h.waiting+waiting
 	}
 	for _, l := range a.limits {
@@ -74,20 +74,20 @@ func (a *App) countApps(running, waiting int) {
 
 func (a *App) countMasters(shape *vector, sign int) {
 	for q := a.leaf; q != nil; q = q.above {
-		q.holders.byUser[a.spec.User].masters.add(shape, sign)
-		q.holders.heaviest = nil
+		q.byUser.all[a.spec.User].masters.add(shape, sign)
+		q.byUser.heaviest = nil
 	}
 }
 
-// of returns an empty holder for a user who has nothing here.
-func (hs *holders) of(user string) *holder { return cmp.Or(hs.byUser[user], &noHolder) }
+// of returns an empty usage for a user who has nothing here.
+func (hs *userUsages) of(user string) *userUsage { return cmp.Or(hs.all[user], &noUsage) }
 
-var noHolder holder
+var noUsage userUsage
 
 // most returns the user with the highest measure, the first by name among equals.
-func (hs *holders) most(measure func(*holder) float64) *holder {
-	top, highest := &noHolder, 0.0
-	for _, h := range hs.byUser {
+func (hs *userUsages) most(measure func(*userUsage) float64) *userUsage {
+	top, highest := &noUsage, 0.0
+	for _, h := range hs.all {
 		if m := measure(h); m > highest || m == highest && h.user < top.user {
 			top, highest = h, m
 		}
@@ -95,21 +95,21 @@ func (hs *holders) most(measure func(*holder) float64) *holder {
 	return top
 }
 
-func (q *queue) mostMasters() *holder {
-	if q.holders.heaviest == nil {
-		q.holders.heaviest = q.holders.most(func(h *holder) float64 { return h.masters.ratioTo(&q.reach) })
+func (q *queue) mostMasters() *userUsage {
+	if q.byUser.heaviest == nil {
+		q.byUser.heaviest = q.byUser.most(func(h *userUsage) float64 { return h.masters.ratioTo(&q.reach) })
 	}
-	return q.holders.heaviest
+	return q.byUser.heaviest
 }
 
-func (q *queue) mostRunning() *holder {
-	return q.holders.most(func(h *holder) float64 { return float64(h.running) })
+func (q *queue) mostRunning() *userUsage {
+	return q.byUser.most(func(h *userUsage) float64 { return float64(h.running) })
 }
 
 // lendsToMaster reports whether a master may start beyond the queue's masterShare, because a heavier user has filled
 // that. The heaviest then counts only for as much as the master's own user would hold.
 func (q *queue) lendsToMaster(c *class) bool {
-	top, mine := q.mostMasters(), q.holders.of(c.user)
+	top, mine := q.mostMasters(), q.byUser.of(c.user)
 	if top == mine {
 		return false
 	}

@@ -7,26 +7,26 @@ import (
 
 // A survey costs a pass over the nodes, so on a large cluster one serves all that ask within a second.
 const (
-	surveyLasts  = time.Second
-	largeCluster = 200
+	nodeReasonsLast = time.Second
+	largeCluster    = 200
 )
 
-// survey is the part of an explanation that depends only on the class and the nodes.
-type survey struct {
-	noNode, noRoom string
-	boxedIn        bool
-	goodUntil      time.Duration
-	roster         uint64
+// nodeReasons is the part of an explanation that depends only on the class and the nodes.
+type nodeReasons struct {
+	noNode, noRoom   string
+	blockedByMasters bool
+	goodUntil        time.Duration
+	roster           uint64
 }
 
-func (s *Scheduler) surveyFor(c *class) survey {
-	if len(s.nodes) >= largeCluster && s.now < c.survey.goodUntil && c.survey.roster == s.rosterVersion {
-		return c.survey
+func (s *Scheduler) nodeReasonsFor(c *class) nodeReasons {
+	if len(s.nodes) >= largeCluster && s.now < c.nodeReasons.goodUntil && c.nodeReasons.roster == s.rosterVersion {
+		return c.nodeReasons
 	}
-	if c.survey = (survey{noNode: s.whyNoNode(c), goodUntil: s.now + surveyLasts, roster: s.rosterVersion}); c.survey.noNode == "" {
-		c.survey.noRoom, c.survey.boxedIn = s.whyNoRoom(c), s.boxedIn(c)
+	if c.nodeReasons = (nodeReasons{noNode: s.whyNoNode(c), goodUntil: s.now + nodeReasonsLast, roster: s.rosterVersion}); c.nodeReasons.noNode == "" {
+		c.nodeReasons.noRoom, c.nodeReasons.blockedByMasters = s.whyNoRoom(c), s.blockedByMasters(c)
 	}
-	return c.survey
+	return c.nodeReasons
 }
 
 // whyNoNode explains an ask that would not fit even on an idle cluster. Otherwise it is empty.

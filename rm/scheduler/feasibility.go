@@ -101,8 +101,8 @@ func (s *Scheduler) fitsNoNode(spec *Ask, c *class) *Refusal {
 		spec.unit(), spec.Shape, spec.where(), most, wayOut)
 }
 
-// refuseHopeless drops the waiting asks that a change of nodes, queues or caps has left with no way to be met.
-func (s *Scheduler) refuseHopeless() {
+// refuseInfeasible drops the waiting asks that a change of nodes, queues or caps has left with no way to be met.
+func (s *Scheduler) refuseInfeasible() {
 	if s.nodesChanged {
 		s.nodesChanged, s.recheckAt = false, s.now+rosterSettles
 	}

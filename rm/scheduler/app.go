@@ -54,6 +54,19 @@ func (a *App) TimeLimit() time.Duration {
 
 func (a *App) removed() bool { return a.running+a.waiting == 0 }
 
+// appTable holds the applications, and keeps their asks and containers counted in all the totals above them.
+type appTable struct {
+	round     *round
+	nodes     *nodeTable
+	classes   *classTable
+	queues    *queueTree
+	admission *admission
+	holds     *holdTable
+
+	// all is the applications that are attached to a queue: the live ones, and removed ones that still hold containers.
+	all map[*App]struct{}
+}
+
 // AddApp places an application and adds it. It never fails for a recovered one.
 func (s *Scheduler) AddApp(spec AppSpec) (*App, error) {
 	path := cmp.Or(spec.Queue, DefaultQueue)
@@ -64,14 +77,14 @@ func (s *Scheduler) AddApp(spec AppSpec) (*App, error) {
 		}
 	}
 	a := &App{spec: spec, asks: map[int64]*ask{}, deadline: Never}
-	a.app, a.rank.seq = a, s.nextSeq()
+	a.app, a.rank.seq = a, s.round.nextSeq()
 	if spec.Running {
 		a.running = 1
 	} else {
 		a.waiting = 1
 	}
-	s.apps[a] = struct{}{}
-	s.attach(a, path)
+	s.apps.all[a] = struct{}{}
+	s.apps.attach(a, path)
 	return a, nil
 }
 
@@ -81,7 +94,7 @@ func (s *Scheduler) RemoveApp(a *App) {
 		return
 	}
 	s.ClearAsks(a)
-	s.freeSetAside(a)
+	s.evictor.freeSetAside(a)
 	a.unpark()
 	running, waiting := a.running, a.waiting
 	a.countApps(-running, -waiting)
@@ -89,37 +102,37 @@ func (s *Scheduler) RemoveApp(a *App) {
 		u.running -= running
 		u.waiting -= waiting
 	}
-	s.setDeadline(a)
-	s.loosenAll(a)
-	s.forgetIfDone(a)
+	s.apps.setDeadline(a)
+	s.queues.loosenAll(a)
+	s.apps.forgetIfDone(a)
 }
 
-func (s *Scheduler) forgetIfDone(a *App) {
+func (t *appTable) forgetIfDone(a *App) {
 	if a.removed() && a.containers == 0 {
-		s.detach(a)
-		delete(s.apps, a)
+		t.detach(a)
+		delete(t.all, a)
 	}
 }
 
 // MoveApp moves an application, with its containers, to a queue that CheckMove returned.
 func (s *Scheduler) MoveApp(a *App, path string) {
 	if !a.removed() {
-		s.detach(a)
-		s.attach(a, path)
-		s.reclassify(a)
-		s.recheck = true
+		s.apps.detach(a)
+		s.apps.attach(a, path)
+		s.apps.reclassify(a)
+		s.feasibility.recheck = true
 	}
 }
 
-func (s *Scheduler) appsInOrder() []*App {
-	return slices.SortedFunc(maps.Keys(s.apps), func(a, b *App) int { return cmp.Compare(a.rank.seq, b.rank.seq) })
+func (t *appTable) inOrder() []*App {
+	return slices.SortedFunc(maps.Keys(t.all), func(a, b *App) int { return cmp.Compare(a.rank.seq, b.rank.seq) })
 }
 
 // attach puts an application in a queue, and adds all that it holds to the totals there.
-func (s *Scheduler) attach(a *App, path string) {
-	leaf := s.queueAt(path)
-	s.ensureInserted(leaf)
-	a.leaf, a.lane, a.byAge = leaf, s.laneFor(a, leaf), leaf.order == FIFO
+func (t *appTable) attach(a *App, path string) {
+	leaf := t.queues.queueAt(path)
+	t.queues.ensureInserted(leaf)
+	a.leaf, a.lane, a.byAge = leaf, t.queues.laneFor(a, leaf), leaf.order == FIFO
 	a.rank.share, a.hasLost = 0, false
 	a.lane.adopt(&a.group)
 
@@ -129,7 +142,7 @@ func (s *Scheduler) attach(a *App, path string) {
 		if g.queue == nil {
 			continue
 		}
-		if u := s.userLimitFor(g.queue, a.spec.User); u != nil {
+		if u := t.queues.userLimitFor(g.queue, a.spec.User); u != nil {
 			u.apps++
 			a.totals, a.limits = append(a.totals, &u.usage), append(a.limits, &u.limit)
 		}
@@ -140,15 +153,15 @@ func (s *Scheduler) attach(a *App, path string) {
 		u.add(&a.usage, 1)
 	}
 	a.countForUser(1)
-	s.refresh(&a.group)
-	s.setDeadline(a)
+	t.queues.refresh(&a.group)
+	t.setDeadline(a)
 	if a.waiting > 0 {
-		s.arrivals = append(s.arrivals, a)
+		t.admission.arrivals = append(t.admission.arrivals, a)
 	}
-	s.changed = true
+	t.round.changed = true
 }
 
-func (s *Scheduler) laneFor(a *App, leaf *queue) *lane {
+func (t *queueTree) laneFor(a *App, leaf *queue) *lane {
 	key := laneKey{a.spec.User, a.spec.Priority}
 	if leaf.order == FIFO && !leaf.limitsUsers {
 		key.user = ""
@@ -166,14 +179,14 @@ func (s *Scheduler) laneFor(a *App, leaf *queue) *lane {
 	return l
 }
 
-func (s *Scheduler) userLimitFor(q *queue, user string) *userLimit {
+func (t *queueTree) userLimitFor(q *queue, user string) *userLimit {
 	limits := q.config.limitsFor(user)
 	if u := q.users[user]; u != nil || limits.Max.IsZero() && limits.MaxRunningApps == 0 {
 		return u
 	}
 	u := &userLimit{}
 	u.limit = limit{of: q, user: user, totals: &u.usage, maxRunning: limits.MaxRunningApps}
-	s.setMax(&u.limit, limits.Max)
+	t.setMax(&u.limit, limits.Max)
 	if q.users == nil {
 		q.users = map[string]*userLimit{}
 	}
@@ -182,16 +195,16 @@ func (s *Scheduler) userLimitFor(q *queue, user string) *userLimit {
 }
 
 // detach undoes attach. The application loses its holds, which rested on its place in the tree.
-func (s *Scheduler) detach(a *App) {
+func (t *appTable) detach(a *App) {
 	for e := a.children.head(); e != nil; e = e.next() {
-		s.trimHolds(e.ask, 0)
+		t.holds.trim(e.ask, 0)
 	}
 	a.unpark()
 	for _, u := range a.totals[1:] {
 		u.add(&a.usage, -1)
 	}
 	a.countForUser(-1)
-	s.loosenAll(a)
+	t.queues.loosenAll(a)
 	for q := a.leaf; q != nil; q = q.above {
 		if u := q.users[a.spec.User]; u != nil {
 			if u.apps--; u.apps == 0 {
@@ -206,26 +219,26 @@ func (s *Scheduler) detach(a *App) {
 		delete(a.leaf.lanes, a.lane.key)
 		lowest = &a.leaf.group
 	}
-	s.refresh(lowest)
-	s.prune(a.leaf)
+	t.queues.refresh(lowest)
+	t.queues.prune(a.leaf)
 }
 
 // start begins the application's time limit, unless it has begun.
-func (s *Scheduler) start(a *App, at time.Duration) {
+func (t *appTable) start(a *App, at time.Duration) {
 	if !a.spec.Running {
 		a.spec.Running, a.spec.Started = true, at
-		s.setDeadline(a)
+		t.setDeadline(a)
 	}
 }
 
-func (s *Scheduler) setDeadline(a *App) {
+func (t *appTable) setDeadline(a *App) {
 	deadline := Never
 	if a.spec.Running && !a.removed() {
 		deadline = endOf(a.spec.Started, a.TimeLimit())
 	}
 	if deadline != a.deadline {
-		s.timers.cancel(a.deadline, a.rank.seq)
-		s.timers.set(deadline, a.rank.seq, a)
+		t.round.timers.cancel(a.deadline, a.rank.seq)
+		t.round.timers.set(deadline, a.rank.seq, a)
 		a.deadline = deadline
 	}
 }

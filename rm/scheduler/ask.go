@@ -66,25 +66,25 @@ func (s *Scheduler) AddAsk(a *App, id int64, ask Ask) error {
 func (s *Scheduler) SetAsk(a *App, id int64, spec Ask) error {
 	k := a.asks[id]
 	if spec.Count <= 0 || a.removed() {
-		s.removeAsk(k)
+		s.apps.removeAsk(k)
 		return nil
 	}
 	if refusal := spec.check(); refusal != nil {
 		return refusal
 	}
-	c := s.classFor(&spec, a)
+	c := s.classes.classFor(&spec, a)
 	if k == nil || k.class != c {
 		if k == nil && len(a.asks) >= maxAsksPerApp || c.asks == 0 && a.classCount() >= maxClassesPerApp {
 			return refuse(Invalid, "an application may have %d asks outstanding, of %d different kinds; ask for fewer at a time",
 				maxAsksPerApp, maxClassesPerApp)
 		}
-		if refusal := s.neverFits(a.leaf, a.spec.User, &spec, c); refusal != nil {
+		if refusal := s.feasibility.neverFits(a.leaf, a.spec.User, &spec, c); refusal != nil {
 			return refusal
 		}
 	}
-	s.putAsk(a, id, spec, c)
+	s.apps.putAsk(a, id, spec, c)
 	if a.yetToAsk && !spec.Master {
-		s.freeSetAside(a)
+		s.evictor.freeSetAside(a)
 	}
 	return nil
 }
@@ -113,29 +113,29 @@ func (spec *Ask) check() *Refusal {
 	return nil
 }
 
-func (s *Scheduler) putAsk(a *App, id int64, spec Ask, c *class) {
+func (t *appTable) putAsk(a *App, id int64, spec Ask, c *class) {
 	k := a.asks[id]
 	if k != nil && k.class != c {
-		s.removeAsk(k)
+		t.removeAsk(k)
 		k = nil
 	}
 	if k == nil {
 		k = &ask{app: a, id: id, class: c, since: Never}
-		k.ask, k.rank = k, rank{priority: spec.Priority, seq: s.nextSeq()}
+		k.ask, k.rank = k, rank{priority: spec.Priority, seq: t.round.nextSeq()}
 		a.asks[id] = k
 		a.children.insert(&k.entry)
-		s.joinClass(c)
+		t.classes.join(c)
 	}
-	s.trimHolds(k, spec.Count/c.members)
-	s.changeCount(k, spec.Count-k.spec.Count)
+	t.holds.trim(k, spec.Count/c.members)
+	t.changeCount(k, spec.Count-k.spec.Count)
 	k.spec, k.largest = spec, max(k.largest, spec.Count)
 	a.children.update(&k.entry, rank{priority: spec.Priority, seq: k.rank.seq})
-	s.refresh(&a.group)
-	s.changed = true
+	t.queues.refresh(&a.group)
+	t.round.changed = true
 }
 
 // changeCount leaves it to the caller to refresh the application. An ask that reaches zero is gone.
-func (s *Scheduler) changeCount(k *ask, by int) {
+func (t *appTable) changeCount(k *ask, by int) {
 	k.spec.Count += by
 	for _, u := range k.app.totals {
 		u.asked += by
@@ -145,22 +145,22 @@ func (s *Scheduler) changeCount(k *ask, by int) {
 	if k.spec.Count == 0 {
 		k.app.children.remove(&k.entry)
 		delete(k.app.asks, k.id)
-		s.leaveClass(k.class)
+		t.classes.leave(k.class)
 	}
 }
 
-func (s *Scheduler) removeAsk(k *ask) {
+func (t *appTable) removeAsk(k *ask) {
 	if k != nil {
-		s.trimHolds(k, 0)
-		s.changeCount(k, -k.spec.Count)
-		s.refresh(&k.app.group)
+		t.holds.trim(k, 0)
+		t.changeCount(k, -k.spec.Count)
+		t.queues.refresh(&k.app.group)
 	}
 }
 
 // ClearAsks drops all that the application has asked for and not been granted.
 func (s *Scheduler) ClearAsks(a *App) {
 	for a.children.top != nil {
-		s.removeAsk(a.children.top.ask)
+		s.apps.removeAsk(a.children.top.ask)
 	}
 }
 
@@ -168,7 +168,7 @@ func (s *Scheduler) ClearAsks(a *App) {
 func (s *Scheduler) Avoid(a *App, nodes []string) {
 	if nodes = slices.Compact(slices.Sorted(slices.Values(nodes))); !slices.Equal(nodes, a.avoided) {
 		a.avoided = nodes
-		s.reclassify(a)
+		s.apps.reclassify(a)
 	}
 }
 
@@ -179,8 +179,8 @@ func (a *App) asksInOrder() (asks []*ask) {
 	return asks
 }
 
-func (s *Scheduler) reclassify(a *App) {
+func (t *appTable) reclassify(a *App) {
 	for _, k := range a.asksInOrder() {
-		s.putAsk(a, k.id, k.spec, s.classFor(&k.spec, a))
+		t.putAsk(a, k.id, k.spec, t.classes.classFor(&k.spec, a))
 	}
 }

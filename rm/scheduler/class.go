@@ -39,20 +39,33 @@ func labelsSuit(wanted, labels map[string]string, exclusive bool) bool {
 	return !exclusive || len(wanted) > 0
 }
 
-func (s *Scheduler) selectorFor(spec *Ask, avoided, missing []string) *selector {
+// classTable holds the classes, and knows for which of them a search for room would be in vain.
+type classTable struct {
+	nodes *nodeTable
+
+	// selectors and byKey also have some that no ask uses at present.
+	selectors map[string]*selector
+	byKey     map[classKey]*class
+	// byID has just the classes with asks, and no nil at its end.
+	byID []*class
+	// Each of those is in one of these sets: closed while it is known that no clean node has room for it, else open.
+	open, closed classSet
+}
+
+func (t *classTable) selectorFor(spec *Ask, avoided, missing []string) *selector {
 	want := selector{labels: spec.Labels, avoided: avoided, missing: missing}
 	if len(want.labels)+len(avoided)+len(missing) > 0 {
 		slices.Sort(missing)
 		want.key = fmt.Sprintf("%q%q%q", want.labels, avoided, missing)
 	}
-	if sel := s.selectors[want.key]; sel != nil {
+	if sel := t.selectors[want.key]; sel != nil {
 		return sel
 	}
 	sel := new(want)
-	for slot, n := range s.nodes {
+	for slot, n := range t.nodes.bySlot {
 		sel.nodes.put(slot, n != nil && sel.allows(&n.spec))
 	}
-	s.selectors[sel.key] = sel
+	t.selectors[sel.key] = sel
 	return sel
 }
 
@@ -72,7 +85,7 @@ type class struct {
 	// A reservation that gets nowhere for reservationTimeout is given up, and the class makes none until backoffUntil.
 	reservationTimeout, backoffUntil time.Duration
 
-	fitsRoster  uint64 // the rosterVersion at which it last proved to fit
+	fitsRoster  uint64 // the nodes' version at which it last proved to fit
 	search      classSearch
 	nodeReasons nodeReasons
 }
@@ -91,75 +104,75 @@ type classKey struct {
 const idleClasses = 256
 
 // classFor takes a nil application for a class that will not be granted.
-func (s *Scheduler) classFor(spec *Ask, a *App) *class {
+func (t *classTable) classFor(spec *Ask, a *App) *class {
 	var avoided []string
 	if a != nil {
 		avoided = a.avoided
 	}
-	if max(len(s.classes), len(s.selectors)) > 2*len(s.classByID)+idleClasses {
-		s.forgetIdleClasses()
+	if max(len(t.byKey), len(t.selectors)) > 2*len(t.byID)+idleClasses {
+		t.forgetIdle()
 	}
-	shape, missing := s.names.vector(spec.Shape)
-	key := classKey{shape: shape, selector: s.selectorFor(spec, avoided, missing), members: 1,
+	shape, missing := t.nodes.names.vector(spec.Shape)
+	key := classKey{shape: shape, selector: t.selectorFor(spec, avoided, missing), members: 1,
 		gang: spec.Gang, master: spec.Master, timeLimit: spec.TimeLimit}
 	if spec.Gang {
 		key.members = max(spec.Count, 1)
 	}
 	if spec.Master && a != nil {
-		key.masterPlace = s.masterPlaceOf(a)
+		key.masterPlace = t.masterPlaceOf(a)
 	}
-	c := s.classes[key]
+	c := t.byKey[key]
 	if c == nil {
-		c = &class{classKey: key, amount: spec.Shape, free: s.free.setsFor(&shape), freeing: s.freeing.setsFor(&shape)}
+		c = &class{classKey: key, amount: spec.Shape, free: t.nodes.free.setsFor(&shape), freeing: t.nodes.freeing.setsFor(&shape)}
 		c.need.add(&shape, key.members)
 		if len(missing) == 0 { // otherwise the key doesn't tell how much of them it needs
-			s.classes[key] = c
+			t.byKey[key] = c
 		}
 	}
 	return c
 }
 
-func (s *Scheduler) forgetIdleClasses() {
-	maps.DeleteFunc(s.classes, func(_ classKey, c *class) bool { return c.asks == 0 })
-	clear(s.selectors)
-	for _, c := range s.classByID {
+func (t *classTable) forgetIdle() {
+	maps.DeleteFunc(t.byKey, func(_ classKey, c *class) bool { return c.asks == 0 })
+	clear(t.selectors)
+	for _, c := range t.byID {
 		if c != nil {
-			s.selectors[c.selector.key] = c.selector
+			t.selectors[c.selector.key] = c.selector
 		}
 	}
 }
 
-// joinClass counts an ask. Ids are reused lowest first, which keeps the sets short.
-func (s *Scheduler) joinClass(c *class) {
+// join counts an ask. Ids are reused lowest first, which keeps the sets short.
+func (t *classTable) join(c *class) {
 	if c.asks++; c.asks > 1 {
 		return
 	}
-	if c.id = slices.Index(s.classByID, nil); c.id < 0 {
-		c.id, s.classByID = len(s.classByID), append(s.classByID, nil)
+	if c.id = slices.Index(t.byID, nil); c.id < 0 {
+		c.id, t.byID = len(t.byID), append(t.byID, nil)
 	}
-	s.classByID[c.id] = c
-	s.open.add(c.id)
+	t.byID[c.id] = c
+	t.open.add(c.id)
 }
 
-func (s *Scheduler) leaveClass(c *class) {
+func (t *classTable) leave(c *class) {
 	if c.asks--; c.asks > 0 {
 		return
 	}
-	s.classByID[c.id] = nil
-	s.open.remove(c.id)
-	s.closed.remove(c.id)
-	for len(s.classByID) > 0 && s.classByID[len(s.classByID)-1] == nil {
-		s.classByID = s.classByID[:len(s.classByID)-1]
+	t.byID[c.id] = nil
+	t.open.remove(c.id)
+	t.closed.remove(c.id)
+	for len(t.byID) > 0 && t.byID[len(t.byID)-1] == nil {
+		t.byID = t.byID[:len(t.byID)-1]
 	}
 }
 
-// closeClass records that there is no room for c.
-func (s *Scheduler) closeClass(c *class) {
-	s.open.remove(c.id)
-	s.closed.add(c.id)
+// markClosed records that there is no room for c.
+func (t *classTable) markClosed(c *class) {
+	t.open.remove(c.id)
+	t.closed.add(c.id)
 }
 
-func (s *Scheduler) openClass(c *class) {
-	s.closed.remove(c.id)
-	s.open.add(c.id)
+func (t *classTable) markOpen(c *class) {
+	t.closed.remove(c.id)
+	t.open.add(c.id)
 }

@@ -63,16 +63,16 @@ func compareAge(a, b *Container) int {
 
 // Recover books a container that an agent reports, even if that overbooks the node.
 func (s *Scheduler) Recover(a *App, n *Node, spec ContainerSpec) *Container {
-	class := s.classFor(&Ask{Shape: spec.Shape, Master: spec.Master, Gang: spec.Gang, TimeLimit: spec.TimeLimit}, nil)
-	if _, known := s.apps[a]; !known {
-		s.apps[a] = struct{}{}
-		s.attach(a, a.leaf.path)
+	class := s.classes.classFor(&Ask{Shape: spec.Shape, Master: spec.Master, Gang: spec.Gang, TimeLimit: spec.TimeLimit}, nil)
+	if _, known := s.apps.all[a]; !known {
+		s.apps.all[a] = struct{}{}
+		s.apps.attach(a, a.leaf.path)
 	}
 	if a.waiting > 0 {
-		s.admit(a)
+		s.admission.admit(a)
 	}
-	s.dropHoldsOn(n)
-	c := s.book(a, n, class, spec.AskID, spec.Started)
+	s.holds.dropOn(n)
+	c := s.apps.book(a, n, class, spec.AskID, spec.Started)
 	if spec.Gang {
 		if a.recoveredGangs == nil {
 			a.recoveredGangs = map[int64]*gang{}
@@ -81,23 +81,23 @@ func (s *Scheduler) Recover(a *App, n *Node, spec ContainerSpec) *Container {
 		c.gang.members = append(c.gang.members, c)
 		a.recoveredGangs[spec.AskID] = c.gang
 	}
-	a.unsorted, s.changed = true, true
-	s.refresh(&a.group)
+	a.unsorted, s.round.changed = true, true
+	s.queues.refresh(&a.group)
 	return c
 }
 
 // book leaves it to the caller to refresh the application.
-func (s *Scheduler) book(a *App, n *Node, class *class, askID int64, started time.Duration) *Container {
-	c := &Container{App: a, Node: n, AskID: askID, class: class, seq: s.nextSeq(), started: started, at: int32(len(n.containers))}
+func (t *appTable) book(a *App, n *Node, class *class, askID int64, started time.Duration) *Container {
+	c := &Container{App: a, Node: n, AskID: askID, class: class, seq: t.round.nextSeq(), started: started, at: int32(len(n.containers))}
 	n.containers = append(n.containers, c)
 	a.link(c)
-	s.charge(c, 1)
-	s.start(a, started)
-	s.timers.set(c.deadline(), c.seq, c)
+	t.charge(c, 1)
+	t.start(a, started)
+	t.round.timers.set(c.deadline(), c.seq, c)
 	return c
 }
 
-func (s *Scheduler) charge(c *Container, sign int) {
+func (t *appTable) charge(c *Container, sign int) {
 	shape := &c.class.shape
 	for _, u := range c.App.totals {
 		u.used.add(shape, sign)
@@ -113,7 +113,7 @@ func (s *Scheduler) charge(c *Container, sign int) {
 		c.Node.countMasters(c.App.spec.User, shape, sign)
 		c.App.countMasters(shape, sign)
 	}
-	s.roomChanged(c.Node)
+	t.nodes.roomChanged(c.Node)
 }
 
 // Release frees a container's room. A second call does nothing.
@@ -127,8 +127,8 @@ func (s *Scheduler) Release(c *Container) {
 	} else {
 		c.setEvicting(false)
 	}
-	if c.eviction != nil && !s.setAside(c) {
-		s.setEvictionTimer(c.eviction, Never)
+	if c.eviction != nil && !s.evictor.setAside(c) {
+		s.evictor.setTimer(c.eviction, Never)
 	}
 	c.state = released
 	last := len(n.containers) - 1
@@ -138,12 +138,12 @@ func (s *Scheduler) Release(c *Container) {
 	if n.reservation != nil {
 		n.reservation.hold.progressed = true
 	}
-	s.timers.cancel(c.deadline(), c.seq)
-	s.charge(c, -1)
-	s.markDirty(n)
-	s.loosenAll(a)
-	s.refresh(&a.group)
-	s.forgetIfDone(a)
+	s.round.timers.cancel(c.deadline(), c.seq)
+	s.apps.charge(c, -1)
+	s.nodes.markDirty(n)
+	s.queues.loosenAll(a)
+	s.queues.refresh(&a.group)
+	s.apps.forgetIfDone(a)
 }
 
 func (a *App) link(c *Container) {

@@ -25,7 +25,7 @@ func (s *Scheduler) Demand() []Demand {
 		class *class
 	}
 	counts := map[source]int{}
-	for a := range s.apps {
+	for a := range s.apps.all {
 		if a.asked > 0 && a.running > 0 {
 			for _, k := range a.asks {
 				counts[source{a.leaf, k.class}] += k.spec.Count

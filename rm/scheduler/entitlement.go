@@ -36,16 +36,16 @@ func (g *group) keepsGuaranteeWithout(loss *vector) bool {
 }
 
 // starvedBeside reports whether mine is so far below its sibling that it may take something from it.
-func (s *Scheduler) starvedBeside(mine, theirs *group, need *vector) bool {
+func (t *queueTree) starvedBeside(mine, theirs *group, need *vector) bool {
 	if mine.byAge || mine.rank.priority < theirs.rank.priority {
 		return false
 	}
-	share := s.share(theirs, &theirs.load)
-	return s.share(mine, &mine.load) < starvedBelow*share && s.share(mine, new(mine.load.plus(need, 1))) < share
+	share := t.share(theirs, &theirs.load)
+	return t.share(mine, &mine.load) < starvedBelow*share && t.share(mine, new(mine.load.plus(need, 1))) < share
 }
 
 // mayTake returns the cause for which k may have victim lose that much, if there is one.
-func (s *Scheduler) mayTake(k *ask, victim *App, loss *vector) cause {
+func (t *queueTree) mayTake(k *ask, victim *App, loss *vector) cause {
 	if victim == k.app || !victim.leaf.preemptible {
 		return noCause
 	}
@@ -62,19 +62,19 @@ func (s *Scheduler) mayTake(k *ask, victim *App, loss *vector) cause {
 	if borrowed && mine.withinGuarantee(need) {
 		return forGuarantee
 	}
-	if !borrowed || !spare || !s.starvedBeside(mine, theirs, need) {
+	if !borrowed || !spare || !t.starvedBeside(mine, theirs, need) {
 		return noCause
 	}
 	const rounding = 1e-9
-	after := s.share(mine, new(mine.load.plus(need, 1))) - rounding
-	if after <= starvedBelow*s.share(theirs, &theirs.load) || after <= s.share(theirs, new(theirs.load.plus(loss, -1))) {
+	after := t.share(mine, new(mine.load.plus(need, 1))) - rounding
+	if after <= starvedBelow*t.share(theirs, &theirs.load) || after <= t.share(theirs, new(theirs.load.plus(loss, -1))) {
 		return forFairShare
 	}
 	return noCause
 }
 
 // outranks reports whether k has so much the better right to room that other may not reserve it.
-func (s *Scheduler) outranks(k *ask, other *App) bool {
+func (t *queueTree) outranks(k *ask, other *App) bool {
 	if k.app == other {
 		return false
 	}
@@ -86,20 +86,20 @@ func (s *Scheduler) outranks(k *ask, other *App) bool {
 	if mine.rank.priority > theirs.rank.priority || mine.withinGuarantee(need) {
 		return true
 	}
-	return new(other.used.plus(&other.masters, -1)).ratioTo(&s.total) > 0 && s.starvedBeside(mine, theirs, need)
+	return new(other.used.plus(&other.masters, -1)).ratioTo(&t.nodes.total) > 0 && t.starvedBeside(mine, theirs, need)
 }
 
 // mayEvict is mayTake for a container, and with it the rest of its gang. An app master goes only for a guarantee.
-func (s *Scheduler) mayEvict(k *ask, c *Container) cause {
+func (pl *planner) mayEvict(k *ask, c *Container) cause {
 	if c.state != running {
 		return noCause
 	}
-	if e := c.eviction; e != nil && e.forewarned && e.forID != k.app.spec.ID && s.plan.purpose != lastResort {
-		s.plan.passedOver = true
+	if e := c.eviction; e != nil && e.forewarned && e.forID != k.app.spec.ID && pl.plan.purpose != lastResort {
+		pl.plan.passedOver = true
 		return noCause
 	}
-	if s.plan.purpose == breakingDeadlock {
-		if c.class.master && c.App.rank.seq > k.app.rank.seq && c.App.leaf.preemptible && s.deadlocked(c.App) {
+	if pl.plan.purpose == breakingDeadlock {
+		if c.class.master && c.App.rank.seq > k.app.rank.seq && c.App.leaf.preemptible && pl.deadlocked(c.App) {
 			return forProgress
 		}
 		return noCause
@@ -110,9 +110,9 @@ func (s *Scheduler) mayEvict(k *ask, c *Container) cause {
 		for member := range c.withGang(running) {
 			loss.add(&member.class.shape, 1)
 		}
-		s.spend(len(c.gang.members) / 8)
+		pl.round.spend(len(c.gang.members) / 8)
 	}
-	why := s.mayTake(k, c.App, loss)
+	why := pl.queues.mayTake(k, c.App, loss)
 	if why == forFairShare && (c.class.master || c.takeovers >= maxTakeovers && k.app.hasLost) {
 		return noCause
 	}
@@ -121,45 +121,31 @@ func (s *Scheduler) mayEvict(k *ask, c *Container) cause {
 
 // deadlocked reports whether the application has only its master, and its next ask would not fit even if all but the
 // app masters ended.
-func (s *Scheduler) deadlocked(a *App) bool {
+func (pl *planner) deadlocked(a *App) bool {
 	next := a.children.head()
 	if next == nil || a.containers != 1 || a.used != a.masters {
 		return false
 	}
 	c := next.ask.class
-	if c.search.checkedInPass != s.pass.number {
-		c.search.checkedInPass, c.search.blockedByMasters = s.pass.number, s.blockedByMasters(c)
+	if c.search.checkedInPass != pl.pass.number {
+		c.search.checkedInPass, c.search.blockedByMasters = pl.pass.number, pl.nodes.blockedByMasters(c)
 	}
 	return c.search.blockedByMasters
 }
 
-// blockedByMasters reports whether app masters alone keep the class from fitting.
-func (s *Scheduler) blockedByMasters(c *class) bool {
-	beside, without := 0, 0
-	for slot := range common(&c.selector.nodes, nil, 0) {
-		if n := s.nodes[slot]; n.usable {
-			without += c.shape.timesIn(&n.capacity, c.members)
-			if beside += c.shape.timesIn(new(n.besideMasters()), c.members); beside >= c.members {
-				return false
-			}
-		}
-	}
-	return without >= c.members
-}
-
 // eachBorrower calls visit, until it returns false, with applications that k may be entitled to take from, the least
 // deserving first. It looks only at those that part from k's at depth from or lower.
-func (s *Scheduler) eachBorrower(k *ask, from int, visit func(*App) bool) {
+func (pl *planner) eachBorrower(k *ask, from int, visit func(*App) bool) {
 	need := &k.class.need
 	for _, mine := range k.app.path[from:] {
 		guaranteed := mine.withinGuarantee(need)
 		for e := mine.parent.children.tail(); e != nil && e.rank.share >= 0; e = e.previous() {
-			s.spend(1)
+			pl.round.spend(1)
 			if e == &mine.entry && guaranteed {
 				continue
 			}
-			if guaranteed || s.starvedBeside(mine, e.group, need) {
-				if !s.eachAppUnder(e.group, visit) {
+			if guaranteed || pl.queues.starvedBeside(mine, e.group, need) {
+				if !pl.eachAppUnder(e.group, visit) {
 					return
 				}
 			} else if mine.byAge || e.rank.priority >= mine.rank.priority {
@@ -169,15 +155,15 @@ func (s *Scheduler) eachBorrower(k *ask, from int, visit func(*App) bool) {
 	}
 }
 
-func (s *Scheduler) eachAppUnder(g *group, visit func(*App) bool) bool {
-	switch s.spend(1); {
+func (pl *planner) eachAppUnder(g *group, visit func(*App) bool) bool {
+	switch pl.round.spend(1); {
 	case g.containers == 0 || g.rank.share < 0 || g.queue != nil && g.queue.isLeaf() && !g.queue.preemptible:
 		return true
 	case g.app != nil:
 		return visit(g.app)
 	}
 	for e := g.children.tail(); e != nil; e = e.previous() {
-		if !s.eachAppUnder(e.group, visit) {
+		if !pl.eachAppUnder(e.group, visit) {
 			return false
 		}
 	}

@@ -21,6 +21,15 @@ type eviction struct {
 	forApp     *App // set along with it
 }
 
+// evictor takes a victim from its warning to its end: killed when its grace is over, or spared once no promise needs it.
+type evictor struct {
+	round  *round
+	nodes  *nodeTable
+	queues *queueTree
+
+	scratch []*Container
+}
+
 // KillAt returns when a warned container will be preempted.
 func (c *Container) KillAt() time.Duration {
 	if c.eviction == nil {
@@ -96,39 +105,39 @@ func (c *Container) spareIfNeedless() bool {
 }
 
 // announce warns a container. One that was forewarned, or spared earlier in this call, just keeps its old deadline.
-func (s *Scheduler) announce(c *Container, why cause, forApp *App) {
+func (ev *evictor) announce(c *Container, why cause, forApp *App) {
 	if c.eviction == nil {
-		c.eviction = &eviction{victim: c, killAt: s.now + c.App.leaf.grace, due: Never, seq: s.nextSeq()}
-		s.out.Warned = append(s.out.Warned, c)
+		c.eviction = &eviction{victim: c, killAt: ev.round.now + c.App.leaf.grace, due: Never, seq: ev.round.nextSeq()}
+		ev.round.out.Warned = append(ev.round.out.Warned, c)
 	}
 	e := c.eviction
 	e.cause, e.forID, e.forQueue = why, forApp.spec.ID, forApp.leaf.path
 }
 
-func (s *Scheduler) setEvictionTimer(e *eviction, at time.Duration) {
-	s.timers.cancel(e.due, e.seq)
-	s.timers.set(at, e.seq, e)
+func (ev *evictor) setTimer(e *eviction, at time.Duration) {
+	ev.round.timers.cancel(e.due, e.seq)
+	ev.round.timers.set(at, e.seq, e)
 	e.due = at
 }
 
 // warn carries out a committed plan's choice of victim.
-func (s *Scheduler) warn(c *Container, why cause, forApp *App) {
-	s.announce(c, why, forApp)
+func (ev *evictor) warn(c *Container, why cause, forApp *App) {
+	ev.announce(c, why, forApp)
 	c.eviction.forewarned = false
-	s.setEvictionTimer(c.eviction, c.eviction.killAt)
+	ev.setTimer(c.eviction, c.eviction.killAt)
 	forApp.rescued = forApp.rescued || why == forProgress
 	c.App.madeWay = c.App.madeWay || why == forProgress
 	c.App.unlink(c)
-	s.roomChanged(c.Node)
-	s.refresh(&c.App.group)
+	ev.nodes.roomChanged(c.Node)
+	ev.queues.refresh(&c.App.group)
 }
 
-func (s *Scheduler) spareNeedless(n *Node) {
+func (ev *evictor) spareNeedless(n *Node) {
 	if len(n.victims) == 0 {
 		return
 	}
-	victims := append(s.scratch.candidates[:0], n.victims...)
-	s.scratch.candidates = victims
+	victims := append(ev.scratch[:0], n.victims...)
+	ev.scratch = victims
 	for _, c := range slices.Backward(victims) {
 		if c.state != warned || !c.spareIfNeedless() {
 			continue
@@ -136,18 +145,18 @@ func (s *Scheduler) spareNeedless(n *Node) {
 		for member := range c.withGang(warned) {
 			member.state = running
 			member.App.link(member)
-			s.setEvictionTimer(member.eviction, Never)
-			s.roomChanged(member.Node)
-			s.out.Spared = append(s.out.Spared, member)
+			ev.setTimer(member.eviction, Never)
+			ev.nodes.roomChanged(member.Node)
+			ev.round.out.Spared = append(ev.round.out.Spared, member)
 		}
-		s.refresh(&c.App.group)
-		s.changed = true
+		ev.queues.refresh(&c.App.group)
+		ev.round.changed = true
 	}
 }
 
 // settleSpared leaves out of the decisions those that were spared only to be chosen again.
-func (s *Scheduler) settleSpared() {
-	s.out.Spared = slices.DeleteFunc(s.out.Spared, func(c *Container) bool {
+func (ev *evictor) settleSpared() {
+	ev.round.out.Spared = slices.DeleteFunc(ev.round.out.Spared, func(c *Container) bool {
 		if c.state != running || c.eviction == nil {
 			return true
 		}
@@ -157,16 +166,16 @@ func (s *Scheduler) settleSpared() {
 }
 
 // endGrace kills a victim along with its gang, so that none of them is spared alone, or spares one only forewarned.
-func (s *Scheduler) endGrace(c *Container) {
+func (ev *evictor) endGrace(c *Container) {
 	if c.eviction.due = Never; c.state == running {
-		s.out.Spared = append(s.out.Spared, c)
+		ev.round.out.Spared = append(ev.round.out.Spared, c)
 	} else if c.state == released {
-		s.freeSetAside(c.eviction.forApp)
+		ev.freeSetAside(c.eviction.forApp)
 		return
 	}
 	for member := range c.withGang(warned) {
 		member.state, c.App.hasLost = killed, true
-		s.setEvictionTimer(member.eviction, Never)
-		s.out.Preempted = append(s.out.Preempted, member)
+		ev.setTimer(member.eviction, Never)
+		ev.round.out.Preempted = append(ev.round.out.Preempted, member)
 	}
 }

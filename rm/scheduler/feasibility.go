@@ -12,20 +12,35 @@ import (
 // join is rarely the last.
 const rosterSettles = 10 * time.Second
 
+// feasibility refuses asks that could never be met: when they are made, and when the nodes or queues have changed.
+type feasibility struct {
+	round  *round
+	nodes  *nodeTable
+	queues *queueTree
+	apps   *appTable
+
+	// nodesChanged is set until Schedule has put recheckAt off for it.
+	nodesChanged bool
+	// recheck asks for a look at every ask in the next Schedule. Nodes are left out of that until recheckAt.
+	recheck bool
+	// recheckAt is when the nodes will have settled, or Never if they have.
+	recheckAt time.Duration
+}
+
 // neverFits refuses an ask that passes a fixed cap, or that fits no known node and no declared shape.
-func (s *Scheduler) neverFits(q *queue, user string, spec *Ask, c *class) *Refusal {
+func (f *feasibility) neverFits(q *queue, user string, spec *Ask, c *class) *Refusal {
 	if refusal := overFixedCap(q, user, spec); refusal != nil {
 		return refusal
 	}
-	if s.recovering || len(s.nodeByName) == 0 || c.fitsRoster == s.rosterVersion {
+	if f.round.recovering || len(f.nodes.byName) == 0 || c.fitsRoster == f.nodes.version {
 		return nil
 	}
-	if !slices.ContainsFunc(s.config.NodeShapes, c.fitsShape) {
-		if refusal := s.fitsNoNode(spec, c); refusal != nil {
+	if !slices.ContainsFunc(f.queues.config.NodeShapes, c.fitsShape) {
+		if refusal := f.fitsNoNode(spec, c); refusal != nil {
 			return refusal
 		}
 	}
-	c.fitsRoster = s.rosterVersion
+	c.fitsRoster = f.nodes.version
 	return nil
 }
 
@@ -62,10 +77,10 @@ func (spec *Ask) unit() string {
 	return "a container"
 }
 
-func (s *Scheduler) fitsNoNode(spec *Ask, c *class) *Refusal {
+func (f *feasibility) fitsNoNode(spec *Ask, c *class) *Refusal {
 	var largest *Node
 	room, exclusive := 0, false
-	for _, n := range s.nodes {
+	for _, n := range f.nodes.bySlot {
 		switch {
 		case n == nil:
 		case c.selector.suits(&n.spec):
@@ -102,29 +117,29 @@ func (s *Scheduler) fitsNoNode(spec *Ask, c *class) *Refusal {
 }
 
 // refuseInfeasible drops the waiting asks that a change of nodes, queues or caps has left with no way to be met.
-func (s *Scheduler) refuseInfeasible() {
-	if s.nodesChanged {
-		s.nodesChanged, s.recheckAt = false, s.now+rosterSettles
+func (f *feasibility) refuseInfeasible() {
+	if f.nodesChanged {
+		f.nodesChanged, f.recheckAt = false, f.round.now+rosterSettles
 	}
-	settled := s.recheckAt == Never || s.recheckAt <= s.now
-	if !s.recheck && s.recheckAt > s.now {
+	settled := f.recheckAt == Never || f.recheckAt <= f.round.now
+	if !f.recheck && f.recheckAt > f.round.now {
 		return
 	}
-	if s.recheck = false; settled {
-		s.recheckAt = Never
+	if f.recheck = false; settled {
+		f.recheckAt = Never
 	}
-	if s.root.asked == 0 {
+	if f.queues.root.asked == 0 {
 		return
 	}
-	for _, a := range s.appsInOrder() {
+	for _, a := range f.apps.inOrder() {
 		for _, k := range a.asksInOrder() {
 			refusal := overFixedCap(a.leaf, a.spec.User, &k.spec)
 			if settled {
-				refusal = s.neverFits(a.leaf, a.spec.User, &k.spec, k.class)
+				refusal = f.neverFits(a.leaf, a.spec.User, &k.spec, k.class)
 			}
 			if refusal != nil {
-				s.removeAsk(k)
-				s.out.Refused = append(s.out.Refused, RefusedAsk{a, k.id, refusal})
+				f.apps.removeAsk(k)
+				f.round.out.Refused = append(f.round.out.Refused, RefusedAsk{a, k.id, refusal})
 			}
 		}
 	}

@@ -60,13 +60,13 @@ func (g *group) adopt(child *group) {
 }
 
 // refresh brings the ranks and wants of g and those above it up to date.
-func (s *Scheduler) refresh(g *group) {
+func (t *queueTree) refresh(g *group) {
 	for ; g != nil; g = g.parent {
-		s.rerank(g)
+		t.rerank(g)
 	}
 }
 
-func (s *Scheduler) rerank(g *group) {
+func (t *queueTree) rerank(g *group) {
 	g.wants.assign(g.children.wants())
 	if !g.blocked.empty() {
 		g.blocked.intersect(&g.wants)
@@ -78,7 +78,7 @@ func (s *Scheduler) rerank(g *group) {
 	to := g.rank
 	switch {
 	case !g.byAge:
-		to.share = s.standing(g)
+		to.share = t.standing(g)
 	case g.app == nil:
 		to.seq = g.children.head().rank.seq
 	}
@@ -86,19 +86,19 @@ func (s *Scheduler) rerank(g *group) {
 }
 
 // standing is negative for a queue below its guarantee, which puts it ahead of all that are not.
-func (s *Scheduler) standing(g *group) float64 {
+func (t *queueTree) standing(g *group) float64 {
 	if q := g.queue; q != nil && q.guaranteed {
 		if met := g.load.ratioTo(&q.guarantee); met < 1 {
 			return met - 1
 		}
 	}
-	return s.share(g, &g.load)
+	return t.share(g, &g.load)
 }
 
 // share returns the dominant share of the cluster that load would be for g, over g's weight.
-func (s *Scheduler) share(g *group, load *vector) (share float64) {
-	for d := range firstNamed + len(s.names) {
-		if part := float64(load[d]) * s.perUnit[d]; part > share {
+func (t *queueTree) share(g *group, load *vector) (share float64) {
+	for d := range firstNamed + len(t.nodes.names) {
+		if part := float64(load[d]) * t.perUnit[d]; part > share {
 			share = part
 		}
 	}
@@ -109,12 +109,12 @@ func (s *Scheduler) share(g *group, load *vector) (share float64) {
 }
 
 // firstAsk returns the ask that is next in line among those of the given classes, or nil.
-func (s *Scheduler) firstAsk(classes *classSet) *ask {
-	g := &s.root.group
+func (t *queueTree) firstAsk(classes *classSet) *ask {
+	g := &t.root.group
 	if !g.wants.meets(classes) {
 		return nil
 	}
-	allowed := &s.scratch.allowed
+	allowed := &t.scratch
 	for allowed.assign(classes); ; {
 		allowed.subtract(&g.blocked)
 		e := g.children.first(allowed)

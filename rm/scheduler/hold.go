@@ -8,7 +8,7 @@ import (
 
 // hold keeps room on particular nodes for one grant of an ask, until the room is free. A promise has victims to free
 // it; a reservation waits for containers to end. A gang's hold covers all its members or none, and no two holds
-// on the same room, so holds never wait for each other.
+// keep the same room, so holds never wait for each other.
 type hold struct {
 	ask     *ask
 	parts   []part
@@ -34,7 +34,19 @@ type part struct {
 	hold *hold
 }
 
-func (s *Scheduler) addHold(k *ask, assignments []assignment, promise bool) *hold {
+// holdTable keeps each hold entered alike in its ask, its class, its nodes and its application's totals.
+type holdTable struct {
+	round  *round
+	nodes  *nodeTable
+	queues *queueTree
+
+	// classIDs is the classes that have holds.
+	classIDs classSet
+	// reservations are the holds that are not promises, oldest first. A node has a part of at most one.
+	reservations []*hold
+}
+
+func (t *holdTable) add(k *ask, assignments []assignment, promise bool) *hold {
 	c := k.class
 	h := &hold{ask: k, parts: make([]part, len(assignments)), promise: promise, at: len(k.holds), reviewAt: Never}
 	for i, at := range assignments {
@@ -43,18 +55,18 @@ func (s *Scheduler) addHold(k *ask, assignments []assignment, promise bool) *hol
 	}
 	k.holds = append(k.holds, h)
 	h.inClass = c.holds.PushBack(h)
-	s.held.add(c.id)
+	t.classIDs.add(c.id)
 	if !promise {
-		s.reservations = append(s.reservations, h)
+		t.reservations = append(t.reservations, h)
 	}
-	s.markNodes(h, true)
+	t.markNodes(h, true)
 	h.charge(1)
 	k.updateWants()
-	s.refresh(&k.app.group)
+	t.queues.refresh(&k.app.group)
 	return h
 }
 
-func (s *Scheduler) markNodes(h *hold, on bool) {
+func (t *holdTable) markNodes(h *hold, on bool) {
 	for i := range h.parts {
 		p := &h.parts[i]
 		switch n := p.node; {
@@ -69,7 +81,7 @@ func (s *Scheduler) markNodes(h *hold, on bool) {
 		default:
 			n.reservation = nil
 		}
-		s.roomChanged(p.node)
+		t.nodes.roomChanged(p.node)
 	}
 }
 
@@ -97,57 +109,57 @@ func (h *hold) charge(sign int) {
 	}
 }
 
-// endHold lets go of the room, and leaves it to the caller to refresh the application.
-func (s *Scheduler) endHold(h *hold) {
+// end lets go of the room, and leaves it to the caller to refresh the application.
+func (t *holdTable) end(h *hold) {
 	k := h.ask
 	last := len(k.holds) - 1
 	moved := k.holds[last]
 	k.holds[h.at], moved.at = moved, h.at
 	k.holds[last], k.holds = nil, k.holds[:last]
 	if k.class.holds.Remove(h.inClass); k.class.holds.Len() == 0 {
-		s.held.remove(k.class.id)
+		t.classIDs.remove(k.class.id)
 	}
 	if !h.promise {
-		s.reservations = without(s.reservations, h)
-		s.timers.cancel(h.reviewAt, h.seq)
+		t.reservations = without(t.reservations, h)
+		t.round.timers.cancel(h.reviewAt, h.seq)
 	}
 	h.ended = true
-	s.markNodes(h, false)
+	t.markNodes(h, false)
 	h.charge(-1)
 	for i := range h.parts {
-		s.markDirty(h.parts[i].node)
+		t.nodes.markDirty(h.parts[i].node)
 	}
 	for _, victim := range h.victims {
 		if victim.state == warned {
-			s.markDirty(victim.Node)
+			t.nodes.markDirty(victim.Node)
 		}
 	}
 }
 
-func (s *Scheduler) dropHold(h *hold) {
-	s.endHold(h)
+func (t *holdTable) drop(h *hold) {
+	t.end(h)
 	h.ask.updateWants()
-	s.loosenAll(h.ask.app)
-	s.refresh(&h.ask.app.group)
+	t.queues.loosenAll(h.ask.app)
+	t.queues.refresh(&h.ask.app.group)
 }
 
-// trimHolds drops the ask's holds down to a number, reservations first.
-func (s *Scheduler) trimHolds(k *ask, keep int) {
+// trim drops the ask's holds down to a number, reservations first.
+func (t *holdTable) trim(k *ask, keep int) {
 	for len(k.holds) > keep {
 		at := len(k.holds) - 1
 		if k.promises < len(k.holds) {
 			at = slices.IndexFunc(k.holds, func(h *hold) bool { return !h.promise })
 		}
-		s.dropHold(k.holds[at])
+		t.drop(k.holds[at])
 	}
 }
 
-func (s *Scheduler) dropHoldsOn(n *Node) {
+func (t *holdTable) dropOn(n *Node) {
 	for len(n.promises) > 0 {
-		s.dropHold(n.promises[0].hold)
+		t.drop(n.promises[0].hold)
 	}
 	if n.reservation != nil {
-		s.dropHold(n.reservation.hold)
+		t.drop(n.reservation.hold)
 	}
 }
 
@@ -172,86 +184,4 @@ func (h *hold) underCaps() bool {
 		}
 	}
 	return h.stalledBy == nil
-}
-
-func (s *Scheduler) serveHoldsOn(n *Node) {
-	for at := 0; at < len(n.promises); {
-		if !s.serveHold(n.promises[at]) {
-			at++
-		}
-	}
-	if n.reservation != nil {
-		s.serveHold(n.reservation)
-	}
-}
-
-func (s *Scheduler) serveHold(here *part) bool {
-	h, assignments := here.hold, s.scratch.assignments[:0]
-	if h.ask.class.gang {
-		s.openClass(h.ask.class) // what it holds here and what is free elsewhere may now be enough
-	}
-	if !here.ready() {
-		return false
-	}
-	for i := range h.parts {
-		if p := &h.parts[i]; p != here && !p.ready() {
-			return false
-		}
-		assignments = append(assignments, h.parts[i].assignment)
-	}
-	if s.scratch.assignments = assignments; !h.underCaps() {
-		return false
-	}
-	s.grantHold(h, assignments)
-	return true
-}
-
-func (s *Scheduler) grantHold(h *hold, assignments []assignment) {
-	if !h.promise {
-		h.ask.class.reservationTimeout = 0
-	}
-	s.endHold(h)
-	var takeovers uint8
-	if h.promise {
-		for _, victim := range h.victims {
-			takeovers = max(takeovers, victim.takeovers)
-		}
-		takeovers = min(takeovers+1, maxTakeovers)
-	}
-	for _, c := range s.grant(h.ask, assignments) {
-		c.takeovers = takeovers
-	}
-}
-
-// serveHoldsElsewhere gives holds the first of any room that came free on other nodes, which spares their victims.
-func (s *Scheduler) serveHoldsElsewhere() {
-	classes := &s.scratch.classes
-	classes.assign(&s.held)
-	classes.intersect(&s.open)
-	for id := range classes.all() {
-		c := s.classByID[id]
-		for e := c.holds.Front(); e != nil && s.budget > 0; {
-			h, _ := e.Value.(*hold)
-			if e = e.Next(); !h.underCaps() {
-				continue
-			}
-			if assignments := s.findRoomBesides(h); assignments != nil {
-				s.grantHold(h, assignments)
-			} else if !c.gang {
-				s.closeClass(c)
-				break
-			}
-		}
-	}
-}
-
-// findRoomBesides is findRoom for a hold. A gang may combine free room with what it holds.
-func (s *Scheduler) findRoomBesides(h *hold) []assignment {
-	if !h.ask.class.gang {
-		return s.findRoom(h.ask)
-	}
-	s.markNodes(h, false)
-	assignments := s.findRoom(h.ask)
-	s.markNodes(h, true)
-	return assignments
 }

@@ -44,30 +44,30 @@ func (s *Scheduler) SetNode(spec NodeSpec) (*Node, error) {
 	if err := spec.Capacity.Check(); err != nil {
 		return nil, refuse(Invalid, "node %q: %v", spec.Name, err)
 	}
-	n := s.nodeByName[spec.Name]
+	n := s.nodes.byName[spec.Name]
 	if n != nil && n.spec.placesLike(spec) {
 		n.spec = spec
 		return n, nil
 	}
-	names, err := s.names.including(spec.Capacity)
+	names, err := s.nodes.names.including(spec.Capacity)
 	if err != nil {
 		return nil, refuse(Invalid, "node %q: %v", spec.Name, err)
 	}
-	newResource := len(names) > len(s.names)
-	s.names = names
+	newResource := len(names) > len(s.nodes.names)
+	s.nodes.names = names
 	if n == nil {
-		n = s.addNode(spec.Name)
+		n = s.nodes.add(spec.Name)
 	} else {
 		s.listNode(n, false)
 	}
 	n.spec = spec
-	n.capacity, _ = s.names.vector(spec.Capacity)
+	n.capacity, _ = s.nodes.names.vector(spec.Capacity)
 	s.listNode(n, true)
-	s.roomChanged(n)
-	s.markDirty(n)
+	s.nodes.roomChanged(n)
+	s.nodes.markDirty(n)
 	if newResource {
-		for _, a := range s.appsInOrder() {
-			s.reclassify(a)
+		for _, a := range s.apps.inOrder() {
+			s.apps.reclassify(a)
 		}
 	}
 	return n, nil
@@ -76,18 +76,6 @@ func (s *Scheduler) SetNode(spec NodeSpec) (*Node, error) {
 func (spec NodeSpec) placesLike(o NodeSpec) bool {
 	return spec.Capacity.Equal(o.Capacity) && maps.Equal(spec.Labels, o.Labels) && spec.Rack == o.Rack &&
 		spec.Exclusive == o.Exclusive && (spec.Unschedulable == "") == (o.Unschedulable == "")
-}
-
-func (s *Scheduler) addNode(name string) *Node {
-	n := &Node{slot: len(s.nodes)}
-	if last := len(s.freeSlots) - 1; last >= 0 {
-		n.slot, s.freeSlots = s.freeSlots[last], s.freeSlots[:last]
-		s.nodes[n.slot] = n
-	} else {
-		s.nodes = append(s.nodes, n)
-	}
-	s.nodeByName[name] = n
-	return n
 }
 
 // RemoveNode forgets a node and releases its containers, which it returns.
@@ -101,9 +89,9 @@ func (s *Scheduler) RemoveNode(n *Node) []*Container {
 		s.Release(c)
 	}
 	n.spec.Unschedulable = "removed"
-	s.roomChanged(n)
-	delete(s.nodeByName, n.spec.Name)
-	s.nodes[n.slot], s.freeSlots, n.slot = nil, append(s.freeSlots, n.slot), -1
+	s.nodes.roomChanged(n)
+	delete(s.nodes.byName, n.spec.Name)
+	s.nodes.bySlot[n.slot], s.nodes.freeSlots, n.slot = nil, append(s.nodes.freeSlots, n.slot), -1
 	return dropped
 }
 
@@ -112,24 +100,24 @@ func (s *Scheduler) listNode(n *Node, listed bool) {
 	sign := 1
 	if !listed {
 		sign = -1
-		s.dropHoldsOn(n)
+		s.holds.dropOn(n)
 	}
 	if n.spec.Unschedulable == "" {
-		s.total.add(&n.capacity, sign)
+		s.nodes.total.add(&n.capacity, sign)
 	}
-	for _, sel := range s.selectors {
+	for _, sel := range s.classes.selectors {
 		sel.nodes.put(n.slot, listed && sel.allows(&n.spec))
 	}
 	if rack := n.spec.Rack; rack != "" {
-		if s.racks[rack] == nil {
-			s.racks[rack] = &nodeSet{}
+		if s.nodes.racks[rack] == nil {
+			s.nodes.racks[rack] = &nodeSet{}
 		}
-		s.racks[rack].put(n.slot, listed)
+		s.nodes.racks[rack].put(n.slot, listed)
 	}
-	s.ordinary.put(n.slot, listed && !n.spec.Capacity.Special())
-	s.notSpot.put(n.slot, listed && !IsSpot(n.spec.Labels))
-	s.resized, s.nodesChanged, s.changed = true, true, true
-	s.rosterVersion++
+	s.nodes.ordinary.put(n.slot, listed && !n.spec.Capacity.Special())
+	s.nodes.notSpot.put(n.slot, listed && !IsSpot(n.spec.Labels))
+	s.queues.resized, s.feasibility.nodesChanged, s.round.changed = true, true, true
+	s.nodes.version++
 }
 
 // unpromised is the room that is free now, reserved or not.
@@ -149,27 +137,3 @@ func (n *Node) prospect() vector {
 
 // besideMasters is the most room that waiting could bring. App masters don't count, as they may be what is waiting.
 func (n *Node) besideMasters() vector { return n.capacity.plus(&n.masters, -1) }
-
-// roomChanged brings the indexes up to date with the node.
-func (s *Scheduler) roomChanged(n *Node) {
-	var free, freeing vector
-	if n.usable = n.spec.Unschedulable == "" && n.used.fitsIn(&n.capacity); n.usable {
-		free = n.unpromised()
-		if len(n.victims) > 0 {
-			freeing = free.plus(&n.evicting, 1)
-		}
-		if n.reservation != nil {
-			free.add(&n.reservation.need, -1)
-		}
-	}
-	s.free.set(n.slot, &free)
-	s.freeing.set(n.slot, &freeing)
-}
-
-// markDirty has the next Schedule look at what the node can now do.
-func (s *Scheduler) markDirty(n *Node) {
-	if !n.dirty {
-		n.dirty = true
-		s.dirty = append(s.dirty, n)
-	}
-}

@@ -7,16 +7,19 @@ import (
 	"strings"
 )
 
+// router picks an application's queue by the placement rules, and checks that it may enter. It changes nothing.
+type router struct{ queues *queueTree }
+
 // Place changes nothing. It returns the path of the queue that the application would get, or a *Refusal of the
 // application or of one of the asks that it is going to make.
 func (s *Scheduler) Place(spec AppSpec, asks ...Ask) (string, error) {
-	q, refusal := s.chooseQueue(&spec)
+	q, refusal := s.router.chooseQueue(&spec)
 	if refusal == nil {
-		refusal = s.mayEnter(q, &spec, nil)
+		refusal = s.router.mayEnter(q, &spec, nil)
 	}
 	for i := 0; refusal == nil && i < len(asks); i++ {
 		if refusal = asks[i].check(); refusal == nil {
-			refusal = s.neverFits(q, spec.User, &asks[i], s.classFor(&asks[i], nil))
+			refusal = s.feasibility.neverFits(q, spec.User, &asks[i], s.classes.classFor(&asks[i], nil))
 		}
 	}
 	if refusal != nil {
@@ -35,7 +38,7 @@ func expand(path, user, group string) string {
 }
 
 // ruleQueues returns the queues that a rule offers a user, the first choice first.
-func (s *Scheduler) ruleQueues(rule Rule, user string, groups []string) (queues []*queue) {
+func (r *router) ruleQueues(rule Rule, user string, groups []string) (queues []*queue) {
 	if len(rule.For) > 0 && !rule.For.allows(user, groups) {
 		return nil
 	}
@@ -44,9 +47,9 @@ func (s *Scheduler) ruleQueues(rule Rule, user string, groups []string) (queues 
 	}
 	for _, group := range groups {
 		path := expand(rule.Queue, user, group)
-		q := s.queues[path]
+		q := r.queues.byPath[path]
 		if q == nil && rule.Create && CheckPath(path) == nil {
-			q = s.queueAt(path)
+			q = r.queues.queueAt(path)
 		}
 		if q != nil && q.isLeaf() && (rule.Create || !q.onDemand) {
 			queues = append(queues, q)
@@ -55,38 +58,38 @@ func (s *Scheduler) ruleQueues(rule Rule, user string, groups []string) (queues 
 	return queues
 }
 
-func (s *Scheduler) chooseQueue(spec *AppSpec) (*queue, *Refusal) {
+func (r *router) chooseQueue(spec *AppSpec) (*queue, *Refusal) {
 	asked := cmp.Or(CleanPath(spec.Queue), DefaultQueue)
-	for _, rule := range s.config.Placement {
+	for _, rule := range r.queues.config.Placement {
 		if asked != DefaultQueue && !rule.Override {
 			continue
 		}
-		if queues := s.ruleQueues(rule, spec.User, spec.Groups); len(queues) > 0 {
+		if queues := r.ruleQueues(rule, spec.User, spec.Groups); len(queues) > 0 {
 			return queues[0], nil
 		}
 	}
-	return s.namedQueue(asked, spec.User, spec.Groups)
+	return r.namedQueue(asked, spec.User, spec.Groups)
 }
 
 // namedQueue finds a queue by its path or, as YARN allows, by a last name that no other has. Queues made on demand are
 // there only for those to whom a rule offers them.
-func (s *Scheduler) namedQueue(name, user string, groups []string) (*queue, *Refusal) {
-	q := s.queues[name]
+func (r *router) namedQueue(name, user string, groups []string) (*queue, *Refusal) {
+	q := r.queues.byPath[name]
 	if q != nil && !q.onDemand && q.isLeaf() {
 		return q, nil
 	}
-	for _, rule := range s.config.Placement {
-		for _, offered := range s.ruleQueues(rule, user, groups) {
+	for _, rule := range r.queues.config.Placement {
+		for _, offered := range r.ruleQueues(rule, user, groups) {
 			if offered.path == name {
 				return offered, nil
 			}
 		}
 	}
 	var leaves, open []string
-	for _, path := range slices.Sorted(maps.Keys(s.config.Queues)) {
-		if leaf := s.queues[path]; leaf.isLeaf() {
+	for _, path := range slices.Sorted(maps.Keys(r.queues.config.Queues)) {
+		if leaf := r.queues.byPath[path]; leaf.isLeaf() {
 			leaves = append(leaves, path)
-			if leaf.stoppedBy == nil && s.acceptsFrom(leaf, user, groups) {
+			if leaf.stoppedBy == nil && r.acceptsFrom(leaf, user, groups) {
 				open = append(open, path)
 			}
 		}
@@ -101,14 +104,14 @@ func (s *Scheduler) namedQueue(name, user string, groups []string) (*queue, *Ref
 	case q != nil:
 		return nil, refuse(Denied, "queue %q was made for another user or group; %s", name, choices)
 	case len(alike) == 1:
-		return s.queues[alike[0]], nil
+		return r.queues.byPath[alike[0]], nil
 	case len(alike) > 1:
 		return nil, Ambiguous(name, alike)
 	}
 	return nil, refuse(UnknownQueue, "there is no queue %.200q; %s", name, choices)
 }
 
-func (s *Scheduler) acceptsFrom(q *queue, user string, groups []string) bool {
+func (r *router) acceptsFrom(q *queue, user string, groups []string) bool {
 	listed := false
 	for at := q; at != nil; at = at.above {
 		if at.config.Submit.allows(user, groups) {
@@ -116,13 +119,13 @@ func (s *Scheduler) acceptsFrom(q *queue, user string, groups []string) bool {
 		}
 		listed = listed || len(at.config.Submit) > 0
 	}
-	return !listed || s.config.MayAdminister(user, groups, q.path)
+	return !listed || r.queues.config.MayAdminister(user, groups, q.path)
 }
 
 // mayEnter checks an application against a queue. moving is the application, if it is already in some queue.
-func (s *Scheduler) mayEnter(q *queue, spec *AppSpec, moving *App) *Refusal {
+func (r *router) mayEnter(q *queue, spec *AppSpec, moving *App) *Refusal {
 	switch {
-	case moving == nil && !s.acceptsFrom(q, spec.User, spec.Groups):
+	case moving == nil && !r.acceptsFrom(q, spec.User, spec.Groups):
 		return errNotListed(q, spec.User)
 	case q.stoppedBy != nil:
 		return refuse(QueueStopped, "queue %q is stopped; use another, or have an administrator run `bobbin admin queue start %s`",
@@ -161,25 +164,25 @@ func errNotListed(q *queue, user string) *Refusal {
 // CheckMove changes nothing. It returns the path of the queue named, or a *Refusal if user may not move the application
 // there. Unless they administer the cluster, they must own it or administer its queue, and be let into the new one.
 func (s *Scheduler) CheckMove(a *App, name, user string, groups []string, clusterAdmin bool) (string, error) {
-	if !clusterAdmin && user != a.spec.User && !s.config.MayAdminister(user, groups, a.leaf.path) {
+	if !clusterAdmin && user != a.spec.User && !s.queues.config.MayAdminister(user, groups, a.leaf.path) {
 		return "", refuse(Denied, "user %q may not move %s: it belongs to %q, and they don't administer queue %q",
 			user, a.spec.ID, a.spec.User, a.leaf.path)
 	}
-	q, refusal := s.namedQueue(CleanPath(name), a.spec.User, a.spec.Groups)
+	q, refusal := s.router.namedQueue(CleanPath(name), a.spec.User, a.spec.Groups)
 	if refusal != nil {
 		return "", refusal
 	}
-	if !clusterAdmin && !s.acceptsFrom(q, user, groups) {
+	if !clusterAdmin && !s.router.acceptsFrom(q, user, groups) {
 		return "", errNotListed(q, user)
 	}
-	if !clusterAdmin && !s.config.MayAdminister(user, groups, q.path) {
+	if !clusterAdmin && !s.queues.config.MayAdminister(user, groups, q.path) {
 		spec := a.spec
 		spec.Queue = q.path
-		if placed, _ := s.chooseQueue(&spec); placed != nil && placed.path != q.path {
+		if placed, _ := s.router.chooseQueue(&spec); placed != nil && placed.path != q.path {
 			return "", refuse(Denied, "a placement rule keeps the applications of %q in queue %q", spec.User, placed.path)
 		}
 	}
-	refusal = s.mayEnter(q, &a.spec, a)
+	refusal = s.router.mayEnter(q, &a.spec, a)
 	for _, k := range a.asksInOrder() {
 		refusal = cmp.Or(refusal, overFixedCap(q, a.spec.User, &k.spec))
 	}

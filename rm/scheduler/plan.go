@@ -2,6 +2,19 @@ package scheduler
 
 import "slices"
 
+// planner works out which containers must go for one grant of an ask. It has one plan at a time, which its caller
+// commits or undoes before anything else happens.
+type planner struct {
+	round  *round
+	nodes  *nodeTable
+	queues *queueTree
+	// pass is the one under way, to which searches are charged.
+	pass *pass
+
+	plan    plan
+	scratch []*Container
+}
+
 // plan is a preemption being worked out. Its victims are already out of the loads, and its assignments in the nodes'
 // promised room, so that each step sees the ones before; nothing is ranked anew unless it is committed.
 type plan struct {
@@ -32,29 +45,29 @@ type victim struct {
 }
 
 // planFor looks for victims that make the ask's next grant fit, under its caps and on nodes.
-func (s *Scheduler) planFor(k *ask, why purpose) bool {
-	p := &s.plan
+func (pl *planner) planFor(k *ask, why purpose) bool {
+	p := &pl.plan
 	p.assignments, p.victims, p.purpose = p.assignments[:0], emptied(p.victims), why
 	p.passedOver = false
 	// Any other victims would need a grace of their own.
 	for _, c := range k.app.forewarned {
 		if e := c.eviction; e != nil && e.forewarned && why == restoringShares {
-			if cause := s.mayEvict(k, c); cause != noCause {
-				s.addVictim(c, cause)
+			if cause := pl.mayEvict(k, c); cause != noCause {
+				pl.addVictim(c, cause)
 			}
 		}
 	}
 	p.seeded = len(p.victims) > 0
-	ok := s.planUnderCaps(k)
+	ok := pl.planUnderCaps(k)
 	for placed := 0; ok && placed < k.class.members; placed++ {
-		n := s.planNode(k)
+		n := pl.planNode(k)
 		if ok = n != nil; ok {
-			s.addToPlan(k, n)
+			pl.addToPlan(k, n)
 		}
 	}
 	if !ok {
-		s.undoVictims(0)
-		s.releasePlanned(k)
+		pl.undoVictims(0)
+		pl.releasePlanned(k)
 		return false
 	}
 	for _, u := range k.app.totals {
@@ -64,65 +77,65 @@ func (s *Scheduler) planFor(k *ask, why purpose) bool {
 	return true
 }
 
-func (s *Scheduler) addToPlan(k *ask, n *Node) {
-	p := &s.plan
+func (pl *planner) addToPlan(k *ask, n *Node) {
+	p := &pl.plan
 	at := slices.IndexFunc(p.assignments, func(at assignment) bool { return at.node == n })
 	if at < 0 {
 		at, p.assignments = len(p.assignments), append(p.assignments, assignment{node: n})
 	}
 	p.assignments[at].count++
 	n.promised.add(&k.class.shape, 1)
-	s.roomChanged(n)
+	pl.nodes.roomChanged(n)
 }
 
 // indexVictims lets the search for room see what the plan's victims will leave over.
-func (s *Scheduler) indexVictims() {
-	p := &s.plan
+func (pl *planner) indexVictims() {
+	p := &pl.plan
 	for _, v := range p.victims[len(p.indexed):] {
 		p.indexed = append(p.indexed, v.container.Node)
-		s.roomChanged(v.container.Node)
+		pl.nodes.roomChanged(v.container.Node)
 	}
 }
 
-func (s *Scheduler) releasePlanned(k *ask) {
-	for _, n := range s.plan.indexed {
-		s.roomChanged(n)
+func (pl *planner) releasePlanned(k *ask) {
+	for _, n := range pl.plan.indexed {
+		pl.nodes.roomChanged(n)
 	}
-	s.plan.indexed = emptied(s.plan.indexed)
-	for _, at := range s.plan.assignments {
+	pl.plan.indexed = emptied(pl.plan.indexed)
+	for _, at := range pl.plan.assignments {
 		at.node.promised.add(&k.class.shape, -at.count)
-		s.roomChanged(at.node)
+		pl.nodes.roomChanged(at.node)
 	}
 }
 
 // withdrawPlan takes a finished plan's own need out of the totals again, for its hold to put back.
-func (s *Scheduler) withdrawPlan(k *ask) {
-	s.releasePlanned(k)
+func (pl *planner) withdrawPlan(k *ask) {
+	pl.releasePlanned(k)
 	for _, u := range k.app.totals {
 		u.load.add(&k.class.need, -1)
 		u.held.add(&k.class.need, -1)
 	}
 }
 
-func (s *Scheduler) addVictim(c *Container, why cause) {
+func (pl *planner) addVictim(c *Container, why cause) {
 	for member := range c.withGang(running) {
 		member.state = warned
 		member.setEvicting(true)
-		s.plan.victims = append(s.plan.victims, victim{member, why})
+		pl.plan.victims = append(pl.plan.victims, victim{member, why})
 	}
 }
 
-func (s *Scheduler) undoVictims(keep int) {
-	for _, v := range s.plan.victims[keep:] {
+func (pl *planner) undoVictims(keep int) {
+	for _, v := range pl.plan.victims[keep:] {
 		v.container.state = running
 		v.container.setEvicting(false)
 	}
-	s.plan.victims = s.plan.victims[:keep]
+	pl.plan.victims = pl.plan.victims[:keep]
 }
 
 // dropNeedlessVictims takes out of the plan those that later choices made needless, app masters first.
-func (s *Scheduler) dropNeedlessVictims() {
-	p := &s.plan
+func (pl *planner) dropNeedlessVictims() {
+	p := &pl.plan
 	if len(p.victims) < 2 && !p.seeded {
 		return
 	}
@@ -142,8 +155,8 @@ func (s *Scheduler) dropNeedlessVictims() {
 
 // eachVictim calls visit, until it returns false, with containers that k may evict, in the order in which they should
 // go. It reports whether it stopped short for want of looks.
-func (s *Scheduler) eachVictim(k *ask, from, looks int, visit func(*Container, cause) bool) (cutShort bool) {
-	s.eachBorrower(k, from, func(a *App) bool {
+func (pl *planner) eachVictim(k *ask, from, looks int, visit func(*Container, cause) bool) (cutShort bool) {
+	pl.eachBorrower(k, from, func(a *App) bool {
 		if a.unsorted {
 			a.sortContainers()
 		}
@@ -154,8 +167,8 @@ func (s *Scheduler) eachVictim(k *ask, from, looks int, visit func(*Container, c
 			if looks--; looks < 0 {
 				return false
 			}
-			s.spend(2)
-			if why := s.mayEvict(k, c); why != noCause && !visit(c, why) {
+			pl.round.spend(2)
+			if why := pl.mayEvict(k, c); why != noCause && !visit(c, why) {
 				return false
 			}
 		}
@@ -165,7 +178,7 @@ func (s *Scheduler) eachVictim(k *ask, from, looks int, visit func(*Container, c
 }
 
 // planUnderCaps makes room under each cap that is in the way, from the others under that cap.
-func (s *Scheduler) planUnderCaps(k *ask) bool {
+func (pl *planner) planUnderCaps(k *ask) bool {
 	need := &k.class.need
 	for _, l := range k.app.limits {
 		fits := func() bool { return !l.capped || need.fitsBeside(&l.totals.load, &l.max) }
@@ -177,10 +190,10 @@ func (s *Scheduler) planUnderCaps(k *ask) bool {
 			from = slices.Index(k.app.path, &l.of.group) + 1
 		}
 		for _, masters := range []bool{false, true} {
-			s.eachVictim(k, from, maxLooks*maxLooks*k.class.members, func(c *Container, why cause) bool {
+			pl.eachVictim(k, from, maxLooks*maxLooks*k.class.members, func(c *Container, why cause) bool {
 				short := shortfall(need, new(l.max.plus(&l.totals.load, -1)))
 				if c.class.master == masters && covers(&c.class.shape, &short) > 0 {
-					s.addVictim(c, why)
+					pl.addVictim(c, why)
 				}
 				return !fits()
 			})

@@ -1,8 +1,6 @@
 package scheduler
 
-import (
-	"time"
-)
+import "time"
 
 // Passes are this far apart, and further after one that did much work in vain.
 const (
@@ -10,6 +8,20 @@ const (
 	maxPassInterval = time.Second
 	backoffPerWork  = time.Microsecond
 )
+
+// preemptor goes over the asks that wait, in passes, and turns the planner's plans into promises and warnings.
+type preemptor struct {
+	round    *round
+	nodes    *nodeTable
+	classes  *classTable
+	queues   *queueTree
+	holds    *holdTable
+	reserver *reserver
+	evictor  *evictor
+	planner  *planner
+
+	pass pass
+}
 
 // pass is one round of looking for victims for the asks that wait. It may take several calls of Schedule.
 type pass struct {
@@ -32,100 +44,100 @@ type classSearch struct {
 	blockedByMasters bool
 }
 
-func (s *Scheduler) nextPass() time.Duration {
+func (pr *preemptor) nextPass() time.Duration {
 	switch {
-	case s.recovering:
+	case pr.round.recovering:
 		return Never
-	case len(s.pass.asks) > 0:
-		return s.now
-	case (s.changed || s.pass.unfinished) && s.root.asked > 0 && s.root.containers > 0:
-		return s.pass.notBefore
+	case len(pr.pass.asks) > 0:
+		return pr.round.now
+	case (pr.round.changed || pr.pass.unfinished) && pr.queues.root.asked > 0 && pr.queues.root.containers > 0:
+		return pr.pass.notBefore
 	}
 	return Never
 }
 
-func (s *Scheduler) preempt() {
-	p := &s.pass
-	if s.nextPass() > s.now {
+func (pr *preemptor) preempt() {
+	p := &pr.pass
+	if pr.nextPass() > pr.round.now {
 		return
 	}
 	if len(p.asks) == 0 {
-		if p.number++; s.changed {
+		if p.number++; pr.round.changed {
 			p.version++
 		}
-		s.changed, p.unfinished, p.wasted, p.sweptInVain = false, false, 0, 0
-		s.collectWaiting(&s.root.group)
+		pr.round.changed, p.unfinished, p.wasted, p.sweptInVain = false, false, 0, 0
+		pr.collectWaiting(&pr.queues.root.group)
 	}
-	for p.next < len(p.asks) && s.budget > 0 {
-		k, budget := p.asks[p.next], s.budget
-		if k.grants() > k.promises && s.makeRoom(k) {
+	for p.next < len(p.asks) && pr.round.budget > 0 {
+		k, budget := p.asks[p.next], pr.round.budget
+		if k.grants() > k.promises && pr.makeRoom(k) {
 			p.again = append(p.again, k)
 		} else {
-			p.wasted += budget - s.budget
+			p.wasted += budget - pr.round.budget
 		}
 		if p.next++; p.next == len(p.asks) {
 			p.asks, p.again, p.next = p.again, emptied(p.asks), 0
 		}
-		if len(s.dirty) > 0 {
+		if len(pr.nodes.dirty) > 0 {
 			break // room has come free, which may make victims needless
 		}
 	}
-	p.notBefore = s.now + min(max(time.Duration(p.wasted)*backoffPerWork, minPassInterval), maxPassInterval)
+	p.notBefore = pr.round.now + min(max(time.Duration(p.wasted)*backoffPerWork, minPassInterval), maxPassInterval)
 }
 
-func (s *Scheduler) collectWaiting(g *group) {
+func (pr *preemptor) collectWaiting(g *group) {
 	if g.asked == 0 || g.running == 0 {
 		return
 	}
 	for e := g.children.head(); e != nil; e = e.next() {
 		if k := e.ask; k == nil {
-			s.collectWaiting(e.group)
-		} else if k.since = min(k.since, s.now); k.grants() > k.promises {
-			s.pass.asks = append(s.pass.asks, k)
+			pr.collectWaiting(e.group)
+		} else if k.since = min(k.since, pr.round.now); k.grants() > k.promises {
+			pr.pass.asks = append(pr.pass.asks, k)
 		}
 	}
 }
 
 // makeRoom tries to promise the ask one more grant.
-func (s *Scheduler) makeRoom(k *ask) bool {
-	s.spend(1)
+func (pr *preemptor) makeRoom(k *ask) bool {
+	pr.round.spend(1)
 	for _, l := range k.app.limits {
 		if len(k.holds) == k.promises && l.overMasterShare(k.class) {
 			return false
 		}
 	}
-	if s.displaceReservation(k) {
+	if pr.reserver.displace(k) {
 		return false
 	}
-	if s.planFor(k, restoringShares) || s.plan.passedOver && s.planFor(k, lastResort) ||
-		s.deadlocked(k.app) && s.planFor(k, breakingDeadlock) {
-		s.commitPlan(k)
+	if pr.planner.planFor(k, restoringShares) || pr.planner.plan.passedOver && pr.planner.planFor(k, lastResort) ||
+		pr.planner.deadlocked(k.app) && pr.planner.planFor(k, breakingDeadlock) {
+		pr.commitPlan(k)
 		return true
 	}
 	return false
 }
 
-func (s *Scheduler) commitPlan(k *ask) {
-	p := &s.plan
-	s.dropNeedlessVictims()
-	s.withdrawPlan(k)
+func (pr *preemptor) commitPlan(k *ask) {
+	p := &pr.planner.plan
+	pr.planner.dropNeedlessVictims()
+	pr.planner.withdrawPlan(k)
 	for _, at := range p.assignments {
 		if r := at.node.reservation; r != nil {
-			s.dropHold(r.hold)
+			pr.holds.drop(r.hold)
 		}
 	}
-	s.trimHolds(k, k.grants()-1)
-	h := s.addHold(k, p.assignments, true)
+	pr.holds.trim(k, k.grants()-1)
+	h := pr.holds.add(k, p.assignments, true)
 	for _, v := range p.victims {
 		h.victims = append(h.victims, v.container)
-		s.warn(v.container, v.cause, k.app)
+		pr.evictor.warn(v.container, v.cause, k.app)
 	}
 	if len(p.victims) == 0 {
-		s.markDirty(p.assignments[0].node)
+		pr.nodes.markDirty(p.assignments[0].node)
 	}
-	k.sweep, k.app.forewarned, s.changed = sweepState{}, nil, true
-	s.spend(stepCost * (1 + len(p.victims)))
+	k.sweep, k.app.forewarned, pr.round.changed = sweepState{}, nil, true
+	pr.round.spend(stepCost * (1 + len(p.victims)))
 	if k.class.master && k.app.containers == 0 {
-		s.forewarn(k.app, k.class)
+		pr.forewarn(k.app, k.class)
 	}
 }

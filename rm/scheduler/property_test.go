@@ -115,7 +115,7 @@ func (w *world) release(c *Container) {
 }
 
 func (w *world) node() *Node {
-	return w.s.nodeByName[oneOf(w, slices.Sorted(maps.Keys(w.s.nodeByName))...)]
+	return w.s.nodes.byName[oneOf(w, slices.Sorted(maps.Keys(w.s.nodes.byName))...)]
 }
 
 func (w *world) actions() map[string]func(*rapid.T) {
@@ -215,7 +215,7 @@ func (w *world) checkGrant(granted *Container) {
 		w.Fatalf("%s (%+v) now holds %v", n.Name, n, used)
 	}
 	var cluster resource.Amount
-	for _, node := range w.s.nodeByName {
+	for _, node := range w.s.nodes.byName {
 		if node.spec.Unschedulable == "" {
 			cluster = cluster.Add(node.spec.Capacity)
 		}
@@ -286,10 +286,10 @@ func TestRandomEventsKeepTheInvariants(t *testing.T) {
 			w.release(w.containers[0])
 		}
 		w.settle()
-		if s := w.s; len(s.apps)+len(s.classByID)+len(s.reservations)+s.timers.due.Len() > 0 || s.root.usage != (usage{}) {
-			t.Fatalf("something is left after all applications ended: %+v", s.root.usage)
+		if s := w.s; len(s.apps.all)+len(s.classes.byID)+len(s.holds.reservations)+s.round.timers.due.Len() > 0 || s.queues.root.usage != (usage{}) {
+			t.Fatalf("something is left after all applications ended: %+v", s.queues.root.usage)
 		}
-		for name, n := range w.s.nodeByName {
+		for name, n := range w.s.nodes.byName {
 			if !n.setAside.isZero() {
 				t.Fatalf("room is still set aside on %s", name)
 			}
@@ -351,7 +351,7 @@ func TestSharesConverge(t *testing.T) {
 		for i := range 4 {
 			_, _ = w.s.SetNode(NodeSpec{Name: fmt.Sprint(i), Capacity: slot.Times(slots / 4)})
 		}
-		for _, path := range slices.Sorted(maps.Keys(w.s.config.Queues)) {
+		for _, path := range slices.Sorted(maps.Keys(w.s.queues.config.Queues)) {
 			a, _ := w.s.AddApp(AppSpec{User: "ada", Queue: path})
 			_ = w.s.SetAsk(a, 0, Ask{Shape: slot, Count: 10 * slots})
 			w.apps, weights = append(w.apps, a), weights+a.leaf.weight
@@ -394,8 +394,8 @@ func TestManyClasses(t *testing.T) {
 				w.release(oneOf(w, w.containers...))
 			}
 		}
-		if w.s.root.asked > 0 {
-			t.Fatalf("%d asks were never served", w.s.root.asked)
+		if w.s.queues.root.asked > 0 {
+			t.Fatalf("%d asks were never served", w.s.queues.root.asked)
 		}
 	})
 }

@@ -68,11 +68,32 @@ func (q *queue) isLeaf() bool {
 	return q.above != nil && len(q.subqueues) == 0 && q.config.Template == nil
 }
 
+// queueTree holds the queues, what their settings come to on today's cluster, and the order in which their applications
+// are served. Whoever changes what a group holds or asks for calls refresh on it.
+type queueTree struct {
+	round   *round
+	nodes   *nodeTable
+	classes *classTable
+
+	// config has passed Check.
+	config Config
+	root   *queue
+	// byPath has the configured queues, and those made on demand that are not empty.
+	byPath map[string]*queue
+	// perUnit is one over the cluster's total, to within scaleDrift. Every rank was worked out with it.
+	perUnit [dimensions]float64
+	// resized is set while caps and guarantees are out of date. Whoever reads them calls resize first.
+	resized bool
+	// loosened has each limit whose loosened flag is set, once.
+	loosened []*limit
+	scratch  classSet
+}
+
 // Config returns the configuration in force, which the caller must not change.
-func (s *Scheduler) Config() Config { return s.config }
+func (s *Scheduler) Config() Config { return s.queues.config }
 
 // Paths returns those of all queues, in no order. Root and the queues made on demand are among them.
-func (s *Scheduler) Paths() []string { return slices.Collect(maps.Keys(s.queues)) }
+func (s *Scheduler) Paths() []string { return slices.Collect(maps.Keys(s.queues.byPath)) }
 
 // CheckConfig is Config.Check, and also refuses to take a queue away from its applications.
 func (s *Scheduler) CheckConfig(config Config) error {
@@ -84,8 +105,8 @@ func (s *Scheduler) CheckConfig(config Config) error {
 		parents[ParentPath(path)] = true
 		parents[path] = parents[path] || q.Template != nil
 	}
-	for _, path := range slices.Sorted(maps.Keys(s.queues)) {
-		switch q := s.queues[path]; {
+	for _, path := range slices.Sorted(maps.Keys(s.queues.byPath)) {
+		switch q := s.queues.byPath[path]; {
 		case q.running+q.waiting == 0:
 		case !q.onDemand && !config.has(path):
 			return refuse(Invalid, "queue %q still has %s; stop it and let them end, or move them with `bobbin app move`",
@@ -104,29 +125,29 @@ func (s *Scheduler) Configure(config Config) error {
 	if err := config.Check(); err != nil {
 		return err
 	}
-	apps := s.appsInOrder()
+	apps := s.apps.inOrder()
 	for _, a := range apps {
-		s.detach(a)
+		s.apps.detach(a)
 	}
-	s.config, s.queues = config, map[string]*queue{}
-	s.root = s.insert(newQueue(Root, config.Queues[Root], nil))
+	s.queues.config, s.queues.byPath = config, map[string]*queue{}
+	s.queues.root = s.queues.insert(newQueue(Root, config.Queues[Root], nil))
 	for _, path := range slices.Sorted(maps.Keys(config.Queues)) { // a parent sorts before its children
 		if path != Root {
-			s.insert(newQueue(path, config.Queues[path], s.queues[ParentPath(path)]))
+			s.queues.insert(newQueue(path, config.Queues[path], s.queues.byPath[ParentPath(path)]))
 		}
 	}
 	for _, a := range apps {
-		s.attach(a, a.leaf.path)
-		s.reclassify(a)
+		s.apps.attach(a, a.leaf.path)
+		s.apps.reclassify(a)
 	}
-	s.rosterVersion++
-	s.resized, s.recheck = true, true
+	s.nodes.version++
+	s.queues.resized, s.feasibility.recheck = true, true
 	return nil
 }
 
-func (s *Scheduler) insert(q *queue) *queue {
-	s.queues[q.path] = q
-	q.rank.seq = s.nextSeq()
+func (t *queueTree) insert(q *queue) *queue {
+	t.byPath[q.path] = q
+	q.rank.seq = t.round.nextSeq()
 	if q.above != nil {
 		q.above.subqueues = append(q.above.subqueues, q)
 		q.above.adopt(&q.group)
@@ -135,32 +156,32 @@ func (s *Scheduler) insert(q *queue) *queue {
 }
 
 // queueAt returns the queue at path, or what it would be if made on demand.
-func (s *Scheduler) queueAt(path string) *queue {
-	if q := s.queues[path]; q != nil {
+func (t *queueTree) queueAt(path string) *queue {
+	if q := t.byPath[path]; q != nil {
 		return q
 	}
-	q := newQueue(path, s.config.Of(path), s.queueAt(ParentPath(path)))
+	q := newQueue(path, t.config.Of(path), t.queueAt(ParentPath(path)))
 	q.onDemand = true
 	return q
 }
 
-func (s *Scheduler) ensureInserted(q *queue) {
-	if s.queues[q.path] == q {
+func (t *queueTree) ensureInserted(q *queue) {
+	if t.byPath[q.path] == q {
 		return
 	}
-	s.ensureInserted(q.above)
-	s.insert(q)
-	s.sizeLimits(q)
-	s.resized = s.resized || !q.config.Guaranteed.IsZero()
+	t.ensureInserted(q.above)
+	t.insert(q)
+	t.sizeLimits(q)
+	t.resized = t.resized || !q.config.Guaranteed.IsZero()
 }
 
 // prune removes queues made on demand that are empty again.
-func (s *Scheduler) prune(q *queue) {
+func (t *queueTree) prune(q *queue) {
 	for ; q.onDemand && q.children.top == nil; q = q.above {
-		delete(s.queues, q.path)
+		delete(t.byPath, q.path)
 		q.above.children.remove(&q.entry)
 		q.above.subqueues = without(q.above.subqueues, q)
-		s.resized = s.resized || q.guaranteed
+		t.resized = t.resized || q.guaranteed
 	}
 }
 

@@ -10,14 +10,14 @@ import (
 func (s *Scheduler) recount() error {
 	want := map[*usage]*usage{}
 	own := map[*App]*usage{}
-	for a := range s.apps {
+	for a := range s.apps.all {
 		own[a] = &usage{running: a.running, waiting: a.waiting}
 		for _, k := range a.asks {
 			own[a].countAsk(k)
 		}
 	}
 	var total vector
-	for _, n := range s.nodes {
+	for _, n := range s.nodes.bySlot {
 		if n == nil {
 			continue
 		}
@@ -28,10 +28,10 @@ func (s *Scheduler) recount() error {
 			return fmt.Errorf("node %s: %w", n.spec.Name, err)
 		}
 	}
-	if total != s.total {
-		return fmt.Errorf("the cluster's total is %v, recounted %v", s.total, total)
+	if total != s.nodes.total {
+		return fmt.Errorf("the cluster's total is %v, recounted %v", s.nodes.total, total)
 	}
-	for _, q := range s.queues {
+	for _, q := range s.queues.byPath {
 		want[&q.usage] = &usage{}
 	}
 	for a, u := range own {
@@ -47,12 +47,12 @@ func (s *Scheduler) recount() error {
 			return fmt.Errorf("totals are %+v, recounted %+v", *kept, *u)
 		}
 	}
-	for _, q := range s.queues {
+	for _, q := range s.queues.byPath {
 		if err := q.recountUsers(own); err != nil {
 			return err
 		}
 	}
-	return s.recountGroup(&s.root.group)
+	return s.recountGroup(&s.queues.root.group)
 }
 
 func (q *queue) recountUsers(own map[*App]*usage) error {
@@ -123,11 +123,11 @@ func (s *Scheduler) recountNode(n *Node, own map[*App]*usage) error {
 	if room := n.prospect(); !promised.isZero() && !promised.fitsIn(new(room.plus(&promised, 1))) {
 		return fmt.Errorf("promises %v that its victims won't free", promised)
 	}
-	free, freeing := s.free.room[n.slot], s.freeing.room[n.slot]
-	if s.roomChanged(n); free != s.free.room[n.slot] || freeing != s.freeing.room[n.slot] {
+	free, freeing := s.nodes.free.room[n.slot], s.nodes.freeing.room[n.slot]
+	if s.nodes.roomChanged(n); free != s.nodes.free.room[n.slot] || freeing != s.nodes.freeing.room[n.slot] {
 		return fmt.Errorf("is indexed with %v and %v", free, freeing)
 	}
-	for d, levels := range s.free.levels {
+	for d, levels := range s.nodes.free.levels {
 		for _, l := range levels {
 			if l.nodes.has(n.slot) != (free[d] >= l.least) {
 				return fmt.Errorf("is on the wrong side of level %d", l.least)
@@ -150,7 +150,7 @@ func (s *Scheduler) recountGroup(g *group) error {
 			}
 			continue
 		}
-		if want := s.standing(e.group); !e.group.byAge && e.rank.share != want {
+		if want := s.queues.standing(e.group); !e.group.byAge && e.rank.share != want {
 			return fmt.Errorf("a share is ranked as %v, recounted %v", e.rank.share, want)
 		}
 		if err := s.recountGroup(e.group); err != nil {
@@ -168,7 +168,7 @@ func (s *Scheduler) recountGroup(g *group) error {
 
 // idleRoom finds, by trying every ask on every node, an ask that is allowed and fits in room that nothing holds.
 func (s *Scheduler) idleRoom() error {
-	for a := range s.apps {
+	for a := range s.apps.all {
 		if a.waiting > 0 && a.fullLimit() == nil {
 			return fmt.Errorf("%s could be admitted", a.spec.ID)
 		}
@@ -177,9 +177,9 @@ func (s *Scheduler) idleRoom() error {
 				continue
 			}
 			room := 0
-			for _, n := range s.nodeByName {
+			for _, n := range s.nodes.byName {
 				free := n.capacity.plus(&n.used, -1)
-				held, _ := s.names.vector(s.NodeUsage(n).Held)
+				held, _ := s.nodes.names.vector(s.NodeUsage(n).Held)
 				if n.spec.Unschedulable == "" && n.used.fitsIn(&n.capacity) && k.class.selector.allows(&n.spec) && k.class.mayUse(n) {
 					room += k.class.shape.timesIn(new(free.plus(&held, -1)), k.class.members)
 				}

@@ -19,40 +19,51 @@ const (
 	nodesPerReservation = 200
 )
 
+// reserver decides when room is kept for an ask that smaller ones would always beat to it, and when that is given up.
+type reserver struct {
+	round   *round
+	nodes   *nodeTable
+	classes *classTable
+	queues  *queueTree
+	holds   *holdTable
+
+	scratch classSet
+}
+
 // reserveInstead is called when k is about to get room on n. If that would pass over a larger ask that n could hold,
 // it reserves for that ask, and reports that k must look again.
-func (s *Scheduler) reserveInstead(k *ask, n *Node) bool {
-	if n.reservation != nil || !s.closed.meets(&s.root.wants) ||
-		len(s.reservations) >= min(maxReservations, max(len(s.nodeByName)/2, 1)) {
+func (rs *reserver) reserveInstead(k *ask, n *Node) bool {
+	if n.reservation != nil || !rs.classes.closed.meets(&rs.queues.root.wants) ||
+		len(rs.holds.reservations) >= min(maxReservations, max(len(rs.nodes.byName)/2, 1)) {
 		return false
 	}
-	room, classes := n.reservable(), &s.scratch.classes
-	classes.assign(&s.closed)
-	classes.intersect(&s.root.wants)
+	room, classes := n.reservable(), &rs.scratch
+	classes.assign(&rs.classes.closed)
+	classes.intersect(&rs.queues.root.wants)
 	for id := range classes.all() {
-		c := s.classByID[id]
-		if c.reservations > len(s.nodeByName)/nodesPerReservation || s.now < c.backoffUntil ||
+		c := rs.classes.byID[id]
+		if c.reservations > len(rs.nodes.byName)/nodesPerReservation || rs.round.now < c.backoffUntil ||
 			!c.mayUse(n) || !c.shape.fitsIn(&room) {
 			classes.remove(id)
 		}
 	}
-	large := s.firstAsk(classes)
+	large := rs.queues.firstAsk(classes)
 	if large == nil {
 		return false
 	}
-	large.since = min(large.since, s.now)
-	if !large.aheadOf(k) && (s.now-large.since < passedOverFor || s.outranks(k, large.app)) {
+	large.since = min(large.since, rs.round.now)
+	if !large.aheadOf(k) && (rs.round.now-large.since < passedOverFor || rs.queues.outranks(k, large.app)) {
 		return false
 	}
-	s.spend(stepCost)
+	rs.round.spend(stepCost)
 	if l := large.limitAgainst(); l != nil {
-		s.block(large, l)
+		rs.queues.block(large, l)
 	} else if !large.class.gang {
-		s.reserve(large, []assignment{{n, 1}})
-	} else if assignments := s.assignGang(large.class); assignments != nil {
-		s.reserve(large, assignments)
+		rs.reserve(large, []assignment{{n, 1}})
+	} else if assignments := rs.assignGang(large.class); assignments != nil {
+		rs.reserve(large, assignments)
 	} else {
-		large.class.backoffUntil = s.now + reserveBackoff
+		large.class.backoffUntil = rs.round.now + reserveBackoff
 	}
 	return true
 }
@@ -64,16 +75,16 @@ func (n *Node) reservable() vector {
 }
 
 // assignGang takes the room that is free now, then as few more nodes as it can.
-func (s *Scheduler) assignGang(c *class) []assignment {
+func (rs *reserver) assignGang(c *class) []assignment {
 	var assignments []assignment
 	missing := c.members
 	for slot := range common(&c.selector.nodes, nil, 0) {
-		if n := s.nodes[slot]; n.usable && n.reservation == nil {
-			assignments = append(assignments, assignment{n, c.shape.timesIn(&s.free.room[slot], missing)})
+		if n := rs.nodes.bySlot[slot]; n.usable && n.reservation == nil {
+			assignments = append(assignments, assignment{n, c.shape.timesIn(&rs.nodes.free.room[slot], missing)})
 			missing -= assignments[len(assignments)-1].count
 		}
 	}
-	s.spend(len(assignments))
+	rs.round.spend(len(assignments))
 	slices.SortStableFunc(assignments, func(a, b assignment) int { return cmp.Compare(b.count, a.count) })
 	for i := 0; i < len(assignments) && missing > 0; i++ {
 		more := c.shape.timesIn(new(assignments[i].node.reservable()), assignments[i].count+missing) - assignments[i].count
@@ -86,13 +97,13 @@ func (s *Scheduler) assignGang(c *class) []assignment {
 	return slices.DeleteFunc(assignments, func(at assignment) bool { return at.count == 0 })
 }
 
-func (s *Scheduler) reserve(k *ask, assignments []assignment) {
-	h := s.addHold(k, assignments, false)
+func (rs *reserver) reserve(k *ask, assignments []assignment) {
+	h := rs.holds.add(k, assignments, false)
 	for i := range h.parts {
 		h.start = max(h.start, h.parts[i].freeBy())
 	}
-	h.seq = s.nextSeq()
-	s.reviewLater(h)
+	h.seq = rs.round.nextSeq()
+	rs.reviewLater(h)
 }
 
 // freeBy returns when time limits will have freed the part's room, or Never.
@@ -116,31 +127,31 @@ func (p *part) freeBy() time.Duration {
 	return by
 }
 
-func (s *Scheduler) reviewLater(h *hold) {
-	h.progressed, h.reviewAt = false, s.now+max(h.ask.class.reservationTimeout, firstReservationTimeout)
-	s.timers.set(h.reviewAt, h.seq, h)
+func (rs *reserver) reviewLater(h *hold) {
+	h.progressed, h.reviewAt = false, rs.round.now+max(h.ask.class.reservationTimeout, firstReservationTimeout)
+	rs.round.timers.set(h.reviewAt, h.seq, h)
 }
 
-func (s *Scheduler) reviewReservation(h *hold) {
-	if h.progressed || h.start != Never && h.start >= s.now {
-		s.reviewLater(h)
+func (rs *reserver) review(h *hold) {
+	if h.progressed || h.start != Never && h.start >= rs.round.now {
+		rs.reviewLater(h)
 		return
 	}
 	c := h.ask.class
-	c.reservationTimeout, c.backoffUntil = 2*max(c.reservationTimeout, firstReservationTimeout), s.now+reserveBackoff
-	s.dropHold(h)
+	c.reservationTimeout, c.backoffUntil = 2*max(c.reservationTimeout, firstReservationTimeout), rs.round.now+reserveBackoff
+	rs.holds.drop(h)
 }
 
-// displaceReservation drops a reservation that keeps k from room it has the better right to.
-func (s *Scheduler) displaceReservation(k *ask) bool {
+// displace drops a reservation that keeps k from room it has the better right to.
+func (rs *reserver) displace(k *ask) bool {
 	c := k.class
-	for _, r := range s.reservations {
+	for _, r := range rs.holds.reservations {
 		inTheWay := slices.ContainsFunc(r.parts, func(p part) bool {
 			return c.mayUse(p.node) && c.shape.fitsIn(new(p.node.unpromised()))
 		})
-		if s.spend(1); inTheWay && s.outranks(k, r.ask.app) && k.limitAgainst() == nil {
-			r.ask.since, r.ask.class.backoffUntil = s.now, s.now+reserveBackoff
-			s.dropHold(r)
+		if rs.round.spend(1); inTheWay && rs.queues.outranks(k, r.ask.app) && k.limitAgainst() == nil {
+			r.ask.since, r.ask.class.backoffUntil = rs.round.now, rs.round.now+reserveBackoff
+			rs.holds.drop(r)
 			return true
 		}
 	}

@@ -8,11 +8,25 @@ type assignment struct {
 	count int
 }
 
+// nodeFinder picks nodes with free room for an ask, by its preferences.
+type nodeFinder struct {
+	round *round
+	nodes *nodeTable
+	holds *holdTable
+
+	// cursor is the slot at which the next search starts, which spreads containers over the nodes.
+	cursor  int
+	scratch struct {
+		assignments []assignment
+		sets        []*nodeSet
+	}
+}
+
 // roomFor returns how many containers of the class the node could start now, up to most. Reserved room counts for
 // those that will have ended before the reservation can be served.
-func (s *Scheduler) roomFor(c *class, n *Node, most int) int {
-	room := &s.free.room[n.slot]
-	if r := n.reservation; r != nil && n.usable && r.hold.start != Never && endOf(s.now, c.timeLimit) <= r.hold.start {
+func (f *nodeFinder) roomFor(c *class, n *Node, most int) int {
+	room := &f.nodes.free.room[n.slot]
+	if r := n.reservation; r != nil && n.usable && r.hold.start != Never && endOf(f.round.now, c.timeLimit) <= r.hold.start {
 		room = new(n.unpromised())
 	}
 	switch {
@@ -26,25 +40,25 @@ func (s *Scheduler) roomFor(c *class, n *Node, most int) int {
 
 // findRoom returns where the ask's next grant can go, or nil. Whether there is room depends only on the ask's class.
 // The result is valid until the next call.
-func (s *Scheduler) findRoom(k *ask) []assignment {
-	c, assignments := k.class, s.scratch.assignments[:0]
-	missing, search := c.members, s.nextSeq()
-	for n := range s.candidates(k) {
+func (f *nodeFinder) findRoom(k *ask) []assignment {
+	c, assignments := k.class, f.scratch.assignments[:0]
+	missing, search := c.members, f.round.nextSeq()
+	for n := range f.candidates(k) {
 		if c.gang {
 			if n.searched == search {
 				continue
 			}
 			n.searched = search
-			s.spend(1)
+			f.round.spend(1)
 		}
-		if count := s.roomFor(c, n, missing); count > 0 {
+		if count := f.roomFor(c, n, missing); count > 0 {
 			assignments = append(assignments, assignment{n, count})
 			if missing -= count; missing == 0 {
 				break
 			}
 		}
 	}
-	if s.scratch.assignments = assignments; missing > 0 {
+	if f.scratch.assignments = assignments; missing > 0 {
 		return nil
 	}
 	return assignments
@@ -58,9 +72,9 @@ const (
 	runsPerAsk, nodesPerRun = 12, 32
 )
 
-func (s *Scheduler) continueRun(k *ask, n *Node) {
+func (f *nodeFinder) continueRun(k *ask, n *Node) {
 	if n != k.runOn || k.runLeft == 0 {
-		k.runOn, k.runLeft = n, max(min(longestRun, k.largest/runsPerAsk, len(s.nodeByName)/nodesPerRun), 1)
+		k.runOn, k.runLeft = n, max(min(longestRun, k.largest/runsPerAsk, len(f.nodes.byName)/nodesPerRun), 1)
 	}
 	k.runLeft--
 }
@@ -69,27 +83,27 @@ func (s *Scheduler) continueRun(k *ask, n *Node) {
 const nearRacks = 4
 
 // candidates yields every node that may have room for the ask, the best first, and some more than once.
-func (s *Scheduler) candidates(k *ask) iter.Seq[*Node] {
+func (f *nodeFinder) candidates(k *ask) iter.Seq[*Node] {
 	return func(yield func(*Node) bool) {
 		c := k.class
-		if len(k.spec.Nodes)+len(k.spec.Racks) > 0 && !s.yieldPreferred(k, yield) {
+		if len(k.spec.Nodes)+len(k.spec.Racks) > 0 && !f.yieldPreferred(k, yield) {
 			return
 		}
 		if k.runLeft > 0 && k.runOn.slot >= 0 && !yield(k.runOn) {
 			return
 		}
 		// Nodes with GPUs and the like come last for asks that have no use for them, as spot nodes do for app masters.
-		plain := len(s.names) > 0 && !c.amount.Special()
-		if c.master && (plain && !s.yieldFree(c, yield, &s.notSpot, &s.ordinary) || !s.yieldFree(c, yield, &s.notSpot)) {
+		plain := len(f.nodes.names) > 0 && !c.amount.Special()
+		if c.master && (plain && !f.yieldFree(c, yield, &f.nodes.notSpot, &f.nodes.ordinary) || !f.yieldFree(c, yield, &f.nodes.notSpot)) {
 			return
 		}
-		if plain && !s.yieldFree(c, yield, &s.ordinary) {
+		if plain && !f.yieldFree(c, yield, &f.nodes.ordinary) {
 			return
 		}
-		if !s.yieldFree(c, yield) || c.timeLimit == 0 {
+		if !f.yieldFree(c, yield) || c.timeLimit == 0 {
 			return
 		}
-		for _, r := range s.reservations {
+		for _, r := range f.holds.reservations {
 			for i := range r.parts {
 				if !yield(r.parts[i].node) {
 					return
@@ -99,19 +113,19 @@ func (s *Scheduler) candidates(k *ask) iter.Seq[*Node] {
 	}
 }
 
-func (s *Scheduler) yieldPreferred(k *ask, yield func(*Node) bool) bool {
+func (f *nodeFinder) yieldPreferred(k *ask, yield func(*Node) bool) bool {
 	names := k.spec.Nodes
 	for range names {
-		n := s.nodeByName[names[k.nextPlace%len(names)]]
+		n := f.nodes.byName[names[k.nextPlace%len(names)]]
 		k.nextPlace++
-		if s.spend(1); n != nil && !yield(n) {
+		if f.round.spend(1); n != nil && !yield(n) {
 			return false
 		}
 	}
 	inRack := func(name string) bool {
-		rack := s.racks[name]
-		s.spend(1)
-		return rack == nil || s.yieldFree(k.class, yield, rack)
+		rack := f.nodes.racks[name]
+		f.round.spend(1)
+		return rack == nil || f.yieldFree(k.class, yield, rack)
 	}
 	for _, rack := range k.spec.Racks {
 		if !inRack(rack) {
@@ -119,7 +133,7 @@ func (s *Scheduler) yieldPreferred(k *ask, yield func(*Node) bool) bool {
 		}
 	}
 	for i := range min(len(names), nearRacks) {
-		if n := s.nodeByName[names[(k.nextPlace+i)%len(names)]]; n != nil && !inRack(n.spec.Rack) {
+		if n := f.nodes.byName[names[(k.nextPlace+i)%len(names)]]; n != nil && !inRack(n.spec.Rack) {
 			return false
 		}
 	}
@@ -128,20 +142,31 @@ func (s *Scheduler) yieldPreferred(k *ask, yield func(*Node) bool) bool {
 
 // yieldFree yields the nodes that the index offers for the class, within any sets given. App masters are
 // packed onto the first nodes, so that they leave the others whole; all else is spread.
-func (s *Scheduler) yieldFree(c *class, yield func(*Node) bool, within ...*nodeSet) bool {
-	sets := append(append(append(s.scratch.sets[:0], within...), c.free...), &c.selector.nodes)
-	s.scratch.sets = sets
-	from := s.cursor
+func (f *nodeFinder) yieldFree(c *class, yield func(*Node) bool, within ...*nodeSet) bool {
+	sets := append(append(append(f.scratch.sets[:0], within...), c.free...), &c.selector.nodes)
+	f.scratch.sets = sets
+	from := f.cursor
 	if c.master {
 		from = 0
 	}
 	for slot := range common(sets[0], sets[1:], from) {
-		if !yield(s.nodes[slot]) {
+		if !yield(f.nodes.bySlot[slot]) {
 			if !c.master {
-				s.cursor = slot + 1
+				f.cursor = slot + 1
 			}
 			return false
 		}
 	}
 	return true
+}
+
+// findRoomBesides is findRoom for a hold. A gang may combine free room with what it holds.
+func (f *nodeFinder) findRoomBesides(h *hold) []assignment {
+	if !h.ask.class.gang {
+		return f.findRoom(h.ask)
+	}
+	f.holds.markNodes(h, false)
+	assignments := f.findRoom(h.ask)
+	f.holds.markNodes(h, true)
+	return assignments
 }

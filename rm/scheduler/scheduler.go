@@ -5,78 +5,46 @@ import (
 	"time"
 )
 
-// One call of Schedule does about a millisecond of work at most. The unit is a look at one container or node.
-const (
-	workPerCall = 32_000
-	stepCost    = 32 // a grant, or anything else that walks the tree
-)
-
-// Scheduler holds the cluster's queues, nodes and applications.
+// Scheduler holds the cluster's queues, nodes and applications. It hands each event and query to its parts, of which
+// each uses only those listed before it.
 type Scheduler struct {
-	config Config
-	root   *queue
-	queues map[string]*queue
-	apps   map[*App]struct{}
-
-	names      resourceNames
-	nodes      []*Node // by slot; nil where one was removed
-	freeSlots  []int
-	nodeByName map[string]*Node
-	racks      map[string]*nodeSet
-	// ordinary nodes have no named resources, and steady ones are not spot nodes.
-	ordinary, notSpot nodeSet
-	// free is the room that any ask may have now; freeing is what victims will leave over.
-	free, freeing roomIndex
-	// cursor is the slot at which the next search starts, which spreads containers over the nodes.
-	cursor int
-	// total is the capacity of the schedulable nodes, and perUnit about one over that.
-	total   vector
-	perUnit [dimensions]float64
-	// rosterVersion changes with the nodes and the declared node shapes.
-	rosterVersion uint64
-
-	selectors map[string]*selector
-	classes   map[classKey]*class
-	classByID []*class
-	// A class with asks is closed while it is known that no node has room for it, and open otherwise.
-	open, closed classSet
-	// held is the classes that have holds.
-	held         classSet
-	reservations []*hold
-
-	// What events have left for Schedule.
-	dirty                 []*Node
-	loosened              []*limit
-	arrivals              []*App
-	resized, nodesChanged bool
-	// recheck asks for a look at whether every ask can still be met, which is due at recheckAt.
-	recheck   bool
-	recheckAt time.Duration
-	// changed is set by all that could make a preemption possible.
-	changed bool
-
-	recovering bool
-	now        time.Duration
-	seq        uint64
-	budget     int
-	timers     timers
-	pass       pass
-	plan       plan
-	out, last  Decisions
-	scratch    struct {
-		allowed, classes classSet
-		assignments      []assignment
-		sets             []*nodeSet
-		candidates       []*Container
-	}
+	round       *round
+	nodes       *nodeTable
+	classes     *classTable
+	queues      *queueTree
+	router      *router
+	admission   *admission
+	holds       *holdTable
+	apps        *appTable
+	finder      *nodeFinder
+	reserver    *reserver
+	allocator   *allocator
+	evictor     *evictor
+	preemptor   *preemptor
+	feasibility *feasibility
+	explainer   *explainer
 }
 
 // New returns a scheduler with no nodes and no applications.
 func New(config Config) (*Scheduler, error) {
-	s := &Scheduler{
-		apps: map[*App]struct{}{}, nodeByName: map[string]*Node{}, racks: map[string]*nodeSet{},
-		selectors: map[string]*selector{}, classes: map[classKey]*class{}, timers: newTimers(), recheckAt: Never,
-	}
+	s := &Scheduler{round: &round{timers: newTimers()}, nodes: &nodeTable{byName: map[string]*Node{}, racks: map[string]*nodeSet{}}}
+	s.classes = &classTable{nodes: s.nodes, selectors: map[string]*selector{}, byKey: map[classKey]*class{}}
+	s.queues = &queueTree{round: s.round, nodes: s.nodes, classes: s.classes}
+	s.router = &router{queues: s.queues}
+	s.admission = &admission{round: s.round, queues: s.queues}
+	s.holds = &holdTable{round: s.round, nodes: s.nodes, queues: s.queues}
+	s.apps = &appTable{round: s.round, nodes: s.nodes, classes: s.classes, queues: s.queues, admission: s.admission, holds: s.holds,
+		all: map[*App]struct{}{}}
+	s.finder = &nodeFinder{round: s.round, nodes: s.nodes, holds: s.holds}
+	s.reserver = &reserver{round: s.round, nodes: s.nodes, classes: s.classes, queues: s.queues, holds: s.holds}
+	s.allocator = &allocator{round: s.round, classes: s.classes, queues: s.queues, holds: s.holds, apps: s.apps,
+		finder: s.finder, reserver: s.reserver}
+	s.evictor = &evictor{round: s.round, nodes: s.nodes, queues: s.queues}
+	s.preemptor = &preemptor{round: s.round, nodes: s.nodes, classes: s.classes, queues: s.queues, holds: s.holds,
+		reserver: s.reserver, evictor: s.evictor}
+	s.preemptor.planner = &planner{round: s.round, nodes: s.nodes, queues: s.queues, pass: &s.preemptor.pass}
+	s.feasibility = &feasibility{round: s.round, nodes: s.nodes, queues: s.queues, apps: s.apps, recheckAt: Never}
+	s.explainer = &explainer{round: s.round, nodes: s.nodes, queues: s.queues, finder: s.finder}
 	if err := s.Configure(config); err != nil {
 		return nil, err
 	}
@@ -86,62 +54,36 @@ func New(config Config) (*Scheduler, error) {
 // SetRecovering says whether known nodes have yet to report. While they have, nothing is preempted, and no ask is
 // refused for want of a node.
 func (s *Scheduler) SetRecovering(on bool) {
-	s.recovering, s.recheck, s.changed = on, true, true
-}
-
-func (s *Scheduler) nextSeq() uint64 {
-	s.seq++
-	return s.seq
-}
-
-// spend takes work from this call's budget, and reports whether there was any left.
-func (s *Scheduler) spend(work int) bool {
-	left := s.budget > 0
-	s.budget -= work
-	return left
+	s.round.recovering, s.feasibility.recheck, s.round.changed = on, true, true
 }
 
 // Schedule decides what follows from the events since the last call. now never goes back.
 func (s *Scheduler) Schedule(now time.Duration) *Decisions {
-	s.now, s.budget = now, workPerCall
-	s.resize()
-	s.refuseInfeasible()
+	s.round.now, s.round.budget = now, workPerCall
+	s.queues.resize()
+	s.feasibility.refuseInfeasible()
 	s.reviewLoosened()
-	s.admitArrivals()
-	for again := true; again; again = len(s.dirty) > 0 && s.budget > 0 {
+	s.admission.admitArrivals()
+	for again := true; again; again = len(s.nodes.dirty) > 0 && s.round.budget > 0 {
 		s.reviewDirtyNodes()
-		s.serveHoldsElsewhere()
+		s.allocator.serveHoldsElsewhere()
 	}
 	s.fireTimers()
-	s.grantInOrder()
+	s.allocator.grantInOrder()
 	// Preemption is for what is left waiting when all the room has been handed out.
 	if !s.eventsLeft() {
-		s.preempt()
+		s.preemptor.preempt()
 	}
-	s.settleSpared()
+	s.evictor.settleSpared()
 
-	s.out.Wake = max(now, min(s.timers.next(), s.recheckAt, s.nextPass()))
 	if s.eventsLeft() {
-		s.out.Wake = now
+		return s.round.finish(now)
 	}
-	s.out, s.last = s.last, s.out
-	s.out.reset()
-	return &s.last
+	return s.round.finish(min(s.round.timers.next(), s.feasibility.recheckAt, s.preemptor.nextPass()))
 }
 
-func (s *Scheduler) eventsLeft() bool { return s.budget <= 0 || len(s.dirty)+len(s.loosened) > 0 }
-
-func (d *Decisions) reset() {
-	*d = Decisions{
-		Admitted: emptied(d.Admitted), Granted: emptied(d.Granted), Warned: emptied(d.Warned), Spared: emptied(d.Spared),
-		Preempted: emptied(d.Preempted), Expired: emptied(d.Expired), ExpiredApps: emptied(d.ExpiredApps),
-	}
-}
-
-// emptied keeps a slice's memory, but nothing that it pointed to.
-func emptied[T any](list []T) []T {
-	clear(list)
-	return list[:0]
+func (s *Scheduler) eventsLeft() bool {
+	return s.round.budget <= 0 || len(s.nodes.dirty)+len(s.queues.loosened) > 0
 }
 
 // Past this many dirty nodes it is cheaper to search for each closed class than to try each on each node.
@@ -150,66 +92,63 @@ const manyDirtyNodes = 32
 // reviewDirtyNodes gives freed room to the holds on it, spares victims that are no longer needed, and opens the
 // classes that fit in the rest.
 func (s *Scheduler) reviewDirtyNodes() {
-	if len(s.dirty) > manyDirtyNodes {
-		s.open.unite(&s.closed)
-		s.closed.clear()
+	if len(s.nodes.dirty) > manyDirtyNodes {
+		s.classes.open.unite(&s.classes.closed)
+		s.classes.closed.clear()
 	}
 	done := 0
-	for ; done < len(s.dirty) && s.spend(1); done++ {
-		n := s.dirty[done]
+	for ; done < len(s.nodes.dirty) && s.round.spend(1); done++ {
+		n := s.nodes.dirty[done]
 		if n.slot >= 0 {
-			s.serveHoldsOn(n)
+			s.allocator.serveHoldsOn(n)
 		}
 		n.dirty = false
 		if n.slot < 0 {
 			continue
 		}
-		s.spareNeedless(n)
-		for id := range s.closed.all() {
-			if c := s.classByID[id]; s.roomFor(c, n, 1) > 0 {
-				s.openClass(c)
+		s.evictor.spareNeedless(n)
+		for id := range s.classes.closed.all() {
+			if c := s.classes.byID[id]; s.finder.roomFor(c, n, 1) > 0 {
+				s.classes.markOpen(c)
 			}
 		}
 	}
-	s.dirty = slices.Delete(s.dirty, 0, done)
+	s.nodes.dirty = slices.Delete(s.nodes.dirty, 0, done)
 }
 
-// grantInOrder serves whoever is next in line, for as long as anything fits.
-func (s *Scheduler) grantInOrder() {
-	for s.budget > 0 {
-		k := s.firstAsk(&s.open)
-		if k == nil {
-			return
-		}
-		if l := k.limitAgainst(); l != nil {
-			s.spend(stepCost)
-			s.block(k, l)
-		} else if assignments := s.findRoom(k); assignments == nil {
-			s.spend(stepCost)
-			s.closeClass(k.class)
-		} else if !s.reserveInstead(k, assignments[0].node) {
-			s.grant(k, assignments)
+func (s *Scheduler) fireTimers() {
+	for s.round.timers.next() <= s.round.now && s.round.spend(stepCost) {
+		first, _ := s.round.timers.due.PopMin()
+		switch target := first.target.(type) {
+		case *App:
+			s.round.out.ExpiredApps = append(s.round.out.ExpiredApps, target)
+		case *Container:
+			s.round.out.Expired = append(s.round.out.Expired, target)
+		case *eviction:
+			s.evictor.endGrace(target.victim)
+		case *hold:
+			s.reserver.review(target)
 		}
 	}
 }
 
-func (s *Scheduler) grant(k *ask, assignments []assignment) []*Container {
-	first := len(s.out.Granted)
-	for _, at := range assignments {
-		for range at.count {
-			s.out.Granted = append(s.out.Granted, s.book(k.app, at.node, k.class, k.id, s.now))
+func (s *Scheduler) reviewLoosened() {
+	for _, l := range s.queues.loosened {
+		l.loosened = false
+		l.gates = slices.DeleteFunc(l.gates, func(gate *group) bool {
+			s.queues.unblock(gate, l)
+			return gate.blocked.empty()
+		})
+		for _, h := range l.stalled {
+			h.stalledBy = nil
+			s.nodes.markDirty(h.parts[0].node)
+			if !h.ended {
+				s.classes.markOpen(h.ask.class)
+			}
 		}
+		l.stalled = nil
+		s.admission.fillVacancies(l)
 	}
-	if k.class.gang {
-		g := &gang{slices.Clone(s.out.Granted[first:])}
-		for _, c := range g.members {
-			c.gang = g
-		}
-	}
-	s.continueRun(k, assignments[0].node)
-	k.since, k.sweep.nodes, s.changed = s.now, 0, true
-	s.spend(stepCost * k.class.members)
-	s.changeCount(k, -k.class.members)
-	s.refresh(&k.app.group)
-	return s.out.Granted[first:]
+	clear(s.queues.loosened)
+	s.queues.loosened = s.queues.loosened[:0]
 }

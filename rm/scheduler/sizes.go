@@ -10,56 +10,56 @@ import (
 const scaleDrift = 1.0 / 32
 
 // resize works out again all that follows from the cluster's size, if that has changed.
-func (s *Scheduler) resize() {
-	if !s.resized {
+func (t *queueTree) resize() {
+	if !t.resized {
 		return
 	}
-	s.resized, s.changed = false, true
+	t.resized, t.round.changed = false, true
 	drifted := false
-	for d, total := range s.total {
-		drifted = drifted || total > 0 && math.Abs(float64(total)*s.perUnit[d]-1) > scaleDrift
+	for d, total := range t.nodes.total {
+		drifted = drifted || total > 0 && math.Abs(float64(total)*t.perUnit[d]-1) > scaleDrift
 	}
 	if drifted {
-		for d, total := range s.total {
-			s.perUnit[d] = 1 / float64(max(total, 1))
+		for d, total := range t.nodes.total {
+			t.perUnit[d] = 1 / float64(max(total, 1))
 		}
 	}
-	s.sizeQueue(s.root)
-	s.root.guarantee = s.total
-	s.fitGuarantees(s.root)
+	t.sizeQueue(t.root)
+	t.root.guarantee = t.nodes.total
+	t.fitGuarantees(t.root)
 	if drifted {
-		s.rerankAll(&s.root.group)
+		t.rerankAll(&t.root.group)
 	}
 }
 
-func (s *Scheduler) rerankAll(g *group) {
+func (t *queueTree) rerankAll(g *group) {
 	var children []*group
 	for e := g.children.head(); e != nil && g.app == nil; e = e.next() {
 		children = append(children, e.group)
 	}
 	for _, child := range children {
-		s.rerankAll(child)
+		t.rerankAll(child)
 	}
-	s.rerank(g)
+	t.rerank(g)
 }
 
 // sizeQueue resolves the limits of q and those below it, and the guarantees as they are set.
-func (s *Scheduler) sizeQueue(q *queue) {
-	s.sizeLimits(q)
+func (t *queueTree) sizeQueue(q *queue) {
+	t.sizeLimits(q)
 	var below vector
 	for _, sub := range q.subqueues {
-		s.sizeQueue(sub)
+		t.sizeQueue(sub)
 		below.add(&sub.guarantee, 1)
 	}
 	if q.guarantee = below; !q.config.Guaranteed.IsZero() {
-		q.guarantee = s.guaranteeOf(q.config.Guaranteed)
+		q.guarantee = t.guaranteeOf(q.config.Guaranteed)
 	}
 	q.guarantee.lowerTo(&q.reach)
 }
 
-func (s *Scheduler) sizeLimits(q *queue) {
-	s.setMax(&q.limit, q.config.Max)
-	if q.reach = s.total; q.above != nil {
+func (t *queueTree) sizeLimits(q *queue) {
+	t.setMax(&q.limit, q.config.Max)
+	if q.reach = t.nodes.total; q.above != nil {
 		q.reach = q.above.reach
 	}
 	q.reach.lowerTo(&q.max)
@@ -68,7 +68,7 @@ func (s *Scheduler) sizeLimits(q *queue) {
 		q.capsMasters, q.maxMasters = true, q.reach.percent(share)
 	}
 	for user, u := range q.users {
-		s.setMax(&u.limit, q.config.limitsFor(user).Max)
+		t.setMax(&u.limit, q.config.limitsFor(user).Max)
 	}
 }
 
@@ -93,31 +93,31 @@ func (q *queue) nearestMasterShare() Percent {
 }
 
 // setMax resolves a cap. A fixed one leaves alone the resources that it doesn't name.
-func (s *Scheduler) setMax(l *limit, share Share) {
+func (t *queueTree) setMax(l *limit, share Share) {
 	l.capped = !share.IsZero()
-	if l.max = s.total.percent(share.Percent); share.Percent == 0 {
-		l.max, _ = s.names.vector(share.Amount)
+	if l.max = t.nodes.total.percent(share.Percent); share.Percent == 0 {
+		l.max, _ = t.nodes.names.vector(share.Amount)
 		for d, n := range l.max {
 			named := false
-			if at := d - firstNamed; at >= 0 && at < len(s.names) {
-				_, named = share.Amount.Named[s.names[at]]
+			if at := d - firstNamed; at >= 0 && at < len(t.nodes.names) {
+				_, named = share.Amount.Named[t.nodes.names[at]]
 			}
 			if n == 0 && !named {
 				l.max[d] = unlimited
 			}
 		}
 	}
-	s.loosen(l)
+	t.loosen(l)
 }
 
 // guaranteeOf resolves a guarantee. A fixed one that leaves out cores or memory gets the same part of the cluster's,
 // since nothing can run without them.
-func (s *Scheduler) guaranteeOf(share Share) vector {
+func (t *queueTree) guaranteeOf(share Share) vector {
 	if share.Percent > 0 {
-		return s.total.percent(share.Percent)
+		return t.nodes.total.percent(share.Percent)
 	}
-	fixed, _ := s.names.vector(share.Amount)
-	like := s.total.percent(Percent(100 * min(fixed.ratioTo(&s.total), 1)))
+	fixed, _ := t.nodes.names.vector(share.Amount)
+	like := t.nodes.total.percent(Percent(100 * min(fixed.ratioTo(&t.nodes.total), 1)))
 	for d := range firstNamed {
 		fixed[d] = cmp.Or(fixed[d], like[d])
 	}
@@ -125,7 +125,7 @@ func (s *Scheduler) guaranteeOf(share Share) vector {
 }
 
 // fitGuarantees scales guarantees down alike where the cluster is too small to keep them all.
-func (s *Scheduler) fitGuarantees(q *queue) {
+func (t *queueTree) fitGuarantees(q *queue) {
 	var below vector
 	for _, sub := range q.subqueues {
 		below.add(&sub.guarantee, 1)
@@ -138,9 +138,9 @@ func (s *Scheduler) fitGuarantees(q *queue) {
 		}
 		was := sub.guaranteed
 		sub.guaranteed = !sub.guarantee.isZero()
-		s.fitGuarantees(sub)
+		t.fitGuarantees(sub)
 		if was || sub.guaranteed {
-			s.rerank(&sub.group)
+			t.rerank(&sub.group)
 		}
 	}
 }

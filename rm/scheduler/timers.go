@@ -46,19 +46,3 @@ func endOf(start, limit time.Duration) time.Duration {
 	}
 	return start + limit
 }
-
-func (s *Scheduler) fireTimers() {
-	for s.timers.next() <= s.now && s.spend(stepCost) {
-		first, _ := s.timers.due.PopMin()
-		switch target := first.target.(type) {
-		case *App:
-			s.out.ExpiredApps = append(s.out.ExpiredApps, target)
-		case *Container:
-			s.out.Expired = append(s.out.Expired, target)
-		case *eviction:
-			s.endGrace(target.victim)
-		case *hold:
-			s.reviewReservation(target)
-		}
-	}
-}

@@ -7,18 +7,18 @@ import (
 
 // Queues lists every queue, each before those below it, starting with Root.
 func (s *Scheduler) Queues() []QueueUsage {
-	s.resize()
-	return s.appendUsage(make([]QueueUsage, 0, len(s.queues)), s.root)
+	s.queues.resize()
+	return s.queues.appendUsage(make([]QueueUsage, 0, len(s.queues.byPath)), s.queues.root)
 }
 
 // Total is the first of Queues.
 func (s *Scheduler) Total() QueueUsage {
-	s.resize()
-	return s.usageOf(s.root)
+	s.queues.resize()
+	return s.queues.usageOf(s.queues.root)
 }
 
-func (s *Scheduler) usageOf(q *queue) QueueUsage {
-	amount := s.names.amount
+func (t *queueTree) usageOf(q *queue) QueueUsage {
+	amount := t.nodes.names.amount
 	return QueueUsage{
 		Path: q.path, Leaf: q.isLeaf(), OnDemand: q.onDemand, Stopped: q.stoppedBy != nil, Order: q.order, Weight: q.weight,
 		Guaranteed: amount(q.guarantee), Max: amount(q.reach),
@@ -27,11 +27,11 @@ func (s *Scheduler) usageOf(q *queue) QueueUsage {
 	}
 }
 
-func (s *Scheduler) appendUsage(list []QueueUsage, q *queue) []QueueUsage {
-	list = append(list, s.usageOf(q))
+func (t *queueTree) appendUsage(list []QueueUsage, q *queue) []QueueUsage {
+	list = append(list, t.usageOf(q))
 	byPath := func(a, b *queue) int { return cmp.Compare(a.path, b.path) }
 	for _, sub := range slices.SortedFunc(slices.Values(q.subqueues), byPath) {
-		list = s.appendUsage(list, sub)
+		list = t.appendUsage(list, sub)
 	}
 	return list
 }
@@ -42,12 +42,12 @@ func (s *Scheduler) NodeUsage(n *Node) NodeUsage {
 	if n.reservation != nil {
 		held.add(&n.reservation.need, 1)
 	}
-	return NodeUsage{Used: s.names.amount(n.used), Held: s.names.amount(held), Containers: len(n.containers)}
+	return NodeUsage{Used: s.nodes.names.amount(n.used), Held: s.nodes.names.amount(held), Containers: len(n.containers)}
 }
 
 // AppUsage returns what an application holds and asks for.
 func (s *Scheduler) AppUsage(a *App) AppUsage {
 	return AppUsage{
-		Used: s.names.amount(a.used), Pending: s.names.amount(a.pending), Containers: a.containers, PendingContainers: a.asked,
+		Used: s.nodes.names.amount(a.used), Pending: s.nodes.names.amount(a.pending), Containers: a.containers, PendingContainers: a.asked,
 	}
 }

@@ -159,13 +159,13 @@ type masterPlace struct {
 	beside vector
 }
 
-func (s *Scheduler) masterPlaceOf(a *App) masterPlace {
+func (t *classTable) masterPlaceOf(a *App) masterPlace {
 	place := masterPlace{user: a.spec.User}
 	if !a.madeWay {
 		place.nodePart = min(max(a.leaf.masterShare(), defaultLeafMasterShare), mostForMasters)
 	}
 	if a.spec.Expected != nil {
-		place.beside, _ = s.names.vector(a.spec.Expected.Shape)
+		place.beside, _ = t.nodes.names.vector(a.spec.Expected.Shape)
 	}
 	return place
 }
@@ -198,19 +198,19 @@ func (n *Node) countMasters(user string, shape *vector, sign int) {
 // Crowding has a line for each queue's limit on app masters or running applications that keeps some waiting, with the
 // user who holds most of it.
 func (s *Scheduler) Crowding() (lines []string) {
-	s.resize()
-	for _, path := range slices.Sorted(maps.Keys(s.queues)) {
-		q := s.queues[path]
+	s.queues.resize()
+	for _, path := range slices.Sorted(maps.Keys(s.queues.byPath)) {
+		q := s.queues.byPath[path]
 		if len(q.parked) > 0 {
 			top := q.mostRunning()
 			lines = append(lines, fmt.Sprintf("applications wait for the maxRunningApps of %s, which is %d; user %q runs %d",
 				q.subject(), q.maxRunning, top.user, top.running))
 		}
 		for id := range q.blocked.all() {
-			if q.overMasterShare(s.classByID[id]) {
+			if q.overMasterShare(s.classes.byID[id]) {
 				top := q.mostMasters()
 				lines = append(lines, fmt.Sprintf("applications wait for the masterShare of %s, which is %v; the app masters of user %q hold %v",
-					q.subject(), s.names.amount(q.maxMasters), top.user, s.names.amount(top.masters)))
+					q.subject(), s.nodes.names.amount(q.maxMasters), top.user, s.nodes.names.amount(top.masters)))
 				break
 			}
 		}

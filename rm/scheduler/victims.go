@@ -34,58 +34,58 @@ func (ns *nodeSearch) done() bool {
 }
 
 // planNode finds a node for one container of the ask, and adds the victims that it takes.
-func (s *Scheduler) planNode(k *ask) *Node {
+func (pl *planner) planNode(k *ask) *Node {
 	c := k.class
 	// Without a right to evict somebody, an ask may not lean on evictions that are under way for others.
-	entitled := len(s.plan.victims) > 0 || s.plan.purpose == breakingDeadlock
+	entitled := len(pl.plan.victims) > 0 || pl.plan.purpose == breakingDeadlock
 	if entitled {
-		s.indexVictims()
-		if n := s.roomInProspect(c); n != nil {
+		pl.indexVictims()
+		if n := pl.roomInProspect(c); n != nil {
 			return n
 		}
 	}
 	var found *Node
-	search := nodeSearch{seq: s.nextSeq()}
-	cutShort := s.eachVictim(k, 1, maxLooks, func(v *Container, why cause) bool {
+	search := nodeSearch{seq: pl.round.nextSeq()}
+	cutShort := pl.eachVictim(k, 1, maxLooks, func(v *Container, why cause) bool {
 		if !entitled {
-			if entitled, found = true, s.roomInProspect(c); found != nil {
+			if entitled, found = true, pl.roomInProspect(c); found != nil {
 				return false
 			}
 		}
 		if n := v.Node; v.gang == nil && !v.class.master && n.usable && c.mayUse(n) {
 			if room := n.prospect(); !c.shape.fitsIn(&room) && c.shape.fitsIn(new(room.plus(&v.class.shape, 1))) {
-				s.addVictim(v, why)
+				pl.addVictim(v, why)
 				found = n
 				return false
 			}
 		}
-		s.consider(k, v.Node, &search)
+		pl.consider(k, v.Node, &search)
 		return !search.done()
 	})
 	if found != nil {
 		return found
 	}
-	if s.plan.purpose == breakingDeadlock {
-		s.sweep(k, &search)
+	if pl.plan.purpose == breakingDeadlock {
+		pl.sweep(k, &search)
 	} else if search.options == 0 && cutShort {
-		s.pacedSweep(k, &search)
+		pl.pacedSweep(k, &search)
 	}
 	if search.options == 0 {
 		return nil
 	}
-	s.evictOn(k, search.best.node)
+	pl.evictOn(k, search.best.node)
 	return search.best.node
 }
 
 // roomInProspect returns a node on which the class fits with no further victim.
-func (s *Scheduler) roomInProspect(c *class) *Node {
+func (pl *planner) roomInProspect(c *class) *Node {
 	fits := func(n *Node) bool {
 		return n.usable && c.mayUse(n) && c.shape.fitsIn(new(n.prospect()))
 	}
 	for _, sets := range [][]*nodeSet{c.free, c.freeing} {
 		for slot := range common(sets[0], sets[1:], 0) {
-			if s.spend(1); fits(s.nodes[slot]) {
-				return s.nodes[slot]
+			if pl.round.spend(1); fits(pl.nodes.bySlot[slot]) {
+				return pl.nodes.bySlot[slot]
 			}
 		}
 	}
@@ -93,37 +93,37 @@ func (s *Scheduler) roomInProspect(c *class) *Node {
 }
 
 // sweep tries nodes in turn, going on where the last sweep for the class left off.
-func (s *Scheduler) sweep(k *ask, search *nodeSearch) {
+func (pl *planner) sweep(k *ask, search *nodeSearch) {
 	memo, tried := &k.class.search, 0
 	for slot := range common(&k.class.selector.nodes, nil, memo.cursor) {
 		if tried++; tried > sweepNodes || search.done() {
 			memo.cursor = slot
 			break
 		}
-		s.consider(k, s.nodes[slot], search)
+		pl.consider(k, pl.nodes.bySlot[slot], search)
 	}
 }
 
 // pacedSweep keeps sweeps that find nothing from taking over a large cluster's scheduler. What it puts off is tried in
 // a later pass, until the ask has had every node searched since the last change.
-func (s *Scheduler) pacedSweep(k *ask, search *nodeSearch) {
-	p, state := &s.pass, &k.sweep
-	if state.nodes >= len(s.nodes) {
+func (pl *planner) pacedSweep(k *ask, search *nodeSearch) {
+	p, state := pl.pass, &k.sweep
+	if state.nodes >= len(pl.nodes.bySlot) {
 		if state.version == p.version {
 			return
 		}
 		state.nodes = 0
 	}
-	if p.sweptInVain < sweepWorkPerPass && s.now >= state.notBefore {
-		budget := s.budget
-		if s.sweep(k, search); search.options > 0 {
+	if p.sweptInVain < sweepWorkPerPass && pl.round.now >= state.notBefore {
+		budget := pl.round.budget
+		if pl.sweep(k, search); search.options > 0 {
 			return
 		}
-		work := budget - s.budget
+		work := budget - pl.round.budget
 		p.sweptInVain += work
-		*state = sweepState{state.nodes + sweepNodes, p.version, s.now + time.Duration(work)*sweepBackoffPerWork}
+		*state = sweepState{state.nodes + sweepNodes, p.version, pl.round.now + time.Duration(work)*sweepBackoffPerWork}
 	}
-	p.unfinished = p.unfinished || state.nodes < len(s.nodes)
+	p.unfinished = p.unfinished || state.nodes < len(pl.nodes.bySlot)
 }
 
 // sweepState is how an ask's sweeps have fared since its last grant.
@@ -133,15 +133,15 @@ type sweepState struct {
 	notBefore time.Duration
 }
 
-func (s *Scheduler) consider(k *ask, n *Node, search *nodeSearch) {
+func (pl *planner) consider(k *ask, n *Node, search *nodeSearch) {
 	if n.searched == search.seq || !n.usable || !k.class.mayUse(n) || !k.class.shape.fitsIn(&n.capacity) {
 		return
 	}
 	n.searched = search.seq
-	before := len(s.plan.victims)
-	if s.evictOn(k, n) {
-		here := option{node: n, victims: len(s.plan.victims) - before}
-		for _, v := range s.plan.victims[before:] {
+	before := len(pl.plan.victims)
+	if pl.evictOn(k, n) {
+		here := option{node: n, victims: len(pl.plan.victims) - before}
+		for _, v := range pl.plan.victims[before:] {
 			if v.container.class.master {
 				here.masters++
 			}
@@ -151,26 +151,26 @@ func (s *Scheduler) consider(k *ask, n *Node, search *nodeSearch) {
 			search.best = here
 		}
 	}
-	s.undoVictims(before)
+	pl.undoVictims(before)
 }
 
 // evictOn adds victims on n until one container of the ask fits there, and reports whether it does.
-func (s *Scheduler) evictOn(k *ask, n *Node) bool {
-	candidates := append(s.scratch.candidates[:0], n.containers...)
-	s.scratch.candidates = candidates
+func (pl *planner) evictOn(k *ask, n *Node) bool {
+	candidates := append(pl.scratch[:0], n.containers...)
+	pl.scratch = candidates
 	for {
 		short := shortfall(&k.class.shape, new(n.prospect()))
 		if short.isZero() {
 			return true
 		}
-		s.spend(len(candidates))
+		pl.round.spend(len(candidates))
 		at := bestVictim(candidates, &short)
 		if at < 0 {
 			return false
 		}
 		c := candidates[at]
-		if why := s.mayEvict(k, c); why != noCause {
-			s.addVictim(c, why)
+		if why := pl.mayEvict(k, c); why != noCause {
+			pl.addVictim(c, why)
 		}
 		if c.state == running { // its like in the same application would fare no better
 			candidates = slices.DeleteFunc(candidates, func(o *Container) bool {

@@ -10,10 +10,18 @@ import (
 
 const explainedAsks = 3
 
+// explainer says why an ask waits. It asks the same questions as those who decide, and changes no decision.
+type explainer struct {
+	round  *round
+	nodes  *nodeTable
+	queues *queueTree
+	finder *nodeFinder
+}
+
 // Why says what the application waits for and what would free it, a line for each of its first few asks. It is empty
 // if the application waits for nothing.
 func (s *Scheduler) Why(a *App) string {
-	s.resize()
+	s.queues.resize()
 	if l := a.fullLimit(); a.waiting > 0 && l != nil {
 		return whyNotAdmitted(a, l)
 	}
@@ -23,7 +31,7 @@ func (s *Scheduler) Why(a *App) string {
 			lines = append(lines, "and "+count(len(a.asks)-explainedAsks, "more ask"))
 			break
 		}
-		lines = append(lines, fmt.Sprintf("waiting for %s: %s", e.ask.spec.describe(), s.whyWaiting(e.ask)))
+		lines = append(lines, fmt.Sprintf("waiting for %s: %s", e.ask.spec.describe(), s.explainer.whyWaiting(e.ask)))
 	}
 	return strings.Join(lines, "\n")
 }
@@ -97,25 +105,25 @@ func (spec *Ask) where() string {
 	return " labelled " + someOf(labels)
 }
 
-func (s *Scheduler) whyWaiting(k *ask) string {
-	if len(s.nodeByName) == 0 {
+func (x *explainer) whyWaiting(k *ask) string {
+	if len(x.nodes.byName) == 0 {
 		return "no nodes are registered; it starts when one joins (`bobbin join`)"
 	}
 	if k.promises > 0 {
-		return s.whyPromised(k)
+		return x.whyPromised(k)
 	}
-	nodes := s.nodeReasonsFor(k.class)
+	nodes := x.nodeReasonsFor(k.class)
 	if nodes.noNode != "" {
 		return nodes.noNode
 	}
 	if l := k.limitAgainst(); l != nil && k.grants() > len(k.holds) {
-		return s.whyLimited(k, l)
+		return x.whyLimited(k, l)
 	}
 	if len(k.holds) > 0 {
 		h := k.holds[0]
 		text := "room is reserved for it on " + someOf(h.nodeNames()) + ", and it starts when enough containers there have ended"
 		if h.start != Never {
-			text += fmt.Sprintf(" (within %v, by their time limits)", s.until(h.start))
+			text += fmt.Sprintf(" (within %v, by their time limits)", x.until(h.start))
 		}
 		return text
 	}
@@ -125,10 +133,12 @@ func (s *Scheduler) whyWaiting(k *ask) string {
 	case nodes.blockedByMasters:
 		return nodes.noRoom + "; app masters are in the way, so it starts when one of them ends"
 	}
-	return nodes.noRoom + "; " + s.whyNoPreemption(k) + "; it starts when containers end or nodes join"
+	return nodes.noRoom + "; " + x.whyNoPreemption(k) + "; it starts when containers end or nodes join"
 }
 
-func (s *Scheduler) until(at time.Duration) time.Duration { return max(at-s.now, 0).Round(time.Second) }
+func (x *explainer) until(at time.Duration) time.Duration {
+	return max(at-x.round.now, 0).Round(time.Second)
+}
 
 func (h *hold) nodeNames() (names []string) {
 	for i := range h.parts {
@@ -137,7 +147,7 @@ func (h *hold) nodeNames() (names []string) {
 	return names
 }
 
-func (s *Scheduler) whyPromised(k *ask) string {
+func (x *explainer) whyPromised(k *ask) string {
 	victims, grace := 0, time.Duration(0)
 	var nodes []string
 	for _, h := range k.holds {
@@ -156,13 +166,13 @@ func (s *Scheduler) whyPromised(k *ask) string {
 	return text
 }
 
-func (s *Scheduler) whyLimited(k *ask, l *limit) string {
+func (x *explainer) whyLimited(k *ask, l *limit) string {
 	if !l.overCap(k.class) {
 		top := l.of.mostMasters()
 		return fmt.Sprintf("app masters in %s hold %v, and may hold %v (masterShare, %v of %v); those of user %q hold %v; "+
 			"it starts when one of them ends, or after %s",
-			l.subject(), s.names.amount(l.totals.masters), s.names.amount(l.maxMasters), l.of.masterShare(),
-			s.names.amount(l.of.reach), top.user, s.names.amount(top.masters), l.raise("master-share", "PERCENT"))
+			l.subject(), x.nodes.names.amount(l.totals.masters), x.nodes.names.amount(l.maxMasters), l.of.masterShare(),
+			x.nodes.names.amount(l.of.reach), top.user, x.nodes.names.amount(top.masters), l.raise("master-share", "PERCENT"))
 	}
 	setting, share := "max", l.of.config.Max
 	if l.user != "" {
@@ -170,34 +180,34 @@ func (s *Scheduler) whyLimited(k *ask, l *limit) string {
 	}
 	most := share.String()
 	if share.Percent > 0 {
-		most += fmt.Sprintf(" of the cluster (%v)", s.names.amount(l.max))
+		most += fmt.Sprintf(" of the cluster (%v)", x.nodes.names.amount(l.max))
 	}
 	frees := "when containers there end"
 	if !k.class.need.fitsIn(&l.max) {
 		frees = "when more nodes join"
 	}
 	return fmt.Sprintf("%s holds %v, and its %s is %s; it starts %s, or after %s", l.subject(),
-		s.names.amount(l.totals.used.plus(&l.totals.held, 1)), setting, most, frees, l.raise("max", "SHARE"))
+		x.nodes.names.amount(l.totals.used.plus(&l.totals.held, 1)), setting, most, frees, l.raise("max", "SHARE"))
 }
 
-func (s *Scheduler) whyNoPreemption(k *ask) string {
+func (x *explainer) whyNoPreemption(k *ask) string {
 	a, q := k.app, k.app.leaf
-	if s.recovering {
+	if x.round.recovering {
 		return "nothing is preempted until all nodes have reported to the new manager"
 	}
-	if a.containers == s.root.containers {
+	if a.containers == x.queues.root.containers {
 		return "no other application holds anything"
 	}
 	guarantee := "no guarantee"
 	if q.guaranteed {
-		guarantee = fmt.Sprintf("a guarantee of %v", s.names.amount(q.guarantee))
+		guarantee = fmt.Sprintf("a guarantee of %v", x.nodes.names.amount(q.guarantee))
 	}
-	text := fmt.Sprintf("queue %q holds %v with %s", q.path, s.names.amount(q.used), guarantee)
-	other := s.root.lastWithContainers()
+	text := fmt.Sprintf("queue %q holds %v with %s", q.path, x.nodes.names.amount(q.used), guarantee)
+	other := x.queues.root.lastWithContainers()
 	if other == a {
 		return text + ", and this application has the weakest claim to more"
 	}
-	text += fmt.Sprintf(", and the application with the weakest claim (in queue %q) holds %v", other.leaf.path, s.names.amount(other.used))
+	text += fmt.Sprintf(", and the application with the weakest claim (in queue %q) holds %v", other.leaf.path, x.nodes.names.amount(other.used))
 	switch {
 	case !other.leaf.preemptible:
 		return text + ", which is not preemptible"

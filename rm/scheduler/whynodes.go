@@ -19,21 +19,21 @@ type nodeReasons struct {
 	roster           uint64
 }
 
-func (s *Scheduler) nodeReasonsFor(c *class) nodeReasons {
-	if len(s.nodes) >= largeCluster && s.now < c.nodeReasons.goodUntil && c.nodeReasons.roster == s.rosterVersion {
+func (x *explainer) nodeReasonsFor(c *class) nodeReasons {
+	if len(x.nodes.bySlot) >= largeCluster && x.round.now < c.nodeReasons.goodUntil && c.nodeReasons.roster == x.nodes.version {
 		return c.nodeReasons
 	}
-	if c.nodeReasons = (nodeReasons{noNode: s.whyNoNode(c), goodUntil: s.now + nodeReasonsLast, roster: s.rosterVersion}); c.nodeReasons.noNode == "" {
-		c.nodeReasons.noRoom, c.nodeReasons.blockedByMasters = s.whyNoRoom(c), s.blockedByMasters(c)
+	if c.nodeReasons = (nodeReasons{noNode: x.whyNoNode(c), goodUntil: x.round.now + nodeReasonsLast, roster: x.nodes.version}); c.nodeReasons.noNode == "" {
+		c.nodeReasons.noRoom, c.nodeReasons.blockedByMasters = x.whyNoRoom(c), x.nodes.blockedByMasters(c)
 	}
 	return c.nodeReasons
 }
 
 // whyNoNode explains an ask that would not fit even on an idle cluster. Otherwise it is empty.
-func (s *Scheduler) whyNoNode(c *class) string {
+func (x *explainer) whyNoNode(c *class) string {
 	room := 0
 	var unusable []string
-	for _, n := range s.nodes {
+	for _, n := range x.nodes.bySlot {
 		if n == nil || !c.selector.suits(&n.spec) || !c.shape.fitsIn(&n.capacity) {
 			continue
 		}
@@ -51,23 +51,23 @@ func (s *Scheduler) whyNoNode(c *class) string {
 	switch {
 	case len(unusable) > 0:
 		return "the nodes that could hold it take no containers: " + someOf(unusable) + "; it starts when they do again, or another joins"
-	case s.recovering:
+	case x.round.recovering:
 		return "the manager has just taken over, and is waiting for nodes to report"
 	}
 	return "the nodes that have joined can't hold it; it starts when one joins that can"
 }
 
 // whyNoRoom describes the room that there is. It is empty if that is enough.
-func (s *Scheduler) whyNoRoom(c *class) string {
+func (x *explainer) whyNoRoom(c *class) string {
 	room, nodes, held, kept := 0, 0, 0, 0
 	var best *Node
 	var bestFit float64
 	for slot := range common(&c.selector.nodes, nil, 0) {
-		n := s.nodes[slot]
+		n := x.nodes.bySlot[slot]
 		if n.spec.Unschedulable != "" || !c.shape.fitsIn(&n.capacity) {
 			continue
 		}
-		if room += s.roomFor(c, n, c.members); room >= c.members {
+		if room += x.finder.roomFor(c, n, c.members); room >= c.members {
 			return ""
 		}
 		if nodes++; n.reservation != nil || len(n.promises) > 0 {
@@ -76,14 +76,14 @@ func (s *Scheduler) whyNoRoom(c *class) string {
 		if !c.mayUse(n) {
 			kept++
 		}
-		if fit := covers(&s.free.room[slot], &c.shape); best == nil || fit > bestFit {
+		if fit := covers(&x.nodes.free.room[slot], &c.shape); best == nil || fit > bestFit {
 			best, bestFit = n, fit
 		}
 	}
-	free := s.free.room[best.slot]
+	free := x.nodes.free.room[best.slot]
 	free.clampAtZero()
 	text := fmt.Sprintf("no room on the %s that could hold it (the most free is %v, on %s",
-		count(nodes, "node"), s.names.amount(free), best.spec.Name)
+		count(nodes, "node"), x.nodes.names.amount(free), best.spec.Name)
 	if c.gang {
 		text = fmt.Sprintf("there is room for only %d of them at once (on %s", room, count(nodes, "node"))
 	}

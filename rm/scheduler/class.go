@@ -10,35 +10,6 @@ import (
 	"github.com/bobbin/bobbin/internal/resource"
 )
 
-// selector is the nodes that an ask may use, whatever their size and load.
-type selector struct {
-	key     string
-	labels  map[string]string
-	avoided []string // sorted
-	// missing is resources that no node has.
-	missing []string
-	nodes   nodeSet
-}
-
-// suits is allows, leaving aside what the application avoids for now.
-func (sel *selector) suits(n *NodeSpec) bool {
-	return len(sel.missing) == 0 && labelsSuit(sel.labels, n.Labels, n.Exclusive)
-}
-
-func (sel *selector) allows(n *NodeSpec) bool {
-	_, avoided := slices.BinarySearch(sel.avoided, n.Name)
-	return !avoided && sel.suits(n)
-}
-
-func labelsSuit(wanted, labels map[string]string, exclusive bool) bool {
-	for key, value := range wanted {
-		if has, ok := labels[key]; !ok || has != value {
-			return false
-		}
-	}
-	return !exclusive || len(wanted) > 0
-}
-
 // classTable holds the classes, and knows for which of them a search for room would be in vain.
 type classTable struct {
 	nodes *nodeTable
@@ -62,8 +33,13 @@ func (t *classTable) selectorFor(spec *Ask, avoided, missing []string) *selector
 		return sel
 	}
 	sel := new(want)
-	for slot, n := range t.nodes.bySlot {
-		sel.nodes.put(slot, n != nil && sel.allows(&n.spec))
+	if len(missing) > 0 {
+		sel.sets = append(sel.sets, &nodeSet{})
+	} else if len(sel.labels) == 0 {
+		sel.sets = append(sel.sets, &t.nodes.shared)
+	}
+	for key, value := range sel.labels {
+		sel.sets = append(sel.sets, &t.nodes.labels.acquire(label{key, value}).nodes)
 	}
 	t.selectors[sel.key] = sel
 	return sel
@@ -77,8 +53,8 @@ type class struct {
 	// need is what one grant takes: the shape, times the members of a gang.
 	need   vector
 	amount resource.Amount
-	// The index's sets for the shape: room now, and room once victims are gone.
-	free, freeing []*nodeSet
+	// The nodes that suit it and have room for the shape: now, and once victims are gone. Some may be avoided.
+	free, freeing nodeQuery
 	holds         list.List // of *hold, oldest first
 
 	reservations int
@@ -100,7 +76,7 @@ type classKey struct {
 	masterPlace
 }
 
-// Classes and selectors outlive their asks, since a selector costs a pass over the nodes. This many idle ones are kept.
+// Classes and selectors outlive their asks, since the same ask is often made again. This many idle ones are kept.
 const idleClasses = 256
 
 // classFor takes a nil application for a class that will not be granted.
@@ -123,7 +99,8 @@ func (t *classTable) classFor(spec *Ask, a *App) *class {
 	}
 	c := t.byKey[key]
 	if c == nil {
-		c = &class{classKey: key, amount: spec.Shape, free: t.nodes.free.setsFor(&shape), freeing: t.nodes.freeing.setsFor(&shape)}
+		c = &class{classKey: key, amount: spec.Shape,
+			free: t.nodes.free.query(&shape, key.selector.sets), freeing: t.nodes.freeing.query(&shape, key.selector.sets)}
 		c.need.add(&shape, key.members)
 		if len(missing) == 0 { // otherwise the key doesn't tell how much of them it needs
 			t.byKey[key] = c
@@ -134,10 +111,17 @@ func (t *classTable) classFor(spec *Ask, a *App) *class {
 
 func (t *classTable) forgetIdle() {
 	maps.DeleteFunc(t.byKey, func(_ classKey, c *class) bool { return c.asks == 0 })
-	clear(t.selectors)
+	idle := t.selectors
+	t.selectors = map[string]*selector{}
 	for _, c := range t.byID {
 		if c != nil {
 			t.selectors[c.selector.key] = c.selector
+			delete(idle, c.selector.key)
+		}
+	}
+	for _, sel := range idle {
+		for key, value := range sel.labels {
+			t.nodes.labels.release(label{key, value})
 		}
 	}
 }

@@ -110,7 +110,7 @@ func (t *appTable) charge(c *Container, sign int) {
 	c.Node.used.add(shape, sign)
 	if c.class.master {
 		c.Node.masters.add(shape, sign)
-		c.Node.countMasters(c.App.spec.User, shape, sign)
+		t.nodes.countMasters(c.Node, c.App.spec.User, shape, sign)
 		c.App.countMasters(shape, sign)
 	}
 	t.nodes.roomChanged(c.Node)

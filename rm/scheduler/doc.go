@@ -58,6 +58,9 @@
 // for it turns dirty, and one that met a cap is blocked there until that limit is loosened. The tree knows which classes
 // each subtree wants, so asks that can't be served cost those behind them nothing.
 //
+// No event or query goes over all nodes. Searches read indexes, which pass over thousands of full nodes in a step, and
+// counts are kept by kind of node. Only the search for victims may have to try every node, and it takes a few hundred at a time.
+//
 // No two holds keep the same room, and a gang's hold covers all its members, so holds can't deadlock.
 //
 // Preemption must come to an end: entitlement.go has the argument. users.go says how one user is kept from taking what

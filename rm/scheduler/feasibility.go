@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"time"
@@ -78,20 +79,14 @@ func (spec *Ask) unit() string {
 }
 
 func (f *feasibility) fitsNoNode(spec *Ask, c *class) *Refusal {
-	var largest *Node
-	room, exclusive := 0, false
-	for _, n := range f.nodes.bySlot {
-		switch {
-		case n == nil:
-		case c.selector.suits(&n.spec):
-			if room += c.shape.timesIn(&n.capacity, c.members); room >= c.members {
-				return nil
-			}
-			if largest == nil || c.shape.ratioTo(&n.capacity) < c.shape.ratioTo(&largest.capacity) {
-				largest = n
-			}
-		case n.spec.Exclusive && len(spec.Labels) == 0 && spec.Shape.FitsIn(n.spec.Capacity):
-			exclusive = true
+	var largest *kind
+	room := 0
+	for k := range f.nodes.kindsFor(c.selector) {
+		if room += k.nodes * c.shape.timesIn(&k.capacity, c.members); room >= c.members {
+			return nil
+		}
+		if largest == nil || cmp.Or(cmp.Compare(c.shape.ratioTo(&k.capacity), c.shape.ratioTo(&largest.capacity)), cmp.Compare(k.age, largest.age)) < 0 {
+			largest = k
 		}
 	}
 	const wayOut = "declare such nodes under nodeShapes in the queue configuration if they are yet to join"
@@ -99,7 +94,7 @@ func (f *feasibility) fitsNoNode(spec *Ask, c *class) *Refusal {
 	case len(c.selector.missing) > 0:
 		return refuse(NeverFits, "%s needs %v, and no node has any %s; ask for none, or %s",
 			spec.unit(), spec.Shape, someOf(c.selector.missing), wayOut)
-	case exclusive && room == 0:
+	case room == 0 && len(spec.Labels) == 0 && f.fitsAnExclusiveNode(c):
 		return refuse(NeverFits, "%s needs %v, and only exclusive nodes have that; ask for one of their labels with --label",
 			spec.unit(), spec.Shape)
 	case largest == nil && len(spec.Labels) > 0:
@@ -114,6 +109,15 @@ func (f *feasibility) fitsNoNode(spec *Ask, c *class) *Refusal {
 	}
 	return refuse(NeverFits, "%s needs %v, and the largest node%s has %v; ask for less, or %s",
 		spec.unit(), spec.Shape, spec.where(), most, wayOut)
+}
+
+func (f *feasibility) fitsAnExclusiveNode(c *class) bool {
+	for _, k := range f.nodes.kinds.byKey {
+		if k.exclusive && c.shape.fitsIn(&k.capacity) {
+			return true
+		}
+	}
+	return false
 }
 
 // refuseInfeasible drops the waiting asks that a change of nodes, queues or caps has left with no way to be met.

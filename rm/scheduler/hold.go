@@ -60,7 +60,7 @@ func (t *holdTable) add(k *ask, assignments []assignment, promise bool) *hold {
 		t.reservations = append(t.reservations, h)
 	}
 	t.markNodes(h, true)
-	h.charge(1)
+	t.charge(h, 1)
 	k.updateWants()
 	t.queues.refresh(&k.app.group)
 	return h
@@ -85,7 +85,7 @@ func (t *holdTable) markNodes(h *hold, on bool) {
 	}
 }
 
-func (h *hold) charge(sign int) {
+func (t *holdTable) charge(h *hold, sign int) {
 	c := h.ask.class
 	if h.promise {
 		h.ask.promises += sign
@@ -104,7 +104,7 @@ func (h *hold) charge(sign int) {
 	if c.master {
 		h.ask.app.countMasters(&c.need, sign)
 		for i := range h.parts {
-			h.parts[i].node.countMasters(c.user, &h.parts[i].need, sign)
+			t.nodes.countMasters(h.parts[i].node, c.user, &h.parts[i].need, sign)
 		}
 	}
 }
@@ -125,7 +125,7 @@ func (t *holdTable) end(h *hold) {
 	}
 	h.ended = true
 	t.markNodes(h, false)
-	h.charge(-1)
+	t.charge(h, -1)
 	for i := range h.parts {
 		t.nodes.markDirty(h.parts[i].node)
 	}

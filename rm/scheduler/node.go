@@ -12,7 +12,11 @@ type Node struct {
 
 	slot int // its number in every nodeSet; -1 once removed
 	// usable is false while the node is unschedulable, or holds more than it has.
-	usable, dirty  bool
+	usable, dirty bool
+	// isFreeing is false only if freeing is zero.
+	isFreeing bool
+	// free is what the table's index of that name has for it, and so is freeing.
+	free           vector
 	capacity, used vector
 	// promised is held for holds that preempt, and evicting is what their victims will give back.
 	promised, evicting vector
@@ -27,7 +31,11 @@ type Node struct {
 	reservation *part
 	victims     []*Container
 	searched    uint64 // the last search for victims that looked here
-	spec        NodeSpec
+	freeing     vector
+	// kind is nil while the node is not listed.
+	kind    *kind
+	counted counted
+	spec    NodeSpec
 }
 
 // IsSpot reports whether a node with these labels may be taken away at short notice. App masters go there last.
@@ -88,37 +96,20 @@ func (s *Scheduler) RemoveNode(n *Node) []*Container {
 	for _, c := range dropped {
 		s.Release(c)
 	}
-	n.spec.Unschedulable = "removed"
-	s.nodes.roomChanged(n)
-	delete(s.nodes.byName, n.spec.Name)
-	s.nodes.bySlot[n.slot], s.nodes.freeSlots, n.slot = nil, append(s.nodes.freeSlots, n.slot), -1
+	s.nodes.remove(n)
 	return dropped
 }
 
-// listNode enters a node in, or takes it out of, all that depends on its spec.
+// listNode tells all that depends on a node's spec that it has come into force, or is about to go out of it.
 func (s *Scheduler) listNode(n *Node, listed bool) {
-	sign := 1
 	if !listed {
-		sign = -1
 		s.holds.dropOn(n)
 	}
-	if n.spec.Unschedulable == "" {
-		s.nodes.total.add(&n.capacity, sign)
-	}
-	for _, sel := range s.classes.selectors {
-		sel.nodes.put(n.slot, listed && sel.allows(&n.spec))
-	}
-	if rack := n.spec.Rack; rack != "" {
-		if s.nodes.racks[rack] == nil {
-			s.nodes.racks[rack] = &nodeSet{}
-		}
-		s.nodes.racks[rack].put(n.slot, listed)
-	}
-	s.nodes.ordinary.put(n.slot, listed && !n.spec.Capacity.Special())
-	s.nodes.notSpot.put(n.slot, listed && !IsSpot(n.spec.Labels))
+	s.nodes.list(n, listed)
 	s.queues.resized, s.feasibility.nodesChanged, s.round.changed = true, true, true
-	s.nodes.version++
 }
+
+func (n *Node) hasHold() bool { return n.reservation != nil || len(n.promises) > 0 }
 
 // unpromised is the room that is free now, reserved or not.
 func (n *Node) unpromised() vector {

@@ -71,6 +71,9 @@ func (w *world) setNode() {
 	spec := NodeSpec{Name: w.nodeName(), Capacity: w.randomShape(4).Add(resource.Amount{Cores: 4, MemoryMiB: 4000}),
 		Rack: oneOf(w, "r1", "r2"), Labels: oneOf(w, nil, map[string]string{"ssd": "yes"}),
 		Unschedulable: oneOf(w, "", "", "", "", "", "draining")}
+	if w.pick(2) == 0 { // so that kinds have several nodes
+		spec.Capacity = resource.Amount{Cores: 6, MemoryMiB: 6000}
+	}
 	spec.Exclusive = spec.Labels != nil && w.pick(4) == 3
 	if _, err := w.s.SetNode(spec); err != nil {
 		w.Fatal(err)

@@ -1,9 +1,12 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"slices"
+	"strings"
 )
 
 // recount works out from the containers, asks and holds all that the scheduler keeps incrementally, and compares.
@@ -15,6 +18,9 @@ func (s *Scheduler) recount() error {
 		for _, k := range a.asks {
 			own[a].countAsk(k)
 		}
+	}
+	if err := s.recountKinds(); err != nil {
+		return err
 	}
 	var total vector
 	for _, n := range s.nodes.bySlot {
@@ -123,16 +129,10 @@ func (s *Scheduler) recountNode(n *Node, own map[*App]*usage) error {
 	if room := n.prospect(); !promised.isZero() && !promised.fitsIn(new(room.plus(&promised, 1))) {
 		return fmt.Errorf("promises %v that its victims won't free", promised)
 	}
-	free, freeing := s.nodes.free.room[n.slot], s.nodes.freeing.room[n.slot]
-	if s.nodes.roomChanged(n); free != s.nodes.free.room[n.slot] || freeing != s.nodes.freeing.room[n.slot] {
+	free, freeing := n.free, n.freeing
+	n.isFreeing = true
+	if s.nodes.roomChanged(n); free != n.free || freeing != n.freeing {
 		return fmt.Errorf("is indexed with %v and %v", free, freeing)
-	}
-	for d, levels := range s.nodes.free.levels {
-		for _, l := range levels {
-			if l.nodes.has(n.slot) != (free[d] >= l.least) {
-				return fmt.Errorf("is on the wrong side of level %d", l.least)
-			}
-		}
 	}
 	return nil
 }
@@ -180,7 +180,7 @@ func (s *Scheduler) idleRoom() error {
 			for _, n := range s.nodes.byName {
 				free := n.capacity.plus(&n.used, -1)
 				held, _ := s.nodes.names.vector(s.NodeUsage(n).Held)
-				if n.spec.Unschedulable == "" && n.used.fitsIn(&n.capacity) && k.class.selector.allows(&n.spec) && k.class.mayUse(n) {
+				if n.spec.Unschedulable == "" && n.used.fitsIn(&n.capacity) && k.class.mayUse(n) {
 					room += k.class.shape.timesIn(new(free.plus(&held, -1)), k.class.members)
 				}
 			}
@@ -193,3 +193,87 @@ func (s *Scheduler) idleRoom() error {
 }
 
 func (s *classSet) equal(o *classSet) bool { return s.low == o.low && slices.Equal(s.high, o.high) }
+
+// recountKinds checks, for each class with asks, all that is read from kinds and indexes against a walk over the nodes.
+func (s *Scheduler) recountKinds() error {
+	users := map[label]int{}
+	for _, n := range s.nodes.byName {
+		for key, value := range n.spec.Labels {
+			users[label{key, value}]++
+		}
+	}
+	for _, sel := range s.classes.selectors {
+		for key, value := range sel.labels {
+			users[label{key, value}]++
+		}
+	}
+	if !maps.EqualFunc(s.nodes.labels, users, func(kept *labelled, n int) bool { return kept.users == n }) {
+		return fmt.Errorf("the labels' users differ from the recounted %v", users)
+	}
+	for _, c := range s.classes.byID {
+		if c == nil {
+			continue
+		}
+		if err := s.recountClass(c); err != nil {
+			return fmt.Errorf("class %v on %s: %w", c.need, c.selector.key, err)
+		}
+	}
+	return nil
+}
+
+func (s *Scheduler) recountClass(c *class) error {
+	var want roomCount
+	var free, freeing []int
+	var unusable []string
+	known, idle, usable, beside, bestFit := 0, 0, 0, 0, math.Inf(-1)
+	for _, n := range s.nodes.bySlot {
+		if n == nil {
+			continue
+		}
+		suits, avoided := c.selector.suits(&n.spec), slices.Contains(c.selector.avoided, n.spec.Name)
+		if c.selector.allows(n) != (suits && !avoided) {
+			return fmt.Errorf("the selector is wrong about %s", n.spec.Name)
+		}
+		if !suits || !c.shape.fitsIn(&n.capacity) {
+			continue
+		}
+		if c.shape.fitsIn(&n.free) {
+			free = append(free, n.slot)
+		}
+		if c.shape.fitsIn(&n.freeing) {
+			freeing = append(freeing, n.slot)
+		}
+		times := c.shape.timesIn(&n.capacity, c.members)
+		if known += times; avoided || n.spec.Unschedulable != "" {
+			unusable = append(unusable, n.spec.Name+" is "+cmp.Or(n.spec.Unschedulable, "avoided by this application"))
+			continue
+		}
+		if idle += times; n.usable {
+			usable, beside = usable+times, beside+c.shape.timesIn(new(n.besideMasters()), c.members)
+		}
+		if want.nodes++; n.hasHold() {
+			want.withHolds++
+		}
+		if !c.mayUse(n) {
+			want.kept++
+		}
+		want.room, bestFit = min(want.room+s.finder.roomFor(c, n, c.members), c.members), max(bestFit, covers(&n.free, &c.shape))
+	}
+	got, noNode := s.explainer.countRoom(c), s.explainer.whyNoNode(c)
+	want.mostFree = got.mostFree
+	switch {
+	case !slices.Equal(slices.Collect(c.free.slots(0)), free) || !slices.Equal(slices.Collect(c.freeing.slots(0)), freeing):
+		return fmt.Errorf("the indexes differ from the recounted %v and %v", free, freeing)
+	case got != want:
+		return fmt.Errorf("its room is %+v, recounted %+v", got, want)
+	case want.nodes > 0 && (covers(&got.mostFree.free, &c.shape) != bestFit || !c.selector.allows(got.mostFree)):
+		return fmt.Errorf("%s is not the node with most free", got.mostFree.spec.Name)
+	case (noNode == "") != (idle >= c.members) || noNode != "" && !strings.Contains(noNode, someOf(unusable)+";"):
+		return fmt.Errorf("idle nodes hold %d and %v are unusable, yet its reason is %q", idle, unusable, noNode)
+	case s.nodes.blockedByMasters(c) != (beside < c.members && usable >= c.members):
+		return fmt.Errorf("it is wrong about masters, which leave room for %d of %d", beside, usable)
+	case (s.feasibility.fitsNoNode(&Ask{}, c) == nil) != (known >= c.members):
+		return fmt.Errorf("it is wrong about whether it fits the known nodes, which hold %d", known)
+	}
+	return nil
+}

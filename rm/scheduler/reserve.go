@@ -75,23 +75,34 @@ func (n *Node) reservable() vector {
 }
 
 // assignGang takes the room that is free now, then as few more nodes as it can.
-func (rs *reserver) assignGang(c *class) []assignment {
-	var assignments []assignment
-	missing := c.members
-	for slot := range common(&c.selector.nodes, nil, 0) {
-		if n := rs.nodes.bySlot[slot]; n.usable && n.reservation == nil {
-			assignments = append(assignments, assignment{n, c.shape.timesIn(&rs.nodes.free.room[slot], missing)})
-			missing -= assignments[len(assignments)-1].count
+func (rs *reserver) assignGang(c *class) (assignments []assignment) {
+	missing, search := c.members, rs.round.nextSeq()
+	for slot := range c.free.slots(0) {
+		if n := rs.nodes.bySlot[slot]; n.reservation == nil && !c.selector.avoids(n) {
+			n.searched, assignments = search, append(assignments, assignment{n, c.shape.timesIn(&n.free, missing)})
+			if missing -= assignments[len(assignments)-1].count; missing == 0 {
+				break
+			}
 		}
 	}
-	rs.round.spend(len(assignments))
-	slices.SortStableFunc(assignments, func(a, b assignment) int { return cmp.Compare(b.count, a.count) })
-	for i := 0; i < len(assignments) && missing > 0; i++ {
-		more := c.shape.timesIn(new(assignments[i].node.reservable()), assignments[i].count+missing) - assignments[i].count
-		assignments[i].count += more
-		missing -= more
+	topUp := func(at *assignment) {
+		more := c.shape.timesIn(new(at.node.reservable()), at.count+missing) - at.count
+		at.count, missing = at.count+more, missing-more
 	}
-	if missing > 0 {
+	slices.SortStableFunc(assignments, func(a, b assignment) int { return cmp.Compare(b.count, a.count) })
+	for i := range assignments {
+		topUp(&assignments[i])
+	}
+	for n := range rs.nodes.besideMasters(c) {
+		if missing == 0 {
+			break
+		}
+		if n.reservation == nil && n.searched != search {
+			assignments = append(assignments, assignment{node: n})
+			topUp(&assignments[len(assignments)-1])
+		}
+	}
+	if rs.round.spend(len(assignments)); missing > 0 {
 		return nil
 	}
 	return slices.DeleteFunc(assignments, func(at assignment) bool { return at.count == 0 })

@@ -16,16 +16,13 @@ type nodeFinder struct {
 
 	// cursor is the slot at which the next search starts, which spreads containers over the nodes.
 	cursor  int
-	scratch struct {
-		assignments []assignment
-		sets        []*nodeSet
-	}
+	scratch []assignment
 }
 
 // roomFor returns how many containers of the class the node could start now, up to most. Reserved room counts for
 // those that will have ended before the reservation can be served.
 func (f *nodeFinder) roomFor(c *class, n *Node, most int) int {
-	room := &f.nodes.free.room[n.slot]
+	room := &n.free
 	if r := n.reservation; r != nil && n.usable && r.hold.start != Never && endOf(f.round.now, c.timeLimit) <= r.hold.start {
 		room = new(n.unpromised())
 	}
@@ -41,7 +38,7 @@ func (f *nodeFinder) roomFor(c *class, n *Node, most int) int {
 // findRoom returns where the ask's next grant can go, or nil. Whether there is room depends only on the ask's class.
 // The result is valid until the next call.
 func (f *nodeFinder) findRoom(k *ask) []assignment {
-	c, assignments := k.class, f.scratch.assignments[:0]
+	c, assignments := k.class, f.scratch[:0]
 	missing, search := c.members, f.round.nextSeq()
 	for n := range f.candidates(k) {
 		if c.gang {
@@ -58,7 +55,7 @@ func (f *nodeFinder) findRoom(k *ask) []assignment {
 			}
 		}
 	}
-	if f.scratch.assignments = assignments; missing > 0 {
+	if f.scratch = assignments; missing > 0 {
 		return nil
 	}
 	return assignments
@@ -143,13 +140,11 @@ func (f *nodeFinder) yieldPreferred(k *ask, yield func(*Node) bool) bool {
 // yieldFree yields the nodes that the index offers for the class, within any sets given. App masters are
 // packed onto the first nodes, so that they leave the others whole; all else is spread.
 func (f *nodeFinder) yieldFree(c *class, yield func(*Node) bool, within ...*nodeSet) bool {
-	sets := append(append(append(f.scratch.sets[:0], within...), c.free...), &c.selector.nodes)
-	f.scratch.sets = sets
 	from := f.cursor
 	if c.master {
 		from = 0
 	}
-	for slot := range common(sets[0], sets[1:], from) {
+	for slot := range c.free.slots(from, within...) {
 		if !yield(f.nodes.bySlot[slot]) {
 			if !c.master {
 				f.cursor = slot + 1

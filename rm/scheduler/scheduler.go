@@ -27,7 +27,7 @@ type Scheduler struct {
 
 // New returns a scheduler with no nodes and no applications.
 func New(config Config) (*Scheduler, error) {
-	s := &Scheduler{round: &round{timers: newTimers()}, nodes: &nodeTable{byName: map[string]*Node{}, racks: map[string]*nodeSet{}}}
+	s := &Scheduler{round: &round{timers: newTimers()}, nodes: newNodeTable()}
 	s.classes = &classTable{nodes: s.nodes, selectors: map[string]*selector{}, byKey: map[classKey]*class{}}
 	s.queues = &queueTree{round: s.round, nodes: s.nodes, classes: s.classes}
 	s.router = &router{queues: s.queues}
@@ -44,7 +44,7 @@ func New(config Config) (*Scheduler, error) {
 		reserver: s.reserver, evictor: s.evictor}
 	s.preemptor.planner = &planner{round: s.round, nodes: s.nodes, queues: s.queues, pass: &s.preemptor.pass}
 	s.feasibility = &feasibility{round: s.round, nodes: s.nodes, queues: s.queues, apps: s.apps, recheckAt: Never}
-	s.explainer = &explainer{round: s.round, nodes: s.nodes, queues: s.queues, finder: s.finder}
+	s.explainer = &explainer{round: s.round, nodes: s.nodes, queues: s.queues, holds: s.holds, finder: s.finder}
 	if err := s.Configure(config); err != nil {
 		return nil, err
 	}
@@ -75,6 +75,7 @@ func (s *Scheduler) Schedule(now time.Duration) *Decisions {
 		s.preemptor.preempt()
 	}
 	s.evictor.settleSpared()
+	s.nodes.kinds.update()
 
 	if s.eventsLeft() {
 		return s.round.finish(now)

@@ -172,7 +172,7 @@ func (t *classTable) masterPlaceOf(a *App) masterPlace {
 
 // mayUse reports whether the class may go on the node, if there is room.
 func (c *class) mayUse(n *Node) bool {
-	return c.selector.nodes.has(n.slot) && (c.nodePart == 0 || !n.keptFrom(c))
+	return c.selector.allows(n) && (c.nodePart == 0 || !n.keptFrom(c))
 }
 
 // keptFrom reports whether the rest of the node is kept from the masters of the class's user. It is not if their
@@ -180,19 +180,6 @@ func (c *class) mayUse(n *Node) bool {
 func (n *Node) keptFrom(c *class) bool {
 	held, some := n.mastersOf[c.user]
 	return some && 100*held.ratioTo(&n.capacity) >= float64(c.nodePart) && c.beside.fitsIn(new(n.capacity.percent(100-c.nodePart)))
-}
-
-// countMasters counts the app masters that a user has on the node, or has room held for there.
-func (n *Node) countMasters(user string, shape *vector, sign int) {
-	if n.mastersOf == nil {
-		n.mastersOf = map[string]vector{}
-	}
-	held := n.mastersOf[user]
-	if held.add(shape, sign); held.isZero() {
-		delete(n.mastersOf, user)
-	} else {
-		n.mastersOf[user] = held
-	}
 }
 
 // Crowding has a line for each queue's limit on app masters or running applications that keeps some waiting, with the

@@ -82,8 +82,8 @@ func (pl *planner) roomInProspect(c *class) *Node {
 	fits := func(n *Node) bool {
 		return n.usable && c.mayUse(n) && c.shape.fitsIn(new(n.prospect()))
 	}
-	for _, sets := range [][]*nodeSet{c.free, c.freeing} {
-		for slot := range common(sets[0], sets[1:], 0) {
+	for _, query := range []*nodeQuery{&c.free, &c.freeing} {
+		for slot := range query.slots(0) {
 			if pl.round.spend(1); fits(pl.nodes.bySlot[slot]) {
 				return pl.nodes.bySlot[slot]
 			}
@@ -94,8 +94,8 @@ func (pl *planner) roomInProspect(c *class) *Node {
 
 // sweep tries nodes in turn, going on where the last sweep for the class left off.
 func (pl *planner) sweep(k *ask, search *nodeSearch) {
-	memo, tried := &k.class.search, 0
-	for slot := range common(&k.class.selector.nodes, nil, memo.cursor) {
+	memo, tried, suitable := &k.class.search, 0, nodeQuery{sets: k.class.selector.sets}
+	for slot := range suitable.slots(memo.cursor) {
 		if tried++; tried > sweepNodes || search.done() {
 			memo.cursor = slot
 			break

@@ -15,6 +15,7 @@ type explainer struct {
 	round  *round
 	nodes  *nodeTable
 	queues *queueTree
+	holds  *holdTable
 	finder *nodeFinder
 }
 
@@ -238,11 +239,15 @@ func count(n int, noun string) string {
 	return fmt.Sprintf("%d %ss", n, noun)
 }
 
+const itemsShown = 5
+
 // someOf lists the first few items.
-func someOf(items []string) string {
-	const shown = 5
-	if len(items) > shown {
-		return fmt.Sprintf("%s and %d more", strings.Join(items[:shown], ", "), len(items)-shown)
+func someOf(items []string) string { return firstOf(items[:min(len(items), itemsShown)], len(items)) }
+
+// firstOf lists the first of so many items.
+func firstOf(first []string, all int) string {
+	if all > len(first) {
+		return fmt.Sprintf("%s and %d more", strings.Join(first, ", "), all-len(first))
 	}
-	return strings.Join(items, ", ")
+	return strings.Join(first, ", ")
 }

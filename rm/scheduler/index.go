@@ -17,7 +17,7 @@ type digits struct {
 
 // move changes a node's room. kept is where the node has what it is indexed with.
 func (x *roomIndex) move(slot int, kept, room *vector) {
-	for d := range room {
+	for d := range max(kept.span(), room.span()) {
 		if kept[d] == room[d] {
 			continue
 		}

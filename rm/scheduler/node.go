@@ -113,7 +113,8 @@ func (n *Node) hasHold() bool { return n.reservation != nil || len(n.promises) >
 
 // unpromised is the room that is free now, reserved or not.
 func (n *Node) unpromised() vector {
-	room := n.capacity.plus(&n.used, -1)
+	room := n.capacity
+	room.add(&n.used, -1)
 	room.add(&n.promised, -1)
 	room.add(&n.setAside, -1)
 	return room

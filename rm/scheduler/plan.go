@@ -209,7 +209,7 @@ func (pl *planner) planUnderCaps(k *ask) bool {
 }
 
 func shortfall(need, room *vector) (short vector) {
-	for d := range need {
+	for d := range need.span() {
 		if need[d] > 0 {
 			short[d] = max(need[d]-room[d], 0)
 		}
@@ -219,7 +219,7 @@ func shortfall(need, room *vector) (short vector) {
 
 // covers measures how much of a shortfall a shape makes up: one for each resource that it makes up in full.
 func covers(shape, short *vector) (sum float64) {
-	for d := range short {
+	for d := range short.span() {
 		if short[d] > 0 {
 			sum += float64(min(shape[d], short[d])) / float64(short[d])
 		}

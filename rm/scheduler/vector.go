@@ -14,15 +14,24 @@ const (
 	memoryName = "memory"
 
 	firstNamed = 2
-	dimensions = 8
+	dimensions = 8 // span names them one by one
 	unlimited  = math.MaxInt64 / 2
 )
 
 // vector is an amount by position: cores, MiB of memory, then named resources in the order that nodes brought them.
 type vector [dimensions]int64
 
+// span is how many leading positions a loop over v must visit. Most amounts have no named resource, and the loops below
+// are much of the cost of a grant.
+func (v *vector) span() int {
+	if v[2]|v[3]|v[4]|v[5]|v[6]|v[7] == 0 {
+		return firstNamed
+	}
+	return dimensions
+}
+
 func (v *vector) add(o *vector, times int) {
-	for d := range v {
+	for d := range o.span() {
 		v[d] += o[d] * int64(times)
 	}
 }
@@ -35,7 +44,7 @@ func (v *vector) plus(o *vector, times int) vector {
 
 // fitsIn looks only at the resources that v uses, so room may be negative in others.
 func (v *vector) fitsIn(room *vector) bool {
-	for d := range v {
+	for d := range v.span() {
 		if v[d] > room[d] && v[d] > 0 {
 			return false
 		}
@@ -45,7 +54,7 @@ func (v *vector) fitsIn(room *vector) bool {
 
 // fitsBeside is fitsIn for the room that taken leaves below limit.
 func (v *vector) fitsBeside(taken, limit *vector) bool {
-	for d := range v {
+	for d := range v.span() {
 		if v[d] > 0 && v[d]+taken[d] > limit[d] {
 			return false
 		}
@@ -55,7 +64,7 @@ func (v *vector) fitsBeside(taken, limit *vector) bool {
 
 // timesIn returns how many of v fit in room, up to most.
 func (v *vector) timesIn(room *vector, most int) int {
-	for d := range v {
+	for d := range v.span() {
 		if v[d] > 0 {
 			most = int(min(int64(most), max(room[d], 0)/v[d]))
 		}
@@ -63,7 +72,7 @@ func (v *vector) timesIn(room *vector, most int) int {
 	return most
 }
 
-func (v *vector) isZero() bool { return *v == vector{} }
+func (v *vector) isZero() bool { return v[0]|v[1] == 0 && v.span() == firstNamed }
 
 func (v *vector) lowerTo(o *vector) {
 	for d := range v {
@@ -87,7 +96,7 @@ func (v *vector) percent(p Percent) (part vector) {
 
 // ratioTo returns the highest ratio of v to whole, among the resources that whole has.
 func (v *vector) ratioTo(whole *vector) (ratio float64) {
-	for d := range v {
+	for d := range v.span() {
 		if whole[d] > 0 {
 			if r := float64(v[d]) / float64(whole[d]); r > ratio {
 				ratio = r

@@ -24,7 +24,7 @@ type allocation struct {
 	clusterSize                int
 	avoid                      []string
 	avoidChanged               bool
-	pardonAt, lastResortAt     time.Duration
+	expireAt, lastResortAt     time.Duration
 }
 
 func (s *Scheduler) allocate() {
@@ -34,7 +34,7 @@ func (s *Scheduler) allocate() {
 	if s.config.Dynamic && !s.frozen {
 		s.resize()
 	}
-	s.pardon()
+	s.expire()
 	if count := s.shortfall(); count != s.asked || s.avoidChanged {
 		s.asked, s.avoidChanged = count, false
 		s.emit(Ask{Count: count, Avoid: slices.Clone(s.avoid)})

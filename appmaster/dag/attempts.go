@@ -79,7 +79,7 @@ func (s *Scheduler) TaskEnded(r Report) {
 	case FetchFailed:
 		s.fetchFailed(st, r.Losses, r.Cause)
 	case Returned:
-		st.pace = lookahead
+		st.recentDuration = lookahead
 		if t := &st.tasks[a.position]; int(t.attempts) == a.Number+1 {
 			t.attempts-- // It never ran.
 		}
@@ -126,7 +126,7 @@ func (s *Scheduler) succeed(a *attempt, r Report) {
 	st.copies = without(st.copies, a.position)
 	// One long task stops the queueing of tasks at once; it takes several short ones to resume. A result takes about a
 	// nanosecond a byte to send.
-	st.pace = max(r.Duration+time.Duration(r.ResultBytes), st.pace/2, time.Microsecond)
+	st.recentDuration = max(r.Duration+time.Duration(r.ResultBytes), st.recentDuration/2, time.Microsecond)
 	st.timeSuccess(a, r.Duration, s.config.minRuntime)
 	if st.tasks[a.position].running > 0 {
 		for _, other := range inOrder(st.live) {
@@ -136,10 +136,10 @@ func (s *Scheduler) succeed(a *attempt, r Report) {
 			}
 		}
 	}
-	if n := len(s.topUp); n == 0 || s.topUp[n-1] != e {
-		s.topUp = append(s.topUp, e)
+	if n := len(s.justFinished); n == 0 || s.justFinished[n-1] != e {
+		s.justFinished = append(s.justFinished, e)
 	}
-	s.acquit(st, a.position, e)
+	s.blameExecutors(st, a.position, e)
 
 	if st.mapOutput != nil {
 		s.register(a, r)
@@ -166,8 +166,8 @@ func (s *Scheduler) fail(a *attempt, cause string) {
 	if st.run == nil || st.id != a.Stage || st.tasks[a.position].done {
 		return
 	}
-	t := st.troubleOf(a.position)
-	if t.failedOn = append(t.failedOn, a.executor); len(t.failedOn) >= s.config.taskFailures {
+	t := st.failuresOf(a.position)
+	if t.failedOn = append(t.failedOn, a.executor); len(t.failedOn) >= s.config.maxTaskFailures {
 		s.abort(st, fmt.Sprintf(stageFailure+"Task %[1]d in stage %[2]d.%[3]d failed %[4]d times, most recent failure: "+
 			"Lost task %[1]d.%[5]d in stage %[2]d.%[3]d (TID %[6]d) (%[7]s executor %[8]d): %[9]s",
 			a.Index, st.id, st.runs, len(t.failedOn), a.Number, a.ID, a.executor.node.name, a.Executor, cause))

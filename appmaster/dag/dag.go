@@ -41,12 +41,12 @@ type config struct {
 	localityWait  time.Duration
 	maxResultSize conf.Size
 
-	ratio                                         float64
-	backlogTimeout, sustainedBacklog              time.Duration
-	idleTimeout, cachedTimeout, trackingTimeout   time.Duration
-	service, tracking                             bool
-	decommission, migrateShuffle, migrateCached   bool
-	taskFailures, stageAttempts, executorFailures int
+	ratio                                            float64
+	backlogTimeout, sustainedBacklog                 time.Duration
+	idleTimeout, cachedTimeout, trackingTimeout      time.Duration
+	service, tracking                                bool
+	decommission, migrateShuffle, migrateCached      bool
+	maxTaskFailures, stageAttempts, executorFailures int
 
 	exclude                            bool
 	excludeTimeout                     time.Duration
@@ -76,7 +76,7 @@ func readConfig(v settings.Values) config {
 		decommission:     settings.Decommission.Get(v),
 		migrateShuffle:   migrate && settings.MigrateShuffleBlocks.Get(v),
 		migrateCached:    migrate && settings.MigrateCachedBlocks.Get(v),
-		taskFailures:     settings.TaskMaxFailures.Get(v),
+		maxTaskFailures:  settings.TaskMaxFailures.Get(v),
 		stageAttempts:    settings.StageMaxAttempts.Get(v),
 		executorFailures: v.ExecutorFailureLimit(),
 
@@ -106,7 +106,7 @@ type Scheduler struct {
 	shuffles map[*task.Stage]*Stage // map stages that the engine hasn't released
 	stages   map[int32]*Stage       // those that have an ID, and so may have output
 	active   []*Stage
-	doomed   []*Stage // released, and to be freed once nothing uses them
+	toFree   []*Stage // released, and to be freed once nothing uses them
 	stale    bool     // which stages should be active may have changed
 	visit    int      // marks the stages seen by one walk of the graph
 	attempts map[AttemptID]*attempt
@@ -115,13 +115,13 @@ type Scheduler struct {
 	lastAttempt  AttemptID
 	lastExecutor ExecutorID
 
-	executors map[ExecutorID]*executor
-	nodes     map[string]*node
-	hungry    []*executor // with a free slot, give or take those that have since left
-	topUp     []*executor // have just finished tasks, and may be sent some ahead
-	waiting   []*Stage    // scratch for dispatch
-	blocks    map[task.Block]*executor
-	uncached  map[task.Dataset]bool
+	executors    map[ExecutorID]*executor
+	nodes        map[string]*node
+	available    []*executor // with a free slot, give or take those that have since left
+	justFinished []*executor // have just finished tasks, and may be sent some ahead
+	waiting      []*Stage    // scratch for dispatch
+	blocks       map[task.Block]*executor
+	uncached     map[task.Dataset]bool
 
 	allocation
 	migration
@@ -140,7 +140,7 @@ func New(values settings.Values) *Scheduler {
 		nodes:       map[string]*node{},
 		blocks:      map[task.Block]*executor{},
 		uncached:    map[task.Dataset]bool{},
-		allocation:  allocation{target: config.Initial, step: 1, frozen: true, growAt: Never, idleAt: Never, pardonAt: Never, lastResortAt: Never},
+		allocation:  allocation{target: config.Initial, step: 1, frozen: true, growAt: Never, idleAt: Never, expireAt: Never, lastResortAt: Never},
 		migration:   migration{moving: map[AttemptID]*move{}},
 		localityAt:  Never,
 		speculateAt: Never,
@@ -155,7 +155,7 @@ func (s *Scheduler) Decide() []Effect {
 	for s.stale {
 		s.replan()
 	}
-	s.freeDoomed()
+	s.freeReleased()
 	s.speculate()
 	s.dispatch()
 	s.migrate()
@@ -167,7 +167,7 @@ func (s *Scheduler) Decide() []Effect {
 
 // Deadline is when Decide must next be called if nothing happens before.
 func (s *Scheduler) Deadline() time.Duration {
-	return min(s.localityAt, s.speculateAt, s.growAt, s.idleAt, s.pardonAt)
+	return min(s.localityAt, s.speculateAt, s.growAt, s.idleAt, s.expireAt)
 }
 
 func (s *Scheduler) emit(effect Effect) { s.effects = append(s.effects, effect) }

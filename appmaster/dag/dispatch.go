@@ -30,11 +30,11 @@ func (s *Scheduler) dispatch() {
 		s.fillSlots(s.preferredTask)
 	}
 	s.fillSlots(s.anyTask)
-	for _, e := range s.topUp {
+	for _, e := range s.justFinished {
 		for e.state == usable && s.offer(e, s.shortTask) {
 		}
 	}
-	s.topUp = s.topUp[:0]
+	s.justFinished = s.justFinished[:0]
 	for _, st := range s.waiting {
 		if st.pinned.count > 0 && st.unpinAt > s.now {
 			s.localityAt = min(s.localityAt, st.unpinAt)
@@ -48,11 +48,11 @@ type chooser func(*Stage, *executor) (position int, ok bool)
 func (s *Scheduler) fillSlots(choose chooser) {
 	for launched := true; launched && len(s.waiting) > 0; {
 		launched = false
-		s.hungry = slices.DeleteFunc(s.hungry, func(e *executor) bool {
-			e.listed = e.state == usable && len(e.attempts) < s.config.slots
-			return !e.listed
+		s.available = slices.DeleteFunc(s.available, func(e *executor) bool {
+			e.isAvailable = e.state == usable && len(e.attempts) < s.config.slots
+			return !e.isAvailable
 		})
-		for _, e := range s.hungry {
+		for _, e := range s.available {
 			if len(s.waiting) == 0 {
 				return
 			}
@@ -94,7 +94,7 @@ func (s *Scheduler) firstFor(st *Stage, set *taskSet, e *executor) (int, bool) {
 		if position >= st.limit || skips == maxSkips {
 			break
 		}
-		if !s.avoids(st.troubles[position], e) {
+		if !s.avoids(st.failures[position], e) {
 			return position, true
 		}
 		skips++
@@ -104,10 +104,10 @@ func (s *Scheduler) firstFor(st *Stage, set *taskSet, e *executor) (int, bool) {
 
 // shortTask picks a task to queue behind others. It leaves enough pending for every other slot.
 func (s *Scheduler) shortTask(st *Stage, e *executor) (int, bool) {
-	if st.pace == 0 || st.pendingTasks() <= s.usable*s.config.slots {
+	if st.recentDuration == 0 || st.pendingTasks() <= s.usable*s.config.slots {
 		return 0, false
 	}
-	if depth := min(int(lookahead/st.pace), maxQueueDepth); len(e.attempts) >= depth*s.config.slots {
+	if depth := min(int(lookahead/st.recentDuration), maxQueueDepth); len(e.attempts) >= depth*s.config.slots {
 		return 0, false
 	}
 	if position, ok := s.preferredTask(st, e); ok {
@@ -148,9 +148,9 @@ func (s *Scheduler) launch(st *Stage, position int, e *executor) {
 
 // slotFreed notes that e may be able to take a task.
 func (s *Scheduler) slotFreed(e *executor) {
-	if !e.listed {
-		e.listed = true
-		s.hungry = append(s.hungry, e)
+	if !e.isAvailable {
+		e.isAvailable = true
+		s.available = append(s.available, e)
 	}
 	s.noteIdle(e)
 }

@@ -17,15 +17,15 @@ const (
 )
 
 type executor struct {
-	id        ExecutorID
-	node      *node
-	state     executorState
-	listed    bool // in Scheduler.hungry
-	joined    bool
-	attempts  map[AttemptID]*attempt
-	suspects  []*attempt // were running when it disconnected
-	idleSince time.Duration
-	strikes   int
+	id          ExecutorID
+	node        *node
+	state       executorState
+	isAvailable bool // in Scheduler.hungry
+	joined      bool
+	attempts    map[AttemptID]*attempt
+	suspects    []*attempt // were running when it disconnected
+	idleSince   time.Duration
+	failedTasks int
 
 	outputs  int // map outputs that it serves
 	blocks   map[task.Block]bool
@@ -41,15 +41,15 @@ type executor struct {
 func (e *executor) connected() bool { return e.state == usable || e.state == leaving }
 
 type node struct {
-	name          string
-	draining      bool
-	outputs       int // map outputs that its shuffle service holds
-	serviceBackAt time.Duration
-	executors     int // that are starting or connected
-	usable        int
-	offences      int // executors excluded or dead at their start, since it was last pardoned
-	avoidUntil    time.Duration
-	stragglers    int
+	name            string
+	draining        bool
+	outputs         int // map outputs that its shuffle service holds
+	serviceBackAt   time.Duration
+	executors       int // that are starting or connected
+	usable          int
+	failedExecutors int // executors excluded or dead at their start, since it was last let back in
+	avoidUntil      time.Duration
+	stragglers      int
 }
 
 func (s *Scheduler) node(name string) *node {
@@ -158,7 +158,7 @@ func (s *Scheduler) Exited(id ExecutorID, blame Blame, cause string) {
 	s.Disconnected(id, cause)
 	delete(s.executors, id)
 	if blame == BlameNode {
-		s.offend(e.node)
+		s.countNodeFailure(e.node)
 		if s.lastResorts >= maxLastResorts && s.usable == 0 {
 			s.Fail(fmt.Sprintf("no node that the cluster offers can start an executor; the last was %s: %s", e.node.name, cause))
 		}
@@ -174,7 +174,7 @@ func (s *Scheduler) Exited(id ExecutorID, blame Blame, cause string) {
 	}
 	if !e.joined {
 		s.startFailures++
-		s.offend(e.node)
+		s.countNodeFailure(e.node)
 	}
 	switch {
 	case s.startFailures >= max(minStartFailures, 2*s.target, 2*s.config.Initial) && s.usable == 0:

@@ -56,7 +56,7 @@ func (s *Scheduler) Release(spec *task.Stage) {
 	if st := s.shuffles[spec]; st != nil {
 		delete(s.shuffles, spec)
 		st.released = true
-		s.doomed = append(s.doomed, st)
+		s.toFree = append(s.toFree, st)
 	}
 }
 
@@ -85,8 +85,8 @@ func (s *Scheduler) endJob(j *job, failure string) {
 		if st.users--; st.users == 0 && st.run != nil {
 			s.stop(st, failure)
 		}
-		if st.users == 0 && st.released && !slices.Contains(s.doomed, st) {
-			s.doomed = append(s.doomed, st)
+		if st.users == 0 && st.released && !slices.Contains(s.toFree, st) {
+			s.toFree = append(s.toFree, st)
 		}
 	}
 	ended := JobEnded{Job: j.id, Failure: failure, Stragglers: j.stragglers}
@@ -130,9 +130,9 @@ func (s *Scheduler) abort(st *Stage, failure string) {
 
 const stageFailure = "Job aborted due to stage failure: "
 
-// freeDoomed waits for killed attempts too, since they may yet write files.
-func (s *Scheduler) freeDoomed() {
-	s.doomed = slices.DeleteFunc(s.doomed, func(st *Stage) bool {
+// freeReleased waits for killed attempts too, since they may yet write files.
+func (s *Scheduler) freeReleased() {
+	s.toFree = slices.DeleteFunc(s.toFree, func(st *Stage) bool {
 		if st.users == 0 && st.busy == 0 && st.id != noID {
 			s.free(st)
 		}

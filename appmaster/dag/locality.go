@@ -100,7 +100,7 @@ func (s *Scheduler) preferredTask(st *Stage, e *executor) (int, bool) {
 		return position, true
 	}
 	position, ok := firstIn(st.onNode, e.node.name, &st.pending, st.limit)
-	return position, ok && !s.avoids(st.troubles[position], e)
+	return position, ok && !s.avoids(st.failures[position], e)
 }
 
 func firstIn[K comparable](lists map[K][]int, key K, set *taskSet, limit int) (int, bool) {

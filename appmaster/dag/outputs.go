@@ -51,8 +51,8 @@ func newMapOutput(spec *task.Stage) *mapOutput {
 // Outputs has an entry for each task of a complete map stage. It is valid until the next event.
 func (st *Stage) Outputs() []Output { return st.outputs }
 
-// serviceRest is how long a shuffle service that didn't answer is done without.
-const serviceRest = 5 * time.Minute
+// serviceRetryAfter is how long a shuffle service that didn't answer is done without.
+const serviceRetryAfter = 5 * time.Minute
 
 func (s *Scheduler) serverOf(e *executor) Server {
 	if s.config.service && s.now >= e.node.serviceBackAt {
@@ -219,7 +219,7 @@ func (s *Scheduler) serverDown(server Server, cause string) {
 		return
 	}
 	s.emit(Notice{fmt.Sprintf("the shuffle service on %s doesn't answer, so executors there serve their own output: %s", server.Node, cause)})
-	s.nodes[server.Node].serviceBackAt = s.now + serviceRest
+	s.nodes[server.Node].serviceBackAt = s.now + serviceRetryAfter
 	s.eachOutputAt(server.is, func(st *Stage, position int) {
 		output := st.outputs[position]
 		if e := s.executors[output.writer]; e != nil && e.connected() {

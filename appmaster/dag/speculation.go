@@ -126,7 +126,7 @@ func (s *Scheduler) copyFor(st *Stage, e *executor) (int, bool) {
 	}
 	for _, a := range inOrder(st.live) {
 		elsewhere := a.executor.node != e.node || a.executor != e && e.node.usable == s.usable
-		if elsewhere && slices.Contains(st.copies, a.position) && !s.avoids(st.troubles[a.position], e) {
+		if elsewhere && slices.Contains(st.copies, a.position) && !s.avoids(st.failures[a.position], e) {
 			return a.position, true
 		}
 	}

@@ -45,12 +45,12 @@ type run struct {
 	// Pending tasks are pinned if they wait for the executor that has their cached block.
 	pending, pinned taskSet
 	live            map[AttemptID]*attempt
-	troubles        map[int]*trouble
+	failures        map[int]*taskFailures
 	permits         map[int]*attempt
 	limit           int // only tasks below it may start
 	resultBytes     int64
-	// pace is the recent tasks' duration; 0 until one is known.
-	pace time.Duration
+	// recentDuration is the recent tasks' duration; 0 until one is known.
+	recentDuration time.Duration
 
 	locality
 	timings
@@ -208,7 +208,7 @@ func (s *Scheduler) unidentify(st *Stage) {
 func (s *Scheduler) start(st *Stage, j *job) {
 	st.run = &run{
 		starter: j, pending: newTaskSet(len(st.tasks)), limit: len(st.tasks),
-		live: map[AttemptID]*attempt{}, troubles: map[int]*trouble{}, permits: map[int]*attempt{},
+		live: map[AttemptID]*attempt{}, failures: map[int]*taskFailures{}, permits: map[int]*attempt{},
 	}
 	for position, t := range st.tasks {
 		if !t.done {

@@ -9,77 +9,79 @@ import (
 	"github.com/bobbin/bobbin/appmaster/settings"
 )
 
-type allocation struct {
-	target, step int
-	// The target stays at its initial value until the first stage starts or the first executor idles out.
-	frozen bool
-	// members are the executors that are usable or starting.
-	members, usable int
-	asked           int
-	growAt, idleAt  time.Duration
+// allocator decides how many executors are wanted, and releases idle ones.
+type allocator struct {
+	round          *round
+	graph          *stageGraph
+	executors      *executorTable
+	evacuation     *evacuation
+	exclusion      *exclusion
+	jobs           *jobTable
+	decommissioner *decommissioner
 
-	failures int
-	// Both count from when an executor last joined.
-	startFailures, lastResorts int
-	clusterSize                int
-	avoid                      []string
-	avoidChanged               bool
-	expireAt, lastResortAt     time.Duration
+	// target stays at its initial value until a stage has started or an idle executor has been released.
+	target       int
+	everReleased bool
+	// target next grows by step at growAt, which is Never while no task waits.
+	step   int
+	growAt time.Duration
+	// asked is how many the cluster still means to grant: the last Ask, less the grants since.
+	asked int
 }
 
-func (s *Scheduler) allocate() {
-	if s.now >= s.idleAt {
-		s.releaseIdle()
+func (al *allocator) allocate() {
+	if al.round.now >= al.executors.idleAt {
+		al.releaseIdle()
 	}
-	if s.config.Dynamic && !s.frozen {
-		s.resize()
+	if al.round.config.Dynamic && (al.graph.everStarted || al.everReleased) {
+		al.resize()
 	}
-	s.expire()
-	if count := s.shortfall(); count != s.asked || s.avoidChanged {
-		s.asked, s.avoidChanged = count, false
-		s.emit(Ask{Count: count, Avoid: slices.Clone(s.avoid)})
+	al.exclusion.expire(al.executors.members == 0 && al.shortfall() > 0)
+	if count := al.shortfall(); count != al.asked || al.exclusion.avoidChanged {
+		al.asked, al.exclusion.avoidChanged = count, false
+		al.round.emit(Ask{Count: count, Avoid: slices.Clone(al.exclusion.avoid)})
 	}
 }
 
 // shortfall is how many more executors are wanted. Data that has to move needs one to move to.
-func (s *Scheduler) shortfall() int {
+func (al *allocator) shortfall() int {
 	switch {
-	case s.broken != "":
+	case al.jobs.broken != "":
 		return 0
-	case s.members == 0 && len(s.moves) > 0:
-		return max(s.target, 1)
+	case al.executors.members == 0 && len(al.evacuation.moves) > 0:
+		return max(al.target, 1)
 	}
-	return max(s.target-s.members, 0)
+	return max(al.target-al.executors.members, 0)
 }
 
-func (s *Scheduler) resize() {
+func (al *allocator) resize() {
 	backlog, running, copies := 0, 0, 0
-	for _, st := range s.active {
+	for _, st := range al.graph.active {
 		backlog += st.backlog()
 		running += len(st.live)
 		copies += len(st.copies)
 	}
-	need := int(math.Ceil(float64(backlog+running) * s.config.ratio / float64(s.config.slots)))
+	need := int(math.Ceil(float64(backlog+running) * al.round.config.ratio / float64(al.round.config.slots)))
 	if need == 1 && copies > 0 {
 		need = 2 // a copy can't share an executor with its original
 	}
 	switch {
 	case backlog == 0:
-		s.growAt, s.step = Never, 1
-	case s.growAt == Never:
-		s.growAt = after(s.now, s.config.backlogTimeout)
+		al.growAt, al.step = Never, 1
+	case al.growAt == Never:
+		al.growAt = after(al.round.now, al.round.config.backlogTimeout)
 	}
-	if need < s.target {
-		s.target, s.step = max(need, s.floor()), 1
+	if need < al.target {
+		al.target, al.step = max(need, al.floor()), 1
 	}
-	if s.now >= s.growAt {
-		grown := min(max(min(max(s.target, s.members)+s.step, need), s.config.Min), s.config.Max)
-		if grown-s.target == s.step {
-			s.step *= 2
+	if al.round.now >= al.growAt {
+		grown := min(max(min(max(al.target, al.executors.members)+al.step, need), al.round.config.Min), al.round.config.Max)
+		if grown-al.target == al.step {
+			al.step *= 2
 		} else {
-			s.step = 1
+			al.step = 1
 		}
-		s.target, s.growAt = grown, after(s.now, s.config.sustainedBacklog)
+		al.target, al.growAt = grown, after(al.round.now, al.round.config.sustainedBacklog)
 	}
 }
 
@@ -87,28 +89,17 @@ func (s *Scheduler) resize() {
 // tiny, and starts before any grant can have come.
 const initialWait = 2 * time.Second
 
-func (s *Scheduler) floor() int {
-	if int(s.lastExecutor) >= s.config.Initial || s.now >= initialWait {
-		return s.config.Min
+func (al *allocator) floor() int {
+	if int(al.executors.lastID) >= al.round.config.Initial || al.round.now >= initialWait {
+		return al.round.config.Min
 	}
-	s.idleAt = min(s.idleAt, initialWait)
-	return min(s.config.Initial, s.target)
-}
-
-func (e *executor) idle() bool { return len(e.attempts) == 0 && e.incoming == 0 }
-
-func (s *Scheduler) noteIdle(e *executor) {
-	if e.idle() {
-		e.idleSince = s.now
-		if s.config.Dynamic {
-			s.idleAt = min(s.idleAt, after(s.now, s.config.idleTimeout))
-		}
-	}
+	al.executors.idleAt = min(al.executors.idleAt, initialWait)
+	return min(al.round.config.Initial, al.target)
 }
 
 // releaseAt is when an idle executor may go, and why not before. The reason is a function, as it is seldom asked for.
-func (s *Scheduler) releaseAt(e *executor) (time.Duration, func() string) {
-	c := &s.config
+func (al *allocator) releaseAt(e *executor) (time.Duration, func() string) {
+	c := &al.round.config
 	at, why := after(e.idleSince, c.idleTimeout), func() string {
 		return fmt.Sprintf("it has not yet been idle for %v (%s)", c.idleTimeout, settings.IdleTimeout.Name)
 	}
@@ -127,48 +118,49 @@ func (s *Scheduler) releaseAt(e *executor) (time.Duration, func() string) {
 	}
 	switch {
 	case e.outputs == 0:
-	case s.tracksOutputs():
+	case al.tracksOutputs():
 		keep(after(e.idleSince, c.trackingTimeout), func() string {
 			return fmt.Sprintf("it serves the shuffle output of %d map tasks (%s)", e.outputs, settings.TrackingTimeout.Name)
 		})
-		if at <= s.now && s.servesRunningJob(e) {
+		if at <= al.round.now && al.servesRunningJob(e) {
 			keep(Never, func() string { return "it serves shuffle output that a running job needs" })
 		}
-	case s.usable == 1:
+	case al.executors.usable == 1:
 		keep(Never, func() string { return "there is no other executor to take its shuffle output" })
 	}
-	if s.usable <= c.Min {
+	if al.executors.usable <= c.Min {
 		keep(Never, func() string { return fmt.Sprintf("%s is %d", settings.MinExecutors.Name, c.Min) })
 	}
 	return at, why
 }
 
 // tracksOutputs is whether an executor is kept for the output that it serves, rather than that being moved.
-func (s *Scheduler) tracksOutputs() bool { return s.config.tracking || s.config.service }
+func (al *allocator) tracksOutputs() bool { return al.round.config.tracking || al.round.config.service }
 
-func (s *Scheduler) servesRunningJob(e *executor) (needed bool) {
-	s.eachOutputAt(Server{e.node.name, e.id}.is, func(st *Stage, _ int) { needed = needed || st.users > 0 })
+func (al *allocator) servesRunningJob(e *executor) (needed bool) {
+	al.graph.eachOutputAt(Server{e.node.name, e.id}.is, func(st *Stage, _ int) { needed = needed || st.users > 0 })
 	return needed
 }
 
-func (s *Scheduler) releaseIdle() {
+func (al *allocator) releaseIdle() {
 	next := Never
-	if s.config.Dynamic {
-		for _, e := range inOrder(s.executors) {
+	if al.round.config.Dynamic {
+		for _, e := range inOrder(al.executors.byID) {
 			if e.state != usable || !e.idle() {
 				continue
 			}
-			if at, _ := s.releaseAt(e); at > s.now {
+			if at, _ := al.releaseAt(e); at > al.round.now {
 				next = min(next, at)
 				continue
 			}
-			s.frozen = false
-			s.retire(e, fmt.Sprintf("idle for %v", (s.now-e.idleSince).Round(time.Millisecond)), !s.tracksOutputs() && s.config.migrateShuffle, false)
-			s.target = max(min(s.target, s.members), s.config.Min)
+			al.everReleased = true
+			reason := fmt.Sprintf("idle for %v", (al.round.now - e.idleSince).Round(time.Millisecond))
+			al.evacuation.retire(e, reason, !al.tracksOutputs() && al.round.config.migrateShuffle, false)
+			al.target = max(min(al.target, al.executors.members), al.round.config.Min)
 		}
 	}
-	s.migrate()
-	s.idleAt = next
+	al.decommissioner.migrate()
+	al.executors.idleAt = next
 }
 
 // Kept says why an executor that runs no task is still there.
@@ -181,7 +173,7 @@ type Kept struct {
 // Idle lists the executors that run no task.
 func (s *Scheduler) Idle() []Kept {
 	var all []Kept
-	for _, e := range inOrder(s.executors) {
+	for _, e := range inOrder(s.executors.byID) {
 		switch {
 		case !e.connected() || len(e.attempts) > 0:
 		case e.state == leaving:
@@ -189,7 +181,7 @@ func (s *Scheduler) Idle() []Kept {
 		case e.incoming > 0:
 			all = append(all, Kept{e.id, e.node.name, "it is taking over the data of one that is leaving"})
 		default:
-			_, why := s.releaseAt(e)
+			_, why := s.allocator.releaseAt(e)
 			all = append(all, Kept{e.id, e.node.name, why()})
 		}
 	}

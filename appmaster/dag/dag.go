@@ -1,14 +1,3 @@
-// Package dag makes all of a driver's decisions: which task runs where, what is run again after a failure, which
-// stragglers are copied, and how many executors are wanted. It has no I/O, clock, goroutine or lock.
-//
-// Its owner tells it the time and what happened, then carries out what it decided:
-//
-//	s.Advance(elapsed)
-//	s.TaskEnded(report) // any number of events; late and repeated ones are harmless
-//	for _, effect := range s.Decide() { ... }
-//	wakeAt := s.Deadline()
-//
-// All times are offsets on a monotonic clock, so the wall clock can't move them.
 package dag
 
 import (
@@ -19,7 +8,6 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
-	"github.com/bobbin/bobbin/internal/conf"
 )
 
 // Never is the Deadline of a Scheduler that has nothing to wait for.
@@ -34,143 +22,91 @@ type (
 	AttemptID int64
 )
 
-// config is the settings, read once.
-type config struct {
-	settings.Allocation
-	slots         int
-	localityWait  time.Duration
-	maxResultSize conf.Size
-
-	ratio                                            float64
-	backlogTimeout, sustainedBacklog                 time.Duration
-	idleTimeout, cachedTimeout, trackingTimeout      time.Duration
-	service, tracking                                bool
-	decommission, migrateShuffle, migrateCached      bool
-	maxTaskFailures, stageAttempts, executorFailures int
-
-	exclude                            bool
-	excludeTimeout                     time.Duration
-	tasksPerExecutor, executorsPerNode int
-
-	speculate                           bool
-	quantile, multiplier                float64
-	interval, minRuntime, durationLimit time.Duration
-}
-
-func readConfig(v settings.Values) config {
-	migrate := settings.Decommission.Get(v) && settings.MigrateBlocks.Get(v)
-	return config{
-		Allocation:    v.Allocation(),
-		slots:         v.Slots(),
-		localityWait:  settings.LocalityWait.Get(v),
-		maxResultSize: settings.MaxResultSize.Get(v),
-
-		ratio:            settings.AllocationRatio.Get(v),
-		backlogTimeout:   settings.BacklogTimeout.Get(v),
-		sustainedBacklog: v.SustainedBacklog(),
-		idleTimeout:      settings.IdleTimeout.Get(v),
-		cachedTimeout:    settings.CachedIdleTimeout.Get(v),
-		trackingTimeout:  settings.TrackingTimeout.Get(v),
-		service:          settings.ShuffleService.Get(v),
-		tracking:         settings.ShuffleTracking.Get(v),
-		decommission:     settings.Decommission.Get(v),
-		migrateShuffle:   migrate && settings.MigrateShuffleBlocks.Get(v),
-		migrateCached:    migrate && settings.MigrateCachedBlocks.Get(v),
-		maxTaskFailures:  settings.TaskMaxFailures.Get(v),
-		stageAttempts:    settings.StageMaxAttempts.Get(v),
-		executorFailures: v.ExecutorFailureLimit(),
-
-		exclude:          settings.ExcludeOnFailure.Get(v),
-		excludeTimeout:   settings.ExcludeTimeout.Get(v),
-		tasksPerExecutor: settings.ExcludeTasksPerExecutor.Get(v),
-		executorsPerNode: settings.ExcludeExecutorsPerNode.Get(v),
-
-		speculate:     settings.Speculation.Get(v),
-		quantile:      settings.SpeculationQuantile.Get(v),
-		multiplier:    settings.SpeculationMultiplier.Get(v),
-		interval:      settings.SpeculationInterval.Get(v),
-		minRuntime:    settings.SpeculationMinRuntime.Get(v),
-		durationLimit: settings.SpeculationThreshold.Get(v),
-	}
-}
-
-// Scheduler is one application attempt's jobs and executors. It is for one goroutine.
+// Scheduler is one application attempt's jobs and executors. It is for one goroutine. It hands each event to its parts,
+// of which each uses only those listed before it.
 type Scheduler struct {
-	config  config
-	now     time.Duration
+	round          *round
+	graph          *stageGraph
+	executors      *executorTable
+	evacuation     *evacuation
+	blocks         *blockTable
+	exclusion      *exclusion
+	outputs        *outputTracker
+	speculator     *speculator
+	attempts       *attemptTable
+	dispatcher     *dispatcher
+	jobs           *jobTable
+	outcomes       *outcomes
+	decommissioner *decommissioner
+	allocator      *allocator
+}
+
+// round is what all parts share.
+type round struct {
+	config config
+	// now never goes back.
+	now time.Duration
+	// effects are those since the last Decide, in order.
 	effects []Effect
-	// broken, once set, is why no job can run any more.
-	broken string
-
-	jobs     []*job                 // in order of arrival
-	shuffles map[*task.Stage]*Stage // map stages that the engine hasn't released
-	stages   map[int32]*Stage       // those that have an ID, and so may have output
-	active   []*Stage
-	toFree   []*Stage // released, and to be freed once nothing uses them
-	stale    bool     // which stages should be active may have changed
-	visit    int      // marks the stages seen by one walk of the graph
-	attempts map[AttemptID]*attempt
-
-	nextStage    int32
-	lastAttempt  AttemptID
-	lastExecutor ExecutorID
-
-	executors    map[ExecutorID]*executor
-	nodes        map[string]*node
-	available    []*executor // with a free slot, give or take those that have since left
-	justFinished []*executor // have just finished tasks, and may be sent some ahead
-	waiting      []*Stage    // scratch for dispatch
-	blocks       map[task.Block]*executor
-	uncached     map[task.Dataset]bool
-
-	allocation
-	migration
-	localityAt, speculateAt time.Duration
+	// lastAttempt numbers moves as well as attempts.
+	lastAttempt AttemptID
 }
 
 // New returns a scheduler at time 0. The settings must have been checked.
 func New(values settings.Values) *Scheduler {
-	config := readConfig(values)
-	return &Scheduler{
-		config:      config,
-		shuffles:    map[*task.Stage]*Stage{},
-		stages:      map[int32]*Stage{},
-		attempts:    map[AttemptID]*attempt{},
-		executors:   map[ExecutorID]*executor{},
-		nodes:       map[string]*node{},
-		blocks:      map[task.Block]*executor{},
-		uncached:    map[task.Dataset]bool{},
-		allocation:  allocation{target: config.Initial, step: 1, frozen: true, growAt: Never, idleAt: Never, expireAt: Never, lastResortAt: Never},
-		migration:   migration{moving: map[AttemptID]*move{}},
-		localityAt:  Never,
-		speculateAt: Never,
-	}
+	s := &Scheduler{round: &round{config: readConfig(values)}}
+	s.graph = &stageGraph{shuffles: map[*task.Stage]*Stage{}, byID: map[int32]*Stage{}}
+	s.executors = &executorTable{round: s.round, graph: s.graph,
+		byID: map[ExecutorID]*executor{}, nodes: map[string]*node{}, idleAt: Never}
+	s.evacuation = &evacuation{round: s.round, graph: s.graph, executors: s.executors}
+	s.blocks = &blockTable{round: s.round, executors: s.executors, evacuation: s.evacuation,
+		holders: map[task.Block]*executor{}, uncached: map[task.Dataset]bool{}}
+	s.exclusion = &exclusion{round: s.round, executors: s.executors, evacuation: s.evacuation,
+		expireAt: Never, lastResortAt: Never}
+	s.outputs = &outputTracker{round: s.round, graph: s.graph, executors: s.executors, evacuation: s.evacuation,
+		exclusion: s.exclusion}
+	s.speculator = &speculator{round: s.round, graph: s.graph, executors: s.executors, exclusion: s.exclusion,
+		nextAt: Never}
+	s.attempts = &attemptTable{round: s.round, executors: s.executors, byID: map[AttemptID]*attempt{}}
+	s.dispatcher = &dispatcher{round: s.round, graph: s.graph, executors: s.executors, blocks: s.blocks,
+		exclusion: s.exclusion, speculator: s.speculator, attempts: s.attempts, localityAt: Never}
+	s.jobs = &jobTable{round: s.round, graph: s.graph, executors: s.executors, blocks: s.blocks,
+		outputs: s.outputs, speculator: s.speculator, attempts: s.attempts, dispatcher: s.dispatcher}
+	s.outcomes = &outcomes{round: s.round, graph: s.graph, executors: s.executors, evacuation: s.evacuation,
+		blocks: s.blocks, exclusion: s.exclusion, outputs: s.outputs, attempts: s.attempts, dispatcher: s.dispatcher,
+		jobs: s.jobs}
+	s.decommissioner = &decommissioner{round: s.round, graph: s.graph, executors: s.executors, evacuation: s.evacuation,
+		blocks: s.blocks, outputs: s.outputs, attempts: s.attempts, moving: map[AttemptID]*move{}}
+	s.allocator = &allocator{round: s.round, graph: s.graph, executors: s.executors, evacuation: s.evacuation,
+		exclusion: s.exclusion, jobs: s.jobs, decommissioner: s.decommissioner,
+		target: s.round.config.Initial, step: 1, growAt: Never}
+	return s
 }
 
 // Advance sets the time of the events that follow. It never goes back.
-func (s *Scheduler) Advance(now time.Duration) { s.now = max(s.now, now) }
+func (s *Scheduler) Advance(now time.Duration) { s.round.now = max(s.round.now, now) }
 
 // Decide returns what to do, in order. The slice is valid until the next event.
 func (s *Scheduler) Decide() []Effect {
-	for s.stale {
-		s.replan()
+	for s.graph.stale {
+		s.jobs.replan()
 	}
-	s.freeReleased()
-	s.speculate()
-	s.dispatch()
-	s.migrate()
-	s.allocate()
-	effects := s.effects
-	s.effects = s.effects[:0]
+	s.jobs.freeReleased()
+	s.speculator.speculate()
+	s.dispatcher.dispatch()
+	s.decommissioner.migrate()
+	s.allocator.allocate()
+	effects := s.round.effects
+	s.round.effects = s.round.effects[:0]
 	return effects
 }
 
 // Deadline is when Decide must next be called if nothing happens before.
 func (s *Scheduler) Deadline() time.Duration {
-	return min(s.localityAt, s.speculateAt, s.growAt, s.idleAt, s.expireAt)
+	return min(s.dispatcher.localityAt, s.speculator.nextAt, s.allocator.growAt, s.executors.idleAt, s.exclusion.expireAt)
 }
 
-func (s *Scheduler) emit(effect Effect) { s.effects = append(s.effects, effect) }
+func (r *round) emit(effect Effect) { r.effects = append(r.effects, effect) }
 
 // after adds without overflowing past Never.
 func after(t, wait time.Duration) time.Duration { return t + min(wait, Never-t) }

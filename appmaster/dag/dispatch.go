@@ -16,28 +16,46 @@ const (
 	maxSkips = 64
 )
 
+// dispatcher matches pending tasks with free slots.
+type dispatcher struct {
+	round      *round
+	graph      *stageGraph
+	executors  *executorTable
+	blocks     *blockTable
+	exclusion  *exclusion
+	speculator *speculator
+	attempts   *attemptTable
+
+	// justFinished have finished tasks since the last dispatch, and may be sent some ahead.
+	justFinished []*executor
+	// waiting is, during a dispatch, the stages that still have a backlog.
+	waiting []*Stage
+	// localityAt is the first time at which pinned tasks stop waiting for their executors.
+	localityAt time.Duration
+}
+
 // dispatch fills free slots: first with tasks that prefer them, then one executor after another, to spread the work.
-func (s *Scheduler) dispatch() {
-	s.waiting, s.localityAt = s.waiting[:0], Never
+func (d *dispatcher) dispatch() {
+	d.waiting, d.localityAt = d.waiting[:0], Never
 	hasPreferences := false
-	for _, st := range s.active {
+	for _, st := range d.graph.active {
 		if st.backlog() > 0 {
-			s.waiting = append(s.waiting, st)
+			d.waiting = append(d.waiting, st)
 			hasPreferences = hasPreferences || len(st.onExecutor)+len(st.onNode) > 0
 		}
 	}
 	if hasPreferences {
-		s.fillSlots(s.preferredTask)
+		d.fillSlots(d.preferredTask)
 	}
-	s.fillSlots(s.anyTask)
-	for _, e := range s.justFinished {
-		for e.state == usable && s.offer(e, s.shortTask) {
+	d.fillSlots(d.anyTask)
+	for _, e := range d.justFinished {
+		for e.state == usable && d.offer(e, d.shortTask) {
 		}
 	}
-	s.justFinished = s.justFinished[:0]
-	for _, st := range s.waiting {
-		if st.pinned.count > 0 && st.unpinAt > s.now {
-			s.localityAt = min(s.localityAt, st.unpinAt)
+	d.justFinished = d.justFinished[:0]
+	for _, st := range d.waiting {
+		if st.pinned.count > 0 && st.unpinAt > d.round.now {
+			d.localityAt = min(d.localityAt, st.unpinAt)
 		}
 	}
 }
@@ -45,30 +63,30 @@ func (s *Scheduler) dispatch() {
 // A chooser picks the task of a stage that an executor should run next.
 type chooser func(*Stage, *executor) (position int, ok bool)
 
-func (s *Scheduler) fillSlots(choose chooser) {
-	for launched := true; launched && len(s.waiting) > 0; {
+func (d *dispatcher) fillSlots(choose chooser) {
+	for launched := true; launched && len(d.waiting) > 0; {
 		launched = false
-		s.available = slices.DeleteFunc(s.available, func(e *executor) bool {
-			e.isAvailable = e.state == usable && len(e.attempts) < s.config.slots
+		d.executors.available = slices.DeleteFunc(d.executors.available, func(e *executor) bool {
+			e.isAvailable = e.state == usable && len(e.attempts) < d.round.config.slots
 			return !e.isAvailable
 		})
-		for _, e := range s.available {
-			if len(s.waiting) == 0 {
+		for _, e := range d.executors.available {
+			if len(d.waiting) == 0 {
 				return
 			}
-			launched = s.offer(e, choose) || launched
+			launched = d.offer(e, choose) || launched
 		}
 	}
 }
 
 // offer launches one task on e, from the stage that has the fewest running, so that concurrent jobs share slots.
-func (s *Scheduler) offer(e *executor, choose chooser) bool {
-	slices.SortStableFunc(s.waiting, func(a, b *Stage) int { return len(a.live) - len(b.live) })
-	for i, st := range s.waiting {
+func (d *dispatcher) offer(e *executor, choose chooser) bool {
+	slices.SortStableFunc(d.waiting, func(a, b *Stage) int { return len(a.live) - len(b.live) })
+	for i, st := range d.waiting {
 		if position, ok := choose(st, e); ok {
-			s.launch(st, position, e)
+			d.launch(st, position, e)
 			if st.backlog() == 0 {
-				s.waiting = slices.Delete(s.waiting, i, i+1)
+				d.waiting = slices.Delete(d.waiting, i, i+1)
 			}
 			return true
 		}
@@ -76,25 +94,25 @@ func (s *Scheduler) offer(e *executor, choose chooser) bool {
 	return false
 }
 
-func (s *Scheduler) anyTask(st *Stage, e *executor) (int, bool) {
-	if position, ok := s.firstFor(st, &st.pending, e); ok {
+func (d *dispatcher) anyTask(st *Stage, e *executor) (int, bool) {
+	if position, ok := d.firstFor(st, &st.pending, e); ok {
 		return position, true
 	}
-	if s.now >= st.unpinAt {
-		if position, ok := s.firstFor(st, &st.pinned, e); ok {
+	if d.round.now >= st.unpinAt {
+		if position, ok := d.firstFor(st, &st.pinned, e); ok {
 			return position, true
 		}
 	}
-	return s.copyFor(st, e)
+	return d.speculator.copyFor(st, e)
 }
 
-func (s *Scheduler) firstFor(st *Stage, set *taskSet, e *executor) (int, bool) {
+func (d *dispatcher) firstFor(st *Stage, set *taskSet, e *executor) (int, bool) {
 	skips := 0
 	for position := range set.all {
 		if position >= st.limit || skips == maxSkips {
 			break
 		}
-		if !s.avoids(st.failures[position], e) {
+		if !d.exclusion.avoids(st.failures[position], e) {
 			return position, true
 		}
 		skips++
@@ -103,54 +121,35 @@ func (s *Scheduler) firstFor(st *Stage, set *taskSet, e *executor) (int, bool) {
 }
 
 // shortTask picks a task to queue behind others. It leaves enough pending for every other slot.
-func (s *Scheduler) shortTask(st *Stage, e *executor) (int, bool) {
-	if st.recentDuration == 0 || st.pendingTasks() <= s.usable*s.config.slots {
+func (d *dispatcher) shortTask(st *Stage, e *executor) (int, bool) {
+	if st.recentDuration == 0 || st.pendingTasks() <= d.executors.usable*d.round.config.slots {
 		return 0, false
 	}
-	if depth := min(int(lookahead/st.recentDuration), maxQueueDepth); len(e.attempts) >= depth*s.config.slots {
+	if depth := min(int(lookahead/st.recentDuration), maxQueueDepth); len(e.attempts) >= depth*d.round.config.slots {
 		return 0, false
 	}
-	if position, ok := s.preferredTask(st, e); ok {
+	if position, ok := d.preferredTask(st, e); ok {
 		return position, true
 	}
-	return s.firstFor(st, &st.pending, e)
+	return d.firstFor(st, &st.pending, e)
 }
 
-func (s *Scheduler) launch(st *Stage, position int, e *executor) {
-	t := &st.tasks[position]
-	s.lastAttempt++
-	a := &attempt{stage: st, position: position, executor: e, Attempt: Attempt{
-		ID: s.lastAttempt, Executor: e.id, Stage: st.id, Index: st.index(position),
-		Number: int(t.attempts), Speculative: t.running > 0, Launched: s.now,
-	}}
-	t.attempts++
-	t.running++
-	st.pending.remove(position)
-	st.pinned.remove(position)
-	st.copies = without(st.copies, position)
-	st.busy++
-	st.live[a.ID], s.attempts[a.ID], e.attempts[a.ID] = a, a, a
-	if st.mapOutput != nil {
-		st.written[e.node.name] = true
-	}
-
+func (d *dispatcher) launch(st *Stage, position int, e *executor) {
+	a := d.attempts.begin(st, position, e)
 	launch := Launch{Attempt: a.Attempt, Of: st}
 	for _, block := range st.blocksOf(position) {
-		if holder := s.blocks[block]; holder != nil && holder != e {
+		if holder := d.blocks.holders[block]; holder != nil && holder != e {
 			if launch.Cached == nil {
 				launch.Cached = map[task.Block]ExecutorID{}
 			}
 			launch.Cached[block] = holder.id
 		}
 	}
-	s.emit(launch)
+	d.round.emit(launch)
 }
 
-// slotFreed notes that e may be able to take a task.
-func (s *Scheduler) slotFreed(e *executor) {
-	if !e.isAvailable {
-		e.isAvailable = true
-		s.available = append(s.available, e)
+func (d *dispatcher) noteFinished(e *executor) {
+	if n := len(d.justFinished); n == 0 || d.justFinished[n-1] != e {
+		d.justFinished = append(d.justFinished, e)
 	}
-	s.noteIdle(e)
 }

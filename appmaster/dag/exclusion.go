@@ -26,23 +26,6 @@ const (
 	diskExclusionTimeout = 5 * time.Minute
 )
 
-// diskFailed leaves a node even if all executors are there, since a retry would fail within milliseconds.
-func (s *Scheduler) diskFailed(a *attempt, cause string) {
-	st, n := a.stage, a.executor.node
-	t := st.failuresOf(a.position)
-	if t.badDisks++; t.badDisks >= maxBadDisks {
-		s.abort(st, fmt.Sprintf(stageFailure+"Task %d in stage %d met a full or failing local disk %d times, most recently on %s: %s; "+
-			"free room in the nodes' work folders, or spread the job over more nodes", a.Index, st.id, t.badDisks, n.name, cause))
-		return
-	}
-	s.excludeNode(n, diskExclusionTimeout, "its local disk failed a task: "+cause)
-	for _, e := range inOrder(s.executors) {
-		if e.node == n && e.state == usable {
-			s.retire(e, "its node's local disk is full or failing", s.config.migrateShuffle, s.config.migrateCached)
-		}
-	}
-}
-
 // failuresPerNode is how often a task may fail on a node before it looks for another.
 const failuresPerNode = 2
 
@@ -63,16 +46,36 @@ func (t *taskFailures) penalty(e *executor) (score int) {
 	return score
 }
 
+// exclusion counts failures against executors and nodes, and keeps work away from those that have too many.
+type exclusion struct {
+	round      *round
+	executors  *executorTable
+	evacuation *evacuation
+
+	// avoid is the nodes on which no executor is asked for. avoidChanged is set until an Ask has said so.
+	avoid        []string
+	avoidChanged bool
+	// expireAt is no later than the first time at which a node leaves avoid.
+	expireAt time.Duration
+	// lastResortAt is when all of them do, because the application has no executor. It is Never while it has one.
+	lastResortAt time.Duration
+	clusterSize  int
+	// failures counts the executors that the program has brought down.
+	failures int
+	// Both count from when an executor last joined.
+	startFailures, lastResorts int
+}
+
 // avoids holds only while a better executor exists, so exclusion never leaves a task with nowhere to run.
-func (s *Scheduler) avoids(t *taskFailures, e *executor) bool {
-	if t == nil || !s.config.exclude {
+func (x *exclusion) avoids(t *taskFailures, e *executor) bool {
+	if t == nil || !x.round.config.exclude {
 		return false
 	}
 	score := t.penalty(e)
 	if score == 0 {
 		return false
 	}
-	for _, other := range s.executors {
+	for _, other := range x.executors.byID {
 		if other.state == usable && t.penalty(other) < score {
 			return true
 		}
@@ -82,7 +85,7 @@ func (s *Scheduler) avoids(t *taskFailures, e *executor) bool {
 
 // blameExecutors is for a task that has succeeded on e, which proves that the executors it failed on were at fault. Any
 // success clears an executor in turn, so that tasks which fail now and then don't exclude one after another.
-func (s *Scheduler) blameExecutors(st *Stage, position int, e *executor) {
+func (x *exclusion) blameExecutors(st *Stage, position int, e *executor) {
 	e.failedTasks = 0
 	t := st.failures[position]
 	if t == nil {
@@ -93,75 +96,76 @@ func (s *Scheduler) blameExecutors(st *Stage, position int, e *executor) {
 		if other == e || slices.Index(t.failedOn, other) < i {
 			continue
 		}
-		if other.failedTasks++; other.failedTasks >= s.config.tasksPerExecutor {
-			s.exclude(other, fmt.Sprintf("%d tasks failed there and then succeeded elsewhere", other.failedTasks))
+		if other.failedTasks++; other.failedTasks >= x.round.config.tasksPerExecutor {
+			x.excludeExecutor(other, fmt.Sprintf("%d tasks failed there and then succeeded elsewhere", other.failedTasks))
 		}
 	}
 }
 
-// exclude has an executor replaced, unless it is the only one.
-func (s *Scheduler) exclude(e *executor, why string) {
-	if !s.config.exclude || e.state != usable || s.usable == 1 {
+// excludeExecutor has an executor replaced, unless it is the only one.
+func (x *exclusion) excludeExecutor(e *executor, why string) {
+	if !x.round.config.exclude || e.state != usable || x.executors.usable == 1 {
 		return
 	}
-	s.emit(Notice{fmt.Sprintf("executor %d on %s is excluded: %s", e.id, e.node.name, why)})
-	s.retire(e, "excluded: "+why, s.config.migrateShuffle, s.config.migrateCached)
-	s.countNodeFailure(e.node)
+	x.round.emit(Notice{fmt.Sprintf("executor %d on %s is excluded: %s", e.id, e.node.name, why)})
+	x.evacuation.retire(e, "excluded: "+why, x.round.config.migrateShuffle, x.round.config.migrateCached)
+	x.countNodeFailure(e.node)
 }
 
 // countNodeFailure keeps new executors off a node whose executors keep failing.
-func (s *Scheduler) countNodeFailure(n *node) {
-	if n.failedExecutors++; n.failedExecutors >= s.config.executorsPerNode {
-		s.excludeNode(n, s.config.excludeTimeout, fmt.Sprintf("%d have failed there", n.failedExecutors))
+func (x *exclusion) countNodeFailure(n *node) {
+	if n.failedExecutors++; n.failedExecutors >= x.round.config.executorsPerNode {
+		x.excludeNode(n, x.round.config.excludeTimeout, fmt.Sprintf("%d have failed there", n.failedExecutors))
 	}
 }
 
-func (s *Scheduler) excludeNode(n *node, period time.Duration, why string) {
-	if slices.Contains(s.avoid, n.name) {
+func (x *exclusion) excludeNode(n *node, period time.Duration, why string) {
+	if slices.Contains(x.avoid, n.name) {
 		return
 	}
-	s.emit(Notice{fmt.Sprintf("no more executors are asked for on %s: %s", n.name, why)})
-	n.avoidUntil = after(s.now, period)
-	s.expireAt = min(s.expireAt, n.avoidUntil)
-	s.avoid = append(s.avoid, n.name)
-	s.avoidChanged = true
+	x.round.emit(Notice{fmt.Sprintf("no more executors are asked for on %s: %s", n.name, why)})
+	n.avoidUntil = after(x.round.now, period)
+	x.expireAt = min(x.expireAt, n.avoidUntil)
+	x.avoid = append(x.avoid, n.name)
+	x.avoidChanged = true
 }
 
 // ClusterHas says how many nodes the cluster has, as far as is known.
-func (s *Scheduler) ClusterHas(nodes int) { s.clusterSize = nodes }
+func (s *Scheduler) ClusterHas(nodes int) { s.exclusion.clusterSize = nodes }
 
 // lastResortWait is how long an application with no executor waits for a node that it doesn't avoid. If there are
 // such nodes they may only be busy.
-func (s *Scheduler) lastResortWait() time.Duration {
-	if len(s.avoid) < s.clusterSize {
+func (x *exclusion) lastResortWait() time.Duration {
+	if len(x.avoid) < x.clusterSize {
 		return 30 * time.Second
 	}
 	return time.Second
 }
 
-// expire stops avoiding the nodes whose time is up, and all of them if they may be all there is.
-func (s *Scheduler) expire() {
-	if len(s.avoid) == 0 {
+// expire stops avoiding the nodes whose time is up, and all of them if they may be all there is. starved means that
+// the application wants an executor and has none.
+func (x *exclusion) expire(starved bool) {
+	if len(x.avoid) == 0 {
 		return
 	}
-	if s.members > 0 || s.shortfall() == 0 {
-		s.lastResortAt = Never
-	} else if s.lastResortAt == Never {
-		s.lastResortAt = s.now + s.lastResortWait()
+	if !starved {
+		x.lastResortAt = Never
+	} else if x.lastResortAt == Never {
+		x.lastResortAt = x.round.now + x.lastResortWait()
 	}
-	if s.expireAt = s.lastResortAt; s.now >= s.lastResortAt {
-		s.lastResorts++
+	if x.expireAt = x.lastResortAt; x.round.now >= x.lastResortAt {
+		x.lastResorts++
 	}
-	s.avoid = slices.DeleteFunc(s.avoid, func(name string) bool {
-		n := s.nodes[name]
-		if min(n.avoidUntil, s.lastResortAt) > s.now {
-			s.expireAt = min(s.expireAt, n.avoidUntil)
+	x.avoid = slices.DeleteFunc(x.avoid, func(name string) bool {
+		n := x.executors.nodes[name]
+		if min(n.avoidUntil, x.lastResortAt) > x.round.now {
+			x.expireAt = min(x.expireAt, n.avoidUntil)
 			return false
 		}
-		n.avoidUntil, n.failedExecutors, s.avoidChanged = 0, 0, true
+		n.avoidUntil, n.failedExecutors, x.avoidChanged = 0, 0, true
 		return true
 	})
-	if len(s.avoid) == 0 {
-		s.expireAt, s.lastResortAt = Never, Never
+	if len(x.avoid) == 0 {
+		x.expireAt, x.lastResortAt = Never, Never
 	}
 }

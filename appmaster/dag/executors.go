@@ -20,7 +20,7 @@ type executor struct {
 	id          ExecutorID
 	node        *node
 	state       executorState
-	isAvailable bool // in Scheduler.hungry
+	isAvailable bool // in executorTable.available
 	joined      bool
 	attempts    map[AttemptID]*attempt
 	suspects    []*attempt // were running when it disconnected
@@ -52,90 +52,85 @@ type node struct {
 	stragglers      int
 }
 
-func (s *Scheduler) node(name string) *node {
-	if s.nodes[name] == nil {
-		s.nodes[name] = &node{name: name}
+// executorTable holds the executors, and the nodes that have had one.
+type executorTable struct {
+	round *round
+	graph *stageGraph
+
+	// byID has an executor from its grant until it exits or is dismissed.
+	byID   map[ExecutorID]*executor
+	lastID ExecutorID
+	// nodes only grows.
+	nodes map[string]*node
+	// members counts the executors that are usable or starting.
+	members, usable int
+	// available has every usable executor with a free slot, once, and may have others.
+	available []*executor
+	// idleAt is no later than the first time at which an idle executor may be released.
+	idleAt time.Duration
+}
+
+func (t *executorTable) node(name string) *node {
+	if t.nodes[name] == nil {
+		t.nodes[name] = &node{name: name}
 	}
-	return s.nodes[name]
+	return t.nodes[name]
+}
+
+func (t *executorTable) add(nodeName string) *executor {
+	t.lastID++
+	e := &executor{id: t.lastID, node: t.node(nodeName), attempts: map[AttemptID]*attempt{}, blocks: map[task.Block]bool{}}
+	t.byID[e.id] = e
+	t.members++
+	e.node.executors++
+	// Nothing is granted on a draining node, so its drain has been called off, or will be announced again.
+	e.node.draining = false
+	return e
 }
 
 // setState is the only writer of an executor's state, and keeps the counts.
-func (s *Scheduler) setState(e *executor, state executorState) {
+func (t *executorTable) setState(e *executor, state executorState) {
 	tally := func(change int) {
 		if e.state == usable {
-			s.usable += change
+			t.usable += change
 			e.node.usable += change
 		}
 		if e.state != disconnected {
 			e.node.executors += change
 		}
 		if e.state == usable || e.state == starting {
-			s.members += change
+			t.members += change
 		}
 	}
 	tally(-1)
 	e.state = state
 	tally(1)
 	if state != usable {
-		s.unpin(e)
+		t.graph.unpin(e)
 	}
 }
 
 // Granted takes a container on a node, and returns the executor to start in it, or false if none is wanted now.
 func (s *Scheduler) Granted(nodeName string) (ExecutorID, bool) {
 	// The cluster has counted this grant against the last Ask.
-	s.asked--
-	if s.shortfall() == 0 {
+	s.allocator.asked--
+	if s.allocator.shortfall() == 0 {
 		return 0, false
 	}
-	s.lastExecutor++
-	e := &executor{id: s.lastExecutor, node: s.node(nodeName), attempts: map[AttemptID]*attempt{}, blocks: map[task.Block]bool{}}
-	s.executors[e.id] = e
-	s.members++
-	e.node.executors++
-	// Nothing is granted on a draining node, so its drain has been called off, or will be announced again.
-	e.node.draining = false
-	return e.id, true
+	return s.executors.add(nodeName).id, true
 }
 
 // Joined records that an executor has connected. It returns false if none with that ID is expected.
 func (s *Scheduler) Joined(id ExecutorID) bool {
-	e := s.executors[id]
+	e := s.executors.byID[id]
 	if e == nil || e.state != starting {
 		return false
 	}
-	s.setState(e, usable)
+	s.executors.setState(e, usable)
 	e.joined = true
-	s.startFailures, s.lastResorts = 0, 0
-	s.slotFreed(e)
+	s.exclusion.startFailures, s.exclusion.lastResorts = 0, 0
+	s.executors.slotFreed(e)
 	return true
-}
-
-// Disconnected runs an executor's tasks elsewhere. Whether they are to blame is left to Exited.
-func (s *Scheduler) Disconnected(id ExecutorID, cause string) {
-	e := s.executors[id]
-	if e == nil || e.state == disconnected {
-		return
-	}
-	s.setState(e, disconnected)
-	for i, a := range inOrder(e.attempts) {
-		if !a.killed && i < s.config.slots {
-			e.suspects = append(e.suspects, a)
-		}
-		s.end(a, Lost, cause)
-		s.requeue(a.stage, a.position)
-	}
-	if e.outputs > 0 {
-		s.eachOutputAt(Server{e.node.name, e.id}.is, s.undo)
-	}
-	for block := range e.blocks {
-		s.forgetBlock(block)
-	}
-	for _, m := range inOrder(s.moving) {
-		if m.to == e {
-			s.Moved(m.id, false)
-		}
-	}
 }
 
 // Blame says what an executor's exit counts against.
@@ -151,15 +146,15 @@ const (
 
 // Exited records the end of an executor's container.
 func (s *Scheduler) Exited(id ExecutorID, blame Blame, cause string) {
-	e := s.executors[id]
+	e := s.executors.byID[id]
 	if e == nil {
 		return
 	}
-	s.Disconnected(id, cause)
-	delete(s.executors, id)
+	s.decommissioner.disconnect(id, cause)
+	delete(s.executors.byID, id)
 	if blame == BlameNode {
-		s.countNodeFailure(e.node)
-		if s.lastResorts >= maxLastResorts && s.usable == 0 {
+		s.exclusion.countNodeFailure(e.node)
+		if s.exclusion.lastResorts >= maxLastResorts && s.executors.usable == 0 {
 			s.Fail(fmt.Sprintf("no node that the cluster offers can start an executor; the last was %s: %s", e.node.name, cause))
 		}
 	}
@@ -167,20 +162,20 @@ func (s *Scheduler) Exited(id ExecutorID, blame Blame, cause string) {
 		return
 	}
 	for _, a := range e.suspects {
-		s.fail(a, "its executor was lost: "+cause)
+		s.outcomes.fail(a, "its executor was lost: "+cause)
 	}
 	if blame == BlameProgram {
-		s.failures++
+		s.exclusion.failures++
 	}
 	if !e.joined {
-		s.startFailures++
-		s.countNodeFailure(e.node)
+		s.exclusion.startFailures++
+		s.exclusion.countNodeFailure(e.node)
 	}
 	switch {
-	case s.startFailures >= max(minStartFailures, 2*s.target, 2*s.config.Initial) && s.usable == 0:
-		s.Fail(fmt.Sprintf("%d executors in a row failed to start; the last, on %s: %s", s.startFailures, e.node.name, cause))
-	case s.failures >= s.config.executorFailures:
-		s.Fail(fmt.Sprintf("Max number of executor failures (%d) reached; the last, on %s: %s", s.failures, e.node.name, cause))
+	case s.exclusion.startFailures >= max(minStartFailures, 2*s.allocator.target, 2*s.round.config.Initial) && s.executors.usable == 0:
+		s.Fail(fmt.Sprintf("%d executors in a row failed to start; the last, on %s: %s", s.exclusion.startFailures, e.node.name, cause))
+	case s.exclusion.failures >= s.round.config.executorFailures:
+		s.Fail(fmt.Sprintf("Max number of executor failures (%d) reached; the last, on %s: %s", s.exclusion.failures, e.node.name, cause))
 	}
 }
 
@@ -193,16 +188,33 @@ const (
 
 // NodeLost forgets the output that a node's shuffle service held. Its executors' exits are reported apart.
 func (s *Scheduler) NodeLost(name string) {
-	if n := s.nodes[name]; n != nil && n.outputs > 0 {
-		s.eachOutputAt(Server{Node: name}.is, s.undo)
+	if n := s.executors.nodes[name]; n != nil && n.outputs > 0 {
+		s.graph.eachOutputAt(Server{Node: name}.is, s.outputs.undo)
 	}
 }
 
-func (s *Scheduler) dismiss(e *executor, reason string) {
-	s.Disconnected(e.id, reason)
-	delete(s.executors, e.id)
-	s.emit(Dismiss{Executor: e.id, Reason: reason})
+// Executors returns how many executors are running or starting, or are about to be asked for.
+func (s *Scheduler) Executors() int { return max(s.executors.members, s.allocator.target) }
+
+func (e *executor) idle() bool { return len(e.attempts) == 0 && e.incoming == 0 }
+
+func (t *executorTable) noteIdle(e *executor) {
+	if e.idle() {
+		e.idleSince = t.round.now
+		if t.round.config.Dynamic {
+			t.idleAt = min(t.idleAt, after(t.round.now, t.round.config.idleTimeout))
+		}
+	}
 }
 
-// Executors returns how many executors are running or starting, or are about to be asked for.
-func (s *Scheduler) Executors() int { return max(s.members, s.target) }
+// slotFreed notes that e may be able to take a task.
+func (t *executorTable) slotFreed(e *executor) {
+	if !e.isAvailable {
+		e.isAvailable = true
+		t.available = append(t.available, e)
+	}
+	t.noteIdle(e)
+}
+
+// Disconnected runs an executor's tasks elsewhere. Whether they are to blame is left to Exited.
+func (s *Scheduler) Disconnected(id ExecutorID, cause string) { s.decommissioner.disconnect(id, cause) }

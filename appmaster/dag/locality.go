@@ -1,7 +1,6 @@
 package dag
 
 import (
-	"slices"
 	"time"
 
 	"github.com/bobbin/bobbin/appmaster/task"
@@ -18,13 +17,13 @@ type locality struct {
 // maxLocalityCells bounds the maps times partitions that are looked at; in a larger shuffle no node has much of any.
 const maxLocalityCells = 1 << 20
 
-func (s *Scheduler) locate(st *Stage) {
-	st.locality = locality{unpinAt: after(s.now, s.config.localityWait)}
+func (d *dispatcher) locate(st *Stage) {
+	st.locality = locality{unpinAt: after(d.round.now, d.round.config.localityWait)}
 	cells := 0
 	for _, parent := range st.Parents {
 		cells += parent.Spec.Tasks * max(parent.Spec.Partitions, len(st.tasks))
 	}
-	byNode := cells > 0 && cells <= maxLocalityCells && len(s.nodes) > 1
+	byNode := cells > 0 && cells <= maxLocalityCells && len(d.executors.nodes) > 1
 	if !byNode && st.Spec.Blocks == nil {
 		return
 	}
@@ -35,7 +34,7 @@ func (s *Scheduler) locate(st *Stage) {
 		if !st.pending.has(position) {
 			continue
 		}
-		if e := s.cacheHolder(st, position); e != nil {
+		if e := d.blocks.cacheHolder(st, position); e != nil {
 			st.onExecutor[e.id] = append(st.onExecutor[e.id], position)
 			st.pending.remove(position)
 			st.pinned.add(position)
@@ -52,26 +51,6 @@ func (st *Stage) blocksOf(position int) []task.Block {
 		return nil
 	}
 	return st.Spec.Blocks[st.index(position)]
-}
-
-// allCached reports whether the blocks of every unfinished task are cached.
-func (s *Scheduler) allCached(st *Stage) bool {
-	missing := func(block task.Block) bool { return s.blocks[block] == nil }
-	for position, t := range st.tasks {
-		if !t.done && slices.ContainsFunc(st.blocksOf(position), missing) {
-			return false
-		}
-	}
-	return true
-}
-
-func (s *Scheduler) cacheHolder(st *Stage, position int) *executor {
-	for _, block := range st.blocksOf(position) {
-		if e := s.blocks[block]; e != nil && e.state == usable {
-			return e
-		}
-	}
-	return nil
 }
 
 // nodeWithMostInput returns the node that holds the most of a task's shuffle input, if that is a fifth or more.
@@ -94,13 +73,13 @@ func (st *Stage) nodeWithMostInput(position int, held map[string]int64) (best st
 }
 
 // preferredTask returns a pending task that would rather run on e.
-func (s *Scheduler) preferredTask(st *Stage, e *executor) (int, bool) {
+func (d *dispatcher) preferredTask(st *Stage, e *executor) (int, bool) {
 	if position, ok := firstIn(st.onExecutor, e.id, &st.pinned, st.limit); ok {
-		st.unpinAt = after(s.now, s.config.localityWait)
+		st.unpinAt = after(d.round.now, d.round.config.localityWait)
 		return position, true
 	}
 	position, ok := firstIn(st.onNode, e.node.name, &st.pending, st.limit)
-	return position, ok && !s.avoids(st.failures[position], e)
+	return position, ok && !d.exclusion.avoids(st.failures[position], e)
 }
 
 func firstIn[K comparable](lists map[K][]int, key K, set *taskSet, limit int) (int, bool) {
@@ -117,55 +96,4 @@ func firstIn[K comparable](lists map[K][]int, key K, set *taskSet, limit int) (i
 	}
 	lists[key] = list
 	return list[0], list[0] < limit
-}
-
-// unpin lets the tasks that wait for e run anywhere.
-func (s *Scheduler) unpin(e *executor) {
-	for _, st := range s.active {
-		for _, position := range st.onExecutor[e.id] {
-			if st.pinned.has(position) {
-				st.pinned.remove(position)
-				st.pending.add(position)
-			}
-		}
-		delete(st.onExecutor, e.id)
-	}
-}
-
-// BlockChanged records that an executor has cached a block, or dropped it.
-func (s *Scheduler) BlockChanged(id ExecutorID, block task.Block, cached bool) {
-	e := s.executors[id]
-	if e == nil || !e.connected() || s.uncached[block.Dataset] {
-		return
-	}
-	if cached || s.blocks[block] == e {
-		s.forgetBlock(block)
-	}
-	if cached {
-		s.blocks[block] = e
-		e.blocks[block] = true
-		if e.state == leaving && e.keepBlocks {
-			s.moves = append(s.moves, &move{block: block, holder: e})
-		}
-	}
-}
-
-// Uncache forgets a dataset's blocks for good.
-func (s *Scheduler) Uncache(dataset task.Dataset) {
-	s.uncached[dataset] = true
-	s.emit(DropDataset{dataset})
-	for block := range s.blocks {
-		if block.Dataset == dataset {
-			s.forgetBlock(block)
-		}
-	}
-}
-
-func (s *Scheduler) forgetBlock(block task.Block) {
-	if e := s.blocks[block]; e != nil {
-		delete(s.blocks, block)
-		if delete(e.blocks, block); len(e.blocks) == 0 {
-			s.idleAt = s.now
-		}
-	}
 }

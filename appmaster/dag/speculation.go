@@ -53,10 +53,10 @@ func (st *Stage) timeOvertaken(a *attempt, ran, winnerTook time.Duration) {
 
 func (t *timings) median() sample {
 	return sample{
-		took: medianOf(t.samples, func(s sample) time.Duration { return s.took }),
+		took: medianOf(t.samples, func(one sample) time.Duration { return one.took }),
 		Input: Input{
-			Bytes: medianOf(t.samples, func(s sample) int64 { return s.Bytes }),
-			Rows:  medianOf(t.samples, func(s sample) int64 { return s.Rows }),
+			Bytes: medianOf(t.samples, func(one sample) int64 { return one.Bytes }),
+			Rows:  medianOf(t.samples, func(one sample) int64 { return one.Rows }),
 		},
 	}
 }
@@ -77,40 +77,51 @@ func (in Input) exceeds(median Input) bool {
 	return float64(in.Bytes) > skewFactor*float64(median.Bytes) || float64(in.Rows) > skewFactor*float64(median.Rows)
 }
 
-func (s *Scheduler) threshold(median time.Duration) time.Duration {
-	return max(time.Duration(s.config.multiplier*float64(median)), s.config.minRuntime)
+// speculator finds stragglers from each stage's timings: to copy them while it runs, and to explain them when it ends.
+type speculator struct {
+	round     *round
+	graph     *stageGraph
+	executors *executorTable
+	exclusion *exclusion
+
+	// nextAt is when it next looks. It is Never while speculation is off or no stage runs.
+	nextAt time.Duration
 }
 
-func (s *Scheduler) speculate() {
+func (sp *speculator) threshold(median time.Duration) time.Duration {
+	return max(time.Duration(sp.round.config.multiplier*float64(median)), sp.round.config.minRuntime)
+}
+
+func (sp *speculator) speculate() {
 	switch {
-	case !s.config.speculate || len(s.active) == 0:
-		s.speculateAt = Never
-	case s.speculateAt == Never:
-		s.speculateAt = after(s.now, s.config.interval)
-	case s.now >= s.speculateAt:
-		s.speculateAt = after(s.now, s.config.interval)
-		for _, st := range s.active {
-			s.findCopies(st)
+	case !sp.round.config.speculate || len(sp.graph.active) == 0:
+		sp.nextAt = Never
+	case sp.nextAt == Never:
+		sp.nextAt = after(sp.round.now, sp.round.config.interval)
+	case sp.round.now >= sp.nextAt:
+		sp.nextAt = after(sp.round.now, sp.round.config.interval)
+		for _, st := range sp.graph.active {
+			sp.findCopies(st)
 		}
 	}
 }
 
-func (s *Scheduler) findCopies(st *Stage) {
-	enough := st.successes >= max(int(s.config.quantile*float64(st.total)), 1)
-	if !enough && (s.config.durationLimit == Never || st.total > s.config.slots) {
+func (sp *speculator) findCopies(st *Stage) {
+	enough := st.successes >= max(int(sp.round.config.quantile*float64(st.total)), 1)
+	if !enough && (sp.round.config.durationLimit == Never || st.total > sp.round.config.slots) {
 		return
 	}
 	var median sample
 	if st.successes > 0 {
 		median = st.median()
 	}
-	threshold := s.config.durationLimit
+	threshold := sp.round.config.durationLimit
 	if enough {
-		threshold = s.threshold(median.took)
+		threshold = sp.threshold(median.took)
 	}
 	st.copies = st.copies[:0]
 	for _, a := range inOrder(st.live) {
-		if s.now-a.Launched <= threshold || st.tasks[a.position].running > 1 || st.permits[a.position] != nil {
+		if sp.round.now-a.Launched <= threshold || st.tasks[a.position].running > 1 || st.permits[a.position] != nil {
 			continue
 		}
 		if st.successes == 0 || !st.inputOf(a.position).exceeds(median.Input) {
@@ -120,13 +131,13 @@ func (s *Scheduler) findCopies(st *Stage) {
 }
 
 // copyFor picks a straggler to copy on e: one from another node or, if no other node has an executor, another executor.
-func (s *Scheduler) copyFor(st *Stage, e *executor) (int, bool) {
+func (sp *speculator) copyFor(st *Stage, e *executor) (int, bool) {
 	if len(st.copies) == 0 {
 		return 0, false
 	}
 	for _, a := range inOrder(st.live) {
-		elsewhere := a.executor.node != e.node || a.executor != e && e.node.usable == s.usable
-		if elsewhere && slices.Contains(st.copies, a.position) && !s.avoids(st.failures[a.position], e) {
+		elsewhere := a.executor.node != e.node || a.executor != e && e.node.usable == sp.executors.usable
+		if elsewhere && slices.Contains(st.copies, a.position) && !sp.exclusion.avoids(st.failures[a.position], e) {
 			return a.position, true
 		}
 	}

@@ -119,38 +119,58 @@ func countBelow(set *taskSet, limit int) (n int) {
 	return n
 }
 
-func (s *Scheduler) newStage(spec *task.Stage, indexes []int) *Stage {
+// stageGraph holds the stages, and which of them are running.
+type stageGraph struct {
+
+	// shuffles has the map stages that the engine hasn't released.
+	shuffles map[*task.Stage]*Stage
+	// byID has the stages that have an ID, and so may have output. An ID is never used twice.
+	byID   map[int32]*Stage
+	nextID int32
+	// active has just the stages that have a run, in the order in which they started.
+	active []*Stage
+	// toFree are released, and wait until no job, attempt or move uses them.
+	toFree []*Stage
+	// stale is set when which stages should be active may have changed. Decide leaves it clear.
+	stale bool
+	// visit marks the stages seen by one walk.
+	visit int
+	// everStarted is set from the first stage's start on.
+	everStarted bool
+}
+
+func (g *stageGraph) newStage(spec *task.Stage, indexes []int) *Stage {
 	st := &Stage{Spec: spec, id: noID, indexes: indexes, missing: spec.Tasks}
 	if indexes != nil {
 		st.missing = len(indexes)
 	}
 	st.tasks = make([]taskState, st.missing)
 	for _, input := range spec.Inputs {
-		st.Parents = append(st.Parents, s.shuffle(input.Stage))
+		st.Parents = append(st.Parents, g.shuffle(input.Stage))
 	}
 	return st
 }
 
-func (s *Scheduler) shuffle(spec *task.Stage) *Stage {
-	st := s.shuffles[spec]
+func (g *stageGraph) shuffle(spec *task.Stage) *Stage {
+	st := g.shuffles[spec]
 	if st == nil {
-		st = s.newStage(spec, nil)
+		st = g.newStage(spec, nil)
 		st.mapOutput = newMapOutput(spec)
-		s.shuffles[spec] = st
+		g.shuffles[spec] = st
 	}
 	return st
 }
 
 // walk calls enter for st, then walks the parents that it returns and, if it said to, calls leave. It meets no stage
 // twice until s.visit changes.
-func (s *Scheduler) walk(st *Stage, enter func(*Stage) (parents []*Stage, entered bool), leave func(*Stage)) {
-	if st.visited == s.visit {
+func (g *stageGraph) walk(st *Stage, enter func(*Stage) (parents []*Stage, entered bool), leave func(*Stage)) {
+	if st.visited == g.visit {
 		return
 	}
-	st.visited = s.visit
+	st.visited = g.visit
 	if parents, entered := enter(st); entered {
 		for _, parent := range parents {
-			s.walk(parent, enter, leave)
+			g.walk(parent, enter, leave)
 		}
 		leave(st)
 	}
@@ -161,89 +181,32 @@ func (st *Stage) needsInputs() bool {
 	return st.missing > 0 && (st.run == nil || st.pendingTasks() > 0)
 }
 
-// replan starts the stages that jobs need and can run, and stops those that no job needs.
-func (s *Scheduler) replan() {
-	s.stale = false
-	s.visit++
-	enter := func(st *Stage) ([]*Stage, bool) {
-		if st.run == nil && st.missing > 0 {
-			st.cached = st.Spec.Blocks != nil && s.allCached(st)
-		}
-		return st.neededParents(), st.needsInputs()
-	}
-	for _, j := range s.jobs {
-		s.walk(j.stage, enter, func(st *Stage) {
-			if st.run == nil && st.inputsReady() {
-				s.start(st, j)
-			}
-		})
-	}
-	for _, st := range slices.Clone(s.active) {
-		if st.visited != s.visit {
-			s.stop(st, "no job needs it any more")
-		}
-	}
-}
-
-func (s *Scheduler) identify(st *Stage) {
+func (g *stageGraph) identify(st *Stage) {
 	if st.id != noID {
 		return
 	}
-	st.id = s.nextStage
-	s.nextStage++
-	s.stages[st.id] = st
+	st.id = g.nextID
+	g.nextID++
+	g.byID[st.id] = st
 	for _, parent := range st.Parents {
 		parent.children = append(parent.children, st)
 	}
 }
 
-func (s *Scheduler) unidentify(st *Stage) {
-	delete(s.stages, st.id)
+func (g *stageGraph) unidentify(st *Stage) {
+	delete(g.byID, st.id)
 	st.id, st.runs = noID, 0
 	for _, parent := range st.Parents {
 		parent.children = without(parent.children, st)
 	}
 }
 
-func (s *Scheduler) start(st *Stage, j *job) {
-	st.run = &run{
-		starter: j, pending: newTaskSet(len(st.tasks)), limit: len(st.tasks),
-		live: map[AttemptID]*attempt{}, failures: map[int]*taskFailures{}, permits: map[int]*attempt{},
-	}
-	for position, t := range st.tasks {
-		if !t.done {
-			st.pending.add(position)
-		}
-	}
-	st.timings = newTimings(st)
-	s.locate(st)
-	s.active = append(s.active, st)
-	s.frozen = false
-
-	started := StageStarted{Stage: st.id, Attempt: st.runs, Job: j.id, Name: st.Spec.Name, Tasks: len(st.tasks), Missing: st.missing}
-	for _, parent := range st.Parents {
-		started.Parents = append(started.Parents, parent.id)
-	}
-	s.emit(started)
-}
-
-func (s *Scheduler) stop(st *Stage, failure string) {
-	for _, a := range inOrder(st.live) {
-		s.kill(a)
-	}
-	s.emit(StageEnded{Stage: st.id, Attempt: st.runs, Failure: failure})
-	st.run = nil
-	st.runs++
-	s.active = without(s.active, st)
-	s.stale = true
-}
-
 // requeue makes a task pending if it is unfinished and nothing is running it.
-func (s *Scheduler) requeue(st *Stage, position int) {
+func (g *stageGraph) requeue(st *Stage, position int) {
 	if t := st.tasks[position]; st.run != nil && !t.done && t.running == 0 {
 		st.pending.add(position)
 		st.copies = without(st.copies, position)
-		s.stale = s.stale || !st.inputsReady()
+		g.stale = g.stale || !st.inputsReady()
 	}
 }
 
@@ -257,8 +220,36 @@ type Progress struct {
 // Progress describes the running stages.
 func (s *Scheduler) Progress() []Progress {
 	var all []Progress
-	for _, st := range s.active {
-		all = append(all, Progress{st.id, st.Spec.Name, len(st.tasks), len(st.tasks) - st.missing, min(len(st.live), s.usable*s.config.slots)})
+	for _, st := range s.graph.active {
+		running := min(len(st.live), s.executors.usable*s.round.config.slots)
+		all = append(all, Progress{st.id, st.Spec.Name, len(st.tasks), len(st.tasks) - st.missing, running})
 	}
 	return all
+}
+
+// unpin lets the tasks that wait for e run anywhere.
+func (g *stageGraph) unpin(e *executor) {
+	for _, st := range g.active {
+		for _, position := range st.onExecutor[e.id] {
+			if st.pinned.has(position) {
+				st.pinned.remove(position)
+				st.pending.add(position)
+			}
+		}
+		delete(st.onExecutor, e.id)
+	}
+}
+
+// eachOutputAt calls visit with every output at the servers that match.
+func (g *stageGraph) eachOutputAt(match func(Server) bool, visit func(st *Stage, position int)) {
+	for _, st := range inOrder(g.byID) {
+		if st.mapOutput == nil {
+			continue
+		}
+		for position := range st.outputs {
+			if server := st.outputs[position].Server; server.Node != "" && match(server) {
+				visit(st, position)
+			}
+		}
+	}
 }

@@ -80,19 +80,19 @@ func (t *timings) noteSlow(a slowAttempt) {
 }
 
 // diagnose says why a complete stage's stragglers were slow, whether or not speculation is on.
-func (s *Scheduler) diagnose(st *Stage) []Straggler {
+func (sp *speculator) diagnose(st *Stage) []Straggler {
 	if len(st.slowest) == 0 {
 		return nil
 	}
 	median := st.median()
-	threshold := max(s.threshold(median.took), 2*median.took, median.took+notableDelay)
+	threshold := max(sp.threshold(median.took), 2*median.took, median.took+notableDelay)
 	var found []Straggler
 	for _, a := range st.slowest {
 		if a.took <= threshold {
 			break
 		}
 		n := a.executor.node
-		kind := st.slowness(a, median, s.threshold(median.took))
+		kind := st.slowness(a, median, sp.threshold(median.took))
 		if kind == Unexplained && a.took < median.took+unexplainedDelay {
 			continue
 		}
@@ -110,8 +110,8 @@ func (s *Scheduler) diagnose(st *Stage) []Straggler {
 		})
 	}
 	for _, g := range found {
-		if n := s.nodes[g.Node]; g.Kind == SickNode && n.stragglers >= stragglersToReport {
-			s.emit(SlowNode{Node: n.name, Stragglers: n.stragglers})
+		if n := sp.executors.nodes[g.Node]; g.Kind == SickNode && n.stragglers >= stragglersToReport {
+			sp.round.emit(SlowNode{Node: n.name, Stragglers: n.stragglers})
 		}
 	}
 	return found

@@ -25,7 +25,8 @@ func (x *explainer) nodeReasonsFor(c *class) nodeReasons {
 	if len(x.nodes.bySlot) >= largeCluster && x.round.now < c.nodeReasons.goodUntil && c.nodeReasons.roster == x.nodes.version {
 		return c.nodeReasons
 	}
-	if c.nodeReasons = (nodeReasons{noNode: x.whyNoNode(c), goodUntil: x.round.now + nodeReasonsLast, roster: x.nodes.version}); c.nodeReasons.noNode == "" {
+	c.nodeReasons = nodeReasons{noNode: x.whyNoNode(c), goodUntil: x.round.now + nodeReasonsLast, roster: x.nodes.version}
+	if c.nodeReasons.noNode == "" {
 		c.nodeReasons.noRoom, c.nodeReasons.blockedByMasters = x.whyNoRoom(c), x.nodes.blockedByMasters(c)
 	}
 	return c.nodeReasons

@@ -2,73 +2,47 @@ package dag_test
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	gocmp "github.com/google/go-cmp/cmp"
-
 	"github.com/bobbin/bobbin/appmaster/dag"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 	"github.com/bobbin/bobbin/test/must"
+	"github.com/bobbin/bobbin/test/script"
 )
 
-var update = flag.Bool("update", false, "rewrite the expected output in testdata")
-
-// TestScripts plays testdata/*.txt: commands (see script.apply), each followed by the indented effects that it has.
+// TestScripts plays testdata/*.txt: commands (see player.apply), and the effects that they have.
 // An attempt is written STAGE/TASK.ATTEMPT, and any prefix of that names all the running attempts that match.
 func TestScripts(t *testing.T) {
-	paths, _ := filepath.Glob("testdata/*.txt")
-	for _, path := range paths {
-		t.Run(filepath.Base(path), func(t *testing.T) {
-			want := string(must.Get(os.ReadFile(path)))
-			got := play(want)
-			if *update {
-				want = got
-				must.Do(os.WriteFile(path, []byte(got), 0o600))
+	script.Run(t, func(out *strings.Builder) func(string) {
+		var sc *player
+		return func(line string) {
+			if verb, c := parse(line); verb == "new" {
+				sc = newPlayer(out, c.options)
+			} else {
+				sc.apply(verb, c)
 			}
-			if diff := gocmp.Diff(want, got); diff != "" {
-				t.Errorf("-want +got:\n%s", diff)
-			}
-		})
-	}
+			sc.decide()
+		}
+	})
 }
 
-func play(text string) string {
-	var out strings.Builder
-	var sc *script
-	for line := range strings.Lines(text) {
-		if line[0] == ' ' {
-			continue
-		}
-		out.WriteString(line)
-		words := strings.Fields(line)
-		if len(words) == 0 || line[0] == '#' {
-			continue
-		}
-		c := command{options: map[string]string{}}
-		for _, word := range words[1:] {
-			if key, value, ok := strings.Cut(word, "="); ok {
-				c.options[key] = value
-			} else {
-				c.args = append(c.args, word)
-			}
-		}
-		if words[0] == "new" {
-			sc = newScript(&out, c.options)
+func parse(line string) (verb string, c command) {
+	words := strings.Fields(line)
+	c.options = map[string]string{}
+	for _, word := range words[1:] {
+		if key, value, ok := strings.Cut(word, "="); ok {
+			c.options[key] = value
 		} else {
-			sc.apply(words[0], c)
+			c.args = append(c.args, word)
 		}
-		sc.decide()
 	}
-	return out.String()
+	return words[0], c
 }
 
 type command struct {
@@ -82,7 +56,7 @@ func (c command) list(key string) []string {
 	return strings.FieldsFunc(c.options[key], func(r rune) bool { return r == ',' })
 }
 
-type script struct {
+type player struct {
 	out     *strings.Builder
 	s       *dag.Scheduler
 	now     time.Duration
@@ -99,7 +73,7 @@ type running struct {
 	inputs [][]dag.Output
 }
 
-func newScript(out *strings.Builder, options map[string]string) *script {
+func newPlayer(out *strings.Builder, options map[string]string) *player {
 	values := settings.Values{}
 	for key, value := range options {
 		values["spark."+strings.Replace(key, "dyn.", "dynamicAllocation.", 1)] = value
@@ -107,12 +81,12 @@ func newScript(out *strings.Builder, options map[string]string) *script {
 	if err := values.Check(); err != nil || values.Warnings() != nil {
 		panic(fmt.Sprint(err, values.Warnings()))
 	}
-	return &script{out: out, s: dag.New(values), stages: map[string]*task.Stage{}, names: map[int32]string{}}
+	return &player{out: out, s: dag.New(values), stages: map[string]*task.Stage{}, names: map[int32]string{}}
 }
 
-func (sc *script) say(format string, args ...any) { fmt.Fprintf(sc.out, "  "+format+"\n", args...) }
+func (sc *player) say(format string, args ...any) { fmt.Fprintf(sc.out, format+"\n", args...) }
 
-func (sc *script) apply(verb string, c command) {
+func (sc *player) apply(verb string, c command) {
 	if verb == "idle" {
 		for _, kept := range sc.s.Idle() {
 			sc.say("%d: %s", kept.Executor, kept.Reason)
@@ -129,7 +103,7 @@ func (sc *script) apply(verb string, c command) {
 	}
 }
 
-func (sc *script) applyToJob(verb, arg string, c command) bool {
+func (sc *player) applyToJob(verb, arg string, c command) bool {
 	switch verb {
 	case "stage":
 		sc.stages[arg] = sc.define(arg, c)
@@ -159,7 +133,7 @@ func (sc *script) applyToJob(verb, arg string, c command) bool {
 	return true
 }
 
-func (sc *script) applyToCluster(verb, arg string, c command) {
+func (sc *player) applyToCluster(verb, arg string, c command) {
 	executor := func() dag.ExecutorID { return dag.ExecutorID(number(arg)) }
 	switch verb {
 	case "grant", "add":
@@ -197,7 +171,7 @@ func (sc *script) applyToCluster(verb, arg string, c command) {
 	}
 }
 
-func (sc *script) define(name string, c command) *task.Stage {
+func (sc *player) define(name string, c command) *task.Stage {
 	stage := &task.Stage{Name: name, Tasks: number(c.options["tasks"]), Partitions: number(c.options["partitions"]), Keyed: c.options["keyed"] != ""}
 	for _, parent := range c.list("reads") {
 		stage.Inputs = append(stage.Inputs, task.Input{Stage: sc.stages[parent], ForBlocks: c.options["cached"] != ""})
@@ -213,15 +187,15 @@ func (sc *script) define(name string, c command) *task.Stage {
 	return must.Get(stage, stage.Check())
 }
 
-func (sc *script) match(prefix string) []*running {
+func (sc *player) match(prefix string) []*running {
 	found := slices.DeleteFunc(slices.Clone(sc.running), func(r *running) bool { return !strings.HasPrefix(r.name, prefix) })
 	if len(found) == 0 {
-		panic("nothing like " + prefix + " is running:\n" + sc.out.String())
+		panic("nothing like " + prefix + " is running")
 	}
 	return found
 }
 
-func (sc *script) report(r *running, outcome dag.Outcome, c command) dag.Report {
+func (sc *player) report(r *running, outcome dag.Outcome, c command) dag.Report {
 	report := dag.Report{
 		ID: r.ID, Executor: r.Executor, Outcome: outcome, Cause: "boom", Duration: max(sc.now-r.Launched, 10*time.Millisecond),
 		ResultBytes: int64(number(c.options["result"])), Digest: uint64(2 * number(c.options["digest"])),
@@ -248,7 +222,7 @@ func (sc *script) report(r *running, outcome dag.Outcome, c command) dag.Report 
 	return report
 }
 
-func (sc *script) decide() {
+func (sc *player) decide() {
 	var launches []string
 	for _, effect := range sc.s.Decide() {
 		switch e := effect.(type) {
@@ -280,7 +254,7 @@ func inputsOf(launch dag.Launch) (inputs [][]dag.Output) {
 	return inputs
 }
 
-func (sc *script) describe(effect dag.Effect) {
+func (sc *player) describe(effect dag.Effect) {
 	switch e := effect.(type) {
 	case dag.Kill:
 		sc.say("kill %s", sc.running[slices.IndexFunc(sc.running, func(r *running) bool { return r.ID == e.ID })].name)

@@ -2,58 +2,33 @@ package scheduler_test
 
 import (
 	"cmp"
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
 	"testing"
 	"time"
 
-	gocmp "github.com/google/go-cmp/cmp"
 	"go.yaml.in/yaml/v3"
 
 	"github.com/bobbin/bobbin/internal/resource"
 	"github.com/bobbin/bobbin/rm/scheduler"
 	"github.com/bobbin/bobbin/test/must"
+	"github.com/bobbin/bobbin/test/script"
 )
 
-var update = flag.Bool("update", false, "rewrite the expected output in testdata")
-
-// TestScripts runs testdata/*.txt. A line is a comment (#), a command (see script.run) or, indented, the output
-// expected of the command above. A command's options are KEY=VALUE, or a bare word.
+// TestScripts plays testdata/*.txt. player.run has the commands. A command's options are KEY=VALUE, or a bare word.
 func TestScripts(t *testing.T) {
-	paths, _ := filepath.Glob("testdata/*.txt")
-	for _, path := range paths {
-		t.Run(strings.TrimSuffix(filepath.Base(path), ".txt"), func(t *testing.T) {
-			want := must.Get(os.ReadFile(path))
-			sc := &script{}
-			sc.run("reset")
-			for line := range strings.Lines(string(want)) {
-				if strings.HasPrefix(line, " ") {
-					continue
-				}
-				sc.out.WriteString(line)
-				if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
-					sc.run(line)
-				}
-			}
-			if *update {
-				if err := os.WriteFile(path, []byte(sc.out.String()), 0o600); err != nil {
-					t.Fatal(err)
-				}
-			} else if diff := gocmp.Diff(string(want), sc.out.String()); diff != "" {
-				t.Errorf("-want +got:\n%s", diff)
-			}
-		})
-	}
+	script.Run(t, func(out *strings.Builder) func(string) {
+		sc := &player{out: out}
+		sc.run("reset")
+		return sc.run
+	})
 }
 
-// script plays the rm: it names containers APP.N, and ends those that are preempted or have run their course.
-type script struct {
-	out   strings.Builder
+// player plays the rm: it names containers APP.N, and ends those that are preempted or have run their course.
+type player struct {
+	out   *strings.Builder
 	s     *scheduler.Scheduler
 	now   time.Duration
 	nodes map[string]*scheduler.Node
@@ -97,19 +72,15 @@ func (o options) labels() map[string]string {
 	return nil
 }
 
-func (sc *script) say(format string, args ...any) {
-	for line := range strings.Lines(fmt.Sprintf(format, args...) + "\n") {
-		sc.out.WriteString("  " + line)
-	}
-}
+func (sc *player) say(format string, args ...any) { fmt.Fprintf(sc.out, format+"\n", args...) }
 
-func (sc *script) report(err error) {
+func (sc *player) report(err error) {
 	if err != nil {
 		sc.say("refused: %v", err)
 	}
 }
 
-func (sc *script) run(line string) {
+func (sc *player) run(line string) {
 	words, o := strings.Fields(line), options{}
 	for _, word := range words {
 		key, value, _ := strings.Cut(word, "=")
@@ -158,7 +129,7 @@ func (sc *script) run(line string) {
 	}
 }
 
-func (sc *script) runOnApp(command string, a *scriptApp, args []string, o options) {
+func (sc *player) runOnApp(command string, a *scriptApp, args []string, o options) {
 	switch command {
 	case "ask": // COUNT SHAPE; a new ask, unless id= is given
 		id := int64(o.number("id"))
@@ -190,7 +161,7 @@ func (sc *script) runOnApp(command string, a *scriptApp, args []string, o option
 	}
 }
 
-func (sc *script) configure(text string) error {
+func (sc *player) configure(text string) error {
 	var config scheduler.Config
 	if err := yaml.Unmarshal([]byte(text), &config); err != nil {
 		return err
@@ -201,7 +172,7 @@ func (sc *script) configure(text string) error {
 	return sc.s.Configure(config)
 }
 
-func (sc *script) addApp(name string, o options) {
+func (sc *player) addApp(name string, o options) {
 	var expected *scheduler.Ask
 	if o.has("expects") { // a gang, if it has members=
 		expected = &scheduler.Ask{Shape: must.Get(resource.Parse(o["expects"])), Count: max(int(o.number("members")), 1), Gang: o.has("members")}
@@ -217,7 +188,7 @@ func (sc *script) addApp(name string, o options) {
 	}
 }
 
-func (sc *script) track(c *scheduler.Container) {
+func (sc *player) track(c *scheduler.Container) {
 	a := c.App.Owner.(*scriptApp)
 	a.granted++
 	record := scriptContainer{fmt.Sprintf("%s.%d", a.name, a.granted), scheduler.Never}
@@ -227,14 +198,14 @@ func (sc *script) track(c *scheduler.Container) {
 	c.Owner, sc.live = record, append(sc.live, c)
 }
 
-func (sc *script) end(containers []*scheduler.Container) {
+func (sc *player) end(containers []*scheduler.Container) {
 	for _, c := range containers {
 		sc.s.Release(c)
 	}
 	sc.live = slices.DeleteFunc(sc.live, func(c *scheduler.Container) bool { return slices.Contains(containers, c) })
 }
 
-func (sc *script) runUntil(end time.Duration) {
+func (sc *player) runUntil(end time.Duration) {
 	for {
 		sc.end(slices.DeleteFunc(slices.Clone(sc.live), func(c *scheduler.Container) bool {
 			return c.Owner.(scriptContainer).ends > sc.now
@@ -250,7 +221,7 @@ func (sc *script) runUntil(end time.Duration) {
 	}
 }
 
-func (sc *script) schedule() (wake time.Duration) {
+func (sc *player) schedule() (wake time.Duration) {
 	d := sc.s.Schedule(sc.now)
 	for _, c := range d.Granted {
 		sc.track(c)

@@ -41,6 +41,7 @@ type Agent struct {
 	host        string
 	gpus        []string
 	managers    *rpc.Managers
+	standbys    *rpc.Standbys
 	keeper      *keeperLink
 	cache       *localize.Cache
 	logs        *logs.Store
@@ -90,6 +91,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 		return err
 	}
 	defer a.managers.Close()
+	defer a.standbys.Close()
 	a.watchLock()
 	unfinished, err := a.scanDisks()
 	if err != nil {
@@ -115,7 +117,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 	workers.Go(a.watchDisks)
 	workers.Go(a.watchLeaving)
 	workers.Go(func() {
-		a.logs.Copy(life, a.managers, func() (int64, bool) {
+		a.logs.Copy(life, a.standbys, func() (int64, bool) {
 			a.mu.Lock()
 			defer a.mu.Unlock()
 			return a.epoch, a.reports != nil
@@ -165,6 +167,7 @@ func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TC
 	})
 	a.managers, err = rpc.NewManagers(node.GetCluster().GetManagers(), node.Trust.ClientTLS(auth.ManagerServer),
 		func() string { return a.credentials.Current().GetToken() })
+	a.standbys = rpc.NewStandbys(a.managers)
 	return a, err
 }
 

@@ -162,7 +162,7 @@ func (a *Agent) clearAway(app *application) {
 	for _, disk := range a.disks {
 		a.remove(appPlace(disk.dir, app.id))
 	}
-	if !app.logs.HandIn(a.life, a.managers) {
+	if !app.logs.HandIn(a.life, a.standbys) {
 		return
 	}
 	app.logs.Retire()

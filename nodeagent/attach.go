@@ -54,6 +54,7 @@ func (a *Agent) conversation() rpc.Conversation[pb.NodeReport, pb.NodeOrders] {
 			reports := a.openReports()
 			welcomed = func(welcome *pb.Welcome) {
 				a.log.Info("attached", zap.String("manager", manager), zap.Int64("epoch", welcome.GetEpoch()))
+				a.standbys.SetLeader(manager)
 				go beat(ctx, reports, time.Duration(welcome.GetHeartbeatMs())*time.Millisecond)
 			}
 			return reports

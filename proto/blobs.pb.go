@@ -475,8 +475,11 @@ func (x *LogPiece) GetChecksum() uint32 {
 }
 
 type LogCopies struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Copies        []*LogCopy             `protobuf:"bytes,1,rep,name=copies,proto3" json:"copies,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Copies []*LogCopy             `protobuf:"bytes,1,rep,name=copies,proto3" json:"copies,omitempty"`
+	// The holder that the node counts on to have the earlier bytes, and when it made this call, by its own clock.
+	Holder        uint64 `protobuf:"fixed64,2,opt,name=holder,proto3" json:"holder,omitempty"`
+	SentNs        int64  `protobuf:"varint,3,opt,name=sent_ns,json=sentNs,proto3" json:"sent_ns,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -516,6 +519,20 @@ func (x *LogCopies) GetCopies() []*LogCopy {
 		return x.Copies
 	}
 	return nil
+}
+
+func (x *LogCopies) GetHolder() uint64 {
+	if x != nil {
+		return x.Holder
+	}
+	return 0
+}
+
+func (x *LogCopies) GetSentNs() int64 {
+	if x != nil {
+		return x.SentNs
+	}
+	return 0
 }
 
 type LogCopy struct {
@@ -582,9 +599,13 @@ func (x *LogCopy) GetCap() int64 {
 
 // LogAllowance is how long a node waits before its next CopyLogs, and how much text that may carry.
 type LogAllowance struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	PauseMs       int64                  `protobuf:"varint,1,opt,name=pause_ms,json=pauseMs,proto3" json:"pause_ms,omitempty"`
-	Bytes         int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	PauseMs int64                  `protobuf:"varint,1,opt,name=pause_ms,json=pauseMs,proto3" json:"pause_ms,omitempty"`
+	Bytes   int64                  `protobuf:"varint,2,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Who has the copies. When it changes, the node sends everything again. 0 stands for the leader's term.
+	Holder uint64 `protobuf:"fixed64,3,opt,name=holder,proto3" json:"holder,omitempty"`
+	// A node that has copies calls this often even with nothing new, so that each side notices the loss of the other.
+	HeartbeatMs   int64 `protobuf:"varint,4,opt,name=heartbeat_ms,json=heartbeatMs,proto3" json:"heartbeat_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -629,6 +650,20 @@ func (x *LogAllowance) GetPauseMs() int64 {
 func (x *LogAllowance) GetBytes() int64 {
 	if x != nil {
 		return x.Bytes
+	}
+	return 0
+}
+
+func (x *LogAllowance) GetHolder() uint64 {
+	if x != nil {
+		return x.Holder
+	}
+	return 0
+}
+
+func (x *LogAllowance) GetHeartbeatMs() int64 {
+	if x != nil {
+		return x.HeartbeatMs
 	}
 	return 0
 }
@@ -686,11 +721,240 @@ func (x *PeerFile) GetSize() int64 {
 	return 0
 }
 
+type HostingRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// From the node's token.
+	Node          *Identity `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Applications  []string  `protobuf:"bytes,2,rep,name=applications,proto3" json:"applications,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HostingRequest) Reset() {
+	*x = HostingRequest{}
+	mi := &file_bobbin_blobs_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HostingRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HostingRequest) ProtoMessage() {}
+
+func (x *HostingRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_blobs_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HostingRequest.ProtoReflect.Descriptor instead.
+func (*HostingRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *HostingRequest) GetNode() *Identity {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *HostingRequest) GetApplications() []string {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
+type Hosting struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Attached bool                   `protobuf:"varint,1,opt,name=attached,proto3" json:"attached,omitempty"`
+	// Those of the request's applications that are live and have had containers on the node, and those that have ended.
+	Here []string `protobuf:"bytes,2,rep,name=here,proto3" json:"here,omitempty"`
+	Over []string `protobuf:"bytes,3,rep,name=over,proto3" json:"over,omitempty"`
+	// How many live applications the node hosts, and how many nodes the cluster has.
+	Applications  int64 `protobuf:"varint,4,opt,name=applications,proto3" json:"applications,omitempty"`
+	Nodes         int64 `protobuf:"varint,5,opt,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hosting) Reset() {
+	*x = Hosting{}
+	mi := &file_bobbin_blobs_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hosting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hosting) ProtoMessage() {}
+
+func (x *Hosting) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_blobs_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hosting.ProtoReflect.Descriptor instead.
+func (*Hosting) Descriptor() ([]byte, []int) {
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Hosting) GetAttached() bool {
+	if x != nil {
+		return x.Attached
+	}
+	return false
+}
+
+func (x *Hosting) GetHere() []string {
+	if x != nil {
+		return x.Here
+	}
+	return nil
+}
+
+func (x *Hosting) GetOver() []string {
+	if x != nil {
+		return x.Over
+	}
+	return nil
+}
+
+func (x *Hosting) GetApplications() int64 {
+	if x != nil {
+		return x.Applications
+	}
+	return 0
+}
+
+func (x *Hosting) GetNodes() int64 {
+	if x != nil {
+		return x.Nodes
+	}
+	return 0
+}
+
+type CopiesRequest struct {
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Application string                 `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
+	// Empty for all.
+	Node          string `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CopiesRequest) Reset() {
+	*x = CopiesRequest{}
+	mi := &file_bobbin_blobs_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CopiesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CopiesRequest) ProtoMessage() {}
+
+func (x *CopiesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_blobs_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CopiesRequest.ProtoReflect.Descriptor instead.
+func (*CopiesRequest) Descriptor() ([]byte, []int) {
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *CopiesRequest) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+func (x *CopiesRequest) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+type HeldCopies struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// By node: the `sent_ns` of the last output that it sent here knowing the holder, or 0 if it no longer calls.
+	SentNs        map[string]int64 `protobuf:"bytes,1,rep,name=sent_ns,json=sentNs,proto3" json:"sent_ns,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HeldCopies) Reset() {
+	*x = HeldCopies{}
+	mi := &file_bobbin_blobs_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HeldCopies) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HeldCopies) ProtoMessage() {}
+
+func (x *HeldCopies) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_blobs_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HeldCopies.ProtoReflect.Descriptor instead.
+func (*HeldCopies) Descriptor() ([]byte, []int) {
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *HeldCopies) GetSentNs() map[string]int64 {
+	if x != nil {
+		return x.SentNs
+	}
+	return nil
+}
+
 var File_bobbin_blobs_proto protoreflect.FileDescriptor
 
 const file_bobbin_blobs_proto_rawDesc = "" +
 	"\n" +
-	"\x12bobbin/blobs.proto\x12\x06bobbin\x1a\x12bobbin/types.proto\"C\n" +
+	"\x12bobbin/blobs.proto\x12\x06bobbin\x1a\x18bobbin/credentials.proto\x1a\x12bobbin/types.proto\"C\n" +
 	"\n" +
 	"BlobHashes\x12\x16\n" +
 	"\x06hashes\x18\x01 \x03(\tR\x06hashes\x12\x1d\n" +
@@ -727,30 +991,56 @@ const file_bobbin_blobs_proto_rawDesc = "" +
 	"\x04size\x18\a \x01(\rR\x04size\x12\x1f\n" +
 	"\vpacked_size\x18\b \x01(\rR\n" +
 	"packedSize\x12\x1a\n" +
-	"\bchecksum\x18\t \x01(\aR\bchecksum\"4\n" +
+	"\bchecksum\x18\t \x01(\aR\bchecksum\"e\n" +
 	"\tLogCopies\x12'\n" +
-	"\x06copies\x18\x01 \x03(\v2\x0f.bobbin.LogCopyR\x06copies\"U\n" +
+	"\x06copies\x18\x01 \x03(\v2\x0f.bobbin.LogCopyR\x06copies\x12\x16\n" +
+	"\x06holder\x18\x02 \x01(\x06R\x06holder\x12\x17\n" +
+	"\asent_ns\x18\x03 \x01(\x03R\x06sentNs\"U\n" +
 	"\aLogCopy\x12 \n" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x16\n" +
 	"\x06bundle\x18\x02 \x01(\fR\x06bundle\x12\x10\n" +
-	"\x03cap\x18\x03 \x01(\x03R\x03cap\"?\n" +
+	"\x03cap\x18\x03 \x01(\x03R\x03cap\"z\n" +
 	"\fLogAllowance\x12\x19\n" +
 	"\bpause_ms\x18\x01 \x01(\x03R\apauseMs\x12\x14\n" +
-	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\"2\n" +
+	"\x05bytes\x18\x02 \x01(\x03R\x05bytes\x12\x16\n" +
+	"\x06holder\x18\x03 \x01(\x06R\x06holder\x12!\n" +
+	"\fheartbeat_ms\x18\x04 \x01(\x03R\vheartbeatMs\"2\n" +
 	"\bPeerFile\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
-	"\x04size\x18\x02 \x01(\x03R\x04size2\xac\x02\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\"Z\n" +
+	"\x0eHostingRequest\x12$\n" +
+	"\x04node\x18\x01 \x01(\v2\x10.bobbin.IdentityR\x04node\x12\"\n" +
+	"\fapplications\x18\x02 \x03(\tR\fapplications\"\x87\x01\n" +
+	"\aHosting\x12\x1a\n" +
+	"\battached\x18\x01 \x01(\bR\battached\x12\x12\n" +
+	"\x04here\x18\x02 \x03(\tR\x04here\x12\x12\n" +
+	"\x04over\x18\x03 \x03(\tR\x04over\x12\"\n" +
+	"\fapplications\x18\x04 \x01(\x03R\fapplications\x12\x14\n" +
+	"\x05nodes\x18\x05 \x01(\x03R\x05nodes\"E\n" +
+	"\rCopiesRequest\x12 \n" +
+	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\"\x80\x01\n" +
+	"\n" +
+	"HeldCopies\x127\n" +
+	"\asent_ns\x18\x01 \x03(\v2\x1e.bobbin.HeldCopies.SentNsEntryR\x06sentNs\x1a9\n" +
+	"\vSentNsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xac\x02\n" +
 	"\x05Blobs\x121\n" +
 	"\aMissing\x12\x12.bobbin.BlobHashes\x1a\x12.bobbin.BlobHashes\x12)\n" +
 	"\x03Put\x12\x11.bobbin.BlobChunk\x1a\r.bobbin.Empty(\x01\x12+\n" +
 	"\x03Get\x12\x0f.bobbin.BlobRef\x1a\x11.bobbin.BlobChunk0\x01\x124\n" +
 	"\x06Locate\x12\x12.bobbin.BlobSearch\x1a\x12.bobbin.BlobSource(\x010\x01\x12-\n" +
 	"\aPutLogs\x12\x11.bobbin.LogUpload\x1a\r.bobbin.Empty(\x01\x123\n" +
-	"\bCopyLogs\x12\x11.bobbin.LogCopies\x1a\x14.bobbin.LogAllowance2\x8f\x01\n" +
+	"\bCopyLogs\x12\x11.bobbin.LogCopies\x1a\x14.bobbin.LogAllowance2\xff\x01\n" +
 	"\x05Peers\x12-\n" +
 	"\x04Read\x12\x10.bobbin.PeerFile\x1a\x11.bobbin.BlobChunk0\x01\x12'\n" +
 	"\x04Pull\x12\x10.bobbin.PeerFile\x1a\r.bobbin.Empty\x12.\n" +
-	"\tInventory\x12\r.bobbin.Empty\x1a\x10.bobbin.PeerFile0\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
+	"\tInventory\x12\r.bobbin.Empty\x1a\x10.bobbin.PeerFile0\x01\x125\n" +
+	"\n" +
+	"GetHosting\x12\x16.bobbin.HostingRequest\x1a\x0f.bobbin.Hosting\x127\n" +
+	"\n" +
+	"ListCopies\x12\x15.bobbin.CopiesRequest\x1a\x12.bobbin.HeldCopiesB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
 	file_bobbin_blobs_proto_rawDescOnce sync.Once
@@ -764,49 +1054,61 @@ func file_bobbin_blobs_proto_rawDescGZIP() []byte {
 	return file_bobbin_blobs_proto_rawDescData
 }
 
-var file_bobbin_blobs_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_bobbin_blobs_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_bobbin_blobs_proto_goTypes = []any{
-	(*BlobHashes)(nil),   // 0: bobbin.BlobHashes
-	(*BlobChunk)(nil),    // 1: bobbin.BlobChunk
-	(*BlobRef)(nil),      // 2: bobbin.BlobRef
-	(*BlobSearch)(nil),   // 3: bobbin.BlobSearch
-	(*BlobSource)(nil),   // 4: bobbin.BlobSource
-	(*LogUpload)(nil),    // 5: bobbin.LogUpload
-	(*LogPiece)(nil),     // 6: bobbin.LogPiece
-	(*LogCopies)(nil),    // 7: bobbin.LogCopies
-	(*LogCopy)(nil),      // 8: bobbin.LogCopy
-	(*LogAllowance)(nil), // 9: bobbin.LogAllowance
-	(*PeerFile)(nil),     // 10: bobbin.PeerFile
-	(Stream)(0),          // 11: bobbin.Stream
-	(*Empty)(nil),        // 12: bobbin.Empty
+	(*BlobHashes)(nil),     // 0: bobbin.BlobHashes
+	(*BlobChunk)(nil),      // 1: bobbin.BlobChunk
+	(*BlobRef)(nil),        // 2: bobbin.BlobRef
+	(*BlobSearch)(nil),     // 3: bobbin.BlobSearch
+	(*BlobSource)(nil),     // 4: bobbin.BlobSource
+	(*LogUpload)(nil),      // 5: bobbin.LogUpload
+	(*LogPiece)(nil),       // 6: bobbin.LogPiece
+	(*LogCopies)(nil),      // 7: bobbin.LogCopies
+	(*LogCopy)(nil),        // 8: bobbin.LogCopy
+	(*LogAllowance)(nil),   // 9: bobbin.LogAllowance
+	(*PeerFile)(nil),       // 10: bobbin.PeerFile
+	(*HostingRequest)(nil), // 11: bobbin.HostingRequest
+	(*Hosting)(nil),        // 12: bobbin.Hosting
+	(*CopiesRequest)(nil),  // 13: bobbin.CopiesRequest
+	(*HeldCopies)(nil),     // 14: bobbin.HeldCopies
+	nil,                    // 15: bobbin.HeldCopies.SentNsEntry
+	(Stream)(0),            // 16: bobbin.Stream
+	(*Identity)(nil),       // 17: bobbin.Identity
+	(*Empty)(nil),          // 18: bobbin.Empty
 }
 var file_bobbin_blobs_proto_depIdxs = []int32{
 	2,  // 0: bobbin.BlobSearch.blob:type_name -> bobbin.BlobRef
-	11, // 1: bobbin.LogPiece.stream:type_name -> bobbin.Stream
+	16, // 1: bobbin.LogPiece.stream:type_name -> bobbin.Stream
 	8,  // 2: bobbin.LogCopies.copies:type_name -> bobbin.LogCopy
-	0,  // 3: bobbin.Blobs.Missing:input_type -> bobbin.BlobHashes
-	1,  // 4: bobbin.Blobs.Put:input_type -> bobbin.BlobChunk
-	2,  // 5: bobbin.Blobs.Get:input_type -> bobbin.BlobRef
-	3,  // 6: bobbin.Blobs.Locate:input_type -> bobbin.BlobSearch
-	5,  // 7: bobbin.Blobs.PutLogs:input_type -> bobbin.LogUpload
-	7,  // 8: bobbin.Blobs.CopyLogs:input_type -> bobbin.LogCopies
-	10, // 9: bobbin.Peers.Read:input_type -> bobbin.PeerFile
-	10, // 10: bobbin.Peers.Pull:input_type -> bobbin.PeerFile
-	12, // 11: bobbin.Peers.Inventory:input_type -> bobbin.Empty
-	0,  // 12: bobbin.Blobs.Missing:output_type -> bobbin.BlobHashes
-	12, // 13: bobbin.Blobs.Put:output_type -> bobbin.Empty
-	1,  // 14: bobbin.Blobs.Get:output_type -> bobbin.BlobChunk
-	4,  // 15: bobbin.Blobs.Locate:output_type -> bobbin.BlobSource
-	12, // 16: bobbin.Blobs.PutLogs:output_type -> bobbin.Empty
-	9,  // 17: bobbin.Blobs.CopyLogs:output_type -> bobbin.LogAllowance
-	1,  // 18: bobbin.Peers.Read:output_type -> bobbin.BlobChunk
-	12, // 19: bobbin.Peers.Pull:output_type -> bobbin.Empty
-	10, // 20: bobbin.Peers.Inventory:output_type -> bobbin.PeerFile
-	12, // [12:21] is the sub-list for method output_type
-	3,  // [3:12] is the sub-list for method input_type
-	3,  // [3:3] is the sub-list for extension type_name
-	3,  // [3:3] is the sub-list for extension extendee
-	0,  // [0:3] is the sub-list for field type_name
+	17, // 3: bobbin.HostingRequest.node:type_name -> bobbin.Identity
+	15, // 4: bobbin.HeldCopies.sent_ns:type_name -> bobbin.HeldCopies.SentNsEntry
+	0,  // 5: bobbin.Blobs.Missing:input_type -> bobbin.BlobHashes
+	1,  // 6: bobbin.Blobs.Put:input_type -> bobbin.BlobChunk
+	2,  // 7: bobbin.Blobs.Get:input_type -> bobbin.BlobRef
+	3,  // 8: bobbin.Blobs.Locate:input_type -> bobbin.BlobSearch
+	5,  // 9: bobbin.Blobs.PutLogs:input_type -> bobbin.LogUpload
+	7,  // 10: bobbin.Blobs.CopyLogs:input_type -> bobbin.LogCopies
+	10, // 11: bobbin.Peers.Read:input_type -> bobbin.PeerFile
+	10, // 12: bobbin.Peers.Pull:input_type -> bobbin.PeerFile
+	18, // 13: bobbin.Peers.Inventory:input_type -> bobbin.Empty
+	11, // 14: bobbin.Peers.GetHosting:input_type -> bobbin.HostingRequest
+	13, // 15: bobbin.Peers.ListCopies:input_type -> bobbin.CopiesRequest
+	0,  // 16: bobbin.Blobs.Missing:output_type -> bobbin.BlobHashes
+	18, // 17: bobbin.Blobs.Put:output_type -> bobbin.Empty
+	1,  // 18: bobbin.Blobs.Get:output_type -> bobbin.BlobChunk
+	4,  // 19: bobbin.Blobs.Locate:output_type -> bobbin.BlobSource
+	18, // 20: bobbin.Blobs.PutLogs:output_type -> bobbin.Empty
+	9,  // 21: bobbin.Blobs.CopyLogs:output_type -> bobbin.LogAllowance
+	1,  // 22: bobbin.Peers.Read:output_type -> bobbin.BlobChunk
+	18, // 23: bobbin.Peers.Pull:output_type -> bobbin.Empty
+	10, // 24: bobbin.Peers.Inventory:output_type -> bobbin.PeerFile
+	12, // 25: bobbin.Peers.GetHosting:output_type -> bobbin.Hosting
+	14, // 26: bobbin.Peers.ListCopies:output_type -> bobbin.HeldCopies
+	16, // [16:27] is the sub-list for method output_type
+	5,  // [5:16] is the sub-list for method input_type
+	5,  // [5:5] is the sub-list for extension type_name
+	5,  // [5:5] is the sub-list for extension extendee
+	0,  // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_blobs_proto_init() }
@@ -814,6 +1116,7 @@ func file_bobbin_blobs_proto_init() {
 	if File_bobbin_blobs_proto != nil {
 		return
 	}
+	file_bobbin_credentials_proto_init()
 	file_bobbin_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -821,7 +1124,7 @@ func file_bobbin_blobs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_blobs_proto_rawDesc), len(file_bobbin_blobs_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

@@ -43,9 +43,10 @@ type BlobsClient interface {
 	// and if not gets another. Once it has, it may be named as a source itself.
 	Locate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[BlobSearch, BlobSource], error)
 	// PutLogs takes a node's logs of an ended application. The first message names the application, and the rest
-	// carry the bundle. NOT_FOUND means that they are no longer wanted.
+	// carry the bundle. NOT_FOUND means that they are no longer wanted. Any manager serves it.
 	PutLogs(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[LogUpload, Empty], error)
-	// CopyLogs adds to the leader's copies of a node's logs of live applications, which are read if the node is lost.
+	// CopyLogs adds to the copies of a node's logs of live applications, which are read if the node is lost.
+	// Any manager serves it. Each call names every application that has a copy, with no bundle if there is nothing new.
 	CopyLogs(ctx context.Context, in *LogCopies, opts ...grpc.CallOption) (*LogAllowance, error)
 }
 
@@ -151,9 +152,10 @@ type BlobsServer interface {
 	// and if not gets another. Once it has, it may be named as a source itself.
 	Locate(grpc.BidiStreamingServer[BlobSearch, BlobSource]) error
 	// PutLogs takes a node's logs of an ended application. The first message names the application, and the rest
-	// carry the bundle. NOT_FOUND means that they are no longer wanted.
+	// carry the bundle. NOT_FOUND means that they are no longer wanted. Any manager serves it.
 	PutLogs(grpc.ClientStreamingServer[LogUpload, Empty]) error
-	// CopyLogs adds to the leader's copies of a node's logs of live applications, which are read if the node is lost.
+	// CopyLogs adds to the copies of a node's logs of live applications, which are read if the node is lost.
+	// Any manager serves it. Each call names every application that has a copy, with no bundle if there is nothing new.
 	CopyLogs(context.Context, *LogCopies) (*LogAllowance, error)
 	mustEmbedUnimplementedBlobsServer()
 }
@@ -315,9 +317,11 @@ var Blobs_ServiceDesc = grpc.ServiceDesc{
 }
 
 const (
-	Peers_Read_FullMethodName      = "/bobbin.Peers/Read"
-	Peers_Pull_FullMethodName      = "/bobbin.Peers/Pull"
-	Peers_Inventory_FullMethodName = "/bobbin.Peers/Inventory"
+	Peers_Read_FullMethodName       = "/bobbin.Peers/Read"
+	Peers_Pull_FullMethodName       = "/bobbin.Peers/Pull"
+	Peers_Inventory_FullMethodName  = "/bobbin.Peers/Inventory"
+	Peers_GetHosting_FullMethodName = "/bobbin.Peers/GetHosting"
+	Peers_ListCopies_FullMethodName = "/bobbin.Peers/ListCopies"
 )
 
 // PeersClient is the client API for Peers service.
@@ -330,6 +334,10 @@ type PeersClient interface {
 	// Pull has this manager fetch the file from the others.
 	Pull(ctx context.Context, in *PeerFile, opts ...grpc.CallOption) (*Empty, error)
 	Inventory(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[PeerFile], error)
+	// GetHosting is for a standby that takes a node's logs. Only the leader answers.
+	GetHosting(ctx context.Context, in *HostingRequest, opts ...grpc.CallOption) (*Hosting, error)
+	// ListCopies says whose copies of an application's logs are growing on this manager.
+	ListCopies(ctx context.Context, in *CopiesRequest, opts ...grpc.CallOption) (*HeldCopies, error)
 }
 
 type peersClient struct {
@@ -388,6 +396,26 @@ func (c *peersClient) Inventory(ctx context.Context, in *Empty, opts ...grpc.Cal
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peers_InventoryClient = grpc.ServerStreamingClient[PeerFile]
 
+func (c *peersClient) GetHosting(ctx context.Context, in *HostingRequest, opts ...grpc.CallOption) (*Hosting, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Hosting)
+	err := c.cc.Invoke(ctx, Peers_GetHosting_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *peersClient) ListCopies(ctx context.Context, in *CopiesRequest, opts ...grpc.CallOption) (*HeldCopies, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HeldCopies)
+	err := c.cc.Invoke(ctx, Peers_ListCopies_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // PeersServer is the server API for Peers service.
 // All implementations must embed UnimplementedPeersServer
 // for forward compatibility.
@@ -398,6 +426,10 @@ type PeersServer interface {
 	// Pull has this manager fetch the file from the others.
 	Pull(context.Context, *PeerFile) (*Empty, error)
 	Inventory(*Empty, grpc.ServerStreamingServer[PeerFile]) error
+	// GetHosting is for a standby that takes a node's logs. Only the leader answers.
+	GetHosting(context.Context, *HostingRequest) (*Hosting, error)
+	// ListCopies says whose copies of an application's logs are growing on this manager.
+	ListCopies(context.Context, *CopiesRequest) (*HeldCopies, error)
 	mustEmbedUnimplementedPeersServer()
 }
 
@@ -416,6 +448,12 @@ func (UnimplementedPeersServer) Pull(context.Context, *PeerFile) (*Empty, error)
 }
 func (UnimplementedPeersServer) Inventory(*Empty, grpc.ServerStreamingServer[PeerFile]) error {
 	return status.Error(codes.Unimplemented, "method Inventory not implemented")
+}
+func (UnimplementedPeersServer) GetHosting(context.Context, *HostingRequest) (*Hosting, error) {
+	return nil, status.Error(codes.Unimplemented, "method GetHosting not implemented")
+}
+func (UnimplementedPeersServer) ListCopies(context.Context, *CopiesRequest) (*HeldCopies, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListCopies not implemented")
 }
 func (UnimplementedPeersServer) mustEmbedUnimplementedPeersServer() {}
 func (UnimplementedPeersServer) testEmbeddedByValue()               {}
@@ -478,6 +516,42 @@ func _Peers_Inventory_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Peers_InventoryServer = grpc.ServerStreamingServer[PeerFile]
 
+func _Peers_GetHosting_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HostingRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeersServer).GetHosting(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peers_GetHosting_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeersServer).GetHosting(ctx, req.(*HostingRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Peers_ListCopies_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(CopiesRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(PeersServer).ListCopies(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Peers_ListCopies_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(PeersServer).ListCopies(ctx, req.(*CopiesRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Peers_ServiceDesc is the grpc.ServiceDesc for Peers service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -488,6 +562,14 @@ var Peers_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Pull",
 			Handler:    _Peers_Pull_Handler,
+		},
+		{
+			MethodName: "GetHosting",
+			Handler:    _Peers_GetHosting_Handler,
+		},
+		{
+			MethodName: "ListCopies",
+			Handler:    _Peers_ListCopies_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -46,6 +46,7 @@ func (m *manager) serve(ctx context.Context, listener net.Listener, ready func()
 	group.Go(func() error { return yarnapi.Serve(ctx, parts, hadoop, yarnWeb, m.serverTLS()) })
 	group.Go(func() error { return pages.Serve(ctx, parts) })
 	group.Go(func() error { return parts.Logs.ExpireStorage(ctx, m.config.KeepFor.Std()) })
+	group.Go(func() error { return parts.Logs.ReplicateCopies(ctx) })
 	group.Go(func() error { return m.store.Run(ctx) })
 	group.Go(func() error { return m.upkeep(ctx) })
 	group.Go(func() error { return m.rotateKeys(ctx, parts.Users) })
@@ -66,7 +67,10 @@ func (m *manager) assemble() *api.Manager {
 	return &api.Manager{
 		Self: m.self, Role: role, Store: m.store, Blobs: m.blobs, HeavyUsers: m.heavyUsers, Log: m.log,
 		Callers: callers, Users: users, Issuer: issuer, Browsers: identity.NewBrowsers(users),
-		Logs:    &logs.Service{Role: role, Callers: callers, Issuer: issuer, Blobs: m.blobs, Trust: m.trust, Space: m.config.BlobSpace, Log: m.log},
+		Logs: &logs.Service{
+			Role: role, Callers: callers, Issuer: issuer, Blobs: m.blobs, Trust: m.trust, Peers: m.peers, Others: m.otherManagers,
+			Space: m.config.BlobSpace, NodeTimeout: m.config.NodeTimeout.Std(), Log: m.log,
+		},
 		Streams: budget.New("manager "+m.config.Name, m.config.StreamMemory, "rm.streamMemory", m.log),
 	}
 }

@@ -1,6 +1,7 @@
 package logs
 
 import (
+	"cmp"
 	"context"
 	"maps"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/logbundle"
 	"github.com/bobbin/bobbin/internal/pause"
@@ -18,34 +20,65 @@ import (
 
 const (
 	// A round takes no more logs than could each have this much of its allowance.
-	leastCopy   = 512
-	copyTimeout = 30 * time.Second
+	leastCopy = 512
+	// One manager has this long for a round, and more for each MiB, before the next is tried. All together have roundTimeout.
+	copyTimeout, copyTimeoutAMiB = 5 * time.Second, 3 * time.Second
+	roundTimeout                 = time.Minute
+	// A manager of the first release asks for no heartbeat, but one shows that the leader has changed.
+	defaultHeartbeat = 5 * time.Second
 )
 
-// copied says what the leader has of a stream: all before whole, and from from to to.
+// copied says what the holder has of a stream: all before whole, and from from to to.
 type copied struct{ whole, from, to int64 }
 
-// Copy sends the leader what containers print, so that it outlives the node. The leader sets the pace.
-// A node where nothing is printed sends nothing. leader says which that is, and whether the node is attached to it.
-func (s *Store) Copy(ctx context.Context, managers *rpc.Managers, leader func() (epoch int64, attached bool)) {
+// holder is the manager that has the copies: LogAllowance.Holder, or else the leader's epoch.
+type holder struct {
+	id    uint64
+	epoch int64
+}
+
+// Copy sends a manager what containers print, so that it outlives the node. The manager sets the pace. A node where
+// no live application has printed sends nothing. leader gives the epoch, and whether the node is attached.
+func (s *Store) Copy(ctx context.Context, managers *rpc.Standbys, leader func() (epoch int64, attached bool)) {
 	allowance := &pb.LogAllowance{PauseMs: 1000, Bytes: 128 << 10}
-	for epoch, failing := int64(0), false; pause.For(ctx, time.Duration(allowance.GetPauseMs())*time.Millisecond); {
+	var held holder
+	var called time.Time // zero until the first answer
+	for failing := false; pause.For(ctx, time.Duration(allowance.GetPauseMs())*time.Millisecond); {
 		round := copyRound{store: s, dirs: openDirs{}, copies: map[*Application]*pb.LogCopy{}}
-		current, attached := leader()
-		if !attached {
+		epoch, attached := leader()
+		if attached {
+			round.begin(int(allowance.GetBytes() / leastCopy))
+		}
+		heartbeat := cmp.Or(time.Duration(allowance.GetHeartbeatMs())*time.Millisecond, defaultHeartbeat)
+		if len(round.streams) == 0 && (called.IsZero() || time.Since(called) < heartbeat) || !round.nameLive() {
 			continue
 		}
-		round.begin(current != epoch, int(allowance.GetBytes()/leastCopy))
-		if epoch = current; len(round.streams) == 0 {
-			continue
-		}
-		next, err := round.send(ctx, managers, allowance.GetBytes())
+		began := time.Now()
+		next, err := round.send(ctx, managers, held, allowance.GetBytes())
 		if round.end(err == nil); err == nil {
-			allowance = next
+			now := holder{id: next.GetHolder()}
+			if now.id == 0 {
+				now.epoch = epoch
+			}
+			if now != held && !called.IsZero() {
+				s.copyAnew()
+			}
+			allowance, held, called = next, now, began
 		} else if !failing && ctx.Err() == nil {
-			s.cfg.Log.Warn("can't copy containers' output to the leader", zap.Error(err))
+			s.cfg.Log.Warn("can't copy containers' output to a manager", zap.Error(err))
 		}
 		failing = err != nil
+	}
+}
+
+// copyAnew is for a new holder, since a copy stays with the manager that took it.
+func (s *Store) copyAnew() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for app := range s.live {
+		for _, log := range app.logs {
+			log.copied, s.uncopied[log] = [output.Streams]copied{}, true
+		}
 	}
 }
 
@@ -63,35 +96,42 @@ type copyingStream struct {
 	end int64
 }
 
-// begin takes up to most of the logs that the leader lacks a part of. A copy stays with the leader that took it, so a new one gets all anew.
-func (r *copyRound) begin(anew bool, most int) {
+// begin takes up to most of the logs that the holder lacks a part of.
+func (r *copyRound) begin(most int) {
 	s := r.store
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if anew {
-		for app := range s.live {
-			for _, log := range app.logs {
-				log.copied, s.uncopied[log] = [output.Streams]copied{}, true
-			}
-		}
-	}
 	for log := range s.uncopied {
-		switch app := log.app; {
-		case app.closed:
+		if log.app.closed {
 			delete(s.uncopied, log)
-		case len(r.streams) < most*output.Streams:
+		} else if len(r.streams) < most*output.Streams {
 			delete(s.uncopied, log)
 			for stream := range output.Streams {
 				r.streams = append(r.streams, &copyingStream{log: log, stream: stream, copied: log.copied[stream]})
 			}
-			r.copies[app] = &pb.LogCopy{Application: app.id, Cap: s.cfg.ContainerCap * int64(len(app.logs))}
+			r.name(log.app)
 		}
 	}
 }
 
+// name needs Store.mu.
+func (r *copyRound) name(app *Application) {
+	r.copies[app] = &pb.LogCopy{Application: app.id, Cap: r.store.cfg.ContainerCap * int64(len(app.logs))}
+}
+
+// nameLive puts every application that has logs in the round, and reports whether there is any.
+func (r *copyRound) nameLive() bool {
+	r.store.mu.Lock()
+	defer r.store.mu.Unlock()
+	for app := range r.store.live {
+		r.name(app)
+	}
+	return len(r.copies) > 0
+}
+
 // send shares the allowance among the streams. Their newest bytes come first, since those say why a node died.
 // What is left of it goes to fill the gaps that bursts have left.
-func (r *copyRound) send(ctx context.Context, managers *rpc.Managers, allowance int64) (*pb.LogAllowance, error) {
+func (r *copyRound) send(ctx context.Context, managers *rpc.Standbys, held holder, allowance int64) (next *pb.LogAllowance, _ error) {
 	for _, s := range r.streams {
 		r.measure(s)
 	}
@@ -110,12 +150,16 @@ func (r *copyRound) send(ctx context.Context, managers *rpc.Managers, allowance 
 		}
 	}
 	r.dirs.close()
-	request := &pb.LogCopies{Copies: slices.Collect(maps.Values(r.copies))}
-	ctx, cancel := context.WithTimeout(ctx, copyTimeout)
+	request := &pb.LogCopies{Copies: slices.Collect(maps.Values(r.copies)), Holder: held.id, SentNs: time.Now().UnixNano()}
+	ctx, cancel := context.WithTimeout(ctx, roundTimeout)
 	defer cancel()
-	return rpc.Call(ctx, managers, rpc.Forever, func(connection *grpc.ClientConn) (*pb.LogAllowance, error) {
-		return pb.NewBlobsClient(connection).CopyLogs(ctx, request)
+	err := managers.Do(ctx, func(connection *grpc.ClientConn) (err error) {
+		ctx, cancel := context.WithTimeout(ctx, copyTimeout+copyTimeoutAMiB*time.Duration(proto.Size(request)>>20))
+		defer cancel()
+		next, err = pb.NewBlobsClient(connection).CopyLogs(ctx, request)
+		return err
 	})
+	return next, err
 }
 
 // measure finds a stream's end, and gives up on what the log cap has dropped. One that can't be read has nothing new.
@@ -150,7 +194,7 @@ func (r *copyRound) add(s *copyingStream, from, to int64) int64 {
 	return to - from
 }
 
-// end records what the leader now has, and leaves the rest for the next round.
+// end records what the holder now has, and leaves the rest for the next round.
 func (r *copyRound) end(taken bool) {
 	r.store.mu.Lock()
 	defer r.store.mu.Unlock()

@@ -21,9 +21,9 @@ import (
 const handInTimeout = time.Hour
 
 // HandIn gives the managers the logs of an application that has been closed. It reports false if ctx ended first.
-func (app *Application) HandIn(ctx context.Context, managers *rpc.Managers) bool {
+func (app *Application) HandIn(ctx context.Context, managers *rpc.Standbys) bool {
 	for since := time.Now(); len(app.snapshot()) > 0; {
-		err := managers.Do(ctx, rpc.Forever, func(connection *grpc.ClientConn) error { return app.upload(ctx, connection) })
+		err := managers.Do(ctx, func(connection *grpc.ClientConn) error { return app.upload(ctx, connection) })
 		if err == nil || status.Code(err) == codes.NotFound {
 			break
 		}

@@ -6,9 +6,13 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/storage"
 )
+
+// lookTimeout bounds a question to the archive whose asker has another way.
+const lookTimeout = 5 * time.Second
 
 // Archive is a folder in object storage that keeps applications' files, of which the managers' copies are then a cache.
 type Archive struct {
@@ -53,6 +57,26 @@ func (a *Archive) put(ctx context.Context, name Name, path string) error {
 		return err
 	}
 	return copied.Close()
+}
+
+// Kept reports whether this manager or the archive has an application's file.
+func (s *Store) Kept(ctx context.Context, name Name) bool {
+	if s.has(name, 0) || s.Archive == nil {
+		return s.has(name, 0)
+	}
+	kept, _ := s.Archive.Has(ctx, name) // One that can't be seen counts as missing.
+	return kept
+}
+
+// Has reports whether the file is there.
+func (a *Archive) Has(ctx context.Context, name Name) (bool, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	_, err := a.Storage.Stat(ctx, a.location(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
+	return err == nil, err
 }
 
 // retrieve copies from the archive a file that the managers failed to give. If the archive lacks it too, that failure stands.

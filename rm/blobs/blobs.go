@@ -1,6 +1,6 @@
 // Package blobs keeps bulk on the managers' disks: users' programs by hash, and applications' logs and histories.
 //
-// A file is written once, on the leader, and copied to the other managers. One that a manager lacks is fetched from
+// A file is written once, on one manager, and copied to the others. One that a manager lacks is fetched from
 // the others when it is needed, and so is one that it finds damaged.
 //
 // Each manager bounds its own disk, by a ledger in memory of whose each file is and whether it may go. Every byte is
@@ -60,7 +60,7 @@ func SavedLogs(application, node string) Name {
 	return Name(path.Join(appsDir, application, savedStart+node))
 }
 
-// CopiedLogs names what the node has copied to the leader while the application ran. It is a growing file.
+// CopiedLogs names what the node has copied to a manager while the application ran. It is a growing file.
 func CopiedLogs(application, node string) Name {
 	return Name(path.Join(appsDir, application, copiedStart+node))
 }

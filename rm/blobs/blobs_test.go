@@ -109,7 +109,7 @@ func (directPeer) Pull(context.Context, *pb.PeerFile, ...grpc.CallOption) (*pb.E
 func TestAFormerLeaderOffersAgainWhatNobodyTook(t *testing.T) {
 	leader := directPeer{store: alone(t)}
 	former := must.Get(Open(t.TempDir(), func() []pb.PeersClient { return []pb.PeersClient{leader} }))
-	must.Get(former.Append(CopiedLogs("a", "dead"), 0, []byte("old")))
+	must.Get(former.Append(History("a", 1), 0, []byte("old")))
 	for round := range 2 {
 		if former.CatchUp(t.Context(), leader, Wanted{Applications: map[string]bool{"a": true}}) == nil {
 			t.Fatalf("round %d offered nothing", round)
@@ -119,14 +119,13 @@ func TestAFormerLeaderOffersAgainWhatNobodyTook(t *testing.T) {
 
 func TestAFormerLeaderSealsOnlyWhatTheNewOneLacks(t *testing.T) {
 	former, leader := alone(t), alone(t)
-	stranded, resent, handedIn := CopiedLogs("a", "dead"), History("a", 1), CopiedLogs("a", "done")
-	for _, name := range []Name{stranded, resent, handedIn} {
+	stranded, resent, copied := History("a", 1), History("a", 2), CopiedLogs("a", "n")
+	for _, name := range []Name{stranded, resent, copied} {
 		must.Get(former.Append(name, 0, []byte("old")))
 	}
 	must.Get(leader.Append(resent, 0, []byte("newer")))
-	err := errors.Join(write(leader, Logs("a", "done"), "all"), write(former, Logs("a", "done"), "all"),
-		former.CatchUp(t.Context(), directPeer{store: leader}, Wanted{Applications: map[string]bool{"a": true}}))
-	if left := former.inventory(); err != nil || len(left) != 2 || !former.Touch(stranded) {
+	err := former.CatchUp(t.Context(), directPeer{store: leader}, Wanted{Applications: map[string]bool{"a": true}})
+	if left := former.inventory(); err != nil || len(left) != 2 || !former.Touch(stranded) || !former.IsGrowing(copied) {
 		t.Errorf("got %v, %v", left, err)
 	}
 }

@@ -25,10 +25,15 @@ func (s *Store) Append(name Name, offset int64, data []byte) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	if err := os.MkdirAll(filepath.Dir(s.path(name)), 0o700); err != nil {
-		return 0, s.explain(err)
+	open := func() (*os.File, error) {
+		return os.OpenFile(s.path(name+growingSuffix), os.O_CREATE|os.O_WRONLY, 0o600)
 	}
-	file, err := os.OpenFile(s.path(name+growingSuffix), os.O_CREATE|os.O_WRONLY, 0o600)
+	file, err := open()
+	if errors.Is(err, fs.ErrNotExist) {
+		if err = os.MkdirAll(filepath.Dir(s.path(name)), 0o700); err == nil {
+			file, err = open()
+		}
+	}
 	if err != nil {
 		return 0, s.explain(err)
 	}
@@ -72,23 +77,6 @@ func (s *Store) move(from, to Name) error {
 	defer s.note(from, to)
 	_ = unix.Removexattr(s.path(from), sumAttribute) // Most have none.
 	return os.Rename(s.path(from), s.path(to))
-}
-
-// Publish copies a growing file, as it stands, to the other managers. Appends may go on.
-func (s *Store) Publish(ctx context.Context, name Name) error {
-	file, err := os.Open(s.path(name + growingSuffix))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = file.Close() }()
-	err = s.Write(name, func(to io.Writer) error {
-		_, err := io.Copy(to, file)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return s.Spread(ctx, name)
 }
 
 // Rewrite replaces a growing file with what fill makes of it, which is no larger. There must be no append meanwhile.

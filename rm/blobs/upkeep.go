@@ -63,7 +63,7 @@ func (s *Store) worthCopying(name Name, size int64, wanted Wanted) bool {
 }
 
 // CatchUp fetches the wanted files that the leader has and this manager missed, as far as there is room.
-// Then it seals the files that grew here while it led, and that nobody is sending to the leader again.
+// Then it seals the event logs that grew here while it led, and that nobody is sending to the leader again.
 func (s *Store) CatchUp(ctx context.Context, leader pb.PeersClient, wanted Wanted) error {
 	stream, err := leader.Inventory(ctx, &pb.Empty{})
 	if err != nil {
@@ -72,7 +72,7 @@ func (s *Store) CatchUp(ctx context.Context, leader pb.PeersClient, wanted Wante
 	superseded := map[Name]bool{}
 	var missed error
 	err = rpc.Each(stream.Recv, func(file *pb.PeerFile) error {
-		superseded[Name(strings.Replace(strings.TrimSuffix(file.Path, growingSuffix), "/"+logsStart, "/"+copiedStart, 1))] = true
+		superseded[Name(strings.TrimSuffix(file.Path, growingSuffix))] = true
 		name, err := ParseName(file.Path)
 		if err != nil || !s.worthCopying(name, file.Size, wanted) {
 			return err
@@ -86,7 +86,7 @@ func (s *Store) CatchUp(ctx context.Context, leader pb.PeersClient, wanted Wante
 	})
 	for _, file := range s.inventory() {
 		switch name, growing := strings.CutSuffix(string(file.name), growingSuffix); {
-		case !growing || err != nil || !wanted.has(file.name):
+		case !growing || !file.name.is(historyStart) || err != nil || !wanted.has(file.name):
 		case superseded[Name(name)]:
 			s.Abandon(Name(name))
 		default:

@@ -23,7 +23,7 @@ type Effects struct {
 	// Changed has the ids of the applications whose watchers should look again. It may repeat one.
 	Changed []string
 
-	// EndedAttempts add no more to their event logs, and LostNodes no more to the copies of their logs.
+	// EndedAttempts add no more to their event logs, and LostNodes have just been given up.
 	EndedAttempts []Attempt
 	LostNodes     []string
 	SaveLogs      []SaveLogs

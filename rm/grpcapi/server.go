@@ -6,6 +6,7 @@ import (
 	"context"
 	"crypto/tls"
 	"net"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc"
@@ -56,15 +57,20 @@ func Serve(ctx context.Context, m *api.Manager, listener net.Listener, config Co
 	pb.RegisterBlobsServer(server, files{Files: api.Files{Manager: m}, Service: m.Logs})
 	pb.RegisterQueuesServer(server, queues{Queues: api.Queues{Manager: m}})
 	pb.RegisterMonitoringServer(server, monitoring{Applications: api.Applications{Manager: m}, Users: m.Users, trusted: config.TrustedPages})
-	pb.RegisterPeersServer(server, blobs.PeerService{Store: m.Blobs})
+	pb.RegisterPeersServer(server, peers{blobs.PeerService{Store: m.Blobs}, m.Logs})
 	context.AfterFunc(ctx, server.Stop)
 	return server.Serve(listener)
 }
 
-// admit lets a call go on if this manager leads, or soon does. A standby serves only its fellows, and those who have a ticket.
+var logCalls = []string{pb.Blobs_CopyLogs_FullMethodName, pb.Blobs_PutLogs_FullMethodName}
+
+// admit lets a call go on if this manager leads, or soon does. A standby serves only its fellows, those who have a ticket, and nodes' logs.
 func admit(ctx context.Context, m *api.Manager) error {
+	method, _ := grpc.Method(ctx)
 	switch id, _ := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT, pb.Identity_KIND_MANAGER, pb.Identity_KIND_BLOB); {
 	case id.GetKind() == pb.Identity_KIND_MANAGER || id.GetKind() == pb.Identity_KIND_BLOB:
+		return nil
+	case slices.Contains(logCalls, method):
 		return nil
 	case id.GetSerial() != "" && id.Serial != m.Store.Cluster():
 		// Another cluster with the same keys would tell an app master that its application is gone. It must look further instead.

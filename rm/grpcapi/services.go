@@ -10,6 +10,7 @@ import (
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/api"
+	"github.com/bobbin/bobbin/rm/blobs"
 	"github.com/bobbin/bobbin/rm/identity"
 	"github.com/bobbin/bobbin/rm/logs"
 )
@@ -159,6 +160,11 @@ func (s files) PutLogs(stream grpc.ClientStreamingServer[pb.LogUpload, pb.Empty]
 		return err
 	}
 	return stream.SendAndClose(&pb.Empty{})
+}
+
+type peers struct {
+	blobs.PeerService
+	*logs.Service
 }
 
 type queues struct {

@@ -10,9 +10,9 @@ import (
 	"github.com/bobbin/bobbin/test/must"
 )
 
-func TestCopyingLogsCostsTheLeaderNoMoreWithMoreNodes(t *testing.T) {
+func TestCopyingLogsCostsTheManagersNoMoreWithMoreNodes(t *testing.T) {
 	for _, nodes := range []int64{1, 10, 999, 1000, 10_000, 50_000} {
-		allowed := logAllowance(int(nodes))
+		allowed := logAllowance(nodes)
 		if calls := nodes * 1000 / allowed.PauseMs; calls > copyCallsASecond || calls*allowed.Bytes > int64(copyBytesASecond) || allowed.Bytes < 128<<10 {
 			t.Errorf("%d nodes are allowed %v", nodes, allowed)
 		}
@@ -24,12 +24,12 @@ func TestALogCopyKeepsToItsRoomAndSurvivesATornEnd(t *testing.T) {
 	store, name := must.Get(blobs.Open(t.TempDir(), nil)), blobs.CopiedLogs("a", "n")
 	first := must.Get(logbundle.Append(nil, &pb.LogChunk{Container: "quiet", Data: []byte("hush\n")}))
 	must.Get(store.Append(name, 0, append(first, first[:len(first)-2]...)))
-	var copies logCopies
+	held := &heldCopy{application: "a", node: "n"}
 	var line string
 	for offset := 0; offset < room; offset += len(line) {
 		line = rand.Text() + "\n"
 		bundle := must.Get(logbundle.Append(nil, &pb.LogChunk{Container: "noisy", Offset: int64(offset), Data: []byte(line)}))
-		if err := copies.add(store, "n", &pb.LogCopy{Application: "a", Bundle: bundle}, room); err != nil {
+		if err := held.add(store, bundle, room); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -19,18 +19,29 @@ func (s *Service) HandIn(ctx context.Context, receive func() (*pb.LogUpload, err
 	if err != nil {
 		return err
 	}
-	node, copies, hosting, err := s.hosting(ctx, first.Application)
+	node, err := s.handingIn(ctx, first.Application)
 	if err != nil {
 		return err
-	} else if !hosting.Of[0].Over {
-		return status.Errorf(codes.NotFound, "the logs of %.80q are not wanted", first.Application)
 	}
 	if err = s.take(ctx, blobs.Logs(first.Application, node), receive); err == nil {
-		copies.drop(s.Blobs, first.Application, node)
+		s.dropCopy(first.Application, node)
 	} else if errors.Is(err, errNoOutput) {
 		return nil
 	}
 	return err
+}
+
+// handingIn returns the calling node, if the application's logs are wanted.
+func (s *Service) handingIn(ctx context.Context, application string) (string, error) {
+	id, err := rpc.Caller(ctx, pb.Identity_KIND_NODE)
+	if err != nil {
+		return "", err
+	}
+	hosting, err := s.hosting(ctx, id, application)
+	if err == nil && len(hosting.Over) == 0 {
+		err = status.Errorf(codes.NotFound, "the logs of %.80q are not wanted", application)
+	}
+	return id.Node, err
 }
 
 var errNoOutput = errors.New("the logs are empty")

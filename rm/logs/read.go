@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"maps"
 	"slices"
 	"time"
 
@@ -103,6 +104,9 @@ func (r reader) search(ctx context.Context, w *leader.Watcher, found cluster.Log
 		// A node that was gone before this leader began is known only by what it left.
 		if (turn == nil || last) && !r.request.MastersOnly {
 			found.Names = append(found.Names, r.Blobs.LoggedNodes(ctx, r.request.Application)...)
+			if found.Missed.Len() > 0 {
+				found.Names = append(found.Names, slices.Sorted(maps.Keys(r.copiesElsewhere(ctx, r.request.Application, "")))...)
+			}
 		}
 		for _, name := range found.Names {
 			if !begun[name] {
@@ -220,7 +224,8 @@ func (r reader) readStored(ctx context.Context, node string, unreadable error, s
 	id, copied, whole := r.request.Application, false, false
 	var index logbundle.Index
 	for _, name := range []blobs.Name{blobs.Logs(id, node), blobs.CopiedLogs(id, node), blobs.SavedLogs(id, node)} {
-		file, err := r.Blobs.ReadGrowing(ctx, name)
+		parts, err := r.Blobs.ReadParts(ctx, name)
+		defer parts.Close()
 		if loss := r.Blobs.Loss(name); loss != "" {
 			r.tally.add(logGap{node: node, notice: "the logs on " + node + " were " + loss})
 		}
@@ -229,8 +234,10 @@ func (r reader) readStored(ctx context.Context, node string, unreadable error, s
 		} else if err != nil {
 			return err
 		}
-		defer func() { _ = file.Close() }()
-		if index.Add(file); name != blobs.CopiedLogs(id, node) {
+		for _, file := range parts.Files {
+			index.Add(file)
+		}
+		if name != blobs.CopiedLogs(id, node) {
 			whole = true
 			break
 		}

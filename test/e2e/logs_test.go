@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"go.yaml.in/yaml/v3"
 
@@ -78,31 +77,45 @@ func TestADrainedNodesLogsOutliveItWhileTheApplicationRuns(t *testing.T) {
 // awaitLastWordsCopied returns the pattern of the managers' sealed copies of node-1's logs.
 func awaitLastWordsCopied(t *testing.T, c *cluster.Cluster, id string) string {
 	t.Helper()
-	copies := filepath.Join(c.State, "rm-*", "blobs", "*", "applications", id, "copied-node-1")
-	cluster.Eventually(t, "the last words are copied", func() bool {
-		bundle, _ := os.ReadFile(awaitFiles(t, 1, copies+"?*")[0]) // A line that short isn't compressed.
-		return strings.Contains(string(bundle), "last words")
-	})
-	return copies
+	cluster.Eventually(t, "the last words are copied", func() bool { return len(holders(c, id)) > 0 })
+	return filepath.Join(c.State, "rm-*", "blobs", "*", "applications", id, "copied-node-1")
 }
 
-func TestALeaderThatWasFrozenWithANodeHandsOverItsLogs(t *testing.T) {
+// holders returns the managers on which a copy of node-1's logs is growing that has its last words.
+func holders(c *cluster.Cluster, id string) (managers []string) {
+	for _, manager := range []string{"rm-1", "rm-2", "rm-3"} {
+		// A line that short isn't compressed.
+		if bundle, _ := os.ReadFile(filepath.Join(c.State, manager, "blobs", "v1", "applications", id, "copied-node-1+growing")); strings.Contains(string(bundle), "last words") {
+			managers = append(managers, manager)
+		}
+	}
+	return managers
+}
+
+func TestAQuietNodesLogsOutliveTheirStandbyAndThenTheNodeWithTheLeader(t *testing.T) {
 	t.Parallel()
 	c := cluster.Start(t, "--managers", "3", "--nodes", "1", "--set", "rm.nodeTimeout=3s")
-	// The round of upkeep that follows a manager's start would hand them over too.
-	firstRoundOver := time.After(6 * time.Second)
 	id := c.Go("run", "--", "sh", "-c", "echo last words; sleep 600").ApplicationID()
 	awaitLastWordsCopied(t, c, id)
 	var before, after struct{ Leader string }
 	c.JSON(&before, "admin", "status")
-	<-firstRoundOver
+	first := holders(c, id)[0]
+	if first == before.Leader {
+		t.Fatal("the leader took the copy")
+	}
+	c.Signal(first, syscall.SIGSTOP)
+	t.Cleanup(func() { c.Signal(first, syscall.SIGCONT) })
+	must.Succeed(t, os.RemoveAll(filepath.Join(c.State, first, "blobs", "v1", "applications")))
+	cluster.Eventually(t, "another manager has the copy", func() bool { return len(holders(c, id)) == 1 })
+	c.Signal(first, syscall.SIGCONT)
+	c.JSON(&before, "admin", "status")
 	for _, daemon := range []string{before.Leader, "agent-1"} {
 		c.Signal(daemon, syscall.SIGSTOP)
 		t.Cleanup(func() { c.Signal(daemon, syscall.SIGCONT) })
 	}
 	cluster.Eventually(t, "another leads, and has lost the node", func() bool { return strings.Contains(c.Run("admin", "node", "list").Stdout, "LOST") })
 	c.Signal(before.Leader, syscall.SIGCONT)
-	cluster.Eventually(t, "the logs are handed over", func() bool { return strings.Contains(c.Run("app", "logs", id).Stdout, "last words") })
+	cluster.Eventually(t, "the logs are read", func() bool { return strings.Contains(c.Run("app", "logs", id).Stdout, "last words") })
 	if c.JSON(&after, "admin", "status"); after == before {
 		t.Fatalf("%s still leads", after.Leader)
 	}

@@ -21,17 +21,25 @@ import (
 	"github.com/bobbin/bobbin/test/must"
 )
 
-// What the leader allows in a cluster of 1,000 nodes or more.
+// What the managers allow in a cluster of 1,000 nodes or more.
 const copiesASecond, copyBytes = 1000, 128 << 10
 
-// copyLogs returns what has the nodes send all the output that the leader allows them, for as long as asks are timed.
+// copyLogs returns what has the nodes send all the output that they may, for as long as asks are timed.
+// As agents do, each sends to one standby, or to the leader if it is alone.
 func copyLogs(b *testing.B, c *load.Cluster) func() error {
 	b.Helper()
 	var secrets pb.Authority
 	must.Succeed(b, auth.Load(filepath.Join(c.State, "rm-1", "authority.json"), &secrets))
-	connection, err := rpc.Dial(c.Admin.Profile.Managers[0], c.Trust.ClientTLS(auth.ManagerServer), nil)
-	must.Succeed(b, err)
-	b.Cleanup(func() { _ = connection.Close() })
+	var takers []pb.BlobsClient
+	status := c.Status()
+	for _, manager := range status.Managers {
+		if manager.Name != status.Leader || len(status.Managers) == 1 {
+			connection, err := rpc.Dial(manager.Address, c.Trust.ClientTLS(auth.ManagerServer), nil)
+			must.Succeed(b, err)
+			b.Cleanup(func() { _ = connection.Close() })
+			takers = append(takers, pb.NewBlobsClient(connection))
+		}
+	}
 	chunk := &pb.LogChunk{Container: "container"}
 	for random := rand.New(rand.NewPCG(1, 1)); len(chunk.Data) < copyBytes; {
 		chunk.Data = fmt.Appendf(chunk.Data, "INFO Executor: Finished task %d.0. %d bytes result sent to driver\n", random.IntN(5000), random.IntN(1<<20))
@@ -48,8 +56,9 @@ func copyLogs(b *testing.B, c *load.Cluster) func() error {
 		must.Succeed(b, err)
 		request := &pb.LogCopies{Copies: []*pb.LogCopy{{Application: container.Application.String(), Bundle: bundle, Cap: 1 << 30}}}
 		token := rpc.FixedToken(keys.Sign(&pb.Identity{Kind: pb.Identity_KIND_NODE, Node: node.Name, IssuedMs: time.Now().UnixMilli()}).String())
+		taker := takers[n%len(takers)]
 		calls = append(calls, func() error {
-			_, err := pb.NewBlobsClient(connection).CopyLogs(b.Context(), request, grpc.PerRPCCredentials(token))
+			_, err := taker.CopyLogs(b.Context(), request, grpc.PerRPCCredentials(token))
 			return err
 		})
 	}
@@ -59,7 +68,7 @@ func copyLogs(b *testing.B, c *load.Cluster) func() error {
 		if err := group.Wait(); err != nil {
 			return err
 		}
-		if stored, _ := filepath.Glob(filepath.Join(c.State, "rm-1", "blobs", "*", "applications", "*", "copied-*")); len(stored) != min(sent, len(calls)) {
+		if stored, _ := filepath.Glob(filepath.Join(c.State, "rm-*", "blobs", "*", "applications", "*", "copied-*+growing")); len(stored) != min(sent, len(calls)) {
 			return fmt.Errorf("%d nodes' copies are stored, after %d calls from %d", len(stored), sent, len(calls))
 		}
 		return nil

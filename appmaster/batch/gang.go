@@ -32,7 +32,7 @@ type gang struct {
 }
 
 func (g *gang) wanted() int {
-	if g.ledger.wanted() == 0 {
+	if g.taskTracker.wanted() == 0 {
 		return 0
 	}
 	return g.width - len(g.members)
@@ -50,7 +50,7 @@ func (g *gang) place(lease *pb.Lease) {
 	})
 	host, _, _ := net.SplitHostPort(leases[0].Endpoint.AgentAddress) // With a bad address, the start fails and says so.
 	port := strconv.Itoa(firstPort + rand.N(portCount))
-	_, attempt := g.ledger.start()
+	_, attempt := g.taskTracker.start()
 	g.ranks = map[string]int{}
 	for rank, member := range leases {
 		g.ranks[member.Grant.Container] = rank
@@ -78,7 +78,7 @@ func (g *gang) exited(exit *pb.Exit) {
 	}
 	if len(g.members) == 0 {
 		g.verdict.NeverStarted = !g.mayHaveRun
-		g.ledger.end(0, g.verdictNode, g.verdict)
+		g.taskTracker.end(0, g.verdictNode, g.verdict)
 		g.ranks, g.verdict, g.mayHaveRun = nil, nil, false
 	}
 }

@@ -31,7 +31,7 @@ func Run(ctx context.Context, credentials *pb.AttemptCredentials, job Job) error
 	defer link.Close()
 	m := newMaster(link, job)
 	if saved := link.Registered.Checkpoint; len(saved) > 0 {
-		if err := m.ledger.restore(saved); err != nil {
+		if err := m.taskTracker.restore(saved); err != nil {
 			return link.Finish(ctx, err)
 		}
 	}
@@ -68,10 +68,10 @@ func Run(ctx context.Context, credentials *pb.AttemptCredentials, job Job) error
 	if stopped.Err() != nil {
 		_ = m.checkpoint(ctx) // The cluster takes no result from an app master that it stops, but the next one reports this.
 	}
-	return link.Finish(ctx, m.ledger.outcome())
+	return link.Finish(ctx, m.taskTracker.outcome())
 }
 
-// placer puts the ledger's tasks in containers: one each, or a gang's worth.
+// placer puts the tracker's tasks in containers: one each, or a gang's worth.
 type placer interface {
 	wanted() int
 	place(*pb.Lease)
@@ -83,16 +83,16 @@ type placer interface {
 type master struct {
 	link *client.Master
 	job  Job
-	// width is how many of the job's tasks one of the ledger's stands for.
+	// width is how many of the job's tasks one of the tracker's stands for.
 	width int
 	// resumable is false in client mode, where an application ends with its only attempt.
 	resumable bool
 	// saving keeps checkpoints in order.
 	saving sync.Mutex
 
-	mu     sync.Mutex
-	ledger *ledger
-	placer placer
+	mu          sync.Mutex
+	taskTracker *taskTracker
+	placer      placer
 	// unrecorded are the launches, by container, that wait for a checkpoint.
 	unrecorded map[string]func()
 	// whenIdle is set once no more tasks are to be started, and is called when none runs.
@@ -107,8 +107,8 @@ func newMaster(link *client.Master, job Job) *master {
 	if job.Shape.Gang {
 		m.placer, m.width = &gang{master: m, members: map[string]*pb.Lease{}}, job.Tasks
 	}
-	m.ledger = newLedger(job.Tasks/m.width, job.Retries)
-	m.ledger.atMostOnce = job.AtMostOnce
+	m.taskTracker = newTaskTracker(job.Tasks/m.width, job.Retries)
+	m.taskTracker.atMostOnce = job.AtMostOnce
 	return m
 }
 
@@ -157,7 +157,7 @@ func (m *master) handle(events *pb.MasterEvents) bool {
 	if m.whenIdle != nil && m.placer.running() == 0 {
 		m.whenIdle()
 	}
-	return m.ledger.finished()
+	return m.taskTracker.finished()
 }
 
 func label(task int) string { return "task " + strconv.Itoa(task) }
@@ -182,7 +182,7 @@ func (m *master) progress() *pb.Progress {
 	defer m.mu.Unlock()
 	bar := &pb.Progress_Bar{
 		Label: "tasks", Total: int64(m.job.Tasks), Running: int64(m.placer.running()),
-		Done: int64(m.width * m.ledger.Succeeded), Failed: int64(m.width * m.ledger.Failed),
+		Done: int64(m.width * m.taskTracker.Succeeded), Failed: int64(m.width * m.taskTracker.Failed),
 	}
 	return &pb.Progress{Fraction: float32(bar.Done+bar.Failed) / float32(bar.Total), Bars: []*pb.Progress_Bar{bar}}
 }
@@ -209,12 +209,12 @@ func (m *master) publish(ctx context.Context, changed <-chan struct{}) {
 	}
 }
 
-// checkpoint saves the ledger, and then starts the launches that waited for that.
+// checkpoint saves the tracker, and then starts the launches that waited for that.
 func (m *master) checkpoint(ctx context.Context) error {
 	m.saving.Lock()
 	defer m.saving.Unlock()
 	m.mu.Lock()
-	saved, err := m.ledger.save()
+	saved, err := m.taskTracker.save()
 	recorded := slices.Collect(maps.Keys(m.unrecorded))
 	m.mu.Unlock()
 	if err == nil {
@@ -245,11 +245,11 @@ type placement struct {
 	node string
 }
 
-func (s *singles) wanted() int  { return s.ledger.wanted() }
+func (s *singles) wanted() int  { return s.taskTracker.wanted() }
 func (s *singles) running() int { return len(s.started) }
 
 func (s *singles) place(lease *pb.Lease) {
-	task, attempt := s.ledger.start()
+	task, attempt := s.taskTracker.start()
 	s.started[lease.Grant.Container] = placement{task, lease.Endpoint.Node}
 	s.launch(lease, task, attempt)
 }
@@ -258,6 +258,6 @@ func (s *singles) exited(exit *pb.Exit) {
 	if placed, ok := s.started[exit.Container]; ok {
 		delete(s.started, exit.Container)
 		exit.Label = label(placed.task)
-		s.ledger.end(placed.task, placed.node, exit)
+		s.taskTracker.end(placed.task, placed.node, exit)
 	}
 }

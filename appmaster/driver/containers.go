@@ -61,13 +61,13 @@ func (d *Driver) granted(lease *pb.Lease) {
 	}
 	r := &remote{id: id, container: container, node: node, outbox: mailbox.New[pb.ExecutorOrders]()}
 	d.executors[id], d.containers[container] = r, r
-	patience := startTimeouts * min(settings.NetworkTimeout.Get(d.config.Settings), dag.Never/startTimeouts)
-	r.overdue = time.AfterFunc(patience, func() {
+	timeout := startTimeouts * min(settings.NetworkTimeout.Get(d.config.Settings), dag.Never/startTimeouts)
+	r.overdue = time.AfterFunc(timeout, func() {
 		d.do(func() {
 			if r.hello == nil && d.executors[id] == r {
 				d.config.Cluster.Release(container)
 				d.exited(r, &pb.Exit{Cause: pb.Exit_CAUSE_OVER_TIME, Message: fmt.Sprintf(
-					"it did not join within %v; main must call appmaster.Main at once, and large files may need a longer %s", patience, settings.NetworkTimeout.Name)})
+					"it did not join within %v; main must call appmaster.Main at once, and large files may need a longer %s", timeout, settings.NetworkTimeout.Name)})
 			}
 		})
 	})

@@ -110,7 +110,7 @@ func New(config Config) (*Driver, error) {
 	}
 	d := &Driver{
 		config: config, began: config.Clock(), keys: auth.NewKeyring(auth.NewKey(1)), peerToken: rand.Text(),
-		shuffles:  blocks.NewClient(blocks.ClientConfig{TLS: trust.ClientTLS(""), Patience: config.Settings.FetchPatience()}),
+		shuffles:  blocks.NewClient(blocks.ClientConfig{TLS: trust.ClientTLS(""), RetryFor: config.Settings.FetchRetryTime()}),
 		spool:     &spool{dir: config.Scratch},
 		scheduler: dag.New(config.Settings), alarmAt: dag.Never,
 		jobs: map[dag.JobID]*job{}, stages: map[int32]*stage{}, attempts: map[dag.AttemptID]*attempt{},

@@ -73,7 +73,7 @@ func (l *eventLog) addBelow(limit int64, at time.Duration, event *pb.Event) {
 	}
 }
 
-// store sends what the cluster lacks. A job goes on without its history, so a failure is only mentioned, once.
+// store sends what the cluster lacks. A job goes on without its event log, so a failure is only mentioned, once.
 func (l *eventLog) store(ctx context.Context) {
 	l.storing.Lock()
 	defer l.storing.Unlock()

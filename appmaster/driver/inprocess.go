@@ -83,7 +83,7 @@ func (l *Local) History() (*eventlog.History, error) {
 	l.cluster.mu.Lock()
 	defer l.cluster.mu.Unlock()
 	history := new(eventlog.History)
-	_, err := history.Write(l.cluster.history)
+	_, err := history.Write(l.cluster.events)
 	return history, err
 }
 
@@ -97,7 +97,7 @@ type localCluster struct {
 	mu      sync.Mutex
 	granted int
 	stop    map[string]func()
-	history []byte
+	events  []byte
 }
 
 func (c *localCluster) Ask(count int, _ []string) {
@@ -146,8 +146,8 @@ func (c *localCluster) Release(container string) {
 func (c *localCluster) AppendHistory(_ context.Context, _ int64, data []byte) (int64, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.history = append(c.history, data...)
-	return int64(len(c.history)), nil
+	c.events = append(c.events, data...)
+	return int64(len(c.events)), nil
 }
 
 // There is one node, one attempt and no operator, and what the user would be told is in the History.

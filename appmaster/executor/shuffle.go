@@ -20,32 +20,32 @@ const (
 	writeBuffers = 32 << 20
 	readBuffers  = 96 << 20
 	// An executor that has gone doesn't come back, as a shuffle service does.
-	executorPatience = 200 * time.Millisecond
+	executorRetryTime = 200 * time.Millisecond
 )
 
 // shuffle writes and reads map output. In a block, each frame follows its rows and its length, as varints.
 type shuffle struct {
-	executor         *executor
-	store            *blocks.Store
-	patient, hurried *blocks.Client
-	writeBuffer      int
+	executor                  *executor
+	store                     *blocks.Store
+	longRetries, shortRetries *blocks.Client
+	writeBuffer               int
 }
 
 func newShuffle(e *executor, store *blocks.Store) *shuffle {
 	slots := e.values.Slots()
 	config := blocks.ClientConfig{
 		TLS: e.trust.ClientTLS(""), Local: store, MaxInFlight: min(readBuffers/slots, readBuffers/2),
-		Patience: e.values.FetchPatience(), Timeout: settings.NetworkTimeout.Get(e.values),
+		RetryFor: e.values.FetchRetryTime(), Timeout: settings.NetworkTimeout.Get(e.values),
 	}
-	s := &shuffle{executor: e, store: store, patient: blocks.NewClient(config), writeBuffer: max(writeBuffers/max(slots, 2), 1<<20)}
-	config.Patience = min(config.Patience, executorPatience)
-	s.hurried = blocks.NewClient(config)
+	s := &shuffle{executor: e, store: store, longRetries: blocks.NewClient(config), writeBuffer: max(writeBuffers/max(slots, 2), 1<<20)}
+	config.RetryFor = min(config.RetryFor, executorRetryTime)
+	s.shortRetries = blocks.NewClient(config)
 	return s
 }
 
 func (s *shuffle) close() {
-	s.patient.Close()
-	s.hurried.Close()
+	s.longRetries.Close()
+	s.shortRetries.Close()
 }
 
 func (s *shuffle) name(stage int32) blocks.Shuffle {
@@ -72,12 +72,12 @@ type mapOutputs struct {
 func (s *shuffle) resolve(all []*pb.MapOutputs) []*mapOutputs {
 	var resolved []*mapOutputs
 	for _, outputs := range all {
-		m := &mapOutputs{MapOutputs: outputs, client: s.patient, starts: make([]int32, 1, len(outputs.Server)+1)}
+		m := &mapOutputs{MapOutputs: outputs, client: s.longRetries, starts: make([]int32, 1, len(outputs.Server)+1)}
 		var sources []*blocks.Source
 		for _, server := range outputs.Servers {
 			sources = append(sources, s.source(server))
 			if server.Executor != 0 {
-				m.client = s.hurried
+				m.client = s.shortRetries
 			}
 		}
 		for i, server := range outputs.Server {
@@ -97,9 +97,9 @@ func (s *shuffle) copyOutput(ctx context.Context, order *pb.MoveOrder) error {
 	if input.Source.Local {
 		return nil // Every executor on a node serves the same files.
 	}
-	client := s.patient
+	client := s.longRetries
 	if order.Server.Executor != 0 {
-		client = s.hurried
+		client = s.shortRetries
 	}
 	return client.Copy(ctx, s.name(order.Stage), input, s.store)
 }

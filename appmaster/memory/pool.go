@@ -124,7 +124,7 @@ func (p *Pool) reclaim(bytes int64) bool {
 // wait reports whether anything changed. It gives up, since the task that holds the memory may in turn be waiting for
 // this one: for it to deliver its rows first, say.
 func (p *Pool) wait(ctx context.Context) bool {
-	const patience = 5 * time.Second
+	const timeout = 5 * time.Second
 	if p.changed == nil {
 		p.changed = make(chan struct{})
 	}
@@ -135,7 +135,7 @@ func (p *Pool) wait(ctx context.Context) bool {
 	case <-changed:
 		return true
 	case <-ctx.Done():
-	case <-time.After(patience):
+	case <-time.After(timeout):
 	}
 	return false
 }

@@ -150,8 +150,8 @@ func (v Values) checkAllocation() error {
 	return nil
 }
 
-// FetchPatience is how long a shuffle service that doesn't answer is tried again.
-func (v Values) FetchPatience() time.Duration {
+// FetchRetryTime is how long a shuffle service that doesn't answer is tried again.
+func (v Values) FetchRetryTime() time.Duration {
 	retries := int64(FetchRetries.Get(v))
 	return time.Duration(retries * min(int64(FetchRetryWait.Get(v)), int64(Never)/max(retries, 1)))
 }

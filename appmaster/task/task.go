@@ -1,4 +1,5 @@
 // Package task is the contract between the runtime, which knows tasks, and the engine, which knows DataFrames.
+// Rows pass between them as frames: encoded batches, which only the engine can read.
 //
 // On the driver, the engine cuts a plan into [Stage] values and hands the last one to a [Runner]. On each executor
 // its [Program] turns a stage's fragment into a [Prepared], which then runs once for each task attempt, with an [Env].
@@ -122,7 +123,7 @@ type Sizes struct {
 	ByMap func(partition int) []int64
 }
 
-// Dataset names a cached frame.
+// Dataset names a cached DataFrame.
 type Dataset int32
 
 // Block is one partition of a Dataset.

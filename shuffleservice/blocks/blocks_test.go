@@ -185,7 +185,7 @@ func TestAFileCutShortDuringAFetchLosesOnlyThatOutput(t *testing.T) {
 }
 
 func TestFetchOutlivesARestartButNotARefusal(t *testing.T) {
-	n := newNode(t, ClientConfig{MaxInFlight: 1, Patience: time.Hour})
+	n := newNode(t, ClientConfig{MaxInFlight: 1, RetryFor: time.Hour})
 	data := noise(0, 200_000)
 	input := n.write(first, 0, data[:10], data[10:])
 	var got []byte
@@ -205,9 +205,9 @@ func TestFetchOutlivesARestartButNotARefusal(t *testing.T) {
 }
 
 func TestADialThatTimesOutIsTriedAgain(t *testing.T) {
-	n := newNode(t, ClientConfig{Timeout: time.Nanosecond, Patience: 50 * time.Millisecond})
+	n := newNode(t, ClientConfig{Timeout: time.Nanosecond, RetryFor: 50 * time.Millisecond})
 	input, began := n.write(first, 0, []byte("data")), time.Now()
-	if _, err := n.read(t.Context(), 0, 1, input); !strings.Contains(fmt.Sprint(err), "dial") || time.Since(began) < n.client.config.Patience {
+	if _, err := n.read(t.Context(), 0, 1, input); !strings.Contains(fmt.Sprint(err), "dial") || time.Since(began) < n.client.config.RetryFor {
 		t.Errorf("it gave up after %v: %v", time.Since(began), err)
 	}
 }

@@ -34,9 +34,9 @@ type ClientConfig struct {
 	Local *Store
 	// MaxInFlight is about how many bytes one Fetch reads ahead: spark.reducer.maxSizeInFlight. 0 means 48 MiB.
 	MaxInFlight int
-	// Patience is how long a source that refuses, drops or is slow to take connections is tried again, as when it restarts:
+	// RetryFor is how long a source that refuses, drops or is slow to take connections is tried again, as when it restarts:
 	// spark.shuffle.io.maxRetries times spark.shuffle.io.retryWait. 0 means no second try.
-	Patience time.Duration
+	RetryFor time.Duration
 	// Timeout is how long one request may take: spark.network.timeout. 0 means 2 minutes.
 	Timeout time.Duration
 }
@@ -107,7 +107,7 @@ func (c *Client) Remove(ctx context.Context, source *Source, shuffles ...Shuffle
 	return nil
 }
 
-// call sends a request until it is answered or patience runs out.
+// call sends a request until it is answered or has failed for RetryFor.
 func (c *Client) call(ctx context.Context, source *Source, request, window []byte) (data, done []byte, err error) {
 	to := endpoint{source.Address, source.ServerName}
 	var firstFailure time.Time
@@ -119,7 +119,7 @@ func (c *Client) call(ctx context.Context, source *Source, request, window []byt
 		if firstFailure.IsZero() {
 			firstFailure = time.Now()
 		}
-		if time.Since(firstFailure) >= c.config.Patience {
+		if time.Since(firstFailure) >= c.config.RetryFor {
 			return nil, nil, err
 		}
 		if !pause.For(ctx, wait) {

@@ -132,7 +132,7 @@ func (s *Server) AnalyzePlan(ctx context.Context, request *spark.AnalyzePlanRequ
 	}
 	response, err := unary(ctx, s, request, native, service.AnalyzePlan)
 	if err == nil && s.bindNames {
-		s.frames.note(request, request.GetSchema().GetPlan().GetRoot())
+		s.dataFrames.note(request, request.GetSchema().GetPlan().GetRoot())
 	}
 	return response, err
 }
@@ -234,8 +234,8 @@ func (s *Server) executeOnSpark(
 	to service, ctx context.Context, request *spark.ExecutePlanRequest, _ ...grpc.CallOption,
 ) (grpc.ServerStreamingClient[spark.ExecutePlanResponse], error) {
 	if next, _ := stepFor(request); next != nil {
-		for _, pin := range s.frames.pinsBefore(next, true) {
-			_ = pin.replay(s.life, to) // Its frame fails if it is used again.
+		for _, pin := range s.dataFrames.pinsBefore(next, true) {
+			_ = pin.replay(s.life, to) // Its DataFrame fails if it is used again.
 		}
 	}
 	return to.ExecutePlan(ctx, request)

@@ -33,7 +33,7 @@ const serverIDField = "server_session_id"
 // adapter makes each request fit for Spark on its way there.
 type adapter struct {
 	Spark
-	frames *frames
+	dataFrames *dataFrames
 }
 
 func (a adapter) adapt(message any) (caller, error) {
@@ -42,7 +42,7 @@ func (a adapter) adapt(message any) (caller, error) {
 	if field := fields.Descriptor().Fields().ByName(serverIDField); field != nil {
 		fields.Clear(field)
 	}
-	return a.frames.substitute(request)
+	return a.dataFrames.substitute(request)
 }
 
 func (a adapter) Invoke(ctx context.Context, method string, message, reply any, options ...grpc.CallOption) error {

@@ -42,12 +42,12 @@ type Config struct {
 // Server is the Connect service. The caller must call Close.
 type Server struct {
 	spark.UnimplementedSparkConnectServiceServer
-	config    Config
-	native    *connect.Server
-	frames    *frames
-	bindNames bool
-	life      context.Context // A handover outlasts the call that needed it, whose connection may break.
-	end       context.CancelFunc
+	config     Config
+	native     *connect.Server
+	dataFrames *dataFrames
+	bindNames  bool
+	life       context.Context // A handover outlasts the call that needed it, whose connection may break.
+	end        context.CancelFunc
 
 	// changing is read-locked by each native call that may change what a handover carries, and locked by a handover.
 	changing sync.RWMutex
@@ -64,7 +64,7 @@ type Server struct {
 
 // NewServer returns a service that begins as connect.NewServer's.
 func NewServer(app *session.Application, native connect.Config, config Config) *Server {
-	s := &Server{config: config, frames: newFrames(), bindNames: native.BindNames, sessions: map[string]*client{}, operations: map[string]bool{}}
+	s := &Server{config: config, dataFrames: newDataFrames(), bindNames: native.BindNames, sessions: map[string]*client{}, operations: map[string]bool{}}
 	s.life, s.end = context.WithCancel(context.Background())
 	native.Around = s.around
 	s.native = connect.NewServer(app, native)
@@ -103,7 +103,7 @@ func (s *Server) change(from caller, call func() (*step, error)) error {
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		step.session = from.GetSessionId()
-		for _, each := range append(s.frames.pinsBefore(step, false), *step) {
+		for _, each := range append(s.dataFrames.pinsBefore(step, false), *step) {
 			s.journal.add(each)
 		}
 	}
@@ -208,13 +208,13 @@ func (s *Server) handOver(ctx context.Context, from caller, cause *ast.Unsupport
 	if err != nil {
 		return nil, err
 	}
-	target = adapter{target, s.frames}
+	target = adapter{target, s.dataFrames}
 	if err = replay(ctx, target, own, journal, live); err == nil {
 		err = s.config.Moved(ctx, cause)
 	}
 	if err != nil {
 		target.Stop()
-		s.frames.unpin()
+		s.dataFrames.unpin()
 		return nil, err
 	}
 	return target, nil

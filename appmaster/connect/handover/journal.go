@@ -32,7 +32,7 @@ type step struct {
 	// obstacle is why it can't be replayed.
 	obstacle error
 
-	// These say which frames it may change: by a name that it gives another meaning, or by a path.
+	// These say which DataFrames it may change: by a name that it gives another meaning, or by a path.
 	rebinds, writes string
 	viewOfSQL       bool
 }

@@ -105,7 +105,7 @@ func (g groupRows) seen(e *expr.Expr) *expr.Expr {
 	return typed(expr.OpCase, e.Type, g.only, e, expr.Null(e.Type))
 }
 
-func (g groupRows) Basic(f operator.Func, arg *expr.Expr, _ *operator.Frame) (*expr.Expr, error) {
+func (g groupRows) Basic(f operator.Func, arg *expr.Expr, _ *operator.WindowFrame) (*expr.Expr, error) {
 	withoutNulls, seesNulls := map[operator.Func]operator.Func{operator.First: operator.FirstValue, operator.Last: operator.LastValue}[f]
 	switch {
 	case seesNulls && g.distinct != nil:

@@ -17,7 +17,7 @@ type window struct {
 	scope *scope
 	op    plan.Window // without calls
 	frame *ast.Frame
-	ends  []plan.Order // see operator.Frame.Computed
+	ends  []plan.Order // see operator.WindowFrame.Computed
 	used  bool
 }
 
@@ -65,7 +65,7 @@ func callOverWindow(s *scope, call ast.Call, e *ast.Expr) (function.Value, error
 }
 
 // Basic implements function.Rows.
-func (w *window) Basic(f operator.Func, arg *expr.Expr, frame *operator.Frame) (*expr.Expr, error) {
+func (w *window) Basic(f operator.Func, arg *expr.Expr, frame *operator.WindowFrame) (*expr.Expr, error) {
 	op := w.op
 	if frame == nil {
 		own, err := w.aggregateFrame()

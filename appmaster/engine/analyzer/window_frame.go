@@ -21,11 +21,11 @@ func isOffset(bound int64) bool {
 }
 
 // aggregateFrame returns the window's frame. If that is computed, it sets ends.
-func (w *window) aggregateFrame() (f operator.Frame, err error) {
+func (w *window) aggregateFrame() (f operator.WindowFrame, err error) {
 	if w.frame == nil {
-		return operator.Frame{From: -ast.Unbounded, Range: true}, nil
+		return operator.WindowFrame{From: -ast.Unbounded, Range: true}, nil
 	}
-	f, order := operator.Frame{From: w.frame.From, To: w.frame.To, Range: w.frame.Range}, w.op.Order
+	f, order := operator.WindowFrame{From: w.frame.From, To: w.frame.To, Range: w.frame.Range}, w.op.Order
 	var offsets [2]*expr.Expr // as SQL writes them, with their signs
 	for i, written := range []*ast.Expr{w.frame.FromValue, w.frame.ToValue} {
 		if written != nil {

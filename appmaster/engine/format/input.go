@@ -14,13 +14,13 @@ import (
 )
 
 func init() {
-	gob.Register(&survey{})
+	gob.Register(&inspection{})
 	gob.Register(&scan{})
 	gob.Register(&write{})
 }
 
-// surveyOnDriver is the most bytes that the driver reads itself, which takes about as long as a round of tasks.
-const surveyOnDriver = 2 << 20
+// inspectOnDriver is the most bytes that the driver reads itself, which takes about as long as a round of tasks.
+const inspectOnDriver = 2 << 20
 
 // Input is the files that a Format inspects.
 type Input struct {
@@ -66,22 +66,22 @@ func Peek[R any](ctx context.Context, in *Input, files []File, look func(*Piece)
 	})
 }
 
-// A Surveyor sums up pieces, as when it infers types. It travels to executors, so it is registered with gob, as are
+// An Inspector sums up pieces, as when it infers types. It travels to executors, so it is registered with gob, as are
 // its findings.
-type Surveyor interface {
-	Survey(piece *Piece) (finding any, err error)
+type Inspector interface {
+	Inspect(piece *Piece) (finding any, err error)
 }
 
-// Survey shows every piece of the input to a surveyor, in tasks unless there is little, and returns the findings.
-func Survey[R any](ctx context.Context, in *Input, name string, surveyor Surveyor) ([]R, error) {
-	if in.Bytes() <= surveyOnDriver {
+// Inspect shows every piece of the input to an inspector, in tasks unless there is little, and returns the findings.
+func Inspect[R any](ctx context.Context, in *Input, name string, inspector Inspector) ([]R, error) {
+	if in.Bytes() <= inspectOnDriver {
 		return Peek(ctx, in, in.Files, func(piece *Piece) (R, error) {
-			finding, err := surveyor.Survey(piece)
+			finding, err := inspector.Inspect(piece)
 			typed, _ := finding.(R)
 			return typed, err
 		})
 	}
-	job := &survey{Work: in.divide(in.cluster, in.Files), Surveyor: surveyor}
+	job := &inspection{Work: in.divide(in.cluster, in.Files), Inspector: inspector}
 	results, err := in.cluster.Run(ctx, name, job, len(job.Work.Tasks))
 	if err != nil {
 		return nil, err
@@ -100,15 +100,15 @@ func Survey[R any](ctx context.Context, in *Input, name string, surveyor Surveyo
 	return findings, nil
 }
 
-type survey struct {
-	Work     work
-	Surveyor Surveyor
+type inspection struct {
+	Work      work
+	Inspector Inspector
 }
 
-func (s *survey) RunTask(ctx context.Context, env *task.Env) ([]byte, error) {
+func (s *inspection) RunTask(ctx context.Context, env *task.Env) ([]byte, error) {
 	var findings []any
 	err := s.Work.eachPiece(ctx, env, env.Index, func(_ int, piece *Piece) error {
-		finding, err := s.Surveyor.Survey(piece)
+		finding, err := s.Inspector.Inspect(piece)
 		findings = append(findings, finding)
 		return err
 	})

@@ -74,7 +74,7 @@ type Context struct {
 // Rows is the group or the window that a call sees. What its methods return are columns of the result.
 type Rows interface {
 	// Basic applies f over the rows, or over a frame of a window if that isn't nil.
-	Basic(f operator.Func, arg *expr.Expr, frame *operator.Frame) (*expr.Expr, error)
+	Basic(f operator.Func, arg *expr.Expr, frame *operator.WindowFrame) (*expr.Expr, error)
 	// GroupingID has a bit for each key, or for all if none is given, that is set if the row's grouping set lacks it.
 	GroupingID(keys []*expr.Expr) (*expr.Expr, error)
 }

@@ -16,7 +16,7 @@ type Windowed interface {
 	FromStart() bool
 }
 
-var wholePartition = operator.Frame{From: -operator.Unbounded, To: operator.Unbounded}
+var wholePartition = operator.WindowFrame{From: -operator.Unbounded, To: operator.Unbounded}
 
 // skipsNulls has, for each function that takes IGNORE NULLS, the defaults of its arguments after the first. A last one
 // says whether to.
@@ -49,7 +49,7 @@ func init() {
 		return b.choose(b.call(expr.OpEqual, before, integer(0)), expr.Float(0), b.call("/", before, b.call("-", b.partitionRows(), integer(1))))
 	})
 	window("cume_dist", none, never, func(b *builder, _ []*expr.Expr) *expr.Expr {
-		return b.call("/", b.over(operator.Count, integer(1), operator.Frame{From: -operator.Unbounded, Range: true}), b.partitionRows())
+		return b.call("/", b.over(operator.Count, integer(1), operator.WindowFrame{From: -operator.Unbounded, Range: true}), b.partitionRows())
 	})
 	window("ntile", one, never, ntile)
 	ifNoDefault := func(args []Value) bool { return len(args) < 3 || ifAny(args) }
@@ -74,11 +74,13 @@ func init() {
 }
 
 // over is a basic function with a frame of its own.
-func (b *builder) over(f operator.Func, arg *expr.Expr, frame operator.Frame) *expr.Expr {
+func (b *builder) over(f operator.Func, arg *expr.Expr, frame operator.WindowFrame) *expr.Expr {
 	return b.check(b.Rows.Basic(f, arg, &frame))
 }
 
-func (b *builder) place(f operator.Func) *expr.Expr { return b.over(f, integer(1), operator.Frame{}) }
+func (b *builder) place(f operator.Func) *expr.Expr {
+	return b.over(f, integer(1), operator.WindowFrame{})
+}
 
 func (b *builder) partitionRows() *expr.Expr {
 	return b.over(operator.Count, integer(1), wholePartition)
@@ -112,21 +114,21 @@ func shifted(direction int64) formula {
 		if len(args) > 3 && b.constant(args[3], vector.Bool) == 1 && offset != 0 {
 			return b.call(expr.OpCoalesce, b.shiftedPastNulls(args[0], offset), otherwise)
 		}
-		value := b.over(operator.Offset, args[0], operator.Frame{From: offset})
+		value := b.over(operator.Offset, args[0], operator.WindowFrame{From: offset})
 		if otherwise.Op == expr.OpLiteral && !otherwise.IsConstant() {
 			return value
 		}
-		return b.choose(b.call(expr.OpIsNull, b.over(operator.Offset, integer(1), operator.Frame{From: offset})), otherwise, value)
+		return b.choose(b.call(expr.OpIsNull, b.over(operator.Offset, integer(1), operator.WindowFrame{From: offset})), otherwise, value)
 	}
 }
 
 func (b *builder) shiftedPastNulls(value *expr.Expr, offset int64) *expr.Expr {
-	before := operator.Frame{From: -operator.Unbounded, To: int64(-vector.Bit(offset < 0))}
+	before := operator.WindowFrame{From: -operator.Unbounded, To: int64(-vector.Bit(offset < 0))}
 	switch offset {
 	case -1:
 		return b.over(operator.LastValue, value, before)
 	case 1:
-		return b.over(operator.FirstValue, value, operator.Frame{From: 1, To: operator.Unbounded})
+		return b.over(operator.FirstValue, value, operator.WindowFrame{From: 1, To: operator.Unbounded})
 	}
 	index := b.call("+", b.over(operator.Count, value, before), integer(offset-int64(vector.Bit(offset > 0))))
 	return b.call(expr.OpGet, b.over(operator.CollectList, value, wholePartition), b.cast(index, vector.Int32))
@@ -144,6 +146,6 @@ func nthValue(b *builder, args []*expr.Expr) *expr.Expr {
 		return b.field(b.call(expr.OpGet, b.of(operator.CollectList, boxed), integer(n-1)), "value")
 	}
 	// Such frames grow with the partition, and a list for each would cost its square.
-	place := b.over(operator.Count, boxed, operator.Frame{From: -operator.Unbounded})
+	place := b.over(operator.Count, boxed, operator.WindowFrame{From: -operator.Unbounded})
 	return b.field(b.of(operator.FirstValue, b.choose(b.call(expr.OpEqual, place, integer(n)), boxed, null)), "value")
 }

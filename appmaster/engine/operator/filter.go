@@ -33,22 +33,22 @@ func (op *Filter) open(s scope) Stream {
 	}}
 }
 
-// sieve applies conditions to chunks. It loads a column when it is first needed, and narrows it while it still is.
-type sieve struct {
-	steps       []sieveStep
+// chunkFilter applies conditions to chunks. It loads a column when it is first needed, and narrows it while it still is.
+type chunkFilter struct {
+	steps       []chunkFilterStep
 	output      []int
 	loaded, out vector.Batch
 	narrowed    *vector.Batch
 	rows        []int32
 }
 
-type sieveStep struct {
+type chunkFilterStep struct {
 	load, keep []int // the columns to load before the test, and to narrow after it
 	test       expr.Selector
 }
 
-func newSieve(s scope, types []vector.Type, conditions []*Condition, output []int) *sieve {
-	f := &sieve{output: output, narrowed: vector.NewBatch(types), steps: make([]sieveStep, len(conditions))}
+func newSieve(s scope, types []vector.Type, conditions []*Condition, output []int) *chunkFilter {
+	f := &chunkFilter{output: output, narrowed: vector.NewBatch(types), steps: make([]chunkFilterStep, len(conditions))}
 	f.loaded.Columns, f.out.Columns = make([]*vector.Vector, len(types)), make([]*vector.Vector, len(output))
 	var loaded []int
 	for i, condition := range conditions {
@@ -73,7 +73,7 @@ func newSieve(s scope, types []vector.Type, conditions []*Condition, output []in
 	return f
 }
 
-func (f *sieve) pass(chunk source.Chunk, emit Emit) error {
+func (f *chunkFilter) pass(chunk source.Chunk, emit Emit) error {
 	var rows []int32 // of the chunk; nil while all are left
 	clear(f.loaded.Columns)
 	f.loaded.Len = chunk.Len()
@@ -111,7 +111,7 @@ func (f *sieve) pass(chunk source.Chunk, emit Emit) error {
 	return emit(&f.out)
 }
 
-func (f *sieve) load(chunk source.Chunk, columns []int, rows []int32) (err error) {
+func (f *chunkFilter) load(chunk source.Chunk, columns []int, rows []int32) (err error) {
 	for _, column := range columns {
 		if f.loaded.Columns[column] == nil {
 			if f.loaded.Columns[column], err = chunk.Column(column, rows); err != nil {

@@ -44,7 +44,7 @@ func init() {
 	for _, op := range []Operator{
 		&Scan{}, &Range{}, &Values{}, &Cached{}, &Read{}, &Sliced{}, &Shift{}, &Union{}, &Coalesce{},
 		&Filter{}, &Project{}, &Limit{}, &Skip{}, &Explode{}, &Expand{}, &Apply{}, &Aggregate{}, &Join{}, &Sort{}, &Window{},
-		&Python{}, &Survey{}, &Digest{}, &Shuffle{}, &Result{}, &Save{}, &Job{},
+		&Python{}, &RangeSample{}, &Digest{}, &Shuffle{}, &Result{}, &Save{}, &Job{},
 	} {
 		gob.RegisterName(fmt.Sprintf("%T", op), op)
 	}

@@ -185,14 +185,14 @@ func (h *runHead) refill(decoder *vector.Decoder, order []SortKey) error {
 	return err
 }
 
-// Survey samples a partition for choosing range bounds. It gives at most about twice Rows rows, and after their
+// RangeSample samples a partition for choosing range bounds. It gives at most about twice Rows rows, and after their
 // columns, how many rows each stands for.
-type Survey struct {
+type RangeSample struct {
 	Child Operator
 	Rows  int
 }
 
-func (op *Survey) open(s scope) Stream {
+func (op *RangeSample) open(s scope) Stream {
 	child := op.Child.open(s)
 	return Stream{append(slices.Clone(child.Types), vector.Int64), func(emit Emit) error {
 		sample, stride, next, draws := vector.NewBatch(child.Types), 1, 0, uint64(s.partition)<<32

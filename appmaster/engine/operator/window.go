@@ -19,8 +19,8 @@ const (
 // Unbounded is, as a Frame's To, the end of the partition; negated, as its From, the start.
 const Unbounded = math.MaxInt64
 
-// Frame is the rows that a window function sees, relative to the current one.
-type Frame struct {
+// WindowFrame is the rows that a window function sees, relative to the current one.
+type WindowFrame struct {
 	From, To int64
 	// Range makes them differences from the value of the window's one sort key, and 0 all the rows that tie.
 	Range bool
@@ -31,12 +31,12 @@ type Frame struct {
 // WindowCall is a function over a frame.
 type WindowCall struct {
 	Call
-	Frame Frame
+	Frame WindowFrame
 }
 
 // Window adds a column for each call to rows that come sorted by Partition and then Order.
 //
-// It first copies them to a tape, which spills. Each function then reads the tape at its own pace, so none needs a
+// It first copies them to a row store, which spills. Each function then reads the row store at its own pace, so none needs a
 // whole partition in memory.
 type Window struct {
 	Child     Operator
@@ -45,10 +45,10 @@ type Window struct {
 	Calls     []WindowCall
 }
 
-// On the tape, rows start with the numbers of their partition and of their group of peers, counted through from 0.
-const tapePartition, tapePeers, tapeColumns = 0, 1, 2
+// On the row store, rows start with the numbers of their partition and of their group of peers, counted through from 0.
+const storedPartition, storedPeers, storedColumns = 0, 1, 2
 
-// A windowFunction returns its values for the tape's next batch, which starts at that place.
+// A windowFunction returns its values for the row store's next batch, which starts at that place.
 type windowFunction func(b *vector.Batch, first int64) (*vector.Vector, error)
 
 func (op *Window) open(s scope) Stream {
@@ -58,9 +58,9 @@ func (op *Window) open(s scope) Stream {
 		types = append(types, call.Func.Result(child.Types[call.Column]))
 	}
 	return Stream{types, func(emit Emit) error {
-		tapes := newShelf(s)
-		defer tapes.close()
-		w := &windowing{op: op, tape: tapes.newTape(slices.Concat([]vector.Type{vector.Int64, vector.Int64}, child.Types)...), results: reservation{scope: s}}
+		stores := newRowStores(s)
+		defer stores.close()
+		w := &windowing{op: op, rowStore: stores.newRowStore(slices.Concat([]vector.Type{vector.Int64, vector.Int64}, child.Types)...), results: reservation{scope: s}}
 		defer w.results.release()
 		if err := w.record(child); err != nil {
 			return err
@@ -70,9 +70,9 @@ func (op *Window) open(s scope) Stream {
 }
 
 type windowing struct {
-	op      *Window
-	tape    *tape
-	results reservation
+	op       *Window
+	rowStore *rowStore
+	results  reservation
 }
 
 // hold reserves memory for a function's results, of which only a collect_list's can be large.
@@ -89,7 +89,7 @@ func (w *windowing) record(child Stream) error {
 	return child.Run(func(b *vector.Batch) error {
 		starts = vector.Extended(starts[:0], b.Len)
 		numbers := []*vector.Vector{partitions.number(b, starts), peers.number(b, starts)}
-		return w.tape.add(&vector.Batch{Columns: append(numbers, b.Columns...), Len: b.Len})
+		return w.rowStore.add(&vector.Batch{Columns: append(numbers, b.Columns...), Len: b.Len})
 	})
 }
 
@@ -98,11 +98,11 @@ func (w *windowing) replay(results []vector.Type, emit Emit) error {
 	for i, call := range w.op.Calls {
 		functions[i] = w.newFunction(call, results[i])
 	}
-	for r := w.tape.reader(Positions(0, len(w.tape.file.types))...); ; {
+	for r := w.rowStore.reader(Positions(0, len(w.rowStore.file.types))...); ; {
 		if more, err := r.next(); !more {
 			return err
 		}
-		out := vector.Batch{Columns: slices.Clone(r.Columns[tapeColumns:]), Len: r.Len}
+		out := vector.Batch{Columns: slices.Clone(r.Columns[storedColumns:]), Len: r.Len}
 		for _, function := range functions {
 			values, err := function(r.Batch, r.first)
 			if err != nil {
@@ -154,6 +154,6 @@ func (c *runCounter) number(b *vector.Batch, starts []bool) *vector.Vector {
 }
 
 // String is for plans.
-func (f Frame) String() string {
+func (f WindowFrame) String() string {
 	return fmt.Sprintf("{%d %d %v}", f.From, f.To, f.Range) + map[bool]string{true: " computed"}[f.Computed]
 }

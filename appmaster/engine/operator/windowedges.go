@@ -6,7 +6,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// edge finds one end of each row's frame, as a place on the tape.
+// edge finds one end of each row's frame, as a place on the row store.
 //
 // Every row has a measure that ascends within its partition: its place, its group of peers, or its sort key. A frame
 // starts at the first row that measures as much as the current one plus From, and ends before the first that measures
@@ -14,11 +14,11 @@ import (
 type edge struct {
 	offset int64
 	beyond int // 1 at a frame's end, which is beyond the rows that measure just as much
-	column int // of the measure on the tape, or -1 for the place
+	column int // of the measure on the row store, or -1 for the place
 	target int // the column that is measured for the current row
 	order  SortKey
 
-	reader            *tapeReader
+	reader            *rowStoreReader
 	at                int
 	measures, targets []vector.Int128
 	places            []int64
@@ -31,32 +31,32 @@ const (
 	measureUnbounded
 )
 
-func (w *windowing) newEdge(frame Frame, end bool) *edge {
+func (w *windowing) newEdge(frame WindowFrame, end bool) *edge {
 	e := &edge{offset: frame.From, column: -1}
 	if end {
 		e.offset, e.beyond = frame.To, 1
 	}
 	switch {
 	case !frame.Range || e.offset == Unbounded || e.offset == -Unbounded:
-		e.reader = w.tape.reader(tapePartition)
+		e.reader = w.rowStore.reader(storedPartition)
 		return e
 	case e.offset == 0:
-		e.column = tapePeers
+		e.column = storedPeers
 	default:
-		e.column, e.order = tapeColumns+w.op.Order[0].Column, w.op.Order[0]
+		e.column, e.order = storedColumns+w.op.Order[0].Column, w.op.Order[0]
 	}
 	if e.target = e.column; frame.Computed && e.offset != 0 {
-		e.target, e.offset = tapeColumns+w.op.Order[1+e.beyond].Column, 0
+		e.target, e.offset = storedColumns+w.op.Order[1+e.beyond].Column, 0
 	}
-	e.reader = w.tape.reader(tapePartition, e.column)
+	e.reader = w.rowStore.reader(storedPartition, e.column)
 	return e
 }
 
-// find returns the edge for each row of the tape's next batch, which starts at that place.
+// find returns the edge for each row of the row store's next batch, which starts at that place.
 func (e *edge) find(b *vector.Batch, first int64) ([]int64, error) {
 	e.targets, e.places = vector.Sized(e.targets, b.Len), vector.Sized(e.places, b.Len)
 	e.measure(e.targets, b.Columns[e.target], first, e.offset)
-	r, at, ours := e.reader, e.at, b.Columns[tapePartition].Ints
+	r, at, ours := e.reader, e.at, b.Columns[storedPartition].Ints
 	for i := 0; i < b.Len; {
 		if at == r.Len {
 			if _, err := r.next(); err != nil {

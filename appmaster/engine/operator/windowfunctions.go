@@ -19,7 +19,7 @@ func (w *windowing) newFunction(call WindowCall, result vector.Type) windowFunct
 		return w.outermost(call)
 	case frame.From == -Unbounded && (frame.To == 0 || frame.To == Unbounded):
 		r := &running{
-			windowing: w, frame: frame, ahead: w.tape.reader(tapePartition, tapePeers, tapeColumns+call.Column), segment: -1, partition: -1,
+			windowing: w, frame: frame, ahead: w.rowStore.reader(storedPartition, storedPeers, storedColumns+call.Column), segment: -1, partition: -1,
 			acc: newAccumulator(f, result), open: vector.New(result), ready: vector.New(result), spare: vector.New(result), out: vector.New(result),
 		}
 		return r.values
@@ -33,11 +33,11 @@ func ranking(f Func) windowFunction {
 	partition, peers := int64(-1), int64(-1)
 	return func(b *vector.Batch, row int64) (*vector.Vector, error) {
 		out.Resize(b.Len)
-		for i, number := range b.Columns[tapePeers].Ints {
+		for i, number := range b.Columns[storedPeers].Ints {
 			if number != peers {
 				peers, peersRow = number, row
 			}
-			if number := b.Columns[tapePartition].Ints[i]; number != partition {
+			if number := b.Columns[storedPartition].Ints[i]; number != partition {
 				partition, partitionRow, partitionPeers = number, row, peers
 			}
 			row++
@@ -57,25 +57,25 @@ func ranking(f Func) windowFunction {
 	}
 }
 
-// onTape returns the nearest place that exists.
-func (w *windowing) onTape(place int64) int64 { return min(max(place, 0), w.tape.rows-1) }
+// inStore returns the nearest place that exists.
+func (w *windowing) inStore(place int64) int64 { return min(max(place, 0), w.rowStore.rows-1) }
 
 // shifted gives the value at a distance from each row, or null if that is in another partition.
 func (w *windowing) shifted(call WindowCall) windowFunction {
 	var places []int64
-	values, partitions := w.tape.cursor(tapeColumns+call.Column), w.tape.cursor(tapePartition)
+	values, partitions := w.rowStore.cursor(storedColumns+call.Column), w.rowStore.cursor(storedPartition)
 	return func(b *vector.Batch, first int64) (*vector.Vector, error) {
 		first += call.Frame.From
 		places = vector.Sized(places, b.Len)
 		for i := range places {
-			places[i] = w.onTape(first + int64(i))
+			places[i] = w.inStore(first + int64(i))
 		}
 		out, outErr := values.at(places)
 		theirs, err := partitions.at(places)
 		if err = cmp.Or(outErr, err); err != nil {
 			return nil, err
 		}
-		for i, ours := range b.Columns[tapePartition].Ints {
+		for i, ours := range b.Columns[storedPartition].Ints {
 			if places[i] != first+int64(i) || theirs.Ints[i] != ours {
 				out.SetNull(i)
 			}
@@ -87,7 +87,7 @@ func (w *windowing) shifted(call WindowCall) windowFunction {
 // outermost gives the first or last value of each frame.
 func (w *windowing) outermost(call WindowCall) windowFunction {
 	var places []int64
-	values, start, end := w.tape.cursor(tapeColumns+call.Column), w.newEdge(call.Frame, false), w.newEdge(call.Frame, true)
+	values, start, end := w.rowStore.cursor(storedColumns+call.Column), w.newEdge(call.Frame, false), w.newEdge(call.Frame, true)
 	return func(b *vector.Batch, first int64) (*vector.Vector, error) {
 		starts, startErr := start.find(b, first)
 		ends, err := end.find(b, first)
@@ -96,8 +96,8 @@ func (w *windowing) outermost(call WindowCall) windowFunction {
 		}
 		places = vector.Sized(places, b.Len)
 		for i := range places {
-			if places[i] = w.onTape(starts[i]); call.Func == Last {
-				places[i] = w.onTape(ends[i] - 1)
+			if places[i] = w.inStore(starts[i]); call.Func == Last {
+				places[i] = w.inStore(ends[i] - 1)
 			}
 		}
 		out, err := values.at(places)
@@ -114,8 +114,8 @@ func (w *windowing) outermost(call WindowCall) windowFunction {
 // It reads ahead until the segments of the current rows are complete. These commonest frames need no tree.
 type running struct {
 	*windowing
-	frame Frame
-	ahead *tapeReader
+	frame WindowFrame
+	ahead *rowStoreReader
 	acc   accumulator
 
 	segment, partition int64          // of the last row read
@@ -131,9 +131,9 @@ type running struct {
 func (r *running) segmentsOf(b *vector.Batch, row int64) []int64 {
 	switch {
 	case r.frame.To == Unbounded:
-		return b.Columns[tapePartition].Ints
+		return b.Columns[storedPartition].Ints
 	case r.frame.Range:
-		return b.Columns[tapePeers].Ints
+		return b.Columns[storedPeers].Ints
 	}
 	r.segments = placesFrom(r.segments, row, b.Len)
 	return r.segments
@@ -170,7 +170,7 @@ func (r *running) advance() error {
 		r.acc.merge([]int32{0}, 1, r.open)
 	}
 	r.ids, r.carried = vector.Sized(r.ids, r.ahead.Len), r.carried[:0]
-	partitions := r.ahead.Columns[tapePartition].Ints
+	partitions := r.ahead.Columns[storedPartition].Ints
 	for i, segment := range r.segmentsOf(r.ahead.Batch, r.ahead.first) {
 		if segment != r.segment {
 			if id++; partitions[i] == r.partition {
@@ -180,7 +180,7 @@ func (r *running) advance() error {
 		}
 		r.ids[i] = id
 	}
-	r.acc.add(r.ids, int(id)+1, r.ahead.Columns[tapeColumns])
+	r.acc.add(r.ids, int(id)+1, r.ahead.Columns[storedColumns])
 	results, err := r.acc.result(r.carried)
 	if err == nil {
 		err = r.hold(4 * results.DataSize())

@@ -7,8 +7,8 @@ import (
 // tree aggregates any frames, in a time that grows with the logarithm of their width: a segment tree.
 //
 // Level 0 is the rows, and each node of a higher level is the result for two below it. A frame takes at most two nodes
-// of a level, one at each end. Frames only move forward, so each level is a tape with two cursors, and spills as any
-// tape does. A level is built when a frame first needs it.
+// of a level, one at each end. Window frames only move forward, so each level is a row store with two cursors, and spills as any
+// row store does. A level is built when a frame first needs it.
 type tree struct {
 	*windowing
 	result       vector.Type
@@ -19,7 +19,7 @@ type tree struct {
 }
 
 type level struct {
-	tape        *tape
+	rowStore    *rowStore
 	column      int
 	left, right branch
 }
@@ -31,15 +31,15 @@ type branch struct {
 	places []int64
 }
 
-func newLevel(t *tape, column int) *level {
+func newLevel(t *rowStore, column int) *level {
 	return &level{t, column, branch{cursor: t.cursor(column)}, branch{cursor: t.cursor(column)}}
 }
 
 func (w *windowing) newTree(call WindowCall, result vector.Type) *tree {
-	column := tapeColumns + call.Column
+	column := storedColumns + call.Column
 	return &tree{
 		windowing: w, result: result, start: w.newEdge(call.Frame, false), end: w.newEdge(call.Frame, true),
-		levels: []*level{newLevel(w.tape, column)}, nothing: vector.New(w.tape.file.types[column]),
+		levels: []*level{newLevel(w.rowStore, column)}, nothing: vector.New(w.rowStore.file.types[column]),
 		acc: newAccumulator(call.Func, result), builder: newAccumulator(call.Func, result),
 	}
 }
@@ -116,10 +116,10 @@ func (t *tree) fold(acc accumulator, height int, nodes *branch, groups int) erro
 
 func (t *tree) grow() error {
 	height := len(t.levels) - 1
-	below, above := t.levels[height], t.tape.shelf.newTape(t.result)
-	nodes := branch{cursor: below.tape.cursor(below.column)}
-	for first := int64(0); first < below.tape.rows; first += vector.BatchRows {
-		n := int(min(below.tape.rows-first, vector.BatchRows))
+	below, above := t.levels[height], t.rowStore.rowStores.newRowStore(t.result)
+	nodes := branch{cursor: below.rowStore.cursor(below.column)}
+	for first := int64(0); first < below.rowStore.rows; first += vector.BatchRows {
+		n := int(min(below.rowStore.rows-first, vector.BatchRows))
 		nodes.places, nodes.rows = placesFrom(nodes.places, first, n), vector.Sized(nodes.rows, n)
 		for i := range nodes.rows {
 			nodes.rows[i] = int32(i / 2)

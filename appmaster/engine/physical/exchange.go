@@ -174,8 +174,8 @@ func evenStarts(items, runs int) []int {
 	return starts
 }
 
-// spread starts a pipeline that reads the rows in parallel, however they were written.
-func (s shuffled) spread() pipeline {
+// readInParallel starts a pipeline that reads the rows in parallel, however they were written.
+func (s shuffled) readInParallel() pipeline {
 	if s.keys != nil {
 		return s.read()
 	}

@@ -165,7 +165,7 @@ func (s *side) wrote(written shuffled, err error) error {
 	if err != nil {
 		return err
 	}
-	s.written, s.p = &written, written.spread()
+	s.written, s.p = &written, written.readInParallel()
 	if written.sizes != nil {
 		s.rows, s.bytes = float64(sum(written.sizes.Rows)), float64(sum(written.sizes.Partitions))
 	}

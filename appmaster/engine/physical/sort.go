@@ -66,7 +66,7 @@ func (r *run) sortAll(n *plan.Node, p pipeline, order []plan.Order) (pipeline, e
 		if err != nil || s.weight(0) <= few {
 			return s.whole().sortEach(order, 0), err
 		}
-		p = s.spread()
+		p = s.readInParallel()
 		sampled = p
 	} else if len(p.inputs) == 0 {
 		var err error
@@ -99,8 +99,8 @@ func (r *run) byRange(p, sampled pipeline, order []plan.Order, partitions int) (
 // rangeBounds returns the rows of keys that divide p's into at most that many equal parts.
 func (r *run) rangeBounds(p pipeline, order []plan.Order, partitions int) (*vector.Batch, error) {
 	const samplesPerPartition, mostSamples = 50, 1 << 20
-	survey := &operator.Survey{Child: p.op, Rows: min(samplesPerPartition*partitions, mostSamples)/max(1, p.tasks) + 1}
-	p.op = survey
+	sampler := &operator.RangeSample{Child: p.op, Rows: min(samplesPerPartition*partitions, mostSamples)/max(1, p.tasks) + 1}
+	p.op = sampler
 	sample, err := r.fetch(p, "Sample for ranges", append(expr.Types(p.columns), vector.Int64)...)
 	bounds := vector.NewBatch(expr.Types(p.columns))
 	weights := sample.Columns[len(order)].Ints

@@ -65,7 +65,7 @@ func (f *formatter) node(n *Node, depth int) {
 		case [][]byte:
 		case []Call:
 			for _, call := range x {
-				if line += " " + call.String(); call.Frame != (operator.Frame{}) {
+				if line += " " + call.String(); call.Frame != (operator.WindowFrame{}) {
 					line += strings.ReplaceAll(fmt.Sprint(call.Frame), fmt.Sprint(operator.Unbounded), "all")
 				}
 			}

@@ -143,7 +143,7 @@ func (Apply) isOp()       {}
 type Call struct {
 	Func  operator.Func
 	Arg   *expr.Expr // in an Aggregate, nil counts rows
-	Frame operator.Frame
+	Frame operator.WindowFrame
 }
 
 func (c Call) String() string {

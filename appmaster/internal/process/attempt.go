@@ -29,8 +29,8 @@ type attemptOverError string
 func (e attemptOverError) Error() string        { return string(e) }
 func (e attemptOverError) Is(target error) bool { return target == ErrReported }
 
-// historyTimeout keeps a slow manager's disk from holding up the end of a job for long.
-const historyTimeout = 30 * time.Second
+// eventLogTimeout keeps a slow manager's disk from holding up the end of a job for long.
+const eventLogTimeout = 30 * time.Second
 
 type terminal struct{ *console.Console }
 
@@ -114,7 +114,7 @@ func (a *Attempt) StopDriver(ctx context.Context) {
 	a.driver = nil
 	a.mu.Unlock()
 	if d != nil {
-		ctx, cancel := context.WithTimeout(ctx, historyTimeout)
+		ctx, cancel := context.WithTimeout(ctx, eventLogTimeout)
 		defer cancel()
 		d.Close(ctx)
 	}

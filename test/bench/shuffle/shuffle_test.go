@@ -114,7 +114,7 @@ func (s service) putSparkFile(name string, content []byte) {
 // fetch has each of n reducers fetch partitions for d, and at least one. It returns how many blocks came.
 func (s service) fetch(ctx context.Context, l load, n int, d time.Duration) int {
 	client := blocks.NewClient(blocks.ClientConfig{
-		TLS: s.node.Trust.ClientTLS(auth.NodeServer("node-1")), MaxInFlight: (192 << 20) / n, Patience: 15 * time.Second,
+		TLS: s.node.Trust.ClientTLS(auth.NodeServer("node-1")), MaxInFlight: (192 << 20) / n, RetryFor: 15 * time.Second,
 	})
 	defer client.Close()
 	var inputs []blocks.Input

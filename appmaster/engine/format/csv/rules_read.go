@@ -157,8 +157,8 @@ func (r *reader) readByRules(piece *format.Piece, request source.Request, emit f
 		return c.each(func() error { return emit(c) })
 	}
 	// Spark looks at a record's width only if the query uses all columns.
-	judge := &judge{ruledChunk: c, byWidth: r.Format.AllColumns || parsed == width}
-	return c.each(func() error { return judge.emit(emit) })
+	recordChecker := &recordChecker{ruledChunk: c, byWidth: r.Format.AllColumns || parsed == width}
+	return c.each(func() error { return recordChecker.emit(emit) })
 }
 
 func (c *ruledChunk) checkHeader(all bool) error {
@@ -222,14 +222,14 @@ func (c *ruledChunk) line(row int) []byte {
 	return trimReturns(c.block[c.records.ends[row*c.file.width]+1 : c.records.ends[(row+1)*c.file.width]])
 }
 
-// judge converts all wanted columns at once, for a read that must know which records are malformed.
-type judge struct {
+// recordChecker converts all wanted columns at once, for a read that must know which records are malformed.
+type recordChecker struct {
 	*ruledChunk
 	byWidth bool
 	decoded source.Decoded
 }
 
-func (j *judge) emit(emit func(source.Chunk) error) error {
+func (j *recordChecker) emit(emit func(source.Chunk) error) error {
 	if j.malformed = vector.Extended(j.malformed[:0], j.n); j.byWidth && j.records.spelled {
 		copy(j.malformed, j.ragged[j.first:])
 	}
@@ -260,7 +260,7 @@ func (j *judge) emit(emit func(source.Chunk) error) error {
 	return emit(&j.decoded)
 }
 
-func (j *judge) noteMalformed(lines *vector.Vector) {
+func (j *recordChecker) noteMalformed(lines *vector.Vector) {
 	lines.Reset()
 	for row, malformed := range j.malformed {
 		if malformed {

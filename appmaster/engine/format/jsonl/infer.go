@@ -22,10 +22,10 @@ type observer struct {
 	unescaped []byte
 }
 
-// Survey implements format.Surveyor.
-func (r *reader) Survey(piece *format.Piece) (any, error) {
+// Inspect implements format.Inspector.
+func (r *reader) Inspect(piece *format.Piece) (any, error) {
 	if r.Format.Rules != nil {
-		return r.surveyByRules(piece)
+		return r.inspectByRules(piece)
 	}
 	var found finding
 	o, columns := &observer{objects: objects{Format: r.Format}}, &found.Columns

@@ -50,7 +50,7 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 	if f.Schema != nil {
 		return format.Layout{Schema: f.Schema, Rows: estimateRows(input, f.Schema), Reader: r, Given: true}, nil
 	}
-	findings, err := format.Survey[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), r)
+	findings, err := format.Inspect[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), r)
 	if err != nil {
 		return format.Layout{}, err
 	}

@@ -41,7 +41,7 @@ func (f Format) inspectByRules(ctx context.Context, input *format.Input) (format
 		return layout, refusal.Errorf("multiLine for %s, which has more than 1 GiB,", input.Files[at].Location).Instead("write an object a line")
 	}
 	if f.Schema == nil {
-		findings, err := format.Survey[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), r)
+		findings, err := format.Inspect[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), r)
 		if err != nil {
 			return layout, err
 		}
@@ -55,7 +55,7 @@ func (f Format) inspectByRules(ctx context.Context, input *format.Input) (format
 
 var errNoObject = errors.New(`a record is no JSON object (MALFORMED_RECORD_IN_PARSING); mend it, or use mode="PERMISSIVE"`)
 
-func (r *reader) surveyByRules(piece *format.Piece) (any, error) {
+func (r *reader) inspectByRules(piece *format.Piece) (any, error) {
 	text, err := format.OpenText(piece, r.Format.TextOptions)
 	if err != nil {
 		return nil, err

@@ -56,7 +56,7 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 	if len(files) == 0 && f.Schema == nil {
 		return format.Layout{}, input.Files[0].Invalid("is empty, so it is no Parquet file")
 	}
-	summaries, err := format.Peek(ctx, input, spread(files, sampledFiles), summarize)
+	summaries, err := format.Peek(ctx, input, sampleEvenly(files, sampledFiles), summarize)
 	if err != nil {
 		return format.Layout{}, err
 	}
@@ -70,7 +70,7 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 		r.Columns, err = f.mergedSchema(summaries)
 	default:
 		if r.Sampled = len(files) > remoteFiles && !f.MergeSchema && !storage.IsLocal(files[0].Location); r.Sampled {
-			files = append(spread(files, remoteFiles-1), slices.MaxFunc(files, func(a, b format.File) int { return cmp.Compare(a.Modified, b.Modified) }))
+			files = append(sampleEvenly(files, remoteFiles-1), slices.MaxFunc(files, func(a, b format.File) int { return cmp.Compare(a.Modified, b.Modified) }))
 		}
 		var all []*summary
 		if all, err = format.Peek(ctx, input, files, func(piece *format.Piece) (*summary, error) { return columnsOf(piece, summaries) }); err == nil {
@@ -85,8 +85,8 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 	return layout, nil
 }
 
-// spread returns at most n files, evenly from the first to the last.
-func spread(files []format.File, n int) []format.File {
+// sampleEvenly returns at most n files, evenly from the first to the last.
+func sampleEvenly(files []format.File, n int) []format.File {
 	if len(files) <= n {
 		return files
 	}

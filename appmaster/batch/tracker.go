@@ -24,19 +24,19 @@ const (
 	longestReason     = 1000
 )
 
-// ledger knows which tasks have finished, and how. It holds only those in between, so its size follows
+// taskTracker knows which tasks have finished, and how. It holds only those in between, so its size follows
 // the cluster's and not the job's. A gang is one task to it.
-type ledger struct {
+type taskTracker struct {
 	tasks, retries int
 	atMostOnce     bool
 	// next is the first task that was never started. Those before it are open, or have finished.
 	next    int
-	open    map[int]*history
+	open    map[int]*taskState
 	waiting []int // Open tasks that need a container, oldest first.
 	tally
 }
 
-type history struct {
+type taskState struct {
 	Starts, Failures, NodeFaults int
 	// Idle is set in a checkpoint of an at-most-once job, for a task that was waiting to be started again.
 	Idle bool `json:",omitempty"`
@@ -51,25 +51,25 @@ type tally struct {
 	Reasons                        []string
 }
 
-func newLedger(tasks, retries int) *ledger {
-	return &ledger{tasks: tasks, retries: retries, open: map[int]*history{}}
+func newTaskTracker(tasks, retries int) *taskTracker {
+	return &taskTracker{tasks: tasks, retries: retries, open: map[int]*taskState{}}
 }
 
 // wanted is how many tasks need a container.
-func (l *ledger) wanted() int { return l.tasks - l.next + len(l.waiting) }
+func (l *taskTracker) wanted() int { return l.tasks - l.next + len(l.waiting) }
 
-func (l *ledger) finished() bool { return l.Succeeded+l.Failed == l.tasks || l.hopeless() }
+func (l *taskTracker) finished() bool { return l.Succeeded+l.Failed == l.tasks || l.hopeless() }
 
-func (l *ledger) hopeless() bool {
+func (l *taskTracker) hopeless() bool {
 	return l.NotLaunched >= hopelessLaunches && l.NotLaunched == l.Succeeded+l.Failed
 }
 
 // start picks a task that is wanted, and says which start of it this is, from 1.
-func (l *ledger) start() (task, attempt int) {
+func (l *taskTracker) start() (task, attempt int) {
 	if len(l.waiting) > 0 {
 		task, l.waiting = l.waiting[0], l.waiting[1:]
 	} else {
-		task, l.open[l.next] = l.next, &history{}
+		task, l.open[l.next] = l.next, &taskState{}
 		l.next++
 	}
 	l.open[task].Starts++
@@ -77,7 +77,7 @@ func (l *ledger) start() (task, attempt int) {
 }
 
 // end records how a started task's container ended.
-func (l *ledger) end(task int, node string, exit *pb.Exit) {
+func (l *taskTracker) end(task int, node string, exit *pb.Exit) {
 	past := l.open[task]
 	if exit.Cause == pb.Exit_CAUSE_NODE_FAULT {
 		past.NodeFaults++
@@ -100,7 +100,7 @@ func (l *ledger) end(task int, node string, exit *pb.Exit) {
 	}
 }
 
-func (l *ledger) fail(task int, node string, exit *pb.Exit) {
+func (l *taskTracker) fail(task int, node string, exit *pb.Exit) {
 	l.Failed++
 	if exit.Cause == pb.Exit_CAUSE_LAUNCH_FAILED {
 		l.NotLaunched++
@@ -124,7 +124,7 @@ func (l *ledger) fail(task int, node string, exit *pb.Exit) {
 }
 
 // outcome sums up the failures of a job that has finished.
-func (l *ledger) outcome() error {
+func (l *taskTracker) outcome() error {
 	switch {
 	case l.Failed == 0:
 		return nil
@@ -158,18 +158,18 @@ func ranges(numbers []int) string {
 	return strings.Join(parts, ", ")
 }
 
-// checkpoint is a ledger as the next attempt gets it.
+// checkpoint is a tracker as the next attempt gets it.
 type checkpoint struct {
 	Next int
 	// Bit i of Open is set if task Next-1-i is open. A million of them fit in a checkpoint.
 	Open []byte
 	// Histories has open tasks that were started more than once, as many as there is room for.
-	Histories map[int]history
+	Histories map[int]taskState
 	Tally     tally
 }
 
-func (l *ledger) save() ([]byte, error) {
-	saved := checkpoint{Next: l.next, Histories: map[int]history{}, Tally: l.tally}
+func (l *taskTracker) save() ([]byte, error) {
+	saved := checkpoint{Next: l.next, Histories: map[int]taskState{}, Tally: l.tally}
 	if l.atMostOnce {
 		for _, task := range l.waiting[:min(len(l.waiting), savedHistories)] {
 			past := *l.open[task]
@@ -183,7 +183,7 @@ func (l *ledger) save() ([]byte, error) {
 			saved.Open = append(saved.Open, make([]byte, missing)...)
 		}
 		saved.Open[bit/8] |= 1 << (bit % 8)
-		if !saved.Histories[task].Idle && *past != (history{Starts: 1}) && len(saved.Histories) < savedHistories {
+		if !saved.Histories[task].Idle && *past != (taskState{Starts: 1}) && len(saved.Histories) < savedHistories {
 			saved.Histories[task] = *past
 		}
 	}
@@ -192,7 +192,7 @@ func (l *ledger) save() ([]byte, error) {
 
 // restore takes up what save returned. The tasks that were running ended with their attempt, so they wait again
 // or fail.
-func (l *ledger) restore(data []byte) error {
+func (l *taskTracker) restore(data []byte) error {
 	saved, err := decode[checkpoint]("the checkpoint", data)
 	if err != nil {
 		return err

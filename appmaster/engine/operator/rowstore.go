@@ -9,40 +9,42 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 )
 
-// shelf is the tapes of one run of an operator, which share its memory.
-type shelf struct {
+// rowStores is the row stores of one run of an operator, which share its memory.
+type rowStores struct {
 	memory          reservation
-	tapes           []*tape
+	stores          []*rowStore
 	bytes           int64
 	rows, spillRows int
 	framer          framer
 }
 
-func newShelf(s scope) *shelf { return &shelf{memory: reservation{scope: s}, spillRows: s.spillRows()} }
+func newRowStores(s scope) *rowStores {
+	return &rowStores{memory: reservation{scope: s}, spillRows: s.spillRows()}
+}
 
-func (s *shelf) newTape(types ...vector.Type) *tape {
-	t := &tape{shelf: s, file: spillFile{scope: s.memory.scope, types: types}}
-	s.tapes = append(s.tapes, t)
+func (s *rowStores) newRowStore(types ...vector.Type) *rowStore {
+	t := &rowStore{rowStores: s, file: spillFile{scope: s.memory.scope, types: types}}
+	s.stores = append(s.stores, t)
 	return t
 }
 
-func (s *shelf) close() {
-	for _, t := range s.tapes {
+func (s *rowStores) close() {
+	for _, t := range s.stores {
 		t.file.close()
 	}
 	s.memory.release()
 }
 
-// tape is rows to be read several times, once all are written: in memory while there is room, and then in a file.
-type tape struct {
-	shelf  *shelf
-	frames [][]byte
-	file   spillFile
-	rows   int64
+// rowStore is rows to be read several times, once all are written: in memory while there is room, and then in a file.
+type rowStore struct {
+	rowStores *rowStores
+	frames    [][]byte
+	file      spillFile
+	rows      int64
 }
 
-func (t *tape) add(b *vector.Batch) error {
-	s := t.shelf
+func (t *rowStore) add(b *vector.Batch) error {
+	s := t.rowStores
 	t.rows += int64(b.Len)
 	return s.framer.each(b, func(frame []byte) error {
 		size := int64(len(frame))
@@ -55,10 +57,10 @@ func (t *tape) add(b *vector.Batch) error {
 	})
 }
 
-// tapeReader goes through some columns of a tape, a frame at a time.
-type tapeReader struct {
+// rowStoreReader goes through some columns of a row store, a frame at a time.
+type rowStoreReader struct {
 	*vector.Batch
-	first int64 // the place of the batch on the tape
+	first int64 // the place of the batch on the row store
 
 	columns []int
 	frames  [][]byte
@@ -67,12 +69,12 @@ type tapeReader struct {
 }
 
 // reader reads the given columns, which must ascend.
-func (t *tape) reader(columns ...int) *tapeReader {
-	return &tapeReader{Batch: vector.NewBatch(pick(t.file.types, columns)), columns: columns, frames: t.frames, spilled: t.file.reader()}
+func (t *rowStore) reader(columns ...int) *rowStoreReader {
+	return &rowStoreReader{Batch: vector.NewBatch(pick(t.file.types, columns)), columns: columns, frames: t.frames, spilled: t.file.reader()}
 }
 
 // next moves on to the next frame, or reports that there is none.
-func (r *tapeReader) next() (more bool, err error) {
+func (r *rowStoreReader) next() (more bool, err error) {
 	r.first += int64(r.Len)
 	r.Reset()
 	var frame []byte
@@ -85,14 +87,14 @@ func (r *tapeReader) next() (more bool, err error) {
 	return true, nil
 }
 
-// cursor fetches values of one column from places on a tape that never go back.
+// cursor fetches values of one column from places on a row store that never go back.
 type cursor struct {
-	reader *tapeReader
+	reader *rowStoreReader
 	rows   []int32
 	out    *vector.Vector
 }
 
-func (t *tape) cursor(column int) *cursor {
+func (t *rowStore) cursor(column int) *cursor {
 	return &cursor{reader: t.reader(column), out: vector.New(t.file.types[column])}
 }
 

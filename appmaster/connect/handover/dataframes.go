@@ -19,26 +19,26 @@ import (
 	"github.com/bobbin/bobbin/proto/spark"
 )
 
-// frames keeps connect.Config.BindNames true on Spark, whose server looks a frame's names and files up at each use.
+// dataFrames keeps connect.Config.BindNames true on Spark, whose server looks a DataFrame's names and files up at each use.
 //
-// It knows each frame of a table, of files or of SQL from the request for its schema, which a script makes at once. Just
-// before a step changes what such a frame would find, the frame is pinned: it is saved as a hidden view, which later
+// It knows each DataFrame of a table, of files or of SQL from the request for its schema, which a script makes at once. Just
+// before a step changes what such a DataFrame would find, the DataFrame is pinned: it is saved as a hidden view, which later
 // plans read in its place. Most scripts never need that.
-type frames struct {
+type dataFrames struct {
 	mu       sync.Mutex
-	loose    map[frameKey]frame
-	seen     map[frameKey]bool
+	loose    map[dataFrameKey]dataFrame
+	seen     map[dataFrameKey]bool
 	sqlViews []string // which may read any name
-	// pinned has what Spark is to read for a frame, or nil if its files changed while there was no Spark to save it.
-	pinned map[frameKey]*spark.Relation
+	// pinned has what Spark is to read for a DataFrame, or nil if its files changed while there was no Spark to save it.
+	pinned map[dataFrameKey]*spark.Relation
 }
 
-type frameKey struct {
+type dataFrameKey struct {
 	session string
 	id      int64
 }
 
-type frame struct {
+type dataFrame struct {
 	header
 	relation *spark.Relation
 	text     string   // in lower case, that has the names it uses
@@ -48,28 +48,28 @@ type frame struct {
 // anyName stands for a change that may affect every name.
 const anyName = "*"
 
-func newFrames() *frames {
-	return &frames{loose: map[frameKey]frame{}, seen: map[frameKey]bool{}, pinned: map[frameKey]*spark.Relation{}}
+func newDataFrames() *dataFrames {
+	return &dataFrames{loose: map[dataFrameKey]dataFrame{}, seen: map[dataFrameKey]bool{}, pinned: map[dataFrameKey]*spark.Relation{}}
 }
 
-func (f *frames) note(from caller, relation *spark.Relation) {
+func (f *dataFrames) note(from caller, relation *spark.Relation) {
 	read, query := relation.GetRead(), cmp.Or(relation.GetSql(), relation.GetWithRelations().GetRoot().GetSql())
 	if read == nil && query == nil || read.GetStreaming() {
 		return
 	}
-	made := frame{header: headerOf(from), relation: relation, text: strings.ToLower(read.GetTable().GetName() + query.GetText())}
+	made := dataFrame{header: headerOf(from), relation: relation, text: strings.ToLower(read.GetTable().GetName() + query.GetText())}
 	if source := read.GetSource(); source != nil {
 		made.paths = append(slices.Clone(source.Paths), source.Options["path"])
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if key := (frameKey{made.id, relation.GetCommon().GetPlanId()}); !f.seen[key] {
+	if key := (dataFrameKey{made.id, relation.GetCommon().GetPlanId()}); !f.seen[key] {
 		f.seen[key], f.loose[key] = true, made
 	}
 }
 
 // pinsBefore returns the steps that must come before next. onSpark is whether they will be run at once.
-func (f *frames) pinsBefore(next *step, onSpark bool) (pins []step) {
+func (f *dataFrames) pinsBefore(next *step, onSpark bool) (pins []step) {
 	if next.rebinds == "" && next.writes == "" {
 		return nil
 	}
@@ -99,8 +99,8 @@ func overlap(read, written string) bool {
 	return strings.HasPrefix(a, b+"/") || strings.HasPrefix(b, a) || b == ""
 }
 
-// pin has a frame read its view even if that can't be made, since an error is better than other rows.
-func (f *frames) pin(key frameKey, made frame, lost bool) step {
+// pin has a DataFrame read its view even if that can't be made, since an error is better than other rows.
+func (f *dataFrames) pin(key dataFrameKey, made dataFrame, lost bool) step {
 	return step{session: key.session, bytes: proto.Size(made.relation), replay: func(ctx context.Context, to service) (err error) {
 		var instead *spark.Relation
 		if !lost {
@@ -120,7 +120,7 @@ func (f *frames) pin(key frameKey, made frame, lost bool) step {
 }
 
 // unpin forgets the views of a Spark that didn't take over.
-func (f *frames) unpin() {
+func (f *dataFrames) unpin() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	clear(f.pinned)
@@ -129,8 +129,8 @@ func (f *frames) unpin() {
 var errLostFrame = errors.New("this DataFrame was read before its files were written to, and before the handover to Apache Spark, " +
 	"which would read the new ones; read it again, or use --engine spark")
 
-// substitute returns a request with the pinned frames in it replaced.
-func (f *frames) substitute(request caller) (caller, error) {
+// substitute returns a request with the pinned DataFrames in it replaced.
+func (f *dataFrames) substitute(request caller) (caller, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if len(f.pinned) == 0 {
@@ -146,7 +146,7 @@ func (f *frames) substitute(request caller) (caller, error) {
 		if common := relation.GetCommon(); common == nil || common.PlanId == nil {
 			return nil
 		}
-		instead, pinned := f.pinned[frameKey{request.GetSessionId(), relation.Common.GetPlanId()}]
+		instead, pinned := f.pinned[dataFrameKey{request.GetSessionId(), relation.Common.GetPlanId()}]
 		if pinned && instead == nil {
 			return errLostFrame
 		} else if pinned {

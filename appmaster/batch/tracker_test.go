@@ -11,12 +11,12 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-func restored(t rapid.TB, l *ledger) *ledger {
+func restored(t rapid.TB, l *taskTracker) *taskTracker {
 	saved, err := l.save()
 	if err != nil || len(saved) > 256<<10 {
 		t.Fatalf("the checkpoint has %d bytes: %v", len(saved), err)
 	}
-	next := newLedger(l.tasks, l.retries)
+	next := newTaskTracker(l.tasks, l.retries)
 	next.atMostOnce = l.atMostOnce
 	if err := next.restore(saved); err != nil {
 		t.Fatal(err)
@@ -27,7 +27,7 @@ func restored(t rapid.TB, l *ledger) *ledger {
 func TestEveryTaskFinishesOnceThroughAnyFaults(t *testing.T) {
 	exits := []*pb.Exit{{}, {Code: 1}, {Cause: pb.Exit_CAUSE_PREEMPTED}, {Cause: pb.Exit_CAUSE_LOST}}
 	rapid.Check(t, func(t *rapid.T) {
-		l := newLedger(rapid.IntRange(1, 40).Draw(t, "tasks"), rapid.IntRange(0, 2).Draw(t, "retries"))
+		l := newTaskTracker(rapid.IntRange(1, 40).Draw(t, "tasks"), rapid.IntRange(0, 2).Draw(t, "retries"))
 		running, starts, failures, finished := map[int]bool{}, map[int]int{}, map[int]int{}, map[int]bool{}
 		failed := 0
 		for step := 0; !l.finished(); step++ {
@@ -68,7 +68,7 @@ func TestEveryTaskFinishesOnceThroughAnyFaults(t *testing.T) {
 func TestAtMostOnceStartsOnlyWhatNeverRan(t *testing.T) {
 	exits := []*pb.Exit{{}, {Cause: pb.Exit_CAUSE_PREEMPTED}, {Cause: pb.Exit_CAUSE_PREEMPTED, NeverStarted: true}}
 	rapid.Check(t, func(t *rapid.T) {
-		l := newLedger(rapid.IntRange(1, 20).Draw(t, "tasks"), 2)
+		l := newTaskTracker(rapid.IntRange(1, 20).Draw(t, "tasks"), 2)
 		l.atMostOnce = true
 		var running []int
 		ran, succeeded := map[int]bool{}, 0
@@ -102,7 +102,7 @@ func TestAtMostOnceStartsOnlyWhatNeverRan(t *testing.T) {
 }
 
 func TestLargestCheckpointFits(t *testing.T) {
-	l := newLedger(MaxTasks, 1)
+	l := newTaskTracker(MaxTasks, 1)
 	for range MaxTasks {
 		l.start()
 	}
@@ -118,7 +118,7 @@ func TestLargestCheckpointFits(t *testing.T) {
 }
 
 func TestSavedFormatsOpen(t *testing.T) {
-	l := newLedger(10, 0)
+	l := newTaskTracker(10, 0)
 	err := l.restore([]byte(`{"Format":1,"Value":{"Next":5,"Open":"BQ==","Histories":{"2":{"Starts":3}},"Tally":{"Succeeded":3}}}`))
 	if task, attempt := l.start(); err != nil || task != 2 || attempt != 4 || l.wanted() != 6 {
 		t.Errorf("got task %d, attempt %d, %d wanted, %v", task, attempt, l.wanted(), err)

@@ -4,7 +4,9 @@
 //
 //	profile, err := client.ReadProfile(path)
 //	cluster, err := client.Connect(profile)
-//	app, err := cluster.Wait(ctx, id)
+//	files, err := cluster.Ship(ctx, []client.File{{Path: "./master", Name: "master"}}, nil)
+//	submitted, err := cluster.Submit(ctx, submission)
+//	app, err := cluster.Follow(ctx, submitted, client.FollowOptions{Relay: submission.Relay})
 //
 // An app master calls [Register], and with the [Master] asks for containers and starts them.
 //

@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/display"
+	"github.com/bobbin/bobbin/internal/child"
 	"github.com/bobbin/bobbin/internal/conf"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -82,7 +83,7 @@ func viewNode(n *pb.Node) nodeView {
 }
 
 func (n nodeView) labels() string {
-	text := strings.Join(assignments(n.Labels), ",")
+	text := strings.Join(child.Environ(n.Labels), ",")
 	if n.Exclusive {
 		text += " (exclusive)"
 	}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/internal/conf"
 	terminal "github.com/bobbin/bobbin/internal/console"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/queues"
@@ -138,7 +139,7 @@ func editQueue(c *cli.Context, cluster *client.Client, action pb.QueueEdit_Actio
 	var names []string
 	for _, list := range []string{"submit", "admin"} {
 		if settings[list] != "" {
-			names = append(names, commaList(c.StringSlice(list)...)...)
+			names = append(names, conf.CommaList(c.StringSlice(list)...)...)
 		}
 	}
 	noteUnknownNames(c, cluster, names)

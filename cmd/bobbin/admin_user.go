@@ -92,7 +92,7 @@ func changedByFlags(c *cli.Context, user userView) (userView, error) {
 		user.Admin = c.Bool("admin")
 	}
 	for flag, list := range map[string]*[]string{"group": &user.Groups, "proxy-for": &user.ProxyFor} {
-		switch given := commaList(c.StringSlice(flag)...); {
+		switch given := conf.CommaList(c.StringSlice(flag)...); {
 		case !c.IsSet(flag):
 		case slices.Equal(given, []string{"none"}):
 			*list = nil

@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/display"
+	"github.com/bobbin/bobbin/internal/conf"
 	terminal "github.com/bobbin/bobbin/internal/console"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -58,7 +59,7 @@ func withApplication(action func(*cli.Context, *client.Client, *pb.Application) 
 
 func listApplications(c *cli.Context, cluster *client.Client) error {
 	filter := &pb.ListApplications{User: c.String("user"), Queue: c.String("queue"), Search: c.String("search"), Limit: int32(c.Int("limit"))}
-	for _, name := range commaList(c.StringSlice("state")...) {
+	for _, name := range conf.CommaList(c.StringSlice("state")...) {
 		state, ok := pb.Application_State_value[strings.ToUpper(name)]
 		if !ok {
 			return cmdline.Usagef("--state: %q is not one of pending, running, succeeded, failed, killed", name)
@@ -105,7 +106,7 @@ func explainApplication(c *cli.Context, cluster *client.Client, app *pb.Applicat
 	switch {
 	case app.State.Ended():
 		found = findingsOf(c.Context, cluster, app)
-		why = "it " + howItEnded(app)
+		why = "it " + display.HowItEnded(app)
 	case app.State == pb.Application_PENDING && app.Waiting == "":
 		why = cmp.Or(app.Diagnostics, "its app master is starting")
 	}
@@ -117,7 +118,9 @@ func explainApplication(c *cli.Context, cluster *client.Client, app *pb.Applicat
 }
 
 func waitForApplication(c *cli.Context, cluster *client.Client) error {
-	app, err := watch(c.Context, cluster, c.Args().First(), true)
+	progress := display.NewProgress(console, true)
+	defer progress.Close()
+	app, err := cluster.Watch(c.Context, c.Args().First(), progress.Update)
 	if err != nil {
 		return err
 	}
@@ -137,7 +140,7 @@ func killApplication(c *cli.Context, cluster *client.Client) error {
 	if app.State == pb.Application_KILLED {
 		console.Notef("%s was killed", app.Id)
 	} else {
-		console.Notef("%s had ended already: it %s", app.Id, pastTense[app.State])
+		console.Notef("%s had ended already: it %s", app.Id, display.PastTense[app.State])
 	}
 	return nil
 }

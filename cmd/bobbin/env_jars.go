@@ -11,6 +11,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/shipping"
+	"github.com/bobbin/bobbin/internal/child"
 	"github.com/bobbin/bobbin/internal/spark/sparkenv"
 )
 
@@ -48,11 +50,11 @@ func prepareJars(c *cli.Context, setup *sparkenv.Environment, cluster *client.Cl
 	} else if path, err = setup.Home.JarsArchive(); err != nil {
 		return fmt.Errorf("pack Spark's jars: %w", err)
 	}
-	shipments := []shipment{{location: path, name: "spark-jars.zip"}}
+	shipments := []client.File{{Path: path, Name: "spark-jars.zip"}}
 	for _, path := range setup.Home.PythonArchives() {
-		shipments = append(shipments, shipment{location: path, name: filepath.Base(path)})
+		shipments = append(shipments, client.File{Path: path, Name: filepath.Base(path)})
 	}
-	files, err := ship(c.Context, cluster, shipments)
+	files, err := shipping.Send(c.Context, console, cluster, shipments...)
 	if err != nil {
 		return err
 	}
@@ -95,13 +97,6 @@ func buildClassData(ctx context.Context, archive *sparkenv.ClassData, wait bool)
 		return err
 	}
 	return archive.Build(ctx, wait, func(args ...string) *exec.Cmd {
-		return stoppable(ctx, bobbin, append([]string{"submit", "--master=local", "--class-data=off"}, args...)...)
+		return child.Stoppable(ctx, bobbin, append([]string{"submit", "--master=local", "--class-data=off"}, args...)...)
 	})
-}
-
-// stoppable is a command that is asked to stop when ctx ends, and is given time to.
-func stoppable(ctx context.Context, name string, args ...string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, name, args...)
-	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 4*lastWords
-	return cmd
 }

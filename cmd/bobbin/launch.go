@@ -10,13 +10,14 @@ import (
 	"os/signal"
 	"syscall"
 	"time"
+	"unicode/utf8"
 
 	"github.com/urfave/cli/v2"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/display"
+	"github.com/bobbin/bobbin/internal/tap"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -80,7 +81,7 @@ type launch struct {
 	master func(context.Context, *pb.AttemptCredentials) error
 	// tasksSpeak relays every container's output, and not only the app master's.
 	tasksSpeak bool
-	// finishOutput, if set, is that of jobStreams.
+	// finishOutput, if set, is that of tap.Streams.
 	finishOutput func() error
 	// beside, if set, runs here while a cluster-mode app master does. Its error kills the application.
 	beside func(ctx context.Context, cluster *client.Client, id string) error
@@ -108,99 +109,52 @@ func (l launch) run(c *cli.Context, cluster *client.Client) error {
 	return l.follow(c, cluster, submitted)
 }
 
-func (l launch) follow(c *cli.Context, cluster *client.Client, submitted *pb.Submitted) (err error) {
-	ctx, cancel := context.WithCancel(context.WithoutCancel(c.Context))
-	defer cancel()
+func (l launch) follow(c *cli.Context, cluster *client.Client, submitted *pb.Submitted) error {
 	id := submitted.Application
 	if c.Bool("detach") {
 		_, err := fmt.Fprintln(console.Stdout, id)
 		return err
 	}
 	console.Notef("submitted %s", id)
-	kill := func(reason string) {
-		if _, err := cluster.Applications.Kill(ctx, &pb.KillApplication{Application: id, Reason: reason}); err != nil {
-			console.Notef("could not kill %s: %v", id, err)
-			cancel()
-		}
+	// A job's driver on this machine draws its own bars.
+	progress := display.NewProgress(console, l.submission.Relay != pb.Submission_RELAY_NOTHING)
+	defer progress.Close()
+	options := client.FollowOptions{
+		Relay: l.submission.Relay, Stdout: console.Stdout, Stderr: console.Stderr, Changed: progress.Update, Notef: console.Notef,
 	}
-	defer context.AfterFunc(c.Context, func() { kill("its submitter was interrupted") })()
-
-	relayed, ended := make(chan error, 1), make(chan struct{})
-	if l.submission.Master != nil || l.tasksSpeak {
-		go func() {
-			err := relayOutput(ctx, cluster, id, !l.tasksSpeak, ended)
-			if errors.Is(err, syscall.EPIPE) {
-				kill("nothing reads its output any more")
-			} else if _, unwritten := errors.AsType[*os.PathError](err); unwritten {
-				console.Notef("%v; the job goes on, and `bobbin app logs %s` has its output", err, id)
-			}
-			relayed <- err
-		}()
-	} else {
-		relayed <- nil
+	if l.submission.Master == nil {
+		options.Master = l.master
+	} else if l.beside != nil {
+		options.Beside = func(ctx context.Context) error { return l.beside(ctx, cluster, id) }
 	}
-	var app *pb.Application
-	var unwritten error
-	if l.submission.Master != nil {
-		if l.beside != nil {
-			go func() {
-				if err := l.beside(ctx, cluster, id); err != nil && ctx.Err() == nil {
-					kill(err.Error())
-				}
-			}()
-		}
-		app, err = watch(ctx, cluster, id, true)
-	} else {
-		if app, err = l.superviseMaster(ctx, cluster, submitted); l.finishOutput != nil {
-			unwritten = l.finishOutput()
-		}
+	app, lost := cluster.Follow(c.Context, submitted, options)
+	if l.finishOutput != nil {
+		lost = cmp.Or(lost, l.finishOutput())
 	}
-	if err != nil {
-		return fmt.Errorf("lost track of %s, which may still run: %w", id, err)
+	switch {
+	case app == nil:
+		return lost
+	case app.State == pb.Application_SUCCEEDED:
+		return tap.Incomplete(id+", which succeeded,", lost)
+	case lost != nil && !errors.Is(lost, syscall.EPIPE):
+		console.Notef("%v", tap.Incomplete(id, lost))
 	}
-	close(ended)
-	lost := cmp.Or(<-relayed, unwritten)
-	if err = outcome(app); err == nil {
-		return notAllOutput(id+", which succeeded,", lost)
-	} else if lost != nil && !errors.Is(lost, syscall.EPIPE) {
-		console.Notef("%v", notAllOutput(id, lost))
-	}
-	return err
+	return outcome(app)
 }
 
-// superviseMaster does for an app master on this machine what the cluster does for one in a container:
-// it reports a death that the app master could not, and stops one whose application has ended.
-func (l launch) superviseMaster(ctx context.Context, cluster *client.Client, submitted *pb.Submitted) (*pb.Application, error) {
-	running, stop := context.WithCancel(ctx)
-	defer stop()
-	go func() {
-		for running.Err() == nil {
-			// A Go job's driver draws its own progress.
-			app, err := watch(running, cluster, submitted.Application, l.tasksSpeak)
-			if status.Code(err) == codes.Unavailable {
-				console.Notef("%v; the job goes on meanwhile", err)
-				continue
-			}
-			// A program may have more to do after its job, unless it was killed.
-			if app.GetState() == pb.Application_KILLED {
-				time.AfterFunc(lastWords, stop)
-			}
-			return
-		}
-	}()
-	ended := l.master(running, submitted.Credentials)
-	stop()
+// outcome is the error, if any, that a command ends with when the application that it followed has ended.
+func outcome(app *pb.Application) error {
+	if app.State == pb.Application_SUCCEEDED {
+		return nil
+	}
+	return cmdline.WithStatus(cmdline.Failed, fmt.Errorf("%s %s", app.Id, display.HowItEnded(app)))
+}
 
-	ref := &pb.ApplicationRef{Application: submitted.Application}
-	app, err := cluster.Applications.Get(ctx, ref)
-	if err != nil || app.State.Ended() {
-		return app, err
+// workingDirectory is where containers start.
+func workingDirectory() (string, error) {
+	dir, err := os.Getwd()
+	if err == nil && !utf8.ValidString(dir) {
+		err = fmt.Errorf("the name of this directory, %q, is not UTF-8; run from another", dir)
 	}
-	cause := cmp.Or(ended, errors.New("the app master ended without reporting a result"))
-	err = cluster.FinishAttempt(ctx, submitted.Credentials, &pb.FinishAttempt{State: pb.Application_FAILED, Diagnostics: cause.Error()})
-	// The application may have ended meanwhile.
-	if err != nil && status.Code(err) != codes.FailedPrecondition {
-		return nil, err
-	}
-	return cluster.Wait(ctx, submitted.Application)
+	return dir, cmdline.WithStatus(cmdline.Refused, err)
 }

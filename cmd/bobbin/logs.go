@@ -1,8 +1,6 @@
 package main
 
 import (
-	"bufio"
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
@@ -17,6 +15,7 @@ import (
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	terminal "github.com/bobbin/bobbin/internal/console"
+	"github.com/bobbin/bobbin/internal/loglines"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -74,20 +73,21 @@ func showLogs(ctx context.Context, cluster *client.Client, request *pb.LogReques
 		}
 	}
 	// These may be somebody else's logs, and an administrator's terminal.
-	onTerminal, last := terminal.IsTerminal(os.Stdout), logSource{}
-	read := func(each func(*pb.LogChunks) error) error { return cluster.Logs(ctx, request, each) }
-	err := copyLogs(read, func(out *logOutput, from logSource, lines []byte) {
+	onTerminal, last := terminal.IsTerminal(os.Stdout), loglines.Source{}
+	out := loglines.New(console.Stdout, console.Stderr, func(notice string) { console.Notef("%s", notice) })
+	out.Show = func(from loglines.Source, lines []byte) {
 		if from != last {
-			heading := fmt.Sprintf("==> %s on %s, %s (%s) <==", cmp.Or(from.label, "container"), from.node, streamNames[from.stream], from.container)
-			out.write(pb.Stream_STREAM_STDERR, []byte(terminal.Line(heading)+"\n"))
+			heading := fmt.Sprintf("==> %s on %s, %s (%s) <==", cmp.Or(from.Label, "container"), from.Node, streamNames[from.Stream], from.Container)
+			out.Write(pb.Stream_STREAM_STDERR, []byte(terminal.Line(heading)+"\n"))
 			last = from
 		}
 		if onTerminal {
 			lines = []byte(terminal.Lines(string(lines)))
 		}
-		out.write(pb.Stream_STREAM_STDOUT, lines)
-	})
-	if (err == nil || status.Code(err) == codes.DataLoss) && last == (logSource{}) && request.TailLines != client.NewLinesOnly {
+		out.Write(pb.Stream_STREAM_STDOUT, lines)
+	}
+	err := cmp.Or(cluster.Logs(ctx, request, out.Add), out.Close())
+	if (err == nil || status.Code(err) == codes.DataLoss) && last == (loglines.Source{}) && request.TailLines != client.NewLinesOnly {
 		explainNoOutput(ctx, cluster, request)
 	}
 	return err
@@ -124,82 +124,3 @@ func explainNoOutput(ctx context.Context, cluster *client.Client, request *pb.Lo
 		console.Notef("%s", why)
 	}
 }
-
-// relayOutput sends what containers write to this process's own two streams, until the application has ended.
-func relayOutput(ctx context.Context, cluster *client.Client, id string, mastersOnly bool, ended <-chan struct{}) error {
-	read := func(each func(*pb.LogChunks) error) error { return cluster.Relay(ctx, id, mastersOnly, ended, each) }
-	return copyLogs(read, func(out *logOutput, from logSource, lines []byte) { out.write(from.stream, lines) })
-}
-
-type logSource struct {
-	container, label, node string
-	stream                 pb.Stream
-}
-
-// longestLine is where a line is broken, so that output with no line ends can't fill the memory.
-const longestLine = 16 << 20
-
-// copyLogs calls show with whole lines, so that two containers' output is never mixed within one.
-func copyLogs(read func(each func(*pb.LogChunks) error) error, show func(*logOutput, logSource, []byte)) error {
-	out := &logOutput{buffer: bufio.NewWriterSize(console.Stdout, 64<<10), stream: pb.Stream_STREAM_STDOUT}
-	unfinished := map[logSource][]byte{}
-	// A lone container's output stays byte for byte. Where there are several, one's last line is ended before another's first.
-	openLine := map[pb.Stream]logSource{}
-	emit := func(from logSource, lines []byte) {
-		if len(lines) == 0 {
-			return
-		}
-		if before, open := openLine[from.stream]; open && before != from {
-			show(out, before, []byte("\n"))
-		}
-		delete(openLine, from.stream)
-		if show(out, from, lines); lines[len(lines)-1] != '\n' {
-			openLine[from.stream] = from
-		}
-	}
-	err := read(func(batch *pb.LogChunks) error {
-		for _, chunk := range batch.Chunks {
-			from := logSource{chunk.Container, chunk.Label, chunk.Node, chunk.Stream}
-			// Only the line that spans two chunks is copied.
-			text, rest := unfinished[from], chunk.Data
-			first, last := bytes.IndexByte(rest, '\n')+1, bytes.LastIndexByte(rest, '\n')+1
-			if last > 0 {
-				emit(from, append(text, rest[:first]...))
-				emit(from, rest[first:last])
-				text = nil
-			}
-			if unfinished[from] = append(text, rest[last:]...); chunk.End || len(unfinished[from]) > longestLine || len(unfinished[from]) == 0 {
-				emit(from, unfinished[from])
-				delete(unfinished, from)
-			}
-		}
-		err := out.flush()
-		for _, notice := range batch.Notices {
-			console.Notef("%s", notice)
-		}
-		return err
-	})
-	for from, text := range unfinished {
-		emit(from, text)
-	}
-	return cmp.Or(err, out.flush())
-}
-
-// logOutput gathers writes to the process's two streams, and keeps their order.
-type logOutput struct {
-	buffer *bufio.Writer
-	stream pb.Stream
-	err    error
-}
-
-func (o *logOutput) write(stream pb.Stream, data []byte) {
-	if stream != o.stream {
-		o.err, o.stream = o.flush(), stream
-		if o.buffer.Reset(console.Stdout); stream == pb.Stream_STREAM_STDERR {
-			o.buffer.Reset(console.Stderr)
-		}
-	}
-	_, _ = o.buffer.Write(data) // The buffer keeps the error for flush.
-}
-
-func (o *logOutput) flush() error { return cmp.Or(o.err, o.buffer.Flush()) }

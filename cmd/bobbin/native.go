@@ -13,6 +13,8 @@ import (
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/shipping"
+	"github.com/bobbin/bobbin/internal/conf"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -64,7 +66,7 @@ type nativeJob struct {
 	name      string
 	values    settings.Values
 	profile   *client.Profile
-	shipments []shipment // for every container
+	shipments []client.File // for every container
 
 	// work is what the driver does in client mode.
 	work native.Work
@@ -83,17 +85,17 @@ func planNative(c *cli.Context, name string, values settings.Values) (*nativeJob
 	if err != nil {
 		return nil, err
 	}
-	pyFiles := commaList(settings.PyFiles.Get(values))
-	modules, err := planShipments(pyFiles, nil)
+	pyFiles := conf.CommaList(settings.PyFiles.Get(values))
+	modules, err := shipping.Plan(pyFiles, nil)
 	if err != nil {
 		return nil, cmdline.Usagef("--py-files%s", strings.TrimPrefix(err.Error(), "--files"))
 	}
-	values = values.WithPythonPath(viewAll(modules, func(s shipment) string { return s.name }))
+	values = values.WithPythonPath(viewAll(modules, func(f client.File) string { return f.Name }))
 	if settings.Engine.Get(values) == settings.AutoEngine {
 		values = native.WithOwnSpark(values, sparkSetupArgs(c))
 	}
 	j := &nativeJob{name: name, values: values, profile: profile}
-	j.shipments, err = planShipments(append(pyFiles, commaList(settings.Files.Get(values))...), commaList(settings.Archives.Get(values)))
+	j.shipments, err = shipping.Plan(append(pyFiles, conf.CommaList(settings.Files.Get(values))...), conf.CommaList(settings.Archives.Get(values)))
 	return j, err
 }
 
@@ -115,7 +117,7 @@ func (j *nativeJob) run(c *cli.Context, engine string) error {
 		if err := checkAtMostOnce(c.Context, cluster, settings.AtMostOnce.Get(j.values)); err != nil {
 			return err
 		}
-		files, err := ship(c.Context, cluster, j.shipments)
+		files, err := shipping.Send(c.Context, console, cluster, j.shipments...)
 		if err != nil {
 			return err
 		}

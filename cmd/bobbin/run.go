@@ -18,6 +18,9 @@ import (
 	"github.com/bobbin/bobbin/appmaster/batch"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/shipping"
+	"github.com/bobbin/bobbin/internal/child"
+	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/resource"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -86,7 +89,7 @@ func readBatchJob(c *cli.Context) (batch.Job, error) {
 			Id: 1, Change: 1, Resources: room.Proto(), Labels: labels, Gang: c.Bool("gang"),
 			TimeLimitMs: (cmdline.Time(c, "timeout") + time.Millisecond - 1).Milliseconds(),
 		},
-		Launch: &pb.LaunchSpec{Command: client.Bytes(c.Args().Slice()...), Env: client.Bytes(assignments(env)...)},
+		Launch: &pb.LaunchSpec{Command: client.Bytes(c.Args().Slice()...), Env: client.Bytes(child.Environ(env)...)},
 	}
 	if job.Shape.Gang {
 		job.Shape.Change = int64(job.Tasks)
@@ -101,7 +104,7 @@ func readBatchJob(c *cli.Context) (batch.Job, error) {
 func run(c *cli.Context) error {
 	job, jobErr := readBatchJob(c)
 	mode, modeErr := deployMode(c, clientMode)
-	shipments, filesErr := planShipments(commaList(c.StringSlice("files")...), commaList(c.StringSlice("archives")...))
+	shipments, filesErr := shipping.Plan(conf.CommaList(c.StringSlice("files")...), conf.CommaList(c.StringSlice("archives")...))
 	profile, profileErr := chooseProfile(c, c.String("master"))
 	if err := cmp.Or(jobErr, modeErr, filesErr, profileErr); err != nil {
 		return err
@@ -110,7 +113,7 @@ func run(c *cli.Context) error {
 		if err := checkAtMostOnce(c.Context, cluster, job.AtMostOnce); err != nil {
 			return err
 		}
-		if job.Launch.Files, err = ship(c.Context, cluster, shipments); err != nil {
+		if job.Launch.Files, err = shipping.Send(c.Context, console, cluster, shipments...); err != nil {
 			return err
 		}
 		l := launch{

@@ -20,6 +20,10 @@ import (
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/program"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/shipping"
+	"github.com/bobbin/bobbin/internal/child"
+	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/tap"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -133,7 +137,7 @@ func submit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	shipments, err := planShipments(commaList(settings.Files.Get(values)), commaList(settings.Archives.Get(values)))
+	shipments, err := shipping.Plan(conf.CommaList(settings.Files.Get(values)), conf.CommaList(settings.Archives.Get(values)))
 	if err != nil {
 		return err
 	}
@@ -145,15 +149,15 @@ func submit(c *cli.Context) error {
 	defer job.Close()
 
 	// The program comes first: that is how the driver finds it.
-	binary := shipment{location: job.ForNodes, name: job.Name, kind: pb.LocalResource_KIND_EXECUTABLE}
-	for slices.ContainsFunc(shipments, func(s shipment) bool { return s.name == binary.name }) {
-		binary.name += "_"
+	binary := client.File{Path: job.ForNodes, Name: job.Name, Kind: pb.LocalResource_KIND_EXECUTABLE}
+	for shipping.Taken(shipments, binary.Name) {
+		binary.Name += "_"
 	}
 	return withCluster(c.Context, profile, nodeForJob(values), func(cluster *client.Client) error {
 		if err := checkAtMostOnce(c.Context, cluster, settings.AtMostOnce.Get(values)); err != nil {
 			return err
 		}
-		files, err := ship(c.Context, cluster, append([]shipment{binary}, shipments...))
+		files, err := shipping.Send(c.Context, console, cluster, append([]client.File{binary}, shipments...)...)
 		if err != nil {
 			return err
 		}
@@ -191,7 +195,7 @@ func placeDriver(submission *pb.Submission, values settings.Values, files []*pb.
 	directory, err := workingDirectory()
 	submission.MasterResources = values.Driver().Amount().Proto()
 	submission.Master = &pb.LaunchSpec{
-		Command: client.Bytes(command...), Env: client.Bytes(assignments(values.Prefixed(settings.DriverEnvPrefix))...),
+		Command: client.Bytes(command...), Env: client.Bytes(child.Environ(values.Prefixed(settings.DriverEnvPrefix))...),
 		Files: files, Storage: values.Prefixed(settings.HadoopPrefix), Directory: directory, DirectoryOptional: true,
 		Label: "driver", MemorySetting: settings.DriverMemory.Name,
 	}
@@ -201,7 +205,7 @@ func placeDriver(submission *pb.Submission, values settings.Values, files []*pb.
 func jobLaunch(c *cli.Context, job *program.Program, values settings.Values, files []*pb.LocalResource) (launch, error) {
 	l := launch{submission: jobSubmission(c, job.Name, values, files)}
 	if settings.DeployMode.Get(values) == clientMode {
-		stdout, stderr, finish := jobStreams()
+		stdout, stderr, finish := tap.Streams()
 		l.finishOutput = finish
 		l.master = func(ctx context.Context, credentials *pb.AttemptCredentials) error {
 			if err := job.RunDriver(ctx, c.Args().Tail(), stdout, stderr, credentials, lastWords); err != nil {

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -17,6 +16,8 @@ import (
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/shipping"
+	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/internal/spark/sparkenv"
 	pb "github.com/bobbin/bobbin/proto"
@@ -33,7 +34,7 @@ func withSparkDefaults(c *cli.Context, values settings.Values) (settings.Values,
 	// YARN's own names for these are the ones that its users have.
 	for key, yarnKey := range map[string]string{settings.Files.Name: "files", settings.Archives.Name: "archives", settings.PyFiles.Name: "pyFiles"} {
 		if more := all["spark.yarn.dist."+yarnKey]; more != "" {
-			all[key] = strings.Join(commaList(all[key], more), ",")
+			all[key] = strings.Join(conf.CommaList(all[key], more), ",")
 			delete(all, "spark.yarn.dist."+yarnKey)
 		}
 	}
@@ -62,7 +63,7 @@ func submitScript(c *cli.Context, given settings.Values) error {
 		}
 		return submitNative(c, values, engine)
 	}
-	if need = cmp.Or(need, signs.Find(c.Args().First(), commaList(settings.PyFiles.Get(values)))); need == "" {
+	if need = cmp.Or(need, signs.Find(c.Args().First(), conf.CommaList(settings.PyFiles.Get(values)))); need == "" {
 		python, packages := native.MissingClient(c.Context, values)
 		if packages != "" {
 			need = fmt.Sprintf("%s lacks %s, which PySpark's Connect client needs", python, packages)
@@ -92,30 +93,32 @@ func needOfSpark(c *cli.Context, values settings.Values) string {
 }
 
 func submitNative(c *cli.Context, values settings.Values, engine string) error {
-	script, err := planShipment(c.Args().First(), pb.LocalResource_KIND_FILE)
+	script, err := shipping.Find(c.Args().First(), pb.LocalResource_KIND_FILE)
 	if err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)
 	}
-	job, err := planNative(c, script.name, values.WithOwnPython())
+	job, err := planNative(c, script.Name, values.WithOwnPython())
 	if err != nil {
 		return err
 	}
 	if job.inClientMode() {
-		files := viewAll(job.shipments, func(s shipment) native.File { return native.File{Location: s.location, Name: s.name, Kind: s.kind} })
+		files := viewAll(job.shipments, func(f client.File) native.File {
+			return native.File{Location: f.Location(), Name: f.Name, Kind: f.Kind}
+		})
 		// Python's imports take longer than all the rest, so they begin before the submission.
-		python, err := native.Script{Path: script.location, Args: c.Args().Tail(), Files: files}.Start(c.Context, job.values)
+		python, err := native.Script{Path: script.Location(), Args: c.Args().Tail(), Files: files}.Start(c.Context, job.values)
 		if err != nil {
 			return cmdline.WithStatus(cmdline.Refused, err)
 		}
 		defer python.Close()
 		job.work = python.Run
 	}
-	for slices.ContainsFunc(job.shipments, func(s shipment) bool { return s.name == script.name }) {
-		script.name = "_" + script.name
+	for shipping.Taken(job.shipments, script.Name) {
+		script.Name = "_" + script.Name
 	}
-	job.args = append([]string{scriptKind, script.name}, c.Args().Tail()...)
+	job.args = append([]string{scriptKind, script.Name}, c.Args().Tail()...)
 	job.driverFile = func(cluster *client.Client) (*pb.LocalResource, error) {
-		shipped, err := ship(c.Context, cluster, []shipment{script})
+		shipped, err := shipping.Send(c.Context, console, cluster, script)
 		if err != nil {
 			return nil, err
 		}

@@ -17,10 +17,12 @@ import (
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/internal/child"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/internal/spark/sparkdriver"
 	"github.com/bobbin/bobbin/internal/spark/sparkenv"
+	"github.com/bobbin/bobbin/internal/tap"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -134,7 +136,7 @@ func submitSpark(c *cli.Context, values settings.Values, engine string) error {
 			return cmp.Or(err, fmt.Errorf("spark-submit succeeded, but no application has its tag %s", tag))
 		}
 		// An app master that is set means cluster mode.
-		return launch{submission: &pb.Submission{Master: &pb.LaunchSpec{}}}.follow(c, cluster, &pb.Submitted{Application: list.Applications[0].Id})
+		return launch{submission: &pb.Submission{Master: &pb.LaunchSpec{}, Relay: pb.Submission_RELAY_MASTER}}.follow(c, cluster, &pb.Submitted{Application: list.Applications[0].Id})
 	})
 }
 
@@ -188,10 +190,10 @@ func runSparkSubmit(c *cli.Context, setup sparkenv.Environment, profile client.P
 			console.Notef("warning: %v", err)
 		}
 	}()
-	cmd := stoppable(c.Context, setup.Home.Submit(), append(args, c.Args().Slice()...)...)
-	stdout, stderr, finishOutput := jobStreams()
-	defer func() { err = errors.Join(err, notAllOutput("spark-submit", finishOutput())) }()
-	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), assignments(env)...), os.Stdin, stdout, stderr
+	cmd := child.Stoppable(c.Context, setup.Home.Submit(), append(args, c.Args().Slice()...)...)
+	stdout, stderr, finishOutput := tap.Streams()
+	defer func() { err = errors.Join(err, tap.Incomplete("spark-submit", finishOutput())) }()
+	cmd.Env, cmd.Stdin, cmd.Stdout, cmd.Stderr = append(os.Environ(), child.Environ(env)...), os.Stdin, stdout, stderr
 	err = driver.Run(cmd, nil)
 	// One that was interrupted is killed instead.
 	if watched && cmd.ProcessState != nil && c.Context.Err() == nil {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/internal/conf"
 	terminal "github.com/bobbin/bobbin/internal/console"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
@@ -59,9 +60,9 @@ func yarnApplication(c *cli.Context, cluster *client.Client, flags *flag.FlagSet
 		}
 		return printYarnStatus(yarnwire.Report(app))
 	case *list:
-		request := &yarn.ListApplications{Types: commaList(*types), Tags: commaList(*tags)}
+		request := &yarn.ListApplications{Types: conf.CommaList(*types), Tags: conf.CommaList(*tags)}
 		var ok bool
-		if request.States, ok = yarnwire.ParseStates(commaList(*states)); !ok {
+		if request.States, ok = yarnwire.ParseStates(conf.CommaList(*states)); !ok {
 			return cmdline.Usagef("-appStates: use ALL, NEW, NEW_SAVING, SUBMITTED, ACCEPTED, RUNNING, FINISHED, FAILED or KILLED")
 		}
 		reports, err := yarnwire.List(request, func(page *pb.ListApplications) (*pb.ApplicationList, error) {
@@ -116,7 +117,7 @@ func printYarnStatus(a *yarn.Application) error {
 func printYarnList(request *yarn.ListApplications, states string, reports []*yarn.Application) error {
 	const row = "%30s\t%20s\t%20s\t%10s\t%10s\t%18s\t%18s\t%15s\t%35s\n"
 	text := fmt.Appendf(nil, "Total number of applications (application-types: [%s], states: [%s] and tags: [%s]):%d\n",
-		strings.Join(request.Types, ", "), strings.Join(commaList(states), ", "), strings.Join(request.Tags, ", "), len(reports))
+		strings.Join(request.Types, ", "), strings.Join(conf.CommaList(states), ", "), strings.Join(request.Tags, ", "), len(reports))
 	text = fmt.Appendf(text, row, "Application-Id", "Application-Name", "Application-Type", "User", "Queue", "State", "Final-State", "Progress", "Tracking-URL")
 	for _, a := range reports {
 		text = fmt.Appendf(text, row, yarnwire.ApplicationText(a.Id), terminal.Line(a.Name), terminal.Line(a.Type), a.User, a.Queue,

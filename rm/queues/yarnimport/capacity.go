@@ -85,7 +85,7 @@ func (f *capacityFile) takeQueue(path string, q scheduler.QueueConfig, guarantee
 	key := keyOf(path)
 	var names []string
 	f.take(key+"queues", func(text string) error {
-		names = splitList(text)
+		names = conf.CommaList(text)
 		return nil
 	})
 	if path != scheduler.Root {

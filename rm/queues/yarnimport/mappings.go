@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
@@ -17,7 +18,7 @@ var errGroupsAlike = errors.New("carried over, but it takes the first of the use
 func (f *capacityFile) takeMappings() {
 	override := f.flag("queue-mappings-override.enable")
 	f.take("queue-mappings", func(text string) error {
-		for _, mapping := range splitList(text) {
+		for _, mapping := range conf.CommaList(text) {
 			f.skip(capacityPrefix+"queue-mappings", mapping, f.addMapping(mapping, override))
 		}
 		return nil

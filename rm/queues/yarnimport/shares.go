@@ -51,7 +51,7 @@ var (
 func parseResources(text string) (share scheduler.Share, err error) {
 	clean := runOn.ReplaceAllString(strings.ToLower(strings.Trim(strings.Join(strings.Fields(text), " "), "[]")), "$1,$2")
 	percents, amounts := map[float64]bool{}, 0
-	for _, part := range splitList(clean) {
+	for _, part := range conf.CommaList(clean) {
 		name, value, named := strings.Cut(part, "=")
 		if !named {
 			value = part

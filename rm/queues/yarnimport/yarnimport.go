@@ -10,6 +10,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
@@ -126,8 +127,8 @@ func parseACL(text string) (acl scheduler.ACL) {
 		text = strings.TrimSpace(text)
 	}
 	users, groups, _ := strings.Cut(text, " ")
-	acl = append(acl, splitList(users)...)
-	for _, group := range splitList(groups) {
+	acl = append(acl, conf.CommaList(users)...)
+	for _, group := range conf.CommaList(groups) {
 		acl = append(acl, "@"+group)
 	}
 	if len(acl) == 0 {
@@ -145,15 +146,6 @@ func setAdmin(q *scheduler.QueueConfig, text string) error {
 		q.Admin = acl
 	}
 	return nil
-}
-
-func splitList(text string) (items []string) {
-	for item := range strings.SplitSeq(text, ",") {
-		if item = strings.TrimSpace(item); item != "" {
-			items = append(items, item)
-		}
-	}
-	return items
 }
 
 func parseNumber(text string) (float64, error) {

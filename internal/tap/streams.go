@@ -1,26 +1,25 @@
-package main
+package tap
 
 import (
 	"cmp"
 	"fmt"
 	"os"
 
-	terminal "github.com/bobbin/bobbin/internal/console"
-	"github.com/bobbin/bobbin/internal/tap"
+	"github.com/bobbin/bobbin/internal/console"
 )
 
-// jobStreams returns the standard output and error for a driver on this machine, and what to call once it has ended.
+// Streams returns the standard output and error for a driver on this machine, and what to call once it has ended.
 // That returns an error if not all that it printed was written.
 //
 // Output to a file passes through this process, since few programs check their writes. A terminal or a pipe is left to
 // the driver, which must see it as it is, and learns if it breaks.
-func jobStreams() (stdout, stderr *os.File, finish func() error) {
+func Streams() (stdout, stderr *os.File, finish func() error) {
 	info, err := os.Stdout.Stat()
-	if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 || terminal.IsTerminal(os.Stdout) {
+	if err != nil || info.Mode()&(os.ModeNamedPipe|os.ModeSocket) != 0 || console.IsTerminal(os.Stdout) {
 		return os.Stdout, os.Stderr, func() error { return nil }
 	}
 	out := new(firstFailure)
-	stdout, drain, err := tap.Open(out)
+	stdout, drain, err := Open(out)
 	if err != nil {
 		return os.Stdout, os.Stderr, func() error { return err }
 	}
@@ -44,8 +43,8 @@ func (f *firstFailure) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// notAllOutput is the error of a command whose job's output did not all arrive.
-func notAllOutput(job string, why error) error {
+// Incomplete is the error of a command whose job's output did not all arrive.
+func Incomplete(job string, why error) error {
 	if why == nil {
 		return nil
 	}

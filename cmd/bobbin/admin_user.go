@@ -13,6 +13,7 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/target"
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/ids"
 	pb "github.com/bobbin/bobbin/proto"
@@ -201,7 +202,7 @@ func stillGood(ctx context.Context, path string, fresh client.Profile) bool {
 	if err != nil || old.CA != fresh.CA || old.User != fresh.User || !slices.Equal(old.Managers, fresh.Managers) {
 		return false
 	}
-	return withProfile(old, func(cluster *client.Client) error {
+	return target.Connect(console, old, func(cluster *client.Client) error {
 		_, err := cluster.Admin.Status(ctx, &pb.Empty{})
 		return err
 	}) == nil

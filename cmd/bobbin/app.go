@@ -11,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/display"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/launch"
 	"github.com/bobbin/bobbin/internal/conf"
 	terminal "github.com/bobbin/bobbin/internal/console"
 	pb "github.com/bobbin/bobbin/proto"
@@ -129,7 +130,7 @@ func waitForApplication(c *cli.Context, cluster *client.Client) error {
 	} else {
 		_, err = fmt.Fprintln(console.Stdout, app.State)
 	}
-	return cmp.Or(outcome(app), err)
+	return cmp.Or(launch.Outcome(app), err)
 }
 
 func killApplication(c *cli.Context, cluster *client.Client) error {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/target"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -38,7 +39,7 @@ func namesInCluster(placeholder string, typed func(flag string) string) (names [
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
 	defer cancel()
-	_ = withProfile(profile, func(cluster *client.Client) error {
+	_ = target.Connect(console, profile, func(cluster *client.Client) error {
 		switch placeholder {
 		case "ID":
 			apps, _ := cluster.List(ctx, &pb.ListApplications{User: profile.User, Limit: 100})

@@ -2,20 +2,13 @@ package main
 
 import (
 	"context"
-	"errors"
-	"os"
 
-	systemd "github.com/coreos/go-systemd/v22/daemon"
 	"github.com/urfave/cli/v2"
 	"go.uber.org/zap"
-	"go.uber.org/zap/zapcore"
 
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/config"
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/supervisor"
-	"github.com/bobbin/bobbin/internal/health"
-	"github.com/bobbin/bobbin/internal/pause"
-	"github.com/bobbin/bobbin/internal/version"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/daemon"
 	"github.com/bobbin/bobbin/nodeagent"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
@@ -62,25 +55,13 @@ func daemonCommand[Config any](
 			if err != nil || c.Bool("check") {
 				return err
 			}
-			log, err := newLogger(c)
+			log, err := daemon.NewLogger(c.String("log-level"), c.String("log-format") == "json")
 			if err != nil {
 				return err
 			}
-			log.Info("starting", zap.String("daemon", name), zap.String("version", version.Version))
-			ctx, tellParent := supervisor.Inherited(c.Context)
-			defer context.AfterFunc(ctx, func() { notifySystemd(log, systemd.SdNotifyStopping) })()
-			ctx, watchdog := health.WithWatchdog(ctx)
-			go feedWatchdog(ctx, log, watchdog)
-			go shrinkWhenIdle()
-			err = run(ctx, section(file), log, func() {
-				log.Info("serving")
-				tellParent("")
-				notifySystemd(log, systemd.SdNotifyReady)
-			})
-			if ctx.Err() != nil && errors.Is(err, context.Cause(ctx)) {
-				return nil
-			}
-			return cmdline.WithStatus(cmdline.Failed, err)
+			return cmdline.WithStatus(cmdline.Failed, daemon.Run(c.Context, name, log, func(ctx context.Context, ready func()) error {
+				return run(ctx, section(file), log, ready)
+			}))
 		}),
 	}
 }
@@ -93,40 +74,4 @@ func readConfig(paths, overrides []string) (*config.File, error) {
 		}
 	}
 	return file, cmdline.WithStatus(cmdline.Refused, file.Set(overrides))
-}
-
-func newLogger(c *cli.Context) (*zap.Logger, error) {
-	level, err := zapcore.ParseLevel(c.String("log-level"))
-	layout := zap.NewProductionEncoderConfig()
-	layout.EncodeTime, layout.EncodeDuration = zapcore.ISO8601TimeEncoder, zapcore.StringDurationEncoder
-	encoder := zapcore.NewConsoleEncoder(forJournal(layout))
-	if c.String("log-format") == "json" {
-		encoder = zapcore.NewJSONEncoder(layout)
-	}
-	return zap.New(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), level)), err
-}
-
-// notifySystemd does nothing unless systemd started this process.
-func notifySystemd(log *zap.Logger, state string) {
-	if _, err := systemd.SdNotify(false, state); err != nil {
-		log.Warn("could not notify systemd", zap.Error(err))
-	}
-}
-
-// feedWatchdog stops when the daemon is told to, as systemd's watchdog then does.
-func feedWatchdog(ctx context.Context, log *zap.Logger, watchdog *health.Watchdog) {
-	limit, err := systemd.SdWatchdogEnabled(false)
-	if err != nil {
-		log.Warn("could not read systemd's watchdog setting", zap.Error(err))
-	}
-	if limit == 0 {
-		return
-	}
-	for ; ctx.Err() == nil; pause.For(ctx, limit/10) {
-		if err := watchdog.Probe(); err == nil {
-			notifySystemd(log, systemd.SdNotifyWatchdog)
-		} else if ctx.Err() == nil {
-			log.Warn("systemd will restart this daemon unless it recovers", zap.Error(err))
-		}
-	}
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/launch"
 	terminal "github.com/bobbin/bobbin/internal/console"
 	"github.com/bobbin/bobbin/internal/loglines"
 	pb "github.com/bobbin/bobbin/proto"
@@ -99,7 +100,7 @@ func silence(ctx context.Context, cluster *client.Client, id string) (why string
 	switch {
 	case err == nil && app.State == pb.Application_PENDING && app.StartedMs == 0:
 		return fmt.Sprintf("%s hasn't started yet; `bobbin app why %[1]s` says what it waits for", app.Id), true
-	case err == nil && app.ClientMode && app.Type == jobType:
+	case err == nil && app.ClientMode && app.Type == launch.JobType:
 		why = id + " is in client mode, so its driver's output goes only to the command that submitted it"
 		if app.State == pb.Application_FAILED {
 			why += fmt.Sprintf("; `bobbin app why %s` has the error", id)

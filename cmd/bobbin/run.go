@@ -1,38 +1,25 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
-	"context"
 	"errors"
 	"math"
-	"os"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/urfave/cli/v2"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/appmaster/batch"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/launch"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/shipping"
 	"github.com/bobbin/bobbin/internal/child"
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/resource"
 	pb "github.com/bobbin/bobbin/proto"
 )
-
-const (
-	batchMasterCommand = "batch-master"
-	batchJobFile       = "job.json"
-	// The app master is bobbin's own, so a crash says nothing of the job, and the checkpoint makes another try cheap.
-	batchMasterAttempts = 3
-)
-
-var batchMasterRoom = resource.Amount{MemoryMiB: 128}
 
 func init() {
 	register("", &cli.Command{
@@ -65,7 +52,8 @@ when one fails, all are stopped and retried.
 			&cli.BoolFlag{Name: "scratch", Usage: "start each task in its private folder, $BOBBIN_SCRATCH"},
 		}, launchFlags()...),
 	}, &cli.Command{
-		Name: batchMasterCommand, Hidden: true, Usage: "Be the app master of a run in cluster mode", ArgsUsage: "FILE", Action: beBatchMaster,
+		Name: launch.BatchMasterCommand, Hidden: true, Usage: "Be the app master of a run in cluster mode", ArgsUsage: "FILE",
+		Action: func(c *cli.Context) error { return launch.MasterBatch(c.Context, c.Args().First()) },
 	})
 }
 
@@ -96,85 +84,18 @@ func readBatchJob(c *cli.Context) (batch.Job, error) {
 	}
 	var dirErr error
 	if !c.Bool("scratch") {
-		job.Launch.Directory, dirErr = workingDirectory()
+		job.Launch.Directory, dirErr = launch.WorkingDirectory()
 	}
 	return job, cmp.Or(labelErr, envErr, dirErr)
 }
 
 func run(c *cli.Context) error {
 	job, jobErr := readBatchJob(c)
-	mode, modeErr := deployMode(c, clientMode)
-	shipments, filesErr := shipping.Plan(conf.CommaList(c.StringSlice("files")...), conf.CommaList(c.StringSlice("archives")...))
-	profile, profileErr := chooseProfile(c, c.String("master"))
-	if err := cmp.Or(jobErr, modeErr, filesErr, profileErr); err != nil {
+	mode, modeErr := deployMode(c, launch.ClientMode)
+	files, filesErr := shipping.Plan(conf.CommaList(c.StringSlice("files")...), conf.CommaList(c.StringSlice("archives")...))
+	if err := cmp.Or(jobErr, modeErr, filesErr); err != nil {
 		return err
 	}
-	return withCluster(c.Context, profile, nodeForBatch(job), func(cluster *client.Client) (err error) {
-		if err := checkAtMostOnce(c.Context, cluster, job.AtMostOnce); err != nil {
-			return err
-		}
-		if job.Launch.Files, err = shipping.Send(c.Context, console, cluster, shipments...); err != nil {
-			return err
-		}
-		l := launch{
-			submission: &pb.Submission{
-				Name: cmp.Or(c.String("name"), strings.ToValidUTF8(filepath.Base(c.Args().First()), "?")), Type: "run",
-				Queue: c.String("queue"), Priority: int32(c.Int("priority")), Files: job.Launch.Files, ExpectedAsk: job.Shape,
-				TasksAtMostOnce: job.AtMostOnce,
-			},
-			master: func(ctx context.Context, credentials *pb.AttemptCredentials) error {
-				return batch.Run(ctx, credentials, job)
-			},
-			tasksSpeak: true,
-		}
-		if mode == clusterMode {
-			if err := placeBatchMaster(c.Context, cluster, job, l.submission); err != nil {
-				return err
-			}
-		}
-		return l.run(c, cluster)
-	})
-}
-
-// placeBatchMaster has a node run the app master. The job goes as a file, since it may be large and hold secrets.
-func placeBatchMaster(ctx context.Context, cluster *client.Client, job batch.Job, submission *pb.Submission) error {
-	encoded, err := job.Encode()
-	if err != nil {
-		return err
-	}
-	file, err := cluster.Upload(ctx, batchJobFile, bytes.NewReader(encoded), nil)
-	submission.MasterResources, submission.MaxAttempts = batchMasterRoom.Proto(), batchMasterAttempts
-	submission.Master = &pb.LaunchSpec{
-		NodeBobbin: true, Command: client.Bytes(batchMasterCommand, batchJobFile), Files: []*pb.LocalResource{file}, Label: "app master",
-		Env: client.Bytes("GOMEMLIMIT=96MiB"),
-	}
-	return err
-}
-
-func beBatchMaster(c *cli.Context) error {
-	credentials, err := client.AttemptCredentials()
-	if err != nil {
-		return err
-	}
-	encoded, err := os.ReadFile(c.Args().First())
-	if err != nil {
-		return err
-	}
-	job, err := batch.DecodeJob(encoded)
-	if err != nil {
-		return err
-	}
-	// An attempt that the cluster has ended has nothing to add to the tasks' output.
-	if err := batch.Run(c.Context, credentials, job); status.Code(err) != codes.FailedPrecondition {
-		return err
-	}
-	return nil
-}
-
-// nodeForBatch has room for a whole gang, or else for as many tasks as this machine can run at once.
-func nodeForBatch(job batch.Job) nodeShape {
-	return nodeShape{
-		fixed: batchMasterRoom, each: resource.FromProto(job.Shape.Resources),
-		least: int(job.Shape.Change), most: job.Tasks, labels: job.Shape.Labels,
-	}
+	name := cmp.Or(c.String("name"), strings.ToValidUTF8(filepath.Base(c.Args().First()), "?"))
+	return launcher(c).Batch(c.Context, launch.Batch{Job: job, Name: name, Queue: c.String("queue"), DeployMode: mode, Files: files})
 }

@@ -1,15 +1,9 @@
 package main
 
 import (
-	"context"
-	"fmt"
-
 	"github.com/urfave/cli/v2"
 
-	"github.com/bobbin/bobbin/appmaster/native"
-	"github.com/bobbin/bobbin/appmaster/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
-	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 )
 
@@ -37,46 +31,8 @@ func runSession(c *cli.Context) error {
 		return cmdline.Usagef("--detach is not for a session, whose URL leads to this command; run it in the background instead")
 	}
 	values, err := readSettings(c)
-	if err == nil {
-		values, err = withSparkDefaults(c, values)
-	}
 	if err != nil {
 		return err
 	}
-	engine := settings.NativeEngine
-	if settings.Engine.Get(values) == settings.AutoEngine {
-		engine = "native, until a statement needs Apache Spark"
-	} else if err := session.CheckSettings(values); err != nil {
-		return cmdline.Usagef("%w; use --engine auto", err)
-	}
-	job, err := planNative(c, "session", native.Interactive(values).WithOwnPython())
-	if err != nil {
-		return err
-	}
-	served, err := native.NewSession(c.Context)
-	if err != nil {
-		return err
-	}
-	defer served.Close()
-
-	// Once the URL is out, a signal is how a session ends, and no reason to kill it.
-	stopped := c.Context
-	starting, interrupt := context.WithCancel(context.WithoutCancel(stopped))
-	defer interrupt()
-	started := context.AfterFunc(stopped, interrupt)
-	c.Context = starting
-	ready := func() error {
-		started()
-		_, err := fmt.Fprintln(console.Stdout, served.URL())
-		return err
-	}
-	job.work, job.args = served.Serve(stopped, ready), []string{sessionKind, served.Digest()}
-	job.beside = func(ctx context.Context, cluster *client.Client, id string) error {
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(stopped, cancel)()
-		return served.Forward(ctx, cluster, id, ready)
-	}
-	console.Notef("engine: %s", engine)
-	return job.run(c, engine)
+	return launcher(c).Session(c.Context, values)
 }

@@ -1,13 +1,10 @@
 package main
 
 import (
-	"bytes"
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
 	"os/signal"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -19,17 +16,10 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/bobbin/bobbin/appmaster/native"
-	"github.com/bobbin/bobbin/appmaster/session"
-	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/sql"
-	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	terminal "github.com/bobbin/bobbin/internal/console"
-	pb "github.com/bobbin/bobbin/proto"
 )
-
-// queryFile takes a native.SQL to a cluster-mode driver.
-const queryFile = "bobbin-sql.json"
 
 func init() {
 	output := cmdline.ChoiceFlag("output", "table", "print results as `table|csv|json`")
@@ -114,38 +104,5 @@ func runSQL(c *cli.Context, query native.SQL, shell bool) error {
 	if err != nil {
 		return err
 	}
-	if err := session.CheckSettings(values); err != nil {
-		return cmdline.WithStatus(cmdline.Refused, err)
-	}
-	delete(values, settings.Engine.Name)
-	work := query.Run
-	if shell {
-		values, work = native.Interactive(values), query.Shell
-	}
-	job, err := planNative(c, "sql", values)
-	if err != nil {
-		return err
-	} else if shell && !job.inClientMode() {
-		return cmdline.Usagef("the shell needs client mode; for cluster mode give a query, or -f FILE")
-	}
-	job.work, job.args = work, []string{sqlKind}
-	job.driverFile = func(cluster *client.Client) (*pb.LocalResource, error) {
-		encoded, err := json.Marshal(query)
-		if err != nil {
-			return nil, err
-		}
-		return cluster.Upload(c.Context, queryFile, bytes.NewReader(encoded), nil)
-	}
-	return job.run(c, settings.NativeEngine)
-}
-
-// shippedSQL is the work of a cluster-mode driver.
-func shippedSQL() (native.Work, error) {
-	console.Reword = native.WithOptionFlags
-	var query native.SQL
-	encoded, err := os.ReadFile(filepath.Join(os.Getenv("BOBBIN_SCRATCH"), queryFile))
-	if err == nil {
-		err = json.Unmarshal(encoded, &query)
-	}
-	return query.Run, err
+	return launcher(c).SQL(c.Context, query, shell, values)
 }

@@ -1,30 +1,19 @@
 package main
 
 import (
-	"cmp"
-	"context"
-	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"os"
 	"slices"
 	"strings"
 
-	"github.com/magiconair/properties"
 	"github.com/urfave/cli/v2"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/bobbin/bobbin/appmaster/settings"
-	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/program"
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/shipping"
-	"github.com/bobbin/bobbin/internal/child"
-	"github.com/bobbin/bobbin/internal/conf"
-	"github.com/bobbin/bobbin/internal/tap"
-	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/launch"
+	"github.com/bobbin/bobbin/internal/spark/sparkenv"
+	"github.com/bobbin/bobbin/internal/spark/sparksubmit"
 )
 
 func init() {
@@ -68,6 +57,14 @@ func driverFlags() []cli.Flag {
 	}, launchFlags()...)
 }
 
+func sparkFlags() []cli.Flag {
+	flags := sparkSetupFlags()
+	for _, name := range slices.Sorted(maps.Keys(sparksubmit.JVMFlags)) {
+		flags = append(flags, &cli.StringFlag{Name: name, Usage: "Spark: " + sparksubmit.JVMFlags[name]})
+	}
+	return flags
+}
+
 // flagSettings has the setting that each flag stands for.
 var flagSettings = map[string]string{
 	"num-executors": settings.ExecutorInstances.Name, "executor-cores": settings.ExecutorCores.Name,
@@ -76,9 +73,6 @@ var flagSettings = map[string]string{
 	"master": settings.Master.Name, "at-most-once": settings.AtMostOnce.Name, "engine": settings.Engine.Name,
 }
 
-// listSettings is the same for the flags that list files.
-var listSettings = map[string]string{"files": settings.Files.Name, "archives": settings.Archives.Name, "py-files": settings.PyFiles.Name}
-
 func readSettings(c *cli.Context) (settings.Values, error) {
 	values := settings.Values{}
 	if path := c.String("properties-file"); path != "" {
@@ -86,16 +80,8 @@ func readSettings(c *cli.Context) (settings.Values, error) {
 		if err != nil {
 			return nil, cmdline.Usagef("--properties-file: %w", err)
 		}
-		loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-		if text, _, err = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text); err != nil {
+		if values, err = sparkenv.ParseSettings(text); err != nil {
 			return nil, cmdline.Usagef("%s: %w", path, err)
-		}
-		file, err := loader.LoadBytes(text)
-		if err != nil {
-			return nil, cmdline.Usagef("%s: %w", path, err)
-		}
-		for key, value := range file.Map() {
-			values[key] = strings.TrimSpace(value)
 		}
 	}
 	given, err := cmdline.Pairs(c, "conf")
@@ -108,7 +94,7 @@ func readSettings(c *cli.Context) (settings.Values, error) {
 			values[key] = c.String(flag)
 		}
 	}
-	for flag, key := range listSettings {
+	for flag, key := range sparksubmit.ListFlags {
 		if c.IsSet(flag) {
 			values[key] = strings.Join(c.StringSlice(flag), ",")
 		}
@@ -122,112 +108,28 @@ func submit(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	if isSpark, err := isSparkProgram(c); err != nil {
-		return err
-	} else if isSpark {
-		return submitScript(c, values)
-	}
-	if err := values.Check(); err != nil {
-		return cmdline.WithStatus(cmdline.Refused, err)
-	}
-	for _, warning := range values.Warnings() {
-		console.Notef("warning: %s", warning)
-	}
-	profile, err := profileFor(c, values)
-	if err != nil {
-		return err
-	}
-	shipments, err := shipping.Plan(conf.CommaList(settings.Files.Get(values)), conf.CommaList(settings.Archives.Get(values)))
-	if err != nil {
-		return err
-	}
-	job, err := program.Prepare(c.Context, c.Args().First(), func() { console.Progress("building " + c.Args().First()) })
-	console.Progress("")
-	if err != nil {
-		return cmdline.WithStatus(cmdline.Refused, withOtherCommand(c, err))
-	}
-	defer job.Close()
-
-	// The program comes first: that is how the driver finds it.
-	binary := client.File{Path: job.ForNodes, Name: job.Name, Kind: pb.LocalResource_KIND_EXECUTABLE}
-	for shipping.Taken(shipments, binary.Name) {
-		binary.Name += "_"
-	}
-	return withCluster(c.Context, profile, nodeForJob(values), func(cluster *client.Client) error {
-		if err := checkAtMostOnce(c.Context, cluster, settings.AtMostOnce.Get(values)); err != nil {
-			return err
+	program, flags := c.Args().First(), sparksubmit.Flags{}
+	for name := range sparksubmit.JVMFlags {
+		if c.IsSet(name) {
+			flags[name] = c.String(name)
 		}
-		files, err := shipping.Send(c.Context, console, cluster, append([]client.File{binary}, shipments...)...)
-		if err != nil {
-			return err
+	}
+	for name, key := range sparksubmit.ListFlags {
+		if c.IsSet(name) {
+			flags[name] = values[key]
 		}
-		l, err := jobLaunch(c, job, values, files)
-		if err != nil {
-			return err
-		}
-		return l.run(c, cluster)
-	})
-}
-
-// profileFor is chooseProfile with the master that the settings give.
-func profileFor(c *cli.Context, values settings.Values) (*client.Profile, error) {
-	master := settings.Master.Get(values)
-	if !slices.Contains([]string{"", "local", "yarn"}, master) {
-		return nil, cmdline.Usagef("%s: %q is not one of local, yarn", settings.Master.Name, master)
 	}
-	return chooseProfile(c, master)
-}
-
-// jobType is that of an application on bobbin's engine.
-const jobType = "bobbin"
-
-// jobSubmission is that of a driver of bobbin's engine, in client mode.
-func jobSubmission(c *cli.Context, name string, values settings.Values, files []*pb.LocalResource) *pb.Submission {
-	return &pb.Submission{
-		Name: cmp.Or(settings.AppName.Get(values), name), Type: jobType, Queue: settings.Queue.Get(values),
-		Priority: int32(c.Int("priority")), MaxAttempts: int32(settings.MaxAppAttempts.Get(values)), Conf: values.WithOwnUmask(), Files: files,
-		ExpectedAsk: &pb.Ask{Id: 1, Change: 1, Resources: values.Executor().Amount().Proto()}, AtMostOnce: settings.AtMostOnce.Get(values),
+	if sparksubmit.IsProgram(program) {
+		return launcher(c).Script(c.Context, launch.Script{Path: program, Args: c.Args().Tail(), Flags: flags, Settings: values})
 	}
-}
-
-// placeDriver has a node run it instead.
-func placeDriver(submission *pb.Submission, values settings.Values, files []*pb.LocalResource, command []string) error {
-	directory, err := workingDirectory()
-	submission.MasterResources = values.Driver().Amount().Proto()
-	submission.Master = &pb.LaunchSpec{
-		Command: client.Bytes(command...), Env: client.Bytes(child.Environ(values.Prefixed(settings.DriverEnvPrefix))...),
-		Files: files, Storage: values.Prefixed(settings.HadoopPrefix), Directory: directory, DirectoryOptional: true,
-		Label: "driver", MemorySetting: settings.DriverMemory.Name,
+	misplaced := flags.JVMFlag()
+	if c.IsSet("py-files") {
+		misplaced = "py-files"
+	} else if c.String("engine") == settings.SparkEngine && c.IsSet("engine") {
+		misplaced = "engine spark"
 	}
-	return err
-}
-
-func jobLaunch(c *cli.Context, job *program.Program, values settings.Values, files []*pb.LocalResource) (launch, error) {
-	l := launch{submission: jobSubmission(c, job.Name, values, files)}
-	if settings.DeployMode.Get(values) == clientMode {
-		stdout, stderr, finish := tap.Streams()
-		l.finishOutput = finish
-		l.master = func(ctx context.Context, credentials *pb.AttemptCredentials) error {
-			if err := job.RunDriver(ctx, c.Args().Tail(), stdout, stderr, credentials, lastWords); err != nil {
-				return fmt.Errorf("the driver %w", err)
-			}
-			return nil
-		}
-		return l, nil
+	if misplaced != "" {
+		return cmdline.Usagef("--%s is only for Spark's programs, which are .py or .jar files", misplaced)
 	}
-	err := placeDriver(l.submission, values, files, append([]string{files[0].Name}, c.Args().Tail()...))
-	return l, errors.Join(err, job.Close())
-}
-
-// nodeForJob has room for the driver, and for the executors that were asked for or else enough to use this machine.
-func nodeForJob(values settings.Values) nodeShape {
-	allocation := values.Allocation()
-	node := nodeShape{each: values.Executor().Amount(), least: max(allocation.Initial, allocation.Min, 1)}
-	if allocation.Dynamic {
-		node.most = allocation.Max
-	}
-	if settings.DeployMode.Get(values) == clusterMode {
-		node.fixed = values.Driver().Amount()
-	}
-	return node
+	return launcher(c).Job(c.Context, program, c.Args().Tail(), values)
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/launch"
 	"github.com/bobbin/bobbin/internal/conf"
 	terminal "github.com/bobbin/bobbin/internal/console"
 	"github.com/bobbin/bobbin/internal/resource"
@@ -90,7 +91,7 @@ func viewApplication(app *pb.Application) applicationView {
 	view := applicationView{
 		ID: app.Id, Name: app.Name, User: app.User, Queue: app.Queue, State: app.State.String(), Attempt: app.Attempt,
 		Diagnostics: cmp.Or(app.Diagnostics, app.Waiting), Containers: app.Containers, Used: viewAmount(app.Used), Waiting: app.Waiting,
-		Type: app.Type, Engine: app.Engine, DeployMode: clusterMode, Priority: app.Priority, Tags: app.Tags,
+		Type: app.Type, Engine: app.Engine, DeployMode: launch.ClusterMode, Priority: app.Priority, Tags: app.Tags,
 		Progress: app.Progress.GetFraction(), Notes: app.Progress.GetNotes(),
 		Submitted: moment(app.SubmittedMs), Started: moment(app.StartedMs), Finished: moment(app.FinishedMs),
 		TrackingURL: app.TrackingUrl, CoreSeconds: app.CoreSeconds, MemoryMiBSeconds: app.MemoryMibSeconds,
@@ -103,7 +104,7 @@ func viewApplication(app *pb.Application) applicationView {
 		}
 	}
 	if app.ClientMode {
-		view.DeployMode = clientMode
+		view.DeployMode = launch.ClientMode
 	}
 	return view
 }

@@ -20,6 +20,9 @@ import (
 	"github.com/bobbin/bobbin/internal/spark"
 )
 
+// PythonFlags and JarFlags are those of spark-submit that give a script its libraries, and a jar.
+var PythonFlags, JarFlags = []string{"py-files"}, []string{"jars", "packages", "driver-class-path"}
+
 // ErrChoosesExecutors means that a program's code says for itself how it is to get executors.
 var ErrChoosesExecutors = errors.New("the program chooses its executors")
 

@@ -29,8 +29,8 @@ const (
 	Setting = spark.MasterEnvPrefix + yarnwire.DriverVariable
 
 	driverHeartbeat = 10 * time.Second
-	// reportPatience outlasts a failover.
-	reportPatience = 30 * time.Second
+	// reportTimeout outlasts a failover.
+	reportTimeout = 30 * time.Second
 )
 
 // Driver watches a client-mode driver for the cluster. Spark itself reports success however its program ends.
@@ -93,13 +93,13 @@ func (d *Driver) sendHeartbeats(ctx context.Context) {
 // Report tells the cluster how the driver ended.
 func (d *Driver) Report(ended *os.ProcessState) error {
 	report := &pb.DriverReport{Driver: d.ID, Exited: true}
-	switch code := ExitStatus(ended); {
+	switch code := exitStatus(ended); {
 	case code > signalled && code <= signalled+int(syscall.SIGTERM):
 		report.Failure = fmt.Sprintf("the driver was stopped by signal %d (%v), with exit status %d", code-signalled, syscall.Signal(code-signalled), code)
 	case code != 0:
 		report.Failure = strings.TrimSpace(fmt.Sprintf("the driver exited with status %d\n%s", code, lastError(string(d.output.kept), d.python)))
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), reportPatience)
+	ctx, cancel := context.WithTimeout(context.Background(), reportTimeout)
 	defer cancel()
 	// A manager that doesn't serve the call doesn't wait for it either.
 	if _, err := d.cluster.ReportDriver(ctx, report); err != nil && status.Code(err) != codes.Unimplemented {
@@ -110,8 +110,8 @@ func (d *Driver) Report(ended *os.ProcessState) error {
 
 const signalled = 128
 
-// ExitStatus is a process's, as a shell gives it.
-func ExitStatus(ended *os.ProcessState) int {
+// exitStatus is a process's, as a shell gives it.
+func exitStatus(ended *os.ProcessState) int {
 	if wait := ended.Sys().(syscall.WaitStatus); wait.Signaled() {
 		return signalled + int(wait.Signal())
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 )
 
-// CacheDir returns a folder of the user's, named by what its contents depend on. It doesn't make it.
-func CacheDir(kind string, inputs ...string) (string, error) {
+// cacheDir returns a folder of the user's, named by what its contents depend on. It doesn't make it.
+func cacheDir(kind string, inputs ...string) (string, error) {
 	cache, err := os.UserCacheDir()
 	sum := sha256.Sum256([]byte(strings.Join(inputs, "\x00")))
 	return filepath.Join(cache, "bobbin", kind+"-"+hex.EncodeToString(sum[:8])), err
@@ -18,7 +18,7 @@ func CacheDir(kind string, inputs ...string) (string, error) {
 
 // cached returns the path of a file that is made from the jars and from other files, and whose name changes with them.
 func (h *Home) cached(kind string, others ...string) (string, error) {
-	dir, err := CacheDir(kind, append([]string{h.Dir}, others...)...)
+	dir, err := cacheDir(kind, append([]string{h.Dir}, others...)...)
 	if err != nil {
 		return "", err
 	}

@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/bobbin/bobbin/internal/child"
 )
 
 //go:embed training.py
@@ -58,17 +60,17 @@ func (h *Home) ClassData(forNodes bool) (*ClassData, error) {
 	return c, err
 }
 
-// Wanted reports whether an archive is missing, and no build has failed.
-func (c *ClassData) Wanted() bool {
-	return (!exists(c.Path) || c.ForNodes != "" && !c.ReadyForNodes()) && !exists(c.Path+".failed")
+// wanted reports whether an archive is missing, and no build has failed.
+func (c *ClassData) wanted() bool {
+	return (!exists(c.Path) || c.ForNodes != "" && !c.readyForNodes()) && !exists(c.Path+".failed")
 }
 
-// ReadyForNodes reports whether ForNodes has been built.
-func (c *ClassData) ReadyForNodes() bool { return c != nil && exists(c.ForNodes) }
+// readyForNodes reports whether ForNodes has been built.
+func (c *ClassData) readyForNodes() bool { return c != nil && exists(c.ForNodes) }
 
-// Build runs a small job with submit, which takes `bobbin submit`'s arguments, and archives the classes that it loaded.
+// Build runs a small job on a throwaway cluster, and archives the classes that it loaded.
 // If another process is building the archive, it waits for that one, or with wait unset leaves it to it.
-func (c *ClassData) Build(ctx context.Context, wait bool, submit func(args ...string) *exec.Cmd) error {
+func (c *ClassData) Build(ctx context.Context, wait bool) error {
 	lock, err := os.Open(filepath.Dir(c.Path))
 	if err != nil {
 		return err
@@ -78,11 +80,11 @@ func (c *ClassData) Build(ctx context.Context, wait bool, submit func(args ...st
 	if !wait {
 		how |= unix.LOCK_NB
 	}
-	if unix.Flock(int(lock.Fd()), how) != nil || !c.Wanted() {
+	if unix.Flock(int(lock.Fd()), how) != nil || !c.wanted() {
 		return nil //nolint:nilerr // Another process has it in hand.
 	}
 	removeOlder(c.Path)
-	if err = c.build(ctx, submit); err != nil && ctx.Err() == nil {
+	if err = c.build(ctx); err != nil && ctx.Err() == nil {
 		err = fmt.Errorf("Spark's class-data archive could not be built; remove %s.failed to try again: %w", c.Path, err)
 		return errors.Join(err, os.WriteFile(c.Path+".failed", []byte(err.Error()), 0o600))
 	}
@@ -97,13 +99,13 @@ var (
 
 const classList = "classes"
 
-func (c *ClassData) build(ctx context.Context, submit func(args ...string) *exec.Cmd) error {
+func (c *ClassData) build(ctx context.Context) error {
 	dir, err := os.MkdirTemp(filepath.Dir(c.Path), "building")
 	if err != nil {
 		return err
 	}
 	defer func() { _ = os.RemoveAll(dir) }()
-	if err := c.train(dir, submit); err != nil {
+	if err := c.train(ctx, dir); err != nil {
 		return err
 	}
 	if !exists(c.Path) {
@@ -121,16 +123,21 @@ func (c *ClassData) build(ctx context.Context, submit func(args ...string) *exec
 }
 
 // train leaves in dir the list of the classes that a small job loads.
-func (c *ClassData) train(dir string, submit func(args ...string) *exec.Cmd) error {
+func (c *ClassData) train(ctx context.Context, dir string) error {
+	bobbin, err := os.Executable()
+	if err != nil {
+		return err
+	}
 	in := func(name string) string { return filepath.Join(dir, name) }
 	if err := os.WriteFile(in("training.py"), trainingJob, 0o600); err != nil {
 		return err
 	}
-	args, roles := []string{"--conf=spark.dynamicAllocation.maxExecutors=1"}, []string{"driver", "executor"}
+	args := []string{"submit", "--master=local", "--class-data=" + ClassDataOff, "--conf=spark.dynamicAllocation.maxExecutors=1"}
+	roles := []string{"driver", "executor"}
 	for _, role := range roles {
 		args = append(args, fmt.Sprintf(`--conf=spark.%s.extraJavaOptions=-XX:TieredStopAtLevel=1 "-XX:DumpLoadedClassList=%s"`, role, in(role)))
 	}
-	training := submit(append(args, in("training.py"), dir)...)
+	training := child.Stoppable(ctx, bobbin, append(args, in("training.py"), dir)...)
 	// None of the user's settings: they could send the job's logs or tables to real places.
 	training.Dir, training.Env = dir, append(training.Environ(), "SPARK_HOME="+c.home.Dir, "SPARK_CONF_DIR="+in("none"), "HADOOP_CONF_DIR=", "YARN_CONF_DIR=")
 	if err := run(training); err != nil {

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	javaprops "github.com/magiconair/properties"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/spark"
@@ -28,15 +30,28 @@ const (
 //go:embed spark-env.sh
 var envScript string
 
-func parseDefaults(conf folder) (properties, error) {
-	loader := javaprops.Loader{Encoding: javaprops.UTF8, DisableExpansion: true}
-	parsed, err := loader.LoadBytes(bytes.TrimPrefix(conf[defaultsFile], []byte("\ufeff")))
+// ParseSettings reads a file that is written as spark-defaults.conf is.
+func ParseSettings(text []byte) (map[string]string, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text)
 	if err != nil {
-		return nil, fmt.Errorf("your %s: %w", defaultsFile, err)
+		return nil, err
+	}
+	loader := javaprops.Loader{Encoding: javaprops.UTF8, DisableExpansion: true}
+	parsed, err := loader.LoadBytes(text)
+	if err != nil {
+		return nil, err
 	}
 	settings := parsed.Map()
 	for key, value := range settings {
 		settings[key] = strings.TrimSpace(value)
+	}
+	return settings, nil
+}
+
+func parseDefaults(conf folder) (properties, error) {
+	settings, err := ParseSettings(conf[defaultsFile])
+	if err != nil {
+		return nil, fmt.Errorf("your %s: %w", defaultsFile, err)
 	}
 	return settings, nil
 }

@@ -6,37 +6,16 @@ import (
 	"errors"
 	"io/fs"
 	"maps"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/google/renameio/v2"
-
-	pb "github.com/bobbin/bobbin/proto"
 )
 
 // originFile marks a folder that this package wrote, and lists the user's folders that it was made from.
 const originFile = "bobbin-origin"
-
-// Cluster is what Spark must know of a cluster.
-type Cluster struct {
-	Managers    []*pb.Manager
-	CA, Token   string
-	ShufflePort string
-	// Finalized says that every node speaks Spark's encryption, and can open what Seal returns.
-	Finalized bool
-	Seal      func(*pb.LaunchSecrets) (string, error)
-}
-
-// OnThisMachine reports whether the cluster is one of `bobbin local`.
-func (c Cluster) OnThisMachine() bool {
-	return !slices.ContainsFunc(c.Managers, func(m *pb.Manager) bool {
-		host, _, _ := net.SplitHostPort(m.Address)
-		return !net.ParseIP(host).IsLoopback()
-	})
-}
 
 // Environment is one configuration to write.
 type Environment struct {
@@ -47,7 +26,7 @@ type Environment struct {
 	Home *Home
 	// JarsBlob is the hash of an archive of Home's jars. Without one, nodes must have Home where this machine has it.
 	JarsBlob string
-	// PythonBlobs has the hashes of Home's PythonArchives, by name.
+	// PythonBlobs has the hashes of Home's pythonArchives, by name.
 	PythonBlobs map[string]string
 	// ClassData is a class-data archive of Home's jars. It needn't exist yet.
 	ClassData string

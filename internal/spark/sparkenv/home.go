@@ -66,8 +66,8 @@ func FindHome(ctx context.Context) (*Home, error) {
 // Submit is the path of spark-submit.
 func (h *Home) Submit() string { return filepath.Join(h.Dir, "bin", "spark-submit") }
 
-// PythonArchives returns the paths of PySpark's own code, which Spark would upload for each job.
-func (h *Home) PythonArchives() []string {
+// pythonArchives returns the paths of PySpark's own code, which Spark would upload for each job.
+func (h *Home) pythonArchives() []string {
 	dir := filepath.Join(h.Dir, "python", "lib")
 	paths, _ := fs.Glob(os.DirFS(dir), "*.zip") // It fails only on a bad pattern.
 	for i, name := range paths {
@@ -85,8 +85,8 @@ func (h *Home) userConf() (folder, error) {
 	return readFolders(cmp.Or(os.Getenv("SPARK_CONF_DIR"), filepath.Join(h.Dir, "conf")))
 }
 
-// Origins names the user's own configuration and Spark, so that each mix of them can have its own Environment.
-func (h *Home) Origins() []string {
+// origins names the user's own configuration and Spark, so that each mix of them can have its own Environment.
+func (h *Home) origins() []string {
 	hadoop, _ := readFolders(os.Getenv("HADOOP_CONF_DIR"), os.Getenv("YARN_CONF_DIR")) // Write reports what is wrong.
 	spark, _ := h.userConf()
 	return []string{cmp.Or(h, &Home{}).Dir, string(hadoop[originFile]), string(spark[originFile])}

@@ -13,8 +13,11 @@ import (
 	"github.com/google/renameio/v2"
 )
 
-// JarsArchive returns the path of a zip file of the jars, which is the same file for the same jars.
-func (h *Home) JarsArchive() (string, error) {
+// jarsName is that of the archive of Spark's jars, as nodes see it.
+const jarsName = "spark-jars.zip"
+
+// jarsArchive returns the path of a zip file of the jars, which is the same file for the same jars.
+func (h *Home) jarsArchive() (string, error) {
 	path, err := h.cached("spark-jars")
 	if err != nil || exists(path) {
 		return path, err

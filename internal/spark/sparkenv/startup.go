@@ -46,7 +46,7 @@ func (e Environment) startUp(theirs properties, staging bool) startUp {
 	if e.JarsBlob == "" {
 		s.settings["spark.yarn.jars"] = "local:" + here
 		maps.Copy(s.settings, use("executor", here, e.ClassData))
-		for _, archive := range e.Home.PythonArchives() {
+		for _, archive := range e.Home.pythonArchives() {
 			s.python = append(s.python, (&url.URL{Scheme: "local", Path: archive, OmitHost: true}).String())
 		}
 		return s
@@ -54,7 +54,7 @@ func (e Environment) startUp(theirs properties, staging bool) startUp {
 	// A driver on a node mustn't take whatever is there at the path of this machine's Spark.
 	s.cluster = use("driver", nodeClassPath, nodeClassData)
 	if staging && theirs["spark.yarn.stagingDir"] == "" {
-		s.settings["spark.yarn.archive"] = blobURL(e.JarsBlob, "spark-jars.zip")
+		s.settings["spark.yarn.archive"] = blobURL(e.JarsBlob, jarsName)
 		for _, name := range slices.Sorted(maps.Keys(e.PythonBlobs)) {
 			s.python = append(s.python, blobURL(e.PythonBlobs[name], name))
 		}

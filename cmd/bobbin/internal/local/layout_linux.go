@@ -1,6 +1,7 @@
 package local
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -9,10 +10,12 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strconv"
 
 	"github.com/google/renameio/v2"
 	"go.yaml.in/yaml/v3"
+	"golang.org/x/sys/unix"
 
 	"github.com/bobbin/bobbin/internal/conf"
 )
@@ -51,8 +54,8 @@ const (
 	portCount
 )
 
-// ReadLayout returns the layout of the cluster in dir, and whether there is one.
-func ReadLayout(dir string) (layout Layout, found bool, err error) {
+// readLayout returns the layout of the cluster in dir, and whether there is one.
+func readLayout(dir string) (layout Layout, found bool, err error) {
 	path := filepath.Join(dir, layoutFile)
 	text, err := os.ReadFile(path)
 	if errors.Is(err, fs.ErrNotExist) {
@@ -123,3 +126,40 @@ func (l *Layout) managerAddresses() (addresses []string) {
 }
 
 func numbered(kind string, n int) string { return kind + "-" + strconv.Itoa(n) }
+
+// Size is what a user has asked of a cluster. What is zero or nil stays as it was, or gets its default.
+type Size struct {
+	Managers int
+	Nodes    *int
+	Cores    int64
+	Memory   conf.Size
+}
+
+// DefaultNodes is how many a new cluster has.
+const DefaultNodes = 2
+
+// PlanLayout returns the layout of the cluster in dir, or of a new one, with the size that was asked for.
+func PlanLayout(dir string, size Size) (Layout, error) {
+	layout, found, err := readLayout(dir)
+	switch {
+	case err != nil:
+		return layout, err
+	case !found:
+		layout = Layout{Managers: cmp.Or(size.Managers, 1), Nodes: DefaultNodes}
+	case size.Managers != 0 && size.Managers != layout.Managers:
+		return layout, fmt.Errorf("the cluster in %s has --managers %d, which can't change; give another --dir", dir, layout.Managers)
+	}
+	if size.Nodes != nil {
+		layout.Nodes = *size.Nodes
+	}
+	sharers := max(layout.Nodes, 1)
+	layout.Cores = cmp.Or(size.Cores, layout.Cores, int64(max(4, runtime.NumCPU()/sharers)))
+	layout.Memory = cmp.Or(size.Memory, layout.Memory, max(8*conf.GiB, machineMemory()/conf.Size(sharers)/conf.GiB*conf.GiB))
+	return layout, nil
+}
+
+func machineMemory() conf.Size {
+	var info unix.Sysinfo_t
+	_ = unix.Sysinfo(&info) // It fails only for a bad pointer.
+	return conf.Size(info.Totalram) * conf.Size(info.Unit)
+}

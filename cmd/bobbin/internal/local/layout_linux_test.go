@@ -17,7 +17,7 @@ func TestSavedLayoutOpens(t *testing.T) {
 		if err := os.WriteFile(filepath.Join(dir, layoutFile), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		layout, _, err := ReadLayout(dir)
+		layout, _, err := readLayout(dir)
 		if got := fmt.Sprint(layout.managerAddresses(), layout.Memory, err); !strings.Contains(got, want) {
 			t.Errorf("got %s, want %s", got, want)
 		}

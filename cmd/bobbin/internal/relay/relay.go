@@ -20,7 +20,7 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-const patience = 15 * time.Second
+const timeout = 15 * time.Second
 
 // Relay has a port for the pages and one for applications' own UIs, as a manager has.
 type Relay struct {
@@ -42,8 +42,8 @@ func Start(ctx context.Context, admin pb.AdminClient, port int) (*Relay, error) 
 		return nil, err
 	}
 	r.transport = &http.Transport{
-		TLSClientConfig: trust.ClientTLS(auth.ManagerServer), DialContext: (&net.Dialer{Timeout: patience}).DialContext,
-		TLSHandshakeTimeout: patience, ResponseHeaderTimeout: patience,
+		TLSClientConfig: trust.ClientTLS(auth.ManagerServer), DialContext: (&net.Dialer{Timeout: timeout}).DialContext,
+		TLSHandshakeTimeout: timeout, ResponseHeaderTimeout: timeout,
 	}
 	if r.pages, err = listen(ctx, port); err != nil {
 		return nil, err
@@ -81,7 +81,7 @@ func (r *Relay) findLeader(ctx context.Context) (*pb.Cluster, error) {
 }
 
 func (r *Relay) serve(listener net.Listener, address func(*pb.Manager) string) {
-	server := http.Server{ReadHeaderTimeout: patience, Handler: &httputil.ReverseProxy{
+	server := http.Server{ReadHeaderTimeout: timeout, Handler: &httputil.ReverseProxy{
 		// Host stays as the browser sent it, for the manager to compare with Origin.
 		Rewrite:        func(proxied *httputil.ProxyRequest) { proxied.Out.URL.Scheme = "https" },
 		Transport:      toLeader{r, address},

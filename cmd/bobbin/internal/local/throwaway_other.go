@@ -1,6 +1,6 @@
 //go:build !linux
 
-package main
+package local
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 )
 
-func startThrowaway(context.Context, nodeShape) (client.Profile, func(), error) {
+// StartThrowaway fails, since daemons need Linux.
+func StartThrowaway(context.Context, NodeShape, func(string, ...any)) (client.Profile, func(), error) {
 	return client.Profile{}, nil, cmdline.Usagef("a throwaway cluster needs Linux; give --profile FILE for a cluster that runs elsewhere")
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/launch"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/target"
+	"github.com/bobbin/bobbin/internal/child"
 	"github.com/bobbin/bobbin/internal/spark/sparkenv"
 )
 
@@ -67,7 +68,7 @@ func printEnv(c *cli.Context) error {
 		env, err := launch.ConfigureSpark(c.Context, console, cluster, setup, sparkSetup(c))
 		for _, name := range slices.Sorted(maps.Keys(env)) {
 			if err == nil {
-				_, err = fmt.Fprintf(console.Stdout, "export %s=%s\n", name, sparkenv.Quote(env[name]))
+				_, err = fmt.Fprintf(console.Stdout, "export %s=%s\n", name, child.ShellWord(env[name]))
 			}
 		}
 		return err

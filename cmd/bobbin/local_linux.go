@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/local"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/supervisor"
+	"github.com/bobbin/bobbin/internal/child"
 )
 
 func init() {
@@ -53,7 +54,7 @@ func runLocal(c *cli.Context) (err error) {
 	ctx, tellParent := supervisor.Inherited(c.Context)
 	err = cluster.Run(ctx, func(profile string) {
 		tellParent(profile)
-		_, _ = fmt.Fprintf(console.Stdout, "ready: export %s=%s\n", client.ProfileVariable, shellWord(profile))
+		_, _ = fmt.Fprintf(console.Stdout, "ready: export %s=%s\n", client.ProfileVariable, quoteIfNeeded(profile))
 	})
 	if errors.Is(err, local.ErrInUse) {
 		return cmdline.WithStatus(cmdline.Refused, err)
@@ -72,11 +73,11 @@ func localSize(c *cli.Context) local.Size {
 	return size
 }
 
-func shellWord(text string) string {
+func quoteIfNeeded(text string) string {
 	if strings.ContainsFunc(text, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("/._-", r)
 	}) {
-		return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+		return child.ShellWord(text)
 	}
 	return text
 }

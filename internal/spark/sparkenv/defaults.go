@@ -5,7 +5,6 @@ import (
 	_ "embed"
 	"fmt"
 	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,6 +12,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/bobbin/bobbin/internal/child"
+	"github.com/bobbin/bobbin/internal/hadoop/clientconf"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/spark"
 )
@@ -48,7 +49,7 @@ func ParseSettings(text []byte) (map[string]string, error) {
 	return settings, nil
 }
 
-func parseDefaults(conf folder) (properties, error) {
+func parseDefaults(conf clientconf.Folder) (properties, error) {
 	settings, err := ParseSettings(conf[defaultsFile])
 	if err != nil {
 		return nil, fmt.Errorf("your %s: %w", defaultsFile, err)
@@ -76,7 +77,7 @@ func Defaults() (map[string]string, error) {
 }
 
 // addSparkSettings lays the user's settings over our suggestions, and over those, what the cluster needs.
-func (e Environment) addSparkSettings(conf folder, sites properties, staging bool) error {
+func (e Environment) addSparkSettings(conf clientconf.Folder, sites properties, staging bool) error {
 	theirs, err := parseDefaults(conf)
 	if err != nil {
 		return err
@@ -116,7 +117,7 @@ func confFlags(settings, theirs properties) string {
 	var flags []string
 	for _, key := range slices.Sorted(maps.Keys(settings)) {
 		if theirs[key] == "" {
-			flags = append(flags, "--conf", Quote(key+"="+settings[key]))
+			flags = append(flags, "--conf", child.ShellWord(key+"="+settings[key]))
 		}
 	}
 	return strings.Join(flags, " ")
@@ -131,7 +132,7 @@ func programFlags(theirs properties) string {
 	}
 	jars := theirs["spark.jars"] + "," + theirs["spark.jars.packages"] + "," + theirs["spark.driver.extraClassPath"]
 	return fmt.Sprintf("bobbin_dynamic=(%s)\nbobbin_libraries=(%s %s)\nbobbin_without_service=(%s)\n", confFlags(dynamic, theirs),
-		Quote("--jars="+jars), Quote("--py-files=,"+theirs["spark.submit.pyFiles"]), confFlags(properties{cipherKey: ctr}, theirs))
+		child.ShellWord("--jars="+jars), child.ShellWord("--py-files=,"+theirs["spark.submit.pyFiles"]), confFlags(properties{cipherKey: ctr}, theirs))
 }
 
 func (e Environment) suggestions(theirs properties, staging bool) properties {
@@ -141,7 +142,7 @@ func (e Environment) suggestions(theirs properties, staging bool) properties {
 		"spark.yarn.unmanagedAM.enabled": "true", "spark.yarn.clientLaunchMonitorInterval": "50ms",
 		"spark.yarn.report.interval": "250ms", "spark.yarn.report.loggingFrequency": "120",
 		// Spark makes a new client for each executor, so a connection that was kept would only hold threads.
-		"spark.hadoop." + keptNodeConnections: "0",
+		"spark.hadoop." + clientconf.KeptNodeConnections: "0",
 	}
 	if e.OnThisMachine() {
 		settings["spark.yarn.appMasterEnv.SPARK_LOCAL_IP"] = "127.0.0.1"
@@ -166,7 +167,7 @@ func logsEventsForUs(theirs properties) bool {
 
 // envFile ends by undoing any change that the user's own lines made to where the configuration is.
 func (e Environment) envFile(theirScript []byte, theirs properties, start startUp) []byte {
-	hadoop := Quote(filepath.Join(e.Dir, "hadoop"))
+	hadoop := child.ShellWord(clientconf.ConfDir(e.Dir))
 	script := fmt.Appendf(e.renewal(), "%s\n\nexport HADOOP_CONF_DIR=%s YARN_CONF_DIR=%[2]s\n", theirScript, hadoop)
 	if e.DynamicCheck != nil {
 		script = fmt.Appendf(script, "bobbin_check=(%s)\n", e.command(e.DynamicCheck))
@@ -193,14 +194,14 @@ func (e Environment) renewal() []byte {
   SPARK_HOME=%s %s </dev/null &>/dev/null
 fi
 `
-	return fmt.Appendf(nil, script, envFile, Quote(e.Home.Dir), e.command(e.Renewal))
+	return fmt.Appendf(nil, script, envFile, child.ShellWord(e.Home.Dir), e.command(e.Renewal))
 }
 
 // command returns the shell's text that runs Bobbin.
 func (e Environment) command(args []string) string {
-	command := Quote(e.Bobbin)
+	command := child.ShellWord(e.Bobbin)
 	for _, word := range args {
-		command += " " + Quote(word)
+		command += " " + child.ShellWord(word)
 	}
 	return command
 }

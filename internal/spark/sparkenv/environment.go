@@ -2,20 +2,12 @@
 package sparkenv
 
 import (
-	"cmp"
-	"errors"
-	"io/fs"
-	"maps"
-	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 
-	"github.com/google/renameio/v2"
+	"github.com/bobbin/bobbin/internal/hadoop/clientconf"
 )
 
-// originFile marks a folder that this package wrote, and lists the user's folders that it was made from.
-const originFile = "bobbin-origin"
+type properties = map[string]string
 
 // Environment is one configuration to write.
 type Environment struct {
@@ -49,111 +41,27 @@ type Environment struct {
 
 // Write writes the configuration, and returns the variables that put it in force.
 func (e Environment) Write() (map[string]string, error) {
-	host, err := os.Hostname()
+	hadoop, err := clientconf.Read()
 	if err != nil {
 		return nil, err
 	}
-	env := map[string]string{
-		"HADOOP_CONF_DIR": filepath.Join(e.Dir, "hadoop"), "YARN_CONF_DIR": filepath.Join(e.Dir, "hadoop"),
-		"SPARK_CONF_DIR": filepath.Join(e.Dir, "spark"), trustVariable: filepath.Join(e.Dir, "hadoop", trustFile),
-		// Spark sends all of HADOOP_CONF_DIR to its containers, so the token must be elsewhere.
-		// It is good only from this machine, which may share its home folders with others.
-		tokensVariable: filepath.Join(e.Dir, "tokens-"+host),
-		// Spark's scripts skip spark-env.sh if this says that they have read one.
-		"SPARK_ENV_LOADED": "",
+	conf, err := e.Home.userConf()
+	if err != nil {
+		return nil, err
 	}
+	if err := e.addSparkSettings(conf, hadoop.Sites, hadoop.CanStage()); err != nil {
+		return nil, err
+	}
+	env, err := hadoop.Write(clientconf.Target{
+		Managers: e.Managers, CA: e.CA, Token: e.Token, Dir: e.Dir, ContainerDir: "__spark_conf__/__hadoop_conf__", Bobbin: e.Bobbin, Profile: e.Profile,
+	})
+	if err != nil {
+		return nil, err
+	}
+	// Spark's scripts skip spark-env.sh if the second says that they have read one.
+	env["SPARK_CONF_DIR"], env["SPARK_ENV_LOADED"] = filepath.Join(e.Dir, "spark"), ""
 	if e.Home != nil {
 		env["SPARK_HOME"] = e.Home.Dir
 	}
-	hadoop, err := readFolders(os.Getenv("HADOOP_CONF_DIR"), os.Getenv("YARN_CONF_DIR"))
-	if err != nil {
-		return nil, err
-	}
-	spark, err := e.Home.userConf()
-	if err != nil {
-		return nil, err
-	}
-	sites, err := readSites(hadoop)
-	if err != nil {
-		return nil, err
-	}
-	// Hadoop's clients have only one trust store, so a user who has their own can't reach the managers' staging area.
-	staging := sites["ssl.client.truststore.location"] == ""
-	err = e.addHadoopSettings(hadoop, sites, staging)
-	if err != nil {
-		return nil, err
-	}
-	tokens, err := e.tokens()
-	if err = cmp.Or(err, e.addSparkSettings(spark, sites, staging), os.MkdirAll(e.Dir, 0o700)); err != nil {
-		return nil, err
-	}
-	bin := folder{"yarn": e.yarnScript()}
-	env["PATH"] = strings.Join(append([]string{filepath.Join(e.Dir, "bin")}, slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool {
-		return dir == filepath.Join(e.Dir, "bin")
-	})...), ":")
-	return env, errors.Join(
-		hadoop.write(env["HADOOP_CONF_DIR"], 0o600), spark.write(env["SPARK_CONF_DIR"], 0o600), bin.write(filepath.Join(e.Dir, "bin"), 0o700),
-		renameio.WriteFile(env[tokensVariable], tokens, 0o600),
-	)
-}
-
-func (e Environment) yarnScript() []byte {
-	script := "#!/bin/sh\n"
-	if e.Profile != "" {
-		script += "export BOBBIN_PROFILE=" + Quote(e.Profile) + "\n"
-	}
-	return []byte(script + "exec " + Quote(e.Bobbin) + " yarn -- \"$@\"\n")
-}
-
-// Quote returns text as one word of a shell's.
-func Quote(text string) string { return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'" }
-
-// folder is the files of a configuration folder, by name.
-type folder map[string][]byte
-
-// readFolders reads the user's folders, where the first to have a file wins.
-// In place of one of ours it reads those that it was made from.
-func readFolders(dirs ...string) (folder, error) {
-	var origins []string
-	for _, dir := range dirs {
-		if recorded, err := os.ReadFile(filepath.Join(dir, originFile)); err == nil && dir != "" {
-			origins = append(origins, strings.FieldsFunc(string(recorded), func(c rune) bool { return c == '\n' })...)
-		} else if absolute, err := filepath.Abs(dir); err == nil && dir != "" {
-			origins = append(origins, absolute)
-		}
-	}
-	origins = slices.Compact(origins)
-	files := folder{}
-	for _, dir := range slices.Backward(origins) {
-		entries, err := os.ReadDir(dir)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return nil, err
-		}
-		for _, entry := range entries {
-			// As in Spark, subfolders and files that the user can't read are left out.
-			if text, err := os.ReadFile(filepath.Join(dir, entry.Name())); err == nil {
-				files[entry.Name()] = text
-			}
-		}
-	}
-	files[originFile] = []byte(strings.Join(origins, "\n"))
-	return files, nil
-}
-
-// write replaces files one by one, since other shells may be submitting with them.
-func (f folder) write(dir string, mode fs.FileMode) error {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return err
-	}
-	old, err := os.ReadDir(dir)
-	errs := []error{err}
-	for _, entry := range old {
-		if _, wanted := f[entry.Name()]; !wanted && !strings.HasPrefix(entry.Name(), ".") {
-			errs = append(errs, os.Remove(filepath.Join(dir, entry.Name())))
-		}
-	}
-	for _, name := range slices.Sorted(maps.Keys(f)) {
-		errs = append(errs, renameio.WriteFile(filepath.Join(dir, name), f[name], mode))
-	}
-	return errors.Join(errs...)
+	return env, conf.Write(env["SPARK_CONF_DIR"], 0o600)
 }

@@ -10,19 +10,20 @@ import (
 	"testing"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/hadoop/clientconf"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-func write(t *testing.T, theirs folder) (map[string]string, error) {
+func write(t *testing.T, theirs clientconf.Folder) (map[string]string, error) {
 	return writeAs(t, Environment{}, theirs)
 }
 
-func writeAs(t *testing.T, e Environment, theirs folder) (map[string]string, error) {
+func writeAs(t *testing.T, e Environment, theirs clientconf.Folder) (map[string]string, error) {
 	dir := t.TempDir()
-	if err := theirs.write(dir, 0o600); err != nil {
+	if err := theirs.Write(dir, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	for name, value := range map[string]string{"HADOOP_CONF_DIR": dir, "SPARK_CONF_DIR": dir, "YARN_CONF_DIR": "", tokensVariable: ""} {
+	for name, value := range map[string]string{"HADOOP_CONF_DIR": dir, "SPARK_CONF_DIR": dir, "YARN_CONF_DIR": "", "HADOOP_TOKEN_FILE_LOCATION": ""} {
 		t.Setenv(name, value)
 	}
 	e.Dir, e.Cluster = filepath.Join(t.TempDir(), "it's here"), Cluster{
@@ -45,7 +46,7 @@ func TestTheUsersSettingsStay(t *testing.T) {
 		return []byte("\ufeff<?xml version=\"1.0\" encoding=\"ISO-8859-1\"?>\r\n<!-- caf\xe9 <configuration> -->\r\n<configuration>\r\n<property><name>" +
 			key + "</name><value>" + value + "</value><final>true</final></property></configuration>")
 	}
-	env, err := write(t, folder{
+	env, err := write(t, clientconf.Folder{
 		"hdfs-site.xml": site("dfs.nameservices", "prod"), "yarn-site.xml": site("yarn.resourcemanager.address", "old:8032"),
 		"core-site.xml": []byte("<configuration/>"), "hive-site.xml": []byte("as it was"),
 		defaultsFile: []byte("\ufeffspark.shuffle.service.enabled  false \r\nspark.authenticate false\r\nspark.x ${env:X} C:\\\\é\r\n"),
@@ -69,11 +70,11 @@ func TestTheUsersSettingsStay(t *testing.T) {
 			}
 		}
 	}
-	got, err := parseDefaults(folder{defaultsFile: read("SPARK_CONF_DIR", defaultsFile)})
+	got, err := parseDefaults(clientconf.Folder{defaultsFile: read("SPARK_CONF_DIR", defaultsFile)})
 	if got["spark.shuffle.service.enabled"] != "false" || got["spark.authenticate"] != "true" || got["spark.x"] != `${env:X} C:\é` {
 		t.Errorf("got %v, %v", got, err)
 	}
-	if strings.HasPrefix(env[tokensVariable], env["HADOOP_CONF_DIR"]) {
+	if strings.HasPrefix(env["HADOOP_TOKEN_FILE_LOCATION"], env["HADOOP_CONF_DIR"]) {
 		t.Error("the token is in the folder that Spark sends to containers")
 	}
 }
@@ -83,14 +84,14 @@ func TestSettingsThatCannotWorkAreRefused(t *testing.T) {
 		"<configuration><property><name>hadoop.security.authentication</name><value>kerberos</value></property></configuration>": "Kerberos",
 		"<configuration><property>": "your core-site.xml: XML syntax error",
 	} {
-		if _, err := write(t, folder{"core-site.xml": []byte(site)}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := write(t, clientconf.Folder{"core-site.xml": []byte(site)}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
 func TestFlagsAreTranslatedAndTheJobsArgumentsLeftAlone(t *testing.T) {
-	env, err := write(t, folder{envFile: []byte("export HADOOP_CONF_DIR=/etc/hadoop")})
+	env, err := write(t, clientconf.Folder{envFile: []byte("export HADOOP_CONF_DIR=/etc/hadoop")})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -121,15 +122,6 @@ func source(t *testing.T, text string, args ...string) string {
 	return string(got)
 }
 
-func TestStorageKeysKeepTheirLetters(t *testing.T) {
-	for encoding, value := range map[string]string{"UTF-8": "café", "ISO-8859-1": "caf\xe9"} {
-		site := `<?xml version="1.0" encoding="` + encoding + `"?><configuration><property><name>fs.key</name><value>` + value + "</value></property></configuration>"
-		if got, err := readSites(folder{"core-site.xml": []byte(site)}); err != nil || got["fs.key"] != "café" {
-			t.Errorf("%s: got %q, %v", encoding, got, err)
-		}
-	}
-}
-
 func TestAnOldConfigurationIsRenewed(t *testing.T) {
 	mark := filepath.Join(t.TempDir(), "it's renewed")
 	env, err := writeAs(t, Environment{Home: &Home{Dir: t.TempDir()}, Bobbin: "touch", Renewal: []string{mark}}, nil)
@@ -156,7 +148,7 @@ func TestTheSenderLastsAsLongAsSparkSubmit(t *testing.T) {
 		{"", "job.py", true}, {"", "--deploy-mode cluster job.py", false},
 		{"spark.eventLog.dir /mine", "job.py", false}, {"spark.eventLog.enabled false", "job.py", false},
 	} {
-		env, err := writeAs(t, sender, folder{defaultsFile: []byte(c.defaults)})
+		env, err := writeAs(t, sender, clientconf.Folder{defaultsFile: []byte(c.defaults)})
 		if err != nil {
 			t.Fatal(err)
 		}

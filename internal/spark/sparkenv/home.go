@@ -10,6 +10,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+
+	"github.com/bobbin/bobbin/internal/hadoop/clientconf"
 )
 
 // ErrNoSpark means that this machine has no Spark to be found.
@@ -78,16 +80,16 @@ func (h *Home) pythonArchives() []string {
 
 func (h *Home) classPath() string { return filepath.Join(h.Dir, "jars", "*") }
 
-func (h *Home) userConf() (folder, error) {
+func (h *Home) userConf() (clientconf.Folder, error) {
 	if h == nil {
-		return readFolders(os.Getenv("SPARK_CONF_DIR"))
+		return clientconf.ReadFolders(os.Getenv("SPARK_CONF_DIR"))
 	}
-	return readFolders(cmp.Or(os.Getenv("SPARK_CONF_DIR"), filepath.Join(h.Dir, "conf")))
+	return clientconf.ReadFolders(cmp.Or(os.Getenv("SPARK_CONF_DIR"), filepath.Join(h.Dir, "conf")))
 }
 
 // origins names the user's own configuration and Spark, so that each mix of them can have its own Environment.
 func (h *Home) origins() []string {
-	hadoop, _ := readFolders(os.Getenv("HADOOP_CONF_DIR"), os.Getenv("YARN_CONF_DIR")) // Write reports what is wrong.
+	hadoop, _ := clientconf.UserFolder() // Write reports what is wrong.
 	spark, _ := h.userConf()
-	return []string{cmp.Or(h, &Home{}).Dir, string(hadoop[originFile]), string(spark[originFile])}
+	return []string{cmp.Or(h, &Home{}).Dir, hadoop.Origins(), spark.Origins()}
 }

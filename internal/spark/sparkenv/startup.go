@@ -8,6 +8,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/child"
+	"github.com/bobbin/bobbin/internal/hadoop/clientconf"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 )
 
@@ -41,7 +43,7 @@ func (e Environment) startUp(theirs properties, staging bool) startUp {
 	here := e.Home.classPath()
 	maps.Copy(s.settings, use("driver", here, e.ClassData))
 	if e.ClassData != "" {
-		s.submitter = classDataOptions(e.ClassData) + ` -cp "` + strings.Join([]string{here, filepath.Join(e.Dir, "spark"), filepath.Join(e.Dir, "hadoop")}, ":") + `"`
+		s.submitter = classDataOptions(e.ClassData) + ` -cp "` + strings.Join([]string{here, filepath.Join(e.Dir, "spark"), clientconf.ConfDir(e.Dir)}, ":") + `"`
 	}
 	if e.JarsBlob == "" {
 		s.settings["spark.yarn.jars"] = "local:" + here
@@ -80,12 +82,12 @@ func classDataOptions(archive string) string {
 
 // variables returns the lines that spark-env.sh needs.
 func (s startUp) variables() string {
-	script := fmt.Sprintf("bobbin_cluster_flags=(%s)\nbobbin_submitter=%s\n", confFlags(s.cluster, nil), Quote(s.submitter))
+	script := fmt.Sprintf("bobbin_cluster_flags=(%s)\nbobbin_submitter=%s\n", confFlags(s.cluster, nil), child.ShellWord(s.submitter))
 	if s.submitter != "" {
 		script += `bobbin_submitter+=${SPARK_DIST_CLASSPATH:+":\"$SPARK_DIST_CLASSPATH\""}` + "\n"
 	}
 	if len(s.python) > 0 {
-		script += "export PYSPARK_ARCHIVES_PATH=${PYSPARK_ARCHIVES_PATH:-" + Quote(strings.Join(s.python, ",")) + "}\n"
+		script += "export PYSPARK_ARCHIVES_PATH=${PYSPARK_ARCHIVES_PATH:-" + child.ShellWord(strings.Join(s.python, ",")) + "}\n"
 	}
 	return script
 }

@@ -1,4 +1,4 @@
-package sparkenv
+package clientconf
 
 import (
 	"bytes"
@@ -56,7 +56,7 @@ func siteDecoder(site []byte) *xml.Decoder {
 func overlaySite(site []byte, ours properties) ([]byte, error) {
 	var added []property
 	for _, name := range slices.Sorted(maps.Keys(ours)) {
-		added = append(added, property{Name: name, Value: ours[name], Final: name != keptNodeConnections})
+		added = append(added, property{Name: name, Value: ours[name], Final: name != KeptNodeConnections})
 	}
 	text, err := xml.MarshalIndent(added, "  ", "  ")
 	for decoder := siteDecoder(site); err == nil; {

@@ -2,18 +2,15 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 
-	"github.com/google/renameio/v2"
 	"github.com/urfave/cli/v2"
-	"go.yaml.in/yaml/v3"
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
-	"github.com/bobbin/bobbin/internal/auth"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/scrape"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -61,54 +58,15 @@ func printUsage(c *cli.Context, cluster *client.Client) error {
 	})
 }
 
-const (
-	scrapeTokenFile = "bobbin.token" //nolint:gosec // It is a file's name.
-	scrapeCAFile    = "bobbin-ca.pem"
-	scrapeJobsFile  = "prometheus.yml"
-)
-
 func setUpScraper(c *cli.Context, cluster *client.Client) error {
 	dir := c.String("out")
-	if _, err := os.Lstat(filepath.Join(dir, scrapeJobsFile)); err == nil {
-		return cmdline.Usagef("%s has a %s already; give a new folder, and copy the two jobs from there", dir, scrapeJobsFile)
+	if _, err := os.Lstat(filepath.Join(dir, scrape.JobsFile)); err == nil {
+		return cmdline.Usagef("%s has a %s already; give a new folder, and copy the two jobs from there", dir, scrape.JobsFile)
 	}
 	token, err := pb.NewMonitoringClient(cluster).CreateScrapeToken(c.Context, &pb.ScrapeTokenRequest{User: c.String("user")})
 	if err != nil {
 		return err
 	}
-	jobs, err := yaml.Marshal(scrapeJobs(token.WebAddresses))
-	if err != nil {
-		return err
-	}
-	if err := errors.Join(
-		os.MkdirAll(dir, 0o755),
-		renameio.WriteFile(filepath.Join(dir, scrapeTokenFile), []byte(token.Text+"\n"), 0o600, renameio.WithStaticPermissions(0o600)),
-		renameio.WriteFile(filepath.Join(dir, scrapeCAFile), []byte(token.Cluster.Ca), 0o644),
-		renameio.WriteFile(filepath.Join(dir, scrapeJobsFile), jobs, 0o644),
-	); err != nil {
-		return err
-	}
-	console.Notef("wrote %s, which expects %s and %s beside it; let Prometheus's account read the token",
-		filepath.Join(dir, scrapeJobsFile), scrapeTokenFile, scrapeCAFile)
-	return nil
-}
-
-// scrapeJobs asks every manager for the nodes, since only the one that leads lists them.
-func scrapeJobs(managers []string) any {
-	type object = map[string]any
-	trusting := func(name string) object { return object{"ca_file": scrapeCAFile, "server_name": name} }
-	// Prometheus 2.42 leaves out the default type in discovery.
-	token := object{"type": "Bearer", "credentials_file": scrapeTokenFile}
-	var discovery []object
-	for _, manager := range managers {
-		discovery = append(discovery, object{
-			"url": "https://" + manager + "/discovery", "refresh_interval": "30s", "authorization": token, "tls_config": trusting(auth.ManagerServer),
-		})
-	}
-	return object{"scrape_configs": []object{{
-		"job_name": "bobbin-managers", "scheme": "https", "authorization": token, "tls_config": trusting(auth.ManagerServer),
-		"static_configs": []object{{"targets": managers}},
-	}, {
-		"job_name": "bobbin-nodes", "scheme": "https", "tls_config": trusting(auth.AnyNodeServer), "http_sd_configs": discovery,
-	}}}
+	return done(scrape.Write(dir, token), "wrote %s, which expects %s and %s beside it; let Prometheus's account read the token",
+		filepath.Join(dir, scrape.JobsFile), scrape.TokenFile, scrape.CAFile)
 }

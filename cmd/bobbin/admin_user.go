@@ -3,9 +3,6 @@ package main
 import (
 	"cmp"
 	"context"
-	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
@@ -13,9 +10,8 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
-	"github.com/bobbin/bobbin/cmd/bobbin/internal/target"
+	"github.com/bobbin/bobbin/cmd/bobbin/internal/users"
 	"github.com/bobbin/bobbin/internal/conf"
-	"github.com/bobbin/bobbin/internal/ids"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -68,23 +64,8 @@ func revokeUser(c *cli.Context, cluster *client.Client) error {
 }
 
 type userView struct {
-	Name     string   `json:"name"              yaml:"name"`
-	Groups   []string `json:"groups"            yaml:"groups"`
-	Admin    bool     `json:"admin"             yaml:"admin"`
-	ProxyFor []string `json:"proxyFor"          yaml:"proxyFor"`
-	Created  moment   `json:"created,omitempty" yaml:"-"`
-}
-
-func putUsers(ctx context.Context, cluster *client.Client, users []userView) ([]client.Profile, error) {
-	tokens, err := cluster.Admin.PutUsers(ctx, &pb.UserList{Users: viewAll(users, func(u userView) *pb.User {
-		return &pb.User{Name: u.Name, Groups: u.Groups, Admin: u.Admin, ProxyFor: u.ProxyFor}
-	})})
-	if err != nil {
-		return nil, err
-	}
-	return viewAll(users, func(u userView) client.Profile {
-		return client.NewProfile(tokens.Cluster, u.Name, tokens.Tokens[u.Name])
-	}), nil
+	users.User
+	Created moment `json:"created,omitempty"`
 }
 
 // changedByFlags returns user with the rights that the command line names replaced.
@@ -111,19 +92,19 @@ func addUser(c *cli.Context, cluster *client.Client) error {
 	if err := checkReplaceable(path, "a profile", func() error { _, err := client.ReadProfile(path); return err }); err != nil {
 		return err
 	}
-	users, err := fetchUsers(c.Context, cluster)
+	all, err := fetchUsers(c.Context, cluster)
 	if err != nil {
 		return err
 	}
-	user := userView{Name: c.Args().First()}
-	at := slices.IndexFunc(users, func(u userView) bool { return u.Name == user.Name })
+	user := userView{User: users.User{Name: c.Args().First()}}
+	at := slices.IndexFunc(all, func(u userView) bool { return u.Name == user.Name })
 	if at >= 0 {
-		user = users[at]
+		user = all[at]
 	}
 	if user, err = changedByFlags(c, user); err != nil {
 		return err
 	}
-	profiles, err := putUsers(c.Context, cluster, []userView{user})
+	profiles, err := users.Put(c.Context, cluster, user.User)
 	if err != nil {
 		return err
 	}
@@ -141,86 +122,31 @@ func addUser(c *cli.Context, cluster *client.Client) error {
 	return err
 }
 
-// readUsers checks the whole file, so that a slip near its end doesn't leave half a team.
-func readUsers(path string) ([]userView, error) {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return nil, err
-	}
-	var file struct{ Users []userView }
-	if err := conf.DecodeYAML(text, &file); err != nil {
-		return nil, fmt.Errorf("%s: %w", path, err)
-	}
-	if len(file.Users) == 0 {
-		return nil, fmt.Errorf("%s lists no users; see `bobbin admin user apply --help`", path)
-	}
-	seen := map[string]bool{}
-	for _, user := range file.Users {
-		for _, name := range append([]string{user.Name}, user.Groups...) {
-			if err := ids.CheckUser(name); err != nil {
-				return nil, fmt.Errorf("%s: %w", path, err)
-			}
-		}
-		if seen[user.Name] {
-			return nil, fmt.Errorf("%s lists %s twice", path, user.Name)
-		}
-		seen[user.Name] = true
-	}
-	return file.Users, nil
-}
-
 func applyUsers(c *cli.Context, cluster *client.Client) error {
-	users, err := readUsers(c.Args().First())
+	listed, err := users.Read(c.Args().First())
 	if err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)
 	}
-	const perCall = 100
-	written := 0
-	for batch := range slices.Chunk(users, perCall) {
-		profiles, err := putUsers(c.Context, cluster, batch)
-		if err != nil {
-			return err
-		}
-		for _, profile := range profiles {
-			path := filepath.Join(c.String("out"), profile.User+".yaml")
-			if stillGood(c.Context, path, profile) {
-				continue
-			}
-			if err := profile.Save(path); err != nil {
-				return err
-			}
-			written++
-		}
-	}
-	console.Notef("users applied: %d; profiles written to %s: %d", len(users), c.String("out"), written)
-	return nil
-}
-
-// stillGood reports whether the profile at path does all that fresh would. It doesn't once its user was revoked.
-func stillGood(ctx context.Context, path string, fresh client.Profile) bool {
-	old, err := client.ReadProfile(path)
-	if err != nil || old.CA != fresh.CA || old.User != fresh.User || !slices.Equal(old.Managers, fresh.Managers) {
-		return false
-	}
-	return target.Connect(console, old, func(cluster *client.Client) error {
-		_, err := cluster.Admin.Status(ctx, &pb.Empty{})
-		return err
-	}) == nil
+	written, err := users.Apply(c.Context, cluster, listed, c.String("out"))
+	return done(err, "users applied: %d; profiles written to %s: %d", len(listed), c.String("out"), written)
 }
 
 func fetchUsers(ctx context.Context, cluster *client.Client) ([]userView, error) {
 	list, err := cluster.Admin.ListUsers(ctx, &pb.Empty{})
 	return viewAll(list.GetUsers(), func(u *pb.User) userView {
-		return userView{u.Name, append([]string{}, u.Groups...), u.Admin, append([]string{}, u.ProxyFor...), moment(u.CreatedMs)}
+		return userView{
+			users.User{Name: u.Name, Groups: append([]string{}, u.Groups...), Admin: u.Admin, ProxyFor: append([]string{}, u.ProxyFor...)},
+			moment(u.CreatedMs),
+		}
 	}), err
 }
 
 func listUsers(c *cli.Context, cluster *client.Client) error {
-	users, err := fetchUsers(c.Context, cluster)
+	all, err := fetchUsers(c.Context, cluster)
 	if err != nil {
 		return err
 	}
-	return printList(c, users, []string{"name", "groups", "admin", "proxy for", "created"}, func(u userView) []any {
+	return printList(c, all, []string{"name", "groups", "admin", "proxy for", "created"}, func(u userView) []any {
 		return []any{u.Name, strings.Join(u.Groups, ","), u.Admin, strings.Join(u.ProxyFor, ","), u.Created}
 	})
 }

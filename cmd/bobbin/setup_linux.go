@@ -16,7 +16,6 @@ import (
 
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/machine"
-	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/ids"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -117,19 +116,11 @@ func join(c *cli.Context, m *machine.Machine) ([]string, error) {
 		}
 		text = string(typed)
 	}
-	invitation, err := auth.ParseInvitation(text)
+	invitation, forManager, err := machine.ReadInvitation(text)
 	if err != nil {
 		return nil, err
 	}
-	token, err := auth.ParseToken(invitation.Token)
-	if err != nil {
-		return nil, err
-	}
-	claims, err := token.Claims()
-	if err != nil {
-		return nil, err
-	}
-	if claims.Manager {
+	if forManager {
 		name, err := m.JoinAsManager(c.Context, invitation)
 		return []string{"rm"}, done(err, "this machine is the manager %s", name)
 	}

@@ -30,3 +30,16 @@ func (m *Machine) wasRemoved(ctx context.Context, invitation auth.Invitation, to
 	}
 	return removed
 }
+
+// ReadInvitation reads what `bobbin admin join-token` printed, and reports whether it is for a manager.
+func ReadInvitation(text string) (invitation auth.Invitation, forManager bool, err error) {
+	if invitation, err = auth.ParseInvitation(text); err != nil {
+		return invitation, false, err
+	}
+	token, err := auth.ParseToken(invitation.Token)
+	if err != nil {
+		return invitation, false, err
+	}
+	identity, err := token.Claims()
+	return invitation, identity.GetManager(), err
+}

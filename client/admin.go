@@ -53,7 +53,7 @@ func Join(ctx context.Context, invitation auth.Invitation, request *pb.JoinReque
 		return nil, err
 	}
 	defer managers.Close()
-	joined, err := pb.NewAdminClient(leader{managers, defaultPatience}).Join(ctx, request)
+	joined, err := pb.NewAdminClient(leader{managers, defaultTimeout}).Join(ctx, request)
 	if status.Code(err) == codes.Unauthenticated {
 		err = fmt.Errorf("%w; get another with `bobbin admin join-token`", err)
 	}

@@ -30,10 +30,10 @@ import (
 )
 
 const (
-	// defaultPatience outlasts a failover.
-	defaultPatience = 10 * time.Second
-	// followingPatience times as long is what a cluster gets once it has answered, to outlast a restart.
-	followingPatience = 6
+	// defaultTimeout outlasts a failover.
+	defaultTimeout = 10 * time.Second
+	// followingFactor times as long is what a cluster gets once it has answered, to outlast a restart.
+	followingFactor = 6
 )
 
 // Client is a user's connection to a cluster. It is safe for concurrent use.
@@ -59,7 +59,7 @@ func Connect(profile Profile) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &Client{Profile: profile, Outage: func(error) {}, leader: leader{managers, cmp.Or(profile.Timeout.Std(), defaultPatience)}}
+	c := &Client{Profile: profile, Outage: func(error) {}, leader: leader{managers, cmp.Or(profile.Timeout.Std(), defaultTimeout)}}
 	c.Applications, c.Admin = pb.NewApplicationsClient(c), pb.NewAdminClient(c)
 	return c, nil
 }
@@ -70,11 +70,11 @@ func (c *Client) Close() { c.managers.Close() }
 // leader is a connection to whichever manager leads.
 type leader struct {
 	managers *rpc.Managers
-	patience time.Duration
+	timeout  time.Duration
 }
 
 func (l leader) do(ctx context.Context, call func(*grpc.ClientConn) error) error {
-	return plain(l.managers.Do(ctx, l.patience, call))
+	return plain(l.managers.Do(ctx, l.timeout, call))
 }
 
 // Invoke makes a call, and makes it again at the next leader if need be.
@@ -115,7 +115,7 @@ func follow[T any](
 		for _, tell := range outage {
 			tell(err)
 		}
-		l.patience *= followingPatience
+		l.timeout *= followingFactor
 		err = l.do(ctx, read)
 	}
 	return err

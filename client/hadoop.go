@@ -8,7 +8,7 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-// HadoopToken returns a token for Hadoop's clients on this machine. It is good only at YARN's doors, for the user's
+// HadoopToken returns a token for Hadoop's clients on this machine. It is good only for YARN's protocols, for the user's
 // own applications, and from this machine or alsoFrom, which has addresses and networks in CIDR form.
 func (c *Client) HadoopToken(ctx context.Context, alsoFrom ...string) (string, error) {
 	from := slices.Clone(alsoFrom)

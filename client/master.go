@@ -23,8 +23,8 @@ import (
 // An agent sets it in cluster mode, and the submitter in client mode.
 const CredentialsVariable = "BOBBIN_CREDENTIALS"
 
-// masterPatience is how long an app master works on with no manager, which is as long as in YARN.
-const masterPatience = 15 * time.Minute
+// masterTimeout is how long an app master works on with no manager, which is as long as in YARN.
+const masterTimeout = 15 * time.Minute
 
 // ErrNotSubmitted means that the process wasn't started as an application's app master.
 var ErrNotSubmitted = errors.New("this program is an app master, and " + CredentialsVariable + " isn't set; start it with `bobbin submit`")
@@ -112,7 +112,7 @@ func newMaster(credentials *pb.AttemptCredentials) (*Master, error) {
 		return nil, err
 	}
 	m := &Master{
-		leader: leader{managers, masterPatience}, trust: trust, register: &pb.Register{Protocol: pb.Protocol, Stream: rand.Uint64()},
+		leader: leader{managers, masterTimeout}, trust: trust, register: &pb.Register{Protocol: pb.Protocol, Stream: rand.Uint64()},
 		events: mailbox.New[pb.MasterEvents](), updates: mailbox.New[pb.MasterUpdate](),
 		asks: map[int64]*ask{}, held: map[string]*container{}, avoided: map[string]bool{}, doneWith: map[string]bool{},
 		agents: map[string]*mailbox.Box[[]launch]{},
@@ -130,7 +130,7 @@ func (c *Client) FinishAttempt(ctx context.Context, credentials *pb.AttemptCrede
 		return err
 	}
 	defer m.Close()
-	_, err = pb.NewMastersClient(leader{m.leader.managers, c.patience}).Finish(ctx, end)
+	_, err = pb.NewMastersClient(leader{m.leader.managers, c.timeout}).Finish(ctx, end)
 	return err
 }
 

@@ -16,8 +16,8 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-// agentPatience outlasts an agent's restart.
-const agentPatience = 15 * time.Second
+// agentTimeout outlasts an agent's restart.
+const agentTimeout = 15 * time.Second
 
 type launch struct {
 	lease *pb.Lease
@@ -99,7 +99,7 @@ func (m *Master) startAll(agent pb.AgentClient, launches []launch) {
 
 // callStart may repeat the call, since a grant starts only once.
 func (m *Master) callStart(agent pb.AgentClient, request *pb.StartContainers, token string) (*pb.StartResults, error) {
-	ctx, cancel := context.WithTimeout(m.life, agentPatience)
+	ctx, cancel := context.WithTimeout(m.life, agentTimeout)
 	defer cancel()
 	for {
 		answer, err := agent.Start(ctx, request, grpc.WaitForReady(true), grpc.PerRPCCredentials(rpc.FixedToken(token)))

@@ -69,7 +69,7 @@ func showLogs(ctx context.Context, cluster *client.Client, request *pb.LogReques
 		}
 	}
 	if request.Follow {
-		if why, unstarted := silence(ctx, cluster, request.Application); unstarted {
+		if why, unstarted := whyNoOutput(ctx, cluster, request.Application); unstarted {
 			console.Notef("%s", why)
 		}
 	}
@@ -94,8 +94,8 @@ func showLogs(ctx context.Context, cluster *client.Client, request *pb.LogReques
 	return err
 }
 
-// silence is what an application's state says of why it has no output, if anything. Errors are left to the read of the logs.
-func silence(ctx context.Context, cluster *client.Client, id string) (why string, unstarted bool) {
+// whyNoOutput is what an application's state says of why it has no output, if anything. Errors are left to the read of the logs.
+func whyNoOutput(ctx context.Context, cluster *client.Client, id string) (why string, unstarted bool) {
 	app, err := cluster.Applications.Get(ctx, &pb.ApplicationRef{Application: id})
 	switch {
 	case err == nil && app.State == pb.Application_PENDING && app.StartedMs == 0:
@@ -115,7 +115,7 @@ func silence(ctx context.Context, cluster *client.Client, id string) (why string
 
 // explainNoOutput is for a request that brought nothing.
 func explainNoOutput(ctx context.Context, cluster *client.Client, request *pb.LogRequest) {
-	why, unstarted := silence(ctx, cluster, request.Application)
+	why, unstarted := whyNoOutput(ctx, cluster, request.Application)
 	if narrowed := request.Container != "" || request.Label != ""; why == "" || narrowed && !unstarted {
 		console.Notef("no output: no container matches, those that do wrote nothing, or the logs are no longer kept")
 	} else {

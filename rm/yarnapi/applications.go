@@ -13,37 +13,37 @@ import (
 	"github.com/bobbin/bobbin/rm/identity"
 )
 
-func (d *door) report(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.ApplicationAnswer, error) {
-	app, err := d.apps.Inspect(ctx, yarnwire.ApplicationText(ref.Id), true)
+func (s *server) report(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.ApplicationAnswer, error) {
+	app, err := s.apps.Inspect(ctx, yarnwire.ApplicationText(ref.Id), true)
 	if err != nil {
 		return nil, err
 	}
 	report := yarnwire.Report(app.Application)
 	// The submitter who is to run the app master gets its token.
 	if caller, _ := identity.UserOrParent(ctx); app.ClientMode && app.State == pb.Application_PENDING && caller.GetUser() == app.Submitter {
-		token := d.Issuer.Token(cluster.AttemptIdentity(app.Application))
+		token := s.Issuer.Token(cluster.AttemptIdentity(app.Application))
 		report.MasterToken = yarnwire.NewToken(token, yarnwire.MasterTokenKind, "").Proto()
 	}
 	return &yarn.ApplicationAnswer{Application: report}, nil
 }
 
-func (d *door) applications(ctx context.Context, request *yarn.ListApplications) (*yarn.Applications, error) {
-	reports, err := yarnwire.List(request, func(page *pb.ListApplications) (*pb.ApplicationList, error) { return d.apps.List(ctx, page) })
+func (s *server) applications(ctx context.Context, request *yarn.ListApplications) (*yarn.Applications, error) {
+	reports, err := yarnwire.List(request, func(page *pb.ListApplications) (*pb.ApplicationList, error) { return s.apps.List(ctx, page) })
 	return &yarn.Applications{Applications: reports}, err
 }
 
-func (d *door) kill(ctx context.Context, request *yarn.Kill) (*yarn.Done, error) {
-	_, err := d.apps.Kill(ctx, &pb.KillApplication{Application: yarnwire.ApplicationText(request.Id), Reason: request.Reason})
+func (s *server) kill(ctx context.Context, request *yarn.Kill) (*yarn.Done, error) {
+	_, err := s.apps.Kill(ctx, &pb.KillApplication{Application: yarnwire.ApplicationText(request.Id), Reason: request.Reason})
 	return &yarn.Done{Done: true}, err
 }
 
-func (d *door) move(ctx context.Context, request *yarn.Move) (*yarn.Empty, error) {
-	_, err := d.apps.Move(ctx, &pb.MoveApplication{Application: yarnwire.ApplicationText(request.Id), Queue: request.Queue})
+func (s *server) move(ctx context.Context, request *yarn.Move) (*yarn.Empty, error) {
+	_, err := s.apps.Move(ctx, &pb.MoveApplication{Application: yarnwire.ApplicationText(request.Id), Queue: request.Queue})
 	return &yarn.Empty{}, err
 }
 
-func (d *door) get(ctx context.Context, id *yarn.ApplicationId) (*pb.Application, error) {
-	return d.apps.Get(ctx, &pb.ApplicationRef{Application: yarnwire.ApplicationText(id)})
+func (s *server) get(ctx context.Context, id *yarn.ApplicationId) (*pb.Application, error) {
+	return s.apps.Get(ctx, &pb.ApplicationRef{Application: yarnwire.ApplicationText(id)})
 }
 
 var lastAttemptStates = map[pb.Application_State]yarn.AttemptState{
@@ -52,8 +52,8 @@ var lastAttemptStates = map[pb.Application_State]yarn.AttemptState{
 	pb.Application_KILLED: yarn.AttemptState_ATTEMPT_KILLED,
 }
 
-func (d *door) attempts(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.Attempts, error) {
-	app, err := d.get(ctx, ref.Id)
+func (s *server) attempts(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.Attempts, error) {
+	app, err := s.get(ctx, ref.Id)
 	list := new(yarn.Attempts)
 	for _, attempt := range app.GetDetails().GetAttempts() {
 		report := &yarn.Attempt{
@@ -69,8 +69,8 @@ func (d *door) attempts(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.At
 	return list, err
 }
 
-func (d *door) attempt(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Attempts, error) {
-	list, err := d.attempts(ctx, &yarn.ApplicationRef{Id: ref.Id.GetApplication()})
+func (s *server) attempt(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Attempts, error) {
+	list, err := s.attempts(ctx, &yarn.ApplicationRef{Id: ref.Id.GetApplication()})
 	list.Attempts = slices.DeleteFunc(list.Attempts, func(a *yarn.Attempt) bool { return a.Id.Number != ref.Id.GetNumber() })
 	if err == nil && len(list.Attempts) == 0 {
 		err = ipc.NoAttempt.Errorf("%s has had no attempt %d", yarnwire.ApplicationText(ref.Id.GetApplication()), ref.Id.GetNumber())
@@ -78,12 +78,12 @@ func (d *door) attempt(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Attempt
 	return list, err
 }
 
-func (d *door) containers(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Containers, error) {
-	app, err := d.get(ctx, ref.Id.GetApplication())
+func (s *server) containers(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Containers, error) {
+	app, err := s.get(ctx, ref.Id.GetApplication())
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := api.Nodes{Manager: d.Manager}.Summaries(ctx)
+	nodes, err := api.Nodes{Manager: s.Manager}.Summaries(ctx)
 	endpoints := map[string]*pb.Endpoint{}
 	for _, node := range nodes {
 		endpoints[node.Name] = node.Endpoint
@@ -100,8 +100,8 @@ func (d *door) containers(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Cont
 	return list, err
 }
 
-func (d *door) container(ctx context.Context, ref *yarn.ContainerRef) (*yarn.Containers, error) {
-	list, err := d.containers(ctx, &yarn.AttemptRef{Id: ref.Id.GetAttempt()})
+func (s *server) container(ctx context.Context, ref *yarn.ContainerRef) (*yarn.Containers, error) {
+	list, err := s.containers(ctx, &yarn.AttemptRef{Id: ref.Id.GetAttempt()})
 	if err != nil {
 		return nil, err
 	}

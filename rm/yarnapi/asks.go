@@ -14,7 +14,7 @@ import (
 
 const (
 	anywhere = "*"
-	// maxRows bounds the asks and preferred places that one app master can make the door remember.
+	// maxRows bounds the asks and preferred places that one app master can make the manager remember.
 	maxRows = 200_000
 )
 

@@ -14,8 +14,8 @@ import (
 	"github.com/bobbin/bobbin/rm/queues"
 )
 
-func (d *door) metrics(ctx context.Context, _ *yarn.Empty) (*yarn.MetricsAnswer, error) {
-	status, err := api.Admin{Manager: d.Manager}.Status(ctx, nil)
+func (s *server) metrics(ctx context.Context, _ *yarn.Empty) (*yarn.MetricsAnswer, error) {
+	status, err := api.Admin{Manager: s.Manager}.Status(ctx, nil)
 	return &yarn.MetricsAnswer{Metrics: nodeMetrics(status)}, err
 }
 
@@ -29,8 +29,8 @@ func nodeMetrics(status *pb.ClusterStatus) *yarn.Metrics {
 	return m
 }
 
-func (d *door) nodes(ctx context.Context, request *yarn.ListNodes) (*yarn.Nodes, error) {
-	nodes, err := api.Nodes{Manager: d.Manager}.Summaries(ctx)
+func (s *server) nodes(ctx context.Context, request *yarn.ListNodes) (*yarn.Nodes, error) {
+	nodes, err := api.Nodes{Manager: s.Manager}.Summaries(ctx)
 	list := new(yarn.Nodes)
 	for _, node := range nodes {
 		if report := nodeReport(node); len(request.States) == 0 || slices.Contains(request.States, report.State) {
@@ -60,15 +60,15 @@ func nodeReport(node *pb.Node) *yarn.NodeReport {
 
 const rootQueue = "root"
 
-func (d *door) queue(ctx context.Context, ref *yarn.QueueRef) (*yarn.QueueAnswer, error) {
-	list, err := api.Queues{Manager: d.Manager}.List(ctx, nil)
+func (s *server) queue(ctx context.Context, ref *yarn.QueueRef) (*yarn.QueueAnswer, error) {
+	list, err := api.Queues{Manager: s.Manager}.List(ctx, nil)
 	if err != nil {
 		return nil, err
 	}
-	return d.describeQueue(ctx, list, ref)
+	return s.describeQueue(ctx, list, ref)
 }
 
-func (d *door) describeQueue(ctx context.Context, list *pb.QueueList, ref *yarn.QueueRef) (_ *yarn.QueueAnswer, err error) {
+func (s *server) describeQueue(ctx context.Context, list *pb.QueueList, ref *yarn.QueueRef) (_ *yarn.QueueAnswer, err error) {
 	// YARN's capacities are shares of the parent's. Memory stands for all resources.
 	type known struct {
 		*yarn.Queue
@@ -113,7 +113,7 @@ func (d *door) describeQueue(ctx context.Context, list *pb.QueueList, ref *yarn.
 	}
 	if ref.Applications {
 		var live *yarn.Applications
-		live, err = d.applications(ctx, &yarn.ListApplications{Queues: []string{found.Path}, States: yarnwire.LiveStates})
+		live, err = s.applications(ctx, &yarn.ListApplications{Queues: []string{found.Path}, States: yarnwire.LiveStates})
 		found.Applications = live.Applications
 	}
 	return &yarn.QueueAnswer{Queue: found}, err

@@ -16,7 +16,7 @@ func TestAQueueIsFoundOnlyByANameThatNoOtherHas(t *testing.T) {
 		"root": "root", "dev": "root.dev", "prod.etl": "root.prod.etl", "root.dev.etl": "root.dev.etl", "reports": "root.prod.reports",
 		"etl": "", "other": "",
 	} {
-		answer, err := new(door).describeQueue(t.Context(), list, &yarn.QueueRef{Name: name})
+		answer, err := new(server).describeQueue(t.Context(), list, &yarn.QueueRef{Name: name})
 		if got := answer.GetQueue().GetPath(); err != nil || got != want {
 			t.Errorf("%q finds %q, want %q: %v", name, got, want, err)
 		}

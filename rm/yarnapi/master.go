@@ -24,10 +24,10 @@ import (
 )
 
 const (
-	// An app master's session ends after masterSilence, as in YARN, or hungUpSilence after its connection closed.
-	masterSilence = 10 * time.Minute
-	hungUpSilence = 30 * time.Second
-	// maxHold is how long allocate waits for news while asks are unmet. An app master can't change its asks meanwhile.
+	// An app master's session ends after masterExpiry without a call, as in YARN, or hungUpExpiry after its connection closed.
+	masterExpiry = 10 * time.Minute
+	hungUpExpiry = 30 * time.Second
+	// maxHold is how long allocate waits for a grant or an exit while asks are unmet. An app master can't change its asks meanwhile.
 	maxHold = 250 * time.Millisecond
 	// An app master releases a container once, and a new leader can't act on that until the container's node has
 	// reported. So releases are repeated in the first part of a session.
@@ -46,7 +46,7 @@ type master struct {
 	// connection identifies the one that was last heard from, by its context's Done channel.
 	connection <-chan struct{}
 	asks       askTable
-	news       news
+	next       allocation
 	// last is the latest answer. It is repeated if the app master didn't get it.
 	last *yarn.Allocation
 	// releasing has the containers that were released and have not been seen to end.
@@ -63,13 +63,13 @@ func masterError(ctx context.Context, err error) error {
 	return err
 }
 
-func (d *door) register(ctx context.Context, request *yarn.Register) (*yarn.Registered, error) {
+func (s *server) register(ctx context.Context, request *yarn.Register) (*yarn.Registered, error) {
 	key, err := identity.Attempt(ctx)
 	if err != nil {
 		return nil, err
 	}
 	m := &master{last: new(yarn.Allocation), releasing: map[string]bool{}, began: time.Now()}
-	m.session, err = api.Masters{Manager: d.Manager}.Register(ctx, &pb.Register{
+	m.session, err = api.Masters{Manager: s.Manager}.Register(ctx, &pb.Register{
 		Protocol: pb.Protocol, Host: request.Host, Port: request.Port, TrackingUrl: request.TrackingUrl,
 	})
 	if err != nil {
@@ -81,42 +81,42 @@ func (d *door) register(ctx context.Context, request *yarn.Register) (*yarn.Regi
 		return nil, masterError(ctx, err)
 	}
 	m.asks = newAskTable(first.Registered.GetConf()[labelSetting])
-	m.news = newNews(first.Registered.GetFiles())
-	m.news.add(first, &m.asks)
+	m.next = newAllocation(first.Registered.GetFiles())
+	m.next.add(first, &m.asks)
 
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.masters[key] = m
-	m.expiry = time.AfterFunc(masterSilence, func() { d.drop(key, m) })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.masters[key] = m
+	m.expiry = time.AfterFunc(masterExpiry, func() { s.drop(key, m) })
 	m.heard(ctx)
 	return &yarn.Registered{Largest: largestContainer(first.Registered.GetLargestNode()), Queue: first.Registered.GetApplication().GetQueue()}, nil
 }
 
 // heard needs m.mu, once m is shared.
 func (m *master) heard(ctx context.Context) {
-	m.expiry.Reset(masterSilence)
+	m.expiry.Reset(masterExpiry)
 	if m.connection != ctx.Done() {
 		m.connection = ctx.Done()
 		context.AfterFunc(ctx, func() {
 			m.mu.Lock()
 			defer m.mu.Unlock()
 			if m.connection == ctx.Done() {
-				m.expiry.Reset(hungUpSilence)
+				m.expiry.Reset(hungUpExpiry)
 			}
 		})
 	}
 }
 
-func (d *door) drop(key cluster.Attempt, m *master) {
+func (s *server) drop(key cluster.Attempt, m *master) {
 	m.session.Close()
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.masters[key] == m {
-		delete(d.masters, key)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.masters[key] == m {
+		delete(s.masters, key)
 	}
 }
 
-func (d *door) finish(ctx context.Context, request *yarn.Finish) (*yarn.Done, error) {
+func (s *server) finish(ctx context.Context, request *yarn.Finish) (*yarn.Done, error) {
 	ipc.HangUp(ctx)
 	finish := &pb.FinishAttempt{State: pb.Application_FAILED, Diagnostics: request.Diagnostics}
 	if key, err := identity.Attempt(ctx); err == nil {
@@ -128,25 +128,25 @@ func (d *door) finish(ctx context.Context, request *yarn.Finish) (*yarn.Done, er
 	case yarn.FinalStatus_FINAL_KILLED:
 		finish.State = pb.Application_KILLED
 	}
-	_, err := api.Masters{Manager: d.Manager}.FinishByYARN(ctx, finish)
+	_, err := api.Masters{Manager: s.Manager}.FinishByYARN(ctx, finish)
 	return &yarn.Done{Done: true}, masterError(ctx, err)
 }
 
-func (d *door) allocate(ctx context.Context, request *yarn.Allocate) (*yarn.Allocation, error) {
+func (s *server) allocate(ctx context.Context, request *yarn.Allocate) (*yarn.Allocation, error) {
 	key, err := identity.Attempt(ctx)
 	if err != nil {
 		return nil, err
 	}
-	d.mu.Lock()
-	m, hosts := d.masters[key], d.hosts
-	stale := time.Since(d.hostsRead) > hostsMaxAge && (len(request.Asks) > 0 || request.Avoid != nil)
-	d.mu.Unlock()
-	attempt, err := api.Masters{Manager: d.Manager}.Current(ctx)
+	s.mu.Lock()
+	m, hosts := s.masters[key], s.hosts
+	stale := time.Since(s.hostsRead) > hostsMaxAge && (len(request.Asks) > 0 || request.Avoid != nil)
+	s.mu.Unlock()
+	attempt, err := api.Masters{Manager: s.Manager}.Current(ctx)
 	if err != nil {
 		return nil, masterError(ctx, err)
 	}
 	if stale {
-		if hosts, err = d.readHosts(ctx); err != nil {
+		if hosts, err = s.readHosts(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -155,14 +155,14 @@ func (d *door) allocate(ctx context.Context, request *yarn.Allocate) (*yarn.Allo
 		if _, sessionOver := status.FromError(err); err == nil || !sessionOver {
 			return answer, err
 		}
-		d.drop(key, m)
+		s.drop(key, m)
 	}
 	return nil, ipc.NotRegistered.Errorf("the app master of %s must register with this leader", key.Application)
 }
 
 // readHosts returns the nodes' names, by host and by name.
-func (d *door) readHosts(ctx context.Context) (map[string][]string, error) {
-	nodes, err := leader.Ask(ctx, d.Role, new(cluster.ListNodes))
+func (s *server) readHosts(ctx context.Context) (map[string][]string, error) {
+	nodes, err := leader.Ask(ctx, s.Role, new(cluster.ListNodes))
 	if err != nil {
 		return nil, err
 	}
@@ -173,9 +173,9 @@ func (d *door) readHosts(ctx context.Context) (map[string][]string, error) {
 			hosts[n.Name] = append(hosts[n.Name], n.Name)
 		}
 	}
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	d.hosts, d.hostsRead = hosts, time.Now()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.hosts, s.hostsRead = hosts, time.Now()
 	return hosts, nil
 }
 
@@ -205,25 +205,25 @@ func (m *master) allocate(ctx context.Context, request *yarn.Allocate, nodes int
 	case <-scheduled:
 	case <-time.After(maxHold): // The leader has stepped down, or is very busy.
 	}
-	if err = m.gather(ctx, 0); err == nil && m.news.empty() && m.asks.unmet() {
+	if err = m.gather(ctx, 0); err == nil && m.next.empty() && m.asks.unmet() {
 		err = m.gather(ctx, maxHold)
 	}
 	if err != nil {
 		return nil, err
 	}
-	answer, err := m.news.take(&m.asks)
+	answer, err := m.next.take(&m.asks)
 	if err == nil {
 		answer.ResponseId, answer.NodeCount, m.last = nextID, nodes, answer
 	}
 	return answer, err
 }
 
-func (m *master) gather(ctx context.Context, patience time.Duration) error {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (m *master) gather(ctx context.Context, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	events, err := m.session.Take(ctx)
 	if err == nil {
-		m.news.add(events, &m.asks)
+		m.next.add(events, &m.asks)
 	} else if _, closed := status.FromError(err); closed {
 		return err
 	}

@@ -22,31 +22,31 @@ import (
 
 const maxRESTBody = 16 << 10
 
-func (d *door) restInfo(_ http.ResponseWriter, r *http.Request) (object, error) {
-	s, err := api.Admin{Manager: d.Manager}.Status(r.Context(), nil)
+func (s *server) restInfo(_ http.ResponseWriter, r *http.Request) (object, error) {
+	summary, err := api.Admin{Manager: s.Manager}.Status(r.Context(), nil)
 	return object{"clusterInfo": object{
-		"id": s.GetLeaderSinceMs(), "startedOn": s.GetLeaderSinceMs(), "state": "STARTED", "haState": "ACTIVE",
-		"resourceManagerVersion": "bobbin " + s.GetVersion(),
+		"id": summary.GetLeaderSinceMs(), "startedOn": summary.GetLeaderSinceMs(), "state": "STARTED", "haState": "ACTIVE",
+		"resourceManagerVersion": "bobbin " + summary.GetVersion(),
 	}}, err
 }
 
-func (d *door) restMetrics(_ http.ResponseWriter, r *http.Request) (object, error) {
-	s, err := api.Admin{Manager: d.Manager}.Status(r.Context(), nil)
+func (s *server) restMetrics(_ http.ResponseWriter, r *http.Request) (object, error) {
+	summary, err := api.Admin{Manager: s.Manager}.Status(r.Context(), nil)
 	if err != nil {
 		return nil, err
 	}
-	apps := func(state pb.Application_State) int32 { return s.Applications[state.String()] }
+	apps := func(state pb.Application_State) int32 { return summary.Applications[state.String()] }
 	var submitted int32
-	for _, count := range s.Applications {
+	for _, count := range summary.Applications {
 		submitted += count
 	}
-	nodes, total, used := nodeMetrics(s), s.Capacity, s.Used
+	nodes, total, used := nodeMetrics(summary), summary.Capacity, summary.Used
 	return object{"clusterMetrics": object{
 		"appsSubmitted": submitted, "appsPending": apps(pb.Application_PENDING), "appsRunning": apps(pb.Application_RUNNING),
 		"appsCompleted": apps(pb.Application_SUCCEEDED), "appsFailed": apps(pb.Application_FAILED), "appsKilled": apps(pb.Application_KILLED),
 		"totalMB": total.GetMemoryMib(), "allocatedMB": used.GetMemoryMib(), "availableMB": max(total.GetMemoryMib()-used.GetMemoryMib(), 0),
 		"totalVirtualCores": total.GetCores(), "allocatedVirtualCores": used.GetCores(), "availableVirtualCores": max(total.GetCores()-used.GetCores(), 0),
-		"containersAllocated": s.Containers, "totalNodes": nodes.Nodes + nodes.Lost + nodes.Decommissioned, "activeNodes": nodes.Active,
+		"containersAllocated": summary.Containers, "totalNodes": nodes.Nodes + nodes.Lost + nodes.Decommissioned, "activeNodes": nodes.Active,
 		"lostNodes": nodes.Lost, "unhealthyNodes": nodes.Unhealthy, "decommissioningNodes": nodes.Decommissioning,
 		"decommissionedNodes": nodes.Decommissioned, "rebootedNodes": 0,
 	}}, nil
@@ -60,8 +60,8 @@ func listOf(r *http.Request, names ...string) (values []string) {
 	return values
 }
 
-func (d *door) restNodes(_ http.ResponseWriter, r *http.Request) (object, error) {
-	all, err := d.nodes(r.Context(), &yarn.ListNodes{})
+func (s *server) restNodes(_ http.ResponseWriter, r *http.Request) (object, error) {
+	all, err := s.nodes(r.Context(), &yarn.ListNodes{})
 	if err != nil {
 		return nil, err
 	}
@@ -77,7 +77,7 @@ func (d *door) restNodes(_ http.ResponseWriter, r *http.Request) (object, error)
 		if id == r.PathValue("id") {
 			return object{"node": node}, nil
 		}
-		if len(states) == 0 || slices.ContainsFunc(states, func(s string) bool { return strings.EqualFold(s, state) }) {
+		if len(states) == 0 || slices.ContainsFunc(states, func(state string) bool { return strings.EqualFold(state, state) }) {
 			nodes = append(nodes, node)
 		}
 	}
@@ -87,7 +87,7 @@ func (d *door) restNodes(_ http.ResponseWriter, r *http.Request) (object, error)
 	return object{"nodes": object{"node": nodes}}, nil
 }
 
-func (d *door) restApplications(_ http.ResponseWriter, r *http.Request) (object, error) {
+func (s *server) restApplications(_ http.ResponseWriter, r *http.Request) (object, error) {
 	states, ok := yarnwire.ParseStates(listOf(r, "state", "states"))
 	if !ok {
 		return nil, errors.New("states: use NEW, NEW_SAVING, SUBMITTED, ACCEPTED, RUNNING, FINISHED, FAILED or KILLED")
@@ -107,7 +107,7 @@ func (d *door) restApplications(_ http.ResponseWriter, r *http.Request) (object,
 	if final == "" {
 		request.Limit = limit
 	}
-	list, err := d.applications(r.Context(), request)
+	list, err := s.applications(r.Context(), request)
 	apps := []object{}
 	for _, report := range list.Applications {
 		if (final == "" || strings.EqualFold(final, yarnwire.FinalName(report.GetFinalStatus()))) && (limit == 0 || int64(len(apps)) < limit) {
@@ -130,29 +130,29 @@ func applicationObject(a *yarn.Application) object {
 	}
 }
 
-func (d *door) restApplication(_ http.ResponseWriter, r *http.Request) (object, error) {
-	app, err := d.apps.Inspect(r.Context(), r.PathValue("id"), true)
+func (s *server) restApplication(_ http.ResponseWriter, r *http.Request) (object, error) {
+	app, err := s.apps.Inspect(r.Context(), r.PathValue("id"), true)
 	if err != nil {
 		return nil, err
 	}
 	return object{"app": applicationObject(yarnwire.Report(app.Application))}, nil
 }
 
-func (d *door) restState(_ http.ResponseWriter, r *http.Request) (object, error) {
-	app, err := d.apps.Inspect(r.Context(), r.PathValue("id"), true)
+func (s *server) restState(_ http.ResponseWriter, r *http.Request) (object, error) {
+	app, err := s.apps.Inspect(r.Context(), r.PathValue("id"), true)
 	if err != nil {
 		return nil, err
 	}
 	return object{"state": yarnwire.StateName(yarnwire.Report(app.Application).State)}, nil
 }
 
-func (d *door) restKill(w http.ResponseWriter, r *http.Request) (object, error) {
+func (s *server) restKill(w http.ResponseWriter, r *http.Request) (object, error) {
 	var body struct{ State, Diagnostics string }
 	if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxRESTBody)).Decode(&body); err != nil || !strings.EqualFold(body.State, "KILLED") {
 		return nil, errors.New(`the body must be {"state": "KILLED"}`)
 	}
-	if _, err := d.apps.Kill(r.Context(), &pb.KillApplication{Application: r.PathValue("id"), Reason: body.Diagnostics}); err != nil {
+	if _, err := s.apps.Kill(r.Context(), &pb.KillApplication{Application: r.PathValue("id"), Reason: body.Diagnostics}); err != nil {
 		return nil, err
 	}
-	return d.restState(w, r)
+	return s.restState(w, r)
 }

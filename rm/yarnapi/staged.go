@@ -43,8 +43,8 @@ type staging struct {
 // stagedFiles are one user's, by path.
 type stagedFiles map[string]*pb.StagedFile
 
-// visit shows the calling user's files to look, one visitor at a time.
-func (s *staging) visit(ctx context.Context, look func(stagedFiles)) error {
+// withFiles gives use the calling user's files, under the lock.
+func (s *staging) withFiles(ctx context.Context, use func(stagedFiles)) error {
 	user, err := s.files.Callers.User(ctx)
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (s *staging) visit(ctx context.Context, look func(stagedFiles)) error {
 			s.forget(files, func(file *pb.StagedFile) bool { return time.Since(time.UnixMilli(file.StagedMs)) > maxStagedTime })
 		}
 	}
-	look(s.of(user.Name))
+	use(s.of(user.Name))
 	return nil
 }
 
@@ -102,7 +102,7 @@ func (s *staging) stage(ctx context.Context, application, path string, content i
 	}
 	file := &pb.StagedFile{User: user.Name, Application: application, Path: path}
 	var count, size int
-	err = s.visit(ctx, func(files stagedFiles) {
+	err = s.withFiles(ctx, func(files stagedFiles) {
 		for path := range files {
 			count, size = count+1, size+2*len(path)+records.Overhead
 		}
@@ -131,13 +131,13 @@ func (s *staging) stage(ctx context.Context, application, path string, content i
 	if err != nil {
 		return err
 	}
-	return s.visit(ctx, func(files stagedFiles) { files[path] = file })
+	return s.withFiles(ctx, func(files stagedFiles) { files[path] = file })
 }
 
 // staged returns those files by path, and unstage forgets them.
 func (s *staging) staged(ctx context.Context, application string) (map[string]*pb.LocalResource, error) {
 	found := map[string]*pb.LocalResource{}
-	return found, s.visit(ctx, func(files stagedFiles) {
+	return found, s.withFiles(ctx, func(files stagedFiles) {
 		for path, file := range files {
 			if file.Application == application {
 				found[path] = &pb.LocalResource{Name: path, Blob: file.Blob, Size: file.Size}
@@ -147,7 +147,7 @@ func (s *staging) staged(ctx context.Context, application string) (map[string]*p
 }
 
 func (s *staging) unstage(ctx context.Context, application string) error {
-	return s.visit(ctx, func(files stagedFiles) {
+	return s.withFiles(ctx, func(files stagedFiles) {
 		s.forget(files, func(file *pb.StagedFile) bool { return file.Application == application })
 	})
 }

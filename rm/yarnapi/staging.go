@@ -33,10 +33,10 @@ func splitPath(path string) (application, rest string) {
 }
 
 // findStaged returns a file that the calling user has uploaded, or one of their blobs.
-func (d *door) findStaged(ctx context.Context, path string) (*pb.LocalResource, error) {
+func (s *server) findStaged(ctx context.Context, path string) (*pb.LocalResource, error) {
 	if rest, ok := strings.CutPrefix(path, yarnwire.BlobFolder); ok {
 		hash, _, _ := strings.Cut(rest, "/")
-		file, err := d.staging.open(ctx, hash)
+		file, err := s.staging.open(ctx, hash)
 		if errors.Is(err, fs.ErrNotExist) {
 			return nil, ipc.NoFile.Errorf("the cluster no longer has %s; run `bobbin env` again", path)
 		} else if err != nil {
@@ -47,7 +47,7 @@ func (d *door) findStaged(ctx context.Context, path string) (*pb.LocalResource, 
 		return &pb.LocalResource{Name: path, Blob: hash, Size: size}, err
 	}
 	application, _ := splitPath(path)
-	files, err := d.staging.staged(ctx, application)
+	files, err := s.staging.staged(ctx, application)
 	if err == nil && files[path] == nil {
 		err = ipc.NoFile.Errorf("%s is not staged", path)
 	}
@@ -55,15 +55,15 @@ func (d *door) findStaged(ctx context.Context, path string) (*pb.LocalResource, 
 }
 
 // stagedSize looks among a user's uploads, and then among the files that the application was submitted with.
-func (d *door) stagedSize(ctx context.Context, isUser bool, application, path string) (int64, error) {
+func (s *server) stagedSize(ctx context.Context, isUser bool, application, path string) (int64, error) {
 	missing := ipc.NoFile.Errorf("%s is not staged", path)
 	if isUser {
-		file, err := d.findStaged(ctx, path)
+		file, err := s.findStaged(ctx, path)
 		if missing = err; err == nil {
 			return file.Size, nil
 		}
 	}
-	files, err := d.submittedFiles(ctx, application)
+	files, err := s.submittedFiles(ctx, application)
 	if err != nil && ipc.AsError(err).Class == ipc.Standby {
 		return 0, err
 	}
@@ -77,21 +77,21 @@ func (d *door) stagedSize(ctx context.Context, isUser bool, application, path st
 
 // keepStaged turns what was staged for a submission, and what its launch names, into its files.
 // It returns their blobs by path.
-func (d *door) keepStaged(ctx context.Context, submission *pb.Submission, launch *yarn.Launch) (map[string]string, error) {
-	files, err := d.staging.staged(ctx, submission.Application)
+func (s *server) keepStaged(ctx context.Context, submission *pb.Submission, launch *yarn.Launch) (map[string]string, error) {
+	files, err := s.staging.staged(ctx, submission.Application)
 	if err != nil {
 		return nil, err
 	}
 	for _, file := range launch.GetFiles() {
 		if path, ok := yarnwire.StagedPath(file); ok && files[path] == nil {
-			if files[path], err = d.findStaged(ctx, path); err != nil {
+			if files[path], err = s.findStaged(ctx, path); err != nil {
 				return nil, err
 			}
 		}
 	}
 	blobs := map[string]string{}
 	for _, path := range slices.Sorted(maps.Keys(files)) {
-		if err := d.staging.keep(ctx, submission.ProxyUser, files[path].Blob); err != nil {
+		if err := s.staging.keep(ctx, submission.ProxyUser, files[path].Blob); err != nil {
 			return nil, err
 		}
 		blobs[path], submission.Files = files[path].Blob, append(submission.Files, files[path])
@@ -100,11 +100,11 @@ func (d *door) keepStaged(ctx context.Context, submission *pb.Submission, launch
 }
 
 // submittedFiles returns a live application's, for its app master or those who may manage it.
-func (d *door) submittedFiles(ctx context.Context, application string) ([]*pb.LocalResource, error) {
+func (s *server) submittedFiles(ctx context.Context, application string) ([]*pb.LocalResource, error) {
 	if _, err := identity.Attempt(ctx); err == nil {
-		attempt, err := api.Masters{Manager: d.Manager}.Current(ctx)
+		attempt, err := api.Masters{Manager: s.Manager}.Current(ctx)
 		return attempt.Submission.GetFiles(), err
 	}
-	report, err := d.apps.Inspect(ctx, application, false)
+	report, err := s.apps.Inspect(ctx, application, false)
 	return report.Files, err
 }

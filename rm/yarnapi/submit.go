@@ -23,11 +23,11 @@ const (
 	labelSetting = "yarn.nodeLabelExpression"
 )
 
-func (d *door) newApplication(ctx context.Context, _ *yarn.Empty) (*yarn.NewApplication, error) {
-	if _, err := d.Callers.User(ctx); err != nil {
+func (s *server) newApplication(ctx context.Context, _ *yarn.Empty) (*yarn.NewApplication, error) {
+	if _, err := s.Callers.User(ctx); err != nil {
 		return nil, err
 	}
-	reserved, err := leader.Ask(ctx, d.Role, new(cluster.Reserve))
+	reserved, err := leader.Ask(ctx, s.Role, new(cluster.Reserve))
 	return &yarn.NewApplication{Id: yarnwire.ApplicationID(reserved.Application), Largest: largestContainer(reserved.LargestNode)}, err
 }
 
@@ -39,16 +39,16 @@ func largestContainer(largestNode *pb.Resources) *yarn.Resource {
 	return yarnwire.Resource(largestNode)
 }
 
-func (d *door) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, error) {
+func (s *server) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, error) {
 	in := request.GetSubmission()
 	out := &pb.Submission{
 		Application: yarnwire.ApplicationText(in.GetId()), Name: in.GetName(), Queue: in.GetQueue(), Type: cmp.Or(in.GetType(), "YARN"),
 		Priority: in.GetPriority().GetValue(), Tags: in.GetTags(), MaxAttempts: cmp.Or(in.GetMaxAttempts(), defaultAttempts),
 		ProxyUser: in.GetMaster().GetEnv()[yarnwire.ProxyUserVariable],
 	}
-	if _, err := d.apps.Inspect(ctx, out.Application, false); err == nil {
+	if _, err := s.apps.Inspect(ctx, out.Application, false); err == nil {
 		// A repeat of a call whose answer was lost. Its staged files are gone, and the core needs none to answer it.
-		_, err := d.apps.Submit(ctx, out)
+		_, err := s.apps.Submit(ctx, out)
 		return &yarn.Empty{}, err
 	}
 	switch value := in.GetMaster().GetEnv()[yarnwire.AtMostOnceVariable]; strings.ToLower(strings.TrimSpace(value)) {
@@ -65,20 +65,20 @@ func (d *door) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty, e
 		out.TimeLimitMs = min(max(timeout.Seconds, 0), math.MaxInt32) * 1000
 	}
 	out.Driver, out.Engine = in.GetMaster().GetEnv()[yarnwire.DriverVariable], in.GetMaster().GetEnv()[yarnwire.EngineVariable]
-	staged, err := d.keepStaged(ctx, out, in.GetMaster())
+	staged, err := s.keepStaged(ctx, out, in.GetMaster())
 	if err == nil && !in.GetUnmanaged() {
 		err = addMaster(out, in, staged)
 	}
 	if err == nil {
-		err = d.addSecrets(ctx, out, in.GetMaster())
+		err = s.addSecrets(ctx, out, in.GetMaster())
 	}
 	if err == nil {
-		_, err = d.apps.Submit(ctx, out)
+		_, err = s.apps.Submit(ctx, out)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &yarn.Empty{}, d.staging.unstage(ctx, out.Application)
+	return &yarn.Empty{}, s.staging.unstage(ctx, out.Application)
 }
 
 func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string) (err error) {
@@ -113,12 +113,12 @@ func labelsOf(expression string) map[string]string {
 }
 
 // addSecrets opens what bobbin's client sealed in the app master's environment. out has its Master by now, if any.
-func (d *door) addSecrets(ctx context.Context, out *pb.Submission, launch *yarn.Launch) error {
+func (s *server) addSecrets(ctx context.Context, out *pb.Submission, launch *yarn.Launch) error {
 	sealed := launch.GetEnv()[yarnwire.SecretsVariable]
 	if sealed == "" {
 		return nil
 	}
-	secrets, err := d.Callers.Unseal(ctx, sealed)
+	secrets, err := s.Callers.Unseal(ctx, sealed)
 	if err != nil {
 		return err
 	}

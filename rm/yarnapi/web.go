@@ -18,49 +18,49 @@ import (
 	"github.com/bobbin/bobbin/internal/rpc"
 )
 
-// electionPatience is well within the minute that Hadoop waits for an answer.
-const electionPatience = 20 * time.Second
+// electionTimeout is well within the minute that Hadoop waits for an answer.
+const electionTimeout = 20 * time.Second
 
 type object = map[string]any
 
 // endpoint returns what to answer as JSON, or nil if it has answered.
 type endpoint func(http.ResponseWriter, *http.Request) (object, error)
 
-func (d *door) webHandler() http.Handler {
+func (s *server) webHandler() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]endpoint{
-		webHDFSRoot + "/":                    d.webHDFS,
-		"GET /ws/v1/cluster":                 d.restInfo,
-		"GET /ws/v1/cluster/info":            d.restInfo,
-		"GET /ws/v1/cluster/metrics":         d.restMetrics,
-		"GET /ws/v1/cluster/nodes":           d.restNodes,
-		"GET /ws/v1/cluster/nodes/{id}":      d.restNodes,
-		"GET /ws/v1/cluster/apps":            d.restApplications,
-		"GET /ws/v1/cluster/apps/{id}":       d.restApplication,
-		"GET /ws/v1/cluster/apps/{id}/state": d.restState,
-		"PUT /ws/v1/cluster/apps/{id}/state": d.restKill,
+		webHDFSRoot + "/":                    s.webHDFS,
+		"GET /ws/v1/cluster":                 s.restInfo,
+		"GET /ws/v1/cluster/info":            s.restInfo,
+		"GET /ws/v1/cluster/metrics":         s.restMetrics,
+		"GET /ws/v1/cluster/nodes":           s.restNodes,
+		"GET /ws/v1/cluster/nodes/{id}":      s.restNodes,
+		"GET /ws/v1/cluster/apps":            s.restApplications,
+		"GET /ws/v1/cluster/apps/{id}":       s.restApplication,
+		"GET /ws/v1/cluster/apps/{id}/state": s.restState,
+		"PUT /ws/v1/cluster/apps/{id}/state": s.restKill,
 		"/": func(_ http.ResponseWriter, r *http.Request) (object, error) {
 			return nil, status.Errorf(codes.NotFound, "bobbin does not serve %s %s", r.Method, r.URL.Path)
 		},
 	} {
-		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { d.serveWeb(w, r, serve) })
+		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serveWeb(w, r, serve) })
 	}
 	return mux
 }
 
-func (d *door) serveWeb(w http.ResponseWriter, r *http.Request, serve endpoint) {
+func (s *server) serveWeb(w http.ResponseWriter, r *http.Request, serve endpoint) {
 	w.Header().Set("Content-Type", "application/json")
 	if strings.HasPrefix(r.URL.Path, webHDFSRoot) {
 		// The Hadoop in Spark 4.3 lacks the classes to parse a content type, and parses none if there is none.
 		w.Header()["Content-Type"] = nil
 		// Hadoop's client tries the managers in turn, 11 times in all and with no pause, so it must be held through an election.
-		ctx, cancel := context.WithTimeout(r.Context(), electionPatience)
-		d.awaitLeader(ctx)
+		ctx, cancel := context.WithTimeout(r.Context(), electionTimeout)
+		s.awaitLeader(ctx)
 		cancel()
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
 	var answer object
-	caller, err := d.Callers.VerifyFrom(tokenOf(r), r.RemoteAddr)
+	caller, err := s.Callers.VerifyFrom(tokenOf(r), r.RemoteAddr)
 	if _, hasCode := status.FromError(err); !hasCode {
 		err = status.Errorf(codes.Unauthenticated, "%v; send your profile's token as a bearer token, or as the password", err)
 	}
@@ -119,8 +119,8 @@ func httpStatus(err error) int {
 	return http.StatusBadRequest
 }
 
-func (d *door) awaitLeader(ctx context.Context) {
-	for !d.Role.InTouch() && pause.For(ctx, 20*time.Millisecond) {
+func (s *server) awaitLeader(ctx context.Context) {
+	for !s.Role.InTouch() && pause.For(ctx, 20*time.Millisecond) {
 		continue
 	}
 }

@@ -15,11 +15,11 @@ import (
 const webHDFSRoot = "/webhdfs/v1"
 
 // webHDFS serves what Spark needs to stage files. Folders above an application's own exist always, and hold nothing.
-func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
+func (s *server) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 	ctx, path, query := r.Context(), strings.TrimPrefix(r.URL.Path, webHDFSRoot), r.URL.Query()
 	operation := r.Method + " " + strings.ToUpper(query.Get("op"))
 	application, name := splitPath(path)
-	caller, err := d.Callers.User(ctx)
+	caller, err := s.Callers.User(ctx)
 	user := caller.GetName()
 	// An app master looks up its application's files, and tries to delete them at its end.
 	if _, notMaster := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT); err != nil && (notMaster != nil || r.Method == http.MethodPut) {
@@ -30,10 +30,10 @@ func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 		if name == "" && !strings.HasPrefix(path, yarnwire.BlobFolder) {
 			return fileStatus("DIRECTORY", user, 0), nil
 		}
-		size, err := d.stagedSize(ctx, user != "", application, path)
+		size, err := s.stagedSize(ctx, user != "", application, path)
 		return fileStatus("FILE", user, size), err
 	case "GET OPEN":
-		return nil, d.open(w, r, path)
+		return nil, s.open(w, r, path)
 	case "GET GETHOMEDIRECTORY":
 		return object{"Path": "/" + user}, nil
 	case "PUT MKDIRS":
@@ -45,10 +45,10 @@ func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 		if name == "" {
 			return nil, ipc.IOFailure.Errorf("%.1000s is in no application's folder; this file system is only for staging", path)
 		}
-		return nil, d.create(w, r, application, path)
+		return nil, s.create(w, r, application, path)
 	case "DELETE DELETE":
 		if name == "" && user != "" {
-			return object{"boolean": true}, d.staging.unstage(ctx, application)
+			return object{"boolean": true}, s.staging.unstage(ctx, application)
 		}
 	default:
 		return nil, ipc.IOFailure.Errorf("bobbin's staging area does not serve %.100s", operation)
@@ -57,19 +57,19 @@ func (d *door) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 }
 
 // create is WebHDFS's two steps: the first only learns where to send the file.
-func (d *door) create(w http.ResponseWriter, r *http.Request, application, path string) (err error) {
+func (s *server) create(w http.ResponseWriter, r *http.Request, application, path string) (err error) {
 	if !r.URL.Query().Has("data") {
 		w.Header().Set("Location", "https://"+r.Host+r.URL.RequestURI()+"&data=true")
 		w.WriteHeader(http.StatusTemporaryRedirect)
-	} else if err = d.staging.stage(r.Context(), application, path, r.Body); err == nil {
+	} else if err = s.staging.stage(r.Context(), application, path, r.Body); err == nil {
 		w.WriteHeader(http.StatusCreated)
 	}
 	return err
 }
 
 // open serves a job that stages elsewhere, which copies Spark's jars there from here.
-func (d *door) open(w http.ResponseWriter, r *http.Request, path string) error {
-	staged, err := d.findStaged(r.Context(), path)
+func (s *server) open(w http.ResponseWriter, r *http.Request, path string) error {
+	staged, err := s.findStaged(r.Context(), path)
 	if err != nil {
 		return err
 	}
@@ -77,7 +77,7 @@ func (d *door) open(w http.ResponseWriter, r *http.Request, path string) error {
 	if err := readNumbers(r, map[string]*int64{"offset": &offset, "length": &length}); err != nil {
 		return err
 	}
-	file, err := d.staging.open(r.Context(), staged.Blob)
+	file, err := s.staging.open(r.Context(), staged.Blob)
 	if err != nil {
 		return err
 	}

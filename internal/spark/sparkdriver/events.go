@@ -103,7 +103,7 @@ func (l *growingLog) Read(p []byte) (int, error) {
 // sendTo drops a log that is of no use to the cluster, as of a local run, and what is past the limit of a history.
 func (l *growingLog) sendTo(cluster pb.ApplicationsClient) (err error) {
 	if name := eventLogName.FindStringSubmatch(filepath.Base(l.path)); name != nil {
-		if err = l.convert(&history{cluster: cluster, application: name[1]}); err != nil {
+		if err = l.convert(&uploader{cluster: cluster, application: name[1]}); err != nil {
 			err = fmt.Errorf("the stages of %s may be incomplete: %w", name[1], err)
 		}
 	}
@@ -112,20 +112,20 @@ func (l *growingLog) sendTo(cluster pb.ApplicationsClient) (err error) {
 	return cmp.Or(err, unread, l.file.Close())
 }
 
-func (l *growingLog) convert(h *history) (err error) {
-	if h.copy, err = os.CreateTemp(filepath.Dir(l.path), "."); err != nil {
+func (l *growingLog) convert(u *uploader) (err error) {
+	if u.copy, err = os.CreateTemp(filepath.Dir(l.path), "."); err != nil {
 		return err
 	}
-	defer h.copy.Close()
-	_ = os.Remove(h.copy.Name()) // Or else it goes with the folder.
-	l.meanwhile = h.keepUp
-	err = sparklog.Convert(h, l)
+	defer u.copy.Close()
+	_ = os.Remove(u.copy.Name()) // Or else it goes with the folder.
+	l.meanwhile = u.keepUp
+	err = sparklog.Convert(u, l)
 	l.meanwhile = func() {}
-	return cmp.Or(h.send(true), err)
+	return cmp.Or(u.send(true), err)
 }
 
-// history keeps a copy of the converted log, since a new leader has none of what the old one was sent.
-type history struct {
+// uploader keeps a copy of the converted log, since a new leader has none of what the old one was sent.
+type uploader struct {
 	cluster        pb.ApplicationsClient
 	application    string
 	copy           *os.File
@@ -134,39 +134,39 @@ type history struct {
 	failing        bool
 }
 
-func (h *history) Write(data []byte) (int, error) {
-	if h.copied+int64(len(data)) > eventlog.MaxBytes {
+func (u *uploader) Write(data []byte) (int, error) {
+	if u.copied+int64(len(data)) > eventlog.MaxBytes {
 		return 0, fmt.Errorf("an event log may hold up to %d MiB", eventlog.MaxBytes>>20)
 	}
-	n, err := h.copy.Write(data)
-	h.copied += int64(n)
+	n, err := u.copy.Write(data)
+	u.copied += int64(n)
 	return n, err
 }
 
 // keepUp says nothing of a failure, which a later call may make good.
-func (h *history) keepUp() {
-	if since := time.Since(h.tried); since >= recheck || since >= eventsPoll && h.stored < h.copied && !h.failing {
-		h.failing = h.send(false) != nil
-		h.tried = time.Now()
+func (u *uploader) keepUp() {
+	if since := time.Since(u.tried); since >= recheck || since >= eventsPoll && u.stored < u.copied && !u.failing {
+		u.failing = u.send(false) != nil
+		u.tried = time.Now()
 	}
 }
 
 // send makes at least one call, to learn what the leader lacks.
-func (h *history) send(last bool) error {
-	for done := h.copied == 0; !done; {
-		upload := &pb.HistoryUpload{Application: h.application, Offset: h.stored, Last: last && h.stored == h.copied}
-		upload.Data = make([]byte, min(h.copied-h.stored, eventsChunk))
-		if _, err := h.copy.ReadAt(upload.Data, upload.Offset); err != nil {
+func (u *uploader) send(last bool) error {
+	for done := u.copied == 0; !done; {
+		upload := &pb.HistoryUpload{Application: u.application, Offset: u.stored, Last: last && u.stored == u.copied}
+		upload.Data = make([]byte, min(u.copied-u.stored, eventsChunk))
+		if _, err := u.copy.ReadAt(upload.Data, upload.Offset); err != nil {
 			return err
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), time.Minute)
-		answer, err := h.cluster.PutHistory(ctx, upload)
+		answer, err := u.cluster.PutHistory(ctx, upload)
 		cancel()
 		if err != nil {
 			return err
 		}
-		h.stored = min(answer.Size, h.copied)
-		done = h.stored == h.copied && upload.Last == last
+		u.stored = min(answer.Size, u.copied)
+		done = u.stored == u.copied && upload.Last == last
 	}
 	return nil
 }

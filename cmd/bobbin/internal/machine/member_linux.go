@@ -16,11 +16,11 @@ import (
 // wasRemoved asks the cluster about a machine that has joined it before. No answer counts as no, since
 // a second join may be what starts the managers, and its token may have expired.
 func (m *Machine) wasRemoved(ctx context.Context, invitation auth.Invitation, token, peerAddress string) bool {
-	const patience = 3 * time.Second
+	const timeout = 3 * time.Second
 	managers, err := rpc.NewManagers(invitation.Managers, invitation.ClientTLS(), rpc.FixedToken(token))
 	if err == nil {
 		defer managers.Close()
-		_, err = rpc.Call(ctx, managers, patience, func(connection *grpc.ClientConn) (*pb.Empty, error) {
+		_, err = rpc.Call(ctx, managers, timeout, func(connection *grpc.ClientConn) (*pb.Empty, error) {
 			return pb.NewAdminClient(connection).CheckMember(ctx, &pb.JoinRequest{PeerAddress: peerAddress})
 		})
 	}

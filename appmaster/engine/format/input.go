@@ -14,13 +14,13 @@ import (
 )
 
 func init() {
-	gob.Register(&inspection{})
+	gob.Register(&summaryJob{})
 	gob.Register(&scan{})
 	gob.Register(&write{})
 }
 
-// inspectOnDriver is the most bytes that the driver reads itself, which takes about as long as a round of tasks.
-const inspectOnDriver = 2 << 20
+// summarizeOnDriver is the most bytes that the driver reads itself, which takes about as long as a round of tasks.
+const summarizeOnDriver = 2 << 20
 
 // Input is the files that a Format inspects.
 type Input struct {
@@ -66,22 +66,22 @@ func Peek[R any](ctx context.Context, in *Input, files []File, look func(*Piece)
 	})
 }
 
-// An Inspector sums up pieces, as when it infers types. It travels to executors, so it is registered with gob, as are
+// A Summarizer sums up pieces, as when it infers types. It travels to executors, so it is registered with gob, as are
 // its findings.
-type Inspector interface {
-	Inspect(piece *Piece) (finding any, err error)
+type Summarizer interface {
+	Summarize(piece *Piece) (finding any, err error)
 }
 
-// Inspect shows every piece of the input to an inspector, in tasks unless there is little, and returns the findings.
-func Inspect[R any](ctx context.Context, in *Input, name string, inspector Inspector) ([]R, error) {
-	if in.Bytes() <= inspectOnDriver {
+// Summarize shows every piece of the input to a summarizer, in tasks unless there is little, and returns the findings.
+func Summarize[R any](ctx context.Context, in *Input, name string, summarizer Summarizer) ([]R, error) {
+	if in.Bytes() <= summarizeOnDriver {
 		return Peek(ctx, in, in.Files, func(piece *Piece) (R, error) {
-			finding, err := inspector.Inspect(piece)
+			finding, err := summarizer.Summarize(piece)
 			typed, _ := finding.(R)
 			return typed, err
 		})
 	}
-	job := &inspection{Work: in.divide(in.cluster, in.Files), Inspector: inspector}
+	job := &summaryJob{Work: in.divide(in.cluster, in.Files), Summarizer: summarizer}
 	results, err := in.cluster.Run(ctx, name, job, len(job.Work.Tasks))
 	if err != nil {
 		return nil, err
@@ -100,15 +100,15 @@ func Inspect[R any](ctx context.Context, in *Input, name string, inspector Inspe
 	return findings, nil
 }
 
-type inspection struct {
-	Work      work
-	Inspector Inspector
+type summaryJob struct {
+	Work       work
+	Summarizer Summarizer
 }
 
-func (s *inspection) RunTask(ctx context.Context, env *task.Env) ([]byte, error) {
+func (s *summaryJob) RunTask(ctx context.Context, env *task.Env) ([]byte, error) {
 	var findings []any
 	err := s.Work.eachPiece(ctx, env, env.Index, func(_ int, piece *Piece) error {
-		finding, err := s.Inspector.Inspect(piece)
+		finding, err := s.Summarizer.Summarize(piece)
 		findings = append(findings, finding)
 		return err
 	})

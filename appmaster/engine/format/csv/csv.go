@@ -68,7 +68,7 @@ func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout
 		return format.Layout{}, err
 	}
 	if f.Rules != nil {
-		return f.inspectByRules(ctx, input)
+		return f.summarizeByRules(ctx, input)
 	}
 	f.Zone = cmp.Or(f.Zone, input.Zone)
 	first, err := f.firstFile(ctx, input)

@@ -17,7 +17,7 @@ type finding struct {
 	CommaDelimited bool
 }
 
-// inference inspects a table's pieces for the types of its columns.
+// inference summarizes a table's pieces for the types of its columns.
 type inference struct {
 	Reader *reader
 	Start  []format.Guess // for each column; a settled one is passed over
@@ -49,7 +49,7 @@ func (r *reader) infer(ctx context.Context, input *format.Input) (rows int64, er
 }
 
 func (in *inference) run(ctx context.Context, input *format.Input) (finding, error) {
-	findings, err := format.Inspect[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), in)
+	findings, err := format.Summarize[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), in)
 	all := finding{Guesses: slices.Clone(in.Start)}
 	for _, found := range findings {
 		all.Rows, all.CommaDelimited = all.Rows+found.Rows, all.CommaDelimited || found.CommaDelimited
@@ -60,8 +60,8 @@ func (in *inference) run(ctx context.Context, input *format.Input) (finding, err
 	return all, err
 }
 
-// Inspect implements format.Inspector.
-func (in *inference) Inspect(piece *format.Piece) (any, error) {
+// Summarize implements format.Summarizer.
+func (in *inference) Summarize(piece *format.Piece) (any, error) {
 	c, found := &chunk{reader: in.Reader}, finding{Guesses: slices.Clone(in.Start)}
 	err := c.each(piece, func() error {
 		found.Rows, found.CommaDelimited = found.Rows+int64(c.n), c.file.delimiter == ','

@@ -49,7 +49,7 @@ func (f Format) opening(piece *format.Piece) (o opening, err error) {
 	return o, err
 }
 
-func (f Format) inspectByRules(ctx context.Context, input *format.Input) (layout format.Layout, err error) {
+func (f Format) summarizeByRules(ctx context.Context, input *format.Input) (layout format.Layout, err error) {
 	var first opening
 	for i := 0; i < len(input.Files) && first.fields == nil; i++ {
 		openings, err := format.Peek(ctx, input, input.Files[i:i+1], f.opening)

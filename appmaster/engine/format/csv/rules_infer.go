@@ -8,7 +8,7 @@ import (
 	"github.com/bobbin/bobbin/internal/storage"
 )
 
-// ruledInference inspects a table's pieces for the types of its columns.
+// ruledInference summarizes a table's pieces for the types of its columns.
 type ruledInference struct {
 	Reader *reader
 	Header []byte // As in Spark, this line is left out wherever it is, and no other file's header is.
@@ -24,7 +24,7 @@ func (r *reader) inferByRules(ctx context.Context, input *format.Input, firstLin
 	if r.Format.Header && !r.Format.MultiLine {
 		in.Header = firstLine
 	}
-	findings, err := format.Inspect[ruledFinding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), in)
+	findings, err := format.Summarize[ruledFinding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), in)
 	types := make([]vector.Type, len(r.Columns))
 	for _, found := range findings {
 		rows += found.Rows
@@ -40,8 +40,8 @@ func (r *reader) inferByRules(ctx context.Context, input *format.Input, firstLin
 	return rows, err
 }
 
-// Inspect implements format.Inspector.
-func (in *ruledInference) Inspect(piece *format.Piece) (any, error) {
+// Summarize implements format.Summarizer.
+func (in *ruledInference) Summarize(piece *format.Piece) (any, error) {
 	found := ruledFinding{Types: make([]vector.Type, len(in.Reader.Columns))}
 	c, err := in.Reader.newRuledChunk(piece, len(found.Types), in.Header)
 	if err != nil {

@@ -22,10 +22,10 @@ type observer struct {
 	unescaped []byte
 }
 
-// Inspect implements format.Inspector.
-func (r *reader) Inspect(piece *format.Piece) (any, error) {
+// Summarize implements format.Summarizer.
+func (r *reader) Summarize(piece *format.Piece) (any, error) {
 	if r.Format.Rules != nil {
-		return r.inspectByRules(piece)
+		return r.summarizeByRules(piece)
 	}
 	var found finding
 	o, columns := &observer{objects: objects{Format: r.Format}}, &found.Columns

@@ -43,14 +43,14 @@ func (f Format) Splittable(location string) bool {
 // Inspect implements format.Format.
 func (f Format) Inspect(ctx context.Context, input *format.Input) (format.Layout, error) {
 	if f.Rules != nil {
-		return f.inspectByRules(ctx, input)
+		return f.summarizeByRules(ctx, input)
 	}
 	f.Zone = cmp.Or(f.Zone, input.Zone)
 	r := &reader{Format: f, Columns: f.Schema}
 	if f.Schema != nil {
 		return format.Layout{Schema: f.Schema, Rows: estimateRows(input, f.Schema), Reader: r, Given: true}, nil
 	}
-	findings, err := format.Inspect[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), r)
+	findings, err := format.Summarize[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), r)
 	if err != nil {
 		return format.Layout{}, err
 	}

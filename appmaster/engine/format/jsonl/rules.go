@@ -34,14 +34,14 @@ func (f Format) eachRecords(text *format.Text, use func(block []byte, cut func(a
 	})
 }
 
-func (f Format) inspectByRules(ctx context.Context, input *format.Input) (format.Layout, error) {
+func (f Format) summarizeByRules(ctx context.Context, input *format.Input) (format.Layout, error) {
 	r := &reader{Format: f, Columns: f.Schema}
 	layout := format.Layout{Rows: estimateRows(input, f.Schema), Reader: r, Corrupt: f.Rules.Corrupt}
 	if at := slices.IndexFunc(input.Files, func(file format.File) bool { return file.Size > format.LongestRecord }); at >= 0 && f.MultiLine {
 		return layout, refusal.Errorf("multiLine for %s, which has more than 1 GiB,", input.Files[at].Location).Instead("write an object a line")
 	}
 	if f.Schema == nil {
-		findings, err := format.Inspect[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), r)
+		findings, err := format.Summarize[finding](ctx, input, "infer the types of "+storage.Base(input.Files[0].Location), r)
 		if err != nil {
 			return layout, err
 		}
@@ -55,7 +55,7 @@ func (f Format) inspectByRules(ctx context.Context, input *format.Input) (format
 
 var errNoObject = errors.New(`a record is no JSON object (MALFORMED_RECORD_IN_PARSING); mend it, or use mode="PERMISSIVE"`)
 
-func (r *reader) inspectByRules(piece *format.Piece) (any, error) {
+func (r *reader) summarizeByRules(piece *format.Piece) (any, error) {
 	text, err := format.OpenText(piece, r.Format.TextOptions)
 	if err != nil {
 		return nil, err

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 
@@ -29,7 +30,7 @@ func (s *spy) Release(stage *task.Stage) {
 
 func checkpoint(t *testing.T, column frame.Column) (*frame.DataFrame, *spy) {
 	t.Helper()
-	_, local := start(t)
+	_, local := frametest.Start(t)
 	runner := &spy{Runner: local, released: make(chan *task.Stage, 1)}
 	kept, err := frame.NewSession(runner).Range(0, 1000, 3).Select(column).Checkpoint(t.Context())
 	if err != nil {
@@ -40,21 +41,21 @@ func checkpoint(t *testing.T, column frame.Column) (*frame.DataFrame, *spy) {
 
 func TestALostCheckpointIsTheSameOrAnError(t *testing.T) {
 	kept, runner := checkpoint(t, frame.Rand())
-	rows := lines(t, kept)
+	rows := frametest.Lines(t, kept)
 	runner.Runner.Release(runner.last)
-	wantInOrder(t, kept, rows...)
+	frametest.WantInOrder(t, kept, rows...)
 
 	kept, runner = checkpoint(t, toss("id"))
-	wantInOrder(t, kept, lines(t, kept)...)
+	frametest.WantInOrder(t, kept, frametest.Lines(t, kept)...)
 	runner.Runner.Release(runner.last)
-	wantFailure(t, kept, "came out otherwise")
+	frametest.WantFailure(t, kept, "came out otherwise")
 }
 
 func TestACheckpointIsFreedOnceNoFrameUsesIt(t *testing.T) {
 	kept, runner := checkpoint(t, col("id"))
 	last := kept.Filter(col("id").Eq(999))
 	runtime.GC()
-	if wantRows(t, last, "999"); len(runner.released) > 0 {
+	if frametest.WantRows(t, last, "999"); len(runner.released) > 0 {
 		t.Fatal("it was freed while in use")
 	}
 	runtime.KeepAlive(last)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 )
 
 // Each case has the SQL that gives the same text in Spark; TestFunctionsAgreeWithSpark checks that.
@@ -97,18 +98,18 @@ var (
 )
 
 func TestFunctions(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	for _, c := range functionCases {
-		if got := lines(t, s.Range(0, 4).Agg(c.column.Cast("string"))); len(got) != 1 || got[0] != c.want {
+		if got := frametest.Lines(t, s.Range(0, 4).Agg(c.column.Cast("string"))); len(got) != 1 || got[0] != c.want {
 			t.Errorf("%s is %q, not %q", c.sql, got, c.want)
 		}
 	}
 	one := s.Range(0, 1)
-	wantRows(t, one.Select(frame.CurrentTimestamp().Between(time.Now(), time.Now().Add(time.Hour)), frame.DateDiff(frame.CurrentDate(), frame.CurrentTimestamp())), "true 0")
-	wantFailure(t, one.Select(frame.MakeDate(2023, 2, 29)), "no date 2023-2-29")
-	wantFailure(t, one.Select(frame.FromUTCTimestamp(frame.CurrentTimestamp(), "Paris")), "not a time zone")
-	wantFailure(t, one.Select(frame.DateFormat(frame.CurrentDate(), "2006-Jan-02")), "like yyyy-MM-dd")
-	wantFailure(t, one.Select(frame.ToDate(lit("2024"), "YYYY")), "to_date(")
+	frametest.WantRows(t, one.Select(frame.CurrentTimestamp().Between(time.Now(), time.Now().Add(time.Hour)), frame.DateDiff(frame.CurrentDate(), frame.CurrentTimestamp())), "true 0")
+	frametest.WantFailure(t, one.Select(frame.MakeDate(2023, 2, 29)), "no date 2023-2-29")
+	frametest.WantFailure(t, one.Select(frame.FromUTCTimestamp(frame.CurrentTimestamp(), "Paris")), "not a time zone")
+	frametest.WantFailure(t, one.Select(frame.DateFormat(frame.CurrentDate(), "2006-Jan-02")), "like yyyy-MM-dd")
+	frametest.WantFailure(t, one.Select(frame.ToDate(lit("2024"), "YYYY")), "to_date(")
 	if err := one.Select(frame.Array(lit("a"), lit(nil))).Collect(t.Context(), new([][]string)); err == nil || !strings.Contains(err.Error(), "[]*string") {
 		t.Errorf("reading a null element into a string gives %v", err)
 	}
@@ -128,46 +129,46 @@ func TestFunctionsAgreeWithSpark(t *testing.T) {
 }
 
 func TestPercentRank(t *testing.T) {
-	s, _ := start(t)
-	wantRows(t, s.Range(0, 3).Select("id", frame.PercentRank().Over(frame.Window{}.OrderBy(frame.Asc("id")))), "0 0", "1 0.5", "2 1")
+	s, _ := frametest.Start(t)
+	frametest.WantRows(t, s.Range(0, 3).Select("id", frame.PercentRank().Over(frame.Window{}.OrderBy(frame.Asc("id")))), "0 0", "1 0.5", "2 1")
 }
 
 func TestOptionsForAnOddCSV(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	path := filepath.Join(t.TempDir(), "report.csv")
 	if err := os.WriteFile(path, []byte("Sales\nname,n\ncaf\xe9,NA\nbar,2\n"), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	df := s.ReadCSV(path, frame.Header, frame.InferSchema, frame.SkipLines(1), frame.Encoding("windows-1252"), frame.NullValue("NA"))
-	wantRows(t, df.Select("name", col("n").Add(1)), "café -", "bar 3")
+	frametest.WantRows(t, df.Select("name", col("n").Add(1)), "café -", "bar 3")
 }
 
 func TestMissingValues(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	df := s.FromSlice([]struct {
 		N *int
 		X *float64
 		S *string
 	}{{nil, new(math.NaN()), nil}, {new(1), new(2.0), nil}, {new(1), nil, new("a")}})
-	wantRows(t, df.FillNa(7.5), "7 7.5 -", "1 2 -", "1 7.5 a")
-	wantRows(t, df.FillNa("?").FillNa(0, "n").ToDF("a", "b", "c").Select("c", "a"), "? 0", "? 1", "a 1")
-	wantRows(t, df.DropNa("x"), "1 2 -")
-	wantRows(t, df.DropNa())
-	wantFailure(t, df.FillNa(0, "m"), `no column "m"`)
-	wantRows(t, s.FromSlice([][]string{{"a", "b"}, nil, {}}).Select(frame.ExplodeOuter("value")), "a", "b", "-", "-")
+	frametest.WantRows(t, df.FillNa(7.5), "7 7.5 -", "1 2 -", "1 7.5 a")
+	frametest.WantRows(t, df.FillNa("?").FillNa(0, "n").ToDF("a", "b", "c").Select("c", "a"), "? 0", "? 1", "a 1")
+	frametest.WantRows(t, df.DropNa("x"), "1 2 -")
+	frametest.WantRows(t, df.DropNa())
+	frametest.WantFailure(t, df.FillNa(0, "m"), `no column "m"`)
+	frametest.WantRows(t, s.FromSlice([][]string{{"a", "b"}, nil, {}}).Select(frame.ExplodeOuter("value")), "a", "b", "-", "-")
 }
 
 func TestSets(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	buyers, known := orders(s).Select("customer_id"), customers(s).Select("customer_id")
-	wantRows(t, buyers.Intersect(known), "10", "11", "-")
-	wantRows(t, buyers.Subtract(known), "13")
+	frametest.WantRows(t, buyers.Intersect(known), "10", "11", "-")
+	frametest.WantRows(t, buyers.Subtract(known), "13")
 }
 
 func TestPivot(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	df := orders(s).GroupBy("customer_id").Pivot("status", "paid", "open").Agg(frame.Count("*").As("n"), frame.First("amount").As("first"), frame.CountDistinct("amount"))
-	wantRows(t, df, "10 2 20 2 - - -", "11 1 100 1 1 7 1", "- 1 1 1 - - -", "13 - - - 1 7 1")
-	wantRows(t, df.Select(frame.Sum("open_n"), frame.Max("paid_first")), "2 100")
-	wantFailure(t, orders(s).GroupBy().Pivot("status").Count(), "needs the values")
+	frametest.WantRows(t, df, "10 2 20 2 - - -", "11 1 100 1 1 7 1", "- 1 1 1 - - -", "13 - - - 1 7 1")
+	frametest.WantRows(t, df.Select(frame.Sum("open_n"), frame.Max("paid_first")), "2 100")
+	frametest.WantFailure(t, orders(s).GroupBy().Pivot("status").Count(), "needs the values")
 }

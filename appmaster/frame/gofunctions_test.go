@@ -12,6 +12,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 )
 
 var (
@@ -40,10 +41,10 @@ var (
 )
 
 func TestGoFunctions(t *testing.T) {
-	s, _ := start(t)
-	wantRows(t, s.FromSlice([]string{"a b", "", "b"}).FlatMap(words).GroupBy("value").Count(), "a 1", "b 2")
-	wantRows(t, orders(s).Select(repeated("status", "customer_id")), "p", "p", "oo", "pp", "-", "oooo")
-	wantFailure(t, orders(s).Select(repeated("status", -1)), "repeated: negative count")
+	s, _ := frametest.Start(t)
+	frametest.WantRows(t, s.FromSlice([]string{"a b", "", "b"}).FlatMap(words).GroupBy("value").Count(), "a 1", "b 2")
+	frametest.WantRows(t, orders(s).Select(repeated("status", "customer_id")), "p", "p", "oo", "pp", "-", "oooo")
+	frametest.WantFailure(t, orders(s).Select(repeated("status", -1)), "repeated: negative count")
 	seen.Store(0)
 	if err := s.Range(0, 4, 2).ForeachPartition(t.Context(), total); err != nil || seen.Load() != 5 {
 		t.Errorf("the second partition adds up to %d (%v)", seen.Load(), err)
@@ -62,15 +63,15 @@ var (
 )
 
 func TestGoFunctionsMayReuseWhatTheyEmitAndKeepWhatTheyGet(t *testing.T) {
-	s, _ := start(t)
-	wantRows(t, s.FromSlice([]int{3}).FlatMap(reusing), "[0]", "[1]", "[2]")
+	s, _ := frametest.Start(t)
+	frametest.WantRows(t, s.FromSlice([]int{3}).FlatMap(reusing), "[0]", "[1]", "[2]")
 	for _, different := range []int64{3, 1 << 20} { // with a dictionary, and without
 		dir := t.TempDir() + "/texts"
 		if err := s.Range(0, 20_000, 1).WithColumn("text", col("id").Mod(different).Cast("string")).WriteParquet(t.Context(), dir); err != nil {
 			t.Fatal(err)
 		}
 		clear(kept)
-		wantRows(t, s.ReadParquet(dir).Coalesce(1).Agg(frame.CountIf(keeping("id", "text").Eq(col("id").Neg()))), "20000")
+		frametest.WantRows(t, s.ReadParquet(dir).Coalesce(1).Agg(frame.CountIf(keeping("id", "text").Eq(col("id").Neg()))), "20000")
 		for id := range int64(20_000) {
 			if want := strconv.FormatInt(id%different, 10); kept[id] != want {
 				t.Fatalf("the text of row %d has become %q", id, kept[id])
@@ -89,7 +90,7 @@ var committing = frame.ForeachFunc("committing", func(ctx context.Context, rows 
 })
 
 func TestAFailedReadCancelsTheFunction(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	seen.Store(0)
 	err := s.Range(-5000, 1, 1).Select(frame.Lit(1).Div(col("id"))).ForeachPartition(t.Context(), committing)
 	if err == nil || !strings.Contains(err.Error(), "DIVIDE_BY_ZERO") || seen.Load() != 0 {
@@ -98,22 +99,22 @@ func TestAFailedReadCancelsTheFunction(t *testing.T) {
 }
 
 func TestCacheComputesOnceUntilUnpersist(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	df := s.Range(0, 10_000).Repartition(4).Map(counted).Cache()
 	seen.Store(0)
-	wantRows(t, df.Select(frame.Sum("value")), "49995000")
-	wantRows(t, df.Union(df).Coalesce(3).Join(df, "value", frame.Inner).Select(frame.Count("*")), "20000")
+	frametest.WantRows(t, df.Select(frame.Sum("value")), "49995000")
+	frametest.WantRows(t, df.Union(df).Coalesce(3).Join(df, "value", frame.Inner).Select(frame.Count("*")), "20000")
 	if seen.Load() != 10_000 {
 		t.Errorf("cached, the function ran %d times", seen.Load())
 	}
-	wantRows(t, df.Unpersist().Select(frame.Max("value")), "9999")
+	frametest.WantRows(t, df.Unpersist().Select(frame.Max("value")), "9999")
 	if seen.Load() != 20_000 {
 		t.Errorf("after Unpersist, the function has run %d times", seen.Load())
 	}
 }
 
 func TestTakeAndIterateReadNoMoreThanTheyNeed(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	seen.Store(0)
 	var first []int
 	if err := s.Range(0, 1e12, 1000).Map(counted).Take(t.Context(), 3, &first); err != nil || !cmp.Equal(first, []int{0, 1, 2}) || seen.Load() > 10_000 {

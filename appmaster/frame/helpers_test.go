@@ -1,78 +1,13 @@
 package frame_test
 
 import (
-	"fmt"
 	"os"
 	"os/exec"
-	"slices"
 	"strings"
 	"testing"
 
-	"github.com/google/go-cmp/cmp"
-
-	"github.com/bobbin/bobbin/appmaster/driver"
 	"github.com/bobbin/bobbin/appmaster/frame"
-	"github.com/bobbin/bobbin/appmaster/settings"
 )
-
-// start runs a session on two executors in this process. Each setting reads KEY=VALUE, without "spark.".
-func start(t testing.TB, conf ...string) (*frame.Session, *driver.Local) {
-	t.Helper()
-	values := settings.Values{"spark.executor.instances": "2"}
-	for _, setting := range conf {
-		key, value, _ := strings.Cut(setting, "=")
-		values["spark."+key] = value
-	}
-	local, err := driver.InProcess(frame.Program, values)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		if err := local.Close(); err != nil {
-			t.Error(err)
-		}
-	})
-	return frame.NewSession(local), local
-}
-
-// lines returns df's rows as text, in order.
-func lines(t testing.TB, df *frame.DataFrame) []string {
-	t.Helper()
-	rows, err := df.Rows(t.Context())
-	if err != nil {
-		t.Fatal(err)
-	}
-	texts := make([]string, len(rows))
-	for i, row := range rows {
-		texts[i] = strings.ReplaceAll(strings.TrimSpace(fmt.Sprintln(row...)), "<nil>", "-")
-	}
-	return texts
-}
-
-func wantInOrder(t testing.TB, df *frame.DataFrame, want ...string) {
-	t.Helper()
-	if diff := cmp.Diff(strings.Join(want, "\n"), strings.Join(lines(t, df), "\n")); diff != "" {
-		t.Errorf("rows (-want +got):\n%s", diff)
-	}
-}
-
-func wantRows(t testing.TB, df *frame.DataFrame, want ...string) {
-	t.Helper()
-	sorted := func(rows []string) string { return strings.Join(slices.Sorted(slices.Values(rows)), "\n") }
-	if diff := cmp.Diff(sorted(want), sorted(lines(t, df))); diff != "" {
-		t.Errorf("rows (-want +got):\n%s", diff)
-	}
-}
-
-func wantFailure(t testing.TB, df *frame.DataFrame, parts ...string) {
-	t.Helper()
-	_, err := df.Rows(t.Context())
-	for _, part := range parts {
-		if err == nil || !strings.Contains(err.Error(), part) {
-			t.Errorf("the error is %v; want one with %q", err, part)
-		}
-	}
-}
 
 type order struct {
 	OrderID    int

@@ -8,33 +8,34 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 )
 
 func TestMaxResultSizeCountsRowsAsTheDriverWouldHoldThem(t *testing.T) {
-	s, _ := start(t, "driver.maxResultSize=1m")
-	wantFailure(t, s.Range(0, 200_000).Select(frame.Lit(1)), "spark.driver.maxResultSize")
-	wantRows(t, s.Range(0, 1), "0")
+	s, _ := frametest.Start(t, "driver.maxResultSize=1m")
+	frametest.WantFailure(t, s.Range(0, 200_000).Select(frame.Lit(1)), "spark.driver.maxResultSize")
+	frametest.WantRows(t, s.Range(0, 1), "0")
 }
 
 func TestRuntimeFiltersChangeNoOutcome(t *testing.T) {
-	s, _ := start(t)
-	a, few := numbers(s, "a", 1000), numbers(s, "key", 2)
-	pairs := a.Join(numbers(s, "b", 1000), col("a").Eq(col("b").Add(1)), frame.Inner)
-	wantRows(t, pairs.WithColumn("key", frame.Greatest("a", "b")).Join(few, "key", frame.Inner), "1 1 0")
+	s, _ := frametest.Start(t)
+	a, few := frametest.Numbers(s, "a", 1000), frametest.Numbers(s, "key", 2)
+	pairs := a.Join(frametest.Numbers(s, "b", 1000), col("a").Eq(col("b").Add(1)), frame.Inner)
+	frametest.WantRows(t, pairs.WithColumn("key", frame.Greatest("a", "b")).Join(few, "key", frame.Inner), "1 1 0")
 	// The first join drops the row whose a is 0.
-	wantRows(t, pairs.WithColumn("key", frame.Lit(1).Mod(col("a"))).Join(few.Filter(col("key").Eq(0).Or(col("key").Eq(5))), "key", frame.Inner), "0 1 0")
+	frametest.WantRows(t, pairs.WithColumn("key", frame.Lit(1).Mod(col("a"))).Join(few.Filter(col("key").Eq(0).Or(col("key").Eq(5))), "key", frame.Inner), "0 1 0")
 }
 
 func TestAnOrderWithinPartitionsIsNoOrderOfAllRows(t *testing.T) {
-	s, _ := start(t, "sql.adaptive.coalescePartitions.minPartitionSize=64m")
+	s, _ := frametest.Start(t, "sql.adaptive.coalescePartitions.minPartitionSize=64m")
 	df := s.Range(0, 200_000).WithColumn("one", frame.Count("*").Over(frame.Window{}.PartitionBy("id"))).
 		Select(frame.Sum("one").Over(frame.Window{}.OrderBy("id")).Sub(col("id")))
-	wantRows(t, df.Distinct(), "1")
+	frametest.WantRows(t, df.Distinct(), "1")
 }
 
 func TestPlansBuiltInLoops(t *testing.T) {
 	const n = 500
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	wide, long := s.Range(0, 2).WithColumn("c0", col("id")), s.Range(0, 1)
 	for i := 1; i <= n; i++ {
 		wide = wide.WithColumn(fmt.Sprint("c", i), col(fmt.Sprint("c", i-1)).Add(1))
@@ -46,20 +47,20 @@ func TestPlansBuiltInLoops(t *testing.T) {
 			t.Errorf("%d rows (%v)", len(rows), err)
 		}
 	})
-	t.Run("unions", func(t *testing.T) { wantRows(t, long.Select(frame.Sum("id")), "125250") })
+	t.Run("unions", func(t *testing.T) { frametest.WantRows(t, long.Select(frame.Sum("id")), "125250") })
 }
 
 func TestALargeSlice(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	values := make([]int64, 3_000_000)
 	for i := range values {
 		values[i] = int64(i) << 40
 	}
-	wantRows(t, s.FromSlice(values).Select(frame.Count("value")), "3000000")
+	frametest.WantRows(t, s.FromSlice(values).Select(frame.Count("value")), "3000000")
 }
 
 func TestQueriesPastTheLimitsAreRefused(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	one := s.Range(0, 1)
 	long, doubled, nested := one, col("id"), one.Filter(col("typo"))
 	for range 20_000 {
@@ -76,5 +77,5 @@ func TestQueriesPastTheLimitsAreRefused(t *testing.T) {
 			t.Errorf("a query of more than %s gives %v", what, err)
 		}
 	}
-	wantFailure(t, nested, `no column "typo"`)
+	frametest.WantFailure(t, nested, `no column "typo"`)
 }

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 )
 
 const loopRows = 100
@@ -47,7 +48,7 @@ func TestEachRoundOfALoopCostsTheSame(t *testing.T) {
 		{"join", "cache"}, {"union", "unpersist"}, {"no shuffle", "cache"}, {"subquery", "checkpoint"},
 	} {
 		t.Run(c.loop+"/"+c.keep, func(t *testing.T) {
-			s, local := start(t, "sql.shuffle.partitions=4")
+			s, local := frametest.Start(t, "sql.shuffle.partitions=4")
 			df, costs := loopStart(s), []uint64{}
 			for round := 1; round <= 100 && !t.Failed(); round++ {
 				costs = append(costs, allocated(func() {
@@ -58,13 +59,13 @@ func TestEachRoundOfALoopCostsTheSame(t *testing.T) {
 					} else if df, err = df.Checkpoint(t.Context()); err != nil {
 						t.Fatal(err)
 					}
-					if wantRows(t, df.Agg(frame.Sum("value")), fmt.Sprint(round*loopRows)); c.keep == "unpersist" {
+					if frametest.WantRows(t, df.Agg(frame.Sum("value")), fmt.Sprint(round*loopRows)); c.keep == "unpersist" {
 						last.Unpersist()
 					}
 				}))
 			}
 			median := func(costs []uint64) uint64 { return slices.Sorted(slices.Values(costs))[len(costs)/2] }
-			early, late, stages := median(costs[5:20]), median(costs[len(costs)-15:]), len(history(t, local).Stages)
+			early, late, stages := median(costs[5:20]), median(costs[len(costs)-15:]), len(frametest.History(t, local).Stages)
 			t.Logf("early rounds allocate %d objects, and late ones %d; %d stages ran", early, late, stages)
 			if late > early*5/4 || stages > 6*len(costs) {
 				t.Error("later rounds cost more")
@@ -76,7 +77,7 @@ func TestEachRoundOfALoopCostsTheSame(t *testing.T) {
 func TestALoopWithOneActionCostsAsMuchAsItsRounds(t *testing.T) {
 	for name, loop := range loops {
 		for _, cached := range []bool{false, true} {
-			s, _ := start(t, "sql.shuffle.partitions=4")
+			s, _ := frametest.Start(t, "sql.shuffle.partitions=4")
 			cost := func(rounds int) uint64 {
 				df := loopStart(s)
 				for range rounds {
@@ -84,7 +85,7 @@ func TestALoopWithOneActionCostsAsMuchAsItsRounds(t *testing.T) {
 						df.Cache()
 					}
 				}
-				return allocated(func() { wantRows(t, df.Agg(frame.Sum("value")), fmt.Sprint(rounds*loopRows)) })
+				return allocated(func() { frametest.WantRows(t, df.Agg(frame.Sum("value")), fmt.Sprint(rounds*loopRows)) })
 			}
 			if short, long := cost(12), cost(36); long > 5*short {
 				t.Errorf("%s, cached %v: 12 rounds allocate %d objects, and 36 rounds %d", name, cached, short, long)

@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/engine/vector/vectortest"
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 )
 
 // keyed has a column k of a vector's values, and id for their places, in three partitions.
@@ -33,7 +34,7 @@ func keyed(s *frame.Session, keys *vector.Vector) *frame.DataFrame {
 // The operators, with shuffles and forced spills, must agree with what vector.Compare says of each two rows.
 func TestKeysOfRandomTypes(t *testing.T) {
 	const rows = 40
-	s, _ := start(t, "shuffle.spill.numElementsForceSpillThreshold=7", "sql.autoBroadcastJoinThreshold=-1", "sql.shuffle.partitions=3")
+	s, _ := frametest.Start(t, "shuffle.spill.numElementsForceSpillThreshold=7", "sql.autoBroadcastJoinThreshold=-1", "sql.shuffle.partitions=3")
 	vectors := rapid.Custom(func(t *rapid.T) *vector.Vector {
 		some, keys := vectortest.Vector(t, vectortest.Type(t, 3), rows/2), new(vector.Vector)
 		keys.Type = some.Type
@@ -65,20 +66,20 @@ func TestKeysOfRandomTypes(t *testing.T) {
 		}
 		t.Run(fmt.Sprint(seed, keys.Type), func(t *testing.T) {
 			df := keyed(s, keys)
-			wantRows(t, df.GroupBy("k").Agg(frame.Min("id"), frame.Count("*")).Drop("k"), groups...)
-			wantInOrder(t, df.Repartition(2, "k").Cache().OrderBy("id").Select("id", "k"), values...)
-			wantRows(t, df.GroupBy("id").Agg(frame.First("k")), values...)
-			wantRows(t, df.Select("id", frame.Lag("k", 0).Over(frame.Window{}.OrderBy("id"))), values...)
+			frametest.WantRows(t, df.GroupBy("k").Agg(frame.Min("id"), frame.Count("*")).Drop("k"), groups...)
+			frametest.WantInOrder(t, df.Repartition(2, "k").Cache().OrderBy("id").Select("id", "k"), values...)
+			frametest.WantRows(t, df.GroupBy("id").Agg(frame.First("k")), values...)
+			frametest.WantRows(t, df.Select("id", frame.Lag("k", 0).Over(frame.Window{}.OrderBy("id"))), values...)
 			if keys.Type.Has(vector.KindMap) {
 				for _, refused := range []*frame.DataFrame{df.OrderBy("k"), df.Distinct(), df.Join(df, "k", frame.Inner), df.Intersect(df), df.Agg(frame.Max("k"))} {
-					wantFailure(t, refused, "a map has no order")
+					frametest.WantFailure(t, refused, "a map has no order")
 				}
 				return
 			}
-			wantInOrder(t, df.OrderBy("k", "id").Select("id"), sorted...)
-			wantRows(t, df.Join(df.Select("k"), "k", frame.Inner).GroupBy("id").Count(), pairs...)
-			wantRows(t, df.Select("id", frame.Rank().Over(frame.Window{}.OrderBy("k")), frame.Count("*").Over(frame.Window{}.PartitionBy("k"))), ranks...)
-			wantRows(t, df.Select("k").Distinct().Agg(frame.Count("*")), fmt.Sprint(len(groups)))
+			frametest.WantInOrder(t, df.OrderBy("k", "id").Select("id"), sorted...)
+			frametest.WantRows(t, df.Join(df.Select("k"), "k", frame.Inner).GroupBy("id").Count(), pairs...)
+			frametest.WantRows(t, df.Select("id", frame.Rank().Over(frame.Window{}.OrderBy("k")), frame.Count("*").Over(frame.Window{}.PartitionBy("k"))), ranks...)
+			frametest.WantRows(t, df.Select("k").Distinct().Agg(frame.Count("*")), fmt.Sprint(len(groups)))
 		})
 	}
 }
@@ -116,7 +117,7 @@ var cityOf = frame.Func1("cityOf", func(p *struct{ City string }) (map[string]bo
 })
 
 func TestNestedGoValues(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	df := s.FromSlice(people)
 	var got []person
 	if err := df.Repartition(2).OrderBy("name").Collect(t.Context(), &got); err != nil {
@@ -128,11 +129,11 @@ func TestNestedGoValues(t *testing.T) {
 	if err := df.Take(t.Context(), 1, &some); err != nil || *some[0].Home.ZipCode != 150 {
 		t.Errorf("reading one field, as a wider type: %v, %v", some, err)
 	}
-	wantRows(t, df.Select("home", "scores", "sleeps", "notice", cityOf("work")), "[Oslo 150] [{a -} {b [1]}] 7h30m0s 14 -", "[ -] [] 0s 0 [{Bern true}]")
-	wantRows(t, df.Filter(col("home").Eq(people[0].Home)).Select(frame.Transform("visits", func(x frame.Column) frame.Column { return cityOf(x) })), "[[{Rome true}] -]")
+	frametest.WantRows(t, df.Select("home", "scores", "sleeps", "notice", cityOf("work")), "[Oslo 150] [{a -} {b [1]}] 7h30m0s 14 -", "[ -] [] 0s 0 [{Bern true}]")
+	frametest.WantRows(t, df.Filter(col("home").Eq(people[0].Home)).Select(frame.Transform("visits", func(x frame.Column) frame.Column { return cityOf(x) })), "[[{Rome true}] -]")
 
 	type tree struct{ Children []tree }
-	wantFailure(t, s.FromSlice([]tree{{}}), "contains itself")
+	frametest.WantFailure(t, s.FromSlice([]tree{{}}), "contains itself")
 	for want, target := range map[string]any{
 		"ZipCode: a value is null":     new([]struct{ Home struct{ ZipCode int } }),
 		"Work: a value is null":        new([]struct{ Work place }),
@@ -146,7 +147,7 @@ func TestNestedGoValues(t *testing.T) {
 }
 
 func TestShowNestedValuesInTheSessionsZone(t *testing.T) {
-	s, _ := start(t, "sql.session.timeZone=Asia/Tokyo")
+	s, _ := frametest.Start(t, "sql.session.timeZone=Asia/Tokyo")
 	df := s.FromSlice(people[:1]).Select("height", "sleeps", frame.Struct("scores", lit([]byte("j")).As("b"), lit(time.Unix(0, 0)).As("at")).As("s"))
 	var text strings.Builder
 	if err := df.Show(t.Context(), frame.ShowTo(&text), frame.ShowTruncate(0)); err != nil {
@@ -176,43 +177,43 @@ root
 }
 
 func TestLambdasOverLongLists(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	numbers := frame.Sequence(1, col("id").Mul(5000))
 	even := frame.Filter(numbers, func(x, index frame.Column) frame.Column { return x.Add(index).Mod(4).Eq(3) })
 	shifted := frame.Transform(even, func(x frame.Column) frame.Column { return x.Add(col("id")) })
 	total := frame.Aggregate(shifted, int64(0), func(sum, x frame.Column) frame.Column { return sum.Add(x) })
-	wantRows(t, s.Range(1, 3, 1).Select(total), fmt.Sprint(2500*2501+2500), fmt.Sprint(5000*5001+2*5000))
+	frametest.WantRows(t, s.Range(1, 3, 1).Select(total), fmt.Sprint(2500*2501+2500), fmt.Sprint(5000*5001+2*5000))
 
 	draws := frame.Transform(frame.Array(1, 2, 3), func(frame.Column) frame.Column { return frame.Rand(1) })
-	wantRows(t, s.Range(0, 4, 2).Select(frame.Explode(draws)).Distinct().Agg(frame.Count("*")), "12")
+	frametest.WantRows(t, s.Range(0, 4, 2).Select(frame.Explode(draws)).Distinct().Agg(frame.Count("*")), "12")
 }
 
 func TestInputsOfAUnionMayReadDifferentFields(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	path := t.TempDir() + "/people"
 	if err := s.FromSlice(people).WriteParquet(t.Context(), path); err != nil {
 		t.Fatal(err)
 	}
 	df := s.ReadParquet(path)
 	all := df.Filter(col("home.city").Eq("Oslo")).Union(df.Filter(col("work.city").Eq("Bern"))).Union(s.FromSlice(people[:1]))
-	wantRows(t, all.Select("home.zip_code", col("work").IsNull(), "visits.city"), "150 true [Rome -]", "- false []", "150 true [Rome -]")
+	frametest.WantRows(t, all.Select("home.zip_code", col("work").IsNull(), "visits.city"), "150 true [Rome -]", "- false []", "150 true [Rome -]")
 }
 
 func TestLimitsOfNesting(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	deep, wide := s.Range(0, 1), s.Range(0, 1)
 	for range vector.MaxDepth {
 		deep, wide = deep.Select(frame.Struct("id").As("id")), wide.Select(frame.Struct("id", col("id").As("twin")).As("id"))
 	}
-	wantRows(t, deep.Distinct().Select(strings.Repeat("id.", vector.MaxDepth)+"id"), "0")
-	wantFailure(t, deep.Select(frame.Array("id")), "at most 100 deep")
-	wantFailure(t, wide, "at most 100000 nested fields")
-	wantFailure(t, s.Range(0, 1).Select(frame.ArrayRepeat("id", 2_000_000_000)), "67 million elements")
+	frametest.WantRows(t, deep.Distinct().Select(strings.Repeat("id.", vector.MaxDepth)+"id"), "0")
+	frametest.WantFailure(t, deep.Select(frame.Array("id")), "at most 100 deep")
+	frametest.WantFailure(t, wide, "at most 100000 nested fields")
+	frametest.WantFailure(t, s.Range(0, 1).Select(frame.ArrayRepeat("id", 2_000_000_000)), "67 million elements")
 }
 
 // Package function has the same cases among those that it checks in Spark.
 func TestTimesAndFloatsHaveSparksValues(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	for want, c := range map[string]frame.Column{
 		"2024-03-01": frame.Date("2024-02-28").Add(2),
 		"INTERVAL '-0 22:59:59.75' DAY TO SECOND": frame.Timestamp("2024-03-01 01:00:00.25").Sub(frame.Timestamp("2024-03-02 00:00:00")),
@@ -222,23 +223,23 @@ func TestTimesAndFloatsHaveSparksValues(t *testing.T) {
 		"1970-01-01 00:00:00":                     frame.ToTimestamp(lit("12:00"), "hh:mm"),
 		"0.1":                                     lit(float32(0.1)),
 	} {
-		wantRows(t, s.Range(0, 1).Select(c.Cast("string")), want)
+		frametest.WantRows(t, s.Range(0, 1).Select(c.Cast("string")), want)
 	}
 }
 
 func TestSumsWithoutANSIMode(t *testing.T) {
-	s, _ := start(t, "sql.ansi.enabled=false")
+	s, _ := frametest.Start(t, "sql.ansi.enabled=false")
 	huge := frame.Dec(strings.Repeat("9", 38))
-	wantRows(t, s.Range(0, 4).Agg(frame.Sum(int64(1<<62+1)), frame.Sum(frame.When(col("id").Eq(0), huge).Otherwise(1)), frame.Sum(huge), frame.Avg(huge)), "4 - - -")
-	strict, _ := start(t)
+	frametest.WantRows(t, s.Range(0, 4).Agg(frame.Sum(int64(1<<62+1)), frame.Sum(frame.When(col("id").Eq(0), huge).Otherwise(1)), frame.Sum(huge), frame.Avg(huge)), "4 - - -")
+	strict, _ := frametest.Start(t)
 	for _, total := range []frame.Column{frame.Sum(huge), frame.Avg(huge)} {
-		wantFailure(t, strict.Range(0, 100_000).Agg(total), "NUMERIC_VALUE_OUT_OF_RANGE")
+		frametest.WantFailure(t, strict.Range(0, 100_000).Agg(total), "NUMERIC_VALUE_OUT_OF_RANGE")
 	}
 }
 
 // Each function's Go name must call the registry's function of Spark's name, with the arguments in Spark's order.
 func TestNestedFunctionsByTheirGoNames(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	l, m := lit([]int32{3, 1, 3}), lit(map[string]int32{"a": 1, "b": 2})
 	gaps, point := frame.Array(1, lit(nil)), frame.Struct(lit(1).As("x"), lit(2).As("y"))
 	big := func(x frame.Column) frame.Column { return x.Gt(1) }
@@ -265,12 +266,12 @@ func TestNestedFunctionsByTheirGoNames(t *testing.T) {
 		for i, c := range columns {
 			columns[i] = c.(frame.Column).Cast("string")
 		}
-		wantRows(t, s.Range(0, 1).Select(columns...), want)
+		frametest.WantRows(t, s.Range(0, 1).Select(columns...), want)
 	}
 }
 
 func TestSlipsAreNamed(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	df, o := s.FromSlice(people), orders(s)
 	inner, renamed := o.Alias("i"), o.Select("customer_id", "amount")
 	for want, query := range map[string]*frame.DataFrame{
@@ -282,38 +283,38 @@ func TestSlipsAreNamed(t *testing.T) {
 		"the subquery's own": o.Filter(inner.Filter(col("i.OrderID").Lt(o.Col("customer_id"))).Exists()),
 		"give each an alias": o.Filter(renamed.Filter(renamed.Col("customer_id").Eq(o.Col("customer_id"))).Exists()),
 	} {
-		wantFailure(t, query, want)
+		frametest.WantFailure(t, query, want)
 	}
 	wantError(t, df.Collect(t.Context(), new([]struct{ name string })), "no exported fields")
 }
 
 func TestTheOrderOfAMapsEntriesChangesNoGroup(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	maps := s.Range(0, 2, 1).Select(frame.CreateMap("id", 0, lit(1).Sub(col("id")), 0).As("m"))
 	firstKey := frame.Get(frame.MapKeys("m"), 0)
-	wantRows(t, maps.GroupBy("m").Count().Filter(firstKey.Eq(0)).Select("count"), "2")
-	wantRows(t, maps.WithColumn("n", frame.Count("*").Over(frame.Window{}.PartitionBy("m"))).Filter(firstKey.Eq(0)).Select("n"), "2")
-	wantFailure(t, maps.Select(s.Range(0, 1).Select(firstKey).Scalar()), "holds a map")
+	frametest.WantRows(t, maps.GroupBy("m").Count().Filter(firstKey.Eq(0)).Select("count"), "2")
+	frametest.WantRows(t, maps.WithColumn("n", frame.Count("*").Over(frame.Window{}.PartitionBy("m"))).Filter(firstKey.Eq(0)).Select("n"), "2")
+	frametest.WantFailure(t, maps.Select(s.Range(0, 1).Select(firstKey).Scalar()), "holds a map")
 }
 
 var sameTime = frame.Func1("sameTime", func(t time.Time) (time.Time, error) { return t, nil })
 
 func TestDatesAndClocksPassThroughGoInAnyZone(t *testing.T) {
 	for _, zone := range []string{"America/New_York", "Asia/Tokyo"} {
-		s, _ := start(t, "sql.session.timeZone="+zone)
+		s, _ := frametest.Start(t, "sql.session.timeZone="+zone)
 		df := s.Range(0, 1).Select(frame.Date("2024-01-02").As("day"), frame.TimestampNTZ("2024-03-10 02:30:00").As("skipped"), frame.TimestampNTZ("2024-01-02").As("clock"))
-		wantRows(t, df.Select(sameTime("day").Cast("date").Cast("string"), sameTime("clock").Cast("string")), "2024-01-02 2024-01-02 00:00:00")
+		frametest.WantRows(t, df.Select(sameTime("day").Cast("date").Cast("string"), sameTime("clock").Cast("string")), "2024-01-02 2024-01-02 00:00:00")
 		var rows []struct{ Day, Skipped time.Time }
 		must(t, df.Collect(t.Context(), &rows))
 		if got := rows[0].Day.Format(time.DateTime) + ", " + rows[0].Skipped.Format(time.DateTime); got != "2024-01-02 00:00:00, 2024-03-10 02:30:00" {
 			t.Error(zone, got)
 		}
-		wantRows(t, df.Select(col("day").Eq(rows[0].Day)), "true")
+		frametest.WantRows(t, df.Select(col("day").Eq(rows[0].Day)), "true")
 	}
 }
 
 func TestGoValuesNeverWrapAround(t *testing.T) {
-	s, _ := start(t, "sql.ansi.enabled=false")
+	s, _ := frametest.Start(t, "sql.ansi.enabled=false")
 	wantError(t, s.Range(3e9, 3e9+1).Collect(t.Context(), new([]int32)), "doesn't fit int")
-	wantFailure(t, s.FromSlice([]struct{ *place }{{}}), "embedded pointer")
+	frametest.WantFailure(t, s.FromSlice([]struct{ *place }{{}}), "embedded pointer")
 }

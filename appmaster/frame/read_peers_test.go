@@ -10,13 +10,14 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 )
 
 // D5, D9 and D20, with files that Spark writes while the test runs.
 func TestNestedTypesPassThroughSparkPyarrowAndDuckDB(t *testing.T) {
 	ctx, dir := t.Context(), t.TempDir()
 	runPython(t, "testdata/files.py", "write", dir)
-	s, _ := start(t, "sql.session.timeZone=Europe/Paris")
+	s, _ := frametest.Start(t, "sql.session.timeZone=Europe/Paris")
 	table := s.ReadParquet(dir + "/spark-parquet")
 	schema, err := table.Schema(ctx)
 	must(t, err)
@@ -28,9 +29,9 @@ func TestNestedTypesPassThroughSparkPyarrowAndDuckDB(t *testing.T) {
 	must(t, os.CopyFS(dir+"/appended", os.DirFS(dir+"/spark-parquet")), table.WriteParquet(ctx, dir+"/appended", frame.Append))
 	runPython(t, "testdata/files.py", "check", dir)
 
-	wantRows(t, s.ReadCSV(dir+"/spark-csv"), `1 a\b`, `2 a\b, c\`)
+	frametest.WantRows(t, s.ReadCSV(dir+"/spark-csv"), `1 a\b`, `2 a\b, c\`)
 	must(t, os.CopyFS(dir+"/stream/k=7", os.DirFS(dir+"/stream/k=0")))
-	wantRows(t, s.ReadParquet(dir+"/stream"), "0 0", "1 1", "2 0")
+	frametest.WantRows(t, s.ReadParquet(dir+"/stream"), "0 0", "1 1", "2 0")
 }
 
 // D22. BOBBIN_TEST_PARQUET_DATA is the folder named data in a copy of the repository apache/parquet-testing.
@@ -39,7 +40,7 @@ func TestFilesOfParquetTestingAreCopied(t *testing.T) {
 	if data == "" {
 		t.Skip("set BOBBIN_TEST_PARQUET_DATA to the data folder of apache/parquet-testing")
 	}
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	copies, refusals := t.TempDir(), map[string]error{}
 	must(t, fs.WalkDir(os.DirFS(data), ".", func(name string, _ fs.DirEntry, err error) error {
 		if strings.HasSuffix(name, ".parquet") {

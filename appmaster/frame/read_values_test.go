@@ -10,6 +10,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/engine/format/formattest"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 )
 
 // The tests here are of the values that files hold.
@@ -35,7 +36,7 @@ func contentOf(t *testing.T, dir string) (content string) {
 
 // D7.
 func TestInferenceLosesNothing(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	for _, c := range []struct{ values, kind, last string }{
 		{"1220 01220", "string", "01220"},
 		{"1.5 00.5", "string", "00.5"},
@@ -56,17 +57,17 @@ func TestInferenceLosesNothing(t *testing.T) {
 		for _, dir := range []string{csv, folders} {
 			df := s.ReadCSV(dir, frame.Header, frame.InferSchema)
 			wantSchema(t, df, "n int, x "+c.kind)
-			wantRows(t, df.Filter(frame.Col("n").Eq(1)).Select(asText("x")...), c.last)
+			frametest.WantRows(t, df.Filter(frame.Col("n").Eq(1)).Select(asText("x")...), c.last)
 		}
 	}
-	wantRows(t, s.ReadCSV(formattest.Files(t, "v=1.1/0.csv", "a", "v=1.10/0.csv", "b")), "a 1.1", "b 1.10")
+	frametest.WantRows(t, s.ReadCSV(formattest.Files(t, "v=1.1/0.csv", "a", "v=1.10/0.csv", "b")), "a 1.1", "b 1.10")
 	df := s.ReadJSON(formattest.Files(t, "in.json", `{"id":9007199254740993,"o":{"x":0.12345678901234567891}} {"id":0.5}`))
-	wantRows(t, df.Select("id", "o.x"), "9007199254740993.0 0.12345678901234567891", "0.5 -")
+	frametest.WantRows(t, df.Select("id", "o.x"), "9007199254740993.0 0.12345678901234567891", "0.5 -")
 }
 
 // D9.
 func TestWhatIsReadAndWrittenBackIsUnchanged(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	ctx, dir := t.Context(), t.TempDir()
 	const inferred = `{"empty":{},"l":[{"a":1},null,{"b":[[]]}],"o":{"in":{"x":0.1},"s":"01"}}` + "\n"
 	must(t, s.ReadJSON(formattest.Files(t, "in.json", inferred)).WriteJSON(ctx, dir+"/inferred"))
@@ -84,15 +85,15 @@ func TestWhatIsReadAndWrittenBackIsUnchanged(t *testing.T) {
 	if got := contentOf(t, dir+"/given"); got != row {
 		t.Errorf("got %s", got)
 	}
-	wantInOrder(t, s.ReadCSV(dir+"/csv", frame.Schema(flat)), lines(t, df.Drop("m"))...)
+	frametest.WantInOrder(t, s.ReadCSV(dir+"/csv", frame.Schema(flat)), frametest.Lines(t, df.Drop("m"))...)
 	if err := df.WriteCSV(ctx, dir+"/nested"); err == nil || !strings.Contains(err.Error(), `CSV can't hold the column "m"`) {
 		t.Error(err)
 	}
-	wantFailure(t, s.ReadCSV(dir+"/csv", frame.Schema("s struct<a:int>")), `CSV can't hold the column "s"`)
+	frametest.WantFailure(t, s.ReadCSV(dir+"/csv", frame.Schema("s struct<a:int>")), `CSV can't hold the column "s"`)
 }
 
 func TestTheDeepestTypeIsWrittenAndReadBack(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	out, half := t.TempDir()+"/out", vector.MaxDepth/2
 	row := `{"x":` + strings.Repeat(`[{"a":`, half) + "1" + strings.Repeat("}]", half) + "}\n"
 	must(t, s.ReadJSON(formattest.Files(t, "in.json", row)).WriteParquet(t.Context(), out))
@@ -104,32 +105,32 @@ func TestTheDeepestTypeIsWrittenAndReadBack(t *testing.T) {
 }
 
 func TestFieldsThatAQueryDoesNotUseAreNotRead(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	const ddl = "l array<struct<used:int,other:bigint>>"
 	json := s.ReadJSON(formattest.Files(t, "in.json", `{"l":[{"used":1,"other":"no number"}]}`), frame.Schema(ddl))
 	// The first of the value's copies is in its page, whose checksum is then wrong.
 	whole := parquetOf(t, s, ddl, `{"l":[{"used":1,"other":4702111234474983745}]}`)
 	parquet := s.ReadParquet(formattest.Files(t, "in.parquet", strings.Replace(whole, "AAAA", "BBBB", 1)))
 	for want, df := range map[string]*frame.DataFrame{"is not of type bigint": json, "checksum": parquet} {
-		wantRows(t, df.Select("l.used"), "[1]")
-		wantFailure(t, df.Select("l.other"), want)
+		frametest.WantRows(t, df.Select("l.used"), "[1]")
+		frametest.WantFailure(t, df.Select("l.other"), want)
 	}
 }
 
 // D10.
 func TestSparksLegacyCalendar(t *testing.T) {
-	s, _ := start(t, "sql.session.timeZone=Europe/Paris")
+	s, _ := frametest.Start(t, "sql.session.timeZone=Europe/Paris")
 	for _, kind := range []string{"int96", "timestamp_micros"} {
 		df := s.ReadParquet("testdata/files/julian-" + kind + ".parquet")
-		wantInOrder(t, df.Select(asText("day", "moment", "days")...), "0001-01-01 0001-01-01 12:00:00 [0001-01-01]",
+		frametest.WantInOrder(t, df.Select(asText("day", "moment", "days")...), "0001-01-01 0001-01-01 12:00:00 [0001-01-01]",
 			"1500-06-01 1500-06-01 00:00:00 [1500-06-01]", "1880-01-01 1880-01-01 01:02:03 [1880-01-01]", "2024-01-02 2024-01-02 03:04:05 [2024-01-02]")
-		wantRows(t, df.Filter(frame.Col("day").Eq(frame.Date("0001-01-01"))).Select(frame.Year("moment")), "1")
+		frametest.WantRows(t, df.Filter(frame.Col("day").Eq(frame.Date("0001-01-01"))).Select(frame.Year("moment")), "1")
 	}
 }
 
 // D11.
 func TestStatisticsThatContradictThemselvesAreIgnored(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	file := []byte(parquetOf(t, s, "d decimal(15,2)", `{"d":-900} {"d":5}`))
 	least, greatest := "\x70\xa0\xfe\xff\xff\xff\xff\xff", "\xf4\x01\x00\x00\x00\x00\x00\x00"
 	leastAt, greatestAt := strings.LastIndex(string(file), "\x08"+least), strings.LastIndex(string(file), "\x08"+greatest)
@@ -138,24 +139,24 @@ func TestStatisticsThatContradictThemselvesAreIgnored(t *testing.T) {
 	}
 	copy(file[leastAt+1:], greatest)
 	copy(file[greatestAt+1:], least)
-	wantRows(t, s.ReadParquet(formattest.Files(t, "in.parquet", string(file))).Filter(frame.Col("d").Eq(-900)), "-900.00")
+	frametest.WantRows(t, s.ReadParquet(formattest.Files(t, "in.parquet", string(file))).Filter(frame.Col("d").Eq(-900)), "-900.00")
 }
 
 func TestTextIsInTheSessionsZone(t *testing.T) {
-	s, _ := start(t, "sql.session.timeZone=Europe/Paris")
+	s, _ := frametest.Start(t, "sql.session.timeZone=Europe/Paris")
 	ctx, dir, seconds := t.Context(), t.TempDir(), func(name string) frame.Column { return frame.Col(name).Cast("bigint") }
 	// The second is when the clock reads as the first again, an hour later.
 	const local, zoned, first, second = "2024-10-27 02:30:00", "2024-10-27T01:30:00Z", "1729989000", "1729992600"
 	df := s.ReadCSV(formattest.Files(t, "in.csv", "t\n"+local+"\n"+zoned+"\n"), frame.Header, frame.InferSchema)
-	wantInOrder(t, df.Select(seconds("t")), first, second)
+	frametest.WantInOrder(t, df.Select(seconds("t")), first, second)
 	json := formattest.Files(t, "in.json", fmt.Sprintf(`{"t":%q,"o":{"t":%[1]q}} {"t":%q,"o":{"t":%[2]q}}`, local, zoned))
-	wantInOrder(t, s.ReadJSON(json, frame.Schema("t timestamp, o struct<t:timestamp>")).Select(seconds("t"), seconds("o.t")), first+" "+first, second+" "+second)
+	frametest.WantInOrder(t, s.ReadJSON(json, frame.Schema("t timestamp, o struct<t:timestamp>")).Select(seconds("t"), seconds("o.t")), first+" "+first, second+" "+second)
 
 	must(t, df.WriteCSV(ctx, dir+"/csv"), df.WriteJSON(ctx, dir+"/json"), df.WithColumn("n", frame.Lit(1)).WriteJSON(ctx, dir+"/folders", frame.PartitionBy("t")))
 	const want = "2024-10-27T02:30:00+02:00\n2024-10-27T02:30:00+01:00\n" + `{"t":"2024-10-27T02:30:00+02:00"}` + "\n" + `{"t":"2024-10-27T02:30:00+01:00"}` + "\n"
 	if got := contentOf(t, dir+"/csv") + contentOf(t, dir+"/json"); got != want {
 		t.Errorf("got %s", got)
 	}
-	wantRows(t, s.ReadJSON(dir+"/folders/t=2024-10-27 02%3A30%3A00"), "1")
-	wantRows(t, s.ReadJSON(dir+"/folders").Select(seconds("t")), first, second)
+	frametest.WantRows(t, s.ReadJSON(dir+"/folders/t=2024-10-27 02%3A30%3A00"), "1")
+	frametest.WantRows(t, s.ReadJSON(dir+"/folders").Select(seconds("t")), first, second)
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 )
 
 func TestWindowFramesAgreeWithALoop(t *testing.T) {
@@ -23,7 +24,7 @@ func TestWindowFramesAgreeWithALoop(t *testing.T) {
 	for i := 1; i < len(rows); i++ {
 		rows[i] = row{int64(i), int64(max(0, i-4500) / 100), rows[i-1].Key + random.Int64N(5)/2}
 	}
-	s, _ := start(t, "shuffle.spill.numElementsForceSpillThreshold=1000")
+	s, _ := frametest.Start(t, "shuffle.spill.numElementsForceSpillThreshold=1000")
 	for _, bounds := range [][2]int64{{0, after}, {-3, after}, {before, 2}, {before, -1}, {-4200, -7}, {1, 300}, {0, 0}, {before + 1, after - 1}} {
 		for _, byRange := range []bool{false, true} {
 			w, measure := frame.Window{}.PartitionBy("part").OrderBy("id").RowsBetween(bounds[0], bounds[1]), func(r row) int64 { return r.ID }
@@ -55,22 +56,22 @@ func TestWindowFramesAgreeWithALoop(t *testing.T) {
 }
 
 func TestRangeFramesOfAwkwardKeys(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	sizes := func(keys any, order frame.Column, from, to int64) *frame.DataFrame {
 		return s.FromSlice(keys).Select("value", frame.Count("*").Over(frame.Window{}.OrderBy(order).RangeBetween(from, to)))
 	}
 	doubles := []*float64{nil, nil, new(math.NaN()), new(math.Inf(1)), new(1.5), new(2.5), new(4.0)}
-	wantRows(t, sizes(doubles, frame.Desc("value"), -1, 0), "- 2", "- 2", "NaN 1", "+Inf 1", "1.5 2", "2.5 1", "4 1")
-	wantRows(t, sizes([]int64{math.MaxInt64, math.MaxInt64 - 1, math.MinInt64}, col("value"), 1, 5), fmt.Sprint(int64(math.MaxInt64), 0),
+	frametest.WantRows(t, sizes(doubles, frame.Desc("value"), -1, 0), "- 2", "- 2", "NaN 1", "+Inf 1", "1.5 2", "2.5 1", "4 1")
+	frametest.WantRows(t, sizes([]int64{math.MaxInt64, math.MaxInt64 - 1, math.MinInt64}, col("value"), 1, 5), fmt.Sprint(int64(math.MaxInt64), 0),
 		fmt.Sprint(int64(math.MaxInt64-1), 1), fmt.Sprint(int64(math.MinInt64), 0))
-	wantRows(t, sizes([]string{"2024-02-28", "2024-03-01", "2024-03-02"}, col("value").Cast("date"), -2, -1), "2024-02-28 0", "2024-03-01 1", "2024-03-02 1")
-	wantRows(t, sizes([]string{"0.1", "0.9"}, col("value").Cast("decimal(38,37)"), -1000, 0), "0.1 1", "0.9 2")
-	wantFailure(t, sizes([]string{"a"}, col("value"), -1, 0), "a number or a date")
-	wantFailure(t, sizes([]int{1}, col("value"), 1, 0), "ends before it starts")
+	frametest.WantRows(t, sizes([]string{"2024-02-28", "2024-03-01", "2024-03-02"}, col("value").Cast("date"), -2, -1), "2024-02-28 0", "2024-03-01 1", "2024-03-02 1")
+	frametest.WantRows(t, sizes([]string{"0.1", "0.9"}, col("value").Cast("decimal(38,37)"), -1000, 0), "0.1 1", "0.9 2")
+	frametest.WantFailure(t, sizes([]string{"a"}, col("value"), -1, 0), "a number or a date")
+	frametest.WantFailure(t, sizes([]int{1}, col("value"), 1, 0), "ends before it starts")
 }
 
 func TestListsOverSlidingFramesKeepTheirOrder(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	var got [][]int
 	err := s.Range(0, 20).Select(frame.CollectList("id").Over(frame.Window{}.OrderBy("id").RowsBetween(1, 11))).Collect(t.Context(), &got)
 	if err != nil || len(got[19]) != 0 || !slices.Equal(got[2], []int{3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13}) {
@@ -79,10 +80,10 @@ func TestListsOverSlidingFramesKeepTheirOrder(t *testing.T) {
 }
 
 func TestWindows(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	w := frame.Window{}.PartitionBy("status").OrderBy("amount")
 	byID := w.OrderBy("orderid")
-	wantRows(t, orders(s).Select("orderid", frame.RowNumber().Over(byID), frame.Rank().Over(w), frame.Sum("amount").Over(w),
+	frametest.WantRows(t, orders(s).Select("orderid", frame.RowNumber().Over(byID), frame.Rank().Over(w), frame.Sum("amount").Over(w),
 		frame.Sum("amount").Over(byID.RowsBetween(-1, 0)), frame.Lag("customer_id", 1, -1).Over(byID), frame.Lead("orderid", 2).Over(byID),
 		frame.Count("*").Over(frame.Window{}), frame.Ntile(3).Over(byID), frame.CumeDist().Over(w)),
 		"1 1 3 26.5 20 -1 4 6 1 0.75", "2 2 2 6.5 25.5 10 5 6 1 0.5", "4 3 4 126.5 105.5 10 - 6 2 1", "5 4 1 1 101 11 - 6 3 0.25",

@@ -8,6 +8,7 @@ import (
 
 	"github.com/bobbin/bobbin/appmaster/engine/format/formattest"
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 	"github.com/bobbin/bobbin/internal/storage"
 	"github.com/bobbin/bobbin/internal/storage/storagetest"
 )
@@ -26,7 +27,7 @@ func startOn(t *testing.T, config storage.Config, conf ...string) *frame.Session
 	for key, value := range config.Hadoop {
 		conf = append(conf, "hadoop."+key+"="+value)
 	}
-	s, _ := start(t, conf...)
+	s, _ := frametest.Start(t, conf...)
 	return s
 }
 
@@ -54,7 +55,7 @@ func TestATableRewrittenFromItselfLosesNoAppendOnEveryStorage(t *testing.T) {
 			df := made(s.ReadParquet(dir))
 			must(t, rows(2, 3).WriteParquet(ctx, dir, frame.Append))
 			wantError(t, df.WriteParquet(ctx, dir, frame.Overwrite), "was added after the frame")
-			wantRows(t, s.ReadParquet(dir).Select("id"), "0", "1", "2")
+			frametest.WantRows(t, s.ReadParquet(dir).Select("id"), "0", "1", "2")
 		}
 
 		// Neither the frame's own writes count, nor those to folders that it leaves alone.
@@ -65,12 +66,12 @@ func TestATableRewrittenFromItselfLosesNoAppendOnEveryStorage(t *testing.T) {
 		must(t, even.WriteParquet(ctx, dir, byKey, frame.Overwrite), even.WriteParquet(ctx, dir, byKey, frame.Overwrite))
 		must(t, rows(4, 5).WriteParquet(ctx, dir, byKey, frame.Append))
 		wantError(t, even.WriteParquet(ctx, dir, byKey, frame.Overwrite), "was added after the frame")
-		wantRows(t, s.ReadParquet(dir).Select("id"), "0", "1", "3", "4")
+		frametest.WantRows(t, s.ReadParquet(dir).Select("id"), "0", "1", "3", "4")
 	})
 }
 
 func TestAnAppendThatWouldSpoilTheTableIsRefused(t *testing.T) {
-	s, _ := start(t, "sql.sources.partitionOverwriteMode=dynamic")
+	s, _ := frametest.Start(t, "sql.sources.partitionOverwriteMode=dynamic")
 	ctx, dir, byKey := t.Context(), t.TempDir(), frame.PartitionBy("k")
 	with := func(value any) *frame.DataFrame {
 		return s.Range(0, 1).Select("id", lit(1).As("k"), frame.Array(frame.Struct(lit(value).As("x"))).As("l"))
@@ -89,12 +90,12 @@ func TestAnAppendThatWouldSpoilTheTableIsRefused(t *testing.T) {
 		wantError(t, err, want)
 	}
 	must(t, with(0.5).WithColumn("more", lit(true)).WriteParquet(ctx, dir+"/keyed", frame.Append, byKey), flat.WriteCSV(ctx, dir+"/named", frame.Append, frame.Header))
-	wantRows(t, s.ReadParquet(dir+"/keyed").Select("l.x", "more"), "[1] -", "[0.5] true")
-	wantRows(t, s.ReadCSV(dir+"/named", frame.Header), "0", "0")
+	frametest.WantRows(t, s.ReadParquet(dir+"/keyed").Select("l.x", "more"), "[1] -", "[0.5] true")
+	frametest.WantRows(t, s.ReadCSV(dir+"/named", frame.Header), "0", "0")
 }
 
 func TestAWriteUsesTheFoldersThatOtherToolsSpelled(t *testing.T) {
-	s, _ := start(t, "sql.sources.partitionOverwriteMode=dynamic")
+	s, _ := frametest.Start(t, "sql.sources.partitionOverwriteMode=dynamic")
 	for _, folder := range []string{"k=1.50", "k=New%20York", "K=True", "k=2024-1-2", "k=1.0/J=a%20b"} {
 		dir := formattest.Files(t, folder+"/0.json", `{"n":1}`)
 		schema, err := s.ReadJSON(dir).Schema(t.Context())
@@ -103,15 +104,15 @@ func TestAWriteUsesTheFoldersThatOtherToolsSpelled(t *testing.T) {
 		for _, mode := range []frame.FileOption{frame.Overwrite, frame.Append} {
 			must(t, s.ReadJSON(dir).WithColumnRenamed("K", "k").WriteJSON(t.Context(), dir, byKeys, mode))
 		}
-		wantRows(t, s.ReadJSON(dir).Select("n"), "1", "1")
-		wantRows(t, s.ReadJSON(dir+"/"+folder), "1", "1")
+		frametest.WantRows(t, s.ReadJSON(dir).Select("n"), "1", "1")
+		frametest.WantRows(t, s.ReadJSON(dir+"/"+folder), "1", "1")
 	}
 	dir := formattest.Files(t, "k=a b/0.json", `{"n":1}`, "k=a%20b/0.json", `{"n":2}`)
 	wantError(t, s.ReadJSON(dir).WriteJSON(t.Context(), dir, frame.PartitionBy("k"), frame.Overwrite), "for one value")
 }
 
 func TestOddKeysComeBackFromTheirFolders(t *testing.T) {
-	s, _ := start(t)
+	s, _ := frametest.Start(t)
 	type row struct{ N, K string }
 	for _, keys := range [][]string{{"caf\xe9", "caf\xe8"}, {"c._COPYING_", "d_$folder$"}, {" 1", "1"}, {"Nan", "inf"}} {
 		dir, want := t.TempDir()+"/out", []row{{"a", keys[0]}, {"b", keys[1]}}
@@ -125,9 +126,9 @@ func TestOddKeysComeBackFromTheirFolders(t *testing.T) {
 }
 
 func TestClocksAndInstantsMixOnlyInUTC(t *testing.T) {
-	utc, _ := start(t)
+	utc, _ := frametest.Start(t)
 	dir := formattest.Files(t, "a", parquetOf(t, utc, "t timestamp_ntz", `{"t":"2024-01-01T12:00:00"}`), "b", parquetOf(t, utc, "t timestamp", `{"t":null}`))
-	wantRows(t, utc.ReadParquet(dir).Select(frame.Hour("t")), "12", "-")
-	west, _ := start(t, "sql.session.timeZone=America/New_York")
-	wantFailure(t, west.ReadParquet(dir), "of type timestamp_ntz here")
+	frametest.WantRows(t, utc.ReadParquet(dir).Select(frame.Hour("t")), "12", "-")
+	west, _ := frametest.Start(t, "sql.session.timeZone=America/New_York")
+	frametest.WantFailure(t, west.ReadParquet(dir), "of type timestamp_ntz here")
 }

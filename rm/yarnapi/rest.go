@@ -77,7 +77,7 @@ func (s *server) restNodes(_ http.ResponseWriter, r *http.Request) (object, erro
 		if id == r.PathValue("id") {
 			return object{"node": node}, nil
 		}
-		if len(states) == 0 || slices.ContainsFunc(states, func(state string) bool { return strings.EqualFold(state, state) }) {
+		if len(states) == 0 || slices.ContainsFunc(states, func(wanted string) bool { return strings.EqualFold(wanted, state) }) {
 			nodes = append(nodes, node)
 		}
 	}

@@ -364,6 +364,137 @@ func (x *LogUpload) GetBundle() []byte {
 	return nil
 }
 
+type LogDigest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Application   string                 `protobuf:"bytes,1,opt,name=application,proto3" json:"application,omitempty"`
+	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	Md5           []byte                 `protobuf:"bytes,3,opt,name=md5,proto3" json:"md5,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogDigest) Reset() {
+	*x = LogDigest{}
+	mi := &file_bobbin_blobs_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogDigest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogDigest) ProtoMessage() {}
+
+func (x *LogDigest) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_blobs_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogDigest.ProtoReflect.Descriptor instead.
+func (*LogDigest) Descriptor() ([]byte, []int) {
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *LogDigest) GetApplication() string {
+	if x != nil {
+		return x.Application
+	}
+	return ""
+}
+
+func (x *LogDigest) GetSize() int64 {
+	if x != nil {
+		return x.Size
+	}
+	return 0
+}
+
+func (x *LogDigest) GetMd5() []byte {
+	if x != nil {
+		return x.Md5
+	}
+	return nil
+}
+
+type LogPlace struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// False if the bundle must go through the managers.
+	Direct bool `protobuf:"varint,1,opt,name=direct,proto3" json:"direct,omitempty"`
+	// The node's logs are in object storage, and so count as handed in.
+	Stored bool `protobuf:"varint,2,opt,name=stored,proto3" json:"stored,omitempty"`
+	// A presigned PUT of that bundle alone, which needs these headers.
+	Url           string            `protobuf:"bytes,3,opt,name=url,proto3" json:"url,omitempty"`
+	Headers       map[string]string `protobuf:"bytes,4,rep,name=headers,proto3" json:"headers,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LogPlace) Reset() {
+	*x = LogPlace{}
+	mi := &file_bobbin_blobs_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LogPlace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LogPlace) ProtoMessage() {}
+
+func (x *LogPlace) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_blobs_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LogPlace.ProtoReflect.Descriptor instead.
+func (*LogPlace) Descriptor() ([]byte, []int) {
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *LogPlace) GetDirect() bool {
+	if x != nil {
+		return x.Direct
+	}
+	return false
+}
+
+func (x *LogPlace) GetStored() bool {
+	if x != nil {
+		return x.Stored
+	}
+	return false
+}
+
+func (x *LogPlace) GetUrl() string {
+	if x != nil {
+		return x.Url
+	}
+	return ""
+}
+
+func (x *LogPlace) GetHeaders() map[string]string {
+	if x != nil {
+		return x.Headers
+	}
+	return nil
+}
+
 // LogPiece heads each block of a bundle; see internal/logbundle. Its first fields are as in LogChunk.
 type LogPiece struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -383,7 +514,7 @@ type LogPiece struct {
 
 func (x *LogPiece) Reset() {
 	*x = LogPiece{}
-	mi := &file_bobbin_blobs_proto_msgTypes[6]
+	mi := &file_bobbin_blobs_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -395,7 +526,7 @@ func (x *LogPiece) String() string {
 func (*LogPiece) ProtoMessage() {}
 
 func (x *LogPiece) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[6]
+	mi := &file_bobbin_blobs_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -408,7 +539,7 @@ func (x *LogPiece) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogPiece.ProtoReflect.Descriptor instead.
 func (*LogPiece) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{6}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *LogPiece) GetContainer() string {
@@ -486,7 +617,7 @@ type LogCopies struct {
 
 func (x *LogCopies) Reset() {
 	*x = LogCopies{}
-	mi := &file_bobbin_blobs_proto_msgTypes[7]
+	mi := &file_bobbin_blobs_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -498,7 +629,7 @@ func (x *LogCopies) String() string {
 func (*LogCopies) ProtoMessage() {}
 
 func (x *LogCopies) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[7]
+	mi := &file_bobbin_blobs_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -511,7 +642,7 @@ func (x *LogCopies) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogCopies.ProtoReflect.Descriptor instead.
 func (*LogCopies) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{7}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *LogCopies) GetCopies() []*LogCopy {
@@ -548,7 +679,7 @@ type LogCopy struct {
 
 func (x *LogCopy) Reset() {
 	*x = LogCopy{}
-	mi := &file_bobbin_blobs_proto_msgTypes[8]
+	mi := &file_bobbin_blobs_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +691,7 @@ func (x *LogCopy) String() string {
 func (*LogCopy) ProtoMessage() {}
 
 func (x *LogCopy) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[8]
+	mi := &file_bobbin_blobs_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +704,7 @@ func (x *LogCopy) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogCopy.ProtoReflect.Descriptor instead.
 func (*LogCopy) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{8}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *LogCopy) GetApplication() string {
@@ -612,7 +743,7 @@ type LogAllowance struct {
 
 func (x *LogAllowance) Reset() {
 	*x = LogAllowance{}
-	mi := &file_bobbin_blobs_proto_msgTypes[9]
+	mi := &file_bobbin_blobs_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -624,7 +755,7 @@ func (x *LogAllowance) String() string {
 func (*LogAllowance) ProtoMessage() {}
 
 func (x *LogAllowance) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[9]
+	mi := &file_bobbin_blobs_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -637,7 +768,7 @@ func (x *LogAllowance) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LogAllowance.ProtoReflect.Descriptor instead.
 func (*LogAllowance) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{9}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *LogAllowance) GetPauseMs() int64 {
@@ -679,7 +810,7 @@ type PeerFile struct {
 
 func (x *PeerFile) Reset() {
 	*x = PeerFile{}
-	mi := &file_bobbin_blobs_proto_msgTypes[10]
+	mi := &file_bobbin_blobs_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -691,7 +822,7 @@ func (x *PeerFile) String() string {
 func (*PeerFile) ProtoMessage() {}
 
 func (x *PeerFile) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[10]
+	mi := &file_bobbin_blobs_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -704,7 +835,7 @@ func (x *PeerFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PeerFile.ProtoReflect.Descriptor instead.
 func (*PeerFile) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{10}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *PeerFile) GetPath() string {
@@ -732,7 +863,7 @@ type HostingRequest struct {
 
 func (x *HostingRequest) Reset() {
 	*x = HostingRequest{}
-	mi := &file_bobbin_blobs_proto_msgTypes[11]
+	mi := &file_bobbin_blobs_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -744,7 +875,7 @@ func (x *HostingRequest) String() string {
 func (*HostingRequest) ProtoMessage() {}
 
 func (x *HostingRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[11]
+	mi := &file_bobbin_blobs_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -757,7 +888,7 @@ func (x *HostingRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HostingRequest.ProtoReflect.Descriptor instead.
 func (*HostingRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{11}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *HostingRequest) GetNode() *Identity {
@@ -789,7 +920,7 @@ type Hosting struct {
 
 func (x *Hosting) Reset() {
 	*x = Hosting{}
-	mi := &file_bobbin_blobs_proto_msgTypes[12]
+	mi := &file_bobbin_blobs_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -801,7 +932,7 @@ func (x *Hosting) String() string {
 func (*Hosting) ProtoMessage() {}
 
 func (x *Hosting) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[12]
+	mi := &file_bobbin_blobs_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -814,7 +945,7 @@ func (x *Hosting) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Hosting.ProtoReflect.Descriptor instead.
 func (*Hosting) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{12}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Hosting) GetAttached() bool {
@@ -863,7 +994,7 @@ type CopiesRequest struct {
 
 func (x *CopiesRequest) Reset() {
 	*x = CopiesRequest{}
-	mi := &file_bobbin_blobs_proto_msgTypes[13]
+	mi := &file_bobbin_blobs_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -875,7 +1006,7 @@ func (x *CopiesRequest) String() string {
 func (*CopiesRequest) ProtoMessage() {}
 
 func (x *CopiesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[13]
+	mi := &file_bobbin_blobs_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -888,7 +1019,7 @@ func (x *CopiesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CopiesRequest.ProtoReflect.Descriptor instead.
 func (*CopiesRequest) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{13}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *CopiesRequest) GetApplication() string {
@@ -915,7 +1046,7 @@ type HeldCopies struct {
 
 func (x *HeldCopies) Reset() {
 	*x = HeldCopies{}
-	mi := &file_bobbin_blobs_proto_msgTypes[14]
+	mi := &file_bobbin_blobs_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -927,7 +1058,7 @@ func (x *HeldCopies) String() string {
 func (*HeldCopies) ProtoMessage() {}
 
 func (x *HeldCopies) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_blobs_proto_msgTypes[14]
+	mi := &file_bobbin_blobs_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -940,7 +1071,7 @@ func (x *HeldCopies) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use HeldCopies.ProtoReflect.Descriptor instead.
 func (*HeldCopies) Descriptor() ([]byte, []int) {
-	return file_bobbin_blobs_proto_rawDescGZIP(), []int{14}
+	return file_bobbin_blobs_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *HeldCopies) GetSentNs() map[string]int64 {
@@ -980,7 +1111,19 @@ const file_bobbin_blobs_proto_rawDesc = "" +
 	"\x04size\x18\x04 \x01(\x03R\x04size\"E\n" +
 	"\tLogUpload\x12 \n" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x16\n" +
-	"\x06bundle\x18\x02 \x01(\fR\x06bundle\"\xfb\x01\n" +
+	"\x06bundle\x18\x02 \x01(\fR\x06bundle\"S\n" +
+	"\tLogDigest\x12 \n" +
+	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x12\n" +
+	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x10\n" +
+	"\x03md5\x18\x03 \x01(\fR\x03md5\"\xc1\x01\n" +
+	"\bLogPlace\x12\x16\n" +
+	"\x06direct\x18\x01 \x01(\bR\x06direct\x12\x16\n" +
+	"\x06stored\x18\x02 \x01(\bR\x06stored\x12\x10\n" +
+	"\x03url\x18\x03 \x01(\tR\x03url\x127\n" +
+	"\aheaders\x18\x04 \x03(\v2\x1d.bobbin.LogPlace.HeadersEntryR\aheaders\x1a:\n" +
+	"\fHeadersEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xfb\x01\n" +
 	"\bLogPiece\x12\x1c\n" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12\x14\n" +
 	"\x05label\x18\x02 \x01(\tR\x05label\x12\x12\n" +
@@ -1025,13 +1168,14 @@ const file_bobbin_blobs_proto_rawDesc = "" +
 	"\asent_ns\x18\x01 \x03(\v2\x1e.bobbin.HeldCopies.SentNsEntryR\x06sentNs\x1a9\n" +
 	"\vSentNsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xac\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x012\xde\x02\n" +
 	"\x05Blobs\x121\n" +
 	"\aMissing\x12\x12.bobbin.BlobHashes\x1a\x12.bobbin.BlobHashes\x12)\n" +
 	"\x03Put\x12\x11.bobbin.BlobChunk\x1a\r.bobbin.Empty(\x01\x12+\n" +
 	"\x03Get\x12\x0f.bobbin.BlobRef\x1a\x11.bobbin.BlobChunk0\x01\x124\n" +
 	"\x06Locate\x12\x12.bobbin.BlobSearch\x1a\x12.bobbin.BlobSource(\x010\x01\x12-\n" +
-	"\aPutLogs\x12\x11.bobbin.LogUpload\x1a\r.bobbin.Empty(\x01\x123\n" +
+	"\aPutLogs\x12\x11.bobbin.LogUpload\x1a\r.bobbin.Empty(\x01\x120\n" +
+	"\tPlaceLogs\x12\x11.bobbin.LogDigest\x1a\x10.bobbin.LogPlace\x123\n" +
 	"\bCopyLogs\x12\x11.bobbin.LogCopies\x1a\x14.bobbin.LogAllowance2\xff\x01\n" +
 	"\x05Peers\x12-\n" +
 	"\x04Read\x12\x10.bobbin.PeerFile\x1a\x11.bobbin.BlobChunk0\x01\x12'\n" +
@@ -1054,7 +1198,7 @@ func file_bobbin_blobs_proto_rawDescGZIP() []byte {
 	return file_bobbin_blobs_proto_rawDescData
 }
 
-var file_bobbin_blobs_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_bobbin_blobs_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
 var file_bobbin_blobs_proto_goTypes = []any{
 	(*BlobHashes)(nil),     // 0: bobbin.BlobHashes
 	(*BlobChunk)(nil),      // 1: bobbin.BlobChunk
@@ -1062,53 +1206,59 @@ var file_bobbin_blobs_proto_goTypes = []any{
 	(*BlobSearch)(nil),     // 3: bobbin.BlobSearch
 	(*BlobSource)(nil),     // 4: bobbin.BlobSource
 	(*LogUpload)(nil),      // 5: bobbin.LogUpload
-	(*LogPiece)(nil),       // 6: bobbin.LogPiece
-	(*LogCopies)(nil),      // 7: bobbin.LogCopies
-	(*LogCopy)(nil),        // 8: bobbin.LogCopy
-	(*LogAllowance)(nil),   // 9: bobbin.LogAllowance
-	(*PeerFile)(nil),       // 10: bobbin.PeerFile
-	(*HostingRequest)(nil), // 11: bobbin.HostingRequest
-	(*Hosting)(nil),        // 12: bobbin.Hosting
-	(*CopiesRequest)(nil),  // 13: bobbin.CopiesRequest
-	(*HeldCopies)(nil),     // 14: bobbin.HeldCopies
-	nil,                    // 15: bobbin.HeldCopies.SentNsEntry
-	(Stream)(0),            // 16: bobbin.Stream
-	(*Identity)(nil),       // 17: bobbin.Identity
-	(*Empty)(nil),          // 18: bobbin.Empty
+	(*LogDigest)(nil),      // 6: bobbin.LogDigest
+	(*LogPlace)(nil),       // 7: bobbin.LogPlace
+	(*LogPiece)(nil),       // 8: bobbin.LogPiece
+	(*LogCopies)(nil),      // 9: bobbin.LogCopies
+	(*LogCopy)(nil),        // 10: bobbin.LogCopy
+	(*LogAllowance)(nil),   // 11: bobbin.LogAllowance
+	(*PeerFile)(nil),       // 12: bobbin.PeerFile
+	(*HostingRequest)(nil), // 13: bobbin.HostingRequest
+	(*Hosting)(nil),        // 14: bobbin.Hosting
+	(*CopiesRequest)(nil),  // 15: bobbin.CopiesRequest
+	(*HeldCopies)(nil),     // 16: bobbin.HeldCopies
+	nil,                    // 17: bobbin.LogPlace.HeadersEntry
+	nil,                    // 18: bobbin.HeldCopies.SentNsEntry
+	(Stream)(0),            // 19: bobbin.Stream
+	(*Identity)(nil),       // 20: bobbin.Identity
+	(*Empty)(nil),          // 21: bobbin.Empty
 }
 var file_bobbin_blobs_proto_depIdxs = []int32{
 	2,  // 0: bobbin.BlobSearch.blob:type_name -> bobbin.BlobRef
-	16, // 1: bobbin.LogPiece.stream:type_name -> bobbin.Stream
-	8,  // 2: bobbin.LogCopies.copies:type_name -> bobbin.LogCopy
-	17, // 3: bobbin.HostingRequest.node:type_name -> bobbin.Identity
-	15, // 4: bobbin.HeldCopies.sent_ns:type_name -> bobbin.HeldCopies.SentNsEntry
-	0,  // 5: bobbin.Blobs.Missing:input_type -> bobbin.BlobHashes
-	1,  // 6: bobbin.Blobs.Put:input_type -> bobbin.BlobChunk
-	2,  // 7: bobbin.Blobs.Get:input_type -> bobbin.BlobRef
-	3,  // 8: bobbin.Blobs.Locate:input_type -> bobbin.BlobSearch
-	5,  // 9: bobbin.Blobs.PutLogs:input_type -> bobbin.LogUpload
-	7,  // 10: bobbin.Blobs.CopyLogs:input_type -> bobbin.LogCopies
-	10, // 11: bobbin.Peers.Read:input_type -> bobbin.PeerFile
-	10, // 12: bobbin.Peers.Pull:input_type -> bobbin.PeerFile
-	18, // 13: bobbin.Peers.Inventory:input_type -> bobbin.Empty
-	11, // 14: bobbin.Peers.GetHosting:input_type -> bobbin.HostingRequest
-	13, // 15: bobbin.Peers.ListCopies:input_type -> bobbin.CopiesRequest
-	0,  // 16: bobbin.Blobs.Missing:output_type -> bobbin.BlobHashes
-	18, // 17: bobbin.Blobs.Put:output_type -> bobbin.Empty
-	1,  // 18: bobbin.Blobs.Get:output_type -> bobbin.BlobChunk
-	4,  // 19: bobbin.Blobs.Locate:output_type -> bobbin.BlobSource
-	18, // 20: bobbin.Blobs.PutLogs:output_type -> bobbin.Empty
-	9,  // 21: bobbin.Blobs.CopyLogs:output_type -> bobbin.LogAllowance
-	1,  // 22: bobbin.Peers.Read:output_type -> bobbin.BlobChunk
-	18, // 23: bobbin.Peers.Pull:output_type -> bobbin.Empty
-	10, // 24: bobbin.Peers.Inventory:output_type -> bobbin.PeerFile
-	12, // 25: bobbin.Peers.GetHosting:output_type -> bobbin.Hosting
-	14, // 26: bobbin.Peers.ListCopies:output_type -> bobbin.HeldCopies
-	16, // [16:27] is the sub-list for method output_type
-	5,  // [5:16] is the sub-list for method input_type
-	5,  // [5:5] is the sub-list for extension type_name
-	5,  // [5:5] is the sub-list for extension extendee
-	0,  // [0:5] is the sub-list for field type_name
+	17, // 1: bobbin.LogPlace.headers:type_name -> bobbin.LogPlace.HeadersEntry
+	19, // 2: bobbin.LogPiece.stream:type_name -> bobbin.Stream
+	10, // 3: bobbin.LogCopies.copies:type_name -> bobbin.LogCopy
+	20, // 4: bobbin.HostingRequest.node:type_name -> bobbin.Identity
+	18, // 5: bobbin.HeldCopies.sent_ns:type_name -> bobbin.HeldCopies.SentNsEntry
+	0,  // 6: bobbin.Blobs.Missing:input_type -> bobbin.BlobHashes
+	1,  // 7: bobbin.Blobs.Put:input_type -> bobbin.BlobChunk
+	2,  // 8: bobbin.Blobs.Get:input_type -> bobbin.BlobRef
+	3,  // 9: bobbin.Blobs.Locate:input_type -> bobbin.BlobSearch
+	5,  // 10: bobbin.Blobs.PutLogs:input_type -> bobbin.LogUpload
+	6,  // 11: bobbin.Blobs.PlaceLogs:input_type -> bobbin.LogDigest
+	9,  // 12: bobbin.Blobs.CopyLogs:input_type -> bobbin.LogCopies
+	12, // 13: bobbin.Peers.Read:input_type -> bobbin.PeerFile
+	12, // 14: bobbin.Peers.Pull:input_type -> bobbin.PeerFile
+	21, // 15: bobbin.Peers.Inventory:input_type -> bobbin.Empty
+	13, // 16: bobbin.Peers.GetHosting:input_type -> bobbin.HostingRequest
+	15, // 17: bobbin.Peers.ListCopies:input_type -> bobbin.CopiesRequest
+	0,  // 18: bobbin.Blobs.Missing:output_type -> bobbin.BlobHashes
+	21, // 19: bobbin.Blobs.Put:output_type -> bobbin.Empty
+	1,  // 20: bobbin.Blobs.Get:output_type -> bobbin.BlobChunk
+	4,  // 21: bobbin.Blobs.Locate:output_type -> bobbin.BlobSource
+	21, // 22: bobbin.Blobs.PutLogs:output_type -> bobbin.Empty
+	7,  // 23: bobbin.Blobs.PlaceLogs:output_type -> bobbin.LogPlace
+	11, // 24: bobbin.Blobs.CopyLogs:output_type -> bobbin.LogAllowance
+	1,  // 25: bobbin.Peers.Read:output_type -> bobbin.BlobChunk
+	21, // 26: bobbin.Peers.Pull:output_type -> bobbin.Empty
+	12, // 27: bobbin.Peers.Inventory:output_type -> bobbin.PeerFile
+	14, // 28: bobbin.Peers.GetHosting:output_type -> bobbin.Hosting
+	16, // 29: bobbin.Peers.ListCopies:output_type -> bobbin.HeldCopies
+	18, // [18:30] is the sub-list for method output_type
+	6,  // [6:18] is the sub-list for method input_type
+	6,  // [6:6] is the sub-list for extension type_name
+	6,  // [6:6] is the sub-list for extension extendee
+	0,  // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_blobs_proto_init() }
@@ -1124,7 +1274,7 @@ func file_bobbin_blobs_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_blobs_proto_rawDesc), len(file_bobbin_blobs_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   16,
+			NumMessages:   19,
 			NumExtensions: 0,
 			NumServices:   2,
 		},

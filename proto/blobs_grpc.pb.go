@@ -19,12 +19,13 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Blobs_Missing_FullMethodName  = "/bobbin.Blobs/Missing"
-	Blobs_Put_FullMethodName      = "/bobbin.Blobs/Put"
-	Blobs_Get_FullMethodName      = "/bobbin.Blobs/Get"
-	Blobs_Locate_FullMethodName   = "/bobbin.Blobs/Locate"
-	Blobs_PutLogs_FullMethodName  = "/bobbin.Blobs/PutLogs"
-	Blobs_CopyLogs_FullMethodName = "/bobbin.Blobs/CopyLogs"
+	Blobs_Missing_FullMethodName   = "/bobbin.Blobs/Missing"
+	Blobs_Put_FullMethodName       = "/bobbin.Blobs/Put"
+	Blobs_Get_FullMethodName       = "/bobbin.Blobs/Get"
+	Blobs_Locate_FullMethodName    = "/bobbin.Blobs/Locate"
+	Blobs_PutLogs_FullMethodName   = "/bobbin.Blobs/PutLogs"
+	Blobs_PlaceLogs_FullMethodName = "/bobbin.Blobs/PlaceLogs"
+	Blobs_CopyLogs_FullMethodName  = "/bobbin.Blobs/CopyLogs"
 )
 
 // BlobsClient is the client API for Blobs service.
@@ -45,6 +46,9 @@ type BlobsClient interface {
 	// PutLogs takes a node's logs of an ended application. The first message names the application, and the rest
 	// carry the bundle. NOT_FOUND means that they are no longer wanted. Any manager serves it.
 	PutLogs(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[LogUpload, Empty], error)
+	// PlaceLogs comes first, and lets the node write the bundle to object storage itself. It asks with no size whether that is
+	// possible, then for a URL, and after the write again, to hear that the bundle is stored. On any other outcome it calls PutLogs.
+	PlaceLogs(ctx context.Context, in *LogDigest, opts ...grpc.CallOption) (*LogPlace, error)
 	// CopyLogs adds to the copies of a node's logs of live applications, which are read if the node is lost.
 	// Any manager serves it. Each call names every application that has a copy, with no bundle if there is nothing new.
 	CopyLogs(ctx context.Context, in *LogCopies, opts ...grpc.CallOption) (*LogAllowance, error)
@@ -126,6 +130,16 @@ func (c *blobsClient) PutLogs(ctx context.Context, opts ...grpc.CallOption) (grp
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Blobs_PutLogsClient = grpc.ClientStreamingClient[LogUpload, Empty]
 
+func (c *blobsClient) PlaceLogs(ctx context.Context, in *LogDigest, opts ...grpc.CallOption) (*LogPlace, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(LogPlace)
+	err := c.cc.Invoke(ctx, Blobs_PlaceLogs_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *blobsClient) CopyLogs(ctx context.Context, in *LogCopies, opts ...grpc.CallOption) (*LogAllowance, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(LogAllowance)
@@ -154,6 +168,9 @@ type BlobsServer interface {
 	// PutLogs takes a node's logs of an ended application. The first message names the application, and the rest
 	// carry the bundle. NOT_FOUND means that they are no longer wanted. Any manager serves it.
 	PutLogs(grpc.ClientStreamingServer[LogUpload, Empty]) error
+	// PlaceLogs comes first, and lets the node write the bundle to object storage itself. It asks with no size whether that is
+	// possible, then for a URL, and after the write again, to hear that the bundle is stored. On any other outcome it calls PutLogs.
+	PlaceLogs(context.Context, *LogDigest) (*LogPlace, error)
 	// CopyLogs adds to the copies of a node's logs of live applications, which are read if the node is lost.
 	// Any manager serves it. Each call names every application that has a copy, with no bundle if there is nothing new.
 	CopyLogs(context.Context, *LogCopies) (*LogAllowance, error)
@@ -181,6 +198,9 @@ func (UnimplementedBlobsServer) Locate(grpc.BidiStreamingServer[BlobSearch, Blob
 }
 func (UnimplementedBlobsServer) PutLogs(grpc.ClientStreamingServer[LogUpload, Empty]) error {
 	return status.Error(codes.Unimplemented, "method PutLogs not implemented")
+}
+func (UnimplementedBlobsServer) PlaceLogs(context.Context, *LogDigest) (*LogPlace, error) {
+	return nil, status.Error(codes.Unimplemented, "method PlaceLogs not implemented")
 }
 func (UnimplementedBlobsServer) CopyLogs(context.Context, *LogCopies) (*LogAllowance, error) {
 	return nil, status.Error(codes.Unimplemented, "method CopyLogs not implemented")
@@ -256,6 +276,24 @@ func _Blobs_PutLogs_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Blobs_PutLogsServer = grpc.ClientStreamingServer[LogUpload, Empty]
 
+func _Blobs_PlaceLogs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(LogDigest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BlobsServer).PlaceLogs(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Blobs_PlaceLogs_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BlobsServer).PlaceLogs(ctx, req.(*LogDigest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Blobs_CopyLogs_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(LogCopies)
 	if err := dec(in); err != nil {
@@ -284,6 +322,10 @@ var Blobs_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Missing",
 			Handler:    _Blobs_Missing_Handler,
+		},
+		{
+			MethodName: "PlaceLogs",
+			Handler:    _Blobs_PlaceLogs_Handler,
 		},
 		{
 			MethodName: "CopyLogs",

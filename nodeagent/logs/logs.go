@@ -56,6 +56,8 @@ type Store struct {
 	live map[*Application]bool
 	// unlisted has the logs whose lines are yet to be written to their index, and uncopied those that the managers lack a part of.
 	unlisted, uncopied map[*containerLog]bool
+	// directFailed is when a write to object storage last did.
+	directFailed time.Time
 }
 
 // New returns an empty Store.

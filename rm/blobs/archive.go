@@ -11,8 +11,12 @@ import (
 	"github.com/bobbin/bobbin/internal/storage"
 )
 
-// lookTimeout bounds a question to the archive whose asker has another way.
-const lookTimeout = 5 * time.Second
+const (
+	// lookTimeout bounds a question to the archive whose asker has another way.
+	lookTimeout = 5 * time.Second
+	// A presigned write must begin within this time.
+	presignedLifetime = 5 * time.Minute
+)
 
 // Archive is a folder in object storage that keeps applications' files, of which the managers' copies are then a cache.
 type Archive struct {
@@ -77,6 +81,16 @@ func (a *Archive) Has(ctx context.Context, name Name) (bool, error) {
 		return false, nil
 	}
 	return err == nil, err
+}
+
+// CanPresign reports whether the archive is on a kind of storage that PresignPut serves.
+func (a *Archive) CanPresign() bool { return a.Storage.CanPresign(a.Dir) }
+
+// PresignPut lets another machine write the file, with exactly this content.
+func (a *Archive) PresignPut(ctx context.Context, name Name, size int64, md5 []byte) (storage.Presigned, error) {
+	ctx, cancel := context.WithTimeout(ctx, lookTimeout)
+	defer cancel()
+	return a.Storage.PresignPut(ctx, a.location(name), size, md5, presignedLifetime)
 }
 
 // retrieve copies from the archive a file that the managers failed to give. If the archive lacks it too, that failure stands.

@@ -62,7 +62,7 @@ func Serve(ctx context.Context, m *api.Manager, listener net.Listener, config Co
 	return server.Serve(listener)
 }
 
-var logCalls = []string{pb.Blobs_CopyLogs_FullMethodName, pb.Blobs_PutLogs_FullMethodName}
+var logCalls = []string{pb.Blobs_CopyLogs_FullMethodName, pb.Blobs_PlaceLogs_FullMethodName, pb.Blobs_PutLogs_FullMethodName}
 
 // admit lets a call go on if this manager leads, or soon does. A standby serves only its fellows, those who have a ticket, and nodes' logs.
 func admit(ctx context.Context, m *api.Manager) error {

@@ -15,7 +15,7 @@ import (
 	"github.com/bobbin/bobbin/rm/blobs"
 )
 
-// StorageConfig is `rs.LogStorage`: where ended applications' logs and histories are kept, if not on the managers.
+// StorageConfig is `rm.logStorage`: where ended applications' logs and histories are kept, if not on the managers.
 type StorageConfig struct {
 	// URL is a folder on S3 or HDFS, or on a disk that all managers share. Empty means none.
 	URL string `yaml:"url,omitempty"`
@@ -31,7 +31,7 @@ func (s *Service) OpenStorage(ctx context.Context, config StorageConfig) error {
 	}
 	dir, err := storage.Resolve(config.URL)
 	if err != nil {
-		return fmt.Errorf("rs.LogStorage.url: %w", err)
+		return fmt.Errorf("rm.logStorage.url: %w", err)
 	}
 	var settings map[string]string
 	if config.SettingsFile != "" {
@@ -40,19 +40,19 @@ func (s *Service) OpenStorage(ctx context.Context, config StorageConfig) error {
 			err = conf.DecodeYAML(text, &settings)
 		}
 		if err != nil {
-			return fmt.Errorf("rs.LogStorage.settingsFile: %w", err)
+			return fmt.Errorf("rm.logStorage.settingsFile: %w", err)
 		}
 	}
 	access, err := storage.Config{Hadoop: settings, User: "bobbin"}.WithOwnKeys(ctx, dir)
 	if err != nil {
-		return fmt.Errorf("rs.LogStorage: %w", err)
+		return fmt.Errorf("rm.logStorage: %w", err)
 	}
 	s.Blobs.Archive = &blobs.Archive{
 		Storage: storage.New(access),
 		// Clusters that share a folder would otherwise expire each other's logs.
 		Dir: storage.Join(dir, fmt.Sprintf("cluster-%.6x", sha256.Sum256([]byte(s.Issuer.Authority.Secrets.Ca.Chain)))),
 		Failed: func(err error) {
-			s.Log.Warn("logs couldn't go to rs.LogStorage, so the managers keep them", zap.Error(err))
+			s.Log.Warn("logs couldn't go to rm.logStorage, so the managers keep them", zap.Error(err))
 		},
 	}
 	return nil
@@ -70,7 +70,7 @@ func (s *Service) ExpireStorage(ctx context.Context, keepFor time.Duration) erro
 		}
 		err := s.Blobs.Archive.Expire(ctx, s.Blobs.Limits.Catalog.Wanted)
 		if err != nil && ctx.Err() == nil {
-			s.Log.Warn("old logs couldn't be removed from rs.LogStorage", zap.Error(err))
+			s.Log.Warn("old logs couldn't be removed from rm.logStorage", zap.Error(err))
 		}
 	}
 	return nil

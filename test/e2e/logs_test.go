@@ -225,14 +225,50 @@ func TestAFloodOfOutputStaysUnderTheLogCap(t *testing.T) {
 	wantLossMarked()
 }
 
+func logStorageFlags(t *testing.T, root string, config storage.Config) []string {
+	t.Helper()
+	settings := putFile(t, t.TempDir(), "storage.yaml", string(must.Get(yaml.Marshal(config.Hadoop))))
+	return []string{"--nodes", "1", "--set", "rm.logStorage.url=" + root, "--set", "rm.logStorage.settingsFile=" + settings}
+}
+
+// It counts what the manager reads and writes while a node hands in logs that don't compress.
+func TestANodeWritesItsLogsStraightToStorage(t *testing.T) {
+	t.Parallel()
+	root, config := storagetest.S3(t)
+	c := cluster.Start(t, logStorageFlags(t, root, config)...)
+	const size = 6 << 20
+	dir := t.TempDir()
+	id := c.Detach("run", "--", "sh", "-c", fmt.Sprintf(`head -c %d /dev/urandom | tee "$0/printed"; until [ -e "$0/go" ]; do sleep 0.05; done`, size), dir)
+	kept := filepath.Join(c.State, "rm-1", "blobs", "v1", "applications", id)
+	cluster.Eventually(t, "the live copy is whole", func() bool { return diskUse(kept) >= size })
+	read, wrote := transferred(c, "rm-1")
+	putFile(t, dir, "go", "")
+	cluster.Eventually(t, "the node has handed in its logs", func() bool {
+		_, err := os.Stat(filepath.Join(c.State, "node-1", "work", "logs", id))
+		return errors.Is(err, fs.ErrNotExist)
+	})
+	nowRead, nowWrote := transferred(c, "rm-1")
+	moved := nowRead - read + nowWrote - wrote
+	if t.Logf("the manager read and wrote %d bytes, its etcd included, while a bundle of %d was stored", moved, size); moved > size/6 || diskUse(kept) > size/100 {
+		t.Errorf("that is too many, or it keeps too many: %d", diskUse(kept))
+	}
+	if got := c.Must("app", "logs", id, "--task", "0").Stdout; !strings.HasPrefix(got, string(must.Get(os.ReadFile(filepath.Join(dir, "printed"))))) {
+		t.Errorf("the %d bytes that are read back differ from those printed", len(got))
+	}
+}
+
+// transferred is how many bytes a daemon has read and written, in files and sockets. It is zero for one that has just died.
+func transferred(c *cluster.Cluster, daemon string) (read, wrote int64) {
+	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", c.PID(daemon)))
+	_, _ = fmt.Sscanf(string(text), "rchar: %d\nwchar: %d", &read, &wrote)
+	return read, wrote
+}
+
 func TestLogsGoToObjectStorageAndExpire(t *testing.T) {
 	t.Parallel()
 	storagetest.Each(t, func(t *testing.T, root string, config storage.Config) {
 		t.Helper()
-		settings, err := yaml.Marshal(config.Hadoop)
-		must.Succeed(t, err)
-		flags := []string{"--nodes", "1", "--set", "rm.logStorage.url=" + root,
-			"--set", "rm.logStorage.settingsFile=" + putFile(t, t.TempDir(), "storage.yaml", string(settings))}
+		flags := logStorageFlags(t, root, config)
 		c := cluster.Start(t, flags...)
 		id := c.Must("run", "--", "echo", "kept far away").ApplicationID()
 		store := storage.New(config)
@@ -246,7 +282,10 @@ func TestLogsGoToObjectStorageAndExpire(t *testing.T) {
 			return err == nil && file.Size > 0
 		}
 		cluster.Eventually(t, "the logs are stored", stored)
-		copies := awaitCollected(t, c, id, 1)
+		copies := filepath.Join(c.State, "rm-1", "blobs", "v1", "applications", id)
+		if !strings.HasPrefix(root, "s3") { // There the node writes them itself.
+			awaitCollected(t, c, id, 1)
+		}
 		c.Stop()
 		must.Succeed(t, errors.Join(os.RemoveAll(copies), os.RemoveAll(filepath.Join(c.State, "node-1", "work"))))
 		c.Restart(flags...)

@@ -24,9 +24,7 @@ var (
 // written is how many bytes some daemons have written, to files and sockets.
 func written(c *cluster.Cluster, daemons ...string) (sum int64) {
 	for _, daemon := range daemons {
-		var read, wrote int64
-		text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/io", c.PID(daemon))) // One that has just died counts as none.
-		_, _ = fmt.Sscanf(string(text), "rchar: %d\nwchar: %d", &read, &wrote)
+		_, wrote := transferred(c, daemon)
 		sum += wrote
 	}
 	return sum

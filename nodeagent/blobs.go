@@ -28,16 +28,8 @@ const (
 	sourceTimeout = 10 * time.Second
 )
 
-func (f fetcher) FetchBlob(ctx context.Context, application string, file *pb.LocalResource, save localize.Save) (err error) {
-	ref := &pb.BlobRef{Application: application, Hash: file.GetBlob()}
-	fromLeader := func(to io.Writer) error { return f.readFromLeader(ctx, ref, to) }
-	if file.GetSize() >= int64(largeBlob) {
-		err = f.managers.Do(ctx, rpc.Forever, func(leader *grpc.ClientConn) error { return f.fetchAsGuided(ctx, leader, ref, save, fromLeader) })
-	}
-	// A manager that has yet to be upgraded guides nobody.
-	if file.GetSize() < int64(largeBlob) || status.Code(err) == codes.Unimplemented {
-		err = save(fromLeader)
-	}
+func (f fetcher) FetchBlob(ctx context.Context, application string, file *pb.LocalResource, save localize.Save) error {
+	err := f.fetchBlob(ctx, &pb.BlobRef{Application: application, Hash: file.GetBlob()}, file.GetSize(), save)
 	switch code := status.Code(err); {
 	case errors.Is(err, syscall.ENOSPC):
 		// While the part that was fetched is still there to be counted.
@@ -50,6 +42,18 @@ func (f fetcher) FetchBlob(ctx context.Context, application string, file *pb.Loc
 		return keeper.BadLaunchf("can't fetch one of its files: %s", status.Convert(err).Message())
 	}
 	return err
+}
+
+func (f fetcher) fetchBlob(ctx context.Context, ref *pb.BlobRef, size int64, save localize.Save) error {
+	fromLeader := func(to io.Writer) error { return f.readFromLeader(ctx, ref, to) }
+	if size >= int64(largeBlob) {
+		err := f.managers.Do(ctx, rpc.Forever, func(leader *grpc.ClientConn) error { return f.fetchAsGuided(ctx, leader, ref, save, fromLeader) })
+		// A manager that has yet to be upgraded guides nobody.
+		if status.Code(err) != codes.Unimplemented {
+			return err
+		}
+	}
+	return save(fromLeader)
 }
 
 // fetchAsGuided tries the sources that the leader names. A copy that is under way outlasts that leader.

@@ -72,7 +72,9 @@ type Cache struct {
 
 	mu      sync.Mutex
 	entries map[string]*entry
-	total   int64
+	// blobs has exactly the entries whose blob is set. One blob has several if it was sent under several names.
+	blobs map[blobID][]*entry
+	total int64
 }
 
 type entry struct {
@@ -84,8 +86,9 @@ type entry struct {
 	size  int64
 	// checked is the blob as it was when it last had its hash. It belongs to whoever holds fetch.
 	checked fs.FileInfo
-	// blob is set if it is one as it was uploaded, which other nodes may fetch.
-	blob cachedBlob
+	// blob is set if it is one as it was uploaded, which other nodes may fetch, under that name.
+	blob blobID
+	name string
 	// application was the last to ask for it, and work is the folder that is being filled for it.
 	application string
 	work        keeper.Place
@@ -100,7 +103,7 @@ type Use struct{ Key, Application string }
 // New returns an empty cache.
 func New(node Node, limits Limits) (*Cache, error) {
 	boot, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
-	return &Cache{node: node, limits: limits, boot: string(boot), entries: map[string]*entry{}}, err
+	return &Cache{node: node, limits: limits, boot: string(boot), entries: map[string]*entry{}, blobs: map[blobID][]*entry{}}, err
 }
 
 // Scan takes in what an earlier agent left on a disk, and returns the unfinished entries, for removal.
@@ -149,7 +152,7 @@ func (c *Cache) Release(keys ...string) {
 	for _, key := range keys {
 		e := c.entries[key]
 		if e.users, e.used = e.users-1, time.Now(); e.users == 0 && e.place.Path == "" {
-			delete(c.entries, key)
+			c.forget(e)
 		}
 	}
 	c.trim(c.limits.Total, "")
@@ -195,7 +198,7 @@ func (c *Cache) trim(limit int64, onlyDisk string) {
 	slices.SortFunc(idle, func(a, b *entry) int { return a.used.Compare(b.used) })
 	for ; c.total > limit && len(idle) > 0; idle = idle[1:] {
 		c.evict(idle[0])
-		delete(c.entries, idle[0].key)
+		c.forget(idle[0])
 	}
 }
 
@@ -223,7 +226,7 @@ func (c *Cache) Get(ctx context.Context, request Request) (file, key string, err
 	c.mu.Lock()
 	e := c.entry(key)
 	if e.users++; isPlainBlob(request.File) {
-		e.blob = cachedBlob{request.User, request.File.GetBlob(), fileName(request.File)}
+		c.share(e, request)
 	}
 	c.mu.Unlock()
 	asked := time.Now()

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,16 +12,32 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-type cachedBlob struct{ user, hash, name string }
+type blobID struct{ user, hash string }
 
 func isPlainBlob(file *pb.LocalResource) bool {
 	return file.GetBlob() != "" && file.GetKind() != pb.LocalResource_KIND_ARCHIVE
 }
 
+// share lets other nodes find an entry. It needs c.mu.
+func (c *Cache) share(e *entry, request Request) {
+	if e.blob == (blobID{}) {
+		e.blob, e.name = blobID{request.User, request.File.GetBlob()}, fileName(request.File)
+		c.blobs[e.blob] = append(c.blobs[e.blob], e)
+	}
+}
+
+// forget needs c.mu.
+func (c *Cache) forget(e *entry) {
+	delete(c.entries, e.key)
+	if c.blobs[e.blob] = slices.DeleteFunc(c.blobs[e.blob], func(other *entry) bool { return other == e }); len(c.blobs[e.blob]) == 0 {
+		delete(c.blobs, e.blob)
+	}
+}
+
 // OpenBlob opens a user's blob for another node. It returns fs.ErrNotExist if the cache lacks it.
 func (c *Cache) OpenBlob(ctx context.Context, user, hash string) (*os.File, error) {
 	c.mu.Lock()
-	copies := slices.DeleteFunc(slices.Collect(maps.Values(c.entries)), func(e *entry) bool { return e.blob.user != user || e.blob.hash != hash })
+	copies := slices.Clone(c.blobs[blobID{user, hash}])
 	c.mu.Unlock()
 	for _, e := range copies {
 		// This node is named as a source as soon as it has the last byte, which may be before the entry is in its place.
@@ -32,7 +47,7 @@ func (c *Cache) OpenBlob(ctx context.Context, user, hash string) (*os.File, erro
 			return nil, context.Cause(ctx)
 		}
 		c.mu.Lock()
-		place, name, checked := e.place, e.blob.name, e.checked
+		place, name, checked := e.place, e.name, e.checked
 		c.mu.Unlock()
 		if <-e.fetch; place.Path != "" {
 			if file, err := openSame(place.String(), name, checked); err == nil {

@@ -105,7 +105,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 		workers.Go(func() { a.remove(place) })
 	}
 	server := rpc.NewServer(a.credentials.ServerTLS(), a.credentials.Verify, rpc.Metered(a.streams, a.monitor().BesideGRPC(a.credentials.ServerTLS())))
-	pb.RegisterAgentServer(server, door{agent: a})
+	pb.RegisterAgentServer(server, grpcService{agent: a})
 	defer server.Stop()
 	ownPort, serveYarn := a.sharePort(listener)
 	failed := make(chan error, 2)

@@ -18,8 +18,8 @@ const (
 	applicationEnded = "its application has ended"
 	// masterGrace lets an app master that has just finished its application exit by itself.
 	masterGrace = 5 * time.Second
-	// readerPatience is how long a stalled reader may keep an ended application's logs on the node.
-	readerPatience = time.Hour
+	// readerTimeout is how long a stalled reader may keep an ended application's logs on the node.
+	readerTimeout = time.Hour
 )
 
 // application is what one application has on this node.
@@ -166,7 +166,7 @@ func (a *Agent) clearAway(app *application) {
 		return
 	}
 	app.logs.Retire()
-	ctx, cancel := context.WithTimeout(a.life, readerPatience)
+	ctx, cancel := context.WithTimeout(a.life, readerTimeout)
 	defer cancel()
 	_ = a.await(ctx, func() bool { return app.readers == 0 })
 	app.logs.RemoveIndexes(a.diskDirs())

@@ -140,12 +140,12 @@ func readChunks(ctx context.Context, connection *grpc.ClientConn, method string,
 	return rpc.Each(chunks.Recv, func(chunk *pb.BlobChunk) error { return take(chunk.GetData()) })
 }
 
-func (d door) GetBlob(_ *pb.Empty, stream grpc.ServerStreamingServer[pb.BlobChunk]) error {
+func (s grpcService) GetBlob(_ *pb.Empty, stream grpc.ServerStreamingServer[pb.BlobChunk]) error {
 	ticket, err := rpc.Caller(stream.Context(), pb.Identity_KIND_BLOB)
 	if err != nil {
 		return err
 	}
-	file, err := d.agent.cache.OpenBlob(stream.Context(), ticket.GetOwner(), ticket.GetBlob())
+	file, err := s.agent.cache.OpenBlob(stream.Context(), ticket.GetOwner(), ticket.GetBlob())
 	if err != nil {
 		return status.Error(codes.NotFound, "this node no longer has the file")
 	}

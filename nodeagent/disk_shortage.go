@@ -19,8 +19,8 @@ import (
 const (
 	// A large file's room comes back some time after its name has gone, and meanwhile looks like another program's.
 	settleTime = time.Second
-	// reliefPatience is how long a disk may stay short while files are being removed.
-	reliefPatience = time.Minute
+	// reliefTimeout is how long a disk may stay short while files are being removed.
+	reliefTimeout = time.Minute
 	// A container that fails within excuseTime of a shortage may have failed for it.
 	excuseTime = 30 * time.Second
 	// An application that meets this many shortages with no culprit is taken to be their cause.
@@ -113,7 +113,7 @@ func (a *Agent) review(survey *diskuse.Survey) {
 	if freeing {
 		d.strained, d.blamed = time.Now(), time.Now()
 	}
-	stuck := time.Since(d.began) > reliefPatience
+	stuck := time.Since(d.began) > reliefTimeout
 	if (relieved || freeing || d.removals.Load() > 0) && !stuck {
 		d.unexplained = time.Time{}
 	} else if d.unexplained = cmp.Or(d.unexplained, time.Now()); time.Since(d.unexplained) >= settleTime && d.crowded == "" {
@@ -204,7 +204,7 @@ func (a *Agent) removeEvicted(app *application) {
 	for _, d := range a.disks {
 		_ = a.keeper.call(a.life, &keeper.Call{Place: appPlace(d.dir, app.id), Remove: true})
 	}
-	ctx, cancel := context.WithTimeout(a.life, reliefPatience/4)
+	ctx, cancel := context.WithTimeout(a.life, reliefTimeout/4)
 	defer cancel()
 	_ = a.await(ctx, func() bool { return len(app.containers) == 0 })
 	for _, d := range a.disks {

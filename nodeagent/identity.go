@@ -56,7 +56,7 @@ func (a *Agent) loadIdentity() error {
 	if a.identity.instance, err = instance.Of(a.cfg.Dir); err != nil {
 		return err
 	}
-	return claimDisks(a.cfg, diskMark(credentials))
+	return markDisks(a.cfg, diskMark(credentials))
 }
 
 // storeIdentity only warns, since a full disk must not cut the node off: what is in memory guards it until the agent restarts.
@@ -71,9 +71,9 @@ func (a *Agent) storeIdentity() {
 	}
 }
 
-// claimDisks refuses a work disk with another node's applications on it: the rm would have them deleted, or take their
+// markDisks refuses a work disk with another node's applications on it: the rm would have them deleted, or take their
 // logs for this node's. Any other fault of a disk is left to the disk checks.
-func claimDisks(cfg Config, mark state) error {
+func markDisks(cfg Config, mark state) error {
 	var unmarked []string
 	for _, dir := range cfg.WorkDirs {
 		path := filepath.Join(dir, formatFile)

@@ -19,7 +19,7 @@ import (
 )
 
 // An upgrade or a restart takes the keeper away for less than this, and the node stays healthy meanwhile.
-const keeperPatience = 3 * time.Second
+const keeperTimeout = 3 * time.Second
 
 // keeperLink keeps the agent connected to its keeper.
 type keeperLink struct {
@@ -174,13 +174,13 @@ func (l *keeperLink) connect() (*keeper.Client, *keeper.Hello) {
 			return client, hello
 		}
 		absent := errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ECONNREFUSED)
-		if absent && a.cfg.StartKeeper && time.Since(started) > keeperPatience {
+		if absent && a.cfg.StartKeeper && time.Since(started) > keeperTimeout {
 			started = time.Now()
 			if err := l.startKeeper(); err != nil {
 				a.log.Error("can't start the keeper", zap.Error(err))
 			}
 		}
-		if time.Since(since) > keeperPatience {
+		if time.Since(since) > keeperTimeout {
 			a.changeHealth(func(h *health) { h.keeper = "can't " + err.Error() })
 		}
 	}

@@ -36,8 +36,8 @@ func (a *Agent) leave(reason string, in time.Duration) {
 
 // drainIfShuttingDown tells a stop of the machine from a stop of the agent alone, which must leave containers be.
 func (a *Agent) drainIfShuttingDown() {
-	patience := a.cfg.Leaving.ShutdownDrain.Std()
-	if os.Getenv("INVOCATION_ID") == "" || patience == 0 {
+	timeout := a.cfg.Leaving.ShutdownDrain.Std()
+	if os.Getenv("INVOCATION_ID") == "" || timeout == 0 {
 		return
 	}
 	// It exits with an error for every state but "running".
@@ -45,11 +45,11 @@ func (a *Agent) drainIfShuttingDown() {
 		return
 	}
 	const reason = "its machine is shutting down"
-	a.leave(reason, patience)
+	a.leave(reason, timeout)
 	idle := func() bool { return len(a.applications) == 0 }
 	// The leader gives notice a little sooner, if there is one. It must be first, to know not to believe an app master.
-	ahead := pb.NoticeWithin(patience) * 9 / 10
-	a.awaitFor(patience-ahead, idle)
+	ahead := pb.NoticeWithin(timeout) * 9 / 10
+	a.awaitFor(timeout-ahead, idle)
 	a.mu.Lock()
 	for _, c := range a.containers {
 		a.giveNotice(c, pb.Exit_CAUSE_DRAINED, reason, ahead)
@@ -60,8 +60,8 @@ func (a *Agent) drainIfShuttingDown() {
 	a.awaitFor(a.cfg.Containers.KillGrace.Std()+2*time.Second, func() bool { return len(a.containers)+len(a.exits) == 0 })
 }
 
-func (a *Agent) awaitFor(patience time.Duration, done func() bool) {
-	ctx, cancel := context.WithTimeout(a.life, patience)
+func (a *Agent) awaitFor(timeout time.Duration, done func() bool) {
+	ctx, cancel := context.WithTimeout(a.life, timeout)
 	defer cancel()
 	_ = a.await(ctx, done) // the caller goes on either way
 }

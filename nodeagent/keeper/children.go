@@ -73,10 +73,10 @@ func (cs *children) reapOne() bool {
 	if status.Stopped() {
 		return true // see isolate.ForkExec
 	}
-	exited := cs.claim(pid)
+	exited := cs.takeHandler(pid)
 	if exited == nil {
 		cs.starting.Lock()
-		exited = cs.claim(pid)
+		exited = cs.takeHandler(pid)
 		cs.starting.Unlock()
 	}
 	if exited != nil {
@@ -90,7 +90,7 @@ func (cs *children) reapOne() bool {
 	return true
 }
 
-func (cs *children) claim(pid int) func(syscall.WaitStatus) {
+func (cs *children) takeHandler(pid int) func(syscall.WaitStatus) {
 	cs.mu.Lock()
 	defer cs.mu.Unlock()
 	defer delete(cs.waiting, pid)

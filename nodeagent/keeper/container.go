@@ -185,7 +185,7 @@ func (c *container) exit(usage isolate.Usage) *Exit {
 
 func (c *container) finish(exit *Exit) {
 	exit.ID = c.ID
-	c.witness(exit)
+	c.surveyShortDisks(exit)
 	k := c.keeper
 	k.mu.Lock()
 	if c.draining = true; c.readTo != unpaced {

@@ -73,13 +73,13 @@ type journal struct {
 	linesLeft int
 }
 
-type history struct {
+type journalState struct {
 	header
 	records map[string]*record
 }
 
-func (j *journal) read() (history, error) {
-	past := history{records: map[string]*record{}}
+func (j *journal) read() (journalState, error) {
+	past := journalState{records: map[string]*record{}}
 	text, err := os.ReadFile(j.path)
 	if errors.Is(err, fs.ErrNotExist) {
 		return past, nil
@@ -96,7 +96,7 @@ func (j *journal) read() (history, error) {
 	// The cgroups and files in a copy of a journal belong to the original's keeper, which may be running on this machine.
 	if original, err := os.Stat(past.Path); err == nil {
 		if own, err := os.Stat(j.path); err == nil && !os.SameFile(original, own) {
-			return history{records: past.records}, nil
+			return journalState{records: past.records}, nil
 		}
 	}
 	for line := range bytes.Lines(rest) {
@@ -108,7 +108,7 @@ func (j *journal) read() (history, error) {
 	return past, nil
 }
 
-func (h *history) apply(e entry) {
+func (h *journalState) apply(e entry) {
 	switch r := h.records[e.ID]; {
 	case e.Record != nil:
 		e.Record.ID, h.records[e.ID] = e.ID, e.Record

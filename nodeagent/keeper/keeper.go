@@ -31,7 +31,7 @@ import (
 const (
 	shutdownGrace = 250 * time.Millisecond
 	// A process in uninterruptible sleep can't be killed, and must not hold the keeper for ever.
-	killPatience = 10 * time.Second
+	killTimeout = 10 * time.Second
 )
 
 type keeper struct {
@@ -198,7 +198,7 @@ func (k *keeper) moveHome() {
 }
 
 // killGroups ends processes that are not this keeper's children, so no signal tells when they have gone.
-// It waits killPatience for all the groups together, and goes on trying afterwards.
+// It waits killTimeout for all the groups together, and goes on trying afterwards.
 func (k *keeper) killGroups(names ...string) {
 	home, gone := k.home, make(chan struct{})
 	go func() {
@@ -220,7 +220,7 @@ func (k *keeper) killGroups(names ...string) {
 	}()
 	select {
 	case <-gone:
-	case <-time.After(killPatience):
+	case <-time.After(killTimeout):
 		k.log.Warn("some containers' processes won't die; look for state D in ps", zap.String("cgroup", home.Memory))
 	}
 }
@@ -241,7 +241,7 @@ func (k *keeper) shutDown() error {
 		if err = k.home.Remove(); err == nil {
 			return nil
 		}
-	case <-time.After(killPatience):
+	case <-time.After(killTimeout):
 		err = isolate.ErrBusy
 	}
 	// The unit does this too, for a keeper that is killed, but systemd before 240 can't run its command.

@@ -17,9 +17,9 @@ import (
 )
 
 // A filter is a process that reads a pipe, as tee does after `exec > >(tee log)`. It may hold the last of the first
-// process's output, so it has filterPatience to finish, unless it neither prints nor computes for filterIdle.
+// process's output, so it has filterTimeout to finish, unless it neither prints nor computes for filterIdle.
 const (
-	filterPatience = 30 * time.Second
+	filterTimeout = 30 * time.Second
 	filterIdle     = 2 * time.Second
 	filterPoll     = 50 * time.Millisecond
 )
@@ -79,7 +79,7 @@ func (c *container) awaitFilters() {
 		if idle += time.Since(began); held || computing || slices.ContainsFunc(printedAt[:], began.Before) {
 			idle = 0
 		}
-		if stopped || c.overLimit.Load() || waited > filterPatience {
+		if stopped || c.overLimit.Load() || waited > filterTimeout {
 			for stream, at := range printedAt {
 				c.cutOff[stream] = held || time.Since(at) < filterIdle
 			}

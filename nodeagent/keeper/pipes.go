@@ -12,9 +12,9 @@ import (
 	"github.com/bobbin/bobbin/nodeagent/output"
 )
 
-// Output that can't be stored is tried again for storePatience. After that it is dropped, and readers see the gap.
+// Output that can't be stored is tried again for storeTimeout. After that it is dropped, and readers see the gap.
 const (
-	storePatience = time.Minute
+	storeTimeout = time.Minute
 	storeRetry    = 50 * time.Millisecond
 )
 
@@ -149,7 +149,7 @@ func (c *container) store(p *pipe) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	// The room of a container that has been killed is wanted now.
-	if time.Since(p.failingSince) > storePatience || c.Stop != nil || k.closing {
+	if time.Since(p.failingSince) > storeTimeout || c.Stop != nil || k.closing {
 		p.writer.Offset += int64(len(p.unwritten))
 		p.unwritten = nil
 	}

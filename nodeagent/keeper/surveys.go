@@ -37,9 +37,9 @@ func (k *keeper) survey(disk string, thorough bool) (survey *diskuse.Survey, err
 	return survey, err
 }
 
-// witness surveys the disks that are short as a container ends. A moment later its scratch folder is gone, and with it
+// surveyShortDisks surveys the disks that are short as a container ends. A moment later its scratch folder is gone, and with it
 // the proof of who filled the disk and made others fail.
-func (c *container) witness(exit *Exit) {
+func (c *container) surveyShortDisks(exit *Exit) {
 	k := c.keeper
 	watch := k.surveyor.watch.Load()
 	if watch == nil || exit.Cause == Stopped || exit.Cause == Exited && exit.Code == 0 && c.Scratch.Path == "" {

@@ -13,7 +13,7 @@ import (
 
 const (
 	// An upload is needed for this long after each use, since a submission that names it may be on its way to etcd.
-	uploadLease = time.Minute
+	uploadPinned = time.Minute
 	// A write waits no longer than this for etcd.
 	catalogTimeout = 10 * time.Second
 	// However short the disk is, reviews take no more than this part of the time.
@@ -48,7 +48,7 @@ func (w Wanted) forgotten(application string) bool {
 
 func (w Wanted) need(e *entry, grace time.Duration) need {
 	switch application, idle := e.name.application(), w.At.Sub(e.used); {
-	case w.InUse[e.name] || w.Live[application] || application == "" && idle < uploadLease:
+	case w.InUse[e.name] || w.Live[application] || application == "" && idle < uploadPinned:
 		return needed
 	case idle < 0:
 		return e.need

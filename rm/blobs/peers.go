@@ -19,7 +19,7 @@ import (
 
 const (
 	copyTimeout    = 30 * time.Minute
-	repairPatience = 30 * time.Second
+	repairTimeout = 30 * time.Second
 )
 
 // Peers returns a client for each of the other managers.
@@ -91,9 +91,9 @@ func (s *Store) pull(ctx context.Context, name Name, size int64, scrub bool) err
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), copyTimeout)
 		defer cancel()
 		// Damaged logs are still worth reading, so a silent peer isn't waited for long.
-		var impatient <-chan time.Time
+		var timeout <-chan time.Time
 		if s.has(name, size) {
-			impatient = time.After(repairPatience)
+			timeout = time.After(repairTimeout)
 		}
 		peers := s.peers()
 		offers := make(chan offer, len(peers))
@@ -105,7 +105,7 @@ func (s *Store) pull(ctx context.Context, name Name, size int64, scrub bool) err
 			var o offer
 			select {
 			case o = <-offers:
-			case <-impatient:
+			case <-timeout:
 				return nil, s.retrieve(ctx, name, failure)
 			}
 			if o.stream == nil {

@@ -17,13 +17,13 @@ import (
 // streamMemory bounds what the agent holds for users' connections.
 const streamMemory = 256 * conf.MiB
 
-// door is the gRPC front door.
-type door struct {
+// grpcService implements pb.AgentServer.
+type grpcService struct {
 	pb.UnimplementedAgentServer
 	agent *Agent
 }
 
-func (d door) Start(ctx context.Context, request *pb.StartContainers) (*pb.StartResults, error) {
+func (s grpcService) Start(ctx context.Context, request *pb.StartContainers) (*pb.StartResults, error) {
 	caller, err := rpc.Caller(ctx, pb.Identity_KIND_APPLICATION)
 	if err != nil {
 		return nil, err
@@ -33,7 +33,7 @@ func (d door) Start(ctx context.Context, request *pb.StartContainers) (*pb.Start
 	answer := &pb.StartResults{}
 	for _, one := range request.GetContainers() {
 		result := &pb.StartResults_One{}
-		if err := d.agent.Start(ctx, caller, one.GetSignature(), one.GetSpec()); err != nil {
+		if err := s.agent.Start(ctx, caller, one.GetSignature(), one.GetSpec()); err != nil {
 			result.Refusal, result.AlreadyStarted = err.Error(), errors.Is(err, ErrAlreadyStarted)
 		}
 		answer.Results = append(answer.Results, result)
@@ -41,7 +41,7 @@ func (d door) Start(ctx context.Context, request *pb.StartContainers) (*pb.Start
 	return answer, nil
 }
 
-func (d door) Logs(request *pb.LogRequest, stream grpc.ServerStreamingServer[pb.LogChunks]) error {
+func (s grpcService) Logs(request *pb.LogRequest, stream grpc.ServerStreamingServer[pb.LogChunks]) error {
 	caller, err := rpc.Caller(stream.Context(), pb.Identity_KIND_APPLICATION, pb.Identity_KIND_MANAGER)
 	if err != nil {
 		return err
@@ -52,5 +52,5 @@ func (d door) Logs(request *pb.LogRequest, stream grpc.ServerStreamingServer[pb.
 	if _, err := ids.ParseApplication(request.GetApplication()); err != nil {
 		return status.Error(codes.InvalidArgument, err.Error())
 	}
-	return d.agent.readLogs(stream.Context(), request, stream.Send)
+	return s.agent.readLogs(stream.Context(), request, stream.Send)
 }

@@ -16,7 +16,7 @@ import (
 	"github.com/bobbin/bobbin/proto/yarn"
 )
 
-// Core is the agent behind the door. It checks that a container is the caller's.
+// Core is the agent as this package needs it. It checks that a container is the caller's.
 type Core interface {
 	// Start adds the ticket's secrets to spec, and returns the id of the container that the ticket names.
 	Start(ctx context.Context, caller *pb.Identity, ticket *yarn.Ticket, spec *pb.LaunchSpec) (string, error)
@@ -25,15 +25,15 @@ type Core interface {
 	Status(caller *pb.Identity, id string) (*pb.Exit, error)
 }
 
-type door struct{ core Core }
+type service struct{ core Core }
 
 // Serve serves until ctx ends.
 func Serve(ctx context.Context, core Core, passwords ipc.Passwords, listener net.Listener) error {
-	d, s := door{core}, ipc.NewServer(passwords)
-	ipc.Handle(s, yarnwire.NodeProtocol, "startContainers", d.start)
-	ipc.Handle(s, yarnwire.NodeProtocol, "stopContainers", d.stop)
-	ipc.Handle(s, yarnwire.NodeProtocol, "getContainerStatuses", d.statuses)
-	return s.Serve(ctx, listener)
+	s, server := service{core}, ipc.NewServer(passwords)
+	ipc.Handle(server, yarnwire.NodeProtocol, "startContainers", s.start)
+	ipc.Handle(server, yarnwire.NodeProtocol, "stopContainers", s.stop)
+	ipc.Handle(server, yarnwire.NodeProtocol, "getContainerStatuses", s.statuses)
+	return server.Serve(ctx, listener)
 }
 
 func failure(id *yarn.ContainerId, err error) *yarn.Failure {
@@ -41,7 +41,7 @@ func failure(id *yarn.ContainerId, err error) *yarn.Failure {
 	return &yarn.Failure{Id: id, Exception: &yarn.Exception{Class: string(e.Class), Message: e.Message}}
 }
 
-func (d door) start(ctx context.Context, request *yarn.StartContainers) (*yarn.Started, error) {
+func (s service) start(ctx context.Context, request *yarn.StartContainers) (*yarn.Started, error) {
 	caller, err := rpc.Caller(ctx, pb.Identity_KIND_APPLICATION)
 	if err != nil {
 		return nil, err
@@ -58,7 +58,7 @@ func (d door) start(ctx context.Context, request *yarn.StartContainers) (*yarn.S
 		}
 		role := spark.RoleOf(one.Launch.GetCommand())
 		spec.Label, spec.MemorySetting = role.Label, role.MemorySetting
-		text, err := d.core.Start(ctx, caller, ticket, spec)
+		text, err := s.core.Start(ctx, caller, ticket, spec)
 		switch id := yarnwire.ContainerID(text); {
 		case err == nil:
 			answer.Started = append(answer.Started, id)
@@ -71,14 +71,14 @@ func (d door) start(ctx context.Context, request *yarn.StartContainers) (*yarn.S
 	return answer, nil
 }
 
-func (d door) stop(ctx context.Context, request *yarn.ContainerIds) (*yarn.Stopped, error) {
+func (s service) stop(ctx context.Context, request *yarn.ContainerIds) (*yarn.Stopped, error) {
 	caller, err := rpc.Caller(ctx, pb.Identity_KIND_APPLICATION)
 	if err != nil {
 		return nil, err
 	}
 	answer := new(yarn.Stopped)
 	for _, id := range request.Ids {
-		if err := d.core.Stop(caller, yarnwire.ContainerText(id)); err != nil {
+		if err := s.core.Stop(caller, yarnwire.ContainerText(id)); err != nil {
 			answer.Failures = append(answer.Failures, failure(id, err))
 		} else {
 			answer.Stopped = append(answer.Stopped, id)
@@ -87,7 +87,7 @@ func (d door) stop(ctx context.Context, request *yarn.ContainerIds) (*yarn.Stopp
 	return answer, nil
 }
 
-func (d door) statuses(ctx context.Context, request *yarn.ContainerIds) (*yarn.Statuses, error) {
+func (s service) statuses(ctx context.Context, request *yarn.ContainerIds) (*yarn.Statuses, error) {
 	caller, err := rpc.Caller(ctx, pb.Identity_KIND_APPLICATION)
 	if err != nil {
 		return nil, err
@@ -95,7 +95,7 @@ func (d door) statuses(ctx context.Context, request *yarn.ContainerIds) (*yarn.S
 	answer := new(yarn.Statuses)
 	for _, id := range request.Ids {
 		text := yarnwire.ContainerText(id)
-		if exit, err := d.core.Status(caller, text); err != nil {
+		if exit, err := s.core.Status(caller, text); err != nil {
 			answer.Failures = append(answer.Failures, failure(id, err))
 		} else {
 			answer.Statuses = append(answer.Statuses, yarnwire.Status(text, exit))

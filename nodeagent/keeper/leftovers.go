@@ -20,8 +20,8 @@ import (
 // process's output, so it has filterTimeout to finish, unless it neither prints nor computes for filterIdle.
 const (
 	filterTimeout = 30 * time.Second
-	filterIdle     = 2 * time.Second
-	filterPoll     = 50 * time.Millisecond
+	filterIdle    = 2 * time.Second
+	filterPoll    = 50 * time.Millisecond
 )
 
 // empty kills whatever outlives both the first process and the deadline, and removes the group.

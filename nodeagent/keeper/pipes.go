@@ -15,7 +15,7 @@ import (
 // Output that can't be stored is tried again for storeTimeout. After that it is dropped, and readers see the gap.
 const (
 	storeTimeout = time.Minute
-	storeRetry    = 50 * time.Millisecond
+	storeRetry   = 50 * time.Millisecond
 )
 
 // pipe copies one of a container's streams to disk. Its fields change only under keeper.steady.

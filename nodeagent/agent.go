@@ -1,8 +1,12 @@
 // Package nodeagent runs containers on one machine for the rm and for app masters.
 //
 // It holds the grants that the rm pushes, starts each once, fetches its files (package localize), has the keeper run
-// it, serves its output (package logs), and reports its exit until the rm acknowledges that. It stores almost nothing: a new agent
-// learns its containers from the keeper and its applications from the work disks.
+// it, serves its output (package logs), and reports its exit until the rm acknowledges that. It stores almost nothing:
+// a new agent learns its containers from the keeper and its applications from the work disks.
+//
+// Agent has the containers' and applications' lives. Each other concern has a type: launcher turns a spec into a launch,
+// keeperLink carries orders to the keeper, workDisks checks and chooses disks, spaceWatcher decides who pays when one
+// is short, and health has what else is wrong with the node.
 package nodeagent
 
 import (
@@ -12,15 +16,16 @@ import (
 	"math/rand/v2"
 	"net"
 	"os"
+	"path/filepath"
 	"sync"
-	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/budget"
+	"github.com/bobbin/bobbin/internal/ids"
 	"github.com/bobbin/bobbin/internal/mailbox"
-	"github.com/bobbin/bobbin/internal/resource"
+	"github.com/bobbin/bobbin/internal/pause"
 	"github.com/bobbin/bobbin/internal/rpc"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/localize"
@@ -28,42 +33,32 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-// Agent is the core behind the node's front doors.
+// Agent takes containers through their lives, on the orders of the leader and of app masters. Its parts do the rest.
 type Agent struct {
-	cfg         Config
-	log         *zap.Logger
-	life        context.Context //nolint:containedctx // Containers' work outlasts the calls that start it.
-	binary      string
-	baseEnv     map[string]string
+	*daemon
 	credentials *auth.NodeFile
 	identity    identity
-	endpoint    *pb.Endpoint
 	host        string
-	gpus        []string
 	managers    *rpc.Managers
 	standbys    *rpc.Standbys
-	keeper      *keeperLink
-	cache       *localize.Cache
-	logs        *logs.Store
-	disks       []*disk
 	streams     *budget.Pool
 
-	// mu guards the rest, and the changing fields of containers, applications and disks. It is never held across I/O.
-	mu           sync.Mutex
-	epoch        int64
-	capacity     resource.Amount
-	used         resource.Amount
-	busyGPUs     map[string]bool
-	containers   map[string]*container
-	exits        map[string]*pb.ContainerExit // not yet acknowledged
-	spent        recent[spentGrant]
-	applications map[string]*application
-	ended        recent[struct{}]
-	health       health
-	launches     int
-	lastStream   uint64
-	reports      *mailbox.Box[pb.NodeReport] // nil while no rm is attached
-	changed      chan struct{}               // see await
+	keeper   *keeperLink
+	cache    *localize.Cache
+	logs     *logs.Store
+	disks    *workDisks
+	space    *spaceWatcher
+	health   *health
+	launcher *launcher
+
+	// mu guards the rest, and the changing fields of containers and applications.
+	workload
+	// epoch is the highest that a leader has had. It only rises.
+	epoch int64
+	// exits has those that the leader has yet to acknowledge, and which the keeper therefore still remembers.
+	exits      map[string]*pb.ContainerExit
+	lastStream uint64
+	reports    *mailbox.Box[pb.NodeReport] // nil while no rm is attached
 }
 
 // Run serves until ctx ends. Containers go on running after that, unless the machine is shutting down.
@@ -102,7 +97,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 		return nil
 	}
 	for _, place := range unfinished {
-		workers.Go(func() { a.remove(place) })
+		workers.Go(func() { a.disks.remove(place) })
 	}
 	server := rpc.NewServer(a.credentials.ServerTLS(), a.credentials.Verify, rpc.Metered(a.streams, a.monitor().BesideGRPC(a.credentials.ServerTLS())))
 	pb.RegisterAgentServer(server, grpcService{agent: a})
@@ -115,7 +110,7 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 	ready()
 
 	workers.Go(a.watchDisks)
-	workers.Go(a.watchLeaving)
+	workers.Go(a.health.watchLeaving)
 	workers.Go(func() {
 		a.logs.Copy(life, a.standbys, func() (int64, bool) {
 			a.mu.Lock()
@@ -124,9 +119,9 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 		})
 	})
 	workers.Go(func() {
-		a.awaitSurveys()
-		a.runHealthScript()
-		workers.Go(a.watchHealthScript)
+		a.space.awaitSurveys()
+		a.health.runScript()
+		workers.Go(a.health.watchScript)
 		a.stayAttached()
 	})
 	select {
@@ -139,11 +134,13 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 }
 
 func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TCPAddr) (*Agent, error) {
+	d := &daemon{cfg: cfg, log: log, life: life}
 	a := &Agent{
-		cfg: cfg, log: log, life: life, baseEnv: baseEnv(cfg), busyGPUs: map[string]bool{},
-		containers: map[string]*container{}, exits: map[string]*pb.ContainerExit{}, applications: map[string]*application{},
-		lastStream: rand.Uint64(),
+		daemon: d, workload: workload{containers: map[string]*container{}, applications: map[string]*application{}},
+		health: &health{daemon: d}, exits: map[string]*pb.ContainerExit{}, lastStream: rand.Uint64(),
 	}
+	d.statusChanged, a.keeper = a.reportStatus, newKeeperLink(d, a)
+	a.disks = newWorkDisks(d, a.keeper)
 	var err error
 	if a.credentials, err = auth.OpenNodeFile(cfg.Credentials); err != nil {
 		return nil, err
@@ -151,8 +148,8 @@ func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TC
 	node := a.credentials.Current()
 	var errs [5]error
 	a.binary, errs[0] = os.Executable()
-	a.gpus = findGPUs(cfg)
-	a.capacity, errs[1] = findCapacity(cfg, len(a.gpus))
+	gpus := findGPUs(cfg)
+	a.capacity, errs[1] = findCapacity(cfg, len(gpus))
 	a.host, errs[2] = findHost(cfg, address, node.GetCluster().GetManagers())
 	errs[3] = a.loadIdentity()
 	a.cache, errs[4] = localize.New(fetcher{a}, localize.Limits{Total: int64(cfg.Cache.Size), Entry: int64(cfg.Cache.LargestEntry)})
@@ -160,7 +157,9 @@ func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TC
 		return nil, err
 	}
 	a.endpoint = &pb.Endpoint{Node: node.GetNode(), Rack: cfg.Rack, AgentAddress: a.address(address.Port), ShuffleAddress: a.address(cfg.ShufflePort)}
-	a.keeper, a.streams = newKeeperLink(a), budget.New("the agent of "+node.GetNode(), streamMemory, "", log)
+	a.space = &spaceWatcher{daemon: d, disks: a.disks, keeper: a.keeper, cache: a.cache, work: &a.workload, fail: a.fail}
+	a.launcher = &launcher{daemon: d, keeper: a.keeper, cache: a.cache, host: a.host, baseEnv: baseEnv(cfg), gpus: gpus, busyGPUs: map[string]bool{}}
+	a.streams = budget.New("the agent of "+node.GetNode(), streamMemory, "", log)
 	a.logs = logs.New(logs.Config{
 		Node: node.GetNode(), ContainerCap: int64(cfg.Containers.LogCap), ApplicationCap: int64(cfg.Containers.ApplicationLogCap), Log: log,
 		Pace: func(pace keeper.Pace) { a.keeper.send(keeper.Request{Pace: &pace}) },
@@ -173,65 +172,37 @@ func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TC
 
 func (a *Agent) address(port int) string { return net.JoinHostPort(a.host, fmt.Sprint(port)) }
 
-// await waits until done, which is called with a.mu held, reports true. Whoever may have made it so calls announce.
-func (a *Agent) await(ctx context.Context, done func() bool) error {
-	for {
+// scanDisks finds what an earlier agent left, and returns what of that should be removed.
+func (a *Agent) scanDisks() (unfinished []keeper.Place, err error) {
+	for _, dir := range a.disks.dirs() {
+		// Any other fault only makes the disk bad.
+		if _, err := readState(filepath.Join(dir, formatFile)); errors.Is(err, errNewerFormat) {
+			return nil, err
+		}
+		unfinished = append(unfinished, a.cache.Scan(dir)...)
+		entries, _ := os.ReadDir(filepath.Join(dir, logs.Dir))
+		for _, entry := range entries {
+			if _, err := ids.ParseApplication(entry.Name()); err == nil {
+				app := a.application(entry.Name())
+				app.hasFiles = true
+				app.logs.Load(dir)
+			}
+		}
+	}
+	a.disks.checkAll()
+	return unfinished, nil
+}
+
+func (a *Agent) watchDisks() {
+	for _, d := range a.disks.all {
+		go a.space.watch(d) // not waited for, since a disk may hang
+	}
+	for pause.For(a.life, a.cfg.Health.DiskInterval.Std()) {
+		a.disks.checkAll()
+		a.logs.WriteIndexes()
 		a.mu.Lock()
-		if done() {
-			a.mu.Unlock()
-			return nil
-		}
-		if a.changed == nil {
-			a.changed = make(chan struct{})
-		}
-		changed := a.changed
+		a.spent.age()
+		a.ended.age()
 		a.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		}
 	}
-}
-
-// announce needs a.mu.
-func (a *Agent) announce() {
-	if a.changed != nil {
-		close(a.changed)
-		a.changed = nil
-	}
-}
-
-// recent remembers each key for at least recentFor, by dropping the older of two generations.
-type recent[V any] struct {
-	young, old map[string]V
-	turned     time.Time
-}
-
-const recentFor = time.Minute
-
-func (r *recent[V]) put(key string, value V) {
-	if r.age(); r.young == nil {
-		r.young = map[string]V{}
-	}
-	r.young[key] = value
-}
-
-func (r *recent[V]) age() {
-	if time.Since(r.turned) > recentFor {
-		r.young, r.old, r.turned = nil, r.young, time.Now()
-	}
-}
-
-func (r *recent[V]) get(key string) (V, bool) {
-	if value, ok := r.young[key]; ok {
-		return value, true
-	}
-	value, ok := r.old[key]
-	return value, ok
-}
-
-func (r *recent[V]) has(key string) bool {
-	_, ok := r.get(key)
-	return ok
 }

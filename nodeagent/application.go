@@ -2,12 +2,7 @@ package nodeagent
 
 import (
 	"context"
-	"errors"
-	"io/fs"
-	"os"
 	"time"
-
-	"go.uber.org/zap"
 
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/logs"
@@ -94,39 +89,6 @@ func (a *Agent) takeReceipts(receipts []*pb.LogReceipt) {
 	}
 }
 
-func (a *Agent) makeFolders(ctx context.Context, app *application, user string, disks []string) error {
-	select {
-	case app.preparing <- struct{}{}:
-		defer func() { <-app.preparing }()
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-	for _, disk := range disks {
-		a.mu.Lock()
-		prepared := app.prepared[disk]
-		a.mu.Unlock()
-		if prepared {
-			continue
-		}
-		// The log folder comes first and goes last, so it marks the application for a later agent.
-		if err := os.Mkdir(logs.Place(disk, app.id).String(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
-			return err
-		}
-		// Not cut short with ctx, or the keeper could make the folder after the application's were removed.
-		if err := a.keeper.call(a.life, &keeper.Call{Place: appPlace(disk, app.id), MakeFor: user}); err != nil {
-			return err
-		}
-		// The shuffle service removes map output that is no longer needed.
-		if err := a.keeper.call(a.life, &keeper.Call{Place: appPlace(disk, app.id+"/shuffle"), MakeFor: user, AgentWrites: true}); err != nil {
-			return err
-		}
-		a.mu.Lock()
-		app.prepared[disk] = true
-		a.mu.Unlock()
-	}
-	return nil
-}
-
 // endApplication needs a.mu.
 func (a *Agent) endApplication(id string) {
 	a.ended.put(id, struct{}{})
@@ -149,7 +111,7 @@ func (a *Agent) clearAway(app *application) {
 	if a.await(a.life, func() bool { return len(app.containers) == 0 }) != nil {
 		return
 	}
-	app.logs.Find(a.diskDirs())
+	app.logs.Find(a.disks.dirs())
 	if a.await(a.life, func() bool {
 		if len(app.containers) == 0 {
 			app.logs.Close()
@@ -159,33 +121,21 @@ func (a *Agent) clearAway(app *application) {
 		return
 	}
 	// Files go before logs are handed in, since a full disk may be what keeps the managers from taking them.
-	for _, disk := range a.disks {
-		a.remove(appPlace(disk.dir, app.id))
+	for _, disk := range a.disks.all {
+		a.disks.remove(appPlace(disk.dir, app.id))
 	}
 	if !app.logs.HandIn(a.life, a.standbys) {
 		return
 	}
 	app.logs.Retire()
-	ctx, cancel := context.WithTimeout(a.life, readerTimeout)
-	defer cancel()
-	_ = a.await(ctx, func() bool { return app.readers == 0 })
-	app.logs.RemoveIndexes(a.diskDirs())
-	for _, disk := range a.disks {
-		a.remove(logs.Place(disk.dir, app.id))
+	a.awaitFor(readerTimeout, func() bool { return app.readers == 0 })
+	app.logs.RemoveIndexes(a.disks.dirs())
+	for _, disk := range a.disks.all {
+		a.disks.remove(logs.Place(disk.dir, app.id))
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.ended.put(app.id, struct{}{})
 	delete(a.applications, app.id)
 	a.announce()
-}
-
-func (a *Agent) remove(place keeper.Place) {
-	if d := a.diskAt(place.Root); d != nil {
-		d.removals.Add(1)
-		defer d.removals.Add(-1)
-	}
-	if err := a.keeper.call(a.life, &keeper.Call{Place: place, Remove: true}); err != nil && a.life.Err() == nil {
-		a.log.Warn("files are left behind", zap.Stringer("path", place), zap.Error(err))
-	}
 }

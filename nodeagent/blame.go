@@ -20,9 +20,9 @@ type placement struct {
 // notLaunched ends a container that could not start, once a check of the node has shown whose fault that is.
 // The failure itself proves nothing against the node, since a launch is whatever a user has made it.
 func (a *Agent) notLaunched(c *container, from *keeper.Exit) {
-	d := a.diskAt(c.Disk)
+	d := a.disks.at(c.Disk)
 	if d != nil {
-		a.check(d, true)
+		a.disks.check(d, true)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -38,7 +38,7 @@ func (a *Agent) notLaunched(c *container, from *keeper.Exit) {
 	case from.Cause == keeper.BadLaunch, c.Disk == "":
 	default:
 		clear(app.prepared)
-		if excuse := a.excuse(c); excuse != "" {
+		if excuse := a.space.excuse(c); excuse != "" {
 			verdict.Cause, verdict.Message = keeper.Lost, fmt.Sprintf("it could not start when %s: %s", excuse, from.Message)
 		} else if app.doubted = cmp.Or(app.doubted, time.Now()); c.began.After(app.doubted) {
 			// A passing fault would not have come again.
@@ -62,7 +62,7 @@ func (a *Agent) blameDisks(c *container, exit *pb.Exit) {
 		exit.Message = c.app.stopped
 	} else if c.stop != nil && c.stop.Status == int32(pb.Exit_CAUSE_EXITED) {
 		exit.Message = c.stop.Message
-	} else if excuse := a.excuse(c); excuse != "" {
+	} else if excuse := a.space.excuse(c); excuse != "" {
 		exit.Cause, exit.Message = pb.Exit_CAUSE_LOST, fmt.Sprintf("lost on %s: %s, when %s", a.endpoint.GetNode(), exit.Summary(), excuse)
 	}
 }

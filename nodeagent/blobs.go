@@ -33,9 +33,9 @@ func (f fetcher) FetchBlob(ctx context.Context, application string, file *pb.Loc
 	switch code := status.Code(err); {
 	case errors.Is(err, syscall.ENOSPC):
 		// While the part that was fetched is still there to be counted.
-		for _, d := range f.disks {
+		for _, d := range f.disks.all {
 			if isFull(d.dir) {
-				f.survey(d)
+				f.space.survey(d)
 			}
 		}
 	case code == codes.NotFound || code == codes.PermissionDenied || code == codes.InvalidArgument || code == codes.DataLoss:

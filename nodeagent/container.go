@@ -160,6 +160,41 @@ func (a *Agent) Start(ctx context.Context, caller *pb.Identity, signature string
 	return refusal
 }
 
+// start needs a.mu.
+func (a *Agent) start(c *container, spec *pb.LaunchSpec, credentials *pb.AttemptCredentials) {
+	c.stopTimer()
+	c.phase, c.app.hasFiles = preparing, true
+	c.Label, c.MemorySetting, c.Yarn = shorten(spec.GetLabel()), shorten(spec.GetMemorySetting()), spec.GetYarn() != nil
+	a.launcher.assignGPUs(c)
+	ctx, abandon := context.WithCancel(a.life)
+	c.abandon, c.app.user = abandon, c.grant.GetUser()
+	go func() {
+		defer abandon()
+		var launch *keeper.Launch
+		err := a.disks.place(ctx, c, spec)
+		if err == nil {
+			launch, err = a.launcher.prepare(ctx, c, spec, credentials, c.disks)
+		}
+		if err == nil && c.grant.GetMaster() {
+			c.app.logs.ListMaster(c.forLogs())
+		}
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		switch {
+		case a.life.Err() != nil:
+		case c.stop != nil:
+			a.finish(c, a.describe(c, &keeper.Exit{Cause: keeper.Stopped, Stop: c.stop}))
+		case err != nil:
+			failure := keeper.AsFailure(err)
+			go a.notLaunched(c, &keeper.Exit{Cause: failure.Cause, Message: failure.Message})
+		default:
+			c.phase, c.launch = launched, launch
+			a.keeper.send(keeper.Request{Launch: launch})
+			c.app.logs.Launched(c.forLogs())
+		}
+	}()
+}
+
 // Stop kills one of caller's containers. One that has ended already is no error.
 func (a *Agent) Stop(caller *pb.Identity, id string) error {
 	if err := owns(caller, id); err != nil {
@@ -208,6 +243,15 @@ func (a *Agent) kill(c *container, cause pb.Exit_Cause, message string) {
 	a.stopWithin(c, grace, cause, message)
 }
 
+// fail ends a container at once, as its own fault. The causes are those that every app master knows. It needs a.mu.
+func (a *Agent) fail(c *container, message string) {
+	cause := pb.Exit_CAUSE_EXITED
+	if c.phase != launched {
+		cause = pb.Exit_CAUSE_LAUNCH_FAILED
+	}
+	a.stopWithin(c, 0, cause, message)
+}
+
 // giveNotice sends SIGTERM now for a kill that is due later. Executors are left to their drivers, which are warned and
 // need all of the time to move their work. Only a label tells them, in every release. It needs a.mu.
 func (a *Agent) giveNotice(c *container, cause pb.Exit_Cause, message string, dueIn time.Duration) {
@@ -251,12 +295,7 @@ func (a *Agent) finish(c *container, exit *pb.Exit) {
 	delete(a.containers, c.id())
 	delete(c.app.containers, c.id())
 	a.used = a.used.Sub(resource.FromProto(c.grant.GetResources()))
-	for _, gpu := range c.GPUs {
-		delete(a.busyGPUs, gpu)
-	}
-	if len(c.Cached) > 0 {
-		go a.cache.Release(c.Cached...)
-	}
+	a.launcher.release(c)
 	spent := spentGrant{started: c.phase != granted}
 	if c.Yarn || !spent.started {
 		spent.exit = exit

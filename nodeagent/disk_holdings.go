@@ -12,7 +12,6 @@ import (
 	"github.com/bobbin/bobbin/nodeagent/diskuse"
 	"github.com/bobbin/bobbin/nodeagent/localize"
 	"github.com/bobbin/bobbin/nodeagent/logs"
-	pb "github.com/bobbin/bobbin/proto"
 )
 
 // shownContainers bounds how many containers' use is in the node's status.
@@ -40,8 +39,8 @@ func (h *holding) String() string {
 	return fmt.Sprintf("%v in %d files (%s)", conf.Size(h.total().Bytes), h.total().Inodes, strings.Join(kinds, ", "))
 }
 
-// attribute says whose each part of a survey is, and how much belongs to nobody and can be freed. It needs a.mu.
-func (a *Agent) attribute(survey *diskuse.Survey, inUse map[string]localize.Use) (holdings map[*application]*holding, idle diskuse.Amount) {
+// attribute says whose each part of a survey is, and how much belongs to nobody and can be freed. It needs mu.
+func (s *spaceWatcher) attribute(survey *diskuse.Survey, inUse map[string]localize.Use) (holdings map[*application]*holding, idle diskuse.Amount) {
 	holdings, users := map[*application]*holding{}, map[string]*application{}
 	of := func(app *application) *holding {
 		if holdings[app] == nil {
@@ -49,7 +48,7 @@ func (a *Agent) attribute(survey *diskuse.Survey, inUse map[string]localize.Use)
 		}
 		return holdings[app]
 	}
-	for _, c := range a.containers {
+	for _, c := range s.work.containers {
 		for _, key := range c.Cached {
 			users[key] = c.app
 		}
@@ -57,12 +56,12 @@ func (a *Agent) attribute(survey *diskuse.Survey, inUse map[string]localize.Use)
 	for part, amount := range survey.Parts {
 		top, rest, _ := strings.Cut(part, "/")
 		id, child, _ := strings.Cut(rest, "/")
-		app := a.applications[id]
+		app := s.work.applications[id]
 		if use, used := inUse[part]; used {
-			app = cmp.Or(users[use.Key], a.applications[use.Application])
+			app = cmp.Or(users[use.Key], s.work.applications[use.Application])
 		}
 		switch {
-		case app == nil && (top == localize.Dir || a.ended.has(id)):
+		case app == nil && (top == localize.Dir || s.work.ended.has(id)):
 			idle = idle.Plus(amount)
 		case app == nil:
 		case top == localize.Dir:
@@ -73,7 +72,7 @@ func (a *Agent) attribute(survey *diskuse.Survey, inUse map[string]localize.Use)
 			of(app).files = of(app).files.Plus(amount)
 			if c := app.containers[child]; c != nil {
 				of(app).own[c] += amount.Bytes
-			} else if a.spent.has(child) {
+			} else if s.work.spent.has(child) {
 				of(app).ended += amount.Bytes
 			}
 		}
@@ -86,10 +85,10 @@ func diskAsked(c *container) int64 {
 }
 
 // containerUse is each running container's own files, and its part of those that its application's containers share.
-// An app master has a part only if it is alone. It needs a.mu.
-func (a *Agent) containerUse() map[*container]int64 {
+// An app master has a part only if it is alone. It needs mu.
+func (s *spaceWatcher) containerUse() map[*container]int64 {
 	use, shared := map[*container]int64{}, map[*application]int64{}
-	for _, d := range a.disks {
+	for _, d := range s.disks.all {
 		for app, h := range d.holdings {
 			shared[app] += h.files.Bytes - h.ended
 			for c, bytes := range h.own {
@@ -105,38 +104,29 @@ func (a *Agent) containerUse() map[*container]int64 {
 			use[c] += bytes / int64(len(sharers))
 		}
 	}
-	maps.DeleteFunc(use, func(c *container, _ int64) bool { return a.containers[c.id()] != c })
+	maps.DeleteFunc(use, func(c *container, _ int64) bool { return s.work.containers[c.id()] != c })
 	return use
 }
 
-// accountContainers stops the containers that use more than they asked for, and publishes what each uses. It needs a.mu.
-func (a *Agent) accountContainers() {
-	use := a.containerUse()
+// accountContainers stops the containers that use more than they asked for, and publishes what each uses. It needs mu.
+func (s *spaceWatcher) accountContainers() {
+	use := s.containerUse()
 	heaviest := slices.SortedFunc(maps.Keys(use), func(x, y *container) int { return cmp.Compare(use[y], use[x]) })
 	shown := map[string]int64{}
 	for _, c := range heaviest {
 		bytes, asked := use[c], diskAsked(c)
 		over := asked > 0 && bytes > asked
 		if over {
-			a.fail(c, fmt.Sprintf("killed for using too much disk: it held %v and its limit is %v; raise --disk, or spark.bobbin.executor.disk or spark.bobbin.driver.disk",
+			s.fail(c, fmt.Sprintf("killed for using too much disk: it held %v and its limit is %v; raise --disk, or spark.bobbin.executor.disk or spark.bobbin.driver.disk",
 				conf.Size(bytes), conf.Size(asked)))
 		}
 		// Each change costs the leader an event, so small ones wait.
-		if last := a.health.diskBytes[c.id()]; !over && max(bytes-last, last-bytes) < last/20 {
+		if last := s.diskBytes[c.id()]; !over && max(bytes-last, last-bytes) < last/20 {
 			bytes = last
 		}
 		if bytes >= int64(conf.MiB) && len(shown) < shownContainers {
 			shown[c.id()] = bytes
 		}
 	}
-	a.health.diskBytes = shown
-}
-
-// fail ends a container at once, as its own fault. The causes are those that every app master knows. It needs a.mu.
-func (a *Agent) fail(c *container, message string) {
-	cause := pb.Exit_CAUSE_EXITED
-	if c.phase != launched {
-		cause = pb.Exit_CAUSE_LAUNCH_FAILED
-	}
-	a.stopWithin(c, 0, cause, message)
+	s.diskBytes = shown
 }

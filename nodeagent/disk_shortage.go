@@ -2,17 +2,14 @@ package nodeagent
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"slices"
-	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/nodeagent/diskuse"
-	"github.com/bobbin/bobbin/nodeagent/keeper"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -44,11 +41,9 @@ type shortage struct {
 	culprit          string
 	// evicting is set while the cache is being emptied.
 	evicting bool
-	// removals counts those under way. A busy machine may take longer than settleTime to free one large file.
-	removals atomic.Int32
 }
 
-// applicationSpace is how an application stands with the node's disks. Agent.mu guards it.
+// applicationSpace is how an application stands with the node's disks. daemon.mu guards it.
 type applicationSpace struct {
 	// stopped says why it may run nothing more here.
 	stopped string
@@ -67,30 +62,30 @@ type diskStop struct {
 }
 
 // review acts on a survey: it evicts the cache and stops applications if the disk is short, and enforces containers' caps.
-func (a *Agent) review(survey *diskuse.Survey) {
-	d := a.diskAt(survey.Disk)
+func (s *spaceWatcher) review(survey *diskuse.Survey) {
+	d := s.disks.at(survey.Disk)
 	if d == nil {
 		return
 	}
-	inUse := a.cache.InUse(d.dir)
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	defer a.announce()
-	defer a.reportStatus()
+	inUse := s.cache.InUse(d.dir)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	defer s.announce()
+	defer s.statusChanged()
 	first := d.surveyed.IsZero()
-	holdings, idle := a.attribute(survey, inUse)
+	holdings, idle := s.attribute(survey, inUse)
 	d.surveyed, d.surveyedUse, d.surveySteps, d.holdings = time.Now(), survey.After.Used, survey.Steps, holdings
-	a.takeSpace(d, survey.Before)
-	a.takeSpace(d, survey.After)
-	a.accountContainers()
+	s.takeSpace(d, survey.Before)
+	s.takeSpace(d, survey.After)
+	s.accountContainers()
 
-	shares, freeing := a.share(d, survey, idle)
-	limit := d.space.Limit(a.cfg.Health.MaxDiskUse)
+	shares, freeing := s.share(d, survey, idle)
+	limit := d.space.Limit(s.cfg.Health.MaxDiskUse)
 	// The offer never falls while the agent runs, since an ask that no node could meet is refused for good.
 	if room := limit.Less(shares.Others).Bytes; first || room > d.offer+d.offer/10 {
-		a.setOffer(d, room)
+		s.setOffer(d, room)
 	}
-	if !d.space.Over(a.cfg.Health.MaxDiskUse) {
+	if !d.space.Over(s.cfg.Health.MaxDiskUse) {
 		d.calm = shares
 		return
 	}
@@ -101,13 +96,13 @@ func (a *Agent) review(survey *diskuse.Survey) {
 	if !d.evicting {
 		d.evicting = true
 		go func() {
-			a.cache.Free(d.dir)
-			a.changeHealth(func(*health) { d.evicting = false })
+			s.cache.Free(d.dir)
+			s.update(func() { d.evicting = false })
 		}()
 	}
 	victims, relieved := diskuse.Choose(d.space.Total, limit, shares, d.calm)
 	for _, victim := range victims {
-		a.evict(d, a.applications[victim.Application])
+		s.evict(d, s.work.applications[victim.Application])
 	}
 	freeing = freeing || len(victims) > 0
 	if freeing {
@@ -117,12 +112,12 @@ func (a *Agent) review(survey *diskuse.Survey) {
 	if (relieved || freeing || d.removals.Load() > 0) && !stuck {
 		d.unexplained = time.Time{}
 	} else if d.unexplained = cmp.Or(d.unexplained, time.Now()); time.Since(d.unexplained) >= settleTime && d.crowded == "" {
-		a.setCrowded(d, a.describeCrowding(d, shares))
+		s.setCrowded(d, s.describeCrowding(d, shares))
 	}
 }
 
-// share splits a disk's use, and reports whether a stopped application's files are on their way out. It needs a.mu.
-func (a *Agent) share(d *disk, survey *diskuse.Survey, idle diskuse.Amount) (shares diskuse.Shares, freeing bool) {
+// share splits a disk's use, and reports whether a stopped application's files are on their way out. It needs mu.
+func (s *spaceWatcher) share(d *disk, survey *diskuse.Survey, idle diskuse.Amount) (shares diskuse.Shares, freeing bool) {
 	// What was written or removed during the walk is not other programs'.
 	shares.Others = survey.Before.Used.Less(survey.Before.Used.Less(survey.After.Used)).Less(idle)
 	for app, h := range d.holdings {
@@ -146,8 +141,8 @@ func (a *Agent) share(d *disk, survey *diskuse.Survey, idle diskuse.Amount) (sha
 	return shares, freeing
 }
 
-func (a *Agent) describeCrowding(d *disk, shares diskuse.Shares) string {
-	percent, limit := a.cfg.Health.MaxDiskUse, d.space.Limit(a.cfg.Health.MaxDiskUse)
+func (s *spaceWatcher) describeCrowding(d *disk, shares diskuse.Shares) string {
+	percent, limit := s.cfg.Health.MaxDiskUse, d.space.Limit(s.cfg.Health.MaxDiskUse)
 	if d.space.Used.Bytes <= limit.Bytes {
 		return fmt.Sprintf("its disk has used more than %v%% of its inodes (health.maxDiskUse), %d of them for files that are not jobs'; remove some",
 			min(percent, 99), shares.Others.Inodes)
@@ -156,31 +151,31 @@ func (a *Agent) describeCrowding(d *disk, shares diskuse.Shares) string {
 		min(percent, 99), conf.Size(shares.Others.Bytes), conf.Size(d.space.Total.Bytes))
 }
 
-// evict stops an application for good and removes its files. The leader ends it everywhere else. It needs a.mu.
-func (a *Agent) evict(d *disk, app *application) {
+// evict stops an application for good and removes its files. The leader ends it everywhere else. It needs mu.
+func (s *spaceWatcher) evict(d *disk, app *application) {
 	h := d.holdings[app]
 	d.culprit, d.began = app.id, time.Now()
 	if app.stopped == "" {
 		app.stopped = fmt.Sprintf("stopped for filling the work disk %s of %s, where it held %v; write less there, or spread it over more nodes",
-			d.dir, a.endpoint.GetNode(), h)
+			d.dir, s.endpoint.GetNode(), h)
 		did := "was stopped"
 		if app.ending {
 			did = "had ended, and its files were dropped"
 		}
 		warning := fmt.Sprintf("%s of %s filled the work disk %s with %v at %s, and %s", app.id, cmp.Or(app.user, "an unknown user"), d.dir, h,
 			time.Now().UTC().Format(time.RFC3339), did)
-		a.log.Warn("an application filled a work disk", zap.String("what", warning))
-		a.health.stops = append(a.health.stops[max(0, len(a.health.stops)-shownStops+1):], diskStop{warning, time.Now()})
-		a.health.stopping = append(a.health.stopping, app)
-		a.reportStatus() // before any exit, which would have its app master try elsewhere
+		s.log.Warn("an application filled a work disk", zap.String("what", warning))
+		s.stops = append(s.stops[max(0, len(s.stops)-shownStops+1):], diskStop{warning, time.Now()})
+		s.stopping = append(s.stopping, app)
+		s.statusChanged() // before any exit, which would have its app master try elsewhere
 	}
 	for _, c := range app.containers {
-		a.fail(c, app.stopped)
+		s.fail(c, app.stopped)
 	}
 	// Output goes only where it is a real part of the trouble.
 	spared := map[*disk]int64{}
 	app.clearing, app.clearings = true, app.clearings+1
-	for _, d := range a.disks {
+	for _, d := range s.disks.all {
 		h, total := d.holdings[app], d.space.Total
 		switch {
 		case h == nil:
@@ -191,30 +186,28 @@ func (a *Agent) evict(d *disk, app *application) {
 		}
 	}
 	go func() {
-		a.removeEvicted(app)
+		s.removeEvicted(app)
 		for d, length := range spared {
 			app.logs.Drop(d.dir, length)
 		}
-		a.changeHealth(func(*health) { app.clearing, app.cleared = false, time.Now() })
+		s.update(func() { app.clearing, app.cleared = false, time.Now() })
 	}()
 }
 
-func (a *Agent) removeEvicted(app *application) {
+func (s *spaceWatcher) removeEvicted(app *application) {
 	// Once before its containers end, since an exit waits for room for the last of its output. They may be writing still.
-	for _, d := range a.disks {
-		_ = a.keeper.call(a.life, &keeper.Call{Place: appPlace(d.dir, app.id), Remove: true})
+	for _, d := range s.disks.all {
+		_ = s.disks.tryRemove(appPlace(d.dir, app.id))
 	}
-	ctx, cancel := context.WithTimeout(a.life, reliefTimeout/4)
-	defer cancel()
-	_ = a.await(ctx, func() bool { return len(app.containers) == 0 })
-	for _, d := range a.disks {
-		a.remove(appPlace(d.dir, app.id))
+	s.awaitFor(reliefTimeout/4, func() bool { return len(app.containers) == 0 })
+	for _, d := range s.disks.all {
+		s.disks.remove(appPlace(d.dir, app.id))
 	}
 }
 
-// excuse says why a failure may be no fault of the container's: one of its disks was short while it ran. It needs a.mu.
-func (a *Agent) excuse(c *container) string {
-	for _, d := range a.disks {
+// excuse says why a failure may be no fault of the container's: one of its disks was short while it ran. It needs mu.
+func (s *spaceWatcher) excuse(c *container) string {
+	for _, d := range s.disks.all {
 		if !d.strained.After(c.began) || time.Since(d.strained) > excuseTime || c.disks != nil && !slices.Contains(c.disks, d.dir) {
 			continue
 		}
@@ -232,15 +225,15 @@ func (a *Agent) excuse(c *container) string {
 	return ""
 }
 
-// describeStops adds the applications that were stopped here to the node's status. It needs a.mu.
-func (a *Agent) describeStops(status *pb.NodeStatus) {
-	h := &a.health
-	h.stops = slices.DeleteFunc(h.stops, func(stop diskStop) bool { return time.Since(stop.at) > stopShown })
-	for _, stop := range h.stops {
+// describe adds what containers use, and the applications that were stopped here, to the node's status. It needs mu.
+func (s *spaceWatcher) describe(status *pb.NodeStatus) {
+	status.DiskBytes = s.diskBytes
+	s.stops = slices.DeleteFunc(s.stops, func(stop diskStop) bool { return time.Since(stop.at) > stopShown })
+	for _, stop := range s.stops {
 		status.Warnings = append(status.Warnings, stop.warning)
 	}
-	h.stopping = slices.DeleteFunc(h.stopping, func(app *application) bool { return app.ending })
-	for _, app := range h.stopping[:min(len(h.stopping), pendingStops)] {
+	s.stopping = slices.DeleteFunc(s.stopping, func(app *application) bool { return app.ending })
+	for _, app := range s.stopping[:min(len(s.stopping), pendingStops)] {
 		status.Stops = append(status.Stops, &pb.ApplicationStop{Application: app.id, Message: app.stopped})
 	}
 }

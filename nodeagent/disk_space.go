@@ -1,7 +1,6 @@
 package nodeagent
 
 import (
-	"context"
 	"maps"
 	"slices"
 	"time"
@@ -11,6 +10,7 @@ import (
 	"github.com/bobbin/bobbin/internal/resource"
 	"github.com/bobbin/bobbin/nodeagent/diskuse"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
+	"github.com/bobbin/bobbin/nodeagent/localize"
 )
 
 const (
@@ -23,7 +23,25 @@ const (
 	cappedInterval = time.Second
 )
 
-// diskSpace is what is known of a disk's room. Agent.mu guards it.
+// spaceWatcher measures the work disks, offers their room to the leader, and stops whoever fills one.
+type spaceWatcher struct {
+	*daemon
+	disks  *workDisks
+	keeper *keeperLink
+	cache  *localize.Cache
+	// Of work it changes only the capacity, and each applicationSpace.
+	work *workload
+	// fail ends a container at once, as its own fault. It needs mu.
+	fail func(c *container, message string)
+
+	// mu guards the rest. stops are the latest applications to be stopped, and stopping those that the leader has yet to end.
+	stops    []diskStop
+	stopping []*application
+	// diskBytes is what each heavy container uses. It is replaced and never changed, since reports share it.
+	diskBytes map[string]int64
+}
+
+// diskSpace is what is known of a disk's room. daemon.mu guards it.
 type diskSpace struct {
 	space diskuse.Space
 	// crowded says why the disk is over its limit, if stopping applications can't help that.
@@ -40,22 +58,22 @@ type diskSpace struct {
 	shortage
 }
 
-// watchSpace surveys a disk as soon as it runs short, and otherwise seldom.
-func (a *Agent) watchSpace(d *disk) {
-	for wait := time.Duration(0); pause.For(a.life, wait); {
+// watch surveys a disk as soon as it runs short, and otherwise seldom.
+func (s *spaceWatcher) watch(d *disk) {
+	for wait := time.Duration(0); pause.For(s.life, wait); {
 		space, err := diskuse.Stat(d.dir)
-		if wait = min(longestPoll, a.cfg.Health.DiskInterval.Std()); err != nil {
+		if wait = min(longestPoll, s.cfg.Health.DiskInterval.Std()); err != nil {
 			continue // the disk's check says so
 		}
-		a.mu.Lock()
-		a.takeSpace(d, space)
-		due, crowded := a.surveyDue(d), d.crowded != ""
-		a.mu.Unlock()
+		s.mu.Lock()
+		s.takeSpace(d, space)
+		due, crowded := s.surveyDue(d), d.crowded != ""
+		s.mu.Unlock()
 		if due {
-			a.survey(d)
+			s.survey(d)
 		}
 		if !crowded {
-			left := space.Limit(a.cfg.Health.MaxDiskUse).Less(space.Used)
+			left := space.Limit(s.cfg.Health.MaxDiskUse).Less(space.Used)
 			seconds := float64(left.Bytes) / fastestBytes
 			if space.Total.Inodes > 0 {
 				seconds = min(seconds, float64(left.Inodes)/fastestInodes)
@@ -65,60 +83,60 @@ func (a *Agent) watchSpace(d *disk) {
 	}
 }
 
-// takeSpace needs a.mu.
-func (a *Agent) takeSpace(d *disk, space diskuse.Space) {
+// takeSpace needs mu.
+func (s *spaceWatcher) takeSpace(d *disk, space diskuse.Space) {
 	was := d.space
 	if d.space = space; was.Total.Bytes == 0 {
-		a.setOffer(d, space.Limit(a.cfg.Health.MaxDiskUse).Bytes)
+		s.setOffer(d, space.Limit(s.cfg.Health.MaxDiskUse).Bytes)
 	}
 	if space.Full() {
 		d.strained = time.Now()
 	}
-	if !space.Over(a.cfg.Health.MaxDiskUse) {
+	if !space.Over(s.cfg.Health.MaxDiskUse) {
 		d.began, d.unexplained = time.Time{}, time.Time{}
-		a.setCrowded(d, "")
+		s.setCrowded(d, "")
 	}
 	if was.Full() != space.Full() {
-		a.announce()
+		s.announce()
 	}
 }
 
-// setCrowded needs a.mu.
-func (a *Agent) setCrowded(d *disk, why string) {
+// setCrowded needs mu.
+func (s *spaceWatcher) setCrowded(d *disk, why string) {
 	if d.crowded != why {
 		d.crowded = why
-		a.reportStatus()
-		a.announce()
+		s.statusChanged()
+		s.announce()
 	}
 }
 
-// surveyDue needs a.mu.
-func (a *Agent) surveyDue(d *disk) bool {
+// surveyDue needs mu.
+func (s *spaceWatcher) surveyDue(d *disk) bool {
 	since, rest := time.Since(d.surveyed), time.Duration(d.surveySteps)*restPerStep
 	moved := d.space.Used.Less(d.surveyedUse).Plus(d.surveyedUse.Less(d.space.Used))
 	switch {
 	case d.surveyed.IsZero():
 		return true
-	case d.crowded == "" && d.space.Over(a.cfg.Health.MaxDiskUse):
+	case d.crowded == "" && d.space.Over(s.cfg.Health.MaxDiskUse):
 		return since >= rest/100
-	case a.used.Named[resource.Disk] > 0:
-		return since >= max(min(cappedInterval, a.cfg.Health.DiskInterval.Std()), rest/5)
+	case s.work.used.Named[resource.Disk] > 0:
+		return since >= max(min(cappedInterval, s.cfg.Health.DiskInterval.Std()), rest/5)
 	case moved.Bytes > d.space.Total.Bytes/20 || moved.Inodes > d.space.Total.Inodes/20:
 		return since >= rest/5
 	default:
-		changed := moved.Bytes >= int64(conf.MiB) && len(a.containers) > 0
-		return (changed || d.crowded != "") && since >= max(a.cfg.Health.DiskInterval.Std(), rest)
+		changed := moved.Bytes >= int64(conf.MiB) && len(s.work.containers) > 0
+		return (changed || d.crowded != "") && since >= max(s.cfg.Health.DiskInterval.Std(), rest)
 	}
 }
 
 // survey has the keeper measure a disk, and acts on what it finds. If it can't, all that is there counts as other programs'.
-func (a *Agent) survey(d *disk) {
+func (s *spaceWatcher) survey(d *disk) {
 	space, err := diskuse.Stat(d.dir)
 	if err != nil {
 		return
 	}
-	reply, err := a.keeper.ask(a.life, &keeper.Call{
-		Place: keeper.Place{Root: d.dir}, Measure: true, Survey: true, Thorough: space.Over(a.cfg.Health.MaxDiskUse),
+	reply, err := s.keeper.ask(s.life, &keeper.Call{
+		Place: keeper.Place{Root: d.dir}, Measure: true, Survey: true, Thorough: space.Over(s.cfg.Health.MaxDiskUse),
 	})
 	if err != nil {
 		return
@@ -126,42 +144,32 @@ func (a *Agent) survey(d *disk) {
 	if reply.Survey == nil {
 		reply.Survey = &diskuse.Survey{Disk: d.dir, Before: space, After: space}
 	}
-	a.review(reply.Survey)
+	s.review(reply.Survey)
 }
 
 // awaitSurveys lets the node's first report say what its disks offer, unless they are slow to tell.
-func (a *Agent) awaitSurveys() {
-	ctx, cancel := context.WithTimeout(a.life, time.Second)
-	defer cancel()
-	_ = a.await(ctx, func() bool {
-		return !slices.ContainsFunc(a.disks, func(d *disk) bool { return d.fault == "" && d.surveyed.IsZero() })
+func (s *spaceWatcher) awaitSurveys() {
+	s.awaitFor(time.Second, func() bool {
+		return !slices.ContainsFunc(s.disks.all, func(d *disk) bool { return d.fault == "" && d.surveyed.IsZero() })
 	})
 }
 
-// watchExits tells the keeper which disks to look at as containers end, if that has changed. It needs a.mu.
-func (a *Agent) watchExits(good []string) {
-	if !slices.Equal(good, a.health.watched) {
-		a.health.watched = good
-		a.keeper.send(keeper.Request{Watch: &keeper.Watch{Disks: good, MaxUse: a.cfg.Health.MaxDiskUse}})
-	}
-}
-
-// setOffer changes the node's capacity, unless the operator has set that. It needs a.mu.
-func (a *Agent) setOffer(changed *disk, bytes int64) {
+// setOffer changes the node's capacity, unless the operator has set that. It needs mu.
+func (s *spaceWatcher) setOffer(changed *disk, bytes int64) {
 	changed.offer = bytes
-	if _, set := a.cfg.Resources[resource.Disk]; set {
+	if _, set := s.cfg.Resources[resource.Disk]; set {
 		return
 	}
 	// Folders on one file system offer its room once.
 	offers := map[uint64]int64{}
-	for _, d := range a.disks {
+	for _, d := range s.disks.all {
 		offers[d.space.Device] = max(offers[d.space.Device], d.offer)
 	}
 	var sum int64
 	for _, offer := range offers {
 		sum += offer / int64(conf.MiB)
 	}
-	a.capacity.Named = maps.Clone(a.capacity.Named)
-	a.capacity.Named[resource.Disk] = max(sum, a.used.Named[resource.Disk])
-	a.reportStatus()
+	s.work.capacity.Named = maps.Clone(s.work.capacity.Named)
+	s.work.capacity.Named[resource.Disk] = max(sum, s.work.used.Named[resource.Disk])
+	s.statusChanged()
 }

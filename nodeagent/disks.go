@@ -2,6 +2,7 @@ package nodeagent
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -10,17 +11,19 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
+	"go.uber.org/zap"
 	"golang.org/x/sys/unix"
 
-	"github.com/bobbin/bobbin/internal/ids"
-	"github.com/bobbin/bobbin/internal/pause"
+	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/resource"
 	"github.com/bobbin/bobbin/nodeagent/diskuse"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/localize"
 	"github.com/bobbin/bobbin/nodeagent/logs"
+	pb "github.com/bobbin/bobbin/proto"
 )
 
 // What a work disk holds, beside localize.Dir and logs.Dir.
@@ -32,6 +35,27 @@ const (
 
 const diskTimeout = 30 * time.Second
 
+// workDisks are the folders in which containers' files are kept. It checks them, says which are good, and removes files.
+type workDisks struct {
+	*daemon
+	keeper *keeperLink
+	// all is in the order of workDirs, and never changes.
+	all []*disk
+
+	// mu guards the rest. launches counts the containers that have been placed, so that disks take turns.
+	launches int
+	// watched are the disks that the keeper was last told of, or nil for a keeper that is yet to be.
+	watched []string
+}
+
+func newWorkDisks(d *daemon, link *keeperLink) *workDisks {
+	w := &workDisks{daemon: d, keeper: link}
+	for _, dir := range d.cfg.WorkDirs {
+		w.all = append(w.all, &disk{dir: filepath.Clean(dir), checking: make(chan struct{}, 1)})
+	}
+	return w
+}
+
 type disk struct {
 	dir string
 	// fault is what the last check found wrong. No check depends on what a user has launched.
@@ -41,10 +65,12 @@ type disk struct {
 	probed   time.Time
 	// failsLaunches has every check try a launch, until one works.
 	failsLaunches bool
+	// removals counts those under way. A busy machine may take longer than settleTime to free one large file.
+	removals atomic.Int32
 	diskSpace
 }
 
-// problem is empty while the disk is good. It needs Agent.mu.
+// problem is empty while the disk is good. It needs daemon.mu.
 func (d *disk) problem() string {
 	if problem := cmp.Or(d.fault, d.crowded); problem != "" {
 		return fmt.Sprintf("work folder %s: %s", d.dir, problem)
@@ -52,111 +78,74 @@ func (d *disk) problem() string {
 	return ""
 }
 
-// diskAt returns nil for a folder that is no longer among workDirs.
-func (a *Agent) diskAt(dir string) *disk {
-	if i := slices.IndexFunc(a.disks, func(d *disk) bool { return d.dir == dir }); i >= 0 {
-		return a.disks[i]
+// at returns nil for a folder that is no longer among workDirs.
+func (w *workDisks) at(dir string) *disk {
+	if i := slices.IndexFunc(w.all, func(d *disk) bool { return d.dir == dir }); i >= 0 {
+		return w.all[i]
 	}
 	return nil
 }
 
-func (a *Agent) diskDirs() (dirs []string) {
-	for _, d := range a.disks {
+func (w *workDisks) dirs() (dirs []string) {
+	for _, d := range w.all {
 		dirs = append(dirs, d.dir)
 	}
 	return dirs
 }
 
-// scanDisks finds what an earlier agent left, and returns what of that should be removed.
-func (a *Agent) scanDisks() (unfinished []keeper.Place, err error) {
-	for _, dir := range a.cfg.WorkDirs {
-		dir = filepath.Clean(dir)
-		a.disks = append(a.disks, &disk{dir: dir, checking: make(chan struct{}, 1)})
-		// Any other fault only makes the disk bad.
-		if _, err := readState(filepath.Join(dir, formatFile)); errors.Is(err, errNewerFormat) {
-			return nil, err
-		}
-		unfinished = append(unfinished, a.cache.Scan(dir)...)
-		entries, _ := os.ReadDir(filepath.Join(dir, logs.Dir))
-		for _, entry := range entries {
-			if _, err := ids.ParseApplication(entry.Name()); err == nil {
-				app := a.application(entry.Name())
-				app.hasFiles = true
-				app.logs.Load(dir)
-			}
-		}
-	}
-	a.checkDisks()
-	return unfinished, nil
-}
-
-func (a *Agent) watchDisks() {
-	for _, d := range a.disks {
-		go a.watchSpace(d) // not waited for, since a disk may hang
-	}
-	for pause.For(a.life, a.cfg.Health.DiskInterval.Std()) {
-		a.checkDisks()
-		a.logs.WriteIndexes()
-		a.mu.Lock()
-		a.spent.age()
-		a.ended.age()
-		a.mu.Unlock()
-	}
-}
-
-func (a *Agent) checkDisks() {
-	for _, d := range a.disks {
+func (w *workDisks) checkAll() {
+	for _, d := range w.all {
 		// A disk that hangs keeps one goroutine, not one for every check.
 		if len(d.checking) == 0 {
-			a.check(d, false)
+			w.check(d, false)
 		}
 	}
 }
 
 // check returns once d has had a check that began after the call. Callers that come together share one.
-func (a *Agent) check(d *disk, withLaunch bool) {
+func (w *workDisks) check(d *disk, withLaunch bool) {
 	asked, checked := time.Now(), make(chan struct{})
 	for turn, timeout := d.checking, time.After(diskTimeout); ; turn = nil {
 		select {
 		case turn <- struct{}{}:
 			go func() {
 				if !d.probed.After(asked) {
-					a.examine(d, withLaunch || d.failsLaunches)
+					w.examine(d, withLaunch || d.failsLaunches)
 				}
 				<-d.checking
 				close(checked)
 			}()
 			continue
 		case <-timeout:
-			a.changeHealth(func(*health) { d.fault = fmt.Sprintf("no answer in %v", diskTimeout) })
+			w.update(func() { d.fault = fmt.Sprintf("no answer in %v", diskTimeout) })
 		case <-checked:
-		case <-a.life.Done():
+		case <-w.life.Done():
 		}
 		return
 	}
 }
 
 // examine needs d.checking.
-func (a *Agent) examine(d *disk, withLaunch bool) {
+func (w *workDisks) examine(d *disk, withLaunch bool) {
 	if withLaunch {
 		d.probed = time.Now()
 	}
 	try := func() error {
 		err := checkDisk(d.dir)
 		if err == nil && withLaunch {
-			err = a.probeLaunch(d.dir)
+			err = w.probeLaunch(d.dir)
 			d.failsLaunches = err != nil
 		}
 		return err
 	}
-	// A full disk fails any check, and is watchSpace's business. The second try is for one that has just been emptied.
+	// A full disk fails any check, and is the spaceWatcher's business. The second try is for one that has just been emptied.
 	fault := ""
 	if try() != nil && !isFull(d.dir) {
 		if err := try(); err != nil && !isFull(d.dir) {
 			fault = err.Error()
 		}
 	}
-	a.changeHealth(func(*health) { d.fault = fault })
+	w.update(func() { d.fault = fault })
 }
 
 func isFull(dir string) bool {
@@ -183,13 +172,13 @@ func checkDisk(dir string) error {
 }
 
 // probeLaunch takes every step of a launch with nothing of a user's. A keeper too old to do so proves nothing.
-func (a *Agent) probeLaunch(dir string) error {
-	if _, err := os.Stat(a.binary); err != nil {
+func (w *workDisks) probeLaunch(dir string) error {
+	if _, err := os.Stat(w.binary); err != nil {
 		return fmt.Errorf("the node's own bobbin is gone: %w", err)
 	}
 	id := "probe-" + rand.Text()
-	exit, err := a.keeper.runJob(a.life, &keeper.Launch{
-		ID: id, Probe: true, Limits: a.limits(resource.Amount{Cores: 1, MemoryMiB: 64}), Scratch: appPlace(dir, id), Output: logs.Place(dir, ""),
+	exit, err := w.keeper.runJob(w.life, &keeper.Launch{
+		ID: id, Probe: true, Limits: w.cfg.limits(resource.Amount{Cores: 1, MemoryMiB: 64}), Scratch: appPlace(dir, id), Output: logs.Place(dir, ""),
 	})
 	if err == nil && exit.Cause == keeper.NodeFault {
 		// Without the id, the node's status is the same from one probe to the next.
@@ -224,10 +213,10 @@ func layOut(dir string) error {
 	return nil
 }
 
-// goodDisks also says what is wrong with the others. It needs a.mu.
-func (a *Agent) goodDisks() (good []string, problem string) {
+// good also says what is wrong with the others. It needs mu.
+func (w *workDisks) good() (good []string, problem string) {
 	var problems []string
-	for _, d := range a.disks {
+	for _, d := range w.all {
 		if d.problem() == "" {
 			good = append(good, d.dir)
 		} else {
@@ -235,4 +224,71 @@ func (a *Agent) goodDisks() (good []string, problem string) {
 		}
 	}
 	return good, strings.Join(problems, "; ")
+}
+
+// remove warns of what it can't remove.
+func (w *workDisks) remove(place keeper.Place) {
+	if err := w.tryRemove(place); err != nil && w.life.Err() == nil {
+		w.log.Warn("files are left behind", zap.Stringer("path", place), zap.Error(err))
+	}
+}
+
+// tryRemove is the way of every order to remove files, so that those that are half gone aren't taken for another program's.
+func (w *workDisks) tryRemove(place keeper.Place) error {
+	if d := w.at(place.Root); d != nil {
+		d.removals.Add(1)
+		defer d.removals.Add(-1)
+	}
+	return w.keeper.call(w.life, &keeper.Call{Place: place, Remove: true})
+}
+
+// watchExits tells the keeper which disks to look at as containers end, if that has changed. It needs mu.
+func (w *workDisks) watchExits() {
+	if good, _ := w.good(); !slices.Equal(good, w.watched) {
+		w.watched = good
+		w.keeper.send(keeper.Request{Watch: &keeper.Watch{Disks: good, MaxUse: w.cfg.Health.MaxDiskUse}})
+	}
+}
+
+// place chooses a container's disks. It waits while all that are good are full, since those are being cleared.
+func (w *workDisks) place(ctx context.Context, c *container, spec *pb.LaunchSpec) (err error) {
+	var largest *pb.LocalResource
+	for _, file := range spec.GetFiles() {
+		if file.GetSize() > largest.GetSize() {
+			largest = file
+		}
+	}
+	waitErr := w.await(ctx, func() bool {
+		good, problem := w.good()
+		usable := slices.DeleteFunc(slices.Clone(good), func(dir string) bool { return w.at(dir).space.Full() })
+		switch {
+		case c.app.stopped != "":
+			err = keeper.BadLaunchf("%s", c.app.stopped)
+		case len(good) == 0:
+			err = errors.New(problem)
+		case len(usable) == 0:
+			return false
+		default:
+			w.launches++
+			c.placement = placement{time.Now(), good}
+			c.Disk, err = w.diskFor(usable, diskAsked(c), largest)
+		}
+		return true
+	})
+	return cmp.Or(waitErr, err)
+}
+
+// diskFor takes the disks in turn, but gives the emptiest to a container that the next has no room for. It needs mu.
+func (w *workDisks) diskFor(usable []string, asked int64, file *pb.LocalResource) (string, error) {
+	limit := func(dir string) int64 { return w.at(dir).space.Limit(w.cfg.Health.MaxDiskUse).Bytes }
+	free := func(dir string) int64 { return limit(dir) - w.at(dir).space.Used.Bytes }
+	dir := usable[w.launches%len(usable)]
+	if asked+file.GetSize() > free(dir) {
+		dir = slices.MaxFunc(usable, func(x, y string) int { return cmp.Compare(free(x), free(y)) })
+	}
+	if most := limit(dir); most > 0 && file.GetSize() > most {
+		return dir, keeper.BadLaunchf("its file %s is %v, and the work disk %s holds at most %v; read it from shared storage instead",
+			file.GetName(), conf.Size(file.GetSize()), dir, conf.Size(most))
+	}
+	return dir, nil
 }

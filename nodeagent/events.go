@@ -24,7 +24,7 @@ func (a *Agent) greet(client *keeper.Client, hello *keeper.Hello) {
 	known := map[string]bool{}
 	a.mu.Lock()
 	a.keeper.use(client)
-	a.health.watched = nil
+	a.disks.watched = nil
 	for _, k := range hello.Containers {
 		known[k.ID] = true
 		a.adopt(k)
@@ -42,9 +42,14 @@ func (a *Agent) greet(client *keeper.Client, hello *keeper.Hello) {
 			a.printed(k.ID)
 		}
 	}
-	a.changeHealth(func(h *health) {
+	a.update(func() {
+		h := a.health
 		h.keeper, h.isolation, h.oldKeeper = "", hello.Isolation, hello.Format < version.Format
 	})
+}
+
+func (a *Agent) missKeeper(err error) {
+	a.update(func() { a.health.keeper = "can't " + err.Error() })
 }
 
 // adopt takes up a container that an earlier agent started. It needs a.mu.
@@ -63,10 +68,7 @@ func (a *Agent) adopt(k keeper.Known) {
 		}
 		c = a.add(id, grant)
 		c.note, c.phase, c.app.hasFiles, c.app.user = n, launched, true, grant.GetUser()
-		a.cache.Hold(c.Cached...)
-		for _, gpu := range c.GPUs {
-			a.busyGPUs[gpu] = true
-		}
+		a.launcher.adopt(c)
 	}
 	a.limitTime(c, k.Ran)
 }
@@ -95,7 +97,7 @@ func (a *Agent) hear(event keeper.Event) {
 		a.printed(event.Output)
 		return
 	case event.Survey != nil:
-		a.review(event.Survey)
+		a.space.review(event.Survey)
 		return
 	case event.Reply != nil:
 		a.keeper.answer(event.Reply)

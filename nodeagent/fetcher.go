@@ -23,7 +23,7 @@ func (f fetcher) MakeUserDir(ctx context.Context, place keeper.Place, user strin
 	return f.keeper.call(ctx, &keeper.Call{Place: place, MakeFor: user, AgentWrites: true})
 }
 
-func (f fetcher) Discard(place keeper.Place) { f.remove(place) }
+func (f fetcher) Discard(place keeper.Place) { f.disks.remove(place) }
 
 func (f fetcher) RunJob(ctx context.Context, request localize.Request, job localize.Job) error {
 	text, err := json.Marshal(job)
@@ -33,8 +33,8 @@ func (f fetcher) RunJob(ctx context.Context, request localize.Request, job local
 	id := "localize-" + rand.Text()
 	folder := logs.Place(request.Disk, request.Application)
 	exit, err := f.keeper.runJob(ctx, &keeper.Launch{
-		ID: id, User: request.User, Args: []string{f.binary, "localize"}, Env: mergeEnv(f.baseEnv),
-		Limits:  f.limits(resource.Amount{Cores: 1, MemoryMiB: 1024}),
+		ID: id, User: request.User, Args: []string{f.binary, "localize"}, Env: mergeEnv(f.launcher.baseEnv),
+		Limits:  f.cfg.limits(resource.Amount{Cores: 1, MemoryMiB: 1024}),
 		Scratch: appPlace(request.Disk, request.Application+"/"+id), Files: map[string][]byte{localize.JobFile: text},
 		Output: folder, OutputCap: int64(conf.MiB),
 	})

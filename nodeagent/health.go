@@ -19,53 +19,42 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-// health holds what is wrong with the node, in words for its operator.
+// health holds what is wrong with the node beside its disks, and runs the operator's scripts. mu guards it.
 type health struct {
+	*daemon
+	// keeper and script say what is wrong, in words for the operator, and are empty if nothing is.
 	keeper, script string
-	isolation      isolate.Kind
-	oldKeeper      bool
-	leaving        string
-	leavingAt      time.Time
-	reported       *pb.NodeStatus
-	// stops are the latest applications to be stopped for filling a disk, and stopping those that the leader has yet to end.
-	stops    []diskStop
-	stopping []*application
-	// diskBytes is replaced, never changed, since reports share it.
-	diskBytes map[string]int64
-	// watched are the disks that the keeper was last told of.
-	watched []string
+	// isolation is empty until the keeper has first answered.
+	isolation isolate.Kind
+	oldKeeper bool
+	// leaving says why the machine goes away at leavingAt, or is empty.
+	leaving   string
+	leavingAt time.Time
+	// reported is the last status to have been put in a report. It is replaced and never changed.
+	reported *pb.NodeStatus
 }
 
 // status needs a.mu.
 func (a *Agent) status() *pb.NodeStatus {
-	h := &a.health
+	h := a.health
 	status := &pb.NodeStatus{Capacity: a.capacity.Proto(), Labels: a.cfg.Labels, Enforcement: string(h.isolation), Leaving: h.leaving}
-	good, diskProblem := a.goodDisks()
+	good, diskProblem := a.disks.good()
 	if len(good) > 0 && diskProblem != "" {
 		status.Warnings, diskProblem = []string{diskProblem}, ""
 	}
 	status.Warnings = append(status.Warnings, a.streams.Warnings()...)
 	status.Unhealthy = strings.ToValidUTF8(cmp.Or(h.keeper, diskProblem, h.script), "?")
-	status.DiskBytes, status.OldKeeper = h.diskBytes, h.oldKeeper
-	a.describeStops(status)
+	status.OldKeeper = h.oldKeeper
+	a.space.describe(status)
 	if h.leaving != "" {
 		status.LeavingInMs = max(1, time.Until(h.leavingAt).Milliseconds())
 	}
 	return status
 }
 
-func (a *Agent) changeHealth(change func(*health)) {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	change(&a.health)
-	a.reportStatus()
-	a.announce()
-}
-
 // reportStatus needs a.mu.
 func (a *Agent) reportStatus() {
-	good, _ := a.goodDisks()
-	a.watchExits(good)
+	a.disks.watchExits()
 	status, last := a.status(), a.health.reported
 	timeless := proto.CloneOf(status)
 	if timeless.LeavingInMs = last.GetLeavingInMs(); proto.Equal(timeless, last) {
@@ -80,18 +69,18 @@ func (a *Agent) reportStatus() {
 	}
 }
 
-func (a *Agent) watchHealthScript() {
-	for a.cfg.Health.Script != "" && pause.For(a.life, a.cfg.Health.ScriptInterval.Std()) {
-		a.runHealthScript()
+func (h *health) watchScript() {
+	for h.cfg.Health.Script != "" && pause.For(h.life, h.cfg.Health.ScriptInterval.Std()) {
+		h.runScript()
 	}
 }
 
-func (a *Agent) runHealthScript() {
-	script := a.cfg.Health.Script
+func (h *health) runScript() {
+	script := h.cfg.Health.Script
 	if script == "" {
 		return
 	}
-	text, err := runScript(a.life, a.cfg.Health.ScriptTimeout.Std(), script)
+	text, err := runProgram(h.life, h.cfg.Health.ScriptTimeout.Std(), script)
 	problem := ""
 	if err != nil {
 		problem = strings.TrimSuffix(fmt.Sprintf("the health script %s failed (%v): %s", script, err, firstLine(text)), ": ")
@@ -102,8 +91,8 @@ func (a *Agent) runHealthScript() {
 			break
 		}
 	}
-	if a.life.Err() == nil {
-		a.changeHealth(func(h *health) { h.script = problem })
+	if h.life.Err() == nil {
+		h.update(func() { h.script = problem })
 	}
 }
 
@@ -112,8 +101,8 @@ func firstLine(text string) string {
 	return shorten(strings.TrimSpace(line))
 }
 
-// runScript returns the start of what a program prints, and kills all that it started if it takes too long.
-func runScript(ctx context.Context, timeout time.Duration, name string, args ...string) (string, error) {
+// runProgram returns the start of what a program prints, and kills all that it started if it takes too long.
+func runProgram(ctx context.Context, timeout time.Duration, name string, args ...string) (string, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, timeout, fmt.Errorf("it took more than %v", timeout))
 	defer cancel()
 	var text head

@@ -23,14 +23,27 @@ const keeperTimeout = 3 * time.Second
 
 // keeperLink keeps the agent connected to its keeper.
 type keeperLink struct {
-	agent *Agent
+	agent    *daemon
+	listener keeperListener
 
 	// mu guards the rest. No other lock is taken while it is held.
-	mu     sync.Mutex
-	client *keeper.Client // nil while there is none
-	calls  map[uint64]pendingCall
+	mu sync.Mutex
+	// client is nil until the first connection. One that has broken drops what it is sent.
+	client *keeper.Client
+	// calls and jobs are those that are yet to be answered. Each new connection gets them again.
+	calls map[uint64]pendingCall
+	jobs  map[string]pendingJob
+	// called is the number of the last call.
 	called uint64
-	jobs   map[string]pendingJob
+}
+
+// keeperListener is called by one goroutine, in the order of the keeper's events.
+type keeperListener interface {
+	// greet begins each connection, and must call use.
+	greet(*keeper.Client, *keeper.Hello)
+	hear(keeper.Event)
+	// missKeeper is called while there has been no connection for keeperTimeout.
+	missKeeper(error)
 }
 
 type pendingCall struct {
@@ -44,8 +57,8 @@ type pendingJob struct {
 	exit   chan *keeper.Exit
 }
 
-func newKeeperLink(a *Agent) *keeperLink {
-	return &keeperLink{agent: a, calls: map[uint64]pendingCall{}, jobs: map[string]pendingJob{}}
+func newKeeperLink(agent *daemon, listener keeperListener) *keeperLink {
+	return &keeperLink{agent: agent, listener: listener, calls: map[uint64]pendingCall{}, jobs: map[string]pendingJob{}}
 }
 
 // send drops the request if there is no keeper; Agent.greet makes up for that.
@@ -154,10 +167,10 @@ func (l *keeperLink) run(ctx context.Context) {
 			return
 		}
 		stop := context.AfterFunc(ctx, client.Close)
-		l.agent.greet(client, hello)
+		l.listener.greet(client, hello)
 		for events, err := client.Receive(); err == nil; events, err = client.Receive() {
 			for _, event := range events {
-				l.agent.hear(event)
+				l.listener.hear(event)
 			}
 		}
 		stop()
@@ -181,7 +194,7 @@ func (l *keeperLink) connect() (*keeper.Client, *keeper.Hello) {
 			}
 		}
 		if time.Since(since) > keeperTimeout {
-			a.changeHealth(func(h *health) { h.keeper = "can't " + err.Error() })
+			l.listener.missKeeper(err)
 		}
 	}
 	return nil, nil

@@ -1,16 +1,15 @@
 package nodeagent
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
+	"io/fs"
 	"maps"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
@@ -33,92 +32,49 @@ const (
 	credentialsFile = ".bobbin-credentials"
 )
 
-// start needs a.mu.
-func (a *Agent) start(c *container, spec *pb.LaunchSpec, credentials *pb.AttemptCredentials) {
-	c.stopTimer()
-	c.phase, c.app.hasFiles = preparing, true
-	c.Label, c.MemorySetting, c.Yarn = shorten(spec.GetLabel()), shorten(spec.GetMemorySetting()), spec.GetYarn() != nil
-	for _, gpu := range a.gpus {
-		if int64(len(c.GPUs)) < c.grant.GetResources().GetNamed()[resource.GPU] && !a.busyGPUs[gpu] {
-			a.busyGPUs[gpu], c.GPUs = true, append(c.GPUs, gpu)
-		}
-	}
-	ctx, abandon := context.WithCancel(a.life)
-	c.abandon, c.app.user = abandon, c.grant.GetUser()
-	go func() {
-		defer abandon()
-		var launch *keeper.Launch
-		err := a.place(ctx, c, spec)
-		if err == nil {
-			launch, err = a.prepare(ctx, c, spec, credentials, c.disks)
-		}
-		if err == nil && c.grant.GetMaster() {
-			c.app.logs.ListMaster(c.forLogs())
-		}
-		a.mu.Lock()
-		defer a.mu.Unlock()
-		switch {
-		case a.life.Err() != nil:
-		case c.stop != nil:
-			a.finish(c, a.describe(c, &keeper.Exit{Cause: keeper.Stopped, Stop: c.stop}))
-		case err != nil:
-			failure := keeper.AsFailure(err)
-			go a.notLaunched(c, &keeper.Exit{Cause: failure.Cause, Message: failure.Message})
-		default:
-			c.phase, c.launch = launched, launch
-			a.keeper.send(keeper.Request{Launch: launch})
-			c.app.logs.Launched(c.forLogs())
-		}
-	}()
+// launcher makes a container's folders, fetches its files, and turns its spec into a launch for the keeper.
+type launcher struct {
+	*daemon
+	keeper  *keeperLink
+	cache   *localize.Cache
+	host    string
+	baseEnv map[string]string
+	gpus    []string
+	// busyGPUs has exactly those in the GPUs of a container that has yet to end. mu guards it.
+	busyGPUs map[string]bool
 }
 
-// place chooses a container's disks. It waits while all that are good are full, since those are being cleared.
-func (a *Agent) place(ctx context.Context, c *container, spec *pb.LaunchSpec) (err error) {
-	var largest *pb.LocalResource
-	for _, file := range spec.GetFiles() {
-		if file.GetSize() > largest.GetSize() {
-			largest = file
+// assignGPUs needs mu.
+func (l *launcher) assignGPUs(c *container) {
+	for _, gpu := range l.gpus {
+		if int64(len(c.GPUs)) < c.grant.GetResources().GetNamed()[resource.GPU] && !l.busyGPUs[gpu] {
+			l.busyGPUs[gpu], c.GPUs = true, append(c.GPUs, gpu)
 		}
 	}
-	waitErr := a.await(ctx, func() bool {
-		good, problem := a.goodDisks()
-		usable := slices.DeleteFunc(slices.Clone(good), func(dir string) bool { return a.diskAt(dir).space.Full() })
-		switch {
-		case c.app.stopped != "":
-			err = keeper.BadLaunchf("%s", c.app.stopped)
-		case len(good) == 0:
-			err = errors.New(problem)
-		case len(usable) == 0:
-			return false
-		default:
-			a.launches++
-			c.placement = placement{time.Now(), good}
-			c.Disk, err = a.diskFor(usable, diskAsked(c), largest)
-		}
-		return true
-	})
-	return cmp.Or(waitErr, err)
 }
 
-// diskFor takes the disks in turn, but gives the emptiest to a container that the next has no room for. It needs a.mu.
-func (a *Agent) diskFor(usable []string, asked int64, file *pb.LocalResource) (string, error) {
-	limit := func(dir string) int64 { return a.diskAt(dir).space.Limit(a.cfg.Health.MaxDiskUse).Bytes }
-	free := func(dir string) int64 { return limit(dir) - a.diskAt(dir).space.Used.Bytes }
-	dir := usable[a.launches%len(usable)]
-	if asked+file.GetSize() > free(dir) {
-		dir = slices.MaxFunc(usable, func(x, y string) int { return cmp.Compare(free(x), free(y)) })
+// adopt takes back the GPUs and files of a container that an earlier agent launched. It needs mu.
+func (l *launcher) adopt(c *container) {
+	l.cache.Hold(c.Cached...)
+	for _, gpu := range c.GPUs {
+		l.busyGPUs[gpu] = true
 	}
-	if most := limit(dir); most > 0 && file.GetSize() > most {
-		return dir, keeper.BadLaunchf("its file %s is %v, and the work disk %s holds at most %v; read it from shared storage instead",
-			file.GetName(), conf.Size(file.GetSize()), dir, conf.Size(most))
+}
+
+// release frees the GPUs and files of a container that has ended. It needs mu.
+func (l *launcher) release(c *container) {
+	for _, gpu := range c.GPUs {
+		delete(l.busyGPUs, gpu)
 	}
-	return dir, nil
+	if len(c.Cached) > 0 {
+		go l.cache.Release(c.Cached...)
+	}
 }
 
 func shorten(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxLabel)], "") }
 
 // prepare is the container's only user while it is in the phase of that name.
-func (a *Agent) prepare(ctx context.Context, c *container, spec *pb.LaunchSpec, credentials *pb.AttemptCredentials, disks []string) (*keeper.Launch, error) {
+func (l *launcher) prepare(ctx context.Context, c *container, spec *pb.LaunchSpec, credentials *pb.AttemptCredentials, disks []string) (*keeper.Launch, error) {
 	if len(spec.GetFiles()) > maxFiles {
 		return nil, keeper.BadLaunchf("it has %d files, and the limit is %d; send them as an archive", len(spec.GetFiles()), maxFiles)
 	}
@@ -127,13 +83,13 @@ func (a *Agent) prepare(ctx context.Context, c *container, spec *pb.LaunchSpec, 
 			return nil, err
 		}
 	}
-	if err := a.makeFolders(ctx, c.app, c.grant.GetUser(), disks); err != nil {
+	if err := l.makeFolders(ctx, c.app, c.grant.GetUser(), disks); err != nil {
 		return nil, err
 	}
 	launch := &keeper.Launch{
 		ID: c.id(), User: c.grant.GetUser(), Dir: spec.GetDirectory(), DirOptional: spec.GetDirectoryOptional(),
-		Limits: a.limits(resource.FromProto(c.grant.GetResources())),
-		Output: logs.Place(c.Disk, c.app.id), OutputCap: int64(a.cfg.Containers.LogCap) / output.Streams,
+		Limits: l.cfg.limits(resource.FromProto(c.grant.GetResources())),
+		Output: logs.Place(c.Disk, c.app.id), OutputCap: int64(l.cfg.Containers.LogCap) / output.Streams,
 	}
 	if launch.Dir != "" && !strings.HasPrefix(launch.Dir, "/") {
 		return nil, keeper.BadLaunchf("its directory, %q, is not an absolute path", launch.Dir)
@@ -143,38 +99,38 @@ func (a *Agent) prepare(ctx context.Context, c *container, spec *pb.LaunchSpec, 
 		launch.Links, launch.Files = map[string]string{}, map[string][]byte{}
 	}
 	asked := askedEnv(spec)
-	if err := a.fetchFiles(ctx, c, spec, asked, launch.Links); err != nil {
+	if err := l.fetchFiles(ctx, c, spec, asked, launch.Links); err != nil {
 		return nil, err
 	}
-	own := a.ownEnv(c, launch, disks)
+	own := l.ownEnv(c, launch, disks)
 	var errs [4]error
 	if credentials != nil {
 		own["BOBBIN_CREDENTIALS"] = launch.Scratch.String() + "/" + credentialsFile
 		launch.Files[credentialsFile], errs[0] = auth.Encode(credentials)
 	}
 	if c.Yarn {
-		a.launchThroughShell(launch, spec, asked, own)
+		l.launchThroughShell(launch, spec, asked, own)
 		errs[3] = placeYarnSecrets(c, launch, spec.GetYarn(), credentials, disks)
 		asked = nil
 	} else {
-		launch.Args = a.command(spec, launch)
+		launch.Args = l.command(spec, launch)
 	}
-	launch.Env = mergeEnv(a.baseEnv, asked, own)
+	launch.Env = mergeEnv(l.baseEnv, asked, own)
 	c.Grant, errs[1] = proto.Marshal(c.grant)
 	launch.Note, errs[2] = json.Marshal(c.note)
 	return launch, errors.Join(errs[:]...)
 }
 
-func (a *Agent) limits(room resource.Amount) isolate.Limits {
+func (c *Config) limits(room resource.Amount) isolate.Limits {
 	// In less, the kernel can't even start a process, and its refusal would look like the node's fault.
 	const leastMiB = 4
-	return isolate.Limits{MemoryBytes: max(room.MemoryMiB, leastMiB) * int64(conf.MiB), Cores: room.Cores, Processes: a.cfg.Containers.MaxProcesses}
+	return isolate.Limits{MemoryBytes: max(room.MemoryMiB, leastMiB) * int64(conf.MiB), Cores: room.Cores, Processes: c.Containers.MaxProcesses}
 }
 
-func (a *Agent) command(spec *pb.LaunchSpec, launch *keeper.Launch) []string {
+func (l *launcher) command(spec *pb.LaunchSpec, launch *keeper.Launch) []string {
 	args := make([]string, 0, len(spec.GetCommand())+1)
 	if spec.GetNodeBobbin() {
-		args = append(args, a.binary)
+		args = append(args, l.binary)
 	}
 	for _, word := range spec.GetCommand() {
 		args = append(args, string(word))
@@ -185,7 +141,7 @@ func (a *Agent) command(spec *pb.LaunchSpec, launch *keeper.Launch) []string {
 	return args
 }
 
-func (a *Agent) fetchFiles(ctx context.Context, c *container, spec *pb.LaunchSpec, env, links map[string]string) error {
+func (l *launcher) fetchFiles(ctx context.Context, c *container, spec *pb.LaunchSpec, env, links map[string]string) error {
 	if len(spec.GetFiles()) == 0 {
 		return nil
 	}
@@ -193,14 +149,14 @@ func (a *Agent) fetchFiles(ctx context.Context, c *container, spec *pb.LaunchSpe
 	group.SetLimit(parallelFetches)
 	for _, file := range spec.GetFiles() {
 		group.Go(func() error {
-			path, key, err := a.cache.Get(ctx, localize.Request{
+			path, key, err := l.cache.Get(ctx, localize.Request{
 				Application: c.app.id, User: c.grant.GetUser(), Disk: c.Disk, File: file, Storage: spec.GetStorage(), Env: env,
 			})
 			if err != nil {
 				return err
 			}
-			a.mu.Lock()
-			defer a.mu.Unlock()
+			l.mu.Lock()
+			defer l.mu.Unlock()
 			c.Cached = append(c.Cached, key)
 			if other := links[file.GetName()]; other != "" && other != path {
 				return keeper.BadLaunchf("two of its files are called %s; give one another name", file.GetName())
@@ -234,7 +190,7 @@ func askedEnv(spec *pb.LaunchSpec) map[string]string {
 }
 
 // ownEnv holds the variables that a launch can't override.
-func (a *Agent) ownEnv(c *container, launch *keeper.Launch, disks []string) map[string]string {
+func (l *launcher) ownEnv(c *container, launch *keeper.Launch, disks []string) map[string]string {
 	localDirs := make([]string, len(disks))
 	for i, disk := range disks {
 		localDirs[i] = appPlace(disk, c.app.id).String()
@@ -242,8 +198,8 @@ func (a *Agent) ownEnv(c *container, launch *keeper.Launch, disks []string) map[
 	env := map[string]string{
 		"BOBBIN_APPLICATION": c.app.id,
 		"BOBBIN_CONTAINER":   c.id(),
-		"BOBBIN_NODE":        a.endpoint.GetNode(),
-		"BOBBIN_HOST":        a.host,
+		"BOBBIN_NODE":        l.endpoint.GetNode(),
+		"BOBBIN_HOST":        l.host,
 		"BOBBIN_CORES":       strconv.FormatInt(c.grant.GetResources().GetCores(), 10),
 		"BOBBIN_MEMORY_MIB":  strconv.FormatInt(c.grant.GetResources().GetMemoryMib(), 10),
 		"BOBBIN_LOCAL_DIRS":  strings.Join(localDirs, ","),
@@ -251,7 +207,7 @@ func (a *Agent) ownEnv(c *container, launch *keeper.Launch, disks []string) map[
 	if launch.Scratch.Path != "" {
 		env["BOBBIN_SCRATCH"] = launch.Scratch.String()
 	}
-	if len(a.gpus) > 0 {
+	if len(l.gpus) > 0 {
 		env["CUDA_VISIBLE_DEVICES"] = strings.Join(c.GPUs, ",")
 	}
 	return env
@@ -270,4 +226,37 @@ func mergeEnv(layers ...map[string]string) []string {
 	}
 	slices.Sort(env)
 	return env
+}
+
+func (l *launcher) makeFolders(ctx context.Context, app *application, user string, disks []string) error {
+	select {
+	case app.preparing <- struct{}{}:
+		defer func() { <-app.preparing }()
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	for _, disk := range disks {
+		l.mu.Lock()
+		prepared := app.prepared[disk]
+		l.mu.Unlock()
+		if prepared {
+			continue
+		}
+		// The log folder comes first and goes last, so it marks the application for a later agent.
+		if err := os.Mkdir(logs.Place(disk, app.id).String(), 0o700); err != nil && !errors.Is(err, fs.ErrExist) {
+			return err
+		}
+		// Not cut short with ctx, or the keeper could make the folder after the application's were removed.
+		if err := l.keeper.call(l.life, &keeper.Call{Place: appPlace(disk, app.id), MakeFor: user}); err != nil {
+			return err
+		}
+		// The shuffle service removes map output that is no longer needed.
+		if err := l.keeper.call(l.life, &keeper.Call{Place: appPlace(disk, app.id+"/shuffle"), MakeFor: user, AgentWrites: true}); err != nil {
+			return err
+		}
+		l.mu.Lock()
+		app.prepared[disk] = true
+		l.mu.Unlock()
+	}
+	return nil
 }

@@ -32,12 +32,12 @@ var (
 // launchThroughShell follows YARN, whose clients send shell text and quote it for exactly two rounds of parsing.
 // Its log folder's stdout and stderr lead to the container's own, so they are streamed and capped like any output.
 // The keeper adds the text of other files there to stderr.
-func (a *Agent) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, asked, own map[string]string) {
+func (l *launcher) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, asked, own map[string]string) {
 	dir := launch.Scratch.String()
 	logDir := dir + "/" + yarnLogDir
-	_, port, _ := net.SplitHostPort(a.endpoint.GetAgentAddress())
+	_, port, _ := net.SplitHostPort(l.endpoint.GetAgentAddress())
 	maps.Copy(own, map[string]string{
-		"CONTAINER_ID": launch.ID, "NM_HOST": a.host, "NM_PORT": port, "NM_HTTP_PORT": "0",
+		"CONTAINER_ID": launch.ID, "NM_HOST": l.host, "NM_PORT": port, "NM_HTTP_PORT": "0",
 		"LOCAL_DIRS": own["BOBBIN_LOCAL_DIRS"], "LOG_DIRS": logDir, "HADOOP_TOKEN_FILE_LOCATION": dir + "/" + yarnTokens,
 		"APPLICATION_WEB_PROXY_BASE": "/proxy/" + own["BOBBIN_APPLICATION"],
 	})
@@ -46,7 +46,7 @@ func (a *Agent) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, a
 	command := `"$BASH" -c "` + expand(string(bytes.Join(spec.GetCommand(), []byte(" ")))) + `"`
 	run := "exec " + command
 	if asked[spark.EventsVariable] != "" && own["BOBBIN_CREDENTIALS"] != "" {
-		own[spark.EventsVariable], launch.Links[spark.EventsSender] = dir+"/"+spark.EventsFolder, a.binary
+		own[spark.EventsVariable], launch.Links[spark.EventsSender] = dir+"/"+spark.EventsFolder, l.binary
 		run = spark.WithEventsSender(command)
 	}
 
@@ -73,8 +73,8 @@ func (a *Agent) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, a
 		export(name)
 	}
 	// Commands name $JAVA_HOME, which few machines set for their services.
-	if a.baseEnv["JAVA_HOME"] == "" {
-		own["JAVA_HOME"] = findJava(a.baseEnv["PATH"])
+	if l.baseEnv["JAVA_HOME"] == "" {
+		own["JAVA_HOME"] = findJava(l.baseEnv["PATH"])
 	}
 	script.WriteString(run + "\n")
 

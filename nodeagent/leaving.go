@@ -1,7 +1,6 @@
 package nodeagent
 
 import (
-	"context"
 	"os"
 	"time"
 
@@ -14,24 +13,24 @@ import (
 const hookTimeout = 10 * time.Second
 
 // watchLeaving runs the hook until the agent stops. A notice that is withdrawn ends the drain.
-func (a *Agent) watchLeaving() {
-	cfg := a.cfg.Leaving
+func (h *health) watchLeaving() {
+	cfg := h.cfg.Leaving
 	for said := ""; cfg.Hook != ""; {
-		text, err := runScript(a.life, hookTimeout, cfg.Hook)
+		text, err := runProgram(h.life, hookTimeout, cfg.Hook)
 		if reason := firstLine(text); err == nil && (reason == "") != (said == "") {
 			said = reason
-			a.leave(reason, cfg.Notice.Std())
-		} else if err != nil && a.life.Err() == nil {
-			a.log.Warn("the leaving hook failed", zap.String("hook", cfg.Hook), zap.Error(err))
+			h.leave(reason, cfg.Notice.Std())
+		} else if err != nil && h.life.Err() == nil {
+			h.log.Warn("the leaving hook failed", zap.String("hook", cfg.Hook), zap.Error(err))
 		}
-		if !pause.For(a.life, cfg.HookInterval.Std()) {
+		if !pause.For(h.life, cfg.HookInterval.Std()) {
 			return
 		}
 	}
 }
 
-func (a *Agent) leave(reason string, in time.Duration) {
-	a.changeHealth(func(h *health) { h.leaving, h.leavingAt = reason, time.Now().Add(in) })
+func (h *health) leave(reason string, in time.Duration) {
+	h.update(func() { h.leaving, h.leavingAt = reason, time.Now().Add(in) })
 }
 
 // drainIfShuttingDown tells a stop of the machine from a stop of the agent alone, which must leave containers be.
@@ -41,11 +40,11 @@ func (a *Agent) drainIfShuttingDown() {
 		return
 	}
 	// It exits with an error for every state but "running".
-	if state, _ := runScript(a.life, hookTimeout, "systemctl", "is-system-running"); firstLine(state) != "stopping" {
+	if state, _ := runProgram(a.life, hookTimeout, "systemctl", "is-system-running"); firstLine(state) != "stopping" {
 		return
 	}
 	const reason = "its machine is shutting down"
-	a.leave(reason, timeout)
+	a.health.leave(reason, timeout)
 	idle := func() bool { return len(a.applications) == 0 }
 	// The leader gives notice a little sooner, if there is one. It must be first, to know not to believe an app master.
 	ahead := pb.NoticeWithin(timeout) * 9 / 10
@@ -58,10 +57,4 @@ func (a *Agent) drainIfShuttingDown() {
 	a.awaitFor(ahead, idle)
 	a.killAll(pb.Exit_CAUSE_DRAINED, reason)
 	a.awaitFor(a.cfg.Containers.KillGrace.Std()+2*time.Second, func() bool { return len(a.containers)+len(a.exits) == 0 })
-}
-
-func (a *Agent) awaitFor(timeout time.Duration, done func() bool) {
-	ctx, cancel := context.WithTimeout(a.life, timeout)
-	defer cancel()
-	_ = a.await(ctx, done) // the caller goes on either way
 }

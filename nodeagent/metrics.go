@@ -33,10 +33,10 @@ func (a *Agent) sample(s *probes.Samples) {
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	good, _ := a.goodDisks()
+	good, _ := a.disks.good()
 	s.Gauge("node_containers", "Containers that hold room on this node.", float64(len(a.containers)))
 	s.Gauge("node_applications", "Applications that have files on this node.", float64(len(a.applications)))
-	s.Gauge("node_unusable_disks", "Work disks that are full or broken.", float64(len(a.disks)-len(good)))
+	s.Gauge("node_unusable_disks", "Work disks that are full or broken.", float64(len(a.disks.all)-len(good)))
 	s.Resources("node_capacity", "that this node offers", a.capacity.Proto())
 	s.Resources("node_used", "that this node's containers hold", a.used.Proto())
 }

@@ -31,11 +31,14 @@ func (df *DataFrame) then(op ast.Op, others ...*ast.Relation) *DataFrame {
 	return df.session.frame(op, append([]*ast.Relation{df.tree}, others...)...)
 }
 
-// Tree is the query as it was written, which ast.Format prints. Like all of package engine, it may change in any release.
-func (df *DataFrame) Tree() *ast.Relation { return df.tree }
+// Tree is a query as it was written. What is in it belongs to the engine, and may change in any release.
+type Tree = ast.Relation
+
+// Tree returns the frame's query.
+func (df *DataFrame) Tree() *Tree { return df.tree }
 
 // FromTree is the reverse of [DataFrame.Tree], for other ways to write a query.
-func (s *Session) FromTree(tree *ast.Relation) *DataFrame { return &DataFrame{s, tree} }
+func (s *Session) FromTree(tree *Tree) *DataFrame { return &DataFrame{s, tree} }
 
 func (df *DataFrame) zone() *time.Location { return settings.TimeZone.Get(df.session.Settings()) }
 

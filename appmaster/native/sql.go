@@ -20,6 +20,9 @@ type SQL struct {
 	Text   string // the statements, for Run
 }
 
+// Empty reports whether Text has no statement.
+func (q SQL) Empty() bool { return len(sql.Split(q.Text)) == 0 }
+
 // Run carries out the statements in order, up to the first that fails.
 func (q SQL) Run(ctx context.Context, a *Application) error {
 	s, err := q.open(ctx, a)

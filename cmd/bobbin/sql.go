@@ -16,7 +16,6 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/bobbin/bobbin/appmaster/native"
-	"github.com/bobbin/bobbin/appmaster/sql"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	terminal "github.com/bobbin/bobbin/internal/console"
 )
@@ -84,7 +83,7 @@ func chooseSQL(c *cli.Context) error {
 	}
 	if err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)
-	} else if len(sql.Split(query.Text)) == 0 {
+	} else if query.Empty() {
 		return cmdline.Usagef("there is no statement to run; give a query, or -f FILE")
 	}
 	return interruptible(func(c *cli.Context) error { return runSQL(c, query, false) })(c)

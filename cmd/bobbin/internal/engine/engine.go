@@ -7,10 +7,8 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/native"
 	"github.com/bobbin/bobbin/appmaster/native/signs"
-	"github.com/bobbin/bobbin/appmaster/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/internal/conf"
@@ -67,7 +65,7 @@ func needOfSpark(program string, flags sparksubmit.Flags, values settings.Values
 		return "a jar needs a JVM"
 	} else if flag := flags.JVMFlag(); flag != "" {
 		return "--" + flag + " needs a JVM"
-	} else if unsupported, ok := errors.AsType[*ast.Unsupported](session.CheckSettings(values)); ok {
+	} else if unsupported, ok := errors.AsType[*native.Unsupported](native.CheckSettings(values)); ok {
 		return "the native engine doesn't follow " + unsupported.What
 	} else if err := values.Check(); err != nil && settings.Engine.Get(values) == settings.AutoEngine {
 		return "the native engine can't take " + err.Error()

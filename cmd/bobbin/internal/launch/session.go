@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/bobbin/bobbin/appmaster/native"
-	"github.com/bobbin/bobbin/appmaster/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
@@ -20,7 +19,7 @@ func (l Launcher) Session(stopped context.Context, given settings.Values) error 
 	engine := settings.NativeEngine
 	if settings.Engine.Get(values) == settings.AutoEngine {
 		engine = "native, until a statement needs Apache Spark"
-	} else if err := session.CheckSettings(values); err != nil {
+	} else if err := native.CheckSettings(values); err != nil {
 		return cmdline.Usagef("%w; use --engine auto", err)
 	}
 	job, err := l.planNative("session", native.Interactive(values).WithOwnPython())

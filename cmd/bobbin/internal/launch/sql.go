@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 
 	"github.com/bobbin/bobbin/appmaster/native"
-	"github.com/bobbin/bobbin/appmaster/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
@@ -21,7 +20,7 @@ const queryFile = "bobbin-sql.json"
 
 // SQL runs a query's statements, or with shell set those that the user types.
 func (l Launcher) SQL(ctx context.Context, query native.SQL, shell bool, values settings.Values) error {
-	if err := session.CheckSettings(values); err != nil {
+	if err := native.CheckSettings(values); err != nil {
 		return cmdline.WithStatus(cmdline.Refused, err)
 	}
 	delete(values, settings.Engine.Name)

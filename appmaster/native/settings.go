@@ -1,0 +1,13 @@
+package native
+
+import (
+	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/settings"
+)
+
+// Unsupported is the error for what only Apache Spark can do.
+type Unsupported = ast.Unsupported
+
+// CheckSettings returns an *Unsupported for the first setting that this engine can't follow.
+func CheckSettings(values settings.Values) error { return session.CheckSettings(values) }

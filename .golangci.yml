@@ -82,15 +82,17 @@ linters:
             - github.com/bobbin/bobbin/appmaster
           deny: *ours
         tasks-not-dataframes:
-          files: ["${base-path}/appmaster/dag/**", "${base-path}/appmaster/driver/**", "${base-path}/appmaster/executor/**", "!$test"]
+          files: ["${base-path}/appmaster/internal/dag/**", "${base-path}/appmaster/internal/driver/**", "${base-path}/appmaster/internal/executor/**", "!$test"]
           list-mode: lax
           deny:
             - pkg: github.com/bobbin/bobbin/appmaster/frame
               desc: the runtime knows tasks, not DataFrames
+            - pkg: github.com/bobbin/bobbin/appmaster/internal/engine
+              desc: the runtime knows tasks, not DataFrames
             - pkg: github.com/bobbin/bobbin/appmaster/engine
               desc: the runtime knows tasks, not DataFrames
         deciders-are-pure:
-          files: ["${base-path}/rm/scheduler/**", "${base-path}/rm/cluster/**", "${base-path}/rm/records/**", "${base-path}/appmaster/dag/**", "!$test"]
+          files: ["${base-path}/rm/scheduler/**", "${base-path}/rm/cluster/**", "${base-path}/rm/records/**", "${base-path}/appmaster/internal/dag/**", "!$test"]
           list-mode: lax
           deny:
             - { pkg: os, desc: deciders do no I/O }

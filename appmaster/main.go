@@ -14,8 +14,8 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/bobbin/bobbin/appmaster/driver"
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/driver"
 	"github.com/bobbin/bobbin/appmaster/internal/process"
 	"github.com/bobbin/bobbin/appmaster/task"
 )

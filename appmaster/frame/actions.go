@@ -9,11 +9,11 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
-	"github.com/bobbin/bobbin/appmaster/engine/govalue"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
-	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/govalue"
+	"github.com/bobbin/bobbin/appmaster/internal/session"
 )
 
 func (df *DataFrame) analyze(site ast.Site) (*session.Query, error) {

@@ -3,7 +3,7 @@ package frame
 import (
 	"fmt"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
 )
 
 func distinct(name string, args ...Column) Column {

@@ -7,9 +7,9 @@ import (
 	"reflect"
 	"strings"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
-	"github.com/bobbin/bobbin/appmaster/engine/govalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/govalue"
 )
 
 // Column is an expression of a frame's columns.

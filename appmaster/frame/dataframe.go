@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
-	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )

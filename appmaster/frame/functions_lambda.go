@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"sync/atomic"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
 )
 
 // ElementFunc is a function of a list's element, or of an element and its index from 0. Like every function that is given

@@ -1,9 +1,9 @@
 package frame
 
 import (
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
-	"github.com/bobbin/bobbin/appmaster/engine/function"
-	"github.com/bobbin/bobbin/appmaster/engine/govalue"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/function"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/govalue"
 )
 
 // How [DataFrame.Rows] gives structs and maps.

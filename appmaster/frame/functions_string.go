@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"math"
 
-	"github.com/bobbin/bobbin/appmaster/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/expr"
 )
 
 // Like matches SQL's pattern, in which % is any text, _ is any character, and \ makes the next of those literal.

@@ -3,8 +3,8 @@ package frame
 import (
 	"time"
 
-	"github.com/bobbin/bobbin/appmaster/engine/govalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/govalue"
 )
 
 // Months is a year-month interval in Go: Col("due").Add(Months(3)).

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/bobbin/bobbin/appmaster/engine/expr"
-	"github.com/bobbin/bobbin/appmaster/engine/function"
-	"github.com/bobbin/bobbin/appmaster/engine/govalue"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/expr"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/function"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/govalue"
 	"github.com/bobbin/bobbin/appmaster/task"
 )
 

@@ -7,11 +7,11 @@ import (
 	"iter"
 	"reflect"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
-	"github.com/bobbin/bobbin/appmaster/engine/govalue"
-	"github.com/bobbin/bobbin/appmaster/engine/operator"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
-	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/govalue"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/operator"
+	"github.com/bobbin/bobbin/appmaster/internal/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )

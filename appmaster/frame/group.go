@@ -1,6 +1,6 @@
 package frame
 
-import "github.com/bobbin/bobbin/appmaster/engine/ast"
+import "github.com/bobbin/bobbin/appmaster/internal/engine/ast"
 
 // Grouped is a frame whose rows are in groups.
 type Grouped struct {

@@ -1,6 +1,6 @@
 package frame
 
-import "github.com/bobbin/bobbin/appmaster/engine/ast"
+import "github.com/bobbin/bobbin/appmaster/internal/engine/ast"
 
 // FillNa puts a number, string or bool in place of null and NaN, in the named columns or else in all. As in Spark, it
 // leaves alone the columns of another kind than the value, and casts the value to the type of each of the rest.

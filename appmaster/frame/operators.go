@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
 )
 
 // Eq is c = other. Like every comparison, it is null if either side is.

@@ -3,12 +3,12 @@ package frame
 import (
 	"context"
 
-	"github.com/bobbin/bobbin/appmaster/engine/format"
-	"github.com/bobbin/bobbin/appmaster/engine/format/delta"
-	"github.com/bobbin/bobbin/appmaster/engine/format/jsonl"
-	"github.com/bobbin/bobbin/appmaster/engine/format/parquet"
-	"github.com/bobbin/bobbin/appmaster/engine/format/text"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format/delta"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format/jsonl"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format/parquet"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format/text"
 )
 
 // ReadCSV reads a file, a folder or a glob, on a disk that all nodes share or at an s3://, s3a:// or hdfs:// URL.

@@ -5,9 +5,9 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/bobbin/bobbin/appmaster/engine/format"
-	"github.com/bobbin/bobbin/appmaster/engine/format/csv"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format/csv"
 )
 
 // A FileOption changes how files are read or written. Giving one where it means nothing is an error.

@@ -8,8 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/bobbin/bobbin/appmaster/engine/format/formattest"
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format/formattest"
 	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 	"github.com/bobbin/bobbin/internal/storage"
 	"github.com/bobbin/bobbin/internal/storage/storagetest"

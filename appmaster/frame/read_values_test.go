@@ -7,9 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/bobbin/bobbin/appmaster/engine/format/formattest"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
 	"github.com/bobbin/bobbin/appmaster/frame"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format/formattest"
 	"github.com/bobbin/bobbin/appmaster/internal/frametest"
 )
 

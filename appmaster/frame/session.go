@@ -5,13 +5,13 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
-	"github.com/bobbin/bobbin/appmaster/engine/govalue"
-	"github.com/bobbin/bobbin/appmaster/engine/operator"
-	"github.com/bobbin/bobbin/appmaster/engine/physical"
 	"github.com/bobbin/bobbin/appmaster/engine/source"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
-	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/govalue"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/operator"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/physical"
+	"github.com/bobbin/bobbin/appmaster/internal/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 )

@@ -1,6 +1,6 @@
 package frame
 
-import "github.com/bobbin/bobbin/appmaster/engine/ast"
+import "github.com/bobbin/bobbin/appmaster/internal/engine/ast"
 
 // Intersect has once each row that both frames have. Columns are matched by position, and null equals null.
 func (df *DataFrame) Intersect(other *DataFrame) *DataFrame {

@@ -6,9 +6,9 @@ import (
 	"os"
 	"strings"
 
-	"github.com/bobbin/bobbin/appmaster/engine/show"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
-	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/show"
+	"github.com/bobbin/bobbin/appmaster/internal/session"
 )
 
 // ShowOption changes what Show, PrintSchema and Explain print.

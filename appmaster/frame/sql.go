@@ -3,8 +3,8 @@ package frame
 import (
 	"context"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
-	"github.com/bobbin/bobbin/appmaster/sql"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/sql"
 )
 
 // Params are the values of a statement's :name parameters.

@@ -3,8 +3,8 @@ package frame
 import (
 	"slices"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
 )
 
 // Select has just the given columns: names, Columns, or slices of either. With aggregate functions it has one row.

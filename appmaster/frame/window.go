@@ -3,7 +3,7 @@ package frame
 import (
 	"slices"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
 )
 
 // Window says which rows a function sees for each row. The zero value is all rows, which one task then handles.

@@ -4,10 +4,10 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/bobbin/bobbin/appmaster/engine/format"
-	"github.com/bobbin/bobbin/appmaster/engine/format/csv"
-	"github.com/bobbin/bobbin/appmaster/engine/format/jsonl"
-	"github.com/bobbin/bobbin/appmaster/engine/format/parquet"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format/csv"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format/jsonl"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format/parquet"
 )
 
 func saveMode(name string, mode format.Mode) FileOption {

@@ -14,10 +14,10 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/bobbin/bobbin/appmaster/driver"
-	"github.com/bobbin/bobbin/appmaster/engine/operator"
+	"github.com/bobbin/bobbin/appmaster/internal/driver"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/operator"
 	"github.com/bobbin/bobbin/appmaster/internal/process"
-	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/internal/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 	"github.com/bobbin/bobbin/client"

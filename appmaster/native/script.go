@@ -14,8 +14,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/bobbin/bobbin/appmaster/connect"
-	"github.com/bobbin/bobbin/appmaster/engine/python"
+	"github.com/bobbin/bobbin/appmaster/internal/connect"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/python"
 	"github.com/bobbin/bobbin/appmaster/internal/process"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/internal/child"

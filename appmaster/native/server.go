@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/keepalive"
 
-	"github.com/bobbin/bobbin/appmaster/connect"
-	"github.com/bobbin/bobbin/appmaster/connect/handover"
+	"github.com/bobbin/bobbin/appmaster/internal/connect"
+	"github.com/bobbin/bobbin/appmaster/internal/connect/handover"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/proto/spark"
 )

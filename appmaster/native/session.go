@@ -14,7 +14,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/grpc/tap"
 
-	"github.com/bobbin/bobbin/appmaster/connect"
+	"github.com/bobbin/bobbin/appmaster/internal/connect"
 	"github.com/bobbin/bobbin/appmaster/settings"
 )
 

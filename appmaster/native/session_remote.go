@@ -15,7 +15,7 @@ import (
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/bobbin/bobbin/appmaster/connect"
+	"github.com/bobbin/bobbin/appmaster/internal/connect"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/auth"
 	pb "github.com/bobbin/bobbin/proto"

@@ -21,8 +21,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials/insecure"
 
-	"github.com/bobbin/bobbin/appmaster/connect/handover"
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/connect/handover"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/internal/child"
 	pb "github.com/bobbin/bobbin/proto"

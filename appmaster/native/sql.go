@@ -9,8 +9,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/bobbin/bobbin/appmaster/session"
-	"github.com/bobbin/bobbin/appmaster/sql"
+	"github.com/bobbin/bobbin/appmaster/internal/session"
+	"github.com/bobbin/bobbin/appmaster/internal/sql"
 )
 
 // SQL is the work of `bobbin sql`.

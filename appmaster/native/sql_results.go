@@ -6,11 +6,11 @@ import (
 	"io"
 	"slices"
 
-	"github.com/bobbin/bobbin/appmaster/engine/format/csv"
-	"github.com/bobbin/bobbin/appmaster/engine/jsonvalue"
-	"github.com/bobbin/bobbin/appmaster/engine/show"
 	"github.com/bobbin/bobbin/appmaster/engine/vector"
-	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format/csv"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/jsonvalue"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/show"
+	"github.com/bobbin/bobbin/appmaster/internal/session"
 	"github.com/bobbin/bobbin/appmaster/settings"
 )
 

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/term"
 
-	"github.com/bobbin/bobbin/appmaster/sql"
+	"github.com/bobbin/bobbin/appmaster/internal/sql"
 )
 
 const (

@@ -10,12 +10,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/bobbin/bobbin/appmaster/engine/ast"
-	"github.com/bobbin/bobbin/appmaster/engine/format"
 	"github.com/bobbin/bobbin/appmaster/frame"
-	"github.com/bobbin/bobbin/appmaster/session"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/ast"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/format"
+	"github.com/bobbin/bobbin/appmaster/internal/session"
+	"github.com/bobbin/bobbin/appmaster/internal/sql"
 	"github.com/bobbin/bobbin/appmaster/settings"
-	"github.com/bobbin/bobbin/appmaster/sql"
 	"github.com/bobbin/bobbin/appmaster/task"
 	"github.com/bobbin/bobbin/internal/storage"
 )

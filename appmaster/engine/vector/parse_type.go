@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/bobbin/bobbin/appmaster/engine/refusal"
+	"github.com/bobbin/bobbin/appmaster/internal/engine/refusal"
 )
 
 var typesByName = map[string]Type{

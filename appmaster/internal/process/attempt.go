@@ -13,7 +13,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/bobbin/bobbin/appmaster/driver"
+	"github.com/bobbin/bobbin/appmaster/internal/driver"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/console"

@@ -11,7 +11,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"github.com/bobbin/bobbin/appmaster/executor"
+	"github.com/bobbin/bobbin/appmaster/internal/executor"
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/appmaster/task"
 	pb "github.com/bobbin/bobbin/proto"

@@ -81,6 +81,12 @@ linters:
             - github.com/bobbin/bobbin/shuffleservice/blocks
             - github.com/bobbin/bobbin/appmaster
           deny: *ours
+        only-the-command-line-runs-spark:
+          files: ["${base-path}/rm/**", "${base-path}/nodeagent/**", "${base-path}/shuffleservice/**", "${base-path}/client/**", "${base-path}/appmaster/**", "!$test"]
+          list-mode: lax
+          allow: [github.com/bobbin/bobbin/internal/spark/sparklog]
+          deny:
+            - { pkg: github.com/bobbin/bobbin/internal/spark/, desc: daemons and jobs link none of Spark's client }
         tasks-not-dataframes:
           files: ["${base-path}/appmaster/internal/dag/**", "${base-path}/appmaster/internal/driver/**", "${base-path}/appmaster/internal/executor/**", "!$test"]
           list-mode: lax

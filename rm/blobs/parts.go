@@ -31,7 +31,6 @@ func (p *Parts) Close() {
 }
 
 // ReadParts is Read for a node's bundle. For CopiedLogs it adds what is growing, here and on each manager that answers.
-// The caller closes the parts, also after an error.
 func (s *Store) ReadParts(ctx context.Context, name Name) (*Parts, error) {
 	parts := new(Parts)
 	// These come first, since one that goes meanwhile has become a part of the sealed file.
@@ -41,10 +40,11 @@ func (s *Store) ReadParts(ctx context.Context, name Name) (*Parts, error) {
 	file, err := s.Read(ctx, name)
 	if err == nil {
 		parts.add(file)
-	} else if len(parts.Files) > 0 && errors.Is(err, fs.ErrNotExist) {
-		err = nil
+	} else if len(parts.Files) == 0 || !errors.Is(err, fs.ErrNotExist) {
+		parts.Close()
+		return nil, err
 	}
-	return parts, err
+	return parts, nil
 }
 
 func (s *Store) addGrowing(ctx context.Context, name Name, parts *Parts) {

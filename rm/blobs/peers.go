@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	copyTimeout    = 30 * time.Minute
+	copyTimeout   = 30 * time.Minute
 	repairTimeout = 30 * time.Second
 )
 

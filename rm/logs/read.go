@@ -225,7 +225,6 @@ func (r reader) readStored(ctx context.Context, node string, unreadable error, s
 	var index logbundle.Index
 	for _, name := range []blobs.Name{blobs.Logs(id, node), blobs.CopiedLogs(id, node), blobs.SavedLogs(id, node)} {
 		parts, err := r.Blobs.ReadParts(ctx, name)
-		defer parts.Close()
 		if loss := r.Blobs.Loss(name); loss != "" {
 			r.tally.add(logGap{node: node, notice: "the logs on " + node + " were " + loss})
 		}
@@ -234,6 +233,7 @@ func (r reader) readStored(ctx context.Context, node string, unreadable error, s
 		} else if err != nil {
 			return err
 		}
+		defer parts.Close()
 		for _, file := range parts.Files {
 			index.Add(file)
 		}

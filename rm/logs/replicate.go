@@ -3,9 +3,7 @@ package logs
 import (
 	"cmp"
 	"context"
-	"errors"
 	"io"
-	"io/fs"
 	"sync"
 	"time"
 
@@ -62,7 +60,7 @@ func (s *Service) replicate(ctx context.Context, c *heldCopy, since time.Time) e
 	if s.Blobs.IsGrowing(name) && !s.Blobs.Kept(ctx, blobs.Logs(c.application, c.node)) && s.copiesElsewhere(ctx, c.application, c.node)[c.node] <= sentNs {
 		// What the others have goes in too, so that an older part never replaces a newer.
 		parts, err := s.Blobs.ReadParts(ctx, name)
-		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err != nil {
 			return err
 		}
 		defer parts.Close()

@@ -24,7 +24,7 @@ func TestFilesThatAreBeingRemovedAreNotTakenForAnotherPrograms(t *testing.T) {
 			agent := &daemon{cfg: Config{WorkDirs: []string{dir}}, log: zap.NewNop(), life: t.Context(), statusChanged: func() {}}
 			agent.cfg.Health.MaxDiskUse = 90
 			link := newKeeperLink(agent, nil)
-			s := &spaceWatcher{daemon: agent, disks: newWorkDisks(agent, link), cache: must.Get(localize.New(nil, localize.Limits{})), work: new(workload)}
+			s := &spaceWatcher{daemon: agent, disks: newWorkDisks(agent, link), keeper: link, cache: must.Get(localize.New(nil, localize.Limits{})), work: new(workload)}
 			s.work.capacity.Named = map[string]int64{}
 			// A file whose name has gone, and whose room has yet to come back, is in no part of a survey.
 			crowdedAt := func(percent int64) bool {

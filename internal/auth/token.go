@@ -36,8 +36,7 @@ type Token struct {
 
 // String is the form that calls and files carry.
 func (t Token) String() string {
-	text := make([]byte, 0, encoding.EncodedLen(len(t.Identifier)+len(t.Password))+3)
-	text = append(encoding.AppendEncode(text, t.Identifier), '.')
+	text := append(encoding.AppendEncode(make([]byte, 0, 512), t.Identifier), '.') // That much is on the stack.
 	return string(encoding.AppendEncode(text, t.Password))
 }
 

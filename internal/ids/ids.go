@@ -4,6 +4,7 @@ package ids
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"regexp"
 	"strconv"
 	"strings"
@@ -73,42 +74,50 @@ func appendPadded(text []byte, prefix string, n int64, width int) []byte {
 func ParseApplication(text string) (Application, error) {
 	var n [2]int64
 	rest, ok := strings.CutPrefix(text, "application_")
-	ok = ok && readNumbers(rest, n[:])
-	id := Application{Cluster: n[0], Sequence: int32(n[1])}
-	if !ok || string(id.appendTo(make([]byte, 0, 64))) != text {
+	if !ok || !readNumbers(rest, n[:], containerWidths[1:]) || n[1] > math.MaxInt32 {
 		return Application{}, fmt.Errorf("%q is not an application id, which reads like application_1767225600000_0001", text)
 	}
-	return id, nil
+	return Application{Cluster: n[0], Sequence: int32(n[1])}, nil
 }
 
 // ParseContainer reads a container's id. One that it accepts is safe as a file name.
 func ParseContainer(text string) (Container, error) {
 	var n [5]int64
-	numbers := n[:]
 	rest, ok := strings.CutPrefix(text, "container_")
 	rest, hasEpoch := strings.CutPrefix(rest, "e")
-	if !hasEpoch {
-		numbers = n[1:]
+	from := 1
+	if hasEpoch {
+		from = 0
 	}
-	ok = ok && readNumbers(rest, numbers)
-	id := Container{Epoch: n[0], Application: Application{n[1], int32(n[2])}, Attempt: int32(n[3]), Sequence: n[4]}
-	if !ok || string(id.appendTo(make([]byte, 0, 64))) != text {
+	if !ok || !readNumbers(rest, n[from:], containerWidths[from:]) || hasEpoch && n[0] == 0 || max(n[2], n[3]) > math.MaxInt32 {
 		return Container{}, fmt.Errorf("%q is not a container id, which reads like container_e01_1767225600000_0001_01_000002", text)
 	}
-	return id, nil
+	return Container{Epoch: n[0], Application: Application{n[1], int32(n[2])}, Attempt: int32(n[3]), Sequence: n[4]}, nil
 }
 
-func readNumbers(text string, numbers []int64) bool {
+// containerWidths are what each number in a container's id is padded to.
+var containerWidths = [...]int{2, 1, 4, 2, 6}
+
+// readNumbers takes only what appendPadded writes, so that each id has one spelling. strconv would triple its time.
+func readNumbers(text string, numbers []int64, widths []int) bool {
+	const longestNumber = 19 // digits, which can't overflow a uint64
 	for i := range numbers {
-		var part string
-		part, text, _ = strings.Cut(text, "_")
-		n, err := strconv.ParseUint(part, 10, 63)
-		if err != nil {
+		if i > 0 {
+			if text == "" || text[0] != '_' {
+				return false
+			}
+			text = text[1:]
+		}
+		n, digits := uint64(0), 0
+		for ; digits < len(text) && text[digits]-'0' <= 9; digits++ {
+			n = 10*n + uint64(text[digits]-'0')
+		}
+		if digits < widths[i] || digits > widths[i] && text[0] == '0' || digits > longestNumber || n > math.MaxInt64 {
 			return false
 		}
-		numbers[i] = int64(n)
+		numbers[i], text = int64(n), text[digits:]
 	}
-	return true
+	return text == ""
 }
 
 var (

@@ -34,6 +34,15 @@ func TestIDsReadBack(t *testing.T) {
 	})
 }
 
+func TestAnIDHasOneSpelling(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		text := rapid.StringMatching(`container_(e[01]{1,3}_)?[01]{1,2}_([01]{3,5}|2147483648)_[01]{1,3}_[01]{5,7}_?`).Draw(t, "text")
+		if id, err := ParseContainer(text); err == nil && id.String() != text {
+			t.Fatalf("%s was read as %v", text, id)
+		}
+	})
+}
+
 func TestNothingThatCouldLeaveAFolderIsAccepted(t *testing.T) {
 	for _, text := range []string{"", "..", "a/b", "application_1_0001/..", "application_1_0001_x/", "container_e01_1_0001_01_000001/x", "-rf"} {
 		_, application := ParseApplication(text)

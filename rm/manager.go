@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"net"
 	"os"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -42,9 +41,8 @@ type manager struct {
 
 // Run is a manager's life. It calls ready once it leads or knows who does.
 func Run(ctx context.Context, config Config, log *zap.Logger, ready func()) error {
-	// Most of a large cluster's heap lives long. Go would let it double, and this keeps 10,000 nodes within 2 GiB.
 	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(70)
+		go paceCollector(ctx)
 	}
 	if err := config.check(); err != nil {
 		return err

@@ -13,6 +13,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/internal/packed"
 	"github.com/bobbin/bobbin/internal/pause"
 	"github.com/bobbin/bobbin/internal/rpc"
 	"github.com/bobbin/bobbin/internal/version"
@@ -49,7 +50,8 @@ func (a *Agent) conversation() rpc.Conversation[pb.NodeReport, pb.NodeOrders] {
 	// welcomed is nil once the stream has had its welcome.
 	var welcomed func(*pb.Welcome)
 	return rpc.Conversation[pb.NodeReport, pb.NodeOrders]{
-		Method: pb.Nodes_Attach_FullMethodName, Patience: 30 * time.Second, End: a.closeReports,
+		Method: pb.Nodes_Attach_FullMethodName, StandbyMethod: pb.Nodes_Reattach_FullMethodName,
+		Patience: 30 * time.Second, End: a.closeReports,
 		Begin: func(ctx context.Context, manager string) *mailbox.Box[pb.NodeReport] {
 			reports := a.openReports()
 			welcomed = func(welcome *pb.Welcome) {
@@ -59,6 +61,7 @@ func (a *Agent) conversation() rpc.Conversation[pb.NodeReport, pb.NodeOrders] {
 			}
 			return reports
 		},
+		Pack: func(first *pb.NodeReport) { packed.PackGrants(first.Hello) },
 		Receive: func(orders *pb.NodeOrders) error {
 			if welcomed != nil {
 				if err := a.welcome(orders.GetWelcome()); err != nil {

@@ -193,7 +193,9 @@ type Register struct {
 	// The containers that the app master holds, and their nodes. Any that is gone gets an exit.
 	Held map[string]string `protobuf:"bytes,5,rep,name=held,proto3" json:"held,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// As in Hello.
-	Stream        uint64 `protobuf:"varint,6,opt,name=stream,proto3" json:"stream,omitempty"`
+	Stream uint64 `protobuf:"varint,6,opt,name=stream,proto3" json:"stream,omitempty"`
+	// More of `held`, only in Renegotiate. internal/packed reads and writes them.
+	PackedHeld    []byte `protobuf:"bytes,7,opt,name=packed_held,json=packedHeld,proto3" json:"packed_held,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +270,13 @@ func (x *Register) GetStream() uint64 {
 		return x.Stream
 	}
 	return 0
+}
+
+func (x *Register) GetPackedHeld() []byte {
+	if x != nil {
+		return x.PackedHeld
+	}
+	return nil
 }
 
 type SlowNode struct {
@@ -976,14 +985,16 @@ const file_bobbin_masters_proto_rawDesc = "" +
 	"\bprogress\x18\a \x01(\v2\x10.bobbin.ProgressR\bprogress\x12/\n" +
 	"\n" +
 	"slow_nodes\x18\b \x03(\v2\x10.bobbin.SlowNodeR\tslowNodes\x12&\n" +
-	"\x0fdone_with_nodes\x18\t \x03(\tR\rdoneWithNodes\"\xf2\x01\n" +
+	"\x0fdone_with_nodes\x18\t \x03(\tR\rdoneWithNodes\"\x93\x02\n" +
 	"\bRegister\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12!\n" +
 	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\x12\x12\n" +
 	"\x04host\x18\x03 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x04 \x01(\x05R\x04port\x12.\n" +
 	"\x04held\x18\x05 \x03(\v2\x1a.bobbin.Register.HeldEntryR\x04held\x12\x16\n" +
-	"\x06stream\x18\x06 \x01(\x04R\x06stream\x1a7\n" +
+	"\x06stream\x18\x06 \x01(\x04R\x06stream\x12\x1f\n" +
+	"\vpacked_held\x18\a \x01(\fR\n" +
+	"packedHeld\x1a7\n" +
 	"\tHeldEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"8\n" +
@@ -1050,9 +1061,10 @@ const file_bobbin_masters_proto_rawDesc = "" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"9\n" +
 	"\vDescription\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06engine\x18\x02 \x01(\tR\x06engine2\xbf\x02\n" +
+	"\x06engine\x18\x02 \x01(\tR\x06engine2\xfe\x02\n" +
 	"\aMasters\x12;\n" +
-	"\tNegotiate\x12\x14.bobbin.MasterUpdate\x1a\x14.bobbin.MasterEvents(\x010\x01\x12.\n" +
+	"\tNegotiate\x12\x14.bobbin.MasterUpdate\x1a\x14.bobbin.MasterEvents(\x010\x01\x12=\n" +
+	"\vRenegotiate\x12\x14.bobbin.MasterUpdate\x1a\x14.bobbin.MasterEvents(\x010\x01\x12.\n" +
 	"\x06Finish\x12\x15.bobbin.FinishAttempt\x1a\r.bobbin.Empty\x123\n" +
 	"\x0eSaveCheckpoint\x12\x12.bobbin.Checkpoint\x1a\r.bobbin.Empty\x12&\n" +
 	"\x06Permit\x12\r.bobbin.Empty\x1a\r.bobbin.Empty\x12:\n" +
@@ -1126,19 +1138,21 @@ var file_bobbin_masters_proto_depIdxs = []int32{
 	23, // 19: bobbin.NodeChange.endpoint:type_name -> bobbin.Endpoint
 	24, // 20: bobbin.FinishAttempt.state:type_name -> bobbin.Application.State
 	1,  // 21: bobbin.Masters.Negotiate:input_type -> bobbin.MasterUpdate
-	10, // 22: bobbin.Masters.Finish:input_type -> bobbin.FinishAttempt
-	11, // 23: bobbin.Masters.SaveCheckpoint:input_type -> bobbin.Checkpoint
-	25, // 24: bobbin.Masters.Permit:input_type -> bobbin.Empty
-	26, // 25: bobbin.Masters.AppendHistory:input_type -> bobbin.HistoryChunk
-	12, // 26: bobbin.Masters.Describe:input_type -> bobbin.Description
-	4,  // 27: bobbin.Masters.Negotiate:output_type -> bobbin.MasterEvents
-	25, // 28: bobbin.Masters.Finish:output_type -> bobbin.Empty
-	25, // 29: bobbin.Masters.SaveCheckpoint:output_type -> bobbin.Empty
-	25, // 30: bobbin.Masters.Permit:output_type -> bobbin.Empty
-	27, // 31: bobbin.Masters.AppendHistory:output_type -> bobbin.HistorySize
-	25, // 32: bobbin.Masters.Describe:output_type -> bobbin.Empty
-	27, // [27:33] is the sub-list for method output_type
-	21, // [21:27] is the sub-list for method input_type
+	1,  // 22: bobbin.Masters.Renegotiate:input_type -> bobbin.MasterUpdate
+	10, // 23: bobbin.Masters.Finish:input_type -> bobbin.FinishAttempt
+	11, // 24: bobbin.Masters.SaveCheckpoint:input_type -> bobbin.Checkpoint
+	25, // 25: bobbin.Masters.Permit:input_type -> bobbin.Empty
+	26, // 26: bobbin.Masters.AppendHistory:input_type -> bobbin.HistoryChunk
+	12, // 27: bobbin.Masters.Describe:input_type -> bobbin.Description
+	4,  // 28: bobbin.Masters.Negotiate:output_type -> bobbin.MasterEvents
+	4,  // 29: bobbin.Masters.Renegotiate:output_type -> bobbin.MasterEvents
+	25, // 30: bobbin.Masters.Finish:output_type -> bobbin.Empty
+	25, // 31: bobbin.Masters.SaveCheckpoint:output_type -> bobbin.Empty
+	25, // 32: bobbin.Masters.Permit:output_type -> bobbin.Empty
+	27, // 33: bobbin.Masters.AppendHistory:output_type -> bobbin.HistorySize
+	25, // 34: bobbin.Masters.Describe:output_type -> bobbin.Empty
+	28, // [28:35] is the sub-list for method output_type
+	21, // [21:28] is the sub-list for method input_type
 	21, // [21:21] is the sub-list for extension type_name
 	21, // [21:21] is the sub-list for extension extendee
 	0,  // [0:21] is the sub-list for field type_name

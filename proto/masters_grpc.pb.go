@@ -20,6 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Masters_Negotiate_FullMethodName      = "/bobbin.Masters/Negotiate"
+	Masters_Renegotiate_FullMethodName    = "/bobbin.Masters/Renegotiate"
 	Masters_Finish_FullMethodName         = "/bobbin.Masters/Finish"
 	Masters_SaveCheckpoint_FullMethodName = "/bobbin.Masters/SaveCheckpoint"
 	Masters_Permit_FullMethodName         = "/bobbin.Masters/Permit"
@@ -31,13 +32,15 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Masters is the rm's door for app masters, which call with their attempt's token.
+// Masters is the rm's service for app masters, which call with their attempt's token.
 // FAILED_PRECONDITION means that the attempt is over, and says why: stop.
 type MastersClient interface {
 	// Negotiate opens with `register` and is answered with `registered`. When it breaks, open it again:
 	// the rm forgets the old stream's asks, avoided nodes and unacknowledged releases, so send those again.
 	// A client-mode application fails if it has no stream for 5 s.
 	Negotiate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[MasterUpdate, MasterEvents], error)
+	// Renegotiate is Negotiate, opened ahead of a failover; see Pulse.successor.
+	Renegotiate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[MasterUpdate, MasterEvents], error)
 	// Finish stores the application's final state. Its containers are then stopped, the app master's last.
 	Finish(ctx context.Context, in *FinishAttempt, opts ...grpc.CallOption) (*Empty, error)
 	// SaveCheckpoint stores up to 256 KiB for the next attempt. It succeeds only for the current attempt,
@@ -71,6 +74,19 @@ func (c *mastersClient) Negotiate(ctx context.Context, opts ...grpc.CallOption) 
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Masters_NegotiateClient = grpc.BidiStreamingClient[MasterUpdate, MasterEvents]
+
+func (c *mastersClient) Renegotiate(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[MasterUpdate, MasterEvents], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Masters_ServiceDesc.Streams[1], Masters_Renegotiate_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[MasterUpdate, MasterEvents]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Masters_RenegotiateClient = grpc.BidiStreamingClient[MasterUpdate, MasterEvents]
 
 func (c *mastersClient) Finish(ctx context.Context, in *FinishAttempt, opts ...grpc.CallOption) (*Empty, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
@@ -126,13 +142,15 @@ func (c *mastersClient) Describe(ctx context.Context, in *Description, opts ...g
 // All implementations must embed UnimplementedMastersServer
 // for forward compatibility.
 //
-// Masters is the rm's door for app masters, which call with their attempt's token.
+// Masters is the rm's service for app masters, which call with their attempt's token.
 // FAILED_PRECONDITION means that the attempt is over, and says why: stop.
 type MastersServer interface {
 	// Negotiate opens with `register` and is answered with `registered`. When it breaks, open it again:
 	// the rm forgets the old stream's asks, avoided nodes and unacknowledged releases, so send those again.
 	// A client-mode application fails if it has no stream for 5 s.
 	Negotiate(grpc.BidiStreamingServer[MasterUpdate, MasterEvents]) error
+	// Renegotiate is Negotiate, opened ahead of a failover; see Pulse.successor.
+	Renegotiate(grpc.BidiStreamingServer[MasterUpdate, MasterEvents]) error
 	// Finish stores the application's final state. Its containers are then stopped, the app master's last.
 	Finish(context.Context, *FinishAttempt) (*Empty, error)
 	// SaveCheckpoint stores up to 256 KiB for the next attempt. It succeeds only for the current attempt,
@@ -156,6 +174,9 @@ type UnimplementedMastersServer struct{}
 
 func (UnimplementedMastersServer) Negotiate(grpc.BidiStreamingServer[MasterUpdate, MasterEvents]) error {
 	return status.Error(codes.Unimplemented, "method Negotiate not implemented")
+}
+func (UnimplementedMastersServer) Renegotiate(grpc.BidiStreamingServer[MasterUpdate, MasterEvents]) error {
+	return status.Error(codes.Unimplemented, "method Renegotiate not implemented")
 }
 func (UnimplementedMastersServer) Finish(context.Context, *FinishAttempt) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Finish not implemented")
@@ -199,6 +220,13 @@ func _Masters_Negotiate_Handler(srv interface{}, stream grpc.ServerStream) error
 
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Masters_NegotiateServer = grpc.BidiStreamingServer[MasterUpdate, MasterEvents]
+
+func _Masters_Renegotiate_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(MastersServer).Renegotiate(&grpc.GenericServerStream[MasterUpdate, MasterEvents]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Masters_RenegotiateServer = grpc.BidiStreamingServer[MasterUpdate, MasterEvents]
 
 func _Masters_Finish_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(FinishAttempt)
@@ -322,6 +350,12 @@ var Masters_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Negotiate",
 			Handler:       _Masters_Negotiate_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Renegotiate",
+			Handler:       _Masters_Renegotiate_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

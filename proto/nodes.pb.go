@@ -106,7 +106,9 @@ type Hello struct {
 	// The host in `endpoint` is an IP address of the agent's own machine.
 	OwnsAddress bool `protobuf:"varint,11,opt,name=owns_address,json=ownsAddress,proto3" json:"owns_address,omitempty"`
 	// Each process counts its streams from a random start, so that one which arrives after a later one can be refused.
-	Stream        uint64 `protobuf:"varint,12,opt,name=stream,proto3" json:"stream,omitempty"`
+	Stream uint64 `protobuf:"varint,12,opt,name=stream,proto3" json:"stream,omitempty"`
+	// More grants, only in Reattach. internal/packed reads and writes them.
+	PackedGrants  []byte `protobuf:"bytes,13,opt,name=packed_grants,json=packedGrants,proto3" json:"packed_grants,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -223,6 +225,13 @@ func (x *Hello) GetStream() uint64 {
 		return x.Stream
 	}
 	return 0
+}
+
+func (x *Hello) GetPackedGrants() []byte {
+	if x != nil {
+		return x.PackedGrants
+	}
+	return nil
 }
 
 type ContainerExit struct {
@@ -778,7 +787,7 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"NodeReport\x12#\n" +
 	"\x05hello\x18\x01 \x01(\v2\r.bobbin.HelloR\x05hello\x12+\n" +
 	"\x05exits\x18\x02 \x03(\v2\x15.bobbin.ContainerExitR\x05exits\x12*\n" +
-	"\x06status\x18\x03 \x01(\v2\x12.bobbin.NodeStatusR\x06status\"\xe9\x02\n" +
+	"\x06status\x18\x03 \x01(\v2\x12.bobbin.NodeStatusR\x06status\"\x8e\x03\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\x05R\bprotocol\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\tR\aversion\x12,\n" +
@@ -792,7 +801,8 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\x04copy\x18\n" +
 	" \x01(\bR\x04copy\x12!\n" +
 	"\fowns_address\x18\v \x01(\bR\vownsAddress\x12\x16\n" +
-	"\x06stream\x18\f \x01(\x04R\x06stream\"V\n" +
+	"\x06stream\x18\f \x01(\x04R\x06stream\x12#\n" +
+	"\rpacked_grants\x18\r \x01(\fR\fpackedGrants\"V\n" +
 	"\rContainerExit\x12 \n" +
 	"\x04exit\x18\x01 \x01(\v2\f.bobbin.ExitR\x04exit\x12#\n" +
 	"\x05grant\x18\x02 \x01(\v2\r.bobbin.GrantR\x05grant\"\x96\x04\n" +
@@ -844,9 +854,10 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\tcontainer\x18\x01 \x01(\tR\tcontainer\x12(\n" +
 	"\x05cause\x18\x02 \x01(\x0e2\x12.bobbin.Exit.CauseR\x05cause\x12\x18\n" +
 	"\amessage\x18\x03 \x01(\tR\amessage\x12\x1a\n" +
-	"\tdue_in_ms\x18\x04 \x01(\x03R\adueInMs2=\n" +
+	"\tdue_in_ms\x18\x04 \x01(\x03R\adueInMs2u\n" +
 	"\x05Nodes\x124\n" +
-	"\x06Attach\x12\x12.bobbin.NodeReport\x1a\x12.bobbin.NodeOrders(\x010\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
+	"\x06Attach\x12\x12.bobbin.NodeReport\x1a\x12.bobbin.NodeOrders(\x010\x01\x126\n" +
+	"\bReattach\x12\x12.bobbin.NodeReport\x1a\x12.bobbin.NodeOrders(\x010\x01B*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
 	file_bobbin_nodes_proto_rawDescOnce sync.Once
@@ -909,9 +920,11 @@ var file_bobbin_nodes_proto_depIdxs = []int32{
 	19, // 21: bobbin.MasterLaunch.credentials:type_name -> bobbin.AttemptCredentials
 	20, // 22: bobbin.Kill.cause:type_name -> bobbin.Exit.Cause
 	0,  // 23: bobbin.Nodes.Attach:input_type -> bobbin.NodeReport
-	5,  // 24: bobbin.Nodes.Attach:output_type -> bobbin.NodeOrders
-	24, // [24:25] is the sub-list for method output_type
-	23, // [23:24] is the sub-list for method input_type
+	0,  // 24: bobbin.Nodes.Reattach:input_type -> bobbin.NodeReport
+	5,  // 25: bobbin.Nodes.Attach:output_type -> bobbin.NodeOrders
+	5,  // 26: bobbin.Nodes.Reattach:output_type -> bobbin.NodeOrders
+	25, // [25:27] is the sub-list for method output_type
+	23, // [23:25] is the sub-list for method input_type
 	23, // [23:23] is the sub-list for extension type_name
 	23, // [23:23] is the sub-list for extension extendee
 	0,  // [0:23] is the sub-list for field type_name

@@ -19,18 +19,21 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Nodes_Attach_FullMethodName = "/bobbin.Nodes/Attach"
+	Nodes_Attach_FullMethodName   = "/bobbin.Nodes/Attach"
+	Nodes_Reattach_FullMethodName = "/bobbin.Nodes/Reattach"
 )
 
 // NodesClient is the client API for Nodes service.
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Nodes is the rm's door for agents, which call with their node's token.
+// Nodes is the rm's service for agents, which call with their node's token.
 type NodesClient interface {
 	// Attach opens with `hello` and is answered with `welcome`. The agent then sends a report at least every
 	// `heartbeat_ms`, an empty one if it has nothing to say. When the stream breaks it attaches again, and keeps working meanwhile.
 	Attach(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[NodeReport, NodeOrders], error)
+	// Reattach is Attach, opened ahead of a failover; see Pulse.successor.
+	Reattach(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[NodeReport, NodeOrders], error)
 }
 
 type nodesClient struct {
@@ -54,15 +57,30 @@ func (c *nodesClient) Attach(ctx context.Context, opts ...grpc.CallOption) (grpc
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Nodes_AttachClient = grpc.BidiStreamingClient[NodeReport, NodeOrders]
 
+func (c *nodesClient) Reattach(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[NodeReport, NodeOrders], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Nodes_ServiceDesc.Streams[1], Nodes_Reattach_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[NodeReport, NodeOrders]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Nodes_ReattachClient = grpc.BidiStreamingClient[NodeReport, NodeOrders]
+
 // NodesServer is the server API for Nodes service.
 // All implementations must embed UnimplementedNodesServer
 // for forward compatibility.
 //
-// Nodes is the rm's door for agents, which call with their node's token.
+// Nodes is the rm's service for agents, which call with their node's token.
 type NodesServer interface {
 	// Attach opens with `hello` and is answered with `welcome`. The agent then sends a report at least every
 	// `heartbeat_ms`, an empty one if it has nothing to say. When the stream breaks it attaches again, and keeps working meanwhile.
 	Attach(grpc.BidiStreamingServer[NodeReport, NodeOrders]) error
+	// Reattach is Attach, opened ahead of a failover; see Pulse.successor.
+	Reattach(grpc.BidiStreamingServer[NodeReport, NodeOrders]) error
 	mustEmbedUnimplementedNodesServer()
 }
 
@@ -75,6 +93,9 @@ type UnimplementedNodesServer struct{}
 
 func (UnimplementedNodesServer) Attach(grpc.BidiStreamingServer[NodeReport, NodeOrders]) error {
 	return status.Error(codes.Unimplemented, "method Attach not implemented")
+}
+func (UnimplementedNodesServer) Reattach(grpc.BidiStreamingServer[NodeReport, NodeOrders]) error {
+	return status.Error(codes.Unimplemented, "method Reattach not implemented")
 }
 func (UnimplementedNodesServer) mustEmbedUnimplementedNodesServer() {}
 func (UnimplementedNodesServer) testEmbeddedByValue()               {}
@@ -104,6 +125,13 @@ func _Nodes_Attach_Handler(srv interface{}, stream grpc.ServerStream) error {
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type Nodes_AttachServer = grpc.BidiStreamingServer[NodeReport, NodeOrders]
 
+func _Nodes_Reattach_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(NodesServer).Reattach(&grpc.GenericServerStream[NodeReport, NodeOrders]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Nodes_ReattachServer = grpc.BidiStreamingServer[NodeReport, NodeOrders]
+
 // Nodes_ServiceDesc is the grpc.ServiceDesc for Nodes service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -115,6 +143,12 @@ var Nodes_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Attach",
 			Handler:       _Nodes_Attach_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "Reattach",
+			Handler:       _Nodes_Reattach_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

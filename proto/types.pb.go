@@ -244,7 +244,10 @@ type Pulse struct {
 	// How long to wait, when the stream breaks, before opening another, so that a new leader isn't met by all at once.
 	ReturnAfterMs int64 `protobuf:"varint,2,opt,name=return_after_ms,json=returnAfterMs,proto3" json:"return_after_ms,omitempty"`
 	// How long a manager may then need to get to the connection. Trying another sooner would only add handshakes.
-	BacklogMs     int64 `protobuf:"varint,3,opt,name=backlog_ms,json=backlogMs,proto3" json:"backlog_ms,omitempty"`
+	BacklogMs int64 `protobuf:"varint,3,opt,name=backlog_ms,json=backlogMs,proto3" json:"backlog_ms,omitempty"`
+	// The address of the manager that would lead next. Open Nodes.Reattach or Masters.Renegotiate there, and send nothing.
+	// Move to that stream when this one ends, or when its headers come, which says that the successor leads.
+	Successor     string `protobuf:"bytes,4,opt,name=successor,proto3" json:"successor,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -298,6 +301,13 @@ func (x *Pulse) GetBacklogMs() int64 {
 		return x.BacklogMs
 	}
 	return 0
+}
+
+func (x *Pulse) GetSuccessor() string {
+	if x != nil {
+		return x.Successor
+	}
+	return ""
 }
 
 type Resources struct {
@@ -1427,12 +1437,13 @@ var File_bobbin_types_proto protoreflect.FileDescriptor
 const file_bobbin_types_proto_rawDesc = "" +
 	"\n" +
 	"\x12bobbin/types.proto\x12\x06bobbin\"\a\n" +
-	"\x05Empty\"g\n" +
+	"\x05Empty\"\x85\x01\n" +
 	"\x05Pulse\x12\x17\n" +
 	"\anext_ms\x18\x01 \x01(\x03R\x06nextMs\x12&\n" +
 	"\x0freturn_after_ms\x18\x02 \x01(\x03R\rreturnAfterMs\x12\x1d\n" +
 	"\n" +
-	"backlog_ms\x18\x03 \x01(\x03R\tbacklogMs\"\xae\x01\n" +
+	"backlog_ms\x18\x03 \x01(\x03R\tbacklogMs\x12\x1c\n" +
+	"\tsuccessor\x18\x04 \x01(\tR\tsuccessor\"\xae\x01\n" +
 	"\tResources\x12\x14\n" +
 	"\x05cores\x18\x01 \x01(\x03R\x05cores\x12\x1d\n" +
 	"\n" +

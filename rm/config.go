@@ -17,6 +17,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"time"
 
@@ -31,6 +32,8 @@ import (
 const (
 	day               = 24 * time.Hour
 	leastStreamMemory = 16 * conf.MiB
+	// This many messages a second, and the answers that they bring, take about a third of a core.
+	messagesPerCore = 5000
 )
 
 // Config is the `rm` section of the configuration file.
@@ -125,5 +128,6 @@ func (c Config) forCluster() cluster.Config {
 	return cluster.Config{
 		NodeTimeout: c.NodeTimeout.Std(), ForgetNodes: c.ForgetNodes.Std(), KeepFor: c.KeepFor.Std(), DriverLinger: c.DriverLinger.Std(),
 		KeepApplications: c.KeepApplications, MaxUserApplications: c.MaxUserApplications,
+		MessageSpacing: time.Second / time.Duration(messagesPerCore*runtime.GOMAXPROCS(0)),
 	}
 }

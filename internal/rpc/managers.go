@@ -1,6 +1,7 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -116,7 +117,7 @@ func (m *Managers) seek(ctx context.Context, patience time.Duration, pace *pace,
 	since, turns, silent := time.Now(), 0, ""
 	var answered time.Time
 	for broke, failures := since, 0; ; failures++ {
-		c, err := m.take()
+		c, err := m.take("")
 		if err != nil {
 			return err
 		}
@@ -163,20 +164,21 @@ func (m *Managers) seek(ctx context.Context, patience time.Duration, pace *pace,
 	}
 }
 
-// take returns the connection to the likely leader, and counts a call on it.
-func (m *Managers) take() (*connection, error) {
+// take returns the connection to an address, or with none to the likely leader, and counts a call on it.
+func (m *Managers) take(address string) (*connection, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.connections == nil {
 		return nil, status.Error(codes.Canceled, "the client is closed")
 	}
-	c := m.connections[m.leader]
+	address = cmp.Or(address, m.leader)
+	c := m.connections[address]
 	if c == nil || c.silent.Load() {
 		var err error
-		if c, err = dialManager(m.leader, m.config, m.token); err != nil {
+		if c, err = dialManager(address, m.config, m.token); err != nil {
 			return nil, err
 		}
-		m.connections[m.leader] = c
+		m.connections[address] = c
 	}
 	c.calls++
 	return c, nil
@@ -188,11 +190,22 @@ func (m *Managers) use(ctx context.Context, c *connection, wait time.Duration, c
 		defer time.AfterFunc(settled, func() { m.closeUnused(true) }).Stop()
 		return call(c)
 	})
+	m.release(c, err == nil)
+	return err
+}
+
+// release undoes take. found says that the leader has answered.
+func (m *Managers) release(c *connection, found bool) {
 	m.mu.Lock()
 	c.calls--
 	m.mu.Unlock()
-	m.closeUnused(err == nil)
-	return err
+	m.closeUnused(found)
+}
+
+func (m *Managers) prefer(leader string) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.leader = leader
 }
 
 // closeUnused closes the connections that have failed, which would be redialled for ever, and once the leader is found

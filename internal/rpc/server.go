@@ -30,7 +30,7 @@ const (
 	// A fixed window spares the pings with which gRPC would size one: they double the packets of small messages.
 	window = 4 << 20
 	// TLS buffers reads already, and a buffer for each of 10,000 connections adds up.
-	readBuffer = 2 << 10
+	readBuffer = 0
 )
 
 // Verifier returns the identity that a token proves. An error that isn't a gRPC status becomes UNAUTHENTICATED.

@@ -68,7 +68,8 @@ func (s *Session) Take(ctx context.Context) (*pb.MasterEvents, error) {
 	return events, nil
 }
 
-// Update applies what the app master says. scheduled, unless nil, is closed once Take has all that could be granted at once.
+// Update applies what the app master says. scheduled, unless nil, is closed once all is granted that could be at once.
+// Take then has it, unless messages are being rationed.
 func (s *Session) Update(update *pb.MasterUpdate, scheduled chan struct{}) {
 	event := &cluster.Update{Session: &s.core, Update: update}
 	event.Caller = scheduled

@@ -41,10 +41,12 @@ type application struct {
 	// whenStored are called when the submission, or the end, has been stored or refused.
 	whenStored []func(error)
 
-	// containers can outlive it. byKey has the same ones.
+	// containers can outlive it. pages has the same ones, and no page is empty.
 	containers containerList
-	byKey      map[containerKey]*container
-	meter      usageMeter
+	pages      map[pageKey]*page
+	// notices has those that its containers have been given.
+	notices map[*container]*notice
+	meter   usageMeter
 	// storeUsage is set while the record has usage that etcd lacks.
 	storeUsage alarm
 	// nodes are those where it has had a container, in the order that it came to them.
@@ -77,7 +79,7 @@ func (a *application) store(stored func()) { a.cluster.write(stored, records.Put
 // activate hands a stored application to the scheduler.
 func (a *application) activate() {
 	c, summary := a.cluster, a.record.Application
-	a.byKey, a.containers.side, a.admitted = map[containerKey]*container{}, ofApplication, summary.StartedMs != 0
+	a.pages, a.containers.side, a.admitted = map[pageKey]*page{}, ofApplication, summary.StartedMs != 0
 	a.scheduled, _ = c.scheduler.AddApp(scheduler.AppSpec{ // It never fails for a recovered one.
 		ID: a.id, User: summary.User, Groups: a.record.Groups, Queue: summary.Queue, Priority: summary.Priority,
 		TimeLimit: milliseconds(a.submission.TimeLimitMs), Expected: expectedAsk(a.submission),
@@ -95,7 +97,7 @@ func (a *application) activate() {
 	default:
 		a.expectMaster(masterTimeout)
 		id, _ := ids.ParseContainer(current.Container) // A leader made it.
-		a.claim(id, current.Node)
+		a.claim(id, []byte(current.Node))
 	}
 	a.joinParent()
 }
@@ -163,7 +165,7 @@ func (a *application) announceEnd(final *pb.ApplicationRecord) {
 // dropContainersIfDone frees what stays as large as it ever was, for the weeks that the application is kept.
 func (a *application) dropContainersIfDone() {
 	if a.over() && len(a.containers.all) == 0 {
-		a.containers.all, a.byKey = nil, nil
+		a.containers.all, a.pages, a.notices = nil, nil, nil
 		a.changed()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin/bobbin/internal/packed"
 	"github.com/bobbin/bobbin/internal/resource"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/internal/invalid"
@@ -40,6 +41,9 @@ func (e *Attach) check() error {
 	case proto.Size(hello.Endpoint)+len(hello.Version)+len(hello.Instance) > maxNodeDescription:
 		return invalid.Errorf("the node's addresses are over the limit of %d bytes", maxNodeDescription)
 	}
+	if err := packed.EachGrant(e.Report.Hello, func(packed.Grant) {}); err != nil {
+		return invalid.Err(err)
+	}
 	return checkStatus(e.Report.Status)
 }
 
@@ -71,6 +75,7 @@ func (e *Attach) apply(c *Cluster) error {
 	if err := n.lastStream.advance(hello.Stream); err != nil {
 		return err
 	}
+	e.Link.open(&c.sends)
 	n.attach(e.Link, e.Report)
 	return e.answer(c, Done{})
 }
@@ -97,7 +102,7 @@ func (n *node) attach(link *Link, report *pb.NodeReport) {
 
 func (n *node) detach() {
 	if n.link != nil {
-		n.link.in(&n.cluster.out.Orders).Closed = errDetached
+		n.link.close(&n.cluster.sends, errDetached)
 		n.link, n.acknowledged = nil, nil
 	}
 }
@@ -150,7 +155,7 @@ func (e Report) apply(c *Cluster) error {
 	if n.heard = c.now; e.Report.Status != nil {
 		if err := checkStatus(e.Report.Status); err != nil {
 			n.detach()
-			e.Link.in(&c.out.Orders).Closed = err
+			e.Link.close(&c.sends, err)
 			n.update()
 			return nil
 		}

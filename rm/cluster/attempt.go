@@ -143,13 +143,13 @@ func (a *application) launchMaster(booked *scheduler.Container) {
 	a.changed()
 	a.store(func() {
 		switch {
-		case a.byKey[c.containerKey] != c:
-		case !a.isCurrent(c.attempt):
+		case !c.tracked():
+		case !a.isCurrent(c.attempt()):
 			c.exited(&pb.Exit{Container: c.id(), Cause: pb.Exit_CAUSE_APPLICATION_ENDED}, nil)
 		default:
 			orders := c.node.orders()
 			orders.Launches = append(orders.Launches, &pb.MasterLaunch{
-				Grant: c.grant(), Spec: a.submission.Master, Credentials: &pb.AttemptCredentials{Application: a.id, Attempt: c.attempt},
+				Grant: c.grant(), Spec: a.submission.Master, Credentials: &pb.AttemptCredentials{Application: a.id, Attempt: c.attempt()},
 			})
 			c.unsent = false
 			c.sendKill()
@@ -272,5 +272,5 @@ func (a *application) events() *pb.MasterEvents {
 	if a.session == nil {
 		return new(pb.MasterEvents)
 	}
-	return a.session.message(&a.cluster.out.Events)
+	return a.session.message(&a.cluster.sends)
 }

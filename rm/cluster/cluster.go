@@ -26,6 +26,8 @@ type Config struct {
 	// The rest are the manager's settings of the same names.
 	NodeTimeout, ForgetNodes, KeepFor, DriverLinger time.Duration
 	KeepApplications, MaxUserApplications           int
+	// MessageSpacing is the least time between messages, on average, over all streams.
+	MessageSpacing time.Duration
 }
 
 // Facts are what others decide. Read them after gathering a step's events, so that they are no older than any of those.
@@ -57,6 +59,7 @@ type Cluster struct {
 	applications registry
 	alarms       alarms
 	writes       pendingWrites
+	sends        sendQueue
 
 	// out is being gathered, and last was returned by the step before.
 	out, last Effects
@@ -65,7 +68,7 @@ type Cluster struct {
 // New builds a term's state from the records. A new cluster is the case with none. Its effects come with the first Step.
 func New(config Config, stored *records.State, now time.Time, facts Facts) (*Cluster, error) {
 	c := &Cluster{
-		config: config, facts: facts, began: now, wall: now,
+		config: config, facts: facts, began: now, wall: now, sends: sendQueue{spacing: config.MessageSpacing},
 		nodes: newRoster(), applications: newRegistry(stored.Usage), alarms: newAlarms(), writes: pendingWrites{then: map[int64]func(error){}},
 	}
 	if err := c.recoverQueues(stored.Queues); err != nil {
@@ -88,13 +91,15 @@ func New(config Config, stored *records.State, now time.Time, facts Facts) (*Clu
 // Step applies events in order, does what time has made due, and schedules. The effects are valid until the next call.
 func (c *Cluster) Step(now time.Time, facts Facts, events ...Event) *Effects {
 	c.wall, c.now, c.facts = now, max(c.now, now.Sub(c.began)), facts
+	c.sends.now = c.now
 	for _, event := range events {
 		if err := event.apply(c); err != nil {
 			event.(failable).fail(c, err)
 		}
 	}
 	c.alarms.ring(c.now)
-	wake := c.schedule()
+	wake, granted := c.schedule()
+	wake = min(wake, c.sends.release(granted && wake <= c.now, &c.out))
 	if nodes, applications := c.nodes.views.refresh(), c.applications.views.refresh(); nodes || applications {
 		wake = c.now
 	}
@@ -103,7 +108,7 @@ func (c *Cluster) Step(now time.Time, facts Facts, events ...Event) *Effects {
 }
 
 // schedule carries out one round of decisions, and returns when the next is due.
-func (c *Cluster) schedule() time.Duration {
+func (c *Cluster) schedule() (next time.Duration, granted bool) {
 	decisions := c.scheduler.Schedule(c.now)
 	for _, admitted := range decisions.Admitted {
 		admitted.Owner.(*application).admit()
@@ -119,9 +124,9 @@ func (c *Cluster) schedule() time.Duration {
 		expired.Owner.(*application).end(pb.Application_KILLED, overTime(expired.TimeLimit()))
 	}
 	if len(decisions.Refused)+len(decisions.ExpiredApps) > 0 {
-		return c.now // Ending them may have given the scheduler more to decide.
+		return c.now, false // Ending them may have given the scheduler more to decide.
 	}
-	return decisions.Wake
+	return decisions.Wake, len(decisions.Granted) > 0
 }
 
 func overTime(limit time.Duration) string {

@@ -12,26 +12,17 @@ import (
 
 const maxShownContainers = 1000
 
-// containerKey is a container's id within its application.
-type containerKey struct {
-	epoch, sequence int64
-	attempt         int32
-}
-
-func keyOf(id ids.Container) containerKey { return containerKey{id.Epoch, id.Sequence, id.Attempt} }
-
 // container is a grant that has not ended. There can be millions, so it holds little.
 type container struct {
-	containerKey
-	application *application
-	node        *node
+	*page
+	node *node
 	// booked is nil while it is only claimed, which it can be only on an awaited node.
 	booked *scheduler.Container
 	// kill is the order that it has been given, which is repeated if its node attaches again.
 	kill     *pb.Kill
-	notice   *notice
 	index    [2]int32 // by side
 	priority int32
+	slot     uint8
 	master   bool
 	// unsent is set while an app master's container waits for its attempt to be stored.
 	unsent bool
@@ -40,37 +31,16 @@ type container struct {
 }
 
 func (c *container) id() string {
-	return ids.Container{Application: c.application.number, Attempt: c.attempt, Epoch: c.epoch, Sequence: c.sequence}.String()
+	id := c.first
+	id.Sequence += int64(c.slot)
+	return id.String()
 }
+
+func (c *container) attempt() int32 { return c.first.Attempt }
 
 func (c *container) takeListed() (listed bool) {
 	listed, c.listed = c.listed, false
 	return listed
-}
-
-// side says whose list it is.
-type side int8
-
-const (
-	ofNode side = iota
-	ofApplication
-)
-
-// containerList is a node's or an application's. A backward walk may remove the one that it is at.
-type containerList struct {
-	all  []*container
-	side side
-}
-
-func (l *containerList) add(c *container) {
-	c.index[l.side], l.all = int32(len(l.all)), append(l.all, c)
-}
-
-func (l *containerList) remove(c *container) {
-	at, last := c.index[l.side], len(l.all)-1
-	moved := l.all[last]
-	l.all[at], moved.index[l.side] = moved, at
-	l.all[last], l.all = nil, l.all[:last]
 }
 
 func (l *containerList) views() (views []*pb.Container) {
@@ -90,21 +60,6 @@ func (c *container) view(id string) *pb.Container {
 	}
 }
 
-func (a *application) track(key containerKey, n *node, master bool) *container {
-	c := &container{containerKey: key, application: a, node: n, master: master}
-	a.byKey[key] = c
-	a.containers.add(c)
-	n.containers.add(c)
-	n.host(a)
-	return c
-}
-
-func (c *container) untrack() {
-	delete(c.application.byKey, c.containerKey)
-	c.application.containers.remove(c)
-	c.node.containers.remove(c)
-}
-
 func (c *container) book(booked *scheduler.Container) {
 	c.booked, booked.Owner = booked, c
 	c.count(1)
@@ -120,7 +75,8 @@ func (c *container) count(sign int32) {
 // newContainer names what the scheduler has granted to the current attempt.
 func (a *application) newContainer(booked *scheduler.Container) *container {
 	a.lastSequence++
-	c := a.track(containerKey{a.cluster.config.Epoch, a.lastSequence, a.record.Application.Attempt}, booked.Node.Owner.(*node), booked.Master())
+	id := ids.Container{Application: a.number, Attempt: a.record.Application.Attempt, Epoch: a.cluster.config.Epoch, Sequence: a.lastSequence}
+	c := a.track(id, booked.Node.Owner.(*node), booked.Master())
 	c.book(booked)
 	return c
 }
@@ -134,14 +90,14 @@ func (a *application) grant(booked *scheduler.Container) {
 	c := a.newContainer(booked)
 	c.priority = a.session.asks[booked.AskID].Priority // Only a session has other asks.
 	orders := c.node.orders()
-	orders.Grants = append(orders.Grants, c.sendLease(c.grant()).Grant)
+	orders.Grants, a.session.follows = append(orders.Grants, c.sendLease(c.grant()).Grant), true
 }
 
 func (c *container) grant() *pb.Grant {
 	a, booked := c.application, c.booked
 	return &pb.Grant{
 		Container: c.id(), Ask: booked.AskID, User: a.record.Application.User, Resources: booked.Shape().Proto(),
-		Priority: c.priority, TimeLimitMs: booked.TimeLimit().Milliseconds(), Epoch: c.epoch,
+		Priority: c.priority, TimeLimitMs: booked.TimeLimit().Milliseconds(), Epoch: c.first.Epoch,
 		Master: c.master, Gang: booked.Gang(), GrantedMs: a.cluster.unixMilli(booked.Started()), Paced: a.paces(c.master),
 	}
 }
@@ -185,7 +141,7 @@ func (c *container) exited(exit *pb.Exit, reporter *node) {
 		})
 	}
 	a.dropContainersIfDone()
-	a.deliver(c.attempt, exit, reporter)
+	a.deliver(c.attempt(), exit, reporter)
 	c.node.reviewDrain()
 }
 

@@ -39,4 +39,5 @@
 //
 // No event walks all nodes. Listings read copy-on-write trees of views, which are brought up to date only when one is wanted,
 // and a few thousand at a step. Messages leave unsigned, since the goroutines that send them can sign in parallel.
+// They leave at a bounded rate, so under load a stream gets fewer and larger ones, up to a second or two late.
 package cluster

@@ -4,8 +4,6 @@ import (
 	"time"
 
 	"go.uber.org/zap"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/records"
@@ -15,7 +13,7 @@ import (
 type Effects struct {
 	// Writes must reach etcd in order.
 	Writes []Write
-	// Orders go to agents, and Events to app masters. No stream has more than one.
+	// Orders go to agents, and Events to app masters. Each list is in the order to send.
 	Orders []Delivery[pb.NodeOrders]
 	Events []Delivery[pb.MasterEvents]
 	// Answered has the Caller of each Request that now has its outcome.
@@ -45,12 +43,6 @@ type Note struct {
 }
 
 func (c *Cluster) takeEffects() *Effects {
-	for _, d := range c.out.Orders {
-		d.To.delivery = 0
-	}
-	for _, d := range c.out.Events {
-		d.To.delivery = 0
-	}
 	spare := c.last
 	c.last, c.out = c.out, Effects{
 		Writes: emptied(spare.Writes), Orders: emptied(spare.Orders), Events: emptied(spare.Events),
@@ -74,51 +66,6 @@ func (c *Cluster) audit(by *pb.User, action string, fields ...zap.Field) {
 
 func (c *Cluster) blame(user, what string) {
 	c.out.HeavyUsers = append(c.out.HeavyUsers, Note{User: user, Message: what})
-}
-
-// Stream is the way to one agent or app master.
-type Stream[T any] struct {
-	// Owner is for the caller's own record.
-	Owner any
-	// delivery is its place in this step's effects, from 1, or 0 if it has none yet.
-	delivery int
-}
-
-// streamNumber is that of a peer's latest stream, or 0 if the peer doesn't number them.
-type streamNumber uint64
-
-// advance refuses a stream that its peer has since replaced. What that says of the peer's containers is out of date.
-func (last *streamNumber) advance(number uint64) error {
-	const sameProcess = 1 << 24
-	if number != 0 && uint64(*last)-number-1 < sameProcess {
-		return status.Error(codes.Unavailable, "a later stream has overtaken this one")
-	}
-	*last = streamNumber(number)
-	return nil
-}
-
-// Delivery is what one step has for a stream. Message may be nil. If Closed is set, the stream ends with it after that.
-type Delivery[T any] struct {
-	To      *Stream[T]
-	Message *T
-	Closed  error
-}
-
-func (s *Stream[T]) in(deliveries *[]Delivery[T]) *Delivery[T] {
-	if s.delivery == 0 {
-		*deliveries = append(*deliveries, Delivery[T]{To: s})
-		s.delivery = len(*deliveries)
-	}
-	return &(*deliveries)[s.delivery-1]
-}
-
-// message returns the one that this step will send, to be added to.
-func (s *Stream[T]) message(deliveries *[]Delivery[T]) *T {
-	d := s.in(deliveries)
-	if d.Message == nil {
-		d.Message = new(T)
-	}
-	return d.Message
 }
 
 // Request is an event that is answered, in its own step or a later one, unless the term ends first.

@@ -44,7 +44,7 @@ func (c *container) warn() {
 }
 
 func (c *container) sendWarning(warning *pb.Warning) {
-	if c.application.isCurrent(c.attempt) {
+	if c.application.isCurrent(c.attempt()) {
 		events := c.application.events()
 		events.Warnings = append(events.Warnings, warning)
 	}
@@ -56,7 +56,7 @@ func (c *container) noticeBeforePreemption() {
 	left := due - cluster.now
 	if ahead := pb.NoticeWithin(left); ahead > 0 {
 		cluster.setAlarm(new(alarm), left-ahead, func() {
-			if c.application.byKey[c.containerKey] == c && c.booked.KillAt() == due {
+			if c.tracked() && c.booked.KillAt() == due {
 				c.giveNotice(&notice{pb.Exit_CAUSE_PREEMPTED, preempted(c.booked), due})
 			}
 		})
@@ -65,24 +65,33 @@ func (c *container) noticeBeforePreemption() {
 
 // giveNotice also gives it to those that would end with the container: its gang, or all that an app master has.
 func (c *container) giveNotice(n *notice) {
-	if c.kill != nil || c.notice != nil && c.notice.due <= n.due {
+	if given := c.notice(); c.kill != nil || given != nil && given.due <= n.due {
 		return
 	}
 	if c.setNotice(n); !c.master && !c.booked.Gang() {
 		return
 	}
 	for _, other := range c.application.containers.all {
-		if other.notice == nil && other.booked != nil && other.attempt == c.attempt && (c.master || other.booked.AskID == c.booked.AskID) {
+		if other.notice() == nil && other.booked != nil && other.attempt() == c.attempt() && (c.master || other.booked.AskID == c.booked.AskID) {
 			other.setNotice(n)
 		}
 	}
+}
+
+func (c *container) notice() *notice { return c.application.notices[c] }
+
+func (c *container) keepNotice(n *notice) {
+	if c.application.notices == nil {
+		c.application.notices = map[*container]*notice{}
+	}
+	c.application.notices[c] = n
 }
 
 func (c *container) setNotice(n *notice) {
 	if c.node.format < version.Format {
 		return // Its agent knows only kills.
 	}
-	if c.notice = n; c.markStopped(n.cause, n.message) {
+	if c.keepNotice(n); c.markStopped(n.cause, n.message) {
 		c.application.cluster.write(c.sendNotice)
 	} else {
 		c.sendNotice()
@@ -90,7 +99,7 @@ func (c *container) setNotice(n *notice) {
 }
 
 func (c *container) sendNotice() {
-	if n := c.notice; n != nil && c.kill == nil {
+	if n := c.notice(); n != nil && c.kill == nil {
 		orders, left := c.node.orders(), max(n.due-c.application.cluster.now, 0)
 		orders.Notices = append(orders.Notices, &pb.Kill{Container: c.id(), Cause: n.cause, Message: n.message, DueInMs: left.Milliseconds()})
 	}
@@ -107,7 +116,7 @@ func (c *container) evict(cause pb.Exit_Cause, message string) {
 // containers, which would end with it and have had no notice.
 func (c *container) markStopped(cause pb.Exit_Cause, message string) bool {
 	a := c.application
-	if !c.master || !a.isCurrent(c.attempt) {
+	if !c.master || !a.isCurrent(c.attempt()) {
 		return false
 	}
 	if current := a.currentAttempt(); current.Stopped == nil {

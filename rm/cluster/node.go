@@ -170,7 +170,7 @@ func (n *node) orders() *pb.NodeOrders {
 	if n.link == nil {
 		return new(pb.NodeOrders)
 	}
-	orders := n.link.message(&n.cluster.out.Orders)
+	orders := n.link.message(&n.cluster.sends)
 	orders.Acknowledge, n.acknowledged = append(orders.Acknowledge, n.acknowledged...), emptied(n.acknowledged)
 	return orders
 }

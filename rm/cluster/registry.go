@@ -49,10 +49,10 @@ func (r *registry) get(id string) *application {
 	return r.byNumber[number]
 }
 
-// ownerOf returns the application that a container's id names, or nil.
-func (r *registry) ownerOf(container string) (*application, containerKey) {
-	id, _ := ids.ParseContainer(container)
-	return r.byNumber[id.Application], keyOf(id)
+// container reads an id, and returns its container or nil. A malformed id is no application's.
+func (r *registry) container(text string) (ids.Container, *container) {
+	id, _ := ids.ParseContainer(text)
+	return id, r.byNumber[id.Application].container(id)
 }
 
 func (r *registry) remember(a *application) {

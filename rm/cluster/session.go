@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/internal/packed"
 	"github.com/bobbin/bobbin/internal/resource"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/internal/invalid"
@@ -34,7 +36,7 @@ type Session struct {
 	avoided     map[string]bool
 }
 
-func (s *Session) close(why error) { s.in(&s.application.cluster.out.Events).Closed = why }
+func (s *Session) close(why error) { s.Stream.close(&s.application.cluster.sends, why) }
 
 // current reports whether the session is registered, and has been neither replaced nor closed.
 func (s *Session) current() bool { return s.application != nil && s.application.session == s }
@@ -45,16 +47,11 @@ type Register struct {
 	attempt Attempt
 	session *Session
 	request *pb.Register
-	// held is request.Held, in order.
-	held []heldContainer
+	// held has both of the request's lists, packed and checked.
+	held [2][]byte
 }
 
-type heldContainer struct {
-	id   ids.Container
-	node string
-}
-
-// NewRegister checks a request and reads its ids, which may be many. Any goroutine may call it.
+// NewRegister checks a request and packs its ids, which may be many. Any goroutine may call it.
 func NewRegister(attempt Attempt, session *Session, request *pb.Register) (*Register, error) {
 	if request.GetProtocol() == 0 {
 		return nil, ErrNoProtocol
@@ -62,16 +59,17 @@ func NewRegister(attempt Attempt, session *Session, request *pb.Register) (*Regi
 	if len(request.TrackingUrl)+len(request.Host) > maxMasterText {
 		return nil, invalid.Errorf("the tracking URL and host are over the limit of %d bytes", maxMasterText)
 	}
-	e := &Register{attempt: attempt, session: session, request: request, held: make([]heldContainer, 0, len(request.Held))}
-	for text, node := range request.Held {
-		id, err := ids.ParseContainer(text)
-		if err != nil {
-			return nil, invalid.Err(err)
+	plain, err := packed.PackHeld(func(yield func(id, node string) bool) {
+		for _, id := range slices.Sorted(maps.Keys(request.Held)) {
+			if !yield(id, request.Held[id]) {
+				return
+			}
 		}
-		e.held = append(e.held, heldContainer{id, node})
+	})
+	if err = cmp.Or(err, packed.EachHeld(request.PackedHeld, func(ids.Container, []byte) {})); err != nil {
+		return nil, invalid.Err(err)
 	}
-	slices.SortFunc(e.held, func(a, b heldContainer) int { return a.id.Compare(b.id) })
-	return e, nil
+	return &Register{attempt: attempt, session: session, request: request, held: [...][]byte{plain, request.PackedHeld}}, nil
 }
 
 func (e *Register) apply(c *Cluster) error {
@@ -90,12 +88,15 @@ func (e *Register) apply(c *Cluster) error {
 	summary.TrackingUrl, summary.MasterHost, summary.MasterPort, summary.Diagnostics = e.request.TrackingUrl, e.request.Host, e.request.Port, ""
 	c.alarms.stop(&a.deadline)
 	c.scheduler.Avoid(a.scheduled, nil)
-	for _, held := range e.held {
-		if known := a.claim(held.id, held.node); known != nil {
-			known.listed = true
-		}
+	for _, list := range e.held {
+		_ = packed.EachHeld(list, func(id ids.Container, node []byte) {
+			if known := a.claim(id, node); known != nil {
+				known.listed = true
+			}
+		})
 	}
 	a.session, e.session.application, e.session.asks = e.session, a, map[int64]scheduler.Ask{}
+	e.session.open(&c.sends)
 	a.runIfReady()
 	a.changed()
 	a.catchUp()
@@ -110,7 +111,7 @@ func (a *application) catchUp() {
 		Nodes: nodes.live, LargestNode: nodes.largest(),
 	}
 	for _, c := range slices.Backward(a.containers.all) {
-		switch known := c.takeListed() || c.master || !a.isCurrent(c.attempt); {
+		switch known := c.takeListed() || c.master || !a.isCurrent(c.attempt()); {
 		case !known && c.booked == nil:
 			c.untrack() // Only an earlier session claimed it.
 		case !known:
@@ -169,8 +170,8 @@ func (e *Update) apply(c *Cluster) error {
 func (s *Session) update(update *pb.MasterUpdate) {
 	a := s.application
 	for _, id := range update.Release {
-		if owner, key := a.cluster.applications.ownerOf(id); owner == a && a.byKey[key] != nil && !a.byKey[key].master {
-			a.byKey[key].stop(pb.Exit_CAUSE_RELEASED, "its app master gave it back")
+		if _, c := a.cluster.applications.container(id); c != nil && c.application == a && !c.master {
+			c.stop(pb.Exit_CAUSE_RELEASED, "its app master gave it back")
 		}
 	}
 	for _, id := range update.Acknowledge {

@@ -47,8 +47,12 @@ func Serve(ctx context.Context, m *api.Manager, listener net.Listener, config Co
 			}
 			return handle(server, stream)
 		}))
-	open := &streams{heartbeat: cluster.HeartbeatInterval(config.NodeTimeout), wakers: map[*func()]struct{}{}}
+	open := &streams{
+		heartbeat: cluster.HeartbeatInterval(config.NodeTimeout), wakers: map[*func()]struct{}{},
+		standbys: &standbys{role: m.Role, waiting: map[grpc.ServerStream]struct{}{}},
+	}
 	go open.followDirectory(ctx, m)
+	go open.standbys.callOver(ctx)
 
 	pb.RegisterApplicationsServer(server, applications{Applications: api.Applications{Manager: m}, Service: m.Logs, Callers: m.Callers})
 	pb.RegisterMastersServer(server, masters{Masters: api.Masters{Manager: m}, Service: m.Logs, streams: open})
@@ -65,6 +69,7 @@ func Serve(ctx context.Context, m *api.Manager, listener net.Listener, config Co
 var logCalls = []string{pb.Blobs_CopyLogs_FullMethodName, pb.Blobs_PlaceLogs_FullMethodName, pb.Blobs_PutLogs_FullMethodName}
 
 // admit lets a call go on if this manager leads, or soon does. A standby serves only its fellows, those who have a ticket, and nodes' logs.
+// It also holds the streams that wait for it to lead.
 func admit(ctx context.Context, m *api.Manager) error {
 	method, _ := grpc.Method(ctx)
 	switch id, _ := rpc.Caller(ctx, pb.Identity_KIND_ATTEMPT, pb.Identity_KIND_MANAGER, pb.Identity_KIND_BLOB); {
@@ -75,6 +80,8 @@ func admit(ctx context.Context, m *api.Manager) error {
 	case id.GetSerial() != "" && id.Serial != m.Store.Cluster():
 		// Another cluster with the same keys would tell an app master that its application is gone. It must look further instead.
 		return status.Errorf(codes.Unavailable, "this manager is in the cluster %s, and the application in %s", m.Store.Cluster(), id.Serial)
+	case standsBy(method):
+		return nil
 	default:
 		return m.Role.Await(ctx)
 	}

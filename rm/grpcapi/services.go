@@ -44,10 +44,14 @@ type masters struct {
 }
 
 func (s masters) Negotiate(stream grpc.BidiStreamingServer[pb.MasterUpdate, pb.MasterEvents]) error {
-	first, err := stream.Recv()
-	if err != nil {
-		return err
-	}
+	return serve(s.streams, stream, false, s.negotiate)
+}
+
+func (s masters) Renegotiate(stream grpc.BidiStreamingServer[pb.MasterUpdate, pb.MasterEvents]) error {
+	return serve(s.streams, stream, true, s.negotiate)
+}
+
+func (s masters) negotiate(stream grpc.BidiStreamingServer[pb.MasterUpdate, pb.MasterEvents], first *pb.MasterUpdate) error {
 	session, err := s.Register(stream.Context(), first.Register)
 	if err != nil {
 		return err
@@ -69,10 +73,14 @@ type nodes struct {
 }
 
 func (s nodes) Attach(stream grpc.BidiStreamingServer[pb.NodeReport, pb.NodeOrders]) error {
-	first, err := stream.Recv()
-	if err != nil {
-		return err
-	}
+	return serve(s.streams, stream, false, s.attach)
+}
+
+func (s nodes) Reattach(stream grpc.BidiStreamingServer[pb.NodeReport, pb.NodeOrders]) error {
+	return serve(s.streams, stream, true, s.attach)
+}
+
+func (s nodes) attach(stream grpc.BidiStreamingServer[pb.NodeReport, pb.NodeOrders], first *pb.NodeReport) error {
 	link, err := s.nodes.Attach(stream.Context(), first)
 	if err != nil {
 		return err

@@ -4,9 +4,13 @@ import (
 	"context"
 	"math/rand/v2"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"github.com/bobbin/bobbin/internal/budget"
+	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/api"
 	"github.com/bobbin/bobbin/rm/leader"
@@ -19,15 +23,25 @@ const (
 
 	// After a failover agents come back this far apart on average, and allow for a manager that is far slower than that.
 	returnSpacing, slowestReturn = 300 * time.Microsecond, 10 * time.Millisecond
+
+	// Streams are told of a successor this far apart on average, since each then costs it a handshake. None is told in
+	// the first quarter of that time, which may be a failover's, and none in its first second, which may be its last.
+	standbySpacing, leastStandbyAge = 2 * time.Millisecond, time.Second
 )
 
 // streams are the open ones of agents and app masters.
 type streams struct {
 	heartbeat time.Duration
+	standbys  *standbys
+	// count includes those that stand by, so it is right from the start of a term.
+	count atomic.Int64
 
 	mu sync.Mutex
 	// wakers has, for each, what makes it send a message now.
 	wakers map[*func()]struct{}
+	// successor is the address of the manager that would lead next, if there is one, and has been since successorSince.
+	successor      string
+	successorSince time.Time
 }
 
 func (s *streams) add(wake func()) (remove func()) {
@@ -45,6 +59,7 @@ func (s *streams) add(wake func()) (remove func()) {
 func (s *streams) followDirectory(ctx context.Context, m *api.Manager) {
 	for edition := ""; ; {
 		directory := m.Store.Directory()
+		s.setSuccessor(directory.Successor(m.Self))
 		if directory.Keys != nil && m.Issuer.Edition().Serial != edition {
 			edition = m.Issuer.Edition().Serial
 			s.mu.Lock()
@@ -61,17 +76,49 @@ func (s *streams) followDirectory(ctx context.Context, m *api.Manager) {
 	}
 }
 
-// pulse returns the next for a stream whose place among those that take turns to come back is from 0 to 1.
-func (s *streams) pulse(place float64) *pb.Pulse {
+func (s *streams) setSuccessor(manager *pb.Manager) {
+	address := manager.GetAddress()
+	if manager.GetFormat() < version.Format {
+		address = "" // It lets no stream stand by.
+	}
 	s.mu.Lock()
-	count := len(s.wakers)
+	defer s.mu.Unlock()
+	if address != s.successor {
+		s.successor, s.successorSince = address, time.Now()
+	}
+}
+
+// pulse returns the next for a stream whose place among those that take turns to come back is from 0 to 1.
+func (s *streams) pulse(opened time.Time, place float64) *pb.Pulse {
+	s.mu.Lock()
+	successor, age := s.successor, min(time.Since(opened), time.Since(s.successorSince))
 	s.mu.Unlock()
-	all := func(each time.Duration) time.Duration { return time.Duration(count) * each }
+	all := func(each time.Duration) time.Duration { return time.Duration(s.count.Load()) * each }
+	if age < max(leastStandbyAge, time.Duration((0.25+place)*float64(all(standbySpacing)))) {
+		successor = ""
+	}
 	return &pb.Pulse{
+		Successor:     successor,
 		NextMs:        min(max(shortestPulse, all(pulseSpacing)), longestPulse).Milliseconds(),
 		BacklogMs:     all(slowestReturn).Milliseconds(),
 		ReturnAfterMs: int64(place * float64(min(all(returnSpacing), s.heartbeat).Milliseconds())),
 	}
+}
+
+// serve counts a stream, and hands it on with its first message.
+func serve[In, Out any](open *streams, stream grpc.BidiStreamingServer[In, Out], standsBy bool, handle func(grpc.BidiStreamingServer[In, Out], *In) error) (err error) {
+	open.count.Add(1)
+	defer open.count.Add(-1)
+	var first *In
+	if standsBy {
+		first, err = awaitOpening(open.standbys, stream)
+	} else {
+		first, err = stream.Recv()
+	}
+	if err != nil {
+		return err
+	}
+	return handle(stream, first)
 }
 
 // receive passes on each message of a stream, and then its end.
@@ -88,11 +135,11 @@ func forward[T any](
 	take func(context.Context) (*T, error), send func(*T) error,
 ) error {
 	defer open.add(func() { outbox.Put(new(T)) })()
-	place, backlog := rand.Float64(), backlog{account: budget.Of(ctx)}
+	opened, place, backlog := time.Now(), rand.Float64(), backlog{account: budget.Of(ctx)}
 	defer backlog.end()
 	var beat func(part float64)
 	beat = func(part float64) {
-		pulse := open.pulse(place)
+		pulse := open.pulse(opened, place)
 		time.AfterFunc(time.Duration(part*float64(pulse.NextMs))*time.Millisecond, func() {
 			if ctx.Err() == nil {
 				beat(1)

@@ -76,8 +76,8 @@ func (l *Loop) carryOut(effects *cluster.Effects) {
 	for _, write := range effects.Writes {
 		l.write(write)
 	}
-	deliver(effects.Events)
 	deliver(effects.Orders)
+	deliver(effects.Events)
 	for _, caller := range effects.Answered {
 		if answered, _ := caller.(chan struct{}); answered != nil {
 			close(answered)

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/sync/singleflight"
 	"google.golang.org/grpc/connectivity"
 
 	"github.com/bobbin/bobbin/internal/rpc"
@@ -34,6 +35,9 @@ type Role struct {
 	// loop is nil on a standby. elected is closed, and replaced, when it has been set.
 	loop    atomic.Pointer[Loop]
 	elected atomic.Pointer[chan struct{}]
+	// lastDeath is when this manager last found a leader's process gone.
+	lastDeath atomic.Pointer[time.Time]
+	pings     singleflight.Group
 }
 
 // NewRole returns a standby's. self is the manager's entry in the directory, and must be complete before Campaign.
@@ -54,7 +58,11 @@ func (r *Role) Campaign(ctx context.Context, settings cluster.Config, follow Fol
 		AwaitDeath: func(ctx context.Context, leader *pb.Manager) bool {
 			r.log.Info("standing by", zap.String("leader", leader.Name))
 			ready()
-			return r.peers.awaitDeath(ctx, leader.Address)
+			dead := r.peers.awaitDeath(ctx, leader.Address)
+			if dead {
+				r.lastDeath.Store(new(time.Now()))
+			}
+			return dead
 		},
 	}
 	for {

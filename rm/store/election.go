@@ -155,6 +155,16 @@ func (d *Directory) ahead(last, me *pb.Manager) (count int) {
 	return count
 }
 
+// Successor returns the manager that an election would favour if leader died, or nil.
+func (d *Directory) Successor(leader *pb.Manager) *pb.Manager {
+	for _, manager := range d.Managers {
+		if manager.Alive && manager.Name != leader.Name && d.ahead(leader, manager) == 0 {
+			return manager
+		}
+	}
+	return nil
+}
+
 // giveWay waits for those that are ahead, and reports whether there is still no leader.
 func (s *Store) giveWay(ctx context.Context, last, me *pb.Manager) bool {
 	directory := s.Directory()

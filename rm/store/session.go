@@ -13,7 +13,7 @@ import (
 )
 
 const (
-	leaseSeconds = 5
+	leaseSeconds = 4
 	leaseTime    = leaseSeconds * time.Second
 	renewEvery   = 500 * time.Millisecond
 )
@@ -53,8 +53,9 @@ func (se *session) good() bool { return se.ctx.Err() == nil && time.Now().Before
 
 func (s *Store) renew(se *session) {
 	defer se.end(ErrDeposed)
-	for pause.For(se.ctx, renewEvery) && se.good() {
-		until := time.Now().Add(leaseTime)
+	for began := time.Now(); pause.For(se.ctx, renewEvery-time.Since(began)) && se.good(); {
+		began = time.Now()
+		until := began.Add(leaseTime)
 		try, cancel := context.WithTimeout(se.ctx, 3*renewEvery)
 		_, err := s.client.KeepAliveOnce(try, se.lease)
 		cancel()

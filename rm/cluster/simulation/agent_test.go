@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/internal/packed"
 	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/cluster"
@@ -70,6 +71,9 @@ func (a *agent) connect() {
 	}
 	for _, id := range sortedKeys(a.held) {
 		report.Hello.Grants = append(report.Hello.Grants, a.held[id].grant)
+	}
+	if a.oneIn(2) {
+		packed.PackGrants(report.Hello)
 	}
 	for _, id := range sortedKeys(a.exits) {
 		report.Exits = append(report.Exits, &pb.ContainerExit{Exit: a.exits[id]})

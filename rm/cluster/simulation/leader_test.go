@@ -41,6 +41,7 @@ func (w *world) elect() {
 	w.note("election", w.epoch)
 	w.leader = &leader{world: w, wakeAt: scheduler.Never, core: must.Get(cluster.New(cluster.Config{
 		Epoch: w.epoch, ClusterMs: w.epoch, NodeTimeout: nodeTimeout, ForgetNodes: time.Hour, KeepFor: 24 * time.Hour, KeepApplications: 100, MaxUserApplications: 100,
+		MessageSpacing: w.upTo(50 * time.Millisecond),
 	}, state, origin.Add(w.now), facts))}
 	w.leader.wakeIn(0)
 }

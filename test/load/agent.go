@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/internal/packed"
 	"github.com/bobbin/bobbin/internal/rpc"
 	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
@@ -25,8 +26,8 @@ const (
 
 // agent speaks a node's side of Nodes.Attach. It runs nothing: a container is a grant, and perhaps a timer.
 type agent struct {
-	cluster *Cluster
-	name    string
+	counts *agentCounts
+	name   string
 
 	mu    sync.Mutex
 	token string
@@ -39,11 +40,11 @@ type agent struct {
 	attached presence
 }
 
-func (c *Cluster) runAgent(number int) error {
-	a := &agent{cluster: c, name: fmt.Sprintf("node-%d", number), held: map[string]*pb.Grant{}, exits: map[string]*pb.ContainerExit{}}
-	id := &pb.Identity{Kind: pb.Identity_KIND_NODE, Node: a.name, IssuedMs: time.Now().UnixMilli(), Serial: auth.Edition(c.keys, c.addresses)}
-	a.token = c.keys.Sign(id).String()
-	leader, err := c.dial(func() string {
+func (g *generator) runAgent(ctx context.Context, number int) error {
+	a := &agent{counts: g.counts, name: fmt.Sprintf("node-%d", number), held: map[string]*pb.Grant{}, exits: map[string]*pb.ContainerExit{}}
+	id := &pb.Identity{Kind: pb.Identity_KIND_NODE, Node: a.name, IssuedMs: time.Now().UnixMilli(), Serial: auth.Edition(g.keys, g.Addresses)}
+	a.token = g.keys.Sign(id).String()
+	leader, err := rpc.NewManagers(g.Addresses, g.trust.ClientTLS(auth.ManagerServer), func() string {
 		a.mu.Lock()
 		defer a.mu.Unlock()
 		return a.token
@@ -52,9 +53,11 @@ func (c *Cluster) runAgent(number int) error {
 		return err
 	}
 	defer leader.Close()
-	return rpc.Converse(c.ctx, leader, rpc.Conversation[pb.NodeReport, pb.NodeOrders]{
-		Method: pb.Nodes_Attach_FullMethodName, Patience: rpc.Forever, Begin: a.hello, Receive: a.obey,
-		End: func() { a.attached.set(&c.attached, false) },
+	return rpc.Converse(ctx, leader, rpc.Conversation[pb.NodeReport, pb.NodeOrders]{
+		Method: pb.Nodes_Attach_FullMethodName, StandbyMethod: pb.Nodes_Reattach_FullMethodName,
+		Patience: rpc.Forever, Begin: a.hello, Receive: a.obey,
+		End:  func() { a.attached.set(&g.counts.attached, false) },
+		Pack: func(first *pb.NodeReport) { packed.PackGrants(first.Hello) },
 	})
 }
 
@@ -67,6 +70,7 @@ func (a *agent) hello(stream context.Context, _ string) *mailbox.Box[pb.NodeRepo
 			Node: a.name, AgentAddress: "127.0.0.1:1", ShuffleAddress: "127.0.0.1:1",
 		}}
 		report.Status = &pb.NodeStatus{Capacity: &pb.Resources{Cores: nodeCores, MemoryMib: nodeCores * 4096}}
+		report.Hello.Grants = make([]*pb.Grant, 0, len(a.held))
 		for _, grant := range a.held {
 			report.Hello.Grants = append(report.Hello.Grants, grant)
 		}
@@ -91,8 +95,8 @@ func (a *agent) obey(orders *pb.NodeOrders) error {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if welcome := orders.Welcome; welcome != nil {
-		a.cluster.welcomed.Add(1)
-		a.attached.set(&a.cluster.attached, true)
+		a.counts.welcomed.Add(1)
+		a.attached.set(&a.counts.attached, true)
 		beat(a.stream, a.outbox, time.Duration(welcome.HeartbeatMs)*time.Millisecond, 1-rand.Float64())
 	}
 	a.epoch, a.token = max(a.epoch, orders.Welcome.GetEpoch()), cmp.Or(orders.Credentials.GetToken(), a.token)
@@ -100,6 +104,7 @@ func (a *agent) obey(orders *pb.NodeOrders) error {
 		orders.Grants = append(orders.Grants, launch.Grant)
 	}
 	var short []string
+	a.counts.grants.Add(int64(len(orders.Grants)))
 	for _, grant := range orders.Grants {
 		if a.held[grant.Container] = grant; grant.Ask != longAsk {
 			short = append(short, grant.Container)

@@ -1,18 +1,19 @@
 //go:build linux
 
-// Package load puts real managers, over gRPC and TLS, under simulated agents and app masters with a connection each.
+// Package load puts real managers, over gRPC and TLS, under simulated agents and app masters with connections of their own.
 // It is open-loop: work is offered on a fixed schedule, and each delay counts from when the work was due.
 //
 //	c := load.Start(b, load.Size{Managers: 1, Nodes: 1000, Masters: 100, Containers: 100_000})
 //	p99 := c.Asks(2000, 1, 5*time.Second).Delays.At(0.99)
 //	c.Check()
 //
-// The caller's TestMain calls cluster.Main. The limit on open files must be above the number of connections.
+// The caller's TestMain calls cluster.Main. A manager's limit on open files must be above the number of nodes and app masters.
 package load
 
 import (
 	"context"
 	"fmt"
+	"os"
 	"path/filepath"
 	"runtime/debug"
 	"slices"
@@ -23,7 +24,6 @@ import (
 
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/auth"
-	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/test/cluster"
 )
@@ -32,7 +32,8 @@ const (
 	userCount = 100
 	// While the cluster is set up, no more than this many connections or containers are outstanding.
 	connecting, filling = 200, 20_000
-	generatorMemory     = 6 << 30
+	generatorMemory     = 4 << 30
+	lookEvery           = 2 * time.Millisecond
 )
 
 // Size is how large a cluster to simulate. Its Containers run throughout, and a node has room for 128.
@@ -44,7 +45,7 @@ type Cluster struct {
 	*cluster.Cluster
 	Size  Size
 	Admin *client.Client
-	// Users are ordinary ones, with a connection each.
+	// Users are ordinary ones, with connections of their own.
 	Users []*client.Client
 	Trust auth.Trust
 
@@ -55,9 +56,12 @@ type Cluster struct {
 	addresses []string
 	masters   []*master
 
-	// attached and registered count the streams that are open, and welcomed all that agents have ever had.
-	attached, registered, welcomed atomic.Int64
-	grants                         Recorder
+	generators []*os.Process
+	agents     *agentCounts
+
+	// registered counts the app masters' streams that are open.
+	registered atomic.Int64
+	grants     Recorder
 	// exits counts those that app masters got, and lost those among them that didn't end by themselves.
 	exits, lost atomic.Int64
 }
@@ -77,15 +81,13 @@ func (p *presence) set(count *atomic.Int64, present presence) {
 // Start returns a cluster whose nodes have joined and whose containers run. settings are KEY=VALUE, for the managers.
 func Start(t testing.TB, size Size, settings ...string) *Cluster {
 	t.Helper()
-	// The generator shares its cores with the managers, so it spends memory to keep its own collector out of the figures.
-	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(generatorMemory)
-	t.Cleanup(func() { debug.SetGCPercent(percent); debug.SetMemoryLimit(limit) })
+	t.Cleanup(holdOffCollector())
 
 	flags := []string{"--nodes", "0", "--managers", strconv.Itoa(size.Managers)}
 	for _, setting := range settings {
 		flags = append(flags, "--set", setting)
 	}
-	c := &Cluster{Cluster: cluster.Start(t, flags...), Size: size}
+	c := &Cluster{Cluster: cluster.Start(t, flags...), Size: size, agents: new(agentCounts)}
 	c.ctx, c.fail = context.WithCancelCause(t.Context())
 	c.Admin = c.Client()
 	var secrets pb.Authority
@@ -97,9 +99,16 @@ func Start(t testing.TB, size Size, settings ...string) *Cluster {
 	at := slices.IndexFunc(status.Managers, func(m *pb.Manager) bool { return m.Name == leader })
 	c.addresses = slices.Concat(status.Cluster.Managers[at:], status.Cluster.Managers[:at])
 	c.addUsers()
-	c.join()
+	c.startGenerators()
+	c.startMasters()
 	c.fill()
 	return c
+}
+
+// The generator shares its cores with the managers, so it spends memory to keep its own collector out of the figures.
+func holdOffCollector() (undo func()) {
+	percent, limit := debug.SetGCPercent(-1), debug.SetMemoryLimit(generatorMemory)
+	return func() { debug.SetGCPercent(percent); debug.SetMemoryLimit(limit) }
 }
 
 func (c *Cluster) must(err error) {
@@ -112,17 +121,12 @@ func (c *Cluster) must(err error) {
 // await is cluster.Eventually for what is timed: it looks often, and ends with the first failure of a simulated peer.
 func (c *Cluster) await(what string, condition func() bool) {
 	c.T.Helper()
-	for start := time.Now(); !condition(); time.Sleep(2 * time.Millisecond) {
+	for start := time.Now(); !condition(); time.Sleep(lookEvery) {
 		c.must(context.Cause(c.ctx))
 		if time.Since(start) > cluster.Patience {
-			c.T.Fatalf("gave up waiting until %s, with %d nodes and %d app masters connected", what, c.attached.Load(), c.registered.Load())
+			c.T.Fatalf("gave up waiting until %s, with %d nodes and %d app masters connected", what, c.agents.attached.Load(), c.registered.Load())
 		}
 	}
-}
-
-// dial returns a connection of its own to whichever manager leads.
-func (c *Cluster) dial(token rpc.Token) (*rpc.Managers, error) {
-	return rpc.NewManagers(c.addresses, c.Trust.ClientTLS(auth.ManagerServer), token)
 }
 
 func (c *Cluster) addUsers() {
@@ -142,21 +146,14 @@ func (c *Cluster) addUsers() {
 	}
 }
 
-func (c *Cluster) join() {
-	c.rampUp("agent", c.Size.Nodes, &c.attached, c.runAgent)
-	for range c.Size.Masters {
-		c.masters = append(c.masters, &master{cluster: c, held: map[string]string{}})
+func (c *Cluster) startMasters() {
+	for n := range c.Size.Masters {
+		c.await("app masters connect", func() bool { return n-int(c.registered.Load()) < connecting })
+		m := &master{cluster: c, held: map[string]string{}}
+		c.masters = append(c.masters, m)
+		go func() { c.fail(fmt.Errorf("app master %d: %w", n, m.run(c.Users[n%userCount]))) }()
 	}
-	c.rampUp("app master", c.Size.Masters, &c.registered, func(n int) error { return c.masters[n].run(c.Users[n%userCount]) })
-}
-
-// rampUp starts peers one by one, and waits until up has counted them all.
-func (c *Cluster) rampUp(kind string, total int, up *atomic.Int64, run func(n int) error) {
-	for n := range total {
-		c.await("connections are made", func() bool { return n-int(up.Load()) < connecting })
-		go func() { c.fail(fmt.Errorf("%s %d: %w", kind, n, run(n))) }()
-	}
-	c.await("every "+kind+" is connected", func() bool { return int(up.Load()) == total })
+	c.await("every app master is connected", func() bool { return int(c.registered.Load()) == c.Size.Masters })
 }
 
 func (c *Cluster) fill() {
@@ -167,7 +164,7 @@ func (c *Cluster) fill() {
 		c.masters[n].ask(longAsk, count, time.Now())
 		asked += count
 	}
-	c.await("the cluster is filled", func() bool { return c.grants.Count() == total })
+	c.await("the cluster is filled", func() bool { return c.grants.Count() == total && int(c.agents.grants.Load()) == total })
 	c.grants.Take()
 }
 

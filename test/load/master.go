@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/bobbin/bobbin/client"
+	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/mailbox"
+	"github.com/bobbin/bobbin/internal/packed"
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -39,14 +41,16 @@ func (m *master) run(user *client.Client) error {
 	if err != nil {
 		return err
 	}
-	leader, err := m.cluster.dial(rpc.FixedToken(submitted.Credentials.Token))
+	leader, err := rpc.NewManagers(m.cluster.addresses, m.cluster.Trust.ClientTLS(auth.ManagerServer), rpc.FixedToken(submitted.Credentials.Token))
 	if err != nil {
 		return err
 	}
 	defer leader.Close()
 	return rpc.Converse(ctx, leader, rpc.Conversation[pb.MasterUpdate, pb.MasterEvents]{
-		Method: pb.Masters_Negotiate_FullMethodName, Patience: rpc.Forever, Begin: m.register, Receive: m.take,
-		End: func() { m.registered.set(&m.cluster.registered, false) },
+		Method: pb.Masters_Negotiate_FullMethodName, StandbyMethod: pb.Masters_Renegotiate_FullMethodName,
+		Patience: rpc.Forever, Begin: m.register, Receive: m.take,
+		End:  func() { m.registered.set(&m.cluster.registered, false) },
+		Pack: func(first *pb.MasterUpdate) { packed.PackRegister(first.Register) },
 	})
 }
 

@@ -3,7 +3,6 @@
 package load
 
 import (
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -68,14 +67,15 @@ type Outcome struct {
 	PeakMiB float64
 }
 
-// measure runs offer, and waits until done holds as many delays as that says are due.
+// measure runs offer, and waits until done holds as many delays as that says are due, and as many grants have reached nodes.
 func (c *Cluster) measure(done *Recorder, offer func() int) Outcome {
 	c.T.Helper()
 	leader := c.PID(c.Status().Leader)
-	runtime.GC()
+	c.collectGarbage()
+	granted := c.agents.grants.Load()
 	start, used := time.Now(), cluster.CPUTime(leader)
 	total := offer()
-	c.await("all that was offered is done", func() bool { return done.Count() == total })
+	c.await("all that was offered is done", func() bool { return done.Count() == total && int(c.agents.grants.Load()-granted) >= total })
 	took := time.Since(start).Seconds()
 	return Outcome{
 		Rate: float64(total) / took, Cores: (cluster.CPUTime(leader) - used).Seconds() / took,

@@ -3,11 +3,13 @@
 // Package manager measures a real manager under simulated agents and app masters, each with its own TLS connection.
 //
 // There is an app master for every 10 nodes, and 100 containers run on each node throughout. Work is offered on a fixed
-// schedule for 8 s, a delay counts from when its work was due, and something is listed every second meanwhile.
+// schedule for 8 s. A delay counts from when its work was due, and a rate until the nodes have their grants too.
+// Something is listed every second meanwhile, and without a break in the burst.
 // The generator shares the machine with the manager and its embedded etcd.
 //
 // Submissions are in cluster mode: each is stored, launched and ended. The failover is a SIGKILL, or for silence a SIGSTOP, to the one of three managers
-// that also leads etcd. Every agent and app master then dials at will, with the code that real ones use, and no container may be lost.
+// that also leads etcd. Every agent and app master then moves with the code that real ones use, and no container may be lost.
+// Output is copied to those three too, at 128 MiB/s.
 //
 // The core alone has 10 containers on each node, and takes a step for each event: an ask, an exit or its acknowledgement.
 package manager
@@ -30,7 +32,7 @@ import (
 	"github.com/bobbin/bobbin/test/load"
 )
 
-const length = 8 * time.Second
+const length, offered = 8 * time.Second, "limit: what is offered"
 
 func TestMain(m *testing.M) { cluster.Main(m) }
 
@@ -53,14 +55,11 @@ func atEachSize(b *testing.B, managers int, measure func(*load.Cluster) []figure
 
 func BenchmarkWork(b *testing.B) {
 	atEachSize(b, 1, func(c *load.Cluster) []figure.Row {
-		const offered = "limit: what is offered"
-		var bulk, single, submissions load.Outcome
-		listings := listDuring(c, time.Second, func() {
-			bulk, single, submissions = c.Asks(200, 100, length), c.Asks(2000, 1, length), c.Submissions(2000, length)
-		})
+		var bulk, single, submissions, burst load.Outcome
+		listings := listDuring(c, time.Second, func() { single, bulk = c.Asks(2000, 1, length), c.Asks(200, 100, length) })
 		// All that a manager can do: as many containers as a fifth of those that run, asked for within 10 ms.
-		var burst load.Outcome
 		busyListings := listDuring(c, 10*time.Millisecond, func() { burst = c.Asks(float64(100*c.Size.Masters), 200, 10*time.Millisecond) })
+		submissions = c.Submissions(2000, length)
 		return []figure.Row{
 			{Feature: "Grants, and as many exits, in asks of 100", Bobbin: figure.Rate(bulk.Rate, "/s"), Peer: offered, Theirs: figure.Rate(20_000, "/s")},
 			{Feature: "Grants in a burst", Bobbin: figure.Rate(burst.Rate, "/s")},
@@ -69,16 +68,29 @@ func BenchmarkWork(b *testing.B) {
 			{Feature: "The manager's processor time meanwhile", Bobbin: figure.Cost(submissions.Cores, "cores")},
 			{Feature: "List a page of applications under load", Bobbin: figure.Time(listings.applications.At(0.5))},
 			{Feature: "List every node under load", Bobbin: figure.Time(listings.nodes.At(0.5))},
-			{Feature: "List every node in the burst, at worst", Bobbin: figure.Time(busyListings.nodes.At(1))},
-			{Feature: "The manager's peak memory before the burst", Bobbin: figure.Memory(submissions.PeakMiB)},
+			{Feature: "Either listing in the burst, at worst", Bobbin: figure.Time(max(busyListings.nodes.At(1), busyListings.applications.At(1)))},
+			{Feature: "The manager's peak memory, from its start through the single asks", Bobbin: figure.Memory(single.PeakMiB)},
+			{Feature: "The same, through the burst", Bobbin: figure.Memory(burst.PeakMiB)},
 		}
 	})
 }
 
-func BenchmarkFailover(b *testing.B) {
+func BenchmarkLargest(b *testing.B) {
+	c := load.Start(b, load.Size{Managers: 1, Nodes: 15_000, Masters: 1500, Containers: 1_500_000})
+	outcome := c.Asks(200, 100, time.Minute)
+	c.Check()
+	const size = "15,000 nodes"
+	figure.Row{Feature: "Grants, and as many exits, for a minute", Via: figure.GRPC, Size: size, Bobbin: figure.Rate(outcome.Rate, "/s"), Peer: offered, Theirs: figure.Rate(20_000, "/s")}.Report()
+	figure.Row{Feature: "Ask to grant at p99 meanwhile", Via: figure.GRPC, Size: size, Bobbin: figure.Time(outcome.Delays.At(0.99))}.Report()
+}
+
+func BenchmarkThreeManagers(b *testing.B) {
 	atEachSize(b, 3, func(c *load.Cluster) []figure.Row {
+		c.AwaitStandby()
+		asks := c.AsksBeside(c.CopyLogs(length), 2000, 1, length)
 		recovery, silence := c.Failover(syscall.SIGKILL), c.Failover(syscall.SIGSTOP)
 		return []figure.Row{
+			{Feature: "Ask to grant at p99, while nodes copy all the output that they may", Bobbin: figure.Time(asks.Delays.At(0.99))},
 			{Feature: "Failover, to the first grant", Bobbin: figure.Time(recovery.FirstGrant)},
 			{Feature: "Failover, until every node is back and every app master has a grant", Bobbin: figure.Time(max(recovery.EveryMaster, recovery.EveryNode))},
 			{Feature: "The same, when the leader goes silent", Bobbin: figure.Time(max(silence.EveryMaster, silence.EveryNode))},

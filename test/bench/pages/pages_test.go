@@ -17,7 +17,6 @@ import (
 	"time"
 
 	"github.com/dustin/go-humanize"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/bobbin/bobbin/internal/auth"
 	pb "github.com/bobbin/bobbin/proto"
@@ -125,22 +124,14 @@ func measure(b *testing.B, nodes int) {
 	report("Node discovery for Prometheus", size, scraper.slowest(3, "", page{path: "/discovery", html: "node-999"}))
 
 	alone := c.Asks(asksASecond, 1, asking)
-	beside := func(what string, work func() error) {
-		var group errgroup.Group
-		group.Go(work)
-		outcome := c.Asks(asksASecond, 1, asking)
-		must.Succeed(b, group.Wait())
-		fmt.Printf("%s, the manager used %.2f cores; without, %.2f\n", what, outcome.Cores, alone.Cores)
-		figure.Row{
-			Feature: "Ask to grant at 2,000 a second, 99th percentile, " + what, Via: figure.GRPC, Size: size,
-			Bobbin: figure.Time(outcome.Delays.At(0.99)), Peer: "limit: without", Theirs: figure.Time(alone.Delays.At(0.99)),
-		}.Report()
-	}
-	beside("with every page open", func() error {
+	viewed := c.AsksBeside(func() error {
 		load.Offer(float64(len(all))/refresh.Seconds(), asking, func(n int, _ time.Time) { s.view(all[n%len(all)].path, all[n%len(all)].html) })
 		return nil
-	})
-	beside("with nodes copying all the output that they may", copyLogs(b, c))
+	}, asksASecond, 1, asking)
+	figure.Row{
+		Feature: "Ask to grant at 2,000 a second, 99th percentile, with every page open", Via: figure.GRPC, Size: size,
+		Bobbin: figure.Time(viewed.Delays.At(0.99)), Peer: "limit: without", Theirs: figure.Time(alone.Delays.At(0.99)),
+	}.Report()
 	c.Check()
 	if nodes == 10_000 && *linger > 0 {
 		fmt.Printf("bobbin ui --profile %s\n", c.Profile)

@@ -41,6 +41,8 @@ type counted struct {
 type kindTable struct {
 	byKey map[kindKey]*kind
 	made  uint64
+	// lists is the length of all the kinds' byFree together.
+	lists int
 	// besideMasters is that room of each usable node.
 	besideMasters roomIndex
 	// stale has each node whose stale flag is set, once.
@@ -64,7 +66,9 @@ func (t *kindTable) add(n *Node) {
 
 func (t *kindTable) remove(n *Node) {
 	k := n.kind
+	t.lists -= len(k.byFree)
 	k.uncount(n)
+	t.lists += len(k.byFree)
 	n.counted = counted{besideMasters: n.counted.besideMasters, stale: n.counted.stale}
 	t.besideMasters.move(n.slot, &n.counted.besideMasters, &vector{})
 	k.unschedulable.put(n.slot, false)
@@ -89,9 +93,11 @@ func (t *kindTable) update() {
 		}
 		if hasHold := n.hasHold(); n.spec.Unschedulable == "" &&
 			(!was.schedulable || was.free != n.free || was.usable != n.usable || was.hasHold != hasHold) {
+			t.lists -= len(n.kind.byFree)
 			n.kind.uncount(n)
 			was.schedulable, was.free, was.usable, was.hasHold = true, n.free, n.usable, hasHold
 			n.kind.count(n)
+			t.lists += len(n.kind.byFree)
 		}
 		var room vector
 		if n.usable {

@@ -3,6 +3,7 @@ package scheduler
 import (
 	"iter"
 	"maps"
+	"slices"
 )
 
 // nodeTable holds the nodes, and the indexes by which they are found. Whoever changes the room on a node calls
@@ -133,6 +134,21 @@ func (t *nodeTable) kindsFor(sel *selector) iter.Seq[*kind] {
 			}
 		}
 	}
+}
+
+// someWithRoom returns a node that suits the class, is within the sets and has its shape free, or nil if there is none.
+// Of the first nodes of the kinds' lists, it is the next from a slot on.
+func (t *nodeTable) someWithRoom(c *class, from int, within []*nodeSet) (found *Node) {
+	distance := func(n *Node) int { return (n.slot - from + len(t.bySlot)) % len(t.bySlot) }
+	for k := range t.kindsFor(c.selector) {
+		for _, n := range k.byFree {
+			if c.shape.fitsIn(&n.free) && (found == nil || distance(n) < distance(found)) &&
+				!slices.ContainsFunc(within, func(set *nodeSet) bool { return !set.has(n.slot) }) {
+				found = n
+			}
+		}
+	}
+	return found
 }
 
 // avoidedBy returns the schedulable nodes that could hold a container of the class, if its application didn't avoid them.

@@ -210,6 +210,15 @@ func (s *Scheduler) recountKinds() error {
 	if !maps.EqualFunc(s.nodes.labels, users, func(kept *labelled, n int) bool { return kept.users == n }) {
 		return fmt.Errorf("the labels' users differ from the recounted %v", users)
 	}
+	lists := map[[2]any]bool{}
+	for _, n := range s.nodes.byName {
+		if n.spec.Unschedulable == "" {
+			lists[[2]any{n.kind, n.free}] = true
+		}
+	}
+	if s.nodes.kinds.lists != len(lists) {
+		return fmt.Errorf("the kinds have %d lists, recounted %d", s.nodes.kinds.lists, len(lists))
+	}
 	for _, c := range s.classes.byID {
 		if c == nil {
 			continue
@@ -264,6 +273,8 @@ func (s *Scheduler) recountClass(c *class) error {
 	switch {
 	case !slices.Equal(slices.Collect(c.free.slots(0)), free) || !slices.Equal(slices.Collect(c.freeing.slots(0)), freeing):
 		return fmt.Errorf("the indexes differ from the recounted %v and %v", free, freeing)
+	case (s.nodes.someWithRoom(c, 0, nil) == nil) != (free == nil):
+		return fmt.Errorf("the kinds are wrong about the free room on %v", free)
 	case got != want:
 		return fmt.Errorf("its room is %+v, recounted %+v", got, want)
 	case want.nodes > 0 && (covers(&got.mostFree.free, &c.shape) != bestFit || !c.selector.allows(got.mostFree)):

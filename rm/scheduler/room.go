@@ -122,7 +122,7 @@ func (f *nodeFinder) yieldPreferred(k *ask, yield func(*Node) bool) bool {
 	inRack := func(name string) bool {
 		rack := f.nodes.racks[name]
 		f.round.spend(1)
-		return rack == nil || f.yieldFree(k.class, yield, rack)
+		return rack == nil || f.yieldIndexed(k.class, yield, rack)
 	}
 	for _, rack := range k.spec.Racks {
 		if !inRack(rack) {
@@ -137,22 +137,52 @@ func (f *nodeFinder) yieldPreferred(k *ask, yield func(*Node) bool) bool {
 	return true
 }
 
-// yieldFree yields the nodes that the index offers for the class, within any sets given. App masters are
-// packed onto the first nodes, so that they leave the others whole; all else is spread.
+// yieldFree yields the nodes with free room for the class, within any sets given, which must be of whole kinds.
+//
+// Where some nodes have only cores left and others only memory, the index has to read a word for every 64 of them. So on
+// a large cluster a search that finds nothing nearby asks the kinds, which know whether there is such a node, and name one.
 func (f *nodeFinder) yieldFree(c *class, yield func(*Node) bool, within ...*nodeSet) bool {
-	from := f.cursor
-	if c.master {
-		from = 0
+	if len(f.nodes.byName) > 2*slotsPerChunk && f.nodes.kinds.lists < len(f.nodes.byName)/64 {
+		from := f.firstSlot(c)
+		if !c.free.scan(within, uint(from), uint(from+nearbySlots), func(slot int) bool { return f.yieldSlot(c, yield, slot) }) {
+			return false
+		}
+		n := f.nodes.someWithRoom(c, from, within)
+		if n == nil {
+			return true
+		}
+		if !c.master && !f.yieldSlot(c, yield, n.slot) {
+			return false
+		}
 	}
-	for slot := range c.free.slots(from, within...) {
-		if !yield(f.nodes.bySlot[slot]) {
-			if !c.master {
-				f.cursor = slot + 1
-			}
+	return f.yieldIndexed(c, yield, within...)
+}
+
+const nearbySlots = 1024
+
+func (f *nodeFinder) yieldIndexed(c *class, yield func(*Node) bool, within ...*nodeSet) bool {
+	for slot := range c.free.slots(f.firstSlot(c), within...) {
+		if !f.yieldSlot(c, yield, slot) {
 			return false
 		}
 	}
 	return true
+}
+
+// firstSlot packs app masters onto the first nodes, so that they leave the others whole. All else is spread.
+func (f *nodeFinder) firstSlot(c *class) int {
+	if c.master {
+		return 0
+	}
+	return f.cursor
+}
+
+func (f *nodeFinder) yieldSlot(c *class, yield func(*Node) bool, slot int) bool {
+	more := yield(f.nodes.bySlot[slot])
+	if !more && !c.master {
+		f.cursor = slot + 1
+	}
+	return more
 }
 
 // findRoomBesides is findRoom for a hold. A gang may combine free room with what it holds.

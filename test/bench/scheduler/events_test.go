@@ -14,7 +14,7 @@ import (
 	"github.com/bobbin/bobbin/test/must"
 )
 
-// fullCluster has four pools of nodes. Each node has no core left, and one of 16 amounts of memory.
+// fullCluster has four pools of nodes. Each has cores left or memory, but not both, which is the hardest case for a search.
 type fullCluster struct {
 	*scheduler.Scheduler
 	app *scheduler.App
@@ -31,6 +31,9 @@ func newFullCluster(nodes int) *fullCluster {
 	c.app = must.Get(c.AddApp(scheduler.AppSpec{User: "ada"}))
 	for i := range nodes {
 		shape := resource.Amount{Cores: nodeCores, MemoryMiB: int64(1+i/4%16) * 3000}
+		if i%3 == 0 {
+			shape = resource.Amount{Cores: int64(1 + i/4%8), MemoryMiB: nodeMiB}
+		}
 		c.Recover(c.app, must.Get(c.SetNode(poolNode(i))), scheduler.ContainerSpec{Shape: shape})
 	}
 	c.schedule()

@@ -36,8 +36,8 @@ type counted struct {
 	previous, next *Node
 }
 
-// kindTable counts nodes by kind. A node's room often changes many times in one Schedule, so it is only marked stale then.
-// Whoever reads the counts calls update first, and so does every Schedule, so that no query inherits a long backlog.
+// kindTable counts nodes by kind. A node's room changes far more often than they are read, so it is only marked stale.
+// Whoever reads the counts calls update first, and Schedule keeps the backlog that they inherit short.
 type kindTable struct {
 	byKey map[kindKey]*kind
 	made  uint64
@@ -82,6 +82,13 @@ func (t *kindTable) markStale(n *Node) {
 	if !n.counted.stale {
 		n.counted.stale = true
 		t.stale = append(t.stale, n)
+	}
+}
+
+func (t *kindTable) boundBacklog() {
+	const mostStale = 1024
+	if len(t.stale) > mostStale {
+		t.update()
 	}
 }
 

@@ -210,6 +210,7 @@ func (s *Scheduler) recountKinds() error {
 	if !maps.EqualFunc(s.nodes.labels, users, func(kept *labelled, n int) bool { return kept.users == n }) {
 		return fmt.Errorf("the labels' users differ from the recounted %v", users)
 	}
+	s.nodes.kinds.update()
 	lists := map[[2]any]bool{}
 	for _, n := range s.nodes.byName {
 		if n.spec.Unschedulable == "" {

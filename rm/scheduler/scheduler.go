@@ -75,7 +75,7 @@ func (s *Scheduler) Schedule(now time.Duration) *Decisions {
 		s.preemptor.preempt()
 	}
 	s.evictor.settleSpared()
-	s.nodes.kinds.update()
+	s.nodes.kinds.boundBacklog()
 
 	if s.eventsLeft() {
 		return s.round.finish(now)

@@ -2,6 +2,7 @@ package nodeagent
 
 import (
 	"maps"
+	"math/bits"
 	"slices"
 	"time"
 
@@ -169,6 +170,8 @@ func (s *spaceWatcher) setOffer(changed *disk, bytes int64) {
 	for _, offer := range offers {
 		sum += offer / int64(conf.MiB)
 	}
+	// Rounded down by up to 3%, so that like machines offer the same. The scheduler counts nodes by their size.
+	sum &^= 1<<max(bits.Len64(uint64(sum))-6, 0) - 1
 	s.work.capacity.Named = maps.Clone(s.work.capacity.Named)
 	s.work.capacity.Named[resource.Disk] = max(sum, s.work.used.Named[resource.Disk])
 	s.statusChanged()

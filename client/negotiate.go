@@ -16,7 +16,7 @@ import (
 // negotiate keeps a stream open to the leader for as long as the attempt lasts.
 func (m *Master) negotiate(registered chan<- *pb.Registered) {
 	m.end(plain(rpc.Converse(m.life, m.leader.managers, rpc.Conversation[pb.MasterUpdate, pb.MasterEvents]{
-		Method: pb.Masters_Negotiate_FullMethodName, StandbyMethod: pb.Masters_Renegotiate_FullMethodName, Patience: m.leader.timeout,
+		Method: pb.Masters_Negotiate_FullMethodName, StandbyMethod: pb.Masters_Renegotiate_FullMethodName, Timeout: m.leader.timeout,
 		Begin: func(context.Context, string) *mailbox.Box[pb.MasterUpdate] { return m.startOver() },
 		Pack:  func(first *pb.MasterUpdate) { packed.PackRegister(first.Register) },
 		Receive: func(events *pb.MasterEvents) error {

@@ -51,7 +51,7 @@ func (a *Agent) conversation() rpc.Conversation[pb.NodeReport, pb.NodeOrders] {
 	var welcomed func(*pb.Welcome)
 	return rpc.Conversation[pb.NodeReport, pb.NodeOrders]{
 		Method: pb.Nodes_Attach_FullMethodName, StandbyMethod: pb.Nodes_Reattach_FullMethodName,
-		Patience: 30 * time.Second, End: a.closeReports,
+		Timeout: 30 * time.Second, End: a.closeReports,
 		Begin: func(ctx context.Context, manager string) *mailbox.Box[pb.NodeReport] {
 			reports := a.openReports()
 			welcomed = func(welcome *pb.Welcome) {

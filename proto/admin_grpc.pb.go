@@ -43,7 +43,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Admin is the rm's door for operators. Any user may call Ping, Status, ListNodes and GetNode.
+// Admin is the rm's service for operators. Any user may call Ping, Status, ListNodes and GetNode.
 type AdminClient interface {
 	// Ping succeeds at the leader, and does nothing.
 	Ping(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error)
@@ -286,7 +286,7 @@ type Admin_SaveSnapshotClient = grpc.ServerStreamingClient[SnapshotChunk]
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
 //
-// Admin is the rm's door for operators. Any user may call Ping, Status, ListNodes and GetNode.
+// Admin is the rm's service for operators. Any user may call Ping, Status, ListNodes and GetNode.
 type AdminServer interface {
 	// Ping succeeds at the leader, and does nothing.
 	Ping(context.Context, *Empty) (*Empty, error)

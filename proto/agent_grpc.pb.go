@@ -28,7 +28,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Agent is a node's door. App masters call with a lease's node token, and managers with a token of kind MANAGER.
+// Agent is a node's service. App masters call with a lease's node token, and managers with a token of kind MANAGER.
 type AgentClient interface {
 	// Start takes up grants. It answers once each is accepted or refused, without waiting for files or the launch:
 	// a launch that then fails is an exit. A grant starts only if its signature is good, it is the caller's attempt's,
@@ -101,7 +101,7 @@ type Agent_GetBlobClient = grpc.ServerStreamingClient[BlobChunk]
 // All implementations must embed UnimplementedAgentServer
 // for forward compatibility.
 //
-// Agent is a node's door. App masters call with a lease's node token, and managers with a token of kind MANAGER.
+// Agent is a node's service. App masters call with a lease's node token, and managers with a token of kind MANAGER.
 type AgentServer interface {
 	// Start takes up grants. It answers once each is accepted or refused, without waiting for files or the launch:
 	// a launch that then fails is an exit. A grant starts only if its signature is good, it is the caller's attempt's,

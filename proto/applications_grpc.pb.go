@@ -38,7 +38,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Applications is the rm's door for users. On every rm service, a standby answers UNAVAILABLE; rpc.Managers finds the leader.
+// Applications is the rm's service for users. On every rm service, a standby answers UNAVAILABLE; rpc.Managers finds the leader.
 // Refusals are INVALID_ARGUMENT, FAILED_PRECONDITION, PERMISSION_DENIED, RESOURCE_EXHAUSTED or NOT_FOUND,
 // with a message that is fit to print as it is.
 type ApplicationsClient interface {
@@ -239,7 +239,7 @@ func (c *applicationsClient) ReportDriver(ctx context.Context, in *DriverReport,
 // All implementations must embed UnimplementedApplicationsServer
 // for forward compatibility.
 //
-// Applications is the rm's door for users. On every rm service, a standby answers UNAVAILABLE; rpc.Managers finds the leader.
+// Applications is the rm's service for users. On every rm service, a standby answers UNAVAILABLE; rpc.Managers finds the leader.
 // Refusals are INVALID_ARGUMENT, FAILED_PRECONDITION, PERMISSION_DENIED, RESOURCE_EXHAUSTED or NOT_FOUND,
 // with a message that is fit to print as it is.
 type ApplicationsServer interface {

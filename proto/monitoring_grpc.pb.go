@@ -28,7 +28,7 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Monitoring is the rm's door for those who watch the cluster.
+// Monitoring is the rm's service for those who watch the cluster.
 type MonitoringClient interface {
 	// CreateTicket answers with what signs one browser in as the caller.
 	CreateTicket(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Ticket, error)
@@ -79,7 +79,7 @@ func (c *monitoringClient) GetUsage(ctx context.Context, in *UsageRequest, opts 
 // All implementations must embed UnimplementedMonitoringServer
 // for forward compatibility.
 //
-// Monitoring is the rm's door for those who watch the cluster.
+// Monitoring is the rm's service for those who watch the cluster.
 type MonitoringServer interface {
 	// CreateTicket answers with what signs one browser in as the caller.
 	CreateTicket(context.Context, *Empty) (*Ticket, error)

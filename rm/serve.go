@@ -41,8 +41,8 @@ func (m *manager) serve(ctx context.Context, listener net.Listener, ready func()
 	own, hadoop, yarnWeb := sharePort(ctx, listener)
 	// Callers are told of a term's end before their connections close.
 	serving, stopServing := context.WithCancel(context.WithoutCancel(ctx))
-	door := grpcapi.Config{TLS: m.serverTLS(), NodeTimeout: m.config.NodeTimeout.Std(), TrustedPages: m.config.Web.Certificate != ""}
-	group.Go(func() error { return grpcapi.Serve(serving, parts, own, door) })
+	grpcConfig := grpcapi.Config{TLS: m.serverTLS(), NodeTimeout: m.config.NodeTimeout.Std(), TrustedPages: m.config.Web.Certificate != ""}
+	group.Go(func() error { return grpcapi.Serve(serving, parts, own, grpcConfig) })
 	group.Go(func() error { return yarnapi.Serve(ctx, parts, hadoop, yarnWeb, m.serverTLS()) })
 	group.Go(func() error { return pages.Serve(ctx, parts) })
 	group.Go(func() error { return parts.Logs.ExpireStorage(ctx, m.config.KeepFor.Std()) })

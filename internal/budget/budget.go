@@ -125,8 +125,8 @@ func (p *Pool) Open(host string, hangUp func()) *Account {
 	return &Account{pool: p, hangUp: hangUp, name: "unnamed clients at " + host}
 }
 
-// Claim makes the connection, and all that it holds, this user's.
-func (a *Account) Claim(name string) {
+// ChargeTo makes the connection, and all that it holds, this user's.
+func (a *Account) ChargeTo(name string) {
 	if a == nil || name == "" {
 		return
 	}

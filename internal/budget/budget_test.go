@@ -28,7 +28,7 @@ func TestOnlyTheHeaviestUserPays(t *testing.T) {
 			i := rapid.IntRange(0, len(accounts)-1).Draw(t, "account")
 			if accounts[i] == nil || accounts[i].closed {
 				accounts[i] = pool.Open("host", func() {})
-				accounts[i].Claim(fmt.Sprint("user", i%3))
+				accounts[i].ChargeTo(fmt.Sprint("user", i%3))
 			}
 			a, bytes := accounts[i], rapid.Int64Range(-300, 400).Draw(t, "bytes")
 			if bytes <= 0 {

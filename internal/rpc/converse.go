@@ -26,8 +26,8 @@ var bothWays = &grpc.StreamDesc{ClientStreams: true, ServerStreams: true}
 type Conversation[Out, In any] struct {
 	// Method is the stream's full name, and StandbyMethod that of its twin for the leader's successor.
 	Method, StandbyMethod string
-	// Patience is as for Managers.Do.
-	Patience time.Duration
+	// Timeout is as for Managers.Do.
+	Timeout time.Duration
 	// Begin is called for each new stream, with a context that ends with it. It returns what to send, the opening first.
 	Begin func(ctx context.Context, manager string) *mailbox.Box[Out]
 	// Pack, unless nil, is given the opening of a StandbyMethod stream.
@@ -56,7 +56,7 @@ type conversation[Out, In any, P pulsed[In]] struct {
 func Converse[Out, In any, P pulsed[In]](ctx context.Context, m *Managers, talk Conversation[Out, In]) error {
 	v, pace := &conversation[Out, In, P]{Conversation: talk, managers: m}, daemonPace
 	defer v.standByAt(ctx, "")
-	return m.seek(ctx, talk.Patience, &pace, func(c *connection) error {
+	return m.seek(ctx, talk.Timeout, &pace, func(c *connection) error {
 		pulse, err := v.hold(ctx, c)
 		if errors.Is(err, io.EOF) {
 			err = status.Error(codes.Unavailable, "the manager closed the stream")

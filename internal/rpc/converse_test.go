@@ -41,7 +41,7 @@ func TestALeaderWhosePulseStopsIsLeft(t *testing.T) {
 	defer cancel()
 	moved := errors.New("reached the second")
 	err := Converse(ctx, connect(t, authority, start(1), start(2)), Conversation[pb.NodeReport, pb.NodeOrders]{
-		Method: pb.Nodes_Attach_FullMethodName, Patience: Forever,
+		Method: pb.Nodes_Attach_FullMethodName, Timeout: Forever,
 		Begin: func(context.Context, string) *mailbox.Box[pb.NodeReport] { return mailbox.New[pb.NodeReport]() },
 		Receive: func(orders *pb.NodeOrders) error {
 			if orders.Welcome.Epoch == 2 {

@@ -21,10 +21,10 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 )
 
-// ErrUnreachable is wrapped by the error that Do returns when its patience runs out.
+// ErrUnreachable is wrapped by the error that Do returns when its timeout runs out.
 var ErrUnreachable = errors.New("the cluster doesn't answer")
 
-// Forever is the patience of a caller that has nothing else to do.
+// Forever is the timeout of a caller that has nothing else to do.
 const Forever = time.Duration(1<<63 - 1)
 
 const (
@@ -100,19 +100,19 @@ func (m *Managers) Close() {
 }
 
 // Do runs call against the leader, and again for as long as it fails with UNAVAILABLE, so call must be safe to repeat.
-// It gives up when no leader has answered for patience. A call may hold a stream for hours: patience starts anew
+// It gives up when no leader has answered for timeout. A call may hold a stream for hours: timeout starts anew
 // when one that lasted breaks.
-func (m *Managers) Do(ctx context.Context, patience time.Duration, call func(*grpc.ClientConn) error) error {
+func (m *Managers) Do(ctx context.Context, timeout time.Duration, call func(*grpc.ClientConn) error) error {
 	pace := hurriedPace
-	if patience == Forever {
+	if timeout == Forever {
 		pace = daemonPace
 	}
-	return m.seek(ctx, patience, &pace, func(c *connection) error { return call(c.ClientConn) })
+	return m.seek(ctx, timeout, &pace, func(c *connection) error { return call(c.ClientConn) })
 }
 
 // seek is Do at a pace that call may change.
-func (m *Managers) seek(ctx context.Context, patience time.Duration, pace *pace, call func(*connection) error) error {
-	// Patience counts from since, and turns; the stay with a manager from its first answer; and pauses from the last try that
+func (m *Managers) seek(ctx context.Context, timeout time.Duration, pace *pace, call func(*connection) error) error {
+	// Timeout counts from since, and turns; the stay with a manager from its first answer; and pauses from the last try that
 	// took a while: broke, and failures.
 	since, turns, silent := time.Now(), 0, ""
 	var answered time.Time
@@ -144,11 +144,11 @@ func (m *Managers) seek(ctx context.Context, patience time.Duration, pace *pace,
 		if c.silent.Load() {
 			silent = c.address
 		}
-		named, overdue := len(status.Convert(err).Details()) > 0, now.Sub(since) > patience
+		named, overdue := len(status.Convert(err).Details()) > 0, now.Sub(since) > timeout
 		quickTries := 1
-		if named || overdue || c.GetState() != connectivity.Ready || now.Sub(answered) >= min(pace.stay, patience/3) {
+		if named || overdue || c.GetState() != connectivity.Ready || now.Sub(answered) >= min(pace.stay, timeout/3) {
 			addresses := m.moveOn(c.address, err)
-			// Every manager gets its turn, however short the patience, and a slow one gets its time.
+			// Every manager gets its turn, however short the timeout, and a slow one gets its time.
 			if !errors.Is(err, errSlow) || now.Sub(since) > connectTimeout {
 				turns++
 			}
@@ -247,9 +247,9 @@ func (m *Managers) moveOn(failed string, cause error) []string {
 }
 
 // Call is Do for a call with one answer.
-func Call[T any](ctx context.Context, m *Managers, patience time.Duration, call func(*grpc.ClientConn) (T, error)) (T, error) {
+func Call[T any](ctx context.Context, m *Managers, timeout time.Duration, call func(*grpc.ClientConn) (T, error)) (T, error) {
 	var answer T
-	err := m.Do(ctx, patience, func(connection *grpc.ClientConn) (err error) {
+	err := m.Do(ctx, timeout, func(connection *grpc.ClientConn) (err error) {
 		answer, err = call(connection)
 		return err
 	})

@@ -31,7 +31,7 @@ const (
 	// Requests are charged in steps, so that most cost no turn at the pool's lock.
 	requestStep = 64 << 10
 	// An upload that has run ahead of the disk waits this long for room.
-	requestPatience = 5 * time.Second
+	requestTimeout = 5 * time.Second
 )
 
 // gRPC's own pool has no size between 32 KiB and 1 MiB, so each message of logs would hold 1 MiB.
@@ -130,8 +130,8 @@ func (c *meteredConn) Read(data []byte) (int, error) {
 		return n, err
 	}
 	err = c.arrive(int64(n))
-	for began := time.Now(); status.Code(err) == codes.ResourceExhausted && time.Since(began) < requestPatience; err = c.arrive(0) {
-		time.Sleep(requestPatience / 100)
+	for began := time.Now(); status.Code(err) == codes.ResourceExhausted && time.Since(began) < requestTimeout; err = c.arrive(0) {
+		time.Sleep(requestTimeout / 100)
 	}
 	return n, err
 }
@@ -201,7 +201,7 @@ func meter(ctx context.Context, id *pb.Identity) (context.Context, error) {
 		return ctx, nil
 	}
 	call := &meteredCall{conn: c, master: id.Kind == pb.Identity_KIND_ATTEMPT || id.Kind == pb.Identity_KIND_APPLICATION}
-	c.account.Claim(id.User)
+	c.account.ChargeTo(id.User)
 	err := c.charge()
 	if err != nil {
 		time.AfterFunc(pingTimeout, func() { // Time for the refusal to get there.

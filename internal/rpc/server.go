@@ -60,7 +60,7 @@ type callerKey struct{}
 
 // WithCaller makes id the caller, who pays for the connection. It is for a front door that has checked a token by its own protocol.
 func WithCaller(ctx context.Context, id *pb.Identity) context.Context {
-	budget.Of(ctx).Claim(id.GetUser())
+	budget.Of(ctx).ChargeTo(id.GetUser())
 	return context.WithValue(ctx, callerKey{}, id)
 }
 

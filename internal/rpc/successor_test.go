@@ -71,7 +71,7 @@ func TestAnAgentMovesToTheSuccessor(t *testing.T) {
 			ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 			defer cancel()
 			err := Converse(ctx, connect(t, authority, leader, successor), Conversation[pb.NodeReport, pb.NodeOrders]{
-				Method: pb.Nodes_Attach_FullMethodName, StandbyMethod: pb.Nodes_Reattach_FullMethodName, Patience: Forever,
+				Method: pb.Nodes_Attach_FullMethodName, StandbyMethod: pb.Nodes_Reattach_FullMethodName, Timeout: Forever,
 				Begin: func(context.Context, string) *mailbox.Box[pb.NodeReport] {
 					reports := mailbox.New[pb.NodeReport]()
 					reports.Put(func(first *pb.NodeReport) { first.Hello = new(pb.Hello) })

@@ -40,7 +40,7 @@ type Manager struct {
 	Issuer  *identity.Issuer
 	// Browsers sign in to the pages.
 	Browsers *identity.Browsers
-	// Streams bounds what is held for users' connections, at every door.
+	// Streams bounds what is held for users' connections, at every front door.
 	Streams    *budget.Pool
 	HeavyUsers *heavy.Users
 	Log        *zap.Logger

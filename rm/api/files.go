@@ -40,7 +40,7 @@ func (s Files) Missing(ctx context.Context, request *pb.BlobHashes) (*pb.BlobHas
 		}
 		if !s.Blobs.Has(name) {
 			missing.Hashes = append(missing.Hashes, hash)
-		} else if err := s.Blobs.Spread(ctx, name); err != nil {
+		} else if err := s.Blobs.Replicate(ctx, name); err != nil {
 			return nil, err
 		}
 	}

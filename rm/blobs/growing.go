@@ -67,7 +67,7 @@ func (s *Store) Seal(ctx context.Context, name Name) error {
 		stamp(file, digest(file, crc32.New(castagnoli)))
 		_ = file.Close()
 	}
-	return s.Spread(ctx, name)
+	return s.Replicate(ctx, name)
 }
 
 // Unseal lets appends go on after a Seal that came before the last of them.

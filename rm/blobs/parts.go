@@ -68,12 +68,12 @@ func (s *Store) addGrowing(ctx context.Context, name Name, parts *Parts) {
 	}
 }
 
-// Supersede is Write and Spread for a file that takes the place of a growing one, and so is outside its owner's quota.
+// Supersede is Write and Replicate for a file that takes the place of a growing one, and so is outside its owner's quota.
 func (s *Store) Supersede(ctx context.Context, name Name, fill func(io.Writer) error) error {
 	if err := s.write(name, true, fill); err != nil {
 		return err
 	}
-	return s.Spread(ctx, name)
+	return s.Replicate(ctx, name)
 }
 
 // IsGrowing reports whether there have been appends to the file on this manager.

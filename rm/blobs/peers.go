@@ -25,9 +25,9 @@ const (
 // Peers returns a client for each of the other managers.
 type Peers func() []pb.PeersClient
 
-// Spread returns once a majority of the managers hold the file. The rest go on copying it.
+// Replicate returns once a majority of the managers hold the file. The rest go on copying it.
 // Where its owner is over their quota on too many, an upload is refused, and an application's file makes do with fewer copies.
-func (s *Store) Spread(ctx context.Context, name Name) error {
+func (s *Store) Replicate(ctx context.Context, name Name) error {
 	if s.archive(ctx, name) {
 		return nil
 	}

@@ -58,7 +58,7 @@ func (s *Store) Loss(name Name) string {
 	return ""
 }
 
-// WriteLogs is Write and Spread for a bundle, which fill writes in whole pieces. If its owner runs over their quota,
+// WriteLogs is Write and Replicate for a bundle, which fill writes in whole pieces. If its owner runs over their quota,
 // it keeps the end of each log.
 func (s *Store) WriteLogs(ctx context.Context, name Name, fill func(io.Writer) error) error {
 	in, err := s.receive(name, false)
@@ -81,7 +81,7 @@ func (s *Store) WriteLogs(ctx context.Context, name Name, fill func(io.Writer) e
 	if err != nil {
 		return err
 	}
-	return s.Spread(ctx, name)
+	return s.Replicate(ctx, name)
 }
 
 // markTrimmed comes before the logs, so that no reader takes the end for the whole.
@@ -95,7 +95,7 @@ func (s *Store) markTrimmed(ctx context.Context, name Name, is bool) error {
 	if err := s.write(marker, true, func(io.Writer) error { return nil }); err != nil {
 		return err
 	}
-	return s.Spread(ctx, marker)
+	return s.Replicate(ctx, marker)
 }
 
 // logWriter writes a bundle to whole until that is refused, and from then keeps only its end, in memory.

@@ -25,7 +25,7 @@ func (s *Store) Put(ctx context.Context, name Name, fill func(io.Writer) error) 
 	} else if err != nil {
 		return err
 	}
-	return s.Spread(ctx, name)
+	return s.Replicate(ctx, name)
 }
 
 // Bounded refuses what fill writes past MaxSize.

@@ -123,7 +123,7 @@ func (s *Store) write(name Name, shrinks bool, fill func(io.Writer) error) error
 	return in.commit(name)
 }
 
-// Upload is Write and Spread for a user's file whose hash is yet to be known, which it returns.
+// Upload is Write and Replicate for a user's file whose hash is yet to be known, which it returns.
 func (s *Store) Upload(ctx context.Context, user string, fill func(io.Writer) error) (string, error) {
 	in, err := s.receive(Name(path.Join(usersDir, user, incomingDir)), false)
 	if err != nil {
@@ -142,5 +142,5 @@ func (s *Store) Upload(ctx context.Context, user string, fill func(io.Writer) er
 	if in.close(); err != nil {
 		return "", err
 	}
-	return hash, s.Spread(ctx, name)
+	return hash, s.Replicate(ctx, name)
 }

@@ -21,9 +21,8 @@ type Effects struct {
 	// Changed has the ids of the applications whose watchers should look again. It may repeat one.
 	Changed []string
 
-	// EndedAttempts add no more to their event logs, and LostNodes have just been given up.
+	// EndedAttempts add no more to their event logs.
 	EndedAttempts []Attempt
-	LostNodes     []string
 	SaveLogs      []SaveLogs
 
 	Warnings, Audit []Note

@@ -226,7 +226,6 @@ func (n *node) lose(why string) {
 	n.stopAwaiting()
 	n.reviewDrain()
 	n.forgetInTime()
-	c.out.LostNodes = append(c.out.LostNodes, n.name)
 }
 
 func (n *node) stopAwaiting() {

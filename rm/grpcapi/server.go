@@ -23,7 +23,7 @@ import (
 // An app master registers with a new leader in one message, which names each of up to a million containers.
 const maxRequest = 128 << 20
 
-// Config is what the door needs beside the manager.
+// Config is what the server needs beside the manager.
 type Config struct {
 	TLS *tls.Config
 	// NodeTimeout is rm.nodeTimeout.

@@ -49,7 +49,7 @@ var errNoOutput = errors.New("the logs are empty")
 func (s *Service) take(ctx context.Context, name blobs.Name, receive func() (*pb.LogUpload, error)) error {
 	// An agent that restarts may hand in again what is left of logs that it has removed: part of them, or nothing.
 	if s.Blobs.Touch(name) {
-		return s.Blobs.Spread(ctx, name)
+		return s.Blobs.Replicate(ctx, name)
 	}
 	return s.Blobs.WriteLogs(ctx, name, blobs.Bounded(func(file io.Writer) error {
 		size := 0

@@ -21,7 +21,7 @@ const (
 	maxShownLogs = 16
 	maxShownText = 256 << 10
 	// A node that doesn't answer holds the page up for no longer than this.
-	logPatience = 5 * time.Second
+	logTimeout = 5 * time.Second
 )
 
 var errPageFull = errors.New("the page is full")
@@ -41,7 +41,7 @@ func (s *Site) logs(r *request) (proto.Message, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(r.Context(), logPatience)
+	ctx, cancel := context.WithTimeout(r.Context(), logTimeout)
 	defer cancel()
 	view := new(pb.LogsView)
 	err = s.cluster.ReadLogs(ctx, logRequest(r, r.number("tail", usualTail, 1, maxTail)), func(batch *pb.LogChunks) error {

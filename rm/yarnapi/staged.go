@@ -172,7 +172,7 @@ func (s *staging) keep(ctx context.Context, proxyUser, hash string) error {
 	if err != nil {
 		return err
 	} else if s.files.Blobs.Has(name) {
-		return s.files.Blobs.Spread(ctx, name)
+		return s.files.Blobs.Replicate(ctx, name)
 	}
 	return s.files.Blobs.Put(ctx, name, func(to io.Writer) error {
 		_, err := io.Copy(to, file)

@@ -107,7 +107,7 @@ func (s *server) serveRequest(conn *serverConn) error {
 	if err != nil {
 		return refusal(err.Error())
 	}
-	conn.account.Claim(store.User)
+	conn.account.ChargeTo(store.User)
 	defer s.takeTurn(conn)()
 	_ = conn.SetDeadline(time.Now().Add(replyTimeout))
 	switch r.op {

@@ -229,7 +229,7 @@ func (c *connection) exchangeKeys(r *reader) (answer []byte, err error) {
 	// After a failure Spark may try SASL on this connection, and would go on in plain text without a word.
 	if c.barred = err; err == nil {
 		c.app = app
-		c.account.Claim(app.user())
+		c.account.ChargeTo(app.user())
 	}
 	return answer, err
 }
@@ -250,7 +250,7 @@ func (c *connection) authenticate(r *reader) ([]byte, error) {
 	})
 	if c.barred = err; err == nil {
 		c.app = app
-		c.account.Claim(app.user())
+		c.account.ChargeTo(app.user())
 	}
 	return last, err
 }

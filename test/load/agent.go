@@ -55,7 +55,7 @@ func (g *generator) runAgent(ctx context.Context, number int) error {
 	defer leader.Close()
 	return rpc.Converse(ctx, leader, rpc.Conversation[pb.NodeReport, pb.NodeOrders]{
 		Method: pb.Nodes_Attach_FullMethodName, StandbyMethod: pb.Nodes_Reattach_FullMethodName,
-		Patience: rpc.Forever, Begin: a.hello, Receive: a.obey,
+		Timeout: rpc.Forever, Begin: a.hello, Receive: a.obey,
 		End:  func() { a.attached.set(&g.counts.attached, false) },
 		Pack: func(first *pb.NodeReport) { packed.PackGrants(first.Hello) },
 	})

@@ -48,7 +48,7 @@ func (m *master) run(user *client.Client) error {
 	defer leader.Close()
 	return rpc.Converse(ctx, leader, rpc.Conversation[pb.MasterUpdate, pb.MasterEvents]{
 		Method: pb.Masters_Negotiate_FullMethodName, StandbyMethod: pb.Masters_Renegotiate_FullMethodName,
-		Patience: rpc.Forever, Begin: m.register, Receive: m.take,
+		Timeout: rpc.Forever, Begin: m.register, Receive: m.take,
 		End:  func() { m.registered.set(&m.cluster.registered, false) },
 		Pack: func(first *pb.MasterUpdate) { packed.PackRegister(first.Register) },
 	})

@@ -84,9 +84,12 @@ func (l *leader) step() {
 	events := l.events
 	l.events, l.wakeAt = nil, scheduler.Never
 	effects := l.core.Step(origin.Add(l.now), facts, events...)
-	for _, name := range effects.LostNodes {
-		l.note("a node is lost", name)
-		l.agent(name).lostAt = l.now
+	for _, warning := range effects.Warnings {
+		if warning.Message == "a node is lost" {
+			name := warning.Fields[0].String
+			l.note(warning.Message, name)
+			l.agent(name).lostAt = l.now
+		}
 	}
 	idle := len(l.writes) == 0
 	if l.writes = append(l.writes, effects.Writes...); idle && len(l.writes) > 0 {

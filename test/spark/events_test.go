@@ -79,6 +79,8 @@ func TestADriversContainerSendsItsEventLog(t *testing.T) {
 	u := userOf(t, c.Shell)
 	id, sample := u.newID(), cluster.Root("internal/spark/sparklog/testdata/spark-4.1.jsonl")
 	launch := u.stage(id, fmt.Sprintf("echo printed; cp %s $%s/%s_1.inprogress; exit 7", sample, spark.EventsVariable, yarnwire.ApplicationText(id)))
+	// Spark's driver is known by its class, here the argument of a command that does nothing.
+	launch.Command = append([]string{":", "org.apache.spark.deploy.yarn.ApplicationMaster", ";"}, launch.Command...)
 	launch.Env = map[string]string{spark.EventsVariable: "wanted"}
 	call(u.caller, "submitApplication", &yarn.Submit{Submission: &yarn.Submission{Id: id, Master: launch, Resource: small, MaxAttempts: 1}}, new(yarn.Empty))
 	app := c.AwaitApp(yarnwire.ApplicationText(id), "fails", func(app cluster.Application) bool { return app.State == "FAILED" })

@@ -11,9 +11,9 @@ import (
 
 const (
 	// Up to this, heap and stacks may double between collections. It leaves room within 1 GiB for all else.
-	freeMemory = 800 << 20
+	freeMemory = 900 << 20
 	// Past that, there is room for this long's garbage, and at least leastPercent. A collection then costs most of a second.
-	garbageTime  = 5 * time.Second
+	garbageTime  = 3 * time.Second
 	leastPercent = 10
 )
 

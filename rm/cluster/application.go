@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/ids"
+	"github.com/bobbin/bobbin/internal/resource"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/internal/abridge"
 	"github.com/bobbin/bobbin/rm/internal/redact"
@@ -47,6 +48,9 @@ type application struct {
 	// notices has those that its containers have been given.
 	notices map[*container]*notice
 	meter   usageMeter
+	// lastResources is lastShape as a message.
+	lastShape     resource.Amount
+	lastResources *pb.Resources
 	// storeUsage is set while the record has usage that etcd lacks.
 	storeUsage alarm
 	// nodes are those where it has had a container, in the order that it came to them.

@@ -55,9 +55,18 @@ func (l *containerList) views() (views []*pb.Container) {
 
 func (c *container) view(id string) *pb.Container {
 	return &pb.Container{
-		Id: id, Node: c.node.name, Resources: c.booked.Shape().Proto(), GrantedMs: c.application.cluster.unixMilli(c.booked.Started()),
+		Id: id, Node: c.node.name, Resources: c.resources(), GrantedMs: c.application.cluster.unixMilli(c.booked.Started()),
 		DiskBytes: c.node.status.GetDiskBytes()[id],
 	}
+}
+
+// resources must not be changed: an application's containers are mostly alike, and share it.
+func (c *container) resources() *pb.Resources {
+	a, shape := c.application, c.booked.Shape()
+	if a.lastResources == nil || !a.lastShape.Equal(shape) {
+		a.lastShape, a.lastResources = shape, shape.Proto()
+	}
+	return a.lastResources
 }
 
 func (c *container) book(booked *scheduler.Container) {
@@ -96,7 +105,7 @@ func (a *application) grant(booked *scheduler.Container) {
 func (c *container) grant() *pb.Grant {
 	a, booked := c.application, c.booked
 	return &pb.Grant{
-		Container: c.id(), Ask: booked.AskID, User: a.record.Application.User, Resources: booked.Shape().Proto(),
+		Container: c.id(), Ask: booked.AskID, User: a.record.Application.User, Resources: c.resources(),
 		Priority: c.priority, TimeLimitMs: booked.TimeLimit().Milliseconds(), Epoch: c.first.Epoch,
 		Master: c.master, Gang: booked.Gang(), GrantedMs: a.cluster.unixMilli(booked.Started()), Paced: a.paces(c.master),
 	}

@@ -6,12 +6,15 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
 const (
 	// After a lull, this much time's messages may leave at once.
-	messageBurst = 50 * time.Millisecond
+	messageBurst = 20 * time.Millisecond
+	// A long message takes a further turn for each this many grants, leases or exits.
+	entriesPerTurn = 64
 	// Messages that wait their turn leave this many at a step.
 	messageBatch = 16
 	// While the scheduler has more to grant at once, messages are this many times further apart, since a node will soon
@@ -66,7 +69,7 @@ func (s *Stream[T]) giveWay() bool {
 	return true
 }
 
-func (s *Stream[T]) send(out *Effects) {
+func (s *Stream[T]) send(out *Effects) (entries int) {
 	d := Delivery[T]{To: s, Message: s.sealed}
 	if s.sealed = nil; d.Message == nil {
 		d.Message, s.next, s.follows = s.next, nil, false
@@ -79,12 +82,19 @@ func (s *Stream[T]) send(out *Effects) {
 		deliveries = any(&out.Events).(*[]Delivery[T])
 	}
 	*deliveries = append(*deliveries, d)
+	switch message := any(d.Message).(type) {
+	case *pb.NodeOrders:
+		entries = len(message.GetGrants())
+	case *pb.MasterEvents:
+		entries = len(message.GetLeases()) + len(message.GetExits())
+	}
+	return entries
 }
 
 type sender interface {
 	// giveWay reports whether the stream has sealed its message, to be sent after all that wait now.
 	giveWay() bool
-	send(*Effects)
+	send(*Effects) (entries int)
 }
 
 type turn struct {
@@ -92,7 +102,7 @@ type turn struct {
 	since time.Duration
 }
 
-// sendQueue spaces the leader's messages. One costs as much processor time as ten grants, whatever is in it.
+// sendQueue spaces the leader's messages. Even a short one costs as much processor time as ten grants.
 // So under load each stream waits its turn, and its message grows meanwhile.
 type sendQueue struct {
 	spacing time.Duration
@@ -116,10 +126,11 @@ func (q *sendQueue) release(inBurst bool, out *Effects) time.Duration {
 			q.waiting = append(q.waiting, first)
 			continue
 		}
-		if first.send(out); inBurst && q.now-first.since < longestHold {
-			q.nextTurn += (spacingInBurst - 1) * q.spacing
+		turns := 1 + first.send(out)/entriesPerTurn
+		if inBurst && q.now-first.since < longestHold {
+			turns = max(turns, spacingInBurst)
 		}
-		q.nextTurn += q.spacing
+		q.nextTurn += time.Duration(turns) * q.spacing
 	}
 	if len(q.waiting) == 0 {
 		return scheduler.Never

@@ -3,6 +3,7 @@ package leader
 import (
 	"context"
 	"errors"
+	"runtime"
 	"time"
 
 	"google.golang.org/grpc/codes"
@@ -14,8 +15,12 @@ import (
 	"github.com/bobbin/bobbin/rm/store"
 )
 
-// A step takes at most this many events from each queue, so a flood of them delays no grant for long.
-const eventsPerStep = 256
+const (
+	// A step takes at most this many events from each queue, so a flood of them delays no grant for long.
+	eventsPerStep = 256
+	// After more messages than this the loop lets their streams run. Or calls would wait behind ever more of them.
+	yieldAfter = 8
+)
 
 // ErrStepDown ends the calls and streams of a term that is over.
 var ErrStepDown = status.Error(codes.Unavailable, "this manager no longer leads")
@@ -68,6 +73,9 @@ func (l *Loop) run(core *cluster.Cluster, follow Follower) error {
 		clear(events)
 		follow(l, effects)
 		l.carryOut(effects)
+		if len(effects.Orders)+len(effects.Events) > yieldAfter {
+			runtime.Gosched()
+		}
 		wake.Reset(effects.Wake)
 	}
 }

@@ -9,7 +9,7 @@
 //
 // Submissions are in cluster mode: each is stored, launched and ended. The failover is a SIGKILL, or for silence a SIGSTOP, to the one of three managers
 // that also leads etcd. Every agent and app master then moves with the code that real ones use, and no container may be lost.
-// Output is copied to those three too, at 128 MiB/s.
+// Output is copied to those three too, at 128 MiB/s for 10 s, after a round that isn't timed, in which each node is checked with the leader.
 //
 // The core alone has 10 containers on each node, and takes a step for each event: an ask, an exit or its acknowledgement.
 package manager
@@ -30,9 +30,14 @@ import (
 	"github.com/bobbin/bobbin/test/bench/figure"
 	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/load"
+	"github.com/bobbin/bobbin/test/must"
 )
 
-const length, offered = 8 * time.Second, "limit: what is offered"
+const (
+	length, offered = 8 * time.Second, "limit: what is offered"
+	// Each of 10,000 nodes copies its output once in this long.
+	copyRound = 10 * time.Second
+)
 
 func TestMain(m *testing.M) { cluster.Main(m) }
 
@@ -87,13 +92,19 @@ func BenchmarkLargest(b *testing.B) {
 func BenchmarkThreeManagers(b *testing.B) {
 	atEachSize(b, 3, func(c *load.Cluster) []figure.Row {
 		c.AwaitStandby()
-		asks := c.AsksBeside(c.CopyLogs(length), 2000, 1, length)
-		recovery, silence := c.Failover(syscall.SIGKILL), c.Failover(syscall.SIGSTOP)
+		copyLogs := c.CopyLogs(copyRound)
+		must.Succeed(b, copyLogs())
+		few, many := c.AsksBeside(copyLogs, 200, 1, copyRound), c.AsksBeside(copyLogs, 2000, 1, copyRound)
+		recovery := c.Failover(syscall.SIGKILL)
+		successorMiB := cluster.MemoryMiB(c.PID(c.Status().Leader), "VmHWM")
+		silence := c.Failover(syscall.SIGSTOP)
 		return []figure.Row{
-			{Feature: "Ask to grant at p99, while nodes copy all the output that they may", Bobbin: figure.Time(asks.Delays.At(0.99))},
+			{Feature: "Ask to grant at p99, while nodes copy all the output that they may: 2,000 asks/s", Bobbin: figure.Time(many.Delays.At(0.99))},
+			{Feature: "The same, at 200 asks/s", Bobbin: figure.Time(few.Delays.At(0.99))},
 			{Feature: "Failover, to the first grant", Bobbin: figure.Time(recovery.FirstGrant)},
 			{Feature: "Failover, until every node is back and every app master has a grant", Bobbin: figure.Time(max(recovery.EveryMaster, recovery.EveryNode))},
 			{Feature: "The same, when the leader goes silent", Bobbin: figure.Time(max(silence.EveryMaster, silence.EveryNode))},
+			{Feature: "A new leader's peak memory, once everything is back", Bobbin: figure.Memory(successorMiB)},
 		}
 	})
 }

@@ -96,7 +96,7 @@ func BenchmarkCore(b *testing.B) {
 			}
 		})
 		figure.Row{
-			Feature: "An event in the core alone, in process", Size: humanize.Comma(int64(nodes)) + " nodes", Bobbin: figure.Time(took / containers / eventsEach),
+			Feature: "An event in the core alone", Via: figure.InProcess, Size: humanize.Comma(int64(nodes)) + " nodes", Bobbin: figure.Time(took / containers / eventsEach),
 		}.Report()
 	}
 }

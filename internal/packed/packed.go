@@ -96,7 +96,8 @@ func EachGrant(hello *pb.Hello, visit func(Grant)) error {
 		visit(Grant{id, resource.FromProto(g.Resources), g.Ask, g.TimeLimitMs, g.GrantedMs, g.Priority, g.Master, g.Gang})
 	}
 	var r row
-	for list, ok := hello.PackedGrants, true; len(list) > 0; {
+	for list := hello.PackedGrants; len(list) > 0; {
+		var ok bool
 		if list, ok = r.read(list, grantColumns); !ok {
 			return errMalformed
 		}
@@ -122,7 +123,8 @@ func PackHeld(held iter.Seq2[string, string]) (list []byte, _ error) {
 // EachHeld undoes PackHeld. It stops at a row that is malformed.
 func EachHeld(list []byte, visit func(id ids.Container, node []byte)) error {
 	var r row
-	for ok := true; len(list) > 0; list = list[r[idColumns]:] {
+	for ; len(list) > 0; list = list[r[idColumns]:] {
+		var ok bool
 		if list, ok = r.read(list, heldColumns); !ok || uint64(r[idColumns]) > uint64(len(list)) {
 			return errMalformed
 		}

@@ -107,7 +107,10 @@ func (m *Managers) Do(ctx context.Context, timeout time.Duration, call func(*grp
 	if timeout == Forever {
 		pace = daemonPace
 	}
-	return m.seek(ctx, timeout, &pace, func(c *connection) error { return call(c.ClientConn) })
+	return m.seek(ctx, timeout, &pace, func(c *connection) error {
+		defer m.watchForReplacement(ctx, c)()
+		return call(c.ClientConn)
+	})
 }
 
 // seek is Do at a pace that call may change.

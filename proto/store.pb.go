@@ -233,7 +233,10 @@ type NodeRecord struct {
 	// A removed node keeps a record, so that tokens issued before then are refused.
 	RemovedMs int64 `protobuf:"varint,8,opt,name=removed_ms,json=removedMs,proto3" json:"removed_ms,omitempty"`
 	// The Hello.instance of the agent that last attached.
-	Instance      string `protobuf:"bytes,9,opt,name=instance,proto3" json:"instance,omitempty"`
+	Instance string `protobuf:"bytes,9,opt,name=instance,proto3" json:"instance,omitempty"`
+	// While it is lost: the live applications that had run there, and whether they may have printed since a drain saved its logs.
+	Applications  []string `protobuf:"bytes,10,rep,name=applications,proto3" json:"applications,omitempty"`
+	LogsUnsaved   bool     `protobuf:"varint,11,opt,name=logs_unsaved,json=logsUnsaved,proto3" json:"logs_unsaved,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -329,6 +332,20 @@ func (x *NodeRecord) GetInstance() string {
 		return x.Instance
 	}
 	return ""
+}
+
+func (x *NodeRecord) GetApplications() []string {
+	if x != nil {
+		return x.Applications
+	}
+	return nil
+}
+
+func (x *NodeRecord) GetLogsUnsaved() bool {
+	if x != nil {
+		return x.LogsUnsaved
+	}
+	return false
 }
 
 type UserRecord struct {
@@ -558,7 +575,7 @@ const file_bobbin_store_proto_rawDesc = "" +
 	"\x12session_stopped_ms\x18\v \x01(\x03R\x10sessionStoppedMs\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xa3\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xea\x04\n" +
 	"\n" +
 	"NodeRecord\x12,\n" +
 	"\bendpoint\x18\x01 \x01(\v2\x10.bobbin.EndpointR\bendpoint\x12-\n" +
@@ -570,7 +587,10 @@ const file_bobbin_store_proto_rawDesc = "" +
 	"\alost_ms\x18\a \x01(\x03R\x06lostMs\x12\x1d\n" +
 	"\n" +
 	"removed_ms\x18\b \x01(\x03R\tremovedMs\x12\x1a\n" +
-	"\binstance\x18\t \x01(\tR\binstance\x1a>\n" +
+	"\binstance\x18\t \x01(\tR\binstance\x12\"\n" +
+	"\fapplications\x18\n" +
+	" \x03(\tR\fapplications\x12!\n" +
+	"\flogs_unsaved\x18\v \x01(\bR\vlogsUnsaved\x1a>\n" +
 	"\x10AgentLabelsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1aA\n" +

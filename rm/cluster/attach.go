@@ -113,6 +113,7 @@ func (n *node) takeStatus(endpoint *pb.Endpoint, instance string, status *pb.Nod
 	n.status = status
 	n.edit(func(record *pb.NodeRecord) {
 		record.Endpoint, record.Instance, record.AgentLabels, record.LostMs = endpoint, instance, status.Labels, 0
+		record.Applications, record.LogsUnsaved = nil, false
 		record.Capacity = resource.FromProto(status.Capacity).Proto()
 	})
 	// The next leader would give up for lost whatever had been granted on a node that it didn't await.

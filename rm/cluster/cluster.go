@@ -81,6 +81,9 @@ func New(config Config, stored *records.State, now time.Time, facts Facts) (*Clu
 	if err := c.recoverApplications(stored); err != nil {
 		return nil, err
 	}
+	for _, record := range stored.Nodes {
+		c.nodes.byName[record.Endpoint.Node].recoverHosted()
+	}
 	for _, user := range slices.Sorted(maps.Keys(stored.Revocations)) {
 		c.endApplicationsOf(user, stored.Revocations[user], nil)
 	}

@@ -21,6 +21,8 @@ type drain struct {
 	awaitingDrain []*AwaitDrained
 	// logsSaved is set from when savingLogs is.
 	logsSaved, savingLogs bool
+	// latelyEnded are applications whose logs the agent may still be handing in, oldest first.
+	latelyEnded []string
 }
 
 // updateDrain follows a change in the operator's deadline or the agent's. The earlier of the two holds.
@@ -112,8 +114,8 @@ func (n *node) drainWaitsFor() string {
 	return ""
 }
 
-// SaveLogs is to take all of a draining node's logs of live applications, and then send LogsSaved. The node would
-// hand them in only at their ends, by when it may have been switched off, and the leader's copies are bounded.
+// SaveLogs is to take the logs that a draining node has yet to hand in, and then send LogsSaved. The node would
+// do so only after their applications' ends, by when it may have been switched off, and the managers' copies are bounded.
 type SaveLogs struct {
 	Node, Address string
 	Applications  []string
@@ -122,14 +124,27 @@ type SaveLogs struct {
 func (n *node) saveLogs() {
 	if !n.draining || len(n.containers.all) > 0 {
 		n.logsSaved = false
-	} else if !n.logsSaved && !n.savingLogs && n.link != nil && len(n.applications) > 0 {
-		n.logsSaved, n.savingLogs = true, true
-		save := SaveLogs{Node: n.name, Address: n.record.Endpoint.AgentAddress}
-		for _, a := range n.hosted() {
-			save.Applications = append(save.Applications, a.id)
-		}
+	} else if !n.logsSaved && !n.savingLogs && n.link != nil && len(n.applications)+len(n.latelyEnded) > 0 {
+		save := SaveLogs{Node: n.name, Address: n.record.Endpoint.AgentAddress, Applications: append(n.hostedIDs(), n.latelyEnded...)}
+		n.logsSaved, n.savingLogs, n.latelyEnded = true, true, nil
 		n.cluster.out.SaveLogs = append(n.cluster.out.SaveLogs, save)
 	}
+}
+
+// noteEnded ignores an id that only the agent knows.
+func (n *node) noteEnded(id string) {
+	const kept = 32
+	if a := n.cluster.applications.get(id); a != nil && !slices.Contains(n.latelyEnded, a.id) {
+		n.latelyEnded = append(n.latelyEnded[max(0, len(n.latelyEnded)-kept+1):], a.id)
+	}
+}
+
+// logsUnsaved reports whether anything may have been printed here since a drain saved the logs.
+func (n *node) logsUnsaved() bool {
+	if n.lost() {
+		return n.record.LogsUnsaved
+	}
+	return !n.draining || len(n.containers.all) > 0 || n.savingLogs
 }
 
 // LogsSaved follows SaveLogs, whether that worked or not.

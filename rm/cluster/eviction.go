@@ -71,9 +71,13 @@ func (c *container) giveNotice(n *notice) {
 	if c.setNotice(n); !c.master && !c.booked.Gang() {
 		return
 	}
+	shared := *n
+	if shared.message = "another in its gang is stopping: " + n.message; c.master {
+		shared.message = "its app master is stopping: " + n.message
+	}
 	for _, other := range c.application.containers.all {
 		if other.notice() == nil && other.booked != nil && other.attempt() == c.attempt() && (c.master || other.booked.AskID == c.booked.AskID) {
-			other.setNotice(n)
+			other.setNotice(&shared)
 		}
 	}
 }

@@ -71,6 +71,8 @@ type LogSource struct {
 	Writing bool
 	// Awaited says that the node has yet to tell this leader what runs there.
 	Awaited bool
+	// Unsaved says that what a drain saved of its logs may not be all.
+	Unsaved bool
 }
 
 func (e *GetLogSource) apply(c *Cluster) error {
@@ -78,8 +80,9 @@ func (e *GetLogSource) apply(c *Cluster) error {
 	if err != nil {
 		return err
 	}
-	source := LogSource{Writing: !a.over()}
-	if n := c.nodes.byName[e.Node]; n != nil && !n.lost() {
+	n := c.nodes.byName[e.Node]
+	source := LogSource{Writing: !a.over(), Unsaved: n != nil && n.logsUnsaved()}
+	if n != nil && !n.lost() {
 		source.Address, source.Awaited = n.record.Endpoint.AgentAddress, n.awaited
 		source.Writing = source.Writing || slices.ContainsFunc(n.containers.all, func(c *container) bool { return c.application == a && c.booked != nil })
 	}

@@ -19,6 +19,8 @@ const (
 	heartbeatsPerTimeout = 4
 	// Acknowledgements travel with the next order, unless this many have gathered.
 	acknowledgeAfter = 256
+	// A lost node's record must fit in one write.
+	maxRecordedApplications = 10_000
 )
 
 // HeartbeatInterval is how often agents report.
@@ -165,6 +167,22 @@ func (n *node) hosted() []*application {
 	return slices.SortedFunc(maps.Keys(n.applications), oldestFirst)
 }
 
+func (n *node) hostedIDs() (ids []string) {
+	for _, a := range n.hosted() {
+		ids = append(ids, a.id)
+	}
+	return ids
+}
+
+// recoverHosted is for a lost node, which can't tell a new leader whose logs and files have gone with it.
+func (n *node) recoverHosted() {
+	for _, id := range n.record.Applications {
+		if a := n.cluster.applications.get(id); a != nil && a.live() {
+			n.host(a)
+		}
+	}
+}
+
 // orders returns what the agent is sent next. One that is not attached misses nothing: its hello is checked in full.
 func (n *node) orders() *pb.NodeOrders {
 	if n.link == nil {
@@ -178,6 +196,7 @@ func (n *node) orders() *pb.NodeOrders {
 func (n *node) sendEnded(application string) {
 	orders := n.orders()
 	orders.Ended = append(orders.Ended, application)
+	n.noteEnded(application)
 }
 
 // acknowledge lets the agent forget an exit. n may be nil, for an exit that no agent reported.
@@ -212,7 +231,10 @@ func (n *node) checkSilence() {
 // lose gives up on all that the node runs and holds.
 func (n *node) lose(why string) {
 	c := n.cluster
-	n.edit(func(record *pb.NodeRecord) { record.LostMs = c.wall.UnixMilli() })
+	n.edit(func(record *pb.NodeRecord) {
+		record.LostMs, record.LogsUnsaved, record.Applications = c.wall.UnixMilli(), n.logsUnsaved(), n.hostedIDs()
+		record.Applications = record.Applications[:min(len(record.Applications), maxRecordedApplications)]
+	})
 	n.detach()
 	n.strays = nil
 	n.update()

@@ -121,7 +121,10 @@ func (e *RemoveNode) apply(c *Cluster) error {
 		n.lose(fmt.Sprintf("its node, %s, was removed", n.name))
 		n.unschedule()
 		n.edit(func(record *pb.NodeRecord) {
-			*record = pb.NodeRecord{Endpoint: &pb.Endpoint{Node: n.name}, LostMs: c.wall.UnixMilli(), RemovedMs: c.wall.UnixMilli()}
+			*record = pb.NodeRecord{
+				Endpoint: &pb.Endpoint{Node: n.name}, LostMs: c.wall.UnixMilli(), RemovedMs: c.wall.UnixMilli(),
+				Applications: record.Applications, LogsUnsaved: record.LogsUnsaved,
+			}
 		})
 		n.status, n.slow = nil, nil
 		n.forgetInTime()

@@ -23,6 +23,9 @@ func (s *Service) save(l *leader.Loop, save cluster.SaveLogs) {
 	ctx, cancel := context.WithTimeout(l.Term.Context(), saveTimeout)
 	defer cancel()
 	for _, id := range save.Applications {
+		if s.Blobs.Touch(blobs.Logs(id, save.Node)) {
+			continue
+		}
 		err := s.Blobs.WriteLogs(ctx, blobs.SavedLogs(id, save.Node), blobs.Bounded(func(file io.Writer) error {
 			r := reader{Service: s, request: &pb.LogRequest{Application: id}}
 			return r.readAgent(ctx, save.Node, cluster.LogSource{Address: save.Address}, func(batch *pb.LogChunks) error {
@@ -35,6 +38,9 @@ func (s *Service) save(l *leader.Loop, save cluster.SaveLogs) {
 		}))
 		if err != nil && status.Code(err) != codes.NotFound {
 			s.Log.Warn("a draining node's logs couldn't be saved", zap.String("node", save.Node), zap.String("application", id), zap.Error(err))
+		}
+		if status.Code(err) == codes.Unavailable {
+			return
 		}
 	}
 }

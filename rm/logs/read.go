@@ -51,6 +51,12 @@ func (s *Service) ReadLogs(ctx context.Context, request *pb.LogRequest, send fun
 		w.Post(cluster.JoinRelay{Application: request.Application})
 		defer time.AfterFunc(relayReturn, func() { w.Post(cluster.LeaveRelay{Application: request.Application, Silent: rpc.WentSilent(ctx)}) })
 	}
+	// An empty batch tells a follower that its tail is taken, so that it asks for no other if the stream breaks.
+	if request.Follow && request.TailLines != 0 {
+		if err := send(new(pb.LogChunks)); err != nil {
+			return err
+		}
+	}
 	group, reading := errgroup.WithContext(ctx)
 	if !request.Follow {
 		group.SetLimit(1 + nodesAtOnce) // One searches for them.
@@ -96,7 +102,7 @@ func (r reader) awaitReports(ctx context.Context) (cluster.LogNodes, error) {
 // search begins to read each node that is found, and for a follower each that comes later.
 func (r reader) search(ctx context.Context, w *leader.Watcher, found cluster.LogNodes, group *errgroup.Group, send func(*pb.LogChunks) error) (err error) {
 	var turn chan struct{}
-	for begun := map[string]bool{}; err == nil; {
+	for begun, later, unheardAtFirst := map[string]bool{}, false, found.Awaited; err == nil; later = true {
 		last, unreported := true, found.Awaited
 		if r.request.Follow { // It waits to hear from them all. Those that were lost first may have taken logs with them.
 			last, unreported = found.Over && found.Awaited.Len() == 0, found.Missed
@@ -110,8 +116,11 @@ func (r reader) search(ctx context.Context, w *leader.Watcher, found cluster.Log
 		}
 		for _, name := range found.Names {
 			if !begun[name] {
-				r.narrow = r.request.Follow && len(begun) >= wideStreams
-				begun[name], turn = true, r.begin(ctx, group, name, turn, send)
+				part := r
+				if part.narrow = r.request.Follow && len(begun) >= wideStreams; later && !unheardAtFirst.Contains(name) {
+					part = part.withoutTail()
+				}
+				begun[name], turn = true, part.begin(ctx, group, name, turn, send)
 			}
 		}
 		if last {
@@ -135,6 +144,17 @@ type reader struct {
 	stored chan struct{}
 	// narrow has this node's logs come in small batches.
 	narrow bool
+	// unsaved says that the node may have more than a drain saved.
+	unsaved bool
+}
+
+// withoutTail is for a follower's later reads. A tail taken then would leave out what has been printed meanwhile.
+func (r reader) withoutTail() reader {
+	if r.request.Follow && r.request.TailLines != 0 {
+		r.request = proto.CloneOf(r.request)
+		r.request.TailLines = 0
+	}
+	return r
 }
 
 // begin reads a node's logs, and returns what is closed once they are sent. Unless they are followed, they wait for turn.
@@ -173,17 +193,16 @@ func (r reader) read(ctx context.Context, node string, send func(*pb.LogChunks) 
 		if err != nil {
 			return err
 		}
-		unreadable = errors.New("it is lost")
+		unreadable, r.unsaved = errors.New("it is lost"), source.Unsaved
 		if source.Address != "" && (source.Writing || !source.Awaited || !r.request.Follow) {
 			// An agent that has restarted doesn't know what it handed in before, and just sends nothing.
 			sent := false
 			err = r.readAgent(ctx, node, source, func(chunks *pb.LogChunks) error { sent = true; return send(chunks) })
-			if sent && r.request.Follow && r.request.TailLines != 0 {
-				r.request = proto.CloneOf(r.request)
-				r.request.TailLines = 0 // The next tail would leave out what is printed meanwhile.
+			if sent || status.Code(err) == codes.Unavailable {
+				r = r.withoutTail()
 			}
 			if code := status.Code(err); code == codes.NotFound {
-				unreadable = errHandedIn
+				unreadable, r.unsaved = errHandedIn, false
 				break
 			} else if err == nil && !sent && !source.Writing {
 				unreadable = nil
@@ -237,7 +256,7 @@ func (r reader) readStored(ctx context.Context, node string, unreadable error, s
 		for _, file := range parts.Files {
 			index.Add(file)
 		}
-		if name != blobs.CopiedLogs(id, node) {
+		if name == blobs.Logs(id, node) || name == blobs.SavedLogs(id, node) && !r.unsaved {
 			whole = true
 			break
 		}

@@ -227,6 +227,9 @@ func (m *Managers) closeUnused(found bool) {
 // Describe drops gRPC's wrapping from the reason that a connection failed.
 func Describe(err error) string {
 	message := status.Convert(err).Message()
+	if strings.Contains(message, "handshake failed: context deadline exceeded") {
+		return "it doesn't answer" // gRPC's words would suggest bad credentials.
+	}
 	if _, cause, ok := strings.Cut(message, `desc = "transport: `); ok {
 		return strings.TrimPrefix(strings.TrimSuffix(cause, `"`), "Error while dialing: ")
 	}

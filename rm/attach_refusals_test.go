@@ -30,6 +30,7 @@ func (c *testCluster) hello(port int, hello *pb.Hello) (testAgent, error) {
 func TestANewLeaderWaitsForTheOriginalAgent(t *testing.T) {
 	c := startCluster(t, func(config *Config) { config.NodeTimeout = conf.Duration(time.Hour) })
 	must.Get(c.hello(1, &pb.Hello{Instance: "original"}))
+	eventually(t, "the node is stored", func() bool { return c.node("node-1").Reason != "joining" })
 	c.restart()
 	// The second has the original's address in its settings, and the third is of the first release.
 	newcomers := func(code codes.Code, text string) {

@@ -4,10 +4,12 @@ package storagetest
 import (
 	"context"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
 	"testing"
 	"time"
 
@@ -109,18 +111,21 @@ func write(t testing.TB, path, content string) {
 }
 
 // FreePorts returns n different loopback ports, for servers that can't choose their own and say which.
+// They are below those that the kernel gives to outgoing connections, any of which could take one before its server does.
 func FreePorts(t testing.TB, n int) (ports []string) {
 	t.Helper()
-	for range n {
-		listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:0")
-		if err != nil {
-			t.Fatal(err)
+	const first, count = 10_000, 20_000
+	for _, offset := range rand.Perm(count) {
+		port := strconv.Itoa(first + offset)
+		if listener, err := new(net.ListenConfig).Listen(t.Context(), "tcp", "127.0.0.1:"+port); err == nil {
+			_ = listener.Close()
+			if ports = append(ports, port); len(ports) == n {
+				return ports
+			}
 		}
-		defer func() { _ = listener.Close() }()
-		_, port, _ := net.SplitHostPort(listener.Addr().String())
-		ports = append(ports, port)
 	}
-	return ports
+	t.Fatalf("only %d loopback ports are free", len(ports))
+	return nil
 }
 
 // start runs a server until the test ends, with its output in dir/log.

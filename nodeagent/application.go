@@ -2,8 +2,13 @@ package nodeagent
 
 import (
 	"context"
+	"errors"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/bobbin/bobbin/internal/pause"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/logs"
 	pb "github.com/bobbin/bobbin/proto"
@@ -77,7 +82,31 @@ func (a *Agent) readLogs(ctx context.Context, request *pb.LogRequest, send func(
 		a.dropIfEmpty(app)
 		a.announce()
 	}()
-	return app.logs.Read(ctx, request, send)
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if request.GetFollow() {
+		go a.dismissIfAbsent(ctx, app, cancel)
+	}
+	err := app.logs.Read(ctx, request, send)
+	if err != nil && errors.Is(context.Cause(ctx), errAbsent) {
+		return errAbsent
+	}
+	return err
+}
+
+var errAbsent = status.Error(codes.Unavailable, "it has nothing of the application")
+
+// dismissIfAbsent sends a follower back to the leader while the application has nothing here. The agent names no such
+// application when it attaches, and so might never hear of its end.
+func (a *Agent) dismissIfAbsent(ctx context.Context, app *application, dismiss context.CancelCauseFunc) {
+	const interval = 2 * time.Second
+	for hasFiles := false; !hasFiles && pause.For(ctx, interval); {
+		a.mu.Lock()
+		if hasFiles = app.hasFiles; !hasFiles && len(app.containers) == 0 {
+			dismiss(errAbsent)
+		}
+		a.mu.Unlock()
+	}
 }
 
 // takeReceipts needs a.mu.

@@ -76,3 +76,14 @@ func TestANodeIsDrainedOnlyOnceAnEndedApplicationsLogsAreSafe(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 }
+
+func TestAFollowerOutlastsANodeThatMissedTheWholeApplication(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, "--nodes", "2", "--cores", "1", "--set", "rm.nodeTimeout=3s")
+	c.Signal("agent-1", syscall.SIGSTOP)
+	t.Cleanup(func() { c.Signal("agent-1", syscall.SIGCONT) })
+	running := c.Go("run", "--tasks", "2", "--", "echo", "done")
+	c.AwaitApp(running.ApplicationID(), "it has ended", func(app cluster.Application) bool { return app.State == "SUCCEEDED" })
+	c.Signal("agent-1", syscall.SIGCONT)
+	wantLines(t, running.Wait().Expect(0).Stdout, "done", "done")
+}

@@ -105,10 +105,7 @@ func (r *logReading) from(ctx context.Context, c *Client, each func(*pb.LogChunk
 		service = pb.NewApplicationsClient(conn)
 		return service.Logs(ctx, r.request)
 	}, func(batch *pb.LogChunks) error {
-		if r.request.Follow {
-			r.request = proto.CloneOf(r.request)
-			r.request.TailLines = 0 // The next stream's tail would leave out what is printed meanwhile.
-		}
+		r.request = r.request.Resumed()
 		r.check(batch)
 		if err := each(batch); err != nil || batch.Receipt == 0 {
 			return err

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
@@ -31,7 +32,7 @@ func (m *Managers) leaveIfReplaced(ctx context.Context, c *connection) bool {
 	m.mu.Lock()
 	others := slices.DeleteFunc(slices.Clone(m.addresses), func(address string) bool { return address == c.address })
 	m.mu.Unlock()
-	if len(others) == 0 || c.quietFor() < probeAfter || status.Code(c.ping(ctx)) != codes.DeadlineExceeded {
+	if len(others) == 0 || c.quietFor() < probeAfter || status.Code(Ping(ctx, c, probeTimeout)) != codes.DeadlineExceeded {
 		return false
 	}
 	for _, address := range others {
@@ -39,7 +40,7 @@ func (m *Managers) leaveIfReplaced(ctx context.Context, c *connection) bool {
 		if err != nil {
 			return false
 		}
-		err = other.ping(ctx)
+		err = Ping(ctx, other, probeTimeout)
 		if m.release(other, false); err == nil {
 			m.prefer(address)
 			c.abandon()
@@ -49,10 +50,10 @@ func (m *Managers) leaveIfReplaced(ctx context.Context, c *connection) bool {
 	return false
 }
 
-// ping succeeds only on a leader.
-func (c *connection) ping(ctx context.Context) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+// Ping succeeds only on a leader.
+func Ping(ctx context.Context, manager grpc.ClientConnInterface, timeout time.Duration) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	_, err := pb.NewAdminClient(c).Ping(ctx, &pb.Empty{})
+	_, err := pb.NewAdminClient(manager).Ping(ctx, &pb.Empty{})
 	return err
 }

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/internal/rpc"
 )
 
 const (
@@ -51,7 +51,5 @@ func (r *Role) pingLeader() (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), pingInterval)
-	defer cancel()
-	return pb.NewAdminClient(connection).Ping(ctx, &pb.Empty{})
+	return nil, rpc.Ping(context.Background(), connection, pingInterval)
 }

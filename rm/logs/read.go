@@ -11,7 +11,6 @@ import (
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
-	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/logbundle"
 	"github.com/bobbin/bobbin/internal/pause"
@@ -102,36 +101,49 @@ func (r reader) awaitReports(ctx context.Context) (cluster.LogNodes, error) {
 // search begins to read each node that is found, and for a follower each that comes later.
 func (r reader) search(ctx context.Context, w *leader.Watcher, found cluster.LogNodes, group *errgroup.Group, send func(*pb.LogChunks) error) (err error) {
 	var turn chan struct{}
-	for begun, later, unheardAtFirst := map[string]bool{}, false, found.Awaited; err == nil; later = true {
+	begun, unheardAtFirst := map[string]bool{}, found.Awaited
+	for first := true; ; first = false {
 		last, unreported := true, found.Awaited
 		if r.request.Follow { // It waits to hear from them all. Those that were lost first may have taken logs with them.
 			last, unreported = found.Over && found.Awaited.Len() == 0, found.Missed
 		}
-		// A node that was gone before this leader began is known only by what it left.
-		if (turn == nil || last) && !r.request.MastersOnly {
-			found.Names = append(found.Names, r.Blobs.LoggedNodes(ctx, r.request.Application)...)
-			if found.Missed.Len() > 0 {
-				found.Names = append(found.Names, slices.Sorted(maps.Keys(r.copiesElsewhere(ctx, r.request.Application, "")))...)
-			}
+		if len(begun) == 0 || last {
+			found.Names = append(found.Names, r.storedNodes(ctx, found)...)
 		}
 		for _, name := range found.Names {
-			if !begun[name] {
-				part := r
-				if part.narrow = r.request.Follow && len(begun) >= wideStreams; later && !unheardAtFirst.Contains(name) {
-					part = part.withoutTail()
-				}
-				begun[name], turn = true, part.begin(ctx, group, name, turn, send)
+			if begun[name] {
+				continue
 			}
+			part := r
+			part.narrow = r.request.Follow && len(begun) >= wideStreams
+			if !first && !unheardAtFirst.Contains(name) {
+				part.request = r.request.Resumed()
+			}
+			begun[name], turn = true, part.begin(ctx, group, name, turn, send)
 		}
 		if last {
 			r.tally.unreported(slices.DeleteFunc(unreported.Keys(), func(name string) bool { return begun[name] }))
 			return nil
 		}
-		if err = w.Wait(ctx); err == nil {
-			found, err = r.find(ctx, found.Seen)
+		if err = w.Wait(ctx); err != nil {
+			return err
+		}
+		if found, err = r.find(ctx, found.Seen); err != nil {
+			return err
 		}
 	}
-	return err
+}
+
+// storedNodes finds the nodes that were gone before this leader began, which are known only by what they left.
+func (r reader) storedNodes(ctx context.Context, found cluster.LogNodes) []string {
+	if r.request.MastersOnly {
+		return nil
+	}
+	names := r.Blobs.LoggedNodes(ctx, r.request.Application)
+	if found.Missed.Len() > 0 {
+		names = append(names, slices.Sorted(maps.Keys(r.copiesElsewhere(ctx, r.request.Application, "")))...)
+	}
+	return names
 }
 
 // reader is one request for logs. Each node's part has a copy.
@@ -146,15 +158,6 @@ type reader struct {
 	narrow bool
 	// unsaved says that the node may have more than a drain saved.
 	unsaved bool
-}
-
-// withoutTail is for a follower's later reads. A tail taken then would leave out what has been printed meanwhile.
-func (r reader) withoutTail() reader {
-	if r.request.Follow && r.request.TailLines != 0 {
-		r.request = proto.CloneOf(r.request)
-		r.request.TailLines = 0
-	}
-	return r
 }
 
 // begin reads a node's logs, and returns what is closed once they are sent. Unless they are followed, they wait for turn.
@@ -199,7 +202,7 @@ func (r reader) read(ctx context.Context, node string, send func(*pb.LogChunks) 
 			sent := false
 			err = r.readAgent(ctx, node, source, func(chunks *pb.LogChunks) error { sent = true; return send(chunks) })
 			if sent || status.Code(err) == codes.Unavailable {
-				r = r.withoutTail()
+				r.request = r.request.Resumed()
 			}
 			if code := status.Code(err); code == codes.NotFound {
 				unreadable, r.unsaved = errHandedIn, false

@@ -81,12 +81,21 @@ func ParseCredentials(file []byte) (*Credentials, error) {
 // ParseURLToken reads the token in a WebHDFS request.
 func ParseURLToken(text string) (auth.Token, error) {
 	data, err := base64.RawURLEncoding.DecodeString(text)
-	r := &writableReader{rest: data}
-	token := r.token()
-	if err != nil || r.failed {
+	if err != nil {
 		return auth.Token{}, errCredentials
 	}
-	return token.Token, nil
+	token, err := ParseToken(data)
+	return token.Token, err
+}
+
+// ParseToken reads one token in the writable format.
+func ParseToken(data []byte) (Token, error) {
+	r := &writableReader{rest: data}
+	token := r.token()
+	if r.failed {
+		return Token{}, errCredentials
+	}
+	return token, nil
 }
 
 // Add adds a token.
@@ -103,17 +112,18 @@ func (c *Credentials) DropClusterTokens() {
 
 // Bytes returns the file.
 func (c *Credentials) Bytes() []byte {
-	file := appendSize([]byte(credentialsHeader), len(c.tokens))
+	file := AppendVInt([]byte(credentialsHeader), len(c.tokens))
 	for _, t := range c.tokens {
 		file = appendFields(file, []byte(t.alias), t.Identifier, t.Password, []byte(t.Kind), []byte(t.Service))
 	}
-	return appendFields(appendSize(file, len(c.secrets)/2), c.secrets...)
+	return appendFields(AppendVInt(file, len(c.secrets)/2), c.secrets...)
 }
 
 // Hadoop writes a size above 127 as the byte longSize less its width, then its bytes from the highest.
 const longSize = 0x90
 
-func appendSize(b []byte, size int) []byte {
+// AppendVInt appends a number that is not negative, as Hadoop's writables do.
+func AppendVInt(b []byte, size int) []byte {
 	if size <= 127 {
 		return append(b, byte(size))
 	}
@@ -123,7 +133,7 @@ func appendSize(b []byte, size int) []byte {
 
 func appendFields(b []byte, fields ...[]byte) []byte {
 	for _, field := range fields {
-		b = append(appendSize(b, len(field)), field...)
+		b = append(AppendVInt(b, len(field)), field...)
 	}
 	return b
 }

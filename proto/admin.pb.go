@@ -248,7 +248,9 @@ type Manager struct {
 	// The newest format that it knows; 0 means 1.
 	Format int32 `protobuf:"varint,10,opt,name=format,proto3" json:"format,omitempty"`
 	// How large its embedded member lets the database grow; 0 if it has none or doesn't say.
-	EtcdQuota     int64 `protobuf:"varint,15,opt,name=etcd_quota,json=etcdQuota,proto3" json:"etcd_quota,omitempty"`
+	EtcdQuota int64 `protobuf:"varint,15,opt,name=etcd_quota,json=etcdQuota,proto3" json:"etcd_quota,omitempty"`
+	// The Kerberos principal as which it renews delegation tokens, if it has a keytab.
+	Principal     string `protobuf:"bytes,16,opt,name=principal,proto3" json:"principal,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -337,6 +339,13 @@ func (x *Manager) GetEtcdQuota() int64 {
 		return x.EtcdQuota
 	}
 	return 0
+}
+
+func (x *Manager) GetPrincipal() string {
+	if x != nil {
+		return x.Principal
+	}
+	return ""
 }
 
 type Node struct {
@@ -1214,7 +1223,7 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\x1a?\n" +
 	"\x11ApplicationsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\xe4\x01\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"\x82\x02\n" +
 	"\aManager\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x14\n" +
@@ -1226,7 +1235,8 @@ const file_bobbin_admin_proto_rawDesc = "" +
 	"\x06format\x18\n" +
 	" \x01(\x05R\x06format\x12\x1d\n" +
 	"\n" +
-	"etcd_quota\x18\x0f \x01(\x03R\tetcdQuota\"\x86\x05\n" +
+	"etcd_quota\x18\x0f \x01(\x03R\tetcdQuota\x12\x1c\n" +
+	"\tprincipal\x18\x10 \x01(\tR\tprincipal\"\x86\x05\n" +
 	"\x04Node\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12(\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x12.bobbin.Node.StateR\x05state\x12\x1e\n" +

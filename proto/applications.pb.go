@@ -220,10 +220,12 @@ type LaunchSecrets struct {
 	// As in LaunchSpec.
 	Storage map[string]string `protobuf:"bytes,1,rep,name=storage,proto3" json:"storage,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Variables for the app master, and for the other containers. A launch's own come first.
-	MasterEnv     map[string]string `protobuf:"bytes,2,rep,name=master_env,json=masterEnv,proto3" json:"master_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	ContainerEnv  map[string]string `protobuf:"bytes,3,rep,name=container_env,json=containerEnv,proto3" json:"container_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	MasterEnv    map[string]string `protobuf:"bytes,2,rep,name=master_env,json=masterEnv,proto3" json:"master_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	ContainerEnv map[string]string `protobuf:"bytes,3,rep,name=container_env,json=containerEnv,proto3" json:"container_env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// A file of Hadoop's tokens, for the containers of a job that is not YARN's.
+	HadoopCredentials []byte `protobuf:"bytes,4,opt,name=hadoop_credentials,json=hadoopCredentials,proto3" json:"hadoop_credentials,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *LaunchSecrets) Reset() {
@@ -273,6 +275,13 @@ func (x *LaunchSecrets) GetMasterEnv() map[string]string {
 func (x *LaunchSecrets) GetContainerEnv() map[string]string {
 	if x != nil {
 		return x.ContainerEnv
+	}
+	return nil
+}
+
+func (x *LaunchSecrets) GetHadoopCredentials() []byte {
+	if x != nil {
+		return x.HadoopCredentials
 	}
 	return nil
 }
@@ -426,9 +435,17 @@ type Submission struct {
 	// `bobbin submit` makes for that, with no administrator's rights, until the attempt ends.
 	MaySubmit bool `protobuf:"varint,23,opt,name=may_submit,json=maySubmit,proto3" json:"may_submit,omitempty"`
 	// Set by the rm: the application whose app master submitted this one. This one ends when that attempt does.
-	Parent        string `protobuf:"bytes,24,opt,name=parent,proto3" json:"parent,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Parent string `protobuf:"bytes,24,opt,name=parent,proto3" json:"parent,omitempty"`
+	// Its HDFS delegation tokens are not cancelled when it ends.
+	KeepTokens bool `protobuf:"varint,40,opt,name=keep_tokens,json=keepTokens,proto3" json:"keep_tokens,omitempty"`
+	// The file of Hadoop's tokens of a YARN app master that the submitter runs. They are only renewed and cancelled.
+	UnmanagedTokens []byte `protobuf:"bytes,41,opt,name=unmanaged_tokens,json=unmanagedTokens,proto3" json:"unmanaged_tokens,omitempty"`
+	// Set by the rm: a Submission with only the files of tokens, sealed. etcd has this in their place.
+	SealedTokens []byte `protobuf:"bytes,42,opt,name=sealed_tokens,json=sealedTokens,proto3" json:"sealed_tokens,omitempty"`
+	// Set by the rm: DelegationTokens, sealed.
+	SealedRenewals []byte `protobuf:"bytes,43,opt,name=sealed_renewals,json=sealedRenewals,proto3" json:"sealed_renewals,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Submission) Reset() {
@@ -620,6 +637,34 @@ func (x *Submission) GetParent() string {
 		return x.Parent
 	}
 	return ""
+}
+
+func (x *Submission) GetKeepTokens() bool {
+	if x != nil {
+		return x.KeepTokens
+	}
+	return false
+}
+
+func (x *Submission) GetUnmanagedTokens() []byte {
+	if x != nil {
+		return x.UnmanagedTokens
+	}
+	return nil
+}
+
+func (x *Submission) GetSealedTokens() []byte {
+	if x != nil {
+		return x.SealedTokens
+	}
+	return nil
+}
+
+func (x *Submission) GetSealedRenewals() []byte {
+	if x != nil {
+		return x.SealedRenewals
+	}
+	return nil
 }
 
 // Ask is a kind of container that an app master wants.
@@ -873,7 +918,9 @@ type Application struct {
 	// Only from Get, and only for those who may read its logs.
 	Details *ApplicationDetails `protobuf:"bytes,24,opt,name=details,proto3" json:"details,omitempty"`
 	// For PySpark and SQL: which engine runs it and, if that was bobbin's choice, why.
-	Engine        string `protobuf:"bytes,25,opt,name=engine,proto3" json:"engine,omitempty"`
+	Engine string `protobuf:"bytes,25,opt,name=engine,proto3" json:"engine,omitempty"`
+	// Why the managers can't renew its HDFS delegation tokens; empty while they can.
+	TokenWarning  string `protobuf:"bytes,40,opt,name=token_warning,json=tokenWarning,proto3" json:"token_warning,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1079,6 +1126,13 @@ func (x *Application) GetDetails() *ApplicationDetails {
 func (x *Application) GetEngine() string {
 	if x != nil {
 		return x.Engine
+	}
+	return ""
+}
+
+func (x *Application) GetTokenWarning() string {
+	if x != nil {
+		return x.TokenWarning
 	}
 	return ""
 }
@@ -2055,12 +2109,13 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\x12HadoopTokenRequest\x12\x12\n" +
 	"\x04from\x18\x01 \x03(\tR\x04from\"!\n" +
 	"\vHadoopToken\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text\"\x9b\x03\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\"\xca\x03\n" +
 	"\rLaunchSecrets\x12<\n" +
 	"\astorage\x18\x01 \x03(\v2\".bobbin.LaunchSecrets.StorageEntryR\astorage\x12C\n" +
 	"\n" +
 	"master_env\x18\x02 \x03(\v2$.bobbin.LaunchSecrets.MasterEnvEntryR\tmasterEnv\x12L\n" +
-	"\rcontainer_env\x18\x03 \x03(\v2'.bobbin.LaunchSecrets.ContainerEnvEntryR\fcontainerEnv\x1a:\n" +
+	"\rcontainer_env\x18\x03 \x03(\v2'.bobbin.LaunchSecrets.ContainerEnvEntryR\fcontainerEnv\x12-\n" +
+	"\x12hadoop_credentials\x18\x04 \x01(\fR\x11hadoopCredentials\x1a:\n" +
 	"\fStorageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a<\n" +
@@ -2075,7 +2130,7 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\fDriverReport\x12\x16\n" +
 	"\x06driver\x18\x01 \x01(\tR\x06driver\x12\x16\n" +
 	"\x06exited\x18\x02 \x01(\bR\x06exited\x12\x18\n" +
-	"\afailure\x18\x03 \x01(\tR\afailure\"\x9a\a\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"\xb4\b\n" +
 	"\n" +
 	"Submission\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -2104,7 +2159,12 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\x06engine\x18\x16 \x01(\tR\x06engine\x12\x1d\n" +
 	"\n" +
 	"may_submit\x18\x17 \x01(\bR\tmaySubmit\x12\x16\n" +
-	"\x06parent\x18\x18 \x01(\tR\x06parent\x1a7\n" +
+	"\x06parent\x18\x18 \x01(\tR\x06parent\x12\x1f\n" +
+	"\vkeep_tokens\x18( \x01(\bR\n" +
+	"keepTokens\x12)\n" +
+	"\x10unmanaged_tokens\x18) \x01(\fR\x0funmanagedTokens\x12#\n" +
+	"\rsealed_tokens\x18* \x01(\fR\fsealedTokens\x12'\n" +
+	"\x0fsealed_renewals\x18+ \x01(\fR\x0esealedRenewals\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +
@@ -2131,7 +2191,7 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12<\n" +
 	"\vcredentials\x18\x02 \x01(\v2\x1a.bobbin.AttemptCredentialsR\vcredentials\"2\n" +
 	"\x0eApplicationRef\x12 \n" +
-	"\vapplication\x18\x01 \x01(\tR\vapplication\"\xed\x06\n" +
+	"\vapplication\x18\x01 \x01(\tR\vapplication\"\x92\a\n" +
 	"\vApplication\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
@@ -2165,7 +2225,8 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\fcore_seconds\x18\x16 \x01(\x01R\vcoreSeconds\x12,\n" +
 	"\x12memory_mib_seconds\x18\x17 \x01(\x01R\x10memoryMibSeconds\x124\n" +
 	"\adetails\x18\x18 \x01(\v2\x1a.bobbin.ApplicationDetailsR\adetails\x12\x16\n" +
-	"\x06engine\x18\x19 \x01(\tR\x06engine\"H\n" +
+	"\x06engine\x18\x19 \x01(\tR\x06engine\x12#\n" +
+	"\rtoken_warning\x18( \x01(\tR\ftokenWarning\"H\n" +
 	"\x05State\x12\v\n" +
 	"\aPENDING\x10\x00\x12\v\n" +
 	"\aRUNNING\x10\x01\x12\r\n" +

@@ -221,6 +221,51 @@ func (x *ApplicationRecord) GetSessionStoppedMs() int64 {
 	return 0
 }
 
+// DelegationTokens are those of one application that the managers are to renew.
+type DelegationTokens struct {
+	state         protoimpl.MessageState    `protogen:"open.v1"`
+	Tokens        []*DelegationTokens_Token `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DelegationTokens) Reset() {
+	*x = DelegationTokens{}
+	mi := &file_bobbin_store_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DelegationTokens) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DelegationTokens) ProtoMessage() {}
+
+func (x *DelegationTokens) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_store_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DelegationTokens.ProtoReflect.Descriptor instead.
+func (*DelegationTokens) Descriptor() ([]byte, []int) {
+	return file_bobbin_store_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *DelegationTokens) GetTokens() []*DelegationTokens_Token {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
 type NodeRecord struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Endpoint        *Endpoint              `protobuf:"bytes,1,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
@@ -243,7 +288,7 @@ type NodeRecord struct {
 
 func (x *NodeRecord) Reset() {
 	*x = NodeRecord{}
-	mi := &file_bobbin_store_proto_msgTypes[2]
+	mi := &file_bobbin_store_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -255,7 +300,7 @@ func (x *NodeRecord) String() string {
 func (*NodeRecord) ProtoMessage() {}
 
 func (x *NodeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_store_proto_msgTypes[2]
+	mi := &file_bobbin_store_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -268,7 +313,7 @@ func (x *NodeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeRecord.ProtoReflect.Descriptor instead.
 func (*NodeRecord) Descriptor() ([]byte, []int) {
-	return file_bobbin_store_proto_rawDescGZIP(), []int{2}
+	return file_bobbin_store_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NodeRecord) GetEndpoint() *Endpoint {
@@ -363,7 +408,7 @@ type UserRecord struct {
 
 func (x *UserRecord) Reset() {
 	*x = UserRecord{}
-	mi := &file_bobbin_store_proto_msgTypes[3]
+	mi := &file_bobbin_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -375,7 +420,7 @@ func (x *UserRecord) String() string {
 func (*UserRecord) ProtoMessage() {}
 
 func (x *UserRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_store_proto_msgTypes[3]
+	mi := &file_bobbin_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -388,7 +433,7 @@ func (x *UserRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UserRecord.ProtoReflect.Descriptor instead.
 func (*UserRecord) Descriptor() ([]byte, []int) {
-	return file_bobbin_store_proto_rawDescGZIP(), []int{3}
+	return file_bobbin_store_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *UserRecord) GetUser() *User {
@@ -429,7 +474,7 @@ type KeysRecord struct {
 
 func (x *KeysRecord) Reset() {
 	*x = KeysRecord{}
-	mi := &file_bobbin_store_proto_msgTypes[4]
+	mi := &file_bobbin_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +486,7 @@ func (x *KeysRecord) String() string {
 func (*KeysRecord) ProtoMessage() {}
 
 func (x *KeysRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_store_proto_msgTypes[4]
+	mi := &file_bobbin_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +499,7 @@ func (x *KeysRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeysRecord.ProtoReflect.Descriptor instead.
 func (*KeysRecord) Descriptor() ([]byte, []int) {
-	return file_bobbin_store_proto_rawDescGZIP(), []int{4}
+	return file_bobbin_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *KeysRecord) GetKeys() []*Key {
@@ -479,7 +524,7 @@ type StagedFile struct {
 
 func (x *StagedFile) Reset() {
 	*x = StagedFile{}
-	mi := &file_bobbin_store_proto_msgTypes[5]
+	mi := &file_bobbin_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -491,7 +536,7 @@ func (x *StagedFile) String() string {
 func (*StagedFile) ProtoMessage() {}
 
 func (x *StagedFile) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_store_proto_msgTypes[5]
+	mi := &file_bobbin_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -504,7 +549,7 @@ func (x *StagedFile) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StagedFile.ProtoReflect.Descriptor instead.
 func (*StagedFile) Descriptor() ([]byte, []int) {
-	return file_bobbin_store_proto_rawDescGZIP(), []int{5}
+	return file_bobbin_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StagedFile) GetUser() string {
@@ -549,6 +594,75 @@ func (x *StagedFile) GetStagedMs() int64 {
 	return 0
 }
 
+type DelegationTokens_Token struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Identifier []byte                 `protobuf:"bytes,1,opt,name=identifier,proto3" json:"identifier,omitempty"`
+	Password   []byte                 `protobuf:"bytes,2,opt,name=password,proto3" json:"password,omitempty"`
+	Service    string                 `protobuf:"bytes,3,opt,name=service,proto3" json:"service,omitempty"`
+	// It is not to be cancelled.
+	Keep          bool `protobuf:"varint,4,opt,name=keep,proto3" json:"keep,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DelegationTokens_Token) Reset() {
+	*x = DelegationTokens_Token{}
+	mi := &file_bobbin_store_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DelegationTokens_Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DelegationTokens_Token) ProtoMessage() {}
+
+func (x *DelegationTokens_Token) ProtoReflect() protoreflect.Message {
+	mi := &file_bobbin_store_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DelegationTokens_Token.ProtoReflect.Descriptor instead.
+func (*DelegationTokens_Token) Descriptor() ([]byte, []int) {
+	return file_bobbin_store_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *DelegationTokens_Token) GetIdentifier() []byte {
+	if x != nil {
+		return x.Identifier
+	}
+	return nil
+}
+
+func (x *DelegationTokens_Token) GetPassword() []byte {
+	if x != nil {
+		return x.Password
+	}
+	return nil
+}
+
+func (x *DelegationTokens_Token) GetService() string {
+	if x != nil {
+		return x.Service
+	}
+	return ""
+}
+
+func (x *DelegationTokens_Token) GetKeep() bool {
+	if x != nil {
+		return x.Keep
+	}
+	return false
+}
+
 var File_bobbin_store_proto protoreflect.FileDescriptor
 
 const file_bobbin_store_proto_rawDesc = "" +
@@ -575,7 +689,16 @@ const file_bobbin_store_proto_rawDesc = "" +
 	"\x12session_stopped_ms\x18\v \x01(\x03R\x10sessionStoppedMs\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xea\x04\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbd\x01\n" +
+	"\x10DelegationTokens\x126\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x1e.bobbin.DelegationTokens.TokenR\x06tokens\x1aq\n" +
+	"\x05Token\x12\x1e\n" +
+	"\n" +
+	"identifier\x18\x01 \x01(\fR\n" +
+	"identifier\x12\x1a\n" +
+	"\bpassword\x18\x02 \x01(\fR\bpassword\x12\x18\n" +
+	"\aservice\x18\x03 \x01(\tR\aservice\x12\x12\n" +
+	"\x04keep\x18\x04 \x01(\bR\x04keep\"\xea\x04\n" +
 	"\n" +
 	"NodeRecord\x12,\n" +
 	"\bendpoint\x18\x01 \x01(\v2\x10.bobbin.EndpointR\bendpoint\x12-\n" +
@@ -629,43 +752,46 @@ func file_bobbin_store_proto_rawDescGZIP() []byte {
 	return file_bobbin_store_proto_rawDescData
 }
 
-var file_bobbin_store_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_bobbin_store_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
 var file_bobbin_store_proto_goTypes = []any{
-	(*Meta)(nil),              // 0: bobbin.Meta
-	(*ApplicationRecord)(nil), // 1: bobbin.ApplicationRecord
-	(*NodeRecord)(nil),        // 2: bobbin.NodeRecord
-	(*UserRecord)(nil),        // 3: bobbin.UserRecord
-	(*KeysRecord)(nil),        // 4: bobbin.KeysRecord
-	(*StagedFile)(nil),        // 5: bobbin.StagedFile
-	nil,                       // 6: bobbin.ApplicationRecord.ConfEntry
-	nil,                       // 7: bobbin.NodeRecord.AgentLabelsEntry
-	nil,                       // 8: bobbin.NodeRecord.OperatorLabelsEntry
-	(*Application)(nil),       // 9: bobbin.Application
-	(*Attempt)(nil),           // 10: bobbin.Attempt
-	(*Container)(nil),         // 11: bobbin.Container
-	(*MemoryUse)(nil),         // 12: bobbin.MemoryUse
-	(*Endpoint)(nil),          // 13: bobbin.Endpoint
-	(*Resources)(nil),         // 14: bobbin.Resources
-	(*User)(nil),              // 15: bobbin.User
-	(*Key)(nil),               // 16: bobbin.Key
+	(*Meta)(nil),                   // 0: bobbin.Meta
+	(*ApplicationRecord)(nil),      // 1: bobbin.ApplicationRecord
+	(*DelegationTokens)(nil),       // 2: bobbin.DelegationTokens
+	(*NodeRecord)(nil),             // 3: bobbin.NodeRecord
+	(*UserRecord)(nil),             // 4: bobbin.UserRecord
+	(*KeysRecord)(nil),             // 5: bobbin.KeysRecord
+	(*StagedFile)(nil),             // 6: bobbin.StagedFile
+	nil,                            // 7: bobbin.ApplicationRecord.ConfEntry
+	(*DelegationTokens_Token)(nil), // 8: bobbin.DelegationTokens.Token
+	nil,                            // 9: bobbin.NodeRecord.AgentLabelsEntry
+	nil,                            // 10: bobbin.NodeRecord.OperatorLabelsEntry
+	(*Application)(nil),            // 11: bobbin.Application
+	(*Attempt)(nil),                // 12: bobbin.Attempt
+	(*Container)(nil),              // 13: bobbin.Container
+	(*MemoryUse)(nil),              // 14: bobbin.MemoryUse
+	(*Endpoint)(nil),               // 15: bobbin.Endpoint
+	(*Resources)(nil),              // 16: bobbin.Resources
+	(*User)(nil),                   // 17: bobbin.User
+	(*Key)(nil),                    // 18: bobbin.Key
 }
 var file_bobbin_store_proto_depIdxs = []int32{
-	9,  // 0: bobbin.ApplicationRecord.application:type_name -> bobbin.Application
-	10, // 1: bobbin.ApplicationRecord.attempts:type_name -> bobbin.Attempt
-	6,  // 2: bobbin.ApplicationRecord.conf:type_name -> bobbin.ApplicationRecord.ConfEntry
-	11, // 3: bobbin.ApplicationRecord.ended:type_name -> bobbin.Container
-	12, // 4: bobbin.ApplicationRecord.memory:type_name -> bobbin.MemoryUse
-	13, // 5: bobbin.NodeRecord.endpoint:type_name -> bobbin.Endpoint
-	14, // 6: bobbin.NodeRecord.capacity:type_name -> bobbin.Resources
-	7,  // 7: bobbin.NodeRecord.agent_labels:type_name -> bobbin.NodeRecord.AgentLabelsEntry
-	8,  // 8: bobbin.NodeRecord.operator_labels:type_name -> bobbin.NodeRecord.OperatorLabelsEntry
-	15, // 9: bobbin.UserRecord.user:type_name -> bobbin.User
-	16, // 10: bobbin.KeysRecord.keys:type_name -> bobbin.Key
-	11, // [11:11] is the sub-list for method output_type
-	11, // [11:11] is the sub-list for method input_type
-	11, // [11:11] is the sub-list for extension type_name
-	11, // [11:11] is the sub-list for extension extendee
-	0,  // [0:11] is the sub-list for field type_name
+	11, // 0: bobbin.ApplicationRecord.application:type_name -> bobbin.Application
+	12, // 1: bobbin.ApplicationRecord.attempts:type_name -> bobbin.Attempt
+	7,  // 2: bobbin.ApplicationRecord.conf:type_name -> bobbin.ApplicationRecord.ConfEntry
+	13, // 3: bobbin.ApplicationRecord.ended:type_name -> bobbin.Container
+	14, // 4: bobbin.ApplicationRecord.memory:type_name -> bobbin.MemoryUse
+	8,  // 5: bobbin.DelegationTokens.tokens:type_name -> bobbin.DelegationTokens.Token
+	15, // 6: bobbin.NodeRecord.endpoint:type_name -> bobbin.Endpoint
+	16, // 7: bobbin.NodeRecord.capacity:type_name -> bobbin.Resources
+	9,  // 8: bobbin.NodeRecord.agent_labels:type_name -> bobbin.NodeRecord.AgentLabelsEntry
+	10, // 9: bobbin.NodeRecord.operator_labels:type_name -> bobbin.NodeRecord.OperatorLabelsEntry
+	17, // 10: bobbin.UserRecord.user:type_name -> bobbin.User
+	18, // 11: bobbin.KeysRecord.keys:type_name -> bobbin.Key
+	12, // [12:12] is the sub-list for method output_type
+	12, // [12:12] is the sub-list for method input_type
+	12, // [12:12] is the sub-list for extension type_name
+	12, // [12:12] is the sub-list for extension extendee
+	0,  // [0:12] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_store_proto_init() }
@@ -683,7 +809,7 @@ func file_bobbin_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_store_proto_rawDesc), len(file_bobbin_store_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   11,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -292,20 +292,22 @@ func (x *Submit) GetSubmission() *Submission {
 }
 
 type Submission struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            *ApplicationId         `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Queue         string                 `protobuf:"bytes,3,opt,name=queue,proto3" json:"queue,omitempty"`
-	Priority      *Priority              `protobuf:"bytes,4,opt,name=priority,proto3" json:"priority,omitempty"`
-	Master        *Launch                `protobuf:"bytes,5,opt,name=master,proto3" json:"master,omitempty"`
-	Unmanaged     bool                   `protobuf:"varint,7,opt,name=unmanaged,proto3" json:"unmanaged,omitempty"`
-	MaxAttempts   int32                  `protobuf:"varint,8,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
-	Resource      *Resource              `protobuf:"bytes,9,opt,name=resource,proto3" json:"resource,omitempty"`
-	Type          string                 `protobuf:"bytes,10,opt,name=type,proto3" json:"type,omitempty"`
-	Tags          []string               `protobuf:"bytes,12,rep,name=tags,proto3" json:"tags,omitempty"`
-	Label         string                 `protobuf:"bytes,16,opt,name=label,proto3" json:"label,omitempty"`
-	MasterAsks    []*Ask                 `protobuf:"bytes,17,rep,name=master_asks,json=masterAsks,proto3" json:"master_asks,omitempty"`
-	Timeouts      []*Timeout             `protobuf:"bytes,18,rep,name=timeouts,proto3" json:"timeouts,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Id       *ApplicationId         `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name     string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Queue    string                 `protobuf:"bytes,3,opt,name=queue,proto3" json:"queue,omitempty"`
+	Priority *Priority              `protobuf:"bytes,4,opt,name=priority,proto3" json:"priority,omitempty"`
+	Master   *Launch                `protobuf:"bytes,5,opt,name=master,proto3" json:"master,omitempty"`
+	// Unset means true.
+	CancelTokens  *bool      `protobuf:"varint,6,opt,name=cancel_tokens,json=cancelTokens,proto3,oneof" json:"cancel_tokens,omitempty"`
+	Unmanaged     bool       `protobuf:"varint,7,opt,name=unmanaged,proto3" json:"unmanaged,omitempty"`
+	MaxAttempts   int32      `protobuf:"varint,8,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
+	Resource      *Resource  `protobuf:"bytes,9,opt,name=resource,proto3" json:"resource,omitempty"`
+	Type          string     `protobuf:"bytes,10,opt,name=type,proto3" json:"type,omitempty"`
+	Tags          []string   `protobuf:"bytes,12,rep,name=tags,proto3" json:"tags,omitempty"`
+	Label         string     `protobuf:"bytes,16,opt,name=label,proto3" json:"label,omitempty"`
+	MasterAsks    []*Ask     `protobuf:"bytes,17,rep,name=master_asks,json=masterAsks,proto3" json:"master_asks,omitempty"`
+	Timeouts      []*Timeout `protobuf:"bytes,18,rep,name=timeouts,proto3" json:"timeouts,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -373,6 +375,13 @@ func (x *Submission) GetMaster() *Launch {
 		return x.Master
 	}
 	return nil
+}
+
+func (x *Submission) GetCancelTokens() bool {
+	if x != nil && x.CancelTokens != nil {
+		return *x.CancelTokens
+	}
+	return false
 }
 
 func (x *Submission) GetUnmanaged() bool {
@@ -2007,14 +2016,15 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\x06Submit\x127\n" +
 	"\n" +
 	"submission\x18\x01 \x01(\v2\x17.bobbin.yarn.SubmissionR\n" +
-	"submission\"\xd9\x03\n" +
+	"submission\"\x95\x04\n" +
 	"\n" +
 	"Submission\x12*\n" +
 	"\x02id\x18\x01 \x01(\v2\x1a.bobbin.yarn.ApplicationIdR\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\tR\x05queue\x121\n" +
 	"\bpriority\x18\x04 \x01(\v2\x15.bobbin.yarn.PriorityR\bpriority\x12+\n" +
-	"\x06master\x18\x05 \x01(\v2\x13.bobbin.yarn.LaunchR\x06master\x12\x1c\n" +
+	"\x06master\x18\x05 \x01(\v2\x13.bobbin.yarn.LaunchR\x06master\x12(\n" +
+	"\rcancel_tokens\x18\x06 \x01(\bH\x00R\fcancelTokens\x88\x01\x01\x12\x1c\n" +
 	"\tunmanaged\x18\a \x01(\bR\tunmanaged\x12!\n" +
 	"\fmax_attempts\x18\b \x01(\x05R\vmaxAttempts\x121\n" +
 	"\bresource\x18\t \x01(\v2\x15.bobbin.yarn.ResourceR\bresource\x12\x12\n" +
@@ -2024,7 +2034,8 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\x05label\x18\x10 \x01(\tR\x05label\x121\n" +
 	"\vmaster_asks\x18\x11 \x03(\v2\x10.bobbin.yarn.AskR\n" +
 	"masterAsks\x120\n" +
-	"\btimeouts\x18\x12 \x03(\v2\x14.bobbin.yarn.TimeoutR\btimeouts\"#\n" +
+	"\btimeouts\x18\x12 \x03(\v2\x14.bobbin.yarn.TimeoutR\btimeoutsB\x10\n" +
+	"\x0e_cancel_tokens\"#\n" +
 	"\aTimeout\x12\x18\n" +
 	"\aseconds\x18\x02 \x01(\x03R\aseconds\"<\n" +
 	"\x0eApplicationRef\x12*\n" +
@@ -2308,6 +2319,7 @@ func file_yarn_client_proto_init() {
 		return
 	}
 	file_yarn_types_proto_init()
+	file_yarn_client_proto_msgTypes[2].OneofWrappers = []any{}
 	file_yarn_client_proto_msgTypes[6].OneofWrappers = []any{}
 	file_yarn_client_proto_msgTypes[15].OneofWrappers = []any{}
 	file_yarn_client_proto_msgTypes[18].OneofWrappers = []any{}

@@ -444,8 +444,12 @@ type Submission struct {
 	SealedTokens []byte `protobuf:"bytes,42,opt,name=sealed_tokens,json=sealedTokens,proto3" json:"sealed_tokens,omitempty"`
 	// Set by the rm: DelegationTokens, sealed.
 	SealedRenewals []byte `protobuf:"bytes,43,opt,name=sealed_renewals,json=sealedRenewals,proto3" json:"sealed_renewals,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Containers outlive their app master. The next one gets them as earlier leases, and the exits that came meanwhile.
+	KeepContainers bool `protobuf:"varint,30,opt,name=keep_containers,json=keepContainers,proto3" json:"keep_containers,omitempty"`
+	// A failed attempt counts towards max_attempts only for this long; 0 for ever.
+	FailureValidityMs int64 `protobuf:"varint,31,opt,name=failure_validity_ms,json=failureValidityMs,proto3" json:"failure_validity_ms,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Submission) Reset() {
@@ -665,6 +669,20 @@ func (x *Submission) GetSealedRenewals() []byte {
 		return x.SealedRenewals
 	}
 	return nil
+}
+
+func (x *Submission) GetKeepContainers() bool {
+	if x != nil {
+		return x.KeepContainers
+	}
+	return false
+}
+
+func (x *Submission) GetFailureValidityMs() int64 {
+	if x != nil {
+		return x.FailureValidityMs
+	}
+	return 0
 }
 
 // Ask is a kind of container that an app master wants.
@@ -1140,8 +1158,9 @@ func (x *Application) GetTokenWarning() string {
 type ApplicationDetails struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Values that look like secrets are hidden.
-	Conf     map[string]string `protobuf:"bytes,1,rep,name=conf,proto3" json:"conf,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
-	Attempts []*Attempt        `protobuf:"bytes,2,rep,name=attempts,proto3" json:"attempts,omitempty"`
+	Conf map[string]string `protobuf:"bytes,1,rep,name=conf,proto3" json:"conf,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The latest 100.
+	Attempts []*Attempt `protobuf:"bytes,2,rep,name=attempts,proto3" json:"attempts,omitempty"`
 	// Up to 1,000 of those that it holds.
 	Running []*Container `protobuf:"bytes,3,rep,name=running,proto3" json:"running,omitempty"`
 	// The latest to end, failures kept longest.
@@ -1313,7 +1332,11 @@ type Attempt struct {
 	// Set once it has ended.
 	Exit *Exit `protobuf:"bytes,5,opt,name=exit,proto3" json:"exit,omitempty"`
 	// Set once the cluster has begun to stop its app master: the cause and the message for that exit.
-	Stopped       *Exit `protobuf:"bytes,6,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	Stopped *Exit `protobuf:"bytes,6,opt,name=stopped,proto3" json:"stopped,omitempty"`
+	// Set with `exit`.
+	EndedMs int64 `protobuf:"varint,7,opt,name=ended_ms,json=endedMs,proto3" json:"ended_ms,omitempty"`
+	// Its app master has been started, and has never registered.
+	Unregistered  bool `protobuf:"varint,8,opt,name=unregistered,proto3" json:"unregistered,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1388,6 +1411,20 @@ func (x *Attempt) GetStopped() *Exit {
 		return x.Stopped
 	}
 	return nil
+}
+
+func (x *Attempt) GetEndedMs() int64 {
+	if x != nil {
+		return x.EndedMs
+	}
+	return 0
+}
+
+func (x *Attempt) GetUnregistered() bool {
+	if x != nil {
+		return x.Unregistered
+	}
+	return false
 }
 
 type Container struct {
@@ -2130,7 +2167,7 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\fDriverReport\x12\x16\n" +
 	"\x06driver\x18\x01 \x01(\tR\x06driver\x12\x16\n" +
 	"\x06exited\x18\x02 \x01(\bR\x06exited\x12\x18\n" +
-	"\afailure\x18\x03 \x01(\tR\afailure\"\xb4\b\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"\x8d\t\n" +
 	"\n" +
 	"Submission\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -2164,7 +2201,9 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"keepTokens\x12)\n" +
 	"\x10unmanaged_tokens\x18) \x01(\fR\x0funmanagedTokens\x12#\n" +
 	"\rsealed_tokens\x18* \x01(\fR\fsealedTokens\x12'\n" +
-	"\x0fsealed_renewals\x18+ \x01(\fR\x0esealedRenewals\x1a7\n" +
+	"\x0fsealed_renewals\x18+ \x01(\fR\x0esealedRenewals\x12'\n" +
+	"\x0fkeep_containers\x18\x1e \x01(\bR\x0ekeepContainers\x12.\n" +
+	"\x13failure_validity_ms\x18\x1f \x01(\x03R\x11failureValidityMs\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +
@@ -2252,7 +2291,7 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\x0fmean_peak_bytes\x18\x03 \x01(\x01R\rmeanPeakBytes\x12,\n" +
 	"\x12highest_peak_bytes\x18\x04 \x01(\x03R\x10highestPeakBytes\x12\x18\n" +
 	"\ahighest\x18\x05 \x01(\tR\ahighest\x12#\n" +
-	"\rhighest_label\x18\x06 \x01(\tR\fhighestLabel\"\xbc\x01\n" +
+	"\rhighest_label\x18\x06 \x01(\tR\fhighestLabel\"\xfb\x01\n" +
 	"\aAttempt\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x05R\x06number\x12\x1c\n" +
 	"\tcontainer\x18\x02 \x01(\tR\tcontainer\x12\x12\n" +
@@ -2260,7 +2299,9 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\n" +
 	"started_ms\x18\x04 \x01(\x03R\tstartedMs\x12 \n" +
 	"\x04exit\x18\x05 \x01(\v2\f.bobbin.ExitR\x04exit\x12&\n" +
-	"\astopped\x18\x06 \x01(\v2\f.bobbin.ExitR\astopped\"\xc0\x01\n" +
+	"\astopped\x18\x06 \x01(\v2\f.bobbin.ExitR\astopped\x12\x19\n" +
+	"\bended_ms\x18\a \x01(\x03R\aendedMs\x12\"\n" +
+	"\funregistered\x18\b \x01(\bR\funregistered\"\xc0\x01\n" +
 	"\tContainer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
 	"\x04node\x18\x02 \x01(\tR\x04node\x12/\n" +

@@ -815,7 +815,9 @@ type FinishAttempt struct {
 	State       Application_State `protobuf:"varint,1,opt,name=state,proto3,enum=bobbin.Application_State" json:"state,omitempty"`
 	Diagnostics string            `protobuf:"bytes,2,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
 	// Lets a failure be followed by another attempt, if the application has one left.
-	Retry         bool `protobuf:"varint,3,opt,name=retry,proto3" json:"retry,omitempty"`
+	Retry bool `protobuf:"varint,3,opt,name=retry,proto3" json:"retry,omitempty"`
+	// Where its history can be seen from now on, if anywhere.
+	TrackingUrl   string `protobuf:"bytes,4,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -869,6 +871,13 @@ func (x *FinishAttempt) GetRetry() bool {
 		return x.Retry
 	}
 	return false
+}
+
+func (x *FinishAttempt) GetTrackingUrl() string {
+	if x != nil {
+		return x.TrackingUrl
+	}
+	return ""
 }
 
 type Checkpoint struct {
@@ -1051,11 +1060,12 @@ const file_bobbin_masters_proto_rawDesc = "" +
 	"\x04LOST\x10\x02\"3\n" +
 	"\aRefusal\x12\x10\n" +
 	"\x03ask\x18\x01 \x01(\x03R\x03ask\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"x\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x9b\x01\n" +
 	"\rFinishAttempt\x12/\n" +
 	"\x05state\x18\x01 \x01(\x0e2\x19.bobbin.Application.StateR\x05state\x12 \n" +
 	"\vdiagnostics\x18\x02 \x01(\tR\vdiagnostics\x12\x14\n" +
-	"\x05retry\x18\x03 \x01(\bR\x05retry\" \n" +
+	"\x05retry\x18\x03 \x01(\bR\x05retry\x12!\n" +
+	"\ftracking_url\x18\x04 \x01(\tR\vtrackingUrl\" \n" +
 	"\n" +
 	"Checkpoint\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"9\n" +

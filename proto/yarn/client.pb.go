@@ -299,17 +299,19 @@ type Submission struct {
 	Priority *Priority              `protobuf:"bytes,4,opt,name=priority,proto3" json:"priority,omitempty"`
 	Master   *Launch                `protobuf:"bytes,5,opt,name=master,proto3" json:"master,omitempty"`
 	// Unset means true.
-	CancelTokens  *bool      `protobuf:"varint,6,opt,name=cancel_tokens,json=cancelTokens,proto3,oneof" json:"cancel_tokens,omitempty"`
-	Unmanaged     bool       `protobuf:"varint,7,opt,name=unmanaged,proto3" json:"unmanaged,omitempty"`
-	MaxAttempts   int32      `protobuf:"varint,8,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
-	Resource      *Resource  `protobuf:"bytes,9,opt,name=resource,proto3" json:"resource,omitempty"`
-	Type          string     `protobuf:"bytes,10,opt,name=type,proto3" json:"type,omitempty"`
-	Tags          []string   `protobuf:"bytes,12,rep,name=tags,proto3" json:"tags,omitempty"`
-	Label         string     `protobuf:"bytes,16,opt,name=label,proto3" json:"label,omitempty"`
-	MasterAsks    []*Ask     `protobuf:"bytes,17,rep,name=master_asks,json=masterAsks,proto3" json:"master_asks,omitempty"`
-	Timeouts      []*Timeout `protobuf:"bytes,18,rep,name=timeouts,proto3" json:"timeouts,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	CancelTokens      *bool      `protobuf:"varint,6,opt,name=cancel_tokens,json=cancelTokens,proto3,oneof" json:"cancel_tokens,omitempty"`
+	Unmanaged         bool       `protobuf:"varint,7,opt,name=unmanaged,proto3" json:"unmanaged,omitempty"`
+	MaxAttempts       int32      `protobuf:"varint,8,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
+	Resource          *Resource  `protobuf:"bytes,9,opt,name=resource,proto3" json:"resource,omitempty"`
+	Type              string     `protobuf:"bytes,10,opt,name=type,proto3" json:"type,omitempty"`
+	KeepContainers    bool       `protobuf:"varint,11,opt,name=keep_containers,json=keepContainers,proto3" json:"keep_containers,omitempty"`
+	Tags              []string   `protobuf:"bytes,12,rep,name=tags,proto3" json:"tags,omitempty"`
+	FailureValidityMs int64      `protobuf:"varint,13,opt,name=failure_validity_ms,json=failureValidityMs,proto3" json:"failure_validity_ms,omitempty"`
+	Label             string     `protobuf:"bytes,16,opt,name=label,proto3" json:"label,omitempty"`
+	MasterAsks        []*Ask     `protobuf:"bytes,17,rep,name=master_asks,json=masterAsks,proto3" json:"master_asks,omitempty"`
+	Timeouts          []*Timeout `protobuf:"bytes,18,rep,name=timeouts,proto3" json:"timeouts,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Submission) Reset() {
@@ -412,11 +414,25 @@ func (x *Submission) GetType() string {
 	return ""
 }
 
+func (x *Submission) GetKeepContainers() bool {
+	if x != nil {
+		return x.KeepContainers
+	}
+	return false
+}
+
 func (x *Submission) GetTags() []string {
 	if x != nil {
 		return x.Tags
 	}
 	return nil
+}
+
+func (x *Submission) GetFailureValidityMs() int64 {
+	if x != nil {
+		return x.FailureValidityMs
+	}
+	return 0
 }
 
 func (x *Submission) GetLabel() string {
@@ -580,6 +596,7 @@ type Application struct {
 	Name                string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	Host                string                 `protobuf:"bytes,5,opt,name=host,proto3" json:"host,omitempty"`
 	Port                int32                  `protobuf:"varint,6,opt,name=port,proto3" json:"port,omitempty"`
+	ClientToken         *Token                 `protobuf:"bytes,7,opt,name=client_token,json=clientToken,proto3" json:"client_token,omitempty"`
 	State               ApplicationState       `protobuf:"varint,8,opt,name=state,proto3,enum=bobbin.yarn.ApplicationState" json:"state,omitempty"`
 	TrackingUrl         string                 `protobuf:"bytes,9,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
 	Diagnostics         *string                `protobuf:"bytes,10,opt,name=diagnostics,proto3,oneof" json:"diagnostics,omitempty"`
@@ -671,6 +688,13 @@ func (x *Application) GetPort() int32 {
 		return x.Port
 	}
 	return 0
+}
+
+func (x *Application) GetClientToken() *Token {
+	if x != nil {
+		return x.ClientToken
+	}
+	return nil
 }
 
 func (x *Application) GetState() ApplicationState {
@@ -2016,7 +2040,7 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\x06Submit\x127\n" +
 	"\n" +
 	"submission\x18\x01 \x01(\v2\x17.bobbin.yarn.SubmissionR\n" +
-	"submission\"\x95\x04\n" +
+	"submission\"\xee\x04\n" +
 	"\n" +
 	"Submission\x12*\n" +
 	"\x02id\x18\x01 \x01(\v2\x1a.bobbin.yarn.ApplicationIdR\x02id\x12\x12\n" +
@@ -2029,8 +2053,10 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\fmax_attempts\x18\b \x01(\x05R\vmaxAttempts\x121\n" +
 	"\bresource\x18\t \x01(\v2\x15.bobbin.yarn.ResourceR\bresource\x12\x12\n" +
 	"\x04type\x18\n" +
-	" \x01(\tR\x04type\x12\x12\n" +
-	"\x04tags\x18\f \x03(\tR\x04tags\x12\x14\n" +
+	" \x01(\tR\x04type\x12'\n" +
+	"\x0fkeep_containers\x18\v \x01(\bR\x0ekeepContainers\x12\x12\n" +
+	"\x04tags\x18\f \x03(\tR\x04tags\x12.\n" +
+	"\x13failure_validity_ms\x18\r \x01(\x03R\x11failureValidityMs\x12\x14\n" +
 	"\x05label\x18\x10 \x01(\tR\x05label\x121\n" +
 	"\vmaster_asks\x18\x11 \x03(\v2\x10.bobbin.yarn.AskR\n" +
 	"masterAsks\x120\n" +
@@ -2041,14 +2067,15 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\x0eApplicationRef\x12*\n" +
 	"\x02id\x18\x01 \x01(\v2\x1a.bobbin.yarn.ApplicationIdR\x02id\"O\n" +
 	"\x11ApplicationAnswer\x12:\n" +
-	"\vapplication\x18\x01 \x01(\v2\x18.bobbin.yarn.ApplicationR\vapplication\"\xe1\x06\n" +
+	"\vapplication\x18\x01 \x01(\v2\x18.bobbin.yarn.ApplicationR\vapplication\"\x98\a\n" +
 	"\vApplication\x12*\n" +
 	"\x02id\x18\x01 \x01(\v2\x1a.bobbin.yarn.ApplicationIdR\x02id\x12\x12\n" +
 	"\x04user\x18\x02 \x01(\tR\x04user\x12\x14\n" +
 	"\x05queue\x18\x03 \x01(\tR\x05queue\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x12\n" +
 	"\x04host\x18\x05 \x01(\tR\x04host\x12\x12\n" +
-	"\x04port\x18\x06 \x01(\x05R\x04port\x123\n" +
+	"\x04port\x18\x06 \x01(\x05R\x04port\x125\n" +
+	"\fclient_token\x18\a \x01(\v2\x12.bobbin.yarn.TokenR\vclientToken\x123\n" +
 	"\x05state\x18\b \x01(\x0e2\x1d.bobbin.yarn.ApplicationStateR\x05state\x12!\n" +
 	"\ftracking_url\x18\t \x01(\tR\vtrackingUrl\x12%\n" +
 	"\vdiagnostics\x18\n" +
@@ -2252,9 +2279,9 @@ var file_yarn_client_proto_goTypes = []any{
 	(*Priority)(nil),          // 32: bobbin.yarn.Priority
 	(*Launch)(nil),            // 33: bobbin.yarn.Launch
 	(*Ask)(nil),               // 34: bobbin.yarn.Ask
-	(FinalStatus)(0),          // 35: bobbin.yarn.FinalStatus
-	(*AttemptId)(nil),         // 36: bobbin.yarn.AttemptId
-	(*Token)(nil),             // 37: bobbin.yarn.Token
+	(*Token)(nil),             // 35: bobbin.yarn.Token
+	(FinalStatus)(0),          // 36: bobbin.yarn.FinalStatus
+	(*AttemptId)(nil),         // 37: bobbin.yarn.AttemptId
 	(*ContainerId)(nil),       // 38: bobbin.yarn.ContainerId
 	(*NodeId)(nil),            // 39: bobbin.yarn.NodeId
 	(ContainerState)(0),       // 40: bobbin.yarn.ContainerState
@@ -2274,43 +2301,44 @@ var file_yarn_client_proto_depIdxs = []int32{
 	30, // 9: bobbin.yarn.ApplicationRef.id:type_name -> bobbin.yarn.ApplicationId
 	9,  // 10: bobbin.yarn.ApplicationAnswer.application:type_name -> bobbin.yarn.Application
 	30, // 11: bobbin.yarn.Application.id:type_name -> bobbin.yarn.ApplicationId
-	0,  // 12: bobbin.yarn.Application.state:type_name -> bobbin.yarn.ApplicationState
-	35, // 13: bobbin.yarn.Application.final_status:type_name -> bobbin.yarn.FinalStatus
-	10, // 14: bobbin.yarn.Application.usage:type_name -> bobbin.yarn.Usage
-	36, // 15: bobbin.yarn.Application.attempt:type_name -> bobbin.yarn.AttemptId
-	37, // 16: bobbin.yarn.Application.master_token:type_name -> bobbin.yarn.Token
-	32, // 17: bobbin.yarn.Application.priority:type_name -> bobbin.yarn.Priority
-	31, // 18: bobbin.yarn.Usage.used:type_name -> bobbin.yarn.Resource
-	31, // 19: bobbin.yarn.Usage.reserved:type_name -> bobbin.yarn.Resource
-	31, // 20: bobbin.yarn.Usage.needed:type_name -> bobbin.yarn.Resource
-	29, // 21: bobbin.yarn.Usage.seconds:type_name -> bobbin.yarn.Usage.SecondsEntry
-	0,  // 22: bobbin.yarn.ListApplications.states:type_name -> bobbin.yarn.ApplicationState
-	9,  // 23: bobbin.yarn.Applications.applications:type_name -> bobbin.yarn.Application
-	30, // 24: bobbin.yarn.Kill.id:type_name -> bobbin.yarn.ApplicationId
-	30, // 25: bobbin.yarn.Move.id:type_name -> bobbin.yarn.ApplicationId
-	36, // 26: bobbin.yarn.AttemptRef.id:type_name -> bobbin.yarn.AttemptId
-	18, // 27: bobbin.yarn.Attempts.attempts:type_name -> bobbin.yarn.Attempt
-	36, // 28: bobbin.yarn.Attempt.id:type_name -> bobbin.yarn.AttemptId
-	1,  // 29: bobbin.yarn.Attempt.state:type_name -> bobbin.yarn.AttemptState
-	38, // 30: bobbin.yarn.Attempt.container:type_name -> bobbin.yarn.ContainerId
-	38, // 31: bobbin.yarn.ContainerRef.id:type_name -> bobbin.yarn.ContainerId
-	21, // 32: bobbin.yarn.Containers.containers:type_name -> bobbin.yarn.ContainerReport
-	38, // 33: bobbin.yarn.ContainerReport.id:type_name -> bobbin.yarn.ContainerId
-	31, // 34: bobbin.yarn.ContainerReport.resource:type_name -> bobbin.yarn.Resource
-	39, // 35: bobbin.yarn.ContainerReport.node:type_name -> bobbin.yarn.NodeId
-	40, // 36: bobbin.yarn.ContainerReport.state:type_name -> bobbin.yarn.ContainerState
-	41, // 37: bobbin.yarn.ListNodes.states:type_name -> bobbin.yarn.NodeState
-	42, // 38: bobbin.yarn.Nodes.nodes:type_name -> bobbin.yarn.NodeReport
-	25, // 39: bobbin.yarn.MetricsAnswer.metrics:type_name -> bobbin.yarn.Metrics
-	28, // 40: bobbin.yarn.QueueAnswer.queue:type_name -> bobbin.yarn.Queue
-	2,  // 41: bobbin.yarn.Queue.state:type_name -> bobbin.yarn.QueueState
-	28, // 42: bobbin.yarn.Queue.children:type_name -> bobbin.yarn.Queue
-	9,  // 43: bobbin.yarn.Queue.applications:type_name -> bobbin.yarn.Application
-	44, // [44:44] is the sub-list for method output_type
-	44, // [44:44] is the sub-list for method input_type
-	44, // [44:44] is the sub-list for extension type_name
-	44, // [44:44] is the sub-list for extension extendee
-	0,  // [0:44] is the sub-list for field type_name
+	35, // 12: bobbin.yarn.Application.client_token:type_name -> bobbin.yarn.Token
+	0,  // 13: bobbin.yarn.Application.state:type_name -> bobbin.yarn.ApplicationState
+	36, // 14: bobbin.yarn.Application.final_status:type_name -> bobbin.yarn.FinalStatus
+	10, // 15: bobbin.yarn.Application.usage:type_name -> bobbin.yarn.Usage
+	37, // 16: bobbin.yarn.Application.attempt:type_name -> bobbin.yarn.AttemptId
+	35, // 17: bobbin.yarn.Application.master_token:type_name -> bobbin.yarn.Token
+	32, // 18: bobbin.yarn.Application.priority:type_name -> bobbin.yarn.Priority
+	31, // 19: bobbin.yarn.Usage.used:type_name -> bobbin.yarn.Resource
+	31, // 20: bobbin.yarn.Usage.reserved:type_name -> bobbin.yarn.Resource
+	31, // 21: bobbin.yarn.Usage.needed:type_name -> bobbin.yarn.Resource
+	29, // 22: bobbin.yarn.Usage.seconds:type_name -> bobbin.yarn.Usage.SecondsEntry
+	0,  // 23: bobbin.yarn.ListApplications.states:type_name -> bobbin.yarn.ApplicationState
+	9,  // 24: bobbin.yarn.Applications.applications:type_name -> bobbin.yarn.Application
+	30, // 25: bobbin.yarn.Kill.id:type_name -> bobbin.yarn.ApplicationId
+	30, // 26: bobbin.yarn.Move.id:type_name -> bobbin.yarn.ApplicationId
+	37, // 27: bobbin.yarn.AttemptRef.id:type_name -> bobbin.yarn.AttemptId
+	18, // 28: bobbin.yarn.Attempts.attempts:type_name -> bobbin.yarn.Attempt
+	37, // 29: bobbin.yarn.Attempt.id:type_name -> bobbin.yarn.AttemptId
+	1,  // 30: bobbin.yarn.Attempt.state:type_name -> bobbin.yarn.AttemptState
+	38, // 31: bobbin.yarn.Attempt.container:type_name -> bobbin.yarn.ContainerId
+	38, // 32: bobbin.yarn.ContainerRef.id:type_name -> bobbin.yarn.ContainerId
+	21, // 33: bobbin.yarn.Containers.containers:type_name -> bobbin.yarn.ContainerReport
+	38, // 34: bobbin.yarn.ContainerReport.id:type_name -> bobbin.yarn.ContainerId
+	31, // 35: bobbin.yarn.ContainerReport.resource:type_name -> bobbin.yarn.Resource
+	39, // 36: bobbin.yarn.ContainerReport.node:type_name -> bobbin.yarn.NodeId
+	40, // 37: bobbin.yarn.ContainerReport.state:type_name -> bobbin.yarn.ContainerState
+	41, // 38: bobbin.yarn.ListNodes.states:type_name -> bobbin.yarn.NodeState
+	42, // 39: bobbin.yarn.Nodes.nodes:type_name -> bobbin.yarn.NodeReport
+	25, // 40: bobbin.yarn.MetricsAnswer.metrics:type_name -> bobbin.yarn.Metrics
+	28, // 41: bobbin.yarn.QueueAnswer.queue:type_name -> bobbin.yarn.Queue
+	2,  // 42: bobbin.yarn.Queue.state:type_name -> bobbin.yarn.QueueState
+	28, // 43: bobbin.yarn.Queue.children:type_name -> bobbin.yarn.Queue
+	9,  // 44: bobbin.yarn.Queue.applications:type_name -> bobbin.yarn.Application
+	45, // [45:45] is the sub-list for method output_type
+	45, // [45:45] is the sub-list for method input_type
+	45, // [45:45] is the sub-list for extension type_name
+	45, // [45:45] is the sub-list for extension extendee
+	0,  // [0:45] is the sub-list for field type_name
 }
 
 func init() { file_yarn_client_proto_init() }

@@ -21,6 +21,52 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+type ScheduledBy int32
+
+const (
+	ScheduledBy_BY_MEMORY ScheduledBy = 0
+	ScheduledBy_BY_CORES  ScheduledBy = 1
+)
+
+// Enum value maps for ScheduledBy.
+var (
+	ScheduledBy_name = map[int32]string{
+		0: "BY_MEMORY",
+		1: "BY_CORES",
+	}
+	ScheduledBy_value = map[string]int32{
+		"BY_MEMORY": 0,
+		"BY_CORES":  1,
+	}
+)
+
+func (x ScheduledBy) Enum() *ScheduledBy {
+	p := new(ScheduledBy)
+	*p = x
+	return p
+}
+
+func (x ScheduledBy) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (ScheduledBy) Descriptor() protoreflect.EnumDescriptor {
+	return file_yarn_master_proto_enumTypes[0].Descriptor()
+}
+
+func (ScheduledBy) Type() protoreflect.EnumType {
+	return &file_yarn_master_proto_enumTypes[0]
+}
+
+func (x ScheduledBy) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use ScheduledBy.Descriptor instead.
+func (ScheduledBy) EnumDescriptor() ([]byte, []int) {
+	return file_yarn_master_proto_rawDescGZIP(), []int{0}
+}
+
 type Register struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Host          string                 `protobuf:"bytes,1,opt,name=host,proto3" json:"host,omitempty"`
@@ -82,9 +128,17 @@ func (x *Register) GetTrackingUrl() string {
 }
 
 type Registered struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Largest       *Resource              `protobuf:"bytes,1,opt,name=largest,proto3" json:"largest,omitempty"`
-	Queue         string                 `protobuf:"bytes,5,opt,name=queue,proto3" json:"queue,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Largest *Resource              `protobuf:"bytes,1,opt,name=largest,proto3" json:"largest,omitempty"`
+	// Signs the tokens with which clients call the app master, when Hadoop's security is on.
+	ClientKey []byte `protobuf:"bytes,2,opt,name=client_key,json=clientKey,proto3" json:"client_key,omitempty"`
+	Acls      []*Acl `protobuf:"bytes,3,rep,name=acls,proto3" json:"acls,omitempty"`
+	// What earlier attempts left running, and the tokens for their nodes.
+	Kept          []*Container    `protobuf:"bytes,4,rep,name=kept,proto3" json:"kept,omitempty"`
+	Queue         string          `protobuf:"bytes,5,opt,name=queue,proto3" json:"queue,omitempty"`
+	NodeTokens    []*NodeToken    `protobuf:"bytes,6,rep,name=node_tokens,json=nodeTokens,proto3" json:"node_tokens,omitempty"`
+	ScheduledBy   []ScheduledBy   `protobuf:"varint,7,rep,name=scheduled_by,json=scheduledBy,proto3,enum=bobbin.yarn.ScheduledBy" json:"scheduled_by,omitempty"`
+	ResourceTypes []*ResourceType `protobuf:"bytes,9,rep,name=resource_types,json=resourceTypes,proto3" json:"resource_types,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -126,6 +180,27 @@ func (x *Registered) GetLargest() *Resource {
 	return nil
 }
 
+func (x *Registered) GetClientKey() []byte {
+	if x != nil {
+		return x.ClientKey
+	}
+	return nil
+}
+
+func (x *Registered) GetAcls() []*Acl {
+	if x != nil {
+		return x.Acls
+	}
+	return nil
+}
+
+func (x *Registered) GetKept() []*Container {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
 func (x *Registered) GetQueue() string {
 	if x != nil {
 		return x.Queue
@@ -133,9 +208,84 @@ func (x *Registered) GetQueue() string {
 	return ""
 }
 
+func (x *Registered) GetNodeTokens() []*NodeToken {
+	if x != nil {
+		return x.NodeTokens
+	}
+	return nil
+}
+
+func (x *Registered) GetScheduledBy() []ScheduledBy {
+	if x != nil {
+		return x.ScheduledBy
+	}
+	return nil
+}
+
+func (x *Registered) GetResourceTypes() []*ResourceType {
+	if x != nil {
+		return x.ResourceTypes
+	}
+	return nil
+}
+
+// ClientIdentity is the identifier of a token for calls to an app master.
+type ClientIdentity struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Attempt       *AttemptId             `protobuf:"bytes,1,opt,name=attempt,proto3" json:"attempt,omitempty"`
+	User          string                 `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClientIdentity) Reset() {
+	*x = ClientIdentity{}
+	mi := &file_yarn_master_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClientIdentity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClientIdentity) ProtoMessage() {}
+
+func (x *ClientIdentity) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_master_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClientIdentity.ProtoReflect.Descriptor instead.
+func (*ClientIdentity) Descriptor() ([]byte, []int) {
+	return file_yarn_master_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *ClientIdentity) GetAttempt() *AttemptId {
+	if x != nil {
+		return x.Attempt
+	}
+	return nil
+}
+
+func (x *ClientIdentity) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
 type Finish struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Diagnostics   string                 `protobuf:"bytes,1,opt,name=diagnostics,proto3" json:"diagnostics,omitempty"`
+	TrackingUrl   string                 `protobuf:"bytes,2,opt,name=tracking_url,json=trackingUrl,proto3" json:"tracking_url,omitempty"`
 	Status        FinalStatus            `protobuf:"varint,3,opt,name=status,proto3,enum=bobbin.yarn.FinalStatus" json:"status,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -143,7 +293,7 @@ type Finish struct {
 
 func (x *Finish) Reset() {
 	*x = Finish{}
-	mi := &file_yarn_master_proto_msgTypes[2]
+	mi := &file_yarn_master_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -155,7 +305,7 @@ func (x *Finish) String() string {
 func (*Finish) ProtoMessage() {}
 
 func (x *Finish) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_master_proto_msgTypes[2]
+	mi := &file_yarn_master_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -168,12 +318,19 @@ func (x *Finish) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Finish.ProtoReflect.Descriptor instead.
 func (*Finish) Descriptor() ([]byte, []int) {
-	return file_yarn_master_proto_rawDescGZIP(), []int{2}
+	return file_yarn_master_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Finish) GetDiagnostics() string {
 	if x != nil {
 		return x.Diagnostics
+	}
+	return ""
+}
+
+func (x *Finish) GetTrackingUrl() string {
+	if x != nil {
+		return x.TrackingUrl
 	}
 	return ""
 }
@@ -200,7 +357,7 @@ type Allocate struct {
 
 func (x *Allocate) Reset() {
 	*x = Allocate{}
-	mi := &file_yarn_master_proto_msgTypes[3]
+	mi := &file_yarn_master_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -212,7 +369,7 @@ func (x *Allocate) String() string {
 func (*Allocate) ProtoMessage() {}
 
 func (x *Allocate) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_master_proto_msgTypes[3]
+	mi := &file_yarn_master_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -225,7 +382,7 @@ func (x *Allocate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocate.ProtoReflect.Descriptor instead.
 func (*Allocate) Descriptor() ([]byte, []int) {
-	return file_yarn_master_proto_rawDescGZIP(), []int{3}
+	return file_yarn_master_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Allocate) GetAsks() []*Ask {
@@ -287,7 +444,7 @@ type Avoid struct {
 
 func (x *Avoid) Reset() {
 	*x = Avoid{}
-	mi := &file_yarn_master_proto_msgTypes[4]
+	mi := &file_yarn_master_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -299,7 +456,7 @@ func (x *Avoid) String() string {
 func (*Avoid) ProtoMessage() {}
 
 func (x *Avoid) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_master_proto_msgTypes[4]
+	mi := &file_yarn_master_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -312,7 +469,7 @@ func (x *Avoid) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Avoid.ProtoReflect.Descriptor instead.
 func (*Avoid) Descriptor() ([]byte, []int) {
-	return file_yarn_master_proto_rawDescGZIP(), []int{4}
+	return file_yarn_master_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Avoid) GetAdd() []string {
@@ -330,21 +487,25 @@ func (x *Avoid) GetRemove() []string {
 }
 
 type Allocation struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	ResponseId    int32                  `protobuf:"varint,2,opt,name=response_id,json=responseId,proto3" json:"response_id,omitempty"`
-	Granted       []*Container           `protobuf:"bytes,3,rep,name=granted,proto3" json:"granted,omitempty"`
-	Ended         []*ContainerStatus     `protobuf:"bytes,4,rep,name=ended,proto3" json:"ended,omitempty"`
-	Nodes         []*NodeReport          `protobuf:"bytes,6,rep,name=nodes,proto3" json:"nodes,omitempty"`
-	NodeCount     int32                  `protobuf:"varint,7,opt,name=node_count,json=nodeCount,proto3" json:"node_count,omitempty"`
-	Preemption    *Preemption            `protobuf:"bytes,8,opt,name=preemption,proto3" json:"preemption,omitempty"`
-	NodeTokens    []*NodeToken           `protobuf:"bytes,9,rep,name=node_tokens,json=nodeTokens,proto3" json:"node_tokens,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	ResponseId int32                  `protobuf:"varint,2,opt,name=response_id,json=responseId,proto3" json:"response_id,omitempty"`
+	Granted    []*Container           `protobuf:"bytes,3,rep,name=granted,proto3" json:"granted,omitempty"`
+	Ended      []*ContainerStatus     `protobuf:"bytes,4,rep,name=ended,proto3" json:"ended,omitempty"`
+	Headroom   *Resource              `protobuf:"bytes,5,opt,name=headroom,proto3" json:"headroom,omitempty"`
+	Nodes      []*NodeReport          `protobuf:"bytes,6,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	NodeCount  int32                  `protobuf:"varint,7,opt,name=node_count,json=nodeCount,proto3" json:"node_count,omitempty"`
+	Preemption *Preemption            `protobuf:"bytes,8,opt,name=preemption,proto3" json:"preemption,omitempty"`
+	NodeTokens []*NodeToken           `protobuf:"bytes,9,rep,name=node_tokens,json=nodeTokens,proto3" json:"node_tokens,omitempty"`
+	Priority   *Priority              `protobuf:"bytes,13,opt,name=priority,proto3" json:"priority,omitempty"`
+	// More of Registered.kept, whose nodes were late to report.
+	Kept          []*Container `protobuf:"bytes,17,rep,name=kept,proto3" json:"kept,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Allocation) Reset() {
 	*x = Allocation{}
-	mi := &file_yarn_master_proto_msgTypes[5]
+	mi := &file_yarn_master_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -356,7 +517,7 @@ func (x *Allocation) String() string {
 func (*Allocation) ProtoMessage() {}
 
 func (x *Allocation) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_master_proto_msgTypes[5]
+	mi := &file_yarn_master_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -369,7 +530,7 @@ func (x *Allocation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Allocation.ProtoReflect.Descriptor instead.
 func (*Allocation) Descriptor() ([]byte, []int) {
-	return file_yarn_master_proto_rawDescGZIP(), []int{5}
+	return file_yarn_master_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Allocation) GetResponseId() int32 {
@@ -389,6 +550,13 @@ func (x *Allocation) GetGranted() []*Container {
 func (x *Allocation) GetEnded() []*ContainerStatus {
 	if x != nil {
 		return x.Ended
+	}
+	return nil
+}
+
+func (x *Allocation) GetHeadroom() *Resource {
+	if x != nil {
+		return x.Headroom
 	}
 	return nil
 }
@@ -421,6 +589,20 @@ func (x *Allocation) GetNodeTokens() []*NodeToken {
 	return nil
 }
 
+func (x *Allocation) GetPriority() *Priority {
+	if x != nil {
+		return x.Priority
+	}
+	return nil
+}
+
+func (x *Allocation) GetKept() []*Container {
+	if x != nil {
+		return x.Kept
+	}
+	return nil
+}
+
 type Container struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            *ContainerId           `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -436,7 +618,7 @@ type Container struct {
 
 func (x *Container) Reset() {
 	*x = Container{}
-	mi := &file_yarn_master_proto_msgTypes[6]
+	mi := &file_yarn_master_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -448,7 +630,7 @@ func (x *Container) String() string {
 func (*Container) ProtoMessage() {}
 
 func (x *Container) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_master_proto_msgTypes[6]
+	mi := &file_yarn_master_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -461,7 +643,7 @@ func (x *Container) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Container.ProtoReflect.Descriptor instead.
 func (*Container) Descriptor() ([]byte, []int) {
-	return file_yarn_master_proto_rawDescGZIP(), []int{6}
+	return file_yarn_master_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Container) GetId() *ContainerId {
@@ -523,7 +705,7 @@ type NodeToken struct {
 
 func (x *NodeToken) Reset() {
 	*x = NodeToken{}
-	mi := &file_yarn_master_proto_msgTypes[7]
+	mi := &file_yarn_master_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -535,7 +717,7 @@ func (x *NodeToken) String() string {
 func (*NodeToken) ProtoMessage() {}
 
 func (x *NodeToken) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_master_proto_msgTypes[7]
+	mi := &file_yarn_master_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -548,7 +730,7 @@ func (x *NodeToken) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeToken.ProtoReflect.Descriptor instead.
 func (*NodeToken) Descriptor() ([]byte, []int) {
-	return file_yarn_master_proto_rawDescGZIP(), []int{7}
+	return file_yarn_master_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *NodeToken) GetNode() *NodeId {
@@ -574,7 +756,7 @@ type Preemption struct {
 
 func (x *Preemption) Reset() {
 	*x = Preemption{}
-	mi := &file_yarn_master_proto_msgTypes[8]
+	mi := &file_yarn_master_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -586,7 +768,7 @@ func (x *Preemption) String() string {
 func (*Preemption) ProtoMessage() {}
 
 func (x *Preemption) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_master_proto_msgTypes[8]
+	mi := &file_yarn_master_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -599,7 +781,7 @@ func (x *Preemption) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Preemption.ProtoReflect.Descriptor instead.
 func (*Preemption) Descriptor() ([]byte, []int) {
-	return file_yarn_master_proto_rawDescGZIP(), []int{8}
+	return file_yarn_master_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Preemption) GetContract() *PreemptionContract {
@@ -618,7 +800,7 @@ type PreemptionContract struct {
 
 func (x *PreemptionContract) Reset() {
 	*x = PreemptionContract{}
-	mi := &file_yarn_master_proto_msgTypes[9]
+	mi := &file_yarn_master_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -630,7 +812,7 @@ func (x *PreemptionContract) String() string {
 func (*PreemptionContract) ProtoMessage() {}
 
 func (x *PreemptionContract) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_master_proto_msgTypes[9]
+	mi := &file_yarn_master_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -643,7 +825,7 @@ func (x *PreemptionContract) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use PreemptionContract.ProtoReflect.Descriptor instead.
 func (*PreemptionContract) Descriptor() ([]byte, []int) {
-	return file_yarn_master_proto_rawDescGZIP(), []int{9}
+	return file_yarn_master_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *PreemptionContract) GetVictims() []*Victim {
@@ -662,7 +844,7 @@ type Victim struct {
 
 func (x *Victim) Reset() {
 	*x = Victim{}
-	mi := &file_yarn_master_proto_msgTypes[10]
+	mi := &file_yarn_master_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -674,7 +856,7 @@ func (x *Victim) String() string {
 func (*Victim) ProtoMessage() {}
 
 func (x *Victim) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_master_proto_msgTypes[10]
+	mi := &file_yarn_master_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -687,7 +869,7 @@ func (x *Victim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Victim.ProtoReflect.Descriptor instead.
 func (*Victim) Descriptor() ([]byte, []int) {
-	return file_yarn_master_proto_rawDescGZIP(), []int{10}
+	return file_yarn_master_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Victim) GetId() *ContainerId {
@@ -705,13 +887,25 @@ const file_yarn_master_proto_rawDesc = "" +
 	"\bRegister\x12\x12\n" +
 	"\x04host\x18\x01 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x02 \x01(\x05R\x04port\x12!\n" +
-	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\"S\n" +
+	"\ftracking_url\x18\x03 \x01(\tR\vtrackingUrl\"\x80\x03\n" +
 	"\n" +
 	"Registered\x12/\n" +
-	"\alargest\x18\x01 \x01(\v2\x15.bobbin.yarn.ResourceR\alargest\x12\x14\n" +
-	"\x05queue\x18\x05 \x01(\tR\x05queue\"\\\n" +
+	"\alargest\x18\x01 \x01(\v2\x15.bobbin.yarn.ResourceR\alargest\x12\x1d\n" +
+	"\n" +
+	"client_key\x18\x02 \x01(\fR\tclientKey\x12$\n" +
+	"\x04acls\x18\x03 \x03(\v2\x10.bobbin.yarn.AclR\x04acls\x12*\n" +
+	"\x04kept\x18\x04 \x03(\v2\x16.bobbin.yarn.ContainerR\x04kept\x12\x14\n" +
+	"\x05queue\x18\x05 \x01(\tR\x05queue\x127\n" +
+	"\vnode_tokens\x18\x06 \x03(\v2\x16.bobbin.yarn.NodeTokenR\n" +
+	"nodeTokens\x12?\n" +
+	"\fscheduled_by\x18\a \x03(\x0e2\x18.bobbin.yarn.ScheduledByB\x02\x10\x00R\vscheduledBy\x12@\n" +
+	"\x0eresource_types\x18\t \x03(\v2\x19.bobbin.yarn.ResourceTypeR\rresourceTypes\"V\n" +
+	"\x0eClientIdentity\x120\n" +
+	"\aattempt\x18\x01 \x01(\v2\x16.bobbin.yarn.AttemptIdR\aattempt\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\"\x7f\n" +
 	"\x06Finish\x12 \n" +
-	"\vdiagnostics\x18\x01 \x01(\tR\vdiagnostics\x120\n" +
+	"\vdiagnostics\x18\x01 \x01(\tR\vdiagnostics\x12!\n" +
+	"\ftracking_url\x18\x02 \x01(\tR\vtrackingUrl\x120\n" +
 	"\x06status\x18\x03 \x01(\x0e2\x18.bobbin.yarn.FinalStatusR\x06status\"\x90\x02\n" +
 	"\bAllocate\x12$\n" +
 	"\x04asks\x18\x01 \x03(\v2\x10.bobbin.yarn.AskR\x04asks\x122\n" +
@@ -725,13 +919,14 @@ const file_yarn_master_proto_rawDesc = "" +
 	" \x03(\fR\x0fconstrainedAsks\"1\n" +
 	"\x05Avoid\x12\x10\n" +
 	"\x03add\x18\x01 \x03(\tR\x03add\x12\x16\n" +
-	"\x06remove\x18\x02 \x03(\tR\x06remove\"\xd3\x02\n" +
+	"\x06remove\x18\x02 \x03(\tR\x06remove\"\xe5\x03\n" +
 	"\n" +
 	"Allocation\x12\x1f\n" +
 	"\vresponse_id\x18\x02 \x01(\x05R\n" +
 	"responseId\x120\n" +
 	"\agranted\x18\x03 \x03(\v2\x16.bobbin.yarn.ContainerR\agranted\x122\n" +
-	"\x05ended\x18\x04 \x03(\v2\x1c.bobbin.yarn.ContainerStatusR\x05ended\x12-\n" +
+	"\x05ended\x18\x04 \x03(\v2\x1c.bobbin.yarn.ContainerStatusR\x05ended\x121\n" +
+	"\bheadroom\x18\x05 \x01(\v2\x15.bobbin.yarn.ResourceR\bheadroom\x12-\n" +
 	"\x05nodes\x18\x06 \x03(\v2\x17.bobbin.yarn.NodeReportR\x05nodes\x12\x1d\n" +
 	"\n" +
 	"node_count\x18\a \x01(\x05R\tnodeCount\x127\n" +
@@ -739,7 +934,9 @@ const file_yarn_master_proto_rawDesc = "" +
 	"preemption\x18\b \x01(\v2\x17.bobbin.yarn.PreemptionR\n" +
 	"preemption\x127\n" +
 	"\vnode_tokens\x18\t \x03(\v2\x16.bobbin.yarn.NodeTokenR\n" +
-	"nodeTokens\"\xc4\x02\n" +
+	"nodeTokens\x121\n" +
+	"\bpriority\x18\r \x01(\v2\x15.bobbin.yarn.PriorityR\bpriority\x12*\n" +
+	"\x04kept\x18\x11 \x03(\v2\x16.bobbin.yarn.ContainerR\x04kept\"\xc4\x02\n" +
 	"\tContainer\x12(\n" +
 	"\x02id\x18\x01 \x01(\v2\x18.bobbin.yarn.ContainerIdR\x02id\x12'\n" +
 	"\x04node\x18\x02 \x01(\v2\x13.bobbin.yarn.NodeIdR\x04node\x12!\n" +
@@ -759,7 +956,10 @@ const file_yarn_master_proto_rawDesc = "" +
 	"\x12PreemptionContract\x12-\n" +
 	"\avictims\x18\x02 \x03(\v2\x13.bobbin.yarn.VictimR\avictims\"2\n" +
 	"\x06Victim\x12(\n" +
-	"\x02id\x18\x01 \x01(\v2\x18.bobbin.yarn.ContainerIdR\x02idB,Z*github.com/bobbin/bobbin/proto/yarnb\x06proto3"
+	"\x02id\x18\x01 \x01(\v2\x18.bobbin.yarn.ContainerIdR\x02id**\n" +
+	"\vScheduledBy\x12\r\n" +
+	"\tBY_MEMORY\x10\x00\x12\f\n" +
+	"\bBY_CORES\x10\x01B,Z*github.com/bobbin/bobbin/proto/yarnb\x06proto3"
 
 var (
 	file_yarn_master_proto_rawDescOnce sync.Once
@@ -773,55 +973,70 @@ func file_yarn_master_proto_rawDescGZIP() []byte {
 	return file_yarn_master_proto_rawDescData
 }
 
-var file_yarn_master_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_yarn_master_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_yarn_master_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_yarn_master_proto_goTypes = []any{
-	(*Register)(nil),           // 0: bobbin.yarn.Register
-	(*Registered)(nil),         // 1: bobbin.yarn.Registered
-	(*Finish)(nil),             // 2: bobbin.yarn.Finish
-	(*Allocate)(nil),           // 3: bobbin.yarn.Allocate
-	(*Avoid)(nil),              // 4: bobbin.yarn.Avoid
-	(*Allocation)(nil),         // 5: bobbin.yarn.Allocation
-	(*Container)(nil),          // 6: bobbin.yarn.Container
-	(*NodeToken)(nil),          // 7: bobbin.yarn.NodeToken
-	(*Preemption)(nil),         // 8: bobbin.yarn.Preemption
-	(*PreemptionContract)(nil), // 9: bobbin.yarn.PreemptionContract
-	(*Victim)(nil),             // 10: bobbin.yarn.Victim
-	(*Resource)(nil),           // 11: bobbin.yarn.Resource
-	(FinalStatus)(0),           // 12: bobbin.yarn.FinalStatus
-	(*Ask)(nil),                // 13: bobbin.yarn.Ask
-	(*ContainerId)(nil),        // 14: bobbin.yarn.ContainerId
-	(*ContainerStatus)(nil),    // 15: bobbin.yarn.ContainerStatus
-	(*NodeReport)(nil),         // 16: bobbin.yarn.NodeReport
-	(*NodeId)(nil),             // 17: bobbin.yarn.NodeId
-	(*Priority)(nil),           // 18: bobbin.yarn.Priority
-	(*Token)(nil),              // 19: bobbin.yarn.Token
+	(ScheduledBy)(0),           // 0: bobbin.yarn.ScheduledBy
+	(*Register)(nil),           // 1: bobbin.yarn.Register
+	(*Registered)(nil),         // 2: bobbin.yarn.Registered
+	(*ClientIdentity)(nil),     // 3: bobbin.yarn.ClientIdentity
+	(*Finish)(nil),             // 4: bobbin.yarn.Finish
+	(*Allocate)(nil),           // 5: bobbin.yarn.Allocate
+	(*Avoid)(nil),              // 6: bobbin.yarn.Avoid
+	(*Allocation)(nil),         // 7: bobbin.yarn.Allocation
+	(*Container)(nil),          // 8: bobbin.yarn.Container
+	(*NodeToken)(nil),          // 9: bobbin.yarn.NodeToken
+	(*Preemption)(nil),         // 10: bobbin.yarn.Preemption
+	(*PreemptionContract)(nil), // 11: bobbin.yarn.PreemptionContract
+	(*Victim)(nil),             // 12: bobbin.yarn.Victim
+	(*Resource)(nil),           // 13: bobbin.yarn.Resource
+	(*Acl)(nil),                // 14: bobbin.yarn.Acl
+	(*ResourceType)(nil),       // 15: bobbin.yarn.ResourceType
+	(*AttemptId)(nil),          // 16: bobbin.yarn.AttemptId
+	(FinalStatus)(0),           // 17: bobbin.yarn.FinalStatus
+	(*Ask)(nil),                // 18: bobbin.yarn.Ask
+	(*ContainerId)(nil),        // 19: bobbin.yarn.ContainerId
+	(*ContainerStatus)(nil),    // 20: bobbin.yarn.ContainerStatus
+	(*NodeReport)(nil),         // 21: bobbin.yarn.NodeReport
+	(*Priority)(nil),           // 22: bobbin.yarn.Priority
+	(*NodeId)(nil),             // 23: bobbin.yarn.NodeId
+	(*Token)(nil),              // 24: bobbin.yarn.Token
 }
 var file_yarn_master_proto_depIdxs = []int32{
-	11, // 0: bobbin.yarn.Registered.largest:type_name -> bobbin.yarn.Resource
-	12, // 1: bobbin.yarn.Finish.status:type_name -> bobbin.yarn.FinalStatus
-	13, // 2: bobbin.yarn.Allocate.asks:type_name -> bobbin.yarn.Ask
-	14, // 3: bobbin.yarn.Allocate.release:type_name -> bobbin.yarn.ContainerId
-	4,  // 4: bobbin.yarn.Allocate.avoid:type_name -> bobbin.yarn.Avoid
-	6,  // 5: bobbin.yarn.Allocation.granted:type_name -> bobbin.yarn.Container
-	15, // 6: bobbin.yarn.Allocation.ended:type_name -> bobbin.yarn.ContainerStatus
-	16, // 7: bobbin.yarn.Allocation.nodes:type_name -> bobbin.yarn.NodeReport
-	8,  // 8: bobbin.yarn.Allocation.preemption:type_name -> bobbin.yarn.Preemption
-	7,  // 9: bobbin.yarn.Allocation.node_tokens:type_name -> bobbin.yarn.NodeToken
-	14, // 10: bobbin.yarn.Container.id:type_name -> bobbin.yarn.ContainerId
-	17, // 11: bobbin.yarn.Container.node:type_name -> bobbin.yarn.NodeId
-	11, // 12: bobbin.yarn.Container.resource:type_name -> bobbin.yarn.Resource
-	18, // 13: bobbin.yarn.Container.priority:type_name -> bobbin.yarn.Priority
-	19, // 14: bobbin.yarn.Container.token:type_name -> bobbin.yarn.Token
-	17, // 15: bobbin.yarn.NodeToken.node:type_name -> bobbin.yarn.NodeId
-	19, // 16: bobbin.yarn.NodeToken.token:type_name -> bobbin.yarn.Token
-	9,  // 17: bobbin.yarn.Preemption.contract:type_name -> bobbin.yarn.PreemptionContract
-	10, // 18: bobbin.yarn.PreemptionContract.victims:type_name -> bobbin.yarn.Victim
-	14, // 19: bobbin.yarn.Victim.id:type_name -> bobbin.yarn.ContainerId
-	20, // [20:20] is the sub-list for method output_type
-	20, // [20:20] is the sub-list for method input_type
-	20, // [20:20] is the sub-list for extension type_name
-	20, // [20:20] is the sub-list for extension extendee
-	0,  // [0:20] is the sub-list for field type_name
+	13, // 0: bobbin.yarn.Registered.largest:type_name -> bobbin.yarn.Resource
+	14, // 1: bobbin.yarn.Registered.acls:type_name -> bobbin.yarn.Acl
+	8,  // 2: bobbin.yarn.Registered.kept:type_name -> bobbin.yarn.Container
+	9,  // 3: bobbin.yarn.Registered.node_tokens:type_name -> bobbin.yarn.NodeToken
+	0,  // 4: bobbin.yarn.Registered.scheduled_by:type_name -> bobbin.yarn.ScheduledBy
+	15, // 5: bobbin.yarn.Registered.resource_types:type_name -> bobbin.yarn.ResourceType
+	16, // 6: bobbin.yarn.ClientIdentity.attempt:type_name -> bobbin.yarn.AttemptId
+	17, // 7: bobbin.yarn.Finish.status:type_name -> bobbin.yarn.FinalStatus
+	18, // 8: bobbin.yarn.Allocate.asks:type_name -> bobbin.yarn.Ask
+	19, // 9: bobbin.yarn.Allocate.release:type_name -> bobbin.yarn.ContainerId
+	6,  // 10: bobbin.yarn.Allocate.avoid:type_name -> bobbin.yarn.Avoid
+	8,  // 11: bobbin.yarn.Allocation.granted:type_name -> bobbin.yarn.Container
+	20, // 12: bobbin.yarn.Allocation.ended:type_name -> bobbin.yarn.ContainerStatus
+	13, // 13: bobbin.yarn.Allocation.headroom:type_name -> bobbin.yarn.Resource
+	21, // 14: bobbin.yarn.Allocation.nodes:type_name -> bobbin.yarn.NodeReport
+	10, // 15: bobbin.yarn.Allocation.preemption:type_name -> bobbin.yarn.Preemption
+	9,  // 16: bobbin.yarn.Allocation.node_tokens:type_name -> bobbin.yarn.NodeToken
+	22, // 17: bobbin.yarn.Allocation.priority:type_name -> bobbin.yarn.Priority
+	8,  // 18: bobbin.yarn.Allocation.kept:type_name -> bobbin.yarn.Container
+	19, // 19: bobbin.yarn.Container.id:type_name -> bobbin.yarn.ContainerId
+	23, // 20: bobbin.yarn.Container.node:type_name -> bobbin.yarn.NodeId
+	13, // 21: bobbin.yarn.Container.resource:type_name -> bobbin.yarn.Resource
+	22, // 22: bobbin.yarn.Container.priority:type_name -> bobbin.yarn.Priority
+	24, // 23: bobbin.yarn.Container.token:type_name -> bobbin.yarn.Token
+	23, // 24: bobbin.yarn.NodeToken.node:type_name -> bobbin.yarn.NodeId
+	24, // 25: bobbin.yarn.NodeToken.token:type_name -> bobbin.yarn.Token
+	11, // 26: bobbin.yarn.Preemption.contract:type_name -> bobbin.yarn.PreemptionContract
+	12, // 27: bobbin.yarn.PreemptionContract.victims:type_name -> bobbin.yarn.Victim
+	19, // 28: bobbin.yarn.Victim.id:type_name -> bobbin.yarn.ContainerId
+	29, // [29:29] is the sub-list for method output_type
+	29, // [29:29] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_yarn_master_proto_init() }
@@ -830,19 +1045,20 @@ func file_yarn_master_proto_init() {
 		return
 	}
 	file_yarn_types_proto_init()
-	file_yarn_master_proto_msgTypes[6].OneofWrappers = []any{}
+	file_yarn_master_proto_msgTypes[7].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarn_master_proto_rawDesc), len(file_yarn_master_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   11,
+			NumEnums:      1,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_yarn_master_proto_goTypes,
 		DependencyIndexes: file_yarn_master_proto_depIdxs,
+		EnumInfos:         file_yarn_master_proto_enumTypes,
 		MessageInfos:      file_yarn_master_proto_msgTypes,
 	}.Build()
 	File_yarn_master_proto = out.File

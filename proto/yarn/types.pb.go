@@ -681,6 +681,66 @@ func (x *NamedResource) GetType() int32 {
 	return 0
 }
 
+type ResourceType struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Units         *string                `protobuf:"bytes,2,opt,name=units,proto3,oneof" json:"units,omitempty"`
+	Type          *int32                 `protobuf:"varint,3,opt,name=type,proto3,oneof" json:"type,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResourceType) Reset() {
+	*x = ResourceType{}
+	mi := &file_yarn_types_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceType) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceType) ProtoMessage() {}
+
+func (x *ResourceType) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_types_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceType.ProtoReflect.Descriptor instead.
+func (*ResourceType) Descriptor() ([]byte, []int) {
+	return file_yarn_types_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *ResourceType) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ResourceType) GetUnits() string {
+	if x != nil && x.Units != nil {
+		return *x.Units
+	}
+	return ""
+}
+
+func (x *ResourceType) GetType() int32 {
+	if x != nil && x.Type != nil {
+		return *x.Type
+	}
+	return 0
+}
+
 type Url struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Scheme        string                 `protobuf:"bytes,1,opt,name=scheme,proto3" json:"scheme,omitempty"`
@@ -694,7 +754,7 @@ type Url struct {
 
 func (x *Url) Reset() {
 	*x = Url{}
-	mi := &file_yarn_types_proto_msgTypes[8]
+	mi := &file_yarn_types_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -706,7 +766,7 @@ func (x *Url) String() string {
 func (*Url) ProtoMessage() {}
 
 func (x *Url) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_types_proto_msgTypes[8]
+	mi := &file_yarn_types_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -719,7 +779,7 @@ func (x *Url) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Url.ProtoReflect.Descriptor instead.
 func (*Url) Descriptor() ([]byte, []int) {
-	return file_yarn_types_proto_rawDescGZIP(), []int{8}
+	return file_yarn_types_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Url) GetScheme() string {
@@ -769,7 +829,7 @@ type File struct {
 
 func (x *File) Reset() {
 	*x = File{}
-	mi := &file_yarn_types_proto_msgTypes[9]
+	mi := &file_yarn_types_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -781,7 +841,7 @@ func (x *File) String() string {
 func (*File) ProtoMessage() {}
 
 func (x *File) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_types_proto_msgTypes[9]
+	mi := &file_yarn_types_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -794,7 +854,7 @@ func (x *File) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use File.ProtoReflect.Descriptor instead.
 func (*File) Descriptor() ([]byte, []int) {
-	return file_yarn_types_proto_rawDescGZIP(), []int{9}
+	return file_yarn_types_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *File) GetUrl() *Url {
@@ -832,13 +892,14 @@ type Launch struct {
 	ServiceData   map[string][]byte      `protobuf:"bytes,3,rep,name=service_data,json=serviceData,proto3" json:"service_data,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Env           map[string]string      `protobuf:"bytes,4,rep,name=env,proto3" json:"env,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	Command       []string               `protobuf:"bytes,5,rep,name=command,proto3" json:"command,omitempty"`
+	Acls          []*Acl                 `protobuf:"bytes,6,rep,name=acls,proto3" json:"acls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Launch) Reset() {
 	*x = Launch{}
-	mi := &file_yarn_types_proto_msgTypes[10]
+	mi := &file_yarn_types_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -850,7 +911,7 @@ func (x *Launch) String() string {
 func (*Launch) ProtoMessage() {}
 
 func (x *Launch) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_types_proto_msgTypes[10]
+	mi := &file_yarn_types_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -863,7 +924,7 @@ func (x *Launch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Launch.ProtoReflect.Descriptor instead.
 func (*Launch) Descriptor() ([]byte, []int) {
-	return file_yarn_types_proto_rawDescGZIP(), []int{10}
+	return file_yarn_types_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Launch) GetFiles() map[string]*File {
@@ -901,6 +962,66 @@ func (x *Launch) GetCommand() []string {
 	return nil
 }
 
+func (x *Launch) GetAcls() []*Acl {
+	if x != nil {
+		return x.Acls
+	}
+	return nil
+}
+
+type Acl struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 1 to view, 2 to modify.
+	Access        int32  `protobuf:"varint,1,opt,name=access,proto3" json:"access,omitempty"`
+	Who           string `protobuf:"bytes,2,opt,name=who,proto3" json:"who,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Acl) Reset() {
+	*x = Acl{}
+	mi := &file_yarn_types_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Acl) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Acl) ProtoMessage() {}
+
+func (x *Acl) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_types_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Acl.ProtoReflect.Descriptor instead.
+func (*Acl) Descriptor() ([]byte, []int) {
+	return file_yarn_types_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Acl) GetAccess() int32 {
+	if x != nil {
+		return x.Access
+	}
+	return 0
+}
+
+func (x *Acl) GetWho() string {
+	if x != nil {
+		return x.Who
+	}
+	return ""
+}
+
 type ContainerStatus struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            *ContainerId           `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -913,7 +1034,7 @@ type ContainerStatus struct {
 
 func (x *ContainerStatus) Reset() {
 	*x = ContainerStatus{}
-	mi := &file_yarn_types_proto_msgTypes[11]
+	mi := &file_yarn_types_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -925,7 +1046,7 @@ func (x *ContainerStatus) String() string {
 func (*ContainerStatus) ProtoMessage() {}
 
 func (x *ContainerStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_types_proto_msgTypes[11]
+	mi := &file_yarn_types_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -938,7 +1059,7 @@ func (x *ContainerStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerStatus.ProtoReflect.Descriptor instead.
 func (*ContainerStatus) Descriptor() ([]byte, []int) {
-	return file_yarn_types_proto_rawDescGZIP(), []int{11}
+	return file_yarn_types_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ContainerStatus) GetId() *ContainerId {
@@ -988,7 +1109,7 @@ type NodeReport struct {
 
 func (x *NodeReport) Reset() {
 	*x = NodeReport{}
-	mi := &file_yarn_types_proto_msgTypes[12]
+	mi := &file_yarn_types_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1000,7 +1121,7 @@ func (x *NodeReport) String() string {
 func (*NodeReport) ProtoMessage() {}
 
 func (x *NodeReport) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_types_proto_msgTypes[12]
+	mi := &file_yarn_types_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1013,7 +1134,7 @@ func (x *NodeReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NodeReport.ProtoReflect.Descriptor instead.
 func (*NodeReport) Descriptor() ([]byte, []int) {
-	return file_yarn_types_proto_rawDescGZIP(), []int{12}
+	return file_yarn_types_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *NodeReport) GetId() *NodeId {
@@ -1108,7 +1229,7 @@ type Ask struct {
 
 func (x *Ask) Reset() {
 	*x = Ask{}
-	mi := &file_yarn_types_proto_msgTypes[13]
+	mi := &file_yarn_types_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1241,7 @@ func (x *Ask) String() string {
 func (*Ask) ProtoMessage() {}
 
 func (x *Ask) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_types_proto_msgTypes[13]
+	mi := &file_yarn_types_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1254,7 @@ func (x *Ask) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ask.ProtoReflect.Descriptor instead.
 func (*Ask) Descriptor() ([]byte, []int) {
-	return file_yarn_types_proto_rawDescGZIP(), []int{13}
+	return file_yarn_types_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Ask) GetPriority() *Priority {
@@ -1197,7 +1318,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_yarn_types_proto_msgTypes[14]
+	mi := &file_yarn_types_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1209,7 +1330,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_types_proto_msgTypes[14]
+	mi := &file_yarn_types_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1222,7 +1343,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_yarn_types_proto_rawDescGZIP(), []int{14}
+	return file_yarn_types_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Ticket) GetSignature() string {
@@ -1289,6 +1410,12 @@ const file_yarn_types_proto_rawDesc = "" +
 	"\x04type\x18\x04 \x01(\x05H\x02R\x04type\x88\x01\x01B\b\n" +
 	"\x06_valueB\b\n" +
 	"\x06_unitsB\a\n" +
+	"\x05_type\"i\n" +
+	"\fResourceType\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x19\n" +
+	"\x05units\x18\x02 \x01(\tH\x00R\x05units\x88\x01\x01\x12\x17\n" +
+	"\x04type\x18\x03 \x01(\x05H\x01R\x04type\x88\x01\x01B\b\n" +
+	"\x06_unitsB\a\n" +
 	"\x05_type\"m\n" +
 	"\x03Url\x12\x16\n" +
 	"\x06scheme\x18\x01 \x01(\tR\x06scheme\x12\x12\n" +
@@ -1301,13 +1428,14 @@ const file_yarn_types_proto_rawDesc = "" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x1f\n" +
 	"\vmodified_ms\x18\x03 \x01(\x03R\n" +
 	"modifiedMs\x12)\n" +
-	"\x04kind\x18\x04 \x01(\x0e2\x15.bobbin.yarn.FileKindR\x04kind\"\xb8\x03\n" +
+	"\x04kind\x18\x04 \x01(\x0e2\x15.bobbin.yarn.FileKindR\x04kind\"\xde\x03\n" +
 	"\x06Launch\x124\n" +
 	"\x05files\x18\x01 \x03(\v2\x1e.bobbin.yarn.Launch.FilesEntryR\x05files\x12 \n" +
 	"\vcredentials\x18\x02 \x01(\fR\vcredentials\x12G\n" +
 	"\fservice_data\x18\x03 \x03(\v2$.bobbin.yarn.Launch.ServiceDataEntryR\vserviceData\x12.\n" +
 	"\x03env\x18\x04 \x03(\v2\x1c.bobbin.yarn.Launch.EnvEntryR\x03env\x12\x18\n" +
-	"\acommand\x18\x05 \x03(\tR\acommand\x1aK\n" +
+	"\acommand\x18\x05 \x03(\tR\acommand\x12$\n" +
+	"\x04acls\x18\x06 \x03(\v2\x10.bobbin.yarn.AclR\x04acls\x1aK\n" +
 	"\n" +
 	"FilesEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12'\n" +
@@ -1317,7 +1445,10 @@ const file_yarn_types_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\x1a6\n" +
 	"\bEnvEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xdb\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"/\n" +
+	"\x03Acl\x12\x16\n" +
+	"\x06access\x18\x01 \x01(\x05R\x06access\x12\x10\n" +
+	"\x03who\x18\x02 \x01(\tR\x03who\"\xdb\x01\n" +
 	"\x0fContainerStatus\x12(\n" +
 	"\x02id\x18\x01 \x01(\v2\x18.bobbin.yarn.ContainerIdR\x02id\x121\n" +
 	"\x05state\x18\x02 \x01(\x0e2\x1b.bobbin.yarn.ContainerStateR\x05state\x12%\n" +
@@ -1400,7 +1531,7 @@ func file_yarn_types_proto_rawDescGZIP() []byte {
 }
 
 var file_yarn_types_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_yarn_types_proto_msgTypes = make([]protoimpl.MessageInfo, 19)
+var file_yarn_types_proto_msgTypes = make([]protoimpl.MessageInfo, 21)
 var file_yarn_types_proto_goTypes = []any{
 	(FileKind)(0),           // 0: bobbin.yarn.FileKind
 	(ContainerState)(0),     // 1: bobbin.yarn.ContainerState
@@ -1414,42 +1545,45 @@ var file_yarn_types_proto_goTypes = []any{
 	(*Priority)(nil),        // 9: bobbin.yarn.Priority
 	(*Resource)(nil),        // 10: bobbin.yarn.Resource
 	(*NamedResource)(nil),   // 11: bobbin.yarn.NamedResource
-	(*Url)(nil),             // 12: bobbin.yarn.Url
-	(*File)(nil),            // 13: bobbin.yarn.File
-	(*Launch)(nil),          // 14: bobbin.yarn.Launch
-	(*ContainerStatus)(nil), // 15: bobbin.yarn.ContainerStatus
-	(*NodeReport)(nil),      // 16: bobbin.yarn.NodeReport
-	(*Ask)(nil),             // 17: bobbin.yarn.Ask
-	(*Ticket)(nil),          // 18: bobbin.yarn.Ticket
-	nil,                     // 19: bobbin.yarn.Launch.FilesEntry
-	nil,                     // 20: bobbin.yarn.Launch.ServiceDataEntry
-	nil,                     // 21: bobbin.yarn.Launch.EnvEntry
-	nil,                     // 22: bobbin.yarn.Ticket.StagedBlobsEntry
+	(*ResourceType)(nil),    // 12: bobbin.yarn.ResourceType
+	(*Url)(nil),             // 13: bobbin.yarn.Url
+	(*File)(nil),            // 14: bobbin.yarn.File
+	(*Launch)(nil),          // 15: bobbin.yarn.Launch
+	(*Acl)(nil),             // 16: bobbin.yarn.Acl
+	(*ContainerStatus)(nil), // 17: bobbin.yarn.ContainerStatus
+	(*NodeReport)(nil),      // 18: bobbin.yarn.NodeReport
+	(*Ask)(nil),             // 19: bobbin.yarn.Ask
+	(*Ticket)(nil),          // 20: bobbin.yarn.Ticket
+	nil,                     // 21: bobbin.yarn.Launch.FilesEntry
+	nil,                     // 22: bobbin.yarn.Launch.ServiceDataEntry
+	nil,                     // 23: bobbin.yarn.Launch.EnvEntry
+	nil,                     // 24: bobbin.yarn.Ticket.StagedBlobsEntry
 }
 var file_yarn_types_proto_depIdxs = []int32{
 	5,  // 0: bobbin.yarn.AttemptId.application:type_name -> bobbin.yarn.ApplicationId
 	6,  // 1: bobbin.yarn.ContainerId.attempt:type_name -> bobbin.yarn.AttemptId
 	11, // 2: bobbin.yarn.Resource.named:type_name -> bobbin.yarn.NamedResource
-	12, // 3: bobbin.yarn.File.url:type_name -> bobbin.yarn.Url
+	13, // 3: bobbin.yarn.File.url:type_name -> bobbin.yarn.Url
 	0,  // 4: bobbin.yarn.File.kind:type_name -> bobbin.yarn.FileKind
-	19, // 5: bobbin.yarn.Launch.files:type_name -> bobbin.yarn.Launch.FilesEntry
-	20, // 6: bobbin.yarn.Launch.service_data:type_name -> bobbin.yarn.Launch.ServiceDataEntry
-	21, // 7: bobbin.yarn.Launch.env:type_name -> bobbin.yarn.Launch.EnvEntry
-	7,  // 8: bobbin.yarn.ContainerStatus.id:type_name -> bobbin.yarn.ContainerId
-	1,  // 9: bobbin.yarn.ContainerStatus.state:type_name -> bobbin.yarn.ContainerState
-	8,  // 10: bobbin.yarn.NodeReport.id:type_name -> bobbin.yarn.NodeId
-	10, // 11: bobbin.yarn.NodeReport.used:type_name -> bobbin.yarn.Resource
-	10, // 12: bobbin.yarn.NodeReport.capacity:type_name -> bobbin.yarn.Resource
-	2,  // 13: bobbin.yarn.NodeReport.state:type_name -> bobbin.yarn.NodeState
-	9,  // 14: bobbin.yarn.Ask.priority:type_name -> bobbin.yarn.Priority
-	10, // 15: bobbin.yarn.Ask.resource:type_name -> bobbin.yarn.Resource
-	22, // 16: bobbin.yarn.Ticket.staged_blobs:type_name -> bobbin.yarn.Ticket.StagedBlobsEntry
-	13, // 17: bobbin.yarn.Launch.FilesEntry.value:type_name -> bobbin.yarn.File
-	18, // [18:18] is the sub-list for method output_type
-	18, // [18:18] is the sub-list for method input_type
-	18, // [18:18] is the sub-list for extension type_name
-	18, // [18:18] is the sub-list for extension extendee
-	0,  // [0:18] is the sub-list for field type_name
+	21, // 5: bobbin.yarn.Launch.files:type_name -> bobbin.yarn.Launch.FilesEntry
+	22, // 6: bobbin.yarn.Launch.service_data:type_name -> bobbin.yarn.Launch.ServiceDataEntry
+	23, // 7: bobbin.yarn.Launch.env:type_name -> bobbin.yarn.Launch.EnvEntry
+	16, // 8: bobbin.yarn.Launch.acls:type_name -> bobbin.yarn.Acl
+	7,  // 9: bobbin.yarn.ContainerStatus.id:type_name -> bobbin.yarn.ContainerId
+	1,  // 10: bobbin.yarn.ContainerStatus.state:type_name -> bobbin.yarn.ContainerState
+	8,  // 11: bobbin.yarn.NodeReport.id:type_name -> bobbin.yarn.NodeId
+	10, // 12: bobbin.yarn.NodeReport.used:type_name -> bobbin.yarn.Resource
+	10, // 13: bobbin.yarn.NodeReport.capacity:type_name -> bobbin.yarn.Resource
+	2,  // 14: bobbin.yarn.NodeReport.state:type_name -> bobbin.yarn.NodeState
+	9,  // 15: bobbin.yarn.Ask.priority:type_name -> bobbin.yarn.Priority
+	10, // 16: bobbin.yarn.Ask.resource:type_name -> bobbin.yarn.Resource
+	24, // 17: bobbin.yarn.Ticket.staged_blobs:type_name -> bobbin.yarn.Ticket.StagedBlobsEntry
+	14, // 18: bobbin.yarn.Launch.FilesEntry.value:type_name -> bobbin.yarn.File
+	19, // [19:19] is the sub-list for method output_type
+	19, // [19:19] is the sub-list for method input_type
+	19, // [19:19] is the sub-list for extension type_name
+	19, // [19:19] is the sub-list for extension extendee
+	0,  // [0:19] is the sub-list for field type_name
 }
 
 func init() { file_yarn_types_proto_init() }
@@ -1459,16 +1593,17 @@ func file_yarn_types_proto_init() {
 	}
 	file_yarn_types_proto_msgTypes[0].OneofWrappers = []any{}
 	file_yarn_types_proto_msgTypes[7].OneofWrappers = []any{}
-	file_yarn_types_proto_msgTypes[11].OneofWrappers = []any{}
-	file_yarn_types_proto_msgTypes[12].OneofWrappers = []any{}
+	file_yarn_types_proto_msgTypes[8].OneofWrappers = []any{}
 	file_yarn_types_proto_msgTypes[13].OneofWrappers = []any{}
+	file_yarn_types_proto_msgTypes[14].OneofWrappers = []any{}
+	file_yarn_types_proto_msgTypes[15].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarn_types_proto_rawDesc), len(file_yarn_types_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   19,
+			NumMessages:   21,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -106,6 +106,16 @@ func Resource(r *pb.Resources) *yarn.Resource {
 	return out
 }
 
+// ResourceTypes lists the kinds of resource in a cluster, given the most of each that any node has.
+func ResourceTypes(largestNode *pb.Resources) []*yarn.ResourceType {
+	countable := new(int32(0))
+	types := []*yarn.ResourceType{{Name: Memory, Units: new("Mi"), Type: countable}, {Name: Cores, Units: new(""), Type: countable}}
+	for _, named := range Resource(largestNode).Named {
+		types = append(types, &yarn.ResourceType{Name: named.Name, Units: named.Units, Type: countable})
+	}
+	return types
+}
+
 // Status describes a container, which runs if exit is nil.
 func Status(id string, exit *pb.Exit) *yarn.ContainerStatus {
 	status := &yarn.ContainerStatus{Id: ContainerID(id), State: yarn.ContainerState_CONTAINER_RUNNING, Diagnostics: new("")}

@@ -405,6 +405,8 @@ type Submission struct {
 	// How to start the app master. Absent in client mode, where the submitter runs it.
 	Master          *LaunchSpec `protobuf:"bytes,7,opt,name=master,proto3" json:"master,omitempty"`
 	MasterResources *Resources  `protobuf:"bytes,8,opt,name=master_resources,json=masterResources,proto3" json:"master_resources,omitempty"`
+	// As in Ask.labels.
+	MasterLabels map[string]string `protobuf:"bytes,44,rep,name=master_labels,json=masterLabels,proto3" json:"master_labels,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// How many attempts may fail by their own fault; 0 means 1. Lost and preempted ones don't count.
 	MaxAttempts int32 `protobuf:"varint,9,opt,name=max_attempts,json=maxAttempts,proto3" json:"max_attempts,omitempty"`
 	TimeLimitMs int64 `protobuf:"varint,10,opt,name=time_limit_ms,json=timeLimitMs,proto3" json:"time_limit_ms,omitempty"`
@@ -534,6 +536,13 @@ func (x *Submission) GetMaster() *LaunchSpec {
 func (x *Submission) GetMasterResources() *Resources {
 	if x != nil {
 		return x.MasterResources
+	}
+	return nil
+}
+
+func (x *Submission) GetMasterLabels() map[string]string {
+	if x != nil {
+		return x.MasterLabels
 	}
 	return nil
 }
@@ -2075,7 +2084,7 @@ type Progress_Bar struct {
 
 func (x *Progress_Bar) Reset() {
 	*x = Progress_Bar{}
-	mi := &file_bobbin_applications_proto_msgTypes[29]
+	mi := &file_bobbin_applications_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2087,7 +2096,7 @@ func (x *Progress_Bar) String() string {
 func (*Progress_Bar) ProtoMessage() {}
 
 func (x *Progress_Bar) ProtoReflect() protoreflect.Message {
-	mi := &file_bobbin_applications_proto_msgTypes[29]
+	mi := &file_bobbin_applications_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2167,7 +2176,8 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\fDriverReport\x12\x16\n" +
 	"\x06driver\x18\x01 \x01(\tR\x06driver\x12\x16\n" +
 	"\x06exited\x18\x02 \x01(\bR\x06exited\x12\x18\n" +
-	"\afailure\x18\x03 \x01(\tR\afailure\"\x8d\t\n" +
+	"\afailure\x18\x03 \x01(\tR\afailure\"\x99\n" +
+	"\n" +
 	"\n" +
 	"Submission\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -2177,7 +2187,8 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\x04type\x18\x05 \x01(\tR\x04type\x12\x12\n" +
 	"\x04tags\x18\x06 \x03(\tR\x04tags\x12*\n" +
 	"\x06master\x18\a \x01(\v2\x12.bobbin.LaunchSpecR\x06master\x12<\n" +
-	"\x10master_resources\x18\b \x01(\v2\x11.bobbin.ResourcesR\x0fmasterResources\x12!\n" +
+	"\x10master_resources\x18\b \x01(\v2\x11.bobbin.ResourcesR\x0fmasterResources\x12I\n" +
+	"\rmaster_labels\x18, \x03(\v2$.bobbin.Submission.MasterLabelsEntryR\fmasterLabels\x12!\n" +
 	"\fmax_attempts\x18\t \x01(\x05R\vmaxAttempts\x12\"\n" +
 	"\rtime_limit_ms\x18\n" +
 	" \x01(\x03R\vtimeLimitMs\x120\n" +
@@ -2203,7 +2214,10 @@ const file_bobbin_applications_proto_rawDesc = "" +
 	"\rsealed_tokens\x18* \x01(\fR\fsealedTokens\x12'\n" +
 	"\x0fsealed_renewals\x18+ \x01(\fR\x0esealedRenewals\x12'\n" +
 	"\x0fkeep_containers\x18\x1e \x01(\bR\x0ekeepContainers\x12.\n" +
-	"\x13failure_validity_ms\x18\x1f \x01(\x03R\x11failureValidityMs\x1a7\n" +
+	"\x13failure_validity_ms\x18\x1f \x01(\x03R\x11failureValidityMs\x1a?\n" +
+	"\x11MasterLabelsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\";\n" +
@@ -2383,7 +2397,7 @@ func file_bobbin_applications_proto_rawDescGZIP() []byte {
 }
 
 var file_bobbin_applications_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_bobbin_applications_proto_msgTypes = make([]protoimpl.MessageInfo, 30)
+var file_bobbin_applications_proto_msgTypes = make([]protoimpl.MessageInfo, 31)
 var file_bobbin_applications_proto_goTypes = []any{
 	(Submission_Relay)(0),      // 0: bobbin.Submission.Relay
 	(Application_State)(0),     // 1: bobbin.Application.State
@@ -2413,81 +2427,83 @@ var file_bobbin_applications_proto_goTypes = []any{
 	nil,                        // 25: bobbin.LaunchSecrets.StorageEntry
 	nil,                        // 26: bobbin.LaunchSecrets.MasterEnvEntry
 	nil,                        // 27: bobbin.LaunchSecrets.ContainerEnvEntry
-	nil,                        // 28: bobbin.Submission.ConfEntry
-	nil,                        // 29: bobbin.Ask.LabelsEntry
-	nil,                        // 30: bobbin.ApplicationDetails.ConfEntry
-	(*Progress_Bar)(nil),       // 31: bobbin.Progress.Bar
-	(*LaunchSpec)(nil),         // 32: bobbin.LaunchSpec
-	(*Resources)(nil),          // 33: bobbin.Resources
-	(*LocalResource)(nil),      // 34: bobbin.LocalResource
-	(*AttemptCredentials)(nil), // 35: bobbin.AttemptCredentials
-	(*Exit)(nil),               // 36: bobbin.Exit
-	(*LogRequest)(nil),         // 37: bobbin.LogRequest
-	(*LogReceipt)(nil),         // 38: bobbin.LogReceipt
-	(*LogChunks)(nil),          // 39: bobbin.LogChunks
-	(*Empty)(nil),              // 40: bobbin.Empty
+	nil,                        // 28: bobbin.Submission.MasterLabelsEntry
+	nil,                        // 29: bobbin.Submission.ConfEntry
+	nil,                        // 30: bobbin.Ask.LabelsEntry
+	nil,                        // 31: bobbin.ApplicationDetails.ConfEntry
+	(*Progress_Bar)(nil),       // 32: bobbin.Progress.Bar
+	(*LaunchSpec)(nil),         // 33: bobbin.LaunchSpec
+	(*Resources)(nil),          // 34: bobbin.Resources
+	(*LocalResource)(nil),      // 35: bobbin.LocalResource
+	(*AttemptCredentials)(nil), // 36: bobbin.AttemptCredentials
+	(*Exit)(nil),               // 37: bobbin.Exit
+	(*LogRequest)(nil),         // 38: bobbin.LogRequest
+	(*LogReceipt)(nil),         // 39: bobbin.LogReceipt
+	(*LogChunks)(nil),          // 40: bobbin.LogChunks
+	(*Empty)(nil),              // 41: bobbin.Empty
 }
 var file_bobbin_applications_proto_depIdxs = []int32{
 	25, // 0: bobbin.LaunchSecrets.storage:type_name -> bobbin.LaunchSecrets.StorageEntry
 	26, // 1: bobbin.LaunchSecrets.master_env:type_name -> bobbin.LaunchSecrets.MasterEnvEntry
 	27, // 2: bobbin.LaunchSecrets.container_env:type_name -> bobbin.LaunchSecrets.ContainerEnvEntry
-	32, // 3: bobbin.Submission.master:type_name -> bobbin.LaunchSpec
-	33, // 4: bobbin.Submission.master_resources:type_name -> bobbin.Resources
-	28, // 5: bobbin.Submission.conf:type_name -> bobbin.Submission.ConfEntry
-	34, // 6: bobbin.Submission.files:type_name -> bobbin.LocalResource
-	8,  // 7: bobbin.Submission.expected_ask:type_name -> bobbin.Ask
-	4,  // 8: bobbin.Submission.secrets:type_name -> bobbin.LaunchSecrets
-	0,  // 9: bobbin.Submission.relay:type_name -> bobbin.Submission.Relay
-	33, // 10: bobbin.Ask.resources:type_name -> bobbin.Resources
-	29, // 11: bobbin.Ask.labels:type_name -> bobbin.Ask.LabelsEntry
-	35, // 12: bobbin.Submitted.credentials:type_name -> bobbin.AttemptCredentials
-	1,  // 13: bobbin.Application.state:type_name -> bobbin.Application.State
-	33, // 14: bobbin.Application.used:type_name -> bobbin.Resources
-	16, // 15: bobbin.Application.progress:type_name -> bobbin.Progress
-	12, // 16: bobbin.Application.details:type_name -> bobbin.ApplicationDetails
-	30, // 17: bobbin.ApplicationDetails.conf:type_name -> bobbin.ApplicationDetails.ConfEntry
-	14, // 18: bobbin.ApplicationDetails.attempts:type_name -> bobbin.Attempt
-	15, // 19: bobbin.ApplicationDetails.running:type_name -> bobbin.Container
-	15, // 20: bobbin.ApplicationDetails.ended:type_name -> bobbin.Container
-	13, // 21: bobbin.ApplicationDetails.memory:type_name -> bobbin.MemoryUse
-	36, // 22: bobbin.Attempt.exit:type_name -> bobbin.Exit
-	36, // 23: bobbin.Attempt.stopped:type_name -> bobbin.Exit
-	33, // 24: bobbin.Container.resources:type_name -> bobbin.Resources
-	36, // 25: bobbin.Container.exit:type_name -> bobbin.Exit
-	31, // 26: bobbin.Progress.bars:type_name -> bobbin.Progress.Bar
-	1,  // 27: bobbin.ListApplications.states:type_name -> bobbin.Application.State
-	11, // 28: bobbin.ApplicationList.applications:type_name -> bobbin.Application
-	7,  // 29: bobbin.Applications.Submit:input_type -> bobbin.Submission
-	10, // 30: bobbin.Applications.Get:input_type -> bobbin.ApplicationRef
-	17, // 31: bobbin.Applications.List:input_type -> bobbin.ListApplications
-	10, // 32: bobbin.Applications.Watch:input_type -> bobbin.ApplicationRef
-	19, // 33: bobbin.Applications.Kill:input_type -> bobbin.KillApplication
-	20, // 34: bobbin.Applications.Move:input_type -> bobbin.MoveApplication
-	37, // 35: bobbin.Applications.Logs:input_type -> bobbin.LogRequest
-	38, // 36: bobbin.Applications.ConfirmLogs:input_type -> bobbin.LogReceipt
-	21, // 37: bobbin.Applications.History:input_type -> bobbin.HistoryRequest
-	23, // 38: bobbin.Applications.PutHistory:input_type -> bobbin.HistoryUpload
-	2,  // 39: bobbin.Applications.CreateHadoopToken:input_type -> bobbin.HadoopTokenRequest
-	4,  // 40: bobbin.Applications.SealSecrets:input_type -> bobbin.LaunchSecrets
-	6,  // 41: bobbin.Applications.ReportDriver:input_type -> bobbin.DriverReport
-	9,  // 42: bobbin.Applications.Submit:output_type -> bobbin.Submitted
-	11, // 43: bobbin.Applications.Get:output_type -> bobbin.Application
-	18, // 44: bobbin.Applications.List:output_type -> bobbin.ApplicationList
-	11, // 45: bobbin.Applications.Watch:output_type -> bobbin.Application
-	11, // 46: bobbin.Applications.Kill:output_type -> bobbin.Application
-	11, // 47: bobbin.Applications.Move:output_type -> bobbin.Application
-	39, // 48: bobbin.Applications.Logs:output_type -> bobbin.LogChunks
-	40, // 49: bobbin.Applications.ConfirmLogs:output_type -> bobbin.Empty
-	22, // 50: bobbin.Applications.History:output_type -> bobbin.HistoryChunk
-	24, // 51: bobbin.Applications.PutHistory:output_type -> bobbin.HistorySize
-	3,  // 52: bobbin.Applications.CreateHadoopToken:output_type -> bobbin.HadoopToken
-	5,  // 53: bobbin.Applications.SealSecrets:output_type -> bobbin.SealedSecrets
-	40, // 54: bobbin.Applications.ReportDriver:output_type -> bobbin.Empty
-	42, // [42:55] is the sub-list for method output_type
-	29, // [29:42] is the sub-list for method input_type
-	29, // [29:29] is the sub-list for extension type_name
-	29, // [29:29] is the sub-list for extension extendee
-	0,  // [0:29] is the sub-list for field type_name
+	33, // 3: bobbin.Submission.master:type_name -> bobbin.LaunchSpec
+	34, // 4: bobbin.Submission.master_resources:type_name -> bobbin.Resources
+	28, // 5: bobbin.Submission.master_labels:type_name -> bobbin.Submission.MasterLabelsEntry
+	29, // 6: bobbin.Submission.conf:type_name -> bobbin.Submission.ConfEntry
+	35, // 7: bobbin.Submission.files:type_name -> bobbin.LocalResource
+	8,  // 8: bobbin.Submission.expected_ask:type_name -> bobbin.Ask
+	4,  // 9: bobbin.Submission.secrets:type_name -> bobbin.LaunchSecrets
+	0,  // 10: bobbin.Submission.relay:type_name -> bobbin.Submission.Relay
+	34, // 11: bobbin.Ask.resources:type_name -> bobbin.Resources
+	30, // 12: bobbin.Ask.labels:type_name -> bobbin.Ask.LabelsEntry
+	36, // 13: bobbin.Submitted.credentials:type_name -> bobbin.AttemptCredentials
+	1,  // 14: bobbin.Application.state:type_name -> bobbin.Application.State
+	34, // 15: bobbin.Application.used:type_name -> bobbin.Resources
+	16, // 16: bobbin.Application.progress:type_name -> bobbin.Progress
+	12, // 17: bobbin.Application.details:type_name -> bobbin.ApplicationDetails
+	31, // 18: bobbin.ApplicationDetails.conf:type_name -> bobbin.ApplicationDetails.ConfEntry
+	14, // 19: bobbin.ApplicationDetails.attempts:type_name -> bobbin.Attempt
+	15, // 20: bobbin.ApplicationDetails.running:type_name -> bobbin.Container
+	15, // 21: bobbin.ApplicationDetails.ended:type_name -> bobbin.Container
+	13, // 22: bobbin.ApplicationDetails.memory:type_name -> bobbin.MemoryUse
+	37, // 23: bobbin.Attempt.exit:type_name -> bobbin.Exit
+	37, // 24: bobbin.Attempt.stopped:type_name -> bobbin.Exit
+	34, // 25: bobbin.Container.resources:type_name -> bobbin.Resources
+	37, // 26: bobbin.Container.exit:type_name -> bobbin.Exit
+	32, // 27: bobbin.Progress.bars:type_name -> bobbin.Progress.Bar
+	1,  // 28: bobbin.ListApplications.states:type_name -> bobbin.Application.State
+	11, // 29: bobbin.ApplicationList.applications:type_name -> bobbin.Application
+	7,  // 30: bobbin.Applications.Submit:input_type -> bobbin.Submission
+	10, // 31: bobbin.Applications.Get:input_type -> bobbin.ApplicationRef
+	17, // 32: bobbin.Applications.List:input_type -> bobbin.ListApplications
+	10, // 33: bobbin.Applications.Watch:input_type -> bobbin.ApplicationRef
+	19, // 34: bobbin.Applications.Kill:input_type -> bobbin.KillApplication
+	20, // 35: bobbin.Applications.Move:input_type -> bobbin.MoveApplication
+	38, // 36: bobbin.Applications.Logs:input_type -> bobbin.LogRequest
+	39, // 37: bobbin.Applications.ConfirmLogs:input_type -> bobbin.LogReceipt
+	21, // 38: bobbin.Applications.History:input_type -> bobbin.HistoryRequest
+	23, // 39: bobbin.Applications.PutHistory:input_type -> bobbin.HistoryUpload
+	2,  // 40: bobbin.Applications.CreateHadoopToken:input_type -> bobbin.HadoopTokenRequest
+	4,  // 41: bobbin.Applications.SealSecrets:input_type -> bobbin.LaunchSecrets
+	6,  // 42: bobbin.Applications.ReportDriver:input_type -> bobbin.DriverReport
+	9,  // 43: bobbin.Applications.Submit:output_type -> bobbin.Submitted
+	11, // 44: bobbin.Applications.Get:output_type -> bobbin.Application
+	18, // 45: bobbin.Applications.List:output_type -> bobbin.ApplicationList
+	11, // 46: bobbin.Applications.Watch:output_type -> bobbin.Application
+	11, // 47: bobbin.Applications.Kill:output_type -> bobbin.Application
+	11, // 48: bobbin.Applications.Move:output_type -> bobbin.Application
+	40, // 49: bobbin.Applications.Logs:output_type -> bobbin.LogChunks
+	41, // 50: bobbin.Applications.ConfirmLogs:output_type -> bobbin.Empty
+	22, // 51: bobbin.Applications.History:output_type -> bobbin.HistoryChunk
+	24, // 52: bobbin.Applications.PutHistory:output_type -> bobbin.HistorySize
+	3,  // 53: bobbin.Applications.CreateHadoopToken:output_type -> bobbin.HadoopToken
+	5,  // 54: bobbin.Applications.SealSecrets:output_type -> bobbin.SealedSecrets
+	41, // 55: bobbin.Applications.ReportDriver:output_type -> bobbin.Empty
+	43, // [43:56] is the sub-list for method output_type
+	30, // [30:43] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_applications_proto_init() }
@@ -2503,7 +2519,7 @@ func file_bobbin_applications_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_bobbin_applications_proto_rawDesc), len(file_bobbin_applications_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   30,
+			NumMessages:   31,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -140,7 +140,11 @@ type Queue struct {
 	RunningApplications int64      `protobuf:"varint,15,opt,name=running_applications,json=runningApplications,proto3" json:"running_applications,omitempty"`
 	WaitingApplications int64      `protobuf:"varint,16,opt,name=waiting_applications,json=waitingApplications,proto3" json:"waiting_applications,omitempty"`
 	// What is set on this queue itself, by the keys of the exported file, each value in YAML.
-	Settings      map[string]string `protobuf:"bytes,17,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Settings map[string]string `protobuf:"bytes,17,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// The settings of these names as they hold here, inherited or not. With no `labels`, asks may name any.
+	Labels        []string `protobuf:"bytes,18,rep,name=labels,proto3" json:"labels,omitempty"`
+	DefaultLabel  string   `protobuf:"bytes,19,opt,name=default_label,json=defaultLabel,proto3" json:"default_label,omitempty"`
+	RequireLabel  bool     `protobuf:"varint,20,opt,name=require_label,json=requireLabel,proto3" json:"require_label,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -292,6 +296,27 @@ func (x *Queue) GetSettings() map[string]string {
 		return x.Settings
 	}
 	return nil
+}
+
+func (x *Queue) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Queue) GetDefaultLabel() string {
+	if x != nil {
+		return x.DefaultLabel
+	}
+	return ""
+}
+
+func (x *Queue) GetRequireLabel() bool {
+	if x != nil {
+		return x.RequireLabel
+	}
+	return false
 }
 
 type QueueFile struct {
@@ -459,7 +484,7 @@ const file_bobbin_queues_proto_rawDesc = "" +
 	"\n" +
 	"\x13bobbin/queues.proto\x12\x06bobbin\x1a\x12bobbin/types.proto\"2\n" +
 	"\tQueueList\x12%\n" +
-	"\x06queues\x18\x01 \x03(\v2\r.bobbin.QueueR\x06queues\"\xbf\x05\n" +
+	"\x06queues\x18\x01 \x03(\v2\r.bobbin.QueueR\x06queues\"\xa1\x06\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12\x12\n" +
 	"\x04leaf\x18\x02 \x01(\bR\x04leaf\x12\x1b\n" +
@@ -482,7 +507,10 @@ const file_bobbin_queues_proto_rawDesc = "" +
 	"\x12pending_containers\x18\x0e \x01(\x03R\x11pendingContainers\x121\n" +
 	"\x14running_applications\x18\x0f \x01(\x03R\x13runningApplications\x121\n" +
 	"\x14waiting_applications\x18\x10 \x01(\x03R\x13waitingApplications\x127\n" +
-	"\bsettings\x18\x11 \x03(\v2\x1b.bobbin.Queue.SettingsEntryR\bsettings\x1a;\n" +
+	"\bsettings\x18\x11 \x03(\v2\x1b.bobbin.Queue.SettingsEntryR\bsettings\x12\x16\n" +
+	"\x06labels\x18\x12 \x03(\tR\x06labels\x12#\n" +
+	"\rdefault_label\x18\x13 \x01(\tR\fdefaultLabel\x12#\n" +
+	"\rrequire_label\x18\x14 \x01(\bR\frequireLabel\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"8\n" +

@@ -1221,8 +1221,9 @@ type Ask struct {
 	Resource      *Resource              `protobuf:"bytes,3,opt,name=resource,proto3" json:"resource,omitempty"`
 	Count         int32                  `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
 	RelaxLocality *bool                  `protobuf:"varint,5,opt,name=relax_locality,json=relaxLocality,proto3,oneof" json:"relax_locality,omitempty"`
-	Label         string                 `protobuf:"bytes,6,opt,name=label,proto3" json:"label,omitempty"`
-	RequestId     *int64                 `protobuf:"varint,8,opt,name=request_id,json=requestId,proto3,oneof" json:"request_id,omitempty"`
+	// Set and empty, it asks for nodes with no label, whatever the application's or the queue's default.
+	Label         *string `protobuf:"bytes,6,opt,name=label,proto3,oneof" json:"label,omitempty"`
+	RequestId     *int64  `protobuf:"varint,8,opt,name=request_id,json=requestId,proto3,oneof" json:"request_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1293,8 +1294,8 @@ func (x *Ask) GetRelaxLocality() bool {
 }
 
 func (x *Ask) GetLabel() string {
-	if x != nil {
-		return x.Label
+	if x != nil && x.Label != nil {
+		return *x.Label
 	}
 	return ""
 }
@@ -1476,17 +1477,18 @@ const file_yarn_types_proto_rawDesc = "" +
 	"updateType\x88\x01\x01B\t\n" +
 	"\a_healthB\x10\n" +
 	"\x0e_drain_secondsB\x0e\n" +
-	"\f_update_type\"\x9f\x02\n" +
+	"\f_update_type\"\xae\x02\n" +
 	"\x03Ask\x121\n" +
 	"\bpriority\x18\x01 \x01(\v2\x15.bobbin.yarn.PriorityR\bpriority\x12\x14\n" +
 	"\x05place\x18\x02 \x01(\tR\x05place\x121\n" +
 	"\bresource\x18\x03 \x01(\v2\x15.bobbin.yarn.ResourceR\bresource\x12\x14\n" +
 	"\x05count\x18\x04 \x01(\x05R\x05count\x12*\n" +
-	"\x0erelax_locality\x18\x05 \x01(\bH\x00R\rrelaxLocality\x88\x01\x01\x12\x14\n" +
-	"\x05label\x18\x06 \x01(\tR\x05label\x12\"\n" +
+	"\x0erelax_locality\x18\x05 \x01(\bH\x00R\rrelaxLocality\x88\x01\x01\x12\x19\n" +
+	"\x05label\x18\x06 \x01(\tH\x01R\x05label\x88\x01\x01\x12\"\n" +
 	"\n" +
-	"request_id\x18\b \x01(\x03H\x01R\trequestId\x88\x01\x01B\x11\n" +
-	"\x0f_relax_localityB\r\n" +
+	"request_id\x18\b \x01(\x03H\x02R\trequestId\x88\x01\x01B\x11\n" +
+	"\x0f_relax_localityB\b\n" +
+	"\x06_labelB\r\n" +
 	"\v_request_id\"\xd6\x01\n" +
 	"\x06Ticket\x12\x1c\n" +
 	"\tsignature\x18\x01 \x01(\tR\tsignature\x12G\n" +

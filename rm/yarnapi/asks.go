@@ -81,7 +81,7 @@ func (t *askTable) apply(rows []*yarn.Ask, hosts map[string][]string) ([]*pb.Ask
 		t.rows -= len(a.places)
 		switch {
 		case row.Place == anywhere:
-			a.label, a.wanted = row.Label, max(int64(row.Count)-a.unseen, 0)
+			a.label, a.wanted = row.GetLabel(), max(int64(row.Count)-a.unseen, 0)
 			changed[a].Absolute, changed[a].Change = true, a.wanted
 		case row.Count > 0:
 			a.places[row.Place] = true

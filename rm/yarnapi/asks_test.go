@@ -37,7 +37,7 @@ func TestRowsForHostsRacksAndAnywhereAreOneAsk(t *testing.T) {
 
 func TestEachPrioritySizeAndRequestIsItsOwnAsk(t *testing.T) {
 	later, larger, named := row(anywhere, 1), row(anywhere, 1), row(anywhere, 1)
-	later.Priority.Value, larger.Resource.MemoryMib, named.RequestId, named.Label = 2, 2048, new(int64(7)), "zone=a"
+	later.Priority.Value, larger.Resource.MemoryMib, named.RequestId, named.Label = 2, 2048, new(int64(7)), new("zone=a")
 	table := newAskTable("")
 	asks := must.Get(table.apply([]*yarn.Ask{row(anywhere, 1), later, larger, named}, nil))
 	if len(asks) != 4 || asks[1].Priority >= asks[0].Priority || asks[0].Labels != nil || asks[3].Labels["zone"] != "a" {

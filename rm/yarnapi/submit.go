@@ -84,7 +84,7 @@ func (s *server) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty,
 func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string) (err error) {
 	size, role := in.GetResource(), spark.RoleOf(in.GetMaster().GetCommand())
 	for _, ask := range in.GetMasterAsks() {
-		if ask.Label != "" {
+		if ask.GetLabel() != "" {
 			return ipc.InvalidResource.Errorf("bobbin places no app master by label; unset %s", cmp.Or(role.NodeLabelSetting, "its node label expression"))
 		}
 		size = cmp.Or(ask.Resource, size)

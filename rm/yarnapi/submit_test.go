@@ -22,7 +22,7 @@ func TestOnlySparksDriverGetsSparksTreatment(t *testing.T) {
 		if got := fmt.Sprintf("%q %q hint=%t watched=%t", out.Master.Label, out.Master.MemorySetting, out.Master.FailureHint != "", out.Driver != ""); got != want {
 			t.Errorf("%s: got %s, want %s", class, got, want)
 		}
-		in.MasterAsks = []*yarn.Ask{{Label: "gpu"}}
+		in.MasterAsks = []*yarn.Ask{{Label: new("gpu")}}
 		if err := addMaster(out, in, nil); err == nil || strings.Contains(err.Error(), "spark.") != strings.Contains(class, "spark") {
 			t.Errorf("%s, by label: got %v", class, err)
 		}

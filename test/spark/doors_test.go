@@ -189,7 +189,7 @@ func TestLabelsChooseTheNode(t *testing.T) {
 	c := cluster.Start(t, "--nodes", "2", "--cores", "2", "--memory", "1g")
 	c.Must("admin", "node", "label", "node-2", "partition=fast")
 	m := userOf(t, c.Shell).startMaster("")
-	ask := &yarn.Ask{Place: "*", Resource: small, Count: 2, Label: "fast", RequestId: new(int64(5))}
+	ask := &yarn.Ask{Place: "*", Resource: small, Count: 2, Label: new("fast"), RequestId: new(int64(5))}
 	granted := m.allocate(&yarn.Allocate{Asks: []*yarn.Ask{ask}}).Granted
 	m.await("two grants come", func(a *yarn.Allocation) bool { granted = append(granted, a.Granted...); return len(granted) == 2 })
 	for _, container := range granted {

@@ -442,7 +442,7 @@ type Submission struct {
 	KeepTokens bool `protobuf:"varint,40,opt,name=keep_tokens,json=keepTokens,proto3" json:"keep_tokens,omitempty"`
 	// The file of Hadoop's tokens of a YARN app master that the submitter runs. They are only renewed and cancelled.
 	UnmanagedTokens []byte `protobuf:"bytes,41,opt,name=unmanaged_tokens,json=unmanagedTokens,proto3" json:"unmanaged_tokens,omitempty"`
-	// Set by the rm: a Submission with only the files of tokens, sealed. etcd has this in their place.
+	// Set by the rm: a Submission with only its tokens and `secrets`, sealed. etcd has this in their place.
 	SealedTokens []byte `protobuf:"bytes,42,opt,name=sealed_tokens,json=sealedTokens,proto3" json:"sealed_tokens,omitempty"`
 	// Set by the rm: DelegationTokens, sealed.
 	SealedRenewals []byte `protobuf:"bytes,43,opt,name=sealed_renewals,json=sealedRenewals,proto3" json:"sealed_renewals,omitempty"`

@@ -225,6 +225,7 @@ func (x *ApplicationRecord) GetSessionStoppedMs() int64 {
 type DelegationTokens struct {
 	state         protoimpl.MessageState    `protogen:"open.v1"`
 	Tokens        []*DelegationTokens_Token `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	User          string                    `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -264,6 +265,13 @@ func (x *DelegationTokens) GetTokens() []*DelegationTokens_Token {
 		return x.Tokens
 	}
 	return nil
+}
+
+func (x *DelegationTokens) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
 }
 
 type NodeRecord struct {
@@ -689,9 +697,10 @@ const file_bobbin_store_proto_rawDesc = "" +
 	"\x12session_stopped_ms\x18\v \x01(\x03R\x10sessionStoppedMs\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xbd\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd1\x01\n" +
 	"\x10DelegationTokens\x126\n" +
-	"\x06tokens\x18\x01 \x03(\v2\x1e.bobbin.DelegationTokens.TokenR\x06tokens\x1aq\n" +
+	"\x06tokens\x18\x01 \x03(\v2\x1e.bobbin.DelegationTokens.TokenR\x06tokens\x12\x12\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x1aq\n" +
 	"\x05Token\x12\x1e\n" +
 	"\n" +
 	"identifier\x18\x01 \x01(\fR\n" +

@@ -36,6 +36,10 @@ func (s *server) webHDFS(w http.ResponseWriter, r *http.Request) (object, error)
 		return nil, s.open(w, r, path)
 	case "GET GETHOMEDIRECTORY":
 		return object{"Path": "/" + user}, nil
+	case "GET GETDELEGATIONTOKEN":
+		// With Kerberos on, clients ask every file system for one, and fail if there is none. The caller's own must not
+		// travel on to containers, so this one is good for nothing, and of a kind that no client picks.
+		return object{"Token": object{"urlString": yarnwire.Token{Kind: "bobbin placeholder"}.URLText()}}, nil
 	case "PUT MKDIRS":
 		if name != "" {
 			return nil, ipc.IOFailure.Errorf("the folder %s can't be staged; send it as an archive", name)

@@ -34,6 +34,8 @@ type properties = map[string]string
 type Target struct {
 	Managers  []*pb.Manager
 	CA, Token string
+	// Finalized says that every manager can keep delegation tokens.
+	Finalized bool
 	// Dir is where the copy goes. It holds the token, so only its user can enter it.
 	Dir string
 	// ContainerDir is where the framework puts HADOOP_CONF_DIR in its containers.
@@ -57,7 +59,7 @@ func UserFolder() (Folder, error) {
 	return ReadFolders(os.Getenv("HADOOP_CONF_DIR"), os.Getenv("YARN_CONF_DIR"))
 }
 
-// Read refuses a configuration that can't work with bobbin.
+// Read reads the configuration in UserFolder.
 func Read() (*Configuration, error) {
 	files, err := UserFolder()
 	if err != nil {
@@ -69,11 +71,7 @@ func Read() (*Configuration, error) {
 			return nil, fmt.Errorf("your %s: %w", name, err)
 		}
 	}
-	c := &Configuration{Sites: sites.Trimmed(), files: files}
-	if strings.EqualFold(c.Sites["hadoop.security.authentication"], "kerberos") {
-		return nil, errors.New("your core-site.xml turns on Kerberos, which bobbin does not support")
-	}
-	return c, nil
+	return &Configuration{Sites: sites.Trimmed(), files: files}, nil
 }
 
 // CanStage reports whether the copy will reach the managers' staging area. Hadoop's clients have only one trust store,
@@ -82,6 +80,9 @@ func (c *Configuration) CanStage() bool { return c.Sites["ssl.client.truststore.
 
 // Write writes the copy, and returns the variables that put it in force.
 func (c *Configuration) Write(t Target) (map[string]string, error) {
+	if c.Kerberos() && !t.Finalized {
+		return nil, errNotFinalized
+	}
 	host, err := os.Hostname()
 	if err != nil {
 		return nil, err
@@ -99,7 +100,7 @@ func (c *Configuration) Write(t Target) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := t.tokens()
+	tokens, err := t.tokens(c.Kerberos())
 	if err != nil {
 		return nil, err
 	}
@@ -123,7 +124,7 @@ func (c *Configuration) overlay(t Target) (conf Folder, err error) {
 	conf, theirs := maps.Clone(c.files), c.Sites
 	alongside := func(key, value string) string { return strings.TrimPrefix(theirs[key]+","+value, ",") }
 	sites := map[string]properties{
-		"core-site.xml": {"hadoop.rpc.protection": "privacy"},
+		"core-site.xml": {protectionKey: Protection(theirs[protectionKey])},
 		"yarn-site.xml": t.yarnSite(),
 	}
 	if !strings.Contains(theirs["yarn.resource-types"], yarnwire.GPU) {
@@ -160,7 +161,7 @@ func (t Target) yarnSite() properties {
 		"yarn.client.application-client-protocol.poll-interval-ms": "20",
 		"yarn.client.failover-proxy-provider":                      "org.apache.hadoop.yarn.client.ConfiguredRMFailoverProxyProvider",
 		"yarn.timeline-service.enabled":                            "false", "yarn.federation.enabled": "false",
-		rm + "ha.enabled": fmt.Sprint(len(t.Managers) > 1), KeptNodeConnections: "100",
+		rm + "ha.enabled": fmt.Sprint(len(t.Managers) > 1), KeptNodeConnections: "100", rm + "principal": renewer(t.Managers),
 	}
 	var ids []string
 	for i, manager := range t.Managers {

@@ -9,12 +9,13 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 )
 
 // tokens keeps those that the user had, for HDFS and the like.
-func (t Target) tokens() ([]byte, error) {
+func (t Target) tokens(kerberos bool) ([]byte, error) {
 	theirs, _ := os.ReadFile(os.Getenv(tokensVariable)) // Hadoop passes over a missing file too.
 	credentials, err := yarnwire.ParseCredentials(theirs)
 	if err != nil {
@@ -32,7 +33,11 @@ func (t Target) tokens() ([]byte, error) {
 	}
 	credentials.DropClusterTokens()
 	credentials.Add(yarnwire.NewToken(t.Token, yarnwire.UserTokenKind, strings.Join(slices.Compact(services), ",")))
-	credentials.Add(yarnwire.StagingToken(t.Token))
+	staging := yarnwire.StagingToken(t.Token)
+	if kerberos {
+		staging = staging.AsDelegation(time.Now())
+	}
+	credentials.Add(staging)
 	return credentials.Bytes(), nil
 }
 

@@ -85,7 +85,12 @@ func ParseURLToken(text string) (auth.Token, error) {
 		return auth.Token{}, errCredentials
 	}
 	token, err := ParseToken(data)
-	return token.Token, err
+	return auth.Token{Identifier: withoutDelegation(token.Identifier), Password: token.Password}, err
+}
+
+// URLText is the form in which WebHDFS carries a token.
+func (t Token) URLText() string {
+	return base64.RawURLEncoding.EncodeToString(appendFields(nil, t.Identifier, t.Password, []byte(t.Kind), []byte(t.Service)))
 }
 
 // ParseToken reads one token in the writable format.
@@ -101,6 +106,16 @@ func ParseToken(data []byte) (Token, error) {
 // Add adds a token.
 func (c *Credentials) Add(token Token) {
 	c.tokens = append(c.tokens, aliased{"bobbin " + token.Kind, token})
+}
+
+// Tokens returns those of one kind.
+func (c *Credentials) Tokens(kind string) (tokens []Token) {
+	for _, t := range c.tokens {
+		if t.Kind == kind {
+			tokens = append(tokens, t.Token)
+		}
+	}
+	return tokens
 }
 
 // DropClusterTokens removes the tokens that are good at the managers, and leaves those for HDFS, Hive and the like.
@@ -152,17 +167,20 @@ func (r *writableReader) take(n int) []byte {
 	return taken
 }
 
-func (r *writableReader) size() (size int) {
+func (r *writableReader) size() int { return r.number(4) }
+
+// number reads one that is not negative, of up to widest bytes.
+func (r *writableReader) number(widest int) (number int) {
 	first := int(r.take(1)[0])
 	if first <= 127 {
 		return first
 	}
 	width := longSize - first
-	r.failed = r.failed || width < 1 || width > 4
+	r.failed = r.failed || width < 1 || width > widest
 	for _, b := range r.take(width) {
-		size = size<<8 | int(b)
+		number = number<<8 | int(b)
 	}
-	return size
+	return number
 }
 
 func (r *writableReader) bytes() []byte { return r.take(r.size()) }

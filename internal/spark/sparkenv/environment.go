@@ -54,6 +54,7 @@ func (e Environment) Write() (map[string]string, error) {
 	}
 	env, err := hadoop.Write(clientconf.Target{
 		Managers: e.Managers, CA: e.CA, Token: e.Token, Dir: e.Dir, ContainerDir: "__spark_conf__/__hadoop_conf__", Bobbin: e.Bobbin, Profile: e.Profile,
+		Finalized: e.Finalized,
 	})
 	if err != nil {
 		return nil, err

@@ -33,6 +33,7 @@ func (s Applications) Get(ctx context.Context, ref *pb.ApplicationRef) (*pb.Appl
 	// An ended application's too, since what counts as a secret may have grown since they were stored.
 	if err == nil {
 		report.Details.Conf = redact.Conf(report.Details.Conf)
+		s.addLastError(ctx, report.Application)
 	}
 	return report.Application, err
 }

@@ -35,6 +35,8 @@ func checkSubmission(s *pb.Submission) error {
 		return invalid.Errorf("an application may have %d tags; each, like its type and key, may be %d bytes", maxTags, maxTag)
 	case s.TimeLimitMs < 0 || s.TimeLimitMs > maxTimeLimit.Milliseconds():
 		return invalid.Errorf("the time limit must be between 0 and 100 years")
+	case s.FailureValidityMs < 0 || s.FailureValidityMs > maxTimeLimit.Milliseconds():
+		return invalid.Errorf("the validity interval of failures must be between 0 and 100 years")
 	case s.Master != nil && len(s.Master.Command) == 0:
 		return invalid.Errorf("the app master has no command")
 	}

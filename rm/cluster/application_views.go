@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -93,7 +94,7 @@ func (e *GetApplication) apply(c *Cluster) error {
 	}
 	view := a.summary()
 	if e.Why && a.live() {
-		view.Waiting = c.scheduler.Why(a.scheduled)
+		view.Waiting = cmp.Or(c.scheduler.Why(a.scheduled), a.waitForMaster())
 	}
 	if e.Details {
 		view.Details = a.details()

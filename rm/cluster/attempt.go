@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/resource"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/internal/abridge"
@@ -26,9 +27,8 @@ const (
 	masterTimeout    = 10 * time.Minute
 	submitterTimeout = time.Minute
 	reconnectTimeout = 5 * time.Second
-
-	// Attempts that are lost or preempted are free, up to a point.
-	maxAttempts = 50
+	// An app master that takes longer than this to register is said to be waited for.
+	slowStart = 30 * time.Second
 )
 
 // Attempt names one of an application's app masters.
@@ -94,6 +94,22 @@ func (a *application) mayGoOn(attempt int32) bool {
 	return !a.sessionStopped() && attempt > 0 && a.currentAttempt().GetNumber() == attempt
 }
 
+// keeps reports whether the containers that an attempt was granted, its app master's aside, are still the application's.
+func (a *application) keeps(attempt int32) bool {
+	return a.mayGoOn(attempt) || a.submission.GetKeepContainers() && !a.sessionStopped() && attempt <= a.record.Application.Attempt
+}
+
+// wasMaster may miss an attempt that is no longer remembered.
+func (a *application) wasMaster(container string) bool {
+	return slices.ContainsFunc(a.record.Attempts, func(attempt *pb.Attempt) bool { return attempt.Container == container })
+}
+
+// wanted reports whether an app master, this one or the next, is to hear of the container.
+func (c *container) wanted() bool {
+	a := c.application
+	return !a.ending && (a.mayGoOn(c.attempt()) || !c.master && a.keeps(c.attempt()))
+}
+
 func (a *application) identity() *pb.Identity { return AttemptIdentity(a.record.Application) }
 
 // AttemptIdentity is what the token of an application's latest attempt says.
@@ -129,7 +145,8 @@ func (a *application) nextAttempt() *pb.Attempt {
 	summary := a.record.Application
 	summary.Attempt++
 	next := &pb.Attempt{Number: summary.Attempt, StartedMs: a.cluster.wall.UnixMilli()}
-	a.record.Attempts, a.lastSequence = append(a.record.Attempts, next), 0
+	a.record.Attempts = append(a.record.Attempts[max(0, len(a.record.Attempts)-keptAttempts+1):], next)
+	a.lastSequence = 0
 	return next
 }
 
@@ -137,7 +154,7 @@ func (a *application) nextAttempt() *pb.Attempt {
 func (a *application) launchMaster(booked *scheduler.Container) {
 	started, summary := a.nextAttempt(), a.record.Application
 	c := a.newContainer(booked)
-	started.Container, started.Node, c.unsent = c.id(), c.node.name, true
+	started.Container, started.Node, started.Unregistered, c.unsent = c.id(), c.node.name, true, true
 	summary.StartedMs = cmp.Or(summary.StartedMs, started.StartedMs)
 	a.expectMaster(masterTimeout)
 	a.changed()
@@ -165,11 +182,23 @@ func (a *application) expectMaster(timeout time.Duration) {
 			return
 		}
 		exit := &pb.Exit{Code: 1, Message: fmt.Sprintf("was not in touch with the cluster for %v", timeout)}
+		if a.currentAttempt().Unregistered {
+			exit.Message = fmt.Sprintf("never registered with the cluster, in %v", timeout)
+		}
 		if a.submission.AtMostOnce {
 			exit.Cause = pb.Exit_CAUSE_LOST // It may be running still.
 		}
 		a.endAttempt(exit)
 	})
+}
+
+// waitForMaster says so if the app master is slow to register.
+func (a *application) waitForMaster() string {
+	if current := a.currentAttempt(); current.GetUnregistered() && a.cluster.since(current.StartedMs) > slowStart {
+		return fmt.Sprintf("waiting for its app master to register: it was placed on %s over %v ago, and has %v in all",
+			current.Node, conf.Duration(slowStart), conf.Duration(masterTimeout))
+	}
+	return ""
 }
 
 // endAttempt follows the end of an app master that didn't finish its application: with another attempt, or with failure.
@@ -180,22 +209,27 @@ func (a *application) endAttempt(exit *pb.Exit) {
 	if hint := a.submission.Master.GetFailureHint(); hint != "" && exit.OwnFault() {
 		why += "\n" + hint
 	}
-	current.Exit = withoutStderr(exit)
-	if exit.OwnFault() || exit.Succeeded() {
+	current.Exit, current.EndedMs = withoutStderr(exit), c.wall.UnixMilli()
+	if failed(current) {
 		a.record.Failures++
 	} else if a.submission.AtMostOnce && !exit.NeverStarted {
 		a.end(pb.Application_FAILED, why+"\nit was submitted to run at most once, so it is not run again; some or all of its work may be done")
 		return
 	}
-	if a.record.Failures >= max(1, a.submission.MaxAttempts) || current.Number >= maxAttempts {
+	if a.failuresLeft() <= 0 {
 		a.end(pb.Application_FAILED, why)
+		return
+	} else if a.lostTooOften() {
+		a.end(pb.Application_FAILED, fmt.Sprintf("%s\nits app master has been lost or stopped %d times in a day", why, maxLossesPerDay))
 		return
 	}
 
 	a.closeAttempt()
 	for _, held := range a.containers.all {
-		held.kill = nil // This order cuts short the grace of an earlier one.
-		held.stop(pb.Exit_CAUSE_APPLICATION_ENDED, "its app master is gone")
+		if !held.wanted() {
+			held.kill = nil // This order cuts short the grace of an earlier one.
+			held.stop(pb.Exit_CAUSE_APPLICATION_ENDED, "its app master is gone")
+		}
 	}
 	c.scheduler.ClearAsks(a.scheduled)
 	var avoided []string
@@ -229,14 +263,17 @@ func (a *application) closeAttempt() {
 	} else if a.session != nil {
 		a.session.close(ended.overError())
 	}
-	for _, id := range slices.Sorted(maps.Keys(a.exits)) {
-		a.acknowledge(id)
+	if !a.keeps(ended.Number) {
+		for _, id := range slices.Sorted(maps.Keys(a.exits)) {
+			a.acknowledge(id)
+		}
+		a.exits = nil
 	}
 	for _, child := range a.children {
 		child.endWithParent()
 	}
 	c.alarms.stop(&a.deadline)
-	a.session, a.exits, a.children = nil, nil, nil
+	a.session, a.children = nil, nil
 	c.out.EndedAttempts = append(c.out.EndedAttempts, ended)
 }
 
@@ -247,9 +284,9 @@ func (a *application) deliver(attempt int32, exit *pb.Exit, reporter *node) {
 	switch {
 	case a.ending:
 		a.afterEnd(func() { reporter.acknowledge(exit.Container) })
-	case !a.isCurrent(attempt):
+	case !a.mayGoOn(attempt) && (!a.keeps(attempt) || a.wasMaster(exit.Container)):
 		reporter.acknowledge(exit.Container)
-	case exit.Container == a.currentAttempt().Container:
+	case exit.Container == a.currentAttempt().GetContainer():
 		a.endAttempt(exit)
 		a.cluster.write(func() { reporter.acknowledge(exit.Container) })
 	default:

@@ -4,6 +4,7 @@ import (
 	"cmp"
 
 	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/resource"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/internal/abridge"
 	"github.com/bobbin/bobbin/rm/records"
@@ -30,9 +31,11 @@ func (e *Finish) apply(c *Cluster) error {
 	case err != nil:
 		return err
 	case a.currentAttempt().Stopped != nil: // Its container's exit ends the attempt.
-	case request.Retry && request.State == pb.Application_FAILED && !a.clientMode() && a.record.Failures+1 < a.submission.MaxAttempts:
+	case request.Retry && request.State == pb.Application_FAILED && !a.clientMode() && a.failuresLeft() > 1:
 		a.endAttempt(&pb.Exit{Code: 1, Message: request.Diagnostics})
 	default:
+		summary := a.record.Application
+		summary.TrackingUrl = cmp.Or(abridge.Text(request.TrackingUrl, maxMasterText), summary.TrackingUrl)
 		a.end(request.State, request.Diagnostics)
 	}
 	return e.answerOnceStored(c, Done{})
@@ -99,6 +102,9 @@ type AttemptReport struct {
 	Groups []string
 	// Nodes counts those of the cluster that are not lost.
 	Nodes int32
+	// Headroom is how much more the application could have now, without preemption.
+	Headroom resource.Amount
+	Priority int32
 }
 
 func (e *GetAttempt) apply(c *Cluster) error {
@@ -106,5 +112,5 @@ func (e *GetAttempt) apply(c *Cluster) error {
 	if err != nil {
 		return err
 	}
-	return e.answer(c, AttemptReport{a.submission, a.record.Groups, c.nodes.live})
+	return e.answer(c, AttemptReport{a.submission, a.record.Groups, c.nodes.live, c.scheduler.Headroom(a.scheduled), a.record.Application.Priority})
 }

@@ -30,6 +30,10 @@
 // A container's id has the epoch of the leader that granted it. A leader knows all of its own grants, so one of them that it
 // doesn't know has been given up for lost, and is never taken back.
 //
+// # Attempts
+//
+// An attempt's containers end with it, unless the submission keeps them. Then they, and their exits, pass to the next attempt.
+//
 // # Exits
 //
 // An agent repeats an exit until it is acknowledged, and that is only once the app master has acknowledged it, or what

@@ -44,7 +44,7 @@ func (c *container) warn() {
 }
 
 func (c *container) sendWarning(warning *pb.Warning) {
-	if c.application.isCurrent(c.attempt()) {
+	if c.wanted() {
 		events := c.application.events()
 		events.Warnings = append(events.Warnings, warning)
 	}
@@ -68,7 +68,7 @@ func (c *container) giveNotice(n *notice) {
 	if given := c.notice(); c.kill != nil || given != nil && given.due <= n.due {
 		return
 	}
-	if c.setNotice(n); !c.master && !c.booked.Gang() {
+	if c.setNotice(n); c.master && c.application.submission.GetKeepContainers() || !c.master && !c.booked.Gang() {
 		return
 	}
 	shared := *n

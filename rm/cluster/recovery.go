@@ -21,7 +21,7 @@ func (a *application) claim(id ids.Container, nodeName []byte) *container {
 	if a.hasExit(id) {
 		return nil
 	}
-	if id.Application == a.number && id.Attempt == attempt.Number && id.Epoch < a.cluster.config.Epoch && n != nil && n.awaited {
+	if id.Application == a.number && a.keeps(id.Attempt) && id.Epoch < a.cluster.config.Epoch && n != nil && n.awaited {
 		return a.track(id, n, a.isMaster(id))
 	}
 	a.deliver(attempt.Number, lostExit(id.String(), "it was not on its node when the managers changed leader"), nil)
@@ -34,7 +34,7 @@ func (a *application) hasExit(id ids.Container) bool {
 }
 
 func (a *application) isMaster(id ids.Container) bool {
-	return id.Sequence == 1 && id.String() == a.currentAttempt().Container
+	return id.Sequence == 1 && id.String() == a.currentAttempt().GetContainer()
 }
 
 // reconcile makes this leader's picture of a node agree with its agent's, which is the truth.
@@ -83,7 +83,7 @@ func (n *node) confirm(grant *packed.Grant) *container {
 		return c
 	}
 	claimed, givenUp := c != nil, id.Epoch >= cluster.config.Epoch || a.hasExit(id)
-	if givenUp || !a.mayGoOn(id.Attempt) || grant.Shape.Check() != nil || grant.Master != a.isMaster(id) {
+	if givenUp || !a.keeps(id.Attempt) || grant.Shape.Check() != nil || grant.Master != a.isMaster(id) {
 		return nil
 	}
 	if !claimed {
@@ -94,7 +94,7 @@ func (n *node) confirm(grant *packed.Grant) *container {
 		AskID: grant.Ask, Shape: grant.Shape, Master: grant.Master, Gang: grant.Gang, TimeLimit: milliseconds(grant.TimeLimitMs),
 		Started: cluster.elapsed(cmp.Or(grant.GrantedMs, cluster.wall.UnixMilli())),
 	}))
-	if stopped := a.currentAttempt().Stopped; c.master && stopped != nil {
+	if stopped := a.currentAttempt().GetStopped(); c.master && stopped != nil {
 		// The last leader may not have got to send it. If it did, the earlier time holds.
 		c.keepNotice(&notice{stopped.Cause, stopped.Message, cluster.now + pb.LongestNotice})
 	}

@@ -86,6 +86,7 @@ func (e *Register) apply(c *Cluster) error {
 	}
 	summary := a.record.Application
 	summary.TrackingUrl, summary.MasterHost, summary.MasterPort, summary.Diagnostics = e.request.TrackingUrl, e.request.Host, e.request.Port, ""
+	a.currentAttempt().Unregistered = false
 	c.alarms.stop(&a.deadline)
 	c.scheduler.Avoid(a.scheduled, nil)
 	for _, list := range e.held {
@@ -111,7 +112,7 @@ func (a *application) catchUp() {
 		Nodes: nodes.live, LargestNode: nodes.largest(),
 	}
 	for _, c := range slices.Backward(a.containers.all) {
-		switch known := c.takeListed() || c.master || !a.isCurrent(c.attempt()); {
+		switch known := c.takeListed() || c.master || !c.wanted(); {
 		case !known && c.booked == nil:
 			c.untrack() // Only an earlier session claimed it.
 		case !known:

@@ -154,6 +154,8 @@ func (sc *player) runOnApp(command string, a *scriptApp, args []string, o option
 		sc.end(slices.DeleteFunc(slices.Clone(sc.live), func(c *scheduler.Container) bool { return c.App != a.App }))
 	case "why":
 		sc.say("%s", cmp.Or(sc.s.Why(a.App), "nothing"))
+	case "headroom":
+		sc.say("%v", sc.s.Headroom(a.App))
 	case "holds":
 		sc.say("%d", sc.s.AppUsage(a.App).Containers)
 	default:

@@ -17,18 +17,21 @@ type allocation struct {
 	// staged goes to nodes inside each container's token, so that they can turn staged files' URLs into blobs.
 	staged map[string]string
 
-	leases   []*pb.Lease
-	exits    []*pb.Exit
-	nodes    []*pb.NodeChange
-	refusals []*pb.Refusal
+	attempt int32
+
+	// kept are the leases of earlier attempts.
+	leases, kept []*pb.Lease
+	exits        []*pb.Exit
+	nodes        []*pb.NodeChange
+	refusals     []*pb.Refusal
 	// victims are repeated in every answer, as in YARN, until they end or are spared.
 	victims map[string]bool
 	// tokenSent has the names of the nodes whose tokens were sent, by address.
 	tokenSent map[string]string
 }
 
-func newAllocation(files []*pb.LocalResource) allocation {
-	next := allocation{staged: map[string]string{}, victims: map[string]bool{}, tokenSent: map[string]string{}}
+func newAllocation(attempt int32, files []*pb.LocalResource) allocation {
+	next := allocation{attempt: attempt, staged: map[string]string{}, victims: map[string]bool{}, tokenSent: map[string]string{}}
 	for _, file := range files {
 		next.staged[file.Name] = file.Blob
 	}
@@ -43,6 +46,8 @@ func (next *allocation) add(events *pb.MasterEvents, asks *askTable) {
 			a := asks.byID[lease.Grant.Ask-1]
 			a.wanted, a.unseen = max(a.wanted-1, 0), a.unseen+1
 			next.leases = append(next.leases, lease)
+		} else if yarnwire.ContainerID(lease.Grant.Container).GetAttempt().GetNumber() < next.attempt {
+			next.kept = append(next.kept, lease)
 		}
 	}
 	for _, warning := range events.Warnings {
@@ -57,7 +62,7 @@ func (next *allocation) add(events *pb.MasterEvents, asks *askTable) {
 }
 
 func (next *allocation) empty() bool {
-	return len(next.leases)+len(next.exits)+len(next.nodes)+len(next.refusals) == 0
+	return len(next.leases)+len(next.kept)+len(next.exits)+len(next.nodes)+len(next.refusals) == 0
 }
 
 func (next *allocation) take(asks *askTable) (*yarn.Allocation, error) {
@@ -70,9 +75,11 @@ func (next *allocation) take(asks *askTable) (*yarn.Allocation, error) {
 	for _, lease := range next.leases {
 		a := asks.byID[lease.Grant.Ask-1]
 		a.unseen--
-		if err := next.addGrant(answer, lease, a.example); err != nil {
+		granted, err := next.container(answer, lease, a.example)
+		if err != nil {
 			return nil, err
 		}
+		answer.Granted = append(answer.Granted, granted)
 	}
 	for _, exit := range next.exits {
 		answer.Ended = append(answer.Ended, yarnwire.Status(exit.Container, exit))
@@ -88,24 +95,36 @@ func (next *allocation) take(asks *askTable) (*yarn.Allocation, error) {
 		answer.Preemption = &yarn.Preemption{Contract: contract}
 	}
 	next.leases, next.exits, next.nodes = nil, nil, nil
-	return answer, nil
+	return answer, next.takeKept(answer)
 }
 
-func (next *allocation) addGrant(answer *yarn.Allocation, lease *pb.Lease, asked *yarn.Ask) error {
+func (next *allocation) takeKept(answer *yarn.Allocation) error {
+	for _, lease := range next.kept {
+		kept, err := next.container(answer, lease, &yarn.Ask{Priority: &yarn.Priority{Value: -lease.Grant.Priority}})
+		if err != nil {
+			return err
+		}
+		answer.Kept = append(answer.Kept, kept)
+	}
+	next.kept = nil
+	return nil
+}
+
+// container describes a lease, and adds its node's token to answer unless that has been sent.
+func (next *allocation) container(answer *yarn.Allocation, lease *pb.Lease, asked *yarn.Ask) (*yarn.Container, error) {
 	node, address := yarnwire.NodeID(lease.Endpoint), lease.Endpoint.GetAgentAddress()
 	token := yarnwire.Token{Kind: yarnwire.ContainerTokenKind, Service: address}
 	var err error
 	token.Identifier, err = proto.Marshal(&yarn.Ticket{Signature: lease.Signature, StagedBlobs: next.staged, SealedSecrets: lease.SealedSecrets})
-	answer.Granted = append(answer.Granted, &yarn.Container{
-		Id: yarnwire.ContainerID(lease.Grant.Container), Node: node, HttpAddress: address, Token: token.Proto(),
-		Resource: yarnwire.Resource(lease.Grant.Resources), Priority: &yarn.Priority{Value: asked.Priority.GetValue()}, RequestId: asked.RequestId,
-	})
 	if name := lease.Endpoint.GetNode(); next.tokenSent[address] != name {
 		next.tokenSent[address] = name
 		token := yarnwire.NewToken(lease.NodeToken, yarnwire.NodeTokenKind, address)
 		answer.NodeTokens = append(answer.NodeTokens, &yarn.NodeToken{Node: node, Token: token.Proto()})
 	}
-	return err
+	return &yarn.Container{
+		Id: yarnwire.ContainerID(lease.Grant.Container), Node: node, HttpAddress: address, Token: token.Proto(),
+		Resource: yarnwire.Resource(lease.Grant.Resources), Priority: &yarn.Priority{Value: asked.Priority.GetValue()}, RequestId: asked.RequestId,
+	}, err
 }
 
 func changeReport(change *pb.NodeChange) *yarn.NodeReport {

@@ -19,7 +19,7 @@ func lease(n int, node string) *pb.Lease {
 func asking(count int32) (*askTable, *allocation) {
 	table := newAskTable("")
 	must.Get(table.apply([]*yarn.Ask{row(anywhere, count)}, nil))
-	return &table, new(newAllocation(nil))
+	return &table, new(newAllocation(1, nil))
 }
 
 func TestGrantsOnTheirWayCountAgainstARepeatedTotal(t *testing.T) {

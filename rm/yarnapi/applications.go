@@ -19,12 +19,16 @@ func (s *server) report(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.Ap
 		return nil, err
 	}
 	report := yarnwire.Report(app.Application)
+	caller, _ := identity.UserOrParent(ctx)
+	if app.State == pb.Application_RUNNING {
+		report.ClientToken, err = s.clientToken(app.Application, caller.GetUser())
+	}
 	// The submitter who is to run the app master gets its token.
-	if caller, _ := identity.UserOrParent(ctx); app.ClientMode && app.State == pb.Application_PENDING && caller.GetUser() == app.Submitter {
+	if app.ClientMode && app.State == pb.Application_PENDING && caller.GetUser() == app.Submitter {
 		token := s.Issuer.Token(cluster.AttemptIdentity(app.Application))
 		report.MasterToken = yarnwire.NewToken(token, yarnwire.MasterTokenKind, "").Proto()
 	}
-	return &yarn.ApplicationAnswer{Application: report}, nil
+	return &yarn.ApplicationAnswer{Application: report}, err
 }
 
 func (s *server) applications(ctx context.Context, request *yarn.ListApplications) (*yarn.Applications, error) {

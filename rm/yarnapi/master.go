@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
@@ -81,15 +82,24 @@ func (s *server) register(ctx context.Context, request *yarn.Register) (*yarn.Re
 		return nil, masterError(ctx, err)
 	}
 	m.asks = newAskTable(first.Registered.GetConf()[labelSetting])
-	m.next = newAllocation(first.Registered.GetFiles())
+	m.next = newAllocation(key.Number, first.Registered.GetFiles())
 	m.next.add(first, &m.asks)
+	registered, kept := first.Registered, new(yarn.Allocation)
+	if err := m.next.takeKept(kept); err != nil {
+		m.session.Close()
+		return nil, err
+	}
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.masters[key] = m
 	m.expiry = time.AfterFunc(masterExpiry, func() { s.drop(key, m) })
 	m.heard(ctx)
-	return &yarn.Registered{Largest: largestContainer(first.Registered.GetLargestNode()), Queue: first.Registered.GetApplication().GetQueue()}, nil
+	return &yarn.Registered{
+		Largest: largestContainer(registered.LargestNode), ResourceTypes: yarnwire.ResourceTypes(registered.LargestNode),
+		ScheduledBy: []yarn.ScheduledBy{yarn.ScheduledBy_BY_MEMORY, yarn.ScheduledBy_BY_CORES}, Queue: registered.Application.Queue,
+		Kept: kept.Kept, NodeTokens: kept.NodeTokens, ClientKey: s.masterKey(registered.Application), Acls: keptACLs(registered.Conf),
+	}, nil
 }
 
 // heard needs m.mu, once m is shared.
@@ -118,7 +128,7 @@ func (s *server) drop(key cluster.Attempt, m *master) {
 
 func (s *server) finish(ctx context.Context, request *yarn.Finish) (*yarn.Done, error) {
 	ipc.HangUp(ctx)
-	finish := &pb.FinishAttempt{State: pb.Application_FAILED, Diagnostics: request.Diagnostics}
+	finish := &pb.FinishAttempt{State: pb.Application_FAILED, Diagnostics: request.Diagnostics, TrackingUrl: request.TrackingUrl}
 	if key, err := identity.Attempt(ctx); err == nil {
 		finish.Diagnostics = spark.ExplainFinish(key.Application, finish.Diagnostics)
 	}
@@ -141,23 +151,29 @@ func (s *server) allocate(ctx context.Context, request *yarn.Allocate) (*yarn.Al
 	m, hosts := s.masters[key], s.hosts
 	stale := time.Since(s.hostsRead) > hostsMaxAge && (len(request.Asks) > 0 || request.Avoid != nil)
 	s.mu.Unlock()
-	attempt, err := api.Masters{Manager: s.Manager}.Current(ctx)
-	if err != nil {
-		return nil, masterError(ctx, err)
-	}
 	if stale {
 		if hosts, err = s.readHosts(ctx); err != nil {
 			return nil, err
 		}
 	}
+	var answer *yarn.Allocation
 	if m != nil {
-		answer, err := m.allocate(ctx, request, attempt.Nodes, hosts)
-		if _, sessionOver := status.FromError(err); err == nil || !sessionOver {
-			return answer, err
+		answer, err = m.allocate(ctx, request, hosts)
+		if _, sessionOver := status.FromError(err); !sessionOver {
+			return nil, err
+		} else if err != nil {
+			s.drop(key, m)
 		}
-		s.drop(key, m)
 	}
-	return nil, ipc.NotRegistered.Errorf("the app master of %s must register with this leader", key.Application)
+	// Only now, so that the headroom is what the answer's grants have left.
+	attempt, err := api.Masters{Manager: s.Manager}.Current(ctx)
+	if err != nil {
+		return nil, masterError(ctx, err)
+	} else if answer == nil {
+		return nil, ipc.NotRegistered.Errorf("the app master of %s must register with this leader", key.Application)
+	}
+	answer.NodeCount, answer.Headroom, answer.Priority = attempt.Nodes, yarnwire.Resource(attempt.Headroom.Proto()), &yarn.Priority{Value: attempt.Priority}
+	return answer, nil
 }
 
 // readHosts returns the nodes' names, by host and by name.
@@ -180,13 +196,13 @@ func (s *server) readHosts(ctx context.Context) (map[string][]string, error) {
 }
 
 // allocate returns an error with a gRPC status only when the session is over.
-func (m *master) allocate(ctx context.Context, request *yarn.Allocate, nodes int32, hosts map[string][]string) (*yarn.Allocation, error) {
+func (m *master) allocate(ctx context.Context, request *yarn.Allocate, hosts map[string][]string) (*yarn.Allocation, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.heard(ctx)
 	nextID := (request.ResponseId + 1) & math.MaxInt32
 	if nextID == m.last.ResponseId {
-		return m.last, nil
+		return proto.CloneOf(m.last), nil
 	}
 	if request.ResponseId != m.last.ResponseId {
 		return nil, ipc.BadMasterCall.Errorf("the response id is %d, and should be %d", request.ResponseId, m.last.ResponseId)
@@ -213,9 +229,9 @@ func (m *master) allocate(ctx context.Context, request *yarn.Allocate, nodes int
 	}
 	answer, err := m.next.take(&m.asks)
 	if err == nil {
-		answer.ResponseId, answer.NodeCount, m.last = nextID, nodes, answer
+		answer.ResponseId, m.last = nextID, answer
 	}
-	return answer, err
+	return proto.CloneOf(answer), err
 }
 
 func (m *master) gather(ctx context.Context, timeout time.Duration) error {

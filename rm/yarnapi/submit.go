@@ -44,7 +44,8 @@ func (s *server) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty,
 	out := &pb.Submission{
 		Application: yarnwire.ApplicationText(in.GetId()), Name: in.GetName(), Queue: in.GetQueue(), Type: cmp.Or(in.GetType(), "YARN"),
 		Priority: in.GetPriority().GetValue(), Tags: in.GetTags(), MaxAttempts: cmp.Or(in.GetMaxAttempts(), defaultAttempts),
-		ProxyUser: in.GetMaster().GetEnv()[yarnwire.ProxyUserVariable],
+		ProxyUser: in.GetMaster().GetEnv()[yarnwire.ProxyUserVariable], Conf: map[string]string{},
+		KeepContainers: in.GetKeepContainers(), FailureValidityMs: min(max(in.GetFailureValidityMs(), 0), math.MaxInt32*1000),
 	}
 	if _, err := s.apps.Inspect(ctx, out.Application, false); err == nil {
 		// A repeat of a call whose answer was lost. Its staged files are gone, and the core needs none to answer it.
@@ -59,8 +60,9 @@ func (s *server) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty,
 		return nil, ipc.Refused.Errorf("the app master's %s is %q; it must be true or false", yarnwire.AtMostOnceVariable, value)
 	}
 	if label := in.GetLabel(); label != "" {
-		out.Conf = map[string]string{labelSetting: label}
+		out.Conf[labelSetting] = label
 	}
+	keepACLs(out.Conf, in.GetMaster().GetAcls())
 	for _, timeout := range in.GetTimeouts() {
 		out.TimeLimitMs = min(max(timeout.Seconds, 0), math.MaxInt32) * 1000
 	}

@@ -121,6 +121,9 @@ func (a *agent) obey(orders *pb.NodeOrders) {
 			func(code int32) { a.end(&pb.Exit{Container: launch.Grant.Container, Code: code}) })
 	}
 	for _, kill := range orders.Kills {
+		if c := a.held[kill.Container]; c != nil && !c.grant.Master && kill.Message == "its app master is gone" {
+			require(!a.keepsContainers(applicationOf(kill.Container)), "%s is killed with its app master", kill.Container)
+		}
 		a.kill(kill.Container, kill.Cause)
 	}
 	for _, notice := range orders.Notices {

@@ -15,5 +15,6 @@
 //   - No acknowledged application is lost or doubled, and an end that was made known stands.
 //   - No node holds more than its capacity, and no container or attempt is started twice.
 //   - An app master gets one exit for each lease, and that is the real one unless the node was lost or restarted.
+//   - An application that keeps its containers loses none with its app master, and no other inherits any.
 //   - In the end nothing is left: no container, booked room, unacknowledged exit or submission.
 package simulation

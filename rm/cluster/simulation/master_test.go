@@ -2,11 +2,13 @@ package simulation
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bobbin/bobbin/internal/ids"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/cluster"
 	"github.com/bobbin/bobbin/test/must"
@@ -28,6 +30,7 @@ func newJob(w *world, key string) *job {
 	j := &job{world: w, key: key, submission: &pb.Submission{Key: key, Queue: []string{"a", "b"}[w.random.IntN(2)], MaxAttempts: 2}}
 	if !w.oneIn(3) {
 		j.submission.Master, j.submission.MasterResources = new(pb.LaunchSpec), oneCore
+		j.submission.KeepContainers = w.oneIn(2)
 	}
 	return j
 }
@@ -163,6 +166,10 @@ func (m *master) receive(events *pb.MasterEvents) {
 	for _, granted := range events.Leases {
 		switch id := granted.Grant.Container; {
 		case m.held[id] != nil:
+		case granted.Earlier && m.inherits(id):
+			m.note("an earlier attempt's container is taken over", id)
+			m.held[id] = &lease{node: granted.Endpoint.Node}
+			m.tasks++
 		case granted.Earlier:
 			m.note("an earlier lease is given back", id)
 			update.Release = append(update.Release, id)
@@ -185,6 +192,18 @@ func (m *master) receive(events *pb.MasterEvents) {
 		m.tasks--
 		m.finish()
 	}
+}
+
+func (m *master) inherits(id string) bool {
+	earlier := must.Get(ids.ParseContainer(id)).Attempt < m.attempt.Number
+	require(!earlier || m.keepsContainers(m.attempt.Application), "%v is offered %s, which its application doesn't keep", m.attempt, id)
+	return earlier && m.tasks > 0 && !m.ended[id]
+}
+
+func (w *world) keepsContainers(application string) bool {
+	records := w.stored().Applications
+	key := records[slices.IndexFunc(records, func(r *pb.ApplicationRecord) bool { return r.Application.Id == application })].SubmissionKey
+	return slices.ContainsFunc(w.jobs, func(j *job) bool { return j.key == key && j.submission.KeepContainers })
 }
 
 func (m *master) takeExit(exit *pb.Exit) {

@@ -27,6 +27,7 @@ var faults = []struct{ name, file, right, wrong string }{
 	{"a new stream isn't told of earlier exits", "session.go", "events.Exits = append(events.Exits, a.exits[id].exit)", "_ = id"},
 	{"a claim isn't waited for", "recovery.go", "n != nil && n.awaited {", "n != nil && n.awaited && a.currentAttempt().Container == id.String() {"},
 	{"a grant that never reached its agent stays booked", "recovery.go", "if !c.takeListed() && !c.unsent {", "if !c.takeListed() && c.booked == nil {"},
+	{"kept containers end with their app master", "attempt.go", "if !held.wanted() {", "if true {"},
 	{"containers' ids lack the epoch", "container.go", "Epoch: a.cluster.config.Epoch,", "Epoch: 1,"},
 }
 

@@ -4,32 +4,26 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"math"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"time"
 
 	"github.com/bobbin/bobbin/internal/beneath"
-	"github.com/bobbin/bobbin/internal/ids"
-	"github.com/bobbin/bobbin/internal/spark"
+	"github.com/bobbin/bobbin/shuffleservice/internal/appfiles"
 )
 
 const (
 	registrationFormat = 1
 	maxRecord          = 64 << 10
-	maxSecret          = 1 << 10
 )
 
 var executorName = regexp.MustCompile(`^[\w-]{1,64}$`)
 
 // application is one application's files on this node. It is for one connection.
 type application struct {
-	id        string
-	disks     []string
+	appfiles.Application
 	executors map[string]*executor
 }
 
@@ -50,54 +44,8 @@ type executor struct {
 // place is a path beneath a work disk.
 type place struct{ disk, path string }
 
-func (a *application) dir() string { return filepath.Join("apps", a.id) }
-
-// recordDir is the one folder of the application's that this service can write to.
-func (a *application) recordDir() string { return filepath.Join(a.dir(), "shuffle") }
-
-// readRecord reads the newest copy. A disk that was out of use when a later attempt came has the earlier one's.
-func (a *application) readRecord(name string, limit int64) ([]byte, error) {
-	var newest *os.File
-	var written time.Time
-	var failure error
-	for _, disk := range a.disks {
-		file, _, err := beneath.Open(disk, filepath.Join(a.recordDir(), name))
-		if err != nil {
-			failure = err
-			continue
-		}
-		defer func() { _ = file.Close() }()
-		if info, err := file.Stat(); err != nil {
-			failure = err
-		} else if newest == nil || info.ModTime().After(written) {
-			newest, written = file, info.ModTime()
-		}
-	}
-	if newest == nil {
-		return nil, failure
-	}
-	return io.ReadAll(io.LimitReader(newest, limit))
-}
-
-func (a *application) secret() ([]byte, error) {
-	if _, err := ids.ParseApplication(a.id); err != nil {
-		return nil, err
-	}
-	secret, err := a.readRecord(spark.ShuffleSecretFile, maxSecret)
-	if err != nil || len(secret) == 0 {
-		return nil, fmt.Errorf("no executor of %s has brought its secret to this node", a.id)
-	}
-	return secret, nil
-}
-
-// user is the application's, or its id if an older agent started it.
-func (a *application) user() string {
-	for _, disk := range a.disks {
-		if name, _ := os.ReadFile(filepath.Join(disk, "logs", a.id, spark.ShuffleUserFile)); len(name) > 0 {
-			return string(name)
-		}
-	}
-	return a.id
+func (c *connection) application(id string) *application {
+	return &application{Application: appfiles.Application{ID: id, Disks: c.disks}}
 }
 
 func registrationFile(name string) (string, error) {
@@ -122,8 +70,8 @@ func (a *application) register(name string, r registration) error {
 	}
 	delete(a.executors, name)
 	// A later attempt uses the same names, and may have other disks.
-	for _, disk := range a.disks {
-		if failure := beneath.WriteFile(disk, a.recordDir(), file, text); disk == e.places[0].disk {
+	for _, disk := range a.Disks {
+		if failure := beneath.WriteFile(disk, a.RecordDir(), file, text); disk == e.places[0].disk {
 			err = failure
 		}
 	}
@@ -137,18 +85,18 @@ func (a *application) locate(r registration) (*executor, error) {
 	}
 	e := &executor{registration: r, key: fmt.Sprintf("%d %q", r.SubDirs, r.Dirs)}
 	for i, dir := range r.Dirs {
-		for _, disk := range a.disks {
+		for _, disk := range a.Disks {
 			// Spark resolves links, and the disk's own path may have some.
 			resolved, _ := filepath.EvalSymlinks(disk)
 			for _, root := range []string{disk, resolved} {
-				rest, ok := strings.CutPrefix(filepath.Clean(dir), filepath.Join(root, a.dir())+"/")
+				rest, ok := strings.CutPrefix(filepath.Clean(dir), filepath.Join(root, a.Dir())+"/")
 				if ok && root != "" && len(e.places) == i {
-					e.places = append(e.places, place{disk, filepath.Join(a.dir(), rest)})
+					e.places = append(e.places, place{disk, filepath.Join(a.Dir(), rest)})
 				}
 			}
 		}
 		if len(e.places) == i {
-			return nil, fmt.Errorf("%.300q is not among the folders of %s on this node", dir, a.id)
+			return nil, fmt.Errorf("%.300q is not among the folders of %s on this node", dir, a.ID)
 		}
 	}
 	if len(e.places) == 0 || r.SubDirs < 1 {
@@ -165,9 +113,9 @@ func (a *application) executor(name string) (*executor, error) {
 	if err != nil {
 		return nil, err
 	}
-	text, err := a.readRecord(file, maxRecord)
+	text, err := a.ReadRecord(file, maxRecord)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("executor %s of %s is not registered on this node", name, a.id)
+		return nil, fmt.Errorf("executor %s of %s is not registered on this node", name, a.ID)
 	}
 	var r registration
 	if err == nil {

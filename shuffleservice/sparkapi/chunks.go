@@ -3,19 +3,17 @@ package sparkapi
 import (
 	"errors"
 	"fmt"
-	"io"
 	"strconv"
 	"strings"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/bobbin/bobbin/internal/filecache"
+	"github.com/bobbin/bobbin/shuffleservice/internal/sendfile"
 )
 
 const (
 	// Blocks up to smallBlock are gathered into one write. In plain text, the kernel sends larger ones from the page cache.
-	smallBlock = 32 << 10
+	smallBlock = sendfile.Worthwhile
 	// maxOpenChunks bounds what one connection has asked for and not yet fetched.
 	maxOpenChunks = 2 << 20
 	streamCost    = 8
@@ -125,10 +123,10 @@ func (c *connection) serveStream(r *reader) error {
 // send adds bytes of c.file to the answer. Their length has been promised, so a failure must end the connection.
 func (c *connection) send(offset, size int64) (err error) {
 	file := c.file.Value
-	if size <= smallBlock || c.encrypt != nil {
+	if socket, ok := c.Conn.(syscall.Conn); !ok || size <= smallBlock || c.encrypt != nil {
 		err = c.gather(file, offset, size)
 	} else if err = c.flush(); err == nil {
-		err = c.sendFile(file, offset, size)
+		err = sendfile.Send(socket, file.File, offset, size)
 	}
 	if err != nil {
 		openFiles.Forget(c.fileKey)
@@ -149,33 +147,4 @@ func (c *connection) gather(file *blockFile, offset, size int64) (err error) {
 		}
 	}
 	return err
-}
-
-// sendFile is not io.Copy, whose sendfile would move the position of a file that connections share.
-func (c *connection) sendFile(file *blockFile, offset, size int64) error {
-	socket, ok := c.Conn.(syscall.Conn)
-	if !ok {
-		return c.gather(file, offset, size)
-	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return err
-	}
-	var failure error
-	err = raw.Write(func(fd uintptr) bool {
-		for size > 0 && failure == nil {
-			n, err := unix.Sendfile(int(fd), int(file.Fd()), new(offset), int(min(size, 1<<30)))
-			offset, size = offset+int64(max(n, 0)), size-int64(max(n, 0))
-			switch {
-			case errors.Is(err, unix.EAGAIN):
-				return false
-			case err == nil && n == 0:
-				failure = io.ErrUnexpectedEOF
-			case !errors.Is(err, unix.EINTR):
-				failure = err
-			}
-		}
-		return true
-	})
-	return errors.Join(err, failure)
 }

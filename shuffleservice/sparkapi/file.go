@@ -1,16 +1,13 @@
 package sparkapi
 
 import (
-	"errors"
 	"fmt"
 	"os"
 
 	"github.com/bobbin/bobbin/internal/beneath"
 	"github.com/bobbin/bobbin/internal/filecache"
+	"github.com/bobbin/bobbin/shuffleservice/internal/appfiles"
 )
-
-// An index of up to smallIndex bytes, which is 1,023 partitions, is kept in memory. A larger one is kept open.
-const smallIndex = 8 << 10
 
 var openFiles = filecache.New[fileKey, *blockFile]()
 
@@ -29,9 +26,8 @@ type fileKey struct {
 // blockFile is a source's data. A map output also has an index: the offset of each partition, and of the end.
 type blockFile struct {
 	*os.File
-	size      int64
-	index     []byte
-	indexFile *os.File
+	size  int64
+	index appfiles.Index
 }
 
 func (e *executor) openFile(name string) (*os.File, int64, error) {
@@ -50,13 +46,7 @@ func (e *executor) open(s source) (f *blockFile, err error) {
 	if err != nil {
 		return nil, err
 	}
-	if size > smallIndex {
-		f.indexFile = index
-	} else {
-		f.index = make([]byte, size)
-		_, err = index.ReadAt(f.index, 0)
-		err = errors.Join(err, index.Close())
-	}
+	f.index, err = appfiles.KeepIndex(index, size, 8)
 	if err == nil {
 		f.File, f.size, err = e.openFile(name + ".data")
 	}
@@ -68,20 +58,14 @@ func (e *executor) open(s source) (f *blockFile, err error) {
 }
 
 func (f *blockFile) Close() error {
-	if f.indexFile != nil {
-		_ = f.indexFile.Close()
-	}
+	f.index.Close()
 	return f.File.Close()
 }
 
 // offset returns -1 for a partition that the index lacks.
 func (f *blockFile) offset(partition int32) int64 {
-	at := 8 * int64(partition)
-	if at >= 0 && at+8 <= int64(len(f.index)) {
-		return int64(be.Uint64(f.index[at:]))
-	}
 	var entry [8]byte
-	if _, err := f.indexFile.ReadAt(entry[:], at); err != nil {
+	if _, err := f.index.ReadAt(entry[:], 8*int64(partition)); err != nil {
 		return -1
 	}
 	return int64(be.Uint64(entry[:]))

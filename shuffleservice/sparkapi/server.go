@@ -20,6 +20,7 @@ import (
 	"github.com/bobbin/bobbin/internal/accept"
 	"github.com/bobbin/bobbin/internal/budget"
 	"github.com/bobbin/bobbin/internal/hadoop/sasl"
+	"github.com/bobbin/bobbin/internal/spark"
 )
 
 const (
@@ -213,23 +214,23 @@ func (c *connection) call(r *reader) ([]byte, error) {
 	if serve == nil {
 		return nil, fmt.Errorf("bobbin does not serve the shuffle message of type %d; push-based shuffle is not supported", kind)
 	}
-	if id := r.string(); id != c.app.id {
-		return nil, fmt.Errorf("this connection is %s's, and can't reach the files of %.100q", c.app.id, id)
+	if id := r.string(); id != c.app.ID {
+		return nil, fmt.Errorf("this connection is %s's, and can't reach the files of %.100q", c.app.ID, id)
 	}
 	return serve(c, r)
 }
 
 func (c *connection) exchangeKeys(r *reader) (answer []byte, err error) {
 	challenge := keyMessage{r.string(), r.bytes(), r.bytes()}
-	app := &application{id: challenge.application, disks: c.disks}
-	secret, err := app.secret()
+	app := c.application(challenge.application)
+	secret, err := app.Secret(spark.ShuffleSecretFile)
 	if err = cmp.Or(r.err, err); err == nil {
 		answer, c.exchanged, err = answerKey(challenge, secret)
 	}
 	// After a failure Spark may try SASL on this connection, and would go on in plain text without a word.
 	if c.barred = err; err == nil {
 		c.app = app
-		c.account.ChargeTo(app.user())
+		c.account.ChargeTo(app.User())
 	}
 	return answer, err
 }
@@ -243,14 +244,14 @@ func (c *connection) authenticate(r *reader) ([]byte, error) {
 		c.challenge = new(sasl.NewChallenge(sasl.Plain))
 		return c.challenge.Bytes(), nil
 	}
-	app := &application{id: id, disks: c.disks}
+	app := c.application(id)
 	last, _, err := c.challenge.Verify(token, func(string) (string, error) {
-		secret, err := app.secret()
+		secret, err := app.Secret(spark.ShuffleSecretFile)
 		return password(secret), err
 	})
 	if c.barred = err; err == nil {
 		c.app = app
-		c.account.ChargeTo(app.user())
+		c.account.ChargeTo(app.User())
 	}
 	return last, err
 }

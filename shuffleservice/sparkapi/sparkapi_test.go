@@ -194,7 +194,7 @@ func FuzzFrames(f *testing.F) {
 		defer func() { _ = pipe.Close() }()
 		c := &connection{Conn: playback{pipe, bytes.NewReader(frames)}, disks: []string{disk}}
 		if known {
-			c.app = &application{id: mine, disks: c.disks}
+			c.app = c.application(mine)
 		}
 		c.serve()
 		if !known && c.app != nil {

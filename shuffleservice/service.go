@@ -1,6 +1,6 @@
 // Package shuffleservice is the daemon that serves a node's map output, so that the executors that wrote it can go.
 //
-// One port has bobbin's protocol, Spark's, and the health endpoints.
+// One port has bobbin's protocol, Spark's, MapReduce's, and the health endpoints.
 // It keeps no state: a token names an application, and the application's files are under the agent's work disks.
 package shuffleservice
 
@@ -13,6 +13,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -27,6 +28,7 @@ import (
 	"github.com/bobbin/bobbin/internal/portshare"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/shuffleservice/blocks"
+	"github.com/bobbin/bobbin/shuffleservice/mapreduceapi"
 	"github.com/bobbin/bobbin/shuffleservice/sparkapi"
 )
 
@@ -66,24 +68,41 @@ func Run(ctx context.Context, cfg Config, log *zap.Logger, ready func()) error {
 		return fmt.Errorf("shuffle.listen: %w", err)
 	}
 	log.Info("serving map output", zap.Stringer("address", listener.Addr()), zap.Strings("workDirs", cfg.WorkDirs))
-	const own, spark, monitoring = 0, 1, 2
 	group, ctx := errgroup.WithContext(budget.WithPool(ctx, budget.New("the shuffle service of "+node.Current().GetNode(), streamMemory, "", log)))
-	ports := portshare.Split(ctx, listener, 3, func(opening portshare.Opening) int {
-		switch {
-		case !opening.TLS:
-			return spark
-		case slices.Contains(opening.Protocols, health.HTTP):
-			return monitoring
-		default:
-			return own
-		}
+	table := protocols(ctx, node, cfg.WorkDirs, log)
+	ports := portshare.Split(ctx, listener, len(table), func(opening portshare.Opening) int {
+		return slices.IndexFunc(table, func(p protocol) bool { return p.opens(opening) })
 	})
-	group.Go(func() error { return blocks.Serve(ctx, ports[own], node.ServerTLS(), authorizer(node, cfg.WorkDirs)) })
-	group.Go(func() error { return sparkapi.Serve(ctx, ports[spark], cfg.WorkDirs) })
-	group.Go(func() error { return serveHealth(ctx, ports[monitoring], node, cfg.WorkDirs) })
+	for i, p := range table {
+		group.Go(func() error { return p.serve(ports[i]) })
+	}
 	health.Watch(ctx, portProbe(listener.Addr().String()))
 	ready()
 	return group.Wait()
+}
+
+type protocol struct {
+	opens func(portshare.Opening) bool
+	serve func(net.Listener) error
+}
+
+// protocols lists what the port serves. A connection goes to the first that it opens, and the last takes any.
+func protocols(ctx context.Context, node *auth.NodeFile, disks []string, log *zap.Logger) []protocol {
+	return []protocol{{
+		func(o portshare.Opening) bool { return slices.Contains(o.Protocols, health.HTTP) },
+		func(port net.Listener) error { return serveHealth(ctx, port, node, disks) },
+	}, {
+		func(o portshare.Opening) bool { return o.TLS },
+		func(port net.Listener) error {
+			return blocks.Serve(ctx, port, node.ServerTLS(), authorizer(node, disks))
+		},
+	}, {
+		func(o portshare.Opening) bool { return strings.HasPrefix(o.First, mapreduceapi.Opening) },
+		func(port net.Listener) error { return mapreduceapi.Serve(ctx, port, disks, log) },
+	}, {
+		func(portshare.Opening) bool { return true },
+		func(port net.Listener) error { return sparkapi.Serve(ctx, port, disks) },
+	}}
 }
 
 func authorizer(node *auth.NodeFile, disks []string) blocks.Authorizer {

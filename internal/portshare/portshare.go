@@ -26,6 +26,8 @@ const (
 // Opening is how a connection began.
 type Opening struct {
 	TLS bool
+	// First is the first five bytes.
+	First string
 	// ServerName and Protocols are those that a TLS client asked for.
 	ServerName string
 	Protocols  []string
@@ -76,7 +78,7 @@ func readOpening(ctx context.Context, conn *net.TCPConn) (opening Opening, err e
 		return opening, err
 	}
 	first, err := peek(conn, tlsHeaderSize)
-	if err == nil && first[0] == tlsHandshake {
+	if opening.First = string(first); err == nil && first[0] == tlsHandshake {
 		opening.TLS = true
 		first, err = peek(conn, min(tlsHeaderSize+int(first[3])<<8+int(first[4]), maxOpening))
 		// The handshake is abandoned as soon as the client's hello has been parsed.

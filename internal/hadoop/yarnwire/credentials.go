@@ -137,7 +137,7 @@ func (c *Credentials) Bytes() []byte {
 // Hadoop writes a size above 127 as the byte longSize less its width, then its bytes from the highest.
 const longSize = 0x90
 
-// AppendVInt appends a number that is not negative, as Hadoop's writables do.
+// AppendVInt appends a number of -112 or more, as Hadoop's writables do.
 func AppendVInt(b []byte, size int) []byte {
 	if size <= 127 {
 		return append(b, byte(size))

@@ -104,6 +104,9 @@ func placeYarnSecrets(c *container, launch *keeper.Launch, yarn *pb.YarnLaunch, 
 		}
 		tokens.Add(yarnwire.NewToken(master.GetToken(), yarnwire.MasterTokenKind, ""))
 		tokens.Add(yarnwire.StagingToken(master.GetToken()))
+		if token := master.GetReportToken(); token != "" { // A leader of the last release makes none.
+			tokens.Add(yarnwire.ClientToken(token, master.GetCluster().GetManagers()))
+		}
 		launch.Files[yarnTokens] = tokens.Bytes()
 	}
 	secret := spark.ShuffleSecret(yarn.GetServiceData())

@@ -43,21 +43,24 @@ const (
 	Identity_KIND_CONTAINER Identity_Kind = 8
 	// To any manager, or to one node's agent: may read the blob of `owner` whose hash is `blob`.
 	Identity_KIND_BLOB Identity_Kind = 9
+	// To the rm, by YARN's protocol: may read the report of `application` while `attempt` lasts. It also has `user`.
+	Identity_KIND_REPORT Identity_Kind = 10
 )
 
 // Enum value maps for Identity_Kind.
 var (
 	Identity_Kind_name = map[int32]string{
-		0: "KIND_UNSPECIFIED",
-		1: "KIND_USER",
-		2: "KIND_NODE",
-		3: "KIND_ATTEMPT",
-		4: "KIND_MANAGER",
-		5: "KIND_JOIN",
-		6: "KIND_APPLICATION",
-		7: "KIND_GRANT",
-		8: "KIND_CONTAINER",
-		9: "KIND_BLOB",
+		0:  "KIND_UNSPECIFIED",
+		1:  "KIND_USER",
+		2:  "KIND_NODE",
+		3:  "KIND_ATTEMPT",
+		4:  "KIND_MANAGER",
+		5:  "KIND_JOIN",
+		6:  "KIND_APPLICATION",
+		7:  "KIND_GRANT",
+		8:  "KIND_CONTAINER",
+		9:  "KIND_BLOB",
+		10: "KIND_REPORT",
 	}
 	Identity_Kind_value = map[string]int32{
 		"KIND_UNSPECIFIED": 0,
@@ -70,6 +73,7 @@ var (
 		"KIND_GRANT":       7,
 		"KIND_CONTAINER":   8,
 		"KIND_BLOB":        9,
+		"KIND_REPORT":      10,
 	}
 )
 
@@ -591,7 +595,9 @@ type AttemptCredentials struct {
 	Attempt     int32                  `protobuf:"varint,4,opt,name=attempt,proto3" json:"attempt,omitempty"`
 	Token       string                 `protobuf:"bytes,5,opt,name=token,proto3" json:"token,omitempty"`
 	// For the servers that the driver and its executors run, under auth.ApplicationServer's name.
-	Certificate   *Certificate `protobuf:"bytes,6,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	Certificate *Certificate `protobuf:"bytes,6,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	// Of KIND_REPORT, for an app master that came by YARN's protocols.
+	ReportToken   string `protobuf:"bytes,7,opt,name=report_token,json=reportToken,proto3" json:"report_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -668,11 +674,18 @@ func (x *AttemptCredentials) GetCertificate() *Certificate {
 	return nil
 }
 
+func (x *AttemptCredentials) GetReportToken() string {
+	if x != nil {
+		return x.ReportToken
+	}
+	return ""
+}
+
 var File_bobbin_credentials_proto protoreflect.FileDescriptor
 
 const file_bobbin_credentials_proto_rawDesc = "" +
 	"\n" +
-	"\x18bobbin/credentials.proto\x12\x06bobbin\"\xae\x04\n" +
+	"\x18bobbin/credentials.proto\x12\x06bobbin\"\xbf\x04\n" +
 	"\bIdentity\x12)\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x15.bobbin.Identity.KindR\x04kind\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\rR\x03key\x12\x12\n" +
@@ -689,7 +702,7 @@ const file_bobbin_credentials_proto_rawDesc = "" +
 	"\amanager\x18\v \x01(\bR\amanager\x12\x12\n" +
 	"\x04from\x18\f \x03(\tR\x04from\x12\x14\n" +
 	"\x05owner\x18\r \x01(\tR\x05owner\x12\x12\n" +
-	"\x04blob\x18\x0e \x01(\tR\x04blob\"\xb6\x01\n" +
+	"\x04blob\x18\x0e \x01(\tR\x04blob\"\xc7\x01\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\r\n" +
 	"\tKIND_USER\x10\x01\x12\r\n" +
@@ -701,7 +714,9 @@ const file_bobbin_credentials_proto_rawDesc = "" +
 	"\n" +
 	"KIND_GRANT\x10\a\x12\x12\n" +
 	"\x0eKIND_CONTAINER\x10\b\x12\r\n" +
-	"\tKIND_BLOB\x10\t\"L\n" +
+	"\tKIND_BLOB\x10\t\x12\x0f\n" +
+	"\vKIND_REPORT\x10\n" +
+	"\"L\n" +
 	"\x03Key\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x16\n" +
 	"\x06secret\x18\x02 \x01(\fR\x06secret\x12\x1d\n" +
@@ -725,14 +740,15 @@ const file_bobbin_credentials_proto_rawDesc = "" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x12\x14\n" +
 	"\x05token\x18\x04 \x01(\tR\x05token\x125\n" +
 	"\vcertificate\x18\x05 \x01(\v2\x13.bobbin.CertificateR\vcertificate\x12\x1f\n" +
-	"\x04keys\x18\x06 \x03(\v2\v.bobbin.KeyR\x04keys\"\xe0\x01\n" +
+	"\x04keys\x18\x06 \x03(\v2\v.bobbin.KeyR\x04keys\"\x83\x02\n" +
 	"\x12AttemptCredentials\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x12)\n" +
 	"\acluster\x18\x02 \x01(\v2\x0f.bobbin.ClusterR\acluster\x12 \n" +
 	"\vapplication\x18\x03 \x01(\tR\vapplication\x12\x18\n" +
 	"\aattempt\x18\x04 \x01(\x05R\aattempt\x12\x14\n" +
 	"\x05token\x18\x05 \x01(\tR\x05token\x125\n" +
-	"\vcertificate\x18\x06 \x01(\v2\x13.bobbin.CertificateR\vcertificateB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
+	"\vcertificate\x18\x06 \x01(\v2\x13.bobbin.CertificateR\vcertificate\x12!\n" +
+	"\freport_token\x18\a \x01(\tR\vreportTokenB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
 	file_bobbin_credentials_proto_rawDescOnce sync.Once

@@ -88,6 +88,55 @@ func (ApplicationState) EnumDescriptor() ([]byte, []int) {
 	return file_yarn_client_proto_rawDescGZIP(), []int{0}
 }
 
+type Scope int32
+
+const (
+	Scope_SCOPE_ALL      Scope = 0
+	Scope_SCOPE_VIEWABLE Scope = 1
+	Scope_SCOPE_OWN      Scope = 2
+)
+
+// Enum value maps for Scope.
+var (
+	Scope_name = map[int32]string{
+		0: "SCOPE_ALL",
+		1: "SCOPE_VIEWABLE",
+		2: "SCOPE_OWN",
+	}
+	Scope_value = map[string]int32{
+		"SCOPE_ALL":      0,
+		"SCOPE_VIEWABLE": 1,
+		"SCOPE_OWN":      2,
+	}
+)
+
+func (x Scope) Enum() *Scope {
+	p := new(Scope)
+	*p = x
+	return p
+}
+
+func (x Scope) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Scope) Descriptor() protoreflect.EnumDescriptor {
+	return file_yarn_client_proto_enumTypes[1].Descriptor()
+}
+
+func (Scope) Type() protoreflect.EnumType {
+	return &file_yarn_client_proto_enumTypes[1]
+}
+
+func (x Scope) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Scope.Descriptor instead.
+func (Scope) EnumDescriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{1}
+}
+
 type AttemptState int32
 
 const (
@@ -130,11 +179,11 @@ func (x AttemptState) String() string {
 }
 
 func (AttemptState) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarn_client_proto_enumTypes[1].Descriptor()
+	return file_yarn_client_proto_enumTypes[2].Descriptor()
 }
 
 func (AttemptState) Type() protoreflect.EnumType {
-	return &file_yarn_client_proto_enumTypes[1]
+	return &file_yarn_client_proto_enumTypes[2]
 }
 
 func (x AttemptState) Number() protoreflect.EnumNumber {
@@ -143,7 +192,7 @@ func (x AttemptState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use AttemptState.Descriptor instead.
 func (AttemptState) EnumDescriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{1}
+	return file_yarn_client_proto_rawDescGZIP(), []int{2}
 }
 
 type QueueState int32
@@ -179,11 +228,11 @@ func (x QueueState) String() string {
 }
 
 func (QueueState) Descriptor() protoreflect.EnumDescriptor {
-	return file_yarn_client_proto_enumTypes[2].Descriptor()
+	return file_yarn_client_proto_enumTypes[3].Descriptor()
 }
 
 func (QueueState) Type() protoreflect.EnumType {
-	return &file_yarn_client_proto_enumTypes[2]
+	return &file_yarn_client_proto_enumTypes[3]
 }
 
 func (x QueueState) Number() protoreflect.EnumNumber {
@@ -192,7 +241,53 @@ func (x QueueState) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use QueueState.Descriptor instead.
 func (QueueState) EnumDescriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{2}
+	return file_yarn_client_proto_rawDescGZIP(), []int{3}
+}
+
+type QueueRight int32
+
+const (
+	QueueRight_RIGHT_UNSET  QueueRight = 0
+	QueueRight_RIGHT_SUBMIT QueueRight = 1
+)
+
+// Enum value maps for QueueRight.
+var (
+	QueueRight_name = map[int32]string{
+		0: "RIGHT_UNSET",
+		1: "RIGHT_SUBMIT",
+	}
+	QueueRight_value = map[string]int32{
+		"RIGHT_UNSET":  0,
+		"RIGHT_SUBMIT": 1,
+	}
+)
+
+func (x QueueRight) Enum() *QueueRight {
+	p := new(QueueRight)
+	*p = x
+	return p
+}
+
+func (x QueueRight) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (QueueRight) Descriptor() protoreflect.EnumDescriptor {
+	return file_yarn_client_proto_enumTypes[4].Descriptor()
+}
+
+func (QueueRight) Type() protoreflect.EnumType {
+	return &file_yarn_client_proto_enumTypes[4]
+}
+
+func (x QueueRight) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use QueueRight.Descriptor instead.
+func (QueueRight) EnumDescriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{4}
 }
 
 type NewApplication struct {
@@ -920,6 +1015,7 @@ type ListApplications struct {
 	FinishedFrom  int64                  `protobuf:"varint,8,opt,name=finished_from,json=finishedFrom,proto3" json:"finished_from,omitempty"`
 	FinishedTo    int64                  `protobuf:"varint,9,opt,name=finished_to,json=finishedTo,proto3" json:"finished_to,omitempty"`
 	Tags          []string               `protobuf:"bytes,10,rep,name=tags,proto3" json:"tags,omitempty"`
+	Scope         Scope                  `protobuf:"varint,11,opt,name=scope,proto3,enum=bobbin.yarn.Scope" json:"scope,omitempty"`
 	Name          string                 `protobuf:"bytes,12,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1023,6 +1119,13 @@ func (x *ListApplications) GetTags() []string {
 		return x.Tags
 	}
 	return nil
+}
+
+func (x *ListApplications) GetScope() Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return Scope_SCOPE_ALL
 }
 
 func (x *ListApplications) GetName() string {
@@ -1224,6 +1327,252 @@ func (x *Move) GetQueue() string {
 	return ""
 }
 
+type SetPriority struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            *ApplicationId         `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Priority      *Priority              `protobuf:"bytes,2,opt,name=priority,proto3" json:"priority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetPriority) Reset() {
+	*x = SetPriority{}
+	mi := &file_yarn_client_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetPriority) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetPriority) ProtoMessage() {}
+
+func (x *SetPriority) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetPriority.ProtoReflect.Descriptor instead.
+func (*SetPriority) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *SetPriority) GetId() *ApplicationId {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *SetPriority) GetPriority() *Priority {
+	if x != nil {
+		return x.Priority
+	}
+	return nil
+}
+
+type PriorityAnswer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Priority      *Priority              `protobuf:"bytes,1,opt,name=priority,proto3" json:"priority,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *PriorityAnswer) Reset() {
+	*x = PriorityAnswer{}
+	mi := &file_yarn_client_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *PriorityAnswer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*PriorityAnswer) ProtoMessage() {}
+
+func (x *PriorityAnswer) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use PriorityAnswer.ProtoReflect.Descriptor instead.
+func (*PriorityAnswer) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *PriorityAnswer) GetPriority() *Priority {
+	if x != nil {
+		return x.Priority
+	}
+	return nil
+}
+
+type SetExpiries struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            *ApplicationId         `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Expiries      []*Expiry              `protobuf:"bytes,2,rep,name=expiries,proto3" json:"expiries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetExpiries) Reset() {
+	*x = SetExpiries{}
+	mi := &file_yarn_client_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetExpiries) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetExpiries) ProtoMessage() {}
+
+func (x *SetExpiries) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetExpiries.ProtoReflect.Descriptor instead.
+func (*SetExpiries) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *SetExpiries) GetId() *ApplicationId {
+	if x != nil {
+		return x.Id
+	}
+	return nil
+}
+
+func (x *SetExpiries) GetExpiries() []*Expiry {
+	if x != nil {
+		return x.Expiries
+	}
+	return nil
+}
+
+type Expiries struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Expiries      []*Expiry              `protobuf:"bytes,1,rep,name=expiries,proto3" json:"expiries,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Expiries) Reset() {
+	*x = Expiries{}
+	mi := &file_yarn_client_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Expiries) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Expiries) ProtoMessage() {}
+
+func (x *Expiries) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Expiries.ProtoReflect.Descriptor instead.
+func (*Expiries) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Expiries) GetExpiries() []*Expiry {
+	if x != nil {
+		return x.Expiries
+	}
+	return nil
+}
+
+// Expiry is of one kind only, the application's lifetime.
+type Expiry struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Kind  int32                  `protobuf:"varint,1,opt,name=kind,proto3" json:"kind,omitempty"`
+	// ISO 8601, with milliseconds and a zone.
+	Time          string `protobuf:"bytes,2,opt,name=time,proto3" json:"time,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Expiry) Reset() {
+	*x = Expiry{}
+	mi := &file_yarn_client_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Expiry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Expiry) ProtoMessage() {}
+
+func (x *Expiry) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Expiry.ProtoReflect.Descriptor instead.
+func (*Expiry) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Expiry) GetKind() int32 {
+	if x != nil {
+		return x.Kind
+	}
+	return 0
+}
+
+func (x *Expiry) GetTime() string {
+	if x != nil {
+		return x.Time
+	}
+	return ""
+}
+
 type AttemptRef struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            *AttemptId             `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
@@ -1233,7 +1582,7 @@ type AttemptRef struct {
 
 func (x *AttemptRef) Reset() {
 	*x = AttemptRef{}
-	mi := &file_yarn_client_proto_msgTypes[13]
+	mi := &file_yarn_client_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1245,7 +1594,7 @@ func (x *AttemptRef) String() string {
 func (*AttemptRef) ProtoMessage() {}
 
 func (x *AttemptRef) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[13]
+	mi := &file_yarn_client_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1258,7 +1607,7 @@ func (x *AttemptRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttemptRef.ProtoReflect.Descriptor instead.
 func (*AttemptRef) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{13}
+	return file_yarn_client_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AttemptRef) GetId() *AttemptId {
@@ -1278,7 +1627,7 @@ type Attempts struct {
 
 func (x *Attempts) Reset() {
 	*x = Attempts{}
-	mi := &file_yarn_client_proto_msgTypes[14]
+	mi := &file_yarn_client_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1290,7 +1639,7 @@ func (x *Attempts) String() string {
 func (*Attempts) ProtoMessage() {}
 
 func (x *Attempts) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[14]
+	mi := &file_yarn_client_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1303,7 +1652,7 @@ func (x *Attempts) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempts.ProtoReflect.Descriptor instead.
 func (*Attempts) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{14}
+	return file_yarn_client_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Attempts) GetAttempts() []*Attempt {
@@ -1329,7 +1678,7 @@ type Attempt struct {
 
 func (x *Attempt) Reset() {
 	*x = Attempt{}
-	mi := &file_yarn_client_proto_msgTypes[15]
+	mi := &file_yarn_client_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1341,7 +1690,7 @@ func (x *Attempt) String() string {
 func (*Attempt) ProtoMessage() {}
 
 func (x *Attempt) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[15]
+	mi := &file_yarn_client_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1354,7 +1703,7 @@ func (x *Attempt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Attempt.ProtoReflect.Descriptor instead.
 func (*Attempt) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{15}
+	return file_yarn_client_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *Attempt) GetId() *AttemptId {
@@ -1422,7 +1771,7 @@ type ContainerRef struct {
 
 func (x *ContainerRef) Reset() {
 	*x = ContainerRef{}
-	mi := &file_yarn_client_proto_msgTypes[16]
+	mi := &file_yarn_client_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1434,7 +1783,7 @@ func (x *ContainerRef) String() string {
 func (*ContainerRef) ProtoMessage() {}
 
 func (x *ContainerRef) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[16]
+	mi := &file_yarn_client_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1447,7 +1796,7 @@ func (x *ContainerRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerRef.ProtoReflect.Descriptor instead.
 func (*ContainerRef) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{16}
+	return file_yarn_client_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ContainerRef) GetId() *ContainerId {
@@ -1466,7 +1815,7 @@ type Containers struct {
 
 func (x *Containers) Reset() {
 	*x = Containers{}
-	mi := &file_yarn_client_proto_msgTypes[17]
+	mi := &file_yarn_client_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1478,7 +1827,7 @@ func (x *Containers) String() string {
 func (*Containers) ProtoMessage() {}
 
 func (x *Containers) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[17]
+	mi := &file_yarn_client_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1491,7 +1840,7 @@ func (x *Containers) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Containers.ProtoReflect.Descriptor instead.
 func (*Containers) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{17}
+	return file_yarn_client_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *Containers) GetContainers() []*ContainerReport {
@@ -1516,7 +1865,7 @@ type ContainerReport struct {
 
 func (x *ContainerReport) Reset() {
 	*x = ContainerReport{}
-	mi := &file_yarn_client_proto_msgTypes[18]
+	mi := &file_yarn_client_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1528,7 +1877,7 @@ func (x *ContainerReport) String() string {
 func (*ContainerReport) ProtoMessage() {}
 
 func (x *ContainerReport) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[18]
+	mi := &file_yarn_client_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1541,7 +1890,7 @@ func (x *ContainerReport) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ContainerReport.ProtoReflect.Descriptor instead.
 func (*ContainerReport) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{18}
+	return file_yarn_client_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ContainerReport) GetId() *ContainerId {
@@ -1602,7 +1951,7 @@ type ListNodes struct {
 
 func (x *ListNodes) Reset() {
 	*x = ListNodes{}
-	mi := &file_yarn_client_proto_msgTypes[19]
+	mi := &file_yarn_client_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1614,7 +1963,7 @@ func (x *ListNodes) String() string {
 func (*ListNodes) ProtoMessage() {}
 
 func (x *ListNodes) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[19]
+	mi := &file_yarn_client_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1627,7 +1976,7 @@ func (x *ListNodes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListNodes.ProtoReflect.Descriptor instead.
 func (*ListNodes) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{19}
+	return file_yarn_client_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ListNodes) GetStates() []NodeState {
@@ -1646,7 +1995,7 @@ type Nodes struct {
 
 func (x *Nodes) Reset() {
 	*x = Nodes{}
-	mi := &file_yarn_client_proto_msgTypes[20]
+	mi := &file_yarn_client_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1658,7 +2007,7 @@ func (x *Nodes) String() string {
 func (*Nodes) ProtoMessage() {}
 
 func (x *Nodes) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[20]
+	mi := &file_yarn_client_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1671,7 +2020,7 @@ func (x *Nodes) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Nodes.ProtoReflect.Descriptor instead.
 func (*Nodes) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{20}
+	return file_yarn_client_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Nodes) GetNodes() []*NodeReport {
@@ -1690,7 +2039,7 @@ type MetricsAnswer struct {
 
 func (x *MetricsAnswer) Reset() {
 	*x = MetricsAnswer{}
-	mi := &file_yarn_client_proto_msgTypes[21]
+	mi := &file_yarn_client_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1702,7 +2051,7 @@ func (x *MetricsAnswer) String() string {
 func (*MetricsAnswer) ProtoMessage() {}
 
 func (x *MetricsAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[21]
+	mi := &file_yarn_client_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1715,7 +2064,7 @@ func (x *MetricsAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MetricsAnswer.ProtoReflect.Descriptor instead.
 func (*MetricsAnswer) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{21}
+	return file_yarn_client_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *MetricsAnswer) GetMetrics() *Metrics {
@@ -1739,7 +2088,7 @@ type Metrics struct {
 
 func (x *Metrics) Reset() {
 	*x = Metrics{}
-	mi := &file_yarn_client_proto_msgTypes[22]
+	mi := &file_yarn_client_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1751,7 +2100,7 @@ func (x *Metrics) String() string {
 func (*Metrics) ProtoMessage() {}
 
 func (x *Metrics) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[22]
+	mi := &file_yarn_client_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1764,7 +2113,7 @@ func (x *Metrics) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Metrics.ProtoReflect.Descriptor instead.
 func (*Metrics) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{22}
+	return file_yarn_client_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Metrics) GetNodes() int32 {
@@ -1821,7 +2170,7 @@ type QueueRef struct {
 
 func (x *QueueRef) Reset() {
 	*x = QueueRef{}
-	mi := &file_yarn_client_proto_msgTypes[23]
+	mi := &file_yarn_client_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1833,7 +2182,7 @@ func (x *QueueRef) String() string {
 func (*QueueRef) ProtoMessage() {}
 
 func (x *QueueRef) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[23]
+	mi := &file_yarn_client_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1846,7 +2195,7 @@ func (x *QueueRef) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueRef.ProtoReflect.Descriptor instead.
 func (*QueueRef) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{23}
+	return file_yarn_client_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *QueueRef) GetName() string {
@@ -1886,7 +2235,7 @@ type QueueAnswer struct {
 
 func (x *QueueAnswer) Reset() {
 	*x = QueueAnswer{}
-	mi := &file_yarn_client_proto_msgTypes[24]
+	mi := &file_yarn_client_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1898,7 +2247,7 @@ func (x *QueueAnswer) String() string {
 func (*QueueAnswer) ProtoMessage() {}
 
 func (x *QueueAnswer) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[24]
+	mi := &file_yarn_client_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1911,7 +2260,7 @@ func (x *QueueAnswer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use QueueAnswer.ProtoReflect.Descriptor instead.
 func (*QueueAnswer) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{24}
+	return file_yarn_client_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *QueueAnswer) GetQueue() *Queue {
@@ -1930,6 +2279,7 @@ type Queue struct {
 	State           QueueState             `protobuf:"varint,5,opt,name=state,proto3,enum=bobbin.yarn.QueueState" json:"state,omitempty"`
 	Children        []*Queue               `protobuf:"bytes,6,rep,name=children,proto3" json:"children,omitempty"`
 	Applications    []*Application         `protobuf:"bytes,7,rep,name=applications,proto3" json:"applications,omitempty"`
+	Statistics      *QueueStatistics       `protobuf:"bytes,10,opt,name=statistics,proto3" json:"statistics,omitempty"`
 	Weight          float32                `protobuf:"fixed32,14,opt,name=weight,proto3" json:"weight,omitempty"`
 	Path            string                 `protobuf:"bytes,15,opt,name=path,proto3" json:"path,omitempty"`
 	unknownFields   protoimpl.UnknownFields
@@ -1938,7 +2288,7 @@ type Queue struct {
 
 func (x *Queue) Reset() {
 	*x = Queue{}
-	mi := &file_yarn_client_proto_msgTypes[25]
+	mi := &file_yarn_client_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1950,7 +2300,7 @@ func (x *Queue) String() string {
 func (*Queue) ProtoMessage() {}
 
 func (x *Queue) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_client_proto_msgTypes[25]
+	mi := &file_yarn_client_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1963,7 +2313,7 @@ func (x *Queue) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Queue.ProtoReflect.Descriptor instead.
 func (*Queue) Descriptor() ([]byte, []int) {
-	return file_yarn_client_proto_rawDescGZIP(), []int{25}
+	return file_yarn_client_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Queue) GetName() string {
@@ -2015,6 +2365,13 @@ func (x *Queue) GetApplications() []*Application {
 	return nil
 }
 
+func (x *Queue) GetStatistics() *QueueStatistics {
+	if x != nil {
+		return x.Statistics
+	}
+	return nil
+}
+
 func (x *Queue) GetWeight() float32 {
 	if x != nil {
 		return x.Weight
@@ -2027,6 +2384,659 @@ func (x *Queue) GetPath() string {
 		return x.Path
 	}
 	return ""
+}
+
+// Hadoop reads a figure that is left out as -1.
+type QueueStatistics struct {
+	state              protoimpl.MessageState `protogen:"open.v1"`
+	Submitted          *int64                 `protobuf:"varint,1,opt,name=submitted,proto3,oneof" json:"submitted,omitempty"`
+	Running            *int64                 `protobuf:"varint,2,opt,name=running,proto3,oneof" json:"running,omitempty"`
+	Pending            *int64                 `protobuf:"varint,3,opt,name=pending,proto3,oneof" json:"pending,omitempty"`
+	Completed          *int64                 `protobuf:"varint,4,opt,name=completed,proto3,oneof" json:"completed,omitempty"`
+	Killed             *int64                 `protobuf:"varint,5,opt,name=killed,proto3,oneof" json:"killed,omitempty"`
+	Failed             *int64                 `protobuf:"varint,6,opt,name=failed,proto3,oneof" json:"failed,omitempty"`
+	ActiveUsers        *int64                 `protobuf:"varint,7,opt,name=active_users,json=activeUsers,proto3,oneof" json:"active_users,omitempty"`
+	AvailableMib       *int64                 `protobuf:"varint,8,opt,name=available_mib,json=availableMib,proto3,oneof" json:"available_mib,omitempty"`
+	UsedMib            *int64                 `protobuf:"varint,9,opt,name=used_mib,json=usedMib,proto3,oneof" json:"used_mib,omitempty"`
+	PendingMib         *int64                 `protobuf:"varint,10,opt,name=pending_mib,json=pendingMib,proto3,oneof" json:"pending_mib,omitempty"`
+	ReservedMib        *int64                 `protobuf:"varint,11,opt,name=reserved_mib,json=reservedMib,proto3,oneof" json:"reserved_mib,omitempty"`
+	AvailableCores     *int64                 `protobuf:"varint,12,opt,name=available_cores,json=availableCores,proto3,oneof" json:"available_cores,omitempty"`
+	UsedCores          *int64                 `protobuf:"varint,13,opt,name=used_cores,json=usedCores,proto3,oneof" json:"used_cores,omitempty"`
+	PendingCores       *int64                 `protobuf:"varint,14,opt,name=pending_cores,json=pendingCores,proto3,oneof" json:"pending_cores,omitempty"`
+	ReservedCores      *int64                 `protobuf:"varint,15,opt,name=reserved_cores,json=reservedCores,proto3,oneof" json:"reserved_cores,omitempty"`
+	Containers         *int64                 `protobuf:"varint,16,opt,name=containers,proto3,oneof" json:"containers,omitempty"`
+	PendingContainers  *int64                 `protobuf:"varint,17,opt,name=pending_containers,json=pendingContainers,proto3,oneof" json:"pending_containers,omitempty"`
+	ReservedContainers *int64                 `protobuf:"varint,18,opt,name=reserved_containers,json=reservedContainers,proto3,oneof" json:"reserved_containers,omitempty"`
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
+}
+
+func (x *QueueStatistics) Reset() {
+	*x = QueueStatistics{}
+	mi := &file_yarn_client_proto_msgTypes[31]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueStatistics) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueStatistics) ProtoMessage() {}
+
+func (x *QueueStatistics) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[31]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueStatistics.ProtoReflect.Descriptor instead.
+func (*QueueStatistics) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{31}
+}
+
+func (x *QueueStatistics) GetSubmitted() int64 {
+	if x != nil && x.Submitted != nil {
+		return *x.Submitted
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetRunning() int64 {
+	if x != nil && x.Running != nil {
+		return *x.Running
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetPending() int64 {
+	if x != nil && x.Pending != nil {
+		return *x.Pending
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetCompleted() int64 {
+	if x != nil && x.Completed != nil {
+		return *x.Completed
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetKilled() int64 {
+	if x != nil && x.Killed != nil {
+		return *x.Killed
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetFailed() int64 {
+	if x != nil && x.Failed != nil {
+		return *x.Failed
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetActiveUsers() int64 {
+	if x != nil && x.ActiveUsers != nil {
+		return *x.ActiveUsers
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetAvailableMib() int64 {
+	if x != nil && x.AvailableMib != nil {
+		return *x.AvailableMib
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetUsedMib() int64 {
+	if x != nil && x.UsedMib != nil {
+		return *x.UsedMib
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetPendingMib() int64 {
+	if x != nil && x.PendingMib != nil {
+		return *x.PendingMib
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetReservedMib() int64 {
+	if x != nil && x.ReservedMib != nil {
+		return *x.ReservedMib
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetAvailableCores() int64 {
+	if x != nil && x.AvailableCores != nil {
+		return *x.AvailableCores
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetUsedCores() int64 {
+	if x != nil && x.UsedCores != nil {
+		return *x.UsedCores
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetPendingCores() int64 {
+	if x != nil && x.PendingCores != nil {
+		return *x.PendingCores
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetReservedCores() int64 {
+	if x != nil && x.ReservedCores != nil {
+		return *x.ReservedCores
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetContainers() int64 {
+	if x != nil && x.Containers != nil {
+		return *x.Containers
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetPendingContainers() int64 {
+	if x != nil && x.PendingContainers != nil {
+		return *x.PendingContainers
+	}
+	return 0
+}
+
+func (x *QueueStatistics) GetReservedContainers() int64 {
+	if x != nil && x.ReservedContainers != nil {
+		return *x.ReservedContainers
+	}
+	return 0
+}
+
+type QueueRights struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Queues        []*QueueRights_Entry   `protobuf:"bytes,1,rep,name=queues,proto3" json:"queues,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueRights) Reset() {
+	*x = QueueRights{}
+	mi := &file_yarn_client_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueRights) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueRights) ProtoMessage() {}
+
+func (x *QueueRights) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueRights.ProtoReflect.Descriptor instead.
+func (*QueueRights) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *QueueRights) GetQueues() []*QueueRights_Entry {
+	if x != nil {
+		return x.Queues
+	}
+	return nil
+}
+
+type ResourceTypes struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Types         []*ResourceType        `protobuf:"bytes,1,rep,name=types,proto3" json:"types,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ResourceTypes) Reset() {
+	*x = ResourceTypes{}
+	mi := &file_yarn_client_proto_msgTypes[33]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ResourceTypes) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ResourceTypes) ProtoMessage() {}
+
+func (x *ResourceTypes) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[33]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ResourceTypes.ProtoReflect.Descriptor instead.
+func (*ResourceTypes) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{33}
+}
+
+func (x *ResourceTypes) GetTypes() []*ResourceType {
+	if x != nil {
+		return x.Types
+	}
+	return nil
+}
+
+type Labels struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Labels        []*Labels_Label        `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Labels) Reset() {
+	*x = Labels{}
+	mi := &file_yarn_client_proto_msgTypes[34]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Labels) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Labels) ProtoMessage() {}
+
+func (x *Labels) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[34]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Labels.ProtoReflect.Descriptor instead.
+func (*Labels) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{34}
+}
+
+func (x *Labels) GetLabels() []*Labels_Label {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+type LabelsByNode struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Nodes         []*LabelsByNode_Entry  `protobuf:"bytes,1,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LabelsByNode) Reset() {
+	*x = LabelsByNode{}
+	mi := &file_yarn_client_proto_msgTypes[35]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LabelsByNode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LabelsByNode) ProtoMessage() {}
+
+func (x *LabelsByNode) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[35]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LabelsByNode.ProtoReflect.Descriptor instead.
+func (*LabelsByNode) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{35}
+}
+
+func (x *LabelsByNode) GetNodes() []*LabelsByNode_Entry {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
+}
+
+type LabelNames struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Names         []string               `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LabelNames) Reset() {
+	*x = LabelNames{}
+	mi := &file_yarn_client_proto_msgTypes[36]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LabelNames) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LabelNames) ProtoMessage() {}
+
+func (x *LabelNames) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[36]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LabelNames.ProtoReflect.Descriptor instead.
+func (*LabelNames) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{36}
+}
+
+func (x *LabelNames) GetNames() []string {
+	if x != nil {
+		return x.Names
+	}
+	return nil
+}
+
+type NodesByLabel struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Labels        []*NodesByLabel_Entry  `protobuf:"bytes,1,rep,name=labels,proto3" json:"labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodesByLabel) Reset() {
+	*x = NodesByLabel{}
+	mi := &file_yarn_client_proto_msgTypes[37]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodesByLabel) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodesByLabel) ProtoMessage() {}
+
+func (x *NodesByLabel) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[37]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodesByLabel.ProtoReflect.Descriptor instead.
+func (*NodesByLabel) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{37}
+}
+
+func (x *NodesByLabel) GetLabels() []*NodesByLabel_Entry {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+type QueueRights_Entry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Queue         string                 `protobuf:"bytes,1,opt,name=queue,proto3" json:"queue,omitempty"`
+	Rights        []QueueRight           `protobuf:"varint,2,rep,packed,name=rights,proto3,enum=bobbin.yarn.QueueRight" json:"rights,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *QueueRights_Entry) Reset() {
+	*x = QueueRights_Entry{}
+	mi := &file_yarn_client_proto_msgTypes[39]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *QueueRights_Entry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*QueueRights_Entry) ProtoMessage() {}
+
+func (x *QueueRights_Entry) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[39]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use QueueRights_Entry.ProtoReflect.Descriptor instead.
+func (*QueueRights_Entry) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{32, 0}
+}
+
+func (x *QueueRights_Entry) GetQueue() string {
+	if x != nil {
+		return x.Queue
+	}
+	return ""
+}
+
+func (x *QueueRights_Entry) GetRights() []QueueRight {
+	if x != nil {
+		return x.Rights
+	}
+	return nil
+}
+
+type Labels_Label struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Exclusive     *bool                  `protobuf:"varint,2,opt,name=exclusive,proto3,oneof" json:"exclusive,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Labels_Label) Reset() {
+	*x = Labels_Label{}
+	mi := &file_yarn_client_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Labels_Label) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Labels_Label) ProtoMessage() {}
+
+func (x *Labels_Label) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Labels_Label.ProtoReflect.Descriptor instead.
+func (*Labels_Label) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{34, 0}
+}
+
+func (x *Labels_Label) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *Labels_Label) GetExclusive() bool {
+	if x != nil && x.Exclusive != nil {
+		return *x.Exclusive
+	}
+	return false
+}
+
+type LabelsByNode_Entry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Node          *NodeId                `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
+	Labels        []string               `protobuf:"bytes,2,rep,name=labels,proto3" json:"labels,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *LabelsByNode_Entry) Reset() {
+	*x = LabelsByNode_Entry{}
+	mi := &file_yarn_client_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *LabelsByNode_Entry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*LabelsByNode_Entry) ProtoMessage() {}
+
+func (x *LabelsByNode_Entry) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use LabelsByNode_Entry.ProtoReflect.Descriptor instead.
+func (*LabelsByNode_Entry) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{35, 0}
+}
+
+func (x *LabelsByNode_Entry) GetNode() *NodeId {
+	if x != nil {
+		return x.Node
+	}
+	return nil
+}
+
+func (x *LabelsByNode_Entry) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+type NodesByLabel_Entry struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Label         string                 `protobuf:"bytes,1,opt,name=label,proto3" json:"label,omitempty"`
+	Nodes         []*NodeId              `protobuf:"bytes,2,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NodesByLabel_Entry) Reset() {
+	*x = NodesByLabel_Entry{}
+	mi := &file_yarn_client_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NodesByLabel_Entry) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NodesByLabel_Entry) ProtoMessage() {}
+
+func (x *NodesByLabel_Entry) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_client_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NodesByLabel_Entry.ProtoReflect.Descriptor instead.
+func (*NodesByLabel_Entry) Descriptor() ([]byte, []int) {
+	return file_yarn_client_proto_rawDescGZIP(), []int{37, 0}
+}
+
+func (x *NodesByLabel_Entry) GetLabel() string {
+	if x != nil {
+		return x.Label
+	}
+	return ""
+}
+
+func (x *NodesByLabel_Entry) GetNodes() []*NodeId {
+	if x != nil {
+		return x.Nodes
+	}
+	return nil
 }
 
 var File_yarn_client_proto protoreflect.FileDescriptor
@@ -2111,7 +3121,7 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\aseconds\x18\f \x03(\v2\x1f.bobbin.yarn.Usage.SecondsEntryR\aseconds\x1a:\n" +
 	"\fSecondsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xd3\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xfd\x02\n" +
 	"\x10ListApplications\x12\x14\n" +
 	"\x05types\x18\x01 \x03(\tR\x05types\x125\n" +
 	"\x06states\x18\x02 \x03(\x0e2\x1d.bobbin.yarn.ApplicationStateR\x06states\x12\x14\n" +
@@ -2125,7 +3135,8 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\vfinished_to\x18\t \x01(\x03R\n" +
 	"finishedTo\x12\x12\n" +
 	"\x04tags\x18\n" +
-	" \x03(\tR\x04tags\x12\x12\n" +
+	" \x03(\tR\x04tags\x12(\n" +
+	"\x05scope\x18\v \x01(\x0e2\x12.bobbin.yarn.ScopeR\x05scope\x12\x12\n" +
 	"\x04name\x18\f \x01(\tR\x04name\"L\n" +
 	"\fApplications\x12<\n" +
 	"\fapplications\x18\x01 \x03(\v2\x18.bobbin.yarn.ApplicationR\fapplications\"J\n" +
@@ -2136,7 +3147,20 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\x04done\x18\x01 \x01(\bR\x04done\"H\n" +
 	"\x04Move\x12*\n" +
 	"\x02id\x18\x01 \x01(\v2\x1a.bobbin.yarn.ApplicationIdR\x02id\x12\x14\n" +
-	"\x05queue\x18\x02 \x01(\tR\x05queue\"4\n" +
+	"\x05queue\x18\x02 \x01(\tR\x05queue\"l\n" +
+	"\vSetPriority\x12*\n" +
+	"\x02id\x18\x01 \x01(\v2\x1a.bobbin.yarn.ApplicationIdR\x02id\x121\n" +
+	"\bpriority\x18\x02 \x01(\v2\x15.bobbin.yarn.PriorityR\bpriority\"C\n" +
+	"\x0ePriorityAnswer\x121\n" +
+	"\bpriority\x18\x01 \x01(\v2\x15.bobbin.yarn.PriorityR\bpriority\"j\n" +
+	"\vSetExpiries\x12*\n" +
+	"\x02id\x18\x01 \x01(\v2\x1a.bobbin.yarn.ApplicationIdR\x02id\x12/\n" +
+	"\bexpiries\x18\x02 \x03(\v2\x13.bobbin.yarn.ExpiryR\bexpiries\";\n" +
+	"\bExpiries\x12/\n" +
+	"\bexpiries\x18\x01 \x03(\v2\x13.bobbin.yarn.ExpiryR\bexpiries\"0\n" +
+	"\x06Expiry\x12\x12\n" +
+	"\x04kind\x18\x01 \x01(\x05R\x04kind\x12\x12\n" +
+	"\x04time\x18\x02 \x01(\tR\x04time\"4\n" +
 	"\n" +
 	"AttemptRef\x12&\n" +
 	"\x02id\x18\x01 \x01(\v2\x16.bobbin.yarn.AttemptIdR\x02id\"<\n" +
@@ -2191,7 +3215,7 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\bchildren\x18\x03 \x01(\bR\bchildren\x12\x1c\n" +
 	"\trecursive\x18\x04 \x01(\bR\trecursive\"7\n" +
 	"\vQueueAnswer\x12(\n" +
-	"\x05queue\x18\x01 \x01(\v2\x12.bobbin.yarn.QueueR\x05queue\"\x90\x03\n" +
+	"\x05queue\x18\x01 \x01(\v2\x12.bobbin.yarn.QueueR\x05queue\"\xce\x03\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\bcapacity\x18\x02 \x01(\x02H\x00R\bcapacity\x88\x01\x01\x12&\n" +
@@ -2199,12 +3223,90 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\x10current_capacity\x18\x04 \x01(\x02H\x02R\x0fcurrentCapacity\x88\x01\x01\x12-\n" +
 	"\x05state\x18\x05 \x01(\x0e2\x17.bobbin.yarn.QueueStateR\x05state\x12.\n" +
 	"\bchildren\x18\x06 \x03(\v2\x12.bobbin.yarn.QueueR\bchildren\x12<\n" +
-	"\fapplications\x18\a \x03(\v2\x18.bobbin.yarn.ApplicationR\fapplications\x12\x16\n" +
+	"\fapplications\x18\a \x03(\v2\x18.bobbin.yarn.ApplicationR\fapplications\x12<\n" +
+	"\n" +
+	"statistics\x18\n" +
+	" \x01(\v2\x1c.bobbin.yarn.QueueStatisticsR\n" +
+	"statistics\x12\x16\n" +
 	"\x06weight\x18\x0e \x01(\x02R\x06weight\x12\x12\n" +
 	"\x04path\x18\x0f \x01(\tR\x04pathB\v\n" +
 	"\t_capacityB\x0f\n" +
 	"\r_max_capacityB\x13\n" +
-	"\x11_current_capacity*\xbc\x01\n" +
+	"\x11_current_capacity\"\xe7\a\n" +
+	"\x0fQueueStatistics\x12!\n" +
+	"\tsubmitted\x18\x01 \x01(\x03H\x00R\tsubmitted\x88\x01\x01\x12\x1d\n" +
+	"\arunning\x18\x02 \x01(\x03H\x01R\arunning\x88\x01\x01\x12\x1d\n" +
+	"\apending\x18\x03 \x01(\x03H\x02R\apending\x88\x01\x01\x12!\n" +
+	"\tcompleted\x18\x04 \x01(\x03H\x03R\tcompleted\x88\x01\x01\x12\x1b\n" +
+	"\x06killed\x18\x05 \x01(\x03H\x04R\x06killed\x88\x01\x01\x12\x1b\n" +
+	"\x06failed\x18\x06 \x01(\x03H\x05R\x06failed\x88\x01\x01\x12&\n" +
+	"\factive_users\x18\a \x01(\x03H\x06R\vactiveUsers\x88\x01\x01\x12(\n" +
+	"\ravailable_mib\x18\b \x01(\x03H\aR\favailableMib\x88\x01\x01\x12\x1e\n" +
+	"\bused_mib\x18\t \x01(\x03H\bR\ausedMib\x88\x01\x01\x12$\n" +
+	"\vpending_mib\x18\n" +
+	" \x01(\x03H\tR\n" +
+	"pendingMib\x88\x01\x01\x12&\n" +
+	"\freserved_mib\x18\v \x01(\x03H\n" +
+	"R\vreservedMib\x88\x01\x01\x12,\n" +
+	"\x0favailable_cores\x18\f \x01(\x03H\vR\x0eavailableCores\x88\x01\x01\x12\"\n" +
+	"\n" +
+	"used_cores\x18\r \x01(\x03H\fR\tusedCores\x88\x01\x01\x12(\n" +
+	"\rpending_cores\x18\x0e \x01(\x03H\rR\fpendingCores\x88\x01\x01\x12*\n" +
+	"\x0ereserved_cores\x18\x0f \x01(\x03H\x0eR\rreservedCores\x88\x01\x01\x12#\n" +
+	"\n" +
+	"containers\x18\x10 \x01(\x03H\x0fR\n" +
+	"containers\x88\x01\x01\x122\n" +
+	"\x12pending_containers\x18\x11 \x01(\x03H\x10R\x11pendingContainers\x88\x01\x01\x124\n" +
+	"\x13reserved_containers\x18\x12 \x01(\x03H\x11R\x12reservedContainers\x88\x01\x01B\f\n" +
+	"\n" +
+	"_submittedB\n" +
+	"\n" +
+	"\b_runningB\n" +
+	"\n" +
+	"\b_pendingB\f\n" +
+	"\n" +
+	"_completedB\t\n" +
+	"\a_killedB\t\n" +
+	"\a_failedB\x0f\n" +
+	"\r_active_usersB\x10\n" +
+	"\x0e_available_mibB\v\n" +
+	"\t_used_mibB\x0e\n" +
+	"\f_pending_mibB\x0f\n" +
+	"\r_reserved_mibB\x12\n" +
+	"\x10_available_coresB\r\n" +
+	"\v_used_coresB\x10\n" +
+	"\x0e_pending_coresB\x11\n" +
+	"\x0f_reserved_coresB\r\n" +
+	"\v_containersB\x15\n" +
+	"\x13_pending_containersB\x16\n" +
+	"\x14_reserved_containers\"\x95\x01\n" +
+	"\vQueueRights\x126\n" +
+	"\x06queues\x18\x01 \x03(\v2\x1e.bobbin.yarn.QueueRights.EntryR\x06queues\x1aN\n" +
+	"\x05Entry\x12\x14\n" +
+	"\x05queue\x18\x01 \x01(\tR\x05queue\x12/\n" +
+	"\x06rights\x18\x02 \x03(\x0e2\x17.bobbin.yarn.QueueRightR\x06rights\"@\n" +
+	"\rResourceTypes\x12/\n" +
+	"\x05types\x18\x01 \x03(\v2\x19.bobbin.yarn.ResourceTypeR\x05types\"\x89\x01\n" +
+	"\x06Labels\x121\n" +
+	"\x06labels\x18\x02 \x03(\v2\x19.bobbin.yarn.Labels.LabelR\x06labels\x1aL\n" +
+	"\x05Label\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
+	"\texclusive\x18\x02 \x01(\bH\x00R\texclusive\x88\x01\x01B\f\n" +
+	"\n" +
+	"_exclusive\"\x8f\x01\n" +
+	"\fLabelsByNode\x125\n" +
+	"\x05nodes\x18\x01 \x03(\v2\x1f.bobbin.yarn.LabelsByNode.EntryR\x05nodes\x1aH\n" +
+	"\x05Entry\x12'\n" +
+	"\x04node\x18\x01 \x01(\v2\x13.bobbin.yarn.NodeIdR\x04node\x12\x16\n" +
+	"\x06labels\x18\x02 \x03(\tR\x06labels\"\"\n" +
+	"\n" +
+	"LabelNames\x12\x14\n" +
+	"\x05names\x18\x01 \x03(\tR\x05names\"\x91\x01\n" +
+	"\fNodesByLabel\x127\n" +
+	"\x06labels\x18\x01 \x03(\v2\x1f.bobbin.yarn.NodesByLabel.EntryR\x06labels\x1aH\n" +
+	"\x05Entry\x12\x14\n" +
+	"\x05label\x18\x01 \x01(\tR\x05label\x12)\n" +
+	"\x05nodes\x18\x02 \x03(\v2\x13.bobbin.yarn.NodeIdR\x05nodes*\xbc\x01\n" +
 	"\x10ApplicationState\x12\x0f\n" +
 	"\vSTATE_UNSET\x10\x00\x12\r\n" +
 	"\tSTATE_NEW\x10\x01\x12\x14\n" +
@@ -2214,7 +3316,11 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\rSTATE_RUNNING\x10\x05\x12\x12\n" +
 	"\x0eSTATE_FINISHED\x10\x06\x12\x10\n" +
 	"\fSTATE_FAILED\x10\a\x12\x10\n" +
-	"\fSTATE_KILLED\x10\b*\x8a\x01\n" +
+	"\fSTATE_KILLED\x10\b*9\n" +
+	"\x05Scope\x12\r\n" +
+	"\tSCOPE_ALL\x10\x00\x12\x12\n" +
+	"\x0eSCOPE_VIEWABLE\x10\x01\x12\r\n" +
+	"\tSCOPE_OWN\x10\x02*\x8a\x01\n" +
 	"\fAttemptState\x12\x11\n" +
 	"\rATTEMPT_UNSET\x10\x00\x12\x14\n" +
 	"\x10ATTEMPT_LAUNCHED\x10\x06\x12\x12\n" +
@@ -2227,7 +3333,11 @@ const file_yarn_client_proto_rawDesc = "" +
 	"QueueState\x12\x0f\n" +
 	"\vQUEUE_UNSET\x10\x00\x12\x11\n" +
 	"\rQUEUE_STOPPED\x10\x01\x12\x11\n" +
-	"\rQUEUE_RUNNING\x10\x02B,Z*github.com/bobbin/bobbin/proto/yarnb\x06proto3"
+	"\rQUEUE_RUNNING\x10\x02*/\n" +
+	"\n" +
+	"QueueRight\x12\x0f\n" +
+	"\vRIGHT_UNSET\x10\x00\x12\x10\n" +
+	"\fRIGHT_SUBMIT\x10\x01B,Z*github.com/bobbin/bobbin/proto/yarnb\x06proto3"
 
 var (
 	file_yarn_client_proto_rawDescOnce sync.Once
@@ -2241,104 +3351,139 @@ func file_yarn_client_proto_rawDescGZIP() []byte {
 	return file_yarn_client_proto_rawDescData
 }
 
-var file_yarn_client_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_yarn_client_proto_msgTypes = make([]protoimpl.MessageInfo, 27)
+var file_yarn_client_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_yarn_client_proto_msgTypes = make([]protoimpl.MessageInfo, 43)
 var file_yarn_client_proto_goTypes = []any{
-	(ApplicationState)(0),     // 0: bobbin.yarn.ApplicationState
-	(AttemptState)(0),         // 1: bobbin.yarn.AttemptState
-	(QueueState)(0),           // 2: bobbin.yarn.QueueState
-	(*NewApplication)(nil),    // 3: bobbin.yarn.NewApplication
-	(*Submit)(nil),            // 4: bobbin.yarn.Submit
-	(*Submission)(nil),        // 5: bobbin.yarn.Submission
-	(*Timeout)(nil),           // 6: bobbin.yarn.Timeout
-	(*ApplicationRef)(nil),    // 7: bobbin.yarn.ApplicationRef
-	(*ApplicationAnswer)(nil), // 8: bobbin.yarn.ApplicationAnswer
-	(*Application)(nil),       // 9: bobbin.yarn.Application
-	(*Usage)(nil),             // 10: bobbin.yarn.Usage
-	(*ListApplications)(nil),  // 11: bobbin.yarn.ListApplications
-	(*Applications)(nil),      // 12: bobbin.yarn.Applications
-	(*Kill)(nil),              // 13: bobbin.yarn.Kill
-	(*Done)(nil),              // 14: bobbin.yarn.Done
-	(*Move)(nil),              // 15: bobbin.yarn.Move
-	(*AttemptRef)(nil),        // 16: bobbin.yarn.AttemptRef
-	(*Attempts)(nil),          // 17: bobbin.yarn.Attempts
-	(*Attempt)(nil),           // 18: bobbin.yarn.Attempt
-	(*ContainerRef)(nil),      // 19: bobbin.yarn.ContainerRef
-	(*Containers)(nil),        // 20: bobbin.yarn.Containers
-	(*ContainerReport)(nil),   // 21: bobbin.yarn.ContainerReport
-	(*ListNodes)(nil),         // 22: bobbin.yarn.ListNodes
-	(*Nodes)(nil),             // 23: bobbin.yarn.Nodes
-	(*MetricsAnswer)(nil),     // 24: bobbin.yarn.MetricsAnswer
-	(*Metrics)(nil),           // 25: bobbin.yarn.Metrics
-	(*QueueRef)(nil),          // 26: bobbin.yarn.QueueRef
-	(*QueueAnswer)(nil),       // 27: bobbin.yarn.QueueAnswer
-	(*Queue)(nil),             // 28: bobbin.yarn.Queue
-	nil,                       // 29: bobbin.yarn.Usage.SecondsEntry
-	(*ApplicationId)(nil),     // 30: bobbin.yarn.ApplicationId
-	(*Resource)(nil),          // 31: bobbin.yarn.Resource
-	(*Priority)(nil),          // 32: bobbin.yarn.Priority
-	(*Launch)(nil),            // 33: bobbin.yarn.Launch
-	(*Ask)(nil),               // 34: bobbin.yarn.Ask
-	(*Token)(nil),             // 35: bobbin.yarn.Token
-	(FinalStatus)(0),          // 36: bobbin.yarn.FinalStatus
-	(*AttemptId)(nil),         // 37: bobbin.yarn.AttemptId
-	(*ContainerId)(nil),       // 38: bobbin.yarn.ContainerId
-	(*NodeId)(nil),            // 39: bobbin.yarn.NodeId
-	(ContainerState)(0),       // 40: bobbin.yarn.ContainerState
-	(NodeState)(0),            // 41: bobbin.yarn.NodeState
-	(*NodeReport)(nil),        // 42: bobbin.yarn.NodeReport
+	(ApplicationState)(0),      // 0: bobbin.yarn.ApplicationState
+	(Scope)(0),                 // 1: bobbin.yarn.Scope
+	(AttemptState)(0),          // 2: bobbin.yarn.AttemptState
+	(QueueState)(0),            // 3: bobbin.yarn.QueueState
+	(QueueRight)(0),            // 4: bobbin.yarn.QueueRight
+	(*NewApplication)(nil),     // 5: bobbin.yarn.NewApplication
+	(*Submit)(nil),             // 6: bobbin.yarn.Submit
+	(*Submission)(nil),         // 7: bobbin.yarn.Submission
+	(*Timeout)(nil),            // 8: bobbin.yarn.Timeout
+	(*ApplicationRef)(nil),     // 9: bobbin.yarn.ApplicationRef
+	(*ApplicationAnswer)(nil),  // 10: bobbin.yarn.ApplicationAnswer
+	(*Application)(nil),        // 11: bobbin.yarn.Application
+	(*Usage)(nil),              // 12: bobbin.yarn.Usage
+	(*ListApplications)(nil),   // 13: bobbin.yarn.ListApplications
+	(*Applications)(nil),       // 14: bobbin.yarn.Applications
+	(*Kill)(nil),               // 15: bobbin.yarn.Kill
+	(*Done)(nil),               // 16: bobbin.yarn.Done
+	(*Move)(nil),               // 17: bobbin.yarn.Move
+	(*SetPriority)(nil),        // 18: bobbin.yarn.SetPriority
+	(*PriorityAnswer)(nil),     // 19: bobbin.yarn.PriorityAnswer
+	(*SetExpiries)(nil),        // 20: bobbin.yarn.SetExpiries
+	(*Expiries)(nil),           // 21: bobbin.yarn.Expiries
+	(*Expiry)(nil),             // 22: bobbin.yarn.Expiry
+	(*AttemptRef)(nil),         // 23: bobbin.yarn.AttemptRef
+	(*Attempts)(nil),           // 24: bobbin.yarn.Attempts
+	(*Attempt)(nil),            // 25: bobbin.yarn.Attempt
+	(*ContainerRef)(nil),       // 26: bobbin.yarn.ContainerRef
+	(*Containers)(nil),         // 27: bobbin.yarn.Containers
+	(*ContainerReport)(nil),    // 28: bobbin.yarn.ContainerReport
+	(*ListNodes)(nil),          // 29: bobbin.yarn.ListNodes
+	(*Nodes)(nil),              // 30: bobbin.yarn.Nodes
+	(*MetricsAnswer)(nil),      // 31: bobbin.yarn.MetricsAnswer
+	(*Metrics)(nil),            // 32: bobbin.yarn.Metrics
+	(*QueueRef)(nil),           // 33: bobbin.yarn.QueueRef
+	(*QueueAnswer)(nil),        // 34: bobbin.yarn.QueueAnswer
+	(*Queue)(nil),              // 35: bobbin.yarn.Queue
+	(*QueueStatistics)(nil),    // 36: bobbin.yarn.QueueStatistics
+	(*QueueRights)(nil),        // 37: bobbin.yarn.QueueRights
+	(*ResourceTypes)(nil),      // 38: bobbin.yarn.ResourceTypes
+	(*Labels)(nil),             // 39: bobbin.yarn.Labels
+	(*LabelsByNode)(nil),       // 40: bobbin.yarn.LabelsByNode
+	(*LabelNames)(nil),         // 41: bobbin.yarn.LabelNames
+	(*NodesByLabel)(nil),       // 42: bobbin.yarn.NodesByLabel
+	nil,                        // 43: bobbin.yarn.Usage.SecondsEntry
+	(*QueueRights_Entry)(nil),  // 44: bobbin.yarn.QueueRights.Entry
+	(*Labels_Label)(nil),       // 45: bobbin.yarn.Labels.Label
+	(*LabelsByNode_Entry)(nil), // 46: bobbin.yarn.LabelsByNode.Entry
+	(*NodesByLabel_Entry)(nil), // 47: bobbin.yarn.NodesByLabel.Entry
+	(*ApplicationId)(nil),      // 48: bobbin.yarn.ApplicationId
+	(*Resource)(nil),           // 49: bobbin.yarn.Resource
+	(*Priority)(nil),           // 50: bobbin.yarn.Priority
+	(*Launch)(nil),             // 51: bobbin.yarn.Launch
+	(*Ask)(nil),                // 52: bobbin.yarn.Ask
+	(*Token)(nil),              // 53: bobbin.yarn.Token
+	(FinalStatus)(0),           // 54: bobbin.yarn.FinalStatus
+	(*AttemptId)(nil),          // 55: bobbin.yarn.AttemptId
+	(*ContainerId)(nil),        // 56: bobbin.yarn.ContainerId
+	(*NodeId)(nil),             // 57: bobbin.yarn.NodeId
+	(ContainerState)(0),        // 58: bobbin.yarn.ContainerState
+	(NodeState)(0),             // 59: bobbin.yarn.NodeState
+	(*NodeReport)(nil),         // 60: bobbin.yarn.NodeReport
+	(*ResourceType)(nil),       // 61: bobbin.yarn.ResourceType
 }
 var file_yarn_client_proto_depIdxs = []int32{
-	30, // 0: bobbin.yarn.NewApplication.id:type_name -> bobbin.yarn.ApplicationId
-	31, // 1: bobbin.yarn.NewApplication.largest:type_name -> bobbin.yarn.Resource
-	5,  // 2: bobbin.yarn.Submit.submission:type_name -> bobbin.yarn.Submission
-	30, // 3: bobbin.yarn.Submission.id:type_name -> bobbin.yarn.ApplicationId
-	32, // 4: bobbin.yarn.Submission.priority:type_name -> bobbin.yarn.Priority
-	33, // 5: bobbin.yarn.Submission.master:type_name -> bobbin.yarn.Launch
-	31, // 6: bobbin.yarn.Submission.resource:type_name -> bobbin.yarn.Resource
-	34, // 7: bobbin.yarn.Submission.master_asks:type_name -> bobbin.yarn.Ask
-	6,  // 8: bobbin.yarn.Submission.timeouts:type_name -> bobbin.yarn.Timeout
-	30, // 9: bobbin.yarn.ApplicationRef.id:type_name -> bobbin.yarn.ApplicationId
-	9,  // 10: bobbin.yarn.ApplicationAnswer.application:type_name -> bobbin.yarn.Application
-	30, // 11: bobbin.yarn.Application.id:type_name -> bobbin.yarn.ApplicationId
-	35, // 12: bobbin.yarn.Application.client_token:type_name -> bobbin.yarn.Token
+	48, // 0: bobbin.yarn.NewApplication.id:type_name -> bobbin.yarn.ApplicationId
+	49, // 1: bobbin.yarn.NewApplication.largest:type_name -> bobbin.yarn.Resource
+	7,  // 2: bobbin.yarn.Submit.submission:type_name -> bobbin.yarn.Submission
+	48, // 3: bobbin.yarn.Submission.id:type_name -> bobbin.yarn.ApplicationId
+	50, // 4: bobbin.yarn.Submission.priority:type_name -> bobbin.yarn.Priority
+	51, // 5: bobbin.yarn.Submission.master:type_name -> bobbin.yarn.Launch
+	49, // 6: bobbin.yarn.Submission.resource:type_name -> bobbin.yarn.Resource
+	52, // 7: bobbin.yarn.Submission.master_asks:type_name -> bobbin.yarn.Ask
+	8,  // 8: bobbin.yarn.Submission.timeouts:type_name -> bobbin.yarn.Timeout
+	48, // 9: bobbin.yarn.ApplicationRef.id:type_name -> bobbin.yarn.ApplicationId
+	11, // 10: bobbin.yarn.ApplicationAnswer.application:type_name -> bobbin.yarn.Application
+	48, // 11: bobbin.yarn.Application.id:type_name -> bobbin.yarn.ApplicationId
+	53, // 12: bobbin.yarn.Application.client_token:type_name -> bobbin.yarn.Token
 	0,  // 13: bobbin.yarn.Application.state:type_name -> bobbin.yarn.ApplicationState
-	36, // 14: bobbin.yarn.Application.final_status:type_name -> bobbin.yarn.FinalStatus
-	10, // 15: bobbin.yarn.Application.usage:type_name -> bobbin.yarn.Usage
-	37, // 16: bobbin.yarn.Application.attempt:type_name -> bobbin.yarn.AttemptId
-	35, // 17: bobbin.yarn.Application.master_token:type_name -> bobbin.yarn.Token
-	32, // 18: bobbin.yarn.Application.priority:type_name -> bobbin.yarn.Priority
-	31, // 19: bobbin.yarn.Usage.used:type_name -> bobbin.yarn.Resource
-	31, // 20: bobbin.yarn.Usage.reserved:type_name -> bobbin.yarn.Resource
-	31, // 21: bobbin.yarn.Usage.needed:type_name -> bobbin.yarn.Resource
-	29, // 22: bobbin.yarn.Usage.seconds:type_name -> bobbin.yarn.Usage.SecondsEntry
+	54, // 14: bobbin.yarn.Application.final_status:type_name -> bobbin.yarn.FinalStatus
+	12, // 15: bobbin.yarn.Application.usage:type_name -> bobbin.yarn.Usage
+	55, // 16: bobbin.yarn.Application.attempt:type_name -> bobbin.yarn.AttemptId
+	53, // 17: bobbin.yarn.Application.master_token:type_name -> bobbin.yarn.Token
+	50, // 18: bobbin.yarn.Application.priority:type_name -> bobbin.yarn.Priority
+	49, // 19: bobbin.yarn.Usage.used:type_name -> bobbin.yarn.Resource
+	49, // 20: bobbin.yarn.Usage.reserved:type_name -> bobbin.yarn.Resource
+	49, // 21: bobbin.yarn.Usage.needed:type_name -> bobbin.yarn.Resource
+	43, // 22: bobbin.yarn.Usage.seconds:type_name -> bobbin.yarn.Usage.SecondsEntry
 	0,  // 23: bobbin.yarn.ListApplications.states:type_name -> bobbin.yarn.ApplicationState
-	9,  // 24: bobbin.yarn.Applications.applications:type_name -> bobbin.yarn.Application
-	30, // 25: bobbin.yarn.Kill.id:type_name -> bobbin.yarn.ApplicationId
-	30, // 26: bobbin.yarn.Move.id:type_name -> bobbin.yarn.ApplicationId
-	37, // 27: bobbin.yarn.AttemptRef.id:type_name -> bobbin.yarn.AttemptId
-	18, // 28: bobbin.yarn.Attempts.attempts:type_name -> bobbin.yarn.Attempt
-	37, // 29: bobbin.yarn.Attempt.id:type_name -> bobbin.yarn.AttemptId
-	1,  // 30: bobbin.yarn.Attempt.state:type_name -> bobbin.yarn.AttemptState
-	38, // 31: bobbin.yarn.Attempt.container:type_name -> bobbin.yarn.ContainerId
-	38, // 32: bobbin.yarn.ContainerRef.id:type_name -> bobbin.yarn.ContainerId
-	21, // 33: bobbin.yarn.Containers.containers:type_name -> bobbin.yarn.ContainerReport
-	38, // 34: bobbin.yarn.ContainerReport.id:type_name -> bobbin.yarn.ContainerId
-	31, // 35: bobbin.yarn.ContainerReport.resource:type_name -> bobbin.yarn.Resource
-	39, // 36: bobbin.yarn.ContainerReport.node:type_name -> bobbin.yarn.NodeId
-	40, // 37: bobbin.yarn.ContainerReport.state:type_name -> bobbin.yarn.ContainerState
-	41, // 38: bobbin.yarn.ListNodes.states:type_name -> bobbin.yarn.NodeState
-	42, // 39: bobbin.yarn.Nodes.nodes:type_name -> bobbin.yarn.NodeReport
-	25, // 40: bobbin.yarn.MetricsAnswer.metrics:type_name -> bobbin.yarn.Metrics
-	28, // 41: bobbin.yarn.QueueAnswer.queue:type_name -> bobbin.yarn.Queue
-	2,  // 42: bobbin.yarn.Queue.state:type_name -> bobbin.yarn.QueueState
-	28, // 43: bobbin.yarn.Queue.children:type_name -> bobbin.yarn.Queue
-	9,  // 44: bobbin.yarn.Queue.applications:type_name -> bobbin.yarn.Application
-	45, // [45:45] is the sub-list for method output_type
-	45, // [45:45] is the sub-list for method input_type
-	45, // [45:45] is the sub-list for extension type_name
-	45, // [45:45] is the sub-list for extension extendee
-	0,  // [0:45] is the sub-list for field type_name
+	1,  // 24: bobbin.yarn.ListApplications.scope:type_name -> bobbin.yarn.Scope
+	11, // 25: bobbin.yarn.Applications.applications:type_name -> bobbin.yarn.Application
+	48, // 26: bobbin.yarn.Kill.id:type_name -> bobbin.yarn.ApplicationId
+	48, // 27: bobbin.yarn.Move.id:type_name -> bobbin.yarn.ApplicationId
+	48, // 28: bobbin.yarn.SetPriority.id:type_name -> bobbin.yarn.ApplicationId
+	50, // 29: bobbin.yarn.SetPriority.priority:type_name -> bobbin.yarn.Priority
+	50, // 30: bobbin.yarn.PriorityAnswer.priority:type_name -> bobbin.yarn.Priority
+	48, // 31: bobbin.yarn.SetExpiries.id:type_name -> bobbin.yarn.ApplicationId
+	22, // 32: bobbin.yarn.SetExpiries.expiries:type_name -> bobbin.yarn.Expiry
+	22, // 33: bobbin.yarn.Expiries.expiries:type_name -> bobbin.yarn.Expiry
+	55, // 34: bobbin.yarn.AttemptRef.id:type_name -> bobbin.yarn.AttemptId
+	25, // 35: bobbin.yarn.Attempts.attempts:type_name -> bobbin.yarn.Attempt
+	55, // 36: bobbin.yarn.Attempt.id:type_name -> bobbin.yarn.AttemptId
+	2,  // 37: bobbin.yarn.Attempt.state:type_name -> bobbin.yarn.AttemptState
+	56, // 38: bobbin.yarn.Attempt.container:type_name -> bobbin.yarn.ContainerId
+	56, // 39: bobbin.yarn.ContainerRef.id:type_name -> bobbin.yarn.ContainerId
+	28, // 40: bobbin.yarn.Containers.containers:type_name -> bobbin.yarn.ContainerReport
+	56, // 41: bobbin.yarn.ContainerReport.id:type_name -> bobbin.yarn.ContainerId
+	49, // 42: bobbin.yarn.ContainerReport.resource:type_name -> bobbin.yarn.Resource
+	57, // 43: bobbin.yarn.ContainerReport.node:type_name -> bobbin.yarn.NodeId
+	58, // 44: bobbin.yarn.ContainerReport.state:type_name -> bobbin.yarn.ContainerState
+	59, // 45: bobbin.yarn.ListNodes.states:type_name -> bobbin.yarn.NodeState
+	60, // 46: bobbin.yarn.Nodes.nodes:type_name -> bobbin.yarn.NodeReport
+	32, // 47: bobbin.yarn.MetricsAnswer.metrics:type_name -> bobbin.yarn.Metrics
+	35, // 48: bobbin.yarn.QueueAnswer.queue:type_name -> bobbin.yarn.Queue
+	3,  // 49: bobbin.yarn.Queue.state:type_name -> bobbin.yarn.QueueState
+	35, // 50: bobbin.yarn.Queue.children:type_name -> bobbin.yarn.Queue
+	11, // 51: bobbin.yarn.Queue.applications:type_name -> bobbin.yarn.Application
+	36, // 52: bobbin.yarn.Queue.statistics:type_name -> bobbin.yarn.QueueStatistics
+	44, // 53: bobbin.yarn.QueueRights.queues:type_name -> bobbin.yarn.QueueRights.Entry
+	61, // 54: bobbin.yarn.ResourceTypes.types:type_name -> bobbin.yarn.ResourceType
+	45, // 55: bobbin.yarn.Labels.labels:type_name -> bobbin.yarn.Labels.Label
+	46, // 56: bobbin.yarn.LabelsByNode.nodes:type_name -> bobbin.yarn.LabelsByNode.Entry
+	47, // 57: bobbin.yarn.NodesByLabel.labels:type_name -> bobbin.yarn.NodesByLabel.Entry
+	4,  // 58: bobbin.yarn.QueueRights.Entry.rights:type_name -> bobbin.yarn.QueueRight
+	57, // 59: bobbin.yarn.LabelsByNode.Entry.node:type_name -> bobbin.yarn.NodeId
+	57, // 60: bobbin.yarn.NodesByLabel.Entry.nodes:type_name -> bobbin.yarn.NodeId
+	61, // [61:61] is the sub-list for method output_type
+	61, // [61:61] is the sub-list for method input_type
+	61, // [61:61] is the sub-list for extension type_name
+	61, // [61:61] is the sub-list for extension extendee
+	0,  // [0:61] is the sub-list for field type_name
 }
 
 func init() { file_yarn_client_proto_init() }
@@ -2349,16 +3494,18 @@ func file_yarn_client_proto_init() {
 	file_yarn_types_proto_init()
 	file_yarn_client_proto_msgTypes[2].OneofWrappers = []any{}
 	file_yarn_client_proto_msgTypes[6].OneofWrappers = []any{}
-	file_yarn_client_proto_msgTypes[15].OneofWrappers = []any{}
-	file_yarn_client_proto_msgTypes[18].OneofWrappers = []any{}
-	file_yarn_client_proto_msgTypes[25].OneofWrappers = []any{}
+	file_yarn_client_proto_msgTypes[20].OneofWrappers = []any{}
+	file_yarn_client_proto_msgTypes[23].OneofWrappers = []any{}
+	file_yarn_client_proto_msgTypes[30].OneofWrappers = []any{}
+	file_yarn_client_proto_msgTypes[31].OneofWrappers = []any{}
+	file_yarn_client_proto_msgTypes[40].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarn_client_proto_rawDesc), len(file_yarn_client_proto_rawDesc)),
-			NumEnums:      3,
-			NumMessages:   27,
+			NumEnums:      5,
+			NumMessages:   43,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -73,6 +73,10 @@ func (l *Link) Take(ctx context.Context) (*pb.NodeOrders, error) {
 		if launch.Credentials, err = issuer.AttemptCredentials(id); err != nil {
 			return nil, status.Errorf(codes.Unavailable, "make an app master's credentials: %v", err)
 		}
+		if launch.Spec.GetYarn() != nil {
+			id.Kind = pb.Identity_KIND_REPORT
+			launch.Credentials.ReportToken = issuer.Token(id)
+		}
 	}
 	if edition := issuer.Edition().Serial; edition != l.edition || time.Since(l.issued) > identity.RenewAfter {
 		l.edition, l.issued = edition, time.Now()

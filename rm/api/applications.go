@@ -4,10 +4,14 @@ import (
 	"context"
 	"time"
 
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/cluster"
+	"github.com/bobbin/bobbin/rm/internal/invalid"
 	"github.com/bobbin/bobbin/rm/internal/redact"
 	"github.com/bobbin/bobbin/rm/leader"
 )
@@ -25,6 +29,20 @@ func (s Applications) inspect(ctx context.Context, id string, request *cluster.G
 		return cluster.ApplicationReport{}, err
 	}
 	return leader.Ask(ctx, s.Role, request)
+}
+
+// Report is Inspect with why. An app master's report token is good for it too, and for nothing else.
+func (s Applications) Report(ctx context.Context, id string) (cluster.ApplicationReport, error) {
+	bearer, notMaster := rpc.Caller(ctx, pb.Identity_KIND_REPORT)
+	if notMaster != nil {
+		return s.Inspect(ctx, id, true)
+	} else if id != bearer.Application {
+		return cluster.ApplicationReport{}, status.Errorf(codes.PermissionDenied, "the app master of %s may read no other application's report", bearer.Application)
+	}
+	if _, err := leader.Ask(ctx, s.Role, &cluster.GetAttempt{Attempt: cluster.AttemptOf(bearer)}); err != nil {
+		return cluster.ApplicationReport{}, err
+	}
+	return leader.Ask(ctx, s.Role, &cluster.GetApplication{Target: cluster.Target{User: &pb.User{Name: bearer.User}, Application: id}, Why: true})
 }
 
 // Get is Inspect with the details.
@@ -85,6 +103,39 @@ func (s Applications) Move(ctx context.Context, request *pb.MoveApplication) (*p
 		return nil, err
 	}
 	return leader.Ask(ctx, s.Role, &cluster.Move{Target: target, Queue: request.Queue})
+}
+
+// SetPriority changes an application's place in its queue.
+func (s Applications) SetPriority(ctx context.Context, id string, priority int32) (*pb.Application, error) {
+	target, err := s.Callers.Target(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	return leader.Ask(ctx, s.Role, &cluster.SetPriority{Target: target, Priority: priority})
+}
+
+// SetExpiry replaces an application's time limit with one that ends at expiry, and returns that or, if its queue's limit ends
+// sooner, when. Time that it has yet to wait for its start is added to both.
+func (s Applications) SetExpiry(ctx context.Context, id string, expiry time.Time) (time.Time, error) {
+	target, err := s.Callers.Target(ctx, id)
+	if err != nil {
+		return expiry, err
+	}
+	left := time.Until(expiry)
+	if left <= 0 || left > maxTimeLimit {
+		return expiry, invalid.Errorf("the expiry, %s, must be within the next 100 years", expiry.Format(time.RFC3339))
+	}
+	sooner, err := leader.Ask(ctx, s.Role, &cluster.SetTimeLeft{Target: target, Left: left})
+	return expiry.Add(-sooner), err
+}
+
+// FailAttempt ends an attempt as a failure of its own, if it is the current one.
+func (s Applications) FailAttempt(ctx context.Context, id string, number int32) error {
+	target, err := s.Callers.Target(ctx, id)
+	if err == nil {
+		_, err = leader.Ask(ctx, s.Role, &cluster.FailAttempt{Target: target, Number: number})
+	}
+	return err
 }
 
 // ReportDriver takes what a client has seen of a Spark driver that it started.

@@ -3,6 +3,7 @@ package api
 import (
 	"cmp"
 	"context"
+	"iter"
 	"maps"
 	"math"
 	"slices"
@@ -55,6 +56,18 @@ func (s Applications) List(ctx context.Context, request *pb.ListApplications) (*
 		return true
 	})
 	return list, nil
+}
+
+// All returns every application, for any user, to be counted. None may be shown or changed.
+func (s Applications) All(ctx context.Context) (iter.Seq[cluster.ApplicationView], error) {
+	if _, err := s.Callers.User(ctx); err != nil {
+		return nil, err
+	}
+	listing, err := leader.Ask(ctx, s.Role, new(cluster.ListApplications))
+	if err != nil {
+		return nil, err
+	}
+	return listing.Applications.Scan, nil
 }
 
 // queueFilter tells whether a path is in or below the queue that name stands for. Today's queues come first, as they do

@@ -36,6 +36,15 @@ func (s Queues) List(ctx context.Context, _ *pb.Empty) (*pb.QueueList, error) {
 	return list, err
 }
 
+// Open returns the paths of the queues whose lists let the caller submit.
+func (s Queues) Open(ctx context.Context) ([]string, error) {
+	user, err := s.Callers.User(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return leader.Ask(ctx, s.Role, &cluster.GetOpenQueues{User: user})
+}
+
 // Export returns the configuration as a file.
 func (s Queues) Export(ctx context.Context, _ *pb.Empty) (*pb.QueueFile, error) {
 	if _, err := s.Callers.Administrator(ctx); err != nil {

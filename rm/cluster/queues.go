@@ -53,6 +53,16 @@ func (e *GetQueues) apply(c *Cluster) error {
 	return e.answer(c, queues)
 }
 
+// GetOpenQueues asks for the paths of those whose lists let User submit.
+type GetOpenQueues struct {
+	Call[[]string]
+	User *pb.User
+}
+
+func (e *GetOpenQueues) apply(c *Cluster) error {
+	return e.answer(c, c.scheduler.OpenTo(e.User.Name, e.User.Groups))
+}
+
 // Configure stores a configuration that has passed its Check, and only then puts it in force. One is made at a time.
 type Configure struct {
 	Call[Done]

@@ -89,7 +89,7 @@ func (c *Callers) HadoopPassword(identifier []byte, from string) (*pb.Identity, 
 	if err != nil {
 		return nil, nil, err
 	}
-	if claims.Kind != pb.Identity_KIND_ATTEMPT && len(claims.From) == 0 {
+	if claims.Kind != pb.Identity_KIND_ATTEMPT && claims.Kind != pb.Identity_KIND_REPORT && len(claims.From) == 0 {
 		return nil, nil, errors.New("a profile's own token is refused here, since Hadoop's clients pass theirs on to nodes; use the one that `bobbin env` writes")
 	}
 	keys, err := c.keysFor(claims, from)

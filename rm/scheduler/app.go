@@ -115,9 +115,31 @@ func (t *appTable) forgetIfDone(a *App) {
 }
 
 // MoveApp moves an application, with its containers, to a queue that CheckMove returned.
-func (s *Scheduler) MoveApp(a *App, path string) {
+func (s *Scheduler) MoveApp(a *App, path string) { s.reattach(a, path, a.spec.Priority) }
+
+// SetPriority gives an application a new place in its queue's order, or returns a *Refusal.
+func (s *Scheduler) SetPriority(a *App, priority int32) error {
+	if refusal := a.leaf.checkPriority(priority); refusal != nil {
+		return refusal
+	}
+	s.reattach(a, a.leaf.path, priority)
+	return nil
+}
+
+// SetTimeLeft gives an application the limit of its own that ends so long after now, or after its start if that is
+// yet to come, and returns that limit. Its queue's still holds.
+func (s *Scheduler) SetTimeLeft(a *App, now, left time.Duration) time.Duration {
+	if a.spec.TimeLimit = left; a.spec.Running {
+		a.spec.TimeLimit += now - a.spec.Started
+	}
+	s.apps.setDeadline(a)
+	return a.spec.TimeLimit
+}
+
+func (s *Scheduler) reattach(a *App, path string, priority int32) {
 	if !a.removed() {
 		s.apps.detach(a)
+		a.spec.Priority = priority
 		s.apps.attach(a, path)
 		s.apps.reclassify(a)
 		s.feasibility.recheck = true

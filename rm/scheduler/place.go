@@ -130,9 +130,8 @@ func (r *router) mayEnter(q *queue, spec *AppSpec, moving *App) *Refusal {
 	case q.stoppedBy != nil:
 		return refuse(QueueStopped, "queue %q is stopped; use another, or have an administrator run `bobbin admin queue start %s`",
 			q.path, q.stoppedBy.path)
-	case q.maxPriority != nil && spec.Priority > *q.maxPriority:
-		return refuse(Denied, "queue %q: priority %d is above its maxPriority of %d; ask for that or less",
-			q.path, spec.Priority, *q.maxPriority)
+	case q.checkPriority(spec.Priority) != nil:
+		return q.checkPriority(spec.Priority)
 	case spec.TimeLimit < 0:
 		return refuse(Invalid, "the time limit %v is negative", spec.TimeLimit)
 	}
@@ -150,6 +149,28 @@ func (r *router) mayEnter(q *queue, spec *AppSpec, moving *App) *Refusal {
 		}
 	}
 	return nil
+}
+
+func (q *queue) checkPriority(priority int32) *Refusal {
+	if q.maxPriority != nil && priority > *q.maxPriority {
+		return refuse(Denied, "queue %q: priority %d is above its maxPriority of %d; ask for that or less", q.path, priority, *q.maxPriority)
+	}
+	return nil
+}
+
+// OpenTo returns the paths of the queues whose lists let a user submit, in order. Those that are stopped or full are among them.
+func (s *Scheduler) OpenTo(user string, groups []string) (paths []string) {
+	var offered []*queue
+	for _, rule := range s.queues.config.Placement {
+		offered = append(offered, s.router.ruleQueues(rule, user, groups)...)
+	}
+	for path, q := range s.queues.byPath {
+		if (!q.onDemand || slices.Contains(offered, q)) && s.router.acceptsFrom(q, user, groups) {
+			paths = append(paths, path)
+		}
+	}
+	slices.Sort(paths)
+	return paths
 }
 
 func errNotListed(q *queue, user string) *Refusal {

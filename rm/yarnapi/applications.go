@@ -3,6 +3,7 @@ package yarnapi
 import (
 	"context"
 	"slices"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
@@ -14,7 +15,7 @@ import (
 )
 
 func (s *server) report(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.ApplicationAnswer, error) {
-	app, err := s.apps.Inspect(ctx, yarnwire.ApplicationText(ref.Id), true)
+	app, err := s.apps.Report(ctx, yarnwire.ApplicationText(ref.Id))
 	if err != nil {
 		return nil, err
 	}
@@ -32,6 +33,13 @@ func (s *server) report(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.Ap
 }
 
 func (s *server) applications(ctx context.Context, request *yarn.ListApplications) (*yarn.Applications, error) {
+	if request.Scope == yarn.Scope_SCOPE_OWN {
+		caller, err := s.Callers.User(ctx)
+		if err != nil || len(request.Users) > 0 && !slices.Contains(request.Users, caller.Name) {
+			return new(yarn.Applications), err
+		}
+		request.Users = []string{caller.Name}
+	}
 	reports, err := yarnwire.List(request, func(page *pb.ListApplications) (*pb.ApplicationList, error) { return s.apps.List(ctx, page) })
 	return &yarn.Applications{Applications: reports}, err
 }
@@ -44,6 +52,34 @@ func (s *server) kill(ctx context.Context, request *yarn.Kill) (*yarn.Done, erro
 func (s *server) move(ctx context.Context, request *yarn.Move) (*yarn.Empty, error) {
 	_, err := s.apps.Move(ctx, &pb.MoveApplication{Application: yarnwire.ApplicationText(request.Id), Queue: request.Queue})
 	return &yarn.Empty{}, err
+}
+
+func (s *server) setPriority(ctx context.Context, request *yarn.SetPriority) (*yarn.PriorityAnswer, error) {
+	app, err := s.apps.SetPriority(ctx, yarnwire.ApplicationText(request.Id), request.Priority.GetValue())
+	return &yarn.PriorityAnswer{Priority: &yarn.Priority{Value: app.GetPriority()}}, err
+}
+
+const expiryLayout = "2006-01-02T15:04:05.000-0700"
+
+func (s *server) setExpiry(ctx context.Context, request *yarn.SetExpiries) (*yarn.Expiries, error) {
+	if len(request.Expiries) != 1 {
+		return nil, ipc.Refused.Errorf("give one timeout, the application's lifetime")
+	}
+	asked := request.Expiries[0]
+	expiry, err := time.Parse(expiryLayout, asked.Time)
+	if err != nil {
+		return nil, ipc.Refused.Errorf("%.80q is not a time; write it as %s", asked.Time, expiryLayout)
+	}
+	// Hadoop compares the answer's text with its own, so the zone must be the same.
+	expiry, err = s.apps.SetExpiry(ctx, yarnwire.ApplicationText(request.Id), expiry)
+	return &yarn.Expiries{Expiries: []*yarn.Expiry{{Kind: asked.Kind, Time: expiry.Format(expiryLayout)}}}, err
+}
+
+func (s *server) failAttempt(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Empty, error) {
+	if _, err := s.attempt(ctx, ref); err != nil {
+		return nil, err
+	}
+	return &yarn.Empty{}, s.apps.FailAttempt(ctx, yarnwire.ApplicationText(ref.Id.Application), ref.Id.Number)
 }
 
 func (s *server) get(ctx context.Context, id *yarn.ApplicationId) (*pb.Application, error) {

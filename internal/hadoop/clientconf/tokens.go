@@ -5,10 +5,7 @@ import (
 	"encoding/binary"
 	"encoding/pem"
 	"fmt"
-	"net"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
@@ -21,18 +18,12 @@ func (t Target) tokens(kerberos bool) ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("$%s: %w", tokensVariable, err)
 	}
-	// Hadoop picks a token by the address that it dials, by name or by number.
-	var services []string
+	var managers []string
 	for _, manager := range t.Managers {
-		services = append(services, manager.Address)
-		host, port, _ := net.SplitHostPort(manager.Address)
-		addresses, _ := net.LookupHost(host) //nolint:noctx // The resolver has its own time limit.
-		for _, address := range addresses {
-			services = append(services, address+":"+port)
-		}
+		managers = append(managers, manager.Address)
 	}
 	credentials.DropClusterTokens()
-	credentials.Add(yarnwire.NewToken(t.Token, yarnwire.UserTokenKind, strings.Join(slices.Compact(services), ",")))
+	credentials.Add(yarnwire.ClientToken(t.Token, managers))
 	staging := yarnwire.StagingToken(t.Token)
 	if kerberos {
 		staging = staging.AsDelegation(time.Now())

@@ -27,6 +27,7 @@ const (
 	NotRegistered   Class = yarnExceptions + "ApplicationMasterNotRegisteredException"
 	BadMasterCall   Class = yarnExceptions + "InvalidApplicationMasterRequestException"
 	InvalidResource Class = yarnExceptions + "InvalidResourceRequestException"
+	NotEnabled      Class = yarnExceptions + "YARNFeatureNotEnabledException"
 	NoFile          Class = "java.io.FileNotFoundException"
 	IOFailure       Class = "java.io.IOException"
 

@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"math/bits"
+	"net"
 	"slices"
 	"strings"
 
@@ -36,6 +37,21 @@ type Token struct {
 func NewToken(text, kind, service string) Token {
 	token, _ := auth.ParseToken(text) // One that doesn't parse becomes one that no server takes.
 	return Token{token, kind, service}
+}
+
+// ClientToken makes text the token with which Hadoop's clients call the managers at these addresses.
+func ClientToken(text string, managers []string) Token {
+	// Hadoop picks a token by the address that it dials, by name or by number.
+	var services []string
+	for _, manager := range managers {
+		services = append(services, manager)
+		host, port, _ := net.SplitHostPort(manager)
+		addresses, _ := net.LookupHost(host) //nolint:noctx // The resolver has its own time limit.
+		for _, address := range addresses {
+			services = append(services, address+":"+port)
+		}
+	}
+	return NewToken(text, UserTokenKind, strings.Join(slices.Compact(services), ","))
 }
 
 // StagingToken makes text the token with which Hadoop's clients reach the staging area.

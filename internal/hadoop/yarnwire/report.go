@@ -100,7 +100,7 @@ func List(request *yarn.ListApplications, page func(*pb.ListApplications) (*pb.A
 
 func matches(request *yarn.ListApplications, app *pb.Application) bool {
 	within := func(ms, from, to int64) bool { return ms >= from && (to == 0 || ms <= to) }
-	inQueue := func(queue string) bool { return strings.HasSuffix(".root."+app.Queue, "."+queue) }
+	inQueue := func(queue string) bool { return strings.Contains(".root."+app.Queue+".", "."+queue+".") }
 	return (len(request.Users) == 0 || slices.Contains(request.Users, app.User)) &&
 		(len(request.Queues) == 0 || slices.ContainsFunc(request.Queues, inQueue)) &&
 		(request.Name == "" || request.Name == app.Name) &&

@@ -4,7 +4,6 @@ import (
 	"testing"
 
 	pb "github.com/bobbin/bobbin/proto"
-	"github.com/bobbin/bobbin/proto/yarn"
 )
 
 func TestAQueueIsFoundOnlyByANameThatNoOtherHas(t *testing.T) {
@@ -16,9 +15,12 @@ func TestAQueueIsFoundOnlyByANameThatNoOtherHas(t *testing.T) {
 		"root": "root", "dev": "root.dev", "prod.etl": "root.prod.etl", "root.dev.etl": "root.dev.etl", "reports": "root.prod.reports",
 		"etl": "", "other": "",
 	} {
-		answer, err := new(server).describeQueue(t.Context(), list, &yarn.QueueRef{Name: name})
-		if got := answer.GetQueue().GetPath(); err != nil || got != want {
-			t.Errorf("%q finds %q, want %q: %v", name, got, want, err)
+		got := ""
+		if found := newQueueTree(list).find(name); found != nil {
+			got = fullPath(found.Path)
+		}
+		if got != want {
+			t.Errorf("%q finds %q, want %q", name, got, want)
 		}
 	}
 }

@@ -597,9 +597,11 @@ type AttemptCredentials struct {
 	// For the servers that the driver and its executors run, under auth.ApplicationServer's name.
 	Certificate *Certificate `protobuf:"bytes,6,opt,name=certificate,proto3" json:"certificate,omitempty"`
 	// Of KIND_REPORT, for an app master that came by YARN's protocols.
-	ReportToken   string `protobuf:"bytes,7,opt,name=report_token,json=reportToken,proto3" json:"report_token,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ReportToken string `protobuf:"bytes,7,opt,name=report_token,json=reportToken,proto3" json:"report_token,omitempty"`
+	// As in the submission's `secrets`.
+	HadoopCredentials []byte `protobuf:"bytes,8,opt,name=hadoop_credentials,json=hadoopCredentials,proto3" json:"hadoop_credentials,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *AttemptCredentials) Reset() {
@@ -681,6 +683,13 @@ func (x *AttemptCredentials) GetReportToken() string {
 	return ""
 }
 
+func (x *AttemptCredentials) GetHadoopCredentials() []byte {
+	if x != nil {
+		return x.HadoopCredentials
+	}
+	return nil
+}
+
 var File_bobbin_credentials_proto protoreflect.FileDescriptor
 
 const file_bobbin_credentials_proto_rawDesc = "" +
@@ -740,7 +749,7 @@ const file_bobbin_credentials_proto_rawDesc = "" +
 	"\x04node\x18\x03 \x01(\tR\x04node\x12\x14\n" +
 	"\x05token\x18\x04 \x01(\tR\x05token\x125\n" +
 	"\vcertificate\x18\x05 \x01(\v2\x13.bobbin.CertificateR\vcertificate\x12\x1f\n" +
-	"\x04keys\x18\x06 \x03(\v2\v.bobbin.KeyR\x04keys\"\x83\x02\n" +
+	"\x04keys\x18\x06 \x03(\v2\v.bobbin.KeyR\x04keys\"\xb2\x02\n" +
 	"\x12AttemptCredentials\x12\x16\n" +
 	"\x06format\x18\x01 \x01(\x05R\x06format\x12)\n" +
 	"\acluster\x18\x02 \x01(\v2\x0f.bobbin.ClusterR\acluster\x12 \n" +
@@ -748,7 +757,8 @@ const file_bobbin_credentials_proto_rawDesc = "" +
 	"\aattempt\x18\x04 \x01(\x05R\aattempt\x12\x14\n" +
 	"\x05token\x18\x05 \x01(\tR\x05token\x125\n" +
 	"\vcertificate\x18\x06 \x01(\v2\x13.bobbin.CertificateR\vcertificate\x12!\n" +
-	"\freport_token\x18\a \x01(\tR\vreportTokenB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
+	"\freport_token\x18\a \x01(\tR\vreportToken\x12-\n" +
+	"\x12hadoop_credentials\x18\b \x01(\fR\x11hadoopCredentialsB*Z(github.com/bobbin/bobbin/proto;pbb\x06proto3"
 
 var (
 	file_bobbin_credentials_proto_rawDescOnce sync.Once

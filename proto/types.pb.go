@@ -597,9 +597,12 @@ type LaunchSpec struct {
 	// Settings and secrets with which `files` are fetched from remote storage.
 	Storage map[string]string `protobuf:"bytes,10,rep,name=storage,proto3" json:"storage,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// For an app master: a line to add to the diagnostics if it fails by its own fault, such as where its error is.
-	FailureHint   string `protobuf:"bytes,11,opt,name=failure_hint,json=failureHint,proto3" json:"failure_hint,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	FailureHint string `protobuf:"bytes,11,opt,name=failure_hint,json=failureHint,proto3" json:"failure_hint,omitempty"`
+	// A file of Hadoop's tokens, for a launch that is not YARN's. `files` are fetched with them, and the container finds
+	// them at HADOOP_TOKEN_FILE_LOCATION. An app master's are in its credentials instead.
+	HadoopCredentials []byte `protobuf:"bytes,30,opt,name=hadoop_credentials,json=hadoopCredentials,proto3" json:"hadoop_credentials,omitempty"`
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *LaunchSpec) Reset() {
@@ -707,6 +710,13 @@ func (x *LaunchSpec) GetFailureHint() string {
 		return x.FailureHint
 	}
 	return ""
+}
+
+func (x *LaunchSpec) GetHadoopCredentials() []byte {
+	if x != nil {
+		return x.HadoopCredentials
+	}
+	return nil
 }
 
 type YarnLaunch struct {
@@ -1471,7 +1481,7 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12#\n" +
 	"\ragent_address\x18\x02 \x01(\tR\fagentAddress\x12'\n" +
 	"\x0fshuffle_address\x18\x03 \x01(\tR\x0eshuffleAddress\x12\x12\n" +
-	"\x04rack\x18\x05 \x01(\tR\x04rack\"\xd2\x03\n" +
+	"\x04rack\x18\x05 \x01(\tR\x04rack\"\x81\x04\n" +
 	"\n" +
 	"LaunchSpec\x12\x18\n" +
 	"\acommand\x18\x01 \x03(\fR\acommand\x12\x10\n" +
@@ -1486,7 +1496,8 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\x04yarn\x18\t \x01(\v2\x12.bobbin.YarnLaunchR\x04yarn\x129\n" +
 	"\astorage\x18\n" +
 	" \x03(\v2\x1f.bobbin.LaunchSpec.StorageEntryR\astorage\x12!\n" +
-	"\ffailure_hint\x18\v \x01(\tR\vfailureHint\x1a:\n" +
+	"\ffailure_hint\x18\v \x01(\tR\vfailureHint\x12-\n" +
+	"\x12hadoop_credentials\x18\x1e \x01(\fR\x11hadoopCredentials\x1a:\n" +
 	"\fStorageEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xac\x01\n" +

@@ -76,6 +76,8 @@ const (
 	SaslStep_SASL_SUCCESS   SaslStep = 0
 	SaslStep_SASL_NEGOTIATE SaslStep = 1
 	SaslStep_SASL_INITIATE  SaslStep = 2
+	SaslStep_SASL_CHALLENGE SaslStep = 3
+	SaslStep_SASL_RESPONSE  SaslStep = 4
 	SaslStep_SASL_WRAP      SaslStep = 5
 )
 
@@ -85,12 +87,16 @@ var (
 		0: "SASL_SUCCESS",
 		1: "SASL_NEGOTIATE",
 		2: "SASL_INITIATE",
+		3: "SASL_CHALLENGE",
+		4: "SASL_RESPONSE",
 		5: "SASL_WRAP",
 	}
 	SaslStep_value = map[string]int32{
 		"SASL_SUCCESS":   0,
 		"SASL_NEGOTIATE": 1,
 		"SASL_INITIATE":  2,
+		"SASL_CHALLENGE": 3,
+		"SASL_RESPONSE":  4,
 		"SASL_WRAP":      5,
 	}
 )
@@ -127,6 +133,8 @@ func (SaslStep) EnumDescriptor() ([]byte, []int) {
 // RequestHeader opens every packet from a client.
 type RequestHeader struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Encoding      int32                  `protobuf:"varint,1,opt,name=encoding,proto3" json:"encoding,omitempty"`
+	Operation     *int32                 `protobuf:"varint,2,opt,name=operation,proto3,oneof" json:"operation,omitempty"`
 	Call          int32                  `protobuf:"zigzag32,3,opt,name=call,proto3" json:"call,omitempty"`
 	Client        []byte                 `protobuf:"bytes,4,opt,name=client,proto3" json:"client,omitempty"`
 	Retry         *int32                 `protobuf:"zigzag32,5,opt,name=retry,proto3,oneof" json:"retry,omitempty"`
@@ -164,6 +172,20 @@ func (*RequestHeader) Descriptor() ([]byte, []int) {
 	return file_yarn_rpc_proto_rawDescGZIP(), []int{0}
 }
 
+func (x *RequestHeader) GetEncoding() int32 {
+	if x != nil {
+		return x.Encoding
+	}
+	return 0
+}
+
+func (x *RequestHeader) GetOperation() int32 {
+	if x != nil && x.Operation != nil {
+		return *x.Operation
+	}
+	return 0
+}
+
 func (x *RequestHeader) GetCall() int32 {
 	if x != nil {
 		return x.Call
@@ -185,6 +207,51 @@ func (x *RequestHeader) GetRetry() int32 {
 	return 0
 }
 
+// Opening follows the handshake. It names no user, so the server takes the one that was proved.
+type Opening struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Protocol      string                 `protobuf:"bytes,3,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Opening) Reset() {
+	*x = Opening{}
+	mi := &file_yarn_rpc_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Opening) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Opening) ProtoMessage() {}
+
+func (x *Opening) ProtoReflect() protoreflect.Message {
+	mi := &file_yarn_rpc_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Opening.ProtoReflect.Descriptor instead.
+func (*Opening) Descriptor() ([]byte, []int) {
+	return file_yarn_rpc_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Opening) GetProtocol() string {
+	if x != nil {
+		return x.Protocol
+	}
+	return ""
+}
+
 type Method struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -195,7 +262,7 @@ type Method struct {
 
 func (x *Method) Reset() {
 	*x = Method{}
-	mi := &file_yarn_rpc_proto_msgTypes[1]
+	mi := &file_yarn_rpc_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -207,7 +274,7 @@ func (x *Method) String() string {
 func (*Method) ProtoMessage() {}
 
 func (x *Method) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_rpc_proto_msgTypes[1]
+	mi := &file_yarn_rpc_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -220,7 +287,7 @@ func (x *Method) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Method.ProtoReflect.Descriptor instead.
 func (*Method) Descriptor() ([]byte, []int) {
-	return file_yarn_rpc_proto_rawDescGZIP(), []int{1}
+	return file_yarn_rpc_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Method) GetName() string {
@@ -253,7 +320,7 @@ type ResponseHeader struct {
 
 func (x *ResponseHeader) Reset() {
 	*x = ResponseHeader{}
-	mi := &file_yarn_rpc_proto_msgTypes[2]
+	mi := &file_yarn_rpc_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -265,7 +332,7 @@ func (x *ResponseHeader) String() string {
 func (*ResponseHeader) ProtoMessage() {}
 
 func (x *ResponseHeader) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_rpc_proto_msgTypes[2]
+	mi := &file_yarn_rpc_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -278,7 +345,7 @@ func (x *ResponseHeader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResponseHeader.ProtoReflect.Descriptor instead.
 func (*ResponseHeader) Descriptor() ([]byte, []int) {
-	return file_yarn_rpc_proto_rawDescGZIP(), []int{2}
+	return file_yarn_rpc_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ResponseHeader) GetCall() uint32 {
@@ -348,7 +415,7 @@ type Sasl struct {
 
 func (x *Sasl) Reset() {
 	*x = Sasl{}
-	mi := &file_yarn_rpc_proto_msgTypes[3]
+	mi := &file_yarn_rpc_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -360,7 +427,7 @@ func (x *Sasl) String() string {
 func (*Sasl) ProtoMessage() {}
 
 func (x *Sasl) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_rpc_proto_msgTypes[3]
+	mi := &file_yarn_rpc_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -373,7 +440,7 @@ func (x *Sasl) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Sasl.ProtoReflect.Descriptor instead.
 func (*Sasl) Descriptor() ([]byte, []int) {
-	return file_yarn_rpc_proto_rawDescGZIP(), []int{3}
+	return file_yarn_rpc_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Sasl) GetStep() SaslStep {
@@ -410,7 +477,7 @@ type SaslOffer struct {
 
 func (x *SaslOffer) Reset() {
 	*x = SaslOffer{}
-	mi := &file_yarn_rpc_proto_msgTypes[4]
+	mi := &file_yarn_rpc_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -422,7 +489,7 @@ func (x *SaslOffer) String() string {
 func (*SaslOffer) ProtoMessage() {}
 
 func (x *SaslOffer) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_rpc_proto_msgTypes[4]
+	mi := &file_yarn_rpc_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -435,7 +502,7 @@ func (x *SaslOffer) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SaslOffer.ProtoReflect.Descriptor instead.
 func (*SaslOffer) Descriptor() ([]byte, []int) {
-	return file_yarn_rpc_proto_rawDescGZIP(), []int{4}
+	return file_yarn_rpc_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *SaslOffer) GetMethod() string {
@@ -481,7 +548,7 @@ type Empty struct {
 
 func (x *Empty) Reset() {
 	*x = Empty{}
-	mi := &file_yarn_rpc_proto_msgTypes[5]
+	mi := &file_yarn_rpc_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +560,7 @@ func (x *Empty) String() string {
 func (*Empty) ProtoMessage() {}
 
 func (x *Empty) ProtoReflect() protoreflect.Message {
-	mi := &file_yarn_rpc_proto_msgTypes[5]
+	mi := &file_yarn_rpc_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,19 +573,25 @@ func (x *Empty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Empty.ProtoReflect.Descriptor instead.
 func (*Empty) Descriptor() ([]byte, []int) {
-	return file_yarn_rpc_proto_rawDescGZIP(), []int{5}
+	return file_yarn_rpc_proto_rawDescGZIP(), []int{6}
 }
 
 var File_yarn_rpc_proto protoreflect.FileDescriptor
 
 const file_yarn_rpc_proto_rawDesc = "" +
 	"\n" +
-	"\x0eyarn/rpc.proto\x12\vbobbin.yarn\"`\n" +
-	"\rRequestHeader\x12\x12\n" +
+	"\x0eyarn/rpc.proto\x12\vbobbin.yarn\"\xad\x01\n" +
+	"\rRequestHeader\x12\x1a\n" +
+	"\bencoding\x18\x01 \x01(\x05R\bencoding\x12!\n" +
+	"\toperation\x18\x02 \x01(\x05H\x00R\toperation\x88\x01\x01\x12\x12\n" +
 	"\x04call\x18\x03 \x01(\x11R\x04call\x12\x16\n" +
 	"\x06client\x18\x04 \x01(\fR\x06client\x12\x19\n" +
-	"\x05retry\x18\x05 \x01(\x11H\x00R\x05retry\x88\x01\x01B\b\n" +
-	"\x06_retry\"8\n" +
+	"\x05retry\x18\x05 \x01(\x11H\x01R\x05retry\x88\x01\x01B\f\n" +
+	"\n" +
+	"_operationB\b\n" +
+	"\x06_retry\"%\n" +
+	"\aOpening\x12\x1a\n" +
+	"\bprotocol\x18\x03 \x01(\tR\bprotocol\"8\n" +
 	"\x06Method\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bprotocol\x18\x02 \x01(\tR\bprotocol\"\xaa\x02\n" +
@@ -554,11 +627,13 @@ const file_yarn_rpc_proto_rawDesc = "" +
 	"\aOutcome\x12\x13\n" +
 	"\x0fOUTCOME_SUCCESS\x10\x00\x12\x11\n" +
 	"\rOUTCOME_ERROR\x10\x01\x12\x11\n" +
-	"\rOUTCOME_FATAL\x10\x02*R\n" +
+	"\rOUTCOME_FATAL\x10\x02*y\n" +
 	"\bSaslStep\x12\x10\n" +
 	"\fSASL_SUCCESS\x10\x00\x12\x12\n" +
 	"\x0eSASL_NEGOTIATE\x10\x01\x12\x11\n" +
-	"\rSASL_INITIATE\x10\x02\x12\r\n" +
+	"\rSASL_INITIATE\x10\x02\x12\x12\n" +
+	"\x0eSASL_CHALLENGE\x10\x03\x12\x11\n" +
+	"\rSASL_RESPONSE\x10\x04\x12\r\n" +
 	"\tSASL_WRAP\x10\x05B,Z*github.com/bobbin/bobbin/proto/yarnb\x06proto3"
 
 var (
@@ -574,21 +649,22 @@ func file_yarn_rpc_proto_rawDescGZIP() []byte {
 }
 
 var file_yarn_rpc_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_yarn_rpc_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_yarn_rpc_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_yarn_rpc_proto_goTypes = []any{
 	(Outcome)(0),           // 0: bobbin.yarn.Outcome
 	(SaslStep)(0),          // 1: bobbin.yarn.SaslStep
 	(*RequestHeader)(nil),  // 2: bobbin.yarn.RequestHeader
-	(*Method)(nil),         // 3: bobbin.yarn.Method
-	(*ResponseHeader)(nil), // 4: bobbin.yarn.ResponseHeader
-	(*Sasl)(nil),           // 5: bobbin.yarn.Sasl
-	(*SaslOffer)(nil),      // 6: bobbin.yarn.SaslOffer
-	(*Empty)(nil),          // 7: bobbin.yarn.Empty
+	(*Opening)(nil),        // 3: bobbin.yarn.Opening
+	(*Method)(nil),         // 4: bobbin.yarn.Method
+	(*ResponseHeader)(nil), // 5: bobbin.yarn.ResponseHeader
+	(*Sasl)(nil),           // 6: bobbin.yarn.Sasl
+	(*SaslOffer)(nil),      // 7: bobbin.yarn.SaslOffer
+	(*Empty)(nil),          // 8: bobbin.yarn.Empty
 }
 var file_yarn_rpc_proto_depIdxs = []int32{
 	0, // 0: bobbin.yarn.ResponseHeader.outcome:type_name -> bobbin.yarn.Outcome
 	1, // 1: bobbin.yarn.Sasl.step:type_name -> bobbin.yarn.SaslStep
-	6, // 2: bobbin.yarn.Sasl.offers:type_name -> bobbin.yarn.SaslOffer
+	7, // 2: bobbin.yarn.Sasl.offers:type_name -> bobbin.yarn.SaslOffer
 	3, // [3:3] is the sub-list for method output_type
 	3, // [3:3] is the sub-list for method input_type
 	3, // [3:3] is the sub-list for extension type_name
@@ -602,16 +678,16 @@ func file_yarn_rpc_proto_init() {
 		return
 	}
 	file_yarn_rpc_proto_msgTypes[0].OneofWrappers = []any{}
-	file_yarn_rpc_proto_msgTypes[2].OneofWrappers = []any{}
 	file_yarn_rpc_proto_msgTypes[3].OneofWrappers = []any{}
 	file_yarn_rpc_proto_msgTypes[4].OneofWrappers = []any{}
+	file_yarn_rpc_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarn_rpc_proto_rawDesc), len(file_yarn_rpc_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

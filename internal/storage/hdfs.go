@@ -16,23 +16,28 @@ import (
 
 	"github.com/colinmarc/hdfs/v2"
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
+
+	"github.com/bobbin/bobbin/internal/hadoop/sasl"
 )
 
 // hdfsTimeout bounds each exchange with a name node or data node, since the client takes no context.
 const hdfsTimeout = time.Minute
 
+var hdfsDialer = net.Dialer{Timeout: 10 * time.Second}
+
 // namespace is one HDFS cluster.
 type namespace struct {
 	*nameNodes
-	umask fs.FileMode
+	umask    fs.FileMode
+	services []string // by which its tokens are known
 }
 
 // newNamespace takes a name service of the configuration, a host, or with no host the default file system.
-func newNamespace(host string, config Config) (namespace, error) {
+func newNamespace(host string, config Config) (n namespace, err error) {
 	conf := hadoopconf.HadoopConf(config.Hadoop)
 	options := hdfs.ClientOptionsFromConf(conf)
-	if options.KerberosClient != nil {
-		return namespace{}, errors.New("this HDFS needs Kerberos, which bobbin doesn't support")
+	if root, _ := split(conf["fs.defaultFS"]); host == "" && strings.HasPrefix(root, "hdfs://") {
+		host = strings.TrimPrefix(root, "hdfs://")
 	}
 	if addresses := conf.NamenodesForNameservice(host); len(addresses) > 0 {
 		options.Addresses = addresses
@@ -42,18 +47,34 @@ func newNamespace(host string, config Config) (namespace, error) {
 		options.Addresses = []string{host + ":8020"}
 	}
 	if len(options.Addresses) == 0 {
-		return namespace{}, errors.New("no name node is known; write hdfs://HOST:PORT/PATH or set spark.hadoop.fs.defaultFS")
+		return n, errors.New("no name node is known; write hdfs://HOST:PORT/PATH or set spark.hadoop.fs.defaultFS")
 	}
 	umask, err := strconv.ParseUint(cmp.Or(conf["fs.permissions.umask-mode"], "022"), 8, 9)
 	if err != nil {
-		return namespace{}, fmt.Errorf("fs.permissions.umask-mode must be in octal, such as 027: %w", err)
+		return n, fmt.Errorf("fs.permissions.umask-mode must be in octal, such as 027: %w", err)
 	}
-	dial := (&net.Dialer{Timeout: 10 * time.Second}).DialContext
-	options.User, options.DatanodeRecovery = config.User, true
-	options.NamenodeDialFunc, options.DatanodeDialFunc = dial, dial
+	n = namespace{nameNodes: &nameNodes{mayFallBack: conf[fallbackKey] == "true", lifetime: context.Background()}, umask: fs.FileMode(umask)}
+	if config.Kerberized() || len(config.Tokens) > 0 {
+		n.services = servicesOf(host, options.Addresses, conf)
+	}
+	if n.login, err = newNameNodeLogin(config, cmp.Or(host, options.Addresses[0]), config.tokenFor(n.services)); err != nil {
+		return n, err
+	}
+	n.encrypts = strings.EqualFold(conf["dfs.encrypt.data.transfer"], "true")
+	// The client takes this as the least that it may accept, but would have the most that the setting allows.
+	if setting := conf["dfs.data.transfer.protection"]; setting != "" && !n.encrypts {
+		least, err := sasl.Weakest(setting)
+		if err != nil {
+			return n, fmt.Errorf("dfs.data.transfer.protection: %w", err)
+		}
+		options.DataTransferProtection = least.HadoopName()
+	}
+	options.User, options.KerberosClient, options.DatanodeRecovery = cmp.Or(config.User, "bobbin"), nil, true
+	options.NamenodeDialFunc, options.DatanodeDialFunc = n.dial, hdfsDialer.DialContext
 	options.NamenodeReadTimeout, options.NamenodeWriteTimeout = hdfsTimeout, hdfsTimeout
-	retries, err := retryPolicyOf(conf, len(options.Addresses) > 1)
-	return namespace{&nameNodes{options: options, retries: retries}, fs.FileMode(umask)}, err
+	n.options = options
+	n.retries, err = retryPolicyOf(conf, len(options.Addresses) > 1)
+	return n, err
 }
 
 func (n namespace) stat(ctx context.Context, name string) (entry Entry, err error) {

@@ -7,23 +7,39 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"runtime"
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
 
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/pause"
 )
 
+// encryptionKeyAge bounds a client's use. It never renews its key for data nodes, which by default lasts ten hours.
+const encryptionKeyAge = time.Hour
+
+var errTurnedDown = errors.New("the name node turned the connection down; if it needs Kerberos, run kinit, and submit with its site files in HADOOP_CONF_DIR")
+
 // nameNodes reaches whichever name node is active, and waits while none is. The client alone tries each once.
 type nameNodes struct {
-	options hdfs.ClientOptions
-	retries retryPolicy
+	options     hdfs.ClientOptions
+	retries     retryPolicy
+	login       *nameNodeLogin  // nil without Kerberos; fixed once there is a client
+	mayFallBack bool            // to no login, if the name node has no Kerberos
+	encrypts    bool            // with dfs.encrypt.data.transfer
+	lifetime    context.Context // of its connections
+
+	// refusal is why the last login failed, if trying again won't help. The client keeps only an error's text.
+	refusal atomic.Pointer[error]
 
 	mu     sync.Mutex
 	client *hdfs.Client // nil until one has answered
+	made   time.Time
 }
 
 // retryPolicy has pauses that double from first to longest.
@@ -67,8 +83,14 @@ func (n *nameNodes) call(ctx context.Context, request func(*hdfs.Client) error) 
 		if err == nil {
 			err = request(client)
 		}
-		if !isUnanswered(err) {
+		// That is all that the client says when a name node turns its connection down.
+		if err != nil && strings.HasSuffix(err.Error(), "unexpected sequence number") {
+			return errTurnedDown
+		} else if !isUnanswered(err) {
 			return err
+		}
+		if refusal := n.refusal.Load(); refusal != nil {
+			return *refusal
 		}
 		if retries == n.retries.times {
 			//nolint:errorlint // An EOF must not pass for the end of a file.
@@ -81,18 +103,50 @@ func (n *nameNodes) call(ctx context.Context, request func(*hdfs.Client) error) 
 func (n *nameNodes) connect() (_ *hdfs.Client, err error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	if n.client == nil {
+	if n.client != nil && n.encrypts && time.Since(n.made) > encryptionKeyAge {
+		runtime.SetFinalizer(n.client, (*hdfs.Client).Close) // Open files still use it.
+	} else if n.client != nil {
+		return n.client, nil
+	}
+	n.made = time.Now()
+	n.client, err = hdfs.NewClient(n.options)
+	if refusal := n.refusal.Load(); err != nil && n.mayFallBack && refusal != nil && errors.Is(*refusal, ipc.ErrInsecure) {
+		n.login, n.options.DataTransferProtection = nil, ""
+		n.refusal.Store(nil)
 		n.client, err = hdfs.NewClient(n.options)
 	}
 	return n.client, err
 }
+
+func (n *nameNodes) dial(_ context.Context, network, address string) (net.Conn, error) {
+	conn, err := hdfsDialer.DialContext(n.lifetime, network, address)
+	if err != nil || n.login == nil {
+		return conn, err
+	}
+	context.AfterFunc(n.lifetime, func() { _ = conn.Close() })
+	opened, err := n.login.logIn(n.lifetime, conn, address)
+	if err == nil {
+		n.refusal.Store(nil)
+		return opened, nil
+	}
+	if !isUnanswered(err) {
+		n.refusal.Store(&err)
+	}
+	_ = conn.Close()
+	return nil, err
+}
+
+const retriable ipc.Class = "org.apache.hadoop.ipc.RetriableException"
 
 func isUnanswered(err error) bool {
 	if err == nil {
 		return false
 	}
 	if remote := hdfs.Error(nil); errors.As(err, &remote) {
-		return remote.Exception() == "org.apache.hadoop.ipc.RetriableException"
+		return ipc.Class(remote.Exception()) == retriable
+	}
+	if atLogin, ok := errors.AsType[*ipc.Error](err); ok {
+		return atLogin.Class == retriable || atLogin.Class == ipc.Standby
 	}
 	// The client gives this error no type.
 	if text := err.Error(); strings.Contains(text, "no available namenodes") {

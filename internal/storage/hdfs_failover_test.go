@@ -47,10 +47,9 @@ func checkFailover(t *testing.T, root string, config storage.Config) {
 		relay(first, t, real.Host, func() bool { return true }),
 		relay(ctx, t, real.Host, func() bool { return first.Err() != nil && tries.Add(1) > 1 }),
 	}
-	config.Hadoop = map[string]string{
-		"dfs.nameservices": "ha", "dfs.ha.namenodes.ha": "a,b", "dfs.namenode.rpc-address.ha.a": addresses[0], "dfs.namenode.rpc-address.ha.b": addresses[1],
-		"dfs.client.failover.sleep.base.millis": "50", "dfs.client.failover.sleep.max.millis": "200", "dfs.client.failover.max.attempts": "300",
-	}
+	config = with(config,
+		"dfs.nameservices", "ha", "dfs.ha.namenodes.ha", "a,b", "dfs.namenode.rpc-address.ha.a", addresses[0], "dfs.namenode.rpc-address.ha.b", addresses[1],
+		"dfs.client.failover.sleep.base.millis", "50", "dfs.client.failover.sleep.max.millis", "200", "dfs.client.failover.max.attempts", "300")
 	store, location := storage.New(config), "hdfs://ha"+real.Path+"/failover"
 	defer store.Close()
 	must.Succeed(t, store.WriteFile(ctx, location, []byte("whole")))

@@ -21,6 +21,9 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
+	"github.com/bobbin/bobbin/internal/kerberos"
 )
 
 // Config is what a Store knows of remote storage. The zero Config reads local files and public buckets.
@@ -32,10 +35,18 @@ type Config struct {
 	Env map[string]string
 	// Own counts where neither has keys.
 	Own Keys
-	// User is who HDFS is told is calling.
+	// User is who an HDFS without Kerberos is told is calling.
 	User string
+	// Tokens are delegation tokens. Kerberos logs in to an HDFS for which there is none.
+	Tokens   []yarnwire.Token
+	Kerberos Login
 	// Permissions are those of a new local folder, and without execution of a new file. Zero leaves them to the umask.
 	Permissions fs.FileMode
+}
+
+// Login is a *kerberos.Login. As an interface it lets a Config that has none be encoded for executors.
+type Login interface {
+	Open(service, host, realm string) (kerberos.Session, error)
 }
 
 // Entry describes a file or folder.

@@ -29,6 +29,7 @@ func TestFiles(t *testing.T) {
 		}
 		if strings.HasPrefix(root, "hdfs") {
 			t.Run("failover", func(t *testing.T) { checkFailover(t, root, config) })
+			t.Run("fallback", func(t *testing.T) { checkNoFallback(t, root, config) })
 		}
 		if strings.HasPrefix(root, "s3") {
 			checkCredentials(t, root, config)

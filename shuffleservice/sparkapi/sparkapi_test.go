@@ -74,7 +74,7 @@ func (c client) call(kind byte, app string, fields []byte) ([]byte, error) {
 func (c client) signIn(app string, secret []byte) error {
 	challenge, err := c.call(callSASL, app, appendString(nil, ""))
 	if err == nil {
-		response, _ := sasl.Respond(challenge, "user", password(secret))
+		response, _ := (&sasl.Digest{User: "user", Password: password(secret), Least: sasl.Plain}).Respond(challenge)
 		_, err = c.call(callSASL, app, appendString(nil, string(response)))
 	}
 	return err

@@ -132,7 +132,7 @@ func signInToShuffle(t *testing.T, address, application, secret string) error {
 			return fmt.Errorf("%s", answer[13:])
 		}
 		if step == 0 {
-			token, _ = sasl.Respond(answer[13:], "user", base64.StdEncoding.EncodeToString([]byte(secret)))
+			token, _ = (&sasl.Digest{User: "user", Password: base64.StdEncoding.EncodeToString([]byte(secret)), Least: sasl.Plain}).Respond(answer[13:])
 		}
 	}
 	return nil

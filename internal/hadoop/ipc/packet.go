@@ -1,6 +1,6 @@
 // Package ipc speaks Hadoop's RPC, version 9, with tokens proved and messages encrypted by SASL.
 //
-// A Server maps protocols and method names to handlers. It serves no call without a token.
+// A Server maps protocols and method names to handlers. It serves no call without a token. [LogIn] is the client's side.
 package ipc
 
 import (
@@ -89,7 +89,8 @@ func writePacket(w io.Writer, messages ...proto.Message) error {
 // sealed is the stream inside a connection's SASL packets.
 type sealed struct {
 	conn  io.ReadWriter
-	layer *sasl.Layer
+	layer sasl.Wrapper
+	limit int // of a packet that is read
 	// header opens each packet that is sent.
 	header proto.Message
 	unread bytes.Reader
@@ -97,7 +98,7 @@ type sealed struct {
 
 func (s *sealed) Read(p []byte) (int, error) {
 	for s.unread.Len() == 0 {
-		wrapped, err := readPacket(s.conn, MaxPacket+maxOpeningPacket)
+		wrapped, err := readPacket(s.conn, s.limit+maxOpeningPacket)
 		if err != nil {
 			return 0, err
 		}

@@ -96,7 +96,7 @@ func (s *Server) ServeConn(ctx context.Context, conn net.Conn) {
 		return
 	}
 	requests := &meteredReader{ReadWriter: plain, account: budget.Of(ctx)}
-	stream := &sealed{conn: requests, layer: layer, header: responseTo(&yarn.RequestHeader{Call: saslCall}, nil, 0)}
+	stream := &sealed{conn: requests, layer: layer, limit: MaxPacket, header: responseTo(&yarn.RequestHeader{Call: saslCall}, nil, 0)}
 	s.serveCalls(rpc.WithCaller(ctx, caller), conn, stream, requests)
 }
 

@@ -18,13 +18,13 @@ const (
 	trailerSize = 6
 )
 
-var errTampered = errors.New("an encrypted message was changed, repeated or lost on its way")
+var errTampered = errors.New("a protected message was changed, repeated or lost on its way")
 
 // Layer encrypts and signs messages. Each direction is for one goroutine, and must see its messages in order.
 type Layer struct{ out, in direction }
 
 type direction struct {
-	cipher   *rc4.Cipher
+	cipher   *rc4.Cipher // nil if messages are only signed
 	mac      hash.Hash
 	sequence uint32
 }
@@ -51,12 +51,17 @@ func (d *direction) sign(message []byte) (mac, trailer []byte) {
 	return d.mac.Sum(nil)[:macSize], trailer
 }
 
+func (d *direction) crypt(data []byte) {
+	if d.cipher != nil {
+		d.cipher.XORKeyStream(data, data)
+	}
+}
+
 // Wrap returns message as it is to be sent.
 func (l *Layer) Wrap(message []byte) []byte {
 	mac, trailer := l.out.sign(message)
 	wrapped := slices.Concat(message, mac, trailer)
-	sealed := wrapped[:len(message)+macSize]
-	l.out.cipher.XORKeyStream(sealed, sealed)
+	l.out.crypt(wrapped[:len(message)+macSize])
 	return wrapped
 }
 
@@ -66,7 +71,7 @@ func (l *Layer) Unwrap(wrapped []byte) ([]byte, error) {
 	if size < 0 {
 		return nil, errTampered
 	}
-	l.in.cipher.XORKeyStream(wrapped[:size+macSize], wrapped[:size+macSize])
+	l.in.crypt(wrapped[:size+macSize])
 	if !hmac.Equal(slices.Concat(l.in.sign(wrapped[:size])), wrapped[size:]) {
 		return nil, errTampered
 	}

@@ -1,4 +1,5 @@
-// Package sasl is SASL's DIGEST-MD5 (RFC 2831), as Hadoop and Spark use it to prove that they hold a token.
+// Package sasl is SASL's DIGEST-MD5 (RFC 2831), as Hadoop and Spark use it to prove that they hold a token, and a
+// client's side of GSSAPI (RFC 4752), which proves a Kerberos ticket.
 //
 // MD5 and RC4 are weak. They are here because those clients offer nothing else without Kerberos.
 package sasl
@@ -20,6 +21,7 @@ type Protection string
 // The kinds of Protection.
 const (
 	Plain     Protection = "auth"
+	Signed    Protection = "auth-int"
 	Encrypted Protection = "auth-conf"
 )
 
@@ -76,19 +78,6 @@ func (c Challenge) Verify(response []byte, password func(user string) (string, e
 		return nil, nil, ErrWrongPassword
 	}
 	return []byte("rspauth=" + proof(fields, key, "")), newLayer(key, toClient, toServer), nil
-}
-
-// Respond is the client's side: it answers a challenge.
-func Respond(challenge []byte, user, password string) ([]byte, *Layer) {
-	fields := parse(challenge)
-	fields["username"], fields["cnonce"], fields["nc"], fields["digest-uri"] = user, rand.Text(), "00000001", "/default"
-	key := sessionKey(fields, password)
-	fields["response"] = proof(fields, key, "AUTHENTICATE")
-	var response []string
-	for name, value := range fields {
-		response = append(response, name+`="`+value+`"`)
-	}
-	return []byte(strings.Join(response, ",")), newLayer(key, toServer, toClient)
 }
 
 func sum(parts ...string) string {

@@ -3,7 +3,6 @@ package storagetest
 
 import (
 	"context"
-	"fmt"
 	"math/rand/v2"
 	"net"
 	"os"
@@ -48,7 +47,7 @@ func S3(t testing.TB) (root string, config storage.Config) {
 	for i, service := range []string{"s3", "master", "volume", "filer"} {
 		args = append(args, "-"+service+".port="+ports[2*i], "-"+service+".port.grpc="+ports[2*i+1])
 	}
-	start(t, dir, "weed", args...)
+	start(t, dir, nil, "weed", args...)
 	address := "127.0.0.1:" + ports[0]
 	client, err := minio.New(address, &minio.Options{Creds: credentials.NewStaticV4(key, secret, ""), Region: "us-east-1", MaxRetries: 1})
 	if err != nil {
@@ -59,48 +58,6 @@ func S3(t testing.TB) (root string, config storage.Config) {
 		"fs.s3a.endpoint": "http://" + address, "fs.s3a.path.style.access": "true", "fs.s3a.access.key": key, "fs.s3a.secret.key": secret,
 	}
 	return awaitWritable(t, dir, "s3a://"+bucket+"/data", config), config
-}
-
-// HDFS starts a name node and a data node from the jars in the folder $BOBBIN_TEST_HDFS_JARS, which pom.xml names.
-// Any user may write in the folder that it returns.
-func HDFS(t testing.TB) (root string, config storage.Config) {
-	t.Helper()
-	jars := os.Getenv("BOBBIN_TEST_HDFS_JARS")
-	if jars == "" {
-		t.Skip("HDFS is not tested: BOBBIN_TEST_HDFS_JARS is not set (see docs/files.md)")
-	}
-	dir, address, site := t.TempDir(), "hdfs://127.0.0.1:"+FreePorts(t, 1)[0], ""
-	for name, value := range map[string]string{
-		"fs.defaultFS": address, "hadoop.tmp.dir": dir, "dfs.replication": "1", "dfs.blocksize": "4194304",
-		"dfs.namenode.http-address": "127.0.0.1:0", "dfs.datanode.address": "127.0.0.1:0", "dfs.datanode.http.address": "127.0.0.1:0",
-		"dfs.datanode.ipc.address": "127.0.0.1:0", "dfs.datanode.hostname": "127.0.0.1",
-		"dfs.namenode.datanode.registration.ip-hostname-check": "false",
-	} {
-		site += fmt.Sprintf("<property><name>%s</name><value>%s</value></property>", name, value)
-	}
-	write(t, dir+"/core-site.xml", "<configuration>"+site+"</configuration>")
-	write(t, dir+"/hdfs-site.xml", "<configuration>"+site+"</configuration>")
-	write(t, dir+"/log4j.properties", "log4j.rootLogger=WARN,out\nlog4j.appender.out=org.apache.log4j.ConsoleAppender\nlog4j.appender.out.layout=org.apache.log4j.SimpleLayout")
-	// The servers want their web pages, which the jars lack.
-	for _, pages := range []string{"hdfs", "datanode", "static"} {
-		if err := os.MkdirAll(filepath.Join(dir, "webapps", pages), 0o700); err != nil {
-			t.Fatal(err)
-		}
-	}
-	config.User = "test" // the superuser
-	java := func(class string, args ...string) []string {
-		return append([]string{
-			"-Xmx512m", "-XX:TieredStopAtLevel=1", "--add-opens=java.base/java.lang=ALL-UNNAMED", "-cp", dir + ":" + jars + "/*",
-			"-DHADOOP_USER_NAME=" + config.User, "org.apache.hadoop.hdfs.server." + class,
-		}, args...)
-	}
-	if output, err := exec.CommandContext(t.Context(), "java", java("namenode.NameNode", "-format", "-nonInteractive")...).CombinedOutput(); err != nil {
-		t.Fatalf("format the name node: %v\n%s", err, output)
-	}
-	start(t, dir, "java", java("namenode.NameNode")...)
-	start(t, dir, "java", java("datanode.DataNode")...)
-	forAnyone := storage.Config{User: config.User, Hadoop: map[string]string{"fs.permissions.umask-mode": "000"}}
-	return awaitWritable(t, dir, address+"/data", forAnyone), config
 }
 
 func write(t testing.TB, path, content string) {
@@ -129,7 +86,7 @@ func FreePorts(t testing.TB, n int) (ports []string) {
 }
 
 // start runs a server until the test ends, with its output in dir/log.
-func start(t testing.TB, dir, program string, args ...string) {
+func start(t testing.TB, dir string, env []string, program string, args ...string) {
 	t.Helper()
 	log, err := os.OpenFile(filepath.Join(dir, "log"), os.O_CREATE|os.O_APPEND|os.O_WRONLY, 0o600)
 	if err != nil {
@@ -138,7 +95,7 @@ func start(t testing.TB, dir, program string, args ...string) {
 	defer func() { _ = log.Close() }()
 	ctx, stop := context.WithCancel(context.Background())
 	server := exec.CommandContext(ctx, program, args...)
-	server.Dir, server.Stdout, server.Stderr = dir, log, log
+	server.Dir, server.Env, server.Stdout, server.Stderr = dir, append(os.Environ(), env...), log, log
 	t.Cleanup(func() {
 		stop()
 		_ = server.Wait()

@@ -139,7 +139,9 @@ func (w *world) actions() map[string]func(*rapid.T) {
 }
 
 func (w *world) rareEvent() {
-	switch w.pick(7) {
+	switch w.pick(8) {
+	case 7:
+		_ = w.s.SetPriority(oneOf(w, w.apps...), int32(w.pick(3))) // A refusal changes nothing.
 	case 0:
 		w.s.RemoveApp(oneOf(w, w.apps...))
 	case 1:

@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/internal/conf"
 	terminal "github.com/bobbin/bobbin/internal/console"
+	"github.com/bobbin/bobbin/internal/hadoop/clientconf"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
@@ -21,59 +22,69 @@ import (
 // Tools parse what the yarn command prints, so its layout here is YARN's.
 
 const yarnUsage = "this yarn is bobbin's, and has `application -kill ID... | -status ID | -list [-appStates A,B] [-appTypes A,B] [-appTags A,B]` " +
-	"and `logs -applicationId ID [-containerId ID] [-am 1] [-log_files stdout|stderr]`; for the rest see `bobbin --help`"
+	"and `logs -applicationId ID [-containerId ID] [-am 1] [-log_files stdout|stderr]`"
 
 func init() {
 	register("", &cli.Command{
 		Name: "yarn", Hidden: true, Usage: "Stand in for YARN's command", ArgsUsage: "[ARG]...", Flags: []cli.Flag{profileFlag()},
-		Action: withClient(func(c *cli.Context, cluster *client.Client) error {
+		Action: func(c *cli.Context) error {
 			flags := flag.NewFlagSet("yarn", flag.ContinueOnError)
 			flags.SetOutput(io.Discard)
 			switch c.Args().First() {
 			case "application", "app":
-				return yarnApplication(c, cluster, flags)
-			case "logs":
-				return yarnLogs(c, cluster, flags)
+				return yarnApplication(c, flags)
+			case "logs": // Hadoop's own looks where bobbin keeps none.
+				return withClient(func(c *cli.Context, cluster *client.Client) error { return yarnLogs(c, cluster, flags) })(c)
 			}
-			return cmdline.Usagef(yarnUsage)
-		}),
+			return passToHadoop(c)
+		},
 	})
 }
 
-func yarnApplication(c *cli.Context, cluster *client.Client, flags *flag.FlagSet) error {
+// passToHadoop replaces this process with Hadoop's yarn.
+func passToHadoop(c *cli.Context) error {
+	err := clientconf.ExecYarn(c.Args().Slice())
+	return cmdline.Usagef("%s. It passes the rest to Hadoop's own, but %v", yarnUsage, err)
+}
+
+func yarnApplication(c *cli.Context, flags *flag.FlagSet) error {
 	kill, status, list := flags.String("kill", "", ""), flags.String("status", "", ""), flags.Bool("list", false, "")
 	states, types, tags := flags.String("appStates", "SUBMITTED,ACCEPTED,RUNNING", ""), flags.String("appTypes", "", ""), flags.String("appTags", "", "")
-	if err := flags.Parse(c.Args().Tail()); err != nil {
-		return cmdline.Usagef("%v; %s", err, yarnUsage)
+	if flags.Parse(c.Args().Tail()) != nil || *kill == "" && *status == "" && !*list {
+		return passToHadoop(c)
 	}
-	switch {
-	case *kill != "":
-		var errs []error
-		for _, id := range append([]string{*kill}, flags.Args()...) {
-			errs = append(errs, yarnKill(c, cluster, id))
+	return withClient(func(c *cli.Context, cluster *client.Client) error {
+		switch {
+		case *kill != "":
+			var errs []error
+			for _, id := range append([]string{*kill}, flags.Args()...) {
+				errs = append(errs, yarnKill(c, cluster, id))
+			}
+			return errors.Join(errs...)
+		case *status != "":
+			app, err := cluster.Applications.Get(c.Context, &pb.ApplicationRef{Application: *status})
+			if err != nil {
+				return err
+			}
+			return printYarnStatus(yarnwire.Report(app))
+		default:
+			return yarnList(c, cluster, &yarn.ListApplications{Types: conf.CommaList(*types), Tags: conf.CommaList(*tags)}, *states)
 		}
-		return errors.Join(errs...)
-	case *status != "":
-		app, err := cluster.Applications.Get(c.Context, &pb.ApplicationRef{Application: *status})
-		if err != nil {
-			return err
-		}
-		return printYarnStatus(yarnwire.Report(app))
-	case *list:
-		request := &yarn.ListApplications{Types: conf.CommaList(*types), Tags: conf.CommaList(*tags)}
-		var ok bool
-		if request.States, ok = yarnwire.ParseStates(conf.CommaList(*states)); !ok {
-			return cmdline.Usagef("-appStates: use ALL, NEW, NEW_SAVING, SUBMITTED, ACCEPTED, RUNNING, FINISHED, FAILED or KILLED")
-		}
-		reports, err := yarnwire.List(request, func(page *pb.ListApplications) (*pb.ApplicationList, error) {
-			return cluster.Applications.List(c.Context, page)
-		})
-		if err != nil {
-			return err
-		}
-		return printYarnList(request, *states, reports)
+	})(c)
+}
+
+func yarnList(c *cli.Context, cluster *client.Client, request *yarn.ListApplications, states string) error {
+	var ok bool
+	if request.States, ok = yarnwire.ParseStates(conf.CommaList(states)); !ok {
+		return cmdline.Usagef("-appStates: use ALL, NEW, NEW_SAVING, SUBMITTED, ACCEPTED, RUNNING, FINISHED, FAILED or KILLED")
 	}
-	return cmdline.Usagef(yarnUsage)
+	reports, err := yarnwire.List(request, func(page *pb.ListApplications) (*pb.ApplicationList, error) {
+		return cluster.Applications.List(c.Context, page)
+	})
+	if err != nil {
+		return err
+	}
+	return printYarnList(request, states, reports)
 }
 
 func yarnKill(c *cli.Context, cluster *client.Client, id string) error {

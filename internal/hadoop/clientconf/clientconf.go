@@ -13,7 +13,6 @@ import (
 
 	"github.com/google/renameio/v2"
 
-	"github.com/bobbin/bobbin/internal/child"
 	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
@@ -110,14 +109,6 @@ func (c *Configuration) Write(t Target) (map[string]string, error) {
 	return env, errors.Join(
 		files.Write(dir, 0o600), Folder{"yarn": t.yarnScript()}.Write(bin, 0o700), renameio.WriteFile(env[tokensVariable], tokens, 0o600),
 	)
-}
-
-func (t Target) yarnScript() []byte {
-	script := "#!/bin/sh\n"
-	if t.Profile != "" {
-		script += "export BOBBIN_PROFILE=" + child.ShellWord(t.Profile) + "\n"
-	}
-	return []byte(script + "exec " + child.ShellWord(t.Bobbin) + " yarn -- \"$@\"\n")
 }
 
 func (c *Configuration) overlay(t Target) (conf Folder, err error) {

@@ -1672,6 +1672,7 @@ type Attempt struct {
 	State         AttemptState           `protobuf:"varint,6,opt,name=state,proto3,enum=bobbin.yarn.AttemptState" json:"state,omitempty"`
 	Container     *ContainerId           `protobuf:"bytes,7,opt,name=container,proto3" json:"container,omitempty"`
 	StartedMs     int64                  `protobuf:"varint,9,opt,name=started_ms,json=startedMs,proto3" json:"started_ms,omitempty"`
+	FinishedMs    int64                  `protobuf:"varint,10,opt,name=finished_ms,json=finishedMs,proto3" json:"finished_ms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1758,6 +1759,13 @@ func (x *Attempt) GetContainer() *ContainerId {
 func (x *Attempt) GetStartedMs() int64 {
 	if x != nil {
 		return x.StartedMs
+	}
+	return 0
+}
+
+func (x *Attempt) GetFinishedMs() int64 {
+	if x != nil {
+		return x.FinishedMs
 	}
 	return 0
 }
@@ -1857,8 +1865,10 @@ type ContainerReport struct {
 	Node          *NodeId                `protobuf:"bytes,3,opt,name=node,proto3" json:"node,omitempty"`
 	GrantedMs     int64                  `protobuf:"varint,5,opt,name=granted_ms,json=grantedMs,proto3" json:"granted_ms,omitempty"`
 	Diagnostics   *string                `protobuf:"bytes,7,opt,name=diagnostics,proto3,oneof" json:"diagnostics,omitempty"`
+	LogUrl        string                 `protobuf:"bytes,8,opt,name=log_url,json=logUrl,proto3" json:"log_url,omitempty"`
 	ExitStatus    int32                  `protobuf:"varint,9,opt,name=exit_status,json=exitStatus,proto3" json:"exit_status,omitempty"`
 	State         ContainerState         `protobuf:"varint,10,opt,name=state,proto3,enum=bobbin.yarn.ContainerState" json:"state,omitempty"`
+	HttpAddress   string                 `protobuf:"bytes,11,opt,name=http_address,json=httpAddress,proto3" json:"http_address,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1928,6 +1938,13 @@ func (x *ContainerReport) GetDiagnostics() string {
 	return ""
 }
 
+func (x *ContainerReport) GetLogUrl() string {
+	if x != nil {
+		return x.LogUrl
+	}
+	return ""
+}
+
 func (x *ContainerReport) GetExitStatus() int32 {
 	if x != nil {
 		return x.ExitStatus
@@ -1940,6 +1957,13 @@ func (x *ContainerReport) GetState() ContainerState {
 		return x.State
 	}
 	return ContainerState_CONTAINER_UNSET
+}
+
+func (x *ContainerReport) GetHttpAddress() string {
+	if x != nil {
+		return x.HttpAddress
+	}
+	return ""
 }
 
 type ListNodes struct {
@@ -3165,7 +3189,7 @@ const file_yarn_client_proto_rawDesc = "" +
 	"AttemptRef\x12&\n" +
 	"\x02id\x18\x01 \x01(\v2\x16.bobbin.yarn.AttemptIdR\x02id\"<\n" +
 	"\bAttempts\x120\n" +
-	"\battempts\x18\x01 \x03(\v2\x14.bobbin.yarn.AttemptR\battempts\"\xbb\x02\n" +
+	"\battempts\x18\x01 \x03(\v2\x14.bobbin.yarn.AttemptR\battempts\"\xdc\x02\n" +
 	"\aAttempt\x12&\n" +
 	"\x02id\x18\x01 \x01(\v2\x16.bobbin.yarn.AttemptIdR\x02id\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -3175,7 +3199,10 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\x05state\x18\x06 \x01(\x0e2\x19.bobbin.yarn.AttemptStateR\x05state\x126\n" +
 	"\tcontainer\x18\a \x01(\v2\x18.bobbin.yarn.ContainerIdR\tcontainer\x12\x1d\n" +
 	"\n" +
-	"started_ms\x18\t \x01(\x03R\tstartedMsB\x0e\n" +
+	"started_ms\x18\t \x01(\x03R\tstartedMs\x12\x1f\n" +
+	"\vfinished_ms\x18\n" +
+	" \x01(\x03R\n" +
+	"finishedMsB\x0e\n" +
 	"\f_diagnostics\"8\n" +
 	"\fContainerRef\x12(\n" +
 	"\x02id\x18\x01 \x01(\v2\x18.bobbin.yarn.ContainerIdR\x02id\"J\n" +
@@ -3183,18 +3210,20 @@ const file_yarn_client_proto_rawDesc = "" +
 	"Containers\x12<\n" +
 	"\n" +
 	"containers\x18\x01 \x03(\v2\x1c.bobbin.yarn.ContainerReportR\n" +
-	"containers\"\xc1\x02\n" +
+	"containers\"\xfd\x02\n" +
 	"\x0fContainerReport\x12(\n" +
 	"\x02id\x18\x01 \x01(\v2\x18.bobbin.yarn.ContainerIdR\x02id\x121\n" +
 	"\bresource\x18\x02 \x01(\v2\x15.bobbin.yarn.ResourceR\bresource\x12'\n" +
 	"\x04node\x18\x03 \x01(\v2\x13.bobbin.yarn.NodeIdR\x04node\x12\x1d\n" +
 	"\n" +
 	"granted_ms\x18\x05 \x01(\x03R\tgrantedMs\x12%\n" +
-	"\vdiagnostics\x18\a \x01(\tH\x00R\vdiagnostics\x88\x01\x01\x12\x1f\n" +
+	"\vdiagnostics\x18\a \x01(\tH\x00R\vdiagnostics\x88\x01\x01\x12\x17\n" +
+	"\alog_url\x18\b \x01(\tR\x06logUrl\x12\x1f\n" +
 	"\vexit_status\x18\t \x01(\x05R\n" +
 	"exitStatus\x121\n" +
 	"\x05state\x18\n" +
-	" \x01(\x0e2\x1b.bobbin.yarn.ContainerStateR\x05stateB\x0e\n" +
+	" \x01(\x0e2\x1b.bobbin.yarn.ContainerStateR\x05state\x12!\n" +
+	"\fhttp_address\x18\v \x01(\tR\vhttpAddressB\x0e\n" +
 	"\f_diagnostics\";\n" +
 	"\tListNodes\x12.\n" +
 	"\x06states\x18\x01 \x03(\x0e2\x16.bobbin.yarn.NodeStateR\x06states\"6\n" +

@@ -9,7 +9,6 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
-	"github.com/bobbin/bobbin/rm/api"
 	"github.com/bobbin/bobbin/rm/cluster"
 	"github.com/bobbin/bobbin/rm/identity"
 )
@@ -92,19 +91,23 @@ var lastAttemptStates = map[pb.Application_State]yarn.AttemptState{
 	pb.Application_KILLED: yarn.AttemptState_ATTEMPT_KILLED,
 }
 
+func attemptReport(app *pb.Application, attempt *pb.Attempt) *yarn.Attempt {
+	report := &yarn.Attempt{
+		Id: &yarn.AttemptId{Application: yarnwire.ApplicationID(app.Id), Number: attempt.Number}, Container: yarnwire.ContainerID(attempt.Container),
+		StartedMs: attempt.StartedMs, FinishedMs: attempt.EndedMs, State: yarn.AttemptState_ATTEMPT_FAILED, Diagnostics: new(attempt.Exit.GetMessage()),
+	}
+	if attempt.Exit == nil {
+		report.State, report.Diagnostics, report.FinishedMs = lastAttemptStates[app.State], &app.Diagnostics, app.FinishedMs
+		report.Host, report.Port, report.TrackingUrl = app.MasterHost, app.MasterPort, app.TrackingUrl
+	}
+	return report
+}
+
 func (s *server) attempts(ctx context.Context, ref *yarn.ApplicationRef) (*yarn.Attempts, error) {
 	app, err := s.get(ctx, ref.Id)
 	list := new(yarn.Attempts)
 	for _, attempt := range app.GetDetails().GetAttempts() {
-		report := &yarn.Attempt{
-			Id: &yarn.AttemptId{Application: ref.Id, Number: attempt.Number}, Container: yarnwire.ContainerID(attempt.Container),
-			StartedMs: attempt.StartedMs, State: yarn.AttemptState_ATTEMPT_FAILED, Diagnostics: new(attempt.Exit.GetMessage()),
-		}
-		if attempt.Exit == nil {
-			report.State, report.Diagnostics = lastAttemptStates[app.State], &app.Diagnostics
-			report.Host, report.Port, report.TrackingUrl = app.MasterHost, app.MasterPort, app.TrackingUrl
-		}
-		list.Attempts = append(list.Attempts, report)
+		list.Attempts = append(list.Attempts, attemptReport(app, attempt))
 	}
 	return list, err
 }
@@ -123,17 +126,13 @@ func (s *server) containers(ctx context.Context, ref *yarn.AttemptRef) (*yarn.Co
 	if err != nil {
 		return nil, err
 	}
-	nodes, err := api.Nodes{Manager: s.Manager}.Summaries(ctx)
-	endpoints := map[string]*pb.Endpoint{}
-	for _, node := range nodes {
-		endpoints[node.Name] = node.Endpoint
-	}
+	endpoints, err := s.endpoints(ctx)
 	list := new(yarn.Containers)
 	for _, c := range app.Details.GetRunning() {
 		if id := yarnwire.ContainerID(c.Id); id.Attempt.Number == ref.Id.GetNumber() {
 			list.Containers = append(list.Containers, &yarn.ContainerReport{
 				Id: id, Resource: yarnwire.Resource(c.Resources), Node: yarnwire.NodeID(endpoints[c.Node]), GrantedMs: c.GrantedMs,
-				State: yarn.ContainerState_CONTAINER_RUNNING, Diagnostics: new(""),
+				State: yarn.ContainerState_CONTAINER_RUNNING, Diagnostics: new(""), LogUrl: s.logsURL(app.Id, c.Id), HttpAddress: endpoints[c.Node].GetAgentAddress(),
 			})
 		}
 	}

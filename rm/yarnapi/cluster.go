@@ -37,6 +37,16 @@ func (s *server) nodes(ctx context.Context, request *yarn.ListNodes) (*yarn.Node
 	return list, err
 }
 
+// endpoints has each node's, by its name.
+func (s *server) endpoints(ctx context.Context) (map[string]*pb.Endpoint, error) {
+	nodes, err := api.Nodes{Manager: s.Manager}.Summaries(ctx)
+	endpoints := map[string]*pb.Endpoint{}
+	for _, node := range nodes {
+		endpoints[node.Name] = node.Endpoint
+	}
+	return endpoints, err
+}
+
 var nodeStates = map[pb.Node_State]yarn.NodeState{
 	pb.Node_RUNNING: yarn.NodeState_NODE_RUNNING, pb.Node_DRAINING: yarn.NodeState_NODE_DECOMMISSIONING,
 	pb.Node_DRAINED: yarn.NodeState_NODE_DECOMMISSIONED, pb.Node_UNHEALTHY: yarn.NodeState_NODE_UNHEALTHY, pb.Node_LOST: yarn.NodeState_NODE_LOST,

@@ -16,6 +16,9 @@ import (
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
+// reservedContainers is always none: room is kept for an ask, and has no container in it.
+const reservedContainers = 0
+
 // queue is one with its place in the tree, and the counts of the applications in and below it that the cluster remembers.
 // In YARN's shares, memory stands for all resources.
 type queue struct {
@@ -30,8 +33,14 @@ type queue struct {
 // queueTree has each queue by bobbin's path.
 type queueTree map[string]*queue
 
+// queueTree counts no applications, which takes a walk of all that are remembered.
 func (s *server) queueTree(ctx context.Context) (queueTree, error) {
 	list, err := api.Queues{Manager: s.Manager}.List(ctx, nil)
+	return newQueueTree(list), err
+}
+
+func (s *server) countedQueueTree(ctx context.Context) (queueTree, error) {
+	tree, err := s.queueTree(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -39,16 +48,19 @@ func (s *server) queueTree(ctx context.Context) (queueTree, error) {
 	if err != nil {
 		return nil, err
 	}
-	tree := newQueueTree(list)
 	for app := range applications {
-		tree.count(app.Application)
+		for q := tree.nearest(app.Queue); q != nil; q = q.parent {
+			if q.states[app.State]++; !app.State.Ended() {
+				q.users[app.User] = true
+			}
+		}
 	}
 	return tree, nil
 }
 
 func newQueueTree(list *pb.QueueList) queueTree {
 	tree := queueTree{}
-	for _, source := range list.Queues {
+	for _, source := range list.GetQueues() {
 		q := &queue{Queue: source, parent: tree[scheduler.ParentPath(source.Path)], states: map[pb.Application_State]int64{}, users: map[string]bool{}}
 		if tree[q.Path] = q; q.parent != nil {
 			q.parent.children = append(q.parent.children, q)
@@ -57,16 +69,12 @@ func newQueueTree(list *pb.QueueList) queueTree {
 	return tree
 }
 
-func (t queueTree) count(app *pb.Application) {
-	path := app.Queue
-	for t[path] == nil { // It has ended, and its queue is gone.
+// nearest returns the queue at path or, if that is gone, the nearest above it.
+func (t queueTree) nearest(path string) *queue {
+	for t[path] == nil {
 		path = scheduler.ParentPath(path)
 	}
-	for q := t[path]; q != nil; q = q.parent {
-		if q.states[app.State]++; !app.State.Ended() {
-			q.users[app.User] = true
-		}
-	}
+	return t[path]
 }
 
 // find returns nil for an ambiguous name too, as YARN does.
@@ -85,6 +93,14 @@ func fullPath(path string) string {
 
 func (q *queue) name() string { return q.Path[strings.LastIndexByte(q.Path, '.')+1:] }
 
+// size is what its use is measured against: its guarantee or, with none, its cap.
+func (q *queue) size() *pb.Resources {
+	if q.Guaranteed.GetMemoryMib() == 0 {
+		return q.Max
+	}
+	return q.Guaranteed
+}
+
 func share(part, whole *pb.Resources) float32 {
 	return float32(part.GetMemoryMib()) / float32(max(whole.GetMemoryMib(), 1))
 }
@@ -94,10 +110,7 @@ func (q *queue) info(levels int) *yarn.Queue {
 	whole := cmp.Or(q.parent, q)
 	info := &yarn.Queue{
 		Name: q.name(), Path: fullPath(q.Path), Weight: float32(q.Weight), State: yarn.QueueState_QUEUE_RUNNING, Statistics: q.statistics(),
-		Capacity: new(share(q.Guaranteed, whole.Guaranteed)), MaxCapacity: new(share(q.Max, whole.Max)), CurrentCapacity: new(share(q.Used, q.Guaranteed)),
-	}
-	if q.Guaranteed.GetMemoryMib() == 0 {
-		info.CurrentCapacity = new(share(q.Used, q.Max))
+		Capacity: new(share(q.Guaranteed, whole.Guaranteed)), MaxCapacity: new(share(q.Max, whole.Max)), CurrentCapacity: new(share(q.Used, q.size())),
 	}
 	if q.Stopped {
 		info.State = yarn.QueueState_QUEUE_STOPPED
@@ -129,12 +142,12 @@ func (q *queue) statistics() *yarn.QueueStatistics {
 		UsedMib: new(q.Used.GetMemoryMib()), PendingMib: new(q.Pending.GetMemoryMib()), ReservedMib: new(q.Held.GetMemoryMib()),
 		UsedCores: new(q.Used.GetCores()), PendingCores: new(q.Pending.GetCores()), ReservedCores: new(q.Held.GetCores()),
 		ActiveUsers: new(int64(len(q.users))), Containers: &q.Containers, PendingContainers: &q.PendingContainers,
-		ReservedContainers: new(int64), // Room is kept for an ask, with no container in it.
+		ReservedContainers: new(int64(reservedContainers)),
 	}
 }
 
 func (s *server) queue(ctx context.Context, ref *yarn.QueueRef) (*yarn.QueueAnswer, error) {
-	tree, err := s.queueTree(ctx)
+	tree, err := s.countedQueueTree(ctx)
 	found := tree.find(ref.Name)
 	if found == nil {
 		return &yarn.QueueAnswer{}, err

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/pause"
@@ -29,16 +30,25 @@ type endpoint func(http.ResponseWriter, *http.Request) (object, error)
 func (s *server) webHandler() http.Handler {
 	mux := http.NewServeMux()
 	for pattern, serve := range map[string]endpoint{
-		webHDFSRoot + "/":                    s.webHDFS,
-		"GET /ws/v1/cluster":                 s.restInfo,
-		"GET /ws/v1/cluster/info":            s.restInfo,
-		"GET /ws/v1/cluster/metrics":         s.restMetrics,
-		"GET /ws/v1/cluster/nodes":           s.restNodes,
-		"GET /ws/v1/cluster/nodes/{id}":      s.restNodes,
-		"GET /ws/v1/cluster/apps":            s.restApplications,
-		"GET /ws/v1/cluster/apps/{id}":       s.restApplication,
-		"GET /ws/v1/cluster/apps/{id}/state": s.restState,
-		"PUT /ws/v1/cluster/apps/{id}/state": s.restKill,
+		webHDFSRoot + "/":                          s.webHDFS,
+		"GET /ws/v1/cluster":                       s.restInfo,
+		"GET /ws/v1/cluster/info":                  s.restInfo,
+		"GET /ws/v1/cluster/metrics":               s.restMetrics,
+		"GET /ws/v1/cluster/scheduler":             s.restScheduler,
+		"GET /ws/v1/cluster/nodes":                 s.restNodes,
+		"GET /ws/v1/cluster/nodes/{id}":            s.restNode,
+		"GET /ws/v1/cluster/appstatistics":         s.restStatistics,
+		"GET /ws/v1/cluster/apps":                  s.restApplications,
+		"POST /ws/v1/cluster/apps":                 s.restSubmit,
+		"POST /ws/v1/cluster/apps/new-application": s.restNewApplication,
+		"GET /ws/v1/cluster/apps/{id}":             s.restApplication,
+		"GET /ws/v1/cluster/apps/{id}/appattempts": s.restAttempts,
+		"GET /ws/v1/cluster/apps/{id}/state":       s.restField("state"),
+		"PUT /ws/v1/cluster/apps/{id}/state":       s.restKill,
+		"GET /ws/v1/cluster/apps/{id}/queue":       s.restField("queue"),
+		"PUT /ws/v1/cluster/apps/{id}/queue":       s.restMove,
+		"GET /ws/v1/cluster/apps/{id}/priority":    s.restField("priority"),
+		"PUT /ws/v1/cluster/apps/{id}/priority":    s.restSetPriority,
 		"/": func(_ http.ResponseWriter, r *http.Request) (object, error) {
 			return nil, status.Errorf(codes.NotFound, "bobbin does not serve %s %s", r.Method, r.URL.Path)
 		},
@@ -80,6 +90,14 @@ func (s *server) serveWeb(w http.ResponseWriter, r *http.Request, serve endpoint
 	if answer != nil {
 		_ = json.NewEncoder(w).Encode(answer) // It fails only when the client has gone.
 	}
+}
+
+// listOf returns the values of query parameters, each of which may be a list with commas.
+func listOf(r *http.Request, names ...string) (values []string) {
+	for _, name := range names {
+		values = append(values, conf.CommaList(r.URL.Query()[name]...)...)
+	}
+	return values
 }
 
 // readNumbers sets those that the query has.

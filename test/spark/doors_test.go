@@ -99,7 +99,7 @@ func TestRESTAndTheYarnCommand(t *testing.T) {
 		"info": `"haState":"ACTIVE"`, "metrics": `"totalMB":2048`, "nodes?states=running": `"availableVirtualCores":2`,
 		"nodes?states=lost":           `{"nodes":{"node":[]}}`,
 		"apps?states=RUNNING&limit=1": `"id":"` + second, "apps?user=no-such-user": `{"apps":{"app":[]}}`, "apps?states=x": "400",
-		"apps/" + first: `"finalStatus":"UNDEFINED"`, "apps/application_1_0001/state": "404", "scheduler": "does not serve GET /ws/v1/cluster/scheduler",
+		"apps/" + first: `"finalStatus":"UNDEFINED"`, "apps/application_1_0001/state": "404", "reservation/list": "does not serve GET /ws/v1/cluster/reservation/list",
 	} {
 		wantText(t, u.web("GET", "/ws/v1/cluster/"+path, ""), want)
 	}

@@ -25,6 +25,9 @@ var states = map[pb.Application_State]struct {
 	pb.Application_KILLED:    {yarn.ApplicationState_STATE_KILLED, yarn.FinalStatus_FINAL_KILLED},
 }
 
+// State is YARN's for one of bobbin's.
+func State(state pb.Application_State) yarn.ApplicationState { return states[state].state }
+
 // StateName is a state as YARN prints it.
 func StateName(state yarn.ApplicationState) string {
 	return strings.TrimPrefix(state.String(), "STATE_")

@@ -44,23 +44,10 @@ func Main(m *testing.M) {
 		os.Exit(1)
 	case "":
 		if cannotRun = exec.Command("unshare", "--net", "--mount", "sh", "-c", "ip link add br0 type bridge && command -v nsenter").Run(); cannotRun == nil {
-			os.Exit(runIsolated())
+			os.Exit(cluster.RunIsolated(syscall.CLONE_NEWNET|syscall.CLONE_NEWNS, roleVariable+"=tests"))
 		}
 	}
 	cluster.Main(m)
-}
-
-// runIsolated runs the tests again with a network and mounts of their own, which vanish with them.
-func runIsolated() int {
-	// There will be no way to a module proxy.
-	_ = exec.Command("go", "list", "-deps", "github.com/bobbin/bobbin/cmd/bobbin", "github.com/bobbin/bobbin/test/jobs/tasks").Run()
-	inner := exec.Command(os.Args[0], os.Args[1:]...)
-	inner.Env, inner.Stdout, inner.Stderr = append(os.Environ(), roleVariable+"=tests"), os.Stdout, os.Stderr
-	inner.SysProcAttr = &syscall.SysProcAttr{Unshareflags: syscall.CLONE_NEWNET | syscall.CLONE_NEWNS, Pdeathsig: syscall.SIGKILL}
-	if err := inner.Run(); err != nil {
-		return 1
-	}
-	return 0
 }
 
 // serveEtcd is one member of an external etcd. members is as etcd's --initial-cluster.

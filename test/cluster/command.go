@@ -14,6 +14,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/bobbin/bobbin/test/must"
 )
 
 // Patience is how long anything is waited for. It is generous, since only a failing test waits it out.
@@ -52,6 +54,16 @@ func (s Shell) Command(args ...string) *exec.Cmd {
 	}
 	cmd := exec.Command(s.Binary, args...)
 	cmd.Env, cmd.Dir = s.Environ(), s.Dir
+	return cmd
+}
+
+// WithEnv returns a command that runs as it would after `eval "$(bobbin env)"`.
+func (s Shell) WithEnv(args ...string) *exec.Cmd {
+	template := s.Command()
+	script := `exports=$("$0" env --class-data=${BOBBIN_CLASS_DATA:-wait}) && eval "$exports" && exec "$@"`
+	cmd := exec.Command("bash", append([]string{"-c", script, template.Path}, args...)...)
+	// The developer's cache, so that the class-data archive is built only once.
+	cmd.Env, cmd.Dir = append(template.Env, "XDG_CACHE_HOME="+must.Get(os.UserCacheDir())), template.Dir
 	return cmd
 }
 

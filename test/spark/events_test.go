@@ -42,7 +42,7 @@ func TestStagesOutliveTheLeader(t *testing.T) {
 			if command == "submit" {
 				args = append([]string{cluster.Binary(t)}, args...)
 			}
-			job := cluster.Launch(t, withEnv(c.Shell, append([]string{"env", "TMPDIR=" + dir}, args...)...))
+			job := cluster.Launch(t, c.WithEnv(append([]string{"env", "TMPDIR=" + dir}, args...)...))
 			id := newest(c.Shell).ID
 			cluster.Eventually(t, "the first job shows", func() bool { return job.Ended() || wholeStages(c.Shell, id) == 2 })
 			c.Crash(leader(c))

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -39,19 +38,9 @@ func needSpark(t *testing.T) {
 	}
 }
 
-// withEnv returns a command that runs as it would after `eval "$(bobbin env)"`.
-func withEnv(s cluster.Shell, args ...string) *exec.Cmd {
-	template := s.Command()
-	script := `exports=$("$0" env --class-data=${BOBBIN_CLASS_DATA:-wait}) && eval "$exports" && exec "$@"`
-	cmd := exec.Command("bash", append([]string{"-c", script, template.Path}, args...)...)
-	// The developer's cache, so that the class-data archive is built only once.
-	cmd.Env, cmd.Dir = append(template.Env, "XDG_CACHE_HOME="+must.Get(os.UserCacheDir())), template.Dir
-	return cmd
-}
-
 func sparkSubmit(s cluster.Shell, args ...string) cluster.Result {
 	s.T.Helper()
-	return cluster.Launch(s.T, withEnv(s, append([]string{"spark-submit", "--master", "yarn"}, args...)...)).Wait()
+	return cluster.Launch(s.T, s.WithEnv(append([]string{"spark-submit", "--master", "yarn"}, args...)...)).Wait()
 }
 
 func testdata(name string) string { return cluster.Root("test/spark/testdata", name) }
@@ -108,7 +97,7 @@ func startSteps(t *testing.T, c *cluster.Cluster, settings ...string) *steps {
 	pipe := filepath.Join(t.TempDir(), "steps")
 	must.Do(syscall.Mkfifo(pipe, 0o600))
 	s := &steps{t: t, input: must.Get(os.OpenFile(pipe, os.O_RDWR, 0))}
-	s.Process = cluster.Launch(t, withEnv(c.Shell, append(args, testdata("steps.py"), pipe)...))
+	s.Process = cluster.Launch(t, c.WithEnv(append(args, testdata("steps.py"), pipe)...))
 	s.Await("ready for steps")
 	s.id = newest(c.Shell).ID
 	return s

@@ -25,9 +25,9 @@ func TestRevenueInBothModes(t *testing.T) {
 	wantText(t, client.Stdout, revenueRows...)
 	page := docs.Blocks(t, "docs/migrating-from-yarn.md", "sh")[0]
 	script := `PATH=$0:$PATH; ` + strings.Replace(page, "job.py", `"$@"`, 1)
-	typed := withEnv(c.Shell, append([]string{"bash", "-ec", script, filepath.Dir(cluster.Binary(t))}, revenueJob...)...)
+	typed := c.WithEnv(append([]string{"bash", "-ec", script, filepath.Dir(cluster.Binary(t))}, revenueJob...)...)
 	wantText(t, cluster.Launch(t, typed).Wait().Expect(0).Stdout, "Total number of applications")
-	logs := cluster.Launch(t, withEnv(c.Shell, "yarn", "logs", "-applicationId", newest(c.Shell).ID)).Wait().Expect(0)
+	logs := cluster.Launch(t, c.WithEnv("yarn", "logs", "-applicationId", newest(c.Shell).ID)).Wait().Expect(0)
 	wantText(t, logs.Stdout, revenueRows...)
 }
 
@@ -37,7 +37,7 @@ var probeClass []byte
 func probe(t *testing.T) []string {
 	if probeClass == nil {
 		classes := t.TempDir()
-		compile := withEnv(cluster.Shared(t).Shell, "bash", "-c", `javac -proc:none -cp "$SPARK_HOME/jars/*" -d "$0" "$1"`, classes, testdata("Probe.java"))
+		compile := cluster.Shared(t).WithEnv("bash", "-c", `javac -proc:none -cp "$SPARK_HOME/jars/*" -d "$0" "$1"`, classes, testdata("Probe.java"))
 		cluster.Launch(t, compile).Wait().Expect(0)
 		probeClass = must.Get(os.ReadFile(filepath.Join(classes, "Probe.class")))
 	}
@@ -100,7 +100,7 @@ spark = type(spark).builder.config("spark.executor.instances", 0).config("spark.
 print("again as", spark.sparkContext.applicationId)
 spark.stop()
 `
-	cmd := withEnv(service, args...)
+	cmd := service.WithEnv(args...)
 	cmd.Env, cmd.Stdin = append(cmd.Env, "PYSPARK_DRIVER_PYTHON_OPTS=-i"), strings.NewReader(typed) // As on a terminal.
 	result := cluster.Launch(t, cmd).Wait().Expect(0)
 	wantText(t, result.Stdout, "['UNPACKED'] dynamic None")
@@ -130,7 +130,7 @@ func TestHadoopsOwnYarnCommand(t *testing.T) {
 		{"QueueCLI -status default", "Queue Name : default", "State : RUNNING"},
 	} {
 		java := `java -XX:TieredStopAtLevel=1 -cp "$HADOOP_CONF_DIR:$SPARK_HOME/jars/*" org.apache.hadoop.yarn.client.cli.`
-		wantText(t, cluster.Launch(t, withEnv(c.Shell, "bash", "-c", java+step[0])).Wait().Expect(0).Stdout, step[1:]...)
+		wantText(t, cluster.Launch(t, c.WithEnv("bash", "-c", java+step[0])).Wait().Expect(0).Stdout, step[1:]...)
 	}
 }
 
@@ -148,7 +148,7 @@ func TestAirflowSubmitsTracksAndCancels(t *testing.T) {
 		`AIRFLOW_CONN_SPARK_DEFAULT={"conn_type": "spark", "host": "yarn", "extra": {"deploy-mode": "cluster", ` +
 			`"yarn_resourcemanager_webapp_address": "https://` + u.address + `"}}`,
 	}
-	cluster.Launch(t, withEnv(c.Shell, python, testdata("airflow_task.py"), job)).Wait().Expect(0)
+	cluster.Launch(t, c.WithEnv(python, testdata("airflow_task.py"), job)).Wait().Expect(0)
 	var apps []cluster.Application
 	c.JSON(&apps, "app", "list")
 	states := map[string]string{}

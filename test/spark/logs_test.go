@@ -16,7 +16,7 @@ import (
 func TestADriversAndAnExecutorsLogsOutliveTheirNode(t *testing.T) {
 	needSpark(t)
 	c := cluster.Start(t, "--nodes", "1", "--set", "rm.nodeTimeout=10s")
-	cluster.Launch(t, withEnv(c.Shell, "spark-submit", "--deploy-mode=cluster", "--num-executors=1", "--executor-memory=512m",
+	cluster.Launch(t, c.WithEnv("spark-submit", "--deploy-mode=cluster", "--num-executors=1", "--executor-memory=512m",
 		"--conf", "spark.log.level=INFO", testdata("skewed.py"), filepath.Join(t.TempDir(), "stop")))
 	id := newest(c.Shell).ID
 	read := func(whose ...string) string {

@@ -18,7 +18,7 @@ func TestSparkHasStagesFindingsAndItsOwnUI(t *testing.T) {
 	for _, mode := range []string{"client", "cluster"} {
 		t.Run(mode, func(t *testing.T) {
 			c, dir := cluster.Start(t, "--nodes", "1"), t.TempDir()
-			job := cluster.Launch(t, withEnv(c.Shell, "spark-submit", "--deploy-mode="+mode, "--num-executors=1", "--executor-memory=512m",
+			job := cluster.Launch(t, c.WithEnv("spark-submit", "--deploy-mode="+mode, "--num-executors=1", "--executor-memory=512m",
 				testdata("skewed.py"), filepath.Join(dir, "stop")))
 			id := newest(c.Shell).ID
 			browser := http.Client{Jar: must.Get(cookiejar.New(nil))}

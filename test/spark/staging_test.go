@@ -54,7 +54,7 @@ func TestSparkSubmitOutlivesTheLeader(t *testing.T) {
 	c, dir := cluster.Start(t, "--managers", "3", "--nodes", "1", "--memory", "4g"), t.TempDir()
 	gate := filepath.Join(dir, "gate")
 	must.Do(syscall.Mkfifo(gate, 0o600))
-	job := cluster.Launch(t, withEnv(c.Shell, slices.Concat(
+	job := cluster.Launch(t, c.WithEnv(slices.Concat(
 		[]string{"spark-submit", "--conf", "spark.yarn.dist.files=" + writeFile(t, dir, "early", "text") + "," + gate}, probe(t), []string{"early"})...))
 	job.Await("Uploading resource file:" + gate)
 	c.Crash(leader(c))

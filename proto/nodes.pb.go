@@ -482,7 +482,9 @@ type NodeOrders struct {
 	Pulse    *Pulse        `protobuf:"bytes,8,opt,name=pulse,proto3" json:"pulse,omitempty"`
 	Receipts []*LogReceipt `protobuf:"bytes,12,rep,name=receipts,proto3" json:"receipts,omitempty"`
 	// Kills that are yet to be due: send SIGTERM now, unless the container is an executor, whose driver winds it down.
-	Notices       []*Kill `protobuf:"bytes,16,rep,name=notices,proto3" json:"notices,omitempty"`
+	Notices []*Kill `protobuf:"bytes,16,rep,name=notices,proto3" json:"notices,omitempty"`
+	// All of them, with only their addresses: in the first orders, and when they may have changed.
+	Managers      []*Manager `protobuf:"bytes,17,rep,name=managers,proto3" json:"managers,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -583,6 +585,13 @@ func (x *NodeOrders) GetReceipts() []*LogReceipt {
 func (x *NodeOrders) GetNotices() []*Kill {
 	if x != nil {
 		return x.Notices
+	}
+	return nil
+}
+
+func (x *NodeOrders) GetManagers() []*Manager {
+	if x != nil {
+		return x.Managers
 	}
 	return nil
 }
@@ -782,7 +791,7 @@ var File_bobbin_nodes_proto protoreflect.FileDescriptor
 
 const file_bobbin_nodes_proto_rawDesc = "" +
 	"\n" +
-	"\x12bobbin/nodes.proto\x12\x06bobbin\x1a\x18bobbin/credentials.proto\x1a\x12bobbin/types.proto\"\x8a\x01\n" +
+	"\x12bobbin/nodes.proto\x12\x06bobbin\x1a\x12bobbin/admin.proto\x1a\x18bobbin/credentials.proto\x1a\x12bobbin/types.proto\"\x8a\x01\n" +
 	"\n" +
 	"NodeReport\x12#\n" +
 	"\x05hello\x18\x01 \x01(\v2\r.bobbin.HelloR\x05hello\x12+\n" +
@@ -829,7 +838,7 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"M\n" +
 	"\x0fApplicationStop\x12 \n" +
 	"\vapplication\x18\x01 \x01(\tR\vapplication\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\xa4\x03\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xd1\x03\n" +
 	"\n" +
 	"NodeOrders\x12)\n" +
 	"\awelcome\x18\x01 \x01(\v2\x0f.bobbin.WelcomeR\awelcome\x129\n" +
@@ -841,7 +850,8 @@ const file_bobbin_nodes_proto_rawDesc = "" +
 	"\x05ended\x18\a \x03(\tR\x05ended\x12#\n" +
 	"\x05pulse\x18\b \x01(\v2\r.bobbin.PulseR\x05pulse\x12.\n" +
 	"\breceipts\x18\f \x03(\v2\x12.bobbin.LogReceiptR\breceipts\x12&\n" +
-	"\anotices\x18\x10 \x03(\v2\f.bobbin.KillR\anotices\"\\\n" +
+	"\anotices\x18\x10 \x03(\v2\f.bobbin.KillR\anotices\x12+\n" +
+	"\bmanagers\x18\x11 \x03(\v2\x0f.bobbin.ManagerR\bmanagers\"\\\n" +
 	"\aWelcome\x12\x14\n" +
 	"\x05epoch\x18\x01 \x01(\x03R\x05epoch\x12!\n" +
 	"\fheartbeat_ms\x18\x02 \x01(\x03R\vheartbeatMs\x12\x18\n" +
@@ -891,9 +901,10 @@ var file_bobbin_nodes_proto_goTypes = []any{
 	(*NodeCredentials)(nil),    // 15: bobbin.NodeCredentials
 	(*Pulse)(nil),              // 16: bobbin.Pulse
 	(*LogReceipt)(nil),         // 17: bobbin.LogReceipt
-	(*LaunchSpec)(nil),         // 18: bobbin.LaunchSpec
-	(*AttemptCredentials)(nil), // 19: bobbin.AttemptCredentials
-	(Exit_Cause)(0),            // 20: bobbin.Exit.Cause
+	(*Manager)(nil),            // 18: bobbin.Manager
+	(*LaunchSpec)(nil),         // 19: bobbin.LaunchSpec
+	(*AttemptCredentials)(nil), // 20: bobbin.AttemptCredentials
+	(Exit_Cause)(0),            // 21: bobbin.Exit.Cause
 }
 var file_bobbin_nodes_proto_depIdxs = []int32{
 	1,  // 0: bobbin.NodeReport.hello:type_name -> bobbin.Hello
@@ -915,19 +926,20 @@ var file_bobbin_nodes_proto_depIdxs = []int32{
 	16, // 16: bobbin.NodeOrders.pulse:type_name -> bobbin.Pulse
 	17, // 17: bobbin.NodeOrders.receipts:type_name -> bobbin.LogReceipt
 	8,  // 18: bobbin.NodeOrders.notices:type_name -> bobbin.Kill
-	12, // 19: bobbin.MasterLaunch.grant:type_name -> bobbin.Grant
-	18, // 20: bobbin.MasterLaunch.spec:type_name -> bobbin.LaunchSpec
-	19, // 21: bobbin.MasterLaunch.credentials:type_name -> bobbin.AttemptCredentials
-	20, // 22: bobbin.Kill.cause:type_name -> bobbin.Exit.Cause
-	0,  // 23: bobbin.Nodes.Attach:input_type -> bobbin.NodeReport
-	0,  // 24: bobbin.Nodes.Reattach:input_type -> bobbin.NodeReport
-	5,  // 25: bobbin.Nodes.Attach:output_type -> bobbin.NodeOrders
-	5,  // 26: bobbin.Nodes.Reattach:output_type -> bobbin.NodeOrders
-	25, // [25:27] is the sub-list for method output_type
-	23, // [23:25] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	18, // 19: bobbin.NodeOrders.managers:type_name -> bobbin.Manager
+	12, // 20: bobbin.MasterLaunch.grant:type_name -> bobbin.Grant
+	19, // 21: bobbin.MasterLaunch.spec:type_name -> bobbin.LaunchSpec
+	20, // 22: bobbin.MasterLaunch.credentials:type_name -> bobbin.AttemptCredentials
+	21, // 23: bobbin.Kill.cause:type_name -> bobbin.Exit.Cause
+	0,  // 24: bobbin.Nodes.Attach:input_type -> bobbin.NodeReport
+	0,  // 25: bobbin.Nodes.Reattach:input_type -> bobbin.NodeReport
+	5,  // 26: bobbin.Nodes.Attach:output_type -> bobbin.NodeOrders
+	5,  // 27: bobbin.Nodes.Reattach:output_type -> bobbin.NodeOrders
+	26, // [26:28] is the sub-list for method output_type
+	24, // [24:26] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_bobbin_nodes_proto_init() }
@@ -935,6 +947,7 @@ func file_bobbin_nodes_proto_init() {
 	if File_bobbin_nodes_proto != nil {
 		return
 	}
+	file_bobbin_admin_proto_init()
 	file_bobbin_credentials_proto_init()
 	file_bobbin_types_proto_init()
 	type x struct{}

@@ -778,11 +778,14 @@ type LocalResource struct {
 	Name string             `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Kind LocalResource_Kind `protobuf:"varint,2,opt,name=kind,proto3,enum=bobbin.LocalResource_Kind" json:"kind,omitempty"`
 	// The SHA-256, in hex, of a blob of the application's user. Either this or `url` is set.
-	Blob          string `protobuf:"bytes,3,opt,name=blob,proto3" json:"blob,omitempty"`
-	Url           string `protobuf:"bytes,4,opt,name=url,proto3" json:"url,omitempty"`
-	Size          int64  `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
-	ModifiedMs    int64  `protobuf:"varint,6,opt,name=modified_ms,json=modifiedMs,proto3" json:"modified_ms,omitempty"`
-	SourceName    string `protobuf:"bytes,7,opt,name=source_name,json=sourceName,proto3" json:"source_name,omitempty"`
+	Blob       string `protobuf:"bytes,3,opt,name=blob,proto3" json:"blob,omitempty"`
+	Url        string `protobuf:"bytes,4,opt,name=url,proto3" json:"url,omitempty"`
+	Size       int64  `protobuf:"varint,5,opt,name=size,proto3" json:"size,omitempty"`
+	ModifiedMs int64  `protobuf:"varint,6,opt,name=modified_ms,json=modifiedMs,proto3" json:"modified_ms,omitempty"`
+	SourceName string `protobuf:"bytes,7,opt,name=source_name,json=sourceName,proto3" json:"source_name,omitempty"`
+	// For an archive that is a jar: unpack only the files whose whole names match this regular expression,
+	// and keep the jar beside them, as `source_name`.
+	UnpackOnly    string `protobuf:"bytes,8,opt,name=unpack_only,json=unpackOnly,proto3" json:"unpack_only,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -862,6 +865,13 @@ func (x *LocalResource) GetModifiedMs() int64 {
 func (x *LocalResource) GetSourceName() string {
 	if x != nil {
 		return x.SourceName
+	}
+	return ""
+}
+
+func (x *LocalResource) GetUnpackOnly() string {
+	if x != nil {
+		return x.UnpackOnly
 	}
 	return ""
 }
@@ -1507,7 +1517,7 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\fservice_data\x18\x02 \x03(\v2#.bobbin.YarnLaunch.ServiceDataEntryR\vserviceData\x1a>\n" +
 	"\x10ServiceDataEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x8d\x02\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xae\x02\n" +
 	"\rLocalResource\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12.\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x1a.bobbin.LocalResource.KindR\x04kind\x12\x12\n" +
@@ -1517,7 +1527,9 @@ const file_bobbin_types_proto_rawDesc = "" +
 	"\vmodified_ms\x18\x06 \x01(\x03R\n" +
 	"modifiedMs\x12\x1f\n" +
 	"\vsource_name\x18\a \x01(\tR\n" +
-	"sourceName\"<\n" +
+	"sourceName\x12\x1f\n" +
+	"\vunpack_only\x18\b \x01(\tR\n" +
+	"unpackOnly\"<\n" +
 	"\x04Kind\x12\r\n" +
 	"\tKIND_FILE\x10\x00\x12\x13\n" +
 	"\x0fKIND_EXECUTABLE\x10\x01\x12\x10\n" +

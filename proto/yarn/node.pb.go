@@ -118,9 +118,11 @@ func (x *StartContainer) GetToken() *Token {
 }
 
 type Started struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Started       []*ContainerId         `protobuf:"bytes,2,rep,name=started,proto3" json:"started,omitempty"`
-	Failures      []*Failure             `protobuf:"bytes,3,rep,name=failures,proto3" json:"failures,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// What each of the node's services tells its clients, such as its port.
+	Services      map[string][]byte `protobuf:"bytes,1,rep,name=services,proto3" json:"services,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	Started       []*ContainerId    `protobuf:"bytes,2,rep,name=started,proto3" json:"started,omitempty"`
+	Failures      []*Failure        `protobuf:"bytes,3,rep,name=failures,proto3" json:"failures,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -153,6 +155,13 @@ func (x *Started) ProtoReflect() protoreflect.Message {
 // Deprecated: Use Started.ProtoReflect.Descriptor instead.
 func (*Started) Descriptor() ([]byte, []int) {
 	return file_yarn_node_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Started) GetServices() map[string][]byte {
+	if x != nil {
+		return x.Services
+	}
+	return nil
 }
 
 func (x *Started) GetStarted() []*ContainerId {
@@ -432,10 +441,14 @@ const file_yarn_node_proto_rawDesc = "" +
 	"containers\"g\n" +
 	"\x0eStartContainer\x12+\n" +
 	"\x06launch\x18\x01 \x01(\v2\x13.bobbin.yarn.LaunchR\x06launch\x12(\n" +
-	"\x05token\x18\x02 \x01(\v2\x12.bobbin.yarn.TokenR\x05token\"o\n" +
-	"\aStarted\x122\n" +
+	"\x05token\x18\x02 \x01(\v2\x12.bobbin.yarn.TokenR\x05token\"\xec\x01\n" +
+	"\aStarted\x12>\n" +
+	"\bservices\x18\x01 \x03(\v2\".bobbin.yarn.Started.ServicesEntryR\bservices\x122\n" +
 	"\astarted\x18\x02 \x03(\v2\x18.bobbin.yarn.ContainerIdR\astarted\x120\n" +
-	"\bfailures\x18\x03 \x03(\v2\x14.bobbin.yarn.FailureR\bfailures\":\n" +
+	"\bfailures\x18\x03 \x03(\v2\x14.bobbin.yarn.FailureR\bfailures\x1a;\n" +
+	"\rServicesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\":\n" +
 	"\fContainerIds\x12*\n" +
 	"\x03ids\x18\x01 \x03(\v2\x18.bobbin.yarn.ContainerIdR\x03ids\"o\n" +
 	"\aStopped\x122\n" +
@@ -463,7 +476,7 @@ func file_yarn_node_proto_rawDescGZIP() []byte {
 	return file_yarn_node_proto_rawDescData
 }
 
-var file_yarn_node_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_yarn_node_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_yarn_node_proto_goTypes = []any{
 	(*StartContainers)(nil), // 0: bobbin.yarn.StartContainers
 	(*StartContainer)(nil),  // 1: bobbin.yarn.StartContainer
@@ -473,29 +486,31 @@ var file_yarn_node_proto_goTypes = []any{
 	(*Statuses)(nil),        // 5: bobbin.yarn.Statuses
 	(*Failure)(nil),         // 6: bobbin.yarn.Failure
 	(*Exception)(nil),       // 7: bobbin.yarn.Exception
-	(*Launch)(nil),          // 8: bobbin.yarn.Launch
-	(*Token)(nil),           // 9: bobbin.yarn.Token
-	(*ContainerId)(nil),     // 10: bobbin.yarn.ContainerId
-	(*ContainerStatus)(nil), // 11: bobbin.yarn.ContainerStatus
+	nil,                     // 8: bobbin.yarn.Started.ServicesEntry
+	(*Launch)(nil),          // 9: bobbin.yarn.Launch
+	(*Token)(nil),           // 10: bobbin.yarn.Token
+	(*ContainerId)(nil),     // 11: bobbin.yarn.ContainerId
+	(*ContainerStatus)(nil), // 12: bobbin.yarn.ContainerStatus
 }
 var file_yarn_node_proto_depIdxs = []int32{
 	1,  // 0: bobbin.yarn.StartContainers.containers:type_name -> bobbin.yarn.StartContainer
-	8,  // 1: bobbin.yarn.StartContainer.launch:type_name -> bobbin.yarn.Launch
-	9,  // 2: bobbin.yarn.StartContainer.token:type_name -> bobbin.yarn.Token
-	10, // 3: bobbin.yarn.Started.started:type_name -> bobbin.yarn.ContainerId
-	6,  // 4: bobbin.yarn.Started.failures:type_name -> bobbin.yarn.Failure
-	10, // 5: bobbin.yarn.ContainerIds.ids:type_name -> bobbin.yarn.ContainerId
-	10, // 6: bobbin.yarn.Stopped.stopped:type_name -> bobbin.yarn.ContainerId
-	6,  // 7: bobbin.yarn.Stopped.failures:type_name -> bobbin.yarn.Failure
-	11, // 8: bobbin.yarn.Statuses.statuses:type_name -> bobbin.yarn.ContainerStatus
-	6,  // 9: bobbin.yarn.Statuses.failures:type_name -> bobbin.yarn.Failure
-	10, // 10: bobbin.yarn.Failure.id:type_name -> bobbin.yarn.ContainerId
-	7,  // 11: bobbin.yarn.Failure.exception:type_name -> bobbin.yarn.Exception
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	9,  // 1: bobbin.yarn.StartContainer.launch:type_name -> bobbin.yarn.Launch
+	10, // 2: bobbin.yarn.StartContainer.token:type_name -> bobbin.yarn.Token
+	8,  // 3: bobbin.yarn.Started.services:type_name -> bobbin.yarn.Started.ServicesEntry
+	11, // 4: bobbin.yarn.Started.started:type_name -> bobbin.yarn.ContainerId
+	6,  // 5: bobbin.yarn.Started.failures:type_name -> bobbin.yarn.Failure
+	11, // 6: bobbin.yarn.ContainerIds.ids:type_name -> bobbin.yarn.ContainerId
+	11, // 7: bobbin.yarn.Stopped.stopped:type_name -> bobbin.yarn.ContainerId
+	6,  // 8: bobbin.yarn.Stopped.failures:type_name -> bobbin.yarn.Failure
+	12, // 9: bobbin.yarn.Statuses.statuses:type_name -> bobbin.yarn.ContainerStatus
+	6,  // 10: bobbin.yarn.Statuses.failures:type_name -> bobbin.yarn.Failure
+	11, // 11: bobbin.yarn.Failure.id:type_name -> bobbin.yarn.ContainerId
+	7,  // 12: bobbin.yarn.Failure.exception:type_name -> bobbin.yarn.Exception
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_yarn_node_proto_init() }
@@ -510,7 +525,7 @@ func file_yarn_node_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_yarn_node_proto_rawDesc), len(file_yarn_node_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -818,11 +818,13 @@ func (x *Url) GetUser() string {
 }
 
 type File struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Url           *Url                   `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
-	Size          int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
-	ModifiedMs    int64                  `protobuf:"varint,3,opt,name=modified_ms,json=modifiedMs,proto3" json:"modified_ms,omitempty"`
-	Kind          FileKind               `protobuf:"varint,4,opt,name=kind,proto3,enum=bobbin.yarn.FileKind" json:"kind,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Url        *Url                   `protobuf:"bytes,1,opt,name=url,proto3" json:"url,omitempty"`
+	Size       int64                  `protobuf:"varint,2,opt,name=size,proto3" json:"size,omitempty"`
+	ModifiedMs int64                  `protobuf:"varint,3,opt,name=modified_ms,json=modifiedMs,proto3" json:"modified_ms,omitempty"`
+	Kind       FileKind               `protobuf:"varint,4,opt,name=kind,proto3,enum=bobbin.yarn.FileKind" json:"kind,omitempty"`
+	// With FILE_KIND_PATTERN, the entries to unpack.
+	Pattern       *string `protobuf:"bytes,6,opt,name=pattern,proto3,oneof" json:"pattern,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -883,6 +885,13 @@ func (x *File) GetKind() FileKind {
 		return x.Kind
 	}
 	return FileKind_FILE_KIND_UNSET
+}
+
+func (x *File) GetPattern() string {
+	if x != nil && x.Pattern != nil {
+		return *x.Pattern
+	}
+	return ""
 }
 
 type Launch struct {
@@ -1423,13 +1432,16 @@ const file_yarn_types_proto_rawDesc = "" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
 	"\x04port\x18\x03 \x01(\x05R\x04port\x12\x12\n" +
 	"\x04path\x18\x04 \x01(\tR\x04path\x12\x12\n" +
-	"\x04user\x18\x05 \x01(\tR\x04user\"\x8a\x01\n" +
+	"\x04user\x18\x05 \x01(\tR\x04user\"\xb5\x01\n" +
 	"\x04File\x12\"\n" +
 	"\x03url\x18\x01 \x01(\v2\x10.bobbin.yarn.UrlR\x03url\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x1f\n" +
 	"\vmodified_ms\x18\x03 \x01(\x03R\n" +
 	"modifiedMs\x12)\n" +
-	"\x04kind\x18\x04 \x01(\x0e2\x15.bobbin.yarn.FileKindR\x04kind\"\xde\x03\n" +
+	"\x04kind\x18\x04 \x01(\x0e2\x15.bobbin.yarn.FileKindR\x04kind\x12\x1d\n" +
+	"\apattern\x18\x06 \x01(\tH\x00R\apattern\x88\x01\x01B\n" +
+	"\n" +
+	"\b_pattern\"\xde\x03\n" +
 	"\x06Launch\x124\n" +
 	"\x05files\x18\x01 \x03(\v2\x1e.bobbin.yarn.Launch.FilesEntryR\x05files\x12 \n" +
 	"\vcredentials\x18\x02 \x01(\fR\vcredentials\x12G\n" +
@@ -1596,6 +1608,7 @@ func file_yarn_types_proto_init() {
 	file_yarn_types_proto_msgTypes[0].OneofWrappers = []any{}
 	file_yarn_types_proto_msgTypes[7].OneofWrappers = []any{}
 	file_yarn_types_proto_msgTypes[8].OneofWrappers = []any{}
+	file_yarn_types_proto_msgTypes[10].OneofWrappers = []any{}
 	file_yarn_types_proto_msgTypes[13].OneofWrappers = []any{}
 	file_yarn_types_proto_msgTypes[14].OneofWrappers = []any{}
 	file_yarn_types_proto_msgTypes[15].OneofWrappers = []any{}

@@ -18,6 +18,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 
 	"go.uber.org/zap"
 
@@ -36,12 +37,13 @@ import (
 // Agent takes containers through their lives, on the orders of the leader and of app masters. Its parts do the rest.
 type Agent struct {
 	*daemon
-	credentials *auth.NodeFile
-	identity    identity
-	host        string
-	managers    *rpc.Managers
-	standbys    *rpc.Standbys
-	streams     *budget.Pool
+	credentials  *auth.NodeFile
+	identity     identity
+	host         string
+	managers     *rpc.Managers
+	standbys     *rpc.Standbys
+	streams      *budget.Pool
+	toldManagers atomic.Pointer[[]*pb.Manager]
 
 	keeper   *keeperLink
 	cache    *localize.Cache
@@ -158,7 +160,10 @@ func newAgent(life context.Context, cfg Config, log *zap.Logger, address *net.TC
 	}
 	a.endpoint = &pb.Endpoint{Node: node.GetNode(), Rack: cfg.Rack, AgentAddress: a.address(address.Port), ShuffleAddress: a.address(cfg.ShufflePort)}
 	a.space = &spaceWatcher{daemon: d, disks: a.disks, keeper: a.keeper, cache: a.cache, work: &a.workload, fail: a.fail}
-	a.launcher = &launcher{daemon: d, keeper: a.keeper, cache: a.cache, host: a.host, baseEnv: baseEnv(cfg), gpus: gpus, busyGPUs: map[string]bool{}}
+	a.launcher = &launcher{
+		daemon: d, keeper: a.keeper, cache: a.cache, host: a.host, baseEnv: baseEnv(cfg), gpus: gpus, busyGPUs: map[string]bool{},
+		managers: a.knownManagers, ca: node.GetCluster().GetCa(),
+	}
 	a.streams = budget.New("the agent of "+node.GetNode(), streamMemory, "", log)
 	a.logs = logs.New(logs.Config{
 		Node: node.GetNode(), ContainerCap: int64(cfg.Containers.LogCap), ApplicationCap: int64(cfg.Containers.ApplicationLogCap), Log: log,

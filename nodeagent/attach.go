@@ -71,6 +71,9 @@ func (a *Agent) conversation() rpc.Conversation[pb.NodeReport, pb.NodeOrders] {
 				welcomed = nil
 			}
 			a.renew(orders.GetCredentials())
+			if told := orders.GetManagers(); len(told) > 0 {
+				a.toldManagers.Store(&told)
+			}
 			a.obey(orders)
 			return nil
 		},
@@ -172,6 +175,17 @@ func (a *Agent) renew(credentials *pb.NodeCredentials) {
 		a.log.Error("can't store the node's renewed credentials", zap.Error(err))
 	}
 	a.managers.SetAddresses(credentials.GetCluster().GetManagers())
+}
+
+// knownManagers has those that the leader has named. One of the last release names none.
+func (a *Agent) knownManagers() (managers []*pb.Manager) {
+	if told := a.toldManagers.Load(); told != nil {
+		return *told
+	}
+	for _, address := range a.credentials.Current().GetCluster().GetManagers() {
+		managers = append(managers, &pb.Manager{Address: address, ProxyAddress: address})
+	}
+	return managers
 }
 
 func (a *Agent) obey(orders *pb.NodeOrders) {

@@ -40,6 +40,9 @@ type launcher struct {
 	host    string
 	baseEnv map[string]string
 	gpus    []string
+	// managers and ca are for the Hadoop configuration that containers get.
+	managers func() []*pb.Manager
+	ca       string
 	// busyGPUs has exactly those in the GPUs of a container that has yet to end. mu guards it.
 	busyGPUs map[string]bool
 }
@@ -103,7 +106,7 @@ func (l *launcher) prepare(ctx context.Context, c *container, spec *pb.LaunchSpe
 		return nil, err
 	}
 	own := l.ownEnv(c, launch, disks)
-	var errs [4]error
+	var errs [5]error
 	if credentials != nil {
 		own["BOBBIN_CREDENTIALS"] = launch.Scratch.String() + "/" + credentialsFile
 		launch.Files[credentialsFile], errs[0] = auth.Encode(credentials)
@@ -111,7 +114,7 @@ func (l *launcher) prepare(ctx context.Context, c *container, spec *pb.LaunchSpe
 	if c.Yarn {
 		l.launchThroughShell(launch, spec, asked, own)
 		errs[3] = placeYarnSecrets(c, launch, spec.GetYarn(), credentials, disks)
-		asked = nil
+		asked, errs[4] = l.hadoopDefaults(launch)
 	} else {
 		launch.Args = l.command(spec, launch)
 	}
@@ -171,7 +174,7 @@ func (l *launcher) fetchFiles(ctx context.Context, c *container, spec *pb.Launch
 // baseEnv passes on only what describes the machine. The rest of the agent's environment may hold its secrets.
 func baseEnv(cfg Config) map[string]string {
 	env := map[string]string{"PATH": "/usr/local/bin:/usr/bin:/bin"}
-	for _, name := range []string{"PATH", "LANG", "TZ", "JAVA_HOME", "HADOOP_HOME", "HADOOP_CONF_DIR"} {
+	for _, name := range append([]string{"PATH", "LANG", "TZ", "JAVA_HOME", "HADOOP_HOME", "HADOOP_CONF_DIR"}, hadoopHomes...) {
 		if value := os.Getenv(name); value != "" {
 			env[name] = value
 		}

@@ -2,6 +2,8 @@ package nodeagent
 
 import (
 	"bytes"
+	"encoding/base64"
+	"errors"
 	"fmt"
 	"maps"
 	"net"
@@ -12,6 +14,7 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/beneath"
+	"github.com/bobbin/bobbin/internal/hadoop/mapreduce"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
@@ -22,6 +25,9 @@ const (
 	yarnScript = "launch_container.sh"
 	yarnTokens = "container_tokens"
 	yarnLogDir = ".logs"
+	// addOpens is what Hadoop needs of a Java that has modules. An older one refuses the options.
+	addOpens = `$(test -e "$JAVA_HOME/lib/modules" && echo --add-opens=java.base/java.lang=ALL-UNNAMED ` +
+		`--add-exports=java.base/sun.net.dns=ALL-UNNAMED --add-exports=java.base/sun.net.util=ALL-UNNAMED)`
 )
 
 var (
@@ -41,7 +47,10 @@ func (l *launcher) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec
 		"LOCAL_DIRS": own["BOBBIN_LOCAL_DIRS"], "LOG_DIRS": logDir, "HADOOP_TOKEN_FILE_LOCATION": dir + "/" + yarnTokens,
 		"APPLICATION_WEB_PROXY_BASE": "/proxy/" + own["BOBBIN_APPLICATION"],
 	})
-	expand := strings.NewReplacer("<LOG_DIR>", logDir, "<CPS>", ":", "{{", "$", "}}", "").Replace
+	for name, data := range l.cfg.yarnServices() {
+		own["NM_AUX_SERVICE_"+name] = base64.StdEncoding.EncodeToString(data)
+	}
+	expand := strings.NewReplacer("<LOG_DIR>", logDir, "<CPS>", ":", "<ADD_OPENS>", addOpens, "{{", "$", "}}", "").Replace
 
 	command := `"$BASH" -c "` + expand(string(bytes.Join(spec.GetCommand(), []byte(" ")))) + `"`
 	run := "exec " + command
@@ -76,7 +85,7 @@ func (l *launcher) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec
 	if l.baseEnv["JAVA_HOME"] == "" {
 		own["JAVA_HOME"] = findJava(l.baseEnv["PATH"])
 	}
-	script.WriteString(run + "\n")
+	script.WriteString("export JVM_PID=$$\n" + run + "\n")
 
 	// The second makes the folder that YARN gives for temporary files.
 	launch.Files[yarnScript], launch.Links["tmp/.keep"] = script.Bytes(), os.DevNull
@@ -94,7 +103,7 @@ func findJava(path string) string {
 	return ""
 }
 
-// placeYarnSecrets gives an app master its own tokens, and the shuffle service the secret that Spark's executors prove.
+// placeYarnSecrets gives an app master its own tokens, and the shuffle service the secret that the job's tasks prove.
 func placeYarnSecrets(c *container, launch *keeper.Launch, yarn *pb.YarnLaunch, master *pb.AttemptCredentials, disks []string) error {
 	launch.Files[yarnTokens] = yarn.GetTokens()
 	if master != nil {
@@ -109,7 +118,17 @@ func placeYarnSecrets(c *container, launch *keeper.Launch, yarn *pb.YarnLaunch, 
 		}
 		launch.Files[yarnTokens] = tokens.Bytes()
 	}
-	secret := spark.ShuffleSecret(yarn.GetServiceData())
+	jobKey, err := mapreduce.ShuffleSecret(yarn.GetServiceData())
+	if err != nil {
+		return keeper.BadLaunchf("%v", err)
+	}
+	return errors.Join(
+		placeShuffleSecret(c, launch, disks, spark.ShuffleSecretFile, spark.ShuffleSecret(yarn.GetServiceData())),
+		placeShuffleSecret(c, launch, disks, mapreduce.ShuffleSecretFile, jobKey),
+	)
+}
+
+func placeShuffleSecret(c *container, launch *keeper.Launch, disks []string, name string, secret []byte) error {
 	if len(secret) == 0 {
 		return nil
 	}
@@ -119,7 +138,7 @@ func placeYarnSecrets(c *container, launch *keeper.Launch, yarn *pb.YarnLaunch, 
 	// Each attempt has its own, which replaces the one before on every disk. Any one copy will do.
 	for _, disk := range disks {
 		place := appPlace(disk, c.app.id+"/shuffle")
-		if err := beneath.WriteFile(place.Root, place.Path, spark.ShuffleSecretFile, secret); err != nil && disk == c.Disk {
+		if err := beneath.WriteFile(place.Root, place.Path, name, secret); err != nil && disk == c.Disk {
 			return err
 		}
 	}

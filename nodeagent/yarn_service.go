@@ -5,6 +5,7 @@ import (
 	"net"
 
 	"github.com/bobbin/bobbin/internal/budget"
+	"github.com/bobbin/bobbin/internal/hadoop/mapreduce"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/portshare"
 	"github.com/bobbin/bobbin/nodeagent/yarnapi"
@@ -25,8 +26,13 @@ func (a *Agent) sharePort(listener net.Listener) (net.Listener, func() error) {
 		return a.credentials.Current().Keyring.Password(identifier)
 	}
 	return ports[own], func() error {
-		return yarnapi.Serve(budget.WithPool(a.life, a.streams), yarnCore{a}, passwords, ports[hadoop])
+		return yarnapi.Serve(budget.WithPool(a.life, a.streams), yarnCore{a}, a.cfg.yarnServices(), passwords, ports[hadoop])
 	}
+}
+
+// yarnServices has what the node's services tell YARN's clients, by name.
+func (c *Config) yarnServices() map[string][]byte {
+	return mapreduce.ShuffleMetadata(uint16(c.ShufflePort))
 }
 
 // yarnCore is the agent as yarnapi needs it.

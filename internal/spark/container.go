@@ -16,6 +16,9 @@ const (
 	EventsFolder = ".spark-events"
 	EventsSender = EventsFolder + "/.bobbin"
 
+	// ConfFolder, in each of Spark's containers, is where it puts the configuration of the client that submitted it.
+	ConfFolder = "__spark_conf__"
+
 	// GPUScript is for Spark's discoveryScript. Its usual one lists all of a node's GPUs, granted or not.
 	GPUScript = "bobbin-gpus"
 )

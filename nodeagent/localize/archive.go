@@ -11,6 +11,7 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"time"
 
@@ -23,13 +24,14 @@ import (
 const (
 	maxEntries    = 2_000_000
 	maxLinkTarget = 4096
+	maxPattern    = 64 << 10
 )
 
 func unpack(file storage.File, name string, to *tree) error {
 	suffix := path.Ext(strings.ToLower(name))
 	switch suffix {
 	case ".zip", ".jar", ".whl", ".egg":
-		return unzip(file, to)
+		return unzip(file, to, func(string) bool { return true })
 	case ".tar", ".tgz", ".gz":
 	default:
 		return errors.New("its name doesn't tell its format; it must end in .zip, .jar, .tar, .tar.gz or .tgz")
@@ -80,7 +82,22 @@ func untar(archive *tar.Reader, to *tree) error {
 	}
 }
 
-func unzip(file storage.File, to *tree) error {
+// unpackPart unpacks the entries of a jar whose whole names match pattern, and puts the jar beside them.
+func unpackPart(file storage.File, name, pattern string, to *tree) error {
+	if len(pattern) > maxPattern {
+		return fmt.Errorf("the pattern of what to unpack has %d bytes, and the limit is %d", len(pattern), maxPattern)
+	}
+	wanted, err := regexp.Compile(`^(?:` + pattern + `)$`)
+	if err != nil {
+		return fmt.Errorf("the pattern of what to unpack must have no lookaround or back reference: %w", err)
+	}
+	if err := unzip(file, to, wanted.MatchString); err != nil {
+		return err
+	}
+	return to.fileFrom(name, 0, time.Time{}, func() (io.ReadCloser, error) { return file.From(0) })
+}
+
+func unzip(file storage.File, to *tree, wanted func(name string) bool) error {
 	archive, err := zip.NewReader(&readAhead{file: file}, file.Size())
 	if err != nil {
 		return err
@@ -89,6 +106,7 @@ func unzip(file storage.File, to *tree) error {
 		// Some Windows tools write backslashes.
 		name := strings.ReplaceAll(entry.Name, `\`, "/")
 		switch {
+		case !wanted(name):
 		case entry.Mode().IsDir() || strings.HasSuffix(name, "/"):
 			err = to.dir(name)
 		case entry.Mode()&fs.ModeSymlink != 0:

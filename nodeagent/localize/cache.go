@@ -255,7 +255,7 @@ func (c *Cache) key(request Request) string {
 	if f.GetBlob() == "" && f.GetModifiedMs() == 0 {
 		scope = request.Application // nothing says that the URL will hold the same file for the next one
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []any{c.boot, scope, f.GetKind(), fileName(f), sourceName(f), f.GetBlob(), f.GetUrl(),
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q", []any{c.boot, scope + f.GetUnpackOnly(), f.GetKind(), fileName(f), sourceName(f), f.GetBlob(), f.GetUrl(),
 		strconv.FormatInt(f.GetSize(), 10), strconv.FormatInt(f.GetModifiedMs(), 10)}))
 	return fmt.Sprintf("%s/%.16x", request.User, sum)
 }

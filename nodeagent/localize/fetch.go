@@ -70,7 +70,7 @@ func (c *Cache) delegate(ctx context.Context, request Request, work keeper.Place
 		User: request.User, Storage: request.Storage, Env: request.Env,
 	}
 	if file.GetKind() == pb.LocalResource_KIND_ARCHIVE {
-		job.Archive = sourceName(file)
+		job.Archive, job.UnpackOnly = sourceName(file), file.GetUnpackOnly()
 	}
 	if file.GetBlob() != "" {
 		packed := request

@@ -28,6 +28,8 @@ type Job struct {
 	Size, ModifiedMs int64
 	// Archive, if set, is a name whose suffix tells how to unpack Source.
 	Archive string
+	// UnpackOnly is that of a LocalResource.
+	UnpackOnly string
 	// Target is made, and its parent too.
 	Target string
 	// Limit bounds the bytes written.
@@ -89,7 +91,12 @@ func (j Job) Run(ctx context.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, file.Close()) }()
-	if err := unpack(file, j.Archive, to); err != nil {
+	if j.UnpackOnly != "" {
+		err = unpackPart(file, path.Base(j.Archive), j.UnpackOnly, to)
+	} else {
+		err = unpack(file, j.Archive, to)
+	}
+	if err != nil {
 		return fmt.Errorf("unpack %s: %w", path.Base(j.Archive), err)
 	}
 	return nil

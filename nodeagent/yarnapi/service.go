@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/mapreduce"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/rpc"
 	"github.com/bobbin/bobbin/internal/spark"
@@ -25,11 +26,14 @@ type Core interface {
 	Status(caller *pb.Identity, id string) (*pb.Exit, error)
 }
 
-type service struct{ core Core }
+type service struct {
+	core     Core
+	services map[string][]byte
+}
 
-// Serve serves until ctx ends.
-func Serve(ctx context.Context, core Core, passwords ipc.Passwords, listener net.Listener) error {
-	s, server := service{core}, ipc.NewServer(passwords)
+// Serve serves until ctx ends. services has what the node's services tell their clients.
+func Serve(ctx context.Context, core Core, services map[string][]byte, passwords ipc.Passwords, listener net.Listener) error {
+	s, server := service{core, services}, ipc.NewServer(passwords)
 	ipc.Handle(server, yarnwire.NodeProtocol, "startContainers", s.start)
 	ipc.Handle(server, yarnwire.NodeProtocol, "stopContainers", s.stop)
 	ipc.Handle(server, yarnwire.NodeProtocol, "getContainerStatuses", s.statuses)
@@ -46,7 +50,7 @@ func (s service) start(ctx context.Context, request *yarn.StartContainers) (*yar
 	if err != nil {
 		return nil, err
 	}
-	answer := new(yarn.Started)
+	answer := &yarn.Started{Services: s.services}
 	for _, one := range request.Containers {
 		ticket := new(yarn.Ticket)
 		if proto.Unmarshal(one.Token.GetIdentifier(), ticket) != nil {
@@ -56,8 +60,10 @@ func (s service) start(ctx context.Context, request *yarn.StartContainers) (*yar
 		if err != nil {
 			return nil, err
 		}
-		role := spark.RoleOf(one.Launch.GetCommand())
-		spec.Label, spec.MemorySetting = role.Label, role.MemorySetting
+		spec.Label, spec.MemorySetting = mapreduce.RoleOf(one.Launch.GetCommand())
+		if role := spark.RoleOf(one.Launch.GetCommand()); role.Label != "" {
+			spec.Label, spec.MemorySetting = role.Label, role.MemorySetting
+		}
 		text, err := s.core.Start(ctx, caller, ticket, spec)
 		switch id := yarnwire.ContainerID(text); {
 		case err == nil:

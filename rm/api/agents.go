@@ -13,6 +13,7 @@ import (
 	"github.com/bobbin/bobbin/rm/cluster"
 	"github.com/bobbin/bobbin/rm/identity"
 	"github.com/bobbin/bobbin/rm/leader"
+	"github.com/bobbin/bobbin/rm/store"
 )
 
 // Link is an agent's time in touch with one leader.
@@ -27,6 +28,8 @@ type Link struct {
 	// edition and issued are those of the node's credentials.
 	edition string
 	issued  time.Time
+	// told is the directory whose managers the node has been sent.
+	told *store.Directory
 }
 
 // Attach opens a link for the calling node, in place of any earlier one. The caller must Close it.
@@ -82,6 +85,14 @@ func (l *Link) Take(ctx context.Context) (*pb.NodeOrders, error) {
 		l.edition, l.issued = edition, time.Now()
 		if orders.Credentials, err = issuer.NodeCredentials(l.node); err != nil {
 			l.manager.Log.Error("a node's credentials couldn't be renewed", zap.String("node", l.node), zap.Error(err))
+		}
+	}
+	if directory := l.manager.Store.Directory(); directory != l.told {
+		l.told = directory
+		for _, m := range directory.Managers {
+			orders.Managers = append(orders.Managers, &pb.Manager{
+				Address: m.Address, WebAddress: m.WebAddress, ProxyAddress: m.ProxyAddress, Principal: m.Principal,
+			})
 		}
 	}
 	return orders, nil

@@ -3,12 +3,15 @@ package yarnapi
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"math"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
+	"github.com/bobbin/bobbin/internal/hadoop/mapreduce"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/spark"
 	pb "github.com/bobbin/bobbin/proto"
@@ -95,7 +98,9 @@ func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string
 	if out.Master, err = yarnwire.LaunchSpec(in.GetMaster(), staged); err != nil {
 		return err
 	}
-	out.Master.Label, out.Master.MemorySetting = cmp.Or(role.Label, "app master"), role.MemorySetting
+	_, memorySetting := mapreduce.RoleOf(in.GetMaster().GetCommand())
+	out.Master.Label, out.Master.MemorySetting = cmp.Or(role.Label, "app master"), cmp.Or(role.MemorySetting, memorySetting)
+	out.Master.Env = append(out.Master.Env, fmt.Append(nil, "APP_SUBMIT_TIME_ENV=", time.Now().UnixMilli()))
 	out.Master.FailureHint = role.FailureHint(out.Application)
 	if role.Driver {
 		out.Driver = "" // The process that is watched only submits.

@@ -22,12 +22,15 @@ const (
 	tokensVariable = "HADOOP_TOKEN_FILE_LOCATION"
 	trustVariable  = "BOBBIN_TRUSTSTORE"
 	trustFile      = "bobbin-ca.jks"
+	yarnSite       = "yarn-site.xml"
+	// framework is "local" unless it is set, and MapReduce would then run on the client's machine without a word.
+	framework = "mapreduce.framework.name"
 	// KeptNodeConnections is a property without which an app master, for each container, dials its node, shakes hands,
 	// and looks up the name of its address.
 	KeptNodeConnections = "yarn.client.max-cached-nodemanagers-proxies"
 )
 
-type properties = map[string]string
+type properties map[string]string
 
 // Target is the cluster, and the places, that a copy is for.
 type Target struct {
@@ -64,6 +67,10 @@ func Read() (*Configuration, error) {
 	if err != nil {
 		return nil, err
 	}
+	return parse(files)
+}
+
+func parse(files Folder) (*Configuration, error) {
 	var sites site.Configuration
 	for _, name := range []string{"core-site.xml", "hdfs-site.xml", "ssl-client.xml", "resource-types.xml"} {
 		if err := sites.Add(files[name], strings.Split(files.Origins(), "\n")...); err != nil {
@@ -111,12 +118,13 @@ func (c *Configuration) Write(t Target) (map[string]string, error) {
 	)
 }
 
-func (c *Configuration) overlay(t Target) (conf Folder, err error) {
-	conf, theirs := maps.Clone(c.files), c.Sites
+// additions returns what is laid over the configuration: properties, by their site file, and whole files.
+func (c *Configuration) additions(t Target) (map[string]properties, Folder) {
+	files, theirs := Folder{}, c.Sites
 	alongside := func(key, value string) string { return strings.TrimPrefix(theirs[key]+","+value, ",") }
 	sites := map[string]properties{
 		"core-site.xml": {protectionKey: Protection(theirs[protectionKey])},
-		"yarn-site.xml": t.yarnSite(),
+		yarnSite:        t.yarnSite(),
 	}
 	if !strings.Contains(theirs["yarn.resource-types"], yarnwire.GPU) {
 		sites["resource-types.xml"] = properties{"yarn.resource-types": alongside("yarn.resource-types", yarnwire.GPU)}
@@ -128,8 +136,16 @@ func (c *Configuration) overlay(t Target) (conf Folder, err error) {
 			"ssl.client.truststore.location": "${env." + trustVariable + ":-" + t.ContainerDir + "/" + trustFile + "}",
 			"ssl.client.truststore.type":     "jks", "ssl.client.truststore.password": "",
 		}
-		conf[trustFile] = trustStore(t.CA)
+		files[trustFile] = trustStore(t.CA)
 	}
+	return sites, files
+}
+
+func (c *Configuration) overlay(t Target) (conf Folder, err error) {
+	conf = maps.Clone(c.files)
+	sites, files := c.additions(t)
+	sites["mapred-site.xml"] = properties{framework: "yarn"}
+	maps.Copy(conf, files)
 	for name, text := range conf {
 		if strings.HasSuffix(name, ".xml") {
 			conf[name] = anchorIncludes(text, strings.Split(c.files.Origins(), "\n"))
@@ -156,20 +172,20 @@ func (t Target) yarnSite() properties {
 	}
 	var ids []string
 	for i, manager := range t.Managers {
-		id, suffix := fmt.Sprint("bobbin", i+1), ""
-		if len(t.Managers) > 1 {
-			suffix = "." + id
+		ids = append(ids, fmt.Sprint("bobbin", i+1))
+		// MapReduce and Tez look up each id's addresses even when there is no failover.
+		suffixes := []string{"." + ids[i]}
+		if len(t.Managers) == 1 {
+			// Hadoop would put this machine's name in place of a lone manager's loopback address.
+			suffixes, site["yarn.web-proxy.address"] = append(suffixes, ""), manager.ProxyAddress
 		}
-		ids = append(ids, id)
-		for _, key := range []string{"address", "scheduler.address", "webapp.https.address"} {
-			site[rm+key+suffix] = manager.Address
+		for _, suffix := range suffixes {
+			for _, key := range []string{"address", "scheduler.address", "webapp.https.address"} {
+				site[rm+key+suffix] = manager.Address
+			}
+			// An app master's own UI admits only requests from this host.
+			site[rm+"webapp.address"+suffix] = manager.ProxyAddress
 		}
-		// An app master's own UI admits only requests from this host.
-		site[rm+"webapp.address"+suffix] = manager.ProxyAddress
-	}
-	if len(t.Managers) == 1 {
-		// Hadoop would put this machine's name in place of a lone manager's loopback address.
-		site["yarn.web-proxy.address"] = t.Managers[0].ProxyAddress
 	}
 	site[rm+"ha.rm-ids"] = strings.Join(ids, ",")
 	return site

@@ -22,6 +22,18 @@ type property struct {
 	Final   bool     `xml:"final"`
 }
 
+// suggestions are never final, so the user's own value wins.
+var suggestions = []string{KeptNodeConnections, framework}
+
+func (p properties) text(final bool) []byte {
+	var all []property
+	for _, name := range slices.Sorted(maps.Keys(p)) {
+		all = append(all, property{Name: name, Value: p[name], Final: final && !slices.Contains(suggestions, name)})
+	}
+	text, _ := xml.MarshalIndent(all, "  ", "  ") // Only a type can make it fail.
+	return text
+}
+
 var includeFromAnotherFolder = regexp.MustCompile(`(<(?:\w+:)?include\s[^>]*\bhref\s*=\s*["'])([^"':/][^"':]*/[^"']*)`)
 
 // anchorIncludes keeps a copy of a site file from losing what it includes by a relative path: subfolders aren't copied.
@@ -52,13 +64,8 @@ func siteDecoder(site []byte) *xml.Decoder {
 
 // overlaySite leaves the user's text as it is, includes and all. Ours go first and are final, so that they
 // win even over theirs that are final, which would otherwise send a job to the old cluster.
-// One is only a suggestion.
-func overlaySite(site []byte, ours properties) ([]byte, error) {
-	var added []property
-	for _, name := range slices.Sorted(maps.Keys(ours)) {
-		added = append(added, property{Name: name, Value: ours[name], Final: name != KeptNodeConnections})
-	}
-	text, err := xml.MarshalIndent(added, "  ", "  ")
+func overlaySite(site []byte, ours properties) (_ []byte, err error) {
+	text := ours.text(true)
 	for decoder := siteDecoder(site); err == nil; {
 		var token xml.Token
 		token, err = decoder.Token()

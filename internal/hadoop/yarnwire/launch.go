@@ -1,6 +1,7 @@
 package yarnwire
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -104,10 +105,11 @@ func StagedPath(file *yarn.File) (string, bool) {
 func localResource(name string, file *yarn.File, staged map[string]string) (*pb.LocalResource, error) {
 	url := file.GetUrl()
 	out := &pb.LocalResource{Name: name, SourceName: path.Base(url.GetPath())}
-	if file.GetKind() == yarn.FileKind_FILE_KIND_PATTERN {
-		return nil, fmt.Errorf("the file %s has the type PATTERN, which bobbin does not unpack; send it as ARCHIVE", name)
+	// YARN unpacks the whole of any other archive.
+	if file.GetKind() == yarn.FileKind_FILE_KIND_PATTERN && strings.EqualFold(path.Ext(out.SourceName), ".jar") {
+		out.UnpackOnly = cmp.Or(file.GetPattern(), ".*")
 	}
-	if file.GetKind() == yarn.FileKind_FILE_KIND_ARCHIVE {
+	if file.GetKind() == yarn.FileKind_FILE_KIND_ARCHIVE || file.GetKind() == yarn.FileKind_FILE_KIND_PATTERN {
 		out.Kind = pb.LocalResource_KIND_ARCHIVE
 	}
 	if stagedPath, ok := StagedPath(file); ok {

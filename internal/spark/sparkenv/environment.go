@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 
 	"github.com/bobbin/bobbin/internal/hadoop/clientconf"
+	"github.com/bobbin/bobbin/internal/spark"
 )
 
 type properties = map[string]string
@@ -53,7 +54,7 @@ func (e Environment) Write() (map[string]string, error) {
 		return nil, err
 	}
 	env, err := hadoop.Write(clientconf.Target{
-		Managers: e.Managers, CA: e.CA, Token: e.Token, Dir: e.Dir, ContainerDir: "__spark_conf__/__hadoop_conf__", Bobbin: e.Bobbin, Profile: e.Profile,
+		Managers: e.Managers, CA: e.CA, Token: e.Token, Dir: e.Dir, ContainerDir: spark.ConfFolder + "/__hadoop_conf__", Bobbin: e.Bobbin, Profile: e.Profile,
 		Finalized: e.Finalized,
 	})
 	if err != nil {

@@ -1,0 +1,39 @@
+package nodeagent
+
+import (
+	"cmp"
+
+	"github.com/bobbin/bobbin/internal/hadoop/clientconf"
+	"github.com/bobbin/bobbin/internal/spark"
+	"github.com/bobbin/bobbin/nodeagent/keeper"
+)
+
+const hadoopConfDir = ".hadoop-conf"
+
+// hadoopHomes are the variables in YARN's and MapReduce's default class paths.
+var hadoopHomes = []string{"HADOOP_COMMON_HOME", "HADOOP_HDFS_HOME", "HADOOP_YARN_HOME", "HADOOP_MAPRED_HOME"}
+
+// hadoopDefaults gives a YARN container a Hadoop configuration that names this cluster. It returns the variables that lead
+// to that and to the node's Hadoop, which the launch may override.
+func (l *launcher) hadoopDefaults(launch *keeper.Launch) (map[string]string, error) {
+	env, own := map[string]string{}, l.baseEnv["HADOOP_CONF_DIR"]
+	if home := l.baseEnv["HADOOP_HOME"]; home != "" {
+		own = cmp.Or(own, home+"/etc/hadoop")
+		for _, name := range hadoopHomes {
+			env[name] = cmp.Or(l.baseEnv[name], home)
+		}
+	}
+	// Spark brings the client's, which another on its class path would hide.
+	if launch.Links[spark.ConfFolder] != "" {
+		return nil, nil
+	}
+	env["HADOOP_CONF_DIR"] = launch.Scratch.String() + "/" + hadoopConfDir
+	files, links, err := clientconf.ForContainer(own, clientconf.Target{Managers: l.managers(), CA: l.ca, ContainerDir: env["HADOOP_CONF_DIR"]})
+	for name, text := range files {
+		launch.Files[hadoopConfDir+"/"+name] = text
+	}
+	for name, target := range links {
+		launch.Links[hadoopConfDir+"/"+name] = target
+	}
+	return env, err
+}

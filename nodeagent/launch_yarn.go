@@ -37,13 +37,13 @@ var (
 
 // launchThroughShell follows YARN, whose clients send shell text and quote it for exactly two rounds of parsing.
 // Its log folder's stdout and stderr lead to the container's own, so they are streamed and capped like any output.
-// The keeper adds the text of other files there to stderr.
+// The keeper adds the text of other files there to them.
 func (l *launcher) launchThroughShell(launch *keeper.Launch, spec *pb.LaunchSpec, asked, own map[string]string) {
 	dir := launch.Scratch.String()
 	logDir := dir + "/" + yarnLogDir
 	_, port, _ := net.SplitHostPort(l.endpoint.GetAgentAddress())
 	maps.Copy(own, map[string]string{
-		"CONTAINER_ID": launch.ID, "NM_HOST": l.host, "NM_PORT": port, "NM_HTTP_PORT": "0",
+		"CONTAINER_ID": launch.ID, "NM_HOST": l.host, "NM_PORT": port, "NM_HTTP_PORT": port,
 		"LOCAL_DIRS": own["BOBBIN_LOCAL_DIRS"], "LOG_DIRS": logDir, "HADOOP_TOKEN_FILE_LOCATION": dir + "/" + yarnTokens,
 		"APPLICATION_WEB_PROXY_BASE": "/proxy/" + own["BOBBIN_APPLICATION"],
 	})

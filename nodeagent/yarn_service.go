@@ -3,6 +3,8 @@ package nodeagent
 import (
 	"context"
 	"net"
+	"net/http"
+	"time"
 
 	"github.com/bobbin/bobbin/internal/budget"
 	"github.com/bobbin/bobbin/internal/hadoop/mapreduce"
@@ -15,10 +17,12 @@ import (
 
 // sharePort returns what is left of the agent's port for gRPC, and the function that serves YARN's protocol on it.
 func (a *Agent) sharePort(listener net.Listener) (net.Listener, func() error) {
-	const own, hadoop = 0, 1
-	ports := portshare.Split(a.life, listener, 2, func(opening portshare.Opening) int {
+	const own, hadoop, links = 0, 1, 2
+	ports := portshare.Split(a.life, listener, 3, func(opening portshare.Opening) int {
 		if opening.TLS {
 			return own
+		} else if opening.First == "GET /" {
+			return links
 		}
 		return hadoop
 	})
@@ -26,8 +30,22 @@ func (a *Agent) sharePort(listener net.Listener) (net.Listener, func() error) {
 		return a.credentials.Current().Keyring.Password(identifier)
 	}
 	return ports[own], func() error {
+		redirects := &http.Server{Handler: yarnapi.Links(a.endpoint.GetNode(), a.pages), ReadTimeout: 10 * time.Second, MaxHeaderBytes: 16 << 10}
+		a.streams.Meter(redirects)
+		defer func() { _ = redirects.Close() }()
+		go func() { _ = redirects.Serve(ports[links]) }()
 		return yarnapi.Serve(budget.WithPool(a.life, a.streams), yarnCore{a}, a.cfg.yarnServices(), passwords, ports[hadoop])
 	}
+}
+
+// pages returns the address of the leader's pages, or "".
+func (a *Agent) pages() string {
+	for _, manager := range a.knownManagers() {
+		if manager.GetAddress() == a.standbys.Leader() {
+			return manager.GetWebAddress()
+		}
+	}
+	return ""
 }
 
 // yarnServices has what the node's services tell YARN's clients, by name.

@@ -42,6 +42,13 @@ func (s *Standbys) SetLeader(address string) {
 	clear(s.failed)
 }
 
+// Leader returns what SetLeader was last given.
+func (s *Standbys) Leader() string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.leader
+}
+
 // Close ends every call to a standby.
 func (s *Standbys) Close() {
 	s.mu.Lock()

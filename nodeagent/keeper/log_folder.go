@@ -1,12 +1,12 @@
 package keeper
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"io/fs"
 	"maps"
 	"os"
+	"path"
 	"slices"
 	"syscall"
 	"time"
@@ -18,12 +18,10 @@ import (
 const (
 	logFolderPoll = 2 * time.Second
 	maxLogFiles   = 1000
-	// notText is the offset of a file that isn't passed on, such as a heap dump.
-	notText = -1
 )
 
 // followLogFolder passes on what the log folder's files gain until stop is called. It writes into the container's own
-// pipe, so the text is paced and stored like any other.
+// pipes, so the text is paced and stored like any other.
 func (c *container) followLogFolder() (stop func()) {
 	if c.LogFolder == "" {
 		return func() {}
@@ -37,11 +35,13 @@ func (c *container) followLogFolder() (stop func()) {
 				return
 			case <-time.After(logFolderPoll):
 			}
-			if stderr := c.pipes[output.Stderr].openForWriting(); stderr != nil {
-				_ = stderr.SetDeadline(time.Now().Add(logFolderPoll / 2)) // A pipe takes one.
-				c.copyLogFolder(stderr, false)
-				_ = stderr.Close()
-			}
+			c.copyLogFolder(false, func(p *pipe, write func(io.Writer)) {
+				if file := p.openForWriting(); file != nil {
+					_ = file.SetDeadline(time.Now().Add(logFolderPoll / 2)) // A pipe takes one.
+					write(file)
+					_ = file.Close()
+				}
+			})
 		}
 	}()
 	return func() { close(stopping); <-stopped }
@@ -57,17 +57,19 @@ func (p *pipe) openForWriting() (file *os.File) {
 	return file
 }
 
-// finishLogFolder passes on the rest, once the pipe has been drained. It reports whether the stream has any output.
-func (c *container) finishLogFolder() bool {
-	p := c.pipes[output.Stderr]
-	if c.LogFolder == "" || p == nil {
+// finishLogFolder passes on the rest, once the pipes have been drained. It reports whether there was any.
+func (c *container) finishLogFolder() (printed bool) {
+	if c.LogFolder == "" || slices.Contains(c.pipes[:], nil) {
 		return false
 	}
-	c.copyLogFolder(steadyWriter{c.keeper, &p.writer}, true)
-	c.keeper.steady.RLock()
-	defer c.keeper.steady.RUnlock()
-	_ = p.writer.Close()
-	return p.writer.Offset > 0
+	c.copyLogFolder(true, func(p *pipe, write func(io.Writer)) {
+		write(steadyWriter{c.keeper, &p.writer})
+		c.keeper.steady.RLock()
+		defer c.keeper.steady.RUnlock()
+		_ = p.writer.Close()
+		printed = printed || p.writer.Offset > 0
+	})
+	return printed
 }
 
 // steadyWriter holds off an upgrade for one write at a time.
@@ -82,16 +84,29 @@ func (w steadyWriter) Write(data []byte) (int, error) {
 	return w.writer.Write(data)
 }
 
+// streamOf tells a file that holds standard output by its name, such as Flink's taskmanager.out or DistributedShell's AppMaster.stdout.
+func streamOf(name string) int {
+	if suffix := path.Ext(name); suffix == ".out" || suffix == ".stdout" {
+		return output.Stdout
+	}
+	return output.Stderr
+}
+
 // copyLogFolder knows files by inode, so one that a logger has renamed is finished rather than repeated.
-func (c *container) copyLogFolder(to io.Writer, last bool) {
+// into calls write with a way into a pipe's stream, if it has one.
+func (c *container) copyLogFolder(last bool, into func(p *pipe, write func(io.Writer))) {
 	folder := c.Scratch.Path + "/" + c.LogFolder
 	files := c.ownFiles(folder)
 	c.keeper.mu.Lock()
 	before := maps.Clone(c.LogOffsets)
 	c.keeper.mu.Unlock()
+	var counts [output.Streams]int
+	for _, info := range files {
+		counts[streamOf(info.Name())]++
+	}
 	offsets := map[uint64]int64{}
 	for _, info := range files {
-		inode := info.Sys().(*syscall.Stat_t).Ino
+		inode, stream := info.Sys().(*syscall.Stat_t).Ino, streamOf(info.Name())
 		if offsets[inode] = before[inode]; before[inode] == notText || before[inode] == info.Size() {
 			continue
 		}
@@ -100,8 +115,12 @@ func (c *container) copyLogFolder(to io.Writer, last bool) {
 			continue
 		}
 		if opened, err := file.Stat(); err == nil && os.SameFile(info, opened) {
-			// One round can't push all of the container's own text out of its cap.
-			offsets[inode] = copyLog(to, info.Name(), io.NewSectionReader(file, 0, size), before[inode], c.OutputCap/4/int64(len(files)), last)
+			log := logFile{
+				SectionReader: io.NewSectionReader(file, 0, size), name: info.Name(), bare: stream == output.Stdout && counts[stream] == 1,
+				// One round can't push all of the container's own text out of its cap.
+				limit: c.OutputCap / 4 / int64(counts[stream]),
+			}
+			into(c.pipes[stream], func(to io.Writer) { offsets[inode] = log.copy(to, before[inode], last) })
 		}
 		_ = file.Close()
 	}
@@ -130,37 +149,3 @@ func (c *container) ownFiles(folder string) []fs.FileInfo {
 	return files
 }
 
-// copyLog writes the newest limit bytes after from, under a heading, and returns how far it got.
-// Unless this is the last time, it leaves an unfinished line for the next.
-func copyLog(to io.Writer, name string, file *io.SectionReader, from, limit int64, last bool) int64 {
-	end := file.Size()
-	if from > end {
-		from = 0 // It was truncated.
-	}
-	var buffer [4096]byte
-	n, _ := file.ReadAt(buffer[:], 0)
-	if bytes.IndexByte(buffer[:n], 0) >= 0 {
-		_, _ = fmt.Fprintf(to, "==> %s is not text, and is not kept <==\n", name)
-		return notText
-	}
-	tail := max(from, end-int64(len(buffer)))
-	n, _ = file.ReadAt(buffer[:], tail)
-	unfinished := int64(n - 1 - bytes.LastIndexByte(buffer[:n], '\n'))
-	if !last && unfinished < int64(len(buffer)) {
-		end -= unfinished
-	}
-	if end-from > limit {
-		name, from = fmt.Sprintf("%s, with %d bytes left out", name, end-from-limit), end-limit
-	}
-	if from == end {
-		return from
-	}
-	if _, err := fmt.Fprintf(to, "==> %s <==\n", name); err != nil {
-		return from
-	}
-	copied, _ := io.Copy(to, io.NewSectionReader(file, from, end-from)) // The rest is tried again.
-	if last && unfinished > 0 {
-		_, _ = io.WriteString(to, "\n")
-	}
-	return from + copied
-}

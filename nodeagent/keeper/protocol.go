@@ -50,7 +50,7 @@ type Launch struct {
 	Scratch Place
 	Links   map[string]string
 	Files   map[string][]byte
-	// LogFolder, if set, is a folder in Scratch whose text files are passed on to the standard error.
+	// LogFolder, if set, is a folder in Scratch whose text files are passed on: *.out to the standard output, and the rest to the standard error.
 	LogFolder string
 	// Dir is where the command starts; Scratch if empty.
 	Dir string

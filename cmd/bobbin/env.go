@@ -15,6 +15,7 @@ import (
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/launch"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/target"
 	"github.com/bobbin/bobbin/internal/child"
+	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/internal/spark/sparkenv"
 )
 
@@ -58,6 +59,12 @@ func printEnv(c *cli.Context) error {
 	home, err := sparkenv.FindHome(c.Context)
 	if err != nil && !errors.Is(err, sparkenv.ErrNoSpark) {
 		return cmdline.WithStatus(cmdline.Refused, err)
+	}
+	// Hadoop's commands find their settings without these, and mustn't lose them to the copy.
+	if os.Getenv("HADOOP_CONF_DIR")+os.Getenv("YARN_CONF_DIR") == "" {
+		if err := os.Setenv("HADOOP_CONF_DIR", site.Folder()); err != nil {
+			return err
+		}
 	}
 	named := cmp.Or(c.String("profile"), os.Getenv(client.ProfileVariable)) != ""
 	setup, err := sparkenv.ForShell(home, sparkenv.Profile{Path: profile.Path, CA: profile.CA, User: profile.User, Named: named}, sparkSetup(c))

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/nodeagent/localize"
+	"github.com/bobbin/bobbin/test/must"
 )
 
 // member is a file, or with fs.ModeSymlink a link to its text.
@@ -84,6 +85,24 @@ func TestArchivesKeepProgramsAndLinks(t *testing.T) {
 		info, _ := os.Stat(dir + "/out/bin/run")
 		if string(run) != "#!/bin/sh" || string(data) != "é" || python != "/usr/bin/python3" || info.Mode()&^0o050 != 0o500 {
 			t.Errorf("%s: got %q (%v), %q, %q", format, run, info.Mode(), data, python)
+		}
+	}
+}
+
+func TestAJarIsUnpackedInPart(t *testing.T) {
+	dir, jar := t.TempDir(), pack(t, "zip", []member{{"lib/a.jar", "a", 0}, {"x/lib/b.jar", "b", 0}, {"map.py", "c", 0}, {"map.pyc", "d", 0}})
+	job := localize.Job{Source: dir + "/source", Archive: "job.jar", UnpackOnly: `(?:classes/|lib/).*|\Qmap.py\E`, Target: dir + "/out", Limit: 1 << 20}
+	must.Succeed(t, os.WriteFile(job.Source, jar, 0o600))
+	must.Succeed(t, job.Run(t.Context()))
+	for name, want := range map[string]string{"job.jar": string(jar), "lib/a.jar": "a", "map.py": "c", "x/lib/b.jar": "", "map.pyc": ""} {
+		if got, _ := os.ReadFile(dir + "/out/" + name); string(got) != want {
+			t.Errorf("%s has %q", name, got)
+		}
+	}
+	for pattern, want := range map[string]string{"(?!lib).*": "lookaround", strings.Repeat("a", 1<<17): "the limit is 65536"} {
+		job.UnpackOnly = pattern
+		if err := job.Run(t.Context()); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("want %q, and got %v", want, err)
 		}
 	}
 }

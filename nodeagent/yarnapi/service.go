@@ -2,6 +2,7 @@
 package yarnapi
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"net"
@@ -60,10 +61,8 @@ func (s service) start(ctx context.Context, request *yarn.StartContainers) (*yar
 		if err != nil {
 			return nil, err
 		}
-		spec.Label, spec.MemorySetting = mapreduce.RoleOf(one.Launch.GetCommand())
-		if role := spark.RoleOf(one.Launch.GetCommand()); role.Label != "" {
-			spec.Label, spec.MemorySetting = role.Label, role.MemorySetting
-		}
+		role, mrRole := spark.RoleOf(one.Launch.GetCommand()), mapreduce.RoleOf(one.Launch.GetCommand())
+		spec.Label, spec.MemorySetting = cmp.Or(role.Label, mrRole.Label), cmp.Or(role.MemorySetting, mrRole.MemorySetting)
 		text, err := s.core.Start(ctx, caller, ticket, spec)
 		switch id := yarnwire.ContainerID(text); {
 		case err == nil:

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"time"
 
@@ -98,9 +99,9 @@ func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string
 	if out.Master, err = yarnwire.LaunchSpec(in.GetMaster(), staged); err != nil {
 		return err
 	}
-	_, memorySetting := mapreduce.RoleOf(in.GetMaster().GetCommand())
-	out.Master.Label, out.Master.MemorySetting = cmp.Or(role.Label, "app master"), cmp.Or(role.MemorySetting, memorySetting)
-	out.Master.Env = append(out.Master.Env, fmt.Append(nil, "APP_SUBMIT_TIME_ENV=", time.Now().UnixMilli()))
+	mrRole := mapreduce.RoleOf(in.GetMaster().GetCommand())
+	out.Master.Label, out.Master.MemorySetting = cmp.Or(role.Label, "app master"), cmp.Or(role.MemorySetting, mrRole.MemorySetting)
+	out.Master.Env = slices.Concat(out.Master.Env, mrRole.Env, [][]byte{fmt.Append(nil, "APP_SUBMIT_TIME_ENV=", time.Now().UnixMilli())})
 	out.Master.FailureHint = role.FailureHint(out.Application)
 	if role.Driver {
 		out.Driver = "" // The process that is watched only submits.

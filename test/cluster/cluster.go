@@ -139,6 +139,14 @@ func (c *Cluster) Crash(daemon string) {
 	Eventually(c.T, daemon+" is restarted", func() bool { return c.PID(daemon) != before })
 }
 
+// Leader returns the name of the manager that leads.
+func (c *Cluster) Leader() string {
+	c.T.Helper()
+	var status struct{ Leader string }
+	c.JSON(&status, "admin", "status")
+	return status.Leader
+}
+
 // AddUser adds a user, with these flags of `admin user add`, and returns their Shell.
 func (c *Cluster) AddUser(name string, flags ...string) Shell {
 	c.T.Helper()

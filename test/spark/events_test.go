@@ -45,7 +45,7 @@ func TestStagesOutliveTheLeader(t *testing.T) {
 			job := cluster.Launch(t, c.WithEnv(append([]string{"env", "TMPDIR=" + dir}, args...)...))
 			id := newest(c.Shell).ID
 			cluster.Eventually(t, "the first job shows", func() bool { return job.Ended() || wholeStages(c.Shell, id) == 2 })
-			c.Crash(leader(c))
+			c.Crash(c.Leader())
 			cluster.Eventually(t, "the next leader has it", func() bool { return job.Ended() || wholeStages(c.Shell, id) == 2 })
 			writeFile(t, dir, "go", "")
 			ended, logs := job.Wait().Expect(0), c.Must("app", "logs", id)
@@ -64,7 +64,7 @@ func TestStagesOutliveTheLeader(t *testing.T) {
 			cluster.Eventually(t, "nothing is left", func() bool {
 				return len(must.Get(filepath.Glob(dir+"/bobbin-*"))) == 0 && len(cluster.ProcessesMentioning(dir)) == 0
 			})
-			c.Crash(leader(c))
+			c.Crash(c.Leader())
 			if count := wholeStages(c.Shell, id); count != 4 {
 				t.Errorf("a third leader has %d stages", count)
 			}

@@ -28,12 +28,6 @@ func TestDynamicAllocationReadsThroughTheShuffleService(t *testing.T) {
 	job.stop(c)
 }
 
-func leader(c *cluster.Cluster) string {
-	var status struct{ Leader string }
-	c.JSON(&status, "admin", "status")
-	return status.Leader
-}
-
 func endedWith(status int) func(cluster.Application) bool {
 	return func(app cluster.Application) bool {
 		return slices.ContainsFunc(app.Ended, func(c cluster.Container) bool { return c.Exit.Status == status })
@@ -65,7 +59,7 @@ func TestAJobOutlivesFaults(t *testing.T) {
 				c.Signal(agent, signal)
 			}
 			if signal == syscall.SIGSTOP {
-				c.Crash(leader(c))
+				c.Crash(c.Leader())
 				time.Sleep(5 * time.Second) // The delay is the scenario.
 			}
 		}

@@ -36,7 +36,7 @@ func TestStagedFilesOutliveTheLeader(t *testing.T) {
 	launch := u.stage(id, "cat note")
 
 	// Hadoop's client has 11 tries, and doesn't pause between them.
-	c.Crash(leader(c))
+	c.Crash(c.Leader())
 	for try := 0; !strings.HasPrefix(u.web("GET", "/webhdfs/v1/?op=GETFILESTATUS", ""), "200"); try++ {
 		if u.address = u.profile.Managers[try%3]; try == 10 {
 			t.Fatal("the managers did not hold the client through their election")
@@ -57,7 +57,7 @@ func TestSparkSubmitOutlivesTheLeader(t *testing.T) {
 	job := cluster.Launch(t, c.WithEnv(slices.Concat(
 		[]string{"spark-submit", "--conf", "spark.yarn.dist.files=" + writeFile(t, dir, "early", "text") + "," + gate}, probe(t), []string{"early"})...))
 	job.Await("Uploading resource file:" + gate)
-	c.Crash(leader(c))
+	c.Crash(c.Leader())
 	must.Do(must.Get(os.OpenFile(gate, os.O_WRONLY, 0)).Close())
 	wantText(t, job.Wait().Expect(0).Stdout, probeTotal, "can read early")
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/google/renameio/v2"
 
+	"github.com/bobbin/bobbin/internal/child"
+	"github.com/bobbin/bobbin/internal/hadoop/mapreduce"
 	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
@@ -23,8 +25,6 @@ const (
 	trustVariable  = "BOBBIN_TRUSTSTORE"
 	trustFile      = "bobbin-ca.jks"
 	yarnSite       = "yarn-site.xml"
-	// framework is "local" unless it is set, and MapReduce would then run on the client's machine without a word.
-	framework = "mapreduce.framework.name"
 	// KeptNodeConnections is a property without which an app master, for each container, dials its node, shakes hands,
 	// and looks up the name of its address.
 	KeptNodeConnections = "yarn.client.max-cached-nodemanagers-proxies"
@@ -144,11 +144,14 @@ func (c *Configuration) additions(t Target) (map[string]properties, Folder) {
 func (c *Configuration) overlay(t Target) (conf Folder, err error) {
 	conf = maps.Clone(c.files)
 	sites, files := c.additions(t)
-	sites["mapred-site.xml"] = properties{framework: "yarn"}
+	sites["mapred-site.xml"] = mapReduceSite
 	maps.Copy(conf, files)
 	for name, text := range conf {
 		if strings.HasSuffix(name, ".xml") {
 			conf[name] = anchorIncludes(text, strings.Split(c.files.Origins(), "\n"))
+		} else if strings.HasSuffix(name, "-env.sh") {
+			// Hadoop's commands run these, and one that names the user's own folder would send a job to the old cluster.
+			conf[name] = fmt.Appendf(slices.Clip(text), "\nexport HADOOP_CONF_DIR=%s YARN_CONF_DIR=%[1]s\n", child.ShellWord(ConfDir(t.Dir)))
 		}
 	}
 	for name, ours := range sites {
@@ -157,6 +160,15 @@ func (c *Configuration) overlay(t Target) (conf Folder, err error) {
 		}
 	}
 	return conf, nil
+}
+
+// mapReduceSite gives way to the user's own settings.
+var mapReduceSite = properties{
+	// By default a job would run on the client's machine, without a word.
+	"mapreduce.framework.name": "yarn",
+	// By default a client that finds its job ended would dial a JobHistory server on its own machine, and fail.
+	// With no address it takes the result from the managers.
+	"mapreduce.jobhistory.address": "${env." + mapreduce.HistoryVariable + ":-}",
 }
 
 func (t Target) yarnSite() properties {

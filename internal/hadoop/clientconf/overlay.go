@@ -22,13 +22,11 @@ type property struct {
 	Final   bool     `xml:"final"`
 }
 
-// suggestions are never final, so the user's own value wins.
-var suggestions = []string{KeptNodeConnections, framework}
-
 func (p properties) text(final bool) []byte {
 	var all []property
 	for _, name := range slices.Sorted(maps.Keys(p)) {
-		all = append(all, property{Name: name, Value: p[name], Final: final && !slices.Contains(suggestions, name)})
+		suggestion := name == KeptNodeConnections || mapReduceSite[name] != ""
+		all = append(all, property{Name: name, Value: p[name], Final: final && !suggestion})
 	}
 	text, _ := xml.MarshalIndent(all, "  ", "  ") // Only a type can make it fail.
 	return text

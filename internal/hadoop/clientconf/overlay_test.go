@@ -3,8 +3,10 @@ package clientconf
 import (
 	"encoding/pem"
 	"os"
+	"os/exec"
 	"testing"
 
+	"github.com/bobbin/bobbin/internal/hadoop/mapreduce"
 	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/test/must"
 )
@@ -39,5 +41,25 @@ func TestStorageKeysKeepTheirLetters(t *testing.T) {
 		if got := readAsUsers(t, dir).Sites; got["fs.key"] != "café" {
 			t.Errorf("%s: got %q", encoding, got)
 		}
+	}
+}
+
+func TestMapReduceRunsOnTheClusterUnlessTheUserSaysOtherwise(t *testing.T) {
+	dir := t.TempDir()
+	t.Setenv(mapreduce.HistoryVariable, "")
+	wantSettings(t, properties{"mapreduce.framework.name": "yarn", "mapreduce.jobhistory.address": ""},
+		must.Get(readAsUsers(t, dir).overlay(oneManager))["mapred-site.xml"])
+	theirs := properties{"mapreduce.framework.name": "local", "mapreduce.jobhistory.address": "history:10020"}
+	must.Do(Folder{"mapred-site.xml": siteFile(theirs, false)}.Write(dir, 0o600))
+	wantSettings(t, theirs, must.Get(readAsUsers(t, dir).overlay(oneManager))["mapred-site.xml"])
+}
+
+func TestTheUsersScriptsCannotLeadBackToTheirOwnFolder(t *testing.T) {
+	dir, target := t.TempDir(), oneManager
+	target.Dir = "/the copy"
+	must.Do(Folder{"hadoop-env.sh": []byte("export HADOOP_CONF_DIR=/etc/hadoop/conf KEPT=yes")}.Write(dir, 0o600))
+	script := must.Get(readAsUsers(t, dir).overlay(target))["hadoop-env.sh"]
+	if got := must.Get(exec.Command("sh", "-c", string(script)+`echo "$HADOOP_CONF_DIR $KEPT"`).Output()); string(got) != "/the copy/hadoop yes\n" {
+		t.Errorf("got %q", got)
 	}
 }

@@ -1,4 +1,5 @@
-// Package mapreduce has what the agent and the shuffle service must agree on, for the shuffle of MapReduce and Tez.
+// Package mapreduce has what bobbin knows of MapReduce and Tez: their containers' roles, and what the agent and the shuffle
+// service must agree on.
 package mapreduce
 
 import (

@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"strings"
 )
@@ -35,32 +36,43 @@ type Configuration struct {
 	final map[string]bool
 }
 
-// Load reads the files of the first folder that has any: $HADOOP_CONF_DIR, $HADOOP_HOME's, or /etc/hadoop/conf.
-func Load() (*Configuration, error) {
+var loaded = []string{"core-site.xml", "hdfs-site.xml", "mapred-site.xml"}
+
+// Folder returns the first that has a site file, or "": $HADOOP_CONF_DIR, $HADOOP_HOME's, /etc/hadoop/conf, or that of the
+// hadoop on PATH.
+func Folder() string {
 	dirs := []string{os.Getenv("HADOOP_CONF_DIR")}
 	if home := os.Getenv("HADOOP_HOME"); home != "" {
 		dirs = append(dirs, filepath.Join(home, "etc", "hadoop"), filepath.Join(home, "conf"))
 	}
-	c := new(Configuration)
-	for _, dir := range append(dirs, "/etc/hadoop/conf") {
-		found := false
-		for _, name := range []string{"core-site.xml", "hdfs-site.xml", "mapred-site.xml"} {
-			if dir == "" {
-				break
-			}
-			text, err := os.ReadFile(filepath.Join(dir, name))
-			if errors.Is(err, fs.ErrNotExist) {
-				continue
-			}
-			if found = true; err == nil {
-				err = c.Add(text, dir)
-			}
-			if err != nil {
-				return nil, fmt.Errorf("%s: %w", filepath.Join(dir, name), err)
+	dirs = append(dirs, "/etc/hadoop/conf")
+	if program, err := exec.LookPath("hadoop"); err == nil {
+		program, _ = filepath.EvalSymlinks(program) // It has just been found.
+		dirs = append(dirs, filepath.Join(program, "..", "..", "etc", "hadoop"))
+	}
+	for _, dir := range dirs {
+		for _, name := range loaded {
+			if _, err := os.Stat(filepath.Join(dir, name)); dir != "" && !errors.Is(err, fs.ErrNotExist) {
+				return dir
 			}
 		}
-		if found {
-			break
+	}
+	return ""
+}
+
+// Load reads the files of Folder.
+func Load() (*Configuration, error) {
+	c, dir := new(Configuration), Folder()
+	for _, name := range loaded {
+		text, err := os.ReadFile(filepath.Join(dir, name))
+		if dir == "" || errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err == nil {
+			err = c.Add(text, dir)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", filepath.Join(dir, name), err)
 		}
 	}
 	return c, nil

@@ -247,6 +247,16 @@ func (r Result) ApplicationID() string {
 	return id
 }
 
+// WantText ends the test unless got has each of the parts.
+func WantText(t testing.TB, got string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(got, part) {
+			t.Fatalf("want %q in:\n%s", part, got)
+		}
+	}
+}
+
 type lockedBuffer struct {
 	mu     sync.Mutex
 	buffer bytes.Buffer

@@ -55,14 +55,7 @@ func wantLines(t *testing.T, got string, want ...string) {
 	}
 }
 
-func wantText(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Fatalf("want %q in:\n%s", part, got)
-		}
-	}
-}
+var wantText = cluster.WantText
 
 // awaitNothingLeft waits until dir, which was some commands' TMPDIR, is empty and no process mentions it.
 func awaitNothingLeft(t *testing.T, dir string) {

@@ -54,14 +54,7 @@ func writeFile(t *testing.T, dir, name, text string) string {
 	return path
 }
 
-func wantText(t *testing.T, got string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(got, part) {
-			t.Fatalf("%q is missing from:\n%s", part, got)
-		}
-	}
-}
+var wantText = cluster.WantText
 
 func newest(s cluster.Shell) cluster.Application {
 	s.T.Helper()

@@ -1,16 +1,12 @@
 package spark_test
 
 import (
-	"io"
-	"net/http"
-	"net/http/cookiejar"
 	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/bobbin/bobbin/test/cluster"
-	"github.com/bobbin/bobbin/test/must"
 )
 
 func TestSparkHasStagesFindingsAndItsOwnUI(t *testing.T) {
@@ -21,16 +17,7 @@ func TestSparkHasStagesFindingsAndItsOwnUI(t *testing.T) {
 			job := cluster.Launch(t, c.WithEnv("spark-submit", "--deploy-mode="+mode, "--num-executors=1", "--executor-memory=512m",
 				testdata("skewed.py"), filepath.Join(dir, "stop")))
 			id := newest(c.Shell).ID
-			browser := http.Client{Jar: must.Get(cookiejar.New(nil))}
-			visit := func(url string) (text, landed string) {
-				response, err := browser.Do(must.Get(http.NewRequestWithContext(t.Context(), http.MethodGet, url, nil)))
-				if err != nil {
-					t.Fatal(err)
-				}
-				defer func() { _ = response.Body.Close() }()
-				return string(must.Get(io.ReadAll(response.Body))), response.Request.URL.String()
-			}
-			_, page := visit(c.Go("ui", id, "--no-browser").Await(`http://\S+`))
+			page, visit := c.Browse(id)
 			cluster.Eventually(t, "the skew shows while the application runs", func() bool {
 				stages, _ := visit(page + "/stages")
 				if job.Ended() {

@@ -74,12 +74,7 @@ func (s *site) roll(binary string, machines []*machine, kinds []string) {
 	}
 }
 
-func wantText(t *testing.T, text, part string) {
-	t.Helper()
-	if !strings.Contains(text, part) {
-		t.Fatalf("want %q in:\n%s", part, text)
-	}
-}
+var wantText = cluster.WantText
 
 // fill adds a queue, a user, a label and ended applications, all named after round, and returns what they show.
 func (s *site) fill(binary, round, job string) contents {

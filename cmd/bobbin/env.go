@@ -26,6 +26,9 @@ func init() {
 yours as they are. spark-submit renews a copy that is half an hour old. Run it again to have a change
 sooner, or to use another Spark.
 
+It also puts a yarn command first on PATH. That serves logs, and application -list, -status and -kill,
+and passes the rest to Hadoop's own yarn, from PATH or $HADOOP_HOME/bin.
+
   eval "$(bobbin env)"
   spark-submit --master yarn --deploy-mode cluster job.py
   yarn application -list`,

@@ -106,12 +106,15 @@ func (l *launcher) prepare(ctx context.Context, c *container, spec *pb.LaunchSpe
 		return nil, err
 	}
 	own := l.ownEnv(c, launch, disks)
-	var errs [5]error
+	var errs [6]error
 	if credentials != nil {
 		own["BOBBIN_CREDENTIALS"] = launch.Scratch.String() + "/" + credentialsFile
 		launch.Files[credentialsFile], errs[0] = auth.Encode(credentials)
 	}
 	if c.Yarn {
+		if credentials != nil {
+			errs[5] = checkJobSettings(launch, disks)
+		}
 		l.launchThroughShell(launch, spec, asked, own)
 		errs[3] = placeYarnSecrets(c, launch, spec.GetYarn(), credentials, disks)
 		asked, errs[4] = l.hadoopDefaults(launch)

@@ -2,8 +2,12 @@ package nodeagent
 
 import (
 	"cmp"
+	"path/filepath"
+	"strings"
 
+	"github.com/bobbin/bobbin/internal/beneath"
 	"github.com/bobbin/bobbin/internal/hadoop/clientconf"
+	"github.com/bobbin/bobbin/internal/hadoop/mapreduce"
 	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 )
@@ -36,4 +40,19 @@ func (l *launcher) hadoopDefaults(launch *keeper.Launch) (map[string]string, err
 		launch.Links[hadoopConfDir+"/"+name] = target
 	}
 	return env, err
+}
+
+// checkJobSettings fails an app master at once if its tasks could never fetch their input.
+func checkJobSettings(launch *keeper.Launch, disks []string) error {
+	for _, name := range mapreduce.SettingsFiles {
+		for _, disk := range disks {
+			if path, ok := strings.CutPrefix(launch.Links[name], filepath.Clean(disk)+"/"); ok {
+				file, _ := beneath.ReadFile(disk, path, mapreduce.MaxSettings) // The app master reports one that can't be read.
+				if err := mapreduce.CheckSettings(file); err != nil {
+					return keeper.BadLaunchf("%v", err)
+				}
+			}
+		}
+	}
+	return nil
 }

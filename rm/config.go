@@ -5,6 +5,7 @@
 //	grpcapi, yarnapi, web     front doors, which translate
 //	api                       what callers can do, and who may
 //	identity, logs, blobs     tokens and users; output and event logs; files on the managers' disks
+//	renewer                   applications' HDFS delegation tokens
 //	leader                    the election, and the loop that drives the cluster
 //	cluster, scheduler        what a leader knows and decides, with no I/O
 //	store, records            etcd, and what is kept in it
@@ -25,6 +26,7 @@ import (
 	"github.com/bobbin/bobbin/internal/ids"
 	"github.com/bobbin/bobbin/rm/cluster"
 	"github.com/bobbin/bobbin/rm/logs"
+	"github.com/bobbin/bobbin/rm/renewer"
 	"github.com/bobbin/bobbin/rm/store"
 	"github.com/bobbin/bobbin/rm/web"
 )
@@ -34,6 +36,8 @@ const (
 	leastStreamMemory = 16 * conf.MiB
 	// This many messages a second, and the answers that they bring, take about a third of a core.
 	messagesPerCore = 5000
+	// An app master deletes its files on HDFS only after it has ended its application, so its tokens are good for this much longer.
+	tokenLinger = 15 * time.Second
 )
 
 // Config is the `rm` section of the configuration file.
@@ -66,6 +70,10 @@ type Config struct {
 
 	Web        web.Config         `yaml:"web"`
 	LogStorage logs.StorageConfig `yaml:"logStorage,omitempty"`
+	Kerberos   renewer.Config     `yaml:"kerberos,omitempty"`
+	// These are as in renewer.Renewer, and only tests set them.
+	NameNodes   renewer.NameNodes `yaml:"-"`
+	TokenLinger time.Duration     `yaml:"-"`
 
 	// Etcd is the file's `etcd` section.
 	Etcd store.Config `yaml:"-"`

@@ -13,6 +13,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/storage"
 	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/blobs"
@@ -31,11 +32,13 @@ type manager struct {
 	config Config
 	log    *zap.Logger
 	// self is this manager's entry in the directory. It is complete before the manager campaigns.
-	self        *pb.Manager
-	store       *store.Store
-	blobs       *blobs.Store
-	peers       *leader.Peers
-	heavyUsers  *heavy.Users
+	self       *pb.Manager
+	store      *store.Store
+	blobs      *blobs.Store
+	peers      *leader.Peers
+	heavyUsers *heavy.Users
+	// hdfs is the login of rm.kerberos, if there is one.
+	hdfs        storage.Config
 	certificate atomic.Pointer[tls.Certificate]
 }
 

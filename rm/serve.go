@@ -18,14 +18,21 @@ import (
 	"github.com/bobbin/bobbin/rm/cluster"
 	"github.com/bobbin/bobbin/rm/grpcapi"
 	"github.com/bobbin/bobbin/rm/identity"
+	"github.com/bobbin/bobbin/rm/internal/vault"
 	"github.com/bobbin/bobbin/rm/leader"
 	"github.com/bobbin/bobbin/rm/logs"
+	"github.com/bobbin/bobbin/rm/renewer"
 	"github.com/bobbin/bobbin/rm/web"
 	"github.com/bobbin/bobbin/rm/yarnapi"
 )
 
 // serve runs the front doors, the election and the chores until ctx is done or one fails.
 func (m *manager) serve(ctx context.Context, listener net.Listener, ready func()) error {
+	host, _, _ := net.SplitHostPort(m.self.Address)
+	var err error
+	if m.hdfs, m.self.Principal, err = m.config.Kerberos.Open(ctx, host); err != nil {
+		return err
+	}
 	parts := m.assemble()
 	health.Watch(ctx, parts.Role.Probe)
 	if err := parts.Logs.OpenStorage(ctx, m.config.LogStorage); err != nil {
@@ -61,7 +68,8 @@ func (m *manager) serve(ctx context.Context, listener net.Listener, ready func()
 }
 
 func (m *manager) assemble() *api.Manager {
-	role, issuer := leader.NewRole(m.store, m.peers, m.self, m.log), identity.NewIssuer(m.authority, m.store)
+	secrets := vault.New(m.authority, func() *auth.Keyring { return m.store.Directory().Keys })
+	role, issuer := leader.NewRole(m.store, secrets, m.peers, m.self, m.log), identity.NewIssuer(m.authority, m.store)
 	callers := identity.NewCallers(m.store, role, m.config.HadoopTokenIdle.Std(), m.log)
 	users := identity.NewUsers(callers, issuer)
 	return &api.Manager{
@@ -70,6 +78,9 @@ func (m *manager) assemble() *api.Manager {
 		Logs: &logs.Service{
 			Role: role, Callers: callers, Issuer: issuer, Blobs: m.blobs, Trust: m.trust, Peers: m.peers, Others: m.otherManagers,
 			Space: m.config.BlobSpace, NodeTimeout: m.config.NodeTimeout.Std(), Log: m.log,
+		},
+		Renewer: &renewer.Renewer{
+			NameNodes: cmp.Or(m.config.NameNodes, renewer.Configured(m.hdfs)), Linger: cmp.Or(m.config.TokenLinger, tokenLinger), Vault: secrets, Log: m.log,
 		},
 		Streams: budget.New("manager "+m.config.Name, m.config.StreamMemory, "rm.streamMemory", m.log),
 	}
@@ -80,6 +91,7 @@ func (m *manager) follower(parts *api.Manager) leader.Follower {
 	nodes := 0
 	return func(l *leader.Loop, effects *cluster.Effects) {
 		parts.Logs.Follow(l, effects)
+		parts.Renewer.Follow(l, effects)
 		for _, note := range effects.Warnings {
 			m.log.Warn(note.Message, note.Fields...)
 		}

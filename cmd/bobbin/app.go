@@ -89,6 +89,7 @@ func printApplication(c *cli.Context, _ *client.Client, app *pb.Application) err
 		{Name: "State", Value: a.State},
 		{Name: "Diagnostics", Value: app.Diagnostics},
 		{Name: "Waiting", Value: a.Waiting},
+		{Name: "Tokens", Value: a.TokenWarning},
 		{Name: "Progress", Value: strings.Join(append([]string{terminal.Bars(app.Progress)}, a.Notes...), "\n")},
 		{Name: "Submitted", Value: a.Submitted},
 		{Name: "Ran", Value: a.ran()},
@@ -110,6 +111,9 @@ func explainApplication(c *cli.Context, cluster *client.Client, app *pb.Applicat
 		why = "it " + display.HowItEnded(app)
 	case app.State == pb.Application_PENDING && app.Waiting == "":
 		why = cmp.Or(app.Diagnostics, "its app master is starting")
+	}
+	if app.TokenWarning != "" {
+		why += "\n" + app.TokenWarning
 	}
 	if c.String("output") == "json" {
 		return display.JSON(console.Stdout, map[string]any{"id": app.Id, "state": app.State.String(), "why": why, "findings": found})

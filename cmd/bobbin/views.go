@@ -68,6 +68,7 @@ type applicationView struct {
 	Containers       int32             `json:"containers"`
 	Used             amountView        `json:"used"`
 	Waiting          string            `json:"waiting,omitempty"`
+	TokenWarning     string            `json:"tokenWarning,omitempty"`
 	Type             string            `json:"type"`
 	Engine           string            `json:"engine,omitempty"`
 	DeployMode       string            `json:"deployMode"`
@@ -92,7 +93,7 @@ func viewApplication(app *pb.Application) applicationView {
 		ID: app.Id, Name: app.Name, User: app.User, Queue: app.Queue, State: app.State.String(), Attempt: app.Attempt,
 		Diagnostics: cmp.Or(app.Diagnostics, app.Waiting), Containers: app.Containers, Used: viewAmount(app.Used), Waiting: app.Waiting,
 		Type: app.Type, Engine: app.Engine, DeployMode: launch.ClusterMode, Priority: app.Priority, Tags: app.Tags,
-		Progress: app.Progress.GetFraction(), Notes: app.Progress.GetNotes(),
+		Progress: app.Progress.GetFraction(), Notes: app.Progress.GetNotes(), TokenWarning: app.TokenWarning,
 		Submitted: moment(app.SubmittedMs), Started: moment(app.StartedMs), Finished: moment(app.FinishedMs),
 		TrackingURL: app.TrackingUrl, CoreSeconds: app.CoreSeconds, MemoryMiBSeconds: app.MemoryMibSeconds,
 		Conf: app.Details.GetConf(), Attempts: viewAll(app.Details.GetAttempts(), viewAttempt),

@@ -120,6 +120,15 @@ rm:
   #  certificate: ""
   #  key: ""
 
+  #kerberos:
+  #  # Who renews and cancels applications' HDFS delegation tokens, such as bobbin/_HOST@EXAMPLE.COM. See docs/kerberos.md.
+  #  principal: ""
+  #  keytab: ""
+  #  # The folder with core-site.xml and hdfs-site.xml. The managers call only the name nodes that those name.
+  #  hadoopConfDir: ""
+  #  # krb5.conf. Empty means $KRB5_CONFIG, or /etc/krb5.conf.
+  #  config: ""
+
   # To keep logs in object storage, see logStorage in docs/monitoring.md.
 
 etcd:

@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin/bobbin/rm/internal/heavy"
 	"github.com/bobbin/bobbin/rm/leader"
 	"github.com/bobbin/bobbin/rm/logs"
+	"github.com/bobbin/bobbin/rm/renewer"
 	"github.com/bobbin/bobbin/rm/store"
 	"github.com/bobbin/bobbin/rm/swarm"
 )
@@ -38,6 +39,7 @@ type Manager struct {
 	Callers *identity.Callers
 	Users   *identity.Users
 	Issuer  *identity.Issuer
+	Renewer *renewer.Renewer
 	// Browsers sign in to the pages.
 	Browsers *identity.Browsers
 	// Streams bounds what is held for users' connections, at every front door.

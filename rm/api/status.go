@@ -12,6 +12,7 @@ import (
 	"github.com/bobbin/bobbin/rm/cluster"
 	"github.com/bobbin/bobbin/rm/internal/abridge"
 	"github.com/bobbin/bobbin/rm/leader"
+	"github.com/bobbin/bobbin/rm/renewer"
 	"github.com/bobbin/bobbin/rm/store"
 )
 
@@ -78,6 +79,7 @@ func (s Admin) managerWarnings(term *store.Term) (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("manager %s (%s) is down", manager.Name, manager.Address))
 		}
 	}
+	warnings = append(warnings, renewer.Mismatches(managers)...)
 	for _, address := range s.Store.Unstarted() {
 		warnings = append(warnings, fmt.Sprintf("a manager has joined from %s and has yet to start; to give it up, `bobbin admin manager remove %[1]s`", address))
 	}

@@ -63,7 +63,14 @@ func (s Applications) Submit(ctx context.Context, submission *pb.Submission) (*p
 		}
 		_ = file.Close()
 	}
-	id, err := leader.Ask(ctx, s.Role, &cluster.Submit{Submitter: caller, Owner: owner, Submission: submission})
+	l, err := s.Role.Leading()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Renewer.Admit(ctx, l, owner.Name, submission); err != nil {
+		return nil, err
+	}
+	id, err := leader.Ask(ctx, l, &cluster.Submit{Submitter: caller, Owner: owner, Submission: submission})
 	if err != nil {
 		return nil, err
 	}

@@ -91,6 +91,7 @@ func (a *application) activate() {
 	})
 	a.scheduled.Owner = a
 	a.watchDriver()
+	a.announceTokens(false)
 	switch current := a.currentAttempt(); {
 	case current == nil:
 		a.askForMaster()
@@ -147,12 +148,13 @@ func (a *application) end(state pb.Application_State, diagnostics string) {
 	summary.FinishedMs = max(c.wall.UnixMilli(), summary.SubmittedMs, summary.StartedMs)
 	a.meter.charge(summary, c.now)
 	final.Conf, final.Ended, final.Nodes = redact.Conf(a.submission.Conf), a.ended, namesOf(a.nodes[:min(len(a.nodes), maxRecordedNodes)])
-	c.write(func() { a.announceEnd(final) }, records.EndApplication(final)...)
+	c.write(func() { a.announceEnd(final) }, append(records.EndApplication(final), a.endedTokens()...)...)
 }
 
 func (a *application) announceEnd(final *pb.ApplicationRecord) {
 	a.setState(final.Application.State)
 	a.chargeUser(-1)
+	a.announceTokens(true)
 	a.record, a.submission, a.checkpoint, a.scheduled, a.progress = final, nil, nil, nil, nil
 	a.closeAttempt()
 	for _, n := range a.nodes {

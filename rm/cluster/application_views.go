@@ -49,6 +49,7 @@ func (l Listing) ShownTo(user *pb.User, a ApplicationView) *pb.Application {
 	}
 	view := proto.CloneOf(a.Application)
 	view.Diagnostics, view.Engine, view.Progress, view.TrackingUrl, view.MasterHost, view.MasterPort = "", "", nil, "", "", 0
+	view.TokenWarning = ""
 	return view
 }
 

@@ -87,6 +87,7 @@ func New(config Config, stored *records.State, now time.Time, facts Facts) (*Clu
 	for _, user := range slices.Sorted(maps.Keys(stored.Revocations)) {
 		c.endApplicationsOf(user, stored.Revocations[user], nil)
 	}
+	c.recoverEndedTokens(stored.EndedTokens)
 	c.expireRegularly()
 	return c, nil
 }

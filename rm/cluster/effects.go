@@ -24,6 +24,7 @@ type Effects struct {
 	// EndedAttempts add no more to their event logs.
 	EndedAttempts []Attempt
 	SaveLogs      []SaveLogs
+	Tokens        []TokenUse
 
 	Warnings, Audit []Note
 	// HeavyUsers have had to pay for a shortage. Each Message follows the User's name.

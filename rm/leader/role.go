@@ -18,6 +18,7 @@ import (
 	"github.com/bobbin/bobbin/internal/rpc"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/cluster"
+	"github.com/bobbin/bobbin/rm/internal/vault"
 	"github.com/bobbin/bobbin/rm/store"
 )
 
@@ -28,6 +29,7 @@ const holdCalls = time.Second
 // Role is whether a manager leads. Any goroutine may use it.
 type Role struct {
 	store *store.Store
+	vault vault.Vault
 	peers *Peers
 	self  *pb.Manager
 	log   *zap.Logger
@@ -41,8 +43,8 @@ type Role struct {
 }
 
 // NewRole returns a standby's. self is the manager's entry in the directory, and must be complete before Campaign.
-func NewRole(store *store.Store, peers *Peers, self *pb.Manager, log *zap.Logger) *Role {
-	r := &Role{store: store, peers: peers, self: self, log: log}
+func NewRole(store *store.Store, vault vault.Vault, peers *Peers, self *pb.Manager, log *zap.Logger) *Role {
+	r := &Role{store: store, vault: vault, peers: peers, self: self, log: log}
 	r.elected.Store(new(make(chan struct{})))
 	return r
 }
@@ -82,6 +84,9 @@ func (r *Role) lead(term *store.Term, config cluster.Config, follow Follower, re
 	state, err := r.store.Load(term.Context())
 	if err != nil {
 		return err
+	}
+	if err := r.vault.UnsealSubmissions(state.Submissions); err != nil {
+		r.log.Error("some applications go on without their tokens and keys", zap.Error(err))
 	}
 	config.Cluster, config.Epoch, config.ClusterMs, config.RestoredMs = r.store.Cluster(), term.Meta.Epoch, term.Meta.ClusterMs, r.store.RestoredMs()
 	l := newLoop(term, r.store)

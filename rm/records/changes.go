@@ -19,6 +19,7 @@ const (
 	ApplicationPrefix = StatePrefix + "applications/"
 	SubmissionPrefix  = StatePrefix + "submissions/"
 	checkpointPrefix  = StatePrefix + "checkpoints/"
+	endedTokensPrefix = StatePrefix + "ended-tokens/"
 	nodePrefix        = StatePrefix + "nodes/"
 	revocationPrefix  = StatePrefix + "revocations/"
 	usagePrefix       = StatePrefix + "usage/"
@@ -45,8 +46,19 @@ func PutApplication(record *pb.ApplicationRecord) Change {
 
 // PutSubmission stores what is needed to run an application. It is written once, being larger than the record.
 func PutSubmission(id string, submission *pb.Submission) Change {
+	if len(submission.SealedTokens) > 0 {
+		submission, _ = SplitSecrets(submission)
+	}
 	return Put(SubmissionPrefix+id, submission)
 }
+
+// PutEndedTokens stores the sealed delegation tokens of an application that has ended, until they are cancelled.
+func PutEndedTokens(id string, sealed []byte) Change {
+	return Change{Key: endedTokensPrefix + id, Value: sealed}
+}
+
+// DeleteEndedTokens undoes PutEndedTokens.
+func DeleteEndedTokens(id string) Change { return Remove(endedTokensPrefix + id) }
 
 // PutCheckpoint stores what an app master leaves for the next attempt.
 func PutCheckpoint(id string, data []byte) Change {

@@ -44,11 +44,15 @@ type State struct {
 	Usage       []*pb.Usage
 	// Revocations are those that a leader has yet to carry out, by user.
 	Revocations map[string]int64
+	// EndedTokens are as for PutEndedTokens, by application.
+	EndedTokens map[string][]byte
 }
 
 // DecodeState reads the state among entries.
 func DecodeState(entries []Entry) (*State, error) {
-	state := &State{Submissions: map[string]*pb.Submission{}, Checkpoints: map[string][]byte{}, Revocations: map[string]int64{}}
+	state := &State{
+		Submissions: map[string]*pb.Submission{}, Checkpoints: map[string][]byte{}, Revocations: map[string]int64{}, EndedTokens: map[string][]byte{},
+	}
 	for _, entry := range entries {
 		var err error
 		switch prefix, name := SplitKey(entry.Key); {
@@ -62,6 +66,8 @@ func DecodeState(entries []Entry) (*State, error) {
 			err = entry.Decode(state.Submissions[name])
 		case prefix == checkpointPrefix:
 			state.Checkpoints[name] = entry.Value
+		case prefix == endedTokensPrefix:
+			state.EndedTokens[name] = entry.Value
 		case prefix == revocationPrefix:
 			state.Revocations[name], err = strconv.ParseInt(string(entry.Value), 10, 64)
 		case prefix == usagePrefix:

@@ -71,6 +71,9 @@ func (s *server) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty,
 		out.TimeLimitMs = min(max(timeout.Seconds, 0), math.MaxInt32) * 1000
 	}
 	out.Driver, out.Engine = in.GetMaster().GetEnv()[yarnwire.DriverVariable], in.GetMaster().GetEnv()[yarnwire.EngineVariable]
+	if out.KeepTokens = in != nil && in.CancelTokens != nil && !*in.CancelTokens; in.GetUnmanaged() {
+		out.UnmanagedTokens = in.GetMaster().GetCredentials()
+	}
 	staged, err := s.keepStaged(ctx, out, in.GetMaster())
 	if err == nil && !in.GetUnmanaged() {
 		err = addMaster(out, in, staged)

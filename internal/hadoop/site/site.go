@@ -61,8 +61,11 @@ func Folder() string {
 }
 
 // Load reads the files of Folder.
-func Load() (*Configuration, error) {
-	c, dir := new(Configuration), Folder()
+func Load() (*Configuration, error) { return LoadFrom(Folder()) }
+
+// LoadFrom reads those of another folder.
+func LoadFrom(dir string) (*Configuration, error) {
+	c := new(Configuration)
 	for _, name := range loaded {
 		text, err := os.ReadFile(filepath.Join(dir, name))
 		if dir == "" || errors.Is(err, fs.ErrNotExist) {

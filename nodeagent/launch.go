@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin/bobbin/internal/auth"
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/resource"
+	"github.com/bobbin/bobbin/internal/storage"
 	"github.com/bobbin/bobbin/nodeagent/keeper"
 	"github.com/bobbin/bobbin/nodeagent/keeper/isolate"
 	"github.com/bobbin/bobbin/nodeagent/localize"
@@ -30,6 +31,7 @@ const (
 	maxLabel        = 200
 	parallelFetches = 4
 	credentialsFile = ".bobbin-credentials"
+	tokensFile      = ".bobbin-hadoop-tokens"
 )
 
 // launcher makes a container's folders, fetches its files, and turns its spec into a launch for the keeper.
@@ -97,12 +99,13 @@ func (l *launcher) prepare(ctx context.Context, c *container, spec *pb.LaunchSpe
 	if launch.Dir != "" && !strings.HasPrefix(launch.Dir, "/") {
 		return nil, keeper.BadLaunchf("its directory, %q, is not an absolute path", launch.Dir)
 	}
-	if launch.Dir == "" || launch.DirOptional || len(spec.GetFiles()) > 0 || credentials != nil || c.Yarn || diskAsked(c) > 0 {
+	tokens := hadoopTokens(spec, credentials)
+	if launch.Dir == "" || launch.DirOptional || len(tokens) > 0 || len(spec.GetFiles()) > 0 || credentials != nil || c.Yarn || diskAsked(c) > 0 {
 		launch.Scratch = appPlace(c.Disk, c.app.id+"/"+c.id())
 		launch.Links, launch.Files = map[string]string{}, map[string][]byte{}
 	}
 	asked := askedEnv(spec)
-	if err := l.fetchFiles(ctx, c, spec, asked, launch.Links); err != nil {
+	if err := l.fetchFiles(ctx, c, spec, tokens, asked, launch.Links); err != nil {
 		return nil, err
 	}
 	own := l.ownEnv(c, launch, disks)
@@ -120,11 +123,25 @@ func (l *launcher) prepare(ctx context.Context, c *container, spec *pb.LaunchSpe
 		asked, errs[4] = l.hadoopDefaults(launch)
 	} else {
 		launch.Args = l.command(spec, launch)
+		if len(tokens) > 0 {
+			own[storage.TokenFileVariable], launch.Files[tokensFile] = launch.Scratch.String()+"/"+tokensFile, tokens
+		}
 	}
 	launch.Env = mergeEnv(l.baseEnv, asked, own)
 	c.Grant, errs[1] = proto.Marshal(c.grant)
 	launch.Note, errs[2] = json.Marshal(c.note)
 	return launch, errors.Join(errs[:]...)
+}
+
+// hadoopTokens returns a launch's file of Hadoop's tokens, or nothing.
+func hadoopTokens(spec *pb.LaunchSpec, master *pb.AttemptCredentials) []byte {
+	switch {
+	case spec.GetYarn() != nil:
+		return spec.Yarn.Tokens
+	case master != nil:
+		return master.HadoopCredentials
+	}
+	return spec.GetHadoopCredentials()
 }
 
 func (c *Config) limits(room resource.Amount) isolate.Limits {
@@ -147,7 +164,7 @@ func (l *launcher) command(spec *pb.LaunchSpec, launch *keeper.Launch) []string 
 	return args
 }
 
-func (l *launcher) fetchFiles(ctx context.Context, c *container, spec *pb.LaunchSpec, env, links map[string]string) error {
+func (l *launcher) fetchFiles(ctx context.Context, c *container, spec *pb.LaunchSpec, tokens []byte, env, links map[string]string) error {
 	if len(spec.GetFiles()) == 0 {
 		return nil
 	}
@@ -156,7 +173,7 @@ func (l *launcher) fetchFiles(ctx context.Context, c *container, spec *pb.Launch
 	for _, file := range spec.GetFiles() {
 		group.Go(func() error {
 			path, key, err := l.cache.Get(ctx, localize.Request{
-				Application: c.app.id, User: c.grant.GetUser(), Disk: c.Disk, File: file, Storage: spec.GetStorage(), Env: env,
+				Application: c.app.id, User: c.grant.GetUser(), Disk: c.Disk, File: file, Storage: spec.GetStorage(), Env: env, Tokens: tokens,
 			})
 			if err != nil {
 				return err

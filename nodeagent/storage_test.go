@@ -3,7 +3,9 @@ package nodeagent_test
 import (
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/storage"
 	"github.com/bobbin/bobbin/internal/storage/storagetest"
 	pb "github.com/bobbin/bobbin/proto"
@@ -37,4 +39,32 @@ func TestFilesComeFromEveryStorage(t *testing.T) {
 			n.expectExit(n.app(2, bob).start(spec), pb.Exit_CAUSE_LAUNCH_FAILED, -1, "can't fetch")
 		}
 	})
+}
+
+func TestAYarnLaunchIsFetchedWithItsOwnTokens(t *testing.T) {
+	hdfs := storagetest.KerberizedHDFS(t, storagetest.Security{RPCProtection: "privacy", DataProtection: "integrity"})
+	owner := hdfs.As("owner")
+	owner.Hadoop["fs.permissions.umask-mode"] = "077"
+	store, location := storage.New(owner), hdfs.Root+"/private"
+	defer func() { must.Do(store.Close()) }()
+	must.Do(store.WriteFile(t.Context(), location, []byte("mine\n")))
+	entry := must.Get(store.Stat(t.Context(), location))
+
+	// The node has site files, and the owner's ticket, which it must not lend.
+	t.Setenv("HADOOP_CONF_DIR", hdfs.ConfDir)
+	hdfs.KDC.LogIn(t, "owner", time.Hour)
+	n := prepareNode(t).start()
+	launch := func(principals ...string) *pb.LaunchSpec {
+		var tokens yarnwire.Credentials
+		for _, principal := range principals {
+			tokens.Add(must.Get(hdfs.As(principal).GetToken(t.Context(), location, "")))
+		}
+		return &pb.LaunchSpec{
+			Command: [][]byte{[]byte("cat file")}, Yarn: &pb.YarnLaunch{Tokens: tokens.Bytes()},
+			Files: []*pb.LocalResource{{Name: "file", Url: location, Size: entry.Size, ModifiedMs: entry.Modified.UnixMilli()}},
+		}
+	}
+	expect(t, "stdout", n.app(1, alice).run(launch("owner")), "mine\n")
+	n.expectExit(n.app(2, bob).start(launch("other")), pb.Exit_CAUSE_LAUNCH_FAILED, -1, "permission denied")
+	n.expectExit(n.app(3, bob).start(launch()), pb.Exit_CAUSE_LAUNCH_FAILED, -1, "needs Kerberos")
 }

@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"maps"
 	"net"
 	"path"
+	"regexp"
 	"strconv"
 	"strings"
 	"sync"
@@ -24,6 +26,16 @@ import (
 const hdfsTimeout = time.Minute
 
 var hdfsDialer = net.Dialer{Timeout: 10 * time.Second}
+
+var hdfsSetting = regexp.MustCompile(`^(fs\.defaultFS|hadoop\.rpc\.protection|hadoop\.security\.(authentication|token\.service\.use_ip)|ipc\.client\..*|` +
+	`dfs\.(nameservices|ha\.namenodes\..*|namenode\.rpc-address.*|client\.(failover\..*|use\.datanode\.hostname)|data\.transfer\.protection|encrypt\.data\.transfer))$`)
+
+// HDFSSettings returns those of Hadoop's keys that say how to reach HDFS with a token. None is a secret.
+func HDFSSettings(hadoop map[string]string) map[string]string {
+	found := maps.Clone(hadoop)
+	maps.DeleteFunc(found, func(key, _ string) bool { return !hdfsSetting.MatchString(key) })
+	return found
+}
 
 // namespace is one HDFS cluster.
 type namespace struct {

@@ -50,9 +50,10 @@ type Request struct {
 	// Disk is where to put it if the cache doesn't have it.
 	Disk string
 	File *pb.LocalResource
-	// Storage and Env are the job's settings and secrets for remote storage.
+	// Storage, Env and the file of Hadoop's Tokens are the job's settings and secrets for remote storage.
 	Storage map[string]string
 	Env     map[string]string
+	Tokens  []byte
 }
 
 // Limits bound the cache, in bytes.

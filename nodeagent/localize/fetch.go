@@ -67,7 +67,7 @@ func (c *Cache) delegate(ctx context.Context, request Request, work keeper.Place
 	job := Job{
 		Source: file.GetUrl(), Size: file.GetSize(), ModifiedMs: file.GetModifiedMs(),
 		Target: filepath.Join(work.String(), fileName(file)), Limit: c.limits.Entry,
-		User: request.User, Storage: request.Storage, Env: request.Env,
+		User: request.User, Storage: request.Storage, Env: request.Env, Tokens: request.Tokens,
 	}
 	if file.GetKind() == pb.LocalResource_KIND_ARCHIVE {
 		job.Archive, job.UnpackOnly = sourceName(file), file.GetUnpackOnly()

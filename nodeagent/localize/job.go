@@ -6,12 +6,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"path"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"time"
 
+	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/internal/storage"
 )
 
@@ -36,6 +39,7 @@ type Job struct {
 	Limit        int64
 	User         string
 	Storage, Env map[string]string
+	Tokens       []byte
 }
 
 // Main does the job in JobFile and exits. The keeper runs it, as `bobbin localize`, under the account of the job's owner.
@@ -64,7 +68,11 @@ func isDiskFault(err error) bool {
 
 // Run does the job with the access of the calling process.
 func (j Job) Run(ctx context.Context) (err error) {
-	store := storage.New(storage.Config{Hadoop: j.Storage, Env: j.Env, User: j.User})
+	access, err := j.access()
+	if err != nil {
+		return err
+	}
+	store := storage.New(access)
 	defer func() { err = errors.Join(err, store.Close()) }()
 	source, err := j.find(ctx, store)
 	if err != nil {
@@ -100,6 +108,25 @@ func (j Job) Run(ctx context.Context) (err error) {
 		return fmt.Errorf("unpack %s: %w", path.Base(j.Archive), err)
 	}
 	return nil
+}
+
+// access has the job's credentials, and none of the node's. As with YARN, a job may leave it to the node's
+// site files to say where its HDFS is and how that is protected.
+func (j Job) access() (storage.Config, error) {
+	access, err := storage.Config{Hadoop: j.Storage, Env: j.Env, User: j.User}.WithTokens(j.Tokens)
+	if err != nil || !strings.HasPrefix(j.Source, "hdfs:") {
+		return access, err
+	}
+	nodes, err := site.Settings(nil)
+	access.Hadoop = map[string]string{}
+	maps.Copy(access.Hadoop, storage.HDFSSettings(nodes))
+	if len(access.Tokens) == 0 { // It may name another HDFS, which has no Kerberos.
+		for _, key := range []string{"hadoop.security.authentication", "dfs.data.transfer.protection", "dfs.encrypt.data.transfer"} {
+			delete(access.Hadoop, key)
+		}
+	}
+	maps.Copy(access.Hadoop, j.Storage)
+	return access, err
 }
 
 func (j Job) find(ctx context.Context, store *storage.Store) (storage.Entry, error) {

@@ -72,10 +72,12 @@ func (l *Link) Take(ctx context.Context) (*pb.NodeOrders, error) {
 	issuer := l.manager.Issuer
 	for _, launch := range orders.Launches {
 		id := cluster.AttemptIdentity(&pb.Application{Id: launch.Credentials.Application, Attempt: launch.Credentials.Attempt, User: launch.Grant.User})
+		tokens := launch.Credentials.HadoopCredentials
 		// An agent that attaches again without the container has lost it, and the application gets another.
 		if launch.Credentials, err = issuer.AttemptCredentials(id); err != nil {
 			return nil, status.Errorf(codes.Unavailable, "make an app master's credentials: %v", err)
 		}
+		launch.Credentials.HadoopCredentials = tokens
 		if launch.Spec.GetYarn() != nil {
 			id.Kind = pb.Identity_KIND_REPORT
 			launch.Credentials.ReportToken = issuer.Token(id)

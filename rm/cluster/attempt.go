@@ -166,7 +166,8 @@ func (a *application) launchMaster(booked *scheduler.Container) {
 		default:
 			orders := c.node.orders()
 			orders.Launches = append(orders.Launches, &pb.MasterLaunch{
-				Grant: c.grant(), Spec: a.submission.Master, Credentials: &pb.AttemptCredentials{Application: a.id, Attempt: c.attempt()},
+				Grant: c.grant(), Spec: a.submission.Master,
+				Credentials: &pb.AttemptCredentials{Application: a.id, Attempt: c.attempt(), HadoopCredentials: a.submission.Secrets.GetHadoopCredentials()},
 			})
 			c.unsent = false
 			c.sendKill()

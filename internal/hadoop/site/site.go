@@ -11,9 +11,11 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
@@ -79,6 +81,18 @@ func LoadFrom(dir string) (*Configuration, error) {
 		}
 	}
 	return c, nil
+}
+
+// Settings is Load with other properties set, as Trimmed returns them.
+func Settings(given map[string]string) (map[string]string, error) {
+	c, err := Load()
+	if err != nil {
+		return nil, fmt.Errorf("read Hadoop's configuration: %w", err)
+	}
+	for _, key := range slices.Sorted(maps.Keys(given)) {
+		c.Set(key, given[key])
+	}
+	return c.Trimmed(), nil
 }
 
 // Add reads a file's text, whose properties replace earlier ones unless those are final. What it includes by a relative

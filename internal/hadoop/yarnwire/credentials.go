@@ -121,7 +121,7 @@ func ParseToken(data []byte) (Token, error) {
 
 // Add adds a token.
 func (c *Credentials) Add(token Token) {
-	c.tokens = append(c.tokens, aliased{"bobbin " + token.Kind, token})
+	c.tokens = append(c.tokens, aliased{"bobbin " + token.Kind + " " + token.Service, token})
 }
 
 // Tokens returns those of one kind.

@@ -15,7 +15,11 @@ func (c *Client) Submit(ctx context.Context, submission *pb.Submission) (*pb.Sub
 	if submission.Key == "" {
 		submission.Key = rand.Text()
 	}
-	return c.Applications.Submit(ctx, submission)
+	submitted, err := c.Applications.Submit(ctx, submission)
+	if submitted.GetCredentials() != nil {
+		submitted.Credentials.HadoopCredentials = submission.Secrets.GetHadoopCredentials()
+	}
+	return submitted, err
 }
 
 // List returns the newest applications that match filter: filter.Limit of them, or all if that is 0.

@@ -51,6 +51,7 @@ type Master struct {
 	leader   leader
 	trust    auth.Trust
 	register *pb.Register
+	tokens   []byte // Hadoop's, for every container
 	events   *mailbox.Box[pb.MasterEvents]
 	// life ends with Close or with the attempt.
 	life    context.Context // It bounds the goroutines that Start begins.
@@ -115,7 +116,7 @@ func newMaster(credentials *pb.AttemptCredentials) (*Master, error) {
 		leader: leader{managers, masterTimeout}, trust: trust, register: &pb.Register{Protocol: pb.Protocol, Stream: rand.Uint64()},
 		events: mailbox.New[pb.MasterEvents](), updates: mailbox.New[pb.MasterUpdate](),
 		asks: map[int64]*ask{}, held: map[string]*container{}, avoided: map[string]bool{}, doneWith: map[string]bool{},
-		agents: map[string]*mailbox.Box[[]launch]{},
+		agents: map[string]*mailbox.Box[[]launch]{}, tokens: credentials.HadoopCredentials,
 	}
 	m.calls = pb.NewMastersClient(m.leader)
 	m.life, m.end = context.WithCancelCause(context.Background())

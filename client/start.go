@@ -36,6 +36,10 @@ func Bytes(words ...string) [][]byte {
 // Start has the lease's node run spec, which must not change afterwards. If the node can't be reached or refuses,
 // the container's exit says so, with CAUSE_NODE_FAULT.
 func (m *Master) Start(lease *pb.Lease, spec *pb.LaunchSpec) {
+	if len(m.tokens) > 0 {
+		spec = proto.CloneOf(spec)
+		spec.HadoopCredentials = m.tokens
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.life.Err() != nil {

@@ -53,10 +53,11 @@ func fetch(ctx context.Context, values settings.Values, location, path string) e
 	} else if storage.IsLocal(location) {
 		return os.Symlink(location, path)
 	}
-	location, store, err := format.StoreOf(ctx, location, values)
+	location, store, err := format.UsersStoreOf(ctx, location, values)
 	if err != nil {
 		return err
 	}
+	defer func() { _ = store.Close() }()
 	from, err := store.Read(ctx, location)
 	if err != nil {
 		return err

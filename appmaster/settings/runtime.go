@@ -16,6 +16,7 @@ var (
 	Queue          = textKey("spark.yarn.queue", "", "the same as --queue")
 	Files          = textKey("spark.files", "", "the same as --files")
 	Archives       = textKey("spark.archives", "", "the same as --archives")
+	FileSystems    = textKey("spark.kerberos.access.hadoopFileSystems", "", "more Kerberized HDFS clusters that the job uses, as hdfs://NAME,…")
 	MaxAppAttempts = intKey("spark.yarn.maxAppAttempts", 1, 1,
 		"how often a driver may fail by itself; a lost or preempted one doesn't count")
 	AtMostOnce = boolKey(DriverEnvPrefix+"BOBBIN_AT_MOST_ONCE", false, "the same as --at-most-once, also for plain spark-submit")

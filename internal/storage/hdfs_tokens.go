@@ -8,6 +8,7 @@ import (
 	"os"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/colinmarc/hdfs/v2"
@@ -39,6 +40,12 @@ func (c Config) WithTokens(file []byte) (Config, error) {
 	}
 	return c, err
 }
+
+// ownTokens is the file of tokens of the application whose driver this process is.
+var ownTokens atomic.Pointer[[]byte]
+
+// SetOwnTokens gives [Config.WithOwnKeys] a file of Hadoop's tokens.
+func SetOwnTokens(file []byte) { ownTokens.Store(&file) }
 
 // WithUsersLogin returns c with what Hadoop's own commands would log in with: the user's tokens, and else their ticket.
 func (c Config) WithUsersLogin() (_ Config, err error) {

@@ -53,6 +53,8 @@ func (c Config) WithOwnKeys(ctx context.Context, location string) (_ Config, err
 		if _, given := c.givenKeys(Base(root)); !given {
 			c.Own, err = own.keys(ctx)
 		}
+	} else if file := ownTokens.Load(); file != nil && strings.HasPrefix(root, "hdfs:") {
+		return c.WithTokens(*file)
 	}
 	return c, err
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/internal/console"
+	"github.com/bobbin/bobbin/internal/storage"
 	pb "github.com/bobbin/bobbin/proto"
 )
 
@@ -60,6 +61,7 @@ func RunAttempt(
 		return err
 	}
 	defer master.Close()
+	storage.SetOwnTokens(credentials.HadoopCredentials)
 	a := &Attempt{Master: master, Credentials: credentials, Settings: master.Registered.Conf, user: terminal{user}}
 	if app := master.Registered.Application; !app.GetClientMode() {
 		a.Settings = a.Settings.WithAttempt(fmt.Sprint(app.GetId(), "@", app.GetSubmittedMs()), int(credentials.Attempt))

@@ -4,10 +4,8 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"maps"
 	"os"
 	"os/user"
-	"slices"
 	"strings"
 	"sync"
 
@@ -32,15 +30,11 @@ func reach(ctx context.Context, path string, values settings.Values) (location s
 	if location, err = storage.Resolve(path); err != nil || storage.IsLocal(location) {
 		return location, storage.Config{Permissions: values.Permissions()}, err
 	}
-	hadoop, err := site.Load()
+	hadoop, err := site.Settings(values.Prefixed(settings.HadoopPrefix))
 	if err != nil {
-		return "", access, fmt.Errorf("read Hadoop's configuration: %w", err)
+		return "", access, err
 	}
-	given := values.Prefixed(settings.HadoopPrefix)
-	for _, key := range slices.Sorted(maps.Keys(given)) {
-		hadoop.Set(key, given[key])
-	}
-	access = storage.Config{Hadoop: hadoop.Trimmed(), Env: map[string]string{}, User: os.Getenv("HADOOP_USER_NAME")}
+	access = storage.Config{Hadoop: hadoop, Env: map[string]string{}, User: os.Getenv("HADOOP_USER_NAME")}
 	for _, entry := range os.Environ() {
 		if name, value, _ := strings.Cut(entry, "="); strings.HasPrefix(name, "AWS_") {
 			access.Env[name] = value
@@ -58,7 +52,7 @@ func reach(ctx context.Context, path string, values settings.Values) (location s
 var stores sync.Map
 
 func storeFor(access storage.Config) *storage.Store {
-	key := fmt.Sprintf("%q %q %q %q %o", access.Hadoop, access.Env, access.User, access.Own.AccessKeyID, access.Permissions)
+	key := fmt.Sprintf("%q %q %q %q %q %o", access.Hadoop, access.Env, access.User, access.Own.AccessKeyID, access.Tokens, access.Permissions)
 	store, _ := stores.LoadOrStore(key, storage.New(access))
 	return store.(*storage.Store) //nolint:forcetypeassert // the map holds nothing else
 }

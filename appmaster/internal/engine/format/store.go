@@ -15,3 +15,12 @@ func StoreOf(ctx context.Context, path string, values settings.Values) (location
 	}
 	return location, storeFor(access), nil
 }
+
+// UsersStoreOf is StoreOf for a job that has yet to be submitted, and so has no tokens. The caller closes the Store.
+func UsersStoreOf(ctx context.Context, path string, values settings.Values) (location string, _ *storage.Store, err error) {
+	location, access, err := reach(ctx, path, values)
+	if err == nil {
+		access, err = access.WithUsersLogin()
+	}
+	return location, storage.New(access), err
+}

@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"context"
 	"os"
+	"slices"
 
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
 	"github.com/bobbin/bobbin/appmaster/batch"
+	"github.com/bobbin/bobbin/appmaster/settings"
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/local"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/shipping"
@@ -40,11 +42,18 @@ func (l Launcher) Batch(ctx context.Context, b Batch) error {
 		return err
 	}
 	job := b.Job
-	return l.use(ctx, on, nodeForBatch(job), job.AtMostOnce, func(cluster *client.Client) (err error) {
+	return l.use(ctx, on, nodeForBatch(job), job.AtMostOnce, func(cluster *client.Client) error {
+		// A command may log in by itself.
+		words := string(bytes.Join(slices.Concat(job.Launch.Command, job.Launch.Env), []byte(" ")))
+		hdfs, err := l.accessHDFS(ctx, cluster, settings.Values{}, b.Files, nil, []string{words})
+		if err != nil {
+			return err
+		}
+		job.Launch.Storage = hdfs.values.Prefixed(settings.HadoopPrefix)
 		if job.Launch.Files, err = shipping.Send(ctx, l.Console, cluster, b.Files...); err != nil {
 			return err
 		}
-		a := application{relayTasks: true, submission: &pb.Submission{
+		a := application{relayTasks: true, hdfs: hdfs, submission: &pb.Submission{
 			Name: b.Name, Type: "run", Queue: b.Queue, Files: job.Launch.Files, ExpectedAsk: job.Shape, TasksAtMostOnce: job.AtMostOnce,
 		}}
 		if b.DeployMode == ClientMode {

@@ -47,14 +47,19 @@ func (l Launcher) Job(ctx context.Context, name string, args []string, values se
 		binary.Name += "_"
 	}
 	return l.use(ctx, on, nodeForJob(values), settings.AtMostOnce.Get(values), func(cluster *client.Client) error {
+		hdfs, err := l.accessHDFS(ctx, cluster, values, files, args, nil)
+		if err != nil {
+			return err
+		}
 		shipped, err := shipping.Send(ctx, l.Console, cluster, append([]client.File{binary}, files...)...)
 		if err != nil {
 			return err
 		}
-		a, err := jobApplication(job, args, values, shipped)
+		a, err := jobApplication(job, args, hdfs.values, shipped)
 		if err != nil {
 			return err
 		}
+		a.hdfs = hdfs
 		return l.submit(ctx, cluster, a)
 	})
 }

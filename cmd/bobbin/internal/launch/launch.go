@@ -74,6 +74,7 @@ func (l Launcher) use(ctx context.Context, on target.Target, node local.NodeShap
 // application is one to submit and follow.
 type application struct {
 	submission *pb.Submission
+	hdfs       hdfsAccess
 	// master and beside are those of client.FollowOptions: the first for client mode, and the second for cluster mode.
 	master func(context.Context, *pb.AttemptCredentials) error
 	beside func(ctx context.Context, cluster *client.Client, id string) error
@@ -95,7 +96,7 @@ func (l Launcher) submit(ctx context.Context, cluster *client.Client, a applicat
 	case a.submission.Master != nil:
 		a.submission.Relay = pb.Submission_RELAY_MASTER
 	}
-	a.submission.Priority = l.priority()
+	a.submission.Priority, a.submission.Secrets, a.submission.KeepTokens = l.priority(), a.hdfs.secrets, a.hdfs.borrowed
 	submitted, err := cluster.Submit(context.WithoutCancel(ctx), a.submission)
 	if err != nil {
 		return err

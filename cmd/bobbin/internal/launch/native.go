@@ -59,6 +59,7 @@ type nativeJob struct {
 	values settings.Values
 	target target.Target
 	files  []client.File // for every container
+	texts  []string      // in which paths may be seen
 
 	// work is what the driver does in client mode.
 	work native.Work
@@ -108,11 +109,15 @@ func (l Launcher) runNative(ctx context.Context, j *nativeJob, engine string) er
 		node = nodeForSpark(j.values)
 	}
 	return l.use(ctx, j.target, node, settings.AtMostOnce.Get(j.values), func(cluster *client.Client) error {
+		hdfs, err := l.accessHDFS(ctx, cluster, j.values, j.files, j.texts, nil)
+		if err != nil {
+			return err
+		}
 		files, err := shipping.Send(ctx, l.Console, cluster, j.files...)
 		if err != nil {
 			return err
 		}
-		a := application{submission: jobSubmission(j.name, j.values, files)}
+		a := application{submission: jobSubmission(j.name, hdfs.values, files), hdfs: hdfs}
 		a.submission.Engine, a.submission.MaySubmit = engine, mayHandOver
 		if inClientMode(j.values) {
 			a.master = func(running context.Context, credentials *pb.AttemptCredentials) error {
@@ -127,7 +132,7 @@ func (l Launcher) runNative(ctx context.Context, j *nativeJob, engine string) er
 			}
 			files = append(slices.Clip(files), own)
 		}
-		if err := placeDriver(a.submission, j.values, files, append([]string{native.DriverCommand}, j.args...)); err != nil {
+		if err := placeDriver(a.submission, hdfs.values, files, append([]string{native.DriverCommand}, j.args...)); err != nil {
 			return err
 		}
 		a.submission.Master.NodeBobbin, a.beside = true, j.beside

@@ -75,6 +75,7 @@ func (l Launcher) onNative(ctx context.Context, script Script, values settings.V
 	for shipping.Taken(job.files, file.Name) {
 		file.Name = "_" + file.Name
 	}
+	job.texts = append([]string{file.URL}, script.Args...)
 	job.args = append([]string{scriptKind, file.Name}, script.Args...)
 	job.driverFile = func(ctx context.Context, cluster *client.Client) (*pb.LocalResource, error) {
 		shipped, err := shipping.Send(ctx, l.Console, cluster, file)

@@ -34,7 +34,10 @@ func (l Launcher) SQL(ctx context.Context, query native.SQL, shell bool, values 
 	} else if shell && !inClientMode(job.values) {
 		return cmdline.Usagef("the shell needs client mode; for cluster mode give a query, or -f FILE")
 	}
-	job.work, job.args = work, []string{sqlKind}
+	job.work, job.args, job.texts = work, []string{sqlKind}, []string{query.Text}
+	for _, table := range query.Tables {
+		job.texts = append(job.texts, table.Path)
+	}
 	job.driverFile = func(ctx context.Context, cluster *client.Client) (*pb.LocalResource, error) {
 		encoded, err := json.Marshal(query)
 		if err != nil {

@@ -19,6 +19,7 @@ import (
 	"github.com/colinmarc/hdfs/v2"
 	"github.com/colinmarc/hdfs/v2/hadoopconf"
 
+	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/sasl"
 )
 
@@ -186,8 +187,8 @@ func (f *hdfsFile) readAt(buffer []byte, offset int64) (int, error) {
 		return 0, err
 	}
 	n, err := f.reader.ReadAt(buffer, offset)
-	if remote := hdfs.Error(nil); errors.As(err, &remote) && remote.Exception() == "java.io.FileNotFoundException" {
-		return n, fs.ErrNotExist // It was removed after it was opened, which the client doesn't translate.
+	if remote := hdfs.Error(nil); errors.As(err, &remote) { // Here the client translates nothing.
+		return n, cmp.Or(map[ipc.Class]error{ipc.NoFile: fs.ErrNotExist, ipc.AccessDenied: fs.ErrPermission}[ipc.Class(remote.Exception())], err)
 	}
 	if !errors.Is(err, io.EOF) || offset+int64(n) >= f.Size() {
 		return n, err

@@ -12,6 +12,8 @@ import (
 	"github.com/bobbin/bobbin/client"
 	"github.com/bobbin/bobbin/cmd/bobbin/internal/cmdline"
 	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/hadoop/clientconf"
+	"github.com/bobbin/bobbin/internal/kerberos"
 	"github.com/bobbin/bobbin/internal/spark"
 	"github.com/bobbin/bobbin/internal/spark/dynalloc"
 	"github.com/bobbin/bobbin/internal/spark/sparkdriver"
@@ -31,6 +33,9 @@ func init() {
 	}, &cli.Command{
 		Name: sparkenv.CheckDynamicCommand, Hidden: true, Usage: "Fail if a Spark program may need fixed executors", ArgsUsage: "PROGRAM",
 		Flags: libraries, Action: checkDynamic,
+	}, &cli.Command{
+		Name: clientconf.CheckTicketCommand, Hidden: true, Usage: "Fail if the Kerberos ticket has expired",
+		Action: func(*cli.Context) error { return kerberos.CacheExpired() },
 	}, &cli.Command{
 		Name: spark.EventsCommand, Hidden: true, Usage: "Send on the event logs that Spark writes in a folder, until standard input ends",
 		ArgsUsage: "DIR", Flags: []cli.Flag{profileFlag()}, Action: sendSparkEvents,

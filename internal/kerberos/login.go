@@ -44,6 +44,16 @@ func FromKeytab(principal, keytabFile, configFile string) (*Login, error) {
 // FromCache uses the ticket that kinit left. It reads nothing until a ticket is needed.
 func FromCache() *Login { return &Login{open: openCache} }
 
+var errExpired = errors.New("expired")
+
+// CacheExpired returns an error only if kinit has left a ticket, and that has expired.
+func CacheExpired() error {
+	if _, err := openCache(); errors.Is(err, errExpired) {
+		return err
+	}
+	return nil
+}
+
 // Principal is the full name of a keytab's Login.
 func (l *Login) Principal() string { return l.principal }
 
@@ -115,8 +125,8 @@ func openCache() (_ *client.Client, err error) {
 	if !ok {
 		return nil, fmt.Errorf("the ticket cache %s has no ticket to log in with; run kinit", path)
 	} else if time.Now().After(ticket.EndTime) {
-		return nil, fmt.Errorf("the Kerberos ticket of %s@%s expired at %s; run kinit",
-			cache.GetClientPrincipalName().PrincipalNameString(), realm, ticket.EndTime.Format(time.DateTime+" MST"))
+		return nil, fmt.Errorf("the Kerberos ticket of %s@%s %w at %s; run kinit",
+			cache.GetClientPrincipalName().PrincipalNameString(), realm, errExpired, ticket.EndTime.Format(time.DateTime+" MST"))
 	}
 	config, err := loadConfig("")
 	if err != nil {

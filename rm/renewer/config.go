@@ -51,7 +51,7 @@ func readSites(dir string) (map[string]string, error) {
 		return nil, err
 	}
 	switch sites := conf.Trimmed(); {
-	case !strings.EqualFold(sites["hadoop.security.authentication"], "kerberos"):
+	case !site.Kerberos(sites):
 		return nil, fmt.Errorf("%s has no core-site.xml that sets hadoop.security.authentication to kerberos", dir)
 	case len(nameNodeAddresses(sites)) == 0:
 		return nil, fmt.Errorf("%s names no name node, in fs.defaultFS or dfs.namenode.rpc-address", dir)

@@ -86,7 +86,7 @@ func (c *Configuration) CanStage() bool { return c.Sites["ssl.client.truststore.
 
 // Write writes the copy, and returns the variables that put it in force.
 func (c *Configuration) Write(t Target) (map[string]string, error) {
-	if c.Kerberos() && !t.Finalized {
+	if site.Kerberos(c.Sites) && !t.Finalized {
 		return nil, errNotFinalized
 	}
 	host, err := os.Hostname()
@@ -106,7 +106,7 @@ func (c *Configuration) Write(t Target) (map[string]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	tokens, err := t.tokens(c.Kerberos())
+	tokens, err := t.tokens(site.Kerberos(c.Sites))
 	if err != nil {
 		return nil, err
 	}
@@ -146,6 +146,9 @@ func (c *Configuration) overlay(t Target) (conf Folder, err error) {
 	sites, files := c.additions(t)
 	sites["mapred-site.xml"] = mapReduceSite
 	maps.Copy(conf, files)
+	if site.Kerberos(c.Sites) {
+		conf["hadoop-env.sh"] = append(slices.Clip(conf["hadoop-env.sh"]), TicketCheck(t.Bobbin)...)
+	}
 	for name, text := range conf {
 		if strings.HasSuffix(name, ".xml") {
 			conf[name] = anchorIncludes(text, strings.Split(c.files.Origins(), "\n"))

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/bobbin/bobbin/internal/child"
 	"github.com/bobbin/bobbin/internal/conf"
 	pb "github.com/bobbin/bobbin/proto"
 )
@@ -14,9 +15,12 @@ const protectionKey = "hadoop.rpc.protection"
 
 var errNotFinalized = errors.New("your core-site.xml turns on Kerberos: " + pb.TokensTooEarly)
 
-// Kerberos reports whether Hadoop's security is on.
-func (c *Configuration) Kerberos() bool {
-	return strings.EqualFold(c.Sites["hadoop.security.authentication"], "kerberos")
+// CheckTicketCommand is bobbin's hidden one that warns of an expired ticket. Hadoop says only that it found none.
+const CheckTicketCommand = "check-ticket"
+
+// TicketCheck is the line that runs it in a framework's scripts, where bobbin is this program.
+func TicketCheck(bobbin string) string {
+	return "\n" + child.ShellWord(bobbin) + " " + CheckTicketCommand + " </dev/null || true\n"
 }
 
 // Protection returns a hadoop.rpc.protection that suits both bobbin's ports, which offer only privacy, and the services

@@ -136,6 +136,11 @@ func (c *Configuration) Trimmed() map[string]string {
 	return values
 }
 
+// Kerberos reports whether Hadoop's security is on.
+func Kerberos(values map[string]string) bool {
+	return strings.EqualFold(values["hadoop.security.authentication"], "kerberos")
+}
+
 // BucketSetting returns fs.s3a.KEY as it applies to a bucket. The bucket's own wins, under any of its names.
 func BucketSetting(values map[string]string, bucket, key string) string {
 	const global = "fs.s3a."

@@ -14,6 +14,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/child"
 	"github.com/bobbin/bobbin/internal/hadoop/clientconf"
+	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/spark"
 )
@@ -88,6 +89,9 @@ func (e Environment) addSparkSettings(conf clientconf.Folder, sites properties, 
 	}
 	needed := properties{"spark.authenticate": "true", "spark.shuffle.service.port": e.ShufflePort, "spark.shuffle.service.name": spark.ShuffleService}
 	suggested, encryption, start := e.suggestions(theirs, staging), e.encryption(theirs), e.startUp(theirs, staging)
+	if site.Kerberos(sites) {
+		conf[envFile] = fmt.Appendf(conf[envFile], "%sbobbin_kerberos=true\n", clientconf.TicketCheck(e.Bobbin))
+	}
 	conf[envFile] = e.envFile(conf[envFile], theirs, start)
 	if conf[defaultsFile], err = formatDefaults(suggested, encryption, start.settings, theirs, needed); err != nil {
 		return err

@@ -22,6 +22,10 @@ if [[ ${1-} == org.apache.spark.deploy.SparkSubmit || ${0##*/} == pyspark ]]; th
       # Hadoop's proxy users hold no tokens. The service account proves itself, and names the user in its submission.
       --proxy-user=*)
         export HADOOP_USER_NAME=${bobbin_text#*=}
+        # Kerberos ignores that, and the user's job would get the service account's own tokens for HDFS.
+        if [[ ${bobbin_kerberos-} ]]; then
+          export HADOOP_PROXY_USER=$HADOOP_USER_NAME
+        fi
         bobbin_flag=(--conf "spark.yarn.appMasterEnv.BOBBIN_PROXY_USER=${bobbin_text#*=}")
         ;;
       # The shuffle service serves no job without it.

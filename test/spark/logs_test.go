@@ -7,8 +7,10 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/logbundle"
 	pb "github.com/bobbin/bobbin/proto"
+	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/must"
 )
@@ -61,4 +63,14 @@ func TestAFailedDriversReportLeadsToItsTraceback(t *testing.T) {
 		wantText(t, result.Stderr, strings.Join(command, " "))
 		wantText(t, c.Must(command...).Stdout, "ValueError: the reason")
 	}
+}
+
+func TestWhyFindsTheErrorOfAMasterThatNeverRegistered(t *testing.T) {
+	c := cluster.Shared(t)
+	u := userOf(t, c.Shell)
+	id := u.newID()
+	script := "echo ERROR no route to the moon; seq 100000 100400 >&2; exit 3"
+	call(u.caller, "submitApplication", &yarn.Submit{Submission: &yarn.Submission{Id: id, Master: u.stage(id, script), Resource: small, MaxAttempts: 1}}, new(yarn.Empty))
+	c.Run("app", "wait", yarnwire.ApplicationText(id)).Expect(1)
+	wantText(t, c.Must("app", "why", yarnwire.ApplicationText(id)).Stdout, "its app master's last error: ERROR no route to the moon")
 }

@@ -1,0 +1,86 @@
+package frameworks_test
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/bobbin/bobbin/internal/storage/storagetest"
+	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/hadoop"
+	"github.com/bobbin/bobbin/test/must"
+)
+
+// flinkUser has HADOOP_CLASSPATH as a login script leaves it: before `bobbin env`, with their own folder first.
+func flinkUser(t *testing.T, c *cluster.Cluster) (*hadoop.User, *hadoop.Flink) {
+	u := hadoop.NewUser(t, c.Shell)
+	u.Set("yarn-site.xml", hadoop.Site{"yarn.resourcemanager.address": "127.0.0.1:1"})
+	return u, u.Flink()
+}
+
+// startHeldSums returns once both TaskManagers have sums in a checkpoint.
+func startHeldSums(u *hadoop.User, flink *hadoop.Flink) (id string, logs *cluster.Process, release func()) {
+	release = flink.Hold()
+	id = u.Do(flink.Sums("yarn-application")...).ApplicationID()
+	logs = u.Go("app", "logs", "-f", id)
+	logs.Await(`(?s)(completed checkpoint.*){4}`)
+	return id, logs, release
+}
+
+func TestFlinkKeepsItsTaskManagersWhenItsJobManagerDies(t *testing.T) {
+	c := hadoop.Start(t, "--nodes", "2")
+	u, flink := flinkUser(t, c)
+	flink.UseZooKeeper(storagetest.FreePorts(t, 1)[0])
+	id, logs, release := startHeldSums(u, flink)
+	taskManagers := func() (ids []string) {
+		for _, running := range c.App(id).Running {
+			if running.Label != "app master" {
+				ids = append(ids, running.ID)
+			}
+		}
+		return ids
+	}
+	before := taskManagers()
+	for pid, command := range cluster.ProcessesMentioning(id) {
+		if strings.Contains(command, "ClusterEntryPoint") && !strings.Contains(command, "bash") {
+			must.Do(syscall.Kill(pid, syscall.SIGKILL))
+		}
+	}
+	logs.Await(`(?s)restored from a checkpoint.*completed checkpoint`)
+	if after, app := taskManagers(), c.App(id); len(before) != 2 || !slices.Equal(before, after) || app.Attempt != 2 {
+		t.Errorf("the TaskManagers were %q, and in attempt %d are %q", before, app.Attempt, after)
+	}
+	release()
+	c.Must("app", "wait", id)
+	flink.Check(flink.Written())
+}
+
+func TestFlinkSession(t *testing.T) {
+	c := hadoop.Start(t, "--nodes", "2")
+	u, flink := flinkUser(t, c)
+	id := u.Do(flink.Command("yarn-session.sh", "--detached")...).ApplicationID()
+	flink.Settings["yarn.application.id"] = id
+	u.Do(flink.Sums("yarn-session")...)
+	flink.Check(flink.Written())
+	if listed := u.Do(flink.Command("flink", "list --all -t yarn-session")...).Stdout; !strings.Contains(listed, "sums (FINISHED)") {
+		t.Errorf("the session lists %q", listed)
+	}
+	u.Do(append([]string{"bash", "-c", `echo stop | "$@"`, "-"}, flink.Command("yarn-session.sh", "-id "+id)...)...)
+	c.Must("app", "wait", id)
+}
+
+func TestWhyNamesTheErrorOfAJobManagerThatNeverRegisters(t *testing.T) {
+	c := hadoop.Start(t, "--nodes", "1")
+	u, flink := flinkUser(t, c)
+	maps.Copy(flink.Settings, map[string]string{
+		"high-availability.type": "zookeeper", "high-availability.zookeeper.quorum": "127.0.0.1:1", "high-availability.storageDir": t.TempDir(),
+		"high-availability.zookeeper.client.max-retry-attempts": "29",
+	})
+	id := u.Start(flink.Sums("yarn-application")...).ApplicationID()
+	cluster.Eventually(t, "why has the master's error", func() bool {
+		why := c.Run("app", "why", id).Stdout
+		return strings.Contains(why, "waiting for its app master to register") && strings.Contains(why, "last error: java.net.ConnectException")
+	})
+}

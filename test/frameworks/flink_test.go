@@ -4,13 +4,11 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"syscall"
 	"testing"
 
 	"github.com/bobbin/bobbin/internal/storage/storagetest"
 	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/hadoop"
-	"github.com/bobbin/bobbin/test/must"
 )
 
 // flinkUser has HADOOP_CLASSPATH as a login script leaves it: before `bobbin env`, with their own folder first.
@@ -29,28 +27,20 @@ func startHeldSums(u *hadoop.User, flink *hadoop.Flink) (id string, logs *cluste
 	return id, logs, release
 }
 
+func taskManagers(c *cluster.Cluster, id string) []cluster.Container {
+	return slices.DeleteFunc(c.App(id).Running, func(running cluster.Container) bool { return running.Label == "app master" })
+}
+
 func TestFlinkKeepsItsTaskManagersWhenItsJobManagerDies(t *testing.T) {
 	c := hadoop.Start(t, "--nodes", "2")
 	u, flink := flinkUser(t, c)
 	flink.UseZooKeeper(storagetest.FreePorts(t, 1)[0])
 	id, logs, release := startHeldSums(u, flink)
-	taskManagers := func() (ids []string) {
-		for _, running := range c.App(id).Running {
-			if running.Label != "app master" {
-				ids = append(ids, running.ID)
-			}
-		}
-		return ids
-	}
-	before := taskManagers()
-	for pid, command := range cluster.ProcessesMentioning(id) {
-		if strings.Contains(command, "ClusterEntryPoint") && !strings.Contains(command, "bash") {
-			must.Do(syscall.Kill(pid, syscall.SIGKILL))
-		}
-	}
+	before := taskManagers(c, id)
+	hadoop.Kill(c.App(id).Running[0])
 	logs.Await(`(?s)restored from a checkpoint.*completed checkpoint`)
-	if after, app := taskManagers(), c.App(id); len(before) != 2 || !slices.Equal(before, after) || app.Attempt != 2 {
-		t.Errorf("the TaskManagers were %q, and in attempt %d are %q", before, app.Attempt, after)
+	if after, app := taskManagers(c, id), c.App(id); len(before) != 2 || !slices.Equal(before, after) || app.Attempt != 2 {
+		t.Errorf("the TaskManagers were %v, and in attempt %d are %v", before, app.Attempt, after)
 	}
 	release()
 	c.Must("app", "wait", id)
@@ -83,4 +73,25 @@ func TestWhyNamesTheErrorOfAJobManagerThatNeverRegisters(t *testing.T) {
 		why := c.Run("app", "why", id).Stdout
 		return strings.Contains(why, "waiting for its app master to register") && strings.Contains(why, "last error: java.net.ConnectException")
 	})
+}
+
+func TestFlinkEndsRightThroughFaults(t *testing.T) {
+	for _, fault := range hadoop.Faults {
+		t.Run(fault.Name, func(t *testing.T) {
+			c := hadoop.StartForFaults(t)
+			u, flink := flinkUser(t, c)
+			flink.Settings["jobmanager.memory.process.size"] = hadoop.NodeMemoryMiB + "m"
+			id, logs, release := startHeldSums(u, flink)
+			fault.Strike(c, id, taskManagers(c, id)[0])
+			if fault.Kills {
+				logs.Await("restored from a checkpoint")
+			}
+			release()
+			c.Must("app", "wait", id)
+			flink.Check(flink.Written())
+			if app := c.App(id); app.Attempt != 1 {
+				t.Errorf("it took %d attempts", app.Attempt)
+			}
+		})
+	}
 }

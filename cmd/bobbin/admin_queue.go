@@ -50,7 +50,8 @@ func init() {
 		},
 		{
 			Name: "import", Usage: "Replace the whole configuration with YARN's capacity-scheduler.xml or fair-scheduler.xml", ArgsUsage: "FILE",
-			Description: "Each setting that can't be carried over is listed.", Action: importQueues,
+			Description: "It also reads the yarn-site.xml beside FILE, or in HADOOP_CONF_DIR. Each setting that is approximated or left out is listed.",
+			Action: importQueues,
 			Flags: []cli.Flag{dryRun, &cli.BoolFlag{Name: "print", Usage: "only print the result as YAML for apply; needs no cluster"}, profileFlag()},
 		},
 	}})
@@ -68,10 +69,17 @@ var queueSettings = [][2]string{
 	{"max-running-apps", "run at most `N` applications, and have the others wait"},
 	{"user-max-running-apps", "run at most `N` applications of one user"},
 	{"max-apps", "refuse applications past `N`, running or waiting"},
+	{"user-max-apps", "refuse one user's applications past `N`, running or waiting"},
 	{"max-run-time", "kill applications that have run for this `TIME`"},
 	{"max-priority", "refuse applications with a priority above `N`"},
 	{"submit", "take applications only from this `LIST` of users and groups, such as ada,@analysts"},
 	{"admin", "let this `LIST` of users and groups kill and move its applications, and stop and start it"},
+	{"labels", "let asks name only this `LIST` of node labels, such as pool=gpu,zone=a, or nothing"},
+	{"default-label", "give this `LABEL` to asks that name none; nothing keeps it from inheriting one"},
+	{"max-container", "refuse containers larger than this `SIZE`, such as cores=8,memory=32g"},
+	{"yarn-minimum", "raise asks by YARN's protocol to this `SIZE`"},
+	{"yarn-increment", "round asks by YARN's protocol up to a multiple of this `SIZE`"},
+	{"yarn-maximum", "refuse asks by YARN's protocol that are larger than this `SIZE`"},
 }
 
 func queueFlags() (flags []cli.Flag) {
@@ -82,7 +90,7 @@ func queueFlags() (flags []cli.Flag) {
 			flags = append(flags, &cli.StringFlag{Name: name, Usage: usage})
 		}
 	}
-	return append(flags, &cli.BoolFlag{
+	return append(flags, &cli.BoolFlag{Name: "require-label", Usage: "refuse asks that name no label and get no default"}, &cli.BoolFlag{
 		Name: "preemptible", Value: true, Usage: "let its containers be preempted; --preemptible=false protects them",
 	})
 }
@@ -98,8 +106,10 @@ func settingKey(flag string) string {
 // givenSettings returns the settings on the command line. The rm checks their values.
 func givenSettings(c *cli.Context) (map[string]string, error) {
 	settings := map[string]string{}
-	if c.IsSet("preemptible") {
-		settings["preemptible"] = fmt.Sprint(c.Bool("preemptible"))
+	for _, name := range []string{"preemptible", "require-label"} {
+		if c.IsSet(name) {
+			settings[settingKey(name)] = fmt.Sprint(c.Bool(name))
+		}
 	}
 	for _, setting := range queueSettings {
 		name := setting[0]
@@ -191,7 +201,7 @@ func exportQueues(c *cli.Context, cluster *client.Client) error {
 
 // readQueueFile reads the command's argument.
 func readQueueFile(c *cli.Context) ([]byte, error) {
-	const most = 8 * queues.MaxFile // XML is that much longer
+	const most = yarnimport.MaxFile // XML is longer than YAML
 	file := os.Stdin
 	if path := c.Args().First(); path != "-" {
 		var err error

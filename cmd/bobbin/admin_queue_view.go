@@ -37,6 +37,9 @@ type queueView struct {
 	PendingContainers   int64             `json:"pendingContainers"`
 	RunningApplications int64             `json:"runningApplications"`
 	WaitingApplications int64             `json:"waitingApplications"`
+	Labels              []string          `json:"labels"`
+	DefaultLabel        string            `json:"defaultLabel"`
+	RequireLabel        bool              `json:"requireLabel"`
 	Settings            map[string]string `json:"settings"`
 }
 
@@ -46,7 +49,7 @@ func viewQueue(q *pb.Queue) queueView {
 		Guaranteed: viewAmount(q.Guaranteed), Max: viewAmount(q.Max), Used: viewAmount(q.Used), Masters: viewAmount(q.Masters),
 		Held: viewAmount(q.Held), Pending: viewAmount(q.Pending), Containers: q.Containers, PendingContainers: q.PendingContainers,
 		RunningApplications: q.RunningApplications, WaitingApplications: q.WaitingApplications,
-		Settings: maps.Collect(maps.All(q.Settings)),
+		Labels: append([]string{}, q.Labels...), DefaultLabel: q.DefaultLabel, RequireLabel: q.RequireLabel, Settings: maps.Collect(maps.All(q.Settings)),
 	}
 	if q.Stopped {
 		view.State = "STOPPED"
@@ -122,6 +125,17 @@ func (q queueView) applications() string {
 	return fmt.Sprintf("%d (+%d waiting)", q.RunningApplications, q.WaitingApplications)
 }
 
+func (q queueView) labels() string {
+	text := cmp.Or(strings.Join(q.Labels, ", "), "any")
+	if q.DefaultLabel != "" {
+		text += "; " + q.DefaultLabel + " by default"
+	}
+	if q.RequireLabel {
+		text += "; one is required"
+	}
+	return text
+}
+
 func showQueue(c *cli.Context, cluster *client.Client) error {
 	all, err := fetchQueues(c, cluster)
 	if err != nil {
@@ -150,6 +164,7 @@ func showQueue(c *cli.Context, cluster *client.Client) error {
 		{Name: "Applications", Value: q.applications()},
 		{Name: "Order", Value: q.Order},
 		{Name: "Weight", Value: q.Weight},
+		{Name: "Labels", Value: terminal.Line(q.labels())},
 		{Name: "Settings", Value: strings.Join(settings, "\n")},
 	})
 }

@@ -8,7 +8,6 @@ import (
 // The main classes of Spark's containers.
 const (
 	driverClass   = "org.apache.spark.deploy.yarn.ApplicationMaster"
-	launcherClass = "org.apache.spark.deploy.yarn.ExecutorLauncher" // the app master of a driver that runs elsewhere
 	executorClass = "org.apache.spark.executor.YarnCoarseGrainedExecutorBackend"
 )
 
@@ -19,20 +18,15 @@ const (
 type Role struct {
 	// Label and MemorySetting are those of a LaunchSpec.
 	Label, MemorySetting string
-	// NodeLabelSetting is the one that asks for an app master's node by label.
-	NodeLabelSetting string
 	// Driver says that the user's program runs in it.
 	Driver bool
 }
 
 // RoleOf takes the command of a launch by YARN's protocol.
 func RoleOf(command []string) Role {
-	const masterNodeLabel = "spark.yarn.am.nodeLabelExpression"
 	switch id := slices.Index(command, "--executor-id") + 1; {
 	case slices.Contains(command, driverClass):
-		return Role{Label: "driver", MemorySetting: "spark.driver.memoryOverhead", NodeLabelSetting: masterNodeLabel, Driver: true}
-	case slices.Contains(command, launcherClass):
-		return Role{NodeLabelSetting: masterNodeLabel}
+		return Role{Label: "driver", MemorySetting: "spark.driver.memoryOverhead", Driver: true}
 	case slices.Contains(command, executorClass) && id > 0 && id < len(command):
 		return Role{Label: "executor " + command[id], MemorySetting: "spark.executor.memoryOverhead"}
 	}

@@ -10,7 +10,7 @@ func TestOnlySparksContainersGetARole(t *testing.T) {
 		"java " + driverClass + " --arg --executor-id --arg 3":                "driver",
 		"java " + executorClass + " --driver-url u --executor-id 7 --cores 1": "executor 7",
 		"java " + executorClass + " --executor-id":                            "",
-		"java " + launcherClass + " --arg host:1":                             "",
+		"java org.apache.spark.deploy.yarn.ExecutorLauncher --arg host:1":     "",
 		"java org.apache.hadoop.mapreduce.v2.app.MRAppMaster":                 "",
 		"java org.apache.flink.yarn.YarnTaskExecutorRunner --executor-id 7":   "",
 	} {

@@ -31,6 +31,7 @@ func (s Queues) List(ctx context.Context, _ *pb.Empty) (*pb.QueueList, error) {
 			Guaranteed: q.Guaranteed.Proto(), Max: q.Max.Proto(), Used: q.Used.Proto(), Masters: q.Masters.Proto(),
 			Held: q.Held.Proto(), Pending: q.Pending.Proto(), Containers: int64(q.Containers), PendingContainers: int64(q.PendingContainers),
 			RunningApplications: int64(q.RunningApps), WaitingApplications: int64(q.WaitingApps), Settings: queues.Settings(now.Config.Of(q.Path)),
+			Labels: q.Labels, DefaultLabel: q.DefaultLabel, RequireLabel: q.RequireLabel,
 		}
 	}
 	return list, err

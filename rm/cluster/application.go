@@ -86,7 +86,7 @@ func (a *application) activate() {
 	a.pages, a.containers.side, a.admitted = map[pageKey]*page{}, ofApplication, summary.StartedMs != 0
 	a.scheduled, _ = c.scheduler.AddApp(scheduler.AppSpec{ // It never fails for a recovered one.
 		ID: a.id, User: summary.User, Groups: a.record.Groups, Queue: summary.Queue, Priority: summary.Priority,
-		TimeLimit: milliseconds(a.submission.TimeLimitMs), Expected: expectedAsk(a.submission),
+		TimeLimit: milliseconds(a.submission.TimeLimitMs), Expected: expectedAsk(a.submission), YARN: byYARN(a.submission),
 		Recovered: true, Running: a.admitted, Started: c.elapsed(summary.StartedMs),
 	})
 	a.scheduled.Owner = a

@@ -49,7 +49,7 @@ func (e *Move) apply(c *Cluster) error {
 		a.afterEnd(func() { e.fail(c, a.overError()) })
 		return nil
 	}
-	queue, err := c.scheduler.CheckMove(a.scheduled, e.Queue, e.User.Name, e.User.Groups, e.User.Admin)
+	queue, err := c.scheduler.CheckMove(a.scheduled, e.Queue, e.User.Name, e.User.Groups, e.User.Admin, firstAsks(a.submission)...)
 	if err != nil {
 		return refusal(err)
 	}

@@ -118,7 +118,7 @@ func AttemptIdentity(a *pb.Application) *pb.Identity {
 }
 
 func masterAskOf(submission *pb.Submission) scheduler.Ask {
-	return scheduler.Ask{Shape: resource.FromProto(submission.MasterResources), Count: 1, Master: true}
+	return scheduler.Ask{Shape: resource.FromProto(submission.MasterResources), Count: 1, Master: true, Labels: submission.MasterLabels}
 }
 
 func (a *application) askForMaster() {

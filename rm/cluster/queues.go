@@ -7,6 +7,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
+	"github.com/bobbin/bobbin/internal/version"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/rm/records"
 	"github.com/bobbin/bobbin/rm/scheduler"
@@ -75,6 +76,11 @@ type Configure struct {
 }
 
 func (e *Configure) apply(c *Cluster) error {
+	if c.facts.Format < version.Format {
+		if settings := e.Config.NeedsFormat2(); settings != "" {
+			return errNotFinalized(settings)
+		}
+	}
 	if err := c.scheduler.CheckConfig(e.Config); err != nil {
 		return status.Error(codes.FailedPrecondition, err.Error())
 	} else if e.JSON == nil {
@@ -88,4 +94,9 @@ func (e *Configure) apply(c *Cluster) error {
 		e.finish(c, Done{}, err)
 	}, records.PutQueues(e.JSON))
 	return nil
+}
+
+func errNotFinalized(what string) error {
+	return status.Errorf(codes.FailedPrecondition, "an earlier release would not keep to %s, so the cluster's upgrade must be finalised first; "+
+		"have an administrator upgrade every machine and run `bobbin admin upgrade finalize`", what)
 }

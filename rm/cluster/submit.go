@@ -58,16 +58,12 @@ func (e *Submit) accept(c *Cluster) (*application, error) {
 	if s.AtMostOnce && c.facts.Format < version.Format {
 		return nil, status.Error(codes.FailedPrecondition, pb.AtMostOnceTooEarly)
 	}
-	var asks []scheduler.Ask
-	if s.Master != nil {
-		asks = append(asks, masterAskOf(s))
-	}
-	if expected := expectedAsk(s); expected != nil {
-		asks = append(asks, *expected)
+	if len(s.MasterLabels) > 0 && c.facts.Format < version.Format {
+		return nil, errNotFinalized("an app master's node label")
 	}
 	queue, err := c.scheduler.Place(scheduler.AppSpec{
-		User: owner.Name, Groups: owner.Groups, Queue: s.Queue, Priority: s.Priority, TimeLimit: milliseconds(s.TimeLimitMs),
-	}, asks...)
+		User: owner.Name, Groups: owner.Groups, Queue: s.Queue, Priority: s.Priority, TimeLimit: milliseconds(s.TimeLimitMs), YARN: byYARN(s),
+	}, firstAsks(s)...)
 	if err != nil {
 		return nil, refusal(err)
 	}
@@ -104,6 +100,20 @@ func (a *application) storeSubmission() {
 		a.stored(nil)
 		a.activate()
 	}, records.PutApplication(a.record), records.PutSubmission(a.id, a.submission))
+}
+
+// byYARN tells YARN's clients from ours, since only they reserve an id first.
+func byYARN(submission *pb.Submission) bool { return submission.Application != "" }
+
+// firstAsks are those that each attempt is known to make.
+func firstAsks(submission *pb.Submission) (asks []scheduler.Ask) {
+	if submission.Master != nil {
+		asks = append(asks, masterAskOf(submission))
+	}
+	if expected := expectedAsk(submission); expected != nil {
+		asks = append(asks, *expected)
+	}
+	return asks
 }
 
 func expectedAsk(submission *pb.Submission) *scheduler.Ask {

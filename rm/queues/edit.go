@@ -134,7 +134,7 @@ func Names(config scheduler.Config) (names []string) {
 		}
 	}
 	for _, rule := range config.Placement {
-		names = append(names, rule.For...)
+		names = append(append(names, rule.For...), rule.Except...)
 	}
 	return names
 }

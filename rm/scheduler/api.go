@@ -35,6 +35,8 @@ type AppSpec struct {
 	Priority int32
 	// TimeLimit counts from the first grant. Zero means the queue's limit, if any.
 	TimeLimit time.Duration
+	// YARN marks an application that speaks YARN's protocols. Its asks are rounded as its queue says.
+	YARN bool
 	// Expected, if known, is the first ask that its app master will make.
 	Expected *Ask
 	// Recovered marks an application that was accepted earlier: Queue is its queue's path, and nothing is checked.
@@ -54,12 +56,15 @@ type Ask struct {
 	Master bool
 	// Gang makes the containers start all at once, and be preempted all at once.
 	Gang bool
-	// Labels must all be on the node.
+	// Labels must all be on the node. With none, the ask gets its queue's default.
 	Labels map[string]string
 	// Nodes are tried first, then Racks and the racks of Nodes, then any node.
 	Nodes, Racks []string
 	// TimeLimit counts from each container's grant. It lets the container use reserved room that is not yet needed.
 	TimeLimit time.Duration
+
+	// given is nil unless resolve has changed Shape or Labels.
+	given *givenAsk
 }
 
 // ContainerSpec describes a container that an earlier leader granted.
@@ -132,7 +137,8 @@ type QueueUsage struct {
 	Stopped  bool // itself or through an ancestor
 	Order    Order
 	Weight   float64
-	// Guaranteed and Max are what the settings come to on today's cluster. With no cap, Max is the cluster.
+	LabelPolicy
+	// Guaranteed and Max are what the settings come to on today's cluster. With no cap, and for Root, Max is the cluster.
 	Guaranteed, Max resource.Amount
 	// Held is room kept for waiting asks. Pending is all that is asked for and not yet granted.
 	Used, Masters, Held, Pending  resource.Amount

@@ -69,6 +69,7 @@ func (s *Scheduler) SetAsk(a *App, id int64, spec Ask) error {
 		s.apps.removeAsk(k)
 		return nil
 	}
+	spec = s.queues.resolve(a.leaf, &a.spec, spec)
 	if refusal := spec.check(); refusal != nil {
 		return refusal
 	}
@@ -78,7 +79,7 @@ func (s *Scheduler) SetAsk(a *App, id int64, spec Ask) error {
 			return refuse(Invalid, "an application may have %d asks outstanding, of %d different kinds; ask for fewer at a time",
 				maxAsksPerApp, maxClassesPerApp)
 		}
-		if refusal := s.feasibility.neverFits(a.leaf, a.spec.User, &spec, c); refusal != nil {
+		if refusal := s.feasibility.neverFits(a.leaf, &a.spec, &spec, c); refusal != nil {
 			return refusal
 		}
 	}
@@ -181,6 +182,7 @@ func (a *App) asksInOrder() (asks []*ask) {
 
 func (t *appTable) reclassify(a *App) {
 	for _, k := range a.asksInOrder() {
-		t.putAsk(a, k.id, k.spec, t.classes.classFor(&k.spec, a))
+		spec := t.queues.resolve(a.leaf, &a.spec, k.spec)
+		t.putAsk(a, k.id, spec, t.classes.classFor(&spec, a))
 	}
 }

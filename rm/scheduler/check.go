@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 )
 
 // Check reports everything that is wrong with the configuration, one fault a line.
@@ -21,11 +22,17 @@ func (c Config) Check() error {
 			}
 		}
 	}
+	labels := map[string]LabelPolicy{Root: LabelPolicy{}.below(c.Queues[Root])}
 	for _, path := range slices.Sorted(maps.Keys(c.Queues)) {
-		note(fmt.Sprintf("queue %q", path), append(c.Queues[path].faults(), c.checkPlace(path))...)
+		q, above := c.Queues[path], LabelPolicy{}
+		if path != Root {
+			above = labels[ParentPath(path)]
+			labels[path] = above.below(q)
+		}
+		note(fmt.Sprintf("queue %q", path), append(q.faults(), c.checkPlace(path), above.checkBelow(q))...)
 	}
 	for i, rule := range c.Placement {
-		note(fmt.Sprintf("placement rule %d", i+1), rule.For.check("for"), c.checkRule(rule, children))
+		note(fmt.Sprintf("placement rule %d", i+1), rule.For.check("for"), rule.Except.check("except"), c.checkRule(rule, children))
 	}
 	for i, shape := range c.NodeShapes {
 		if shape.Capacity.Percent > 0 || shape.Capacity.IsZero() {
@@ -62,8 +69,8 @@ func (c Config) has(path string) bool {
 
 func (c Config) checkPlace(path string) error {
 	if q := c.Queues[path]; path == Root {
-		if !q.Guaranteed.IsZero() || !q.Max.IsZero() || q.Weight != 0 {
-			return errors.New("it is the whole cluster, so it takes no guaranteed, max or weight")
+		if !q.Guaranteed.IsZero() || q.Weight != 0 {
+			return errors.New("it is the whole cluster, so it takes no guaranteed or weight")
 		}
 		return nil
 	}
@@ -87,7 +94,11 @@ func (q QueueConfig) faults() []error {
 		"weight is %v; it must be above 0 and at most %.0f", q.Weight, maxWeight)
 	fault(q.Order != "" && q.Order != Fair && q.Order != FIFO, "order is %q; it must be fair or fifo", q.Order)
 	fault(q.Guaranteed.exceeds(q.Max), "guaranteed (%v) is more than max (%v)", q.Guaranteed, q.Max)
-	lowest := min(q.MaxRunningApps, q.MaxApps, q.UserMaxRunningApps)
+	fault(q.Guaranteed.mixed(), "guaranteed is a percentage or an amount, not both")
+	fault(q.MaxContainer.Percent+q.YARNMaximum.Percent+q.YARNMinimum.Percent+q.YARNIncrement.Percent > 0,
+		"a container's size is an amount, such as cores=1,memory=1g, and not a percentage")
+	fault(len(q.YARNMinimum.Amount.Named)+len(q.YARNIncrement.Amount.Named) > 0, "only cores and memory are rounded")
+	lowest := min(q.MaxRunningApps, q.MaxApps, q.UserMaxRunningApps, q.UserMaxApps)
 	for _, limits := range q.Users {
 		lowest = min(lowest, limits.MaxRunningApps)
 	}
@@ -111,13 +122,15 @@ func (acl ACL) check(setting string) error {
 }
 
 func (c Config) checkRule(rule Rule, children map[string][]string) error {
-	if err := CheckPath(expand(rule.Queue, "user", "group")); err != nil {
-		return fmt.Errorf("queue %q: %w; it may also hold {user} and {group}", rule.Queue, err)
+	if err := CheckPath(expand(rule.Queue, "user", "group", "named")); err != nil && (!rule.Reject || rule.Queue != "") {
+		return fmt.Errorf("queue %q: %w; it may also hold {user}, {group}, {primaryGroup}, {secondaryGroup} and {named}", rule.Queue, err)
 	}
 	switch {
+	case rule.Levels < 0 || rule.Levels > 0 && !rule.Create || rule.Create && rule.Reject:
+		return errors.New("levels must be above 0 and needs create, which doesn't go with reject")
 	case !c.has(rule.Needs()):
 		return fmt.Errorf("queue %q is missing; add it, or change the rule", rule.Needs())
-	case len(children[rule.Queue]) > 0:
+	case len(children[rule.Queue]) > 0 && !rule.Reject:
 		return fmt.Errorf("queue %q holds other queues, so it takes no applications; name one below it", rule.Queue)
 	}
 	return nil
@@ -152,4 +165,38 @@ func (c Config) promisedBy(path string, children map[string][]string) (Share, er
 		return below, nil
 	}
 	return q.Guaranteed, nil
+}
+
+// NeedsFormat2 lists the settings that a manager of the first stored format would drop or refuse, or is empty.
+func (c Config) NeedsFormat2() string {
+	var used []string
+	note := func(setting string, set bool) {
+		if set {
+			used = append(used, setting)
+		}
+	}
+	for _, top := range c.Queues {
+		for q := &top; q != nil; q = q.Template {
+			note("labels", len(q.Labels) > 0)
+			note("defaultLabel", q.DefaultLabel != "")
+			note("requireLabel", q.RequireLabel)
+			note("maxContainer", !q.MaxContainer.IsZero())
+			note("yarnMinimum", !q.YARNMinimum.IsZero())
+			note("yarnIncrement", !q.YARNIncrement.IsZero())
+			note("yarnMaximum", !q.YARNMaximum.IsZero())
+			note("userMaxApps", q.UserMaxApps > 0)
+			mixed := q.Max.mixed() || q.UserMax.mixed()
+			for _, limits := range q.Users {
+				mixed = mixed || limits.Max.mixed()
+			}
+			note("a cap of both a percentage and an amount", mixed)
+		}
+	}
+	note("a max for root", !c.Queues[Root].Max.IsZero())
+	for _, rule := range c.Placement {
+		known := strings.NewReplacer("{user}", "", "{group}", "").Replace(rule.Queue)
+		note("a placement rule with except, levels, reject or a new placeholder", len(rule.Except) > 0 || rule.Levels > 0 || rule.Reject || strings.Contains(known, "{"))
+	}
+	slices.Sort(used)
+	return someOf(slices.Compact(used))
 }

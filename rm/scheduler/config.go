@@ -64,7 +64,9 @@ type QueueConfig struct {
 	// UserMax and UserMaxRunningApps limit each user in this queue and those below it, taken together.
 	UserMax            Share `json:"userMax,omitzero"             yaml:"userMax,omitempty"`
 	UserMaxRunningApps int   `json:"userMaxRunningApps,omitempty" yaml:"userMaxRunningApps,omitempty"`
-	// Users replaces those two limits for the users that it names.
+	// UserMaxApps refuses a user's further applications there, running or waiting.
+	UserMaxApps int `json:"userMaxApps,omitempty" yaml:"userMaxApps,omitempty"`
+	// Users replaces the first two of those limits for the users that it names.
 	Users map[string]UserLimits `json:"users,omitempty" yaml:"users,omitempty"`
 
 	// Submit and Admin also hold for the queues below. With no Submit list on its path, a queue is open to all.
@@ -77,6 +79,19 @@ type QueueConfig struct {
 	PreemptionGrace *conf.Duration `json:"preemptionGrace,omitempty" yaml:"preemptionGrace,omitempty"`
 	MaxRunTime      conf.Duration  `json:"maxRunTime,omitempty"      yaml:"maxRunTime,omitempty"`
 	MaxPriority     *int32         `json:"maxPriority,omitempty"     yaml:"maxPriority,omitempty"`
+
+	// Labels are those that asks may name, and DefaultLabel is for asks that name none. RequireLabel refuses asks that
+	// are left with none. The queues below inherit all three, and may only narrow Labels.
+	Labels       []string `json:"labels,omitempty"       yaml:"labels,omitempty"`
+	DefaultLabel string   `json:"defaultLabel,omitempty" yaml:"defaultLabel,omitempty"`
+	RequireLabel bool     `json:"requireLabel,omitempty" yaml:"requireLabel,omitempty"`
+
+	// MaxContainer refuses larger containers. The other three are only for asks by YARN's protocol, which are raised to
+	// the minimum, then to a multiple of the increment, and may not pass the maximum. Each resource is inherited apart.
+	MaxContainer  Share `json:"maxContainer,omitzero"  yaml:"maxContainer,omitempty"`
+	YARNMinimum   Share `json:"yarnMinimum,omitzero"   yaml:"yarnMinimum,omitempty"`
+	YARNIncrement Share `json:"yarnIncrement,omitzero" yaml:"yarnIncrement,omitempty"`
+	YARNMaximum   Share `json:"yarnMaximum,omitzero"   yaml:"yarnMaximum,omitempty"`
 
 	// Template is the settings of the queues that placement rules make under this one.
 	Template *QueueConfig `json:"template,omitempty" yaml:"template,omitempty"`
@@ -92,17 +107,23 @@ type UserLimits struct {
 type Rule struct {
 	// For limits the rule to these users and groups.
 	For ACL `json:"for,omitempty" yaml:"for,omitempty"`
-	// Queue is a path, in which {user} stands for the user and {group} for each of their groups in turn.
-	Queue string `json:"queue" yaml:"queue"`
+	// Except leaves these out.
+	Except ACL `json:"except,omitempty" yaml:"except,omitempty"`
+	// Queue is a path, which may hold the placeholders of expand.
+	Queue string `json:"queue" yaml:"queue,omitempty"`
 	// Create makes the queue if it is missing. Without it, the next rule is tried.
 	Create bool `json:"create,omitempty" yaml:"create,omitempty"`
+	// Levels, if set, lets Create make only so many levels of queues, and only under a queue that has a template.
+	Levels int `json:"levels,omitempty" yaml:"levels,omitempty"`
+	// Reject refuses the application. With Queue, it does so only if that queue is configured.
+	Reject bool `json:"reject,omitempty" yaml:"reject,omitempty"`
 	// Override applies the rule even to applications that name a queue.
 	Override bool `json:"override,omitempty" yaml:"override,omitempty"`
 }
 
 // Needs returns the queue that must be configured for the rule to lead anywhere.
 func (r Rule) Needs() string {
-	if fixed, _, varies := strings.Cut(r.Queue, "{"); varies || r.Create {
+	if fixed, _, varies := strings.Cut(r.Queue, "{"); varies || r.Create || r.Queue == "" {
 		return ParentPath(fixed)
 	}
 	return r.Queue
@@ -171,8 +192,9 @@ func Ambiguous(name string, paths []string) *Refusal {
 }
 
 var (
-	queueName = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_@-]*$`)
-	aclEntry  = regexp.MustCompile(`^(\*|@?[^\s\pC,*@]([^\pC,*]*[^\s\pC,*])?)$`)
+	queueName  = regexp.MustCompile(`^[\pL\pN_][\pL\pN\pM_@-]*$`)
+	labelEntry = regexp.MustCompile(`^[^\s\pC,=][^\pC,]*$`)
+	aclEntry   = regexp.MustCompile(`^(\*|@?[^\s\pC,*@]([^\pC,*]*[^\s\pC,*])?)$`)
 )
 
 // CheckPath refuses a malformed path.

@@ -28,9 +28,9 @@ type feasibility struct {
 	recheckAt time.Duration
 }
 
-// neverFits refuses an ask that passes a fixed cap, or that fits no known node and no declared shape.
-func (f *feasibility) neverFits(q *queue, user string, spec *Ask, c *class) *Refusal {
-	if refusal := overFixedCap(q, user, spec); refusal != nil {
+// neverFits refuses an ask that its queue refuses, or that fits no known node and no declared shape.
+func (f *feasibility) neverFits(q *queue, app *AppSpec, spec *Ask, c *class) *Refusal {
+	if refusal := q.refuseAsk(app, spec); refusal != nil {
 		return refusal
 	}
 	if f.round.recovering || len(f.nodes.byName) == 0 || c.fitsRoster == f.nodes.version {
@@ -49,10 +49,15 @@ func (c *class) fitsShape(shape NodeShape) bool {
 	return c.amount.FitsIn(shape.Capacity.Amount) && labelsSuit(c.selector.labels, shape.Labels, shape.Exclusive)
 }
 
+// refuseAsk refuses a resolved ask by the queue's settings alone.
+func (q *queue) refuseAsk(app *AppSpec, spec *Ask) *Refusal {
+	return cmp.Or(q.refuseLabels(spec.unit(), spec.Labels), q.refuseSize(app, spec), overFixedCap(q, app.User, spec))
+}
+
 func overFixedCap(q *queue, user string, spec *Ask) *Refusal {
 	for at := q; at != nil; at = at.above {
 		for i, most := range []Share{at.config.Max, at.config.limitsFor(user).Max} {
-			if most.Percent > 0 || most.IsZero() {
+			if (Share{Amount: most.Amount}).IsZero() {
 				continue
 			}
 			need := spec.Shape
@@ -136,10 +141,13 @@ func (f *feasibility) refuseInfeasible() {
 		return
 	}
 	for _, a := range f.apps.inOrder() {
+		if a.spec.YARN {
+			f.apps.reclassify(a) // Rounding stops at the largest node.
+		}
 		for _, k := range a.asksInOrder() {
-			refusal := overFixedCap(a.leaf, a.spec.User, &k.spec)
+			refusal := a.leaf.refuseAsk(&a.spec, &k.spec)
 			if settled {
-				refusal = f.neverFits(a.leaf, a.spec.User, &k.spec, k.class)
+				refusal = f.neverFits(a.leaf, &a.spec, &k.spec, k.class)
 			}
 			if refusal != nil {
 				f.apps.removeAsk(k)

@@ -17,7 +17,8 @@ const forewarningLasts = 30 * time.Second
 func (pr *preemptor) forewarn(a *App, master *class) {
 	const likelyMiB = 1024
 	likely := Ask{Shape: resource.Amount{Cores: max(master.amount.Cores, 1), MemoryMiB: max(master.amount.MemoryMiB, likelyMiB)}}
-	k := &ask{app: a, class: pr.classes.classFor(cmp.Or(a.spec.Expected, &likely), a)}
+	likely = pr.queues.resolve(a.leaf, &a.spec, *cmp.Or(a.spec.Expected, &likely))
+	k := &ask{app: a, class: pr.classes.classFor(&likely, a)}
 	if !pr.planner.planFor(k, forewarning) {
 		return
 	}

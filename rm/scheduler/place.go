@@ -18,8 +18,9 @@ func (s *Scheduler) Place(spec AppSpec, asks ...Ask) (string, error) {
 		refusal = s.router.mayEnter(q, &spec, nil)
 	}
 	for i := 0; refusal == nil && i < len(asks); i++ {
-		if refusal = asks[i].check(); refusal == nil {
-			refusal = s.feasibility.neverFits(q, spec.User, &asks[i], s.classes.classFor(&asks[i], nil))
+		ask := s.queues.resolve(q, &spec, asks[i])
+		if refusal = ask.check(); refusal == nil {
+			refusal = s.feasibility.neverFits(q, &spec, &ask, s.classes.classFor(&ask, nil))
 		}
 	}
 	if refusal != nil {
@@ -28,44 +29,85 @@ func (s *Scheduler) Place(spec AppSpec, asks ...Ask) (string, error) {
 	return q.path, nil
 }
 
-// expand fills in a rule's path. What can't be in a queue's name is spelt out, the dot as YARN spells it.
-func expand(path, user, group string) string {
+// spellOut replaces what can't be in a queue's name, the dot as YARN does.
+var spellOut = strings.NewReplacer(".", "_dot_", " ", "_space_", "$", "_dollar_", `\`, "_backslash_", "+", "_plus_", "/", "_slash_")
+
+// expand fills in a rule's path. named is the path that the application names.
+func expand(path, user, group, named string) string {
 	if !strings.Contains(path, "{") {
 		return path
 	}
-	safe := strings.NewReplacer(".", "_dot_", " ", "_space_", "$", "_dollar_", `\`, "_backslash_", "+", "_plus_", "/", "_slash_")
-	return strings.NewReplacer("{user}", safe.Replace(user), "{group}", safe.Replace(group)).Replace(path)
+	group = spellOut.Replace(group)
+	return strings.NewReplacer("{user}", spellOut.Replace(user), "{group}", group, "{primaryGroup}", group, "{secondaryGroup}", group,
+		"{named}", named).Replace(path)
 }
 
-// ruleQueues returns the queues that a rule offers a user, the first choice first.
-func (r *router) ruleQueues(rule Rule, user string, groups []string) (queues []*queue) {
-	if len(rule.For) > 0 && !rule.For.allows(user, groups) {
+// paths returns those that the rule offers a user, the first choice first.
+func (rule Rule) paths(user string, groups []string, named string) (paths []string) {
+	switch has := func(part string) bool { return strings.Contains(rule.Queue, part) }; {
+	case len(rule.For) > 0 && !rule.For.allows(user, groups), rule.Except.allows(user, groups), has("{named}") && named == "":
 		return nil
-	}
-	if !strings.Contains(rule.Queue, "{group}") {
+	case has("{primaryGroup}"):
+		groups = groups[:min(1, len(groups))]
+	case has("{secondaryGroup}"):
+		groups = groups[min(1, len(groups)):]
+	case !has("{group}"):
 		groups = []string{""}
 	}
 	for _, group := range groups {
-		path := expand(rule.Queue, user, group)
+		path := expand(rule.Queue, user, group, named)
+		if first, _, _ := strings.Cut(path, "."); first == Root && rule.Levels > 0 && rule.Queue != "{named}" {
+			path = "_" + path // for the user or group of that name
+		}
+		paths = append(paths, path)
+	}
+	return paths
+}
+
+// ruleQueues returns the queues that a rule offers a user, the first choice first.
+func (r *router) ruleQueues(rule Rule, user string, groups []string, named string) (queues []*queue) {
+	for _, path := range rule.paths(user, groups, named) {
 		q := r.queues.byPath[path]
 		if q == nil && rule.Create && CheckPath(path) == nil {
 			q = r.queues.queueAt(path)
 		}
-		if q != nil && q.isLeaf() && (rule.Create || !q.onDemand) {
+		if q != nil && q.isLeaf() && !rule.Reject && (!q.onDemand || rule.Create && r.mayMake(q, rule.Levels)) {
 			queues = append(queues, q)
 		}
 	}
 	return queues
 }
 
+// mayMake checks a queue that is made on demand against a rule's levels. No leaf may become its parent.
+func (r *router) mayMake(q *queue, levels int) bool {
+	if levels == 0 {
+		return true
+	}
+	for q = q.above; q.onDemand; q = q.above {
+		if levels--; r.queues.byPath[q.path] == q && q.isLeaf() {
+			return false
+		}
+	}
+	return levels > 0 && q.config.Template != nil
+}
+
 func (r *router) chooseQueue(spec *AppSpec) (*queue, *Refusal) {
 	asked := cmp.Or(CleanPath(spec.Queue), DefaultQueue)
-	for _, rule := range r.queues.config.Placement {
-		if asked != DefaultQueue && !rule.Override {
+	named := asked
+	if asked == DefaultQueue && !strings.Contains(spec.Queue, ".") { // As in YARN, only root.default names that queue.
+		named = ""
+	}
+	for i, rule := range r.queues.config.Placement {
+		if asked != DefaultQueue && !rule.Override && !strings.Contains(rule.Queue, "{named}") {
 			continue
 		}
-		if queues := r.ruleQueues(rule, spec.User, spec.Groups); len(queues) > 0 {
-			return queues[0], nil
+		if !rule.Reject {
+			if queues := r.ruleQueues(rule, spec.User, spec.Groups, named); len(queues) > 0 {
+				return queues[0], nil
+			}
+		} else if paths := rule.paths(spec.User, spec.Groups, named); slices.ContainsFunc(paths, r.queues.config.has) || slices.Contains(paths, "") {
+			return nil, refuse(Denied, "placement rule %d refuses an application of user %q for queue %.200q; "+
+				"name another that takes applications, or have an administrator change the rule", i+1, spec.User, asked)
 		}
 	}
 	return r.namedQueue(asked, spec.User, spec.Groups)
@@ -79,7 +121,7 @@ func (r *router) namedQueue(name, user string, groups []string) (*queue, *Refusa
 		return q, nil
 	}
 	for _, rule := range r.queues.config.Placement {
-		for _, offered := range r.ruleQueues(rule, user, groups) {
+		for _, offered := range r.ruleQueues(rule, user, groups, name) {
 			if offered.path == name {
 				return offered, nil
 			}
@@ -138,7 +180,11 @@ func (r *router) mayEnter(q *queue, spec *AppSpec, moving *App) *Refusal {
 	for at := q; at != nil; at = at.above {
 		most, all, mine := at.config.MaxApps, at.running+at.waiting, at.byUser.of(spec.User)
 		switch {
-		case most == 0 || moving != nil && slices.Contains(moving.path, &at.group):
+		case moving != nil && slices.Contains(moving.path, &at.group):
+		case at.config.UserMaxApps > 0 && mine.running+mine.waiting >= at.config.UserMaxApps:
+			return refuse(QueueFull, "user %q has %s in queue %q, its userMaxApps; try again when one has ended, or use another queue",
+				spec.User, count(mine.running+mine.waiting, "application"), at.path)
+		case most == 0:
 		case all >= most:
 			top := at.byUser.most(func(h *userUsage) float64 { return float64(h.running + h.waiting) })
 			return refuse(QueueFull, "queue %q already has %s, its maxApps; try again when one has ended, or use another queue; user %q has %d",
@@ -162,7 +208,7 @@ func (q *queue) checkPriority(priority int32) *Refusal {
 func (s *Scheduler) OpenTo(user string, groups []string) (paths []string) {
 	var offered []*queue
 	for _, rule := range s.queues.config.Placement {
-		offered = append(offered, s.router.ruleQueues(rule, user, groups)...)
+		offered = append(offered, s.router.ruleQueues(rule, user, groups, "")...)
 	}
 	for path, q := range s.queues.byPath {
 		if (!q.onDemand || slices.Contains(offered, q)) && s.router.acceptsFrom(q, user, groups) {
@@ -184,7 +230,8 @@ func errNotListed(q *queue, user string) *Refusal {
 
 // CheckMove changes nothing. It returns the path of the queue named, or a *Refusal if user may not move the application
 // there. Unless they administer the cluster, they must own it or administer its queue, and be let into the new one.
-func (s *Scheduler) CheckMove(a *App, name, user string, groups []string, clusterAdmin bool) (string, error) {
+// later are asks that it may yet make.
+func (s *Scheduler) CheckMove(a *App, name, user string, groups []string, clusterAdmin bool, later ...Ask) (string, error) {
 	if !clusterAdmin && user != a.spec.User && !s.queues.config.MayAdminister(user, groups, a.leaf.path) {
 		return "", refuse(Denied, "user %q may not move %s: it belongs to %q, and they don't administer queue %q",
 			user, a.spec.ID, a.spec.User, a.leaf.path)
@@ -198,14 +245,24 @@ func (s *Scheduler) CheckMove(a *App, name, user string, groups []string, cluste
 	}
 	if !clusterAdmin && !s.queues.config.MayAdminister(user, groups, q.path) {
 		spec := a.spec
-		spec.Queue = q.path
-		if placed, _ := s.router.chooseQueue(&spec); placed != nil && placed.path != q.path {
+		spec.Queue = Root + "." + q.path
+		if placed, refusal := s.router.chooseQueue(&spec); refusal != nil {
+			return "", refusal
+		} else if placed.path != q.path {
 			return "", refuse(Denied, "a placement rule keeps the applications of %q in queue %q", spec.User, placed.path)
 		}
 	}
 	refusal = s.router.mayEnter(q, &a.spec, a)
 	for _, k := range a.asksInOrder() {
-		refusal = cmp.Or(refusal, overFixedCap(q, a.spec.User, &k.spec))
+		refusal = cmp.Or(refusal, q.refuseAsk(&a.spec, new(s.queues.resolve(q, &a.spec, k.spec))))
+	}
+	for _, ask := range later {
+		refusal = cmp.Or(refusal, q.refuseLabels(ask.unit(), s.queues.resolve(q, &a.spec, ask).Labels))
+	}
+	for c := a.youngest; c != nil && refusal == nil; c = c.older {
+		if refusal = q.refuseNode(&c.Node.spec); refusal == nil && len(c.class.selector.labels) > 0 {
+			refusal = q.refuseLabels("a running container", c.class.selector.labels)
+		}
 	}
 	if refusal != nil {
 		return "", refusal

@@ -45,11 +45,17 @@ func (w *world) randomConfig() Config {
 			Guaranteed:      oneOf(w, Share{}, Share{}, Share{Percent: 25}, fixed(3)),
 			Max:             oneOf(w, Share{}, Share{}, Share{Percent: 60}, fixed(8)),
 			UserMax:         oneOf(w, Share{}, Share{}, Share{}, Share{Percent: 30}, fixed(5)),
+			Labels:          oneOf(w, nil, nil, nil, []string{"ssd=yes"}),
+			DefaultLabel:    oneOf(w, "", "", "", "", "ssd=yes"),
 			Weight:          oneOf(w, 1.0, 2),
 			Order:           oneOf(w, Fair, Fair, FIFO),
 			MaxRunningApps:  oneOf(w, 0, 0, 0, 2, 3),
 			PreemptionGrace: new(conf.Duration(oneOf(w, 3*time.Second, 0))),
 		}
+	}
+	config.Queues[Root] = QueueConfig{
+		Max:           oneOf(w, Share{}, Share{}, Share{Percent: 90, Amount: resource.Amount{Cores: 16}}),
+		YARNIncrement: oneOf(w, Share{}, Share{Amount: resource.Amount{MemoryMiB: 2500}}),
 	}
 	parent := config.Queues["b"]
 	parent.Guaranteed = oneOf(w, Share{}, Share{Percent: 50})
@@ -84,7 +90,7 @@ func (w *world) addApp() *App {
 	w.created++
 	expected := &Ask{Shape: resource.Amount{Cores: int64(1 + w.pick(3)), MemoryMiB: 1024}, Count: 2, Gang: w.pick(3) == 0}
 	a, err := w.s.AddApp(AppSpec{ID: fmt.Sprint("app", w.created), User: oneOf(w, "ada", "bo", "cy"), Expected: oneOf(w, nil, expected),
-		Queue: oneOf(w, leaves...), Priority: oneOf[int32](w, 0, 0, 0, 1)})
+		YARN: w.pick(3) == 0, Queue: oneOf(w, leaves...), Priority: oneOf[int32](w, 0, 0, 0, 1)})
 	if err != nil {
 		w.Fatal(err)
 	}

@@ -37,6 +37,8 @@ type inherited struct {
 	maxPriority *int32
 	stoppedBy   *queue
 	limitsUsers bool
+	labels      LabelPolicy
+	sizes       containerSizes
 }
 
 // newQueue makes a queue that knows its place, but isn't in the tree yet.
@@ -52,6 +54,7 @@ func newQueue(path string, config QueueConfig, above *queue) *queue {
 	q.maxRunTime = cmp.Or(config.MaxRunTime.Std(), q.maxRunTime)
 	q.maxPriority = cmp.Or(config.MaxPriority, q.maxPriority)
 	q.limitsUsers = q.limitsUsers || !config.UserMax.IsZero() || len(config.Users) > 0
+	q.labels, q.sizes = q.labels.below(config), q.sizes.below(config)
 	if config.Preemptible != nil {
 		q.preemptible = *config.Preemptible
 	}

@@ -180,7 +180,7 @@ func (sc *player) addApp(name string, o options) {
 		expected = &scheduler.Ask{Shape: must.Get(resource.Parse(o["expects"])), Count: max(int(o.number("members")), 1), Gang: o.has("members")}
 	}
 	a, err := sc.s.AddApp(scheduler.AppSpec{ID: name, Expected: expected, User: cmp.Or(o["user"], "ada"), Groups: o.list("groups"), Queue: o["queue"],
-		Priority: o.number("priority"), TimeLimit: o.time("limit"), Recovered: o.has("recovered"), Running: o.has("recovered")})
+		YARN: o.has("yarn"), Priority: o.number("priority"), TimeLimit: o.time("limit"), Recovered: o.has("recovered"), Running: o.has("recovered")})
 	if sc.report(err); err != nil {
 		return
 	}

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -31,6 +32,7 @@ func (p *Percent) UnmarshalText(text []byte) error {
 }
 
 // Share is a part of the cluster: a percentage of the whole ("50%") or a fixed amount ("cores=8,memory=32g").
+// A cap may be both ("50%,gpu=0"), and is then the lower for each resource.
 // The zero value ("none") is no setting at all.
 type Share struct {
 	Percent Percent
@@ -41,6 +43,8 @@ type Share struct {
 func (s Share) IsZero() bool {
 	return s.Percent == 0 && s.Amount.Cores == 0 && s.Amount.MemoryMiB == 0 && len(s.Amount.Named) == 0
 }
+
+func (s Share) mixed() bool { return s.Percent > 0 && !(Share{Amount: s.Amount}).IsZero() }
 
 // quantities lists the resources that a fixed amount names. A named one may be there as zero, to cap it at none.
 func (s Share) quantities() map[string]int64 {
@@ -95,9 +99,11 @@ func (s Share) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 func (s *Share) UnmarshalText(text []byte) error {
 	clean := strings.ToLower(strings.TrimSpace(string(text)))
 	*s = Share{}
-	switch {
+	switch percent, amount, both := strings.Cut(clean, "%,"); {
 	case clean == "none":
 		return nil
+	case both && !strings.Contains(percent, "="):
+		return cmp.Or(s.UnmarshalText([]byte(percent+"%")), s.parseAmount(amount))
 	case strings.Contains(clean, "="):
 		return s.parseAmount(clean)
 	case !strings.HasSuffix(clean, "%"):

@@ -18,10 +18,13 @@ func (s *Scheduler) Total() QueueUsage {
 }
 
 func (t *queueTree) usageOf(q *queue) QueueUsage {
-	amount := t.nodes.names.amount
+	amount, most := t.nodes.names.amount, q.reach
+	if q == t.root {
+		most = t.nodes.total
+	}
 	return QueueUsage{
 		Path: q.path, Leaf: q.isLeaf(), OnDemand: q.onDemand, Stopped: q.stoppedBy != nil, Order: q.order, Weight: q.weight,
-		Guaranteed: amount(q.guarantee), Max: amount(q.reach),
+		LabelPolicy: q.labels, Guaranteed: amount(q.guarantee), Max: amount(most),
 		Used: amount(q.used), Masters: amount(q.masters), Held: amount(q.held), Pending: amount(q.pending),
 		Containers: q.containers, PendingContainers: q.asked, RunningApps: q.running, WaitingApps: q.waiting,
 	}

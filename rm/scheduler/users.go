@@ -137,7 +137,7 @@ func (q *queue) keepsFrom(user string, theirs, all, most int) bool {
 
 // isOnlyFor reports whether the queue was made for the user, or its submit lists name nobody else.
 func (q *queue) isOnlyFor(user string) bool {
-	if q.onDemand && strings.HasSuffix("."+q.path, expand(".{user}", user, "")) {
+	if q.onDemand && strings.HasSuffix("."+q.path, expand(".{user}", user, "", "")) {
 		return true
 	}
 	listed := false

@@ -89,9 +89,9 @@ func (spec *Ask) describe() string {
 		what = "its app master"
 	}
 	if where := spec.where(); where != "" {
-		return fmt.Sprintf("%s (%v) on nodes%s", what, spec.Shape, where)
+		return fmt.Sprintf("%s (%v) on nodes%s", what, spec.size(), where)
 	}
-	return fmt.Sprintf("%s (%v)", what, spec.Shape)
+	return fmt.Sprintf("%s (%v)", what, spec.size())
 }
 
 // where describes the nodes that the ask is confined to, starting with a space, or is empty.
@@ -102,6 +102,9 @@ func (spec *Ask) where() string {
 	}
 	if len(labels) == 0 {
 		return ""
+	}
+	if spec.given != nil && len(spec.given.labels) == 0 {
+		return " labelled " + labels[0] + " (the queue's defaultLabel)"
 	}
 	return " labelled " + someOf(labels)
 }

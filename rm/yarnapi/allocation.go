@@ -74,7 +74,7 @@ func (next *allocation) take(asks *askTable) (*yarn.Allocation, error) {
 	answer := new(yarn.Allocation)
 	for _, lease := range next.leases {
 		a := asks.byID[lease.Grant.Ask-1]
-		a.unseen--
+		asks.told(a)
 		granted, err := next.container(answer, lease, a.example)
 		if err != nil {
 			return nil, err

@@ -3,6 +3,7 @@ package yarnapi
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -10,6 +11,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
+	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
 const (
@@ -22,6 +24,8 @@ const (
 type askTable struct {
 	defaultLabel string
 	byKind       map[askKind]*ask
+	// drawn has the asks that were granted containers since their counts were last sent.
+	drawn map[*ask]bool
 	// byID has the ask with id n at n-1.
 	byID []*ask
 	rows int
@@ -36,14 +40,16 @@ type askKind struct {
 type ask struct {
 	id      int64
 	example *yarn.Ask
-	label   string
+	label   *string
 	places  map[string]bool
+	// count is the last that the app master sent.
+	count int64
 	// wanted is how many the core has yet to grant, and unseen how many grants the app master has yet to be told of.
 	wanted, unseen int64
 }
 
 func newAskTable(defaultLabel string) askTable {
-	return askTable{defaultLabel: defaultLabel, byKind: map[askKind]*ask{}}
+	return askTable{defaultLabel: defaultLabel, byKind: map[askKind]*ask{}, drawn: map[*ask]bool{}}
 }
 
 func (t *askTable) unmet() bool {
@@ -67,22 +73,32 @@ func (t *askTable) apply(rows []*yarn.Ask, hosts map[string][]string) ([]*pb.Ask
 	if t.rows+len(rows) > maxRows {
 		return nil, ipc.InvalidResource.Errorf("an app master may have %d kinds of ask and preferred places in all", maxRows)
 	}
-	changed := map[*ask]*pb.Ask{}
+	changed, lowered := map[*ask]*pb.Ask{}, map[askKind]bool{}
 	var asks []*pb.Ask
+	change := func(a *ask) *pb.Ask {
+		if changed[a] == nil {
+			changed[a] = &pb.Ask{Id: a.id, Resources: yarnwire.Resources(a.example.Resource), Priority: -max(a.example.Priority.GetValue(), 0)}
+			asks = append(asks, changed[a])
+		}
+		return changed[a]
+	}
+	setCount := func(a *ask, count int64) {
+		a.count, a.wanted = count, max(count-a.unseen, 0)
+		change(a).Absolute, change(a).Change = true, a.wanted
+		delete(t.drawn, a)
+	}
 	for _, row := range rows {
 		if row.RelaxLocality != nil && !*row.RelaxLocality {
 			return nil, ipc.InvalidResource.Errorf("hosts and racks are only preferences in bobbin; use a node label to insist on nodes")
 		}
 		a := t.find(row)
-		if changed[a] == nil {
-			changed[a] = &pb.Ask{Id: a.id, Resources: yarnwire.Resources(row.Resource), Priority: -max(row.Priority.GetValue(), 0)}
-			asks = append(asks, changed[a])
-		}
+		change(a)
 		t.rows -= len(a.places)
 		switch {
 		case row.Place == anywhere:
-			a.label, a.wanted = row.GetLabel(), max(int64(row.Count)-a.unseen, 0)
-			changed[a].Absolute, changed[a].Change = true, a.wanted
+			lowered[anySize(row)] = lowered[anySize(row)] || int64(row.Count) < a.count
+			a.label = row.Label
+			setCount(a, int64(row.Count))
 		case row.Count > 0:
 			a.places[row.Place] = true
 		default:
@@ -90,8 +106,17 @@ func (t *askTable) apply(rows []*yarn.Ask, hosts map[string][]string) ([]*pb.Ask
 		}
 		t.rows += len(a.places)
 	}
+	// Hadoop's client gives a container to any request of its priority that it is large enough for, as it is for two
+	// sizes that round to one, and sends only the count that it lowered. The ask that it was granted for then still stands.
+	for _, a := range slices.SortedFunc(maps.Keys(t.drawn), func(a, b *ask) int { return cmp.Compare(a.id, b.id) }) {
+		if lowered[anySize(a.example)] {
+			setCount(a, a.count)
+		}
+	}
 	for a, out := range changed {
-		out.Labels = labelsOf(cmp.Or(a.label, t.defaultLabel))
+		if out.Labels = labelsOf(t.defaultLabel); a.label != nil {
+			out.Labels = scheduler.ParseLabel(strings.TrimSpace(*a.label))
+		}
 		for place := range a.places {
 			if rack, ok := strings.CutPrefix(place, "/"); ok {
 				out.PreferredRacks = append(out.PreferredRacks, rack)
@@ -102,4 +127,14 @@ func (t *askTable) apply(rows []*yarn.Ask, hosts map[string][]string) ([]*pb.Ask
 		slices.Sort(out.PreferredNodes)
 	}
 	return asks, nil
+}
+
+func anySize(row *yarn.Ask) askKind {
+	return askKind{priority: row.Priority.GetValue(), request: row.GetRequestId()}
+}
+
+// told notes that the app master is being told of a grant.
+func (t *askTable) told(a *ask) {
+	a.unseen--
+	t.drawn[a] = true
 }

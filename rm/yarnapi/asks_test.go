@@ -55,3 +55,32 @@ func TestAsksThatCannotBeKeptAreRefused(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEmptyLabelOverridesTheApplications(t *testing.T) {
+	table, plain := newAskTable("gpu"), row(anywhere, 1)
+	plain.Label = new("")
+	if got := fmt.Sprint(must.Get(table.apply([]*yarn.Ask{plain}, nil))[0].Labels); got != "map[partition:]" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestAnAskStandsIfItsGrantWasUsedForAnotherSize(t *testing.T) {
+	sized := func(mib int64, count int32) *yarn.Ask {
+		ask := row(anywhere, count)
+		ask.Resource.MemoryMib = mib
+		return ask
+	}
+	for usedFor, want := range map[int64]string{1408: "1:0 ", 1536: "2:0 1:1 "} {
+		table := newAskTable("")
+		must.Get(table.apply([]*yarn.Ask{sized(1408, 1), sized(1536, 1)}, nil))
+		table.byID[0].wanted, table.byID[0].unseen = 0, 1
+		table.told(table.byID[0])
+		got := ""
+		for _, ask := range must.Get(table.apply([]*yarn.Ask{sized(usedFor, 0)}, nil)) {
+			got += fmt.Sprintf("%d:%d ", ask.Id, ask.Change)
+		}
+		if got != want {
+			t.Errorf("used for %d MiB: got %q, want %q", usedFor, got, want)
+		}
+	}
+}

@@ -19,6 +19,7 @@ import (
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/rm/cluster"
 	"github.com/bobbin/bobbin/rm/leader"
+	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
 const (
@@ -92,13 +93,11 @@ func (s *server) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty,
 
 func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string) (err error) {
 	size, role := in.GetResource(), spark.RoleOf(in.GetMaster().GetCommand())
+	label := in.GetLabel()
 	for _, ask := range in.GetMasterAsks() {
-		if ask.GetLabel() != "" {
-			return ipc.InvalidResource.Errorf("bobbin places no app master by label; unset %s", cmp.Or(role.NodeLabelSetting, "its node label expression"))
-		}
-		size = cmp.Or(ask.Resource, size)
+		size, label = cmp.Or(ask.Resource, size), cmp.Or(ask.GetLabel(), label)
 	}
-	out.MasterResources = yarnwire.Resources(size)
+	out.MasterResources, out.MasterLabels = yarnwire.Resources(size), labelsOf(label)
 	if out.Master, err = yarnwire.LaunchSpec(in.GetMaster(), staged); err != nil {
 		return err
 	}
@@ -117,10 +116,7 @@ func labelsOf(expression string) map[string]string {
 	if expression == "" {
 		return nil
 	}
-	if key, value, ok := strings.Cut(expression, "="); ok {
-		return map[string]string{key: value}
-	}
-	return map[string]string{"partition": expression}
+	return scheduler.ParseLabel(strings.TrimSpace(expression))
 }
 
 // addSecrets opens what bobbin's client sealed in the app master's environment. out has its Master by now, if any.

@@ -23,8 +23,8 @@ func TestOnlySparksDriverGetsSparksTreatment(t *testing.T) {
 			t.Errorf("%s: got %s, want %s", class, got, want)
 		}
 		in.MasterAsks = []*yarn.Ask{{Label: new("gpu")}}
-		if err := addMaster(out, in, nil); err == nil || strings.Contains(err.Error(), "spark.") != strings.Contains(class, "spark") {
-			t.Errorf("%s, by label: got %v", class, err)
+		if err := addMaster(out, in, nil); err != nil || out.MasterLabels["partition"] != "gpu" {
+			t.Errorf("%s, by label: got %v, %v", class, out.MasterLabels, err)
 		}
 	}
 }

@@ -247,14 +247,17 @@ func importQueues(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	imported, unusable := yarnimport.Read(bytes.NewReader(text), filepath.Dir(c.Args().First()))
+	dirs := []string{filepath.Dir(c.Args().First())}
+	if dir := os.Getenv("HADOOP_CONF_DIR"); dir != "" {
+		dirs = append(dirs, dir)
+	}
+	imported, unusable := yarnimport.Read(bytes.NewReader(text), dirs...)
 	if imported == nil {
 		return cmdline.Usagef("%s: %w", c.Args().First(), unusable)
 	}
-	for _, skipped := range imported.Skipped {
-		console.Notef("not carried over: %s", terminal.Line(skipped.String()))
+	for _, note := range imported.Notes {
+		console.Notef("%s", terminal.Line(note))
 	}
-	console.Notef("what the file leaves unset has bobbin's defaults: fair order, preemption, idle capacity lent to any user, submit lists enforced")
 	if text, err = queues.Format(imported.Config); err == nil && c.Bool("print") {
 		_, err = console.Stdout.Write(text)
 	}

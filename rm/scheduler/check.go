@@ -35,7 +35,7 @@ func (c Config) Check() error {
 		note(fmt.Sprintf("placement rule %d", i+1), rule.For.check("for"), rule.Except.check("except"), c.checkRule(rule, children))
 	}
 	for i, shape := range c.NodeShapes {
-		if shape.Capacity.Percent > 0 || shape.Capacity.IsZero() {
+		if shape.Capacity.hasPercent() || shape.Capacity.IsZero() {
 			note(fmt.Sprintf("node shape %d", i+1), errors.New("give its capacity, such as cores=8,memory=32g"))
 		}
 	}
@@ -94,8 +94,8 @@ func (q QueueConfig) faults() []error {
 		"weight is %v; it must be above 0 and at most %.0f", q.Weight, maxWeight)
 	fault(q.Order != "" && q.Order != Fair && q.Order != FIFO, "order is %q; it must be fair or fifo", q.Order)
 	fault(q.Guaranteed.exceeds(q.Max), "guaranteed (%v) is more than max (%v)", q.Guaranteed, q.Max)
-	fault(q.Guaranteed.mixed(), "guaranteed is a percentage or an amount, not both")
-	fault(q.MaxContainer.Percent+q.YARNMaximum.Percent+q.YARNMinimum.Percent+q.YARNIncrement.Percent > 0,
+	fault(len(q.Guaranteed.Percents) > 0, "guaranteed is one percentage of all resources, or an amount")
+	fault(slices.ContainsFunc([]Share{q.MaxContainer, q.YARNMaximum, q.YARNMinimum, q.YARNIncrement}, Share.hasPercent),
 		"a container's size is an amount, such as cores=1,memory=1g, and not a percentage")
 	fault(len(q.YARNMinimum.Amount.Named)+len(q.YARNIncrement.Amount.Named) > 0, "only cores and memory are rounded")
 	lowest := min(q.MaxRunningApps, q.MaxApps, q.UserMaxRunningApps, q.UserMaxApps)
@@ -185,11 +185,11 @@ func (c Config) NeedsFormat2() string {
 			note("yarnIncrement", !q.YARNIncrement.IsZero())
 			note("yarnMaximum", !q.YARNMaximum.IsZero())
 			note("userMaxApps", q.UserMaxApps > 0)
-			mixed := q.Max.mixed() || q.UserMax.mixed()
+			percents := len(q.Max.Percents) + len(q.UserMax.Percents)
 			for _, limits := range q.Users {
-				mixed = mixed || limits.Max.mixed()
+				percents += len(limits.Max.Percents)
 			}
-			note("a cap of both a percentage and an amount", mixed)
+			note("percentages by resource", percents > 0)
 		}
 	}
 	note("a max for root", !c.Queues[Root].Max.IsZero())

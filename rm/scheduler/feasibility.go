@@ -57,7 +57,7 @@ func (q *queue) refuseAsk(app *AppSpec, spec *Ask) *Refusal {
 func overFixedCap(q *queue, user string, spec *Ask) *Refusal {
 	for at := q; at != nil; at = at.above {
 		for i, most := range []Share{at.config.Max, at.config.limitsFor(user).Max} {
-			if (Share{Amount: most.Amount}).IsZero() {
+			if most.Percent > 0 || most.IsZero() {
 				continue
 			}
 			need := spec.Shape

@@ -55,11 +55,7 @@ func (rule Rule) paths(user string, groups []string, named string) (paths []stri
 		groups = []string{""}
 	}
 	for _, group := range groups {
-		path := expand(rule.Queue, user, group, named)
-		if first, _, _ := strings.Cut(path, "."); first == Root && rule.Levels > 0 && rule.Queue != "{named}" {
-			path = "_" + path // for the user or group of that name
-		}
-		paths = append(paths, path)
+		paths = append(paths, expand(rule.Queue, user, group, named))
 	}
 	return paths
 }

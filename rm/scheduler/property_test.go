@@ -54,7 +54,7 @@ func (w *world) randomConfig() Config {
 		}
 	}
 	config.Queues[Root] = QueueConfig{
-		Max:           oneOf(w, Share{}, Share{}, Share{Percent: 90, Amount: resource.Amount{Cores: 16}}),
+		Max:           oneOf(w, Share{}, Share{}, Share{Percents: map[string]Percent{memoryName: 90}, Amount: resource.Amount{Cores: 16}}),
 		YARNIncrement: oneOf(w, Share{}, Share{Amount: resource.Amount{MemoryMiB: 2500}}),
 	}
 	parent := config.Queues["b"]

@@ -32,19 +32,20 @@ func (p *Percent) UnmarshalText(text []byte) error {
 }
 
 // Share is a part of the cluster: a percentage of the whole ("50%") or a fixed amount ("cores=8,memory=32g").
-// A cap may be both ("50%,gpu=0"), and is then the lower for each resource.
 // The zero value ("none") is no setting at all.
 type Share struct {
 	Percent Percent
 	Amount  resource.Amount
+	// Percents are for a cap that gives some resources a percentage each: "cores=30%,memory=55%,gpu=0".
+	Percents map[string]Percent
 }
 
 // IsZero reports whether nothing is set.
 func (s Share) IsZero() bool {
-	return s.Percent == 0 && s.Amount.Cores == 0 && s.Amount.MemoryMiB == 0 && len(s.Amount.Named) == 0
+	return s.Percent == 0 && s.Amount.Cores == 0 && s.Amount.MemoryMiB == 0 && len(s.Amount.Named)+len(s.Percents) == 0
 }
 
-func (s Share) mixed() bool { return s.Percent > 0 && !(Share{Amount: s.Amount}).IsZero() }
+func (s Share) hasPercent() bool { return s.Percent > 0 || len(s.Percents) > 0 }
 
 // quantities lists the resources that a fixed amount names. A named one may be there as zero, to cap it at none.
 func (s Share) quantities() map[string]int64 {
@@ -86,6 +87,9 @@ func (s Share) String() string {
 	for _, name := range slices.Sorted(maps.Keys(s.Amount.Named)) {
 		parts = append(parts, fmt.Sprintf("%s=%d", name, s.Amount.Named[name]))
 	}
+	for _, name := range slices.Sorted(maps.Keys(s.Percents)) {
+		parts = append(parts, fmt.Sprintf("%s=%v", name, s.Percents[name]))
+	}
 	if len(parts) == 0 {
 		return "none"
 	}
@@ -99,13 +103,11 @@ func (s Share) MarshalText() ([]byte, error) { return []byte(s.String()), nil }
 func (s *Share) UnmarshalText(text []byte) error {
 	clean := strings.ToLower(strings.TrimSpace(string(text)))
 	*s = Share{}
-	switch percent, amount, both := strings.Cut(clean, "%,"); {
+	switch {
 	case clean == "none":
 		return nil
-	case both && !strings.Contains(percent, "="):
-		return cmp.Or(s.UnmarshalText([]byte(percent+"%")), s.parseAmount(amount))
 	case strings.Contains(clean, "="):
-		return s.parseAmount(clean)
+		return s.parseByResource(clean)
 	case !strings.HasSuffix(clean, "%"):
 		return fmt.Errorf("%q is not a share of the cluster; write it as 50%% or cores=8,memory=32g, or none", text)
 	}
@@ -118,6 +120,43 @@ func (s *Share) UnmarshalText(text []byte) error {
 // A cap of zero must not be mistaken for no cap.
 func errZeroShare(text string) error {
 	return fmt.Errorf("%q: write none for no guarantee or no cap; to keep work out of a queue, stop it", text)
+}
+
+// parseByResource reads a percentage as an amount of 1 at first, which checks its name along with the others.
+func (s *Share) parseByResource(text string) error {
+	parts := strings.Split(text, ",")
+	for i, part := range parts {
+		if name, value, _ := strings.Cut(part, "="); strings.Contains(value, "%") {
+			var percent Percent
+			if err := percent.UnmarshalText([]byte(value)); err != nil || percent == 0 {
+				return cmp.Or(err, errZeroShare(part))
+			}
+			s.Percents = maps.Collect(maps.All(s.Percents))
+			s.Percents[strings.TrimSpace(name)], parts[i] = percent, name+"=1"
+		}
+	}
+	if err := s.parseAmount(strings.Join(parts, ",")); err != nil {
+		return err
+	}
+	fixed := s.quantities()
+	for name := range s.Percents {
+		if fixed[name] == 0 {
+			return fmt.Errorf("%s can't be a percentage", name)
+		}
+		delete(fixed, name)
+	}
+	s.Amount = amountOf(fixed)
+	return nil
+}
+
+// amountOf undoes quantities.
+func amountOf(quantities map[string]int64) resource.Amount {
+	amount := resource.Amount{Cores: quantities[coresName], MemoryMiB: quantities[memoryName]}
+	delete(quantities, coresName)
+	if delete(quantities, memoryName); len(quantities) > 0 {
+		amount.Named = quantities
+	}
+	return amount
 }
 
 func (s *Share) parseAmount(text string) (err error) {

@@ -95,18 +95,17 @@ func (q *queue) nearestMasterShare() Percent {
 // setMax resolves a cap. A fixed one leaves alone the resources that it doesn't name.
 func (t *queueTree) setMax(l *limit, share Share) {
 	l.capped = !share.IsZero()
-	l.max, _ = t.nodes.names.vector(share.Amount)
-	for d, n := range l.max {
-		named := false
-		if at := d - firstNamed; at >= 0 && at < len(t.nodes.names) {
-			_, named = share.Amount.Named[t.nodes.names[at]]
+	if l.max = t.nodes.total.percent(share.Percent); share.Percent == 0 {
+		l.max, _ = t.nodes.names.vector(share.Amount)
+		names := [dimensions]string{coresName, memoryName}
+		copy(names[firstNamed:], t.nodes.names)
+		for d, n := range l.max {
+			if percent := share.Percents[names[d]]; percent > 0 {
+				l.max[d] = t.nodes.total.percent(percent)[d]
+			} else if _, named := share.Amount.Named[names[d]]; n == 0 && !named {
+				l.max[d] = unlimited
+			}
 		}
-		if n == 0 && !named {
-			l.max[d] = unlimited
-		}
-	}
-	if share.Percent > 0 {
-		l.max.lowerTo(new(t.nodes.total.percent(share.Percent)))
 	}
 	t.loosen(l)
 }

@@ -3,290 +3,255 @@ package yarnimport
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
-const (
-	capacityPrefix = "yarn.scheduler.capacity."
-	// Percentages may pass 100 by this much, as three of 33.34 do.
-	roundingSlack = 0.05
-)
+const capacityPrefix = "yarn.scheduler.capacity."
 
-// capacityFile holds the properties that have not been taken yet, without their prefix.
 type capacityFile struct {
-	*Result
-	left map[string]string
-	// defaults are the settings for every queue that lacks its own.
-	defaults scheduler.QueueConfig
+	*properties
+	// keys are those of the capacity scheduler, sorted.
+	keys []string
+	// dominant says that YARN counts more than memory.
+	dominant bool
+	// flexible has the parents that make queues by auto-queue-creation-v2.
+	flexible map[string]bool
+	// labelled says that some queue has a setting for labels.
+	labelled bool
 }
 
-func importCapacity(text []byte, dirs []string, result *Result) error {
-	var file site.Configuration
-	if err := file.Add(text, dirs...); err != nil {
+// capacityQueue is a queue, or the template for those made under one, as it is read.
+type capacityQueue struct {
+	scheduler.QueueConfig
+	name string
+	// prefixes begin its keys, the one that counts most first.
+	prefixes       []string
+	leaf, template bool
+	// flexible marks a template of auto-queue-creation-v2, which has other defaults.
+	flexible bool
+	inheritance
+}
+
+// inheritance is what a queue's settings come to, as far as those below it depend on that.
+type inheritance struct {
+	// guarantee and most are parts of the cluster. guarantee is zero for a queue with no capacity on unlabelled nodes.
+	guarantee, most scheduler.Share
+	// shut says that its maximum-capacity on unlabelled nodes is zero.
+	shut bool
+	// lifetime is that of an application that asks for none.
+	lifetime conf.Duration
+	// accessible is nil for any label. partitions has its part of each one that it can run in.
+	accessible   []string
+	defaultLabel string
+	partitions   map[string]float64
+}
+
+func importCapacity(text []byte, dirs []string, result *Result) (err error) {
+	f := &capacityFile{flexible: map[string]bool{}}
+	var own site.Configuration
+	if err := own.Add(text, dirs...); err != nil {
 		return err
 	}
-	f, values := &capacityFile{Result: result, left: map[string]string{}}, file.Values()
-	for _, name := range slices.Sorted(maps.Keys(values)) {
-		if key, ours := strings.CutPrefix(name, capacityPrefix); ours && values[name] != "" {
-			f.left[key] = values[name]
-		} else if !ours && !file.IsVariable(name) {
-			f.skip(name, values[name], errors.New("it is not a setting of the capacity scheduler"))
-		}
+	if f.properties, err = readProperties(text, dirs, result); err != nil {
+		return err
 	}
-	if strings.TrimSpace(f.left["root.queues"]) == "" {
+	if strings.TrimSpace(own.Values()[capacityPrefix+"root.queues"]) == "" && own.Values()[capacityPrefix+"root."+flexibleKey+"enabled"] == "" {
 		return errors.New("it doesn't set " + capacityPrefix + "root.queues; give capacity-scheduler.xml, not yarn-site.xml")
 	}
-	f.take("maximum-am-resource-percent", func(text string) error { return setMasterShare(&f.defaults, text) })
-	f.take("max-parallel-apps", func(text string) error { return setLimit(&f.defaults.MaxRunningApps, text) })
-	if err := f.takeQueue(scheduler.Root, scheduler.QueueConfig{}, wholeCluster, wholeCluster); err != nil {
+	f.keys = slices.DeleteFunc(slices.Sorted(maps.Keys(f.values)), func(key string) bool { return !strings.HasPrefix(key, capacityPrefix) })
+	increment := f.takeCalculator()
+	root := &capacityQueue{name: scheduler.Root, prefixes: []string{keyOf(scheduler.Root)}}
+	root.guarantee, root.most = wholeCluster, wholeCluster
+	if root.partitions, err = f.findPartitions(); err != nil {
 		return err
 	}
-	f.takeClusterLimits()
+	if err := f.takeQueue(root); err != nil {
+		return err
+	}
+	f.takeClusterSettings(increment)
+	f.takeUserLimits()
 	f.takeMappings()
-	for _, key := range slices.Sorted(maps.Keys(f.left)) {
-		f.skip(capacityPrefix+key, f.left[key], whyNotCarried(key, strings.TrimSpace(f.left[key])))
+	for _, key := range f.keys {
+		if !f.taken[key] {
+			f.report(key, f.values[key], whyNotCarried(strings.TrimPrefix(key, capacityPrefix), strings.TrimSpace(f.values[key])))
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(own.Values())) {
+		if !f.taken[key] && !strings.HasPrefix(key, capacityPrefix) && !own.IsVariable(key) {
+			f.report(key, f.values[key], dropped("it is not a setting of the capacity scheduler"))
+		}
 	}
 	return nil
 }
 
-// take hands a property to use, if it is set, and notes it as skipped if use returns a reason.
-func (f *capacityFile) take(key string, use func(text string) error) {
-	if text, ok := f.left[key]; ok {
-		delete(f.left, key)
-		f.skip(capacityPrefix+key, text, use(text))
+// takeCalculator returns the increment of sizes, which here is the minimum.
+func (f *capacityFile) takeCalculator() vector {
+	const key = capacityPrefix + "resource-calculator"
+	increment := f.minimumAllocation()
+	f.taken[key], f.dominant = true, strings.HasSuffix(strings.TrimSpace(f.values[key]), "DominantResourceCalculator")
+	if !f.dominant {
+		delete(increment, coresKey)
+		f.report(key, f.values[key], approximated("cores count too, as with the DominantResourceCalculator, in all but userMax"))
 	}
-}
-
-func (f *capacityFile) flag(key string) (on bool) {
-	f.take(key, func(text string) (err error) {
-		on, err = parseBool(text)
-		return err
-	})
-	return on
+	return increment
 }
 
 func keyOf(path string) string {
 	if path == scheduler.Root {
-		return "root."
+		return capacityPrefix + "root."
 	}
-	return "root." + path + "."
+	return capacityPrefix + "root." + path + "."
 }
 
-// takeQueue imports a queue whose guarantee and cap are known, as parts of the cluster, and those below it.
-func (f *capacityFile) takeQueue(path string, q scheduler.QueueConfig, guarantee, most scheduler.Share) error {
-	key := keyOf(path)
+// setting takes the first of a queue's keys for a setting that is set.
+func (f *capacityFile) setting(q *capacityQueue, name string, use func(text string) error) bool {
+	return slices.ContainsFunc(q.prefixes, func(prefix string) bool { return f.take(prefix+name, use) })
+}
+
+// keysUnder returns the keys that start with a prefix.
+func (f *capacityFile) keysUnder(prefix string) []string {
+	from, _ := slices.BinarySearch(f.keys, prefix)
+	to, _ := slices.BinarySearch(f.keys, prefix+"\xff")
+	return f.keys[from:to]
+}
+
+// takeQueue imports a queue whose guarantee is known, and those below it.
+func (f *capacityFile) takeQueue(q *capacityQueue) error {
 	var names []string
-	f.take(key+"queues", func(text string) error {
+	f.setting(q, "queues", func(text string) error {
 		names = conf.CommaList(text)
 		return nil
 	})
-	if path != scheduler.Root {
-		q.MaxRunningApps = f.defaults.MaxRunningApps
+	template := f.templateOf(q)
+	q.leaf = len(names) == 0 && template == nil && q.name != scheduler.Root
+	f.takeSettings(q)
+	if template != nil {
+		f.takeTemplate(q, template)
 	}
-	q.Template = f.takeTemplate(key, guarantee, most)
-	if len(names) == 0 && q.Template == nil {
-		q.MasterShare = f.defaults.MasterShare
-	}
-	f.takeSettings(key, &q)
-	f.Config.Queues[path] = q
+	f.Config.Queues[q.name] = q.QueueConfig
 
-	var percents, weights float64
-	weighted := map[string]bool{}
+	var children []*capacityQueue
 	for _, name := range names {
-		text := strings.TrimSpace(f.left[key+name+".capacity"])
-		n, _ := parseNumber(strings.TrimRight(text, "w%"))
-		if weighted[name] = strings.HasSuffix(text, "w"); weighted[name] {
-			weights += n
-		} else {
-			percents += n
+		path, err := f.childPath(q.name, name)
+		if err != nil {
+			return err
 		}
+		f.Config.Queues[path] = scheduler.QueueConfig{}
+		children = append(children, &capacityQueue{name: path, prefixes: []string{keyOf(path)}, inheritance: q.inheritance})
 	}
-	if percents > 100+roundingSlack {
-		return fmt.Errorf("the capacities of the queues under %s add up to %.6g%%; lower them to 100%%, or write them as weights, such as 60w",
-			strings.TrimSuffix(key, "."), percents)
+	if err := f.takeCapacities(q, children); err != nil {
+		return err
 	}
-	for _, name := range names {
-		whole := max(percents, 100)
-		if weighted[name] {
-			whole = weights * 100 / max(100-percents, 0) // Weights share what the percentages leave, which may be nothing.
-		}
-		sub, subMost := f.takeShares(key+name+".", guarantee, most, whole)
-		if err := f.takeQueue(childPath(path, name), sub, sub.Guaranteed, subMost); err != nil {
+	for _, child := range children {
+		if err := f.takeQueue(child); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// takeShares reads capacity and maximum-capacity, which are parts of the parent's unless they are amounts.
-func (f *capacityFile) takeShares(key string, guarantee, most scheduler.Share, whole float64) (scheduler.QueueConfig, scheduler.Share) {
-	var q scheduler.QueueConfig
-	f.take(key+"capacity", func(text string) (err error) {
-		if text = strings.TrimSpace(text); strings.HasPrefix(text, "[") {
-			q.Guaranteed, err = parseResources(text)
+const flexibleKey = "auto-queue-creation-v2."
+
+// templateOf returns nil unless queues are made on demand under the parent.
+func (f *capacityFile) templateOf(parent *capacityQueue) *capacityQueue {
+	key, template := keyOf(parent.name), &capacityQueue{name: parent.name + ".*", leaf: true, template: true}
+	if f.flag(key+"auto-create-child-queue.enabled", false) {
+		template.prefixes = []string{key + "leaf-queue-template."}
+		return template
+	} else if !f.flag(key+flexibleKey+"enabled", false) {
+		return nil
+	}
+	template.flexible, f.flexible[parent.name] = true, true
+	for _, kind := range []string{"leaf-template.", "template."} {
+		template.prefixes = append(template.prefixes, key+flexibleKey+kind)
+		// Stars may stand for the last names of the parent's path.
+		for at, stars := parent.name, "*."; at != scheduler.Root; at, stars = scheduler.ParentPath(at), stars+"*." {
+			template.prefixes = append(template.prefixes, keyOf(scheduler.ParentPath(at))+stars+flexibleKey+kind)
+		}
+	}
+	return template
+}
+
+func (f *capacityFile) takeTemplate(parent, template *capacityQueue) {
+	template.inheritance = parent.inheritance
+	if !template.flexible { // There, weights are parts of a sum that changes as queues come and go, so they guarantee nothing.
+		f.report("queue "+template.name, "", f.takeCapacities(parent, []*capacityQueue{template}))
+	} else {
+		f.setting(template, "capacity", func(text string) error {
+			capacity, err := f.parseCapacity(text)
+			template.Weight = weightOf(capacity)
 			return err
-		}
-		// YARN lends idle room in proportion to capacity.
-		if q.Weight, err = parseNumber(strings.TrimRight(text, "w%")); q.Weight > 0 && whole > 0 {
-			q.Guaranteed = times(guarantee, q.Weight/whole)
-		}
-		return err
-	})
-	f.take(key+"maximum-capacity", func(text string) error {
-		if strings.Contains(text, "[") {
-			return setCap(&q.Max, text)
-		}
-		n, err := parseNumber(strings.TrimSuffix(strings.TrimSpace(text), "%"))
-		if err == nil && n == 0 {
-			return errZeroCap
-		}
-		if n > 0 && n < 100 {
-			q.Max = times(most, n/100)
-		}
-		return err
-	})
-	if !q.Max.IsZero() {
-		most = q.Max
+		})
 	}
-	return q, most
-}
+	f.takeSettings(template)
+	if template.Guaranteed.Percent > template.Max.Percent && template.Max.Percent > 0 {
+		template.Guaranteed = scheduler.Share{Percent: template.Max.Percent}
+	}
+	parent.Template = &template.QueueConfig
 
-func (f *capacityFile) takeTemplate(key string, guarantee, most scheduler.Share) *scheduler.QueueConfig {
-	legacy, flexible := f.flag(key+"auto-create-child-queue.enabled"), f.flag(key+"auto-queue-creation-v2.enabled")
-	if !legacy && !flexible {
-		return nil
+	limitQueues := func(most int) error {
+		if most <= 0 {
+			return stop(parent.Template)
+		}
+		parent.MaxApps = least(parent.MaxApps, most)
+		return approximated("the number of queues isn't limited, so that of their applications is, to %d", most)
 	}
-	key, whole := key+"leaf-queue-template.", 100.0
-	if flexible {
-		// Weights there are parts of a sum that changes as queues come and go, so they guarantee nothing.
-		base := strings.TrimSuffix(key, "leaf-queue-template.") + "auto-queue-creation-v2."
-		key, whole = base+"template.", 0
-		for name, value := range maps.Clone(f.left) {
-			if setting, ok := strings.CutPrefix(name, base+"leaf-template."); ok {
-				delete(f.left, name)
-				f.left[key+setting] = value
-			}
-		}
+	for _, key := range []string{flexibleKey + "max-queues", "auto-create-child-queue.max-queues"} {
+		f.setting(parent, key, func(text string) error {
+			most, err := parseCount(text)
+			return cmp.Or(err, limitQueues(most))
+		})
 	}
-	template, _ := f.takeShares(key, guarantee, most, whole)
-	template.MasterShare, template.MaxRunningApps = f.defaults.MasterShare, f.defaults.MaxRunningApps
-	f.takeSettings(key, &template)
-	return &template
-}
-
-func (f *capacityFile) takeSettings(key string, q *scheduler.QueueConfig) {
-	f.take(key+"state", func(text string) error {
-		state := strings.ToUpper(strings.TrimSpace(text))
-		if q.Stopped = state == "STOPPED"; !q.Stopped && state != "RUNNING" {
-			return errors.New("it is neither RUNNING nor STOPPED")
-		}
-		return nil
-	})
-	f.take(key+"acl_submit_applications", func(text string) error {
-		q.Submit = parseACL(text)
-		return nil
-	})
-	f.take(key+"acl_administer_queue", func(text string) error { return setAdmin(q, text) })
-	f.take(key+"ordering-policy", func(text string) error { return setOrder(q, text) })
-	f.take(key+"maximum-applications", func(text string) error { return setLimit(&q.MaxApps, text) })
-	f.take(key+"max-parallel-apps", func(text string) error { return setLimit(&q.MaxRunningApps, text) })
-	f.take(key+"maximum-am-resource-percent", func(text string) error { return setMasterShare(q, text) })
-	f.take(key+"disable_preemption", func(text string) error {
-		off, err := parseBool(text)
-		if err == nil {
-			q.Preemptible = new(!off)
-		}
-		return err
-	})
-	f.take(key+"maximum-application-lifetime", func(text string) error {
-		seconds, err := parseNumber(text)
-		if seconds > 0 && seconds < 1e9 {
-			q.MaxRunTime = conf.Duration(seconds * float64(time.Second))
-		}
-		return err
-	})
-	f.take(key+"user-limit-factor", func(text string) error {
-		factor, err := parseNumber(text)
-		if factor > 0 && q.Guaranteed.IsZero() {
-			return errors.New("it multiplies the queue's guarantee, and there is none; set userMax")
-		}
-		if factor > 0 {
-			q.UserMax = asCap(times(q.Guaranteed, min(factor, 1e4)))
+	f.setting(parent, "auto-create-child-queue.fail-on-exceeding-parent-capacity", func(text string) error {
+		on, err := parseBool(text)
+		if whole, part := parent.guarantee, template.Guaranteed; on && part.Percent > 0 {
+			return limitQueues(int(whole.Percent / part.Percent))
+		} else if on && part.Amount.MemoryMiB > 0 {
+			return limitQueues(max(int(whole.Amount.MemoryMiB/part.Amount.MemoryMiB), 1))
 		}
 		return err
 	})
 }
 
-func setOrder(q *scheduler.QueueConfig, text string) error {
-	switch strings.ToLower(strings.TrimSpace(text)) {
-	case "fifo", "fifo-with-partitions", "fifo-for-pending-apps":
-		q.Order = scheduler.FIFO
-	case "fair", "drf":
-		q.Order = scheduler.Fair
-	case "utilization": // how sibling queues are always ordered
-	default:
-		return errors.New("the order is fair or fifo, and only applications have priorities")
-	}
-	return nil
-}
-
-func (f *capacityFile) takeClusterLimits() {
-	root := f.Config.Queues[scheduler.Root]
-	f.take("maximum-applications", func(text string) error { return setLimit(&root.MaxApps, text) })
-	f.take("user.max-parallel-apps", func(text string) error { return setLimit(&root.UserMaxRunningApps, text) })
-	for _, key := range slices.Sorted(maps.Keys(f.left)) {
-		rest, isUser := strings.CutPrefix(key, "user.")
-		if user, isLimit := strings.CutSuffix(rest, ".max-parallel-apps"); isUser && isLimit {
-			f.take(key, func(text string) error { return setUserLimit(&root, user, text) })
+func (f *capacityFile) takeUserLimits() {
+	const prefix, suffix = capacityPrefix + "user.", "max-parallel-apps"
+	limits := userLimits{}
+	for _, key := range f.keysUnder(prefix) {
+		if user, isLimit := strings.CutSuffix(key[len(prefix):], suffix); isLimit {
+			f.take(key, func(text string) error { return limits.set(strings.TrimSuffix(user, "."), text) })
 		}
 	}
-	f.Config.Queues[scheduler.Root] = root
-}
-
-func setUserLimit(q *scheduler.QueueConfig, user, text string) error {
-	var limits scheduler.UserLimits
-	if err := setLimit(&limits.MaxRunningApps, text); err != nil {
-		return err
-	}
-	if q.Users == nil {
-		q.Users = map[string]scheduler.UserLimits{}
-	}
-	limits.MaxRunningApps = cmp.Or(limits.MaxRunningApps, 1<<31-1) // zero would fall back to everyone's limit
-	q.Users[user] = limits
-	return nil
+	limits.apply(&f.Config)
 }
 
 // whyNotCarried explains a property that nothing took. It returns nil for one that says what bobbin does anyway.
 func whyNotCarried(key, value string) error {
 	has := func(part string) bool { return strings.Contains(key, part) }
 	switch {
-	case key == "root.capacity", key == "root.maximum-capacity", strings.HasSuffix(value, "DominantResourceCalculator"),
-		has("default-application-lifetime") && value == "-1":
+	case key == "root.capacity", key == "legacy-queue-mode.enabled", has("allow-zero-capacity-sum"), value == "":
 		return nil
-	case has("resource-calculator"):
-		return errors.New("cores always count, as with the DominantResourceCalculator")
-	case has("node-label"):
-		return errors.New("queues have no shares of labelled nodes; any ask may name labels, and exclusive nodes take only those that do")
 	case has("locality"):
-		return errors.New("asks never wait for a closer node")
-	case has("minimum-user-limit-percent"), has("user-settings"):
-		return errors.New("a fair queue's users always share it evenly; userMax caps them")
+		return dropped("asks never wait for a closer node")
 	case has("preemption"):
 		return errPreemption
-	case has("maximum-allocation"):
-		return errors.New("a container's size is limited only by the nodes and the queue's max")
-	case has("mapping-rule"):
-		return errors.New("JSON mapping rules are not read; write them under placement")
+	case has("reserva"):
+		return errReservations
+	case has("priority"):
+		return dropped("only applications have priorities, and each has the one that it asks for")
 	case has("per-node-heartbeat"), has("schedule-asynchronously"):
-		return errors.New("scheduling doesn't follow heartbeats")
+		return dropped("scheduling doesn't follow heartbeats")
+	case has("multi-node"):
+		return dropped("containers are always spread over the nodes")
+	case has("queue-auto-removal"), has("queue-expiration-time"):
+		return dropped("a queue that was made on demand goes when it is empty")
+	case strings.HasPrefix(key, "root."):
+		return dropped("there is no such queue, or the setting has no effect on it")
 	}
 	return errNoSuchSetting
 }

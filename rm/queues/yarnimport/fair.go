@@ -1,7 +1,6 @@
 package yarnimport
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -12,199 +11,181 @@ import (
 )
 
 type fairFile struct {
-	*Result
-	// defaults are the settings of every queue that lacks its own.
-	defaults scheduler.QueueConfig
+	*properties
+	// defaults are the settings of every queue that lacks its own, root too, by the tag that they have in a queue.
+	defaults map[string]element
+	// templates are for the queues made under each parent. They are set only if a rule makes any.
+	templates map[string]*scheduler.QueueConfig
+}
+
+var defaultFor = map[string]string{
+	"queueMaxAppsDefault": "maxRunningApps", "queueMaxResourcesDefault": "maxResources", "queueMaxAMShareDefault": "maxAMShare",
+	"defaultQueueSchedulingPolicy": "schedulingPolicy", "defaultQueueSchedulingMode": "schedulingPolicy",
 }
 
 func isQueue(e element) bool { return e.tag() == "queue" || e.tag() == "pool" }
 
-func importFair(document element, result *Result) {
-	f := &fairFile{Result: result}
-	var root scheduler.QueueConfig
-	top := element{}
+func importFair(document element, dirs []string, result *Result) (err error) {
+	f := &fairFile{defaults: map[string]element{}, templates: map[string]*scheduler.QueueConfig{}}
+	if f.properties, err = readProperties(nil, dirs, result); err != nil {
+		return err
+	}
+	var root element
+	users := userLimits{}
 	for _, e := range document.Children {
-		switch {
-		case isQueue(e) && e.attr("name") == scheduler.Root:
-			top.Children = append(top.Children, e.Children...)
+		switch name := e.attr("name"); {
+		case isQueue(e) && name == scheduler.Root:
+			root.Children = append(root.Children, e.Children...)
 		case isQueue(e):
-			top.Children = append(top.Children, e)
+			root.Children = append(root.Children, e)
 		case e.tag() == "user":
 			for _, setting := range e.Children {
-				reason := errNoSuchSetting
-				if setting.tag() == "maxRunningApps" {
-					reason = setUserLimit(&root, e.attr("name"), setting.Text)
+				outcome := whyNotInFair(setting.tag())
+				if setting.tag() == "maxRunningApps" && name != "" {
+					outcome = users.set(name, setting.Text)
 				}
-				f.skip(fmt.Sprintf("user %s: %s", e.attr("name"), setting.tag()), setting.Text, reason)
+				f.report(fmt.Sprintf("user %s: %s", name, setting.tag()), setting.Text, outcome)
 			}
+		case e.tag() == "userMaxAppsDefault":
+			f.report(e.tag(), e.Text, users.set("", e.Text))
+		case defaultFor[e.tag()] != "":
+			f.defaults[defaultFor[e.tag()]] = e
 		case e.tag() != "queuePlacementPolicy":
-			f.skip(e.tag(), e.Text, f.takeDefault(e, &root))
+			f.report(e.tag(), e.Text, whyNotInFair(e.tag()))
 		}
 	}
-	f.takeQueue(scheduler.Root, top, root)
-	if _, ok := f.Config.Queues[scheduler.DefaultQueue]; !ok { // the fair scheduler always has it
-		f.Config.Queues[scheduler.DefaultQueue] = f.defaults
+	if err := f.takeQueue(scheduler.Root, root); err != nil {
+		return err
 	}
+	f.takeClusterSettings(f.size("increment-allocation", 1024, 1))
+	users.apply(&f.Config)
 	f.takePlacement(document.child("queuePlacementPolicy"))
-	f.dropImpossibleGuarantees()
-}
-
-func (f *fairFile) takeDefault(e element, root *scheduler.QueueConfig) error {
-	switch e.tag() {
-	case "userMaxAppsDefault":
-		return setLimit(&root.UserMaxRunningApps, e.Text)
-	case "queueMaxAppsDefault":
-		return setLimit(&f.defaults.MaxRunningApps, e.Text)
-	case "queueMaxResourcesDefault":
-		return setCap(&f.defaults.Max, e.Text)
-	case "queueMaxAMShareDefault":
-		return setMasterShare(&f.defaults, e.Text)
-	case "defaultQueueSchedulingPolicy", "defaultQueueSchedulingMode":
-		return setOrder(&f.defaults, e.Text)
-	}
-	return whyNotInFair(e.tag())
+	return nil
 }
 
 func whyNotInFair(tag string) error {
-	if strings.Contains(tag, "Preemption") {
+	switch {
+	case tag == "include":
+		return errors.New("includes are not read here; put what it includes in its place")
+	case strings.Contains(tag, "Preemption"):
 		return errPreemption
+	case strings.Contains(strings.ToLower(tag), "reservation"):
+		return errReservations
 	}
 	return errNoSuchSetting
 }
 
-func (f *fairFile) takeQueue(path string, e element, q scheduler.QueueConfig) {
-	parent := slices.ContainsFunc(e.Children, isQueue) || e.attr("type") == "parent"
-	if parent {
-		q.MasterShare, q.Order = 0, ""
-	}
-	if e.attr("type") == "parent" {
-		q.Template = new(f.defaults)
-	}
-	for _, setting := range e.Children {
-		if isQueue(setting) {
-			f.takeQueue(childPath(path, setting.attr("name")), setting, f.defaults)
+func (f *fairFile) takeQueue(path string, e element) error {
+	settings, children := map[string]element{}, map[string]element{}
+	for _, child := range e.Children {
+		if name := child.attr("name"); isQueue(child) { // One that is there twice has the settings of both.
+			children[name] = element{Attrs: append(children[name].Attrs, child.Attrs...), Children: append(children[name].Children, child.Children...)}
 		} else {
-			f.skip(fmt.Sprintf("queue %s: %s", path, setting.tag()), setting.Text, f.takeSetting(path, setting, &q))
+			settings[strings.Replace(child.tag(), "schedulingMode", "schedulingPolicy", 1)] = child
 		}
 	}
+	parent := len(children) > 0 || e.attr("type") == "parent" || path == scheduler.Root
+	ofChildren := map[string]element{}
+	if most, set := settings["maxChildResources"]; set && parent {
+		ofChildren["maxResources"] = most
+		delete(settings, "maxChildResources")
+	}
+	q := f.takeSettings(path, settings, parent)
 	if parent {
-		q.Order = "" // there it orders queues, and bobbin's would be inherited by the leaves
+		if f.templates[path] = new(f.takeSettings(path, ofChildren, false)); len(children) == 0 {
+			q.Template = f.templates[path] // It keeps the queue from taking applications.
+		}
 	}
 	f.Config.Queues[path] = q
+	for _, name := range slices.Sorted(maps.Keys(children)) {
+		child, err := f.childPath(path, name)
+		if err == nil {
+			err = f.takeQueue(child, children[name])
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func (f *fairFile) takeSetting(path string, e element, q *scheduler.QueueConfig) (err error) {
-	if path == scheduler.Root && slices.Contains([]string{"minResources", "maxResources", "weight"}, e.tag()) {
-		return errors.New("root is always the whole cluster")
-	}
-	switch e.tag() {
-	case "minResources":
-		q.Guaranteed, err = parseResources(e.Text)
-	case "maxResources":
-		err = setCap(&q.Max, e.Text)
-	case "maxChildResources":
-		q.Template = new(f.defaults)
-		err = setCap(&q.Template.Max, e.Text)
-	case "weight":
-		if q.Weight, err = parseNumber(e.Text); err == nil && q.Weight == 0 {
-			q.Weight, err = 0.001, errors.New("carried over as 0.001, since a weight must be above 0")
+func (f *fairFile) takeSettings(path string, own map[string]element, parent bool) (q scheduler.QueueConfig) {
+	all := maps.Clone(f.defaults)
+	maps.Copy(all, own)
+	for _, tag := range slices.Sorted(maps.Keys(all)) {
+		where := all[tag].tag()
+		if _, set := own[tag]; set {
+			where = fmt.Sprintf("queue %s: %s", path, where)
 		}
+		switch {
+		case parent && (tag == "maxAMShare" || tag == "schedulingPolicy"): // YARN has no use for the one, and orders queues by the other.
+		case path == scheduler.Root && (tag == "minResources" || tag == "weight"): // It has no siblings.
+		default:
+			f.report(where, all[tag].Text, f.takeSetting(tag, all[tag].Text, &q))
+		}
+	}
+	return q
+}
+
+func (f *fairFile) takeSetting(tag, text string, q *scheduler.QueueConfig) (err error) {
+	switch tag {
+	case "minResources":
+		return setMinResources(q, text)
+	case "maxResources":
+		return f.setCap(q, &q.Max, text)
+	case "maxContainerAllocation":
+		return f.setCap(q, &q.MaxContainer, text)
+	case "weight":
+		if q.Weight, err = parseNumber(text); err == nil && q.Weight < leastWeight {
+			q.Weight, err = leastWeight, approximated("it is %v, since a weight must be above 0", leastWeight)
+		}
+		return err
 	case "maxRunningApps":
-		err = setLimit(&q.MaxRunningApps, e.Text)
+		return setMaxRunning(q, text)
 	case "maxAMShare":
-		err = setMasterShare(q, e.Text)
-	case "schedulingPolicy", "schedulingMode":
-		err = setOrder(q, e.Text)
+		n, err := parseNumber(text)
+		if q.MasterShare = masterShareOf(n); err == nil && n <= 0 && n != -1 {
+			return stop(q)
+		}
+		return err
+	case "schedulingPolicy":
+		return setOrder(q, text)
 	case "aclSubmitApps":
-		q.Submit = parseACL(e.Text)
+		return setACL(&q.Submit, text)
 	case "aclAdministerApps":
-		err = setAdmin(q, e.Text)
+		return setAdmin(q, text)
 	case "allowPreemptionFrom":
-		var allowed bool
-		if allowed, err = parseBool(e.Text); err == nil && !allowed {
+		allowed, err := parseBool(text)
+		if !allowed {
 			q.Preemptible = &allowed
 		}
-	default:
-		err = whyNotInFair(e.tag())
+		return err
 	}
-	return err
+	return whyNotInFair(tag)
 }
 
-// dropImpossibleGuarantees deals with what the fair scheduler lets pass: minimums that a queue or its parent can't hold.
-func (f *fairFile) dropImpossibleGuarantees() {
-	if f.Config.Check() == nil {
-		return // What follows checks it all again for each queue.
+func (f *fairFile) setCap(q *scheduler.QueueConfig, most *scheduler.Share, text string) error {
+	v, err := parseVector(text)
+	if err != nil {
+		return err
 	}
-	wanted := maps.Clone(f.Config.Queues)
-	bare := scheduler.Config{Queues: f.Config.Queues}
-	for path, q := range wanted {
-		q.Guaranteed = scheduler.Share{}
-		bare.Queues[path] = q
+	if !strings.Contains(text, "=") { // The older form allows none of what it can't name.
+		v.orNone(f.types)
 	}
-	if bare.Check() != nil {
-		return // Read reports that
-	}
-	for _, path := range slices.Backward(slices.Sorted(maps.Keys(wanted))) { // children first
-		if wanted[path].Guaranteed.IsZero() {
-			continue
-		}
-		without := bare.Queues[path]
-		bare.Queues[path] = wanted[path]
-		if err := bare.Check(); err != nil {
-			bare.Queues[path] = without
-			f.skip(fmt.Sprintf("queue %s: minResources", path), wanted[path].Guaranteed.String(), err)
-		}
-	}
+	return v.setCap(q, most)
 }
 
-func (f *fairFile) takePlacement(policy element) {
-	asked := false // whether a rule before has honoured the queue that an application names
-	for _, e := range policy.Children {
-		name, create := e.attr("name"), !strings.EqualFold(e.attr("create"), "false")
-		note := func(reason error) { f.skip("placement rule "+name, "", reason) }
-		switch path := rulePath(e); {
-		case name == "specified":
-			if asked = true; create {
-				note(errors.New("carried over, but naming a queue that doesn't exist is refused and doesn't create it"))
-			}
-		case name == "reject":
-			note(errors.New("what no rule places goes to the default queue; stop or remove that one to refuse it"))
-		case path == "":
-			note(errNoSuchSetting)
-		default:
-			_, exists := f.Config.Queues[path]
-			rule := scheduler.Rule{Queue: path, Create: create && !exists && name != "secondaryGroupExistingQueue", Override: !asked}
-			f.Config.Placement = append(f.Config.Placement, rule)
-			if rule.Create {
-				f.allowOnDemand(scheduler.ParentPath(path))
-			}
-			if strings.Contains(path, "{group}") {
-				note(errGroupsAlike)
-			}
-		}
+func setMinResources(q *scheduler.QueueConfig, text string) error {
+	v, err := parseVector(text)
+	memory, cores := v.of(memoryKey), v.of(coresKey)
+	if q.Guaranteed = v.amounts(); memory.unit != percent && cores.unit != percent {
+		return err
 	}
-}
-
-// allowOnDemand gives the queues made under a parent the file's defaults.
-func (f *fairFile) allowOnDemand(parent string) {
-	if q, ok := f.Config.Queues[parent]; ok && q.Template == nil {
-		q.Template = new(f.defaults)
-		f.Config.Queues[parent] = q
+	if q.Guaranteed = (scheduler.Share{}); least(memory.n, cores.n) > 0 {
+		q.Guaranteed.Percent = percentOf(least(memory.n, cores.n))
 	}
-}
-
-func rulePath(rule element) string {
-	switch rule.attr("name") {
-	case "user":
-		return "{user}"
-	case "primaryGroup", "secondaryGroupExistingQueue":
-		return "{group}"
-	case "default":
-		return scheduler.CleanPath(cmp.Or(rule.attr("queue"), scheduler.DefaultQueue))
-	case "nestedUserQueue":
-		if parent := rulePath(rule.child("rule")); parent != "" {
-			return parent + ".{user}"
-		}
+	if memory != cores {
+		return approximated("a guarantee is one percentage, so it is %v", q.Guaranteed)
 	}
-	return ""
+	return nil
 }

@@ -1,4 +1,7 @@
 // Package yarnimport turns YARN's capacity-scheduler.xml or fair-scheduler.xml into bobbin's queue configuration.
+//
+// Whatever reads a setting returns nil if it is carried over, or else an error. One that is a remark becomes a note, and
+// any other refuses the import. So a setting that closes, limits or places can't be lost by an oversight.
 package yarnimport
 
 import (
@@ -6,8 +9,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
-	"strconv"
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/conf"
@@ -15,35 +18,68 @@ import (
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
+// The stated limits. Check has those on the result.
+const (
+	// MaxFile is the size of the largest file that is read.
+	MaxFile       = 16 * conf.MiB
+	maxQueues     = 10_000
+	maxRules      = 10_000
+	maxPartitions = 64
+)
+
 // Result is an imported configuration.
 type Result struct {
 	Config scheduler.Config
-	// Skipped is every setting in the file that Config doesn't carry, or carries only in part.
-	Skipped []Skipped
+	// Notes has a line for each way in which Config differs from the file, and for what it took from elsewhere.
+	Notes []string
+
+	faults []error
+	said   map[string]bool
 }
 
-// Skipped is a setting that could not be carried over.
-type Skipped struct {
-	Setting, Value, Reason string
+// remark says how a setting was dealt with, if it is no reason to refuse the file.
+type remark struct{ verdict, reason string }
+
+func (r remark) Error() string { return r.reason }
+
+// dropped is only for what neither closes, limits nor places.
+func dropped(reason string) error { return remark{"not carried over", reason} }
+
+func approximated(format string, args ...any) error {
+	return remark{"approximated", fmt.Sprintf(format, args...)}
 }
 
-func (s Skipped) String() string {
-	if s.Value == "" {
-		return s.Setting + ": " + s.Reason
-	}
-	return fmt.Sprintf("%s = %s: %s", s.Setting, s.Value, s.Reason)
+func carried(format string, args ...any) error {
+	return remark{"carried over", fmt.Sprintf(format, args...)}
 }
 
 // Reasons that both formats share.
 var (
-	errNoSuchSetting = errors.New("bobbin has no such setting")
-	errPreemption    = errors.New("preemption needs no tuning; only preemptionGrace and preemptible can be set")
-	errOpenAdmin     = errors.New("it would let every user kill and move others' applications; name the administrators")
+	errNoSuchSetting = dropped("bobbin has no such setting")
+	errPreemption    = dropped("preemption needs no tuning; only preemptionGrace and preemptible can be set")
+	errReservations  = dropped("bobbin has no reservation system, so the queue is an ordinary one")
+	errOpenAdmin     = dropped("it would let every user kill and move others' applications; name the administrators")
+	errGroups        = approximated("groups are those of `bobbin admin user`, and the first is the primary one; " +
+		"of several that have a queue, the first that leads to a leaf wins, and a user with none goes on to the next rule")
 )
 
-func (r *Result) skip(setting, value string, reason error) {
-	if reason != nil {
-		r.Skipped = append(r.Skipped, Skipped{setting, strings.TrimSpace(value), reason.Error()})
+// report records what became of a setting.
+func (r *Result) report(setting, value string, outcome error) {
+	if outcome == nil {
+		return
+	}
+	if value = strings.Join(strings.Fields(value), " "); value != "" {
+		setting += fmt.Sprintf(" = %.200s", value)
+	}
+	line := setting + ": " + outcome.Error()
+	if r.said[line] {
+		return
+	}
+	r.said[line] = true
+	if note, ok := errors.AsType[remark](outcome); ok {
+		r.Notes = append(r.Notes, note.verdict+": "+line)
+	} else {
+		r.faults = append(r.faults, errors.New(line))
 	}
 }
 
@@ -75,9 +111,10 @@ func (e element) child(tag string) (found element) {
 	return found
 }
 
-// Read imports either file, telling them apart by the outermost element. What it includes is looked for in dirs.
+// Read imports either file, telling them apart by the outermost element. yarn-site.xml, and what the files include, are
+// looked for in dirs. A result that comes with an error is what could be made of the file, and must not be put in force.
 func Read(file io.Reader, dirs ...string) (*Result, error) {
-	text, err := io.ReadAll(file)
+	text, err := readAll(file)
 	if err != nil {
 		return nil, err
 	}
@@ -87,109 +124,82 @@ func Read(file io.Reader, dirs ...string) (*Result, error) {
 	} else if err != nil {
 		return nil, err
 	}
-	result := &Result{Config: scheduler.Config{Queues: map[string]scheduler.QueueConfig{}}}
+	result := &Result{Config: scheduler.Config{Queues: map[string]scheduler.QueueConfig{}}, said: map[string]bool{}}
 	switch document.tag() {
 	case "configuration":
-		if err := importCapacity(text, dirs, result); err != nil {
-			return nil, err
-		}
+		err = importCapacity(text, dirs, result)
 	case "allocations":
-		importFair(document, result)
+		err = importFair(document, dirs, result)
 	default:
-		return nil, fmt.Errorf("it starts with <%s>; capacity-scheduler.xml has <configuration>, and fair-scheduler.xml <allocations>",
-			document.tag())
+		err = fmt.Errorf("it starts with <%s>; capacity-scheduler.xml has <configuration>, and fair-scheduler.xml <allocations>", document.tag())
 	}
-	result.dropUnusableRules()
-	return result, result.Config.Check()
+	if err != nil {
+		return nil, err
+	}
+	result.report("YARN's other defaults", "", dropped("where the files say nothing, "+
+		"queues are fair and preemptible, asks may have any priority and label, and submit lists hold even if root has none"))
+	result.report("limits on app masters", "", approximated("masterShare is a part of a queue's max, and a user's first app master may pass it"))
+	result.dropImpossibleGuarantees()
+	return result, errors.Join(append(result.faults, result.Config.Check())...)
 }
 
-// dropUnusableRules takes out placement rules that lead to no queue, so that they don't spoil the whole import.
-func (r *Result) dropUnusableRules() {
-	rules := r.Config.Placement
-	r.Config.Placement = nil
-	for _, rule := range rules {
-		if err := r.Config.CheckRule(rule); err != nil {
-			r.skip("placement in "+rule.Queue, "", err)
-		} else {
-			r.Config.Placement = append(r.Config.Placement, rule)
+func readAll(file io.Reader) ([]byte, error) {
+	text, err := io.ReadAll(io.LimitReader(file, int64(MaxFile)+1))
+	if len(text) > int(MaxFile) {
+		err = fmt.Errorf("it is larger than %v, the limit", MaxFile)
+	}
+	return text, err
+}
+
+// childPath returns the path of a queue that has yet to be added.
+func (r *Result) childPath(parent, name string) (string, error) {
+	path := strings.TrimPrefix(parent+"."+name, scheduler.Root+".")
+	_, twice := r.Config.Queues[path]
+	switch err := scheduler.CheckPath(path); {
+	case err != nil:
+		return "", fmt.Errorf("queue %.300q: %w", path, err)
+	case twice || strings.Contains(name, "."):
+		return "", fmt.Errorf("queue %q: its name has a dot, or is listed twice", path)
+	case len(r.Config.Queues) >= maxQueues:
+		return "", fmt.Errorf("there are more than %d queues, the limit", maxQueues)
+	}
+	return path, nil
+}
+
+// parents returns the queues that take no applications, root among them.
+func (r *Result) parents() map[string]bool {
+	parents := map[string]bool{scheduler.Root: true}
+	for path, q := range r.Config.Queues {
+		if parents[scheduler.ParentPath(path)] = true; q.Template != nil {
+			parents[path] = true
 		}
 	}
+	return parents
 }
 
-func childPath(parent, name string) string { return scheduler.CleanPath(parent + "." + name) }
-
-// parseACL reads YARN's "user1,user2 group1,group2". A lone space is no one.
-func parseACL(text string) (acl scheduler.ACL) {
-	if strings.TrimSpace(text) == "*" {
-		return scheduler.ACL{"*"}
+// dropImpossibleGuarantees deals with what YARN lets pass: guarantees that a queue or its parent can't hold.
+func (r *Result) dropImpossibleGuarantees() {
+	if r.Config.Check() == nil {
+		return // What follows checks it all again for each queue.
 	}
-	if strings.Contains(text, "\n") { // laid out over several lines, so leading space means nothing
-		text = strings.TrimSpace(text)
+	bare := scheduler.Config{Queues: maps.Clone(r.Config.Queues)}
+	for path, q := range bare.Queues {
+		q.Guaranteed = scheduler.Share{}
+		bare.Queues[path] = q
 	}
-	users, groups, _ := strings.Cut(text, " ")
-	acl = append(acl, conf.CommaList(users)...)
-	for _, group := range conf.CommaList(groups) {
-		acl = append(acl, "@"+group)
+	if bare.Check() != nil {
+		return // Read reports that
 	}
-	if len(acl) == 0 {
-		return scheduler.ACL{scheduler.Nobody}
+	for _, path := range slices.Backward(slices.Sorted(maps.Keys(bare.Queues))) { // children first
+		without, wanted := bare.Queues[path], r.Config.Queues[path]
+		if wanted.Guaranteed.IsZero() {
+			continue
+		}
+		bare.Queues[path] = wanted
+		if err := bare.Check(); err != nil {
+			bare.Queues[path] = without
+			r.report("the guarantee of queue "+path, wanted.Guaranteed.String(), dropped(err.Error()))
+		}
 	}
-	return acl
-}
-
-func setAdmin(q *scheduler.QueueConfig, text string) error {
-	switch acl := parseACL(text); acl[0] {
-	case "*":
-		return errOpenAdmin
-	case scheduler.Nobody:
-	default:
-		q.Admin = acl
-	}
-	return nil
-}
-
-func parseNumber(text string) (float64, error) {
-	n, err := strconv.ParseFloat(strings.TrimSuffix(strings.TrimSpace(text), "f"), 64)
-	if err != nil || math.IsNaN(n) || math.IsInf(n, 0) {
-		return 0, errors.New("it is not a number")
-	}
-	return n, nil
-}
-
-// setLimit reads a limit on applications. YARN writes no limit as -1 or as the largest int.
-func setLimit(limit *int, text string) error {
-	n, err := strconv.Atoi(strings.TrimSpace(text))
-	switch {
-	case err != nil:
-		return errors.New("it is not a whole number")
-	case n == 0:
-		return errors.New("bobbin has no limit of zero; stop the queue, or leave the user off its submit list")
-	case n < 0 || n >= math.MaxInt32:
-		n = 0
-	}
-	*limit = n
-	return nil
-}
-
-// setMasterShare reads a fraction of 1; -1 is no limit.
-func setMasterShare(q *scheduler.QueueConfig, text string) error {
-	n, err := parseNumber(text)
-	switch {
-	case err != nil:
-		return err
-	case n == -1:
-		n = 1
-	case n <= 0 || n > 1:
-		return errors.New("it must be above 0 and at most 1")
-	}
-	q.MasterShare = roundDown(n * 100)
-	return nil
-}
-
-func parseBool(text string) (bool, error) {
-	on, err := strconv.ParseBool(strings.ToLower(strings.TrimSpace(text)))
-	if err != nil {
-		return false, errors.New("it is neither true nor false")
-	}
-	return on, nil
+	r.Config.Queues = bare.Queues
 }

@@ -26,8 +26,8 @@ func imported(t *testing.T, file string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	for _, skipped := range result.Skipped {
-		text = append(text, "# "+skipped.String()+"\n"...)
+	for _, note := range result.Notes {
+		text = append(text, "# "+note+"\n"...)
 	}
 	return string(text)
 }

@@ -29,7 +29,7 @@
   <property><name>yarn.scheduler.capacity.root.prod.ml.maximum-capacity</name><value>[memory=512Gi,vcores=128,yarn.io/gpu=8]</value></property>
   <property><name>yarn.scheduler.capacity.root.prod.ml.accessible-node-labels</name><value>gpu</value></property>
   <property><name>yarn.scheduler.capacity.root.prod.ml.state</name><value>STOPPED</value></property>
-  <property><name>yarn.scheduler.capacity.root.prod.ml.max-parallel-apps</name><value>${ml.apps}</value></property>
+  <property><name>yarn.scheduler.capacity.root.prod.ml.max-parallel-apps</name><value>4</value></property>
   <property><name>yarn.scheduler.capacity.root.users.capacity</name><value>20</value></property>
   <property><name>yarn.scheduler.capacity.root.users.acl_submit_applications</name><value> staff</value></property>
   <property><name>yarn.scheduler.capacity.root.users.auto-create-child-queue.enabled</name><value>true</value></property>

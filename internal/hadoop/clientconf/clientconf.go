@@ -94,13 +94,16 @@ func (c *Configuration) Write(t Target) (map[string]string, error) {
 		return nil, err
 	}
 	dir, bin := ConfDir(t.Dir), filepath.Join(t.Dir, "bin")
-	path := slices.DeleteFunc(filepath.SplitList(os.Getenv("PATH")), func(dir string) bool { return dir == bin })
 	env := map[string]string{
 		"HADOOP_CONF_DIR": dir, "YARN_CONF_DIR": dir, trustVariable: filepath.Join(dir, trustFile),
-		"PATH": strings.Join(append([]string{bin}, path...), ":"),
+		"PATH": putFirst(bin, os.Getenv("PATH")),
 		// A framework may send all of HADOOP_CONF_DIR to its containers, so the token must be elsewhere.
 		// It is good only from this machine, which may share its home folders with others.
 		tokensVariable: filepath.Join(t.Dir, "tokens-"+host),
+	}
+	// What `hadoop classpath` printed before now starts with the user's own folder, which names the old cluster.
+	if path := os.Getenv("HADOOP_CLASSPATH"); path != "" {
+		env["HADOOP_CLASSPATH"] = putFirst(dir, path)
 	}
 	files, err := c.overlay(t)
 	if err != nil {
@@ -116,6 +119,11 @@ func (c *Configuration) Write(t Target) (map[string]string, error) {
 	return env, errors.Join(
 		files.Write(dir, 0o600), Folder{"yarn": t.yarnScript()}.Write(bin, 0o700), renameio.WriteFile(env[tokensVariable], tokens, 0o600),
 	)
+}
+
+func putFirst(dir, path string) string {
+	others := slices.DeleteFunc(filepath.SplitList(path), func(other string) bool { return other == dir })
+	return strings.Join(append([]string{dir}, others...), ":")
 }
 
 // additions returns what is laid over the configuration: properties, by their site file, and whole files.
@@ -172,6 +180,8 @@ var mapReduceSite = properties{
 	// By default a client that finds its job ended would dial a JobHistory server on its own machine, and fail.
 	// With no address it takes the result from the managers.
 	"mapreduce.jobhistory.address": "${env." + mapreduce.HistoryVariable + ":-}",
+	// The shuffle service survives its restart, so a reducer should fetch again rather than have the map run again.
+	"mapreduce.reduce.shuffle.fetch.retry.enabled": "true",
 }
 
 func (t Target) yarnSite() properties {

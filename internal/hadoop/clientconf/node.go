@@ -33,10 +33,10 @@ func ForContainer(own string, t Target) (files Folder, links map[string]string, 
 		if links[name] != "" {
 			included = fmt.Appendf(nil, "\n  <xi:include href=\"%s\"/>\n", html.EscapeString(links[name]))
 		}
-		// Only the managers' addresses are final. The rest goes over the node's settings, and under those that a job brings,
-		// such as its own dfs.nameservices.
+		// What it takes to reach the managers is final, as the node's own value may be. The rest goes over the node's settings,
+		// and under those that a job brings, such as its own dfs.nameservices.
 		body := slices.Concat(included, ours.text(false))
-		if name == yarnSite {
+		if name == yarnSite || ours[protectionKey] != "" && c.Sites[protectionKey] != "" {
 			body = slices.Concat(ours.text(true), included)
 		}
 		files[name] = fmt.Appendf(nil, "<configuration xmlns:xi=\"http://www.w3.org/2001/XInclude\">\n%s\n</configuration>\n", body)

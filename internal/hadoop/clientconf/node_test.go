@@ -35,7 +35,7 @@ func TestAContainersSettingsLieOverTheNodesAndUnderTheJobs(t *testing.T) {
 	const address = "yarn.resourcemanager.scheduler.address"
 	own := t.TempDir()
 	must.Do(Folder{
-		"core-site.xml":  siteFile(properties{"fs.s3a.secret.key": "for some", protectionKey: "integrity"}, false),
+		"core-site.xml":  siteFile(properties{"fs.s3a.secret.key": "for some", protectionKey: "integrity"}, true),
 		"hdfs-site.xml":  siteFile(properties{"dfs.nameservices": "node"}, false),
 		yarnSite:         siteFile(properties{address: "old:8030", "yarn.application.classpath": "/jars/*"}, true),
 		"ssl-server.xml": []byte("for some"),

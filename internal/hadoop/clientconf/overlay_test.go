@@ -54,6 +54,15 @@ func TestMapReduceRunsOnTheClusterUnlessTheUserSaysOtherwise(t *testing.T) {
 	wantSettings(t, theirs, must.Get(readAsUsers(t, dir).overlay(oneManager))["mapred-site.xml"])
 }
 
+func TestTheCopyComesFirstOnAClassPathMadeBeforeIt(t *testing.T) {
+	target := oneManager
+	target.Dir = t.TempDir()
+	t.Setenv("HADOOP_CLASSPATH", "/etc/hadoop/conf:"+ConfDir(target.Dir)+":/jars/*")
+	if got := must.Get(readAsUsers(t, "").Write(target))["HADOOP_CLASSPATH"]; got != ConfDir(target.Dir)+":/etc/hadoop/conf:/jars/*" {
+		t.Errorf("got %q", got)
+	}
+}
+
 func TestTheUsersScriptsCannotLeadBackToTheirOwnFolder(t *testing.T) {
 	dir, target := t.TempDir(), oneManager
 	target.Dir = "/the copy"

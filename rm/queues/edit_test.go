@@ -96,3 +96,20 @@ func TestMistakesAreNamed(t *testing.T) {
 		}
 	}
 }
+
+func TestSettingsThatTheFirstFormatLacksAreKnown(t *testing.T) {
+	if got := sample(t).NeedsFormat2(); got != "" {
+		t.Errorf("the first format has %s", got)
+	}
+	for _, text := range []string{
+		"queues: {a: {labels: [x]}}", "queues: {a: {template: {defaultLabel: x}}}", "queues: {a: {requireLabel: true}}",
+		"queues: {a: {maxContainer: cores=1}}", "queues: {a: {yarnMinimum: cores=1}}", "queues: {a: {yarnIncrement: cores=1}}",
+		"queues: {a: {yarnMaximum: cores=1}}", "queues: {a: {userMaxApps: 1}}", "queues: {root: {max: 5%}}", "queues: {a: {max: cores=5%}}",
+		"queues: {a: {users: {ada: {max: memory=5%}}}}", "placement: [{reject: true}]", "placement: [{queue: a, except: [ada]}]",
+		"placement: [{queue: a, create: true, levels: 1}]", "placement: [{queue: '{named}'}]",
+	} {
+		if config, err := Parse([]byte(text)); err != nil || config.NeedsFormat2() == "" {
+			t.Errorf("%s is let through, or unreadable: %v", text, err)
+		}
+	}
+}

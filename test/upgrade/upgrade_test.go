@@ -153,6 +153,7 @@ func TestAnUpgradeKeepsEverythingAndCanBeUndone(t *testing.T) {
 	s.roll(current, s.workers, workerDaemons)
 	s.wantWhole(stored)
 	wantText(t, operator.Must("admin", "status").Stdout, "not finalised")
+	operator.Run("admin", "queue", "set", "default", "--labels", "gpu").Expect(2, "would not keep to labels", "upgrade finalize")
 	s.wantRestorable(current, "old.snapshot", 21, stored["admin user list"])
 	wantText(t, s.maria.Must("submit", releasedJob, "ids tasks=4 partitions=2", "count").Stdout, sums)
 	for command, shown := range s.fill(current, "new", cluster.Job(t, "test/jobs/tasks")) {

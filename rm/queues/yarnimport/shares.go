@@ -109,10 +109,12 @@ func (v vector) set(name, text string, decimal bool) error {
 		}
 		n, unit = n*math.Pow(base, float64(1+strings.IndexByte("kmgt", unit[0])))/float64(conf.MiB), ""
 	}
-	if v[key] = (quantity{n, unit}); err != nil {
-		return err
+	v[key] = quantity{n, unit}
+	names := vector{}
+	for key := range v {
+		names[key] = quantity{}
 	}
-	return v.amounts().Amount.Check()
+	return cmp.Or(err, names.amounts().Amount.Check())
 }
 
 // of returns a resource's quantity, which is zero if the vector leaves it out.

@@ -35,7 +35,7 @@ func (m *manager) serve(ctx context.Context, listener net.Listener, ready func()
 	}
 	parts := m.assemble()
 	health.Watch(ctx, parts.Role.Probe)
-	if err := parts.Logs.OpenStorage(ctx, m.config.LogStorage); err != nil {
+	if err := parts.Logs.OpenStorage(ctx, m.config.LogStorage, m.hdfs); err != nil {
 		return err
 	}
 	pages, err := web.Listen(ctx, m.config.Web, m.config.Address, m.serverTLS())

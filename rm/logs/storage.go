@@ -4,7 +4,9 @@ import (
 	"context"
 	"crypto/sha256"
 	"fmt"
+	"maps"
 	"os"
+	"strings"
 	"time"
 
 	"go.uber.org/zap"
@@ -24,8 +26,8 @@ type StorageConfig struct {
 	SettingsFile string `yaml:"settingsFile,omitempty"`
 }
 
-// OpenStorage gives the blob store its archive, if there is to be one.
-func (s *Service) OpenStorage(ctx context.Context, config StorageConfig) error {
+// OpenStorage gives the blob store its archive, if there is to be one. hdfs is the managers' Kerberos login, or zero.
+func (s *Service) OpenStorage(ctx context.Context, config StorageConfig, hdfs storage.Config) error {
 	if config.URL == "" {
 		return nil
 	}
@@ -33,7 +35,11 @@ func (s *Service) OpenStorage(ctx context.Context, config StorageConfig) error {
 	if err != nil {
 		return fmt.Errorf("rm.logStorage.url: %w", err)
 	}
-	var settings map[string]string
+	settings := map[string]string{}
+	if hdfs.Kerberos != nil && strings.HasPrefix(dir, "hdfs:") {
+		maps.Copy(settings, hdfs.Hadoop)
+		settings["fs.permissions.umask-mode"] = "077" // Users read logs through the managers, who check whose they are.
+	}
 	if config.SettingsFile != "" {
 		text, err := os.ReadFile(config.SettingsFile)
 		if err == nil {
@@ -43,7 +49,7 @@ func (s *Service) OpenStorage(ctx context.Context, config StorageConfig) error {
 			return fmt.Errorf("rm.logStorage.settingsFile: %w", err)
 		}
 	}
-	access, err := storage.Config{Hadoop: settings, User: "bobbin"}.WithOwnKeys(ctx, dir)
+	access, err := storage.Config{Hadoop: settings, User: "bobbin", Kerberos: hdfs.Kerberos}.WithOwnKeys(ctx, dir)
 	if err != nil {
 		return fmt.Errorf("rm.logStorage: %w", err)
 	}

@@ -74,14 +74,16 @@ func openKeytab(principal, keytabFile, configFile string) (*client.Client, error
 	if !hasRealm {
 		realm = config.LibDefaults.DefaultRealm
 	}
-	// The KDC must be asked only for the kinds of key that the keytab has.
-	var kinds []int32
+	// The KDC answers with the first kind of key that it is asked for and has, so the keytab's go first.
+	var held, others []int32
 	for _, kind := range config.LibDefaults.DefaultTktEnctypeIDs {
 		if _, _, err := keys.GetEncryptionKey(types.NewPrincipalName(nametype.KRB_NT_PRINCIPAL, name), realm, 0, kind); err == nil {
-			kinds = append(kinds, kind)
+			held = append(held, kind)
+		} else {
+			others = append(others, kind)
 		}
 	}
-	if config.LibDefaults.DefaultTktEnctypeIDs = kinds; kinds == nil {
+	if config.LibDefaults.DefaultTktEnctypeIDs = append(held, others...); held == nil {
 		return nil, fmt.Errorf("%s has no key for %s@%s; `klist -ke` shows what it has", keytabFile, name, realm)
 	}
 	return client.NewWithKeytab(name, realm, keys, config, client.DisablePAFXFAST(true)), nil

@@ -55,6 +55,10 @@ func TestAKeytabOutlastsItsTicketsAndACacheDoesNot(t *testing.T) {
 	kdc.LogIn(t, "ada", time.Hour)
 	must.Get(user.Open("hdfs", "localhost", ""))
 
+	// Its only key is of a kind that gokrb5 doesn't ask for by itself.
+	kdc.Admin("ktadd", "-k", keytab+"-sha2", "-e", "aes256-cts-hmac-sha384-192:normal", "rm")
+	must.Get(must.Get(kerberos.FromKeytab("rm", keytab+"-sha2", kdc.Config)).Open("hdfs", "localhost", ""))
+
 	if _, err := kerberos.FromKeytab("bob", keytab, kdc.Config); err == nil || !strings.Contains(err.Error(), "has no key for bob@") {
 		t.Error(err)
 	}

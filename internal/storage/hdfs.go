@@ -21,6 +21,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/sasl"
+	"github.com/bobbin/bobbin/internal/hadoop/site"
 )
 
 // hdfsTimeout bounds each exchange with a name node or data node, since the client takes no context.
@@ -67,7 +68,7 @@ func newNamespace(host string, config Config) (n namespace, err error) {
 		return n, fmt.Errorf("fs.permissions.umask-mode must be in octal, such as 027: %w", err)
 	}
 	n = namespace{nameNodes: &nameNodes{mayFallBack: conf[fallbackKey] == "true", lifetime: context.Background()}, umask: fs.FileMode(umask)}
-	if config.Kerberized() || len(config.Tokens) > 0 {
+	if site.Kerberos(conf) || len(config.Tokens) > 0 {
 		n.services = servicesOf(host, options.Addresses, conf)
 	}
 	if n.login, err = newNameNodeLogin(config, cmp.Or(host, options.Addresses[0]), config.tokenFor(n.services)); err != nil {

@@ -15,6 +15,7 @@ import (
 
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/sasl"
+	"github.com/bobbin/bobbin/internal/hadoop/site"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 )
 
@@ -23,11 +24,6 @@ const (
 	principalKey     = "dfs.namenode.kerberos.principal"
 	fallbackKey      = "ipc.client.fallback-to-simple-auth-allowed"
 )
-
-// Kerberized reports whether Hadoop's settings turn Kerberos on.
-func (c Config) Kerberized() bool {
-	return strings.EqualFold(c.Hadoop["hadoop.security.authentication"], "kerberos")
-}
 
 // nameNodeLogin opens connections to a Kerberized HDFS for the client, which is told of no security. Its own login
 // fails with a token, has no privacy with one, and takes whatever protection a server offers.
@@ -40,7 +36,7 @@ type nameNodeLogin struct {
 
 // newNameNodeLogin returns nil for an HDFS without Kerberos.
 func newNameNodeLogin(config Config, name string, token *yarnwire.Token) (*nameNodeLogin, error) {
-	if token == nil && !config.Kerberized() {
+	if token == nil && !site.Kerberos(config.Hadoop) {
 		return nil, nil
 	}
 	least, err := sasl.Weakest(cmp.Or(config.Hadoop["hadoop.rpc.protection"], "authentication"))

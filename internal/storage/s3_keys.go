@@ -47,6 +47,7 @@ func (c Config) givenKeys(bucket string) (_ Keys, given bool) {
 }
 
 // WithOwnKeys adds the keys of this process's AWS profile or role, if the location is on S3 and c has none for it.
+// For one on HDFS it adds the tokens of [SetOwnTokens].
 // Only a process that works for itself may call it: a daemon would lend its own access to a job.
 func (c Config) WithOwnKeys(ctx context.Context, location string) (_ Config, err error) {
 	if root, _ := split(location); isS3(root) {

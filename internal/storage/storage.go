@@ -2,7 +2,8 @@
 //
 // A location is an absolute path, or a URL that starts with s3://, s3a:// or hdfs://. [Resolve] makes one from what a
 // user typed. A [Store] has only the credentials in its [Config]: it reads no environment and asks no metadata service
-// unless that came from [Config.WithOwnKeys], so a daemon can act for a job without lending it any access to S3 or HDFS. Local files are opened as this process.
+// unless that came from [Config.WithOwnKeys], so a daemon can act for a job without lending it any access to S3 or HDFS.
+// Local files are opened as this process. On a Kerberized HDFS it logs in with a delegation token or a Kerberos login.
 //
 //	store := storage.New(storage.Config{Hadoop: hadoop, Env: env, User: owner})
 //	defer store.Close()

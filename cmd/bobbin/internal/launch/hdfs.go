@@ -38,8 +38,7 @@ type hdfsAccess struct {
 func (l Launcher) accessHDFS(ctx context.Context, cluster *client.Client, values settings.Values, files []client.File, needed, optional []string) (hdfsAccess, error) {
 	access := hdfsAccess{values: values}
 	hadoop, _ := site.Settings(values.Prefixed(settings.HadoopPrefix)) // A job that uses them says what is wrong with them.
-	config := storage.Config{Hadoop: hadoop}
-	if !config.Kerberized() {
+	if !site.Kerberos(hadoop) {
 		return access, nil
 	}
 	// Apache Spark, if it takes over, must still reach the managers.
@@ -48,9 +47,10 @@ func (l Launcher) accessHDFS(ctx context.Context, cluster *client.Client, values
 		access.values = access.values.With(settings.HadoopPrefix+key, value)
 	}
 	status, err := cluster.Admin.Status(ctx, &pb.Empty{})
-	if err == nil {
-		config, err = config.WithUsersLogin()
+	if err != nil {
+		return access, err
 	}
+	config, err := storage.Config{Hadoop: hadoop}.WithUsersLogin()
 	if err != nil {
 		return access, err
 	}

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -112,7 +113,7 @@ func (u user) stage(id *yarn.ApplicationId, command string) *yarn.Launch {
 	credentials := new(yarnwire.Credentials)
 	credentials.Add(yarnwire.NewToken(u.token.String(), yarnwire.UserTokenKind, u.address))
 	credentials.Add(yarnwire.StagingToken(u.token.String()))
-	credentials.Add(yarnwire.NewToken("AAAA.AAAA", "HDFS_DELEGATION_TOKEN", "hdfs"))
+	credentials.Add(yarnwire.NewToken("AAAA.AAAA", yarnwire.HDFSTokenKind, "hdfs").AsDelegation(time.Now()))
 	return &yarn.Launch{
 		Command: []string{command}, Credentials: credentials.Bytes(),
 		Files: map[string]*yarn.File{"note": {Url: &yarn.Url{Scheme: yarnwire.StagingScheme, Host: yarnwire.StagingHost, Path: path}}},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"os"
 	"slices"
 	"strings"
 
@@ -62,7 +63,7 @@ func readSites(dir string) (map[string]string, error) {
 	}
 }
 
-// login takes _HOST for host or, if the keytab lacks that, for a name of host's address, as Hadoop does.
+// login takes _HOST for the first of the manager's names that the keytab has.
 func (c Config) login(ctx context.Context, host string) (*kerberos.Login, error) {
 	as := func(host string) (*kerberos.Login, error) {
 		host = strings.ToLower(strings.TrimSuffix(host, "."))
@@ -72,16 +73,24 @@ func (c Config) login(ctx context.Context, host string) (*kerberos.Login, error)
 	if err == nil || !strings.Contains(c.Principal, "/_HOST") {
 		return login, err
 	}
-	addresses, _ := net.DefaultResolver.LookupHost(ctx, host) // Without any, the first error stands.
-	for _, address := range addresses {
-		names, _ := net.DefaultResolver.LookupAddr(ctx, address)
-		for _, name := range names {
-			if login, err := as(name); err == nil {
-				return login, nil
-			}
+	for _, name := range otherNames(ctx, host) {
+		if login, err := as(name); err == nil {
+			return login, nil
 		}
 	}
 	return nil, err
+}
+
+// otherNames returns this machine's name, and those that DNS has for host's addresses. It goes without any that it can't get.
+func otherNames(ctx context.Context, host string) []string {
+	own, _ := os.Hostname()
+	all := []string{own}
+	addresses, _ := net.DefaultResolver.LookupHost(ctx, host)
+	for _, address := range addresses {
+		names, _ := net.DefaultResolver.LookupAddr(ctx, address)
+		all = append(all, names...)
+	}
+	return all
 }
 
 // Mismatches warns of managers that may be unable to renew what clients got for pb.TokenRenewer.

@@ -31,6 +31,8 @@ func (l *launcher) hadoopDefaults(launch *keeper.Launch) (map[string]string, err
 	if launch.Links[spark.ConfFolder] != "" {
 		return nil, nil
 	}
+	// MapReduce and Tez take this for the job's owner, whichever account runs it.
+	env["USER"] = launch.User
 	env["HADOOP_CONF_DIR"] = launch.Scratch.String() + "/" + hadoopConfDir
 	files, links, err := clientconf.ForContainer(own, clientconf.Target{Managers: l.managers(), CA: l.ca, ContainerDir: env["HADOOP_CONF_DIR"]})
 	for name, text := range files {

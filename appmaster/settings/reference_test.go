@@ -17,7 +17,7 @@ const introduction = `# Settings
 ## Daemons
 
 [deploy/config/bobbin.yaml](../deploy/config/bobbin.yaml), which is installed as /etc/bobbin/bobbin.yaml, shows their
-settings and defaults. Queues' settings are in [queues.md](queues.md).
+settings and defaults. Queues' settings are in [queues.md](queues.md), and rm.kerberos in [kerberos.md](kerberos.md).
 
 ## Go jobs, and the native engine
 

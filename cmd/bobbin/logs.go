@@ -34,6 +34,7 @@ with status 1.`,
 			&cli.BoolFlag{Name: "driver", Usage: "only the app master's"},
 			cmdline.CountFlag("executor", 0, 0, math.MaxInt32, "only those of executor `N`"),
 			cmdline.CountFlag("task", 0, 0, math.MaxInt32, "only those of task `N` of a run"),
+			&cli.StringFlag{Name: "label", Usage: "only those with the label `LABEL`, such as \"map 3\""},
 			&cli.StringFlag{Name: "container", Usage: "only those of the container `CONTAINER`"},
 			profileFlag(),
 		},
@@ -44,7 +45,7 @@ var streamNames = map[pb.Stream]string{pb.Stream_STREAM_STDOUT: "stdout", pb.Str
 
 func printLogs(c *cli.Context, cluster *client.Client) error {
 	request := &pb.LogRequest{
-		Application: c.Args().First(), Container: c.String("container"), MastersOnly: c.Bool("driver"),
+		Application: c.Args().First(), Container: c.String("container"), Label: c.String("label"), MastersOnly: c.Bool("driver"),
 		TailLines: int32(c.Int("tail")), Follow: c.Bool("follow"),
 	}
 	if c.IsSet("tail") && request.TailLines == 0 {

@@ -50,5 +50,19 @@ func Start(t testing.TB, flags ...string) *cluster.Cluster {
 	t.Helper()
 	Folder(t, "hadoop")
 	options := fmt.Sprintf("agent.containers.env={JAVA_TOOL_OPTIONS: %q}", quickStart)
-	return cluster.Start(t, append([]string{"--cores", "4", "--memory", "8g", "--set", options}, flags...)...)
+	c := cluster.Start(t, append([]string{"--cores", "4", "--memory", "8g", "--set", options}, flags...)...)
+	t.Cleanup(func() {
+		if t.Failed() {
+			showApplications(c)
+		}
+	})
+	return c
+}
+
+func showApplications(c *cluster.Cluster) {
+	var apps []cluster.Application
+	c.JSON(&apps, "app", "list")
+	for _, app := range apps {
+		c.T.Log(c.Run("app", "status", app.ID).Stdout, c.Run("app", "logs", app.ID, "--tail", "100").Stdout)
+	}
 }

@@ -7,6 +7,7 @@
   <properties>
     <hadoop>3.4.2</hadoop>
     <tez>0.10.5</tez>
+    <hive>4.0.1</hive>
   </properties>
   <profiles>
     <profile>
@@ -42,6 +43,25 @@
             <exclusion><groupId>io.netty</groupId><artifactId>*</artifactId></exclusion>
             <exclusion><groupId>com.sun.jersey</groupId><artifactId>*</artifactId></exclusion>
             <exclusion><groupId>org.slf4j</groupId><artifactId>*</artifactId></exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+    <profile>
+      <id>hive</id>
+      <dependencies>
+        <dependency>
+          <groupId>org.apache.hive</groupId><artifactId>hive-cli</artifactId><version>${hive}</version>
+          <exclusions>
+            <exclusion><groupId>org.apache.hadoop</groupId><artifactId>*</artifactId></exclusion>
+            <exclusion><groupId>org.apache.hbase</groupId><artifactId>*</artifactId></exclusion>
+            <exclusion><groupId>org.apache.tez</groupId><artifactId>*</artifactId></exclusion>
+          </exclusions>
+        </dependency>
+        <dependency>
+          <groupId>org.apache.hive</groupId><artifactId>hive-standalone-metastore-server</artifactId><version>${hive}</version>
+          <exclusions>
+            <exclusion><groupId>org.apache.hadoop</groupId><artifactId>*</artifactId></exclusion>
           </exclusions>
         </dependency>
       </dependencies>

@@ -1,7 +1,6 @@
 package spark_test
 
 import (
-	"bytes"
 	"encoding/base64"
 	"strings"
 	"testing"
@@ -129,8 +128,7 @@ func TestAnAppMastersClientTokenReadsOnlyItsOwnReport(t *testing.T) {
 	own, other := u.submit("", "echo tokens=$(base64 -w0 container_tokens).; sleep 600"), u.startMaster("").id
 	printed := c.Go("app", "logs", "-f", yarnwire.ApplicationText(own)).Await(`tokens=\S+\.`)
 	file := must.Get(base64.StdEncoding.DecodeString(printed[len("tokens=") : len(printed)-1]))
-	_, after, _ := bytes.Cut(file, []byte("bobbin "+yarnwire.UserTokenKind))
-	token := must.Get(yarnwire.ParseToken(after))
+	token := must.Get(yarnwire.ParseCredentials(file)).Tokens(yarnwire.UserTokenKind)[0]
 	wantText(t, token.Service, u.address)
 
 	master := u

@@ -223,9 +223,11 @@ func (x *ApplicationRecord) GetSessionStoppedMs() int64 {
 
 // DelegationTokens are those of one application that the managers are to renew.
 type DelegationTokens struct {
-	state         protoimpl.MessageState    `protogen:"open.v1"`
-	Tokens        []*DelegationTokens_Token `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
-	User          string                    `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	state  protoimpl.MessageState    `protogen:"open.v1"`
+	Tokens []*DelegationTokens_Token `protobuf:"bytes,1,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	User   string                    `protobuf:"bytes,2,opt,name=user,proto3" json:"user,omitempty"`
+	// The submitter's process has them too, and may live on when the application ends.
+	WithSubmitter bool `protobuf:"varint,3,opt,name=with_submitter,json=withSubmitter,proto3" json:"with_submitter,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -272,6 +274,13 @@ func (x *DelegationTokens) GetUser() string {
 		return x.User
 	}
 	return ""
+}
+
+func (x *DelegationTokens) GetWithSubmitter() bool {
+	if x != nil {
+		return x.WithSubmitter
+	}
+	return false
 }
 
 type NodeRecord struct {
@@ -697,10 +706,11 @@ const file_bobbin_store_proto_rawDesc = "" +
 	"\x12session_stopped_ms\x18\v \x01(\x03R\x10sessionStoppedMs\x1a7\n" +
 	"\tConfEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xd1\x01\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\xf8\x01\n" +
 	"\x10DelegationTokens\x126\n" +
 	"\x06tokens\x18\x01 \x03(\v2\x1e.bobbin.DelegationTokens.TokenR\x06tokens\x12\x12\n" +
-	"\x04user\x18\x02 \x01(\tR\x04user\x1aq\n" +
+	"\x04user\x18\x02 \x01(\tR\x04user\x12%\n" +
+	"\x0ewith_submitter\x18\x03 \x01(\bR\rwithSubmitter\x1aq\n" +
 	"\x05Token\x12\x1e\n" +
 	"\n" +
 	"identifier\x18\x01 \x01(\fR\n" +

@@ -112,11 +112,12 @@ func TestBadTokensRefuseASubmission(t *testing.T) {
 
 func TestTokensAreSealedAndANewLeaderGoesOnWithThem(t *testing.T) {
 	c, n := startWithNameNode(t)
-	live, ended, kept := n.issue("ada", "rm"), n.issue("bob", "rm"), n.issue("cy", "rm")
+	live, ended, kept, notebooks := n.issue("ada", "rm"), n.issue("bob", "rm"), n.issue("cy", "rm"), n.issue("di", "rm")
 	liveID, endedID := c.submitWith(live), c.submitWith(ended)
 	keeper := withTokens(kept)
 	keeper.KeepTokens, keeper.Secrets, keeper.Master.Yarn = true, &pb.LaunchSecrets{HadoopCredentials: keeper.Master.Yarn.Tokens}, nil
 	keeperID := must.Get(c.Submit(c.ctx, keeper)).Application
+	c.end(must.Get(c.Submit(c.ctx, &pb.Submission{UnmanagedTokens: withTokens(notebooks).Master.Yarn.Tokens})).Application)
 	n.with(func() { n.down = true })
 	c.end(endedID)
 
@@ -124,7 +125,7 @@ func TestTokensAreSealedAndANewLeaderGoesOnWithThem(t *testing.T) {
 	config := c.managers[0].config
 	state := must.Get(store.ReadStopped(config.Etcd, config.etcdDir()))
 	stored := slices.Concat(records.Encode(state.Submissions[liveID]), records.Encode(state.Submissions[keeperID]), state.EndedTokens[endedID])
-	if len(state.Submissions) != 2 || len(state.EndedTokens) != 1 || bytes.Contains(stored, []byte("password of")) {
+	if len(state.Submissions) != 2 || len(state.EndedTokens) != 2 || bytes.Contains(stored, []byte("password of")) {
 		t.Fatalf("etcd has %v", state)
 	}
 	c.start(c.managers[0])
@@ -139,8 +140,8 @@ func TestTokensAreSealedAndANewLeaderGoesOnWithThem(t *testing.T) {
 	c.end(keeperID)
 	c.end(liveID)
 	eventually(t, "the last token is cancelled", func() bool { return !n.has(live) })
-	if !n.has(kept) {
-		t.Error("a token that was to be kept was cancelled")
+	if !n.has(kept) || !n.has(notebooks) {
+		t.Error("a token that was to be kept, or to linger, was cancelled")
 	}
 }
 

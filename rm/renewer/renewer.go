@@ -35,6 +35,8 @@ const (
 	checkTimeout = 10 * time.Second
 	// callTimeout leaves time to find one name node of a pair frozen, and to ask the other.
 	callTimeout = 3 * time.Minute
+	// A notebook that starts another Spark session brings the last one's tokens. YARN, if it gathers logs, leaves it this long.
+	submitterLinger = 10 * time.Minute
 )
 
 // Renewer is a manager's. Any goroutine may use it.
@@ -88,7 +90,7 @@ func (r *Renewer) Admit(ctx context.Context, l *leader.Loop, user string, s *pb.
 		if err := r.termOf(l).check(ctx, tokens); err != nil {
 			return err
 		}
-		stored := &pb.DelegationTokens{User: user}
+		stored := &pb.DelegationTokens{User: user, WithSubmitter: len(s.UnmanagedTokens) > 0 && s.Driver == ""}
 		for _, t := range tokens {
 			stored.Tokens = append(stored.Tokens, t.stored())
 		}
@@ -102,7 +104,7 @@ func (r *Renewer) Admit(ctx context.Context, l *leader.Loop, user string, s *pb.
 func (t *term) check(ctx context.Context, tokens []token) error {
 	const again = "get a new one, with `kinit` and no old file in $HADOOP_TOKEN_FILE_LOCATION, and submit again"
 	cancelling := make(chan *token, 1)
-	t.post(func(s *schedule) { cancelling <- s.expect(time.Now(), tokens) })
+	t.post(func(s *schedule) { cancelling <- s.expect(time.Now().Add(checkTimeout+t.Linger), tokens) })
 	select {
 	case gone := <-cancelling:
 		if gone != nil {
@@ -128,17 +130,20 @@ func (t *term) check(ctx context.Context, tokens []token) error {
 func (r *Renewer) Follow(l *leader.Loop, effects *cluster.Effects) {
 	for _, use := range effects.Tokens {
 		r.termOf(l).post(func(s *schedule) {
-			if user, tokens := r.open(use); use.Ended {
-				s.end(time.Now(), use.Application, user, tokens)
-			} else {
-				s.start(use.Application, user, tokens)
+			switch stored, tokens := r.open(use); {
+			case !use.Ended:
+				s.start(use.Application, stored.User, tokens)
+			case stored.WithSubmitter:
+				s.end(time.Now().Add(submitterLinger), use.Application, stored.User, tokens)
+			default:
+				s.end(time.Now().Add(r.Linger), use.Application, stored.User, tokens)
 			}
 		})
 	}
 }
 
-func (r *Renewer) open(use cluster.TokenUse) (user string, tokens []token) {
-	stored := new(pb.DelegationTokens)
+func (r *Renewer) open(use cluster.TokenUse) (stored *pb.DelegationTokens, tokens []token) {
+	stored = new(pb.DelegationTokens)
 	if err := r.Vault.Unseal(use.Sealed, stored); err != nil {
 		r.Log.Error("delegation tokens can't be read, so they are left to expire", zap.String("application", use.Application), zap.Error(err))
 	}
@@ -146,7 +151,7 @@ func (r *Renewer) open(use cluster.TokenUse) (user string, tokens []token) {
 		t, _ := newToken(one) // Admit has checked it.
 		tokens = append(tokens, t)
 	}
-	return stored.User, tokens
+	return stored, tokens
 }
 
 func (t *term) post(change func(*schedule)) {
@@ -154,7 +159,7 @@ func (t *term) post(change func(*schedule)) {
 }
 
 func (t *term) run() {
-	ctx, s := t.loop.Term.Context(), newSchedule(t.Linger)
+	ctx, s := t.loop.Term.Context(), newSchedule()
 	for wake := time.Now(); ctx.Err() == nil; {
 		waiting, cancel := context.WithDeadline(ctx, wake)
 		if changes, err := t.inbox.Take(waiting); err == nil {

@@ -28,7 +28,6 @@ const (
 
 // schedule decides when each token is renewed and cancelled. It has no I/O, clock or lock.
 type schedule struct {
-	linger       time.Duration
 	entries      map[tokenKey]*entry
 	applications map[string]*application
 	queues       map[string]*queue
@@ -79,9 +78,9 @@ type call struct {
 	entry         *entry
 }
 
-func newSchedule(linger time.Duration) *schedule {
+func newSchedule() *schedule {
 	return &schedule{
-		linger: linger, entries: map[tokenKey]*entry{}, applications: map[string]*application{}, queues: map[string]*queue{}, warned: map[string]bool{},
+		entries: map[tokenKey]*entry{}, applications: map[string]*application{}, queues: map[string]*queue{}, warned: map[string]bool{},
 	}
 }
 
@@ -97,8 +96,8 @@ func (s *schedule) start(id, user string, tokens []token) {
 	}
 }
 
-// end has an application's tokens cancelled, but for those that a live one shares. It needn't have been started.
-func (s *schedule) end(now time.Time, id, user string, tokens []token) {
+// end has an application's tokens cancelled at a time, but for those that a live one shares. It needn't have been started.
+func (s *schedule) end(at time.Time, id, user string, tokens []token) {
 	started, a := s.applications[id], &application{id: id}
 	delete(s.applications, id)
 	for _, t := range tokens {
@@ -110,17 +109,17 @@ func (s *schedule) end(now time.Time, id, user string, tokens []token) {
 			s.forget(e)
 			continue
 		}
-		a.entries, e.ended[a], e.cancelAt, e.failures = append(a.entries, e), true, now.Add(s.linger), 0
-		s.place(e)
+		a.entries, e.ended[a], e.failures = append(a.entries, e), true, 0
+		s.putOff(e, at)
 	}
 	if len(a.entries) == 0 {
 		s.settled = append(s.settled, id)
 	}
 }
 
-// expect is for the tokens of a submission that is being checked. It puts off their cancellation until that has had
-// time to start, and gives each the choice that its first application made, as YARN does. It returns one that is being cancelled, if any is.
-func (s *schedule) expect(now time.Time, tokens []token) *token {
+// expect is for the tokens of a submission that is being checked. It puts off their cancellation until a time, and gives
+// each the choice that its first application made, as YARN does. It returns one that is being cancelled, if any is.
+func (s *schedule) expect(until time.Time, tokens []token) *token {
 	for i, t := range tokens {
 		e := s.entries[t.key()]
 		if e == nil {
@@ -130,11 +129,17 @@ func (s *schedule) expect(now time.Time, tokens []token) *token {
 			return &t
 		}
 		if tokens[i].keep = e.keep; len(e.live) == 0 {
-			e.cancelAt = now.Add(checkTimeout + s.linger)
-			s.place(e)
+			s.putOff(e, until)
 		}
 	}
 	return nil
+}
+
+func (s *schedule) putOff(e *entry, until time.Time) {
+	if until.After(e.cancelAt) {
+		e.cancelAt = until
+	}
+	s.place(e)
 }
 
 func (s *schedule) entry(user string, t token) *entry {

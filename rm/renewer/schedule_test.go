@@ -37,7 +37,7 @@ type player struct {
 
 func TestScripts(t *testing.T) {
 	script.Run(t, func(out *strings.Builder) func(string) {
-		return (&player{schedule: newSchedule(15 * time.Second), out: out, now: scriptStart, answers: map[string]string{}, shown: map[string]string{}}).play
+		return (&player{schedule: newSchedule(), out: out, now: scriptStart, answers: map[string]string{}, shown: map[string]string{}}).play
 	})
 }
 
@@ -56,14 +56,14 @@ func (p *player) play(line string) {
 	case "start":
 		p.start(words[1], words[2], scriptTokens(words[3:]))
 	case "end":
-		p.end(p.now, words[1], words[2], scriptTokens(words[3:]))
+		p.end(p.now.Add(15*time.Second), words[1], words[2], scriptTokens(words[3:]))
 	case "expect":
 		tokens := scriptTokens(words[1:])
-		p.printf("being cancelled: %v; kept: %v", p.expect(p.now, tokens) != nil, tokens[0].keep)
+		p.printf("being cancelled: %v; kept: %v", p.expect(p.now.Add(25*time.Second), tokens) != nil, tokens[0].keep)
 	case "answer":
 		p.answers[words[1]] = words[2]
 	case "failover":
-		p.schedule, p.held = newSchedule(p.linger), nil
+		p.schedule, p.held = newSchedule(), nil
 	case "run":
 		p.run(p.now.Add(must.Get(time.ParseDuration(words[1]))))
 	default:

@@ -31,23 +31,25 @@ func (s Applications) inspect(ctx context.Context, id string, request *cluster.G
 	return leader.Ask(ctx, s.Role, request)
 }
 
-// Report is Inspect with why. An app master's report token is good for it too, and for nothing else.
+// Report is Get without the details. An app master's report token is good for it too, and for nothing else.
 func (s Applications) Report(ctx context.Context, id string) (cluster.ApplicationReport, error) {
 	bearer, notMaster := rpc.Caller(ctx, pb.Identity_KIND_REPORT)
+	request := &cluster.GetApplication{Why: true, UpToNow: true}
 	if notMaster != nil {
-		return s.Inspect(ctx, id, true)
+		return s.inspect(ctx, id, request)
 	} else if id != bearer.Application {
 		return cluster.ApplicationReport{}, status.Errorf(codes.PermissionDenied, "the app master of %s may read no other application's report", bearer.Application)
 	}
 	if _, err := leader.Ask(ctx, s.Role, &cluster.GetAttempt{Attempt: cluster.AttemptOf(bearer)}); err != nil {
 		return cluster.ApplicationReport{}, err
 	}
-	return leader.Ask(ctx, s.Role, &cluster.GetApplication{Target: cluster.Target{User: &pb.User{Name: bearer.User}, Application: id}, Why: true})
+	request.Target = cluster.Target{User: &pb.User{Name: bearer.User}, Application: id}
+	return leader.Ask(ctx, s.Role, request)
 }
 
 // Get is Inspect with the details.
 func (s Applications) Get(ctx context.Context, ref *pb.ApplicationRef) (*pb.Application, error) {
-	report, err := s.inspect(ctx, ref.Application, &cluster.GetApplication{Why: true, Details: true})
+	report, err := s.inspect(ctx, ref.Application, &cluster.GetApplication{Why: true, Details: true, UpToNow: true})
 	// An ended application's too, since what counts as a secret may have grown since they were stored.
 	if err == nil {
 		report.Details.Conf = redact.Conf(report.Details.Conf)

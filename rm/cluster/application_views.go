@@ -44,10 +44,15 @@ func (e *ListApplications) apply(c *Cluster) error {
 // ShownTo shows everyone who uses the cluster and how much, but what a job says of itself only to those who may manage it.
 // The result must not be changed.
 func (l Listing) ShownTo(user *pb.User, a ApplicationView) *pb.Application {
-	if mayManage(user, a.Application, a.submitter, l.queues) {
-		return a.Application
+	view := a.Application
+	if !view.State.Ended() {
+		view = proto.CloneOf(view)
+		a.meter.charge(view, l.now)
 	}
-	view := proto.CloneOf(a.Application)
+	if mayManage(user, view, a.submitter, l.queues) {
+		return view
+	}
+	view = proto.CloneOf(view)
 	view.Diagnostics, view.Engine, view.Progress, view.TrackingUrl, view.MasterHost, view.MasterPort = "", "", nil, "", "", 0
 	view.TokenWarning = ""
 	return view
@@ -78,6 +83,8 @@ type GetApplication struct {
 	Call[ApplicationReport]
 	Target
 	Why, Details bool
+	// UpToNow counts the containers that still run in the seconds that it has used. Those then differ at every call.
+	UpToNow bool
 }
 
 // ApplicationReport is the caller's own.
@@ -96,6 +103,9 @@ func (e *GetApplication) apply(c *Cluster) error {
 	view := a.summary()
 	if e.Why && a.live() {
 		view.Waiting = cmp.Or(c.scheduler.Why(a.scheduled), a.waitForMaster())
+	}
+	if e.UpToNow && !a.over() {
+		a.meter.charge(view, c.now)
 	}
 	if e.Details {
 		view.Details = a.details()

@@ -86,7 +86,7 @@ func (s *server) applicationObject(a *yarn.Application, tree queueTree) object {
 }
 
 func (s *server) restApplication(_ http.ResponseWriter, r *http.Request) (object, error) {
-	app, err := s.apps.Inspect(r.Context(), r.PathValue("id"), true)
+	app, err := s.apps.Report(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return nil, err
 	}

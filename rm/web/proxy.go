@@ -80,7 +80,7 @@ func (s *Site) Proxy(from netip.Addr) http.Handler {
 		if err != nil || target.Host == "" || app.State.Ended() {
 			return status.Errorf(codes.NotFound, "%s has no UI of its own running; its Stages page has what it recorded", app.Id)
 		}
-		proxyTo(target, proxyPath(app.Id), r, transport).ServeHTTP(w, r.Request)
+		proxyTo(target, app, r, transport).ServeHTTP(w, r.Request)
 		return nil
 	})))
 	mux.Handle("GET /static/{file}", http.FileServerFS(static))
@@ -90,13 +90,16 @@ func (s *Site) Proxy(from netip.Addr) http.Handler {
 // Clouds keep a machine's own services at link-local addresses, but for these.
 var metadataNetwork = netip.MustParsePrefix("fd00:ec2::/32")
 
-func proxyTo(target *url.URL, base string, r *request, transport http.RoundTripper) http.Handler {
+func proxyTo(target *url.URL, app *pb.Application, r *request, transport http.RoundTripper) http.Handler {
+	base := proxyPath(app.Id)
 	prefixed := prefix(r.Request) + base
 	return http.StripPrefix(base, &httputil.ReverseProxy{
 		Transport: transport,
 		Rewrite: func(proxied *httputil.ProxyRequest) {
 			proxied.SetURL(target)
 			proxied.Out.Header = http.Header{"Accept": r.Header["Accept"], "X-Forwarded-Context": {base}}
+			// A UI with access lists takes its visitor from this. Whoever may manage an application sees what its owner does.
+			proxied.Out.AddCookie(&http.Cookie{Name: "proxy-user", Value: app.User})
 		},
 		ModifyResponse: func(response *http.Response) error {
 			// All applications share this origin, so each page is kept to its own folder and may open no window on another's.

@@ -136,7 +136,7 @@ func TestAnApplicationsOwnUIIsShownOnAPortOfItsOwn(t *testing.T) {
 	must.Succeed(t, err)
 	proxy := site{t, "https://" + link.Host, pages.token, pages.client}
 	answer := proxy.want(http.StatusOK, http.MethodGet, proxy.want(http.StatusFound, http.MethodGet, link.Path).header.Get("Location"))
-	if proxy.base == pages.base || answer.body != `at /jobs/ with ""` || answer.header.Get("Set-Cookie") != "" {
+	if proxy.base == pages.base || answer.body != `at /jobs/ with "proxy-user=`+c.App(strings.TrimPrefix(path, "/applications/")).User+`"` || answer.header.Get("Set-Cookie") != "" {
 		t.Fatalf("%s answered %+v", proxy.base, answer)
 	}
 	proxy.withToken("").want(http.StatusUnauthorized, http.MethodGet, link.Path)

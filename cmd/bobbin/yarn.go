@@ -35,6 +35,8 @@ func init() {
 				return yarnApplication(c, flags)
 			case "logs": // Hadoop's own looks where bobbin keeps none.
 				return withClient(func(c *cli.Context, cluster *client.Client) error { return yarnLogs(c, cluster, flags) })(c)
+			case "rmadmin", "schedulerconf": // Hadoop's own would wait for ever, or change the YARN that the user's settings name.
+				return cmdline.Usagef("bobbin has no `yarn %s`; see `bobbin admin --help`", c.Args().First())
 			}
 			return passToHadoop(c)
 		},

@@ -32,5 +32,6 @@ func TestOurYarnPassesTheRestToHadoops(t *testing.T) {
 	p := start(others+":"+dir+"/home/bin", "", "jar", "a b", "", "--help", "--", "--profile")
 	wantText(t, p.Wait().Expect(5).Stdout, fmt.Sprintf("Hadoop's, as %d: [jar][a b][][--help][--][--profile] %s/node/yarn", p.PID(), dir))
 	wantText(t, start(others, dir+"/home", "app", "-appId", "x", "-updatePriority", "1").Wait().Expect(5).Stdout, "[app][-appId][x][-updatePriority][1]")
+	start(others, dir+"/home", "rmadmin", "-refreshQueues").Wait().Expect(2, "bobbin admin")
 	start(others, "", "version").Wait().Expect(2, "there is none on PATH, or in $HADOOP_HOME/bin")
 }

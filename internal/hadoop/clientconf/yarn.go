@@ -31,6 +31,9 @@ func ExecYarn(args []string) error {
 	if err := os.Setenv("PATH", strings.Join(path, ":")); err != nil {
 		return err
 	}
+	if os.Getenv("YARN_CONF_DIR") == os.Getenv("HADOOP_CONF_DIR") {
+		_ = os.Unsetenv("YARN_CONF_DIR") // Hadoop 3 warns of it. It fails only for a bad name.
+	}
 	for _, home := range []string{os.Getenv("HADOOP_YARN_HOME"), os.Getenv("HADOOP_HOME")} {
 		if home != "" {
 			path = append(path, filepath.Join(home, "bin"))

@@ -2303,6 +2303,8 @@ type Queue struct {
 	State           QueueState             `protobuf:"varint,5,opt,name=state,proto3,enum=bobbin.yarn.QueueState" json:"state,omitempty"`
 	Children        []*Queue               `protobuf:"bytes,6,rep,name=children,proto3" json:"children,omitempty"`
 	Applications    []*Application         `protobuf:"bytes,7,rep,name=applications,proto3" json:"applications,omitempty"`
+	Labels          []string               `protobuf:"bytes,8,rep,name=labels,proto3" json:"labels,omitempty"`
+	DefaultLabel    string                 `protobuf:"bytes,9,opt,name=default_label,json=defaultLabel,proto3" json:"default_label,omitempty"`
 	Statistics      *QueueStatistics       `protobuf:"bytes,10,opt,name=statistics,proto3" json:"statistics,omitempty"`
 	Weight          float32                `protobuf:"fixed32,14,opt,name=weight,proto3" json:"weight,omitempty"`
 	Path            string                 `protobuf:"bytes,15,opt,name=path,proto3" json:"path,omitempty"`
@@ -2387,6 +2389,20 @@ func (x *Queue) GetApplications() []*Application {
 		return x.Applications
 	}
 	return nil
+}
+
+func (x *Queue) GetLabels() []string {
+	if x != nil {
+		return x.Labels
+	}
+	return nil
+}
+
+func (x *Queue) GetDefaultLabel() string {
+	if x != nil {
+		return x.DefaultLabel
+	}
+	return ""
 }
 
 func (x *Queue) GetStatistics() *QueueStatistics {
@@ -3244,7 +3260,7 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\bchildren\x18\x03 \x01(\bR\bchildren\x12\x1c\n" +
 	"\trecursive\x18\x04 \x01(\bR\trecursive\"7\n" +
 	"\vQueueAnswer\x12(\n" +
-	"\x05queue\x18\x01 \x01(\v2\x12.bobbin.yarn.QueueR\x05queue\"\xce\x03\n" +
+	"\x05queue\x18\x01 \x01(\v2\x12.bobbin.yarn.QueueR\x05queue\"\x8b\x04\n" +
 	"\x05Queue\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1f\n" +
 	"\bcapacity\x18\x02 \x01(\x02H\x00R\bcapacity\x88\x01\x01\x12&\n" +
@@ -3252,7 +3268,9 @@ const file_yarn_client_proto_rawDesc = "" +
 	"\x10current_capacity\x18\x04 \x01(\x02H\x02R\x0fcurrentCapacity\x88\x01\x01\x12-\n" +
 	"\x05state\x18\x05 \x01(\x0e2\x17.bobbin.yarn.QueueStateR\x05state\x12.\n" +
 	"\bchildren\x18\x06 \x03(\v2\x12.bobbin.yarn.QueueR\bchildren\x12<\n" +
-	"\fapplications\x18\a \x03(\v2\x18.bobbin.yarn.ApplicationR\fapplications\x12<\n" +
+	"\fapplications\x18\a \x03(\v2\x18.bobbin.yarn.ApplicationR\fapplications\x12\x16\n" +
+	"\x06labels\x18\b \x03(\tR\x06labels\x12#\n" +
+	"\rdefault_label\x18\t \x01(\tR\fdefaultLabel\x12<\n" +
 	"\n" +
 	"statistics\x18\n" +
 	" \x01(\v2\x1c.bobbin.yarn.QueueStatisticsR\n" +

@@ -44,7 +44,7 @@ func PutApplication(record *pb.ApplicationRecord) Change {
 	return Put(ApplicationPrefix+record.Application.Id, record)
 }
 
-// PutSubmission stores what is needed to run an application. It is written once, being larger than the record.
+// PutSubmission stores what is needed to run an application. It is seldom written again, being larger than the record.
 func PutSubmission(id string, submission *pb.Submission) Change {
 	if len(submission.SealedTokens) > 0 {
 		submission, _ = SplitSecrets(submission)

@@ -10,12 +10,16 @@ import (
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/rm/api"
+	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
-// labelNames returns a node's labels in order, each as labelsOf reads it.
+// labelName writes KEY=VALUE as labelsOf reads it.
+func labelName(label string) string { return strings.TrimPrefix(label, scheduler.Partition+"=") }
+
+// labelNames returns a node's, in order.
 func labelNames(node *pb.Node) (names []string) {
 	for key, value := range node.Labels {
-		names = append(names, strings.TrimPrefix(key+"="+value, "partition="))
+		names = append(names, labelName(key+"="+value))
 	}
 	slices.Sort(names)
 	return names

@@ -112,6 +112,14 @@ func (q *queue) info(levels int) *yarn.Queue {
 		Name: q.name(), Path: fullPath(q.Path), Weight: float32(q.Weight), State: yarn.QueueState_QUEUE_RUNNING, Statistics: q.statistics(),
 		Capacity: new(share(q.Guaranteed, whole.Guaranteed)), MaxCapacity: new(share(q.Max, whole.Max)), CurrentCapacity: new(share(q.Used, q.size())),
 	}
+	if info.DefaultLabel = labelName(q.DefaultLabel); len(q.Labels) == 0 {
+		info.Labels = []string{"*"}
+	}
+	for _, label := range q.Labels {
+		if label != scheduler.Nothing {
+			info.Labels = append(info.Labels, labelName(label))
+		}
+	}
 	if q.Stopped {
 		info.State = yarn.QueueState_QUEUE_STOPPED
 	}

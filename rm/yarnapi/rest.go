@@ -88,6 +88,7 @@ func queueObject(q *queue, cluster *pb.Resources) object {
 		"absoluteUsedCapacity": 100 * share(q.Used, cluster), "numApplications": running + pending,
 		"resourcesUsed": resourceObject(q.Used), "minEffectiveCapacity": resourceObject(q.Guaranteed), "maxEffectiveCapacity": resourceObject(q.Max),
 		"allocatedContainers": q.Containers, "pendingContainers": q.PendingContainers, "reservedContainers": reservedContainers,
+		"nodeLabels": append([]string{}, info.Labels...), "defaultNodeLabelExpression": info.DefaultLabel,
 		"resources": object{"resourceUsagesByPartition": []object{{
 			"partitionName": "", "used": resourceObject(q.Used), "pending": resourceObject(q.Pending), "reserved": resourceObject(q.Held),
 		}}},

@@ -95,8 +95,9 @@ type restLaunch struct {
 }
 
 type restFile struct {
-	Resource, Type, Visibility, Pattern string
-	Size, Timestamp                     Lenient[int64]
+	Resource, Type, Visibility string
+	Pattern                    *string
+	Size, Timestamp            Lenient[int64]
 }
 
 // restBytes is base64 in either alphabet, with or without padding.
@@ -177,6 +178,6 @@ func (in restFile) file() (*yarn.File, error) {
 	port, _ := strconv.ParseInt(url.Port(), 10, 32) // 0 if it has none.
 	return &yarn.File{
 		Url:  &yarn.Url{Scheme: url.Scheme, Host: url.Hostname(), Port: int32(port), Path: url.Path},
-		Kind: kind, Size: in.Size.Value, ModifiedMs: in.Timestamp.Value,
+		Kind: kind, Pattern: in.Pattern, Size: in.Size.Value, ModifiedMs: in.Timestamp.Value,
 	}, nil
 }

@@ -2,18 +2,16 @@
 package yarnapi
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"net"
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin/bobbin/internal/hadoop/framework"
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
-	"github.com/bobbin/bobbin/internal/hadoop/mapreduce"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 	"github.com/bobbin/bobbin/internal/rpc"
-	"github.com/bobbin/bobbin/internal/spark"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 )
@@ -61,8 +59,8 @@ func (s service) start(ctx context.Context, request *yarn.StartContainers) (*yar
 		if err != nil {
 			return nil, err
 		}
-		role, mrRole := spark.RoleOf(one.Launch.GetCommand()), mapreduce.RoleOf(one.Launch.GetCommand())
-		spec.Label, spec.MemorySetting = cmp.Or(role.Label, mrRole.Label), cmp.Or(role.MemorySetting, mrRole.MemorySetting)
+		role := framework.RoleOf(one.Launch.GetCommand())
+		spec.Label, spec.MemorySetting = role.Label, role.MemorySetting
 		text, err := s.core.Start(ctx, caller, ticket, spec)
 		switch id := yarnwire.ContainerID(text); {
 		case err == nil:

@@ -13,9 +13,9 @@ import (
 	"google.golang.org/grpc/status"
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin/bobbin/internal/hadoop/framework"
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
-	"github.com/bobbin/bobbin/internal/spark"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/rm/api"
@@ -130,7 +130,7 @@ func (s *server) finish(ctx context.Context, request *yarn.Finish) (*yarn.Done, 
 	ipc.HangUp(ctx)
 	finish := &pb.FinishAttempt{State: pb.Application_FAILED, Diagnostics: request.Diagnostics, TrackingUrl: request.TrackingUrl}
 	if key, err := identity.Attempt(ctx); err == nil {
-		finish.Diagnostics = spark.ExplainFinish(key.Application, finish.Diagnostics)
+		finish.Diagnostics = framework.ExplainFinish(key.Application, finish.Diagnostics)
 	}
 	switch request.Status { //nolint:exhaustive // The rest are failures.
 	case yarn.FinalStatus_FINAL_SUCCEEDED:

@@ -11,10 +11,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"github.com/bobbin/bobbin/internal/hadoop/framework"
 	"github.com/bobbin/bobbin/internal/hadoop/ipc"
-	"github.com/bobbin/bobbin/internal/hadoop/mapreduce"
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
-	"github.com/bobbin/bobbin/internal/spark"
 	pb "github.com/bobbin/bobbin/proto"
 	"github.com/bobbin/bobbin/proto/yarn"
 	"github.com/bobbin/bobbin/rm/cluster"
@@ -92,7 +91,7 @@ func (s *server) submit(ctx context.Context, request *yarn.Submit) (*yarn.Empty,
 }
 
 func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string) (err error) {
-	size, role := in.GetResource(), spark.RoleOf(in.GetMaster().GetCommand())
+	size, role := in.GetResource(), framework.RoleOf(in.GetMaster().GetCommand())
 	label := in.GetLabel()
 	for _, ask := range in.GetMasterAsks() {
 		size, label = cmp.Or(ask.Resource, size), cmp.Or(ask.GetLabel(), label)
@@ -101,9 +100,8 @@ func addMaster(out *pb.Submission, in *yarn.Submission, staged map[string]string
 	if out.Master, err = yarnwire.LaunchSpec(in.GetMaster(), staged); err != nil {
 		return err
 	}
-	mrRole := mapreduce.RoleOf(in.GetMaster().GetCommand())
-	out.Master.Label, out.Master.MemorySetting = cmp.Or(role.Label, "app master"), cmp.Or(role.MemorySetting, mrRole.MemorySetting)
-	out.Master.Env = slices.Concat(out.Master.Env, mrRole.Env, [][]byte{fmt.Append(nil, "APP_SUBMIT_TIME_ENV=", time.Now().UnixMilli())})
+	out.Master.Label, out.Master.MemorySetting = cmp.Or(role.Label, "app master"), role.MemorySetting
+	out.Master.Env = slices.Concat(out.Master.Env, role.Env, [][]byte{fmt.Append(nil, "APP_SUBMIT_TIME_ENV=", time.Now().UnixMilli())})
 	out.Master.FailureHint = role.FailureHint(out.Application)
 	if role.Driver {
 		out.Driver = "" // The process that is watched only submits.

@@ -1,5 +1,4 @@
-// Package mapreduce has what bobbin knows of MapReduce and Tez: their containers' roles, and what the agent and the shuffle
-// service must agree on.
+// Package mapreduce has what bobbin's daemons and clients must agree on to run MapReduce and Tez.
 package mapreduce
 
 import (

@@ -1,5 +1,5 @@
 <project xmlns="http://maven.apache.org/POM/4.0.0">
-  <!-- Each profile names the jars of one folder: mvn -P NAME dependency:copy-dependencies -DoutputDirectory=$BOBBIN_TEST_FRAMEWORKS/NAME -->
+  <!-- Each profile names the jars of one folder, which install.sh fills. -->
   <modelVersion>4.0.0</modelVersion>
   <groupId>bobbin</groupId>
   <artifactId>test-frameworks</artifactId>

@@ -2,10 +2,12 @@ package blobs
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"io"
 	"io/fs"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/bobbin/bobbin/internal/storage"
@@ -25,6 +27,9 @@ type Archive struct {
 	Dir string
 	// Failed hears of a file that went to the managers instead.
 	Failed func(error)
+
+	// copying has, for each Name that is being copied, a channel that is closed when that ends.
+	copying sync.Map
 }
 
 func (a *Archive) location(name Name) string { return storage.Join(a.Dir, layout, string(name)) }
@@ -43,7 +48,21 @@ func (s *Store) archive(ctx context.Context, name Name) bool {
 	return err == nil
 }
 
+// takeTurn keeps an older copy of a file from landing after a newer one.
+func (a *Archive) takeTurn(name Name) (end func()) {
+	done := make(chan struct{})
+	for {
+		earlier, busy := a.copying.LoadOrStore(name, done)
+		if !busy {
+			return func() { a.copying.Delete(name); close(done) }
+		}
+		<-earlier.(chan struct{}) //nolint:forcetypeassert // the map holds nothing else
+	}
+}
+
+// put replaces a file in one step, so that a copy that fails leaves the last one whole.
 func (a *Archive) put(ctx context.Context, name Name, path string) error {
+	defer a.takeTurn(name)()
 	file, err := os.Open(path)
 	if err != nil {
 		return err
@@ -52,7 +71,11 @@ func (a *Archive) put(ctx context.Context, name Name, path string) error {
 	if err := a.Storage.MkdirAll(ctx, storage.Dir(a.location(name))); err != nil {
 		return err
 	}
-	copied, err := a.Storage.Create(ctx, a.location(name))
+	target := a.location(name)
+	if storage.CanRename(target) {
+		target = storage.Join(storage.Dir(target), "."+rand.Text())
+	}
+	copied, err := a.Storage.Create(ctx, target)
 	if err != nil {
 		return err
 	}
@@ -60,7 +83,10 @@ func (a *Archive) put(ctx context.Context, name Name, path string) error {
 	if _, err := io.Copy(copied, file); err != nil {
 		return err
 	}
-	return copied.Close()
+	if err := copied.Close(); err != nil || !storage.CanRename(target) {
+		return err
+	}
+	return a.Storage.Rename(ctx, target, a.location(name))
 }
 
 // Kept reports whether this manager or the archive has an application's file.

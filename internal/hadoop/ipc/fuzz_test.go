@@ -40,6 +40,24 @@ func FuzzOpening(f *testing.F) {
 	})
 }
 
+func FuzzLogIn(f *testing.F) {
+	// A server's side of a good handshake, which must prove nothing when it is replayed.
+	var recorded bytes.Buffer
+	near, far := net.Pipe()
+	go NewServer(passwords).ServeConn(f.Context(), far)
+	token := keys.Sign(&pb.Identity{User: "ada"})
+	if _, err := NewClient(scripted{io.TeeReader(near, &recorded), near}, token); err != nil {
+		f.Fatal(err)
+	}
+	_ = near.Close()
+	f.Add(recorded.Bytes())
+	f.Fuzz(func(t *testing.T, answers []byte) {
+		if _, err := NewClient(scripted{bytes.NewReader(answers), io.Discard}, token); err == nil {
+			t.Fatal("a server that doesn't know the token was believed")
+		}
+	})
+}
+
 func FuzzCalls(f *testing.F) {
 	s := NewServer(passwords)
 	Handle(s, "p", "echo", func(_ context.Context, request *yarn.Submit) (*yarn.Submit, error) { return request, nil })

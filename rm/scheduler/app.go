@@ -22,6 +22,8 @@ type App struct {
 
 	asks    map[int64]*ask
 	avoided []string
+	// labels are those of its latest ask, or at first its queue's default.
+	labels map[string]string
 	// youngest ends the list of containers that are not victims. Recovery leaves it unsorted.
 	youngest       *Container
 	unsorted       bool
@@ -85,6 +87,7 @@ func (s *Scheduler) AddApp(spec AppSpec) (*App, error) {
 	}
 	s.apps.all[a] = struct{}{}
 	s.apps.attach(a, path)
+	a.labels = s.queues.resolve(a.leaf, &spec, Ask{}).Labels
 	return a, nil
 }
 

@@ -129,7 +129,7 @@ func (t *appTable) putAsk(a *App, id int64, spec Ask, c *class) {
 	}
 	t.holds.trim(k, spec.Count/c.members)
 	t.changeCount(k, spec.Count-k.spec.Count)
-	k.spec, k.largest = spec, max(k.largest, spec.Count)
+	k.spec, k.largest, a.labels = spec, max(k.largest, spec.Count), spec.Labels
 	a.children.update(&k.entry, rank{priority: spec.Priority, seq: k.rank.seq})
 	t.queues.refresh(&a.group)
 	t.round.changed = true

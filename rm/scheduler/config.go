@@ -122,11 +122,11 @@ type Rule struct {
 }
 
 // Needs returns the queue that must be configured for the rule to lead anywhere.
-func (r Rule) Needs() string {
-	if fixed, _, varies := strings.Cut(r.Queue, "{"); varies || r.Create || r.Queue == "" {
+func (rule Rule) Needs() string {
+	if fixed, _, varies := strings.Cut(rule.Queue, "{"); varies || rule.Create || rule.Queue == "" {
 		return ParentPath(fixed)
 	}
-	return r.Queue
+	return rule.Queue
 }
 
 // NodeShape is a kind of node that may join.

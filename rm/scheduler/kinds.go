@@ -16,6 +16,8 @@ type kind struct {
 	// schedulable nodes are usable unless they are overbooked. withHolds counts those that have a part of a hold.
 	schedulable, usable, withHolds int
 	unschedulable                  nodeSet
+	// free is the sum of the schedulable nodes'.
+	free vector
 	// byFree lists the schedulable nodes that have the same room free. It has the first of each list.
 	byFree map[vector]*Node
 }
@@ -117,6 +119,7 @@ func (t *kindTable) update() {
 
 func (k *kind) addUp(c *counted, sign int) {
 	k.schedulable += sign
+	k.free.add(&c.free, sign)
 	if c.usable {
 		k.usable += sign
 	}

@@ -19,10 +19,10 @@ const (
 	labelsKey     = "accessible-node-labels"
 )
 
-// parseCapacity reads a capacity or a maximum one, where a bare number is a percentage.
+// parseCapacity reads a capacity or a maximum one, where a bare number is a percentage. -1 is as if it weren't set.
 func (f *capacityFile) parseCapacity(text string) (vector, error) {
 	if n, err := parseNumber(text); err == nil && n == -1 {
-		return vector{everyKey: {100, percent}}, nil
+		return vector{}, nil
 	} else if err == nil && n >= 0 {
 		return vector{everyKey: {n, percent}}, nil
 	}
@@ -91,7 +91,7 @@ func (f *capacityFile) takeMaximumCapacity(q *capacityQueue) {
 		if err != nil {
 			return err
 		}
-		if f.dominant && most.of(memoryKey).unit == "" {
+		if f.dominant && most.amounts().Amount.MemoryMiB > 0 {
 			most.orNone(f.types)
 		}
 		q.shut = q.shut || most.closed()

@@ -55,8 +55,9 @@ func (d Delegation) Bytes() []byte {
 
 // AsDelegation puts a delegation token's identifier before a staging token's own, where ParseURLToken passes over it.
 // With Kerberos on, Spark decodes each token of a kind that it knows, and logs an exception for one that it can't.
+// Flink prints them, and fails on one with no owner.
 func (t Token) AsDelegation(issued time.Time) Token {
-	t.Identifier = append(Delegation{Issued: issued, MaxLife: issued}.Bytes(), t.Identifier...)
+	t.Identifier = append(Delegation{Owner: "bobbin", Issued: issued, MaxLife: issued}.Bytes(), t.Identifier...)
 	return t
 }
 

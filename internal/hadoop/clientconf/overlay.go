@@ -25,11 +25,26 @@ type property struct {
 func (p properties) text(final bool) []byte {
 	var all []property
 	for _, name := range slices.Sorted(maps.Keys(p)) {
-		suggestion := name == KeptNodeConnections || mapReduceSite[name] != ""
-		all = append(all, property{Name: name, Value: p[name], Final: final && !suggestion})
+		all = append(all, property{Name: name, Value: p[name], Final: final && !isSuggestion(name)})
 	}
 	text, _ := xml.MarshalIndent(all, "  ", "  ") // Only a type can make it fail.
 	return text
+}
+
+func isSuggestion(name string) bool { return name == KeptNodeConnections || mapReduceSite[name] != "" }
+
+var propertyName = regexp.MustCompile(`<name>\s*([^<\s]+)\s*</name>`)
+
+// renameReplaced takes the user's properties out of the way of ours. Hadoop warns of each that would override a final
+// one, every time that it reads the file.
+func renameReplaced(site []byte, ours properties) []byte {
+	return propertyName.ReplaceAllFunc(site, func(match []byte) []byte {
+		name := string(propertyName.FindSubmatch(match)[1])
+		if _, replaced := ours[name]; replaced && !isSuggestion(name) {
+			return []byte("<name>before-bobbin." + name + "</name>")
+		}
+		return match
+	})
 }
 
 var includeFromAnotherFolder = regexp.MustCompile(`(<(?:\w+:)?include\s[^>]*\bhref\s*=\s*["'])([^"':/][^"':]*/[^"']*)`)
@@ -60,9 +75,10 @@ func siteDecoder(site []byte) *xml.Decoder {
 	return decoder
 }
 
-// overlaySite leaves the user's text as it is, includes and all. Ours go first and are final, so that they
+// overlaySite keeps the user's text, includes and all. Ours go first and are final, so that they
 // win even over theirs that are final, which would otherwise send a job to the old cluster.
 func overlaySite(site []byte, ours properties) (_ []byte, err error) {
+	site = renameReplaced(site, ours)
 	text := ours.text(true)
 	for decoder := siteDecoder(site); err == nil; {
 		var token xml.Token

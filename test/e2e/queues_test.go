@@ -102,7 +102,7 @@ func TestQueueFilesAreAppliedWholeOrNotAtAll(t *testing.T) {
 	apply(original, "").Expect(0, "no change")
 
 	imported := queueCommand(c.Shell, "import", cluster.Root("rm/queues/yarnimport/testdata/capacity-scheduler.xml"))
-	imported.Expect(0, "not carried over: yarn.scheduler.capacity.node-locality-delay = 40", "no user or group matches @data, @ops")
+	imported.Expect(0, "not carried over: yarn.scheduler.capacity.node-locality-delay = 40", "no user or group matches @data, @interns, @ops")
 	queueCommand(c.Shell, "remove prod.etl").Expect(2, `placement rule 2 uses queue "prod.etl"`)
 	if q := showQueue(c.Shell, "root.prod.etl"); q.Settings["guaranteed"] != "45%" || showQueue(c.Shell, "prod.ml").State != "STOPPED" {
 		t.Errorf("imported %+v", q)

@@ -83,7 +83,8 @@ func (j *heldJob) finish() int {
 	j.release()
 	j.client.Wait().Expect(0)
 	j.check(j.out)
-	headings := j.Must("app", "logs", j.id, "--stream", "stderr", "--tail", "1").Stderr
+	// It fails after a node is lost, since the end of the logs there may be missing.
+	headings := j.Run("app", "logs", j.id, "--stream", "stderr", "--tail", "1").Stderr
 	return strings.Count(headings, "==> ") - strings.Count(headings, "==> app master")
 }
 

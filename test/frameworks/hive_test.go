@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/bobbin/bobbin/internal/storage"
+	"github.com/bobbin/bobbin/test/cluster"
 	"github.com/bobbin/bobbin/test/hadoop"
 	"github.com/bobbin/bobbin/test/must"
 )
@@ -42,7 +43,5 @@ func TestHiveOnTez(t *testing.T) {
 	if want := fmt.Sprintf("even\t%d\nodd\t%d\n", w.counts["w0"]+w.counts["w2"], w.counts["w1"]+w.counts["w3"]); !strings.HasSuffix(result.Stdout, want) {
 		t.Errorf("want %q\n%v", want, result)
 	}
-	if app := c.App(result.ApplicationID()); !strings.HasPrefix(app.Name, "HIVE-") || len(app.Ended) == 0 {
-		t.Errorf("the query's tasks didn't run in the cluster: %+v", app)
-	}
+	cluster.WantText(t, c.Must("app", "logs", "-f", result.ApplicationID(), "--label", "tez tasks").Stdout, "Reducer 2")
 }

@@ -148,4 +148,3 @@ func (c *container) ownFiles(folder string) []fs.FileInfo {
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	return files
 }
-

@@ -35,6 +35,8 @@ var wordCounts = []wordCount{
 		u.Set("tez-site.xml", hadoop.Site{
 			"tez.am.resource.memory.mb": hadoop.NodeMemoryMiB, "tez.am.container.reuse.enabled": "false",
 			"tez.shuffle-vertex-manager.min-src-fraction": "1", "tez.shuffle-vertex-manager.max-src-fraction": "1",
+			// By default it learns that a lost node had output only when a fetch has waited for three minutes.
+			"tez.am.node-unhealthy-reschedule-tasks": "true",
 		})
 		return orderedWordCount(u, w)
 	}},
@@ -110,11 +112,11 @@ func TestJobsOutliveTheirMasters(t *testing.T) {
 			t.Run(count.framework+"/"+fault.Name, func(t *testing.T) {
 				j := holdJob(t, count)
 				fault.Strike(j.Cluster, j.id, j.master)
-				started := j.finish()
-				if attempt := j.App(j.id).Attempt; attempt != 2 {
-					t.Errorf("it ended in attempt %d", attempt)
+				// One that has notice saves which maps have ended, and the next reads their output.
+				recovers := fault.Name == hadoop.Preemption.Name
+				if started, attempt := j.finish(), j.App(j.id).Attempt; attempt != 2 || recovers && started != count.tasks+1 {
+					t.Errorf("its %d tasks were started %d times, by %d app masters", count.tasks, started, attempt)
 				}
-				t.Logf("its %d tasks were started %d times", count.tasks, started)
 			})
 		}
 	}

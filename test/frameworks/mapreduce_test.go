@@ -38,7 +38,7 @@ func TestWordCount(t *testing.T) {
 }
 
 func TestMapReducesPrograms(t *testing.T) {
-	disk := func(t testing.TB) (string, storage.Config) { return "file://" + t.TempDir(), storage.Config{} }
+	disk := func(t testing.TB) (string, storage.Config) { return t.TempDir(), storage.Config{} }
 	for name, start := range map[string]func(testing.TB) (string, storage.Config){"shared folder": disk, "hdfs": storagetest.HDFS} {
 		t.Run(name, func(t *testing.T) {
 			u := hadoop.NewUser(t, hadoop.Start(t, "--nodes", "2").Shell)

@@ -40,7 +40,8 @@ func TestANodeGivesWhatFrameworksExpect(t *testing.T) {
 		"/node/containerlogs/" + name + "/ada/stderr?start=-4096": "/applications/" + id + "/logs?container=" + name + "&stream=stderr",
 		"/node": "/nodes/node-1",
 	} {
-		answer := must.Get(browser.Get("http://" + container.HttpAddress + link))
+		answer, err := browser.Get("http://" + container.HttpAddress + link)
+		must.Succeed(t, err)
 		if _ = answer.Body.Close(); answer.Header.Get("Location") != "https://"+manager.WebAddress+want {
 			t.Errorf("%s leads to %q", link, answer.Header.Get("Location"))
 		}

@@ -8,7 +8,7 @@ import (
 	"github.com/bobbin/bobbin/internal/hadoop/yarnwire"
 )
 
-// ShuffleSecretFile, in the application's shuffle folder, is where the agent leaves the job's key for the shuffle service.
+// ShuffleSecretFile is where, in the application's shuffle folder, the agent leaves the job's key for the shuffle service.
 const ShuffleSecretFile = "mapreduce-secret"
 
 // shuffleServices are the names by which jobs know the one service. Tez takes the second if tez.am.shuffle.auxiliary-service.id says so.

@@ -95,7 +95,7 @@ func (c Config) CancelToken(ctx context.Context, token yarnwire.Token) error {
 func (c Config) manageToken(ctx context.Context, token yarnwire.Token, request func(*hdfs.Client, *hdfs.Token) error) error {
 	host, isService := strings.CutPrefix(token.Service, haPrefix)
 	if isService && len(hadoopconf.HadoopConf(c.Hadoop).NamenodesForNameservice(host)) == 0 {
-		return fmt.Errorf("Hadoop's settings here have no name service %q", host) //nolint:staticcheck // It is a name.
+		return fmt.Errorf("Hadoop's settings here have no name service %q", host)
 	}
 	return c.callOnce(ctx, host, func(_ namespace, client *hdfs.Client) error {
 		return request(client, &hdfs.Token{Identifier: token.Identifier, Password: token.Password, Kind: token.Kind, Service: token.Service})

@@ -76,7 +76,12 @@ func (c *connection) answer(r request) error {
 // Write gives the client time for these bytes, and then for its next request.
 func (c *connection) Write(p []byte) (int, error) {
 	c.allow(stallTimeout)
-	return c.conn.Write(p)
+	n, _ := writeNow(c.socket, p)
+	if n = max(n, 0); n == len(p) {
+		return n, nil
+	}
+	more, err := c.conn.Write(p[n:])
+	return n + more, err
 }
 
 func (c *connection) output(name string) (*filecache.Entry[*mapOutput], error) {
@@ -130,7 +135,10 @@ func (c *connection) sendSegment(out *bufio.Writer, m *mapOutput, s segment) (er
 		}
 	}
 	data := out.AvailableBuffer()[:s.size]
-	if _, err = m.ReadAt(data, s.offset); err == nil {
+	if !readCached(m.Fd(), data, s.offset) {
+		_, err = m.ReadAt(data, s.offset)
+	}
+	if err == nil {
 		_, err = out.Write(data)
 	}
 	return err

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/iotest"
 
 	"github.com/bobbin/bobbin/shuffleservice/internal/appfiles"
 )
@@ -17,11 +16,8 @@ func FuzzRequest(f *testing.F) {
 	f.Add(requestText("job="+mine+"&reduce=7&map=a,b", "aGFzaA=="))
 	f.Add(requestText("job="+mine+"&dag=1&reduce=2-9&map=attempt_1&keepAlive=true", "") + "GET ")
 	f.Fuzz(func(t *testing.T, text string) {
-		r, err := readRequest(bufio.NewReaderSize(strings.NewReader(text), maxRequest))
-		inDrops, otherErr := readRequest(bufio.NewReaderSize(iotest.OneByteReader(strings.NewReader(text)), maxRequest))
-		if r != inDrops || (err == nil) != (otherErr == nil) {
-			t.Fatalf("whole: %+v, %v; byte by byte: %+v, %v", r, err, inDrops, otherErr)
-		}
+		head, _, _ := strings.Cut(text, endOfHead)
+		r, err := parseRequest(head)
 		if err != nil {
 			return
 		}

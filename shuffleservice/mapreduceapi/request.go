@@ -1,8 +1,6 @@
 package mapreduceapi
 
 import (
-	"bufio"
-	"bytes"
 	"fmt"
 	"net/http"
 	"strconv"
@@ -12,6 +10,8 @@ import (
 const (
 	// MapReduce asks for up to 20 maps at once and Tez for up to 75, by names of about 50 bytes.
 	maxRequest, maxMaps, maxMapName = 8 << 10, 128, 128
+
+	endOfHead = "\r\n\r\n"
 )
 
 var (
@@ -36,25 +36,7 @@ type request struct {
 	last bool
 }
 
-// readRequest is not http.ReadRequest, which costs about as much as all the rest of serving a small segment.
-func readRequest(in *bufio.Reader) (request, error) {
-	const end = "\r\n\r\n"
-	for searched := 0; searched < maxRequest; {
-		if _, err := in.Peek(searched + 1); err != nil {
-			return request{}, err
-		}
-		buffered, _ := in.Peek(in.Buffered())
-		from := max(searched-len(end), 0)
-		if at := bytes.Index(buffered[from:], []byte(end)); at >= 0 {
-			head := string(buffered[:from+at])
-			_, _ = in.Discard(len(head) + len(end))
-			return parseRequest(head)
-		}
-		searched = len(buffered)
-	}
-	return request{}, errTooLong
-}
-
+// parseRequest is not http.ReadRequest, which costs about as much as all the rest of serving a small segment.
 func parseRequest(head string) (r request, err error) {
 	line, headers, _ := strings.Cut(head, "\r\n")
 	line, isGet := strings.CutPrefix(line, Opening)

@@ -5,13 +5,15 @@
 package mapreduceapi
 
 import (
-	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net"
 	"net/http"
 	"strconv"
+	"syscall"
 	"time"
 
 	"go.uber.org/zap"
@@ -66,29 +68,75 @@ func Serve(ctx context.Context, listener net.Listener, disks []string, log *zap.
 
 type connection struct {
 	*server
-	conn    *net.TCPConn
+	conn *net.TCPConn
+	// socket is that of conn, and port is part of what is signed.
+	socket uintptr
+	port   string
+	// in has what has come of the next request.
+	in      []byte
 	account *budget.Account
 	// job is that of the last request, which proved its key.
 	job *job
 }
 
 func (c *connection) serve() {
-	in, port := bufio.NewReaderSize(c.conn, maxRequest), strconv.Itoa(c.conn.LocalAddr().(*net.TCPAddr).Port)
+	c.in, c.port = make([]byte, 0, maxRequest), strconv.Itoa(c.conn.LocalAddr().(*net.TCPAddr).Port)
 	c.allow(openingTimeout)
-	var r request
-	var err error
-	for err == nil && !r.last {
-		if r, err = readRequest(in); err == nil {
-			err = c.authenticate(port, r)
-		}
-		if err == nil {
-			err = c.answer(r)
-		}
+	raw, err := c.conn.SyscallConn()
+	if err == nil {
+		// All is served within one Read, which then waits for more without first making a read that would find nothing.
+		_ = raw.Read(func(socket uintptr) bool {
+			c.socket = socket
+			err = c.serveArrived()
+			return err != nil
+		})
 	}
 	if refused, ok := errors.AsType[*refusal](err); ok {
 		// The connection ends either way. Hadoop counts Retry-After in milliseconds.
 		_, _ = fmt.Fprintf(c.conn, "HTTP/1.1 %d %s\r\n%sRetry-After: 1000\r\nContent-Length: 0\r\nConnection: close\r\n\r\n", refused.status, refused.reason, versionHeaders)
 	}
+}
+
+// serveArrived returns nil once the socket is empty.
+func (c *connection) serveArrived() error {
+	for full := true; full; {
+		n, err := readNow(c.socket, c.in[len(c.in):maxRequest])
+		if errors.Is(err, syscall.EAGAIN) {
+			return nil
+		} else if n <= 0 {
+			return io.EOF
+		}
+		rest := c.in[:len(c.in)+n]
+		full = len(rest) == maxRequest
+		for {
+			head, after, found := bytes.Cut(rest, []byte(endOfHead))
+			if !found {
+				break
+			}
+			if err := c.serveRequest(string(head)); err != nil {
+				return err
+			}
+			rest = after
+		}
+		if c.in = append(c.in[:0], rest...); len(c.in) == maxRequest {
+			return errTooLong
+		}
+	}
+	return nil
+}
+
+func (c *connection) serveRequest(head string) error {
+	r, err := parseRequest(head)
+	if err == nil {
+		err = c.authenticate(c.port, r)
+	}
+	if err == nil {
+		err = c.answer(r)
+	}
+	if err == nil && r.last {
+		err = io.EOF
+	}
+	return err
 }
 
 func (c *connection) allow(timeout time.Duration) {

@@ -42,6 +42,21 @@ func TestOneConnectionServesRequestsUntilItsClientSaysClose(t *testing.T) {
 	}
 }
 
+func TestRequestsMayComeInAnyPieces(t *testing.T) {
+	c, query := dial(t, start(t.Context(), newDisk(t))), "job="+mine+"&reduce=0&map=a"
+	text := requestText(query, c.hash(query))
+	// Each write is more than one read takes, and ends at another place in a request.
+	burst := maxRequest/len(text) + 1
+	for _, cut := range []int{0, 1, len(text) / 2, len(text) - 3, len(text) - 1} {
+		must.Get(io.WriteString(c, strings.Repeat(text, burst)+text[:cut]))
+		for range burst {
+			want(t, c.receive(query, false)[0], "a/0=a0")
+		}
+		must.Get(io.WriteString(c, text[cut:]))
+		want(t, c.receive(query, false)[0], "a/0=a0")
+	}
+}
+
 func TestAnswersHaveWhatMapsWrote(t *testing.T) {
 	disks := []string{newDisk(t), t.TempDir()}
 	c, round := dial(t, start(t.Context(), disks...)), 0

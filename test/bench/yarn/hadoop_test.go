@@ -15,48 +15,44 @@ import (
 
 	"github.com/bobbin/bobbin/test/bench/peers"
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/hadoop"
 	"github.com/bobbin/bobbin/test/must"
 )
 
-type site = map[string]string
-
-func hadoopJars(b *testing.B) string { return peers.YARNJars(b) + "/*" }
-
-func writeSite(dir, name string, properties site) {
-	text := "<configuration>\n"
-	for key, value := range properties {
-		text += fmt.Sprintf("<property><name>%s</name><value>%s</value></property>\n", key, value)
-	}
-	must.Do(os.WriteFile(filepath.Join(dir, name), []byte(text+"</configuration>\n"), 0o600))
+// hadoopJars has YARN's daemons, and MapReduce for its shuffle.
+func hadoopJars(b *testing.B) string {
+	return peers.YARNJars(b) + "/*:" + hadoop.Folder(b, "hadoop") + "/*"
 }
 
 // logOnlyWarnings is for a folder on a class path. With no settings, Hadoop would format every debug message.
 func logOnlyWarnings(dir string) {
-	const settings = "log4j.rootLogger=WARN,out\nlog4j.appender.out=org.apache.log4j.ConsoleAppender\n" +
-		"log4j.appender.out.target=System.err\nlog4j.appender.out.layout=org.apache.log4j.SimpleLayout\n"
-	must.Do(os.WriteFile(filepath.Join(dir, "log4j.properties"), []byte(settings), 0o600))
+	must.Do(os.WriteFile(filepath.Join(dir, "log4j.properties"), []byte(strings.Replace(hadoop.LogSettings, "INFO", "WARN", 1)), 0o600))
 }
 
-// hadoop is a real YARN, with each daemon in a process of its own, on its own loopback address.
-type hadoop struct {
+// realYARN has each daemon in a process of its own, on its own loopback address.
+type realYARN struct {
 	system
 	network  string
-	site     site
+	site     hadoop.Site
 	managers []*cluster.Process
 }
 
-func (h *hadoop) daemon(b *testing.B, own site, classAndArgs ...string) *cluster.Process {
+func (h *realYARN) daemon(b *testing.B, own hadoop.Site, classAndArgs ...string) *cluster.Process {
 	dir, all := b.TempDir(), maps.Clone(h.site)
 	maps.Copy(all, own)
-	writeSite(dir, "yarn-site.xml", all)
-	writeSite(dir, "core-site.xml", site{"hadoop.tmp.dir": dir})
-	writeSite(dir, "capacity-scheduler.xml", all)
+	for _, name := range []string{"yarn-site.xml", "capacity-scheduler.xml", "mapred-site.xml"} {
+		all.Write(dir, name)
+	}
+	hadoop.Site{"hadoop.tmp.dir": dir}.Write(dir, "core-site.xml")
 	logOnlyWarnings(dir)
 	cmd := exec.Command("java", append([]string{
 		h.javaOptions[0], "--add-opens=java.base/java.lang=ALL-UNNAMED", "-Dyarn.log.dir=" + dir, "-Dzookeeper.admin.enableServer=false", "-cp", dir + ":" + hadoopJars(b),
 	}, classAndArgs...)...)
 	java := must.Get(filepath.EvalSymlinks(cmd.Path))
-	cmd.Env, cmd.Dir = append(os.Environ(), "JAVA_HOME="+strings.TrimSuffix(java, "/bin/java")), dir
+	cmd.Env, cmd.Dir = append(os.Environ(), "JAVA_HOME="+strings.TrimSuffix(java, "/bin/java"), "HADOOP_CONF_DIR="+dir), dir
+	for _, part := range []string{"COMMON", "HDFS", "YARN", "MAPRED"} {
+		cmd.Env = append(cmd.Env, "HADOOP_"+part+"_HOME="+os.Getenv("HADOOP_HOME"))
+	}
 	process := cluster.Launch(b, cmd)
 	// A NodeManager takes its time over SIGTERM.
 	b.Cleanup(func() {
@@ -67,9 +63,9 @@ func (h *hadoop) daemon(b *testing.B, own site, classAndArgs ...string) *cluster
 	return process
 }
 
-func newHadoop(b *testing.B, settings site) *hadoop {
-	h := &hadoop{network: fmt.Sprintf("127.%d.%d.", 1+rand.N(250), rand.N(250))}
-	h.site = site{
+func newYARN(b *testing.B, settings hadoop.Site) *realYARN {
+	h := &realYARN{network: fmt.Sprintf("127.%d.%d.", 1+rand.N(250), rand.N(250))}
+	h.site = hadoop.Site{
 		"yarn.resourcemanager.hostname": h.network + "1", "yarn.nodemanager.resource.memory-mb": "8192", "yarn.nodemanager.resource.cpu-vcores": "8",
 		"yarn.nodemanager.vmem-check-enabled": "false", "yarn.nodemanager.disk-health-checker.enable": "false",
 		"yarn.resourcemanager.connect.retry-interval.ms": "250",
@@ -84,12 +80,12 @@ func newHadoop(b *testing.B, settings site) *hadoop {
 		env: append(withSpark(b, os.Environ()), "HADOOP_CONF_DIR="+dir, "SPARK_LOCAL_IP=127.0.0.1"), conf: dir,
 		javaOptions: []string{"-Djdk.net.hosts.file=" + hosts}, rest: "http://" + h.network + "1:8088", web: http.DefaultClient,
 	}
-	writeSite(dir, "yarn-site.xml", h.site)
+	h.site.Write(dir, "yarn-site.xml")
 	return h
 }
 
 // bestSettings are those with which YARN runs short containers soonest.
-var bestSettings = site{
+var bestSettings = hadoop.Site{
 	"yarn.resourcemanager.nodemanagers.heartbeat-interval-ms":                  "50",
 	"yarn.scheduler.capacity.per-node-heartbeat.maximum-offswitch-assignments": "100",
 	"yarn.nodemanager.container-monitor.enabled":                               "false",
@@ -101,36 +97,36 @@ var bestSettings = site{
 
 const resourceManager = "org.apache.hadoop.yarn.server.resourcemanager.ResourceManager"
 
-func startHadoop(b *testing.B, settings site) *hadoop {
-	h := newHadoop(b, settings)
+func startYARN(b *testing.B, settings hadoop.Site) *realYARN {
+	h := newYARN(b, settings)
 	h.pids = append(h.pids, h.daemon(b, nil, resourceManager).PID())
 	for _, host := range []string{h.network + "11", h.network + "12"} {
-		h.pids = append(h.pids, h.daemon(b, site{"yarn.nodemanager.hostname": host}, "org.apache.hadoop.yarn.server.nodemanager.NodeManager").PID())
+		h.pids = append(h.pids, h.daemon(b, hadoop.Site{"yarn.nodemanager.hostname": host}, "org.apache.hadoop.yarn.server.nodemanager.NodeManager").PID())
 	}
 	// A node's pages are the last thing that it starts before it registers.
 	awaitPorts(b, h.network+"1:8032", h.network+"11:8042", h.network+"12:8042")
 	return h
 }
 
-// startHadoopPair starts an active manager, a standby and their ZooKeeper.
-func startHadoopPair(b *testing.B) *hadoop {
-	h := newHadoop(b, nil)
+// startYARNPair starts an active manager, a standby and their ZooKeeper.
+func startYARNPair(b *testing.B) *realYARN {
+	h := newYARN(b, nil)
 	const rm = "yarn.resourcemanager."
 	delete(h.site, rm+"hostname")
-	maps.Copy(h.site, site{
+	maps.Copy(h.site, hadoop.Site{
 		rm + "ha.enabled": "true", rm + "ha.rm-ids": "1,2", rm + "cluster-id": "peer", "hadoop.zk.address": h.network + "9:2181",
 		rm + "hostname.1": h.network + "1", rm + "hostname.2": h.network + "2", "yarn.client.failover-sleep-base-ms": "100",
 		"yarn.client.failover-sleep-max-ms": "500", rm + "recovery.enabled": "true",
 		rm + "store.class": "org.apache.hadoop.yarn.server.resourcemanager.recovery.ZKRMStateStore",
 	})
-	writeSite(h.conf, "yarn-site.xml", h.site)
+	h.site.Write(h.conf, "yarn-site.xml")
 	zoo := filepath.Join(b.TempDir(), "zoo.cfg")
 	must.Do(os.WriteFile(zoo, fmt.Appendf(nil, "tickTime=2000\ndataDir=%s\nclientPort=2181\nclientPortAddress=%s9\n", filepath.Dir(zoo), h.network), 0o600))
 	h.daemon(b, nil, "org.apache.zookeeper.server.ZooKeeperServerMain", zoo)
 	awaitPorts(b, h.network+"9:2181")
-	h.managers = append(h.managers, h.daemon(b, site{rm + "ha.id": "1"}, resourceManager))
+	h.managers = append(h.managers, h.daemon(b, hadoop.Site{rm + "ha.id": "1"}, resourceManager))
 	awaitPorts(b, h.network+"1:8032")
-	h.managers = append(h.managers, h.daemon(b, site{rm + "ha.id": "2"}, resourceManager))
+	h.managers = append(h.managers, h.daemon(b, hadoop.Site{rm + "ha.id": "2"}, resourceManager))
 	awaitPorts(b, h.network+"2:8033")
 	return h
 }

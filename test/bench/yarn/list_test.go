@@ -13,21 +13,27 @@ import (
 
 	"github.com/bobbin/bobbin/test/bench/figure"
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/hadoop"
 	"github.com/bobbin/bobbin/test/must"
 )
 
-// get times a call of the REST API, whose answer must have a key so many times.
-func (s system) get(b *testing.B, path, key string, times int) figure.Amount {
+// get calls the REST API.
+func (s system) get(b *testing.B, path string) []byte {
+	request := must.Get(http.NewRequestWithContext(b.Context(), http.MethodGet, s.rest+"/ws/v1/cluster/"+path, nil))
+	request.Header.Set("Accept", "application/json")
+	request.Header.Set("Accept-Encoding", "identity")
+	response, err := s.web.Do(request)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer response.Body.Close()
+	return must.Get(io.ReadAll(response.Body))
+}
+
+// timeGet times a call whose answer must have a key so many times.
+func (s system) timeGet(b *testing.B, path, key string, times int) figure.Amount {
 	return figure.Time(figure.Median(11, func() {
-		request := must.Get(http.NewRequestWithContext(b.Context(), http.MethodGet, s.rest+"/ws/v1/cluster/"+path, nil))
-		request.Header.Set("Accept", "application/json")
-		request.Header.Set("Accept-Encoding", "identity")
-		response, err := s.web.Do(request)
-		if err != nil {
-			b.Fatal(err)
-		}
-		defer response.Body.Close()
-		if body := must.Get(io.ReadAll(response.Body)); bytes.Count(body, []byte(`"`+key+`"`)) != times {
+		if body := s.get(b, path); bytes.Count(body, []byte(`"`+key+`"`)) != times {
 			b.Fatalf("%s should have %s %d times: %.500s", path, key, times, body)
 		}
 	}))
@@ -36,7 +42,7 @@ func (s system) get(b *testing.B, path, key string, times int) figure.Amount {
 func BenchmarkListing(b *testing.B) {
 	classPath := compile(b)
 	bobbin := bobbinEnv(b, startBobbin(b, "1"), "--class-data=off")
-	yarn := startHadoop(b, site{"yarn.resourcemanager.max-completed-applications": "10000"}).system
+	yarn := startYARN(b, hadoop.Site{"yarn.resourcemanager.max-completed-applications": "10000"}).system
 	ourCommand := func() *exec.Cmd {
 		cmd := exec.Command("env", "yarn", "application", "-list", "-appStates", "ALL")
 		cmd.Env = bobbin.env
@@ -63,8 +69,8 @@ func BenchmarkListing(b *testing.B) {
 		}
 		add(0, "`getApplications`", figure.YARN, call(bobbin), call(yarn))
 		add(1, "`yarn application -list`", figure.CLI, command(ourCommand), command(theirCommand))
-		add(2, "REST `apps`", figure.Web, bobbin.get(b, "apps", "finalStatus", n), yarn.get(b, "apps", "finalStatus", n))
-		add(3, "REST `metrics`", figure.Web, bobbin.get(b, "metrics", "appsPending", 1), yarn.get(b, "metrics", "appsPending", 1))
+		add(2, "REST `apps`", figure.Web, bobbin.timeGet(b, "apps", "finalStatus", n), yarn.timeGet(b, "apps", "finalStatus", n))
+		add(3, "REST `metrics`", figure.Web, bobbin.timeGet(b, "metrics", "appsPending", 1), yarn.timeGet(b, "metrics", "appsPending", 1))
 	}
 	for _, feature := range rows {
 		for _, row := range feature {

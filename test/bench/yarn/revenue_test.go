@@ -12,6 +12,7 @@ import (
 
 	"github.com/bobbin/bobbin/test/bench/figure"
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/hadoop"
 	"github.com/bobbin/bobbin/test/must"
 )
 
@@ -48,7 +49,7 @@ func (s system) revenue(b *testing.B, runs int, output func(application string) 
 func BenchmarkRevenue(b *testing.B) {
 	c, logs := startBobbin(b, "1"), b.TempDir()
 	bobbinEnv(b, c, "--class-data=wait", "--spark-on-nodes=false") // One build makes both archives.
-	yarn := startHadoop(b, site{"yarn.nodemanager.log-dirs": logs}).system
+	yarn := startYARN(b, hadoop.Site{"yarn.nodemanager.log-dirs": logs}).system
 	staging := "--conf=spark.yarn.stagingDir=file://" + b.TempDir()
 	ourOutput := func(application string) string { return c.Must("app", "logs", application).Stdout }
 	theirOutput := func(application string) string {

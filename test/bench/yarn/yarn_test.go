@@ -11,13 +11,23 @@
 // that time is Spark's JVMs warming up.
 //
 // Containers are timed from the first ask to the last exit, in the better of 2 runs, or one where YARN is as it comes.
+//
+// MapReduce and Flink run on YARN with its best settings and its mapreduce_shuffle. Both systems get the same job settings, with
+// files on local disk, polls every 100 ms and JVMs tuned to start quickly. A job is timed from its command's start until the manager
+// says that it has succeeded, and its output is checked. The two take turns: terasort and Flink have the median of 3 runs, and the
+// 200 maps have one.
+//
+// Segments are fetched with Hadoop's classes, over kept connections and from the page cache. YARN's
+// ShuffleHandler runs in a JVM of its own that has warmed up for 30 s. Each figure is the best of 3 rounds of 2 s, taken in turns.
 package yarn_test
 
 import (
 	"crypto/tls"
 	"crypto/x509"
+	"flag"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"os"
 	"os/exec"
@@ -34,10 +44,20 @@ import (
 	"github.com/bobbin/bobbin/test/bench/figure"
 	"github.com/bobbin/bobbin/test/bench/peers"
 	"github.com/bobbin/bobbin/test/cluster"
+	"github.com/bobbin/bobbin/test/hadoop"
 	"github.com/bobbin/bobbin/test/must"
 )
 
-func TestMain(m *testing.M) { cluster.Main(m) }
+func TestMain(m *testing.M) {
+	if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
+		if os.Getenv(hadoop.Variable) == "" {
+			log.Fatalf("set %s; see test/hadoop/pom.xml", hadoop.Variable)
+		}
+		// The benchmarks themselves have no network to install from.
+		testing.Benchmark(func(b *testing.B) { b.Skip(peers.Python(b), peers.YARNJars(b)) })
+	}
+	hadoop.Main(m)
+}
 
 // system is a cluster as its clients see it.
 type system struct {
@@ -122,7 +142,7 @@ func BenchmarkContainers(b *testing.B) {
 	idle, observed := bobbin.idleMemory(), observe(bobbin)
 	row := figure.Row{Feature: "Short containers", Via: figure.YARN, Size: "500 of `true`", Bobbin: figure.Time(min(containers(bobbin), containers(bobbin)))}
 	b.Run("as-it-comes", func(b *testing.B) {
-		yarn := startHadoop(b, nil).system
+		yarn := startYARN(b, nil).system
 		figure.Row{Feature: "Idle memory of all daemons", Via: figure.YARN, Size: "2 nodes", Bobbin: idle, Peer: "YARN", Theirs: yarn.idleMemory()}.Report()
 		if difference := cmp.Diff(observed, observe(yarn)); difference != "" {
 			b.Fatalf("-bobbin +yarn:\n%s", difference)
@@ -131,7 +151,7 @@ func BenchmarkContainers(b *testing.B) {
 		row.Report()
 	})
 	b.Run("best", func(b *testing.B) {
-		yarn := startHadoop(b, bestSettings).system
+		yarn := startYARN(b, bestSettings).system
 		row.Peer, row.Theirs = "YARN with its best settings", figure.Time(min(containers(yarn), containers(yarn)))
 		row.Report()
 	})
@@ -152,7 +172,7 @@ func BenchmarkFailover(b *testing.B) {
 	var status struct{ Leader string }
 	c.JSON(&status, "admin", "status")
 	ours := measure(bobbinEnv(b, c, "--class-data=off"), func() { c.Signal(status.Leader, syscall.SIGKILL) })
-	yarn := startHadoopPair(b)
+	yarn := startYARNPair(b)
 	figure.Row{
 		Feature: "From killing the leader to a client's next answer", Via: figure.YARN, Bobbin: ours,
 		Peer: "YARN with ZooKeeper", Theirs: measure(yarn.system, func() { yarn.managers[0].Signal(syscall.SIGKILL) }),

@@ -14,6 +14,15 @@ import (
 
 const webHDFSRoot = "/webhdfs/v1"
 
+// placeholderToken answers a request for a delegation token, or else returns nil. With Kerberos on, clients ask every file
+// system for one, and send no token of their own with that. So it is good for nothing, and of a kind that no client picks.
+func placeholderToken(r *http.Request) object {
+	if !strings.HasPrefix(r.URL.Path, webHDFSRoot) || !strings.EqualFold(r.URL.Query().Get("op"), "GETDELEGATIONTOKEN") {
+		return nil
+	}
+	return object{"Token": object{"urlString": yarnwire.Token{Kind: "bobbin placeholder"}.URLText()}}
+}
+
 // webHDFS serves what Spark needs to stage files. Folders above an application's own exist always, and hold nothing.
 func (s *server) webHDFS(w http.ResponseWriter, r *http.Request) (object, error) {
 	ctx, path, query := r.Context(), strings.TrimPrefix(r.URL.Path, webHDFSRoot), r.URL.Query()
@@ -36,10 +45,6 @@ func (s *server) webHDFS(w http.ResponseWriter, r *http.Request) (object, error)
 		return nil, s.open(w, r, path)
 	case "GET GETHOMEDIRECTORY":
 		return object{"Path": "/" + user}, nil
-	case "GET GETDELEGATIONTOKEN":
-		// With Kerberos on, clients ask every file system for one, and fail if there is none. The caller's own must not
-		// travel on to containers, so this one is good for nothing, and of a kind that no client picks.
-		return object{"Token": object{"urlString": yarnwire.Token{Kind: "bobbin placeholder"}.URLText()}}, nil
 	case "PUT MKDIRS":
 		if name != "" {
 			return nil, ipc.IOFailure.Errorf("the folder %s can't be staged; send it as an archive", name)

@@ -90,9 +90,10 @@ func queueFlags() (flags []cli.Flag) {
 			flags = append(flags, &cli.StringFlag{Name: name, Usage: usage})
 		}
 	}
-	return append(flags, &cli.BoolFlag{Name: "require-label", Usage: "refuse asks that name no label and get no default"}, &cli.BoolFlag{
-		Name: "preemptible", Value: true, Usage: "let its containers be preempted; --preemptible=false protects them",
-	})
+	return append(flags,
+		&cli.BoolFlag{Name: "soft-user-max", Usage: "let a user pass --user-max by one container, as YARN does"},
+		&cli.BoolFlag{Name: "require-label", Usage: "refuse asks that name no label and get no default"},
+		&cli.BoolFlag{Name: "preemptible", Value: true, Usage: "let its containers be preempted; --preemptible=false protects them"})
 }
 
 func settingKey(flag string) string {
@@ -106,7 +107,7 @@ func settingKey(flag string) string {
 // givenSettings returns the settings on the command line. The rm checks their values.
 func givenSettings(c *cli.Context) (map[string]string, error) {
 	settings := map[string]string{}
-	for _, name := range []string{"preemptible", "require-label"} {
+	for _, name := range []string{"preemptible", "require-label", "soft-user-max"} {
 		if c.IsSet(name) {
 			settings[settingKey(name)] = fmt.Sprint(c.Bool(name))
 		}

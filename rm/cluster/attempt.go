@@ -118,7 +118,10 @@ func AttemptIdentity(a *pb.Application) *pb.Identity {
 }
 
 func masterAskOf(submission *pb.Submission) scheduler.Ask {
-	return scheduler.Ask{Shape: resource.FromProto(submission.MasterResources), Count: 1, Master: true, Labels: submission.MasterLabels}
+	return scheduler.Ask{
+		Shape: resource.FromProto(submission.MasterResources), Count: 1, Master: true,
+		Labels: submission.MasterLabels, TaskLabels: submission.ExpectedAsk.GetLabels(),
+	}
 }
 
 func (a *application) askForMaster() {

@@ -58,6 +58,8 @@ type Ask struct {
 	Gang bool
 	// Labels must all be on the node. With none, the ask gets its queue's default.
 	Labels map[string]string
+	// TaskLabels are those that an app master is going to ask for. It takes them if its queue requires a label.
+	TaskLabels map[string]string
 	// Nodes are tried first, then Racks and the racks of Nodes, then any node.
 	Nodes, Racks []string
 	// TimeLimit counts from each container's grant. It lets the container use reserved room that is not yet needed.

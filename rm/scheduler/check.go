@@ -123,7 +123,7 @@ func (acl ACL) check(setting string) error {
 
 func (c Config) checkRule(rule Rule, children map[string][]string) error {
 	if err := CheckPath(expand(rule.Queue, "user", "group", "named")); err != nil && (!rule.Reject || rule.Queue != "") {
-		return fmt.Errorf("queue %q: %w; it may also hold {user}, {group}, {primaryGroup}, {secondaryGroup} and {named}", rule.Queue, err)
+		return fmt.Errorf("queue %q: %w; it may also hold {user}, {group}, {primaryGroup}, {secondaryGroup}, {named} and {namedPath}", rule.Queue, err)
 	}
 	switch {
 	case rule.Levels < 0 || rule.Levels > 0 && !rule.Create || rule.Create && rule.Reject:
@@ -184,6 +184,7 @@ func (c Config) NeedsFormat2() string {
 			note("yarnMinimum", !q.YARNMinimum.IsZero())
 			note("yarnIncrement", !q.YARNIncrement.IsZero())
 			note("yarnMaximum", !q.YARNMaximum.IsZero())
+			note("softUserMax", q.SoftUserMax)
 			note("userMaxApps", q.UserMaxApps > 0)
 			percents := len(q.Max.Percents) + len(q.UserMax.Percents)
 			for _, limits := range q.Users {

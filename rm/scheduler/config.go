@@ -64,6 +64,8 @@ type QueueConfig struct {
 	// UserMax and UserMaxRunningApps limit each user in this queue and those below it, taken together.
 	UserMax            Share `json:"userMax,omitzero"             yaml:"userMax,omitempty"`
 	UserMaxRunningApps int   `json:"userMaxRunningApps,omitempty" yaml:"userMaxRunningApps,omitempty"`
+	// SoftUserMax lets a user pass their cap by one container, as YARN does.
+	SoftUserMax bool `json:"softUserMax,omitempty" yaml:"softUserMax,omitempty"`
 	// UserMaxApps refuses a user's further applications there, running or waiting.
 	UserMaxApps int `json:"userMaxApps,omitempty" yaml:"userMaxApps,omitempty"`
 	// Users replaces the first two of those limits for the users that it names.

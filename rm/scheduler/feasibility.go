@@ -57,7 +57,7 @@ func (q *queue) refuseAsk(app *AppSpec, spec *Ask) *Refusal {
 func overFixedCap(q *queue, user string, spec *Ask) *Refusal {
 	for at := q; at != nil; at = at.above {
 		for i, most := range []Share{at.config.Max, at.config.limitsFor(user).Max} {
-			if most.Percent > 0 || most.IsZero() {
+			if soft := i == 1 && at.config.SoftUserMax && !spec.Gang; most.Percent > 0 || most.IsZero() || soft {
 				continue
 			}
 			need := spec.Shape

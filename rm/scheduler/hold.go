@@ -179,7 +179,7 @@ func (p *part) ready() bool {
 // underCaps reports whether the hold could be granted without passing a cap. If not, it waits for that cap.
 func (h *hold) underCaps() bool {
 	for _, l := range h.ask.app.limits {
-		if h.stalledBy == nil && l.capped && !h.ask.class.need.fitsBeside(&l.totals.used, &l.max) {
+		if h.stalledBy == nil && l.capped && !l.admits(h.ask.class, &l.totals.used) {
 			h.stalledBy, l.stalled = l, append(l.stalled, h)
 		}
 	}

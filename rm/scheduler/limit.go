@@ -45,7 +45,15 @@ func (l *limit) overCap(c *class) bool {
 		return false
 	}
 	taken := l.totals.used.plus(&l.totals.held, 1)
-	return !c.need.fitsBeside(&taken, &l.max)
+	return !l.admits(c, &taken)
+}
+
+// admits reports whether the cap leaves room for one more grant, beside what is taken.
+func (l *limit) admits(c *class, taken *vector) bool {
+	if l.user != "" && l.of.config.SoftUserMax && c.members == 1 {
+		return taken.fitsIn(&l.max)
+	}
+	return c.need.fitsBeside(taken, &l.max)
 }
 
 func (l *limit) overMasterShare(c *class) bool {

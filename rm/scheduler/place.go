@@ -39,13 +39,15 @@ func expand(path, user, group, named string) string {
 	}
 	group = spellOut.Replace(group)
 	return strings.NewReplacer("{user}", spellOut.Replace(user), "{group}", group, "{primaryGroup}", group, "{secondaryGroup}", group,
-		"{named}", named).Replace(path)
+		"{named}", named, "{namedPath}", named).Replace(path)
 }
 
-// paths returns those that the rule offers a user, the first choice first.
+// paths returns those that the rule offers a user, the first choice first. named is as the application wrote it.
 func (rule Rule) paths(user string, groups []string, named string) (paths []string) {
 	switch has := func(part string) bool { return strings.Contains(rule.Queue, part) }; {
 	case len(rule.For) > 0 && !rule.For.allows(user, groups), rule.Except.allows(user, groups), has("{named}") && named == "":
+		return nil
+	case has("{namedPath}") && !strings.Contains(named, "."), has(".{named") && strings.HasPrefix(named, Root+"."):
 		return nil
 	case has("{primaryGroup}"):
 		groups = groups[:min(1, len(groups))]
@@ -55,7 +57,7 @@ func (rule Rule) paths(user string, groups []string, named string) (paths []stri
 		groups = []string{""}
 	}
 	for _, group := range groups {
-		paths = append(paths, expand(rule.Queue, user, group, named))
+		paths = append(paths, expand(rule.Queue, user, group, CleanPath(named)))
 	}
 	return paths
 }
@@ -88,13 +90,12 @@ func (r *router) mayMake(q *queue, levels int) bool {
 }
 
 func (r *router) chooseQueue(spec *AppSpec) (*queue, *Refusal) {
-	asked := cmp.Or(CleanPath(spec.Queue), DefaultQueue)
-	named := asked
-	if asked == DefaultQueue && !strings.Contains(spec.Queue, ".") { // As in YARN, only root.default names that queue.
+	asked, named := cmp.Or(CleanPath(spec.Queue), DefaultQueue), strings.TrimSpace(spec.Queue)
+	if named == DefaultQueue { // As in YARN, only root.default names that queue.
 		named = ""
 	}
 	for i, rule := range r.queues.config.Placement {
-		if asked != DefaultQueue && !rule.Override && !strings.Contains(rule.Queue, "{named}") {
+		if asked != DefaultQueue && !rule.Override && !strings.Contains(rule.Queue, "{named") {
 			continue
 		}
 		if !rule.Reject {
@@ -106,18 +107,19 @@ func (r *router) chooseQueue(spec *AppSpec) (*queue, *Refusal) {
 				"name another that takes applications, or have an administrator change the rule", i+1, spec.User, asked)
 		}
 	}
-	return r.namedQueue(asked, spec.User, spec.Groups)
+	return r.namedQueue(cmp.Or(named, DefaultQueue), spec.User, spec.Groups)
 }
 
 // namedQueue finds a queue by its path or, as YARN allows, by a last name that no other has. Queues made on demand are
 // there only for those to whom a rule offers them.
-func (r *router) namedQueue(name, user string, groups []string) (*queue, *Refusal) {
+func (r *router) namedQueue(named, user string, groups []string) (*queue, *Refusal) {
+	name := CleanPath(named)
 	q := r.queues.byPath[name]
 	if q != nil && !q.onDemand && q.isLeaf() {
 		return q, nil
 	}
 	for _, rule := range r.queues.config.Placement {
-		for _, offered := range r.ruleQueues(rule, user, groups, name) {
+		for _, offered := range r.ruleQueues(rule, user, groups, named) {
 			if offered.path == name {
 				return offered, nil
 			}
@@ -232,7 +234,7 @@ func (s *Scheduler) CheckMove(a *App, name, user string, groups []string, cluste
 		return "", refuse(Denied, "user %q may not move %s: it belongs to %q, and they don't administer queue %q",
 			user, a.spec.ID, a.spec.User, a.leaf.path)
 	}
-	q, refusal := s.router.namedQueue(CleanPath(name), a.spec.User, a.spec.Groups)
+	q, refusal := s.router.namedQueue(strings.TrimSpace(name), a.spec.User, a.spec.Groups)
 	if refusal != nil {
 		return "", refusal
 	}
@@ -253,7 +255,7 @@ func (s *Scheduler) CheckMove(a *App, name, user string, groups []string, cluste
 		refusal = cmp.Or(refusal, q.refuseAsk(&a.spec, new(s.queues.resolve(q, &a.spec, k.spec))))
 	}
 	for _, ask := range later {
-		refusal = cmp.Or(refusal, q.refuseLabels(ask.unit(), s.queues.resolve(q, &a.spec, ask).Labels))
+		refusal = cmp.Or(refusal, q.refuseAsk(&a.spec, new(s.queues.resolve(q, &a.spec, ask))))
 	}
 	for c := a.youngest; c != nil && refusal == nil; c = c.older {
 		if refusal = q.refuseNode(&c.Node.spec); refusal == nil && len(c.class.selector.labels) > 0 {

@@ -181,7 +181,7 @@ func (pl *planner) eachVictim(k *ask, from, looks int, visit func(*Container, ca
 func (pl *planner) planUnderCaps(k *ask) bool {
 	need := &k.class.need
 	for _, l := range k.app.limits {
-		fits := func() bool { return !l.capped || need.fitsBeside(&l.totals.load, &l.max) }
+		fits := func() bool { return !l.capped || l.admits(k.class, &l.totals.load) }
 		if fits() {
 			continue
 		}

@@ -58,6 +58,8 @@ func (t *queueTree) resolve(q *queue, app *AppSpec, spec Ask) Ask {
 		spec.Labels = nil // YARN's name for the nodes that are in no partition
 	} else if len(spec.Labels) == 0 && q.labels.DefaultLabel != "" {
 		spec.Labels = ParseLabel(q.labels.DefaultLabel)
+	} else if len(spec.Labels) == 0 && q.labels.RequireLabel {
+		spec.Labels = spec.TaskLabels
 	}
 	if app.YARN && spec.Shape.Check() == nil {
 		spec.Shape = t.withinNodes(&spec, q.sizes.round(spec.Shape))

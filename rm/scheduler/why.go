@@ -187,7 +187,7 @@ func (x *explainer) whyLimited(k *ask, l *limit) string {
 		most += fmt.Sprintf(" of the cluster (%v)", x.nodes.names.amount(l.max))
 	}
 	frees := "when containers there end"
-	if !k.class.need.fitsIn(&l.max) {
+	if !l.admits(k.class, new(vector)) {
 		frees = "when more nodes join"
 	}
 	return fmt.Sprintf("%s holds %v, and its %s is %s; it starts %s, or after %s", l.subject(),

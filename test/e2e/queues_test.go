@@ -202,3 +202,17 @@ func TestTheExamplesOfTheQueuesPageWork(t *testing.T) {
 	}
 	expectOutput(t, queueCommand(c.Shell, "apply", file), "+ users {template: {max: 10%}}")
 }
+
+func TestARunsAppMasterTakesItsTasksLabelAndAMoveChecksThoseTasks(t *testing.T) {
+	t.Parallel()
+	c := cluster.Start(t, "--nodes", "2", "--memory", "8g")
+	c.Must("admin", "node", "label", "node-2", "pool=gpu", "--exclusive")
+	for _, queue := range []string{"ml --require-label --max-running-apps 1", "small --max-container memory=1g"} {
+		queueCommand(c.Shell, "add "+queue).Expect(0)
+	}
+	detach := func(args ...string) string {
+		return c.Must(append([]string{"run", "--detach", "--queue", "ml", "--label", "pool=gpu"}, args...)...).ApplicationID()
+	}
+	c.AwaitApp(detach("--", "sleep", "600"), "its task runs", func(app cluster.Application) bool { return app.Containers == 2 })
+	c.Run("app", "move", detach("--memory", "4g", "--", "true"), "--queue", "small").Expect(2, "maxContainer")
+}

@@ -83,6 +83,21 @@ type restSubmission struct {
 type restResource struct {
 	Memory Lenient[int64]
 	VCores Lenient[int32]
+
+	ResourceInformations struct {
+		ResourceInformation list[struct {
+			Name, Units string
+			Value       Lenient[int64]
+		}]
+	}
+}
+
+func (in restResource) resource() *yarn.Resource {
+	out := &yarn.Resource{MemoryMib: in.Memory.Value, Cores: in.VCores.Value}
+	for _, named := range in.ResourceInformations.ResourceInformation {
+		out.Named = append(out.Named, &yarn.NamedResource{Name: named.Name, Value: &named.Value.Value, Units: &named.Units})
+	}
+	return out
 }
 
 type restLaunch struct {
@@ -125,7 +140,7 @@ func ParseSubmission(body []byte) (*yarn.Submission, error) {
 	}
 	out := &yarn.Submission{
 		Id: applicationID(id), Name: in.Name, Type: in.Type, Queue: in.Queue, Priority: &yarn.Priority{Value: in.Priority.Value}, Tags: in.Tags.Tag,
-		Resource: &yarn.Resource{MemoryMib: in.Resource.Memory.Value, Cores: in.Resource.VCores.Value}, Unmanaged: in.Unmanaged.Value,
+		Resource: in.Resource.resource(), Unmanaged: in.Unmanaged.Value,
 		MaxAttempts: in.MaxAttempts.Value, KeepContainers: in.Keep.Value, FailureValidityMs: in.ValidityMs.Value,
 		Label: in.Label, MasterAsks: []*yarn.Ask{{Label: in.MasterLabel}},
 	}

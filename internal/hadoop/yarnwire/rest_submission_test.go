@@ -16,7 +16,8 @@ import (
 var fullSubmission = `{
 	"application-id": "application_12_0003", "application-name": "n", "application-type": "t", "queue": "q", "cancel-tokens-when-complete": false,
 	"priority": "4",
-	"resource": {"memory": 512, "vCores": "2"}, "unmanaged-AM": "false", "max-app-attempts": 3, "application-tags": {"tag": ["a", "b"]},
+	"resource": {"memory": 512, "vCores": "2", "resourceInformations": {"resourceInformation": [{"name": "yarn.io/gpu", "value": 1}]}},
+	"unmanaged-AM": "false", "max-app-attempts": 3, "application-tags": {"tag": ["a", "b"]},
 	"keep-containers-across-application-attempts": true, "attempt-failures-validity-interval": 60000, "app-node-label-expression": "gpu",
 	"am-container-spec": {
 		"commands": {"command": "run it"}, "environment": {"entry": [{"key": "A", "value": "1"}, {"key": "B", "value": "2"}]},
@@ -30,7 +31,8 @@ var fullSubmission = `{
 func TestParseSubmission(t *testing.T) {
 	want := new(yarn.Submission)
 	must.Do(prototext.Unmarshal([]byte(`
-		id {cluster: 12 sequence: 3} name: "n" type: "t" queue: "q" cancel_tokens: false priority {value: 4} resource {memory_mib: 512 cores: 2}
+		id {cluster: 12 sequence: 3} name: "n" type: "t" queue: "q" cancel_tokens: false priority {value: 4}
+		resource {memory_mib: 512 cores: 2 named {name: "yarn.io/gpu" value: 1 units: ""}}
 		max_attempts: 3 tags: ["a", "b"] keep_containers: true failure_validity_ms: 60000 label: "gpu" master_asks {}
 		master {
 			command: "run it" env {key: "A" value: "1"} env {key: "B" value: "2"}

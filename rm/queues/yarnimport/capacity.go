@@ -3,7 +3,9 @@ package yarnimport
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -74,12 +76,14 @@ func importCapacity(text []byte, dirs []string, result *Result) (err error) {
 	if err := f.takeQueue(root); err != nil {
 		return err
 	}
-	f.takeClusterSettings(increment)
+	f.takeClusterSettings("capacity.CapacityScheduler", increment)
+	f.refuseUnless("yarn.scheduler.configuration.store.class", "file,memory",
+		"the queues in force are in that store; import what `yarn schedulerconf -getConf` prints, with a copy of yarn-site.xml that lacks this setting")
 	f.takeUserLimits()
 	f.takeMappings()
 	for _, key := range f.keys {
 		if !f.taken[key] {
-			f.report(key, f.values[key], whyNotCarried(strings.TrimPrefix(key, capacityPrefix), strings.TrimSpace(f.values[key])))
+			f.report(key, f.values[key], cmp.Or(f.limitsOneMadeQueue(key), whyNotCarried(strings.TrimPrefix(key, capacityPrefix), strings.TrimSpace(f.values[key]))))
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(own.Values())) {
@@ -185,7 +189,9 @@ func (f *capacityFile) takeTemplate(parent, template *capacityQueue) {
 	} else {
 		f.setting(template, "capacity", func(text string) error {
 			capacity, err := f.parseCapacity(text)
-			template.Weight = weightOf(capacity)
+			if template.Weight = weightOf(capacity); capacity.closed() {
+				template.guarantee = scheduler.Share{}
+			}
 			return err
 		})
 	}
@@ -228,6 +234,24 @@ func (f *capacityFile) takeUserLimits() {
 		}
 	}
 	limits.apply(&f.Config)
+}
+
+// A queue's path comes before each of these settings.
+var limitOfQueue = regexp.MustCompile(`^root\.([^*]+?)\.(?:state$|acl_|maximum-|max-parallel-apps|user-limit-factor|` + labelsKey + `|default-node-label)`)
+
+// limitsOneMadeQueue refuses a limit on a queue that isn't listed, which YARN heeds when it makes that queue.
+func (f *capacityFile) limitsOneMadeQueue(key string) error {
+	match := limitOfQueue.FindStringSubmatch(strings.TrimPrefix(key, capacityPrefix))
+	if match == nil || strings.Contains(match[1], "template") || strings.HasPrefix(match[1], labelsKey) {
+		return nil
+	}
+	for at := match[1]; ; at = scheduler.ParentPath(at) {
+		if _, listed := f.Config.Queues[at]; listed && at != match[1] && f.flexible[at] {
+			return fmt.Errorf("it is for one queue that is made on demand; list that queue under %squeues", keyOf(at))
+		} else if listed || at == scheduler.Root {
+			return nil
+		}
+	}
 }
 
 // whyNotCarried explains a property that nothing took. It returns nil for one that says what bobbin does anyway.

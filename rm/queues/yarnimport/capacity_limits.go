@@ -76,7 +76,11 @@ func (f *capacityFile) takeUserLimit(q *capacityQueue) (part float64) {
 			f.report("the minimum-user-limit-percent of queue "+q.name, "", approximated("the queue is fair, so its users share it evenly"))
 		}
 		if factor != -1 {
-			q.UserMax, part = f.userMax(times(q.guarantee, min(factor, 1e4))), min(floor/100*factor, 1)
+			part = min(floor/100*factor, 1)
+		}
+		if factor != -1 && q.UserMax.IsZero() { // A limit of zero may have set it.
+			q.UserMax = f.userMax(times(q.guarantee, min(factor, 1e4)))
+			q.SoftUserMax = !q.UserMax.IsZero()
 		}
 		if q.flexible && factor != -1 {
 			f.report("the user-limit-factor of queue "+q.name, "", approximated("it multiplies the parent's guarantee, as the queue has none"))
@@ -136,7 +140,7 @@ func (f *capacityFile) takeApplicationLimits(q *capacityQueue, userPart float64)
 	}
 	switch {
 	case own >= 0:
-	case !q.leaf || q.template && each <= 0:
+	case !q.leaf || q.template && each <= 0 && (!q.flexible || !q.guarantee.IsZero()):
 		return false
 	case each > 0:
 		own = min(each, cluster)
@@ -144,6 +148,7 @@ func (f *capacityFile) takeApplicationLimits(q *capacityQueue, userPart float64)
 		part := float64(q.guarantee.Percent / 100)
 		if idle = q.guarantee.IsZero(); !idle && part == 0 {
 			part = 1
+			f.report("the limit on applications in queues of a fixed capacity", "", approximated("each may have all %d, as the cluster's size isn't known", cluster))
 		}
 		if own = int(slices.Max(append(slices.Collect(maps.Values(q.partitions)), part))*float64(cluster) + 1e-6); idle && own == 0 {
 			return true

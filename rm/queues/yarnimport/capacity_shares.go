@@ -224,7 +224,6 @@ func (f *capacityFile) confine(q *capacityQueue, idle bool) {
 		q.RequireLabel, q.Weight = true, 0
 		f.report("queue "+q.name, "", approximated("%s, so asks that have no label are refused", reason))
 	} else if idle {
-		q.Stopped = true
-		f.report("queue "+q.name, "", approximated("%s, so it is stopped", reason))
+		f.report("queue "+q.name+", as "+reason, "", stop(&q.QueueConfig))
 	}
 }

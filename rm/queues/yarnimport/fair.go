@@ -57,7 +57,7 @@ func importFair(document element, dirs []string, result *Result) (err error) {
 	if err := f.takeQueue(scheduler.Root, root); err != nil {
 		return err
 	}
-	f.takeClusterSettings(f.size("increment-allocation", 1024, 1))
+	f.takeClusterSettings("fair.FairScheduler", f.size("increment-allocation", 1024, 1))
 	users.apply(&f.Config)
 	f.takePlacement(document.child("queuePlacementPolicy"))
 	return nil

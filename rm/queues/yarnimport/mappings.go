@@ -30,7 +30,7 @@ var (
 	errByApplication = errors.New("bobbin doesn't place by an application's name; have those jobs name their queue")
 )
 
-const named = "{named}"
+const named, namedPath = "{named}", "{namedPath}"
 
 // mapper turns mappings into placement rules.
 type mapper struct {
@@ -69,10 +69,10 @@ func (f *capacityFile) takeMappings() {
 		})
 	}
 	// An application may name root.default, or a queue that has yet to be made under a flexible parent.
-	byName := scheduler.Rule{Queue: named}
+	byName := scheduler.Rule{Queue: namedPath}
 	if len(f.flexible) > 0 && len(f.flexible) == templates {
 		byName.Create, byName.Levels = true, 1
-		f.report(flexibleKey+"enabled", "", approximated(`naming a queue, with or without "root.", makes it if its parent is in the file`))
+		f.report(flexibleKey+"enabled", "", approximated("naming a queue by its path makes it, if its parent is in the file"))
 	} else if len(f.flexible) > 0 {
 		f.report(flexibleKey+"enabled", "", approximated("only mappings make queues, since some parents have auto-create-child-queue"))
 	}
@@ -215,10 +215,14 @@ func (m *mapper) placeAnywhere(base scheduler.Rule, path string) (outcome error)
 	for _, parent := range slices.Sorted(maps.Keys(m.parents)) {
 		rule := base
 		rule.Queue = strings.TrimPrefix(parent+"."+path, scheduler.Root+".")
-		if rule.Create = base.Create && (strings.Contains(path, ".") || rule.Queue == named); rule.Create {
+		if rule.Create = base.Create && strings.Contains(path, "."); rule.Create {
 			rule.Levels = 1
 		}
 		m.rules = append(m.rules, rule)
+	}
+	if base.Create && path == named { // YARN makes no queue whose parent isn't named.
+		base.Queue, base.Levels = namedPath, 1
+		m.rules = append(m.rules, base)
 	}
 	for _, paths := range m.byName {
 		if len(paths) > 1 {

@@ -11,15 +11,16 @@ import (
 	"strings"
 
 	"github.com/bobbin/bobbin/internal/conf"
+	"github.com/bobbin/bobbin/internal/resource"
 	"github.com/bobbin/bobbin/rm/scheduler"
 )
 
 // Here are the kinds of value that both schedulers have.
 
-// stop stands in for a limit of zero, which bobbin doesn't have.
+// stop stands in for a limit of zero, which bobbin doesn't have. The cap stays if the queue's own administrator starts it.
 func stop(q *scheduler.QueueConfig) error {
-	q.Stopped = true
-	return approximated("nothing can run within that limit, so the queue is stopped")
+	q.Stopped, q.SoftUserMax, q.UserMax = true, false, scheduler.Share{Amount: resource.Amount{MemoryMiB: 1}}
+	return approximated("nothing can run within that limit, so the queue is stopped, with a userMax of 1 MiB")
 }
 
 // aclEntry returns the entry for a user, or for a group if prefix is @.

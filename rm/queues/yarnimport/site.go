@@ -109,8 +109,10 @@ func (p *properties) size(name string, memory, cores float64) vector {
 
 func (p *properties) minimumAllocation() vector { return p.size("minimum-allocation", 1024, 1) }
 
-// takeClusterSettings sets what yarn-site.xml says of all queues.
-func (p *properties) takeClusterSettings(increment vector) {
+// takeClusterSettings sets what yarn-site.xml says of all queues. class is that of the scheduler whose file is being read.
+func (p *properties) takeClusterSettings(class string, increment vector) {
+	p.refuseUnless("yarn.resourcemanager.scheduler.class", "org.apache.hadoop.yarn.server.resourcemanager.scheduler."+class,
+		"that scheduler doesn't read this file; import its own")
 	root := p.Config.Queues[scheduler.Root]
 	root.YARNMinimum, root.YARNIncrement = p.minimumAllocation().amounts(), increment.amounts()
 	root.YARNMaximum = p.size("maximum-allocation", 8192, 4).amounts()
@@ -139,13 +141,18 @@ func (p *properties) refuseWhatIsDecidedElsewhere() {
 		{"yarn.resourcemanager.node-labels.am.default-node-label-expression", "", "app masters have no default label of their own; use defaultLabel"},
 		{"yarn.node-labels.exclusive-enforced-partitions", "", "bobbin doesn't tie an application's asks to its own label; give the partition a queue, with requireLabel"},
 	} {
-		p.take(setting.key, func(text string) error {
-			for _, value := range conf.CommaList(text) {
-				if !strings.Contains(","+setting.harmless+",", ","+value+",") {
-					return errors.New(setting.reason)
-				}
-			}
-			return nil
-		})
+		p.refuseUnless(setting.key, setting.harmless, setting.reason)
 	}
+}
+
+// refuseUnless refuses a setting that has any value but those in the list harmless.
+func (p *properties) refuseUnless(key, harmless, reason string) {
+	p.take(key, func(text string) error {
+		for _, value := range conf.CommaList(text) {
+			if !strings.Contains(","+harmless+",", ","+value+",") {
+				return errors.New(reason)
+			}
+		}
+		return nil
+	})
 }

@@ -5,6 +5,7 @@ queues:
         masterShare: 20%
         maxApps: 2000
         userMax: memory=20%
+        softUserMax: true
         submit:
             - '*'
         maxRunTime: 1h0m0s
@@ -26,6 +27,7 @@ queues:
         masterShare: 20%
         maxApps: 4500
         userMax: memory=45%
+        softUserMax: true
         userMaxApps: 1125
         order: fair
         labels:
@@ -39,6 +41,7 @@ queues:
         maxApps: 1500
         stopped: true
         userMax: memory=15%
+        softUserMax: true
         labels:
             - nothing
     root:
@@ -65,10 +68,11 @@ queues:
             weight: 10
             masterShare: 20%
             userMax: memory=2%
+            softUserMax: true
             labels:
                 - nothing
 placement:
-    - queue: '{named}'
+    - queue: '{namedPath}'
     - for:
         - robot
       queue: prod.etl

@@ -104,7 +104,8 @@ func (c *client) send(query string) { must.Get(io.WriteString(c, requestText(que
 
 // receive returns a refusal's status line, or each segment as "map/partition=content". A header that blames a map is "map!".
 func (c *client) receive(query string, counted bool) (got []string) {
-	response := must.Get(http.ReadResponse(c.in, nil))
+	response, err := http.ReadResponse(c.in, nil)
+	must.Do(err)
 	defer response.Body.Close()
 	if response.StatusCode != http.StatusOK {
 		return []string{response.Status}

@@ -63,6 +63,11 @@ func printEnv(c *cli.Context) error {
 	if err != nil && !errors.Is(err, sparkenv.ErrNoSpark) {
 		return cmdline.WithStatus(cmdline.Refused, err)
 	}
+	for _, name := range []string{"HADOOP_CONF_DIR", "YARN_CONF_DIR"} {
+		if _, err := os.Stat(os.Getenv(name)); err != nil && os.Getenv(name) != "" {
+			console.Notef("warning: no settings are taken from %s: %v", name, err)
+		}
+	}
 	// Hadoop's commands find their settings without these, and mustn't lose them to the copy.
 	if os.Getenv("HADOOP_CONF_DIR")+os.Getenv("YARN_CONF_DIR") == "" {
 		if err := os.Setenv("HADOOP_CONF_DIR", site.Folder()); err != nil {

@@ -147,7 +147,9 @@ func yarnLogs(c *cli.Context, cluster *client.Client, flags *flag.FlagSet) error
 	flags.String("appOwner", "", "")
 	master, files := flags.String("am", "", ""), flags.String("log_files", "", "")
 	flags.StringVar(files, "logFiles", "", "")
-	if err := flags.Parse(c.Args().Tail()); err != nil || request.Application == "" {
+	if err := flags.Parse(c.Args().Tail()); err != nil {
+		return cmdline.Usagef("%v; "+yarnUsage, err)
+	} else if request.Application == "" {
 		return cmdline.Usagef(yarnUsage)
 	}
 	request.MastersOnly = *master != ""

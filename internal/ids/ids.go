@@ -74,7 +74,9 @@ func appendPadded(text []byte, prefix string, n int64, width int) []byte {
 func ParseApplication(text string) (Application, error) {
 	var n [2]int64
 	rest, ok := strings.CutPrefix(text, "application_")
-	if !ok || !readNumbers(rest, n[:], containerWidths[1:]) || n[1] > math.MaxInt32 {
+	if numbers, isJob := strings.CutPrefix(text, "job_"); isJob {
+		return Application{}, fmt.Errorf("%q is MapReduce's name for it; write %q", text, "application_"+numbers)
+	} else if !ok || !readNumbers(rest, n[:], containerWidths[1:]) || n[1] > math.MaxInt32 {
 		return Application{}, fmt.Errorf("%q is not an application id, which reads like application_1767225600000_0001", text)
 	}
 	return Application{Cluster: n[0], Sequence: int32(n[1])}, nil

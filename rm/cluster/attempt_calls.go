@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"cmp"
+	"fmt"
+	"slices"
 
 	"github.com/bobbin/bobbin/internal/conf"
 	"github.com/bobbin/bobbin/internal/resource"
@@ -36,9 +38,23 @@ func (e *Finish) apply(c *Cluster) error {
 	default:
 		summary := a.record.Application
 		summary.TrackingUrl = cmp.Or(abridge.Text(request.TrackingUrl, maxMasterText), summary.TrackingUrl)
-		a.end(request.State, request.Diagnostics)
+		why := request.Diagnostics
+		if e.ByYARN && request.State == pb.Application_FAILED {
+			why += a.lastContainerFailure()
+		}
+		a.end(request.State, why)
 	}
 	return e.answerOnceStored(c, Done{})
+}
+
+// lastContainerFailure is for the app masters of YARN's frameworks, which often say only that a task failed.
+func (a *application) lastContainerFailure() string {
+	for _, c := range slices.Backward(a.ended) {
+		if c.Exit.OwnFault() {
+			return fmt.Sprintf("\nthe last container to fail was %s, on %s: %s", cmp.Or(c.Exit.Label, c.Id), c.Node, c.Exit.Summary())
+		}
+	}
+	return ""
 }
 
 // SaveCheckpoint stores what an app master leaves for the next attempt, and charges its user.

@@ -15,7 +15,7 @@ func TestOnlySparksDriverGetsSparksTreatment(t *testing.T) {
 	for class, want := range map[string]string{
 		"org.apache.spark.deploy.yarn.ApplicationMaster": `"driver" "spark.driver.memoryOverhead" hint=true watched=false`,
 		"org.apache.spark.deploy.yarn.ExecutorLauncher":  `"app master" "" hint=false watched=true`,
-		"org.apache.hadoop.mapreduce.v2.app.MRAppMaster": `"app master" "yarn.app.mapreduce.am.resource.mb" hint=false watched=true`,
+		"org.apache.hadoop.mapreduce.v2.app.MRAppMaster": `"app master" "yarn.app.mapreduce.am.resource.mb" hint=true watched=true`,
 	} {
 		in, out := &yarn.Submission{Master: &yarn.Launch{Command: []string{"java", class}}}, &pb.Submission{Driver: "id"}
 		must.Succeed(t, addMaster(out, in, nil))

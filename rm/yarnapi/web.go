@@ -55,7 +55,12 @@ func (s *server) webHandler() http.Handler {
 	} {
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) { s.serveWeb(w, r, serve) })
 	}
-	return mux
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if strings.HasPrefix(r.URL.Path, "/ws/") { // YARN takes a slash at the end.
+			r.URL.Path = strings.TrimSuffix(r.URL.Path, "/")
+		}
+		mux.ServeHTTP(w, r)
+	})
 }
 
 func (s *server) serveWeb(w http.ResponseWriter, r *http.Request, serve endpoint) {

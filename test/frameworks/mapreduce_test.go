@@ -79,6 +79,7 @@ func TestAJobsEndIsKnownWithNoHistoryServer(t *testing.T) {
 	}
 	id := stream("false").Wait().Expect(1, "failed with state FAILED").ApplicationID()
 	cluster.WantText(t, statusAfterwards(u, id), "Job state: FAILED")
+	cluster.WantText(t, c.Run("app", "why", id).Stdout, "--label 'map ")
 
 	client := stream("sleep 600")
 	client.Await("Submitted application")
@@ -100,4 +101,14 @@ func TestTheUsersOwnHistoryServerHasTheCounters(t *testing.T) {
 	u.Start("mapred", "historyserver").Await("Instantiated HistoryClientService")
 	id := u.Do(example(t, "teragen", "-Dmapreduce.job.maps=1", "123", "rows")...).ApplicationID()
 	cluster.WantText(t, statusAfterwards(u, id), "Job state: SUCCEEDED", "Map output records=123", fmt.Sprint(ports[1], "/jobhistory/job/"))
+}
+
+func TestWhyNamesAMapThatWasKilledForItsMemory(t *testing.T) {
+	c := hadoop.Start(t, "--nodes", "1")
+	u := hadoop.NewUser(t, c.Shell)
+	w := writeWords(t, u.Dir, storage.Config{}, 1)
+	job := u.Start("mapred", "streaming", "-Dmapreduce.map.maxattempts=1", "-Dmapreduce.job.maps=1", "-Dmapreduce.map.memory.mb=512",
+		"-input", w.in, "-output", w.out, "-mapper", "tail /dev/zero")
+	why := c.Run("app", "why", job.Wait().Expect(1).ApplicationID()).Stdout
+	cluster.WantText(t, why, "the last container to fail was map 0", "mapreduce.map.memory.mb")
 }

@@ -46,7 +46,7 @@ func TestRESTShowsDemandAndQueues(t *testing.T) {
 	} {
 		wantText(t, u.web("GET", rest+path, ""), want...)
 	}
-	for _, path := range []string{"apps", "apps/" + id} {
+	for _, path := range []string{"apps", "apps/", "apps/" + id} {
 		cluster.Eventually(t, path+" counts what running containers have used", func() bool {
 			return regexp.MustCompile(`"memorySeconds":[1-9]`).MatchString(u.web("GET", rest+path, ""))
 		})

@@ -21,10 +21,12 @@ func TestSparksRoles(t *testing.T) {
 	}
 }
 
-func TestOnlyAPythonDriversExitIsExplained(t *testing.T) {
-	for diagnostics, explained := range map[string]bool{"User application exited with status 1": true, "Task failed task_1_m_0": false, "": false} {
+func TestAFinishSaysWhereItsErrorIs(t *testing.T) {
+	for diagnostics, want := range map[string]string{
+		"User application exited with status 1": "--driver --stream stdout", "Task failed task_1_0002_r_000010": "--label 'reduce 10'", "Vertex failed": "", "": "",
+	} {
 		rest, kept := strings.CutPrefix(ExplainFinish("application_1_2", diagnostics), diagnostics)
-		if !kept || strings.Contains(rest, "app logs application_1_2 --driver") != explained {
+		if _, flags, _ := strings.Cut(rest, "app logs application_1_2 "); !kept || flags != want {
 			t.Errorf("%q is followed by %q", diagnostics, rest)
 		}
 	}

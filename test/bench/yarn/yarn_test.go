@@ -51,7 +51,7 @@ import (
 func TestMain(m *testing.M) {
 	if flag.Parse(); flag.Lookup("test.bench").Value.String() != "" {
 		if os.Getenv(hadoop.Variable) == "" {
-			log.Fatalf("set %s; see test/hadoop/pom.xml", hadoop.Variable)
+			log.Fatalf("set %s; see test/hadoop/install.sh", hadoop.Variable)
 		}
 		// The benchmarks themselves have no network to install from.
 		testing.Benchmark(func(b *testing.B) { b.Skip(peers.Python(b), peers.YARNJars(b)) })

@@ -51,7 +51,8 @@ func TestMapReducesPrograms(t *testing.T) {
 			w := writeWords(t, root, config, 2)
 
 			u.Do(example(t, "teragen", "20000", root+"/rows")...)
-			u.Do(example(t, "terasort", "-Dmapreduce.job.reduces=2", root+"/rows", root+"/sorted")...)
+			// With no HDFS, a task would move the local file system to the client's folder, and terasort would look for its own file there.
+			u.Do(example(t, "terasort", "-Dmapreduce.job.reduces=2", "-Dfs.file.impl.disable.cache=true", root+"/rows", root+"/sorted")...)
 			u.Do(example(t, "teravalidate", root+"/sorted", root+"/report")...)
 			sorted := readParts(t, w.store, root+"/sorted")
 			rows := slices.SortedFunc(slices.Chunk([]byte(readParts(t, w.store, root+"/rows")), 100), slices.Compare)
@@ -84,7 +85,7 @@ func TestAJobsEndIsKnownWithNoHistoryServer(t *testing.T) {
 	client := stream("sleep 600")
 	client.Await("Submitted application")
 	id = client.ApplicationID()
-	c.AwaitApp(id, "runs its map", func(app cluster.Application) bool { return app.Containers == 2 })
+	c.AwaitApp(id, "runs a map", func(app cluster.Application) bool { return app.Containers > 1 })
 	cluster.WantText(t, u.Do("mapred", "job", "-status", jobID(id)).Stdout, "Job state: RUNNING", "Number of maps: ")
 	u.Do("mapred", "job", "-kill", jobID(id))
 	client.Wait().Expect(1, "failed with state KILLED")

@@ -51,8 +51,8 @@ func init() {
 		{
 			Name: "import", Usage: "Replace the whole configuration with YARN's capacity-scheduler.xml or fair-scheduler.xml", ArgsUsage: "FILE",
 			Description: "It also reads the yarn-site.xml beside FILE, or in HADOOP_CONF_DIR. Each setting that is approximated or left out is listed.",
-			Action: importQueues,
-			Flags: []cli.Flag{dryRun, &cli.BoolFlag{Name: "print", Usage: "only print the result as YAML for apply; needs no cluster"}, profileFlag()},
+			Action:      importQueues,
+			Flags:       []cli.Flag{dryRun, &cli.BoolFlag{Name: "print", Usage: "only print the result as YAML for apply; needs no cluster"}, profileFlag()},
 		},
 	}})
 }

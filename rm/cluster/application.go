@@ -57,7 +57,9 @@ type application struct {
 	nodes []*node
 	// ended are the latest containers to end.
 	ended []*pb.Container
-	relay relay
+	// refused is why the last of this attempt's asks to be refused was.
+	refused error
+	relay   relay
 	attempt
 }
 

@@ -139,6 +139,7 @@ func (a *application) refuseAsk(ask int64, why error) {
 }
 
 func (a *application) sendRefusal(ask int64, why error) {
+	a.refused = why
 	events := a.events()
 	events.Refusals = append(events.Refusals, &pb.Refusal{Ask: ask, Reason: why.Error()})
 }
@@ -149,7 +150,7 @@ func (a *application) nextAttempt() *pb.Attempt {
 	summary.Attempt++
 	next := &pb.Attempt{Number: summary.Attempt, StartedMs: a.cluster.wall.UnixMilli()}
 	a.record.Attempts = append(a.record.Attempts[max(0, len(a.record.Attempts)-keptAttempts+1):], next)
-	a.lastSequence = 0
+	a.lastSequence, a.refused = 0, nil
 	return next
 }
 
@@ -210,7 +211,9 @@ func (a *application) endAttempt(exit *pb.Exit) {
 	c, current := a.cluster, a.currentAttempt()
 	exit = asStopped(current, exit)
 	why := masterFailure(current, exit)
-	if hint := a.submission.Master.GetFailureHint(); hint != "" && exit.OwnFault() {
+	if a.refused != nil && byYARN(a.submission) && exit.OwnFault() { // Its own last lines are of its shutting down.
+		why += "\nan ask of its was refused: " + a.refused.Error()
+	} else if hint := a.submission.Master.GetFailureHint(); hint != "" && exit.OwnFault() {
 		why += "\n" + hint
 	}
 	current.Exit, current.EndedMs = withoutStderr(exit), c.wall.UnixMilli()

@@ -128,14 +128,17 @@ func expectedAsk(submission *pb.Submission) *scheduler.Ask {
 // Reserve asks for an id that no other application has or will be given, to be named in a submission.
 type Reserve struct{ Call[Reservation] }
 
-// Reservation also has the most of each resource that any node has.
+// Reservation also has the most of each resource that any node has, within the queues' limits on YARN's asks.
 type Reservation struct {
 	Application string
-	LargestNode *pb.Resources
+	Largest     *pb.Resources
 }
 
 func (e *Reserve) apply(c *Cluster) error {
-	return e.answer(c, Reservation{c.nextID().String(), c.nodes.largest()})
+	largest := c.nodes.largest()
+	cores, memory := c.scheduler.YARNMaximum()
+	largest.Cores, largest.MemoryMib = min(largest.Cores, cmp.Or(cores, largest.Cores)), min(largest.MemoryMib, cmp.Or(memory, largest.MemoryMib))
+	return e.answer(c, Reservation{c.nextID().String(), largest})
 }
 
 func (c *Cluster) lastID() ids.Application {

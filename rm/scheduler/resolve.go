@@ -128,3 +128,17 @@ func (q *queue) refuseSize(app *AppSpec, spec *Ask) *Refusal {
 	}
 	return over(q.sizes.yarnMaximum, "yarnMaximum", "yarn-maximum")
 }
+
+// YARNMaximum returns the most cores and memory that any queue lets one of YARN's asks have. Zero is no limit.
+func (s *Scheduler) YARNMaximum() (cores, memoryMiB int64) {
+	root := s.queues.root.sizes.yarnMaximum.Amount
+	if root.Cores == 0 && root.MemoryMiB == 0 {
+		return 0, 0
+	}
+	for _, top := range s.queues.config.Queues {
+		for q := &top; q != nil; q = q.Template {
+			cores, memoryMiB = max(cores, q.YARNMaximum.Amount.Cores), max(memoryMiB, q.YARNMaximum.Amount.MemoryMiB)
+		}
+	}
+	return cores * min(root.Cores, 1), memoryMiB * min(root.MemoryMiB, 1)
+}

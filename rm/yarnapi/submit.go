@@ -32,7 +32,7 @@ func (s *server) newApplication(ctx context.Context, _ *yarn.Empty) (*yarn.NewAp
 		return nil, err
 	}
 	reserved, err := leader.Ask(ctx, s.Role, new(cluster.Reserve))
-	return &yarn.NewApplication{Id: yarnwire.ApplicationID(reserved.Application), Largest: largestContainer(reserved.LargestNode)}, err
+	return &yarn.NewApplication{Id: yarnwire.ApplicationID(reserved.Application), Largest: largestContainer(reserved.Largest)}, err
 }
 
 // largestContainer sets no limit while there are no nodes, so that a client waits for one rather than give up.

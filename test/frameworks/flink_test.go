@@ -95,3 +95,13 @@ func TestFlinkEndsRightThroughFaults(t *testing.T) {
 		})
 	}
 }
+
+func TestWhyNamesTheAskThatEndedAJobManager(t *testing.T) {
+	c := hadoop.Start(t, "--nodes", "1")
+	c.Must("admin", "queue", "set", "default", "--max-container", "memory=2g")
+	u, flink := flinkUser(t, c)
+	flink.Settings["taskmanager.memory.process.size"] = "3g"
+	id := u.Start(flink.Sums("yarn-application")...).ApplicationID()
+	c.Run("app", "wait", id).Expect(1)
+	cluster.WantText(t, c.Run("app", "why", id).Stdout, "an ask of its was refused", "maxContainer")
+}

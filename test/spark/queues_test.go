@@ -49,3 +49,13 @@ func TestAQueueLabelsAndRoundsMastersAndTheirAsks(t *testing.T) {
 	c.AwaitApp(id, "has its master", func(app cluster.Application) bool { return app.Containers == 1 })
 	wantText(t, c.Must("app", "status", id).Stdout, "node-2", "300 MiB")
 }
+
+func TestAClientLearnsTheQueuesLargestContainer(t *testing.T) {
+	c := cluster.Start(t, "--nodes", "1", "--cores", "4", "--memory", "2g")
+	c.Must("admin", "queue", "set", "root", "--yarn-maximum", "memory=500m")
+	c.Must("admin", "queue", "add", "big", "--yarn-maximum", "cores=1,memory=700m")
+	got := call(userOf(t, c.Shell).caller, "getNewApplication", new(yarn.Empty), new(yarn.NewApplication)).Largest
+	if got.Cores != 4 || got.MemoryMib != 700 {
+		t.Errorf("got %v", got)
+	}
+}

@@ -45,6 +45,8 @@ func (s *server) webHDFS(w http.ResponseWriter, r *http.Request) (object, error)
 		return nil, s.open(w, r, path)
 	case "GET GETHOMEDIRECTORY":
 		return object{"Path": "/" + user}, nil
+	case "GET GETSERVERDEFAULTS": // Asked after a delegation token, to find a KMS.
+		return object{"FsServerDefaults": object{}}, nil
 	case "PUT MKDIRS":
 		if name != "" {
 			return nil, ipc.IOFailure.Errorf("the folder %s can't be staged; send it as an archive", name)

@@ -78,7 +78,7 @@ func (s *server) serveWeb(w http.ResponseWriter, r *http.Request, serve endpoint
 	if _, hasCode := status.FromError(err); !hasCode {
 		err = status.Errorf(codes.Unauthenticated, "%v; send your profile's token as a bearer token, or as the password", err)
 	}
-	answer := placeholderToken(r)
+	answer := fixedAnswer(r)
 	if answer != nil {
 		err = nil
 	} else if err == nil {

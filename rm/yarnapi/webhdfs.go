@@ -14,13 +14,17 @@ import (
 
 const webHDFSRoot = "/webhdfs/v1"
 
-// placeholderToken answers a request for a delegation token, or else returns nil. With Kerberos on, clients ask every file
-// system for one, and send no token of their own with that. So it is good for nothing, and of a kind that no client picks.
-func placeholderToken(r *http.Request) object {
-	if !strings.HasPrefix(r.URL.Path, webHDFSRoot) || !strings.EqualFold(r.URL.Query().Get("op"), "GETDELEGATIONTOKEN") {
+// fixedAnswer is for what a client with Kerberos asks of every file system, and nil for any other request. Those two
+// questions come without a token of ours, and their answers hold nothing.
+func fixedAnswer(r *http.Request) object {
+	if !strings.HasPrefix(r.URL.Path, webHDFSRoot) {
 		return nil
 	}
-	return object{"Token": object{"urlString": yarnwire.Token{Kind: "bobbin placeholder"}.URLText()}}
+	return map[string]object{
+		// No client picks a token of this kind.
+		"GETDELEGATIONTOKEN": {"Token": object{"urlString": yarnwire.Token{Kind: "bobbin placeholder"}.URLText()}},
+		"GETSERVERDEFAULTS":  {"FsServerDefaults": object{}},
+	}[strings.ToUpper(r.URL.Query().Get("op"))]
 }
 
 // webHDFS serves what Spark needs to stage files. Folders above an application's own exist always, and hold nothing.
@@ -45,8 +49,6 @@ func (s *server) webHDFS(w http.ResponseWriter, r *http.Request) (object, error)
 		return nil, s.open(w, r, path)
 	case "GET GETHOMEDIRECTORY":
 		return object{"Path": "/" + user}, nil
-	case "GET GETSERVERDEFAULTS": // Asked after a delegation token, to find a KMS.
-		return object{"FsServerDefaults": object{}}, nil
 	case "PUT MKDIRS":
 		if name != "" {
 			return nil, ipc.IOFailure.Errorf("the folder %s can't be staged; send it as an archive", name)

@@ -214,7 +214,7 @@ func TestExpiredTicketsAndTokensAreNamed(t *testing.T) {
 	u := s.logIn(t, "ada", time.Hour)
 	s.startWith(t, u, cancelled).Wait().Expect(255, "has expired or was cancelled")
 	s.startWith(t, u, foreign).Wait().Expect(255, `is for "yarn" to renew`)
-	late.Start(sparkCount(t)(new(words), "")...).Wait().Expect(1, "the Kerberos ticket of late@"+storagetest.Realm+" expired at")
+	late.Start(sparkCount(t)(new(words), t.TempDir()+"/gate")...).Await("the Kerberos ticket of late@" + storagetest.Realm + " expired at")
 }
 
 // This is also what shows that the jobs above would fail without renewal.

@@ -25,6 +25,7 @@ func TestTheCommandsOfTheMonitoringAndAPIPagesRun(t *testing.T) {
 	must.Succeed(t, json.Unmarshal([]byte(pages.get("/api/v1/nodes/node-1")), &node))
 	putFile(t, dir, "ca.pem", c.Client().Profile.CA)
 	here := strings.NewReplacer(
+		"manager-1:7440", c.Client().Profile.Managers[0],
 		" ID", " "+id, "https://manager-1:7443", pages.base, "::worker-7:", "::"+node.Endpoint.AgentAddress, "prometheus --config.file", "test -s",
 		"eventlog_v2_$ID/events_*", cluster.Root("internal/spark/sparklog/testdata/spark-4.1.jsonl"), "zstdcat", "cat")
 	script := fmt.Sprintf("PATH=%q:$PATH BOBBIN_PROFILE=%q TOKEN=%q ID=%s no_proxy='*'\nexport BOBBIN_PROFILE no_proxy\n",

@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 source, target, gate = sys.argv[1:]
 
 
-def wait(_):
+def wait(_: int) -> None:
     open(gate + ".reached", "w").close()
     while not os.path.exists(gate):
         time.sleep(0.1)

@@ -6,7 +6,8 @@ import sys
 from dask.distributed import Client
 from dask_yarn import YarnCluster
 
-with YarnCluster(environment="python://" + sys.executable, worker_memory="512MiB", scheduler_memory="512MiB") as cluster, Client(cluster) as client:
+cluster = YarnCluster(environment="python://" + sys.executable, worker_memory="512MiB", scheduler_memory="512MiB")
+with cluster, Client(cluster) as client:
     cluster.scale(2)
     client.wait_for_workers(2)
     total = client.submit(sum, client.map(lambda n: n * n, range(1000))).result()

@@ -20,8 +20,8 @@ import (
 	"github.com/bobbin/bobbin/internal/kerberos"
 )
 
-// haPrefix starts the service of a token that is good at each name node of a name service.
-const haPrefix = "ha-hdfs:"
+// NameServicePrefix starts the service of a token that is good at each name node of a name service.
+const NameServicePrefix = "ha-hdfs:"
 
 // These errors are final. After any other, renewing or cancelling a token is worth another try.
 var (
@@ -62,8 +62,10 @@ func (c Config) WithUsersLogin() (_ Config, err error) {
 func (c Config) GetToken(ctx context.Context, location, renewer string) (token yarnwire.Token, err error) {
 	root, _ := split(location)
 	host := strings.TrimPrefix(root, "hdfs://")
-	if n, err := newNamespace(host, c); err == nil && c.tokenFor(n.services) != nil {
-		return *c.tokenFor(n.services), nil
+	if n, err := newNamespace(host, c); err == nil {
+		if held := c.tokenFor(n.services); held != nil {
+			return *held, nil
+		}
 	}
 	err = c.callOnce(ctx, host, func(n namespace, client *hdfs.Client) error {
 		if n.login == nil {
@@ -93,7 +95,7 @@ func (c Config) CancelToken(ctx context.Context, token yarnwire.Token) error {
 }
 
 func (c Config) manageToken(ctx context.Context, token yarnwire.Token, request func(*hdfs.Client, *hdfs.Token) error) error {
-	host, isService := strings.CutPrefix(token.Service, haPrefix)
+	host, isService := strings.CutPrefix(token.Service, NameServicePrefix)
 	if isService && len(hadoopconf.HadoopConf(c.Hadoop).NamenodesForNameservice(host)) == 0 {
 		return fmt.Errorf("Hadoop's settings here have no name service %q", host)
 	}
@@ -133,7 +135,7 @@ func (c Config) callOnce(ctx context.Context, host string, request func(namespac
 // servicesOf returns what a token for a file system may have as its service. The first is what Hadoop would give it.
 func servicesOf(host string, addresses []string, conf map[string]string) (services []string) {
 	if conf["dfs.ha.namenodes."+host] != "" {
-		return []string{haPrefix + host}
+		return []string{NameServicePrefix + host}
 	}
 	services = []string{strings.ToLower(addresses[0])}
 	if name, port, err := net.SplitHostPort(addresses[0]); err == nil {

@@ -79,7 +79,7 @@ func (c *configured) pick(ctx context.Context, service string) (string, error) {
 	if c.hdfs.Kerberos == nil {
 		return "", fmt.Errorf("the managers have no keytab (rm.kerberos), so %w", errNotOurs)
 	}
-	name, isNameService := strings.CutPrefix(service, "ha-hdfs:")
+	name, isNameService := strings.CutPrefix(service, storage.NameServicePrefix)
 	if isNameService && c.hdfs.Hadoop["dfs.ha.namenodes."+name] != "" {
 		return service, nil
 	}

@@ -164,14 +164,14 @@ func (r *router) acceptsFrom(q *queue, user string, groups []string) bool {
 
 // mayEnter checks an application against a queue. moving is the application, if it is already in some queue.
 func (r *router) mayEnter(q *queue, spec *AppSpec, moving *App) *Refusal {
-	switch {
+	switch tooHigh := q.checkPriority(spec.Priority); {
 	case moving == nil && !r.acceptsFrom(q, spec.User, spec.Groups):
 		return errNotListed(q, spec.User)
 	case q.stoppedBy != nil:
 		return refuse(QueueStopped, "queue %q is stopped; use another, or have an administrator run `bobbin admin queue start %s`",
 			q.path, q.stoppedBy.path)
-	case q.checkPriority(spec.Priority) != nil:
-		return q.checkPriority(spec.Priority)
+	case tooHigh != nil:
+		return tooHigh
 	case spec.TimeLimit < 0:
 		return refuse(Invalid, "the time limit %v is negative", spec.TimeLimit)
 	}

@@ -20,11 +20,13 @@ func fixedAnswer(r *http.Request) object {
 	if !strings.HasPrefix(r.URL.Path, webHDFSRoot) {
 		return nil
 	}
-	return map[string]object{
-		// No client picks a token of this kind.
-		"GETDELEGATIONTOKEN": {"Token": object{"urlString": yarnwire.Token{Kind: "bobbin placeholder"}.URLText()}},
-		"GETSERVERDEFAULTS":  {"FsServerDefaults": object{}},
-	}[strings.ToUpper(r.URL.Query().Get("op"))]
+	switch strings.ToUpper(r.URL.Query().Get("op")) {
+	case "GETDELEGATIONTOKEN": // No client picks a token of this kind.
+		return object{"Token": object{"urlString": yarnwire.Token{Kind: "bobbin placeholder"}.URLText()}}
+	case "GETSERVERDEFAULTS":
+		return object{"FsServerDefaults": object{}}
+	}
+	return nil
 }
 
 // webHDFS serves what Spark needs to stage files. Folders above an application's own exist always, and hold nothing.
